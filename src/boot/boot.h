@@ -1,0 +1,27 @@
+// Who am I and where are the others: this process's link to its launcher, if it has one.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct boot_info {
+    uint64_t job_id; // random, and the same on all ranks of the job
+    int rank;
+    int size;
+    int appnum;     // which of the launcher's programs this is
+    int cpus;       // how many processors the whole job may use, quotas considered
+    int segment_fd; // the job's memfd, empty at first; the transport lays it out
+};
+
+// Valid after boot_start.
+extern struct boot_info boot;
+
+// Learns this process's place; with no launcher it is a job of one. Later calls do nothing.
+// Returns NULL, or a sentence that says what is wrong.
+const char *boot_start(void);
+
+// Tells the launcher whether MPI is in use, when an exit is a failure of the job.
+void boot_set_active(bool active);
+
+// Ends the whole job with this code.
+_Noreturn void boot_abort(int code);
