@@ -1,0 +1,79 @@
+"""The MPI libraries under test: how to install each, compile with it, and launch with it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rows import Job
+
+ROOT = Path(__file__).resolve().parent.parent
+DEBIAN_PEERS = {"mpich4": "mpich", "openmpi4": "openmpi"}
+CONDA_PEERS = {"mpich5": "mpich=5", "openmpi5": "openmpi=5"}
+LUCID = "lucid"
+NAMES = [LUCID, *DEBIAN_PEERS, *CONDA_PEERS]
+
+# conda's wrappers would otherwise ask for conda's compiler.
+SAME_COMPILER = {"MPICH_CC": "cc", "OMPI_CC": "cc"}
+# GCC takes MPICH's MPI_STATUSES_IGNORE for an array of no elements.
+FLAGS = ["-O2", "-std=gnu11", "-D_GNU_SOURCE", "-pthread", "-Wno-stringop-overflow"]
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    compiler: Path
+    launcher: Path
+    link_flags: tuple[str, ...] = ()
+
+    def launch_command(self, job: Job) -> list[str]:
+        """Default settings, except what a job needs in order to run at all, or fairly."""
+        command = [str(self.launcher), "-n", str(job.ranks)]
+        if self.name.startswith("openmpi"):
+            command += ["--allow-run-as-root", "--oversubscribe"]
+            if job.threads:
+                command += ["--bind-to", "none"]
+        return command
+
+
+def under_prefix(name: str, prefix: Path) -> Library:
+    return Library(name, prefix / "bin/mpicc", prefix / "bin/mpiexec",
+                   (f"-Wl,-rpath,{prefix}/lib",))
+
+
+def debian_peer(name: str) -> Library:
+    subprocess.run([ROOT / "scripts/install-packages", DEBIAN_PEERS[name]], check=True)
+    return Library(name, Path(f"/usr/bin/mpicc.{DEBIAN_PEERS[name]}"),
+                   Path(f"/usr/bin/mpiexec.{DEBIAN_PEERS[name]}"))
+
+
+def conda_peer(name: str, prefix: Path) -> Library | None:
+    library = under_prefix(name, prefix)
+    if library.compiler.exists():
+        return library
+    if not shutil.which("micromamba"):
+        print(f"Leaving out {name}, which comes from conda-forge: put micromamba on PATH to get it"
+              " (https://mamba.readthedocs.io).", file=sys.stderr)
+        return None
+    subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix),
+                    "--override-channels", "--channel", "conda-forge", CONDA_PEERS[name]],
+                   check=True)
+    return library
+
+
+def obtain(name: str, lucid: Path, peers: Path) -> Library | None:
+    """Finds a library, after installing it if need be."""
+    if name == LUCID:
+        return under_prefix(name, lucid)
+    return debian_peer(name) if name in DEBIAN_PEERS else conda_peer(name, peers / name)
+
+
+def compile_program(compiler: Path, folder: Path, program: Path, *link_flags: str) -> Path:
+    """Builds the C files of a folder into one program."""
+    program.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run([compiler, *FLAGS, *sorted(folder.glob("*.c")), "-o", program, *link_flags,
+                    "-Wl,--warn-unresolved-symbols"],
+                   env=os.environ | SAME_COMPILER, check=True)
+    return program

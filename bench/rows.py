@@ -1,0 +1,73 @@
+"""The rows of the benchmark table, and the job in which each is measured."""
+
+from dataclasses import dataclass
+
+KIB = 1 << 10
+MIB = 1 << 20
+LINE = "line"
+UNIT_SCALES = {"us": 1e6, "ms": 1e3, "%": 100.0}
+
+
+@dataclass(frozen=True)
+class Job:
+    """Rows with equal jobs share one launch."""
+
+    ranks: int = 2
+    multiple: bool = False  # asks for MPI_THREAD_MULTIPLE
+    threads: bool = False  # starts threads, so a rank must not be pinned to one core
+    empty: bool = False  # runs no row: the launch itself is timed
+    most_rounds: int | None = None  # for the jobs that take seconds
+
+    def rounds(self, wanted: int) -> int:
+        return min(wanted, self.most_rounds or wanted)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    argument: str  # of the benchmark program
+    floor: str | None = None  # argument of the floor program
+    job: Job = Job()
+    unit: str = "us"
+
+
+def copy(size: int) -> str:
+    return f"copy:{size}"
+
+
+CROWDED = Job(ranks=8)
+
+ROWS = [
+    Row("pingpong-8", "Ping-pong, 8 B", "pingpong:8", LINE),
+    Row("pingpong-1k", "Ping-pong, 1 KiB", f"pingpong:{KIB}", LINE),
+    Row("pingpong-64k", "Ping-pong, 64 KiB", f"pingpong:{64 * KIB}", copy(64 * KIB)),
+    Row("pingpong-4m", "Ping-pong, 4 MiB", f"pingpong:{4 * MIB}", copy(4 * MIB)),
+    Row("pingpong-multiple", "Ping-pong, 8 B, MPI_THREAD_MULTIPLE", "pingpong:8", LINE,
+        Job(multiple=True)),
+    Row("vector", "Ping-pong, 8,192 doubles with stride 4", "vector:8192", copy(64 * KIB)),
+    Row("rate", "Windows of 64 messages, per message", "rate:64"),
+    Row("reverse", "4,096 receives in reverse, per message", "reverse:4096"),
+    Row("barrier", "Barrier", "barrier", LINE),
+    Row("allreduce-8", "Allreduce, 8 B", "allreduce:8", LINE),
+    Row("allreduce-1m", "Allreduce, 1 MiB", f"allreduce:{MIB}", copy(MIB)),
+    Row("bcast-1m", "Broadcast, 1 MiB", f"bcast:{MIB}", copy(MIB)),
+    Row("alltoall-64k", "Alltoall, 64 KiB to each", f"alltoall:{64 * KIB}", copy(128 * KIB)),
+    Row("fetchadd", "Fetch-and-add with flush", "fetchadd"),
+    Row("put-8", "Put with flush, 8 B", "put:8"),
+    Row("put-1m", "Put with flush, 1 MiB", f"put:{MIB}", copy(MIB)),
+    Row("get-8", "Get with flush, 8 B", "get:8"),
+    Row("get-1m", "Get with flush, 1 MiB", f"get:{MIB}", copy(MIB)),
+    Row("write", "Collective write, interleaved 16 MiB cube", "write:128", copy(16 * MIB),
+        unit="ms"),
+    Row("threads-self", "1 rank of 2 threads, per exchange", "threads:2",
+        job=Job(ranks=1, multiple=True, threads=True)),
+    Row("threads-twin", "2 ranks of 4 threads, per exchange", "threads:4",
+        job=Job(multiple=True, threads=True)),
+    Row("crowded-barrier", "8 ranks: barrier", "barrier", job=CROWDED),
+    Row("crowded-allreduce", "8 ranks: allreduce, 8 B", "allreduce:8", job=CROWDED),
+    Row("crowded-alltoall", "8 ranks: alltoall, 64 KiB", f"alltoall:{64 * KIB}", job=CROWDED),
+    Row("start-2", "Empty job, 2 ranks", "", job=Job(empty=True), unit="ms"),
+    Row("start-32", "Empty job, 32 ranks", "", job=Job(32, empty=True, most_rounds=3), unit="ms"),
+    Row("idle", "Core used while blocked for 10 s", "idle:10", job=Job(most_rounds=1), unit="%"),
+]
