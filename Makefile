@@ -1,0 +1,45 @@
+# A thin front for CMake. Each variant is built in build/VARIANT, laid out like an installation.
+PREFIX ?= /usr/local
+PEERS ?= build/peers
+JOBS ?= $(shell nproc)
+VARIANTS := release address thread
+
+.PHONY: all demo test install bench lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
+.NOTPARALLEL:
+
+all: release
+
+$(VARIANTS): %: build/%/build.ninja
+	cmake --build build/$@ --parallel $(JOBS)
+
+build/%/build.ninja:
+	scripts/install-packages build
+	cmake -S . -B build/$* -G Ninja -DLUCID_SANITIZE=$(filter-out release,$*)
+
+demo: release
+	build/release/bin/mpicc -O2 examples/heat.c -o build/heat -lm
+	build/release/bin/mpiexec -n 4 build/heat
+
+test: $(VARIANTS:%=test-%) lint
+
+test-thread: ONLY := --label-regex threads
+$(VARIANTS:%=test-%): test-%: %
+	scripts/install-packages test
+	ctest --test-dir build/$* --output-on-failure --no-tests=error $(ONLY) $(TEST_OPTIONS)
+
+install: release
+	cmake --install build/release --prefix "$(PREFIX)"
+
+bench: release
+	bench/run.py --peers "$(PEERS)" $(BENCH_OPTIONS)
+
+lint: release
+	scripts/install-packages lint
+	scripts/lint $(PATHS)
+
+format:
+	scripts/install-packages lint
+	scripts/lint --format $(PATHS)
+
+clean:
+	rm -rf $(VARIANTS:%=build/%) build/bench build/heat
