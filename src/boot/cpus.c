@@ -1,0 +1,85 @@
+// How many processors this process may really use.
+#include "boot/cpus.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int cpus_in_mask(void)
+{
+    // The kernel refuses a mask that is smaller than its own.
+    for (size_t bits = CPU_SETSIZE;; bits *= 2) {
+        cpu_set_t *mask = CPU_ALLOC(bits);
+        if (!mask)
+            return 1;
+        size_t size = CPU_ALLOC_SIZE(bits);
+        int error = sched_getaffinity(0, size, mask) ? errno : 0;
+        int count = error ? 1 : CPU_COUNT_S(size, mask);
+        CPU_FREE(mask);
+        if (error != EINVAL)
+            return count;
+    }
+}
+
+// The number in a column of a one-line file; 0 if there is none ("max" is none).
+static long read_number(const char *root, const char *group, const char *name, int column)
+{
+    char text[PATH_MAX];
+    snprintf(text, sizeof text, "%s%s/%s", root, group, name);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return 0;
+    char *field = fgets(text, sizeof text, file);
+    fclose(file);
+    if (field && column > 0)
+        field = strchr(field, ' ');
+    return field ? strtol(field, NULL, 10) : 0;
+}
+
+// Where each version of control groups keeps the quota and its period.
+struct quota_files {
+    const char *root, *quota, *period;
+    int period_column;
+};
+
+static const struct quota_files version_1 = {"/sys/fs/cgroup/cpu", "cpu.cfs_quota_us",
+                                             "cpu.cfs_period_us", 0};
+static const struct quota_files version_2 = {"/sys/fs/cgroup", "cpu.max", "cpu.max", 1};
+
+// Lowers `cpus` to the quota of the group and of each group above it. Consumes `group`.
+static int apply_quotas(const struct quota_files *files, char *group, int cpus)
+{
+    for (;;) {
+        long quota = read_number(files->root, group, files->quota, 0);
+        long period =
+            quota > 0 ? read_number(files->root, group, files->period, files->period_column) : 0;
+        if (period > 0 && (quota - 1) / period + 1 < cpus)
+            cpus = (int)((quota - 1) / period + 1);
+        char *last = strrchr(group, '/');
+        if (!last)
+            return cpus;
+        *last = '\0';
+    }
+}
+
+int cpus_usable(void)
+{
+    int cpus = cpus_in_mask();
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+    if (!groups)
+        return cpus;
+    char line[PATH_MAX];
+    while (fgets(line, sizeof line, groups)) { // number:controllers:/path
+        line[strcspn(line, "\n")] = '\0';
+        char *group = strchr(line, '/');
+        if (group && strncmp(line, "0::", 3) == 0)
+            cpus = apply_quotas(&version_2, group, cpus);
+        else if (group && (strstr(line, ":cpu,") || strstr(line, ":cpu:") || strstr(line, ",cpu:")))
+            cpus = apply_quotas(&version_1, group, cpus);
+    }
+    fclose(groups);
+    return cpus;
+}

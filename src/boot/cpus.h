@@ -1,0 +1,5 @@
+// How many processors this process may really use.
+#pragma once
+
+// The size of the affinity mask, or the control groups' CPU quota (rounded up) if that is less.
+int cpus_usable(void);
