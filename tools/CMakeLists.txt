@@ -1,0 +1,40 @@
+# The commands: mpiexec and mpirun, the compiler wrappers, and lucid.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.8)
+
+add_library(tools_common STATIC common.c)
+target_include_directories(tools_common PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(tools_common PUBLIC _GNU_SOURCE LUCID_VERSION="${PROJECT_VERSION}")
+
+function(add_command name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE tools_common)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+  install(TARGETS ${name} DESTINATION bin)
+endfunction()
+
+function(add_alias name alias)
+  set(link ${CMAKE_BINARY_DIR}/bin/${alias})
+  add_custom_command(TARGET ${name} POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E create_symlink ${name} ${link})
+  install(FILES ${link} DESTINATION bin)
+endfunction()
+
+function(add_wrapper name compiler variable)
+  add_command(${name} wrapper/wrapper.c)
+  target_compile_definitions(${name} PRIVATE
+    DEFAULT_COMPILER="${compiler}" COMPILER_VARIABLE="${variable}")
+endfunction()
+
+file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)
+add_command(mpiexec ${mpiexec_sources} ../src/boot/cpus.c ../src/boot/local.c)
+target_link_libraries(mpiexec PRIVATE PkgConfig::HWLOC Threads::Threads)
+add_alias(mpiexec mpirun)
+
+add_wrapper(mpicc cc LUCID_CC)
+add_wrapper(mpicxx c++ LUCID_CXX)
+add_alias(mpicxx mpic++)
+
+file(GLOB lucid_sources CONFIGURE_DEPENDS lucid/*.c)
+add_command(lucid ${lucid_sources})

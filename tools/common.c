@@ -1,0 +1,61 @@
+// What every command needs: memory that cannot fail, lists of words, and its own place on disk.
+#include "common.h"
+
+#include <err.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void *checked(void *allocation)
+{
+    if (!allocation)
+        errx(EXIT_FAILURE, "out of memory");
+    return allocation;
+}
+
+void *allocate(size_t count, size_t size)
+{
+    return checked(calloc(count, size));
+}
+
+char *format(const char *pattern, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, pattern);
+    int length = vasprintf(&text, pattern, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void words_take(struct words *words, char *allocated_word)
+{
+    words->items = checked(reallocarray(words->items, words->count + 2, sizeof *words->items));
+    words->items[words->count++] = allocated_word;
+    words->items[words->count] = NULL;
+}
+
+void words_add(struct words *words, const char *word)
+{
+    words_take(words, checked(strdup(word)));
+}
+
+void words_free(struct words *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        free(words->items[i]);
+    free(words->items);
+    *words = (struct words){0};
+}
+
+char *install_prefix(void)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        err(EXIT_FAILURE, "cannot find where this command is installed: /proc/self/exe");
+    char *prefix = checked(strdup(dirname(dirname(self))));
+    free(self);
+    return prefix;
+}

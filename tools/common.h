@@ -1,0 +1,22 @@
+// What every command needs: memory that cannot fail, lists of words, and its own place on disk.
+#pragma once
+
+#include <stddef.h>
+
+// These end the command with a message when memory runs out.
+void *checked(void *allocation);
+void *allocate(size_t count, size_t size); // zeroed
+char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+
+// A growing list of strings, which it owns. Once it has one, `items` ends with NULL, as argv does.
+struct words {
+    char **items;
+    size_t count;
+};
+
+void words_add(struct words *words, const char *word);
+void words_take(struct words *words, char *allocated_word);
+void words_free(struct words *words);
+
+// The directory that holds bin/, include/ and lib/. The caller frees it.
+char *install_prefix(void);

@@ -1,0 +1,60 @@
+// lucid: one command, with a subcommand for each way to look at the library or at a job.
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2 };
+
+static int help_command(int argc, char **argv);
+static int version_command(int argc, char **argv);
+
+// A subcommand gets its own name as argv[0], and returns the exit status.
+static const struct command {
+    const char *name;
+    const char *summary;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"version", "print the version", version_command},
+    {"help", "print this text", help_command},
+};
+
+enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
+
+static void print_usage(FILE *stream)
+{
+    fputs("Usage: lucid COMMAND [ARGUMENT]...\n\nCommands:\n", stream);
+    for (int i = 0; i < COMMAND_COUNT; i++)
+        fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
+}
+
+static int help_command(int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    print_usage(stdout);
+    return EXIT_SUCCESS;
+}
+
+static int version_command(int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    puts("Lucid MPI " LUCID_VERSION);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+    const char *name = argv[1];
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+        name = "help";
+    else if (strcmp(name, "--version") == 0)
+        name = "version";
+    for (int i = 0; i < COMMAND_COUNT; i++)
+        if (strcmp(name, commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    errx(EXIT_USAGE, "unknown command '%s'; `lucid --help` lists them", name);
+}

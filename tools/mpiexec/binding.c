@@ -1,0 +1,141 @@
+// Which processors each rank of a job may run on.
+#include "binding.h"
+
+#include "common.h"
+
+#include <err.h>
+#include <hwloc.h>
+#include <hwloc/glibc-sched.h>
+#include <stdlib.h>
+#include <strings.h>
+
+struct binding_rule {
+    const char *name;
+    enum { UNBOUND, SHARES, OBJECTS } method;
+    hwloc_obj_type_t object;
+};
+
+static const struct binding_rule rules[] = {
+    {"auto", SHARES, HWLOC_OBJ_CORE},        {"none", UNBOUND, HWLOC_OBJ_MACHINE},
+    {"hwthread", OBJECTS, HWLOC_OBJ_PU},     {"core", OBJECTS, HWLOC_OBJ_CORE},
+    {"l2cache", OBJECTS, HWLOC_OBJ_L2CACHE}, {"l3cache", OBJECTS, HWLOC_OBJ_L3CACHE},
+    {"numa", OBJECTS, HWLOC_OBJ_NUMANODE},   {"socket", OBJECTS, HWLOC_OBJ_PACKAGE},
+    {"package", OBJECTS, HWLOC_OBJ_PACKAGE},
+};
+
+// Nobody can tell in advance whether a program will start threads, so unless the user asks for it
+// no rank gets fewer cores than this.
+enum { FEWEST_CORES = 2 };
+
+const struct binding_rule *binding_rule_named(const char *name)
+{
+    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
+        if (strcasecmp(name, rules[i].name) == 0)
+            return &rules[i];
+    return NULL;
+}
+
+// The part of the machine that the launcher itself may use, or NULL.
+static hwloc_topology_t load_topology(void)
+{
+    // The plug-ins find devices and read XML, and take longer to load than a job takes to start.
+    setenv("HWLOC_PLUGINS_PATH", "", 1);
+    hwloc_topology_t topology;
+    if (hwloc_topology_init(&topology))
+        return NULL;
+    // This one visits every processor in turn, to learn what Linux has already said.
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
+                                           HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS |
+                                           HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
+    hwloc_cpuset_t allowed = checked(hwloc_bitmap_alloc());
+    if (hwloc_topology_load(topology) || hwloc_get_cpubind(topology, allowed, 0) ||
+        hwloc_topology_restrict(topology, allowed, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS)) {
+        hwloc_topology_destroy(topology);
+        topology = NULL;
+    }
+    hwloc_bitmap_free(allowed);
+    return topology;
+}
+
+// Deals the objects at a depth out to the ranks, in order. With `whole_share`, a rank gets all the
+// objects up to the next rank's, and not only the first.
+static void deal(hwloc_topology_t topology, int depth, int rank, int ranks, bool whole_share,
+                 hwloc_cpuset_t set)
+{
+    unsigned long objects = hwloc_get_nbobjs_by_depth(topology, depth);
+    unsigned long next = objects * (unsigned long)rank / (unsigned long)ranks;
+    unsigned long end =
+        whole_share ? objects * ((unsigned long)rank + 1) / (unsigned long)ranks : 0;
+    hwloc_bitmap_zero(set);
+    do
+        hwloc_bitmap_or(set, set, hwloc_get_obj_by_depth(topology, depth, (unsigned)next)->cpuset);
+    while (++next < end);
+}
+
+// An equal share of the cores; if that is too small, the memory node that the share lies in.
+static void choose_share(hwloc_topology_t topology, int rank, int ranks, hwloc_cpuset_t set)
+{
+    int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
+    int cores = (int)hwloc_get_nbobjs_by_depth(topology, depth);
+    deal(topology, depth, rank, ranks, true, set);
+    if (cores / ranks >= FEWEST_CORES)
+        return;
+    hwloc_obj_t node =
+        hwloc_get_next_obj_covering_cpuset_by_type(topology, set, HWLOC_OBJ_NUMANODE, NULL);
+    bool roomy = node && hwloc_get_nbobjs_inside_cpuset_by_depth(topology, node->cpuset, depth) >=
+                             FEWEST_CORES;
+    hwloc_bitmap_copy(set, roomy ? node->cpuset : hwloc_get_root_obj(topology)->cpuset);
+}
+
+static struct binding to_binding(hwloc_topology_t topology, hwloc_const_cpuset_t set)
+{
+    // A topology from HWLOC_SYNTHETIC or HWLOC_XMLFILE describes some other machine.
+    if (!hwloc_topology_is_thissystem(topology))
+        return (struct binding){0};
+    size_t bits = (size_t)hwloc_bitmap_last(set) + 1;
+    struct binding binding = {checked(CPU_ALLOC(bits)), CPU_ALLOC_SIZE(bits)};
+    hwloc_cpuset_to_glibc_sched_affinity(topology, set, binding.mask, binding.size);
+    return binding;
+}
+
+static void report_binding(int rank, hwloc_const_cpuset_t set)
+{
+    char *list = NULL;
+    hwloc_bitmap_list_asprintf(&list, set);
+    warnx("rank %d runs on processors %s", rank, (char *)checked(list));
+    free(list);
+}
+
+// Whether the rule surely leaves every rank on every processor, which spares reading the topology.
+static bool binds_nothing(const struct binding_rule *rule, int ranks)
+{
+    cpu_set_t mask;
+    if (rule->method != SHARES)
+        return rule->method == UNBOUND;
+    return ranks == 1 ||
+           (sched_getaffinity(0, sizeof mask, &mask) == 0 && CPU_COUNT(&mask) < 2 * FEWEST_CORES);
+}
+
+bool binding_plan(const struct binding_rule *rule, struct binding *bindings, int ranks, bool report)
+{
+    if (!report && binds_nothing(rule, ranks))
+        return true;
+    hwloc_topology_t topology = load_topology();
+    if (!topology)
+        return rule->method != OBJECTS;
+    hwloc_cpuset_t set = checked(hwloc_bitmap_alloc());
+    int depth = hwloc_get_type_or_above_depth(topology, rule->object);
+    for (int rank = 0; rank < ranks; rank++) {
+        if (rule->method == SHARES)
+            choose_share(topology, rank, ranks, set);
+        else
+            deal(topology, depth, rank, ranks, false, set);
+        bindings[rank] = to_binding(topology, set);
+        if (report)
+            report_binding(rank, set);
+    }
+    hwloc_bitmap_free(set);
+    hwloc_topology_destroy(topology);
+    return true;
+}

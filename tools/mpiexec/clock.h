@@ -1,0 +1,27 @@
+// The launcher's deadlines: seconds on the monotonic clock.
+#pragma once
+
+#include <limits.h>
+#include <math.h>
+#include <time.h>
+
+#define NEVER HUGE_VAL
+
+static inline double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static inline double earlier(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+// As a timeout for epoll_wait, rounded up.
+static inline int milliseconds_until(double deadline)
+{
+    double left = (deadline - now()) * 1e3;
+    return left <= 0 ? 0 : (int)earlier(left + 1, INT_MAX);
+}

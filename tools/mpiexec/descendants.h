@@ -1,0 +1,8 @@
+// Reaches every process below this one. The caller is a subreaper, so none can escape by orphaning.
+#pragma once
+
+// Returns how many processes got the signal.
+int descendants_signal(int signal);
+
+// Kills and reaps until none is left.
+void descendants_destroy(void);

@@ -1,0 +1,63 @@
+// The launcher's jobs and their ranks, and what each rank's end means for the rest.
+#pragma once
+
+#include "options.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct rank {
+    struct job *job;
+    int number;
+    int appnum;
+    pid_t pid;       // of the process that we started; 0 once it has ended
+    int exit_status; // of that process
+    // The MPI program, which is that process or runs below it.
+    struct client *client; // its lifeline, while it lives
+    pid_t program_pid;
+    bool active; // between MPI_Init and MPI_Finalize
+    int rounds;  // how many MPI programs have been this rank
+};
+
+// A script may run several MPI programs in turn. The n-th of each rank make one round.
+struct round {
+    uint64_t job_id;
+    int segment; // closed once every rank has it
+    int joined;
+};
+
+struct job {
+    int number; // 0 for the command line's; spawned ones follow
+    int size;
+    struct rank *ranks;
+    struct round *rounds;
+    int round_count;
+    struct rank *first_gone; // of the ranks that have ended, the one with the fewest rounds
+};
+
+struct job *job_create(const struct programs *programs);
+
+// Kills the ranks of a job that could not start whole; their ends count for nothing.
+void job_cancel(struct job *job);
+
+// NULL if there is no such rank.
+struct rank *rank_find(int job, int number);
+struct rank *rank_with_pid(pid_t pid);
+
+int ranks_running(void);
+
+// Signals each MPI program, and each rank that is not one.
+void ranks_signal(int signal);
+
+// What happens to a rank. Each of these may fail the job.
+void rank_started(struct rank *rank, pid_t pid);
+void rank_set_active(struct rank *rank, bool active);
+void rank_aborted(struct rank *rank, int code);
+void rank_disconnected(struct rank *rank);
+void rank_ended(struct rank *rank, int wait_status);
+
+// When the ranks that remain must be stopped; NEVER while all is well.
+double jobs_stop_time(void);
+
+// Gives the verdict on a program that vanished behind its wrapper, if the wrapper has not.
+void jobs_settle(void);

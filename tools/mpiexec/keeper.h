@@ -1,0 +1,19 @@
+// The keeper: the parent of all ranks, which sees the job through from start to end.
+#pragma once
+
+#include "options.h"
+
+#include <signal.h>
+
+// The value with which the front process queues a signal that the ranks have had already.
+enum { SIGNAL_FROM_TERMINAL = 1 };
+
+// SIGUSR1 and SIGUSR2 are only passed on to the ranks; the other relayed signals end the job.
+static inline bool signal_ends_job(int signal)
+{
+    return signal != SIGUSR1 && signal != SIGUSR2;
+}
+
+// Runs in a child of `front`, with SIGCHLD and the relayed signals, `handled`, blocked.
+// Leaves its result in the verdict.
+void keeper_run(const struct options *options, pid_t front, sigset_t handled);

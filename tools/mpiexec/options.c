@@ -1,0 +1,229 @@
+// mpiexec's command line.
+#include "options.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { EXIT_USAGE = 2 };
+
+static const char help[] =
+    "Usage: mpiexec [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...\n"
+    "Run an MPI job on this machine. Options take one dash or two.\n"
+    "\n"
+    "For the program that follows:\n"
+    "  -n N, -np N        start N ranks (default 1)\n"
+    "  -wdir DIR          start them in DIR\n"
+    "  -env NAME VALUE    set an environment variable\n"
+    "  -x NAME[=VALUE]    the same; before the first program, for all programs\n"
+    "\n"
+    "For the whole job:\n"
+    "  -genv NAME VALUE   set an environment variable\n"
+    "  --set NAME=VALUE   set one of the library's settings (`lucid vars` lists them)\n"
+    "  --bind-to WHAT     " BINDING_NAMES "\n"
+    "  --report-bindings  print each rank's processors\n"
+    "  --tag-output       start each line of output with [RANK]\n"
+    "  --timeout TIME     end the job after TIME: 90, 500ms, 10m, 2h\n"
+    "  --help, --version\n"
+    "\n"
+    "The exit status is that of the first rank to fail: its own, the code given to MPI_Abort,\n"
+    "or 128 plus the signal. It is 124 after --timeout, and 126 or 127 if a program cannot run.\n";
+
+enum option_code {
+    OPTION_RANKS = UCHAR_MAX + 1,
+    OPTION_DIRECTORY,
+    OPTION_ENV,
+    OPTION_EXPORT,
+    OPTION_GLOBAL_ENV,
+    OPTION_SET,
+    OPTION_BIND_TO,
+    OPTION_REPORT_BINDINGS,
+    OPTION_TAG_OUTPUT,
+    OPTION_TIMEOUT,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_ALWAYS_ON, // other launchers need a flag for what this one always allows
+};
+
+static const struct option known[] = {
+    {"n", required_argument, NULL, OPTION_RANKS},
+    {"np", required_argument, NULL, OPTION_RANKS},
+    {"wdir", required_argument, NULL, OPTION_DIRECTORY},
+    {"env", required_argument, NULL, OPTION_ENV},
+    {"x", required_argument, NULL, OPTION_EXPORT},
+    {"genv", required_argument, NULL, OPTION_GLOBAL_ENV},
+    {"set", required_argument, NULL, OPTION_SET},
+    {"bind-to", required_argument, NULL, OPTION_BIND_TO},
+    {"report-bindings", no_argument, NULL, OPTION_REPORT_BINDINGS},
+    {"tag-output", no_argument, NULL, OPTION_TAG_OUTPUT},
+    {"timeout", required_argument, NULL, OPTION_TIMEOUT},
+    {"help", no_argument, NULL, OPTION_HELP},
+    {"h", no_argument, NULL, OPTION_HELP},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {"V", no_argument, NULL, OPTION_VERSION},
+    {"oversubscribe", no_argument, NULL, OPTION_ALWAYS_ON},
+    {"allow-run-as-root", no_argument, NULL, OPTION_ALWAYS_ON},
+    {0},
+};
+
+static const char blanks[] = " \t\r\n";
+
+struct program *programs_add(struct programs *programs)
+{
+    programs->items = checked(
+        reallocarray(programs->items, (size_t)programs->count + 1, sizeof *programs->items));
+    programs->items[programs->count] = (struct program){.ranks = 1};
+    return &programs->items[programs->count++];
+}
+
+// The caller frees the result.
+static char *trimmed(const char *text, size_t length)
+{
+    while (length > 0 && strchr(blanks, *text))
+        text++, length--;
+    while (length > 0 && strchr(blanks, text[length - 1]))
+        length--;
+    return checked(strndup(text, length));
+}
+
+static int parse_ranks(const char *text)
+{
+    char *end;
+    long ranks = strtol(text, &end, 10);
+    if (ranks < 1 || ranks > INT_MAX || end[strspn(end, blanks)])
+        errx(EXIT_USAGE, "-n is '%s'; it takes a number of ranks, 1 or more", text);
+    return (int)ranks;
+}
+
+static double parse_timeout(const char *text)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    char *end;
+    double number = strtod(text, &end);
+    char *unit = trimmed(end, strlen(end));
+    double seconds = -1;
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+        if (strcasecmp(unit, units[i].name) == 0)
+            seconds = number * units[i].seconds;
+    free(unit);
+    if (end == text || seconds < 0 || !isfinite(seconds))
+        errx(EXIT_USAGE, "--timeout is '%s'; it takes a time such as 90, 500ms, 10m or 2h", text);
+    return seconds;
+}
+
+static const struct binding_rule *parse_binding(const char *text)
+{
+    char *name = trimmed(text, strlen(text));
+    const struct binding_rule *rule = binding_rule_named(name);
+    free(name);
+    if (!rule)
+        errx(EXIT_USAGE, "--bind-to is '%s'; it takes " BINDING_NAMES, text);
+    return rule;
+}
+
+// "eager-limit = 4k" gives "LUCID_EAGER_LIMIT= 4k". The library judges both name and value.
+static char *parse_setting(const char *text)
+{
+    size_t length = strcspn(text, "=");
+    char *name = trimmed(text, length);
+    if (!*name || !text[length])
+        errx(EXIT_USAGE, "--set is '%s'; it takes NAME=VALUE (`lucid vars` lists the names)", text);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+    char *variable =
+        format("%s%s%s", strncmp(name, "LUCID_", 6) ? "LUCID_" : "", name, text + length);
+    free(name);
+    return variable;
+}
+
+// NAME=VALUE, or NAME with the value in the next argument.
+static char *parse_variable(const char *option, int argc, char **argv)
+{
+    bool joined = strchr(optarg, '=');
+    if (strcspn(optarg, "=") == 0 || (!joined && optind >= argc))
+        errx(EXIT_USAGE, "%s is '%s'; it takes NAME VALUE or NAME=VALUE", option, optarg);
+    return joined ? format("%s", optarg) : format("%s=%s", optarg, argv[optind++]);
+}
+
+static void apply_option(struct options *options, int code, int argc, char **argv)
+{
+    struct program *program = &options->programs.items[options->programs.count - 1];
+    switch (code) {
+    case OPTION_RANKS:
+        program->ranks = parse_ranks(optarg);
+        break;
+    case OPTION_DIRECTORY:
+        free(program->directory);
+        program->directory = format("%s", optarg);
+        break;
+    case OPTION_ENV:
+        words_take(&program->environment, parse_variable("-env", argc, argv));
+        break;
+    case OPTION_EXPORT: // a bare name needs nothing: ranks inherit the whole environment
+        if (strchr(optarg, '='))
+            words_take(options->programs.count == 1 ? &options->environment : &program->environment,
+                       parse_variable("-x", argc, argv));
+        break;
+    case OPTION_GLOBAL_ENV:
+        words_take(&options->environment, parse_variable("-genv", argc, argv));
+        break;
+    case OPTION_SET:
+        words_take(&options->environment, parse_setting(optarg));
+        break;
+    case OPTION_BIND_TO:
+        options->bind_to = parse_binding(optarg);
+        break;
+    case OPTION_REPORT_BINDINGS:
+        options->report_bindings = true;
+        break;
+    case OPTION_TAG_OUTPUT:
+        options->tag_output = true;
+        break;
+    case OPTION_TIMEOUT:
+        options->timeout = parse_timeout(optarg);
+        break;
+    case OPTION_HELP:
+        fputs(help, stdout);
+        exit(EXIT_SUCCESS);
+    case OPTION_VERSION:
+        puts("mpiexec (Lucid MPI) " LUCID_VERSION);
+        exit(EXIT_SUCCESS);
+    case OPTION_ALWAYS_ON:
+        break;
+    case ':':
+        errx(EXIT_USAGE, "%s needs a value; see `mpiexec --help`", argv[optind - 1]);
+    default:
+        errx(EXIT_USAGE, "unknown option '%s'; see `mpiexec --help`", argv[optind - 1]);
+    }
+}
+
+// Parses from argv[1] up to a colon or the end, and returns the index at which it stopped.
+static int parse_program(struct options *options, int argc, char **argv)
+{
+    struct program *program = programs_add(&options->programs);
+    optind = 0; // makes getopt start afresh
+    for (int code; (code = getopt_long_only(argc, argv, "+:", known, NULL)) != -1;)
+        apply_option(options, code, argc, argv);
+    int next = optind;
+    while (next < argc && strcmp(argv[next], ":") != 0)
+        words_add(&program->arguments, argv[next++]);
+    if (program->arguments.count == 0)
+        errx(EXIT_USAGE, "no program to run; try `mpiexec -n 2 PROGRAM` or `mpiexec --help`");
+    return next;
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+    *options = (struct options){.bind_to = binding_rule_named("auto")};
+    for (int next = 0; next < argc;)
+        next += parse_program(options, argc - next, argv + next);
+}

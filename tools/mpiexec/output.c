@@ -1,0 +1,301 @@
+// Copies the ranks' output to the launcher's, a whole line at a time.
+//
+// Text with no newline yet, such as a prompt or part of a very long line, is shown after a short
+// delay. Its stream then holds the sink, and the others wait until the line ends. If that takes
+// too long the line is ended for it, so text of two ranks never shares a line.
+#include "output.h"
+
+#include "clock.h"
+#include "common.h"
+
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/queue.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { BUFFER_SIZE = 64 * 1024, TAG_SIZE = 32, EVENT_BATCH = 64 };
+
+// In seconds: how long an unfinished line stays unseen, and how long it may keep others waiting.
+static const double PROMPT_DELAY = 0.02, FRAGMENT_DELAY = 0.2;
+static const double TERMINAL_PATIENCE = 0.5, FILE_PATIENCE = 3;
+
+// One pipe from one rank.
+struct stream {
+    int fd; // -1 after its end
+    bool prompts;
+    bool paused; // not watched, because its buffer is full
+    bool queued;
+    char tag[TAG_SIZE];
+    double show_at; // when the unfinished line in `text` is due
+    TAILQ_ENTRY(stream) link;
+    size_t length;
+    char text[BUFFER_SIZE];
+};
+
+// The launcher's standard output or error, with the thread that writes it.
+struct sink {
+    int fd;
+    int epoll;
+    double patience;
+    TAILQ_HEAD(, stream) queue; // streams with text to show, or that have ended
+    struct stream *holder;      // whose unfinished line was the last thing written
+    bool line_open;             // the last byte written was not a newline
+    double break_at;            // when the holder loses the sink
+    size_t length;
+    char text[BUFFER_SIZE];
+};
+
+static struct sink sinks[2];
+static int sink_count;
+static int news, finish_event; // eventfds: to the launcher's main thread, and from it
+
+// Sequentially consistent; the eventfds only wake the thread that reads these.
+static atomic_int write_error, sinks_running;
+static atomic_bool end_last_line;
+
+static void write_out(struct sink *sink)
+{
+    for (size_t done = 0; done < sink->length;) {
+        ssize_t written = write(sink->fd, sink->text + done, sink->length - done);
+        if (written >= 0) {
+            done += (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            write_error = errno;
+            eventfd_write(news, 1);
+            break;
+        }
+    }
+    sink->length = 0;
+}
+
+static void put(struct sink *sink, const char *text, size_t length)
+{
+    if (sink->length + length > sizeof sink->text)
+        write_out(sink);
+    memcpy(sink->text + sink->length, text, length);
+    sink->length += length;
+}
+
+static int watch(struct sink *sink, int fd, struct stream *stream)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = stream};
+    return epoll_ctl(sink->epoll, EPOLL_CTL_ADD, fd, &event);
+}
+
+// Moves the first `length` bytes of a stream to the sink.
+static void show(struct sink *sink, struct stream *stream, size_t length)
+{
+    if (length == 0)
+        return;
+    if (sink->line_open && sink->holder != stream) {
+        put(sink, "\n", 1);
+        sink->line_open = false;
+    }
+    for (const char *next = stream->text, *end = next + length; next < end;) {
+        const char *newline = *stream->tag ? memchr(next, '\n', (size_t)(end - next)) : NULL;
+        const char *stop = newline ? newline + 1 : end;
+        if (!sink->line_open)
+            put(sink, stream->tag, strlen(stream->tag));
+        put(sink, next, (size_t)(stop - next));
+        sink->line_open = stop[-1] != '\n';
+        next = stop;
+    }
+    // A holder that is pouring out a long line is not dawdling.
+    if (!sink->line_open || sink->holder != stream || length >= PIPE_BUF)
+        sink->break_at = NEVER;
+    sink->holder = sink->line_open ? stream : NULL;
+    stream->length -= length;
+    memmove(stream->text, stream->text + length, stream->length);
+    stream->show_at = NEVER;
+    if (stream->paused && watch(sink, stream->fd, stream) == 0)
+        stream->paused = false;
+}
+
+static size_t whole_lines(const struct stream *stream)
+{
+    const char *newline = memrchr(stream->text, '\n', stream->length);
+    return newline ? (size_t)(newline + 1 - stream->text) : 0;
+}
+
+// Whether waiting cannot bring the end of the line into the buffer.
+static bool cannot_grow(const struct stream *stream)
+{
+    return stream->fd < 0 || stream->length == sizeof stream->text;
+}
+
+// Shows what is due of a stream that may use the sink.
+static void serve(struct sink *sink, struct stream *stream, double time)
+{
+    show(sink, stream, whole_lines(stream));
+    if (stream->length > 0 && stream->show_at == NEVER)
+        stream->show_at = time + (stream->prompts ? PROMPT_DELAY : FRAGMENT_DELAY);
+    if (sink->holder == stream || cannot_grow(stream) || time >= stream->show_at)
+        show(sink, stream, stream->length);
+    if (stream->length > 0)
+        return;
+    TAILQ_REMOVE(&sink->queue, stream, link);
+    stream->queued = false;
+    if (stream->fd < 0) {
+        if (sink->holder == stream)
+            sink->holder = NULL;
+        free(stream);
+    }
+}
+
+static bool is_kept_waiting(const struct stream *stream)
+{
+    return stream->length > 0 && (stream->prompts || cannot_grow(stream) || whole_lines(stream));
+}
+
+// Shows all that is due at `time`, and returns when to look again.
+static double serve_queue(struct sink *sink, double time)
+{
+    if (sink->holder && sink->holder->queued)
+        serve(sink, sink->holder, time);
+    if (sink->holder && time >= sink->break_at)
+        sink->holder = NULL;
+    struct stream *stream, *next;
+    for (stream = TAILQ_FIRST(&sink->queue); stream && !sink->holder; stream = next) {
+        next = TAILQ_NEXT(stream, link);
+        serve(sink, stream, time);
+    }
+    write_out(sink);
+
+    double due = NEVER;
+    TAILQ_FOREACH(stream, &sink->queue, link)
+    {
+        if (!sink->holder)
+            due = earlier(due, stream->show_at);
+        else if (is_kept_waiting(stream))
+            return sink->break_at = earlier(sink->break_at, now() + sink->patience);
+    }
+    return due;
+}
+
+static void take_input(struct sink *sink, struct stream *stream)
+{
+    ssize_t got =
+        read(stream->fd, stream->text + stream->length, sizeof stream->text - stream->length);
+    if (got > 0)
+        stream->length += (size_t)got;
+    if (got <= 0 || stream->length == sizeof stream->text)
+        epoll_ctl(sink->epoll, EPOLL_CTL_DEL, stream->fd, NULL);
+    if (got <= 0) {
+        close(stream->fd);
+        stream->fd = -1;
+    }
+    stream->paused = stream->length == sizeof stream->text;
+    if (!stream->queued)
+        TAILQ_INSERT_TAIL(&sink->queue, stream, link);
+    stream->queued = true;
+}
+
+static void *run_sink(void *argument)
+{
+    struct sink *sink = argument;
+    bool finishing = false;
+    for (double due = NEVER;;) {
+        struct epoll_event events[EVENT_BATCH];
+        int count =
+            epoll_wait(sink->epoll, events, EVENT_BATCH, finishing ? 0 : milliseconds_until(due));
+        for (int i = 0; i < count; i++)
+            if (events[i].data.ptr)
+                take_input(sink, events[i].data.ptr);
+            else
+                finishing = epoll_ctl(sink->epoll, EPOLL_CTL_DEL, finish_event, NULL) == 0;
+        // A pipe that some outsider keeps open has no end to wait for.
+        bool dry = finishing && count == 0;
+        if (dry && TAILQ_EMPTY(&sink->queue))
+            break;
+        due = serve_queue(sink, dry ? NEVER : now());
+    }
+    if (sink->line_open && end_last_line && sink == &sinks[sink_count - 1])
+        put(sink, "\n", 1);
+    write_out(sink);
+    sinks_running--;
+    eventfd_write(news, 1);
+    return NULL;
+}
+
+static void start_sink(struct sink *sink, int fd)
+{
+    sink->fd = fd;
+    sink->epoll = epoll_create1(EPOLL_CLOEXEC);
+    sink->patience = isatty(fd) ? TERMINAL_PATIENCE : FILE_PATIENCE;
+    sink->break_at = NEVER;
+    TAILQ_INIT(&sink->queue);
+    pthread_t thread;
+    if (watch(sink, finish_event, NULL) || (errno = pthread_create(&thread, NULL, run_sink, sink)))
+        err(EXIT_FAILURE, "cannot set up the job's output");
+    pthread_detach(thread);
+}
+
+int output_start(void)
+{
+    news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    finish_event = eventfd(0, EFD_CLOEXEC);
+    // When both go to one place, one pipe for both keeps a rank's lines in their order.
+    struct stat out, error;
+    bool same = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
+                out.st_dev == error.st_dev && out.st_ino == error.st_ino;
+    sinks_running = sink_count = same ? 1 : 2;
+    for (int i = 0; i < sink_count; i++)
+        start_sink(&sinks[i], STDOUT_FILENO + i);
+    return news;
+}
+
+// Returns the writing end, or -1.
+static int open_stream(struct sink *sink, const char *tag, bool prompts)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return -1;
+    struct stream *stream = checked(malloc(sizeof *stream));
+    memset(stream, 0, offsetof(struct stream, text)); // a quiet rank's buffer stays untouched
+    stream->fd = ends[0];
+    stream->prompts = prompts;
+    stream->show_at = NEVER;
+    snprintf(stream->tag, sizeof stream->tag, "%s", tag);
+    if (watch(sink, stream->fd, stream))
+        err(EXIT_FAILURE, "cannot watch a rank's output");
+    return ends[1];
+}
+
+bool output_open(const char *tag, bool prompts, int ends[2])
+{
+    ends[0] = open_stream(&sinks[0], tag, prompts);
+    if (ends[0] < 0)
+        return false;
+    ends[1] =
+        sink_count == 2 ? open_stream(&sinks[1], tag, prompts) : fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
+    if (ends[1] < 0)
+        close(ends[0]);
+    return ends[1] >= 0;
+}
+
+void output_finish(bool end_line)
+{
+    end_last_line = end_line;
+    eventfd_write(finish_event, 1);
+}
+
+bool output_check(int *error)
+{
+    eventfd_t ignored;
+    eventfd_read(news, &ignored);
+    bool done = sinks_running == 0;
+    *error = write_error;
+    return done;
+}

@@ -1,0 +1,21 @@
+// How the job ended: the first failure's exit status, and the one line that explains it.
+#pragma once
+
+#include <stdbool.h>
+
+struct verdict {
+    bool failed;
+    int status;
+    char line[1024]; // may be empty
+};
+
+// Shared by the keeper, which writes it, and the front process, which reports it.
+extern struct verdict *verdict;
+
+void verdict_create(void);
+
+// Does nothing if there has been a failure already.
+void verdict_fail(int status, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
+
+// The launcher itself was told to stop.
+void verdict_interrupted(int signal);

@@ -1,0 +1,193 @@
+// mpicc and mpicxx: run the compiler with the flags that find this installation of the library.
+// The build defines DEFAULT_COMPILER, and COMPILER_VARIABLE, which overrides it.
+#include "common.h"
+
+#include <err.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+// The parts of a command line, in their order.
+enum part {
+    COMPILER = 1 << 0,
+    COMPILE_FLAGS = 1 << 1,
+    ARGUMENTS = 1 << 2,
+    LINK_FLAGS = 1 << 3,
+    WHOLE = COMPILER | COMPILE_FLAGS | ARGUMENTS | LINK_FLAGS,
+};
+
+// Options that print parts of the command and run nothing. Each may start with one dash or two.
+static const struct {
+    const char *name;
+    unsigned parts;
+} queries[] = {
+    {"show", WHOLE},
+    {"showme", WHOLE},
+    {"compile-info", WHOLE & ~LINK_FLAGS},
+    {"compile_info", WHOLE & ~LINK_FLAGS},
+    {"link-info", WHOLE},
+    {"link_info", WHOLE},
+    {"showme:command", COMPILER},
+    {"showme:compile", COMPILE_FLAGS},
+    {"showme:link", LINK_FLAGS},
+};
+
+struct request {
+    struct words arguments; // those meant for the compiler
+    unsigned shown;         // the parts to print; 0 to run the compiler
+    bool static_library;
+    bool stops_before_link;
+    bool has_input;
+};
+
+static void print_help(void)
+{
+    printf("Usage: %s [OPTION]... [COMPILER ARGUMENT]...\n"
+           "Compile and link a program with Lucid MPI.\n\n"
+           "  -show             print the command and run nothing\n"
+           "  -compile-info     print the command that compiles\n"
+           "  -link-info        print the command that links\n"
+           "  --showme:compile  print only the flags for compiling\n"
+           "  --showme:link     print only the flags for linking\n"
+           "  --showme:version  print the library's version\n"
+           "  -static-mpi       link the static MPI library\n\n"
+           "Everything else goes to " DEFAULT_COMPILER ", or to the command in " COMPILER_VARIABLE
+           ".\n",
+           program_invocation_short_name);
+}
+
+static bool stops_before_link(const char *argument)
+{
+    static const char *const options[] = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"};
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++)
+        if (strcmp(argument, options[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_input(const char *argument)
+{
+    return argument[0] != '-' || argument[1] == '\0' || argument[1] == 'l' ||
+           strncmp(argument, "-Wl,", 4) == 0;
+}
+
+// Returns false for an argument that is the compiler's.
+static bool take_own_option(struct request *request, const char *argument)
+{
+    if (argument[0] != '-')
+        return false;
+    const char *name = argument + (argument[1] == '-' ? 2 : 1);
+    for (size_t i = 0; i < sizeof queries / sizeof *queries; i++)
+        if (strcmp(name, queries[i].name) == 0) {
+            request->shown = queries[i].parts;
+            return true;
+        }
+    if (strcmp(name, "showme:version") == 0) {
+        puts("Lucid MPI " LUCID_VERSION);
+        exit(EXIT_SUCCESS);
+    }
+    if (strcmp(name, "static-mpi") != 0)
+        return false;
+    request->static_library = true;
+    return true;
+}
+
+// The variable may hold several words, as in "ccache gcc".
+static void add_compiler(struct words *command)
+{
+    const char *chosen = getenv(COMPILER_VARIABLE);
+    char *text = format("%s", chosen ? chosen : "");
+    for (char *word, *rest = text; (word = strsep(&rest, " \t\r\n"));)
+        if (*word)
+            words_add(command, word);
+    free(text);
+    if (command->count == 0)
+        words_add(command, DEFAULT_COMPILER);
+}
+
+static void add_link_flags(struct words *command, const char *prefix, bool static_library)
+{
+    words_take(command, format("-L%s/lib", prefix));
+    if (static_library) {
+        words_add(command, "-l:libmpi_abi.a");
+        return;
+    }
+    if (strchr(prefix, ',')) { // -Wl would split the path there
+        words_add(command, "-Xlinker");
+        words_take(command, format("-rpath=%s/lib", prefix));
+    } else {
+        words_take(command, format("-Wl,-rpath,%s/lib", prefix));
+    }
+    words_add(command, "-lmpi_abi");
+}
+
+static struct words build_command(const struct request *request, unsigned parts)
+{
+    struct words command = {0};
+    char *prefix = install_prefix();
+    if (parts & COMPILER)
+        add_compiler(&command);
+    if (parts & COMPILE_FLAGS)
+        words_take(&command, format("-I%s/include", prefix));
+    for (size_t i = 0; (parts & ARGUMENTS) && i < request->arguments.count; i++)
+        words_add(&command, request->arguments.items[i]);
+    if (parts & LINK_FLAGS)
+        add_link_flags(&command, prefix, request->static_library);
+    free(prefix);
+    return command;
+}
+
+// Quotes for a shell. Build systems expect the quote after an option's letters: -I"/my dir".
+static void print_word(const char *word)
+{
+    if (*word && !strpbrk(word, " \t\n\"'\\$`&|;<>()*?[]{}#~!")) {
+        fputs(word, stdout);
+        return;
+    }
+    int bare = 0;
+    if (strncmp(word, "-Wl,", 4) == 0)
+        bare = 4;
+    else if (strncmp(word, "-I", 2) == 0 || strncmp(word, "-L", 2) == 0)
+        bare = 2;
+    printf("%.*s\"", bare, word);
+    for (word += bare; *word; word++)
+        printf("%s%c", strchr("\"\\$`", *word) ? "\\" : "", *word);
+    putchar('"');
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "--help") == 0) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    struct request request = {0};
+    for (int i = 1; i < argc; i++) {
+        if (take_own_option(&request, argv[i]))
+            continue;
+        words_add(&request.arguments, argv[i]);
+        request.stops_before_link |= stops_before_link(argv[i]);
+        request.has_input |= is_input(argv[i]);
+    }
+
+    unsigned parts = request.shown ? request.shown : WHOLE;
+    // With no input, as in `mpicc -v`, a library on the line would make the compiler link.
+    if (parts == WHOLE && (request.stops_before_link || !(request.has_input || request.shown)))
+        parts &= ~(unsigned)LINK_FLAGS;
+    struct words command = build_command(&request, parts);
+    words_free(&request.arguments);
+    if (!request.shown) {
+        execvp(command.items[0], command.items);
+        err(127, "cannot run the compiler '%s' (" COMPILER_VARIABLE " names another)",
+            command.items[0]);
+    }
+    for (size_t i = 0; i < command.count; i++) {
+        print_word(command.items[i]);
+        putchar(i + 1 < command.count ? ' ' : '\n');
+    }
+    words_free(&command);
+    return EXIT_SUCCESS;
+}
