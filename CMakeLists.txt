@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.20)
+project(lucid VERSION 0.1.0 LANGUAGES C)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+# A layer includes only itself and those before it.
+set(LUCID_LAYERS base object tool boot shm type core coll comm topo rma io dynamic abi)
+
+set(LUCID_SANITIZE "" CACHE STRING "Build with a sanitizer: address (with undefined) or thread")
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The build tree has the layout of an installed one.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter -Werror)
+
+if(LUCID_SANITIZE STREQUAL "address")
+    set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize-recover=all)
+elseif(LUCID_SANITIZE STREQUAL "thread")
+    set(sanitizer_flags -fsanitize=thread)
+elseif(LUCID_SANITIZE)
+    message(FATAL_ERROR "LUCID_SANITIZE is ${LUCID_SANITIZE}; use address or thread")
+endif()
+add_compile_options(${sanitizer_flags})
+add_link_options(${sanitizer_flags})
+
+add_subdirectory(src)
+if(EXISTS ${CMAKE_SOURCE_DIR}/tools/CMakeLists.txt)
+    add_subdirectory(tools)
+endif()
+enable_testing()
+add_subdirectory(tests)

@@ -1,0 +1,1 @@
+"""Makes headers and entry points from the tables in spec/."""

@@ -1,0 +1,227 @@
+"""Writes the MPI_ and PMPI_ entry points: check, convert, call the library, convert back.
+
+In the C text, `name_` is an argument as the program gave it and `name` is the library's view of it.
+"""
+
+import re
+
+from .headers import BANNER, core_type, declare, public_parameters, public_prototype
+from .tables import Chapter, Function, Parameter
+
+HAS_ERROR_HANDLER = ("comm_class", "win_class", "file_class", "session_class")
+
+
+def indent(lines: list[str]) -> list[str]:
+    return ["    " + line for line in lines]
+
+
+def block(opening: str, lines: list[str]) -> list[str]:
+    return [opening + " {", *indent(lines), "}"] if lines else []
+
+
+class Argument:
+    """The C statements for one parameter of one function."""
+
+    def __init__(self, function: Function, parameter: Parameter) -> None:
+        self.function, self.parameter, self.kind = function, parameter, parameter.kind
+        self.name, self.given = parameter.name, parameter.name + "_"
+        self.c_type = function.c_type(parameter)
+        widened = self.c_type == "int" and self.kind.core == "int64_t"
+        self.converted = self.kind.is_handle or widened
+        self.scalar_output = parameter.writes and not parameter.is_array
+        self.index = "i" if parameter.is_array else "-1"
+
+    def error(self, name: str = "") -> str:
+        if "tool" in self.function.flags:
+            return "MPI_T_ERR_INVALID"
+        return "MPI_ERR_" + (name or self.kind.error)
+
+    def to_core(self, given: str) -> str:
+        if self.kind.is_handle:
+            return f"handle_to_object({given}, &{self.kind.object_class})"
+        if self.kind.is_callback:
+            return f"c_callback((void (*)(void)){given}, {str(self.function.large).lower()})"
+        return given
+
+    def from_core(self, value: str) -> str:
+        if self.kind.is_handle:
+            return f"object_to_handle({value}, {self.kind.null})"
+        return f"narrow_count({value})"
+
+    def declaration(self) -> list[str]:
+        p = self.parameter
+        if self.scalar_output and self.converted:
+            return [declare(self.kind.core, self.name) + " = 0;"]
+        if self.converted and p.is_array:
+            room = f"SCRATCH({self.name}_room);"
+            return [room, declare(self.kind.core, "*" + self.name) + " = NULL;"]
+        value = "NULL" if self.kind.is_handle else self.to_core(self.given)
+        if p.is_array and p.condition:
+            value = "NULL"
+        return [f"{declare(core_type(p), self.name)} = {value};"]
+
+    def check_value(self, value: str, given: str) -> list[str]:
+        """The check of the kind, which reports the value as the program gave it."""
+        if not self.kind.check:
+            return []
+        check = re.sub(r"\$(\d)", lambda m: self.parameter.arguments[int(m[1]) - 1], self.kind.check)
+        check = check.replace("$", value)
+        if self.parameter.nullable:
+            check = f"!{value} || {check}"
+        numbers = [f", (long long)({n})" for n in re.findall(r"{(.*?)}", self.kind.allowed)]
+        allowed = '"' + re.sub(r"{.*?}", "%lld", self.kind.allowed) + '"' + "".join(numbers)
+        if self.kind.is_handle:
+            reject, shown = "reject_object", value
+        elif self.c_type.endswith("*"):
+            reject, shown = "reject_pointer", f"(uintptr_t){given}"
+        else:
+            reject, shown = "reject_number", given
+        where = f'{self.error()}, "{self.name}", {self.index}'
+        return [f"if (unlikely(!({check})))", f"    return {reject}({where}, {shown}, {allowed});"]
+
+    def convert_value(self, value: str, given: str) -> list[str]:
+        if not self.converted:
+            return []
+        lines = [f"{value} = {self.to_core(given)};"]
+        if self.kind.is_handle:
+            unless_null = f" && {given} != {self.kind.null}" if self.parameter.nullable else ""
+            where = f'{self.error()}, "{self.name}", {self.index}'
+            lines += [
+                f"if (unlikely(!{value}{unless_null}))",
+                f"    return reject_handle({where}, {given}, {self.kind.null},"
+                f" &{self.kind.object_class});",
+            ]
+        return lines
+
+    def check_address(self, needed: str = "") -> list[str]:
+        """Arrays of handles may hold null handles, but are never absent themselves."""
+        if self.parameter.nullable and not (self.kind.is_handle and self.parameter.reads):
+            return []
+        return [
+            f"if (unlikely(!{self.given}{needed}))",
+            f'    return reject_null({self.error("ARG")}, "{self.name}");',
+        ]
+
+    def take_array(self) -> list[str]:
+        p, name = self.parameter, self.name
+        lines = [f"{name} = {self.given};"] if p.condition and not self.converted else []
+        if not p.length:
+            return lines
+        lines += [f"const int64_t {name}_length = {p.length};"]
+        lines += self.check_address(f" && {name}_length > 0")
+        if self.converted:
+            lines += [
+                f"{name} = scratch_take(&{name}_room, {name}_length);",
+                f"if (unlikely(!{name}))",
+                "    return error_no_memory();",
+            ]
+        value, given = f"{name}[i]", f"{self.given}[i]"
+        each = [f"{value} = 0;"] * self.converted
+        if p.reads:
+            each = self.convert_value(value, given) + self.check_value(value, given)
+        return lines + block(f"for (int64_t i = 0; i < {name}_length; i++)", each)
+
+    def take(self) -> list[str]:
+        """Checks the argument, and sets the library's view of it."""
+        p = self.parameter
+        if p.is_array:
+            lines = self.take_array()
+        elif p.writes:
+            lines, given = self.check_address(), "*" + self.given
+            if p.reads:
+                lines += self.convert_value(self.name, given)
+                lines += self.check_value(self.name if self.converted else given, given)
+        else:
+            lines = self.convert_value(self.name, self.given) if self.kind.is_handle else []
+            lines += self.check_value(self.name, self.given)
+        return block(f"if ({p.condition})", lines) if p.condition else lines
+
+    def passed(self) -> str:
+        if not (self.scalar_output and self.converted):
+            return self.name
+        if self.parameter.nullable and not self.parameter.reads:
+            return f"{self.given} ? &{self.name} : NULL"
+        return "&" + self.name
+
+    def give_back(self) -> list[str]:
+        p, name = self.parameter, self.name
+        if not (p.writes and self.converted):
+            return []
+        if p.is_array:
+            store = f"{self.given}[i] = {self.from_core(name + '[i]')};"
+            each = [store] if p.reads else [f"if ({name}[i])", "    " + store]
+            return block(f"for (int64_t i = 0; i < {name}_length; i++)", each)
+        store = f"*{self.given} = {self.from_core(name)};"
+        return [f"if ({self.given})", "    " + store] if p.nullable else [store]
+
+    def stage(self) -> int:
+        """Later stages may name the parameters of earlier ones in their checks."""
+        p = self.parameter
+        if self.has_error_handler():
+            return 0
+        return 4 if p.is_array else 3 if p.arguments else 2 if p.condition else 1
+
+    def has_error_handler(self) -> bool:
+        readable = self.kind.is_handle and self.parameter.reads and not self.parameter.is_array
+        return readable and self.kind.object_class in HAS_ERROR_HANDLER
+
+
+def library_call(function: Function, passed: list[str]) -> str:
+    passed = passed + [function.variant] * bool(function.variant)
+    if function.form:
+        request = "NULL" if function.form == "FORM_BLOCKING" else "&request"
+        passed.append(f"(struct request_form){{{function.form}, {request}}}")
+    return f"{function.target}({', '.join(passed)})"
+
+
+def checked_body(function: Function) -> list[str]:
+    arguments = [Argument(function, parameter) for parameter in function.parameters]
+    lines = [line for argument in arguments for line in argument.declaration()]
+    blamed = function.flags.get("blame") or next(
+        (argument.name for argument in arguments if argument.has_error_handler()), ""
+    )
+    blame = [f"call->subject = (struct object *){blamed};"] if blamed else []
+    if blamed not in (argument.name for argument in arguments):
+        lines += blame
+    for argument in sorted(arguments, key=lambda a: (a.name != blamed, a.stage())):
+        lines += argument.take() + (blame if argument.name == blamed else [])
+    passed = [argument.passed() for argument in arguments[: len(function.passed)]]
+    lines.append(f"const int outcome = {library_call(function, passed)};")
+    lines += [line for argument in arguments for line in argument.give_back()]
+    return [*lines, "return outcome;"]
+
+
+def entry_body(function: Function, given: list[str]) -> list[str]:
+    if "to_int" in function.flags:
+        return [f"return handle_to_int({given[0]});"]
+    if "from_int" in function.flags:
+        return [f"return int_to_handle({given[0]}, &{function.parameters[0].kind.object_class});"]
+    if "returns" in function.flags:
+        return [f"return {library_call(function, given)};"]
+    if "tool" in function.flags:
+        return [f"return checked_{function.name}({', '.join(['NULL', *given])});"]
+    return [
+        "struct call call;",
+        f'call_enter(&call, "{function.c_name}", __builtin_return_address(0));',
+        f"return call_leave(&call, checked_{function.name}({', '.join(['&call', *given])}));",
+    ]
+
+
+def entry(function: Function) -> list[str]:
+    lines = []
+    if not {"to_int", "from_int", "returns"} & function.flags.keys():
+        parameters = ", ".join(["struct call *call", *public_parameters(function, "_")])
+        opening = f"static always_inline int checked_{function.name}({parameters})"
+        lines += block(opening, checked_body(function))
+    given = [parameter.name + "_" for parameter in function.parameters]
+    lines += block("EXPORT " + public_prototype(function, "P", "_"), entry_body(function, given))
+    return [*lines, f"INTERCEPTABLE({function.c_name});", ""]
+
+
+def entry_source(chapter: Chapter) -> str:
+    includes = ["abi/entry.h", f"{chapter.layer}/{chapter.name}_api.h", *chapter.includes]
+    kinds = {p.kind for function in chapter.functions for p in function.parameters}
+    classes = sorted({kind.object_class for kind in kinds if kind.is_handle})
+    lines = [BANNER, *(f'#include "{include}"' for include in includes), ""]
+    lines += [f"extern struct object_class {name};" for name in classes] + [""]
+    return "\n".join(lines + [line for function in chapter.functions for line in entry(function)])

@@ -1,0 +1,206 @@
+"""Reads the tables that spec/README.md describes."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+PARAMETER = re.compile(
+    r"(?P<direction>[>&]?)(?P<name>\w+)(?::(?P<kind>\w+))?(?:\((?P<arguments>[^)]*)\))?"
+    r"(?:\[(?P<length>[^]]*)\])?(?P<nullable>\|null)?(?:\?(?P<condition>.+))?"
+)
+
+
+class TableError(Exception):
+    """A line of a table that cannot be understood."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    small: str
+    large: str
+    core: str
+    error: str = "ARG"
+    check: str = ""
+    allowed: str = ""
+
+    @property
+    def is_handle(self) -> bool:
+        return self.core.startswith("struct ") and self.core.endswith("*")
+
+    @property
+    def is_callback(self) -> bool:
+        return self.core == "struct callback"
+
+    @property
+    def object_class(self) -> str:
+        return self.core.split()[1] + "_class"
+
+    @property
+    def null(self) -> str:
+        return self.small.upper() + "_NULL"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Kind
+    direction: str = ""
+    arguments: tuple[str, ...] = ()
+    length: str | None = None
+    nullable: bool = False
+    condition: str | None = None
+
+    @property
+    def reads(self) -> bool:
+        return self.direction != ">"
+
+    @property
+    def writes(self) -> bool:
+        return self.direction != ""
+
+    @property
+    def is_array(self) -> bool:
+        return self.length is not None
+
+
+@dataclass(frozen=True)
+class Function:
+    """One C function. `form` is set on the members of a +forms family."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    target: str
+    variant: str = ""
+    flags: dict[str, str] = field(default_factory=dict)
+    variadic: bool = False
+    large: bool = False
+    form: str = ""
+
+    @property
+    def c_name(self) -> str:
+        return ("MPI" if self.name.startswith("X_") else "MPI_") + self.name
+
+    @property
+    def passed(self) -> tuple[Parameter, ...]:
+        """The parameters that reach the library one by one."""
+        added = {"FORM_NONBLOCKING": 1, "FORM_PERSISTENT": 2}.get(self.form, 0)
+        return self.parameters[: len(self.parameters) - added]
+
+    def c_type(self, parameter: Parameter) -> str:
+        return parameter.kind.large if self.large else parameter.kind.small
+
+
+@dataclass(frozen=True)
+class Chapter:
+    layer: str
+    name: str
+    includes: list[str]
+    functions: list[Function]
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that mean something, with continuations joined."""
+    text = re.sub(r"\n[ \t]+", " ", re.sub(r"(?m)^#.*$", "", path.read_text()))
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def read_constants(path: Path) -> dict[str, list[tuple[str, str]]]:
+    """Names and values, by C type."""
+    sections: dict[str, list[tuple[str, str]]] = {}
+    for line in read_lines(path):
+        if line.startswith("["):
+            section = sections.setdefault(line.strip("[]"), [])
+        else:
+            name, value = line.split()
+            section.append((name, value))
+    return sections
+
+
+def read_kinds(path: Path) -> dict[str, Kind]:
+    kinds = {}
+    for line in read_lines(path):
+        name, c_types, *rest = line.split(" ; ")
+        small, _, large = c_types.partition(" / ")
+        if name in kinds:
+            raise TableError(f"{path}: the kind {name} stands twice")
+        kinds[name] = Kind(small, large or small, *rest)
+    return kinds
+
+
+def parse_parameter(word: str, kinds: dict[str, Kind]) -> Parameter:
+    match = PARAMETER.fullmatch(word)
+    if not match:
+        raise TableError(f"cannot read the parameter {word}")
+    name = match["kind"] or match["name"]
+    if name not in kinds and not name.startswith("MPI_"):
+        raise TableError(f"{word}: kinds.txt has no kind {name}")
+    return Parameter(
+        name=match["name"],
+        kind=kinds.get(name, Kind(name, name, name)),
+        direction=match["direction"],
+        arguments=tuple(match["arguments"].split(",")) if match["arguments"] else (),
+        length=match["length"],
+        nullable=bool(match["nullable"]),
+        condition=match["condition"],
+    )
+
+
+def parse_function(line: str, kinds: dict[str, Kind]) -> Function:
+    head, _, tail = line.partition(":")
+    name, *options = head.split()
+    target, variant, flags = name.lower(), "", {}
+    for option in options:
+        if option.startswith("="):
+            target, _, variant = option[1:].rstrip(")").partition("(")
+        else:
+            flag, _, value = option[1:].partition("=")
+            flags[flag] = value
+    words = tail.split()
+    parameters = tuple(parse_parameter(word, kinds) for word in words if word != "...")
+    return Function(
+        name, parameters, "lu_" + target, variant, flags, "..." in words, name.endswith("_c")
+    )
+
+
+def with_forms(function: Function, kinds: dict[str, Kind]) -> list[Function]:
+    if "forms" not in function.flags:
+        return [function]
+    info, request = (parse_parameter(word, kinds) for word in ("info|null", ">request"))
+    name, given = function.name, function.parameters
+    return [
+        replace(function, form="FORM_BLOCKING"),
+        replace(
+            function, form="FORM_NONBLOCKING", name="I" + name.lower(), parameters=(*given, request)
+        ),
+        replace(
+            function, form="FORM_PERSISTENT", name=name + "_init", parameters=(*given, info, request)
+        ),
+    ]
+
+
+def with_large_form(function: Function, written: set[str]) -> list[Function]:
+    name = function.name + "_c"
+    widens = any(p.kind.small != p.kind.large for p in function.parameters)
+    if not widens or function.large or name in written or "no_large" in function.flags:
+        return [function]
+    return [function, replace(function, name=name, large=True)]
+
+
+def read_chapter(path: Path, kinds: dict[str, Kind]) -> Chapter:
+    includes, functions = [], []
+    for line in read_lines(path):
+        if line.startswith("include "):
+            includes.append(line.split()[1])
+            continue
+        try:
+            functions += with_forms(parse_function(line, kinds), kinds)
+        except TableError as error:
+            raise TableError(f"{path}: {line.split(':')[0]}: {error}") from error
+    written = {function.name for function in functions}
+    functions = [form for function in functions for form in with_large_form(function, written)]
+    return Chapter(path.parent.name, path.stem, includes, functions)
+
+
+def read_chapters(spec: Path) -> list[Chapter]:
+    kinds = read_kinds(spec / "kinds.txt")
+    return [read_chapter(path, kinds) for path in sorted(spec.glob("functions/*/*.txt"))]

@@ -1,0 +1,71 @@
+// Calls the functions of a C program that uses the standard ABI. There all handles are pointers,
+// so the communicator's form of a callback serves the other objects too.
+#include "abi/handle.h"
+
+#include <limits.h>
+
+static void reduce(const struct callback *callback, const void *in, void *inout, int64_t count,
+                   int64_t extent, struct object *datatype)
+{
+    MPI_Datatype handle = object_to_handle(datatype, MPI_DATATYPE_NULL);
+    if (callback->large) {
+        ((MPI_User_function_c *)callback->function)((void *)in, inout, &count, &handle);
+        return;
+    }
+    for (int64_t done = 0; done < count; done += INT_MAX) {
+        int part = (int)min64(count - done, INT_MAX);
+        ((MPI_User_function *)callback->function)((char *)in + done * extent,
+                                                  (char *)inout + done * extent, &part, &handle);
+    }
+}
+
+static int copy_attribute(const struct callback *callback, struct object *owner, int keyval,
+                          void *extra_state, void *value, void **copy, int *keep)
+{
+    MPI_Comm_copy_attr_function *function = (MPI_Comm_copy_attr_function *)callback->function;
+    if (function != MPI_COMM_NULL_COPY_FN && function != MPI_COMM_DUP_FN)
+        return function(object_to_handle(owner, NULL), keyval, extra_state, value, copy, keep);
+    *keep = function == MPI_COMM_DUP_FN;
+    *copy = value;
+    return MPI_SUCCESS;
+}
+
+static int delete_attribute(const struct callback *callback, struct object *owner, int keyval,
+                            void *value, void *extra_state)
+{
+    MPI_Comm_delete_attr_function *function = (MPI_Comm_delete_attr_function *)callback->function;
+    if (function == MPI_COMM_NULL_DELETE_FN)
+        return MPI_SUCCESS;
+    return function(object_to_handle(owner, NULL), keyval, value, extra_state);
+}
+
+static void handle_error(const struct callback *callback, struct object *subject, int *code)
+{
+    MPI_Comm handle = object_to_handle(subject, MPI_COMM_NULL);
+    ((MPI_Comm_errhandler_function *)callback->function)(&handle, code);
+}
+
+static int query_request(const struct callback *callback, void *extra_state, MPI_Status *status)
+{
+    return ((MPI_Grequest_query_function *)callback->function)(extra_state, status);
+}
+
+static int free_request(const struct callback *callback, void *extra_state)
+{
+    return ((MPI_Grequest_free_function *)callback->function)(extra_state);
+}
+
+static int cancel_request(const struct callback *callback, void *extra_state, bool complete)
+{
+    return ((MPI_Grequest_cancel_function *)callback->function)(extra_state, complete);
+}
+
+const struct caller c_caller = {
+    .reduce = reduce,
+    .copy_attribute = copy_attribute,
+    .delete_attribute = delete_attribute,
+    .handle_error = handle_error,
+    .query_request = query_request,
+    .free_request = free_request,
+    .cancel_request = cancel_request,
+};

@@ -1,0 +1,71 @@
+// What the generated entry points are made of.
+#pragma once
+
+#include "abi/handle.h"
+#include "object/error.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+// The MPI_ name is weak, so that a tool can define it in a static link too.
+#define INTERCEPTABLE(name) \
+    EXPORT extern __typeof__(P##name) name __attribute__((weak, alias("P" #name)))
+
+static always_inline void call_enter(struct call *call, const char *name, const void *caller)
+{
+    struct thread *thread = thread_self();
+    *call = (struct call){.name = name, .caller = caller, .outer = thread->call};
+    thread->call = call;
+}
+
+int call_fail(struct call *call, int code) rarely_called;
+
+static always_inline int call_leave(struct call *call, int outcome)
+{
+    if (unlikely(outcome != MPI_SUCCESS))
+        outcome = call_fail(call, outcome);
+    thread_current->call = call->outer;
+    return outcome;
+}
+
+// Each describes a bad argument and returns the class. `index` is -1 unless it is in an array.
+int reject_null(int class, const char *name) rarely_called;
+int reject_handle(int class, const char *name, int64_t index, const void *handle,
+                  const void *null_handle, const struct object_class *wanted) rarely_called;
+int reject_object(int class, const char *name, int64_t index, const void *object,
+                  const char *allowed, ...) printf_like(5, 6) rarely_called;
+int reject_number(int class, const char *name, int64_t index, int64_t value, const char *allowed,
+                  ...) printf_like(5, 6) rarely_called;
+int reject_pointer(int class, const char *name, int64_t index, uintptr_t value, const char *allowed,
+                   ...) printf_like(5, 6) rarely_called;
+
+static inline int narrow_count(int64_t count)
+{
+    return count > INT_MAX || count < INT_MIN ? MPI_UNDEFINED : (int)count;
+}
+
+// Room for an array of 64-bit counts or of pointers, on the stack if it is short.
+struct scratch {
+    void *heap;
+    char stack[128 * sizeof(int64_t)] __attribute__((aligned(8)));
+};
+
+#define SCRATCH(name)                                           \
+    struct scratch name __attribute__((cleanup(scratch_free))); \
+    (name).heap = NULL
+
+static inline void *scratch_take(struct scratch *scratch, int64_t length)
+{
+    if (length <= (int64_t)(sizeof scratch->stack / sizeof(int64_t)))
+        return scratch->stack;
+    scratch->heap = reallocarray(NULL, length, sizeof(int64_t));
+    return scratch->heap;
+}
+
+static inline void scratch_free(struct scratch *scratch)
+{
+    if (scratch->heap)
+        free(scratch->heap);
+}

@@ -1,0 +1,58 @@
+// The few things that we ask of the compiler and the processor.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CACHE_LINE 64
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define always_inline inline __attribute__((__always_inline__))
+#define never_inline __attribute__((noinline))
+#define rarely_called __attribute__((cold, noinline))
+#define printf_like(text, first) __attribute__((format(printf, text, first)))
+#define line_aligned __attribute__((aligned(CACHE_LINE)))
+
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define length_of(array) (sizeof(array) / sizeof((array)[0]))
+
+#define load_relaxed(atomic) atomic_load_explicit(atomic, memory_order_relaxed)
+#define load_acquire(atomic) atomic_load_explicit(atomic, memory_order_acquire)
+#define store_relaxed(atomic, value) atomic_store_explicit(atomic, value, memory_order_relaxed)
+#define store_release(atomic, value) atomic_store_explicit(atomic, value, memory_order_release)
+// For a number that has one writer at a time: readers never see it torn, and it costs a plain add.
+#define add_relaxed(atomic, amount) store_relaxed(atomic, load_relaxed(atomic) + (amount))
+
+static inline int64_t min64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+// The unit is a power of two.
+static inline int64_t round_up(int64_t value, int64_t unit)
+{
+    return (value + unit - 1) & -unit;
+}
+
+// The least n with 2^n >= value.
+static inline int log2_ceiling(uint64_t value)
+{
+    return value <= 1 ? 0 : 64 - __builtin_clzll(value - 1);
+}
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}

@@ -1,0 +1,66 @@
+// Numbered slots of one size, in chunks that double.
+#include "base/pool.h"
+
+#include <sanitizer/asan_interface.h>
+#include <stdlib.h>
+
+enum { FIRST_CHUNK = 16 };
+
+static int chunk_of(int index)
+{
+    return 31 - __builtin_clz((unsigned)index / FIRST_CHUNK + 1);
+}
+
+static struct pool_slot *slot_at(const struct pool *pool, int index)
+{
+    const int chunk = chunk_of(index);
+    const size_t before = ((size_t)FIRST_CHUNK << chunk) - FIRST_CHUNK;
+    return (struct pool_slot *)(pool->chunks[chunk] + (index - before) * pool->slot_size);
+}
+
+static struct pool_slot *make_slot(struct pool *pool)
+{
+    const int index = load_relaxed(&pool->made);
+    const int chunk = chunk_of(index);
+    if (chunk == POOL_CHUNKS)
+        return NULL;
+    if (!pool->chunks[chunk])
+        pool->chunks[chunk] = calloc((size_t)FIRST_CHUNK << chunk, pool->slot_size);
+    if (!pool->chunks[chunk])
+        return NULL;
+    struct pool_slot *slot = slot_at(pool, index);
+    slot->index = index;
+    store_release(&pool->made, index + 1); // pairs with the acquire in pool_at
+    return slot;
+}
+
+void *pool_take(struct pool *pool)
+{
+    lock_acquire(&pool->lock);
+    struct pool_slot *slot = pool->first_free;
+    if (slot) {
+        pool->first_free = slot->next_free;
+        ASAN_UNPOISON_MEMORY_REGION(slot + 1, pool->slot_size - sizeof *slot);
+    } else {
+        slot = make_slot(pool);
+    }
+    add_relaxed(&pool->taken, slot != NULL);
+    lock_release(&pool->lock);
+    return slot;
+}
+
+void pool_give(struct pool *pool, void *memory)
+{
+    struct pool_slot *slot = memory;
+    ASAN_POISON_MEMORY_REGION(slot + 1, pool->slot_size - sizeof *slot);
+    lock_acquire(&pool->lock);
+    slot->next_free = pool->first_free;
+    pool->first_free = slot;
+    add_relaxed(&pool->taken, -1);
+    lock_release(&pool->lock);
+}
+
+void *pool_at(struct pool *pool, int index)
+{
+    return index >= 0 && index < load_acquire(&pool->made) ? slot_at(pool, index) : NULL;
+}

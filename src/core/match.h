@@ -1,0 +1,87 @@
+// The queues in which receives wait for messages, and messages for receives.
+//
+// A queue is a list in order of arrival. The first long search builds a hash index over it, which
+// is kept up until the queue is empty again.
+#pragma once
+
+#include "base/list.h"
+
+#include <mpi.h>
+
+// Which fields of an envelope are wildcards.
+enum match_shape { SHAPE_EXACT, SHAPE_ANY_TAG, SHAPE_ANY_SOURCE, SHAPE_ANY_BOTH, MATCH_SHAPES };
+
+// A message has a link for each shape of index; SHAPE_ANY_BOTH needs none. A receive is in one
+// index only, by its own pattern, and so needs only the first link.
+struct match_entry {
+    struct list order;
+    int source, tag;
+    uint64_t sequence;
+    struct list indexed[SHAPE_ANY_BOTH];
+};
+
+struct match_queue {
+    struct list order;
+    _Atomic int64_t length;
+    struct match_index *index;
+};
+
+enum { MATCH_SHORT_SEARCH = 8 };
+
+static inline void match_init(struct match_queue *queue)
+{
+    list_init(&queue->order);
+}
+
+static inline struct match_entry *match_entry_of(struct list *order)
+{
+    return container_of(order, struct match_entry, order);
+}
+
+static inline bool match_fits(int wanted_source, int wanted_tag, int source, int tag)
+{
+    return (wanted_source == source || wanted_source == MPI_ANY_SOURCE) &&
+           (wanted_tag == tag || wanted_tag == MPI_ANY_TAG);
+}
+
+void match_index_add(struct match_queue *queue, struct match_entry *entry);
+void match_index_remove(struct match_queue *queue, struct match_entry *entry);
+struct match_entry *match_search_receives(struct match_queue *posted, int source, int tag);
+struct match_entry *match_search_messages(struct match_queue *unexpected, int source, int tag);
+
+static inline void match_append(struct match_queue *queue, struct match_entry *entry)
+{
+    list_append(&queue->order, &entry->order);
+    add_relaxed(&queue->length, 1);
+    if (unlikely(queue->index))
+        match_index_add(queue, entry);
+}
+
+static inline void match_remove(struct match_queue *queue, struct match_entry *entry)
+{
+    list_remove(&entry->order);
+    add_relaxed(&queue->length, -1);
+    if (unlikely(queue->index))
+        match_index_remove(queue, entry);
+}
+
+// The oldest receive that takes a message with this envelope.
+static inline struct match_entry *match_find_receive(struct match_queue *posted, int source,
+                                                     int tag)
+{
+    if (list_is_empty(&posted->order))
+        return NULL;
+    struct match_entry *oldest = match_entry_of(posted->order.next);
+    if (likely(match_fits(oldest->source, oldest->tag, source, tag)))
+        return oldest;
+    return match_search_receives(posted, source, tag);
+}
+
+// The oldest message that fits this pattern.
+static inline struct match_entry *match_find_message(struct match_queue *unexpected, int source,
+                                                     int tag)
+{
+    if (likely(list_is_empty(&unexpected->order)))
+        return NULL;
+    return match_search_messages(unexpected, source, tag);
+}

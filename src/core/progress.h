@@ -1,0 +1,38 @@
+// Making things happen: polling, background tasks, and the one function that waits.
+#pragma once
+
+#include "core/comm.h"
+
+// Starts the transport and the core; later calls can only turn on `concurrent`. Needs boot_start.
+void core_start(bool concurrent);
+// Waits until this process owes nothing to any other: buffered and abandoned sends have left.
+void core_flush(void);
+
+// Does what can be done now, chiefly on the communicator's channel; on all, if it is NULL.
+// For calls that test: when nothing moves on a crowded machine, it lets others run.
+void progress_poll(const struct comm *comm);
+
+// What a thread waits for.
+struct wait {
+    // Called often, with no lock held, and never again once it has said yes.
+    bool (*is_over)(void *argument);
+    void *argument;
+    const struct comm *comm; // whose channel is polled most; may be NULL
+    int peer, tag;           // MPI_ANY_SOURCE and MPI_ANY_TAG where there is no one answer
+};
+
+// Makes progress until the wait is over: it spins, then yields, then sleeps. So whoever ends a wait
+// other than by a message or request_complete must call shm_wake on the waiting process.
+void wait_until(struct wait *wait);
+
+// Work that goes on whenever any thread makes progress, such as a nonblocking collective.
+enum task_result { TASK_IDLE, TASK_MOVED, TASK_DONE };
+
+struct task {
+    struct list link;
+    // Runs with no lock held, in one thread at a time. It may start sends and receives and run the
+    // program's code, but must not wait. Before TASK_DONE it may free the task, or start it anew.
+    enum task_result (*advance)(struct task *task);
+};
+
+void task_start(const struct comm *comm, struct task *task);

@@ -1,0 +1,43 @@
+// The birth and death of objects.
+#include "object/object.h"
+
+#include <string.h>
+
+_Static_assert(offsetof(struct object, index) == offsetof(struct pool_slot, index),
+               "the pool numbers objects in place");
+
+struct object *predefined_objects[PREDEFINED_HANDLES];
+
+void *object_create(struct object_class *class)
+{
+    struct object *object = pool_take(&class->pool);
+    if (!object)
+        return NULL;
+    memset(object + 1, 0, class->pool.slot_size - sizeof *object);
+    object->class = class;
+    store_relaxed(&object->references, 1);
+    return object;
+}
+
+void object_destroy(struct object *object)
+{
+    struct object_class *class = object->class;
+    if (class->destroy)
+        class->destroy(object);
+    object->class = NULL;
+    pool_give(&class->pool, object);
+}
+
+void object_predefine(void *memory, struct object_class *class, const void *handle)
+{
+    struct object *object = memory;
+    object->class = class;
+    object->index = -(int)(uintptr_t)handle;
+    predefined_objects[(uintptr_t)handle] = object;
+}
+
+void object_withdraw(void *memory)
+{
+    const struct object *object = memory;
+    predefined_objects[-object->index] = NULL;
+}

@@ -1,0 +1,32 @@
+// The hidden fields of a status.
+#pragma once
+
+#include "base/compiler.h"
+
+#include <mpi.h>
+#include <string.h>
+
+enum { STATUS_BYTES = 0, STATUS_CANCELLED = 2 };
+
+static inline int64_t status_bytes(const MPI_Status *status)
+{
+    int64_t bytes;
+    memcpy(&bytes, &status->MPI_internal[STATUS_BYTES], sizeof bytes);
+    return bytes;
+}
+
+static inline void status_set_bytes(MPI_Status *status, int64_t bytes)
+{
+    memcpy(&status->MPI_internal[STATUS_BYTES], &bytes, sizeof bytes);
+}
+
+// Takes MPI_STATUS_IGNORE too. MPI_ERROR is left alone, as the standard demands.
+static inline void status_set(MPI_Status *status, int source, int tag, int64_t bytes)
+{
+    if (!status)
+        return;
+    status->MPI_SOURCE = source;
+    status->MPI_TAG = tag;
+    status->MPI_internal[STATUS_CANCELLED] = false;
+    status_set_bytes(status, bytes);
+}

@@ -1,0 +1,44 @@
+# Each DIR/NAME.c is an MPI program, built as DIR.NAME. Every line of the form
+#     // RUN: ranks=1,2,5 [threads] [LUCID_SETTING=value ...]
+# runs it once for each number of ranks; "threads" also runs it under the thread sanitizer.
+# A program with no such line serves a script. Each DIR/test_NAME.py is such a script.
+
+set(time_limit 120)
+
+function(add_runs target line_number line)
+    string(REGEX MATCH "ranks=([0-9,]+)" _ "${line}")
+    string(REPLACE "," ";" rank_counts "${CMAKE_MATCH_1}")
+    string(REGEX MATCHALL "[A-Z_0-9]+=[^ ]+" environment "${line}")
+    string(REGEX MATCH " threads" label "${line}")
+    string(STRIP "${label}" label)
+    foreach(ranks ${rank_counts})
+        set(name ${target}.${line_number}.n${ranks})
+        add_test(NAME ${name} COMMAND ${CMAKE_BINARY_DIR}/bin/mpiexec
+            --timeout ${time_limit} -n ${ranks} $<TARGET_FILE:${target}>)
+        set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS "${label}")
+    endforeach()
+endfunction()
+
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+foreach(program ${programs})
+    string(REGEX REPLACE "(.*)/(.*)\\.c" "\\1.\\2" target ${program})
+    add_executable(${target} ${program})
+    target_include_directories(${target} PRIVATE .)
+    target_link_libraries(${target} PRIVATE mpi_abi m)
+    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${program})
+    file(STRINGS ${program} lines REGEX "^// RUN: ")
+    set(line_number 0)
+    foreach(line ${lines})
+        math(EXPR line_number "${line_number} + 1")
+        add_runs(${target} ${line_number} "${line}")
+    endforeach()
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(script ${scripts})
+    string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.test_\\2" name ${script})
+    add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300
+        ENVIRONMENT "MPI_ROOT=${CMAKE_BINARY_DIR};MPI_SANITIZE=${LUCID_SANITIZE}")
+endforeach()
