@@ -26,8 +26,7 @@ static struct rank *vanished; // died inside MPI, and its wrapper has not yet en
 struct job *job_create(const struct programs *programs)
 {
     struct job *job = allocate(1, sizeof *job);
-    for (int i = 0; i < programs->count; i++)
-        job->size += programs->items[i].ranks;
+    job->size = (int)programs_ranks(programs);
     job->ranks = allocate((size_t)job->size, sizeof *job->ranks);
     for (int appnum = 0, number = 0; appnum < programs->count; appnum++)
         for (int i = 0; i < programs->items[appnum].ranks; i++, number++)

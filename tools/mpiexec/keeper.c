@@ -12,9 +12,11 @@
 
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -24,6 +26,7 @@
 #define FRONT_DIED SIGRTMIN
 
 enum { EXIT_TIMEOUT = 124 };
+enum { DESCRIPTORS_PER_RANK = 3, SPARE_RANKS = 16 };
 
 // In seconds: between a request to stop and SIGKILL; for what the ranks left running, such as a
 // `tee`, to end by itself; and for a slow reader, when the user wants the job gone.
@@ -163,16 +166,24 @@ static void take_office(pid_t front, sigset_t *handled)
     if (getpgrp() >
         0) // else the group lies outside our pid namespace, and ranks could not rejoin it
         setpgid(0, 0);
+}
 
-    struct rlimit descriptors;
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    descriptors.rlim_cur = descriptors.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &descriptors);
+// Once we have threads, each growth of the kernel's descriptor table would stall us for
+// milliseconds. Asking for a high number now makes it grow in one quick step.
+static void make_room_for_descriptors(long ranks)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    rlim_t wanted = (rlim_t)(ranks + SPARE_RANKS) * DESCRIPTORS_PER_RANK;
+    close(fcntl(STDIN_FILENO, F_DUPFD, (int)MIN(wanted, limit.rlim_max - 1)));
 }
 
 void keeper_run(const struct options *options, pid_t front, sigset_t handled)
 {
     take_office(front, &handled);
+    make_room_for_descriptors(programs_ranks(&options->programs));
     int signals = signalfd(-1, &handled, SFD_CLOEXEC);
     if (signals < 0)
         err(EXIT_FAILURE, "cannot watch for signals");

@@ -82,6 +82,14 @@ struct program *programs_add(struct programs *programs)
     return &programs->items[programs->count++];
 }
 
+long programs_ranks(const struct programs *programs)
+{
+    long ranks = 0;
+    for (int i = 0; i < programs->count; i++)
+        ranks += programs->items[i].ranks;
+    return ranks;
+}
+
 // The caller frees the result.
 static char *trimmed(const char *text, size_t length)
 {

@@ -33,3 +33,5 @@ void options_parse(struct options *options, int argc, char **argv);
 
 // Appends a program of one rank.
 struct program *programs_add(struct programs *programs);
+
+long programs_ranks(const struct programs *programs);

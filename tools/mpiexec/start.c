@@ -214,9 +214,7 @@ static void describe(struct mishap mishap, const struct program *program,
 
 bool start_job(const struct programs *programs, uint64_t launcher, struct start_failure *failure)
 {
-    long size = 0;
-    for (int i = 0; i < programs->count; i++)
-        size += programs->items[i].ranks;
+    long size = programs_ranks(programs);
     if (size < 1 || size > MOST_RANKS) {
         failure->status = EXIT_CANNOT_RUN;
         snprintf(failure->line, sizeof failure->line,
