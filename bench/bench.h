@@ -1,64 +1,59 @@
-/* What the rows of the benchmark share: the timer, data checks, and the rows themselves. */
-#ifndef BENCH_H
-#define BENCH_H
+// What the rows of the benchmark share: the timer, data checks, and the rows themselves.
+#pragma once
 
 #include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* This process's place in MPI_COMM_WORLD. */
+// This process's place in MPI_COMM_WORLD.
 extern int rank, ranks;
 
 enum { MOST_BATCHES = 64 };
 
-/*
- * A row runs in batches, and prepares and checks its data outside the timed part:
- *
- *     while (timer_next(timer)) {
- *         prepare; timer_start(timer); timer->steps steps; timer_stop(timer, 1); check;
- *     }
- *
- * Batches grow until one is long enough to time, which also warms up. The row then ends when its
- * time is spent, so a library that is a thousand times slower does not take much longer.
- */
+// A row runs in batches, and prepares and checks its data outside the timed part:
+//
+//     while (timer_next(timer)) {
+//         prepare; timer_start(timer); timer->steps steps; timer_stop(timer, 1); check;
+//     }
+//
+// Batches grow until one is long enough to time, which also warms up. The row then ends when its
+// time is spent, so a library that is a thousand times slower does not take much longer.
 struct timer {
-    long steps;           /* to run in this batch; the same on all ranks */
-    uint64_t batch;       /* numbers the batches, so that each can move different data */
-    double batch_seconds; /* how long a batch must last to count */
-    double budget;        /* seconds left */
+    long steps;           // to run in this batch; the same on all ranks
+    uint64_t batch;       // numbers the batches, so that each can move different data
+    double batch_seconds; // how long a batch must last to count
+    double budget;        // seconds left
     double started, elapsed;
     int samples;
-    double sample[MOST_BATCHES]; /* seconds per operation */
+    double sample[MOST_BATCHES]; // seconds per operation
 };
 
 struct timer timer_make(double batch_seconds, double budget);
 bool timer_next(struct timer *timer);
-/* Both are collective. A batch takes as long as its slowest rank. */
+// Both are collective. A batch takes as long as its slowest rank.
 void timer_start(struct timer *timer);
 void timer_stop(struct timer *timer, long operations_per_step);
 double timer_median(struct timer *timer);
 
-/* Ends the job with a message unless `holds`. */
+// Ends the job with a message unless `holds`.
 #define EXPECT(holds) ((holds) ? (void)0 : fail(__FILE__, __LINE__, #holds))
 _Noreturn void fail(const char *file, int line, const char *condition);
 
-/* Rounds up. */
+// Rounds up.
 size_t whole_pages(size_t bytes);
-/* Zeroed, touched and page-aligned memory; release it with free(). */
+// Zeroed, touched and page-aligned memory; release it with free().
 void *allocate(size_t bytes);
-/* Word i of the pattern with a given seed is seed + i. */
+// Word i of the pattern with a given seed is seed + i.
 void fill(uint64_t *words, size_t count, uint64_t seed);
 bool is_filled(const uint64_t *words, size_t count, uint64_t seed);
-/* A seed whose pattern is far from that of any other batch or owner. */
+// A seed whose pattern is far from that of any other batch or owner.
 uint64_t seed_of(const struct timer *timer, int owner);
 
-/* What `size` counts is up to the row: bytes, elements, messages, threads or seconds. */
+// What `size` counts is up to the row: bytes, elements, messages, threads or seconds.
 typedef void row_function(struct timer *timer, size_t size);
 row_function ping_pong, ping_pong_vector, message_rate, reverse_matching, idle_share;
 row_function barrier, allreduce, broadcast, alltoall;
 row_function thread_exchange;
 row_function fetch_and_add, put, get;
 row_function write_array;
-
-#endif

@@ -1,4 +1,4 @@
-/* Rows of collective operations on MPI_COMM_WORLD. */
+// Rows of collective operations on MPI_COMM_WORLD.
 #include "bench.h"
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ void barrier(struct timer *timer, size_t unused)
     }
 }
 
-/* The sum over all ranks of `value + rank`. */
+// The sum over all ranks of `value + rank`.
 static double sum_of(double value)
 {
     return ranks * (value + (ranks - 1) / 2.0);
@@ -40,7 +40,7 @@ void allreduce(struct timer *timer, size_t bytes)
     free(sums);
 }
 
-/* The root takes turns, and counts its turn in the first word. */
+// The root takes turns, and counts its turn in the first word.
 void broadcast(struct timer *timer, size_t bytes)
 {
     size_t count = bytes / sizeof(uint64_t);
@@ -60,7 +60,7 @@ void broadcast(struct timer *timer, size_t bytes)
     free(buffer);
 }
 
-/* The first word of each block counts the steps. */
+// The first word of each block counts the steps.
 void alltoall(struct timer *timer, size_t bytes)
 {
     size_t count = bytes / sizeof(uint64_t), total = count * (size_t)ranks;

@@ -1,4 +1,4 @@
-/* Buffers, and the patterns by which rows check the data that they move. */
+// Buffers, and the patterns by which rows check the data that they move.
 #include "bench.h"
 #include <stdio.h>
 #include <stdlib.h>

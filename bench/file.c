@@ -1,11 +1,11 @@
-/* The row in which all ranks write one cube to a file in the working directory. */
+// The row in which all ranks write one cube to a file in the working directory.
 #include "bench.h"
 #include <stdio.h>
 #include <stdlib.h>
 
 static const char path[] = "bench-array.tmp";
 
-/* The cube is cut across its fastest dimension, so each rank has a piece of every line. */
+// The cube is cut across its fastest dimension, so each rank has a piece of every line.
 static MPI_File open_view(int side)
 {
     int width = side / ranks;
@@ -22,7 +22,7 @@ static MPI_File open_view(int side)
     return file;
 }
 
-/* Reads past MPI, so that a fault in writing cannot be undone by the same fault in reading. */
+// Reads past MPI, so that a fault in writing cannot be undone by the same fault in reading.
 static void check_file(size_t words, uint64_t seed)
 {
     uint64_t *cube = allocate(words * sizeof *cube);

@@ -1,7 +1,5 @@
-/*
- * A portable MPI benchmark: `mpiexec -n N bench [--multiple] ROW:SIZE...` prints one figure for
- * each argument. With no row it only starts and ends MPI.
- */
+// A portable MPI benchmark: `mpiexec -n N bench [--multiple] ROW:SIZE...` prints one figure for
+// each argument. With no row it only starts and ends MPI.
 #include "bench.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +7,7 @@
 
 int rank, ranks;
 
-/* Where threads or ranks share cores, a batch has to span several time slices. */
+// Where threads or ranks share cores, a batch has to span several time slices.
 #define SHORT_BATCH 0.002
 #define LONG_BATCH 0.015
 #define BATCHES_IN_BUDGET 12

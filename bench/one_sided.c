@@ -1,4 +1,4 @@
-/* Rows in which rank 0 accesses an allocated window of rank 1, and flushes each access. */
+// Rows in which rank 0 accesses an allocated window of rank 1, and flushes each access.
 #include "bench.h"
 #include <stdlib.h>
 
@@ -7,20 +7,20 @@ enum { ORIGIN = 0, TARGET = 1 };
 struct access {
     MPI_Win window;
     int words;
-    uint64_t *buffer; /* the origin's buffer, or the target's window */
+    uint64_t *buffer; // the origin's buffer, or the target's window
 };
 
-/* Runs `steps` accesses at the origin. */
+// Runs `steps` accesses at the origin.
 typedef void access_loop(const struct access *access, long steps);
 
-/* Afterwards the origin and the target must both hold the pattern of the rank `source`. */
+// Afterwards the origin and the target must both hold the pattern of the rank `source`.
 static void time_accesses(struct timer *timer, size_t bytes, access_loop *loop, int source)
 {
     EXPECT(ranks == 2);
     size_t words = bytes / sizeof(uint64_t);
     uint64_t *exposed, *local = allocate(bytes);
     struct access access = {.words = (int)words};
-    /* Whole pages: with a window of 8 bytes, MPICH 4.0 fails the data check. */
+    // Whole pages: with a window of 8 bytes, MPICH 4.0 fails the data check.
     MPI_Win_allocate((MPI_Aint)whole_pages(bytes), sizeof *exposed, MPI_INFO_NULL, MPI_COMM_WORLD,
                      &exposed, &access.window);
     access.buffer = rank == ORIGIN ? local : exposed;
@@ -58,7 +58,7 @@ static void get_loop(const struct access *access, long steps)
     }
 }
 
-/* Counts up, and in the last step back to the start, which the first step fetched. */
+// Counts up, and in the last step back to the start, which the first step fetched.
 static void add_loop(const struct access *access, long steps)
 {
     for (long i = 0; i < steps; i++) {

@@ -1,4 +1,4 @@
-/* Rows of messages between two ranks. */
+// Rows of messages between two ranks.
 #include "bench.h"
 #include <stdlib.h>
 #include <time.h>
@@ -6,14 +6,14 @@
 
 enum { VECTOR_STRIDE = 4 };
 
-/* A message of `words` words, `stride` words apart. */
+// A message of `words` words, `stride` words apart.
 struct message {
     size_t words, stride;
     int count;
     MPI_Datatype type;
 };
 
-/* Each side sends on what it received, after counting the hop in the first word. */
+// Each side sends on what it received, after counting the hop in the first word.
 static void bounce(uint64_t *buffer, const struct message *message, long round_trips)
 {
     int peer = 1 - rank;
@@ -58,7 +58,7 @@ void ping_pong_vector(struct timer *timer, size_t doubles)
     MPI_Type_free(&vector);
 }
 
-/* One-word messages from rank 0 to rank 1, all in flight together. */
+// One-word messages from rank 0 to rank 1, all in flight together.
 struct burst {
     int messages;
     uint64_t *words;
@@ -82,7 +82,7 @@ static void time_bursts(struct timer *timer, size_t messages, void (*move)(const
     free(burst.requests);
 }
 
-/* Rank 0 goes on once rank 1 has come here. */
+// Rank 0 goes on once rank 1 has come here.
 static void await_receiver(void)
 {
     if (rank == 0)
@@ -128,7 +128,7 @@ void reverse_matching(struct timer *timer, size_t receives)
     time_bursts(timer, receives, move_in_reverse);
 }
 
-/* The one figure that is no time: the share of a core that rank 0 uses while it is blocked. */
+// The one figure that is no time: the share of a core that rank 0 uses while it is blocked.
 void idle_share(struct timer *timer, size_t seconds)
 {
     EXPECT(ranks == 2);

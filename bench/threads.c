@@ -1,9 +1,9 @@
-/* The row in which threads exchange one word with their twins, each on its own communicator. */
+// The row in which threads exchange one word with their twins, each on its own communicator.
 #include "bench.h"
 #include <pthread.h>
 #include <stdlib.h>
 
-/* The barrier orders all access to `steps`, and 0 steps ends the workers. */
+// The barrier orders all access to `steps`, and 0 steps ends the workers.
 struct team {
     pthread_barrier_t barrier;
     long steps;
@@ -15,7 +15,7 @@ struct worker {
     struct team *team;
 };
 
-/* In a job of one rank, a thread is its own twin. */
+// In a job of one rank, a thread is its own twin.
 static void exchange(MPI_Comm comm, long steps)
 {
     int twin = ranks - 1 - rank;

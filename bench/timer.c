@@ -1,4 +1,4 @@
-/* Times a row in batches, within a budget of time. */
+// Times a row in batches, within a budget of time.
 #include "bench.h"
 #include <stdlib.h>
 
@@ -27,7 +27,7 @@ void timer_stop(struct timer *timer, long operations_per_step)
 {
     double mine = MPI_Wtime() - timer->started, before = timer->elapsed;
     MPI_Allreduce(&mine, &timer->elapsed, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    /* One long batch may be a first touch or an interruption; two in a row end the warm-up. */
+    // One long batch may be a first touch or an interruption; two in a row end the warm-up.
     bool warm = before >= timer->batch_seconds && timer->elapsed >= timer->batch_seconds;
     if (timer->samples == 0 && !warm)
         return;

@@ -1,30 +1,28 @@
-/*
- * Finds the steady temperature of a square plate by Jacobi iteration, on any number of ranks.
- * One edge is held at sin(pi x) and the others at 0, so the answer is known:
- *
- *     u(x, y) = sin(pi x) sinh(pi y) / sinh(pi)
- *
- * Build and run:  mpicc -O2 heat.c -o heat -lm && mpiexec -n 4 ./heat
- */
+// Finds the steady temperature of a square plate by Jacobi iteration, on any number of ranks.
+// One edge is held at sin(pi x) and the others at 0, so the answer is known:
+//
+//     u(x, y) = sin(pi x) sinh(pi y) / sinh(pi)
+//
+// Build and run:  mpicc -O2 heat.c -o heat -lm && mpiexec -n 4 ./heat
 #include <math.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define PI 3.14159265358979323846
-#define POINTS 64 /* inside the plate, along each side */
+#define POINTS 64 // inside the plate, along each side
 #define SPACING (1.0 / (POINTS + 1))
-#define CONVERGED 1e-9 /* no point changed by more in one step */
+#define CONVERGED 1e-9 // no point changed by more in one step
 #define MOST_STEPS 100000
-/* What the five-point stencil can be off by: h^2 (max |u_xxxx| + max |u_yyyy|) / 96. */
+// What the five-point stencil can be off by: h^2 (max |u_xxxx| + max |u_yyyy|) / 96.
 #define ALLOWED_ERROR (SPACING * SPACING * 2 * PI * PI * PI * PI / 96)
 
 enum { Y, X };
 
-/* One rank's points, inside a halo of one point that holds the plate's edge or a neighbour's. */
+// One rank's points, inside a halo of one point that holds the plate's edge or a neighbour's.
 struct tile {
     MPI_Comm grid;
-    int first[2], size[2]; /* first[] is the index in the plate of the halo's corner */
+    int first[2], size[2]; // first[] is the index in the plate of the halo's corner
     int before[2], after[2];
     MPI_Datatype column;
     double *now, *next;
@@ -41,7 +39,7 @@ static double exact(const struct tile *tile, int row, int column)
     return sin(PI * x) * sinh(PI * y) / sinh(PI);
 }
 
-/* A cold tile, but for its share of the warm edge. */
+// A cold tile, but for its share of the warm edge.
 static double *make_field(const struct tile *tile)
 {
     int top = tile->size[Y] + 1;
@@ -107,7 +105,7 @@ static double largest_anywhere(const struct tile *tile, double value)
     return value;
 }
 
-/* Sets each point to the mean of its neighbours. Returns the largest change in the plate. */
+// Sets each point to the mean of its neighbours. Returns the largest change in the plate.
 static double step(struct tile *tile)
 {
     exchange_halo(tile);

@@ -1,7 +1,5 @@
-/*
- * What the hardware needs with no MPI at all: `floor line copy:BYTES...` prints the seconds to pass
- * one cache line between two cores, and for one core to copy so many bytes.
- */
+// What the hardware needs with no MPI at all: `floor line copy:BYTES...` prints the seconds to pass
+// one cache line between two cores, and for one core to copy so many bytes.
 #include <pthread.h>
 #include <sched.h>
 #include <stdalign.h>
@@ -13,7 +11,7 @@
 
 enum { ROUND_TRIPS = 20000, BYTES_TO_COPY = 128 << 20, PAGE = 4096 };
 
-/* Each release store pairs with the other thread's acquire load. */
+// Each release store pairs with the other thread's acquire load.
 static alignas(128) atomic_long ball;
 static cpu_set_t allowed;
 
@@ -24,7 +22,7 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-/* Player 0 takes the first allowed processor, player 1 the next. */
+// Player 0 takes the first allowed processor, player 1 the next.
 static void pin(int player)
 {
     cpu_set_t one;
@@ -70,7 +68,7 @@ static double pass_line(void)
 
 static double copy(size_t bytes)
 {
-    /* Called through a volatile pointer, so that the compiler keeps every copy. */
+    // Called through a volatile pointer, so that the compiler keeps every copy.
     void *(*volatile copy_bytes)(void *, const void *, size_t) = memcpy;
     char *from = aligned_alloc(PAGE, 2 * bytes);
     if (!from) {
