@@ -36,6 +36,9 @@ foreach(program ${programs})
 endforeach()
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+if(LUCID_SANITIZE) # These examine what users get, which is the release build.
+    list(FILTER scripts EXCLUDE REGEX "^project/")
+endif()
 foreach(script ${scripts})
     string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.test_\\2" name ${script})
     add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script})
