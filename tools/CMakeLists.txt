@@ -5,12 +5,11 @@ pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.8)
 
 add_library(tools_common STATIC common.c)
 target_include_directories(tools_common PUBLIC . ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(tools_common PUBLIC _GNU_SOURCE LUCID_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tools_common PUBLIC LUCID_VERSION="${PROJECT_VERSION}")
 
 function(add_command name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE tools_common)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
   install(TARGETS ${name} DESTINATION bin)
 endfunction()
 

@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 struct boot_info {
-    uint64_t job_id; // random, and the same on all ranks of the job
+    uint64_t job_id;      // random, and the same on all ranks of the job
+    uint64_t parent_port; // the socket on which the job that spawned this one waits, or 0
     int rank;
     int size;
     int appnum;     // which of the launcher's programs this is
@@ -25,3 +26,8 @@ void boot_set_active(bool active);
 
 // Ends the whole job with this code.
 _Noreturn void boot_abort(int code);
+
+// Has the launcher start the job that the file `order` describes (see protocol.h), and waits for
+// that. A job of one gets itself a launcher first. Returns false with the reason in `result`.
+struct boot_spawned;
+bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result);

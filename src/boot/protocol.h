@@ -14,10 +14,28 @@
 #define BOOT_TICKET_VARIABLE "LUCID_JOB"
 #define BOOT_TICKET_FORMAT "%" PRIx64 ".%" PRId32 ".%" PRId32
 
+// A program that was started alone and wants to spawn runs `mpiexec --adopt`, with its lifeline as
+// the standard input. The launcher writes the name of its socket there, as a uint64_t.
+#define BOOT_ADOPT_OPTION "adopt"
+
 enum boot_request_kind {
     BOOT_HELLO,  // answered by a boot_welcome, which carries the job's memfd
     BOOT_ACTIVE, // on the lifeline; `value` says whether MPI is in use
     BOOT_ABORT,  // on the lifeline; `value` is the code given to MPI_Abort
+    BOOT_SPAWN,  // carries a spawn order, with the parents' port as `value`; see boot_spawned
+};
+
+// A spawn order is a file of strings, each with its NUL. A string's first letter is one of these.
+enum boot_order_field {
+    BOOT_ORDER_PROGRAM = 'p', // begins a program; the rest is its number of ranks
+    BOOT_ORDER_DIRECTORY = 'd',
+    BOOT_ORDER_ARGUMENT = 'a', // the first is the command
+    BOOT_ORDER_VARIABLE = 'v', // NAME=VALUE
+};
+
+// Sent when all the new ranks have said hello, or as soon as one cannot.
+struct boot_spawned {
+    char problem[512]; // empty if the job runs
 };
 
 struct boot_request {
@@ -25,7 +43,7 @@ struct boot_request {
     uint32_t kind;
     int32_t job;
     int32_t rank;
-    int32_t value;
+    int64_t value;
 };
 
 enum boot_answer {
@@ -40,6 +58,7 @@ struct boot_welcome {
     int32_t appnum;
     int32_t cpus;
     uint64_t job_id;
+    uint64_t parent_port; // 0 unless the job was spawned
 };
 
 // The exit status for a code given to MPI_Abort. A failure must not wrap around to success.

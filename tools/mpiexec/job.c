@@ -1,6 +1,7 @@
 // The launcher's jobs and their ranks, and what each rank's end means for the rest.
 #include "job.h"
 
+#include "boot/local.h"
 #include "boot/protocol.h"
 #include "clock.h"
 #include "verdict.h"
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 // In seconds, how long the other ranks run on after a failure. Often all fail together while only
 // one prints the reason; before MPI_Init they may be far apart.
@@ -26,6 +28,7 @@ static struct rank *vanished; // died inside MPI, and its wrapper has not yet en
 struct job *job_create(const struct programs *programs)
 {
     struct job *job = allocate(1, sizeof *job);
+    job->spawner = -1;
     job->size = (int)programs_ranks(programs);
     job->ranks = allocate((size_t)job->size, sizeof *job->ranks);
     for (int appnum = 0, number = 0; appnum < programs->count; appnum++)
@@ -39,11 +42,33 @@ struct job *job_create(const struct programs *programs)
 
 void job_cancel(struct job *job)
 {
-    for (int i = 0; i < job->size && job->ranks[i].pid > 0; i++) {
-        kill(job->ranks[i].pid, SIGKILL);
-        job->ranks[i].pid = 0;
-        running--;
+    job->cancelled = true;
+    for (struct rank *rank = job->ranks; rank < job->ranks + job->size; rank++) {
+        if (rank->client)
+            kill(rank->program_pid, SIGKILL);
+        if (rank->pid > 0) {
+            kill(rank->pid, SIGKILL);
+            rank->pid = 0;
+            running--;
+        }
     }
+    if (job->round_count > 0)
+        close(job->rounds[0].segment);
+}
+
+void spawner_answer(int spawner, const char *problem)
+{
+    struct boot_spawned answer = {""};
+    snprintf(answer.problem, sizeof answer.problem, "%s", problem ? problem : "");
+    local_send(spawner, &answer, sizeof answer, -1);
+    close(spawner);
+}
+
+void job_answer_spawner(struct job *job, const char *problem)
+{
+    if (job->spawner >= 0)
+        spawner_answer(job->spawner, problem);
+    job->spawner = -1;
 }
 
 struct rank *rank_find(int job, int number)
@@ -52,18 +77,13 @@ struct rank *rank_find(int job, int number)
     return exists ? &jobs[job]->ranks[number] : NULL;
 }
 
-static struct rank *rank_after(const struct rank *rank)
-{
-    struct rank *next = rank_find(rank->job->number, rank->number + 1);
-    return next ? next : rank_find(rank->job->number + 1, 0);
-}
-
 struct rank *rank_with_pid(pid_t pid)
 {
-    struct rank *rank = rank_find(0, 0);
-    while (rank && rank->pid != pid)
-        rank = rank_after(rank);
-    return rank;
+    for (int j = job_count - 1; j >= 0; j--) // the newest jobs are the likeliest to be alive
+        for (int i = 0; i < jobs[j]->size; i++)
+            if (jobs[j]->ranks[i].pid == pid)
+                return &jobs[j]->ranks[i];
+    return NULL;
 }
 
 int ranks_running(void)
@@ -73,11 +93,12 @@ int ranks_running(void)
 
 void ranks_signal(int signal)
 {
-    for (struct rank *rank = rank_find(0, 0); rank; rank = rank_after(rank)) {
-        pid_t target = rank->client ? rank->program_pid : rank->pid;
-        if (target > 0)
-            kill(target, signal);
-    }
+    for (int j = 0; j < job_count; j++)
+        for (struct rank *rank = jobs[j]->ranks; rank < jobs[j]->ranks + jobs[j]->size; rank++) {
+            pid_t target = rank->client ? rank->program_pid : rank->pid;
+            if (target > 0)
+                kill(target, signal);
+        }
 }
 
 static void stop_within(double seconds)
@@ -115,6 +136,7 @@ static void check_for_absentee(const struct rank *rank)
 void rank_started(struct rank *rank, pid_t pid)
 {
     rank->pid = pid;
+    rank->adopted = pid == 0;
     running++;
 }
 
@@ -134,11 +156,12 @@ void rank_aborted(struct rank *rank, int code)
 
 void rank_disconnected(struct rank *rank)
 {
-    rank->client = NULL;
+    running -= rank->adopted;
     // For a process that we started ourselves, its exit status is about to tell the story.
-    if (rank->active && rank->program_pid != rank->pid && !vanished) {
+    bool status_follows = !rank->adopted && rank->program_pid == rank->pid;
+    if (rank->active && !status_follows && !rank->job->cancelled && !vanished) {
         vanished = rank;
-        stop_within(WRAPPER_DELAY);
+        stop_within(rank->adopted ? LAST_WORDS : WRAPPER_DELAY);
     }
 }
 
@@ -152,10 +175,26 @@ static void note_departure(struct rank *rank)
         check_for_absentee(&job->ranks[i]);
 }
 
+// This is an error of the call that spawns, and no reason to end the parents.
+static void fail_spawn(const struct rank *rank, int wait_status)
+{
+    char problem[128];
+    bool killed = WIFSIGNALED(wait_status);
+    snprintf(problem, sizeof problem, "rank %d %s %d before it called MPI_Init", rank->number,
+             killed ? "was killed by signal" : "exited with status",
+             killed ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
+    job_cancel(rank->job);
+    job_answer_spawner(rank->job, problem);
+}
+
 void rank_ended(struct rank *rank, int wait_status)
 {
     rank->pid = 0;
     running--;
+    if (rank->job->spawner >= 0 && rank->rounds == 0) {
+        fail_spawn(rank, wait_status);
+        return;
+    }
     if (WIFSIGNALED(wait_status)) {
         int signal = WTERMSIG(wait_status);
         char what[128];

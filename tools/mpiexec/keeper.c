@@ -195,10 +195,11 @@ void keeper_run(const struct options *options, pid_t front, sigset_t handled)
     keeper.timeout_at = options->timeout > 0 ? now() + options->timeout : NEVER;
 
     struct start_failure failure;
-    if (start_job(&options->programs, name, &failure))
-        watch_ranks();
-    else
+    if (options->adopt)
+        server_adopt(job_create(&options->programs));
+    else if (!start_job(&options->programs, name, &failure))
         verdict_fail(failure.status, "%s", failure.line);
+    watch_ranks();
     end_all_processes();
     finish_output();
 }

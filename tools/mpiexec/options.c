@@ -1,6 +1,8 @@
 // mpiexec's command line.
 #include "options.h"
 
+#include "boot/protocol.h"
+
 #include <ctype.h>
 #include <err.h>
 #include <getopt.h>
@@ -46,6 +48,7 @@ enum option_code {
     OPTION_REPORT_BINDINGS,
     OPTION_TAG_OUTPUT,
     OPTION_TIMEOUT,
+    OPTION_ADOPT,
     OPTION_HELP,
     OPTION_VERSION,
     OPTION_ALWAYS_ON, // other launchers need a flag for what this one always allows
@@ -63,6 +66,7 @@ static const struct option known[] = {
     {"report-bindings", no_argument, NULL, OPTION_REPORT_BINDINGS},
     {"tag-output", no_argument, NULL, OPTION_TAG_OUTPUT},
     {"timeout", required_argument, NULL, OPTION_TIMEOUT},
+    {BOOT_ADOPT_OPTION, no_argument, NULL, OPTION_ADOPT},
     {"help", no_argument, NULL, OPTION_HELP},
     {"h", no_argument, NULL, OPTION_HELP},
     {"version", no_argument, NULL, OPTION_VERSION},
@@ -73,22 +77,6 @@ static const struct option known[] = {
 };
 
 static const char blanks[] = " \t\r\n";
-
-struct program *programs_add(struct programs *programs)
-{
-    programs->items = checked(
-        reallocarray(programs->items, (size_t)programs->count + 1, sizeof *programs->items));
-    programs->items[programs->count] = (struct program){.ranks = 1};
-    return &programs->items[programs->count++];
-}
-
-long programs_ranks(const struct programs *programs)
-{
-    long ranks = 0;
-    for (int i = 0; i < programs->count; i++)
-        ranks += programs->items[i].ranks;
-    return ranks;
-}
 
 // The caller frees the result.
 static char *trimmed(const char *text, size_t length)
@@ -199,6 +187,9 @@ static void apply_option(struct options *options, int code, int argc, char **arg
     case OPTION_TIMEOUT:
         options->timeout = parse_timeout(optarg);
         break;
+    case OPTION_ADOPT:
+        options->adopt = true;
+        break;
     case OPTION_HELP:
         fputs(help, stdout);
         exit(EXIT_SUCCESS);
@@ -224,7 +215,7 @@ static int parse_program(struct options *options, int argc, char **argv)
     int next = optind;
     while (next < argc && strcmp(argv[next], ":") != 0)
         words_add(&program->arguments, argv[next++]);
-    if (program->arguments.count == 0)
+    if (program->arguments.count == 0 && !options->adopt)
         errx(EXIT_USAGE, "no program to run; try `mpiexec -n 2 PROGRAM` or `mpiexec --help`");
     return next;
 }

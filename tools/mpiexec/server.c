@@ -4,6 +4,7 @@
 #include "boot/cpus.h"
 #include "boot/local.h"
 #include "boot/protocol.h"
+#include "start.h"
 
 #include <err.h>
 #include <errno.h>
@@ -18,6 +19,7 @@ struct client {
     struct rank *rank; // NULL for the latter
 };
 
+static uint64_t listener_name;
 static int listener, epoll, cpus;
 
 static _Noreturn void fail(const char *action)
@@ -37,6 +39,7 @@ int server_start(uint64_t name)
 {
     cpus = cpus_usable();
     epoll = epoll_create1(EPOLL_CLOEXEC);
+    listener_name = name;
     listener = local_listen(name);
     if (listener < 0)
         fail("open a socket for the ranks");
@@ -61,13 +64,21 @@ static void accept_client(void)
         fail("accept a rank's connection");
 }
 
-static void drop_client(struct client *client)
+// Returns its socket.
+static int remove_client(struct client *client)
 {
-    if (client->rank)
-        rank_disconnected(client->rank);
-    epoll_ctl(epoll, EPOLL_CTL_DEL, client->socket, NULL);
-    close(client->socket);
+    int socket = client->socket;
+    epoll_ctl(epoll, EPOLL_CTL_DEL, socket, NULL);
     free(client);
+    return socket;
+}
+
+void server_adopt(struct job *job)
+{
+    if (!local_send(STDIN_FILENO, &listener_name, sizeof listener_name, -1))
+        errx(EXIT_FAILURE, "--" BOOT_ADOPT_OPTION " is for the library's own use");
+    job->ranks[0].client = add_client(STDIN_FILENO, &job->ranks[0]);
+    rank_started(&job->ranks[0], 0);
 }
 
 static struct round *join_next_round(struct rank *rank)
@@ -93,28 +104,34 @@ static void welcome(int socket, struct rank *rank, int lifeline)
                                    .size = rank->job->size,
                                    .appnum = rank->appnum,
                                    .cpus = cpus,
-                                   .job_id = round->job_id};
+                                   .job_id = round->job_id,
+                                   .parent_port = rank->rounds == 1 ? rank->job->parent_port : 0};
     if (!local_send(socket, &message, sizeof message, round->segment) && errno != EPIPE)
         fail("hand a rank its shared memory");
-    if (++round->joined == rank->job->size)
+    if (++round->joined == rank->job->size) {
         close(round->segment);
+        job_answer_spawner(rank->job, NULL);
+    }
 }
 
-static void hear_lifeline(struct client *client)
+static void hear_lifeline(struct rank *rank)
 {
     struct boot_request request;
-    if (!local_receive(client->socket, &request, sizeof request, NULL))
-        drop_client(client);
-    else if (request.kind == BOOT_ACTIVE)
-        rank_set_active(client->rank, request.value);
-    else if (request.kind == BOOT_ABORT)
-        rank_aborted(client->rank, request.value);
+    if (!local_receive(rank->client->socket, &request, sizeof request, NULL)) {
+        close(remove_client(rank->client));
+        rank->client = NULL;
+        rank_disconnected(rank);
+    } else if (request.kind == BOOT_ACTIVE) {
+        rank_set_active(rank, request.value);
+    } else if (request.kind == BOOT_ABORT) {
+        rank_aborted(rank, (int)request.value);
+    }
 }
 
 void server_drain(struct rank *rank)
 {
     while (rank->client && local_ready(rank->client->socket))
-        hear_lifeline(rank->client);
+        hear_lifeline(rank);
 }
 
 static void refuse(int socket, enum boot_answer answer)
@@ -126,6 +143,8 @@ static void refuse(int socket, enum boot_answer answer)
 static void answer_hello(int socket, const struct boot_request *hello, int lifeline)
 {
     struct rank *rank = rank_find(hello->job, hello->rank);
+    if (rank && rank->job->cancelled)
+        rank = NULL;
     if (rank)
         server_drain(rank); // the last program to be this rank may have just ended
     if (rank && !rank->client && rank->pid > 0) {
@@ -136,20 +155,41 @@ static void answer_hello(int socket, const struct boot_request *hello, int lifel
     close(lifeline);
 }
 
-static void answer_request(struct client *client)
+// Takes over the socket.
+static void spawn(int socket, uint64_t parent_port, int order)
+{
+    struct programs programs = {0};
+    struct start_failure failure = {.line = "the spawn order is malformed"};
+    struct job *job =
+        programs_read(&programs, order) ? start_job(&programs, listener_name, &failure) : NULL;
+    programs_free(&programs);
+    if (job) {
+        job->parent_port = parent_port;
+        job->spawner = socket;
+    } else {
+        spawner_answer(socket, failure.line);
+    }
+}
+
+static void answer_request(int socket)
 {
     struct boot_request request;
     int attached;
-    bool heard = local_receive(client->socket, &request, sizeof request, &attached);
+    bool heard = local_receive(socket, &request, sizeof request, &attached);
     if (!heard && errno == EMFILE)
         fail("accept a rank's connection");
-    if (heard && request.version == BOOT_VERSION && request.kind == BOOT_HELLO && attached >= 0) {
-        answer_hello(client->socket, &request, attached);
+    bool valid = heard && request.version == BOOT_VERSION && attached >= 0;
+    if (valid && request.kind == BOOT_SPAWN) {
+        spawn(socket, (uint64_t)request.value, attached);
+        return;
+    }
+    if (valid && request.kind == BOOT_HELLO) {
+        answer_hello(socket, &request, attached);
     } else {
-        refuse(client->socket, BOOT_REFUSED);
+        refuse(socket, BOOT_REFUSED);
         close(attached);
     }
-    drop_client(client);
+    close(socket);
 }
 
 void server_poll(void)
@@ -161,8 +201,8 @@ void server_poll(void)
         if (!client)
             accept_client();
         else if (client->rank)
-            hear_lifeline(client);
+            hear_lifeline(client->rank);
         else
-            answer_request(client);
+            answer_request(remove_client(client));
     }
 }

@@ -8,5 +8,8 @@ int server_start(uint64_t name);
 
 void server_poll(void);
 
+// Makes the process at the other end of our standard input the one rank of a job.
+void server_adopt(struct job *job);
+
 // Takes in all that a rank has said so far. Its last words must come before its end is judged.
 void server_drain(struct rank *rank);

@@ -2,7 +2,6 @@
 #include "start.h"
 
 #include "boot/protocol.h"
-#include "job.h"
 #include "output.h"
 
 #include <errno.h>
@@ -82,12 +81,12 @@ static void prepare_program(struct launch *launch, const struct program *program
     words_free(&launch->environment);
     for (size_t i = 0; i < inherited.environment.count; i++)
         words_add(&launch->environment, inherited.environment.items[i]);
+    set_variables(&launch->environment, &inherited.options->environment);
+    set_variables(&launch->environment, &program->environment);
     char *directory = program->directory ? realpath(program->directory, NULL) : NULL;
     if (directory)
         set_variable(&launch->environment, format("PWD=%s", directory));
     free(directory);
-    set_variables(&launch->environment, &inherited.options->environment);
-    set_variables(&launch->environment, &program->environment);
 
     // After the PATH come the rank's directory, and then the launcher's.
     const char *name = program->arguments.items[0];
@@ -212,14 +211,15 @@ static void describe(struct mishap mishap, const struct program *program,
     }
 }
 
-bool start_job(const struct programs *programs, uint64_t launcher, struct start_failure *failure)
+struct job *start_job(const struct programs *programs, uint64_t launcher,
+                      struct start_failure *failure)
 {
     long size = programs_ranks(programs);
     if (size < 1 || size > MOST_RANKS) {
         failure->status = EXIT_CANNOT_RUN;
         snprintf(failure->line, sizeof failure->line,
                  "cannot start %ld ranks: Linux allows at most %d processes", size, MOST_RANKS);
-        return false;
+        return NULL;
     }
     struct job *job = job_create(programs);
     struct binding *bindings = allocate((size_t)size, sizeof *bindings);
@@ -233,8 +233,8 @@ bool start_job(const struct programs *programs, uint64_t launcher, struct start_
         CPU_FREE(bindings[i].mask);
     free(bindings);
     if (!mishap.step)
-        return true;
+        return job;
     describe(mishap, &programs->items[job->ranks[mishap.rank].appnum], failure);
     job_cancel(job);
-    return false;
+    return NULL;
 }

@@ -1,6 +1,7 @@
 // Turns a list of programs into running processes.
 #pragma once
 
+#include "job.h"
 #include "options.h"
 
 #include <stdint.h>
@@ -14,5 +15,7 @@ struct start_failure {
 // Records what ranks inherit from the user, before the launcher changes any of it for itself.
 void start_remember(const struct options *options);
 
-// `launcher` names the socket that the ranks will call. On failure no rank is left running.
-bool start_job(const struct programs *programs, uint64_t launcher, struct start_failure *failure);
+// `launcher` names the socket that the ranks will call. On failure it returns NULL, and no rank is
+// left running.
+struct job *start_job(const struct programs *programs, uint64_t launcher,
+                      struct start_failure *failure);

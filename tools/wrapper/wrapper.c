@@ -16,7 +16,8 @@ enum part {
     COMPILE_FLAGS = 1 << 1,
     ARGUMENTS = 1 << 2,
     LINK_FLAGS = 1 << 3,
-    WHOLE = COMPILER | COMPILE_FLAGS | ARGUMENTS | LINK_FLAGS,
+    COMPILING = COMPILER | COMPILE_FLAGS | ARGUMENTS,
+    WHOLE = COMPILING | LINK_FLAGS,
 };
 
 // Options that print parts of the command and run nothing. Each may start with one dash or two.
@@ -26,8 +27,8 @@ static const struct {
 } queries[] = {
     {"show", WHOLE},
     {"showme", WHOLE},
-    {"compile-info", WHOLE & ~LINK_FLAGS},
-    {"compile_info", WHOLE & ~LINK_FLAGS},
+    {"compile-info", COMPILING},
+    {"compile_info", COMPILING},
     {"link-info", WHOLE},
     {"link_info", WHOLE},
     {"showme:command", COMPILER},
@@ -158,6 +159,16 @@ static void print_word(const char *word)
     putchar('"');
 }
 
+static _Noreturn void compile(const struct request *request)
+{
+    // With no input, as in `mpicc -v`, a library on the line would make the compiler link.
+    bool links = request->has_input && !request->stops_before_link;
+    struct words command = build_command(request, links ? WHOLE : COMPILING);
+    execvp(command.items[0], command.items);
+    err(127, "cannot run the compiler '%s' (" COMPILER_VARIABLE " names another)",
+        command.items[0]);
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "--help") == 0) {
@@ -173,21 +184,15 @@ int main(int argc, char **argv)
         request.has_input |= is_input(argv[i]);
     }
 
-    unsigned parts = request.shown ? request.shown : WHOLE;
-    // With no input, as in `mpicc -v`, a library on the line would make the compiler link.
-    if (parts == WHOLE && (request.stops_before_link || !(request.has_input || request.shown)))
-        parts &= ~(unsigned)LINK_FLAGS;
-    struct words command = build_command(&request, parts);
-    words_free(&request.arguments);
-    if (!request.shown) {
-        execvp(command.items[0], command.items);
-        err(127, "cannot run the compiler '%s' (" COMPILER_VARIABLE " names another)",
-            command.items[0]);
-    }
+    if (!request.shown)
+        compile(&request);
+    bool whole_but_link = request.shown == WHOLE && request.stops_before_link;
+    struct words command = build_command(&request, whole_but_link ? COMPILING : request.shown);
     for (size_t i = 0; i < command.count; i++) {
         print_word(command.items[i]);
         putchar(i + 1 < command.count ? ' ' : '\n');
     }
     words_free(&command);
+    words_free(&request.arguments);
     return EXIT_SUCCESS;
 }

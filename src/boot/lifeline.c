@@ -1,0 +1,79 @@
+// The socket on which a rank reports to its launcher, and whose closing ends them both.
+#include "boot/lifeline.h"
+
+#include "boot/boot.h"
+#include "boot/local.h"
+#include "boot/protocol.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+uint64_t launcher_name;
+
+static int lifeline = -1;
+static bool in_use;
+static volatile sig_atomic_t abort_status;
+
+static void tell_launcher(enum boot_request_kind kind, int value)
+{
+    struct boot_request request = {.version = BOOT_VERSION, .kind = kind, .value = value};
+    if (lifeline >= 0)
+        local_send(lifeline, &request, sizeof request, -1);
+}
+
+// A forked child is not the rank, and must not hide the rank's death.
+static void forget_lifeline(void)
+{
+    close(lifeline);
+    lifeline = -1;
+}
+
+void lifeline_hold(int socket, uint64_t launcher)
+{
+    lifeline = socket;
+    launcher_name = launcher;
+    pthread_atfork(NULL, NULL, forget_lifeline);
+    if (in_use)
+        tell_launcher(BOOT_ACTIVE, true);
+}
+
+void lifeline_arm(void)
+{
+    fcntl(lifeline, F_SETOWN, getpid());
+    fcntl(lifeline, F_SETSIG, SIGKILL);
+    fcntl(lifeline, F_SETFL, O_ASYNC);
+}
+
+void lifeline_release(void)
+{
+    fcntl(lifeline, F_SETFL, 0);
+    forget_lifeline();
+}
+
+void boot_set_active(bool active)
+{
+    in_use = active;
+    tell_launcher(BOOT_ACTIVE, active);
+}
+
+static void exit_now(int signal)
+{
+    (void)signal;
+    _exit(abort_status);
+}
+
+_Noreturn void boot_abort(int code)
+{
+    abort_status = boot_abort_status(code);
+    // Flushing waits for each stream's lock, which a thread that is reading may hold for ever.
+    signal(SIGALRM, exit_now);
+    alarm(1);
+    fflush(stdout);
+    fflush(stderr);
+    tell_launcher(BOOT_ABORT, code);
+    fflush(NULL);
+    _exit(abort_status);
+}

@@ -1,0 +1,109 @@
+// Asks the launcher for a new job. A process that was started alone first starts a launcher.
+#include "boot/boot.h"
+#include "boot/lifeline.h"
+#include "boot/local.h"
+#include "boot/protocol.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pid_t own_launcher;
+static struct boot_spawned adoption; // why there is no launcher
+
+// The one installed beside this library; for a program that has the library built in, any.
+static void find_launcher(char path[PATH_MAX])
+{
+    Dl_info library;
+    const char *name = dladdr(&boot, &library) ? strrchr(library.dli_fname, '/') : NULL;
+    if (name && strncmp(name, "/libmpi", strlen("/libmpi")) == 0)
+        snprintf(path, PATH_MAX, "%.*s/../bin/mpiexec", (int)(name - library.dli_fname),
+                 library.dli_fname);
+    else
+        snprintf(path, PATH_MAX, "mpiexec");
+}
+
+// Returns an errno.
+static int run_launcher(char *path, int input)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    char *arguments[] = {path, "--" BOOT_ADOPT_OPTION, NULL};
+    int error = posix_spawnp(&own_launcher, path, &files, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return error;
+}
+
+// As under mpiexec, the command is over only when the spawned ranks are, and their output is out.
+static void wait_for_launcher(void)
+{
+    lifeline_release();
+    TEMP_FAILURE_RETRY(waitpid(own_launcher, NULL, 0));
+}
+
+static void get_adopted(void)
+{
+    char path[PATH_MAX];
+    find_launcher(path);
+    int ends[2] = {-1, -1};
+    int error = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)
+                    ? errno
+                    : run_launcher(path, ends[1]);
+    close(ends[1]);
+    uint64_t name;
+    if (!error && local_receive(ends[0], &name, sizeof name, NULL)) {
+        lifeline_hold(ends[0], name);
+        prctl(PR_SET_PTRACER, (unsigned long)own_launcher, 0UL, 0UL, 0UL);
+        atexit(wait_for_launcher);
+        return;
+    }
+    close(ends[0]);
+    snprintf(adoption.problem, sizeof adoption.problem,
+             "spawning needs Lucid's mpiexec, but '%.300s' failed (%s); start the program with it",
+             path, error ? strerror(error) : "it did not answer");
+}
+
+static void ensure_launcher(void)
+{
+    if (!launcher_name)
+        get_adopted();
+}
+
+bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, ensure_launcher);
+    *result = adoption;
+    if (!launcher_name)
+        return false;
+    struct boot_request request = {
+        .version = BOOT_VERSION, .kind = BOOT_SPAWN, .value = (int64_t)parent_port};
+    int connection = local_connect(launcher_name);
+    if (connection >= 0 && local_send(connection, &request, sizeof request, order) &&
+        local_receive(connection, result, sizeof *result, NULL))
+        lifeline_arm();
+    else
+        snprintf(result->problem, sizeof result->problem, "cannot reach mpiexec: %s",
+                 strerror(errno));
+    close(connection);
+    return !*result->problem;
+}
