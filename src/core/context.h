@@ -6,7 +6,8 @@
 enum traffic {
     TRAFFIC_USER,
     TRAFFIC_COLLECTIVE,
-    TRAFFIC_SERVICE, // set-up that is not ordered with the collectives; partitioned data
+    TRAFFIC_SERVICE,     // set-up that is not ordered with the collectives
+    TRAFFIC_PARTITIONED, // the pairing of partitioned sends and receives
     TRAFFIC_KINDS
 };
 
@@ -19,14 +20,19 @@ struct context {
     struct channel *channel;
     struct comm *comm; // NULL while messages have come but the communicator is not yet made
     struct match_queue posted, unexpected;
+};
+
+// The contexts of one communicator.
+struct context_set {
+    struct context contexts[TRAFFIC_KINDS];
     int users;
-    struct context *next_in_bucket;
+    struct context_set *next_in_bucket;
 };
 
 // A channel's contexts, by id.
 struct context_table {
     struct context *recent;
-    struct context **buckets;
+    struct context_set **buckets;
     size_t bucket_count, count;
 };
 

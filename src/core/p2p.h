@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/request.h"
+#include "core/send_buffer.h"
 
 int p2p_send(struct comm *comm, enum traffic traffic, const void *buffer, int64_t count,
              struct datatype *type, int dest, int tag);
@@ -12,6 +13,3 @@ int p2p_isend(struct comm *comm, enum traffic traffic, const void *buffer, int64
               struct datatype *type, int dest, int tag, struct request **request);
 int p2p_irecv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
               struct datatype *type, int source, int tag, struct request **request);
-
-// Waits until the messages in a buffer for buffered sends have left, and detaches it. Takes NULL.
-void send_buffer_close(struct send_buffer **buffer);

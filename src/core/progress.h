@@ -8,6 +8,9 @@ void core_start(bool concurrent);
 // Waits until this process owes nothing to any other: buffered and abandoned sends have left.
 void core_flush(void);
 
+// The job has more ranks than processors.
+extern bool machine_is_crowded;
+
 // Does what can be done now, chiefly on the communicator's channel; on all, if it is NULL.
 // For calls that test: when nothing moves on a crowded machine, it lets others run.
 void progress_poll(const struct comm *comm);

@@ -16,19 +16,22 @@ struct request_type {
     int (*outcome)(struct request *request);
     // Releases what the request holds, once it is complete and the program is done with it.
     int (*free)(struct request *request);
+    bool is_transfer;        // a send or a receive, which completes under its channel's lock
     bool must_be_waited_for; // freeing it while it is active is an error
 };
 
+enum { REQUEST_COMPLETE = 1, REQUEST_ABANDONED = 2 };
+
+// Its references are not counted: it has one owner.
 struct request {
     struct object object;
-    _Atomic bool complete;
+    _Atomic uint8_t flags;
     bool persistent;
     bool active;   // started, and not yet seen complete by the program
-    bool blocking; // on the stack of a thread that waits for nothing else
+    bool blocking; // a thread waits for it and for nothing else
     const struct request_type *type;
     struct object *subject; // retained: the communicator, window or file that it belongs to
     MPI_Status status;
-    struct list abandoned;
     union {
         struct transfer transfer; // a send or a receive
         void *state;              // any other kind
@@ -43,15 +46,40 @@ struct request_form {
     struct request **request;
 };
 
+static always_inline void request_reset(struct request *request)
+{
+    store_relaxed(&request->flags, 0);
+    request->active = true;
+    request->status = (MPI_Status){.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG};
+}
+
+static always_inline void request_init(struct request *request, const struct request_type *type,
+                                       void *subject)
+{
+    request->persistent = request->blocking = false;
+    request->type = type;
+    request->subject = subject;
+    request->state = NULL;
+    request_reset(request);
+}
+
 // An active, incomplete request with an empty status; NULL when out of memory.
-struct request *request_create(const struct request_type *type, void *subject);
+static always_inline struct request *request_create(const struct request_type *type, void *subject)
+{
+    struct request *request = pool_take_cached(&request_class.pool, &thread_self()->requests);
+    if (unlikely(!request))
+        return NULL;
+    request->object.class = &request_class;
+    request_init(request, type, object_retain(subject));
+    return request;
+}
 
 // Turns a new request into a persistent one that has not been started.
 static inline void request_make_persistent(struct request *request)
 {
     request->persistent = true;
     request->active = false;
-    store_relaxed(&request->complete, true);
+    store_relaxed(&request->flags, REQUEST_COMPLETE);
 }
 
 // Any thread may call it, once the status is set. The request may be gone when it returns.
@@ -59,7 +87,8 @@ void request_complete(struct request *request);
 
 static inline bool request_is_complete(const struct request *request)
 {
-    return load_acquire(&request->complete); // pairs with the release that completes it
+    // Pairs with the release that completes it.
+    return load_acquire(&request->flags) & REQUEST_COMPLETE;
 }
 
 // Takes the outcome of a complete request: fills the status (or NULL), then frees the request and
@@ -69,3 +98,23 @@ int request_finish(struct request **request, MPI_Status *status);
 int request_wait(struct request **request, MPI_Status *status);
 // Lets go of a request, complete or not.
 int request_abandon(struct request *request);
+// Begins a round of a persistent request that is not active.
+int request_start(struct request *request);
+
+// The rest is for the core.
+
+// Stands for every send that completed at once, which so needs no object of its own.
+extern struct request *request_already_done;
+
+// Returns once the request is complete, without finishing it.
+void request_await(struct request *request);
+// Like request_finish, but leaves the request as it is.
+int request_inspect(struct request *request, MPI_Status *status);
+int request_destroy(struct request *request);
+
+// The communicator whose channel the request needs, if that is known.
+static inline const struct comm *request_comm(const struct request *request)
+{
+    const struct object *subject = request->subject;
+    return subject && subject->class == &comm_class ? (const struct comm *)subject : NULL;
+}

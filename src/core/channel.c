@@ -1,0 +1,89 @@
+// Makes channels and their links on first use.
+#include "core/channel.h"
+
+#include "base/fatal.h"
+#include "core/protocol.h"
+
+#include <stdlib.h>
+
+static struct channel *_Atomic channels[MOST_CHANNELS];
+
+static rarely_called struct channel *make_channel(int index)
+{
+    struct channel *channel = allocate_lines_or_die(sizeof *channel);
+    channel->lock = (struct lock)LOCK_INIT(channel);
+    channel->index = index;
+    list_init(&channel->busy_links);
+    list_init(&channel->orphans);
+    list_init(&channel->new_tasks);
+    list_init(&channel->tasks);
+    port_init(&channel->port, index);
+    struct channel *earlier = NULL;
+    if (atomic_compare_exchange_strong(&channels[index], &earlier, channel))
+        return channel;
+    free(channel);
+    return earlier;
+}
+
+struct channel *channel_at(int index)
+{
+    struct channel *channel = load_acquire(&channels[index]); // pairs with make_channel
+    return likely(channel) ? channel : make_channel(index);
+}
+
+static void make_room_for_links(struct channel *channel)
+{
+    const int count = process_count();
+    struct link **links = allocate_or_die(count * sizeof(struct link *));
+    for (int i = 0; i < channel->link_count; i++)
+        links[i] = channel->links[i];
+    free(channel->links);
+    channel->links = links;
+    channel->link_count = count;
+}
+
+struct link *link_open(struct channel *channel, int process)
+{
+    if (process >= channel->link_count)
+        make_room_for_links(channel);
+    struct link *link = allocate_lines_or_die(sizeof *link);
+    ring_open(&link->writer, process, channel->index);
+    list_init(&link->backlog);
+    list_init(&link->notes);
+    list_init(&link->bulk);
+    list_init(&link->busy);
+    link->channel = channel;
+    link->process = process;
+    return channel->links[process] = link;
+}
+
+void link_enqueue(struct link *link, struct list *queue, struct list *member)
+{
+    list_append(queue, member);
+    if (list_is_empty(&link->busy))
+        list_append(&link->channel->busy_links, &link->busy);
+    store_relaxed(&link->channel->has_work, true);
+}
+
+void channel_adopt_orphan(struct request *request)
+{
+    struct channel *channel = request->transfer.context->channel;
+    list_append(&channel->orphans, &request->transfer.entry.order);
+    add_relaxed(&channel->abandoned_sends, -(request->type != &receive_type));
+}
+
+void channel_unlock_and_bury(struct channel *channel)
+{
+    struct list orphans = LIST_EMPTY(orphans);
+    list_splice(&orphans, &channel->orphans);
+    lock_release(&channel->lock);
+    list_for_each_safe (link, &orphans)
+        request_destroy(request_of_link(link));
+}
+
+void transfer_cancelled(struct request *request)
+{
+    request->status.MPI_internal[STATUS_CANCELLED] = true;
+    transfer_complete(request);
+    mailbox_wake(own_mailbox);
+}

@@ -1,0 +1,226 @@
+// Waiting for, testing and inspecting one, any, some or all of a list of requests.
+#include "core/progress.h"
+#include "core/request.h"
+#include "core/request_api.h"
+#include "object/status.h"
+
+struct request_list {
+    int count;
+    struct request **requests;
+    bool inspect_only;
+};
+
+static bool is_active(const struct request *request)
+{
+    return request && request->active;
+}
+
+static bool is_pending(const struct request *request)
+{
+    return request && !request_is_complete(request);
+}
+
+static int conclude(const struct request_list *list, int index, MPI_Status *status)
+{
+    struct request **request = &list->requests[index];
+    return list->inspect_only ? request_inspect(*request, status) : request_finish(request, status);
+}
+
+// The error fields of the statuses are written only if some request has failed.
+static int note_outcome(int outcome, int error, MPI_Status *statuses, int place)
+{
+    if (likely(!error && !outcome))
+        return MPI_SUCCESS;
+    for (int earlier = 0; statuses && !outcome && earlier < place; earlier++)
+        statuses[earlier].MPI_ERROR = MPI_SUCCESS;
+    if (statuses)
+        statuses[place].MPI_ERROR = error;
+    // The description of the failed request is the one to show.
+    if (error)
+        thread_self()->error_code = MPI_ERR_IN_STATUS;
+    return MPI_ERR_IN_STATUS;
+}
+
+static int conclude_all(const struct request_list *list, MPI_Status *statuses)
+{
+    int outcome = MPI_SUCCESS;
+    for (int i = 0; i < list->count; i++) {
+        if (is_pending(list->requests[i]))
+            request_await(list->requests[i]);
+        outcome =
+            note_outcome(outcome, conclude(list, i, statuses ? &statuses[i] : NULL), statuses, i);
+    }
+    return outcome;
+}
+
+static const struct request *first_pending(const struct request_list *list)
+{
+    for (int i = 0; i < list->count; i++)
+        if (is_pending(list->requests[i]))
+            return list->requests[i];
+    return NULL;
+}
+
+static bool poll_for_all(const struct request_list *list)
+{
+    const struct request *pending = first_pending(list);
+    if (!pending)
+        return true;
+    progress_poll(request_comm(pending));
+    return !first_pending(list);
+}
+
+enum { NONE_COMPLETE = -1 };
+
+// The first that is active and complete; or NONE_COMPLETE; or MPI_UNDEFINED if none is active.
+static int first_complete(const struct request_list *list)
+{
+    int answer = MPI_UNDEFINED;
+    for (int i = 0; i < list->count; i++) {
+        if (!is_active(list->requests[i]))
+            continue;
+        if (request_is_complete(list->requests[i]))
+            return i;
+        answer = NONE_COMPLETE;
+    }
+    return answer;
+}
+
+static bool has_answer(void *list)
+{
+    return first_complete(list) != NONE_COMPLETE;
+}
+
+static int find_any(struct request_list *list, bool blocking)
+{
+    const int found = first_complete(list);
+    if (found != NONE_COMPLETE)
+        return found;
+    if (blocking)
+        wait_until(&(struct wait){
+            .is_over = has_answer, .argument = list, .peer = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG});
+    else
+        progress_poll(NULL);
+    return first_complete(list);
+}
+
+static int conclude_any(struct request_list list, bool blocking, int *index, int *flag,
+                        MPI_Status *status)
+{
+    const int found = find_any(&list, blocking);
+    *flag = found != NONE_COMPLETE;
+    *index = found >= 0 ? found : MPI_UNDEFINED;
+    if (found == MPI_UNDEFINED)
+        status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    return found >= 0 ? conclude(&list, found, status) : MPI_SUCCESS;
+}
+
+static int conclude_some(struct request_list list, bool blocking, int *outcount, int *indices,
+                         MPI_Status *statuses)
+{
+    const int first = find_any(&list, blocking);
+    int outcome = MPI_SUCCESS, done = 0;
+    for (int i = first; i >= 0 && i < list.count; i++) {
+        if (!is_active(list.requests[i]) || !request_is_complete(list.requests[i]))
+            continue;
+        outcome = note_outcome(outcome, conclude(&list, i, statuses ? &statuses[done] : NULL),
+                               statuses, done);
+        indices[done++] = i;
+    }
+    *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : done;
+    return outcome;
+}
+
+static int test_one(struct request_list list, int *flag, MPI_Status *status)
+{
+    *flag = poll_for_all(&list);
+    return *flag ? conclude(&list, 0, status) : MPI_SUCCESS;
+}
+
+static int test_all(struct request_list list, int *flag, MPI_Status *statuses)
+{
+    *flag = poll_for_all(&list);
+    return *flag ? conclude_all(&list, statuses) : MPI_SUCCESS;
+}
+
+static struct request_list to_finish(int count, struct request **requests)
+{
+    return (struct request_list){count, requests, false};
+}
+
+static struct request_list to_inspect(int count, struct request *const *requests)
+{
+    return (struct request_list){count, (struct request **)requests, true};
+}
+
+int lu_wait(struct request **request, MPI_Status *status)
+{
+    return request_wait(request, status);
+}
+
+int lu_waitall(int count, struct request **array_of_requests, MPI_Status *array_of_statuses)
+{
+    const struct request_list list = to_finish(count, array_of_requests);
+    return conclude_all(&list, array_of_statuses);
+}
+
+int lu_waitany(int count, struct request **array_of_requests, int *index, MPI_Status *status)
+{
+    int flag;
+    return conclude_any(to_finish(count, array_of_requests), true, index, &flag, status);
+}
+
+int lu_waitsome(int incount, struct request **array_of_requests, int *outcount,
+                int *array_of_indices, MPI_Status *array_of_statuses)
+{
+    return conclude_some(to_finish(incount, array_of_requests), true, outcount, array_of_indices,
+                         array_of_statuses);
+}
+
+int lu_test(struct request **request, int *flag, MPI_Status *status)
+{
+    return test_one(to_finish(1, request), flag, status);
+}
+
+int lu_testall(int count, struct request **array_of_requests, int *flag,
+               MPI_Status *array_of_statuses)
+{
+    return test_all(to_finish(count, array_of_requests), flag, array_of_statuses);
+}
+
+int lu_testany(int count, struct request **array_of_requests, int *index, int *flag,
+               MPI_Status *status)
+{
+    return conclude_any(to_finish(count, array_of_requests), false, index, flag, status);
+}
+
+int lu_testsome(int incount, struct request **array_of_requests, int *outcount,
+                int *array_of_indices, MPI_Status *array_of_statuses)
+{
+    return conclude_some(to_finish(incount, array_of_requests), false, outcount, array_of_indices,
+                         array_of_statuses);
+}
+
+int lu_request_get_status(struct request *request, int *flag, MPI_Status *status)
+{
+    return test_one(to_inspect(1, &request), flag, status);
+}
+
+int lu_request_get_status_all(int count, struct request *const *array_of_requests, int *flag,
+                              MPI_Status *array_of_statuses)
+{
+    return test_all(to_inspect(count, array_of_requests), flag, array_of_statuses);
+}
+
+int lu_request_get_status_any(int count, struct request *const *array_of_requests, int *index,
+                              int *flag, MPI_Status *status)
+{
+    return conclude_any(to_inspect(count, array_of_requests), false, index, flag, status);
+}
+
+int lu_request_get_status_some(int incount, struct request *const *array_of_requests, int *outcount,
+                               int *array_of_indices, MPI_Status *array_of_statuses)
+{
+    return conclude_some(to_inspect(incount, array_of_requests), false, outcount, array_of_indices,
+                         array_of_statuses);
+}

@@ -1,0 +1,153 @@
+// Communicator ids, and the table that finds a packet's context by its id.
+#include "core/context.h"
+
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "core/channel.h"
+#include "core/protocol.h"
+#include "core/send_buffer.h"
+#include "tool/settings.h"
+
+#include <stdlib.h>
+
+#define ID_NAMED (UINT64_C(1) << 63)
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+uint64_t comm_new_id(void)
+{
+    static _Atomic uint64_t made;
+    const uint64_t serial = atomic_fetch_add(&made, 1);
+    // Each job counts up from a random start, so the ranges of connected jobs do not meet.
+    const uint64_t unique = boot.job_id + serial * boot.size + boot.rank;
+    // With one thread, more channels would only be more to poll.
+    const uint64_t channel = threads_are_concurrent ? (serial + 1) % setting(channels) : 0;
+    return (unique << ID_UNIQUE_SHIFT | channel << ID_CHANNEL_SHIFT) & ~ID_NAMED;
+}
+
+uint64_t comm_named_id(const void *name, size_t bytes)
+{
+    uint64_t hash = bytes;
+    for (size_t i = 0; i < bytes; i++) {
+        hash = (hash ^ ((const uint8_t *)name)[i]) * GOLDEN_RATIO;
+        hash ^= hash >> 29;
+    }
+    return hash << ID_UNIQUE_SHIFT | ID_NAMED;
+}
+
+uint64_t comm_local_id(uint64_t intercomm_id)
+{
+    return intercomm_id | ID_LOCAL_SIDE;
+}
+
+static struct context_set **bucket_of(const struct context_table *table, uint64_t id)
+{
+    return &table->buckets[(id * GOLDEN_RATIO >> 32) & (table->bucket_count - 1)];
+}
+
+static void insert(struct context_table *table, struct context_set *set)
+{
+    struct context_set **bucket = bucket_of(table, set->contexts[0].id);
+    set->next_in_bucket = *bucket;
+    *bucket = set;
+}
+
+static void grow(struct context_table *table)
+{
+    const struct context_table old = *table;
+    table->bucket_count = old.bucket_count ? 2 * old.bucket_count : 16;
+    table->buckets = allocate_or_die(table->bucket_count * sizeof(struct context_set *));
+    for (size_t i = 0; i < old.bucket_count; i++) {
+        for (struct context_set *set = old.buckets[i], *next; set; set = next) {
+            next = set->next_in_bucket;
+            insert(table, set);
+        }
+    }
+    free(old.buckets);
+}
+
+static struct context_set *make_set(struct channel *channel, uint64_t id)
+{
+    struct context_set *set = allocate_lines_or_die(sizeof *set);
+    for (int traffic = 0; traffic < TRAFFIC_KINDS; traffic++) {
+        struct context *context = &set->contexts[traffic];
+        context->id = id + traffic;
+        context->channel = channel;
+        match_init(&context->posted);
+        match_init(&context->unexpected);
+    }
+    insert(&channel->contexts, set);
+    channel->contexts.count++;
+    return set;
+}
+
+static struct context_set *find_set(struct channel *channel, uint64_t id)
+{
+    struct context_table *table = &channel->contexts;
+    if (unlikely(table->count == table->bucket_count))
+        grow(table);
+    for (struct context_set *set = *bucket_of(table, id); set; set = set->next_in_bucket)
+        if (set->contexts[0].id == id)
+            return set;
+    return make_set(channel, id);
+}
+
+struct context *context_find(struct channel *channel, uint64_t id)
+{
+    const uint64_t traffic = id % TRAFFIC_KINDS;
+    return channel->contexts.recent = &find_set(channel, id - traffic)->contexts[traffic];
+}
+
+void comm_connect(struct comm *comm, uint64_t id, struct group *group, struct group *peers)
+{
+    comm->id = id;
+    comm->group = object_retain(group);
+    comm->peers = object_retain(peers);
+    comm->rank = group->rank;
+    comm->size = group->size;
+    comm->peer_count = peers->size;
+    struct channel *channel = channel_at((int)((id >> ID_CHANNEL_SHIFT) % MOST_CHANNELS));
+    channel_lock(channel);
+    struct context_set *set = find_set(channel, id);
+    set->users++;
+    for (int traffic = 0; traffic < TRAFFIC_KINDS; traffic++) {
+        comm->contexts[traffic] = &set->contexts[traffic];
+        set->contexts[traffic].comm = comm;
+    }
+    channel_unlock(channel);
+}
+
+// Messages on a named id may be meant for the next communicator of that name. Others are dead.
+static bool keeps_messages(struct context_set *set)
+{
+    bool keeps = false;
+    for (int traffic = 0; traffic < TRAFFIC_KINDS; traffic++)
+        keeps |= unexpected_retire(&set->contexts[traffic], set->contexts[0].id & ID_NAMED);
+    return keeps;
+}
+
+static void remove_set(struct context_table *table, struct context_set *set)
+{
+    struct context_set **place = bucket_of(table, set->contexts[0].id);
+    while (*place != set)
+        place = &(*place)->next_in_bucket;
+    *place = set->next_in_bucket;
+    table->count--;
+    table->recent = NULL;
+    free(set);
+}
+
+void comm_disconnect(struct comm *comm)
+{
+    send_buffer_drop(&comm->send_buffer);
+    struct context_set *set = container_of(comm->contexts[0], struct context_set, contexts);
+    struct channel *channel = set->contexts[0].channel;
+    channel_lock(channel);
+    for (int traffic = 0; traffic < TRAFFIC_KINDS; traffic++)
+        if (set->contexts[traffic].comm == comm)
+            set->contexts[traffic].comm = NULL;
+    if (--set->users == 0 && !keeps_messages(set))
+        remove_set(&channel->contexts, set);
+    channel_unlock(channel);
+    object_release(comm->group);
+    object_release(comm->peers);
+}

@@ -1,0 +1,100 @@
+// One round of progress: on one channel or on all, with their background tasks.
+#include "core/poll.h"
+
+#include "core/progress.h"
+
+static bool work_and_unlock(struct channel *channel)
+{
+    bool moved = deliver_packets(channel);
+    if (unlikely(load_relaxed(&channel->has_work)))
+        moved |= links_advance(channel);
+    channel_unlock(channel);
+    return moved;
+}
+
+// Whoever holds the lock is doing the work, or will let go in a moment.
+bool poll_locked_work(struct channel *channel)
+{
+    return lock_try(&channel->lock) && work_and_unlock(channel);
+}
+
+void task_start(const struct comm *comm, struct task *task)
+{
+    struct channel *channel = comm->contexts[TRAFFIC_USER]->channel;
+    channel_lock(channel);
+    list_append(&channel->new_tasks, &task->link);
+    store_relaxed(&channel->has_tasks, true);
+    channel_unlock(channel);
+}
+
+static bool advance_tasks(struct channel *channel)
+{
+    bool moved = false;
+    struct list round = LIST_EMPTY(round);
+    list_splice(&round, &channel->tasks);
+    while (!list_is_empty(&round)) {
+        struct task *task = container_of(round.next, struct task, link);
+        list_remove(&task->link);
+        const enum task_result result = task->advance(task);
+        if (result != TASK_DONE)
+            list_append(&channel->tasks, &task->link);
+        moved |= result != TASK_IDLE;
+    }
+    return moved;
+}
+
+// The claim is no lock: nobody ever waits for it.
+bool poll_tasks(struct channel *channel)
+{
+    if (load_relaxed(&channel->tasks_claimed) ||
+        atomic_exchange_explicit(&channel->tasks_claimed, true, memory_order_acquire))
+        return false;
+    channel_lock(channel);
+    list_splice(&channel->tasks, &channel->new_tasks);
+    store_relaxed(&channel->has_tasks, !list_is_empty(&channel->tasks));
+    channel_unlock(channel);
+    const bool moved = advance_tasks(channel);
+    store_release(&channel->tasks_claimed, false); // pairs with the exchange above
+    return moved;
+}
+
+bool poll_all_channels(void)
+{
+    bool moved = false;
+    for_each_channel_index (index)
+        moved |= poll_channel(channel_at((int)index));
+    return moved;
+}
+
+bool poll_neglected_channels(const struct channel *own)
+{
+    bool moved = false;
+    for_each_channel_index (index) {
+        struct channel *channel = channel_at((int)index);
+        if (channel != own && threads_are_concurrent && load_relaxed(&channel->attended)) {
+            store_relaxed(&channel->attended, false);
+            continue;
+        }
+        if (lock_try(&channel->lock)) {
+            port_sweep(&channel->port, false);
+            lock_release(&channel->lock);
+        }
+        moved |= poll_channel(channel);
+    }
+    return moved;
+}
+
+bool poll_thoroughly(void)
+{
+    bool moved = false;
+    for_each_channel_index (index) {
+        struct channel *channel = channel_at((int)index);
+        channel_lock(channel);
+        port_sweep(&channel->port, true);
+        moved |= work_and_unlock(channel);
+        // A thread that is running the tasks may have passed one that can now go on.
+        if (load_relaxed(&channel->has_tasks))
+            moved |= load_relaxed(&channel->tasks_claimed) || poll_tasks(channel);
+    }
+    return moved;
+}

@@ -1,0 +1,31 @@
+// One round of progress. Private to the core.
+#pragma once
+
+#include "core/protocol.h"
+
+bool poll_locked_work(struct channel *channel);
+bool poll_tasks(struct channel *channel);
+
+// Each returns whether anything moved.
+
+// Takes no lock unless there is something to do, so that waiting threads do not hinder busy ones.
+static inline bool poll_channel(struct channel *channel)
+{
+    bool moved = false;
+    if (port_has_news(&channel->port) || load_relaxed(&channel->has_work))
+        moved = poll_locked_work(channel);
+    if (unlikely(load_relaxed(&channel->has_tasks)))
+        moved |= poll_tasks(channel);
+    return moved;
+}
+
+bool poll_all_channels(void);
+// All channels but those that threads are polling for their own sake; also sweeps them.
+bool poll_neglected_channels(const struct channel *own);
+// Misses nothing: after a false answer it is safe to sleep.
+bool poll_thoroughly(void);
+
+// Goes through the channels that are in use.
+#define for_each_channel_index(index)                                  \
+    for (uint64_t left_ = load_relaxed(&own_mailbox->channels), index; \
+         left_ && ((index) = __builtin_ctzll(left_), true); left_ &= left_ - 1)

@@ -1,0 +1,147 @@
+// Looking at a message before receiving it, and taking it out of matching for a later receive.
+#include "core/p2p_api.h"
+#include "core/progress.h"
+#include "core/protocol.h"
+#include "core/receive.h"
+
+struct message {
+    struct object object;
+    struct comm *comm;
+    struct arrival *arrival;
+};
+
+static void destroy_message(struct object *object)
+{
+    object_release(((struct message *)object)->comm);
+}
+
+struct object_class message_class =
+    OBJECT_CLASS(struct message, "message", .destroy = destroy_message);
+
+static struct message no_process;
+
+__attribute__((constructor)) static void predefine_no_process(void)
+{
+    object_predefine(&no_process, &message_class, MPI_MESSAGE_NO_PROC);
+}
+
+struct probe {
+    struct comm *comm;
+    int source, tag;
+    MPI_Status *status;
+    struct message *message; // to hold what is found, if it is to be taken
+};
+
+static bool look(void *argument)
+{
+    const struct probe *probe = argument;
+    struct context *context = probe->comm->contexts[TRAFFIC_USER];
+    if (!load_relaxed(&context->unexpected.length))
+        return false;
+    channel_lock(context->channel);
+    struct arrival *arrival = unexpected_find(context, probe->source, probe->tag);
+    if (arrival) {
+        const struct envelope *envelope = &arrival->envelope;
+        status_set(probe->status, envelope->source, envelope->tag, envelope->length);
+    }
+    if (arrival && probe->message) {
+        match_remove(&context->unexpected, &arrival->entry);
+        probe->message->arrival = arrival;
+    }
+    channel_unlock(context->channel);
+    return arrival;
+}
+
+static bool find(struct probe *probe, bool blocking)
+{
+    if (probe->source == MPI_PROC_NULL) {
+        status_set(probe->status, MPI_PROC_NULL, MPI_ANY_TAG, 0);
+        return true;
+    }
+    if (blocking) {
+        wait_until(&(struct wait){.is_over = look,
+                                  .argument = probe,
+                                  .comm = probe->comm,
+                                  .peer = probe->source,
+                                  .tag = probe->tag});
+        return true;
+    }
+    if (look(probe))
+        return true;
+    progress_poll(probe->comm);
+    return look(probe);
+}
+
+int lu_probe(int source, int tag, struct comm *comm, MPI_Status *status)
+{
+    find(&(struct probe){comm, source, tag, status, NULL}, true);
+    return MPI_SUCCESS;
+}
+
+int lu_iprobe(int source, int tag, struct comm *comm, int *flag, MPI_Status *status)
+{
+    *flag = find(&(struct probe){comm, source, tag, status, NULL}, false);
+    return MPI_SUCCESS;
+}
+
+static int find_and_take(struct probe probe, bool blocking, struct message **message)
+{
+    probe.message = probe.source == MPI_PROC_NULL ? &no_process : object_create(&message_class);
+    if (!probe.message)
+        return error_no_memory();
+    if (!find(&probe, blocking)) {
+        object_release(probe.message);
+        return MPI_SUCCESS;
+    }
+    if (probe.message != &no_process)
+        probe.message->comm = object_retain(probe.comm);
+    *message = probe.message;
+    return MPI_SUCCESS;
+}
+
+int lu_mprobe(int source, int tag, struct comm *comm, struct message **message, MPI_Status *status)
+{
+    return find_and_take((struct probe){comm, source, tag, status, NULL}, true, message);
+}
+
+int lu_improbe(int source, int tag, struct comm *comm, int *flag, struct message **message,
+               MPI_Status *status)
+{
+    const int error =
+        find_and_take((struct probe){comm, source, tag, status, NULL}, false, message);
+    *flag = *message != NULL;
+    return error;
+}
+
+static struct request *receive_from_nobody(void)
+{
+    static const struct request_type type = {.name = "a receive"};
+    struct request *request = request_create(&type, NULL);
+    if (request) {
+        request->status.MPI_SOURCE = MPI_PROC_NULL;
+        request_complete(request);
+    }
+    return request;
+}
+
+int lu_imrecv(void *buf, int64_t count, struct datatype *datatype, struct message **message,
+              struct request **request)
+{
+    struct message *taken = *message;
+    *request = taken == &no_process
+                   ? receive_from_nobody()
+                   : receive_arrival(taken->comm, span_of(buf, count, datatype), taken->arrival);
+    if (!*request)
+        return error_no_memory();
+    object_release(taken);
+    *message = NULL;
+    return MPI_SUCCESS;
+}
+
+int lu_mrecv(void *buf, int64_t count, struct datatype *datatype, struct message **message,
+             MPI_Status *status)
+{
+    struct request *request;
+    TRY(lu_imrecv(buf, count, datatype, message, &request));
+    return request_wait(&request, status);
+}

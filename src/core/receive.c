@@ -1,0 +1,165 @@
+// Receiving: takes a message that is waiting, or posts the receive for one that is yet to come.
+#include "core/receive.h"
+
+#include "core/p2p.h"
+#include "core/p2p_api.h"
+#include "core/protocol.h"
+
+static never_inline void take_arrival(struct request *receive, struct arrival *arrival)
+{
+    struct channel *channel = receive->transfer.context->channel;
+    deliver_to(receive, &arrival->envelope);
+    unexpected_free(channel, arrival);
+}
+
+static always_inline int start_receive(struct request *receive)
+{
+    struct transfer *transfer = &receive->transfer;
+    if (unlikely(transfer->peer == MPI_PROC_NULL)) {
+        receive->status.MPI_SOURCE = MPI_PROC_NULL;
+        store_relaxed(&receive->flags, REQUEST_COMPLETE);
+        return MPI_SUCCESS;
+    }
+    struct context *context = transfer->context;
+    struct channel *channel = context->channel;
+    channel_lock(channel);
+    struct arrival *arrival = unexpected_find(context, transfer->peer, transfer->tag);
+    if (arrival) {
+        match_remove(&context->unexpected, &arrival->entry);
+        take_arrival(receive, arrival);
+    } else {
+        transfer->stage = STAGE_POSTED;
+        transfer->entry.source = transfer->peer;
+        transfer->entry.tag = transfer->tag;
+        match_append(&context->posted, &transfer->entry);
+    }
+    lock_release(&channel->lock);
+    return MPI_SUCCESS;
+}
+
+static int restart_receive(struct request *receive)
+{
+    receive->transfer.length = 0;
+    return start_receive(receive);
+}
+
+static int cancel_receive(struct request *receive)
+{
+    struct transfer *transfer = &receive->transfer;
+    struct channel *channel = transfer->context->channel;
+    channel_lock(channel);
+    if (transfer->stage == STAGE_POSTED) {
+        match_remove(&transfer->context->posted, &transfer->entry);
+        transfer_cancelled(receive);
+    }
+    channel_unlock(channel);
+    return MPI_SUCCESS;
+}
+
+static int receive_outcome(struct request *receive)
+{
+    const struct transfer *transfer = &receive->transfer;
+    if (likely(transfer->length <= transfer->span.bytes))
+        return MPI_SUCCESS;
+    const int source = receive->status.MPI_SOURCE;
+    const long long sent = transfer->length, room = transfer->span.bytes;
+    if (transfer->context->id % TRAFFIC_KINDS != TRAFFIC_USER)
+        return error_set(MPI_ERR_TRUNCATE,
+                         "rank %d sent %lld bytes, but the buffer here holds %lld; give counts "
+                         "and datatypes that agree on all ranks",
+                         source, sent, room);
+    return error_set(MPI_ERR_TRUNCATE,
+                     "the message from rank %d with tag %d has %lld bytes, but the receive buffer "
+                     "holds %lld; make the receive's count larger",
+                     source, receive->status.MPI_TAG, sent, room);
+}
+
+const struct request_type receive_type = {.name = "a receive",
+                                          .start = restart_receive,
+                                          .cancel = cancel_receive,
+                                          .outcome = receive_outcome,
+                                          .is_transfer = true};
+
+static always_inline struct request *create_receive(struct comm *comm, enum traffic traffic,
+                                                    struct span span, int source, int tag)
+{
+    struct request *receive = request_create(&receive_type, comm);
+    if (likely(receive))
+        transfer_init(&receive->transfer, comm->contexts[traffic], span, source, tag);
+    return receive;
+}
+
+static always_inline struct request *post(struct comm *comm, enum traffic traffic, struct span span,
+                                          int source, int tag)
+{
+    struct request *receive = create_receive(comm, traffic, span, source, tag);
+    if (likely(receive))
+        start_receive(receive);
+    return receive;
+}
+
+struct request *receive_post(struct comm *comm, enum traffic traffic, struct span span, int source,
+                             int tag)
+{
+    return post(comm, traffic, span, source, tag);
+}
+
+struct request *receive_arrival(struct comm *comm, struct span span, struct arrival *arrival)
+{
+    struct request *receive =
+        create_receive(comm, TRAFFIC_USER, span, arrival->entry.source, arrival->entry.tag);
+    if (receive) {
+        struct channel *channel = receive->transfer.context->channel;
+        channel_lock(channel);
+        take_arrival(receive, arrival);
+        channel_unlock(channel);
+    }
+    return receive;
+}
+
+// The request lives on the stack, and borrows the caller's communicator.
+int p2p_recv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
+             struct datatype *type, int source, int tag, MPI_Status *status)
+{
+    struct request receive;
+    request_init(&receive, &receive_type, comm);
+    receive.blocking = true;
+    transfer_init(&receive.transfer, comm->contexts[traffic], span_of(buffer, count, type), source,
+                  tag);
+    start_receive(&receive);
+    request_await(&receive);
+    object_release(receive.transfer.span.layout);
+    status_set(status, receive.status.MPI_SOURCE, receive.status.MPI_TAG,
+               status_bytes(&receive.status));
+    return receive_outcome(&receive);
+}
+
+int p2p_irecv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
+              struct datatype *type, int source, int tag, struct request **request)
+{
+    *request = receive_post(comm, traffic, span_of(buffer, count, type), source, tag);
+    return *request ? MPI_SUCCESS : error_no_memory();
+}
+
+int lu_recv(void *buf, int64_t count, struct datatype *datatype, int source, int tag,
+            struct comm *comm, MPI_Status *status)
+{
+    return p2p_recv(comm, TRAFFIC_USER, buf, count, datatype, source, tag, status);
+}
+
+int lu_irecv(void *buf, int64_t count, struct datatype *datatype, int source, int tag,
+             struct comm *comm, struct request **request)
+{
+    *request = post(comm, TRAFFIC_USER, span_of(buf, count, datatype), source, tag);
+    return likely(*request) ? MPI_SUCCESS : error_no_memory();
+}
+
+int lu_recv_init(void *buf, int64_t count, struct datatype *datatype, int source, int tag,
+                 struct comm *comm, struct request **request)
+{
+    *request = create_receive(comm, TRAFFIC_USER, span_of(buf, count, datatype), source, tag);
+    if (!*request)
+        return error_no_memory();
+    request_make_persistent(*request);
+    return MPI_SUCCESS;
+}

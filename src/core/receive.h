@@ -1,0 +1,12 @@
+// Receiving, for the rest of the core.
+#pragma once
+
+#include "core/request.h"
+
+struct arrival;
+
+// Posts a receive; NULL when out of memory. It retains the communicator and layout.
+struct request *receive_post(struct comm *comm, enum traffic traffic, struct span span, int source,
+                             int tag);
+// The same for a message that has already been taken out of the unexpected queue.
+struct request *receive_arrival(struct comm *comm, struct span span, struct arrival *arrival);

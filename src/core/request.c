@@ -1,0 +1,165 @@
+// The life of one request: start, completion, and its end.
+#include "core/request.h"
+
+#include "core/progress.h"
+#include "core/protocol.h"
+#include "core/request_api.h"
+
+struct object_class request_class = OBJECT_CLASS(struct request, "request", );
+struct request *request_already_done;
+
+int request_destroy(struct request *request)
+{
+    const struct request_type *type = request->type;
+    const int error = type->free ? type->free(request) : MPI_SUCCESS;
+    if (type->is_transfer)
+        object_release(request->transfer.span.layout);
+    object_release(request->subject);
+    request->object.class = NULL;
+    pool_give_cached(&request_class.pool, &thread_self()->requests, request);
+    return error;
+}
+
+// Of completing and abandoning, whichever comes second destroys the request.
+void request_complete(struct request *request)
+{
+    if (atomic_fetch_or(&request->flags, REQUEST_COMPLETE) & REQUEST_ABANDONED)
+        request_destroy(request);
+    if (own_mailbox)
+        mailbox_wake(own_mailbox);
+}
+
+static bool abandon_transfer(struct request *request)
+{
+    struct channel *channel = request->transfer.context->channel;
+    channel_lock(channel);
+    const bool complete = request_is_complete(request);
+    if (!complete) {
+        store_relaxed(&request->flags, REQUEST_ABANDONED);
+        add_relaxed(&channel->abandoned_sends, request->type != &receive_type);
+    }
+    channel_unlock(channel);
+    return complete;
+}
+
+int request_abandon(struct request *request)
+{
+    if (request == request_already_done)
+        return MPI_SUCCESS;
+    const bool complete =
+        request->type->is_transfer
+            ? abandon_transfer(request)
+            : atomic_fetch_or(&request->flags, REQUEST_ABANDONED) & REQUEST_COMPLETE;
+    return complete ? request_destroy(request) : MPI_SUCCESS;
+}
+
+int request_start(struct request *request)
+{
+    request_reset(request);
+    const int error = request->type->start(request);
+    if (error)
+        request_make_persistent(request);
+    return error;
+}
+
+static bool is_complete(void *request)
+{
+    return request_is_complete(request);
+}
+
+void request_await(struct request *request)
+{
+    if (request_is_complete(request))
+        return;
+    const bool is_transfer = request->type->is_transfer;
+    wait_until(&(struct wait){.is_over = is_complete,
+                              .argument = request,
+                              .comm = request_comm(request),
+                              .peer = is_transfer ? request->transfer.peer : MPI_ANY_SOURCE,
+                              .tag = is_transfer ? request->transfer.tag : MPI_ANY_TAG});
+}
+
+int request_inspect(struct request *request, MPI_Status *status)
+{
+    if (!request || request == request_already_done || !request->active) {
+        status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+        return MPI_SUCCESS;
+    }
+    const struct request_type *type = request->type;
+    const int error = type->outcome ? type->outcome(request) : request->status.MPI_ERROR;
+    if (status) {
+        const int kept = status->MPI_ERROR;
+        *status = request->status;
+        status->MPI_ERROR = kept;
+    }
+    if (unlikely(error))
+        error_blame(request->subject);
+    return error;
+}
+
+int request_finish(struct request **place, MPI_Status *status)
+{
+    struct request *request = *place;
+    const int error = request_inspect(request, status);
+    if (request && request->persistent) {
+        request->active = false;
+        return error;
+    }
+    *place = NULL;
+    if (!request || request == request_already_done)
+        return error;
+    const int late_error = request_destroy(request);
+    return error ? error : late_error;
+}
+
+int request_wait(struct request **request, MPI_Status *status)
+{
+    if (*request)
+        request_await(*request);
+    return request_finish(request, status);
+}
+
+static int refuse(struct request *request, const char *reason)
+{
+    error_blame(request->subject);
+    return error_set(MPI_ERR_REQUEST, "the request is %s%s", request->type->name, reason);
+}
+
+int lu_start(struct request **request)
+{
+    if (!(*request)->persistent)
+        return refuse(*request, " that is not persistent; only an _init call makes one to start");
+    if ((*request)->active)
+        return refuse(*request, " that is still active; wait for it before starting it again");
+    const int error = request_start(*request);
+    if (error)
+        error_blame((*request)->subject);
+    return error;
+}
+
+int lu_startall(int count, struct request **array_of_requests)
+{
+    for (int i = 0; i < count; i++)
+        TRY(lu_start(&array_of_requests[i]));
+    return MPI_SUCCESS;
+}
+
+int lu_cancel(struct request **place)
+{
+    struct request *request = *place;
+    if (request == request_already_done || !request->active)
+        return MPI_SUCCESS;
+    if (request->type->cancel)
+        return request->type->cancel(request);
+    return request->type->must_be_waited_for ? refuse(request, ", which cannot be cancelled")
+                                             : MPI_SUCCESS;
+}
+
+int lu_request_free(struct request **place)
+{
+    struct request *request = *place;
+    if (request->active && request->type->must_be_waited_for)
+        return refuse(request, " that is still active; wait for it or test it instead");
+    *place = NULL;
+    return request_abandon(request);
+}

@@ -1,0 +1,199 @@
+// Sending: the path of a small message from the call to the ring, and the start of all others.
+#include "core/send.h"
+
+#include "core/p2p.h"
+#include "core/p2p_api.h"
+#include "core/protocol.h"
+#include "core/send_buffer.h"
+#include "tool/settings.h"
+
+static always_inline bool is_eager(const struct link *link, int64_t bytes)
+{
+    const struct ring_writer *writer = &link->writer;
+    return bytes <= setting(eager_limit) && bytes <= ring_largest_payload(writer) &&
+           !load_relaxed(&writer->end.peer->congested);
+}
+
+static always_inline bool write_eager(struct link *link, uint64_t context, int source, int tag,
+                                      const struct span *span)
+{
+    struct ring_writer *writer = &link->writer;
+    struct packet *packet = ring_claim(writer);
+    if (unlikely(!packet))
+        return false;
+    const bool is_inline = span->bytes <= PACKET_INLINE_BYTES;
+    char *data = is_inline ? packet->inline_data : ring_claim_payload(writer, span->bytes);
+    if (unlikely(!data))
+        return false;
+    span_read(span, 0, data, span->bytes);
+    packet->kind = PACKET_EAGER;
+    packet->inline_bytes = (uint8_t)span->bytes;
+    packet->context = context;
+    packet->source = source;
+    packet->tag = tag;
+    ring_publish(writer, packet, is_inline ? 0 : span->bytes);
+    return true;
+}
+
+// Returns whether the send is over.
+static always_inline bool try_at_once(struct comm *comm, enum traffic traffic,
+                                      const struct span *span, int dest, int tag)
+{
+    if (unlikely(dest == MPI_PROC_NULL))
+        return true;
+    const struct context *context = comm->contexts[traffic];
+    struct channel *channel = context->channel;
+    channel_lock(channel);
+    struct link *link = link_to(channel, group_process(comm->peers, dest));
+    const bool sent = is_eager(link, span->bytes) && list_is_empty(&link->backlog) &&
+                      write_eager(link, context->id, comm->rank, tag, span);
+    lock_release(&channel->lock);
+    return sent;
+}
+
+bool send_envelope(struct request *send)
+{
+    struct transfer *transfer = &send->transfer;
+    const bool eager =
+        transfer->mode != SEND_SYNCHRONOUS && is_eager(transfer->link, transfer->span.bytes);
+    if (!(eager ? write_eager(transfer->link, transfer->context->id, transfer->entry.source,
+                              transfer->tag, &transfer->span)
+                : offer_send(send)))
+        return false;
+    if (transfer->stage == STAGE_BACKLOGGED)
+        list_remove(&transfer->entry.order);
+    transfer->stage = STAGE_OFFERED;
+    if (eager)
+        transfer_complete(send);
+    return true;
+}
+
+int send_start(struct request *send)
+{
+    struct transfer *transfer = &send->transfer;
+    struct comm *comm = (struct comm *)send->subject;
+    if (transfer->peer == MPI_PROC_NULL || transfer->mode == SEND_BUFFERED) {
+        store_relaxed(&send->flags, REQUEST_COMPLETE);
+        return send_buffered(comm, transfer->span, transfer->peer, transfer->tag);
+    }
+    struct channel *channel = transfer->context->channel;
+    channel_lock(channel);
+    struct link *link = link_to(channel, group_process(comm->peers, transfer->peer));
+    transfer->link = link;
+    transfer->entry.source = comm->rank;
+    if (!list_is_empty(&link->backlog) || !send_envelope(send)) {
+        transfer->stage = STAGE_BACKLOGGED;
+        link_enqueue(link, &link->backlog, &transfer->entry.order);
+    }
+    channel_unlock(channel);
+    return MPI_SUCCESS;
+}
+
+static int cancel_send(struct request *send)
+{
+    struct transfer *transfer = &send->transfer;
+    struct channel *channel = transfer->context->channel;
+    channel_lock(channel);
+    if (transfer->stage == STAGE_BACKLOGGED) {
+        list_remove(&transfer->entry.order);
+        transfer_cancelled(send);
+    } else if (transfer->stage == STAGE_OFFERED) {
+        offer_withdraw(send);
+    }
+    channel_unlock(channel);
+    return MPI_SUCCESS;
+}
+
+const struct request_type send_type = {
+    .name = "a send", .start = send_start, .cancel = cancel_send, .is_transfer = true};
+
+struct request *send_create(struct comm *comm, enum traffic traffic, struct span span, int dest,
+                            int tag, enum send_mode mode)
+{
+    struct request *send = request_create(&send_type, comm);
+    if (send) {
+        transfer_init(&send->transfer, comm->contexts[traffic], span, dest, tag);
+        send->transfer.mode = mode;
+    }
+    return send;
+}
+
+static never_inline int send_and_wait(struct comm *comm, enum traffic traffic, struct span span,
+                                      int dest, int tag, enum send_mode mode)
+{
+    struct request *send = send_create(comm, traffic, span, dest, tag, mode);
+    if (!send)
+        return error_no_memory();
+    send->blocking = true;
+    const int error = send_start(send);
+    request_await(send);
+    request_destroy(send);
+    return error;
+}
+
+static never_inline int send_later(struct comm *comm, enum traffic traffic, struct span span,
+                                   int dest, int tag, enum send_mode mode, struct request **request)
+{
+    struct request *send = send_create(comm, traffic, span, dest, tag, mode);
+    if (!send)
+        return error_no_memory();
+    const int error = send_start(send);
+    if (error)
+        request_destroy(send);
+    else
+        *request = send;
+    return error;
+}
+
+static always_inline int send_now(struct comm *comm, enum traffic traffic, struct span span,
+                                  int dest, int tag, enum send_mode mode)
+{
+    if (likely(mode == SEND_STANDARD && try_at_once(comm, traffic, &span, dest, tag)))
+        return MPI_SUCCESS;
+    return send_and_wait(comm, traffic, span, dest, tag, mode);
+}
+
+static always_inline int send_soon(struct comm *comm, enum traffic traffic, struct span span,
+                                   int dest, int tag, enum send_mode mode, struct request **request)
+{
+    if (unlikely(mode != SEND_STANDARD || !try_at_once(comm, traffic, &span, dest, tag)))
+        return send_later(comm, traffic, span, dest, tag, mode, request);
+    *request = request_already_done;
+    return MPI_SUCCESS;
+}
+
+int lu_send(const void *buf, int64_t count, struct datatype *datatype, int dest, int tag,
+            struct comm *comm, int variant)
+{
+    return send_now(comm, TRAFFIC_USER, span_of(buf, count, datatype), dest, tag, variant);
+}
+
+int lu_isend(const void *buf, int64_t count, struct datatype *datatype, int dest, int tag,
+             struct comm *comm, struct request **request, int variant)
+{
+    return send_soon(comm, TRAFFIC_USER, span_of(buf, count, datatype), dest, tag, variant,
+                     request);
+}
+
+int lu_send_init(const void *buf, int64_t count, struct datatype *datatype, int dest, int tag,
+                 struct comm *comm, struct request **request, int variant)
+{
+    *request = send_create(comm, TRAFFIC_USER, span_of(buf, count, datatype), dest, tag, variant);
+    if (!*request)
+        return error_no_memory();
+    request_make_persistent(*request);
+    return MPI_SUCCESS;
+}
+
+int p2p_send(struct comm *comm, enum traffic traffic, const void *buffer, int64_t count,
+             struct datatype *type, int dest, int tag)
+{
+    return send_now(comm, traffic, span_of(buffer, count, type), dest, tag, SEND_STANDARD);
+}
+
+int p2p_isend(struct comm *comm, enum traffic traffic, const void *buffer, int64_t count,
+              struct datatype *type, int dest, int tag, struct request **request)
+{
+    return send_soon(comm, traffic, span_of(buffer, count, type), dest, tag, SEND_STANDARD,
+                     request);
+}

@@ -1,0 +1,59 @@
+// The program's memory that one message is read from or written to.
+#pragma once
+
+#include "type/type.h"
+
+#include <string.h>
+
+struct span {
+    char *base;
+    struct datatype *layout; // NULL if the data is one run of bytes from `base`
+    int64_t bytes;
+    int64_t skipped; // with a layout: packed bytes that come before the span
+};
+
+static inline struct span span_of(const void *buffer, int64_t count, struct datatype *type)
+{
+    const bool one_run = type_is_one_run(type, count);
+    return (struct span){one_run ? type_start(type, buffer) : (char *)buffer, one_run ? NULL : type,
+                         count * type->size, 0};
+}
+
+static inline struct span span_part(struct span span, int64_t offset, int64_t bytes)
+{
+    if (span.layout)
+        span.skipped += offset;
+    else if (offset)
+        span.base += offset;
+    span.bytes = bytes;
+    return span;
+}
+
+// One or two words are the commonest message, and not worth a call.
+static always_inline void copy_bytes(char *to, const char *from, int64_t bytes)
+{
+    if (bytes >= 8 && bytes <= 16) {
+        memcpy(to, from, 8);
+        memcpy(to + bytes - 8, from + bytes - 8, 8);
+    } else if (bytes) {
+        memcpy(to, from, bytes);
+    }
+}
+
+static always_inline void span_read(const struct span *span, int64_t offset, void *to,
+                                    int64_t bytes)
+{
+    if (likely(!span->layout))
+        copy_bytes(to, span->base + offset, bytes);
+    else
+        type_pack(span->layout, span->base, span->skipped + offset, to, bytes);
+}
+
+static always_inline void span_write(const struct span *span, int64_t offset, const void *from,
+                                     int64_t bytes)
+{
+    if (likely(!span->layout))
+        copy_bytes(span->base + offset, from, bytes);
+    else
+        type_unpack(span->layout, span->base, span->skipped + offset, from, bytes);
+}

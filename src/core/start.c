@@ -1,0 +1,34 @@
+// Starts the core, and settles its debts before the process leaves.
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "core/poll.h"
+#include "core/progress.h"
+
+void core_start(bool concurrent)
+{
+    if (concurrent && !threads_are_concurrent)
+        threads_are_concurrent = true;
+    if (own_mailbox)
+        return;
+    shm_start();
+    machine_is_crowded = boot.size > boot.cpus;
+    request_already_done = request_create(&send_type, NULL);
+    if (!request_already_done)
+        fatal(1, "out of memory while starting");
+    store_relaxed(&request_already_done->flags, REQUEST_COMPLETE);
+}
+
+static bool owes_nothing(void *unused)
+{
+    for_each_channel_index (index) {
+        const struct channel *channel = channel_at((int)index);
+        if (load_relaxed(&channel->abandoned_sends))
+            return false;
+    }
+    return true;
+}
+
+void core_flush(void)
+{
+    wait_until(&(struct wait){.is_over = owes_nothing, .peer = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG});
+}

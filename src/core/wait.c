@@ -1,0 +1,116 @@
+// The one function that waits. It spins while an answer is likely soon, yields in case the thread
+// that it waits for needs this processor, and then sleeps.
+#include "base/clock.h"
+#include "base/fatal.h"
+#include "core/poll.h"
+#include "core/progress.h"
+#include "tool/settings.h"
+
+#include <sched.h>
+
+enum {
+    SPINS_BETWEEN_YIELDS = 128,
+    POLLS_BETWEEN_VISITS = 1024, // to the other channels, by a thread that is never idle
+    IDLE_TESTS_BETWEEN_YIELDS = 64,
+};
+
+#define FIRST_NAP MILLISECOND
+#define LONGEST_NAP (512 * MILLISECOND)
+#define CONGESTION_WARNING (5 * SECOND)
+
+bool machine_is_crowded;
+
+static struct channel *channel_of(const struct comm *comm)
+{
+    return comm ? comm->contexts[TRAFFIC_USER]->channel : NULL;
+}
+
+static always_inline bool poll_once(struct thread *thread, struct channel *own)
+{
+    if (unlikely(++thread->polls % POLLS_BETWEEN_VISITS == 0))
+        return poll_neglected_channels(own);
+    if (unlikely(!own))
+        return poll_all_channels();
+    if (unlikely(!load_relaxed(&own->attended)))
+        store_relaxed(&own->attended, true);
+    return poll_channel(own);
+}
+
+void progress_poll(const struct comm *comm)
+{
+    struct thread *thread = thread_self();
+    struct channel *own = channel_of(comm);
+    if (unlikely(!own_mailbox) || poll_once(thread, own) || poll_neglected_channels(own))
+        return;
+    if (machine_is_crowded || thread->polls % IDLE_TESTS_BETWEEN_YIELDS == 0)
+        sched_yield();
+}
+
+// A program that counts on more buffering than there is would otherwise just hang.
+static void explain_congestion(void)
+{
+    static atomic_flag explained = ATOMIC_FLAG_INIT;
+    if (load_relaxed(&own_mailbox->congested) && !atomic_flag_test_and_set(&explained))
+        warn_user("over %lld bytes of messages have no receive yet, so their senders now wait; if "
+                  "the job hangs, post receives sooner or raise LUCID_UNEXPECTED_LIMIT",
+                  (long long)setting(unexpected_limit));
+}
+
+// Returns true if the wait is over, and false if there may be something to do.
+static bool sleep_until_news(struct wait *wait)
+{
+    int64_t slept = 0;
+    for (int64_t nap = FIRST_NAP;; nap = min64(2 * nap, LONGEST_NAP)) {
+        const uint32_t ticket = mailbox_announce_sleep();
+        if (poll_thoroughly())
+            return false;
+        if (wait->is_over(wait->argument))
+            return true;
+        if (mailbox_sleep(ticket, nap))
+            return false;
+        slept += nap;
+        if (slept > CONGESTION_WARNING)
+            explain_congestion();
+    }
+}
+
+// What to do after spinning in vain. `since` is when the first spin ended. Returns as above.
+static never_inline bool step_aside(struct wait *wait, struct channel *own, int64_t *since)
+{
+    if (poll_neglected_channels(own)) {
+        *since = 0;
+        return false;
+    }
+    const int64_t now = clock_now();
+    if (!*since)
+        *since = now;
+    if (now - *since < setting(spin_time)) {
+        sched_yield();
+        return false;
+    }
+    *since = 0;
+    return sleep_until_news(wait);
+}
+
+void wait_until(struct wait *wait)
+{
+    struct thread *thread = thread_self();
+    struct wait *outer = load_relaxed(&thread->waiting);
+    store_release(&thread->waiting, wait); // for whoever looks at a stuck thread
+    struct channel *own = channel_of(wait->comm);
+    const int patience = machine_is_crowded ? 1 : SPINS_BETWEEN_YIELDS;
+    int64_t idle_since = 0;
+    for (int spins = 0; !wait->is_over(wait->argument);) {
+        if (poll_once(thread, own)) {
+            spins = 0;
+            idle_since = 0;
+        } else if (++spins < patience) {
+            cpu_relax();
+        } else if (step_aside(wait, own, &idle_since)) {
+            break;
+        } else {
+            spins = 0;
+        }
+    }
+    store_relaxed(&thread->waiting, outer);
+}

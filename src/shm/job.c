@@ -1,0 +1,164 @@
+// Attaches the segments of jobs, numbers their processes, and maps their windows.
+#include "shm/job.h"
+
+#include "base/fatal.h"
+#include "base/lock.h"
+#include "boot/boot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+struct job own_job;
+struct mailbox *own_mailbox;
+int own_process;
+
+static struct lock segment_lock = LOCK_INIT(segment);
+static _Atomic int processes;
+static struct process_id identity;
+
+bool job_extend(const struct job *job, uint64_t bytes)
+{
+    // Past this limit the kernel would answer with a signal.
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
+        errno = EFBIG;
+        return false;
+    }
+    // Unlike ftruncate this never shrinks the file, whatever others do meanwhile.
+    while (fallocate(job->fd, 0, (off_t)bytes - 1, 1) != 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+static void attach(struct job *job, uint64_t id, int size, int fd)
+{
+    *job =
+        (struct job){.id = id, .first_process = load_relaxed(&processes), .size = size, .fd = fd};
+    const size_t bytes = job_header_bytes(job);
+    void *header = MAP_FAILED;
+    if (fd >= 0 && job_extend(job, bytes))
+        header = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (header == MAP_FAILED)
+        fatal(1, "cannot map the shared memory of a job of %d ranks: %s; see ulimit -f, -n and -v",
+              size, strerror(errno));
+    job->header = header;
+    job->reach = allocate_or_die(size);
+    store_relaxed(&job->table, allocate_or_die(sizeof(struct window_table)));
+    add_relaxed(&processes, size);
+}
+
+void shm_start(void)
+{
+    attach(&own_job, boot.job_id, boot.size, boot.segment_fd);
+    own_process = boot.rank;
+    own_mailbox = mailbox_of(own_process);
+    identity = process_id_of(own_process);
+    own_mailbox->identity = (uintptr_t)&identity;
+    store_release(&own_mailbox->pid, getpid()); // pairs with the acquire in probe_reach
+}
+
+int shm_attach_job(uint64_t id, int size, int fd)
+{
+    lock_acquire(&segment_lock);
+    struct job *job = job_with_id(id);
+    if (!job) {
+        job = allocate_or_die(sizeof *job);
+        attach(job, id, size, fcntl(fd, F_DUPFD_CLOEXEC, 3));
+        store_relaxed(&job->next, load_relaxed(&own_job.next));
+        store_release(&own_job.next, job); // pairs with the acquires that walk the list
+    }
+    lock_release(&segment_lock);
+    return job->first_process;
+}
+
+struct job *job_with_id(uint64_t id)
+{
+    struct job *job = &own_job;
+    while (job && job->id != id)
+        job = load_acquire(&job->next);
+    return job;
+}
+
+struct job *job_of_process(int process)
+{
+    struct job *job = &own_job;
+    while (unlikely((unsigned)(process - job->first_process) >= (unsigned)job->size))
+        job = load_acquire(&job->next);
+    return job;
+}
+
+void shm_describe_job(uint64_t id, int *size, int *fd)
+{
+    const struct job *job = job_with_id(id);
+    *size = job->size;
+    *fd = job->fd;
+}
+
+int process_count(void)
+{
+    return load_relaxed(&processes);
+}
+
+struct process_id process_id_of(int process)
+{
+    const struct job *job = job_of_process(process);
+    return (struct process_id){job->id, process - job->first_process};
+}
+
+int process_from_id(struct process_id id)
+{
+    const struct job *job = job_with_id(id.job);
+    return job ? job->first_process + (int)id.rank : -1;
+}
+
+struct mailbox *mailbox_of(int process)
+{
+    const struct job *job = job_of_process(process);
+    return &job->header->mailboxes[process - job->first_process];
+}
+
+static struct window_table *table_that_holds(struct job *job, size_t index)
+{
+    struct window_table *old = load_relaxed(&job->table);
+    if (index < old->length)
+        return old;
+    const size_t length = 2 * (index + 1);
+    struct window_table *table = allocate_or_die(sizeof *table + length * sizeof(char *));
+    table->length = length;
+    table->older = old;
+    for (size_t i = 0; i < old->length; i++)
+        store_relaxed(&table->windows[i], load_relaxed(&old->windows[i]));
+    store_release(&job->table, table); // pairs with the acquire in job_address
+    return table;
+}
+
+static rarely_called char *map_window(struct job *job, size_t index)
+{
+    lock_acquire(&segment_lock);
+    struct window_table *table = table_that_holds(job, index);
+    char *window = load_relaxed(&table->windows[index]);
+    if (!window) {
+        window = mmap(NULL, SEGMENT_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, job->fd,
+                      (off_t)index * SEGMENT_WINDOW);
+        if (window == MAP_FAILED)
+            window = NULL;
+        store_release(&table->windows[index], window); // pairs with the acquire in job_address
+    }
+    lock_release(&segment_lock);
+    return window;
+}
+
+void *job_address(struct job *job, uint64_t offset)
+{
+    const size_t index = offset / SEGMENT_WINDOW;
+    struct window_table *table = load_acquire(&job->table);
+    char *window = index < table->length ? load_acquire(&table->windows[index]) : NULL;
+    if (unlikely(!window))
+        window = map_window(job, index);
+    return window ? window + offset % SEGMENT_WINDOW : NULL;
+}

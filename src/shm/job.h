@@ -1,0 +1,50 @@
+// The jobs whose memory this process has attached. Private to the transport.
+//
+// A job's segment is one sparse memfd, in which all zeros is a valid start: a header, the
+// mailboxes, then blocks. It is mapped in windows, each on first use.
+#pragma once
+
+#include "shm/mailbox.h"
+
+enum { SEGMENT_WINDOW = 32 << 20, BLOCK_CLASSES = 48 };
+
+struct segment_header {
+    _Atomic uint64_t used; // the offset past the last block; 0 before the first
+    _Atomic uint64_t free_blocks[BLOCK_CLASSES];
+    struct mailbox mailboxes[];
+};
+
+// Tables are replaced as they grow, and the old ones kept, so that readers need no lock.
+struct window_table {
+    size_t length;
+    struct window_table *older;
+    char *_Atomic windows[];
+};
+
+enum reach { REACH_UNKNOWN, REACH_YES, REACH_NO };
+
+struct job {
+    uint64_t id;
+    int first_process, size;
+    int fd;
+    struct segment_header *header;
+    struct window_table *_Atomic table;
+    _Atomic uint8_t *reach; // for each rank: whether the system lets us into its memory
+    struct job *_Atomic next;
+};
+
+extern struct job own_job;
+
+struct job *job_of_process(int process);
+struct job *job_with_id(uint64_t id); // NULL if it is not attached
+
+static inline size_t job_header_bytes(const struct job *job)
+{
+    return sizeof *job->header + (size_t)job->size * sizeof(struct mailbox);
+}
+
+// Makes the segment at least this long.
+bool job_extend(const struct job *job, uint64_t bytes);
+// The address of an offset, mapping its window if need be; NULL when out of address space.
+void *job_address(struct job *job, uint64_t offset);
+struct shm_block job_allocate(struct job *job, size_t bytes);
