@@ -5,6 +5,8 @@
 #include "core/transfer.h"
 #include "object/error.h"
 
+struct request;
+
 // Each member may be NULL. None is called under a lock.
 struct request_type {
     const char *name; // for messages: "a collective"
