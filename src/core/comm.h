@@ -41,6 +41,8 @@ void comm_disconnect(struct comm *comm);
 
 // An id that no process has made or will make. One member makes it and tells the others.
 uint64_t comm_new_id(void);
+// The same, on the channel of that communicator.
+uint64_t comm_id_beside(const struct comm *comm);
 // An id that processes agree on by knowing the same bytes, with no communication.
 uint64_t comm_named_id(const void *name, size_t bytes);
 // The id for an intercommunicator's `local`.

@@ -24,6 +24,12 @@ uint64_t comm_new_id(void)
     return (unique << ID_UNIQUE_SHIFT | channel << ID_CHANNEL_SHIFT) & ~ID_NAMED;
 }
 
+uint64_t comm_id_beside(const struct comm *comm)
+{
+    const uint64_t channel_bits = (uint64_t)(MOST_CHANNELS - 1) << ID_CHANNEL_SHIFT;
+    return (comm_new_id() & ~channel_bits) | (comm->id & channel_bits);
+}
+
 uint64_t comm_named_id(const void *name, size_t bytes)
 {
     uint64_t hash = bytes;

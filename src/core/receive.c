@@ -98,6 +98,12 @@ static always_inline struct request *post(struct comm *comm, enum traffic traffi
     return receive;
 }
 
+struct request *receive_create(struct comm *comm, enum traffic traffic, struct span span,
+                               int source, int tag)
+{
+    return create_receive(comm, traffic, span, source, tag);
+}
+
 struct request *receive_post(struct comm *comm, enum traffic traffic, struct span span, int source,
                              int tag)
 {
