@@ -62,9 +62,41 @@ void shm_start(void)
     store_release(&own_mailbox->pid, getpid()); // pairs with the acquire in probe_reach
 }
 
+__attribute__((destructor)) static void leave_job(void)
+{
+    // A forked child is no rank.
+    if (own_mailbox && load_relaxed(&own_mailbox->pid) == getpid())
+        atomic_fetch_add(&own_job.header->ranks_gone, 1);
+}
+
+// Blank pages take the mapping's place, so that pointers into it stay harmless.
+static void blank_out(void *memory, size_t bytes)
+{
+    if (memory)
+        (void)mmap(memory, bytes, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+}
+
+// A program that spawns in a loop would otherwise run out of descriptors and memory.
+static void retire_ended_jobs(void)
+{
+    for (struct job *job = load_relaxed(&own_job.next); job; job = load_relaxed(&job->next)) {
+        if (load_relaxed(&job->retired) || atomic_load(&job->header->ranks_gone) < job->size)
+            continue;
+        struct window_table *table = load_relaxed(&job->table);
+        for (size_t i = 0; i < table->length; i++)
+            blank_out(load_relaxed(&table->windows[i]), SEGMENT_WINDOW);
+        blank_out(job->header, job_header_bytes(job));
+        close(job->fd);
+        job->fd = -1;
+        store_release(&job->retired, true); // pairs with has_ended
+    }
+}
+
 int shm_attach_job(uint64_t id, int size, int fd)
 {
     lock_acquire(&segment_lock);
+    retire_ended_jobs();
     struct job *job = job_with_id(id);
     if (!job) {
         job = allocate_or_die(sizeof *job);

@@ -11,6 +11,7 @@ enum { SEGMENT_WINDOW = 32 << 20, BLOCK_CLASSES = 48 };
 struct segment_header {
     _Atomic uint64_t used; // the offset past the last block; 0 before the first
     _Atomic uint64_t free_blocks[BLOCK_CLASSES];
+    _Atomic int ranks_gone;
     struct mailbox mailboxes[];
 };
 
@@ -27,6 +28,7 @@ struct job {
     uint64_t id;
     int first_process, size;
     int fd;
+    _Atomic bool retired; // all its ranks have ended, and we have let go of its segment
     struct segment_header *header;
     struct window_table *_Atomic table;
     _Atomic uint8_t *reach; // for each rank: whether the system lets us into its memory

@@ -15,10 +15,10 @@ static void note_bell(struct port *port, uint64_t bells)
     store_relaxed(&port->bells, load_relaxed(&port->bells) | bells);
 }
 
-static void add_reader(struct port *port, struct ring *ring, int process)
+static void add_reader(struct port *port, uint64_t offset, int process)
 {
     struct ring_reader *reader = allocate_lines_or_die(sizeof *reader);
-    ring_accept(reader, ring, process);
+    ring_accept(reader, offset, process);
     struct ring_reader **with_bell = &port->by_bell[__builtin_ctzll(reader->bell)];
     reader->next_with_bell = *with_bell;
     *with_bell = reader;
@@ -36,7 +36,7 @@ static void adopt_rings(struct port *port, uint64_t offset)
         const uint64_t next = ring->next_new;
         const int process = process_from_id(ring->sender);
         if (process >= 0) {
-            add_reader(port, ring, process);
+            add_reader(port, offset, process);
         } else {
             ring->next_new = port->strangers;
             port->strangers = offset;
@@ -45,13 +45,42 @@ static void adopt_rings(struct port *port, uint64_t offset)
     }
 }
 
+static bool has_ended(const struct ring_reader *reader)
+{
+    return reader->process >= own_job.size && !load_relaxed(&reader->end.ring->polled) &&
+           load_acquire(&job_of_process(reader->process)->retired) && !ring_peek(reader);
+}
+
+// A reader itself is kept, since a thread may be taking a hint from it.
+static void close_ended_rings(struct port *port)
+{
+    for (struct ring_reader **place = &port->readers, *reader; (reader = *place);) {
+        if (!has_ended(reader)) {
+            place = &reader->next_of_port;
+            continue;
+        }
+        struct ring_reader **with_bell = &port->by_bell[__builtin_ctzll(reader->bell)];
+        while (*with_bell != reader)
+            with_bell = &(*with_bell)->next_with_bell;
+        *with_bell = reader->next_with_bell;
+        *place = reader->next_of_port;
+        reader->next_of_port = port->closed;
+        port->closed = reader;
+        port->next_to_sweep = NULL;
+        ring_close(reader);
+    }
+}
+
 static void collect_new_rings(struct port *port)
 {
     const uint64_t strangers = port->strangers;
     port->strangers = 0;
     adopt_rings(port, strangers);
-    if (load_relaxed(&port->shared->new_rings))
-        adopt_rings(port, atomic_exchange(&port->shared->new_rings, 0));
+    if (!load_relaxed(&port->shared->new_rings))
+        return;
+    adopt_rings(port, atomic_exchange(&port->shared->new_rings, 0));
+    if (process_count() > own_job.size)
+        close_ended_rings(port);
 }
 
 static void stop_polling(struct port *port, struct ring_reader *reader)

@@ -12,7 +12,7 @@ struct port {
     _Atomic int polled_count;
     struct ring_reader *_Atomic polled[POLLED_RINGS];
     unsigned next_to_replace, next_bell;
-    struct ring_reader *readers, *next_to_sweep;
+    struct ring_reader *readers, *next_to_sweep, *closed;
     struct ring_reader *by_bell[64];
     uint64_t strangers; // a stack of rings from jobs that we have yet to attach
 };

@@ -74,8 +74,17 @@ static uint64_t bell_of(int64_t rank)
     return UINT64_C(1) << rank % 64;
 }
 
-void ring_accept(struct ring_reader *reader, struct ring *ring, int process)
+void ring_close(struct ring_reader *reader)
 {
+    const struct ring *ring = reader->end.ring;
+    shm_free((struct shm_block){own_job.id, ring->payload_offset}, ring->payload_size);
+    shm_free((struct shm_block){own_job.id, reader->offset}, ring_bytes(ring->log_cells));
+}
+
+void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
+{
+    struct ring *ring = job_address(&own_job, offset);
+    reader->offset = offset;
     set_up_end(&reader->end, ring, own_job.id, process);
     reader->process = process;
     reader->bell = bell_of(ring->sender.rank);

@@ -64,6 +64,7 @@ struct ring_writer {
 
 struct ring_reader {
     struct ring_end end;
+    uint64_t offset; // of the ring
     int process;
     bool was_busy; // since it was last considered for leaving the polled set
     uint64_t bell;
@@ -72,7 +73,9 @@ struct ring_reader {
 
 // Makes a ring to the process, and tells it so.
 void ring_open(struct ring_writer *writer, int process, int channel);
-void ring_accept(struct ring_reader *reader, struct ring *ring, int process);
+void ring_accept(struct ring_reader *reader, uint64_t offset, int process);
+// Frees a ring whose sender has ended.
+void ring_close(struct ring_reader *reader);
 // Looks for room that the reader has made.
 bool ring_find_room(struct ring_writer *writer, uint64_t payload_end);
 void ring_ring_doorbell(struct ring_writer *writer);

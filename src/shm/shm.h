@@ -22,7 +22,7 @@ struct shm_block {
 void shm_start(void);
 
 // Attaches another job through its memfd, which is duplicated. Known jobs are left as they are.
-// Returns the number of its rank 0.
+// Returns the number of its rank 0. Jobs that have ended meanwhile are let go of.
 int shm_attach_job(uint64_t job, int size, int fd);
 // For passing an attached job on to others. The descriptor stays ours.
 void shm_describe_job(uint64_t job, int *size, int *fd);
