@@ -15,6 +15,8 @@
 #define rarely_called __attribute__((cold, noinline))
 #define printf_like(text, first) __attribute__((format(printf, text, first)))
 #define line_aligned __attribute__((aligned(CACHE_LINE)))
+// Runs as the library loads; in a static link, before the constructors of the program too.
+#define before_main __attribute__((constructor(101)))
 
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define length_of(array) (sizeof(array) / sizeof((array)[0]))

@@ -20,7 +20,7 @@ struct object_class message_class =
 
 static struct message no_process;
 
-__attribute__((constructor)) static void predefine_no_process(void)
+before_main static void predefine_no_process(void)
 {
     object_predefine(&no_process, &message_class, MPI_MESSAGE_NO_PROC);
 }

@@ -1,0 +1,254 @@
+// Keyvals, and the lists of attributes that use them.
+#include "object/attribute.h"
+
+#include "object/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// The program holds one reference, and each attribute another.
+struct keyval {
+    struct object object;
+    const struct object_class *serves;
+    struct callback copy, delete;
+    void *extra_state;
+    bool freed;
+};
+
+struct attribute {
+    struct attribute *older;
+    struct keyval *keyval;
+    void *value;
+};
+
+static struct object_class keyval_class = OBJECT_CLASS(struct keyval, "keyval");
+static struct lock lock = LOCK_INIT(object);
+
+static int number_of(const struct keyval *keyval)
+{
+    return PREDEFINED_HANDLES + keyval->object.index;
+}
+
+static int find_keyval(const struct object_class *class, int number, struct keyval **found)
+{
+    if (number >= MPI_TAG_UB && number <= MPI_WIN_MODEL)
+        return error_set(MPI_ERR_KEYVAL,
+                         "keyval is %d, a predefined one; those can only be read, and only from "
+                         "their own kind of object",
+                         number);
+    struct keyval *keyval = number < PREDEFINED_HANDLES
+                                ? NULL
+                                : pool_at(&keyval_class.pool, number - PREDEFINED_HANDLES);
+    if (!keyval || !keyval->object.class)
+        return error_set(MPI_ERR_KEYVAL,
+                         "keyval is %d%s; it must be one that was created and not freed", number,
+                         number == MPI_KEYVAL_INVALID ? " (MPI_KEYVAL_INVALID)" : "");
+    if (keyval->serves != class)
+        return error_set(MPI_ERR_KEYVAL, "keyval is %d, made for a %s; it must be one for a %s",
+                         number, keyval->serves->name, class->name);
+    *found = keyval;
+    return MPI_SUCCESS;
+}
+
+int keyval_create(const struct object_class *class, struct callback copy, struct callback delete,
+                  void *extra_state, int *keyval)
+{
+    struct keyval *made = object_create(&keyval_class);
+    if (!made)
+        return error_no_memory();
+    made->serves = class;
+    made->copy = copy;
+    made->delete = delete;
+    made->extra_state = extra_state;
+    *keyval = number_of(made);
+    return MPI_SUCCESS;
+}
+
+// Libraries free a keyval from its own delete callback, once for each attribute, so a second
+// time is harmless while any attribute is left.
+int keyval_free(const struct object_class *class, int *keyval)
+{
+    struct keyval *found = NULL;
+    TRY(find_keyval(class, *keyval, &found));
+    lock_acquire(&lock);
+    const bool first_time = !found->freed;
+    found->freed = true;
+    lock_release(&lock);
+    if (first_time)
+        object_release(found);
+    *keyval = MPI_KEYVAL_INVALID;
+    return MPI_SUCCESS;
+}
+
+static struct attribute *make_attribute(struct keyval *keyval, void *value, struct attribute *older)
+{
+    struct attribute *attribute = malloc(sizeof *attribute);
+    if (attribute)
+        *attribute = (struct attribute){older, object_retain(keyval), value};
+    return attribute;
+}
+
+// Takes NULL. Returns the next older one.
+static struct attribute *free_attribute(struct attribute *attribute)
+{
+    if (!attribute)
+        return NULL;
+    struct attribute *older = attribute->older;
+    object_release(attribute->keyval);
+    free(attribute);
+    return older;
+}
+
+static void push(struct attributes *attributes, struct attribute *attribute)
+{
+    lock_acquire(&lock);
+    attribute->older = attributes->newest;
+    attributes->newest = attribute;
+    lock_release(&lock);
+}
+
+// Unlinks the attribute of that keyval or, given NULL, the newest.
+static struct attribute *take(struct attributes *attributes, const struct keyval *keyval)
+{
+    lock_acquire(&lock);
+    struct attribute **link = &attributes->newest;
+    while (*link && keyval && (*link)->keyval != keyval)
+        link = &(*link)->older;
+    struct attribute *attribute = *link;
+    if (attribute)
+        *link = attribute->older;
+    lock_release(&lock);
+    return attribute;
+}
+
+static int callback_failed(const char *which, const struct keyval *keyval, int code)
+{
+    return error_set(code, "the %s callback of keyval %d returned %d", which, number_of(keyval),
+                     code);
+}
+
+static int call_delete(void *owner, const struct attribute *attribute)
+{
+    const struct keyval *keyval = attribute->keyval;
+    return keyval->delete.caller->delete_attribute(&keyval->delete, owner, number_of(keyval),
+                                                   attribute->value, keyval->extra_state);
+}
+
+// The attribute is off its list meanwhile, so no thread and no callback can delete it twice.
+static int delete_taken(void *owner, struct attributes *attributes, struct attribute *attribute)
+{
+    const int code = attribute ? call_delete(owner, attribute) : MPI_SUCCESS;
+    if (code) {
+        push(attributes, attribute);
+        return callback_failed("delete", attribute->keyval, code);
+    }
+    free_attribute(attribute);
+    return MPI_SUCCESS;
+}
+
+static bool push_if_absent(struct attributes *attributes, struct attribute *attribute)
+{
+    lock_acquire(&lock);
+    const struct attribute *same = attributes->newest;
+    while (same && same->keyval != attribute->keyval)
+        same = same->older;
+    if (!same) {
+        attribute->older = attributes->newest;
+        attributes->newest = attribute;
+    }
+    lock_release(&lock);
+    return !same;
+}
+
+int attribute_set(void *owner, struct attributes *attributes, int keyval, void *value)
+{
+    struct keyval *key = NULL;
+    TRY(find_keyval(((struct object *)owner)->class, keyval, &key));
+    struct attribute *attribute = make_attribute(key, value, NULL);
+    if (!attribute)
+        return error_no_memory();
+    while (!push_if_absent(attributes, attribute)) {
+        const int error = delete_taken(owner, attributes, take(attributes, key));
+        if (error) {
+            free_attribute(attribute);
+            return error;
+        }
+    }
+    return MPI_SUCCESS;
+}
+
+int attribute_get(void *owner, const struct attributes *attributes, int keyval, void *value,
+                  int *found)
+{
+    struct keyval *key = NULL;
+    TRY(find_keyval(((struct object *)owner)->class, keyval, &key));
+    lock_acquire(&lock);
+    const struct attribute *attribute = attributes->newest;
+    while (attribute && attribute->keyval != key)
+        attribute = attribute->older;
+    if (attribute)
+        memcpy(value, &attribute->value, sizeof attribute->value);
+    *found = attribute != NULL;
+    lock_release(&lock);
+    return MPI_SUCCESS;
+}
+
+int attribute_delete(void *owner, struct attributes *attributes, int keyval)
+{
+    struct keyval *key = NULL;
+    TRY(find_keyval(((struct object *)owner)->class, keyval, &key));
+    return delete_taken(owner, attributes, take(attributes, key));
+}
+
+// A private copy of the list, oldest first, since callbacks may change the list itself.
+static int snapshot(const struct attributes *attributes, struct attribute **copy)
+{
+    bool whole = true;
+    lock_acquire(&lock);
+    for (struct attribute *each = attributes->newest; each && whole; each = each->older) {
+        struct attribute *made = make_attribute(each->keyval, each->value, *copy);
+        whole = made != NULL;
+        *copy = made ? made : *copy;
+    }
+    lock_release(&lock);
+    return whole ? MPI_SUCCESS : error_no_memory();
+}
+
+int attributes_copy(void *owner, const struct attributes *from, struct attributes *to)
+{
+    struct attribute *pending = NULL;
+    int error = snapshot(from, &pending);
+    while (pending && !error) {
+        struct attribute *attribute = pending;
+        const struct keyval *keyval = attribute->keyval;
+        pending = attribute->older;
+        int keep = false;
+        const int code = keyval->copy.caller->copy_attribute(
+            &keyval->copy, owner, number_of(keyval), keyval->extra_state, attribute->value,
+            &attribute->value, &keep);
+        if (code)
+            error = callback_failed("copy", keyval, code);
+        if (keep && !code)
+            push(to, attribute);
+        else
+            free_attribute(attribute);
+    }
+    while (pending)
+        pending = free_attribute(pending);
+    return error;
+}
+
+int attributes_clear(void *owner, struct attributes *attributes)
+{
+    for (struct attribute *attribute; (attribute = take(attributes, NULL));)
+        TRY(delete_taken(owner, attributes, attribute));
+    return MPI_SUCCESS;
+}
+
+void attributes_discard(void *owner, struct attributes *attributes)
+{
+    for (struct attribute *attribute; (attribute = take(attributes, NULL));) {
+        call_delete(owner, attribute);
+        free_attribute(attribute);
+    }
+}

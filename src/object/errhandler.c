@@ -1,0 +1,128 @@
+// Error handlers, and the way from an error to the right one.
+#include "object/errhandler.h"
+
+#include "base/fatal.h"
+#include "object/error.h"
+#include "object/error_class.h"
+#include "object/errors_api.h"
+
+struct errhandler {
+    struct object object;
+    const struct object_class *serves; // NULL for a predefined one, which serves all
+    struct object nobody;              // stands for the null handle of that class
+    struct callback function;
+};
+
+struct object_class errhandler_class = OBJECT_CLASS(struct errhandler, "error handler");
+
+static struct errhandler errors_are_fatal, errors_abort, errors_return;
+static struct lock lock = LOCK_INIT(object);
+
+before_main static void predefine_handlers(void)
+{
+    object_predefine(&errors_are_fatal, &errhandler_class, MPI_ERRORS_ARE_FATAL);
+    object_predefine(&errors_abort, &errhandler_class, MPI_ERRORS_ABORT);
+    object_predefine(&errors_return, &errhandler_class, MPI_ERRORS_RETURN);
+}
+
+int errhandler_create(const struct object_class *class, const void *null_handle,
+                      struct callback function, struct errhandler **errhandler)
+{
+    struct errhandler *made = object_create(&errhandler_class);
+    if (!made)
+        return error_no_memory();
+    made->serves = class;
+    made->nobody.index = -(int)(uintptr_t)null_handle;
+    made->function = function;
+    *errhandler = made;
+    return MPI_SUCCESS;
+}
+
+int lu_errhandler_free(struct errhandler **errhandler)
+{
+    object_release(*errhandler);
+    *errhandler = NULL;
+    return MPI_SUCCESS;
+}
+
+int errhandler_check(const struct errhandler *errhandler, const struct object_class *class)
+{
+    if (!errhandler->serves || errhandler->serves == class)
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_ERRHANDLER, "errhandler was made for a %s; it must be one for a %s",
+                     errhandler->serves->name, class->name);
+}
+
+static struct errhandler **slot_of(struct object *owner)
+{
+    return (struct errhandler **)((char *)owner + owner->class->errhandler_offset);
+}
+
+int errhandler_set(void *owner, struct errhandler *errhandler)
+{
+    TRY(errhandler_check(errhandler, ((struct object *)owner)->class));
+    lock_acquire(&lock);
+    struct errhandler *old = *slot_of(owner);
+    *slot_of(owner) = object_retain(errhandler);
+    lock_release(&lock);
+    object_release(old);
+    return MPI_SUCCESS;
+}
+
+// The handler that was set, retained; or NULL.
+static struct errhandler *chosen_for(struct object *owner)
+{
+    if (!owner)
+        return NULL;
+    lock_acquire(&lock);
+    struct errhandler *errhandler = object_retain(*slot_of(owner));
+    lock_release(&lock);
+    return errhandler;
+}
+
+struct errhandler *errhandler_get(void *owner)
+{
+    struct errhandler *errhandler = chosen_for(owner);
+    return errhandler ? errhandler : &errors_are_fatal;
+}
+
+// Before MPI 4.0, errors with no object went to MPI_COMM_WORLD, and programs still count on that.
+static struct object *default_subject(void)
+{
+    struct errhandler *own = chosen_for(predefined(MPI_COMM_SELF));
+    object_release(own);
+    return predefined(own ? MPI_COMM_SELF : MPI_COMM_WORLD);
+}
+
+static _Noreturn void end_job(int code)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    error_describe(code, text);
+    const int class = error_class_of(code);
+    fatal(class > 0 && class <= MPI_ERR_ABI ? class : MPI_ERR_UNKNOWN, "%s", text);
+}
+
+int errhandler_raise(struct object *subject, int code)
+{
+    struct errhandler *errhandler;
+    if (subject && subject->class == &errhandler_class) {
+        errhandler = object_retain(subject);
+        subject = &errhandler->nobody;
+    } else {
+        if (!subject || !subject->class || !subject->class->errhandler_offset)
+            subject = default_subject();
+        errhandler = errhandler_get(subject);
+    }
+    if (errhandler->serves)
+        errhandler->function.caller->handle_error(&errhandler->function, subject, &code);
+    else if (errhandler != &errors_return)
+        end_job(code);
+    object_release(errhandler);
+    return code;
+}
+
+int errhandler_call(void *owner, int code)
+{
+    errhandler_raise(owner, error_set(code, "the program raised error code %d", code));
+    return MPI_SUCCESS;
+}
