@@ -41,19 +41,29 @@ static always_inline struct envelope open_envelope(const struct ring_reader *rea
     return envelope;
 }
 
-static never_inline void deliver_other(struct channel *channel, struct ring_reader *reader,
-                                       const struct packet *packet)
+static void match_offer(struct channel *channel, struct ring_reader *reader,
+                        const struct packet *packet)
 {
-    if (packet->kind != PACKET_OFFER) {
-        offer_answered(channel, reader, packet);
-        return;
-    }
     struct envelope envelope = open_envelope(reader, packet);
     envelope.send = packet->words[0];
     envelope.serial = packet->words[1];
     envelope.length = (int64_t)packet->words[2];
     envelope.address = packet->words[3];
     match_message(channel, packet->context, &envelope);
+}
+
+static never_inline void deliver_other(struct channel *channel, struct ring_reader *reader,
+                                       const struct packet *packet)
+{
+    if (packet->kind == PACKET_NEXT_TRACK) {
+        ring_follow_track(reader, packet);
+        return;
+    }
+    if (packet->kind == PACKET_OFFER)
+        match_offer(channel, reader, packet);
+    else
+        offer_answered(channel, reader, packet);
+    ring_consume(reader, packet);
 }
 
 // Stops at a message for a blocking receive. What follows it is better off in the ring, from where
@@ -67,10 +77,10 @@ static void read_ring(struct channel *channel, struct ring_reader *reader,
         if (likely(packet->kind == PACKET_EAGER)) {
             const struct envelope envelope = open_envelope(reader, packet);
             stop = match_message(channel, packet->context, &envelope);
+            ring_consume(reader, packet);
         } else {
             deliver_other(channel, reader, packet);
         }
-        ring_consume(reader, packet);
         if (stop || --left == 0)
             return;
         packet = ring_peek(reader);

@@ -6,7 +6,7 @@
 
 static bool try_note(struct link *link, const struct note *note)
 {
-    struct packet *packet = ring_claim(&link->writer);
+    struct packet *packet = ring_claim(&link->writer, 0);
     if (!packet)
         return false;
     packet->kind = note->kind;
@@ -57,6 +57,15 @@ static bool move_bulk(struct link *link)
            offer_advance(request_of_link(link->bulk.next)))
         steps++;
     return steps > 0;
+}
+
+void links_note_stall(struct channel *channel)
+{
+    list_for_each (member, &channel->busy_links) {
+        struct link *link = container_of(member, struct link, busy);
+        if (!list_is_empty(&link->backlog) || !list_is_empty(&link->notes))
+            ring_note_reader_away(&link->writer);
+    }
 }
 
 bool links_advance(struct channel *channel)

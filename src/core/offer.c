@@ -36,13 +36,10 @@ static int64_t bytes_to_carry(const struct transfer *transfer)
 static struct packet *claim_with_data(struct transfer *transfer, int64_t bytes)
 {
     struct ring_writer *writer = &transfer->link->writer;
-    struct packet *packet = ring_claim(writer);
-    if (!packet || !bytes)
-        return packet;
-    char *payload = ring_claim_payload(writer, bytes);
-    if (!payload)
+    struct packet *packet = ring_claim(writer, bytes);
+    if (!packet)
         return NULL;
-    span_read(&transfer->span, transfer->moved, payload, bytes);
+    span_read(&transfer->span, transfer->moved, ring_take_payload(writer, bytes), bytes);
     transfer->moved += bytes;
     return packet;
 }

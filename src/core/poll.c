@@ -91,6 +91,7 @@ bool poll_thoroughly(void)
         struct channel *channel = channel_at((int)index);
         channel_lock(channel);
         port_sweep(&channel->port, true);
+        links_note_stall(channel);
         moved |= work_and_unlock(channel);
         // A thread that is running the tasks may have passed one that can now go on.
         if (load_relaxed(&channel->has_tasks))

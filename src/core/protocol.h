@@ -53,6 +53,8 @@ struct note {
 void note_send(struct link *link, struct note note);
 // Sends what has been waiting for room, and moves bulk data. Returns whether anything moved.
 bool links_advance(struct channel *channel);
+// Gives up waiting for the readers of full rings.
+void links_note_stall(struct channel *channel);
 
 // send.c: writes the send's first packet, if there is room.
 bool send_envelope(struct request *send);

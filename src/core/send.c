@@ -18,20 +18,19 @@ static always_inline bool write_eager(struct link *link, uint64_t context, int s
                                       const struct span *span)
 {
     struct ring_writer *writer = &link->writer;
-    struct packet *packet = ring_claim(writer);
+    const int64_t payload_bytes = likely(span->bytes <= PACKET_INLINE_BYTES) ? 0 : span->bytes;
+    struct packet *packet = ring_claim(writer, payload_bytes);
     if (unlikely(!packet))
         return false;
-    const bool is_inline = span->bytes <= PACKET_INLINE_BYTES;
-    char *data = is_inline ? packet->inline_data : ring_claim_payload(writer, span->bytes);
-    if (unlikely(!data))
-        return false;
-    span_read(span, 0, data, span->bytes);
+    span_read(span, 0,
+              payload_bytes ? ring_take_payload(writer, payload_bytes) : packet->inline_data,
+              span->bytes);
     packet->kind = PACKET_EAGER;
     packet->inline_bytes = (uint8_t)span->bytes;
     packet->context = context;
     packet->source = source;
     packet->tag = tag;
-    ring_publish(writer, packet, is_inline ? 0 : span->bytes);
+    ring_publish(writer, packet, payload_bytes);
     return true;
 }
 

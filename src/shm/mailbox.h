@@ -15,6 +15,7 @@ struct mailbox {
     _Atomic bool congested;    // it holds too many unexpected messages to take more payloads
     _Atomic int pid;           // with `identity`, for copying straight to and from the process
     uintptr_t identity;        // where it keeps its own process_id
+    _Atomic int64_t overflow;  // bytes in full tracks that senders have left behind
     _Atomic uint64_t channels; // those that have rings or work
     struct mailbox_port ports[MOST_CHANNELS] line_aligned;
 };

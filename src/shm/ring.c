@@ -1,4 +1,4 @@
-// Making rings, and the rare steps of writing to them.
+// Making and freeing rings, and what happens when one is full.
 #include "shm/ring.h"
 
 #include "base/fatal.h"
@@ -7,39 +7,53 @@
 
 // A process that hears from every rank of its job spends about this much on cells and on payloads.
 enum { CELLS_BUDGET = 1 << 14, PAYLOAD_BUDGET = 8 << 20 };
-enum { FEWEST_CELLS = 2, FEWEST_BYTES = 1024 };
+enum { FEWEST_CELLS = 2, FEWEST_BYTES = 1024, PAGE = 4096 };
 
-static int log_of_size(int64_t chosen, int64_t budget, int64_t least, int64_t most, int64_t floor)
+static uint32_t choose_size(int64_t chosen, int64_t budget, int64_t least, int64_t most,
+                            int64_t floor)
 {
     const int64_t share = min64(max64(budget / own_job.size, least), most);
-    return log2_ceiling(max64(chosen ? chosen : share, floor));
+    return 1U << log2_ceiling(max64(chosen ? chosen : share, floor));
 }
 
-static void *map_or_die(struct shm_block block, size_t bytes, int process)
+static void *map_or_die(struct job *job, uint64_t offset)
 {
-    void *memory = block.offset ? shm_map(block, bytes) : NULL;
+    void *memory = offset ? job_address(job, offset) : NULL;
     if (!memory)
-        fatal(1,
-              "no shared memory for a ring to process %d; raise the limits (ulimit -f, -v) or "
-              "lower LUCID_RING_BYTES",
-              process);
+        fatal(1, "no shared memory for a ring; raise the limits (ulimit -f, -v) or lower "
+                 "LUCID_RING_BYTES");
     return memory;
 }
 
-static size_t ring_bytes(int log_cells)
+static size_t cell_bytes(const struct ring_end *end)
 {
-    return sizeof(struct ring) + (sizeof(struct packet) << log_cells);
+    return end->cell_count * sizeof(struct packet);
 }
 
-static void set_up_end(struct ring_end *end, struct ring *ring, uint64_t job, int process)
+static struct track make_track(struct job *job, const struct ring_end *end)
 {
-    end->ring = ring;
-    end->log_cells = ring->log_cells;
-    end->cell_mask = (1U << ring->log_cells) - 1;
-    end->payload_size = ring->payload_size;
-    end->payload =
-        map_or_die((struct shm_block){job, ring->payload_offset}, ring->payload_size, process);
-    end->peer = mailbox_of(process);
+    return (struct track){job_allocate(job, cell_bytes(end)).offset,
+                          job_allocate(job, end->payload_size).offset};
+}
+
+static void enter_track(struct ring_end *end, struct job *job, struct track track)
+{
+    end->cells = map_or_die(job, track.cells);
+    end->payload = map_or_die(job, track.payload);
+}
+
+static void free_track(const struct ring_reader *reader)
+{
+    shm_free((struct shm_block){own_job.id, reader->track.cells}, cell_bytes(&reader->end));
+    shm_free((struct shm_block){own_job.id, reader->track.payload}, reader->end.payload_size);
+}
+
+static struct ring_end end_of(struct ring *ring, int process)
+{
+    return (struct ring_end){.ring = ring,
+                             .cell_count = ring->cell_count,
+                             .payload_size = ring->payload_size,
+                             .peer = mailbox_of(process)};
 }
 
 static void announce(struct ring *ring, uint64_t offset, struct mailbox *peer, int channel)
@@ -55,18 +69,18 @@ static void announce(struct ring *ring, uint64_t offset, struct mailbox *peer, i
 void ring_open(struct ring_writer *writer, int process, int channel)
 {
     struct job *job = job_of_process(process);
-    const int log_cells = log_of_size(setting(ring_cells), CELLS_BUDGET, 64, 512, FEWEST_CELLS);
-    const int log_bytes =
-        log_of_size(setting(ring_bytes), PAYLOAD_BUDGET, 32 << 10, 256 << 10, FEWEST_BYTES);
-    const struct shm_block block = job_allocate(job, ring_bytes(log_cells));
-    struct ring *ring = map_or_die(block, ring_bytes(log_cells), process);
+    const uint64_t offset = job_allocate(job, sizeof(struct ring)).offset;
+    struct ring *ring = map_or_die(job, offset);
     ring->sender = process_id_of(own_process);
-    ring->log_cells = (uint8_t)log_cells;
-    ring->payload_size = 1U << log_bytes;
-    ring->payload_offset = job_allocate(job, ring->payload_size).offset;
-    set_up_end(&writer->end, ring, job->id, process);
+    ring->cell_count = choose_size(setting(ring_cells), CELLS_BUDGET, 64, 512, FEWEST_CELLS);
+    ring->payload_size =
+        choose_size(setting(ring_bytes), PAYLOAD_BUDGET, 32 << 10, 256 << 10, FEWEST_BYTES);
+    *writer = (struct ring_writer){
+        .end = end_of(ring, process), .process = process, .stuck_at = UINT64_MAX};
     writer->doorbell = &writer->end.peer->ports[channel].doorbell;
-    announce(ring, block.offset, writer->end.peer, channel);
+    ring->first_track = make_track(job, &writer->end);
+    enter_track(&writer->end, job, ring->first_track);
+    announce(ring, offset, writer->end.peer, channel);
 }
 
 static uint64_t bell_of(int64_t rank)
@@ -74,33 +88,85 @@ static uint64_t bell_of(int64_t rank)
     return UINT64_C(1) << rank % 64;
 }
 
-void ring_close(struct ring_reader *reader)
+void ring_ring_doorbell(struct ring_writer *writer)
 {
-    const struct ring *ring = reader->end.ring;
-    shm_free((struct shm_block){own_job.id, ring->payload_offset}, ring->payload_size);
-    shm_free((struct shm_block){own_job.id, reader->offset}, ring_bytes(ring->log_cells));
+    atomic_fetch_or(writer->doorbell, bell_of(own_process)); // pairs with port_next_rung
 }
 
 void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
 {
-    struct ring *ring = job_address(&own_job, offset);
+    struct ring *ring = map_or_die(&own_job, offset);
+    reader->end = end_of(ring, process);
     reader->offset = offset;
-    set_up_end(&reader->end, ring, own_job.id, process);
     reader->process = process;
     reader->bell = bell_of(ring->sender.rank);
+    reader->track = ring->first_track;
+    enter_track(&reader->end, &own_job, reader->track);
+    ring_expect_next(reader);
 }
 
-bool ring_find_room(struct ring_writer *writer, uint64_t payload_end)
+void ring_close(struct ring_reader *reader)
+{
+    free_track(reader);
+    shm_free((struct shm_block){own_job.id, reader->offset}, sizeof(struct ring));
+}
+
+void ring_note_reader_away(struct ring_writer *writer)
+{
+    writer->stuck_at = load_relaxed(&writer->end.ring->cells_read);
+}
+
+// The last cell of a lap is always kept free for the packet that this writes.
+static bool leave_track(struct ring_writer *writer)
+{
+    struct ring_end *end = &writer->end;
+    const int64_t bytes =
+        (int64_t)cell_bytes(end) +
+        round_up(min64((int64_t)(writer->payload_position - writer->first_byte), end->payload_size),
+                 PAGE);
+    if (load_relaxed(&end->peer->overflow) + bytes > setting(overflow_limit))
+        return false;
+    atomic_fetch_add(&end->peer->overflow, bytes);
+    struct job *job = job_of_process(writer->process);
+    const struct track track = make_track(job, end);
+    struct packet *packet = ring_cell(end);
+    packet->kind = PACKET_NEXT_TRACK;
+    packet->words[0] = track.cells;
+    packet->words[1] = track.payload;
+    packet->words[2] = bytes;
+    ring_publish(writer, packet, 0);
+    enter_track(end, job, track);
+    writer->first_cell = end->position;
+    writer->first_byte = writer->payload_position;
+    return true;
+}
+
+void ring_follow_track(struct ring_reader *reader, const struct packet *packet)
+{
+    const struct track track = {packet->words[0], packet->words[1]};
+    atomic_fetch_sub(&own_mailbox->overflow, (int64_t)packet->words[2]);
+    ring_consume(reader, packet);
+    enter_track(&reader->end, &own_job, track);
+    ring_expect_next(reader);
+    free_track(reader);
+    reader->track = track;
+}
+
+static bool look_for_room(struct ring_writer *writer, int64_t payload_bytes)
 {
     const struct ring_end *end = &writer->end;
     // The acquires pair with ring_consume: the reader is done with what we will overwrite.
-    writer->cell_limit = load_acquire(&end->ring->cells_read) + end->cell_mask + 1;
-    writer->payload_limit = load_acquire(&end->ring->payload_read) + end->payload_size;
-    return load_relaxed(&end->position) < writer->cell_limit &&
-           payload_end <= writer->payload_limit;
+    const int64_t cells_read = (int64_t)load_acquire(&end->ring->cells_read);
+    const int64_t payload_read = (int64_t)load_acquire(&end->ring->payload_read);
+    writer->cell_limit = max64(cells_read, (int64_t)writer->first_cell) + end->cell_count - 1;
+    writer->payload_limit = max64(payload_read, (int64_t)writer->first_byte) + end->payload_size;
+    return ring_has_room(writer, payload_bytes);
 }
 
-void ring_ring_doorbell(struct ring_writer *writer)
+bool ring_find_room(struct ring_writer *writer, int64_t payload_bytes)
 {
-    atomic_fetch_or(writer->doorbell, bell_of(own_process)); // pairs with port_next_rung
+    if (look_for_room(writer, payload_bytes))
+        return true;
+    return writer->stuck_at == load_relaxed(&writer->end.ring->cells_read) && leave_track(writer) &&
+           look_for_room(writer, payload_bytes);
 }
