@@ -60,19 +60,22 @@ class Argument:
             value = "NULL"
         return [f"{declare(core_type(p), self.name)} = {value};"]
 
+    def with_arguments(self, text: str) -> str:
+        return re.sub(r"\$(\d)", lambda m: self.parameter.arguments[int(m[1]) - 1], text)
+
     def check_value(self, value: str, given: str) -> list[str]:
         """The check of the kind, which reports the value as the program gave it."""
         if not self.kind.check:
             return []
-        check = re.sub(r"\$(\d)", lambda m: self.parameter.arguments[int(m[1]) - 1], self.kind.check)
-        check = check.replace("$", value)
+        check = self.with_arguments(self.kind.check).replace("$", value)
         if self.parameter.nullable:
             check = f"!{value} || {check}"
-        numbers = [f", (long long)({n})" for n in re.findall(r"{(.*?)}", self.kind.allowed)]
+        expressions = re.findall(r"{(.*?)}", self.with_arguments(self.kind.allowed))
+        numbers = [f", (long long)({n})" for n in expressions]
         allowed = '"' + re.sub(r"{.*?}", "%lld", self.kind.allowed) + '"' + "".join(numbers)
         if self.kind.is_handle:
             reject, shown = "reject_object", value
-        elif self.c_type.endswith("*"):
+        elif "*" in self.c_type:
             reject, shown = "reject_pointer", f"(uintptr_t){given}"
         else:
             reject, shown = "reject_number", given

@@ -8,6 +8,8 @@ BANNER = "// Generated from the tables in spec/; do not edit.\n"
 
 
 def declare(c_type: str, name: str) -> str:
+    if "(*)" in c_type:
+        return c_type.replace("(*)", f"(*{name})")
     return c_type + name if c_type.endswith("*") else f"{c_type} {name}"
 
 

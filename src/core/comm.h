@@ -3,6 +3,7 @@
 
 #include "core/context.h"
 #include "core/group.h"
+#include "object/attribute.h"
 
 struct comm {
     struct object object;
@@ -18,6 +19,10 @@ struct comm {
     struct comm *local; // of an intercommunicator: an intracommunicator over the local group
     struct errhandler *errhandler;
     struct coll_state *coll;
+    struct attributes attributes;
+    struct info *hints;        // those that were given and understood; NULL if none
+    struct topology *topology; // an object, which duplicates share; NULL if none
+    unsigned ids_shared;       // how often it has told its members a new id
     char name[MPI_MAX_OBJECT_NAME];
 };
 

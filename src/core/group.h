@@ -6,9 +6,11 @@
 struct group {
     struct object object;
     int size;
-    int rank;          // ours, or MPI_UNDEFINED
-    int first, stride; // the members, if they are evenly spaced,
-    int *processes;    // or else this list
+    int rank;                // ours, or MPI_UNDEFINED
+    int first, stride;       // the members, if they are evenly spaced,
+    int *processes;          // or else this list,
+    int *ranks_in_order;     // and their ranks, sorted by process
+    struct session *session; // that it derives from, retained; NULL in the world model
 };
 
 extern struct object_class group_class;

@@ -1,0 +1,204 @@
+// The birth, duplication and death of communicators.
+#include "comm/create.h"
+
+#include "coll/coll.h"
+#include "comm/comm_api.h"
+#include "comm/group.h"
+#include "comm/hints.h"
+#include "comm/session.h"
+#include "core/send_buffer.h"
+#include "object/errhandler.h"
+#include "object/scoped.h"
+
+#include <string.h>
+
+// Whoever makes the ids need not wait for the others. So that it cannot fill their memory with ids
+// that they have not yet asked for, it does wait once in so many times.
+enum { IDS_AHEAD = 64 };
+
+static void destroy(struct object *object)
+{
+    struct comm *comm = (struct comm *)object;
+    if (comm->group) {
+        coll_release(comm);
+        comm_disconnect(comm);
+    }
+    object_release(comm->local);
+    object_release(comm->errhandler);
+    object_release(comm->hints);
+    object_release(comm->topology);
+}
+
+struct object_class comm_class =
+    OBJECT_CLASS(struct comm, "communicator", .destroy = destroy,
+                 .errhandler_offset = offsetof(struct comm, errhandler));
+
+// All that can fail in making a communicator, which needs no id yet.
+static int allocate(bool inter, struct comm *parent, struct comm **made)
+{
+    struct comm *comm = object_create(&comm_class);
+    if (comm && inter)
+        comm->local = object_create(&comm_class);
+    if (!comm || (inter && !comm->local)) {
+        object_release(comm);
+        return error_no_memory();
+    }
+    comm->errhandler = parent ? errhandler_get(parent) : NULL;
+    *made = comm;
+    return MPI_SUCCESS;
+}
+
+static void open_for_traffic(struct comm *comm, uint64_t id, struct group *group,
+                             struct group *peers)
+{
+    comm->session_send_buffer = group->session ? &group->session->send_buffer : NULL;
+    if (comm->local)
+        comm_connect(comm->local, comm_local_id(id), group, group);
+    comm_connect(comm, id, group, peers);
+}
+
+int comm_make(uint64_t id, struct group *group, struct group *peers, struct comm *parent,
+              struct comm **made)
+{
+    TRY(allocate(group != peers, parent, made));
+    open_for_traffic(*made, id, group, peers);
+    return MPI_SUCCESS;
+}
+
+int comm_make_named(struct group *group, uint64_t scope, const char *label, struct comm **made)
+{
+    struct {
+        uint64_t so_far;
+        struct process_id member;
+    } name = {.so_far = scope ^ comm_named_id(label, strlen(label))};
+    for (int rank = 0; rank < group->size; rank++) {
+        name.member = process_id_of(group_process(group, rank));
+        name.so_far = comm_named_id(&name, sizeof name);
+    }
+    return comm_make(name.so_far, group, group, NULL, made);
+}
+
+// Rank 0 makes the id; on an intercommunicator, that of the group that comes first.
+static void plan_id(struct schedule *schedule, uint64_t *id)
+{
+    struct comm *comm = schedule->comm;
+    const bool inter = comm_is_inter(comm);
+    const bool ours = !inter || group_comes_first(comm->group, comm->peers);
+    if (ours && comm->rank == 0)
+        *id = comm_new_id();
+    if (inter) {
+        const int root = !ours ? 0 : comm->rank == 0 ? MPI_ROOT : MPI_PROC_NULL;
+        coll_plan_bcast(schedule, id, sizeof *id, root);
+        schedule->on = comm->local;
+    }
+    if (ours)
+        coll_plan_bcast(schedule, id, sizeof *id, 0);
+    schedule->on = comm;
+    if (++comm->ids_shared % IDS_AHEAD == 0)
+        coll_plan_barrier(schedule);
+}
+
+int comm_agree_on_id(struct comm *comm, uint64_t *id)
+{
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    plan_id(&schedule, id);
+    return schedule_launch(&schedule, BLOCKING);
+}
+
+int comm_duplicate(struct comm *comm, struct comm **duplicate)
+{
+    uint64_t id;
+    TRY(comm_agree_on_id(comm, &id));
+    return comm_make(id, comm->group, comm->peers, comm, duplicate);
+}
+
+// A duplicate that the program already holds, while its id is on the way.
+struct pending {
+    struct comm *original, *duplicate;
+    uint64_t id;
+};
+
+static int connect_pending(void *argument)
+{
+    const struct pending *pending = argument;
+    open_for_traffic(pending->duplicate, pending->id, pending->original->group,
+                     pending->original->peers);
+    object_release(pending->duplicate);
+    return MPI_SUCCESS;
+}
+
+static int begin_duplicate(struct comm *comm, struct comm **duplicate, struct request **request)
+{
+    TRY(allocate(comm_is_inter(comm), comm, duplicate));
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    struct pending *pending = schedule_allocate(&schedule, sizeof *pending);
+    if (pending) {
+        *pending = (struct pending){.original = comm, .duplicate = *duplicate};
+        plan_id(&schedule, &pending->id);
+        schedule_call(&schedule, connect_pending, pending);
+    }
+    // The schedule holds a reference of its own, from the moment that it runs.
+    object_retain(*duplicate);
+    const int error = schedule_launch(&schedule, (struct request_form){FORM_NONBLOCKING, request});
+    if (error)
+        object_release(*duplicate);
+    return error;
+}
+
+// Gives a duplicate what the program's calls copy, and hands it over if that succeeds.
+static int inherit(struct comm *comm, const struct info *info, struct comm *duplicate,
+                   struct comm **newcomm)
+{
+    duplicate->topology = object_retain(comm->topology);
+    TRY(comm_take_hints(duplicate, info));
+    const int error = attributes_copy(comm, &comm->attributes, &duplicate->attributes);
+    if (error)
+        attributes_discard(duplicate, &duplicate->attributes);
+    else
+        *newcomm = object_retain(duplicate);
+    return error;
+}
+
+int lu_comm_dup_with_info(struct comm *comm, struct info *info, struct comm **newcomm)
+{
+    scoped_object struct comm *duplicate = NULL;
+    TRY(comm_duplicate(comm, &duplicate));
+    return inherit(comm, info, duplicate, newcomm);
+}
+
+int lu_comm_dup(struct comm *comm, struct comm **newcomm)
+{
+    return lu_comm_dup_with_info(comm, NULL, newcomm);
+}
+
+int lu_comm_idup_with_info(struct comm *comm, struct info *info, struct comm **newcomm,
+                           struct request **request)
+{
+    scoped_object struct comm *duplicate = NULL;
+    TRY(begin_duplicate(comm, &duplicate, request));
+    const int error = inherit(comm, info, duplicate, newcomm);
+    if (error) {
+        request_abandon(*request);
+        *request = NULL;
+    }
+    return error;
+}
+
+int lu_comm_idup(struct comm *comm, struct comm **newcomm, struct request **request)
+{
+    return lu_comm_idup_with_info(comm, NULL, newcomm, request);
+}
+
+int lu_comm_free(struct comm **comm)
+{
+    if (object_is_predefined(*comm))
+        return error_set(MPI_ERR_COMM, "comm is %s, which cannot be freed",
+                         *comm == predefined(MPI_COMM_SELF) ? "MPI_COMM_SELF" : "MPI_COMM_WORLD");
+    TRY(attributes_clear(*comm, &(*comm)->attributes));
+    send_buffer_close(&(*comm)->send_buffer);
+    object_release(*comm);
+    *comm = NULL;
+    return MPI_SUCCESS;
+}

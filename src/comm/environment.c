@@ -1,0 +1,132 @@
+// What the library says of itself and its surroundings; memory and time.
+#include "base/clock.h"
+#include "boot/boot.h"
+#include "comm/start.h"
+#include "comm/start_api.h"
+#include "object/error.h"
+#include "object/scoped.h"
+
+#include <fcntl.h>
+#include <float.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+// Sets a key, unless the value is empty or too long for an info.
+static int set_if_it_fits(struct info *info, const char *key, const char *value)
+{
+    return *value && strlen(value) < MPI_MAX_INFO_VAL ? info_set(info, key, value) : MPI_SUCCESS;
+}
+
+// The words of the command line, each ended by a zero. Returns their length.
+static size_t read_command_line(char *line, size_t room, int argc, char *const *argv)
+{
+    size_t length = 0;
+    for (int i = 0; argv && i < argc && argv[i] && length < room; i++)
+        length += snprintf(line + length, room - length, "%s", argv[i]) + 1;
+    if (length)
+        return min64((int64_t)length, (int64_t)room);
+    const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    length = max64(read(file, line, room), 0);
+    close(file);
+    return length;
+}
+
+static int describe_command(struct info *info, int argc, char *const *argv)
+{
+    char line[2 * MPI_MAX_INFO_VAL + 4] = "";
+    const size_t length = read_command_line(line, sizeof line - 2, argc, argv);
+    const size_t arguments = strlen(line) + 1;
+    for (size_t i = arguments; i + 1 < length; i++)
+        if (!line[i])
+            line[i] = ' ';
+    TRY(set_if_it_fits(info, "command", line));
+    return set_if_it_fits(info, "argv", line + arguments);
+}
+
+int environment_describe(struct info *info, int argc, char *const *argv)
+{
+    TRY(describe_command(info, argc, argv));
+    if (boot.size)
+        TRY(info_set_number(info, "maxprocs", boot.size));
+    struct utsname system;
+    uname(&system);
+    TRY(set_if_it_fits(info, "host", system.nodename));
+    TRY(set_if_it_fits(info, "arch", system.machine));
+    char directory[MPI_MAX_INFO_VAL];
+    return getcwd(directory, sizeof directory) ? info_set(info, "wdir", directory) : MPI_SUCCESS;
+}
+
+int lu_info_create_env(int argc, char **argv, struct info **info)
+{
+    TRY(info_copy(predefined(MPI_INFO_ENV), info));
+    return environment_describe(*info, argc, argv);
+}
+
+int lu_get_version(int *version, int *subversion)
+{
+    *version = MPI_VERSION;
+    *subversion = MPI_SUBVERSION;
+    return MPI_SUCCESS;
+}
+
+int lu_get_library_version(char *version, int *resultlen)
+{
+    *resultlen = sprintf(version, "Lucid MPI %s (MPI %d.%d)", LUCID_MPI_VERSION, MPI_VERSION,
+                         MPI_SUBVERSION);
+    return MPI_SUCCESS;
+}
+
+int lu_get_processor_name(char *name, int *resultlen)
+{
+    struct utsname system;
+    uname(&system);
+    *resultlen = sprintf(name, "%s", system.nodename);
+    return MPI_SUCCESS;
+}
+
+double lu_wtime(void)
+{
+    return (double)clock_now() / SECOND;
+}
+
+// The clock counts from the machine's start, so in time the double is the coarser of the two.
+double lu_wtick(void)
+{
+    struct timespec step;
+    clock_getres(CLOCK_MONOTONIC, &step);
+    const double of_clock = (double)step.tv_sec + (double)step.tv_nsec / SECOND;
+    const double of_double = lu_wtime() * DBL_EPSILON;
+    return of_clock > of_double ? of_clock : of_double;
+}
+
+// The standard leaves its meaning to profilers, which intercept it.
+int lu_pcontrol(int level)
+{
+    return MPI_SUCCESS;
+}
+
+int lu_alloc_mem(int64_t size, struct info *info, void *baseptr)
+{
+    int64_t alignment = CACHE_LINE;
+    info_get_number(info, "mpi_minimum_memory_alignment", &alignment);
+    if (alignment <= 0 || (alignment & (alignment - 1)))
+        return error_set(MPI_ERR_INFO_VALUE,
+                         "mpi_minimum_memory_alignment is %lld; it must be a power of two",
+                         (long long)alignment);
+    void *memory;
+    if (posix_memalign(&memory, max64(alignment, CACHE_LINE), max64(size, 1)) != 0)
+        return error_set(MPI_ERR_NO_MEM, "size is %lld, which is more than the system gives",
+                         (long long)size);
+    memcpy(baseptr, &memory, sizeof memory);
+    return MPI_SUCCESS;
+}
+
+int lu_free_mem(void *base)
+{
+    free(base);
+    return MPI_SUCCESS;
+}

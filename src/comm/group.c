@@ -1,0 +1,138 @@
+// Groups: compact where the members are evenly spaced, and otherwise a list with an index.
+#include "comm/group.h"
+
+#include "boot/boot.h"
+#include "object/error.h"
+#include "object/scoped.h"
+#include "shm/shm.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void destroy(struct object *object)
+{
+    struct group *group = (struct group *)object;
+    free(group->processes);
+    object_release(group->session);
+}
+
+struct object_class group_class = OBJECT_CLASS(struct group, "group", .destroy = destroy);
+
+before_main static void predefine_empty(void)
+{
+    static struct group empty = {.rank = MPI_UNDEFINED, .stride = 1};
+    object_predefine(&empty, &group_class, MPI_GROUP_EMPTY);
+}
+
+int group_rank_of(const struct group *group, int process)
+{
+    if (!group->processes) {
+        const int distance = process - group->first, rank = distance / group->stride;
+        return distance % group->stride || rank < 0 || rank >= group->size ? MPI_UNDEFINED : rank;
+    }
+    for (int low = 0, high = group->size; low < high;) {
+        const int middle = low + (high - low) / 2, rank = group->ranks_in_order[middle];
+        if (group->processes[rank] == process)
+            return rank;
+        if (group->processes[rank] < process)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return MPI_UNDEFINED;
+}
+
+// Takes over the shape's list.
+static int make(struct group shape, struct group **group)
+{
+    struct group *made = object_create(&group_class);
+    if (!made) {
+        free(shape.processes);
+        return error_no_memory();
+    }
+    made->size = shape.size;
+    made->first = shape.first;
+    made->stride = shape.stride;
+    made->processes = shape.processes;
+    made->ranks_in_order = shape.ranks_in_order;
+    made->session = object_retain(shape.session);
+    made->rank = group_rank_of(made, boot.rank);
+    *group = made;
+    return MPI_SUCCESS;
+}
+
+int group_from_range(int first, int stride, int size, struct session *session, struct group **group)
+{
+    if (size)
+        return make(
+            (struct group){.size = size, .first = first, .stride = stride, .session = session},
+            group);
+    *group = predefined(MPI_GROUP_EMPTY);
+    return MPI_SUCCESS;
+}
+
+static int by_process(const void *rank, const void *other_rank, void *list)
+{
+    const int *processes = list;
+    return processes[*(const int *)rank] - processes[*(const int *)other_rank];
+}
+
+int group_from_list(const int *processes, int size, struct session *session, struct group **group)
+{
+    const int stride = size > 1 ? processes[1] - processes[0] : 1;
+    int spaced = 1;
+    while (spaced < size && processes[spaced] - processes[spaced - 1] == stride)
+        spaced++;
+    if (spaced >= size)
+        return group_from_range(size ? processes[0] : 0, stride, size, session, group);
+    int *list = reallocarray(NULL, size, 2 * sizeof *list);
+    if (!list)
+        return error_no_memory();
+    memcpy(list, processes, size * sizeof *list);
+    int *ranks = list + size;
+    for (int rank = 0; rank < size; rank++)
+        ranks[rank] = rank;
+    qsort_r(ranks, size, sizeof *ranks, by_process, list);
+    return make(
+        (struct group){
+            .size = size, .processes = list, .ranks_in_order = ranks, .session = session},
+        group);
+}
+
+int group_concatenate(const struct group *first, const struct group *second,
+                      struct session *session, struct group **group)
+{
+    const int size = first->size + second->size;
+    scoped int *processes = allocate_array(size, sizeof *processes);
+    if (!processes)
+        return error_no_memory();
+    for (int rank = 0; rank < size; rank++)
+        processes[rank] = rank < first->size ? group_process(first, rank)
+                                             : group_process(second, rank - first->size);
+    return group_from_list(processes, size, session, group);
+}
+
+int group_count_shared(const struct group *group, const struct group *other)
+{
+    int count = 0;
+    for (int rank = 0; rank < group->size; rank++)
+        count += group_rank_of(other, group_process(group, rank)) != MPI_UNDEFINED;
+    return count;
+}
+
+int group_compare(const struct group *group, const struct group *other)
+{
+    if (group->size != other->size)
+        return MPI_UNEQUAL;
+    for (int rank = 0; group != other && rank < group->size; rank++)
+        if (group_process(group, rank) != group_process(other, rank))
+            return group_count_shared(group, other) == group->size ? MPI_SIMILAR : MPI_UNEQUAL;
+    return MPI_IDENT;
+}
+
+bool group_comes_first(const struct group *group, const struct group *other)
+{
+    const struct process_id ours = process_id_of(group_process(group, 0));
+    const struct process_id theirs = process_id_of(group_process(other, 0));
+    return ours.job != theirs.job ? ours.job < theirs.job : ours.rank < theirs.rank;
+}

@@ -1,0 +1,199 @@
+// The pieces of hardware that a process is confined to, and splitting communicators by them.
+#include "coll/coll.h"
+#include "comm/comm_api.h"
+#include "comm/create.h"
+#include "comm/hints.h"
+#include "comm/session.h"
+#include "object/scoped.h"
+
+#include <glob.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define RESOURCE_KEY "mpi_hw_resource_type"
+#define PROVIDER "hwloc://"
+
+// The kinds of resource, from large to small, by the names that programs know from hwloc.
+static const struct resource {
+    const char *name, *alias;
+    const char *cpu_list; // under a processor's folder in sysfs: those that share the resource
+    int cache_level;
+} resources[] = {
+    {"Package", "Socket", "topology/core_siblings_list", 0},
+    {"NUMANode", "NUMA", "node[0-9]*/cpulist", 0},
+    {"L3Cache", "L3", "cache/index*/shared_cpu_list", 3},
+    {"L2Cache", "L2", "cache/index*/shared_cpu_list", 2},
+    {"L1Cache", "L1", "cache/index*/shared_cpu_list", 1},
+    {"Core", "Core", "topology/thread_siblings_list", 0},
+    {"PU", "HWThread", NULL, 0},
+};
+
+enum { RESOURCES = length_of(resources), NO_SUCH_RESOURCE = -1 };
+
+// The first line of a file, to be freed; or NULL.
+static char *read_line(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    char *line = NULL;
+    size_t room = 0;
+    if (getline(&line, &room, file) < 0) {
+        free(line);
+        line = NULL;
+    }
+    fclose(file);
+    return line;
+}
+
+static int cache_level_beside(const char *path)
+{
+    char level_path[256];
+    snprintf(level_path, sizeof level_path, "%.*s/level", (int)(strrchr(path, '/') - path), path);
+    scoped char *level = read_line(level_path);
+    return level ? (int)strtol(level, NULL, 10) : 0;
+}
+
+// The processors that share the resource with this one, such as "0-3,8-11"; or NULL.
+static char *read_sharers(const struct resource *resource, int cpu)
+{
+    char pattern[128], *list = NULL;
+    if (!resource->cpu_list)
+        return asprintf(&list, "%d", cpu) < 0 ? NULL : list;
+    snprintf(pattern, sizeof pattern, "/sys/devices/system/cpu/cpu%d/%s", cpu, resource->cpu_list);
+    glob_t paths;
+    if (glob(pattern, 0, NULL, &paths) != 0)
+        return NULL;
+    for (size_t i = 0; i < paths.gl_pathc && !list; i++)
+        if (!resource->cache_level ||
+            cache_level_beside(paths.gl_pathv[i]) == resource->cache_level)
+            list = read_line(paths.gl_pathv[i]);
+    globfree(&paths);
+    return list;
+}
+
+static int count_allowed(const char *list, const cpu_set_t *allowed, size_t bytes)
+{
+    int count = 0;
+    for (char *end; *list >= '0' && *list <= '9'; list = end + (*end == ',')) {
+        const long first = strtol(list, &end, 10);
+        const long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+        for (long cpu = first; cpu <= last; cpu++)
+            count += CPU_ISSET_S(cpu, bytes, allowed) != 0;
+    }
+    return count;
+}
+
+// The instance that holds all processors that we may run on, named by its first processor;
+// MPI_UNDEFINED if they are spread over several.
+static int instance_of(const struct resource *resource)
+{
+    const size_t bytes = CPU_ALLOC_SIZE(max64(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE));
+    scoped cpu_set_t *allowed = malloc(bytes);
+    if (!allowed || sched_getaffinity(0, bytes, allowed) != 0)
+        return NO_SUCH_RESOURCE;
+    int cpu = 0;
+    while (!CPU_ISSET_S(cpu, bytes, allowed))
+        cpu++;
+    scoped char *sharers = read_sharers(resource, cpu);
+    if (!sharers)
+        return NO_SUCH_RESOURCE;
+    if (count_allowed(sharers, allowed, bytes) < CPU_COUNT_S(bytes, allowed))
+        return MPI_UNDEFINED;
+    return (int)strtol(sharers, NULL, 10);
+}
+
+int lu_get_hw_resource_info(struct info **hw_info)
+{
+    TRY(info_copy(NULL, hw_info));
+    TRY(info_set_flag(*hw_info, PROVIDER "Machine", true));
+    for (int kind = 0; kind < RESOURCES; kind++) {
+        const int instance = instance_of(&resources[kind]);
+        char key[MPI_MAX_INFO_KEY];
+        snprintf(key, sizeof key, PROVIDER "%s", resources[kind].name);
+        if (instance != NO_SUCH_RESOURCE)
+            TRY(info_set_flag(*hw_info, key, instance != MPI_UNDEFINED));
+    }
+    return MPI_SUCCESS;
+}
+
+// All processes are on one host, and can share memory.
+enum { HOST_COLOR = 0 };
+
+static int color_by_resource(const struct info *info)
+{
+    char word[MPI_MAX_INFO_VAL];
+    if (!info_get_word(info, RESOURCE_KEY, word))
+        return MPI_UNDEFINED;
+    const char *name = strncmp(word, PROVIDER, strlen(PROVIDER)) ? word : word + strlen(PROVIDER);
+    if (strcmp(word, "mpi_shared_memory") == 0 || strcmp(name, "machine") == 0)
+        return HOST_COLOR;
+    for (const struct resource *each = resources; each < resources + RESOURCES; each++) {
+        if (strcasecmp(name, each->name) == 0 || strcasecmp(name, each->alias) == 0) {
+            const int instance = instance_of(each);
+            return instance < 0 ? MPI_UNDEFINED : instance;
+        }
+    }
+    return MPI_UNDEFINED;
+}
+
+// A set is named by the rank of its first member in the communicator; both hold the caller.
+static int color_by_set(const struct comm *comm, const struct info *info)
+{
+    char name[MPI_MAX_INFO_VAL];
+    struct process_set set;
+    if (!info_get_word(info, "mpi_pset_name", name))
+        return color_by_resource(info);
+    if (!process_set_find(name, &set))
+        return MPI_UNDEFINED;
+    int rank = 0;
+    while ((unsigned)(group_process(comm->group, rank) - set.first) >= (unsigned)set.size)
+        rank++;
+    return rank;
+}
+
+// Splits by the largest kind of resource that holds this process but not the whole parent.
+static int split_unguided(struct comm *whole, int parent_size, struct info *info,
+                          struct comm **part)
+{
+    int own[RESOURCES], color = MPI_UNDEFINED, kind;
+    for (kind = 0; kind < RESOURCES; kind++)
+        own[kind] = instance_of(&resources[kind]);
+    scoped int(*all)[RESOURCES] = allocate_array(whole->size, sizeof own);
+    if (!all)
+        return error_no_memory();
+    TRY(coll_allgather(comm_is_inter(whole) ? whole->local : whole, own, all, sizeof own));
+    for (kind = 0; kind < RESOURCES; kind++) {
+        int sharers = 0;
+        for (int rank = 0; rank < whole->size; rank++)
+            sharers += all[rank][kind] == own[kind];
+        if (own[kind] >= 0 && sharers < parent_size) {
+            color = own[kind] * RESOURCES + kind;
+            break;
+        }
+    }
+    TRY(comm_split(whole, color, whole->rank, part));
+    if (!*part || !info)
+        return MPI_SUCCESS;
+    char name[MPI_MAX_INFO_VAL];
+    snprintf(name, sizeof name, PROVIDER "%s", resources[kind].name);
+    return info_set(info, RESOURCE_KEY, name);
+}
+
+int lu_comm_split_type(struct comm *comm, int split_type, int key, struct info *info,
+                       struct comm **newcomm)
+{
+    const int color = split_type == MPI_UNDEFINED                   ? MPI_UNDEFINED
+                      : split_type == MPI_COMM_TYPE_HW_GUIDED       ? color_by_resource(info)
+                      : split_type == MPI_COMM_TYPE_RESOURCE_GUIDED ? color_by_set(comm, info)
+                                                                    : HOST_COLOR;
+    TRY(comm_split(comm, color, key, newcomm));
+    if (*newcomm && split_type == MPI_COMM_TYPE_HW_UNGUIDED) {
+        scoped_object struct comm *whole = *newcomm;
+        TRY(split_unguided(whole, comm->size, info, newcomm));
+    }
+    return *newcomm ? comm_take_hints(*newcomm, info) : MPI_SUCCESS;
+}

@@ -1,0 +1,142 @@
+// What a communicator says of itself: its groups, name, attributes and error handler.
+#include "boot/boot.h"
+#include "comm/comm_api.h"
+#include "comm/group.h"
+#include "comm/start.h"
+#include "core/comm.h"
+#include "object/errhandler.h"
+#include "object/error_class.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+static struct lock name_lock = LOCK_INIT(object);
+
+int lu_comm_rank(struct comm *comm, int *rank)
+{
+    *rank = comm->rank;
+    return MPI_SUCCESS;
+}
+
+int lu_comm_size(struct comm *comm, int *size, int remote)
+{
+    *size = remote ? comm->peer_count : comm->size;
+    return MPI_SUCCESS;
+}
+
+int lu_comm_group(struct comm *comm, struct group **group, int remote)
+{
+    *group = object_retain(remote ? comm->peers : comm->group);
+    return MPI_SUCCESS;
+}
+
+int lu_comm_test_inter(struct comm *comm, int *flag)
+{
+    *flag = comm_is_inter(comm);
+    return MPI_SUCCESS;
+}
+
+int lu_comm_compare(struct comm *comm1, struct comm *comm2, int *result)
+{
+    // The constants rise from MPI_IDENT to MPI_UNEQUAL.
+    const int64_t groups =
+        max64(group_compare(comm1->group, comm2->group), group_compare(comm1->peers, comm2->peers));
+    *result = comm1 == comm2 ? MPI_IDENT : (int)max64(groups, MPI_CONGRUENT);
+    return MPI_SUCCESS;
+}
+
+int lu_comm_set_name(struct comm *comm, const char *comm_name)
+{
+    size_t length = strnlen(comm_name, sizeof comm->name - 1);
+    while (length && comm_name[length - 1] == ' ')
+        length--;
+    lock_acquire(&name_lock);
+    snprintf(comm->name, length + 1, "%s", comm_name);
+    lock_release(&name_lock);
+    return MPI_SUCCESS;
+}
+
+int lu_comm_get_name(struct comm *comm, char *comm_name, int *resultlen)
+{
+    lock_acquire(&name_lock);
+    *resultlen = sprintf(comm_name, "%s", comm ? comm->name : "MPI_COMM_NULL");
+    lock_release(&name_lock);
+    return MPI_SUCCESS;
+}
+
+int lu_comm_create_keyval(struct callback copy_fn, struct callback delete_fn, int *keyval,
+                          void *extra_state)
+{
+    return keyval_create(&comm_class, copy_fn, delete_fn, extra_state, keyval);
+}
+
+int lu_comm_free_keyval(int *keyval)
+{
+    return keyval_free(&comm_class, keyval);
+}
+
+int lu_comm_set_attr(struct comm *comm, int keyval, void *attribute_val)
+{
+    return attribute_set(comm, &comm->attributes, keyval, attribute_val);
+}
+
+int lu_comm_delete_attr(struct comm *comm, int keyval)
+{
+    return attribute_delete(comm, &comm->attributes, keyval);
+}
+
+// Every communicator has these, since libraries look for them on whichever they are given.
+static const int *predefined_attribute(int keyval)
+{
+    static const int tag_ub = INT_MAX, io = MPI_ANY_SOURCE, host = MPI_PROC_NULL, global = true;
+    switch (keyval) {
+    case MPI_TAG_UB:
+        return &tag_ub;
+    case MPI_IO:
+        return &io;
+    case MPI_HOST:
+        return &host;
+    case MPI_WTIME_IS_GLOBAL:
+        return &global;
+    case MPI_APPNUM:
+        return &boot.appnum;
+    case MPI_LASTUSEDCODE:
+        return &error_last_class;
+    case MPI_UNIVERSE_SIZE:
+        return &universe_size;
+    default:
+        return NULL;
+    }
+}
+
+int lu_comm_get_attr(struct comm *comm, int keyval, void *attribute_val, int *flag)
+{
+    const int *value = predefined_attribute(keyval);
+    if (!value)
+        return attribute_get(comm, &comm->attributes, keyval, attribute_val, flag);
+    memcpy(attribute_val, &value, sizeof value);
+    *flag = true;
+    return MPI_SUCCESS;
+}
+
+int lu_comm_create_errhandler(struct callback function, struct errhandler **errhandler)
+{
+    return errhandler_create(&comm_class, MPI_COMM_NULL, function, errhandler);
+}
+
+int lu_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
+{
+    return errhandler_set(comm, errhandler);
+}
+
+int lu_comm_get_errhandler(struct comm *comm, struct errhandler **errhandler)
+{
+    *errhandler = errhandler_get(comm);
+    return MPI_SUCCESS;
+}
+
+int lu_comm_call_errhandler(struct comm *comm, int errorcode)
+{
+    return errhandler_call(comm, errorcode);
+}

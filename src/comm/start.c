@@ -1,0 +1,180 @@
+// Starting and stopping: what all models share, and then the world model.
+#include "comm/start.h"
+
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "coll/coll.h"
+#include "comm/group.h"
+#include "comm/start_api.h"
+#include "core/progress.h"
+#include "core/send_buffer.h"
+#include "object/scoped.h"
+
+#include <pthread.h>
+
+int universe_size;
+struct world_hooks world_hooks;
+
+static struct lock lock = LOCK_INIT(object);
+static int users; // the world, and open sessions
+
+const char *thread_level_name(int level)
+{
+    switch (level) {
+    case MPI_THREAD_SINGLE:
+        return "MPI_THREAD_SINGLE";
+    case MPI_THREAD_FUNNELED:
+        return "MPI_THREAD_FUNNELED";
+    case MPI_THREAD_SERIALIZED:
+        return "MPI_THREAD_SERIALIZED";
+    case MPI_THREAD_MULTIPLE:
+        return "MPI_THREAD_MULTIPLE";
+    default:
+        return NULL;
+    }
+}
+
+static int start_once(void)
+{
+    if (universe_size)
+        return MPI_SUCCESS;
+    const char *problem = boot_start();
+    if (problem)
+        return error_set(MPI_ERR_OTHER, "%s", problem);
+    fatal_join_job(boot.rank, boot_abort);
+    universe_size = (int)max64(boot.cpus, boot.size + 1);
+    return environment_describe(predefined(MPI_INFO_ENV), 0, NULL);
+}
+
+int library_open(int thread_level)
+{
+    lock_acquire(&lock);
+    const int error = start_once();
+    if (!error) {
+        core_start(thread_level == MPI_THREAD_MULTIPLE);
+        if (users++ == 0)
+            boot_set_active(true);
+    }
+    lock_release(&lock);
+    return error;
+}
+
+void library_close(void)
+{
+    lock_acquire(&lock);
+    if (--users == 0)
+        boot_set_active(false);
+    lock_release(&lock);
+}
+
+enum phase { BEFORE_INIT, RUNNING, FINALIZED };
+
+// Stores release the world to the threads that learn of it from MPI_Initialized, which acquires.
+static _Atomic enum phase phase;
+static struct comm world = {.name = "MPI_COMM_WORLD"}, self = {.name = "MPI_COMM_SELF"};
+static int world_thread_level;
+static pthread_t main_thread;
+
+static int predefine(struct comm *comm, MPI_Comm handle, uint64_t id, int first, int size)
+{
+    scoped_object struct group *group = NULL;
+    TRY(group_from_range(first, 1, size, NULL, &group));
+    object_predefine(comm, &comm_class, handle);
+    comm_connect(comm, id, group, group);
+    return MPI_SUCCESS;
+}
+
+// Nobody is waited for: messages to a rank that is still starting wait in shared memory.
+int lu_init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    if (load_acquire(&phase) != BEFORE_INIT)
+        return error_set(MPI_ERR_OTHER, "MPI was already initialized, which can happen only once; "
+                                        "ask MPI_Initialized first, or use MPI_Session_init");
+    TRY(library_open(required));
+    const uint64_t id = comm_named_id(&boot.job_id, sizeof boot.job_id);
+    TRY(predefine(&world, MPI_COMM_WORLD, id, 0, boot.size));
+    TRY(predefine(&self, MPI_COMM_SELF, comm_id_beside(&world), boot.rank, 1));
+    TRY(info_set(predefined(MPI_INFO_ENV), "thread_level", thread_level_name(required)));
+    *provided = world_thread_level = required;
+    main_thread = pthread_self();
+    store_release(&phase, RUNNING);
+    return world_hooks.started ? world_hooks.started() : MPI_SUCCESS;
+}
+
+int lu_init(int *argc, char ***argv)
+{
+    int provided;
+    return lu_init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
+}
+
+static int check_running(void)
+{
+    const enum phase now = load_acquire(&phase);
+    if (now == RUNNING)
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_OTHER, "MPI %s; this call belongs between MPI_Init and MPI_Finalize",
+                     now == BEFORE_INIT ? "is not initialized" : "is already finalized");
+}
+
+// Runs all callbacks, and returns the first failure.
+static int delete_attributes(struct comm *comm)
+{
+    const int error = attributes_clear(comm, &comm->attributes);
+    attributes_discard(comm, &comm->attributes);
+    return error;
+}
+
+int lu_finalize(void)
+{
+    TRY(check_running());
+    const int self_error = delete_attributes(&self);
+    const int world_error = delete_attributes(&world);
+    if (world_hooks.stopping)
+        TRY(world_hooks.stopping());
+    send_buffer_close(&self.send_buffer);
+    send_buffer_close(&world.send_buffer);
+    core_flush();
+    // Until all are here, a peer may need us to make progress: to cancel a send, say.
+    TRY(coll_barrier(&world));
+    core_flush();
+    object_withdraw(&world);
+    object_withdraw(&self);
+    store_release(&phase, FINALIZED);
+    library_close();
+    if (self_error || world_error)
+        error_blame(self_error ? &self : &world);
+    return self_error ? self_error : world_error;
+}
+
+int lu_initialized(int *flag)
+{
+    *flag = load_acquire(&phase) != BEFORE_INIT;
+    return MPI_SUCCESS;
+}
+
+int lu_finalized(int *flag)
+{
+    *flag = load_acquire(&phase) == FINALIZED;
+    return MPI_SUCCESS;
+}
+
+int lu_query_thread(int *provided)
+{
+    TRY(check_running());
+    *provided = world_thread_level;
+    return MPI_SUCCESS;
+}
+
+int lu_is_thread_main(int *flag)
+{
+    TRY(check_running());
+    *flag = pthread_equal(main_thread, pthread_self()) != 0;
+    return MPI_SUCCESS;
+}
+
+// Whatever the communicator is, even an invalid one, the whole job ends.
+int lu_abort(MPI_Comm comm, int errorcode)
+{
+    boot_start();
+    boot_abort(errorcode);
+}

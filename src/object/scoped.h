@@ -1,0 +1,30 @@
+// Variables that let go of what they point to when their block ends, however it ends.
+#pragma once
+
+#include "object/object.h"
+
+#include <stdlib.h>
+
+// For a pointer from malloc, and for one that holds a reference to an object. Both may be NULL.
+#define scoped __attribute__((cleanup(scoped_free)))
+#define scoped_object __attribute__((cleanup(scoped_release)))
+
+static inline void scoped_free(void *variable)
+{
+    void *memory;
+    __builtin_memcpy(&memory, variable, sizeof memory);
+    free(memory);
+}
+
+static inline void scoped_release(void *variable)
+{
+    void *object;
+    __builtin_memcpy(&object, variable, sizeof object);
+    object_release(object);
+}
+
+// Zeroed. NULL means only that there is no memory, even for a count of 0.
+static inline void *allocate_array(int64_t count, size_t bytes_each)
+{
+    return calloc(count ? count : 1, bytes_each);
+}
