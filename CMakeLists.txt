@@ -6,6 +6,7 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 set(LUCID_LAYERS base object tool boot shm type core coll comm topo rma io dynamic abi)
 
 set(LUCID_SANITIZE "" CACHE STRING "Build with a sanitizer: address (with undefined) or thread")
+option(LUCID_MEASURING "Counters and events; off only to measure what they cost" ON)
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
@@ -15,7 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The build tree has the layout of an installed one.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
-add_compile_definitions(_GNU_SOURCE)
+add_compile_definitions(_GNU_SOURCE $<$<NOT:$<BOOL:${LUCID_MEASURING}>>:LUCID_NO_MEASURING>)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter -Werror)
 
 if(LUCID_SANITIZE STREQUAL "address")

@@ -7,6 +7,7 @@
 static void reduce(const struct callback *callback, const void *in, void *inout, int64_t count,
                    int64_t extent, struct object *datatype)
 {
+    WITHOUT_CALL_LOCK();
     MPI_Datatype handle = object_to_handle(datatype, MPI_DATATYPE_NULL);
     if (callback->large) {
         ((MPI_User_function_c *)callback->function)((void *)in, inout, &count, &handle);
@@ -22,6 +23,7 @@ static void reduce(const struct callback *callback, const void *in, void *inout,
 static int copy_attribute(const struct callback *callback, struct object *owner, int keyval,
                           void *extra_state, void *value, void **copy, int *keep)
 {
+    WITHOUT_CALL_LOCK();
     MPI_Comm_copy_attr_function *function = (MPI_Comm_copy_attr_function *)callback->function;
     if (function != MPI_COMM_NULL_COPY_FN && function != MPI_COMM_DUP_FN)
         return function(object_to_handle(owner, NULL), keyval, extra_state, value, copy, keep);
@@ -33,6 +35,7 @@ static int copy_attribute(const struct callback *callback, struct object *owner,
 static int delete_attribute(const struct callback *callback, struct object *owner, int keyval,
                             void *value, void *extra_state)
 {
+    WITHOUT_CALL_LOCK();
     MPI_Comm_delete_attr_function *function = (MPI_Comm_delete_attr_function *)callback->function;
     if (function == MPI_COMM_NULL_DELETE_FN)
         return MPI_SUCCESS;
@@ -41,22 +44,26 @@ static int delete_attribute(const struct callback *callback, struct object *owne
 
 static void handle_error(const struct callback *callback, struct object *subject, int *code)
 {
+    WITHOUT_CALL_LOCK();
     MPI_Comm handle = object_to_handle(subject, MPI_COMM_NULL);
     ((MPI_Comm_errhandler_function *)callback->function)(&handle, code);
 }
 
 static int query_request(const struct callback *callback, void *extra_state, MPI_Status *status)
 {
+    WITHOUT_CALL_LOCK();
     return ((MPI_Grequest_query_function *)callback->function)(extra_state, status);
 }
 
 static int free_request(const struct callback *callback, void *extra_state)
 {
+    WITHOUT_CALL_LOCK();
     return ((MPI_Grequest_free_function *)callback->function)(extra_state);
 }
 
 static int cancel_request(const struct callback *callback, void *extra_state, bool complete)
 {
+    WITHOUT_CALL_LOCK();
     return ((MPI_Grequest_cancel_function *)callback->function)(extra_state, complete);
 }
 

@@ -1,14 +1,40 @@
-// The failing paths of the entry points: what to say of a bad argument, and whom to tell.
+// The slow paths of the entry points: the lock around calls, waiting events, what to say of a bad
+// argument, and whom to tell.
 #include "abi/entry.h"
+
+#include "tool/events.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-int call_fail(struct call *call, int code)
+struct thread *call_enter_slowly(void)
+{
+    struct thread *thread = thread_self();
+    if (load_acquire(&calls_are_plain)) // pairs with locks_choose
+        thread_plain = thread;
+    else if (threads_are_concurrent)
+        call_lock_acquire(thread);
+    return thread;
+}
+
+static int call_fail(struct call *call, int code)
 {
     code = errhandler_raise(call->blamed ? call->blamed : call->subject, code);
     object_release(call->blamed);
     return code;
+}
+
+int call_leave_slowly(struct call *call, int outcome)
+{
+    struct thread *thread = thread_current;
+    if (thread->holds_call_lock)
+        call_lock_release(thread);
+    if (unlikely(outcome != MPI_SUCCESS))
+        outcome = call_fail(call, outcome);
+    thread->call = call->outer;
+    if (!thread->call)
+        events_deliver_waiting();
+    return outcome;
 }
 
 static int reject(int class, const char *name, int64_t index, const char *value,

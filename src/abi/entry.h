@@ -13,21 +13,23 @@
 #define INTERCEPTABLE(name) \
     EXPORT extern __typeof__(P##name) name __attribute__((weak, alias("P" #name)))
 
+struct thread *call_enter_slowly(void) __attribute__((returns_nonnull));
+int call_leave_slowly(struct call *call, int outcome);
+
 static always_inline void call_enter(struct call *call, const char *name, const void *caller)
 {
-    struct thread *thread = thread_self();
+    struct thread *thread = likely(thread_plain) ? thread_plain : call_enter_slowly();
     *call = (struct call){.name = name, .caller = caller, .outer = thread->call};
     thread->call = call;
 }
 
-int call_fail(struct call *call, int code) rarely_called;
-
 static always_inline int call_leave(struct call *call, int outcome)
 {
-    if (unlikely(outcome != MPI_SUCCESS))
-        outcome = call_fail(call, outcome);
-    thread_current->call = call->outer;
-    return outcome;
+    struct thread *thread = thread_current;
+    if (unlikely(outcome | thread->work_after_call))
+        return call_leave_slowly(call, outcome);
+    thread->call = call->outer;
+    return MPI_SUCCESS;
 }
 
 // Each describes a bad argument and returns the class. `index` is -1 unless it is in an array.

@@ -28,6 +28,25 @@
 // For a number that has one writer at a time: readers never see it torn, and it costs a plain add.
 #define add_relaxed(atomic, amount) store_relaxed(atomic, load_relaxed(atomic) + (amount))
 
+// False in the build that the cost of measuring is compared with.
+#ifdef LUCID_NO_MEASURING
+#define MEASURING_IS_BUILT false
+#else
+#define MEASURING_IS_BUILT true
+#endif
+
+// add_relaxed for a counter. Compilers make three instructions of that, where one will do.
+static always_inline void tally(_Atomic uint64_t *counter, uint64_t amount)
+{
+    if (!MEASURING_IS_BUILT)
+        return;
+#if defined(__x86_64__)
+    __asm__("addq %1, %0" : "+m"(*(uint64_t *)counter) : "er"(amount));
+#else
+    add_relaxed(counter, amount);
+#endif
+}
+
 static inline int64_t min64(int64_t a, int64_t b)
 {
     return a < b ? a : b;

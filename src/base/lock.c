@@ -1,39 +1,209 @@
-// The slow path of a lock, where the wait is timed.
+// Everything about a lock but its plain fast path: timed waits, counting, and the granularities.
 #include "base/lock.h"
 
 #include "base/clock.h"
-#include "base/futex.h"
-
-// Locks are held for far less time than it takes to sleep and wake.
-enum { SPINS_BEFORE_SLEEP = 100 };
+#include "base/lock_kinds.h"
 
 bool threads_are_concurrent;
+_Atomic bool locks_are_special, calls_are_plain;
+struct lock_policy lock_policy = {.kind = &futex_kind};
 
-static bool spin_for(struct lock *lock)
+static struct lock the_one_lock = LOCK_INIT(global);
+static const struct lock_observer *_Atomic lock_observer;
+
+void locks_choose(struct lock_policy policy)
 {
-    for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
-        if (load_relaxed(&lock->state) == LOCK_FREE && lock_try(lock))
-            return true;
-        cpu_relax();
+    lock_policy = policy;
+    lock_policy.is_unusual = policy.kind != &futex_kind || policy.one_lock || policy.leaves_work;
+    if (lock_policy.is_unusual)
+        store_relaxed(&locks_are_special, true);
+    store_release(&calls_are_plain, !policy.around_calls); // pairs with call_enter_slowly
+}
+
+void locks_observe(const struct lock_observer *observer)
+{
+    store_relaxed(&lock_observer, observer);
+    store_relaxed(&locks_are_special, true);
+}
+
+// Under a microsecond, under ten, and so on.
+static int bucket_of(int64_t wait)
+{
+    int bucket = 0;
+    for (int64_t limit = MICROSECOND; bucket < LOCK_WAIT_BUCKETS - 1 && wait >= limit; limit *= 10)
+        bucket++;
+    return bucket;
+}
+
+// Takes a mutex that was just found busy.
+static never_inline void wait_for(struct lock *lock, const struct lock_kind *kind)
+{
+    if (!MEASURING_IS_BUILT) {
+        kind->acquire(lock);
+        return;
     }
-    return false;
+    const int holder = load_relaxed(&lock->holder);
+    const int64_t start = clock_now();
+    kind->acquire(lock);
+    const int64_t wait = clock_now() - start;
+    struct thread *thread = thread_self();
+    struct lock_counts *counts = &thread->locks[lock->class];
+    tally(&counts->contended, 1);
+    tally(&counts->wait_time, wait);
+    tally(&counts->waits[bucket_of(wait)], 1);
+    const struct lock_observer *observer = load_relaxed(&lock_observer);
+    if (observer) {
+        thread->locks_held++;
+        observer->waited(lock->class, wait, holder);
+        thread->locks_held--;
+    }
+}
+
+static always_inline void note_holder(struct thread *thread, struct lock *lock)
+{
+    store_relaxed(&lock->holder, thread->id);
+    tally(&thread->locks[lock->class].acquired, 1);
+}
+
+static always_inline void after_release(struct thread *thread)
+{
+    if (unlikely(thread->work_after_unlock) && !thread_holds_a_lock(thread))
+        load_relaxed(&lock_observer)->unlocked(thread);
+}
+
+static never_inline void do_left_work(struct lock *lock)
+{
+    struct lock_work *oldest = NULL;
+    // Pairs with the push in lock_leave_work.
+    for (struct lock_work *work = atomic_exchange(&lock->left_work, NULL), *next; work;
+         work = next) {
+        next = work->next;
+        work->next = oldest;
+        oldest = work;
+    }
+    for (struct lock_work *work = oldest, *next; work; work = next) {
+        next = work->next;
+        work->run(work);
+    }
+}
+
+static always_inline void now_held(struct thread *thread, struct lock *lock)
+{
+    note_holder(thread, lock);
+    thread->locks_held++;
+    if (unlikely(load_relaxed(&lock->left_work)))
+        do_left_work(lock);
+}
+
+static never_inline bool try_by_policy(struct lock *lock)
+{
+    struct thread *thread = thread_self();
+    if (lock_policy.one_lock && thread_holds_a_lock(thread)) {
+        thread->locks_held++;
+        return true;
+    }
+    struct lock *mutex = lock_policy.one_lock ? &the_one_lock : lock;
+    if (!lock_policy.kind->try(mutex))
+        return false;
+    now_held(thread, mutex);
+    return true;
+}
+
+bool lock_try_special(struct lock *lock)
+{
+    struct thread *thread = thread_current;
+    if (unlikely(lock_policy.is_unusual || !thread))
+        return try_by_policy(lock);
+    if (!futex_lock_try(lock))
+        return false;
+    note_holder(thread, lock);
+    thread->locks_held++;
+    return true;
 }
 
 void lock_wait(struct lock *lock)
 {
-    struct lock_counts *counts = &thread_self()->locks[lock->class];
-    const int64_t start = clock_now();
-    if (!spin_for(lock)) {
-        // Acquires what lock_release published.
-        while (atomic_exchange_explicit(&lock->state, LOCK_CONTENDED, memory_order_acquire))
-            futex_wait(&lock->state, LOCK_CONTENDED, FUTEX_FOREVER);
-        add_relaxed(&counts->acquired, 1);
-    }
-    add_relaxed(&counts->contended, 1);
-    add_relaxed(&counts->wait_time, clock_now() - start);
+    struct lock *mutex = lock_policy.one_lock ? &the_one_lock : lock;
+    wait_for(mutex, lock_policy.kind);
+    if (load_relaxed(&locks_are_special))
+        now_held(thread_self(), mutex);
 }
 
-void lock_wake(struct lock *lock)
+// A read that changes nothing but is ordered with the push in lock_leave_work: either we see the
+// work, or the thread that left it sees the lock free.
+static bool has_left_work(struct lock *lock)
 {
-    futex_wake(&lock->state, 1);
+    struct lock_work *none = NULL;
+    return !atomic_compare_exchange_strong(&lock->left_work, &none, NULL);
+}
+
+static never_inline void release_by_policy(struct lock *lock)
+{
+    struct thread *thread = thread_self();
+    struct lock *mutex = lock_policy.one_lock ? &the_one_lock : lock;
+    // Any other lock may be gone once it is released.
+    const bool takes_work = lock_policy.leaves_work && lock->class == LOCK_CLASS_channel;
+    do {
+        thread->locks_held--;
+        if (lock_policy.one_lock && thread_holds_a_lock(thread))
+            return;
+        lock_policy.kind->release(mutex);
+    } while (takes_work && has_left_work(lock) && try_by_policy(lock));
+    after_release(thread);
+}
+
+void lock_release_special(struct lock *lock)
+{
+    struct thread *thread = thread_current;
+    if (unlikely(lock_policy.is_unusual)) {
+        release_by_policy(lock);
+    } else if (unlikely(!load_relaxed(&lock->holder))) { // it was taken before the tool came
+        futex_lock_release(lock);
+    } else {
+        thread->locks_held--;
+        futex_lock_release(lock);
+        after_release(thread);
+    }
+}
+
+void lock_leave_work(struct lock *lock, struct lock_work *work)
+{
+    work->next = load_relaxed(&lock->left_work);
+    while (!atomic_compare_exchange_weak(&lock->left_work, &work->next, work))
+        continue;
+    if (try_by_policy(lock))
+        release_by_policy(lock);
+}
+
+void lock_acquire_always(struct lock *lock)
+{
+    if (!futex_lock_try(lock))
+        wait_for(lock, &futex_kind);
+    now_held(thread_self(), lock);
+}
+
+void lock_release_always(struct lock *lock)
+{
+    struct thread *thread = thread_self();
+    thread->locks_held--;
+    futex_lock_release(lock);
+    after_release(thread);
+}
+
+void call_lock_acquire(struct thread *thread)
+{
+    if (!lock_policy.around_calls || thread->holds_call_lock)
+        return;
+    if (!lock_policy.kind->try(&the_one_lock))
+        wait_for(&the_one_lock, lock_policy.kind);
+    note_holder(thread, &the_one_lock);
+    thread->holds_call_lock = true;
+    thread->work_after_call = true;
+}
+
+void call_lock_release(struct thread *thread)
+{
+    thread->holds_call_lock = false;
+    lock_policy.kind->release(&the_one_lock);
+    after_release(thread);
 }

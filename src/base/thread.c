@@ -4,8 +4,9 @@
 #include "base/fatal.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
-_Thread_local struct thread *thread_current;
+_Thread_local struct thread *thread_current, *thread_plain;
 struct thread *_Atomic thread_records;
 
 static pthread_key_t exit_key;
@@ -13,7 +14,7 @@ static pthread_key_t exit_key;
 static void retire(void *record)
 {
     struct thread *thread = record;
-    thread_current = NULL;
+    thread_current = thread_plain = NULL;
     thread->error_code = 0;
     store_release(&thread->in_use, false); // pairs with the exchange in reuse_record
 }
@@ -50,6 +51,7 @@ rarely_called struct thread *thread_adopt(void)
     pthread_once(&once, make_exit_key);
     struct thread *thread = reuse_record();
     thread_current = thread ? thread : add_record();
+    thread_current->id = gettid();
     pthread_setspecific(exit_key, thread_current);
     return thread_current;
 }

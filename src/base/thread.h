@@ -11,8 +11,11 @@ enum lock_class {
     LOCK_CLASSES
 };
 
+enum { LOCK_WAIT_BUCKETS = 8 };
+
 struct lock_counts {
     _Atomic uint64_t acquired, contended, wait_time;
+    _Atomic uint64_t waits[LOCK_WAIT_BUCKETS];
 };
 
 // Free slots of one pool that a thread keeps to itself.
@@ -26,6 +29,13 @@ struct thread {
     struct wait *_Atomic waiting; // what it is blocked on
     struct pool_cache requests;
     unsigned polls;
+    int work_after_call;    // the end of a call must take its slow path
+    bool work_after_unlock; // events wait for its last lock to be released
+    bool holds_call_lock;
+    int locks_held; // counted only while locks_are_special
+    int id;         // the kernel's
+    struct thread_measures *_Atomic measures;
+    struct thread_events *_Atomic events;
     struct lock_counts locks[LOCK_CLASSES];
     int error_code; // the most recent error, which error_text describes
     char error_text[448];
@@ -34,6 +44,8 @@ struct thread {
 } line_aligned;
 
 extern _Thread_local struct thread *thread_current __attribute__((tls_model("initial-exec")));
+// The same, once it is known that the start of a call has nothing more to do; else NULL.
+extern _Thread_local struct thread *thread_plain __attribute__((tls_model("initial-exec")));
 extern struct thread *_Atomic thread_records;
 
 // The acquire pairs with the release in thread_adopt.

@@ -4,6 +4,7 @@
 #include "core/context.h"
 #include "core/group.h"
 #include "object/attribute.h"
+#include "tool/collectives.h"
 
 struct comm {
     struct object object;
@@ -23,6 +24,7 @@ struct comm {
     struct info *hints;        // those that were given and understood; NULL if none
     struct topology *topology; // an object, which duplicates share; NULL if none
     unsigned ids_shared;       // how often it has told its members a new id
+    struct tuning tuning;
     char name[MPI_MAX_OBJECT_NAME];
 };
 

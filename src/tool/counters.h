@@ -1,0 +1,105 @@
+// Feeding the performance variables of counters.def.
+#pragma once
+
+#include "base/thread.h"
+#include "tool/settings.h"
+#include "tool/ticks.h"
+
+// Whether a tool has a handle of a variable or an event. With none, a site costs this one test.
+extern _Atomic bool tool_is_attached;
+// The acquire pairs with tool_attach, so that the clock is calibrated.
+#define measuring() (MEASURING_IS_BUILT && unlikely(load_acquire(&tool_is_attached)))
+
+#define COUNTER(name, ...) COUNTER_##name,
+#define GAUGE(...)
+#define PROBE(...)
+#define QUEUE(...)
+enum counter {
+#include "tool/counters.def"
+    COUNTERS
+};
+#undef COUNTER
+#undef GAUGE
+#undef PROBE
+#undef QUEUE
+
+struct collective_counts {
+    _Atomic uint64_t calls, bytes, time;
+    _Atomic uint64_t by_algorithm[MOST_ALGORITHMS];
+};
+
+// Only its thread writes it. Readers add up those of all threads.
+struct thread_measures {
+    _Atomic uint64_t counters[COUNTERS];
+    struct collective_counts collectives[COLLECTIVES];
+};
+
+struct thread_measures *measures_create(void) rarely_called __attribute__((returns_nonnull));
+
+static inline struct thread_measures *own_measures(void)
+{
+    struct thread_measures *measures = load_relaxed(&thread_self()->measures);
+    return likely(measures) ? measures : measures_create();
+}
+
+// For a site that has asked measuring() itself.
+#define counter_tally(name, amount) tally(&own_measures()->counters[COUNTER_##name], amount)
+#define counter_add(name, amount) (measuring() ? counter_tally(name, amount) : (void)0)
+
+#define timer_start() (measuring() ? ticks_now() : 0)
+#define timer_stop(name, start) \
+    (unlikely(start) ? counter_tally(name, ticks_since(start)) : (void)0)
+
+// A level that handles can keep watermarks of. Zeroed, it is ready.
+struct gauge {
+    _Atomic int64_t value;
+    struct mark *_Atomic marks;
+};
+
+// One handle's watermark. It stays with its gauge, to be used again.
+struct mark {
+    struct mark *next;
+    _Atomic uint64_t high, low; // twice the level, plus 1 while it runs
+    bool in_use;
+};
+
+void mark_raise(_Atomic uint64_t *high, uint64_t word);
+void mark_lower(_Atomic uint64_t *low, uint64_t word);
+
+// Call one of these after changing the value. The acquires pair with take_mark.
+static inline void gauge_rose(struct gauge *gauge, int64_t level)
+{
+    const uint64_t word = 2 * level + 1;
+    for (struct mark *mark = load_acquire(&gauge->marks); mark; mark = mark->next)
+        if (unlikely(load_relaxed(&mark->high) < word))
+            mark_raise(&mark->high, word);
+}
+
+static inline void gauge_fell(struct gauge *gauge, int64_t level)
+{
+    const uint64_t word = 2 * level + 1;
+    for (struct mark *mark = load_acquire(&gauge->marks); mark; mark = mark->next)
+        if (unlikely(load_relaxed(&mark->low) > word))
+            mark_lower(&mark->low, word);
+}
+
+// Any thread may call it, so it costs an atomic addition: not for each message.
+void gauge_change(struct gauge *gauge, int64_t amount);
+#define gauge_add(name, amount) gauge_change(&gauge_##name, amount)
+
+// Before its memory is freed, and after tool_forget.
+void gauge_destroy(struct gauge *gauge);
+
+// Call it before destroying an object that variables or events can be bound to. Its handles keep
+// their last values, and its registrations get no more events.
+void tool_forget(const void *object);
+
+#define COUNTER(...)
+#define GAUGE(name, ...) extern struct gauge gauge_##name;
+#define PROBE(name, ...) uint64_t probe_##name(void *object, int element);
+#define QUEUE(name, ...) struct gauge *gauge_of_##name(void *comm);
+#include "tool/counters.def"
+#undef COUNTER
+#undef GAUGE
+#undef PROBE
+#undef QUEUE

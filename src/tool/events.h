@@ -1,0 +1,52 @@
+// Raising the events of events.def.
+#pragma once
+
+#include "tool/counters.h"
+
+enum event_type {
+#define EVENT(name, ...) EVENT_##name,
+#include "tool/events.def"
+#undef EVENT
+    EVENT_TYPES
+};
+
+enum { MOST_ELEMENTS = 6 };
+
+#define EVENT(name, category, bind, description, ...) \
+    struct event_##name {                             \
+        int64_t __VA_ARGS__;                          \
+    };                                                \
+    _Static_assert(sizeof(struct event_##name) <= MOST_ELEMENTS * sizeof(int64_t), #name);
+#include "tool/events.def"
+#undef EVENT
+
+struct event {
+    enum event_type type;
+    const void *subject; // the object that it is bound to, if its type is bound
+    int64_t timestamp;
+    union {
+        int64_t elements[MOST_ELEMENTS];
+#define EVENT(name, ...) struct event_##name name;
+#include "tool/events.def"
+#undef EVENT
+    };
+};
+
+// How many registrations each type has.
+extern _Atomic int event_listeners[EVENT_TYPES];
+
+// The acquire pairs with the registration, so that the clock is calibrated.
+#define event_is_wanted(name) \
+    (MEASURING_IS_BUILT && unlikely(load_acquire(&event_listeners[EVENT_##name])))
+
+void event_announce(struct event *event);
+
+// Gives all the elements, in order. Call it anywhere: under a lock, the event waits for the unlock.
+#define event_raise(name, subject_, ...)                                            \
+    (event_is_wanted(name)                                                          \
+         ? event_announce(&(struct event){                                          \
+               .type = EVENT_##name, .subject = (subject_), .name = {__VA_ARGS__}}) \
+         : (void)0)
+
+// A safe point: the thread is in no call of MPI, and holds no lock.
+void events_deliver_waiting(void);

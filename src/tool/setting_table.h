@@ -1,0 +1,32 @@
+// What each setting is, and reading them from the environment. mpiexec uses this too.
+#pragma once
+
+#include "tool/names.h"
+#include "tool/settings.h"
+
+enum setting_unit { UNIT_NUMBER, UNIT_BYTES, UNIT_TIME, UNIT_SWITCH, UNIT_CHOICE };
+
+struct setting {
+    const char *name; // starts with "lucid_"
+    const char *description;
+    enum category category;
+    enum setting_unit unit;
+    bool freezes;
+    bool is_algorithm; // all processes must agree on it
+    bool per_communicator;
+    int64_t least, most; // of a number
+    const char *choices; // of anything else
+    _Atomic int64_t *value;
+};
+
+extern const struct setting setting_table[];
+extern const int setting_count;
+
+bool setting_allows(const struct setting *setting, int64_t value);
+
+// Takes in every LUCID_ variable that names a setting. Returns NULL, or a sentence about the first
+// bad value, which lasts until the next call.
+const char *settings_read(char *const *environment);
+
+// Whether "NAME=VALUE" starts like a setting and is none; then `nearest` is the most similar name.
+bool setting_is_mistyped(const char *variable, char nearest[NAME_ROOM]);

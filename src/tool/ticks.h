@@ -1,0 +1,28 @@
+// The clock of events and timers: the processor's own counter where the kernel trusts it, which is
+// read in a third of the time of clock_now, or else nanoseconds.
+#pragma once
+
+#include "base/clock.h"
+#include "base/compiler.h"
+
+// Valid after ticks_calibrate.
+extern bool ticks_are_cycles;
+extern int64_t ticks_per_second;
+
+// The first call takes two milliseconds.
+void ticks_calibrate(void);
+
+static inline int64_t ticks_now(void)
+{
+#if defined(__x86_64__)
+    if (likely(ticks_are_cycles))
+        return (int64_t)__builtin_ia32_rdtsc();
+#endif
+    return clock_now();
+}
+
+// The processor may read its counter a little out of order.
+static inline int64_t ticks_since(int64_t start)
+{
+    return max64(ticks_now() - start, 0);
+}
