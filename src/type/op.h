@@ -2,17 +2,20 @@
 #pragma once
 
 #include "object/callback.h"
+#include "type/kernels.h"
 #include "type/type.h"
 
 struct op {
     struct object object;
     bool commutative;
+    enum operation operation;
     struct callback user; // its function is NULL for a predefined operation
 };
 
 extern struct object_class op_class;
 
-// Whether a reduction may use this operation on this datatype.
+// Whether a reduction may use this operation on this datatype. A predefined operation takes any
+// datatype that has a `basic`. MPI_REPLACE and MPI_NO_OP are refused, but work in the calls below.
 bool op_applies(const struct op *op, const struct datatype *type);
 
 // inout[i] = in[i] op inout[i]. It may run the program's code, so hold no lock.

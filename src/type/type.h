@@ -1,7 +1,20 @@
 // Datatypes, as the layers above see them.
 #pragma once
 
-#include "object/object.h"
+#include "object/attribute.h"
+#include "type/layout.h"
+#include "type/scalar.h"
+
+// The arguments of the constructor that made a datatype.
+struct recipe {
+    int combiner;
+    bool large;       // it was the _c form
+    int64_t *numbers; // all but the datatypes, in order
+    int64_t number_count;
+    int64_t wide_first, wide_count; // those that are MPI_Aint, or MPI_Count in the large form
+    struct datatype **types;        // retained
+    int64_t type_count;
+};
 
 struct datatype {
     struct object object;
@@ -11,6 +24,27 @@ struct datatype {
     bool committed;
     bool contiguous; // one item is one run of bytes, in order, from true_lb
     bool dense;      // and so is any number of items
+    bool resized;    // its bounds were set, and so pass to the types that are made from it
+    bool permanent;  // predefined, with or without a name: the program cannot free it
+    int alignment;
+    // The predefined type that all its data has, or NULL. A pair such as MPI_DOUBLE_INT counts as
+    // one, and has gaps in memory that its packed form lacks.
+    struct datatype *basic;
+    struct piece layout;    // where the bytes of one item are
+    struct piece signature; // what they are: see SCALAR_SPACING
+    int64_t external_size;  // of one item in external32
+
+    // These describe a type that is its own `basic`.
+    enum family family;
+    enum scalar scalar;
+    struct datatype *pair[2]; // the value and the index
+
+    struct recipe recipe;
+    struct attributes attributes;
+    struct list_of_pieces *lists; // those that it made; the others belong to the recipe's types
+    _Atomic int handles;          // the references that the program holds
+    char *name;                   // NULL until the program sets one
+    struct datatype *next;        // among the dying, or among the unnamed predefined types
 };
 
 extern struct object_class datatype_class;
@@ -31,9 +65,14 @@ static inline bool type_is_one_run(const struct datatype *type, int64_t count)
 }
 
 // By integers, since the buffer may be MPI_BOTTOM.
+static inline void *address_at(const void *buffer, int64_t offset)
+{
+    return (void *)((uintptr_t)buffer + offset);
+}
+
 static inline void *type_start(const struct datatype *type, const void *buffer)
 {
-    return (void *)((uintptr_t)buffer + type->true_lb);
+    return address_at(buffer, type->true_lb);
 }
 
 // These move any range of bytes of the packed form of an array of items. They keep no state
@@ -46,3 +85,9 @@ void type_unpack(const struct datatype *type, void *buffer, int64_t offset, cons
 // Copies the first bytes of the packed form, from one layout to another.
 void type_copy(void *to, const struct datatype *to_type, const void *from,
                const struct datatype *from_type, int64_t bytes);
+
+// The named type of the element at this address in a signature.
+static inline struct datatype *type_in_signature(int64_t address)
+{
+    return predefined((void *)(address / SCALAR_SPACING));
+}

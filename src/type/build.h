@@ -1,0 +1,40 @@
+// Making datatypes: what the files of this layer share.
+#pragma once
+
+#include "object/error.h"
+#include "type/type.h"
+
+// Some of a constructor's numbers: `length` of them, in one of the two arrays.
+struct argument {
+    int64_t length;
+    const int64_t *wide;
+    const int *narrow;
+};
+
+#define NUMBER(value)              \
+    {                              \
+        1, &(int64_t){value}, NULL \
+    }
+#define ARGUMENTS(...)        \
+    (const struct argument[]) \
+    {                         \
+        __VA_ARGS__,          \
+        {                     \
+            .length = -1      \
+        }                     \
+    }
+
+// Makes a type from a recipe that lacks its numbers and only borrows its types.
+int type_create(struct recipe recipe, const struct argument *arguments, struct datatype **newtype);
+
+// Works out the layout, bounds and signature of a zeroed type from a recipe, which it does not
+// keep.
+int type_build(struct datatype *type, const struct recipe *recipe);
+
+// The name of a predefined type, or "" for any other.
+const char *type_standard_name(const struct datatype *type);
+
+// The predefined pair of these two predefined types.
+int type_find_pair(struct datatype *value, struct datatype *index, struct datatype **pair);
+// NULL if the pair has no name.
+struct datatype *type_named_pair(const struct datatype *value, const struct datatype *index);

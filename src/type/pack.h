@@ -1,0 +1,11 @@
+// The checks that all kinds of packing share.
+#pragma once
+
+#include <stdint.h>
+
+// The product, unless it overflows.
+int packed_size(int64_t count, int64_t item_size, int64_t *bytes);
+
+// Finds the place of so many items in a packed buffer, and moves the position past them.
+int packed_claim(const void *buffer, int64_t size, int64_t *position, int64_t count,
+                 int64_t item_size, char **start);
