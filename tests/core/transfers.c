@@ -1,6 +1,9 @@
-// Every protocol carries every byte: each size, send mode and layout, with the receive early or
-// late. RUN: ranks=1,2,3 RUN: ranks=2 LUCID_SINGLE_COPY=0 RUN: ranks=2 LUCID_RING_CELLS=2
-// LUCID_RING_BYTES=1024 LUCID_SPIN_TIME=0 RUN: ranks=2 LUCID_EAGER_LIMIT=0 LUCID_UNEXPECTED_LIMIT=0
+// Every protocol carries every byte: each size, mode and layout, with the receive early or late.
+// RUN: ranks=1,2,3
+// RUN: ranks=2 LUCID_SINGLE_COPY=0
+// RUN: ranks=2 LUCID_RING_CELLS=2 LUCID_RING_BYTES=1024 LUCID_SPIN_TIME=0
+// RUN: ranks=2 LUCID_RING_CELLS=2 LUCID_RING_BYTES=1024 LUCID_SPIN_TIME=0 LUCID_OVERFLOW_LIMIT=0
+// RUN: ranks=2 LUCID_EAGER_LIMIT=0 LUCID_UNEXPECTED_LIMIT=0
 #include "check.h"
 
 typedef int send_function(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
