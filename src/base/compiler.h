@@ -69,6 +69,16 @@ static inline int log2_ceiling(uint64_t value)
     return value <= 1 ? 0 : 64 - __builtin_clzll(value - 1);
 }
 
+// Fetches a cache line as its only owner. Compilers do not assume that x86 can.
+static inline void prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
-enum { LEAST_CHUNK = 32 << 10, USUAL_CHUNKS = 4, LARGE_CHUNK = 1 << 20, CHUNK_BITS = 20 };
+enum { LEAST_CHUNK = 16 << 10, FAIR_CHUNK = 128 << 10, LARGE_CHUNK = 1 << 20, CHUNK_BITS = 20 };
 
 #define CHUNK_MASK ((UINT64_C(1) << CHUNK_BITS) - 1)
 
@@ -68,9 +68,11 @@ bool shm_write(int process, const void *local, uintptr_t remote, size_t bytes)
     return pid && copy_all(process_vm_writev, pid, (char *)local, remote, bytes);
 }
 
+// Halves while a system call costs much beside the copy; then quarters and less, to even out.
 static int64_t chunk_bytes(int64_t bytes)
 {
-    const int64_t usual = min64(max64(bytes / USUAL_CHUNKS, LEAST_CHUNK), LARGE_CHUNK);
+    const int64_t half = max64((bytes + 1) / 2, LEAST_CHUNK), quarter = (bytes + 3) / 4;
+    const int64_t usual = quarter < FAIR_CHUNK ? half : min64(quarter, LARGE_CHUNK);
     return round_up(max64(usual, bytes >> (CHUNK_BITS - 1)), 4096);
 }
 

@@ -8,6 +8,7 @@
 #include "shm/remote.h"
 
 enum { PACKET_INLINE_BYTES = 40, PACKET_WORDS = 4 };
+enum { CELLS_AHEAD = 4, BYTES_AHEAD = 1024 };
 
 struct packet {
     _Atomic uint16_t stamp; // tells this lap from the last
@@ -104,9 +105,14 @@ static inline uint16_t ring_stamp(const struct ring_end *end)
     return end->position & end->cell_count ? 2 : 1;
 }
 
+static inline struct packet *ring_cell_ahead(const struct ring_end *end, int cells)
+{
+    return &end->cells[(end->position + cells) & (end->cell_count - 1)];
+}
+
 static inline struct packet *ring_cell(const struct ring_end *end)
 {
-    return &end->cells[end->position & (end->cell_count - 1)];
+    return ring_cell_ahead(end, 0);
 }
 
 // Any payload up to this size fits once the reader has caught up.
@@ -160,6 +166,10 @@ static always_inline void ring_publish(struct ring_writer *writer, struct packet
     if (unlikely(!load_relaxed(&writer->end.ring->polled)))
         ring_ring_doorbell(writer);
     mailbox_wake(writer->end.peer);
+    // Takes the lines of later packets from the reader's cache now, while nobody waits for them.
+    prefetch_to_write(ring_cell_ahead(&writer->end, CELLS_AHEAD));
+    for (int64_t i = 0; i < min64(payload_bytes, BYTES_AHEAD); i += CACHE_LINE)
+        prefetch_to_write(ring_payload(&writer->end, writer->payload_position + i));
 }
 
 // The next packet, if it has come. Without the channel's lock, the answer is only a hint.
