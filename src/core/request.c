@@ -8,15 +8,20 @@
 struct object_class request_class = OBJECT_CLASS(struct request, "request", );
 struct request *request_already_done;
 
+static always_inline void recycle(struct request *request)
+{
+    object_release(request->subject);
+    request->object.class = NULL;
+    pool_give_cached(&request_class.pool, &thread_self()->requests, request);
+}
+
 int request_destroy(struct request *request)
 {
     const struct request_type *type = request->type;
     const int error = type->free ? type->free(request) : MPI_SUCCESS;
     if (type->is_transfer)
         object_release(request->transfer.span.layout);
-    object_release(request->subject);
-    request->object.class = NULL;
-    pool_give_cached(&request_class.pool, &thread_self()->requests, request);
+    recycle(request);
     return error;
 }
 
@@ -97,7 +102,7 @@ int request_inspect(struct request *request, MPI_Status *status)
     return error;
 }
 
-int request_finish(struct request **place, MPI_Status *status)
+static never_inline int finish_any(struct request **place, MPI_Status *status)
 {
     struct request *request = *place;
     const int error = request_inspect(request, status);
@@ -110,6 +115,24 @@ int request_finish(struct request **place, MPI_Status *status)
         return error;
     const int late_error = request_destroy(request);
     return error ? error : late_error;
+}
+
+static always_inline bool is_plain_receive(const struct request *request)
+{
+    const struct transfer *transfer = &request->transfer;
+    return request->type == &receive_type && !request->persistent && !transfer->span.layout &&
+           transfer->length <= transfer->span.bytes;
+}
+
+int request_finish(struct request **place, MPI_Status *status)
+{
+    struct request *request = *place;
+    if (status || !request || (request != request_already_done && !is_plain_receive(request)))
+        return finish_any(place, status);
+    *place = NULL;
+    if (request != request_already_done)
+        recycle(request);
+    return MPI_SUCCESS;
 }
 
 int request_wait(struct request **request, MPI_Status *status)

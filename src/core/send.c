@@ -10,7 +10,8 @@
 static always_inline bool is_eager(const struct link *link, int64_t bytes)
 {
     const struct ring_writer *writer = &link->writer;
-    return bytes <= setting(eager_limit) && bytes <= ring_largest_payload(writer) &&
+    return bytes <= setting(eager_limit) &&
+           (bytes <= PACKET_INLINE_BYTES || bytes <= ring_largest_payload(writer)) &&
            !load_relaxed(&writer->end.peer->congested);
 }
 
@@ -38,8 +39,6 @@ static always_inline bool write_eager(struct link *link, uint64_t context, int s
 static always_inline bool try_at_once(struct comm *comm, enum traffic traffic,
                                       const struct span *span, int dest, int tag)
 {
-    if (unlikely(dest == MPI_PROC_NULL))
-        return true;
     const struct context *context = comm->contexts[traffic];
     struct channel *channel = context->channel;
     channel_lock(channel);
@@ -117,61 +116,59 @@ struct request *send_create(struct comm *comm, enum traffic traffic, struct span
     return send;
 }
 
-static never_inline int send_and_wait(struct comm *comm, enum traffic traffic, struct span span,
-                                      int dest, int tag, enum send_mode mode)
+static always_inline int sent_at_once(struct request **request)
 {
+    if (request)
+        *request = request_already_done;
+    return MPI_SUCCESS;
+}
+
+// Any send that did not go the short way. It blocks if `request` is NULL.
+static never_inline int send_any(const void *buffer, int64_t count, struct datatype *type, int dest,
+                                 int tag, struct comm *comm, enum traffic traffic,
+                                 enum send_mode mode, struct request **request)
+{
+    const struct span span = span_of(buffer, count, type);
+    if (dest == MPI_PROC_NULL ||
+        (mode == SEND_STANDARD && try_at_once(comm, traffic, &span, dest, tag)))
+        return sent_at_once(request);
     struct request *send = send_create(comm, traffic, span, dest, tag, mode);
     if (!send)
         return error_no_memory();
-    send->blocking = true;
+    send->blocking = !request;
     const int error = send_start(send);
+    if (request && !error) {
+        *request = send;
+        return MPI_SUCCESS;
+    }
     request_await(send);
     request_destroy(send);
     return error;
 }
 
-static never_inline int send_later(struct comm *comm, enum traffic traffic, struct span span,
-                                   int dest, int tag, enum send_mode mode, struct request **request)
+// The short way is try_at_once, cut down by the compiler to plain bytes that fit in one cell.
+static always_inline int send_message(const void *buffer, int64_t count, struct datatype *type,
+                                      int dest, int tag, struct comm *comm, enum traffic traffic,
+                                      enum send_mode mode, struct request **request)
 {
-    struct request *send = send_create(comm, traffic, span, dest, tag, mode);
-    if (!send)
-        return error_no_memory();
-    const int error = send_start(send);
-    if (error)
-        request_destroy(send);
-    else
-        *request = send;
-    return error;
-}
-
-static always_inline int send_now(struct comm *comm, enum traffic traffic, struct span span,
-                                  int dest, int tag, enum send_mode mode)
-{
-    if (likely(mode == SEND_STANDARD && try_at_once(comm, traffic, &span, dest, tag)))
-        return MPI_SUCCESS;
-    return send_and_wait(comm, traffic, span, dest, tag, mode);
-}
-
-static always_inline int send_soon(struct comm *comm, enum traffic traffic, struct span span,
-                                   int dest, int tag, enum send_mode mode, struct request **request)
-{
-    if (unlikely(mode != SEND_STANDARD || !try_at_once(comm, traffic, &span, dest, tag)))
-        return send_later(comm, traffic, span, dest, tag, mode, request);
-    *request = request_already_done;
-    return MPI_SUCCESS;
+    const struct span span = {.base = type_start(type, buffer), .bytes = count * type->size};
+    if (likely(mode == SEND_STANDARD && type->dense && dest >= 0 &&
+               (uint64_t)span.bytes <= PACKET_INLINE_BYTES &&
+               try_at_once(comm, traffic, &span, dest, tag)))
+        return sent_at_once(request);
+    return send_any(buffer, count, type, dest, tag, comm, traffic, mode, request);
 }
 
 int lu_send(const void *buf, int64_t count, struct datatype *datatype, int dest, int tag,
             struct comm *comm, int variant)
 {
-    return send_now(comm, TRAFFIC_USER, span_of(buf, count, datatype), dest, tag, variant);
+    return send_message(buf, count, datatype, dest, tag, comm, TRAFFIC_USER, variant, NULL);
 }
 
 int lu_isend(const void *buf, int64_t count, struct datatype *datatype, int dest, int tag,
              struct comm *comm, struct request **request, int variant)
 {
-    return send_soon(comm, TRAFFIC_USER, span_of(buf, count, datatype), dest, tag, variant,
-                     request);
+    return send_message(buf, count, datatype, dest, tag, comm, TRAFFIC_USER, variant, request);
 }
 
 int lu_send_init(const void *buf, int64_t count, struct datatype *datatype, int dest, int tag,
@@ -187,12 +184,11 @@ int lu_send_init(const void *buf, int64_t count, struct datatype *datatype, int 
 int p2p_send(struct comm *comm, enum traffic traffic, const void *buffer, int64_t count,
              struct datatype *type, int dest, int tag)
 {
-    return send_now(comm, traffic, span_of(buffer, count, type), dest, tag, SEND_STANDARD);
+    return send_message(buffer, count, type, dest, tag, comm, traffic, SEND_STANDARD, NULL);
 }
 
 int p2p_isend(struct comm *comm, enum traffic traffic, const void *buffer, int64_t count,
               struct datatype *type, int dest, int tag, struct request **request)
 {
-    return send_soon(comm, traffic, span_of(buffer, count, type), dest, tag, SEND_STANDARD,
-                     request);
+    return send_message(buffer, count, type, dest, tag, comm, traffic, SEND_STANDARD, request);
 }
