@@ -39,6 +39,8 @@ static int start_once(void)
     if (universe_size)
         return MPI_SUCCESS;
     const char *problem = boot_start();
+        if (!problem)
+        problem = settings_freeze(boot.rank == 0);
     if (problem)
         return error_set(MPI_ERR_OTHER, "%s", problem);
     fatal_join_job(boot.rank, boot_abort);
@@ -48,23 +50,23 @@ static int start_once(void)
 
 int library_open(int thread_level)
 {
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     const int error = start_once();
     if (!error) {
         core_start(thread_level == MPI_THREAD_MULTIPLE);
         if (users++ == 0)
             boot_set_active(true);
     }
-    lock_release(&lock);
+    lock_release_always(&lock);
     return error;
 }
 
 void library_close(void)
 {
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     if (--users == 0)
         boot_set_active(false);
-    lock_release(&lock);
+    lock_release_always(&lock);
 }
 
 enum phase { BEFORE_INIT, RUNNING, FINALIZED };
@@ -137,6 +139,8 @@ int lu_finalize(void)
     // Until all are here, a peer may need us to make progress: to cancel a send, say.
     TRY(coll_barrier(&world));
     core_flush();
+        tool_forget(&world);
+    tool_forget(&self);
     object_withdraw(&world);
     object_withdraw(&self);
     store_release(&phase, FINALIZED);

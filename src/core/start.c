@@ -4,18 +4,23 @@
 #include "core/poll.h"
 #include "core/progress.h"
 
-void core_start(bool concurrent)
+static void start_once(void)
 {
-    if (concurrent && !threads_are_concurrent)
-        threads_are_concurrent = true;
-    if (own_mailbox)
-        return;
+
     shm_start();
     machine_is_crowded = boot.size > boot.cpus;
     request_already_done = request_create(&send_type, NULL);
     if (!request_already_done)
         fatal(1, "out of memory while starting");
     store_relaxed(&request_already_done->flags, REQUEST_COMPLETE);
+}
+
+void core_start(bool concurrent)
+{
+    if (!own_mailbox)
+        start_once();
+    if (concurrent && !threads_are_concurrent)
+        threads_are_concurrent = true;
 }
 
 static bool owes_nothing(void *unused)

@@ -7,6 +7,7 @@
 // Part of a communicator. Zeroed, it leaves each choice to the setting.
 struct tuning {
     _Atomic uint8_t wanted[COLLECTIVES], used[COLLECTIVES];
+    _Atomic uint8_t last; // the most recent collective, plus 1
 };
 
 // The algorithm that the user asks for on this communicator, or 0 for the library's choice.
@@ -30,8 +31,10 @@ void collective_report_end(const struct collective_run *run);
 
 static inline void collective_begin(struct tuning *tuning, struct collective_run *run)
 {
-    if (MEASURING_IS_BUILT)
+    if (MEASURING_IS_BUILT) {
         store_relaxed(&tuning->used[run->which], (uint8_t)run->algorithm);
+        store_relaxed(&tuning->last, (uint8_t)(run->which + 1));
+    }
     run->start = 0;
     if (measuring())
         collective_report_begin(run);

@@ -7,11 +7,8 @@
 
 _Atomic bool tool_is_attached;
 
-#define COUNTER(...)
 #define GAUGE(name, ...) struct gauge gauge_##name;
-#define PROBE(...)
-#define QUEUE(...)
-#include "tool/counters.def"
+#include "tool/each_counter.h"
 
 struct thread_measures *measures_create(void)
 {

@@ -10,18 +10,11 @@ extern _Atomic bool tool_is_attached;
 // The acquire pairs with tool_attach, so that the clock is calibrated.
 #define measuring() (MEASURING_IS_BUILT && unlikely(load_acquire(&tool_is_attached)))
 
-#define COUNTER(name, ...) COUNTER_##name,
-#define GAUGE(...)
-#define PROBE(...)
-#define QUEUE(...)
 enum counter {
-#include "tool/counters.def"
+#define COUNTER(name, ...) COUNTER_##name,
+#include "tool/each_counter.h"
     COUNTERS
 };
-#undef COUNTER
-#undef GAUGE
-#undef PROBE
-#undef QUEUE
 
 struct collective_counts {
     _Atomic uint64_t calls, bytes, time;
@@ -94,12 +87,14 @@ void gauge_destroy(struct gauge *gauge);
 // their last values, and its registrations get no more events.
 void tool_forget(const void *object);
 
-#define COUNTER(...)
+// What the layers above define for the variables.
 #define GAUGE(name, ...) extern struct gauge gauge_##name;
 #define PROBE(name, ...) uint64_t probe_##name(void *object, int element);
+#define STATE PROBE
 #define QUEUE(name, ...) struct gauge *gauge_of_##name(void *comm);
-#include "tool/counters.def"
-#undef COUNTER
-#undef GAUGE
-#undef PROBE
-#undef QUEUE
+#include "tool/each_counter.h"
+
+// The communicator whose handle is at that address, or NULL.
+void *bound_comm(const void *address);
+int bound_peer_count(const void *comm);
+struct tuning *bound_tuning(void *comm);

@@ -7,7 +7,6 @@
 #include "tool/registration.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct waiting_event {
     struct event event;
@@ -79,7 +78,7 @@ static bool retain(struct registration *registration)
     return false;
 }
 
-static int64_t take_losses(struct registration *registration)
+int64_t registration_take_losses(struct registration *registration)
 {
     const int64_t count = atomic_exchange(&registration->dropped, 0);
     if (count)
@@ -92,7 +91,7 @@ static void report_losses(struct thread_events *own, struct registration *regist
 {
     const struct event_callback *callback = callback_for(registration, safety);
     MPI_T_event_dropped_cb_function *handler = atomic_load(&registration->dropped_handler);
-    const int64_t count = callback ? take_losses(registration) : 0;
+    const int64_t count = callback ? registration_take_losses(registration) : 0;
     if (!count || !handler)
         return;
     own->callbacks_running++;
@@ -105,7 +104,7 @@ static rarely_called void bury(struct thread_events *own, struct registration *r
                                enum safety safety)
 {
     report_losses(own, registration, safety);
-    take_losses(registration);
+    registration_take_losses(registration);
     own->callbacks_running++;
     if (registration->free_callback)
         registration->free_callback((MPI_T_event_registration)registration, safety_values[safety],
@@ -298,15 +297,10 @@ void events_deliver_waiting(void)
     }
 }
 
-void registration_close(struct registration *registration)
+void registration_release(struct registration *registration)
 {
     struct thread *thread = thread_self();
     struct thread_events *own = events_of(thread);
-    events_deliver_waiting();
-    // One of those callbacks, or another thread, may have been first.
-    if (!(atomic_fetch_and(&registration->state, ~(uint64_t)REGISTRATION_OPEN) & REGISTRATION_OPEN))
-        return;
-    atomic_fetch_sub(&event_listeners[registration->type], 1);
     const bool has_turn = take_turn(own);
     release(own, registration, has_turn ? safety_with_turn(thread) : SAFETY_THREAD);
     if (has_turn)

@@ -14,7 +14,6 @@ extern const MPI_T_cb_safety safety_values[SAFETIES];
 struct event_callback {
     MPI_T_event_cb_function *function;
     void *user_data;
-    enum safety safety;
     struct event_callback *next; // all that the registration ever had
 };
 
@@ -43,8 +42,14 @@ extern struct registration *_Atomic registrations[EVENT_TYPES];
     for (struct registration *each = load_acquire(&registrations[type]); (each); \
          (each) = (each)->next)
 
-// Lets no more events in. The last one to leave runs the free callback. Call it with no lock held.
-void registration_close(struct registration *registration);
+// Gives up the reference of a registration that has just been closed. Whoever gives up the last one
+// runs the free callback, so hold no lock.
+void registration_release(struct registration *registration);
+
+// Returns how many events were lost and not yet told, and forgets them.
+int64_t registration_take_losses(struct registration *registration);
+
+bool event_type_is_bound(int index);
 
 // Raises the events that the thread kept while it held a lock.
 void events_after_unlock(struct thread *thread);

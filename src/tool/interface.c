@@ -1,0 +1,169 @@
+// The start and end of the tool interface, and what all its parts use: handles, text, enumerations.
+#include "base/fatal.h"
+#include "tool/pvar.h"
+#include "tool/registration.h"
+#include "tool/tool_api.h"
+
+#include <stdlib.h>
+
+_Atomic int tool_users;
+
+int lu_t_init_thread(int required, int *provided)
+{
+    REQUIRE(provided, INVALID);
+    WITH_TOOL_LOCK();
+    const char *problem = settings_load();
+    if (problem) // which a code cannot tell
+        warn_user("%s", problem);
+    REQUIRE(!problem, CANNOT_INIT);
+    ticks_calibrate();
+    *provided = MPI_THREAD_MULTIPLE;
+    atomic_fetch_add(&tool_users, 1);
+    return MPI_SUCCESS;
+}
+
+static int leave(bool *was_last)
+{
+    WITH_TOOL_LOCK();
+    REQUIRE_STARTED();
+    *was_last = atomic_fetch_sub(&tool_users, 1) == 1;
+    if (*was_last) {
+        cvars_end();
+        pvars_end();
+    }
+    return MPI_SUCCESS;
+}
+
+int lu_t_finalize(void)
+{
+    // What is still waiting goes out while its callbacks can read it.
+    events_deliver_waiting();
+    bool was_last = false;
+    const int error = leave(&was_last);
+    if (was_last)
+        registrations_end();
+    return error;
+}
+
+void tool_attach(int change)
+{
+    static const struct lock_observer observer = {pvars_note_lock_wait, events_after_unlock};
+    static int handles;
+    if (MEASURING_IS_BUILT)
+        locks_observe(&observer);
+    handles += change;
+    store_release(&tool_is_attached, handles > 0); // pairs with measuring()
+}
+
+void tool_forget(const void *object)
+{
+    if (!load_relaxed(&tool_users))
+        return;
+    WITH_TOOL_LOCK();
+    cvars_forget(object);
+    pvars_forget(object);
+    registrations_forget(object);
+}
+
+void *handle_take(struct handle_list *list, size_t bytes)
+{
+    struct handle *handle = list->first_free;
+    if (handle) {
+        list->first_free = handle->next_free;
+        return handle;
+    }
+    handle = calloc(1, bytes);
+    if (handle) {
+        handle->list = list;
+        handle->next = load_relaxed(&list->first);
+        store_release(&list->first, handle);
+    }
+    return handle;
+}
+
+void handle_give(struct handle *handle)
+{
+    atomic_store(&handle->owner, NULL);
+    handle->next_free = handle->list->first_free;
+    handle->list->first_free = handle;
+}
+
+void *handle_check(const void *given, const struct handle_list *list)
+{
+    struct handle *handle = (struct handle *)given;
+    const bool is_live = (uintptr_t)given >= PREDEFINED_HANDLES && handle->list == list &&
+                         atomic_load(&handle->owner);
+    return is_live ? handle : NULL;
+}
+
+void give_text(const char *text, char *buffer, int *length)
+{
+    if (!length)
+        return;
+    if (!buffer)
+        *length = 0;
+    string_give(text, length, buffer);
+}
+
+int give_number(int number, int *place)
+{
+    REQUIRE_STARTED();
+    REQUIRE(place, INVALID);
+    *place = number;
+    return MPI_SUCCESS;
+}
+
+int give_info(struct info **place)
+{
+    return place && info_copy(NULL, place) ? MPI_T_ERR_MEMORY : MPI_SUCCESS;
+}
+
+// Its handle's owner is the name of the variable or event type that it belongs to.
+struct enumeration {
+    struct handle handle;
+    const char *list;
+};
+
+static struct handle_list enumerations;
+
+int give_enumeration(const char *owner, const char *list, MPI_T_enum *place)
+{
+    GIVE(place, MPI_T_ENUM_NULL);
+    if (!place || !list)
+        return MPI_SUCCESS;
+    WITH_TOOL_LOCK();
+    for_each_handle (handle, &enumerations)
+        if (load_relaxed(&handle->owner) == owner)
+            *place = (MPI_T_enum)handle;
+    if (*place)
+        return MPI_SUCCESS;
+    struct enumeration *enumeration = handle_take(&enumerations, sizeof *enumeration);
+    REQUIRE(enumeration, MEMORY);
+    enumeration->list = list;
+    atomic_store(&enumeration->handle.owner, owner);
+    *place = (MPI_T_enum)enumeration;
+    return MPI_SUCCESS;
+}
+
+int lu_t_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len)
+{
+    REQUIRE_STARTED();
+    const struct enumeration *enumeration = handle_check(enumtype, &enumerations);
+    REQUIRE(enumeration, INVALID_HANDLE);
+    GIVE(num, names_count(enumeration->list));
+    give_text(load_relaxed(&enumeration->handle.owner), name, name_len);
+    return MPI_SUCCESS;
+}
+
+int lu_t_enum_get_item(MPI_T_enum enumtype, int indx, int *value, char *name, int *name_len)
+{
+    REQUIRE_STARTED();
+    const struct enumeration *enumeration = handle_check(enumtype, &enumerations);
+    REQUIRE(enumeration, INVALID_HANDLE);
+    REQUIRE_INDEX(indx, names_count(enumeration->list));
+    char item[NAME_ROOM];
+    names_get(enumeration->list, indx, item);
+    GIVE(value, indx);
+    give_text(item, name, name_len);
+    return MPI_SUCCESS;
+}
