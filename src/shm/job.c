@@ -55,6 +55,7 @@ static void attach(struct job *job, uint64_t id, int size, int fd)
 void shm_start(void)
 {
     attach(&own_job, boot.job_id, boot.size, boot.segment_fd);
+        store_relaxed(&own_job.header->size, boot.size);
     own_process = boot.rank;
     own_mailbox = mailbox_of(own_process);
     identity = process_id_of(own_process);

@@ -1,0 +1,167 @@
+// Finds a job's shared memory among the descriptors that /proc shows of its ranks.
+#include "running_job.h"
+
+#include "common.h"
+
+#include <dirent.h>
+#include <err.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static size_t header_bytes(int size)
+{
+    return job_header_bytes(&(struct job){.size = size});
+}
+
+bool running_job_open(struct running_job *job, int segment)
+{
+    int size = 0;
+    struct stat file;
+    void *header = MAP_FAILED;
+    if (pread(segment, &size, sizeof size, offsetof(struct segment_header, size)) > 0 && size > 0 &&
+        fstat(segment, &file) == 0 && (size_t)file.st_size >= header_bytes(size))
+        header = mmap(NULL, header_bytes(size), PROT_READ | PROT_WRITE, MAP_SHARED, segment, 0);
+    if (header == MAP_FAILED) {
+        close(segment);
+        return false;
+    }
+    *job = (struct running_job){segment, size, header};
+    return true;
+}
+
+void running_job_close(struct running_job *job)
+{
+    munmap(job->header, header_bytes(job->size));
+    close(job->segment);
+}
+
+pid_t parse_pid(const char *text)
+{
+    char *end;
+    const long pid = strtol(text, &end, 10);
+    if (pid < 1 || pid > INT_MAX || end[strspn(end, " \t\r\n")])
+        errx(2, "'%s' is not a process id; give that of mpiexec or of any rank", text);
+    return (pid_t)pid;
+}
+
+struct process_status process_status(pid_t pid)
+{
+    struct process_status status = {.pid = pid};
+    char text[1024];
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return status;
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    const char *name_end = strrchr(text, ')');
+    if (name_end) // the start is the 22nd field
+        sscanf(name_end,
+               ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s"
+               " %*s %llu",
+               &status.state, &status.parent, &status.started);
+    return status;
+}
+
+static bool has_rank(const struct running_job *job, pid_t pid)
+{
+    for (int rank = 0; rank < job->size; rank++)
+        if (rank_pid(job, rank) == pid)
+            return true;
+    return false;
+}
+
+// A rank also holds the segments of the jobs that it is connected to.
+static bool open_job_of_rank(struct running_job *job, pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    DIR *descriptors = opendir(path);
+    if (!descriptors)
+        return false;
+    bool found = false;
+    for (struct dirent *entry; !found && (entry = readdir(descriptors));) {
+        char target[64] = "";
+        if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) < 0 ||
+            strcmp(target, "/memfd:lucid (deleted)") != 0)
+            continue;
+        const int segment = openat(dirfd(descriptors), entry->d_name, O_RDWR | O_CLOEXEC);
+        if (segment < 0 || !running_job_open(job, segment))
+            continue;
+        found = has_rank(job, pid);
+        if (!found)
+            running_job_close(job);
+    }
+    closedir(descriptors);
+    return found;
+}
+
+static bool is_candidate(pid_t pid, pid_t ancestor)
+{
+    if (!ancestor) {
+        char path[64];
+        struct stat folder;
+        snprintf(path, sizeof path, "/proc/%d", pid);
+        return stat(path, &folder) == 0 && folder.st_uid == geteuid();
+    }
+    while (pid > 0 && pid != ancestor)
+        pid = process_status(pid).parent;
+    return pid == ancestor;
+}
+
+static int by_age(const void *left, const void *right)
+{
+    const struct process_status *a = left, *b = right;
+    return a->started != b->started ? (a->started > b->started ? 1 : -1) : a->pid - b->pid;
+}
+
+// The oldest first, and then one with pid 0.
+static struct process_status *list_candidates(pid_t ancestor)
+{
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        err(EXIT_FAILURE, "cannot read /proc");
+    struct process_status *list = allocate(1, sizeof *list);
+    size_t count = 0;
+    for (struct dirent *entry; (entry = readdir(processes));) {
+        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid <= 0 || !is_candidate(pid, ancestor))
+            continue;
+        list = checked(reallocarray(list, count + 2, sizeof *list));
+        list[count++] = process_status(pid);
+    }
+    closedir(processes);
+    qsort(list, count, sizeof *list, by_age);
+    list[count].pid = 0;
+    return list;
+}
+
+struct running_job running_job_find(pid_t pid)
+{
+    if (pid && !process_status(pid).state)
+        errx(EXIT_FAILURE, "there is no process %d", pid);
+    struct process_status *candidates = list_candidates(pid);
+    struct running_job job = {0}, other;
+    pid_t first = 0, second = 0;
+    for (const struct process_status *next = candidates; next->pid && !second; next++) {
+        if (!first && open_job_of_rank(&job, next->pid))
+            first = next->pid;
+        else if (first && !pid && !has_rank(&job, next->pid) && open_job_of_rank(&other, next->pid))
+            second = next->pid;
+    }
+    free(candidates);
+    if (second)
+        errx(EXIT_FAILURE, "you have more than one job; give a process id, such as %d or %d", first,
+             second);
+    if (!first && pid)
+        errx(EXIT_FAILURE, "process %d is no Lucid MPI job of yours, or has yet to start MPI", pid);
+    if (!first)
+        errx(EXIT_FAILURE, "you have no Lucid MPI job on this machine");
+    return job;
+}
