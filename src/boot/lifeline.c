@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-uint64_t launcher_name;
+_Atomic uint64_t launcher_name; // sequentially consistent; a look-up may race with the first spawn
 
 static int lifeline = -1;
 static bool in_use;

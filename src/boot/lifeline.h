@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 // The name of the launcher's socket; 0 while this process has none.
-extern uint64_t launcher_name;
+extern _Atomic uint64_t launcher_name;
 
 // Makes `socket` the lifeline, and tells the launcher whether MPI is in use.
 void lifeline_hold(int socket, uint64_t launcher);

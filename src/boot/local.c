@@ -72,6 +72,24 @@ int local_accept(int listener)
     }
 }
 
+int local_await_caller(int listener)
+{
+    for (;;) {
+        struct pollfd watch = {.fd = listener, .events = POLLIN};
+        if (TEMP_FAILURE_RETRY(poll(&watch, 1, -1)) < 0)
+            return -1;
+        errno = ESHUTDOWN;
+        int fd = watch.revents == POLLIN ? local_accept(listener) : -1;
+        if (fd >= 0 || errno != EAGAIN)
+            return fd;
+    }
+}
+
+void local_stop_listening(int listener)
+{
+    shutdown(listener, SHUT_RDWR);
+}
+
 int local_connect(uint64_t name)
 {
     struct sockaddr_un address;

@@ -16,6 +16,10 @@ int local_listen(uint64_t name);
 // Turns other users away. Fails with EAGAIN when nobody is calling.
 int local_accept(int listener);
 
+// Waits for a caller. Fails with ESHUTDOWN once any thread has called local_stop_listening.
+int local_await_caller(int listener);
+void local_stop_listening(int listener);
+
 // Fails with ECONNREFUSED if nobody listens, and EACCES if another user does.
 int local_connect(uint64_t name);
 

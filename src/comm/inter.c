@@ -4,6 +4,8 @@
 #include "comm/create.h"
 #include "comm/group.h"
 #include "comm/hints.h"
+#include "comm/introduce.h"
+
 #include "core/p2p.h"
 #include "object/errhandler.h"
 #include "object/scoped.h"
@@ -20,7 +22,9 @@ struct bridge {
 // What a leader says of its group.
 struct greeting {
     uint64_t id;
+    uint64_t introduction; // where to get the shared memory of its jobs; see introduce.h
     int size, error;
+    bool spans_jobs; // either leader knows of another job, so some members may be strangers
 };
 
 static int swap(const struct bridge *bridge, const void *ours, int64_t our_bytes, void *theirs,
@@ -50,19 +54,42 @@ static int swap_members(const struct bridge *bridge, const struct group *group,
 
 // Tells the whole local group the size of the remote one, and the id that both will use.
 static int greet(struct comm *local, int leader, const struct bridge *bridge,
-                 struct greeting *remote)
+                 struct introduction *introduction, struct greeting *remote)
 {
-    if (local->rank == leader) {
-        const struct greeting own = {.id = comm_new_id(), .size = local->size};
-        const int error =
-            bridge->error ? bridge->error : swap(bridge, &own, sizeof own, remote, sizeof own);
-        remote->error = error;
+    int error = bridge->error;
+    if (local->rank == leader && !error) {
+        struct greeting own = {.id = comm_new_id(), .size = local->size};
+        own.error = introduction_open(introduction, local->group);
+        own.introduction = introduction->name;
+        error = swap(bridge, &own, sizeof own, remote, sizeof own);
+        error = error ? error : own.error;
         remote->id = own.id > remote->id ? own.id : remote->id;
+        remote->spans_jobs = own.introduction || remote->introduction;
     }
+    if (error)
+        remote->error = error;
     TRY(coll_bcast(local, remote, sizeof *remote, leader));
-    if (remote->error && local->rank != leader)
-        return error_set(remote->error, "the local leader, rank %d, failed in this call", leader);
+    if (remote->error && !error)
+        return error_set(remote->error, "the leader of one of the groups failed in this call");
     return remote->error;
+}
+
+// Attaches the jobs of the remote members. Nobody goes on before all have, or one has failed to.
+static int meet_strangers(struct comm *local, int leader, const struct bridge *bridge,
+                          const struct greeting *remote, const struct process_id *ids)
+{
+    bool all_known = true;
+    for (int rank = 0; rank < remote->size && all_known; rank++)
+        all_known = process_from_id(ids[rank]) >= 0;
+    const int error = all_known ? MPI_SUCCESS : introduction_accept(remote->introduction);
+    int ours, theirs = MPI_SUCCESS;
+    TRY(coll_allreduce(local, &error, &ours, 1, MPI_INT, MPI_MAX));
+    if (local->rank == leader)
+        TRY(swap(bridge, &ours, sizeof ours, &theirs, sizeof theirs));
+    TRY(coll_bcast(local, &theirs, sizeof theirs, leader));
+    if (!error && (ours || theirs))
+        return error_set(MPI_ERR_OTHER, "another process cannot get at a group's shared memory");
+    return error;
 }
 
 static int group_from_ids(const struct process_id *ids, int size, struct session *session,
@@ -83,13 +110,16 @@ static int group_from_ids(const struct process_id *ids, int size, struct session
 static int join(struct comm *local, int leader, const struct bridge *bridge, struct comm **made)
 {
     struct greeting remote = {0};
-    TRY(greet(local, leader, bridge, &remote));
+    __attribute__((cleanup(introduction_close))) struct introduction introduction = {0};
+    TRY(greet(local, leader, bridge, &introduction, &remote));
     scoped struct process_id *ids = allocate_array(remote.size, sizeof *ids);
     if (!ids)
         return error_no_memory();
     if (local->rank == leader)
         TRY(swap_members(bridge, local->group, ids, remote.size));
     TRY(coll_bcast(local, ids, remote.size * (int64_t)sizeof *ids, leader));
+    if (remote.spans_jobs)
+        TRY(meet_strangers(local, leader, bridge, &remote, ids));
     scoped_object struct group *peers = NULL;
     TRY(group_from_ids(ids, remote.size, local->group->session, &peers));
     const int shared = group_count_shared(peers, local->group);

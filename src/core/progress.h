@@ -8,8 +8,11 @@ void core_start(bool concurrent);
 // Waits until this process owes nothing to any other: buffered and abandoned sends have left.
 void core_flush(void);
 
-// The job has more ranks than processors.
-extern bool machine_is_crowded;
+// This job and those attached to it have more ranks than it has processors. It is only a hint, so
+// its ordering does not matter.
+extern _Atomic bool machine_is_crowded;
+// Call it when jobs have come or gone.
+void core_notice_crowding(void);
 
 // Does what can be done now, chiefly on the communicator's channel; on all, if it is NULL.
 // For calls that test: when nothing moves on a crowded machine, it lets others run.

@@ -4,11 +4,16 @@
 #include "core/poll.h"
 #include "core/progress.h"
 
+void core_notice_crowding(void)
+{
+    machine_is_crowded = living_process_count() > boot.cpus;
+}
+
 static void start_once(void)
 {
 
     shm_start();
-    machine_is_crowded = boot.size > boot.cpus;
+    core_notice_crowding();
     request_already_done = request_create(&send_type, NULL);
     if (!request_already_done)
         fatal(1, "out of memory while starting");

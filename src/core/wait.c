@@ -18,7 +18,7 @@ enum {
 #define LONGEST_NAP (512 * MILLISECOND)
 #define CONGESTION_WARNING (5 * SECOND)
 
-bool machine_is_crowded;
+_Atomic bool machine_is_crowded;
 
 static struct channel *channel_of(const struct comm *comm)
 {

@@ -15,6 +15,8 @@ struct errhandler {
 
 struct object_class errhandler_class = OBJECT_CLASS(struct errhandler, "error handler");
 
+MPI_Errhandler (*errhandler_initial)(void);
+
 static struct errhandler errors_are_fatal, errors_abort, errors_return;
 static struct lock lock = LOCK_INIT(object);
 
@@ -83,7 +85,7 @@ static struct errhandler *chosen_for(struct object *owner)
 struct errhandler *errhandler_get(void *owner)
 {
     struct errhandler *errhandler = chosen_for(owner);
-    return errhandler ? errhandler : &errors_are_fatal;
+    return errhandler ? errhandler : predefined(errhandler_initial());
 }
 
 // Before MPI 4.0, errors with no object went to MPI_COMM_WORLD, and programs still count on that.

@@ -1,5 +1,5 @@
 // Error handlers. An owner keeps a `struct errhandler *` at its class's errhandler_offset, and
-// releases it when it is destroyed. While that is NULL, errors are fatal.
+// releases it when it is destroyed. While that is NULL, the initial handler applies.
 //
 // To give MPI_FILE_NULL a handler, make a static file whose index is minus that handle.
 #pragma once
@@ -9,6 +9,9 @@
 struct errhandler;
 
 extern struct object_class errhandler_class;
+
+// Names the predefined handler that applies where none was set. A higher layer sets it before main.
+extern MPI_Errhandler (*errhandler_initial)(void);
 
 // A handler for objects of one class. The function gets `null_handle` where there is no object.
 int errhandler_create(const struct object_class *class, const void *null_handle,

@@ -137,6 +137,17 @@ int process_count(void)
     return load_relaxed(&processes);
 }
 
+int living_process_count(void)
+{
+    int count = own_job.size;
+    lock_acquire(&segment_lock);
+    for (struct job *job = load_relaxed(&own_job.next); job; job = load_relaxed(&job->next))
+        if (!load_relaxed(&job->retired))
+            count += job->size - atomic_load(&job->header->ranks_gone);
+    lock_release(&segment_lock);
+    return count;
+}
+
 struct process_id process_id_of(int process)
 {
     const struct job *job = job_of_process(process);

@@ -28,6 +28,7 @@ int shm_attach_job(uint64_t job, int size, int fd);
 void shm_describe_job(uint64_t job, int *size, int *fd);
 
 int process_count(void);
+int living_process_count(void); // leaves out those of other jobs that have ended
 struct process_id process_id_of(int process);
 int process_from_id(struct process_id id); // -1 if its job is not attached
 

@@ -195,6 +195,9 @@ void rank_ended(struct rank *rank, int wait_status)
         fail_spawn(rank, wait_status);
         return;
     }
+    // If this rank never came to meet its parents, a call that hangs up ends their wait.
+    if (rank->number == 0 && rank->job->parent_port)
+        close(local_connect(rank->job->parent_port));
     if (WIFSIGNALED(wait_status)) {
         int signal = WTERMSIG(wait_status);
         char what[128];

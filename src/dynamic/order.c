@@ -1,0 +1,153 @@
+// Turns the arguments of a spawn into an order for the launcher.
+#include "dynamic/order.h"
+
+#include "boot/protocol.h"
+#include "object/error.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+static void put(FILE *order, enum boot_order_field field, const char *text)
+{
+    fprintf(order, "%c%s%c", field, text, '\0');
+}
+
+// Writes `name`, starting from `directory` unless it is absolute. Returns false if it is too long.
+static bool resolve(char path[PATH_MAX], const char *directory, const char *name)
+{
+    const bool absolute = name[0] == '/';
+    return snprintf(path, PATH_MAX, "%s%s%s", absolute ? "" : directory, absolute ? "" : "/",
+                    name) < PATH_MAX;
+}
+
+// The largest of a, a:b or a:b:step that is at most `most`; negative if there is none.
+// Returns false if the text is none of these.
+static bool largest_in_range(const char *text, int64_t most, int64_t *largest)
+{
+    int64_t numbers[3] = {0, 0, 1};
+    int count = 0;
+    for (char *end; count < 3; text++) {
+        numbers[count] = strtoll(text, &end, 10);
+        if (end == text || numbers[count] < INT_MIN || numbers[count++] > INT_MAX)
+            return false;
+        text = end + strspn(end, " \t");
+        if (*text != ':' || count == 3)
+            break;
+    }
+    const int64_t first = numbers[0], last = count > 1 ? numbers[1] : first, step = numbers[2];
+    if (*text || step == 0 || (last != first && (last > first) != (step > 0)))
+        return false;
+    const int64_t stride = step > 0 ? step : -step;
+    const int64_t other_end = first + (last - first) / step * step;
+    const int64_t low = min64(first, other_end), high = min64(max64(first, other_end), most);
+    *largest = high < low ? -1 : low + (high - low) / stride * stride;
+    return true;
+}
+
+// The machine never lacks room for ranks, so a soft spawn starts the most that it may.
+static int choose_ranks(const struct spawn_program *program, int *ranks)
+{
+    char soft[MPI_MAX_INFO_VAL];
+    *ranks = program->maxprocs;
+    if (!info_get_word(program->info, "soft", soft))
+        return MPI_SUCCESS;
+    int64_t best = -1;
+    for (char *range, *rest = soft; (range = strsep(&rest, ","));) {
+        int64_t largest;
+        if (!largest_in_range(range, program->maxprocs, &largest))
+            return error_set(
+                MPI_ERR_INFO_VALUE,
+                "the info key \"soft\" has '%.200s'; it takes a list like 1,4:8,16:64:16", range);
+        best = max64(best, largest);
+    }
+    if (best < 0)
+        return error_set(MPI_ERR_SPAWN,
+                         "the info key \"soft\" allows no number from 0 to maxprocs, %d",
+                         program->maxprocs);
+    *ranks = (int)best;
+    return MPI_SUCCESS;
+}
+
+static bool same_host(const char *a, const char *b)
+{
+    const size_t length = strcspn(a, ".");
+    return length == strcspn(b, ".") && strncasecmp(a, b, length) == 0;
+}
+
+static int check_host(const struct info *info)
+{
+    char host[MPI_MAX_INFO_VAL], own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, sizeof own - 1);
+    if (!info_get_word(info, "host", host) || same_host(host, own) ||
+        same_host(host, "localhost") || strcmp(host, "127.0.0.1") == 0)
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_SPAWN, "the info key \"host\" is '%.200s'; jobs run only on '%s'",
+                     host, own);
+}
+
+// Looks along the info key "path", and for a relative path that "wdir" would break, here.
+// Anything else is left for the launcher to find.
+static const char *locate(const struct spawn_program *program, const char *here, bool moves,
+                          char found[PATH_MAX])
+{
+    char list[MPI_MAX_INFO_VAL], directory[PATH_MAX];
+    char *rest = info_get(program->info, "path", list) ? list : NULL;
+    for (const char *entry; (entry = strsep(&rest, ":"));)
+        if (resolve(directory, here, entry) && resolve(found, directory, program->command) &&
+            access(found, X_OK) == 0)
+            return found;
+    if (moves && strchr(program->command, '/') && resolve(found, here, program->command) &&
+        access(found, X_OK) == 0)
+        return found;
+    return program->command;
+}
+
+static void put_environment(FILE *order, const struct info *info)
+{
+    for (char **variable = environ; variable && *variable; variable++)
+        if (strchr(*variable, '='))
+            put(order, BOOT_ORDER_VARIABLE, *variable);
+    char list[MPI_MAX_INFO_VAL];
+    char *rest = info_get(info, "env", list) ? list : NULL;
+    for (const char *variable; (variable = strsep(&rest, "\r\n"));)
+        if (strchr(variable, '='))
+            put(order, BOOT_ORDER_VARIABLE, variable);
+}
+
+// The setting takes the last word of the standard's names. Empty, it is not inherited.
+static void put_initial_errhandler(FILE *order, const struct info *info)
+{
+    char name[MPI_MAX_INFO_VAL] = "";
+    info_get_word(info, "mpi_initial_errhandler", name);
+    const char *last = strrchr(name, '_');
+    fprintf(order, "%cLUCID_INITIAL_ERRHANDLER=%s%c", BOOT_ORDER_VARIABLE, last ? last + 1 : name,
+            '\0');
+}
+
+int order_add(FILE *order, const struct spawn_program *program, int *ranks)
+{
+    if (!program->command)
+        return error_set(MPI_ERR_ARG, "command is NULL; the root needs a program's name");
+    if (program->maxprocs < 0)
+        return error_set(MPI_ERR_ARG, "maxprocs is %d; it must be 0 or more", program->maxprocs);
+    TRY(check_host(program->info));
+    TRY(choose_ranks(program, ranks));
+    char here[PATH_MAX], wdir[MPI_MAX_INFO_VAL] = ".", path[PATH_MAX];
+    const bool moves = info_get(program->info, "wdir", wdir);
+    errno = ENAMETOOLONG;
+    if (!getcwd(here, sizeof here) || !resolve(path, here, wdir))
+        return error_set(MPI_ERR_SPAWN, "cannot name the working directory: %s", strerror(errno));
+
+    fprintf(order, "%c%d%c", BOOT_ORDER_PROGRAM, *ranks, '\0');
+    put(order, BOOT_ORDER_DIRECTORY, path);
+    put(order, BOOT_ORDER_ARGUMENT, locate(program, here, moves, path));
+    for (char **argument = program->argv; argument && *argument; argument++)
+        put(order, BOOT_ORDER_ARGUMENT, *argument);
+    put_environment(order, program->info);
+    put_initial_errhandler(order, program->info);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,194 @@
+// Ports, and connecting through them. A port is a listening local socket.
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "boot/local.h"
+#include "dynamic/aside.h"
+#include "dynamic/dynamic_api.h"
+#include "dynamic/meet.h"
+#include "object/error.h"
+#include "object/info.h"
+#include "tool/counters.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PORT_PREFIX "lucid-port-"
+
+struct port {
+    struct list link;
+    uint64_t name;
+    int listener;
+};
+
+static struct lock lock = LOCK_INIT(dynamic);
+static struct list ports = LIST_EMPTY(ports);
+
+// Names pass through files and terminals, so white space around one is allowed.
+static int parse_port(const char *text, uint64_t *name)
+{
+    if (!text)
+        return error_set(MPI_ERR_ARG, "port_name is NULL; the root needs a port's name");
+    int end = 0;
+    if (sscanf(text, " " PORT_PREFIX "%16" SCNx64 " %n", name, &end) == 1 && !text[end])
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_PORT, "port_name is '%.200s'; it must come from MPI_Open_port", text);
+}
+
+// The lock is held.
+static struct port *find_port(uint64_t name)
+{
+    list_for_each (link, &ports) {
+        struct port *port = container_of(link, struct port, link);
+        if (port->name == name)
+            return port;
+    }
+    return NULL;
+}
+
+static int reject_port(const char *text)
+{
+    return error_set(MPI_ERR_PORT,
+                     "port_name is '%s'; it must be a port that this process has open", text);
+}
+
+int lu_open_port(struct info *info, char *port_name)
+{
+    struct port *port = malloc(sizeof *port);
+    if (!port)
+        return error_no_memory();
+    port->name = local_random_name();
+    port->listener = local_listen(port->name);
+    if (port->listener < 0) {
+        free(port);
+        return error_set(MPI_ERR_PORT, "cannot open a socket: %s", strerror(errno));
+    }
+    sprintf(port_name, PORT_PREFIX "%016" PRIx64, port->name);
+    lock_acquire(&lock);
+    list_append(&ports, &port->link);
+    lock_release(&lock);
+    gauge_add(open_ports, 1);
+    return MPI_SUCCESS;
+}
+
+int lu_close_port(const char *port_name)
+{
+    uint64_t name = 0;
+    TRY(parse_port(port_name, &name));
+    lock_acquire(&lock);
+    struct port *port = find_port(name);
+    if (port)
+        list_remove(&port->link);
+    lock_release(&lock);
+    if (!port)
+        return reject_port(port_name);
+    gauge_add(open_ports, -1);
+    local_stop_listening(port->listener);
+    close(port->listener);
+    free(port);
+    return MPI_SUCCESS;
+}
+
+struct attempt {
+    uint64_t name;
+    int listener;
+    int64_t patience;
+    int *socket;
+};
+
+static int answer(void *argument)
+{
+    struct attempt *attempt = argument;
+    int error;
+    do
+        error = meeting_answer(attempt->listener, attempt->socket);
+    while (error == ECONNABORTED);
+    return error;
+}
+
+static int accept_caller(const char *port_name, int *socket)
+{
+    struct attempt attempt = {.socket = socket};
+    TRY(parse_port(port_name, &attempt.name));
+    lock_acquire(&lock);
+    const struct port *port = find_port(attempt.name);
+    // A copy, since another thread may close the port while we wait.
+    attempt.listener = port ? fcntl(port->listener, F_DUPFD_CLOEXEC, 0) : -1;
+    lock_release(&lock);
+    if (!port)
+        return reject_port(port_name);
+    const int error = attempt.listener < 0 ? EMFILE : run_aside(answer, &attempt);
+    close(attempt.listener);
+    if (!error)
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_PORT, "cannot accept on '%s': %s", port_name,
+                     error == ESHUTDOWN ? "it was closed" : strerror(error));
+}
+
+int lu_comm_accept(const char *port_name, struct info *info, int root, struct comm *comm,
+                   struct comm **newcomm)
+{
+    struct meeting meeting = meeting_begin(ROLE_ACCEPTING);
+    if (comm->rank == root)
+        meeting.error = accept_caller(port_name, &meeting.socket);
+    return meeting_hold(comm, root, meeting, newcomm);
+}
+
+static int call(void *argument)
+{
+    struct attempt *attempt = argument;
+    return meeting_call(attempt->name, attempt->patience, attempt->socket);
+}
+
+static const char *explain_failed_call(int error)
+{
+    switch (error) {
+    case ETIMEDOUT:
+        return "nobody accepted in time; the info key \"timeout\" and LUCID_CONNECT_TIMEOUT set "
+               "the limit";
+    case ECONNREFUSED:
+    case ECONNRESET:
+    case EPIPE:
+        return "it is closed, or not on this machine";
+    case EACCES:
+        return "it is another user's";
+    case EPROTO:
+        return "its job runs another release of Lucid";
+    default:
+        return strerror(error);
+    }
+}
+
+// In nanoseconds; negative for no limit.
+static int64_t connect_patience(const struct info *info)
+{
+    int64_t patience = setting(connect_timeout), seconds;
+    if (info_get_number(info, "timeout", &seconds) && seconds >= 0)
+        patience = min64(seconds, INT64_MAX / SECOND) * SECOND;
+    return patience ? patience : -1;
+}
+
+static int call_port(const char *port_name, const struct info *info, int *socket)
+{
+    struct attempt attempt = {.patience = connect_patience(info), .socket = socket};
+    TRY(parse_port(port_name, &attempt.name));
+    const int error = run_aside(call, &attempt);
+    if (!error)
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_PORT, "cannot connect to '%s': %s", port_name,
+                     explain_failed_call(error));
+}
+
+int lu_comm_connect(const char *port_name, struct info *info, int root, struct comm *comm,
+                    struct comm **newcomm)
+{
+    struct meeting meeting = meeting_begin(ROLE_CONNECTING);
+    if (comm->rank == root)
+        meeting.error = call_port(port_name, info, &meeting.socket);
+    return meeting_hold(comm, root, meeting, newcomm);
+}

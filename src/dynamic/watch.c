@@ -1,0 +1,97 @@
+// Ends this job if a separate job that is connected to it dies.
+#include "dynamic/watch.h"
+
+#include "base/fatal.h"
+#include "base/list.h"
+#include "base/lock.h"
+#include "boot/helper.h"
+#include "boot/local.h"
+#include "comm/start_api.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct watch {
+    struct list link;
+    uint64_t comm_id;
+    int socket;
+    pthread_t thread;
+    // Both are sequentially consistent.
+    _Atomic bool ending; // stored before the socket is shut down
+    _Atomic bool over;   // the other side has said goodbye
+};
+
+static struct lock lock = LOCK_INIT(dynamic);
+static struct list watches = LIST_EMPTY(watches);
+
+static void *await_goodbye(void *argument)
+{
+    struct watch *watch = argument;
+    char goodbye;
+    if (!local_receive(watch->socket, &goodbye, sizeof goodbye, NULL) && !watch->ending)
+        fatal(1, "a connected job (process %d) ended before MPI_Comm_disconnect or MPI_Finalize",
+              local_peer_pid(watch->socket));
+    watch->over = true;
+
+    return NULL;
+}
+
+struct watch *watch_start(int socket)
+{
+    struct watch *watch = allocate_or_die(sizeof *watch);
+    watch->socket = socket;
+    if (!helper_start(&watch->thread, await_goodbye, watch))
+        fatal(1, "cannot start a thread to watch a connected job: %s", strerror(errno));
+    return watch;
+}
+
+static void end(struct watch *watch)
+{
+    watch->ending = true;
+    local_send(watch->socket, "", 1, -1);
+    shutdown(watch->socket, SHUT_RD);
+    pthread_join(watch->thread, NULL);
+    close(watch->socket);
+    free(watch);
+}
+
+// Those that are over go too, or a server that only frees its communicators would pile them up.
+static void end_some(bool all, const struct comm *intercomm)
+{
+    lock_acquire(&lock);
+    list_for_each_safe (link, &watches) {
+        struct watch *watch = container_of(link, struct watch, link);
+        if (all || watch->over || (intercomm && watch->comm_id == intercomm->id)) {
+            list_remove(link);
+            end(watch);
+        }
+    }
+    lock_release(&lock);
+}
+
+void watch_assign(struct watch *watch, const struct comm *intercomm)
+{
+    if (!watch)
+        return;
+    // With sessions alone no MPI_Finalize will come to say goodbye.
+    int initialized, finalized;
+    lu_initialized(&initialized);
+    lu_finalized(&finalized);
+    if (!intercomm || !initialized || finalized) {
+        end(watch);
+        return;
+    }
+    end_some(false, NULL);
+    watch->comm_id = intercomm->id;
+    lock_acquire(&lock);
+    list_append(&watches, &watch->link);
+    lock_release(&lock);
+}
+
+void watches_end(const struct comm *intercomm)
+{
+    end_some(!intercomm, intercomm);
+}
