@@ -40,16 +40,19 @@ static enum reach probe_reach(int process, const struct mailbox *mailbox)
     return found.job == expected.job && found.rank == expected.rank ? REACH_YES : REACH_NO;
 }
 
-int remote_pid(int process)
+int reachable_pid(int process)
 {
-    if (!setting(single_copy))
-        return 0;
     const struct job *job = job_of_process(process);
     const struct mailbox *mailbox = mailbox_of(process);
     _Atomic uint8_t *reach = &job->reach[process - job->first_process];
     if (load_relaxed(reach) == REACH_UNKNOWN)
         store_relaxed(reach, probe_reach(process, mailbox));
     return load_relaxed(reach) == REACH_YES ? load_relaxed(&mailbox->pid) : 0;
+}
+
+int remote_pid(int process)
+{
+    return setting(single_copy) ? reachable_pid(process) : 0;
 }
 
 bool shm_read(int process, void *local, uintptr_t remote, size_t bytes)

@@ -5,6 +5,8 @@
 
 // The process's id, or 0 if the system or the single_copy setting keeps us out of its memory.
 int remote_pid(int process);
+// The same whatever the setting is now, for those who chose single copy earlier.
+int reachable_pid(int process);
 
 // A copy that a message's receiver and its sender do together. They claim chunks from opposite
 // ends, so the receiver does it all if the sender is busy elsewhere.
