@@ -1,0 +1,140 @@
+// Active-target synchronization: fences, and post, start, complete and wait.
+#include "coll/coll.h"
+#include "comm/group.h"
+#include "core/p2p.h"
+#include "rma/epoch.h"
+#include "rma/epoch_api.h"
+
+#include <stdlib.h>
+
+int lu_win_fence(int assertions, struct win *win)
+{
+    TRY(epoch_check_fence_only(win));
+    TRY(epoch_complete_all(win));
+    // No assertion saves the barrier: an access that follows goes straight to the target's memory.
+    TRY(coll_barrier(win->comm));
+    store_relaxed(&win->epoch, assertions & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_AFTER_FENCE);
+    return MPI_SUCCESS;
+}
+
+// The ranks on the other side of an epoch.
+struct partners {
+    int count;
+    struct partner {
+        int rank;
+        struct request *completion; // of an exposure: the receive of its TAG_COMPLETE
+    } each[];
+};
+
+static int find_partners(const struct win *win, const struct group *group, struct partners **found)
+{
+    struct partners *partners = malloc(sizeof *partners + group->size * sizeof(struct partner));
+    if (!partners)
+        return error_no_memory();
+    partners->count = group->size;
+    for (int i = 0; i < group->size; i++) {
+        const int rank = group_rank_of(win->comm->group, group_process(group, i));
+        if (rank == MPI_UNDEFINED) {
+            free(partners);
+            return error_set(MPI_ERR_GROUP, "rank %d of the group is not in the window's group", i);
+        }
+        partners->each[i] = (struct partner){.rank = rank};
+    }
+    *found = partners;
+    return MPI_SUCCESS;
+}
+
+// It never waits, even for room to send in.
+static int signal_partners(struct win *win, const struct partners *partners, int tag)
+{
+    for (int i = 0; i < partners->count; i++) {
+        struct request *send;
+        TRY(p2p_isend(win->comm, TRAFFIC_USER, NULL, 0, predefined(MPI_BYTE),
+                      partners->each[i].rank, tag, &send));
+        request_abandon(send);
+    }
+    return MPI_SUCCESS;
+}
+
+int lu_win_post(struct group *group, int assertions, struct win *win)
+{
+    if (win->exposure)
+        return error_set(MPI_ERR_RMA_SYNC,
+                         "the window is exposed already; call MPI_Win_wait before posting again");
+    TRY(find_partners(win, group, &win->exposure));
+    struct partners *origins = win->exposure;
+    for (int i = 0; i < origins->count; i++)
+        TRY(p2p_irecv(win->comm, TRAFFIC_USER, NULL, 0, predefined(MPI_BYTE), origins->each[i].rank,
+                      TAG_COMPLETE, &origins->each[i].completion));
+    return assertions & MPI_MODE_NOCHECK ? MPI_SUCCESS : signal_partners(win, origins, TAG_POST);
+}
+
+int lu_win_start(struct group *group, int assertions, struct win *win)
+{
+    struct partners *targets = NULL;
+    TRY(find_partners(win, group, &targets));
+    const int error = epoch_open(win, EPOCH_START);
+    if (error) {
+        free(targets);
+        return error;
+    }
+    win->started = targets;
+    for (int i = 0; i < targets->count; i++) {
+        const int rank = targets->each[i].rank;
+        if (!(assertions & MPI_MODE_NOCHECK))
+            TRY(p2p_recv(win->comm, TRAFFIC_USER, NULL, 0, predefined(MPI_BYTE), rank, TAG_POST,
+                         NULL));
+        store_relaxed(&win->targets[rank].hold, HOLD_STARTED);
+    }
+    return MPI_SUCCESS;
+}
+
+int lu_win_complete(struct win *win)
+{
+    if (load_relaxed(&win->epoch) != EPOCH_START)
+        return error_set(MPI_ERR_RMA_SYNC, "there is no epoch to end; call MPI_Win_start first");
+    struct partners *targets = win->started;
+    for (int i = 0; i < targets->count; i++) {
+        TRY(epoch_complete(win, targets->each[i].rank));
+        store_relaxed(&win->targets[targets->each[i].rank].hold, HOLD_NONE);
+    }
+    const int error = signal_partners(win, targets, TAG_COMPLETE);
+    free(targets);
+    win->started = NULL;
+    store_relaxed(&win->epoch, EPOCH_NONE);
+    return error;
+}
+
+static int check_exposed(const struct win *win)
+{
+    if (win->exposure)
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_RMA_SYNC, "the window is not exposed; call MPI_Win_post first");
+}
+
+int lu_win_wait(struct win *win)
+{
+    TRY(check_exposed(win));
+    struct partners *origins = win->exposure;
+    for (int i = 0; i < origins->count; i++)
+        TRY(request_wait(&origins->each[i].completion, NULL));
+    free(origins);
+    win->exposure = NULL;
+    return MPI_SUCCESS;
+}
+
+static bool have_completed(const struct partners *origins)
+{
+    for (int i = 0; i < origins->count; i++)
+        if (origins->each[i].completion && !request_is_complete(origins->each[i].completion))
+            return false;
+    return true;
+}
+
+int lu_win_test(struct win *win, int *flag)
+{
+    TRY(check_exposed(win));
+    progress_poll(win->comm);
+    *flag = have_completed(win->exposure);
+    return *flag ? lu_win_wait(win) : MPI_SUCCESS;
+}

@@ -1,0 +1,72 @@
+// The one thread that makes progress while the program computes.
+#include "rma/attendant.h"
+
+#include "core/progress.h"
+#include "object/error.h"
+#include "shm/mailbox.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+static struct lock attendant_lock = LOCK_INIT(window);
+static int employers;
+static pthread_t attendant;
+// A thread works until this changes, so one may still be leaving while the next starts.
+static _Atomic uintptr_t shift;
+
+static bool shift_is_over(void *own_shift)
+{
+    return atomic_load(&shift) != (uintptr_t)own_shift;
+}
+
+static void *attend(void *own_shift)
+{
+    pthread_setname_np(pthread_self(), "lucid-windows");
+    wait_until(&(struct wait){.is_over = shift_is_over,
+                              .argument = own_shift,
+                              .peer = MPI_ANY_SOURCE,
+                              .tag = MPI_ANY_TAG});
+    return NULL;
+}
+
+// Signals are for the program's own threads.
+static int start_with_signals_blocked(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int error = pthread_create(&attendant, NULL, attend, (void *)atomic_load(&shift));
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+int attendant_hire(void)
+{
+    core_start(true);
+    lock_acquire(&attendant_lock);
+    const int error = employers ? 0 : start_with_signals_blocked();
+    employers += !error;
+    lock_release(&attendant_lock);
+    if (error)
+        return error_set(MPI_ERR_OTHER,
+                         "cannot start the thread that serves the window: %s; "
+                         "see ulimit -u",
+                         strerror(error));
+    return MPI_SUCCESS;
+}
+
+void attendant_dismiss(void)
+{
+    lock_acquire(&attendant_lock);
+    const bool was_last = --employers == 0;
+    const pthread_t leaving = attendant;
+    if (was_last)
+        atomic_fetch_add(&shift, 1);
+    lock_release(&attendant_lock);
+    if (was_last) {
+        WITHOUT_CALL_LOCK();
+        shm_wake(own_process);
+        pthread_join(leaving, NULL);
+    }
+}

@@ -1,0 +1,7 @@
+// The one thread that makes progress while the program computes. It lives only while a window
+// needs it.
+#pragma once
+
+// Each success must be matched by a dismissal.
+int attendant_hire(void);
+void attendant_dismiss(void);

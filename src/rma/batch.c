@@ -1,0 +1,163 @@
+// Cutting an access into batches, and carrying one out.
+#include "rma/batch.h"
+
+#include "rma/service.h"
+#include "shm/gather.h"
+#include "shm/mailbox.h"
+#include "type/runs.h"
+
+#include <stdlib.h>
+
+// The kernel copies under 2 GiB in one call.
+enum { LARGEST_COPY = 1 << 30, PAIRS_AT_ONCE = 64, LARGEST_PAIR = 32 };
+
+static void drop_last_bytes(struct batch *batch, size_t bytes)
+{
+    batch->bytes -= (int64_t)bytes;
+    while (bytes) {
+        struct iovec *last = &batch->runs[batch->run_count - 1];
+        const size_t cut = bytes < last->iov_len ? bytes : last->iov_len;
+        last->iov_len -= cut;
+        batch->run_count -= !last->iov_len;
+        bytes -= cut;
+    }
+}
+
+// Returns false once the batch is full.
+static bool add_runs(struct batch *batch, const char *base, struct runs runs)
+{
+    const int64_t count = min64(runs.count, BATCH_RUNS - batch->run_count);
+    for (int64_t i = 0; i < count; i++)
+        batch->runs[batch->run_count++] =
+            (struct iovec){address_at(base, runs.offset + i * runs.stride), runs.length};
+    batch->bytes += count * runs.length;
+    return batch->run_count < BATCH_RUNS;
+}
+
+void batch_fill(struct batch *batch, const struct span *span, int64_t offset, int64_t most)
+{
+    batch->run_count = 0;
+    batch->bytes = 0;
+    if (span->layout) {
+        struct walk walk;
+        walk_start(&walk, span->layout, offset, most);
+        for (struct runs runs; walk_next(&walk, &runs) && add_runs(batch, span->base, runs);)
+            continue;
+        walk_end(&walk);
+    } else {
+        add_runs(batch, span->base, (struct runs){offset, most, .count = 1});
+    }
+    if (batch->change.element)
+        drop_last_bytes(batch, batch->bytes % batch->change.element->size);
+}
+
+void span_copy(const struct span *to, const struct span *from, int64_t bytes)
+{
+    const struct datatype *byte = predefined(MPI_BYTE);
+    if (to->layout || from->layout)
+        type_copy(to->base, to->layout ? to->layout : byte, from->base,
+                  from->layout ? from->layout : byte, bytes);
+    else
+        memmove(to->base, from->base, bytes);
+}
+
+// The pairs of MPI_MAXLOC and MPI_MINLOC have padding, which their packed form lacks.
+static void combine_padded(const struct op *op, const struct datatype *pair, const char *operand,
+                           char *values, int64_t bytes)
+{
+    _Alignas(max_align_t) char in[PAIRS_AT_ONCE * LARGEST_PAIR], inout[sizeof in];
+    for (int64_t done = 0, step; done < bytes; done += step) {
+        step = min64(bytes - done, PAIRS_AT_ONCE * pair->size);
+        type_unpack(pair, in, 0, operand + done, step);
+        type_unpack(pair, inout, 0, values + done, step);
+        op_reduce(op, in, inout, step / pair->size, pair);
+        type_pack(pair, inout, 0, values + done, step);
+    }
+}
+
+static void combine(const struct change *change, const void *operand, void *values, int64_t bytes)
+{
+    const struct datatype *element = change->element;
+    if (element->dense)
+        op_reduce(change->op, operand, values, bytes / element->size, element);
+    else
+        combine_padded(change->op, element, operand, values, bytes);
+}
+
+bool batch_apply(const struct batch *batch, int process, const void *operand, void *old, void *room)
+{
+    const enum action action = batch->change.action;
+    void *values = action >= ACTION_COMBINE ? room : old;
+    if (values && !shm_gather(process, values, batch->runs, batch->run_count, batch->bytes))
+        return false;
+    const void *written = action == ACTION_KEEP ? NULL : operand;
+    if (action == ACTION_COMPARE_AND_SWAP && memcmp(room, batch->change.compare, batch->bytes))
+        written = NULL;
+    if (old && old != values)
+        memcpy(old, room, batch->bytes);
+    if (action == ACTION_COMBINE) {
+        combine(&batch->change, operand, room, batch->bytes);
+        written = room;
+    }
+    return !written || shm_scatter(process, written, batch->runs, batch->run_count, batch->bytes);
+}
+
+// Room for the bytes of one batch, in each of the forms that an access needs.
+struct stage {
+    char *operand, *old, *room;
+};
+
+static int run_batch(const struct access *access, struct batch *batch, int64_t offset,
+                     const struct stage *stage)
+{
+    const struct win *win = access->win;
+    const struct span result = span_part(access->result, access->result.bytes ? offset : 0,
+                                         access->result.bytes ? batch->bytes : 0);
+    const struct span operand = span_part(access->operand, access->operand.bytes ? offset : 0,
+                                          access->operand.bytes ? batch->bytes : 0);
+    void *old = !result.bytes ? NULL : result.layout ? stage->old : result.base;
+    if (win->route == ROUTE_MESSAGES) {
+        TRY(service_send(access->win, access->rank, batch, &operand, old));
+    } else {
+        const int process = win->route == ROUTE_MAPPED
+                                ? own_process
+                                : group_process(win->comm->group, access->rank);
+        if (operand.layout)
+            span_read(&operand, 0, stage->operand, operand.bytes);
+        if (!batch_apply(batch, process, operand.layout ? stage->operand : operand.base, old,
+                         stage->room))
+            return error_set(MPI_ERR_RMA_RANGE,
+                             "cannot reach the memory near %p in rank %d's window, or the origin's "
+                             "buffer; was it freed?",
+                             batch->runs[0].iov_base, access->rank);
+    }
+    if (result.layout)
+        span_write(&result, 0, old, result.bytes);
+    return MPI_SUCCESS;
+}
+
+int access_in_batches(const struct access *access)
+{
+    const bool is_staged =
+        access->operand.layout || access->result.layout || access->change.action >= ACTION_COMBINE;
+    const bool is_sent = access->win->route == ROUTE_MESSAGES;
+    const int64_t bytes = access->target.bytes;
+    const int64_t most = min64(bytes, is_staged || is_sent ? BATCH_BYTES : LARGEST_COPY);
+    const int64_t each = is_staged ? round_up(most, CACHE_LINE) : 0;
+    _Alignas(max_align_t) char small[3 * 4 * CACHE_LINE];
+    char *memory = 3 * each <= (int64_t)sizeof small ? small : malloc(3 * each);
+    if (!memory)
+        return error_no_memory();
+    const struct stage stage = {memory, memory + each, memory + 2 * each};
+
+    struct batch batch;
+    batch.change = access->change;
+    int error = MPI_SUCCESS;
+    for (int64_t offset = 0; offset < bytes && !error; offset += batch.bytes) {
+        batch_fill(&batch, &access->target, offset, min64(most, bytes - offset));
+        error = run_batch(access, &batch, offset, &stage);
+    }
+    if (memory != small)
+        free(memory);
+    return error;
+}

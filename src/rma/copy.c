@@ -1,0 +1,90 @@
+// Puts and gets.
+#include "rma/access_api.h"
+#include "rma/place.h"
+
+// A put to our own window may overlap its origin.
+static always_inline void move_bytes(char *to, const char *from, int64_t bytes)
+{
+    if (bytes == 8)
+        memmove(to, from, 8);
+    else if (bytes == 4)
+        memmove(to, from, 4);
+    else if (bytes)
+        memmove(to, from, bytes);
+}
+
+// A put is ACTION_REPLACE, and a get ACTION_KEEP.
+static int copy_any(struct win *win, struct place place, struct span local, enum action action)
+{
+    if (place.rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    const bool is_put = action == ACTION_REPLACE;
+    const int64_t there = place.count * place.type->size, bytes = is_put ? local.bytes : there;
+    if (is_put ? local.bytes > there : there > local.bytes)
+        return is_put ? refuse_truncation("origin", local.bytes, "target", there)
+                      : refuse_truncation("target", there, "origin", local.bytes);
+    struct access access = {win, place.rank, .change.action = action};
+    TRY(place_find(win, place, bytes, is_put ? KIND_PUT : KIND_GET, &access.target));
+    if (!bytes)
+        return MPI_SUCCESS;
+    *(is_put ? &access.operand : &access.result) = local;
+    if (!win_is_at_hand(win, place.rank))
+        return access_in_batches(&access);
+    span_copy(is_put ? &access.target : &local, is_put ? &local : &access.target, bytes);
+    return MPI_SUCCESS;
+}
+
+// These two keep the usual case free of their spans.
+static never_inline int put_any(const void *origin, int64_t origin_count,
+                                struct datatype *origin_type, int rank, int64_t disp, int64_t count,
+                                struct datatype *type, struct win *win)
+{
+    return copy_any(win, (struct place){rank, disp, count, type},
+                    span_of(origin, origin_count, origin_type), ACTION_REPLACE);
+}
+
+static never_inline int get_any(void *origin, int64_t origin_count, struct datatype *origin_type,
+                                int rank, int64_t disp, int64_t count, struct datatype *type,
+                                struct win *win)
+{
+    return copy_any(win, (struct place){rank, disp, count, type},
+                    span_of(origin, origin_count, origin_type), ACTION_KEEP);
+}
+
+int lu_put(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
+           int64_t disp, int64_t count, struct datatype *type, struct win *win)
+{
+    if (!load_relaxed(&win->has_loose_puts))
+        store_relaxed(&win->has_loose_puts, true);
+    char *target = place_at_once(win, (struct place){rank, disp, count, type});
+    if (unlikely(!target || origin_type != type || origin_count != count))
+        return put_any(origin, origin_count, origin_type, rank, disp, count, type, win);
+    move_bytes(target, origin, count * type->size);
+    return MPI_SUCCESS;
+}
+
+int lu_get(void *origin, int64_t origin_count, struct datatype *origin_type, int rank, int64_t disp,
+           int64_t count, struct datatype *type, struct win *win)
+{
+    const char *target = place_at_once(win, (struct place){rank, disp, count, type});
+    if (unlikely(!target || origin_type != type || origin_count != count))
+        return get_any(origin, origin_count, origin_type, rank, disp, count, type, win);
+    move_bytes(origin, target, count * type->size);
+    return MPI_SUCCESS;
+}
+
+int lu_rput(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
+            int64_t disp, int64_t count, struct datatype *type, struct win *win,
+            struct request **request)
+{
+    return hand_out_request(lu_put(origin, origin_count, origin_type, rank, disp, count, type, win),
+                            request);
+}
+
+int lu_rget(void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
+            int64_t disp, int64_t count, struct datatype *type, struct win *win,
+            struct request **request)
+{
+    return hand_out_request(lu_get(origin, origin_count, origin_type, rank, disp, count, type, win),
+                            request);
+}

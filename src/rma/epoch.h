@@ -1,0 +1,60 @@
+// What the two modes of synchronization share.
+#pragma once
+
+#include "core/progress.h"
+#include "rma/service.h"
+
+// Orders this thread's earlier loads and stores before its later ones, for all processes.
+static inline void memory_barrier(void)
+{
+#ifdef __SANITIZE_THREAD__ // which knows no fences
+    static _Atomic int word;
+    atomic_fetch_add(&word, 1);
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
+// Keeps our later accesses from overtaking our earlier ones.
+static inline void order_accesses(struct win *win)
+{
+#ifdef __x86_64__ // Only a plain store can be overtaken, and an accumulate ends with an atomic one.
+    if (!load_relaxed(&win->has_loose_puts))
+        return;
+    if (!threads_are_concurrent)
+        store_relaxed(&win->has_loose_puts, false);
+#endif
+    memory_barrier();
+}
+
+void progress_for_poller(struct thread *thread);
+
+// A program that polls a window is waiting, perhaps for a rank that in turn waits for one of our
+// messages, or for our processor.
+static inline void progress_now_and_then(void)
+{
+    enum { CALLS_BETWEEN_POLLS = 64 };
+    struct thread *thread = thread_current;
+    if (unlikely(++thread->window_polling.calls % CALLS_BETWEEN_POLLS == 0))
+        progress_for_poller(thread);
+}
+
+// Returns once our accesses to the target have taken effect there.
+static inline int epoch_complete(struct win *win, int rank)
+{
+    order_accesses(win);
+
+    return unlikely(win->route == ROUTE_MESSAGES) ? service_confirm(win, rank) : MPI_SUCCESS;
+}
+
+int epoch_complete_all(struct win *win);
+
+// An access to a target that is not yet known to be admitted.
+int epoch_admit(struct win *win, int rank);
+
+// An error, unless no access epoch is open that a new one would overlap.
+int epoch_check_closed(const struct win *win);
+// Makes that check, and opens the new one.
+int epoch_open(struct win *win, enum epoch epoch);
+// The same check for the epochs that have to be ended by a call other than MPI_Win_fence.
+int epoch_check_fence_only(const struct win *win);

@@ -1,0 +1,17 @@
+// A window's shared memory, and how each rank comes to know the others' memory.
+#pragma once
+
+#include "rma/win.h"
+
+// What one rank asks for.
+struct offer {
+    uintptr_t base; // of the program's own memory
+    int64_t size, disp_unit;
+    int64_t alignment;  // of allocated memory
+    int64_t contiguous; // whether allocated memory must follow the previous rank's
+};
+
+// Sets the window's targets, controls, block and route. Collective; it fails on all ranks or none.
+int memory_set_up(struct win *win, struct offer offer);
+// Once no rank accesses the window any more. The last to call it frees the block.
+void memory_release(struct win *win);

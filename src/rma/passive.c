@@ -1,0 +1,136 @@
+// Passive-target synchronization: locks and flushes.
+#include "rma/epoch.h"
+#include "rma/epoch_api.h"
+
+static enum lock_mode mode_of(enum hold hold)
+{
+    return hold == HOLD_SHARED ? MODE_SHARED : MODE_EXCLUSIVE;
+}
+
+static enum hold hold_for(int lock_type, int assertions)
+{
+    if (assertions & MPI_MODE_NOCHECK)
+        return HOLD_UNCHECKED;
+    return lock_type == MPI_LOCK_SHARED ? HOLD_SHARED : HOLD_EXCLUSIVE;
+}
+
+static void take_hold(struct win *win, int rank, enum hold hold)
+{
+    if (hold != HOLD_UNCHECKED)
+        fair_lock_acquire(win, &win->controls[rank].epoch_lock, mode_of(hold), rank);
+}
+
+static void drop_hold(struct win *win, int rank, enum hold hold)
+{
+    if (hold != HOLD_UNCHECKED)
+        fair_lock_release(win, &win->controls[rank].epoch_lock, mode_of(hold));
+}
+
+static int note_lock(struct win *win, int rank, enum hold hold)
+{
+    if (load_relaxed(&win->epoch) != EPOCH_LOCK)
+        TRY(epoch_check_closed(win));
+    if (load_relaxed(&win->targets[rank].hold))
+        return error_set(MPI_ERR_RMA_SYNC,
+                         "rank is %d, which this process has locked already; unlock it first",
+                         rank);
+    store_relaxed(&win->targets[rank].hold, hold);
+    store_relaxed(&win->epoch, EPOCH_LOCK);
+    win->locked_targets++;
+    return MPI_SUCCESS;
+}
+
+int lu_win_lock(int lock_type, int rank, int assertions, struct win *win)
+{
+    if (rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    const enum hold hold = hold_for(lock_type, assertions);
+    lock_acquire(&win->lock);
+    const int error = note_lock(win, rank, hold);
+    lock_release(&win->lock);
+    if (!error)
+        take_hold(win, rank, hold);
+    return error;
+}
+
+static rarely_called int refuse_unlocked(int rank)
+{
+    return error_set(MPI_ERR_RMA_SYNC,
+                     "rank is %d, which this process has not locked with MPI_Win_lock", rank);
+}
+
+int lu_win_unlock(int rank, struct win *win)
+{
+    if (rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    const enum hold hold = load_relaxed(&win->targets[rank].hold);
+    if (load_relaxed(&win->epoch) != EPOCH_LOCK || !hold)
+        return refuse_unlocked(rank);
+    TRY(epoch_complete(win, rank));
+    lock_acquire(&win->lock);
+    store_relaxed(&win->targets[rank].hold, HOLD_NONE);
+    if (--win->locked_targets == 0)
+        store_relaxed(&win->epoch, EPOCH_NONE);
+    lock_release(&win->lock);
+    drop_hold(win, rank, hold);
+    progress_now_and_then();
+    return MPI_SUCCESS;
+}
+
+int lu_win_lock_all(int assertions, struct win *win)
+{
+    TRY(epoch_open(win, EPOCH_LOCK_ALL));
+    win->hold_on_all = hold_for(MPI_LOCK_SHARED, assertions);
+    for (int rank = 0; rank < win->comm->size; rank++)
+        take_hold(win, rank, win->hold_on_all);
+    return MPI_SUCCESS;
+}
+
+int lu_win_unlock_all(struct win *win)
+{
+    if (load_relaxed(&win->epoch) != EPOCH_LOCK_ALL)
+        return error_set(MPI_ERR_RMA_SYNC, "there is no epoch to end; call MPI_Win_lock_all first");
+    TRY(epoch_complete_all(win));
+    for (int rank = 0; rank < win->comm->size; rank++)
+        drop_hold(win, rank, win->hold_on_all);
+    store_relaxed(&win->epoch, EPOCH_NONE);
+    progress_now_and_then();
+    return MPI_SUCCESS;
+}
+
+static int check_passive(const struct win *win)
+{
+    const enum epoch epoch = load_relaxed(&win->epoch);
+    if (likely(epoch == EPOCH_LOCK_ALL || epoch == EPOCH_LOCK))
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_RMA_SYNC, "no passive-target epoch is open; call MPI_Win_lock or "
+                                       "MPI_Win_lock_all first");
+}
+
+// Every access is complete at the origin when its call returns.
+int lu_win_flush(int rank, struct win *win, int at_target)
+{
+    if (unlikely(rank == MPI_PROC_NULL))
+        return MPI_SUCCESS;
+    if (unlikely(load_relaxed(&win->epoch) != EPOCH_LOCK_ALL)) {
+        TRY(check_passive(win));
+        if (!load_relaxed(&win->targets[rank].hold))
+            return refuse_unlocked(rank);
+    }
+    progress_now_and_then();
+    return at_target ? epoch_complete(win, rank) : MPI_SUCCESS;
+}
+
+int lu_win_flush_all(struct win *win, int at_target)
+{
+    TRY(check_passive(win));
+    progress_now_and_then();
+    return at_target ? epoch_complete_all(win) : MPI_SUCCESS;
+}
+
+int lu_win_sync(struct win *win)
+{
+    progress_now_and_then();
+    memory_barrier();
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,128 @@
+// What a program can ask of a window, and attach to it.
+#include "object/errhandler.h"
+#include "rma/win.h"
+#include "rma/window_api.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static int first_rank_with_memory(const struct win *win)
+{
+    for (int rank = 0; rank < win->comm->size; rank++)
+        if (win->targets[rank].size)
+            return rank;
+    return 0;
+}
+
+int lu_win_shared_query(struct win *win, int rank, int64_t *size, int64_t *disp_unit, void *baseptr)
+{
+    if (win->flavor == MPI_WIN_FLAVOR_DYNAMIC)
+        return error_set(MPI_ERR_RMA_FLAVOR, "the window is dynamic, and has no memory to share");
+    if (rank == MPI_PROC_NULL)
+        rank = first_rank_with_memory(win);
+    const struct target *target = &win->targets[rank];
+    const bool is_at_hand = win_is_at_hand(win, rank);
+    const void *base = is_at_hand ? (void *)target->base : NULL;
+    memcpy(baseptr, &base, sizeof base);
+    *size = is_at_hand ? target->size : 0;
+    *disp_unit = target->disp_unit;
+    return MPI_SUCCESS;
+}
+
+int lu_win_get_group(struct win *win, struct group **group)
+{
+    *group = object_retain(win->comm->group);
+    return MPI_SUCCESS;
+}
+
+int lu_win_set_name(struct win *win, const char *name)
+{
+    size_t length = strnlen(name, sizeof win->name - 1);
+    while (length && name[length - 1] == ' ')
+        length--;
+    lock_acquire(&win->lock);
+    snprintf(win->name, length + 1, "%s", name);
+    lock_release(&win->lock);
+    return MPI_SUCCESS;
+}
+
+int lu_win_get_name(struct win *win, char *name, int *length)
+{
+    if (!win) {
+        *length = sprintf(name, "MPI_WIN_NULL");
+        return MPI_SUCCESS;
+    }
+    lock_acquire(&win->lock);
+    *length = sprintf(name, "%s", win->name);
+    lock_release(&win->lock);
+    return MPI_SUCCESS;
+}
+
+int lu_win_create_keyval(struct callback copy, struct callback delete, int *keyval,
+                         void *extra_state)
+{
+    return keyval_create(&win_class, copy, delete, extra_state, keyval);
+}
+
+int lu_win_free_keyval(int *keyval)
+{
+    return keyval_free(&win_class, keyval);
+}
+
+int lu_win_set_attr(struct win *win, int keyval, void *value)
+{
+    return attribute_set(win, &win->attributes, keyval, value);
+}
+
+int lu_win_get_attr(struct win *win, int keyval, void *value, int *flag)
+{
+    const void *predefined_value;
+    switch (keyval) {
+    case MPI_WIN_BASE:
+        predefined_value = win->base;
+        break;
+    case MPI_WIN_SIZE:
+        predefined_value = &win->size;
+        break;
+    case MPI_WIN_DISP_UNIT:
+        predefined_value = &win->disp_unit;
+        break;
+    case MPI_WIN_CREATE_FLAVOR:
+        predefined_value = &win->flavor;
+        break;
+    case MPI_WIN_MODEL:
+        predefined_value = &win->model;
+        break;
+    default:
+        return attribute_get(win, &win->attributes, keyval, value, flag);
+    }
+    memcpy(value, &predefined_value, sizeof predefined_value);
+    *flag = true;
+    return MPI_SUCCESS;
+}
+
+int lu_win_delete_attr(struct win *win, int keyval)
+{
+    return attribute_delete(win, &win->attributes, keyval);
+}
+
+int lu_win_create_errhandler(struct callback function, struct errhandler **errhandler)
+{
+    return errhandler_create(&win_class, MPI_WIN_NULL, function, errhandler);
+}
+
+int lu_win_set_errhandler(struct win *win, struct errhandler *errhandler)
+{
+    return errhandler_set(win, errhandler);
+}
+
+int lu_win_get_errhandler(struct win *win, struct errhandler **errhandler)
+{
+    *errhandler = errhandler_get(win);
+    return MPI_SUCCESS;
+}
+
+int lu_win_call_errhandler(struct win *win, int code)
+{
+    return errhandler_call(win, code);
+}

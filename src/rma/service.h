@@ -1,0 +1,15 @@
+// Access by messages, for windows whose memory the origins cannot get at.
+#pragma once
+
+#include "rma/batch.h"
+
+// Begins to answer batches, even while the program computes. A local call.
+int service_open(struct win *win);
+// Once no batch is on its way. Takes a window with no service too.
+void service_close(struct win *win);
+
+// Has the target carry out the batch. If `old` is not NULL, waits for the old contents.
+int service_send(struct win *win, int rank, const struct batch *batch, const struct span *operand,
+                 void *old);
+// Returns once the target has carried out all that we have sent it.
+int service_confirm(struct win *win, int rank);

@@ -1,0 +1,107 @@
+// The birth and death of windows.
+#include "coll/coll.h"
+#include "comm/create.h"
+#include "object/scoped.h"
+#include "rma/epoch.h"
+#include "rma/hints.h"
+#include "rma/memory.h"
+#include "rma/regions.h"
+#include "rma/window_api.h"
+#include "tool/events.h"
+
+#include <limits.h>
+
+static void destroy_window(struct object *object)
+{
+    struct win *win = (struct win *)object;
+    free(win->targets);
+    object_release(win->comm);
+    object_release(win->hints);
+    object_release(win->errhandler);
+}
+
+struct object_class win_class = OBJECT_CLASS(struct win, "window", .destroy = destroy_window,
+                                             .errhandler_offset = offsetof(struct win, errhandler));
+
+static int open_services(struct win *win)
+{
+    const int own_error = service_open(win);
+    int worst = own_error;
+    const int error = coll_allreduce(win->comm, MPI_IN_PLACE, &worst, 1, MPI_INT, MPI_MAX);
+    if (!error && !worst)
+        return MPI_SUCCESS;
+    service_close(win);
+    memory_release(win);
+    if (error || own_error)
+        return error ? error : own_error;
+    return error_set(worst, "another rank cannot start the thread that serves the window");
+}
+
+static int64_t allocated_bytes(const struct win *win)
+{
+    return win->route == ROUTE_MAPPED ? win->size : 0;
+}
+
+static int create(int flavor, struct offer offer, const struct info *info, struct comm *comm,
+                  struct win **made)
+{
+    scoped_object struct win *win = object_create(&win_class);
+    if (!win)
+        return error_no_memory();
+    win->lock = (struct lock)LOCK_INIT(window);
+    win->flavor = flavor;
+    win->model = MPI_WIN_UNIFIED;
+    hints_shape_offer(info, flavor, &offer);
+    TRY(comm_duplicate(comm, &win->comm));
+    TRY(hints_create(win, info));
+    TRY(memory_set_up(win, offer));
+    if (win->route == ROUTE_MESSAGES)
+        TRY(open_services(win));
+    win->base = (void *)win->targets[comm->rank].base;
+    win->size = offer.size;
+    win->disp_unit = offer.disp_unit <= INT_MAX ? (int)offer.disp_unit : MPI_UNDEFINED;
+    gauge_add(windows, 1);
+    gauge_add(window_memory, allocated_bytes(win));
+    event_raise(window_created, NULL, win_number(win), flavor, win->size, win->route);
+    *made = object_retain(win);
+    return MPI_SUCCESS;
+}
+
+int lu_win_create(void *base, int64_t size, int64_t disp_unit, struct info *info, struct comm *comm,
+                  struct win **win)
+{
+    const struct offer offer = {.base = (uintptr_t)base, .size = size, .disp_unit = disp_unit};
+    return create(MPI_WIN_FLAVOR_CREATE, offer, info, comm, win);
+}
+
+int lu_win_allocate(int64_t size, int64_t disp_unit, struct info *info, struct comm *comm,
+                    void *baseptr, struct win **win, int flavor)
+{
+    TRY(create(flavor, (struct offer){.size = size, .disp_unit = disp_unit}, info, comm, win));
+    memcpy(baseptr, &(*win)->base, sizeof(void *));
+    return MPI_SUCCESS;
+}
+
+int lu_win_create_dynamic(struct info *info, struct comm *comm, struct win **win)
+{
+    return create(MPI_WIN_FLAVOR_DYNAMIC, (struct offer){.disp_unit = 1}, info, comm, win);
+}
+
+int lu_win_free(struct win **place)
+{
+    struct win *win = *place;
+    TRY(epoch_check_fence_only(win));
+    TRY(attributes_clear(win, &win->attributes));
+    TRY(epoch_complete_all(win));
+    // Others may still be accessing our memory.
+    TRY(coll_barrier(win->comm));
+    service_close(win);
+    regions_clear(win);
+    memory_release(win);
+    gauge_add(windows, -1);
+    gauge_add(window_memory, -allocated_bytes(win));
+    event_raise(window_freed, NULL, win_number(win));
+    object_release(win);
+    *place = NULL;
+    return MPI_SUCCESS;
+}
