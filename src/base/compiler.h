@@ -14,6 +14,8 @@
 #define never_inline __attribute__((noinline))
 #define rarely_called __attribute__((cold, noinline))
 #define printf_like(text, first) __attribute__((format(printf, text, first)))
+// For a variable that a fast path reads: its address is then a constant, and needs no load.
+#define in_this_library __attribute__((visibility("hidden")))
 #define line_aligned __attribute__((aligned(CACHE_LINE)))
 // Runs as the library loads; in a static link, before the constructors of the program too.
 #define before_main __attribute__((constructor(101)))
@@ -44,6 +46,18 @@ static always_inline void tally(_Atomic uint64_t *counter, uint64_t amount)
     __asm__("addq %1, %0" : "+m"(*(uint64_t *)counter) : "er"(amount));
 #else
     add_relaxed(counter, amount);
+#endif
+}
+
+// load_acquire of a flag that a fast path tests. Compilers load it first, in a further instruction.
+static always_inline bool flag_is_set(_Atomic bool *flag)
+{
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__clang_analyzer__)
+    bool is_set;
+    __asm__ volatile("cmpb $0, %1" : "=@ccne"(is_set) : "m"(*(bool *)flag));
+    return is_set;
+#else
+    return load_acquire(flag);
 #endif
 }
 

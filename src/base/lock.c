@@ -129,6 +129,13 @@ void lock_wait(struct lock *lock)
         now_held(thread_self(), mutex);
 }
 
+bool lock_wait_unless_work_is_left(struct lock *lock)
+{
+    if (!lock_policy.leaves_work)
+        lock_wait(lock);
+    return !lock_policy.leaves_work;
+}
+
 // A read that changes nothing but is ordered with the push in lock_leave_work: either we see the
 // work, or the thread that left it sees the lock free.
 static bool has_left_work(struct lock *lock)
@@ -161,13 +168,15 @@ void lock_release_special(struct lock *lock)
         futex_lock_release(lock);
     } else {
         thread->locks_held--;
+        store_relaxed(&lock->holder, 0);
         futex_lock_release(lock);
         after_release(thread);
     }
 }
 
-void lock_leave_work(struct lock *lock, struct lock_work *work)
+void lock_leave_work(struct lock *lock, struct lock_work *work, void (*run)(struct lock_work *))
 {
+    work->run = run;
     work->next = load_relaxed(&lock->left_work);
     while (!atomic_compare_exchange_weak(&lock->left_work, &work->next, work))
         continue;

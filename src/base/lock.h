@@ -34,6 +34,7 @@ extern _Atomic bool locks_are_special;
 bool lock_try_special(struct lock *lock);
 void lock_release_special(struct lock *lock);
 void lock_wait(struct lock *lock);
+bool lock_wait_unless_work_is_left(struct lock *lock);
 void lock_wake(struct lock *lock);
 
 static inline bool futex_lock_try(struct lock *lock)
@@ -82,7 +83,7 @@ void lock_release_always(struct lock *lock);
 
 // Has the work done under the lock, by its holder, in the order in which work was left, and before
 // anybody next acquires it. Only for lock_policy.leaves_work.
-void lock_leave_work(struct lock *lock, struct lock_work *work);
+void lock_leave_work(struct lock *lock, struct lock_work *work, void (*run)(struct lock_work *));
 
 // The granularity and the kind of mutex. They are chosen once, before threads are concurrent.
 struct lock_policy {

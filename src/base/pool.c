@@ -6,6 +6,8 @@
 
 enum { FIRST_CHUNK = 16 };
 
+_Atomic int64_t pool_bytes;
+
 static int chunk_of(int index)
 {
     return 31 - __builtin_clz((unsigned)index / FIRST_CHUNK + 1);
@@ -24,10 +26,13 @@ static struct pool_slot *make_slot(struct pool *pool)
     const int chunk = chunk_of(index);
     if (chunk == POOL_CHUNKS)
         return NULL;
-    if (!pool->chunks[chunk])
-        pool->chunks[chunk] = calloc((size_t)FIRST_CHUNK << chunk, pool->slot_size);
-    if (!pool->chunks[chunk])
-        return NULL;
+    if (!pool->chunks[chunk]) {
+        const size_t bytes = ((size_t)FIRST_CHUNK << chunk) * pool->slot_size;
+        pool->chunks[chunk] = calloc(1, bytes);
+        if (!pool->chunks[chunk])
+            return NULL;
+        atomic_fetch_add(&pool_bytes, (int64_t)bytes);
+    }
     struct pool_slot *slot = slot_at(pool, index);
     slot->index = index;
     store_release(&pool->made, index + 1); // pairs with the acquire in pool_at

@@ -29,6 +29,9 @@ struct pool {
         .slot_size = sizeof(type), .lock = LOCK_INIT(pool) \
     }
 
+// What all pools have set aside.
+extern _Atomic int64_t pool_bytes;
+
 // NULL when out of memory. Only a slot's first use finds it zeroed.
 void *pool_take(struct pool *pool);
 void pool_give(struct pool *pool, void *slot);

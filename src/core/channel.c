@@ -31,6 +31,14 @@ struct channel *channel_at(int index)
     return likely(channel) ? channel : make_channel(index);
 }
 
+const struct channel *channel_after(const struct channel *channel)
+{
+    const struct channel *next = NULL;
+    for (int index = channel ? channel->index + 1 : 0; !next && index < MOST_CHANNELS; index++)
+        next = load_acquire(&channels[index]);
+    return next;
+}
+
 static void make_room_for_links(struct channel *channel)
 {
     const int count = process_count();

@@ -1,6 +1,7 @@
 // A channel: rings, match queues and a lock, shared with no other channel.
 #pragma once
 
+#include "core/measure.h"
 #include "core/request.h"
 #include "shm/port.h"
 
@@ -14,6 +15,7 @@ struct link {
     struct channel *channel;
     int process;
     uint64_t offers;
+    int64_t stalled_since; // if a tool saw the backlog begin
 };
 
 struct channel {
@@ -27,16 +29,22 @@ struct channel {
     struct context_table contexts;
     struct list orphans;         // abandoned requests that have completed
     _Atomic int abandoned_sends; // that have not
-    int64_t held, held_reported; // bytes of unexpected messages
+    _Atomic int64_t held;        // bytes of unexpected messages
+    int64_t held_reported;
     struct port port;
 
     _Atomic bool has_tasks, tasks_claimed;
     struct list new_tasks; // under the lock
     struct list tasks;     // belongs to the thread that has claimed them
+
+    struct channel_counts counts;
 } line_aligned;
 
 // Makes it on first use.
 struct channel *channel_at(int index);
+
+// The next of those that have been made; the first, after NULL.
+const struct channel *channel_after(const struct channel *channel);
 
 struct link *link_open(struct channel *channel, int process) rarely_called;
 
@@ -53,6 +61,13 @@ void link_enqueue(struct link *link, struct list *queue, struct list *member);
 static inline void channel_lock(struct channel *channel)
 {
     lock_acquire(&channel->lock);
+}
+
+// For starting a send or a receive. False, at a busy channel under the granularity `lockfree`: the
+// caller then leaves the work to the holder.
+static always_inline bool channel_enter(struct channel *channel)
+{
+    return likely(lock_try(&channel->lock)) || lock_wait_unless_work_is_left(&channel->lock);
 }
 
 void channel_unlock_and_bury(struct channel *channel) rarely_called;
@@ -73,14 +88,21 @@ static inline struct request *request_of_link(struct list *link)
 
 void channel_adopt_orphan(struct request *request) rarely_called;
 
-// The channel is locked. The request may be gone once this returns.
-static inline void transfer_complete(struct request *request)
+// The channel is locked. The request may be gone once these return.
+static inline void transfer_complete_unmeasured(struct request *request)
 {
     request->transfer.stage = STAGE_NONE;
     if (unlikely(load_relaxed(&request->flags) & REQUEST_ABANDONED))
         channel_adopt_orphan(request);
     else
         store_release(&request->flags, REQUEST_COMPLETE); // pairs with request_is_complete
+}
+
+static inline void transfer_complete(struct request *request)
+{
+    if (measuring())
+        measure_completion(request);
+    transfer_complete_unmeasured(request);
 }
 
 // Completes a transfer that never met its partner. Another thread may be asleep, waiting for it.

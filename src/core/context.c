@@ -120,6 +120,9 @@ void comm_connect(struct comm *comm, uint64_t id, struct group *group, struct gr
         set->contexts[traffic].comm = comm;
     }
     channel_unlock(channel);
+    gauge_add(communicators, !object_is_predefined(comm));
+    event_raise(communicator_made, NULL, (int64_t)id, comm->rank, comm->size,
+                comm_is_inter(comm) ? comm->peer_count : 0, channel->index);
 }
 
 // Messages on a named id may be meant for the next communicator of that name. Others are dead.
@@ -139,6 +142,10 @@ static void remove_set(struct context_table *table, struct context_set *set)
     *place = set->next_in_bucket;
     table->count--;
     table->recent = NULL;
+    gauge_destroy(&set->contexts[TRAFFIC_USER].posted.length);
+    gauge_destroy(&set->contexts[TRAFFIC_USER].unexpected.length);
+    gauge_destroy(&set->contexts[TRAFFIC_USER].held);
+
     free(set);
 }
 
@@ -154,6 +161,8 @@ void comm_disconnect(struct comm *comm)
     if (--set->users == 0 && !keeps_messages(set))
         remove_set(&channel->contexts, set);
     channel_unlock(channel);
+    gauge_add(communicators, -1);
+    event_raise(communicator_freed, NULL, (int64_t)comm->id);
     object_release(comm->group);
     object_release(comm->peers);
 }

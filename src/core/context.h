@@ -20,6 +20,7 @@ struct context {
     struct channel *channel;
     struct comm *comm; // NULL while messages have come but the communicator is not yet made
     struct match_queue posted, unexpected;
+    struct gauge held; // the data of messages that have no receive
 };
 
 // The contexts of one communicator.

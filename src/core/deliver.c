@@ -21,7 +21,7 @@ static always_inline bool match_message(struct channel *channel, uint64_t id,
     match_remove(&context->posted, entry);
     struct request *receive = container_of(entry, struct request, transfer.entry);
     const bool blocking = receive->blocking;
-    deliver_to(receive, envelope);
+    deliver_to(receive, envelope, false);
     return blocking;
 }
 

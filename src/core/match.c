@@ -4,6 +4,8 @@
 // With no memory for an index, searches stay linear.
 #include "core/match.h"
 
+#include "tool/events.h"
+
 #include <stdlib.h>
 
 struct match_index {
@@ -60,7 +62,7 @@ static void insert(struct match_index *index, struct match_entry *entry)
 
 static void build_index(struct match_queue *queue, bool of_receives, unsigned shapes)
 {
-    const int bits = log2_ceiling(max64(load_relaxed(&queue->length), 16));
+    const int bits = log2_ceiling(max64(match_length(queue), 16));
     const size_t runs = 32 - __builtin_clz(shapes);
     free(queue->index);
     struct match_index *index = malloc(sizeof *index + (runs << bits) * sizeof(struct list));
@@ -72,12 +74,14 @@ static void build_index(struct match_queue *queue, bool of_receives, unsigned sh
         list_init(&index->buckets[i]);
     list_for_each (link, &queue->order)
         insert(index, match_entry_of(link));
+    counter_add(match_indexes, 1);
+    event_raise(match_index_built, NULL, of_receives, match_length(queue));
 }
 
 void match_index_add(struct match_queue *queue, struct match_entry *entry)
 {
     struct match_index *index = queue->index;
-    if (load_relaxed(&queue->length) > INT64_C(2) << index->bits)
+    if (match_length(queue) > INT64_C(2) << index->bits)
         build_index(queue, index->of_receives, index->shapes);
     else
         insert(index, entry);
@@ -108,8 +112,10 @@ static struct match_entry *look_up_receive(struct match_index *index, int source
         const struct list *bucket = bucket_of(index, 0, wanted_source, wanted_tag);
         list_for_each (link, bucket) {
             struct match_entry *entry = entry_of(link, 0);
-            if (entry->source != wanted_source || entry->tag != wanted_tag)
+            if (entry->source != wanted_source || entry->tag != wanted_tag) {
+                counter_add(posted_search_steps, 1);
                 continue;
+            }
             if (!oldest || entry->sequence < oldest->sequence)
                 oldest = entry;
             break;
@@ -126,6 +132,7 @@ static struct match_entry *look_up_message(struct match_index *index, int source
         struct match_entry *entry = entry_of(link, shape);
         if (match_fits(source, tag, entry->source, entry->tag))
             return entry;
+        counter_add(unexpected_search_steps, 1);
     }
     return NULL;
 }
@@ -146,6 +153,7 @@ struct match_entry *match_search_receives(struct match_queue *posted, int source
         struct match_entry *entry = match_entry_of(link);
         if (match_fits(entry->source, entry->tag, source, tag))
             return entry;
+        counter_add(posted_search_steps, 1);
     }
     return NULL;
 }
@@ -158,6 +166,7 @@ struct match_entry *match_search_messages(struct match_queue *unexpected, int so
         struct match_entry *entry = match_entry_of(link);
         if (match_fits(source, tag, entry->source, entry->tag))
             return entry;
+        counter_add(unexpected_search_steps, 1);
         if (!has_index(unexpected, bit) && ++steps == MATCH_SHORT_SEARCH)
             build_index(unexpected, false,
                         bit | (unexpected->index ? unexpected->index->shapes : 0));

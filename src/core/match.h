@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "tool/counters.h"
 
 #include <mpi.h>
 
@@ -22,7 +23,7 @@ struct match_entry {
 
 struct match_queue {
     struct list order;
-    _Atomic int64_t length;
+    struct gauge length;
     struct match_index *index;
 };
 
@@ -31,6 +32,11 @@ enum { MATCH_SHORT_SEARCH = 8 };
 static inline void match_init(struct match_queue *queue)
 {
     list_init(&queue->order);
+}
+
+static inline int64_t match_length(const struct match_queue *queue)
+{
+    return load_relaxed(&queue->length.value);
 }
 
 static inline struct match_entry *match_entry_of(struct list *order)
@@ -52,7 +58,7 @@ struct match_entry *match_search_messages(struct match_queue *unexpected, int so
 static inline void match_append(struct match_queue *queue, struct match_entry *entry)
 {
     list_append(&queue->order, &entry->order);
-    add_relaxed(&queue->length, 1);
+    add_relaxed(&queue->length.value, 1);
     if (unlikely(queue->index))
         match_index_add(queue, entry);
 }
@@ -60,7 +66,7 @@ static inline void match_append(struct match_queue *queue, struct match_entry *e
 static inline void match_remove(struct match_queue *queue, struct match_entry *entry)
 {
     list_remove(&entry->order);
-    add_relaxed(&queue->length, -1);
+    add_relaxed(&queue->length.value, -1);
     if (unlikely(queue->index))
         match_index_remove(queue, entry);
 }

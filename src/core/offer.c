@@ -78,6 +78,8 @@ static void answer(struct request *receive)
 {
     struct transfer *transfer = &receive->transfer;
     const bool done = transfer->moved == transfer->wanted;
+    if (measuring() && (!done || transfer->stage == STAGE_PULLING))
+        measure_bulk(receive, done);
     transfer->stage = STAGE_FINISHING;
     note_send(transfer->link, (struct note){.kind = done ? PACKET_DONE : PACKET_STREAM,
                                             .words = {transfer->partner, (uintptr_t)receive,

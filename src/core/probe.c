@@ -36,16 +36,18 @@ static bool look(void *argument)
 {
     const struct probe *probe = argument;
     struct context *context = probe->comm->contexts[TRAFFIC_USER];
-    if (!load_relaxed(&context->unexpected.length))
+    if (!match_length(&context->unexpected))
         return false;
     channel_lock(context->channel);
     struct arrival *arrival = unexpected_find(context, probe->source, probe->tag);
     if (arrival) {
         const struct envelope *envelope = &arrival->envelope;
         status_set(probe->status, envelope->source, envelope->tag, envelope->length);
+        if (measuring())
+            measure_probe(context, envelope);
     }
     if (arrival && probe->message) {
-        match_remove(&context->unexpected, &arrival->entry);
+        unexpected_remove(context, arrival);
         probe->message->arrival = arrival;
     }
     channel_unlock(context->channel);
@@ -69,7 +71,9 @@ static bool find(struct probe *probe, bool blocking)
     if (look(probe))
         return true;
     progress_poll(probe->comm);
-    return look(probe);
+    const bool found = look(probe);
+    counter_add(fruitless_probes, !found);
+    return found;
 }
 
 int lu_probe(int source, int tag, struct comm *comm, MPI_Status *status)

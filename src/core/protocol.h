@@ -70,7 +70,8 @@ bool offer_advance(struct request *request);
 
 // unexpected.c
 void unexpected_add(struct context *context, const struct envelope *envelope);
-void unexpected_free(struct channel *channel, struct arrival *arrival);
+void unexpected_remove(struct context *context, struct arrival *arrival);
+void unexpected_free(struct context *context, struct arrival *arrival);
 // Removes the offer with that serial, if it is still unmatched, and tells its sender.
 void unexpected_withdraw(struct context *context, int process, uint64_t serial);
 // For a context whose communicator is gone. Returns whether messages remain.
@@ -86,15 +87,20 @@ static inline struct arrival *unexpected_find(struct context *context, int sourc
 bool deliver_packets(struct channel *channel);
 
 // Gives a message to the receive that it has matched.
-static always_inline void deliver_to(struct request *receive, const struct envelope *envelope)
+static always_inline void deliver_to(struct request *receive, const struct envelope *envelope,
+                                     bool was_unexpected)
 {
     struct transfer *transfer = &receive->transfer;
     const int64_t fits = min64(envelope->length, transfer->span.bytes);
     transfer->length = envelope->length;
     status_set(&receive->status, envelope->source, envelope->tag, fits);
     span_write(&transfer->span, 0, envelope->data, min64(fits, envelope->carried));
+    if (measuring())
+        measure_match(receive, envelope->process,
+                      (was_unexpected ? MATCH_MESSAGE_WAITED : 0) |
+                          (envelope->send ? 0 : MATCH_COMPLETES));
     if (likely(!envelope->send))
-        transfer_complete(receive);
+        transfer_complete_unmeasured(receive);
     else
         offer_accept(receive, envelope);
 }

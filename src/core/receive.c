@@ -7,9 +7,34 @@
 
 static never_inline void take_arrival(struct request *receive, struct arrival *arrival)
 {
-    struct channel *channel = receive->transfer.context->channel;
-    deliver_to(receive, &arrival->envelope);
-    unexpected_free(channel, arrival);
+    struct context *context = receive->transfer.context;
+    if (measuring())
+        measure_receive_posted(receive);
+    deliver_to(receive, &arrival->envelope, true);
+    unexpected_free(context, arrival);
+}
+
+static always_inline void start_locked(struct request *receive)
+{
+    struct transfer *transfer = &receive->transfer;
+    struct context *context = transfer->context;
+    struct arrival *arrival = unexpected_find(context, transfer->peer, transfer->tag);
+    if (arrival) {
+        unexpected_remove(context, arrival);
+        take_arrival(receive, arrival);
+        return;
+    }
+    transfer->stage = STAGE_POSTED;
+    transfer->entry.source = transfer->peer;
+    transfer->entry.tag = transfer->tag;
+    match_append(&context->posted, &transfer->entry);
+    if (measuring())
+        measure_receive_posted(receive);
+}
+
+static void start_for_another(struct lock_work *work)
+{
+    start_locked(container_of(work, struct request, transfer.start));
 }
 
 static always_inline int start_receive(struct request *receive)
@@ -20,20 +45,13 @@ static always_inline int start_receive(struct request *receive)
         store_relaxed(&receive->flags, REQUEST_COMPLETE);
         return MPI_SUCCESS;
     }
-    struct context *context = transfer->context;
-    struct channel *channel = context->channel;
-    channel_lock(channel);
-    struct arrival *arrival = unexpected_find(context, transfer->peer, transfer->tag);
-    if (arrival) {
-        match_remove(&context->unexpected, &arrival->entry);
-        take_arrival(receive, arrival);
+    struct channel *channel = transfer->context->channel;
+    if (likely(channel_enter(channel))) {
+        start_locked(receive);
+        lock_release(&channel->lock);
     } else {
-        transfer->stage = STAGE_POSTED;
-        transfer->entry.source = transfer->peer;
-        transfer->entry.tag = transfer->tag;
-        match_append(&context->posted, &transfer->entry);
+        lock_leave_work(&channel->lock, &transfer->start, start_for_another);
     }
-    lock_release(&channel->lock);
     return MPI_SUCCESS;
 }
 

@@ -15,14 +15,16 @@ static always_inline bool is_eager(const struct link *link, int64_t bytes)
            !load_relaxed(&writer->end.peer->congested);
 }
 
-static always_inline bool write_eager(struct link *link, uint64_t context, int source, int tag,
-                                      const struct span *span)
+static always_inline int64_t payload_of(const struct span *span)
+{
+    return likely(span->bytes <= PACKET_INLINE_BYTES) ? 0 : span->bytes;
+}
+
+static always_inline void write_eager(struct link *link, struct packet *packet, uint64_t context,
+                                      int source, int tag, const struct span *span)
 {
     struct ring_writer *writer = &link->writer;
-    const int64_t payload_bytes = likely(span->bytes <= PACKET_INLINE_BYTES) ? 0 : span->bytes;
-    struct packet *packet = ring_claim(writer, payload_bytes);
-    if (unlikely(!packet))
-        return false;
+    const int64_t payload_bytes = payload_of(span);
     span_read(span, 0,
               payload_bytes ? ring_take_payload(writer, payload_bytes) : packet->inline_data,
               span->bytes);
@@ -32,7 +34,6 @@ static always_inline bool write_eager(struct link *link, uint64_t context, int s
     packet->source = source;
     packet->tag = tag;
     ring_publish(writer, packet, payload_bytes);
-    return true;
 }
 
 // Returns whether the send is over.
@@ -41,12 +42,35 @@ static always_inline bool try_at_once(struct comm *comm, enum traffic traffic,
 {
     const struct context *context = comm->contexts[traffic];
     struct channel *channel = context->channel;
-    channel_lock(channel);
+    if (unlikely(!channel_enter(channel)))
+        return false;
     struct link *link = link_to(channel, group_process(comm->peers, dest));
-    const bool sent = is_eager(link, span->bytes) && list_is_empty(&link->backlog) &&
-                      write_eager(link, context->id, comm->rank, tag, span);
+    struct packet *packet = is_eager(link, span->bytes) && list_is_empty(&link->backlog)
+                                ? ring_claim(&link->writer, payload_of(span))
+                                : NULL;
+    if (likely(packet)) {
+        if (measuring())
+            measure_sent_at_once(context, link, dest, tag, span->bytes);
+        write_eager(link, packet, context->id, comm->rank, tag, span);
+    }
     lock_release(&channel->lock);
-    return sent;
+    return packet;
+}
+
+static bool send_eager(struct transfer *transfer)
+{
+    struct packet *packet = ring_claim(&transfer->link->writer, payload_of(&transfer->span));
+    if (packet)
+        write_eager(transfer->link, packet, transfer->context->id, transfer->entry.source,
+                    transfer->tag, &transfer->span);
+    return packet;
+}
+
+static void leave_backlog(struct transfer *transfer)
+{
+    list_remove(&transfer->entry.order);
+    if (measuring())
+        measure_stall_end(transfer->link);
 }
 
 bool send_envelope(struct request *send)
@@ -54,36 +78,52 @@ bool send_envelope(struct request *send)
     struct transfer *transfer = &send->transfer;
     const bool eager =
         transfer->mode != SEND_SYNCHRONOUS && is_eager(transfer->link, transfer->span.bytes);
-    if (!(eager ? write_eager(transfer->link, transfer->context->id, transfer->entry.source,
-                              transfer->tag, &transfer->span)
-                : offer_send(send)))
+    if (!(eager ? send_eager(transfer) : offer_send(send)))
         return false;
+    if (measuring())
+        measure_envelope_sent(send, eager ? FLOW_EAGER : FLOW_OFFERED);
     if (transfer->stage == STAGE_BACKLOGGED)
-        list_remove(&transfer->entry.order);
+        leave_backlog(transfer);
     transfer->stage = STAGE_OFFERED;
     if (eager)
         transfer_complete(send);
     return true;
 }
 
+static void start_locked(struct lock_work *work)
+{
+    struct request *send = container_of(work, struct request, transfer.start);
+    struct transfer *transfer = &send->transfer;
+    const struct comm *comm = (struct comm *)send->subject;
+    struct link *link =
+        link_to(transfer->context->channel, group_process(comm->peers, transfer->peer));
+    transfer->link = link;
+    transfer->entry.source = comm->rank;
+    if (measuring())
+        measure_send_posted(send);
+    if (list_is_empty(&link->backlog) && send_envelope(send))
+        return;
+    if (measuring() && list_is_empty(&link->backlog))
+        measure_stall(link);
+    transfer->stage = STAGE_BACKLOGGED;
+    link_enqueue(link, &link->backlog, &transfer->entry.order);
+}
+
 int send_start(struct request *send)
 {
     struct transfer *transfer = &send->transfer;
-    struct comm *comm = (struct comm *)send->subject;
     if (transfer->peer == MPI_PROC_NULL || transfer->mode == SEND_BUFFERED) {
         store_relaxed(&send->flags, REQUEST_COMPLETE);
-        return send_buffered(comm, transfer->span, transfer->peer, transfer->tag);
+        return send_buffered((struct comm *)send->subject, transfer->span, transfer->peer,
+                             transfer->tag);
     }
     struct channel *channel = transfer->context->channel;
-    channel_lock(channel);
-    struct link *link = link_to(channel, group_process(comm->peers, transfer->peer));
-    transfer->link = link;
-    transfer->entry.source = comm->rank;
-    if (!list_is_empty(&link->backlog) || !send_envelope(send)) {
-        transfer->stage = STAGE_BACKLOGGED;
-        link_enqueue(link, &link->backlog, &transfer->entry.order);
+    if (channel_enter(channel)) {
+        start_locked(&transfer->start);
+        channel_unlock(channel);
+    } else {
+        lock_leave_work(&channel->lock, &transfer->start, start_locked);
     }
-    channel_unlock(channel);
     return MPI_SUCCESS;
 }
 
@@ -93,7 +133,7 @@ static int cancel_send(struct request *send)
     struct channel *channel = transfer->context->channel;
     channel_lock(channel);
     if (transfer->stage == STAGE_BACKLOGGED) {
-        list_remove(&transfer->entry.order);
+        leave_backlog(transfer);
         transfer_cancelled(send);
     } else if (transfer->stage == STAGE_OFFERED) {
         offer_withdraw(send);

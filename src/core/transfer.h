@@ -37,7 +37,10 @@ struct transfer {
     uint64_t partner; // what the other side calls its request
     uint64_t serial;  // of the offer
     int64_t moved, wanted;
-    struct copy_side copy;
+    union {
+        struct copy_side copy;
+        struct lock_work start; // while it is left to the holder of its channel
+    };
 };
 
 // Retains the span's layout; destroying the request releases it.

@@ -11,19 +11,33 @@
 // Channels share the total, and so update it only in steps.
 enum { REPORT_STEP = 32 << 10, MALLOC_OVERHEAD = 16 };
 
-static void account(struct channel *channel, const struct arrival *arrival, int sign)
+static void report(struct channel *channel, int64_t change)
 {
     static _Atomic int64_t total;
-    channel->held +=
-        sign * ((int64_t)sizeof *arrival + arrival->envelope.carried + MALLOC_OVERHEAD);
-    const int64_t change = channel->held - channel->held_reported;
-    if (llabs(change) < REPORT_STEP && (channel->held || !change))
+    channel->held_reported += change;
+    const int64_t now = atomic_fetch_add(&total, change) + change,
+                  limit = setting(unexpected_limit);
+    const bool congested = now > limit;
+    if (congested == load_relaxed(&own_mailbox->congested))
         return;
-    channel->held_reported = channel->held;
-    const int64_t now = atomic_fetch_add(&total, change) + change;
-    const bool congested = now > setting(unexpected_limit);
-    if (congested != load_relaxed(&own_mailbox->congested))
-        store_relaxed(&own_mailbox->congested, congested);
+    store_relaxed(&own_mailbox->congested, congested);
+    if (congested)
+        event_raise(congestion_begin, NULL, now, limit);
+    else
+        event_raise(congestion_end, NULL, now, limit);
+}
+
+static always_inline void account(struct context *context, const struct arrival *arrival, int sign)
+{
+    struct channel *channel = context->channel;
+    const int64_t data = arrival->envelope.carried;
+    const int64_t held =
+        load_relaxed(&channel->held) + sign * ((int64_t)sizeof *arrival + data + MALLOC_OVERHEAD);
+    store_relaxed(&channel->held, held);
+    tally((_Atomic uint64_t *)&context->held.value, sign * data);
+    const int64_t change = held - channel->held_reported;
+    if (llabs(change) >= REPORT_STEP || (!held && change))
+        report(channel, change);
 }
 
 void unexpected_add(struct context *context, const struct envelope *envelope)
@@ -38,19 +52,30 @@ void unexpected_add(struct context *context, const struct envelope *envelope)
     arrival->envelope.data = arrival->data;
     copy_bytes(arrival->data, envelope->data, envelope->carried);
     match_append(&context->unexpected, &arrival->entry);
-    account(context->channel, arrival, 1);
+    account(context, arrival, 1);
+    if (measuring())
+        measure_unexpected(context, envelope);
 }
 
-void unexpected_free(struct channel *channel, struct arrival *arrival)
+void unexpected_remove(struct context *context, struct arrival *arrival)
 {
-    account(channel, arrival, -1);
+    match_remove(&context->unexpected, &arrival->entry);
+    if (measuring())
+        gauge_fell(&context->unexpected.length, match_length(&context->unexpected));
+}
+
+void unexpected_free(struct context *context, struct arrival *arrival)
+{
+    account(context, arrival, -1);
+    if (measuring())
+        gauge_fell(&context->held, load_relaxed(&context->held.value));
     free(arrival);
 }
 
 static void discard(struct context *context, struct arrival *arrival)
 {
-    match_remove(&context->unexpected, &arrival->entry);
-    unexpected_free(context->channel, arrival);
+    unexpected_remove(context, arrival);
+    unexpected_free(context, arrival);
 }
 
 void unexpected_withdraw(struct context *context, int process, uint64_t serial)

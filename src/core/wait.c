@@ -4,7 +4,7 @@
 #include "base/fatal.h"
 #include "core/poll.h"
 #include "core/progress.h"
-#include "tool/settings.h"
+#include "core/wait_meter.h"
 
 #include <sched.h>
 
@@ -42,8 +42,10 @@ void progress_poll(const struct comm *comm)
     struct channel *own = channel_of(comm);
     if (unlikely(!own_mailbox) || poll_once(thread, own) || poll_neglected_channels(own))
         return;
-    if (machine_is_crowded || thread->polls % IDLE_TESTS_BETWEEN_YIELDS == 0)
+    if (machine_is_crowded || thread->polls % IDLE_TESTS_BETWEEN_YIELDS == 0) {
+        WITHOUT_CALL_LOCK();
         sched_yield();
+    }
 }
 
 // A program that counts on more buffering than there is would otherwise just hang.
@@ -57,7 +59,7 @@ static void explain_congestion(void)
 }
 
 // Returns true if the wait is over, and false if there may be something to do.
-static bool sleep_until_news(struct wait *wait)
+static bool sleep_until_news(struct wait *wait, struct wait_meter *meter)
 {
     int64_t slept = 0;
     for (int64_t nap = FIRST_NAP;; nap = min64(2 * nap, LONGEST_NAP)) {
@@ -66,7 +68,10 @@ static bool sleep_until_news(struct wait *wait)
             return false;
         if (wait->is_over(wait->argument))
             return true;
-        if (mailbox_sleep(ticket, nap))
+        meter_fall_asleep(meter, wait);
+        const bool was_woken = mailbox_sleep(ticket, nap);
+        meter_lap(meter, COUNTER_sleep_time);
+        if (was_woken)
             return false;
         slept += nap;
         if (slept > CONGESTION_WARNING)
@@ -75,7 +80,8 @@ static bool sleep_until_news(struct wait *wait)
 }
 
 // What to do after spinning in vain. `since` is when the first spin ended. Returns as above.
-static never_inline bool step_aside(struct wait *wait, struct channel *own, int64_t *since)
+static never_inline bool step_aside(struct wait *wait, struct channel *own, int64_t *since,
+                                    struct wait_meter *meter)
 {
     if (poll_neglected_channels(own)) {
         *since = 0;
@@ -89,7 +95,9 @@ static never_inline bool step_aside(struct wait *wait, struct channel *own, int6
         return false;
     }
     *since = 0;
-    return sleep_until_news(wait);
+    const bool is_over = sleep_until_news(wait, meter);
+    meter_wake(meter, wait);
+    return is_over;
 }
 
 void wait_until(struct wait *wait)
@@ -100,17 +108,25 @@ void wait_until(struct wait *wait)
     struct channel *own = channel_of(wait->comm);
     const int patience = machine_is_crowded ? 1 : SPINS_BETWEEN_YIELDS;
     int64_t idle_since = 0;
+    struct wait_meter meter = {0};
+    WITHOUT_CALL_LOCK();
     for (int spins = 0; !wait->is_over(wait->argument);) {
         if (poll_once(thread, own)) {
             spins = 0;
             idle_since = 0;
-        } else if (++spins < patience) {
+            meter_pause(&meter);
+            continue;
+        }
+        meter_run(&meter, wait);
+        if (++spins < patience) {
             cpu_relax();
-        } else if (step_aside(wait, own, &idle_since)) {
+        } else if (step_aside(wait, own, &idle_since, &meter)) {
             break;
         } else {
             spins = 0;
+            meter_lap(&meter, COUNTER_spin_wait_time);
         }
     }
+    meter_stop(&meter, wait);
     store_relaxed(&thread->waiting, outer);
 }

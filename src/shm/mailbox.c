@@ -2,6 +2,7 @@
 #include "shm/mailbox.h"
 
 #include "base/futex.h"
+#include "tool/counters.h"
 
 #include <limits.h>
 
@@ -11,8 +12,10 @@ void mailbox_wake_sleepers(struct mailbox *mailbox)
 {
     uint32_t ticket = load_relaxed(&mailbox->sleep);
     // Of several wakers, one makes the system call. Pairs with the acquire in mailbox_sleep.
-    if ((ticket & 1) && atomic_compare_exchange_strong(&mailbox->sleep, &ticket, ticket + 1))
+    if ((ticket & 1) && atomic_compare_exchange_strong(&mailbox->sleep, &ticket, ticket + 1)) {
         futex_wake(&mailbox->sleep, INT_MAX);
+        counter_add(wakeups_sent, 1);
+    }
 }
 
 void shm_wake(int process)

@@ -3,7 +3,7 @@
 
 #include "base/fatal.h"
 #include "shm/job.h"
-#include "tool/settings.h"
+#include "tool/events.h"
 
 // A process that hears from every rank of its job spends about this much on cells and on payloads.
 enum { CELLS_BUDGET = 1 << 14, PAYLOAD_BUDGET = 8 << 20 };
@@ -28,6 +28,11 @@ static void *map_or_die(struct job *job, uint64_t offset)
 static size_t cell_bytes(const struct ring_end *end)
 {
     return end->cell_count * sizeof(struct packet);
+}
+
+static int64_t track_bytes(const struct ring_end *end)
+{
+    return (int64_t)cell_bytes(end) + end->payload_size;
 }
 
 static struct track make_track(struct job *job, const struct ring_end *end)
@@ -81,6 +86,9 @@ void ring_open(struct ring_writer *writer, int process, int channel)
     ring->first_track = make_track(job, &writer->end);
     enter_track(&writer->end, job, ring->first_track);
     announce(ring, offset, writer->end.peer, channel);
+    counter_add(rings_opened, 1);
+    event_raise(ring_opened, NULL, process, channel, writer->end.cell_count,
+                writer->end.payload_size);
 }
 
 static uint64_t bell_of(int64_t rank)
@@ -103,10 +111,12 @@ void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
     reader->track = ring->first_track;
     enter_track(&reader->end, &own_job, reader->track);
     ring_expect_next(reader);
+    gauge_add(ring_memory, track_bytes(&reader->end));
 }
 
 void ring_close(struct ring_reader *reader)
 {
+    gauge_add(ring_memory, -track_bytes(&reader->end));
     free_track(reader);
     shm_free((struct shm_block){own_job.id, reader->offset}, sizeof(struct ring));
 }
@@ -138,6 +148,8 @@ static bool leave_track(struct ring_writer *writer)
     enter_track(end, job, track);
     writer->first_cell = end->position;
     writer->first_byte = writer->payload_position;
+    counter_add(ring_overflows, 1);
+    event_raise(ring_overflowed, NULL, writer->process, bytes);
     return true;
 }
 

@@ -6,9 +6,11 @@
 #include "tool/ticks.h"
 
 // Whether a tool has a handle of a variable or an event. With none, a site costs this one test.
-extern _Atomic bool tool_is_attached;
+extern _Atomic bool tool_is_attached in_this_library;
 // The acquire pairs with tool_attach, so that the clock is calibrated.
-#define measuring() (MEASURING_IS_BUILT && unlikely(load_acquire(&tool_is_attached)))
+#define measuring() (MEASURING_IS_BUILT && unlikely(flag_is_set(&tool_is_attached)))
+
+enum { SIZE_BUCKETS = 32 };
 
 enum counter {
 #define COUNTER(name, ...) COUNTER_##name,

@@ -81,7 +81,9 @@ int lu_t_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity
     give_text(setting->name, name, name_len);
     give_text(setting->description, desc, desc_len);
     GIVE(verbosity, category_verbosity(setting->category));
-    GIVE(datatype, is_int(setting) ? MPI_INT : MPI_UNSIGNED_LONG_LONG);
+    GIVE(datatype, setting->unit == UNIT_TEXT ? MPI_CHAR
+                   : is_int(setting)          ? MPI_INT
+                                              : MPI_UNSIGNED_LONG_LONG);
     GIVE(bind, setting->per_communicator ? MPI_T_BIND_MPI_COMM : MPI_T_BIND_NO_OBJECT);
     GIVE(scope, setting->per_communicator ? MPI_T_SCOPE_GROUP_EQ
                 : setting->is_algorithm   ? MPI_T_SCOPE_ALL_EQ
@@ -101,7 +103,7 @@ int lu_t_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *
     made->comm = comm;
     atomic_store(&made->handle.owner, setting);
     *handle = (MPI_T_cvar_handle)made;
-    *count = 1;
+    *count = setting->unit == UNIT_TEXT ? TEXT_ROOM : 1;
     return MPI_SUCCESS;
 }
 
@@ -124,7 +126,9 @@ int lu_t_cvar_read(MPI_T_cvar_handle handle, void *buf)
     REQUIRE(cvar, INVALID_HANDLE);
     REQUIRE(buf, INVALID);
     const int64_t value = value_of(cvar);
-    if (is_int(setting_of(cvar)))
+    if (setting_of(cvar)->unit == UNIT_TEXT)
+        memcpy(buf, text_at(value), strlen(text_at(value)) + 1);
+    else if (is_int(setting_of(cvar)))
         memcpy(buf, &(int){(int)value}, sizeof(int));
     else
         memcpy(buf, &value, sizeof value);
@@ -140,6 +144,13 @@ static int64_t value_in(const struct setting *setting, const void *buffer)
     return *(int64_t *)memcpy(&wide, buffer, sizeof wide);
 }
 
+static int write_text(const struct setting *setting, const char *text)
+{
+    REQUIRE(setting_store_text(setting, text, strnlen(text, TEXT_ROOM)), INVALID);
+    event_raise(setting_changed, NULL, setting - setting_table, 0, 0);
+    return MPI_SUCCESS;
+}
+
 int lu_t_cvar_write(MPI_T_cvar_handle handle, const void *buf)
 {
     WITH_TOOL_LOCK();
@@ -150,6 +161,8 @@ int lu_t_cvar_write(MPI_T_cvar_handle handle, const void *buf)
     const struct setting *setting = setting_of(cvar);
     REQUIRE(!(setting->freezes && settings_are_frozen), CVAR_SET_NEVER);
     REQUIRE(cvar->comm || !setting->per_communicator, CVAR_SET_NEVER);
+    if (setting->unit == UNIT_TEXT)
+        return write_text(setting, buf);
     const int64_t before = value_of(cvar), value = value_in(setting, buf);
     REQUIRE(setting_allows(setting, value) && setting_can_take_effect(setting, value), INVALID);
     if (setting->per_communicator)

@@ -32,8 +32,11 @@ struct event {
     };
 };
 
-// How many registrations each type has.
-extern _Atomic int event_listeners[EVENT_TYPES];
+// How many registrations each type has, and whether any has one.
+extern _Atomic int event_listeners[EVENT_TYPES] in_this_library;
+extern _Atomic bool events_have_listeners in_this_library;
+
+#define any_event_is_wanted() (MEASURING_IS_BUILT && unlikely(flag_is_set(&events_have_listeners)))
 
 // The acquire pairs with the registration, so that the clock is calibrated.
 #define event_is_wanted(name) \

@@ -76,6 +76,10 @@ static uint64_t last_collective(void *comm, int element)
 #define IS_CLASS(class, name) (MPI_T_PVAR_CLASS_##class - MPI_T_PVAR_CLASS_##name + 1 == 1)
 #define SCALE_OF(class) \
     (IS_CLASS(class, TIMER) ? SCALE_TICKS : IS_CLASS(class, PERCENTAGE) ? SCALE_MILLIONTHS : 0)
+#define AS_ONE .shape = SHAPE_ONE
+#define AS_COMM .shape = SHAPE_COMM
+#define AS_PEERS .shape = SHAPE_PEERS
+#define AS_ARRAY(length_) .length = (length_)
 #define SUMMED(field) .read = sum_over_threads, .argument = offsetof(struct thread_measures, field)
 
 #define COUNTER(name, class, category, unit, description)                     \
@@ -86,13 +90,13 @@ static uint64_t last_collective(void *comm, int element)
     PVAR(#name, LEVEL, category, unit, description, .gauge = &gauge_##name) \
     PVAR(#name, HIGHWATERMARK, category, unit, description " (the most)", .gauge = &gauge_##name)
 
-#define PROBE(name, class, category, shape_, unit, description)               \
-    PVAR(#name, class, category, unit, description, .scale = SCALE_OF(class), \
-         .shape = SHAPE_##shape_, .probe = probe_##name)
+#define PROBE(name, class, category, shape_, unit, description)                            \
+    PVAR(#name, class, category, unit, description, .scale = SCALE_OF(class), AS_##shape_, \
+         .probe = probe_##name)
 
-#define STATE(name, category, shape_, description, ...)                           \
-    PVAR(#name, STATE, category, "an item", description, .shape = SHAPE_##shape_, \
-         .states = #__VA_ARGS__, .probe = probe_##name)
+#define STATE(name, category, shape_, description, ...)                                       \
+    PVAR(#name, STATE, category, "an item", description, AS_##shape_, .states = #__VA_ARGS__, \
+         .probe = probe_##name)
 
 #define QUEUE_AS(name, class, category, unit, description)               \
     PVAR(#name, class, category, unit, description, .shape = SHAPE_COMM, \

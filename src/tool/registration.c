@@ -64,6 +64,15 @@ static struct registration *take_registration(enum event_type type)
     return registration;
 }
 
+static void count_listener(enum event_type type, int change)
+{
+    static int total;
+    total += change;
+    tool_attach(change);
+    atomic_fetch_add(&event_listeners[type], change);
+    atomic_store(&events_have_listeners, total > 0);
+}
+
 int lu_t_event_handle_alloc(int event_index, void *obj_handle, struct info *info,
                             MPI_T_event_registration *event_registration)
 {
@@ -74,11 +83,11 @@ int lu_t_event_handle_alloc(int event_index, void *obj_handle, struct info *info
     REQUIRE(event_registration && (comm || !is_bound), INVALID);
     struct registration *registration = take_registration(event_index);
     REQUIRE(registration, MEMORY);
-    tool_attach(1);
+
     store_relaxed(&registration->in_use, true);
     store_relaxed(&registration->subject, comm);
     atomic_store(&registration->state, REGISTRATION_OPEN | REGISTRATION_REFERENCE);
-    atomic_fetch_add(&event_listeners[event_index], 1);
+    count_listener(event_index, 1);
     *event_registration = (MPI_T_event_registration)registration;
     return MPI_SUCCESS;
 }
@@ -133,8 +142,7 @@ static int close_registration(MPI_T_event_registration event_registration, void 
     registration->free_callback = free_callback;
     registration->free_data = user_data;
     atomic_fetch_sub(&registration->state, REGISTRATION_OPEN);
-    atomic_fetch_sub(&event_listeners[registration->type], 1);
-    tool_attach(-1);
+    count_listener(registration->type, -1);
     return MPI_SUCCESS;
 }
 

@@ -3,6 +3,9 @@
 
 #include "base/clock.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 struct settings settings = {
 #define SETTING(name, category, unit, when, initial, ...) .name = (initial),
 #define CHOICE(...)
@@ -15,6 +18,7 @@ struct settings settings = {
 #define SAY_BYTES ". In bytes."
 #define SAY_TIME ". In nanoseconds."
 #define SAY_SWITCH "."
+#define SAY_TEXT "."
 #define SAY_STARTUP " Set it before MPI starts."
 #define SAY_LIVE " Set it at any time."
 #define FREEZES_STARTUP true
@@ -71,4 +75,12 @@ bool setting_allows(const struct setting *setting, int64_t value)
     if (setting->choices)
         return value >= 0 && value < names_count(setting->choices);
     return value >= setting->least && value <= setting->most;
+}
+
+bool setting_store_text(const struct setting *setting, const char *text, size_t length)
+{
+    char *copy = length < TEXT_ROOM ? strndup(text, length) : NULL;
+    if (copy)
+        free((char *)(intptr_t)atomic_exchange(setting->value, (intptr_t)copy));
+    return copy;
 }

@@ -4,7 +4,11 @@
 #include "tool/names.h"
 #include "tool/settings.h"
 
-enum setting_unit { UNIT_NUMBER, UNIT_BYTES, UNIT_TIME, UNIT_SWITCH, UNIT_CHOICE };
+#include <stdio.h>
+
+enum setting_unit { UNIT_NUMBER, UNIT_BYTES, UNIT_TIME, UNIT_SWITCH, UNIT_CHOICE, UNIT_TEXT };
+
+enum { TEXT_ROOM = 4096 };
 
 struct setting {
     const char *name; // starts with "lucid_"
@@ -23,6 +27,13 @@ extern const struct setting setting_table[];
 extern const int setting_count;
 
 bool setting_allows(const struct setting *setting, int64_t value);
+
+// False if it is too long, or there is no memory for it.
+bool setting_store_text(const struct setting *setting, const char *text, size_t length);
+
+// As one would type them.
+void setting_print_value(FILE *out, const struct setting *setting);
+void setting_print_allowed(FILE *out, const struct setting *setting);
 
 // Takes in every LUCID_ variable that names a setting. Returns NULL, or a sentence about the first
 // bad value, which lasts until the next call.

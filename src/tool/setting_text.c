@@ -109,8 +109,26 @@ static void print_amount(FILE *out, const struct setting *setting, int64_t amoun
     fprintf(out, "%lld%s", (long long)(amount / unit->factor), name);
 }
 
-static void print_allowed(FILE *out, const struct setting *setting)
+void setting_print_value(FILE *out, const struct setting *setting)
 {
+    const int64_t value = load_relaxed(setting->value);
+    char name[NAME_ROOM];
+    if (setting->choices) {
+        names_get(setting->choices, setting->per_communicator ? 0 : (int)value, name);
+        fputs(name, out);
+    } else if (setting->unit == UNIT_TEXT) {
+        fputs(text_at(value), out);
+    } else {
+        print_amount(out, setting, value);
+    }
+}
+
+void setting_print_allowed(FILE *out, const struct setting *setting)
+{
+    if (setting->unit == UNIT_TEXT) {
+        fprintf(out, "text of under %d bytes", TEXT_ROOM);
+        return;
+    }
     for (int i = 0, count = setting->choices ? names_count(setting->choices) : 0; i < count; i++) {
         char name[NAME_ROOM];
         names_get(setting->choices, i, name);
@@ -140,7 +158,7 @@ static const char *refusal(const struct setting *setting, const char *variable, 
     for (size_t i = 0; i < length && i < MOST_SHOWN; i++)
         fputc((unsigned char)value[i] < ' ' ? '?' : value[i], out);
     fputs(length > MOST_SHOWN ? "...'; it must be " : "'; it must be ", out);
-    print_allowed(out, setting);
+    setting_print_allowed(out, setting);
     fclose(out);
     return sentence;
 }
@@ -153,6 +171,16 @@ static const struct setting *setting_named_by(const char *variable)
             same_word(setting->name, variable, strcspn(variable, "=")))
             return setting;
     return NULL;
+}
+
+static bool store(const struct setting *setting, const char *text, size_t length)
+{
+    if (setting->unit == UNIT_TEXT)
+        return setting_store_text(setting, text, length);
+    const int64_t value = parse_value(setting, text, length);
+    if (setting_allows(setting, value))
+        store_relaxed(setting->value, value);
+    return setting_allows(setting, value);
 }
 
 const char *settings_read(char *const *environment)
@@ -168,10 +196,8 @@ const char *settings_read(char *const *environment)
             length--;
         if (!length) // as `LUCID_CHANNELS= ./program` means to unset it
             continue;
-        const int64_t value = parse_value(setting, text, length);
-        if (!setting_allows(setting, value))
+        if (!store(setting, text, length))
             return refusal(setting, *environment, text, length);
-        store_relaxed(setting->value, value);
     }
     return NULL;
 }

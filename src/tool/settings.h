@@ -38,6 +38,14 @@ extern struct settings settings;
 // A tool may change a setting at any moment, so read it once for each decision.
 #define setting(name) load_relaxed(&settings.name)
 
+// A TEXT setting holds the address of its text. It is empty if unset.
+#define setting_text(name) text_at(setting(name))
+
+static inline const char *text_at(int64_t address)
+{
+    return address ? (const char *)(intptr_t)address : "";
+}
+
 // The first step of starting MPI, after boot_start: reads the environment unless a tool has done
 // so, freezes the STARTUP settings and chooses the locks. One rank should `warn` of unknown names.
 // Returns NULL, or a sentence about a bad value. Later calls only repeat the answer.

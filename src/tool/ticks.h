@@ -26,3 +26,8 @@ static inline int64_t ticks_since(int64_t start)
 {
     return max64(ticks_now() - start, 0);
 }
+
+static inline int64_t ticks_to_nanoseconds(int64_t ticks)
+{
+    return (int64_t)((double)ticks * SECOND / (double)ticks_per_second);
+}

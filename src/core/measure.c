@@ -1,0 +1,192 @@
+// Counts messages, and raises the events of their lives.
+#include "core/measure.h"
+
+#include "base/fatal.h"
+#include "core/protocol.h"
+
+static bool is_the_programs(const struct context *context)
+{
+    return context->id % TRAFFIC_KINDS == TRAFFIC_USER;
+}
+
+static rarely_called struct peer_table *grow_table(struct channel_counts *counts)
+{
+    struct peer_table *old = load_relaxed(&counts->peers);
+    const int length = (int)max64(process_count(), old ? INT64_C(2) * old->length : 0);
+    struct peer_table *table = allocate_or_die(sizeof *table + length * sizeof *table->processes);
+    table->length = length;
+    table->older = old;
+    if (old)
+        memcpy(table->processes, old->processes, old->length * sizeof *old->processes);
+    store_release(&counts->peers, table); // pairs with flow_with
+    return table;
+}
+
+static always_inline void count_flow(struct channel *channel, int process, enum flow flow,
+                                     int64_t bytes)
+{
+    struct peer_table *table = load_relaxed(&channel->counts.peers);
+    if (unlikely(!table || process >= table->length))
+        table = grow_table(&channel->counts);
+    tally(&table->processes[process][flow].messages, 1);
+    tally(&table->processes[process][flow].bytes, bytes);
+}
+
+static always_inline void count_sent(const struct context *context, int process, enum flow flow,
+                                     int64_t bytes)
+{
+    if (!is_the_programs(context)) {
+        counter_tally(library_messages, 1);
+        counter_tally(library_bytes, bytes);
+        return;
+    }
+    count_flow(context->channel, process, flow, bytes);
+    const int bits = 63 - __builtin_clzll(2 * bytes + 1);
+    tally(&context->channel->counts.sent_sizes[min64(bits, SIZE_BUCKETS - 1)], 1);
+}
+
+// The elements that all events of a message's life start with.
+#define raise_of_message(name, context, peer, tag, bytes, ...) \
+    event_raise(name, NULL, (int64_t)(context)->id, peer, tag, bytes, ##__VA_ARGS__)
+#define raise_of_request(name, request)                                           \
+    raise_of_message(name, (request)->transfer.context, (request)->transfer.peer, \
+                     (request)->transfer.tag, (request)->transfer.span.bytes, (intptr_t)(request))
+#define raise_of_match(name, receive, bytes, ...)                                     \
+    raise_of_message(name, (receive)->transfer.context, (receive)->status.MPI_SOURCE, \
+                     (receive)->status.MPI_TAG, bytes, ##__VA_ARGS__)
+
+// Events are raised out of line, so that a tool that only counts does not pay for their frames.
+static never_inline void tell_sent_at_once(const struct context *context, int dest, int tag,
+                                           int64_t bytes)
+{
+    raise_of_message(send_posted, context, dest, tag, bytes, 0);
+    raise_of_message(send_completed, context, dest, tag, bytes, 0);
+}
+
+void measure_sent_at_once(const struct context *context, const struct link *link, int dest, int tag,
+                          int64_t bytes)
+{
+    count_sent(context, link->process, FLOW_EAGER, bytes);
+    if (any_event_is_wanted() && is_the_programs(context))
+        tell_sent_at_once(context, dest, tag, bytes);
+}
+
+void measure_send_posted(const struct request *send)
+{
+    if (is_the_programs(send->transfer.context))
+        raise_of_request(send_posted, send);
+}
+
+void measure_envelope_sent(const struct request *send, enum flow flow)
+{
+    const struct transfer *transfer = &send->transfer;
+    count_sent(transfer->context, transfer->link->process, flow, transfer->span.bytes);
+    if (flow == FLOW_OFFERED && is_the_programs(transfer->context))
+        raise_of_request(message_offered, send);
+}
+
+static never_inline void tell_receive_posted(const struct request *receive)
+{
+    raise_of_request(receive_posted, receive);
+}
+
+void measure_receive_posted(const struct request *receive)
+{
+    struct context *context = receive->transfer.context;
+    gauge_rose(&context->posted.length, match_length(&context->posted));
+    if (event_is_wanted(receive_posted) && is_the_programs(context))
+        tell_receive_posted(receive);
+}
+
+void measure_unexpected(struct context *context, const struct envelope *envelope)
+{
+    if (!is_the_programs(context))
+        return;
+    gauge_rose(&context->unexpected.length, match_length(&context->unexpected));
+    gauge_rose(&context->held, load_relaxed(&context->held.value));
+    counter_tally(unexpected_messages, 1);
+    raise_of_message(message_arrived, context, envelope->source, envelope->tag, envelope->length);
+    if (context->comm)
+        event_raise(message_unexpected, context->comm, (int64_t)context->id, envelope->source,
+                    envelope->tag, envelope->length, match_length(&context->unexpected));
+}
+
+static void tell_receive_completed(const struct request *receive)
+{
+    raise_of_match(receive_completed, receive, status_bytes(&receive->status), (intptr_t)receive);
+}
+
+static never_inline void tell_match(const struct request *receive, unsigned how)
+{
+    const int64_t bytes = receive->transfer.length;
+    if (!(how & MATCH_MESSAGE_WAITED))
+        raise_of_match(message_arrived, receive, bytes);
+    raise_of_match(message_matched, receive, bytes, (intptr_t)receive, how & MATCH_MESSAGE_WAITED);
+    if (how & MATCH_COMPLETES)
+        tell_receive_completed(receive);
+}
+
+void measure_match(const struct request *receive, int process, unsigned how)
+{
+    struct context *context = receive->transfer.context;
+    if (!is_the_programs(context))
+        return;
+    gauge_fell(&context->posted.length, match_length(&context->posted));
+    count_flow(context->channel, process, FLOW_RECEIVED, receive->transfer.length);
+    if (any_event_is_wanted())
+        tell_match(receive, how);
+}
+
+void measure_bulk(const struct request *receive, bool single_copy)
+{
+    const int64_t bytes = receive->transfer.wanted;
+    if (!is_the_programs(receive->transfer.context))
+        return;
+    if (single_copy) {
+        counter_tally(single_copy_messages, 1);
+        counter_tally(single_copy_bytes, bytes);
+        raise_of_match(message_copied, receive, bytes, (intptr_t)receive);
+    } else {
+        counter_tally(streamed_messages, 1);
+        counter_tally(streamed_bytes, bytes);
+        raise_of_match(message_streamed, receive, bytes, (intptr_t)receive);
+    }
+}
+
+void measure_completion(const struct request *request)
+{
+    struct context *context = request->transfer.context;
+    if (!is_the_programs(context))
+        return;
+    if (request->status.MPI_internal[STATUS_CANCELLED]) {
+        gauge_fell(&context->posted.length, match_length(&context->posted));
+        counter_tally(cancelled_requests, 1);
+        raise_of_request(request_cancelled, request);
+    } else if (request->type == &receive_type) {
+        tell_receive_completed(request);
+    } else {
+        raise_of_request(send_completed, request);
+    }
+}
+
+void measure_probe(const struct context *context, const struct envelope *found)
+{
+    raise_of_message(message_probed, context, found->source, found->tag, found->length);
+}
+
+void measure_stall(struct link *link)
+{
+    link->stalled_since = ticks_now();
+    counter_tally(stalls, 1);
+    event_raise(stall_begin, NULL, link->process, link->channel->index);
+}
+
+void measure_stall_end(struct link *link)
+{
+    if (!link->stalled_since || !list_is_empty(&link->backlog))
+        return;
+    const int64_t ticks = ticks_since(link->stalled_since);
+    link->stalled_since = 0;
+    counter_tally(stall_time, ticks);
+    event_raise(stall_end, NULL, link->process, link->channel->index, ticks_to_nanoseconds(ticks));
+}

@@ -1,0 +1,54 @@
+// What the core tells tools of messages and queues. Call these only while measuring(), and with the
+// channel locked. Only the program's own traffic is counted by peer, and raises events.
+#pragma once
+
+#include "tool/events.h"
+
+struct channel;
+struct context;
+struct envelope;
+struct link;
+struct request;
+
+enum flow { FLOW_EAGER, FLOW_OFFERED, FLOW_RECEIVED, FLOWS };
+
+struct flow_count {
+    _Atomic uint64_t messages, bytes;
+};
+
+// A table is replaced as it grows, and the old one kept, so that readers need no lock.
+struct peer_table {
+    int length;
+    struct peer_table *older;
+    struct flow_count processes[][FLOWS];
+};
+
+// Part of a channel, whose lock all writers hold. Totals are added up by whoever reads them.
+struct channel_counts {
+    struct peer_table *_Atomic peers;
+    _Atomic uint64_t sent_sizes[SIZE_BUCKETS];
+};
+
+// A send that needs no request is about to be written.
+void measure_sent_at_once(const struct context *context, const struct link *link, int dest, int tag,
+                          int64_t bytes);
+void measure_send_posted(const struct request *send);
+// The first packet of a send that has a request is out.
+void measure_envelope_sent(const struct request *send, enum flow flow);
+// The receive is in its queue, or about to take a message that has been waiting.
+void measure_receive_posted(const struct request *receive);
+// The message is in its queue.
+void measure_unexpected(struct context *context, const struct envelope *envelope);
+
+enum { MATCH_MESSAGE_WAITED = 1, MATCH_COMPLETES = 2 };
+
+// The receive has its status.
+void measure_match(const struct request *receive, int process, unsigned how);
+// The data of an offer moves on, in one copy or through the ring.
+void measure_bulk(const struct request *receive, bool single_copy);
+void measure_completion(const struct request *request);
+void measure_probe(const struct context *context, const struct envelope *found);
+
+// A link's backlog gets its first member, or loses one.
+void measure_stall(struct link *link);
+void measure_stall_end(struct link *link);
