@@ -11,11 +11,12 @@ int coll_allgather(struct comm *comm, const void *mine, void *all, int64_t bytes
 int coll_allreduce(struct comm *comm, const void *mine, void *result, int64_t count,
                    MPI_Datatype type, MPI_Op op);
 // For any other, call lu_NAME from "coll/coll_api.h" with this as its last argument.
-#define BLOCKING ((struct request_form){FORM_BLOCKING, NULL})
+#define BLOCKING ((struct request_form){FORM_INTERNAL, NULL})
 
 // These add a whole collective over schedule->on to a schedule, between two fences.
 void coll_plan_barrier(struct schedule *schedule);
 void coll_plan_bcast(struct schedule *schedule, void *data, int64_t bytes, int root);
 
-// Frees comm->coll, which may be NULL. Call it before comm_disconnect. It is a local call.
+// Leaves the communicator's board, if it has one. Call it before comm_disconnect. It is a local
+// call.
 void coll_release(struct comm *comm);

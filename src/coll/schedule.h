@@ -12,21 +12,56 @@
 // Adding a step cannot fail: lack of memory is remembered, and reported by schedule_launch.
 #pragma once
 
+#include "coll/blocks.h"
 #include "core/request.h"
 #include "type/op.h"
 
+struct step {
+    enum { STEP_SEND, STEP_RECEIVE, STEP_COPY, STEP_COMBINE, STEP_FENCE, STEP_CALL } kind;
+    bool is_local; // its peer is in an intercommunicator's local group
+    struct block block;
+    union {
+        struct {
+            int peer;
+            struct request *request; // while it is under way
+        };
+        struct block from;
+        struct {
+            struct op *op;
+            const void *left, *right;
+        };
+        struct {
+            int (*function)(void *argument);
+            void *argument;
+        };
+    };
+};
+
 struct schedule {
     struct comm *comm;
-    struct comm *on; // whose ranks the next steps name; may be set to an intercommunicator's `local`
+    struct comm *on; // whose ranks the next steps name: `comm`, or an intercommunicator's `local`
     struct step *steps;
     int64_t count, capacity;
     struct schedule_memory *memory;
     bool out_of_memory;
+    struct collective_run run; // what tools hear of it; nothing while its algorithm is 0
+
+    int tag, error;
+    int64_t taken, settled; // steps that have begun, and that are known to be over
+
+    // Most schedules need no more than this, and so no call of malloc.
+    struct step first_steps[16];
 };
 
 static inline void schedule_begin(struct schedule *schedule, struct comm *comm)
 {
-    *schedule = (struct schedule){.comm = comm, .on = comm};
+    schedule->comm = schedule->on = comm;
+    schedule->steps = schedule->first_steps;
+    schedule->count = 0;
+    schedule->capacity = length_of(schedule->first_steps);
+    schedule->memory = NULL;
+    schedule->out_of_memory = false;
+    schedule->run.algorithm = 0;
 }
 
 // Messages between two ranks match in the order of their steps. MPI_PROC_NULL is allowed.
@@ -36,9 +71,14 @@ void schedule_receive(struct schedule *schedule, void *buffer, int64_t count, st
                       int source);
 void schedule_fence(struct schedule *schedule);
 
+// The same for blocks, where both sides know that an empty one needs no message.
+void schedule_send_block(struct schedule *schedule, struct block block, int dest);
+void schedule_receive_block(struct schedule *schedule, struct block block, int source);
+void schedule_copy_block(struct schedule *schedule, struct block to, struct block from);
+
 void schedule_copy(struct schedule *schedule, void *to, int64_t to_count, struct datatype *to_type,
                    const void *from, int64_t from_count, struct datatype *from_type);
-// out = left op right, where `out` may be `right`.
+// out = left op right, where `out` may be `right`, and for a predefined operation `left`.
 void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,
                       void *out, int64_t count, struct datatype *type);
 // Fences, then calls the function, which must not wait. If it or any other step fails, the schedule
@@ -53,3 +93,5 @@ void *schedule_buffer(struct schedule *schedule, int64_t count, const struct dat
 // Runs the schedule, or hands it to a request, and in any case takes it over. A request retains the
 // communicator, datatypes and operations. All ranks launch their schedules in the same order.
 int schedule_launch(struct schedule *schedule, struct request_form form);
+// Frees a schedule that is not running. Launching one sees to this.
+void schedule_discard(struct schedule *schedule);

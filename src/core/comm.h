@@ -19,7 +19,9 @@ struct comm {
 
     struct comm *local; // of an intercommunicator: an intracommunicator over the local group
     struct errhandler *errhandler;
-    struct coll_state *coll;
+    struct board *board;       // shared memory for its collectives; NULL until it has earned it
+    int board_wishes;          // how much use it would have had for one
+    unsigned schedules_run[2]; // those that run once, and persistent ones
     struct attributes attributes;
     struct info *hints;        // those that were given and understood; NULL if none
     struct topology *topology; // an object, which duplicates share; NULL if none

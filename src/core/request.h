@@ -42,9 +42,10 @@ struct request {
 
 extern struct object_class request_class;
 
-// The three forms of a collective. The blocking one has no request.
+// The three forms of a collective, and the library's own use of one, which blocks and is not shown
+// to tools. A form that blocks has no request.
 struct request_form {
-    enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT } kind;
+    enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORM_INTERNAL } kind;
     struct request **request;
 };
 

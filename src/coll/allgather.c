@@ -1,0 +1,129 @@
+// MPI_Allgather and MPI_Allgatherv.
+#include "coll/coll.h"
+#include "coll/coll_api.h"
+#include "coll/plans.h"
+#include "coll/staged.h"
+
+enum {
+    STAGED_BYTES = 32 << 10, // for each block; above it, one copy beats two
+    BRUCK_BYTES = 256 << 10, // in all
+};
+
+_Static_assert((int)ALLGATHER_STAGED == ALLGATHERV_STAGED &&
+                   (int)ALLGATHER_DIRECT == ALLGATHERV_DIRECT &&
+                   (int)ALLGATHER_RING == ALLGATHERV_RING &&
+                   (int)ALLGATHER_BRUCK == ALLGATHERV_BRUCK,
+               "these share their algorithms");
+
+static void plan_ring(struct schedule *schedule, struct block own, const struct blocks *all)
+{
+    const struct comm *comm = schedule->comm;
+    for (int turn = 0; turn < comm->size - 1; turn++) {
+        schedule_fence(schedule);
+        schedule_receive_block(schedule, block_of(all, rank_before(comm, turn + 1)),
+                               rank_before(comm, 1));
+        schedule_send_block(schedule, turn ? block_of(all, rank_before(comm, turn)) : own,
+                            rank_after(comm, 1));
+    }
+    schedule_copy_block(schedule, block_of(all, comm->rank), own);
+}
+
+// Of the blocks of the ranks that lie from `first` up to `end` after ours.
+static int64_t bytes_between(const struct comm *comm, const struct blocks *all, int first, int end)
+{
+    int64_t bytes = 0;
+    for (int distance = first; distance < end; distance++)
+        bytes += block_bytes(block_of(all, rank_after(comm, distance)));
+    return bytes;
+}
+
+// Each rank keeps the packed blocks from its own on, and doubles their number in each step.
+static void plan_bruck(struct schedule *schedule, struct block own, const struct blocks *all)
+{
+    const struct comm *comm = schedule->comm;
+    char *packed = schedule_allocate(schedule, blocks_bytes(all, comm->size));
+    int64_t held = bytes_between(comm, all, 0, 1);
+    schedule_copy_block(schedule, block_of_bytes(packed, held), own);
+    for (int distance = 1; distance < comm->size; distance *= 2) {
+        const int blocks = (int)min64(distance, comm->size - distance);
+        const int64_t coming = bytes_between(comm, all, distance, distance + blocks);
+        schedule_receive_block(schedule, block_of_bytes(address_at(packed, held), coming),
+                               rank_after(comm, distance));
+        schedule_send_block(schedule, block_of_bytes(packed, bytes_between(comm, all, 0, blocks)),
+                            rank_before(comm, distance));
+        schedule_fence(schedule);
+        held += coming;
+    }
+    for (int distance = 0; distance < comm->size; distance++) {
+        const struct block block = block_of(all, rank_after(comm, distance));
+        schedule_copy_block(schedule, block, block_of_bytes(packed, block_bytes(block)));
+        packed = address_at(packed, block_bytes(block));
+    }
+}
+
+static never_inline int allgather_by_messages(struct block own, const struct blocks *all,
+                                              struct comm *comm, struct request_form form,
+                                              enum collective which, int algorithm)
+{
+    if (!algorithm || algorithm == ALLGATHER_STAGED)
+        algorithm = comm->size <= FEW_RANKS || comm_is_inter(comm) ? ALLGATHER_DIRECT
+                    : blocks_bytes(all, comm->size) <= BRUCK_BYTES ? ALLGATHER_BRUCK
+                                                                   : ALLGATHER_RING;
+    const struct blocks send = {
+        .buffer = own.start, .count = own.count, .type = own.type, .one_block = true};
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    if (algorithm == ALLGATHER_DIRECT)
+        plan_exchange(&schedule, &send, all);
+    else if (algorithm == ALLGATHER_RING)
+        plan_ring(&schedule, own, all);
+    else
+        plan_bruck(&schedule, own, all);
+    return launch_collective(&schedule, form, which, algorithm, block_bytes(own));
+}
+
+static always_inline int allgather(struct block own, const struct blocks *all, int64_t largest,
+                                   struct comm *comm, struct request_form form,
+                                   enum collective which)
+{
+    const struct block twin = comm_is_inter(comm) ? (struct block){0} : block_of(all, comm->rank);
+    TRY(check_own_buffer(comm, &own, twin, true, "sendbuf"));
+    if (own.start == MPI_IN_PLACE)
+        own = twin;
+    const int algorithm = algorithm_wanted(comm, which, form);
+    const bool staged = algorithm ? algorithm == ALLGATHER_STAGED : largest <= STAGED_BYTES;
+    struct board *board = staged ? board_for(comm, form, 0, algorithm) : NULL;
+    if (!board || largest > board->stage_bytes)
+        return allgather_by_messages(own, all, comm, form, which, algorithm);
+    RUNNING(comm, form, which, ALLGATHER_STAGED, block_bytes(own));
+    return staged_allgather(board, own, all);
+}
+
+int lu_allgather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
+                 int64_t recvcount, struct datatype *recvtype, struct comm *comm,
+                 struct request_form form)
+{
+    const struct blocks all = {.buffer = recvbuf, .count = recvcount, .type = recvtype};
+    return allgather(block_at(sendbuf, sendcount, sendtype), &all, recvcount * recvtype->size, comm,
+                     form, COLLECTIVE_allgather);
+}
+
+int lu_allgatherv(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
+                  const int64_t *recvcounts, const int64_t *displs, struct datatype *recvtype,
+                  struct comm *comm, struct request_form form)
+{
+    const struct blocks all = {
+        .buffer = recvbuf, .counts = recvcounts, .displacements = displs, .type = recvtype};
+    TRY(check_blocks(&all, comm->peer_count, "recvbuf"));
+    int64_t most = 0;
+    for (int peer = 0; peer < comm->peer_count; peer++)
+        most = max64(most, recvcounts[peer]);
+    return allgather(block_at(sendbuf, sendcount, sendtype), &all, most * recvtype->size, comm,
+                     form, COLLECTIVE_allgatherv);
+}
+
+int coll_allgather(struct comm *comm, const void *mine, void *all, int64_t bytes_each)
+{
+    struct datatype *byte = predefined(MPI_BYTE);
+    return lu_allgather(mine, bytes_each, byte, all, bytes_each, byte, comm, BLOCKING);
+}

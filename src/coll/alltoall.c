@@ -1,0 +1,136 @@
+// MPI_Alltoall and its v and w forms.
+#include "coll/coll_api.h"
+#include "coll/plans.h"
+#include "coll/staged.h"
+
+enum {
+    STAGED_BYTES = 16 << 10, // for each block; above it, one copy beats two
+    PEERS_AT_ONCE = 32,
+};
+
+_Static_assert((int)ALLTOALL_DIRECT == ALLTOALLV_DIRECT &&
+                   (int)ALLTOALL_DIRECT == ALLTOALLW_DIRECT &&
+                   (int)ALLTOALL_PAIRWISE == ALLTOALLV_PAIRWISE &&
+                   (int)ALLTOALL_PAIRWISE == ALLTOALLW_PAIRWISE,
+               "these share their algorithms");
+
+// In each turn everybody sends to the rank so far after it, so no rank is everybody's first. The
+// larger group of an intercommunicator sets the length of the circle.
+void plan_exchange(struct schedule *schedule, const struct blocks *send,
+                   const struct blocks *receive)
+{
+    const struct comm *comm = schedule->on;
+    const int circle = (int)max64(comm->size, comm->peer_count);
+    for (int turn = !comm_is_inter(comm); turn < circle; turn++) {
+        const int dest = (comm->rank + turn) % circle;
+        const int source = (comm->rank + circle - turn) % circle;
+        if (turn % PEERS_AT_ONCE == 0)
+            schedule_fence(schedule);
+        if (dest < comm->peer_count)
+            schedule_send_block(schedule, block_of(send, dest), dest);
+        if (source < comm->peer_count)
+            schedule_receive_block(schedule, block_of(receive, source), source);
+    }
+    if (!comm_is_inter(comm))
+        schedule_copy_block(schedule, block_of(receive, comm->rank), block_of(send, comm->rank));
+}
+
+// Two ranks meet in the turn that is their sum. In place, that needs room for only one block.
+static void plan_pairwise(struct schedule *schedule, const struct blocks *send,
+                          const struct blocks *receive)
+{
+    const struct comm *comm = schedule->comm;
+    int64_t largest = 0;
+    for (int peer = 0; send == receive && peer < comm->size; peer++)
+        largest = max64(largest, block_bytes(block_of(receive, peer)));
+    void *spare = largest ? schedule_allocate(schedule, largest) : NULL;
+    for (int turn = 0; turn < comm->size; turn++) {
+        const int peer = (turn + comm->size - comm->rank) % comm->size;
+        const struct block in = block_of(receive, peer);
+        struct block out = block_of(send, peer);
+        if (peer == comm->rank) {
+            schedule_copy_block(schedule, in, out);
+            continue;
+        }
+        if (send == receive) {
+            out = block_of_bytes(spare, block_bytes(in));
+            schedule_copy_block(schedule, out, in);
+        }
+        schedule_send_block(schedule, out, peer);
+        schedule_receive_block(schedule, in, peer);
+        schedule_fence(schedule);
+    }
+}
+
+// In place, `send` is `receive`.
+static never_inline int alltoall_by_messages(const struct blocks *send,
+                                             const struct blocks *receive, struct comm *comm,
+                                             struct request_form form, enum collective which)
+{
+    const bool pairwise =
+        send == receive || algorithm_wanted(comm, which, form) == ALLTOALL_PAIRWISE;
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    (pairwise ? plan_pairwise : plan_exchange)(&schedule, send, receive);
+    return launch_collective(&schedule, form, which, pairwise ? ALLTOALL_PAIRWISE : ALLTOALL_DIRECT,
+                             blocks_bytes(send, comm->peer_count));
+}
+
+int lu_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
+                int64_t recvcount, struct datatype *recvtype, struct comm *comm,
+                struct request_form form)
+{
+    struct block own = block_at(sendbuf, sendcount, sendtype);
+    TRY(check_own_buffer(comm, &own, block_at(recvbuf, recvcount, recvtype), true, "sendbuf"));
+    const struct blocks receive = {.buffer = recvbuf, .count = recvcount, .type = recvtype};
+    const struct blocks apart = {.buffer = sendbuf, .count = sendcount, .type = sendtype};
+    const struct blocks *send = own.start == MPI_IN_PLACE ? &receive : &apart;
+    const int64_t each = recvcount * recvtype->size;
+    const int algorithm = algorithm_wanted(comm, COLLECTIVE_alltoall, form);
+    const bool staged = algorithm ? algorithm == ALLTOALL_STAGED : each <= STAGED_BYTES;
+    struct board *board = staged ? board_for(comm, form, 0, algorithm) : NULL;
+    if (!board || each * comm->size > board->stage_bytes)
+        return alltoall_by_messages(send, &receive, comm, form, COLLECTIVE_alltoall);
+    RUNNING(comm, form, COLLECTIVE_alltoall, ALLTOALL_STAGED, each * comm->size);
+    return staged_alltoall(board, send, &receive);
+}
+
+// The same buffer may hold both sides' blocks, but not at the same places.
+static int alltoall_uneven(const struct blocks *send, const struct blocks *receive,
+                           struct comm *comm, struct request_form form, enum collective which)
+{
+    struct block own = {.start = MPI_IN_PLACE}, twin = {0};
+    TRY(check_blocks(receive, comm->peer_count, "recvbuf"));
+    if (send->buffer != MPI_IN_PLACE) {
+        TRY(check_blocks(send, comm->peer_count, "sendbuf"));
+        own = send->counts[0] ? block_of(send, 0) : twin;
+        twin = receive->counts[0] ? block_of(receive, 0) : twin;
+    }
+    TRY(check_own_buffer(comm, &own, twin, true, "sendbuf"));
+    return alltoall_by_messages(own.start == MPI_IN_PLACE ? receive : send, receive, comm, form,
+                                which);
+}
+
+int lu_alltoallv(const void *sendbuf, const int64_t *sendcounts, const int64_t *sdispls,
+                 struct datatype *sendtype, void *recvbuf, const int64_t *recvcounts,
+                 const int64_t *rdispls, struct datatype *recvtype, struct comm *comm,
+                 struct request_form form)
+{
+    const struct blocks send = {
+        .buffer = sendbuf, .counts = sendcounts, .displacements = sdispls, .type = sendtype};
+    const struct blocks receive = {
+        .buffer = recvbuf, .counts = recvcounts, .displacements = rdispls, .type = recvtype};
+    return alltoall_uneven(&send, &receive, comm, form, COLLECTIVE_alltoallv);
+}
+
+int lu_alltoallw(const void *sendbuf, const int64_t *sendcounts, const int64_t *sdispls,
+                 struct datatype *const *sendtypes, void *recvbuf, const int64_t *recvcounts,
+                 const int64_t *rdispls, struct datatype *const *recvtypes, struct comm *comm,
+                 struct request_form form)
+{
+    const struct blocks send = {
+        .buffer = sendbuf, .counts = sendcounts, .displacements = sdispls, .types = sendtypes};
+    const struct blocks receive = {
+        .buffer = recvbuf, .counts = recvcounts, .displacements = rdispls, .types = recvtypes};
+    return alltoall_uneven(&send, &receive, comm, form, COLLECTIVE_alltoallw);
+}

@@ -1,0 +1,69 @@
+// MPI_Barrier.
+#include "coll/board.h"
+#include "coll/coll.h"
+#include "coll/coll_api.h"
+#include "coll/plans.h"
+
+static void plan_signals(struct schedule *schedule, int dest, int source)
+{
+    schedule_send(schedule, NULL, 0, predefined(MPI_BYTE), dest);
+    schedule_receive(schedule, NULL, 0, predefined(MPI_BYTE), source);
+    schedule_fence(schedule);
+}
+
+static void plan_dissemination(struct schedule *schedule)
+{
+    const struct comm *comm = schedule->on;
+    for (int distance = 1; distance < comm->size; distance *= 2)
+        plan_signals(schedule, rank_after(comm, distance), rank_before(comm, distance));
+}
+
+void coll_plan_barrier(struct schedule *schedule)
+{
+    struct comm *comm = schedule->on;
+    schedule_fence(schedule);
+    if (!comm_is_inter(comm)) {
+        plan_dissemination(schedule);
+        return;
+    }
+    schedule->on = comm->local;
+    plan_dissemination(schedule);
+    schedule->on = comm;
+    if (comm->rank == 0)
+        plan_signals(schedule, 0, 0);
+    schedule->on = comm->local;
+    plan_bcast_binomial(schedule, block_of_bytes(NULL, 0), 0);
+    schedule->on = comm;
+    schedule_fence(schedule);
+}
+
+static never_inline int barrier_by_messages(struct comm *comm, struct request_form form)
+{
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    coll_plan_barrier(&schedule);
+    return launch_collective(&schedule, form, COLLECTIVE_barrier, BARRIER_DISSEMINATION, 0);
+}
+
+int lu_barrier(struct comm *comm, struct request_form form)
+{
+    int algorithm = algorithm_wanted(comm, COLLECTIVE_barrier, form);
+    struct board *board =
+        algorithm == BARRIER_DISSEMINATION ? NULL : board_for(comm, form, 0, algorithm);
+    if (!board)
+        return barrier_by_messages(comm, form);
+    if (!algorithm)
+        algorithm = comm->size <= FEW_RANKS ? BARRIER_FLAT : BARRIER_COMBINING;
+    RUNNING(comm, form, COLLECTIVE_barrier, algorithm, 0);
+    board_open(board, 0);
+    if (algorithm == BARRIER_FLAT)
+        board_meet_flat(board);
+    else
+        board_meet_in_tree(board, NULL);
+    return MPI_SUCCESS;
+}
+
+int coll_barrier(struct comm *comm)
+{
+    return lu_barrier(comm, BLOCKING);
+}

@@ -1,0 +1,102 @@
+// MPI_Bcast.
+#include "coll/coll.h"
+#include "coll/coll_api.h"
+#include "coll/plans.h"
+#include "coll/staged.h"
+
+enum {
+    SMALL_BYTES = 256,       // a further message costs the root less than a further hop
+    STAGED_BYTES = 16 << 10, // a meeting costs less than a message to each rank
+};
+
+void plan_bcast_binomial(struct schedule *schedule, struct block data, int root)
+{
+    const struct tree tree = tree_of(schedule->on, root);
+    if (tree.node) {
+        schedule_receive(schedule, data.start, data.count, data.type,
+                         tree_rank(tree, tree.node - tree.reach));
+        if (tree.reach > 1)
+            schedule_fence(schedule);
+    }
+    for (int reach = tree.reach / 2; reach; reach /= 2)
+        if (tree.node + reach < tree.size)
+            schedule_send(schedule, data.start, data.count, data.type,
+                          tree_rank(tree, tree.node + reach));
+}
+
+static void plan_linear(struct schedule *schedule, struct block data, int root)
+{
+    const struct comm *comm = schedule->on;
+    if (comm->rank != root)
+        schedule_receive_block(schedule, data, root);
+    for (int distance = 1; comm->rank == root && distance < comm->size; distance++)
+        schedule_send_block(schedule, data, rank_after(comm, distance));
+}
+
+static void plan_across(struct schedule *schedule, struct block data, int root)
+{
+    struct comm *comm = schedule->on;
+    if (root == MPI_ROOT)
+        schedule_send_block(schedule, data, 0);
+    if (root < 0)
+        return;
+    if (comm->rank == 0)
+        schedule_receive_block(schedule, data, root);
+    schedule_fence(schedule);
+    schedule->on = comm->local;
+    plan_bcast_binomial(schedule, data, 0);
+    schedule->on = comm;
+}
+
+static void plan_bcast(struct schedule *schedule, struct block data, int root, int algorithm)
+{
+    if (!block_bytes(data))
+        return;
+    if (comm_is_inter(schedule->on))
+        plan_across(schedule, data, root);
+    else if (algorithm == BCAST_LINEAR)
+        plan_linear(schedule, data, root);
+    else
+        plan_bcast_binomial(schedule, data, root);
+}
+
+static int choose_messages(const struct comm *comm, int64_t bytes)
+{
+    const bool linear = comm->size <= FEW_RANKS && bytes <= SMALL_BYTES && !comm_is_inter(comm);
+    return linear ? BCAST_LINEAR : BCAST_BINOMIAL;
+}
+
+void coll_plan_bcast(struct schedule *schedule, void *data, int64_t bytes, int root)
+{
+    schedule_fence(schedule);
+    plan_bcast(schedule, block_of_bytes(data, bytes), root, choose_messages(schedule->on, bytes));
+    schedule_fence(schedule);
+}
+
+int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, struct comm *comm,
+             struct request_form form)
+{
+    const struct block data = block_at(buffer, count, datatype);
+    const int64_t bytes = block_bytes(data);
+    int algorithm = algorithm_wanted(comm, COLLECTIVE_bcast, form);
+    // Two ranks do better to share one copy.
+    const bool staged =
+        algorithm ? algorithm == BCAST_STAGED : comm->size > 2 && bytes > STAGED_BYTES;
+    struct board *board =
+        staged && !comm_is_inter(comm) ? board_for(comm, form, bytes, algorithm) : NULL;
+    if (board) {
+        RUNNING(comm, form, COLLECTIVE_bcast, BCAST_STAGED, bytes);
+        return staged_bcast(board, data, root);
+    }
+    if (!algorithm || staged)
+        algorithm = choose_messages(comm, bytes);
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    plan_bcast(&schedule, data, root, algorithm);
+    return launch_collective(&schedule, form, COLLECTIVE_bcast, algorithm, bytes);
+}
+
+int coll_bcast(struct comm *comm, void *data, int64_t bytes, int root)
+{
+    return lu_bcast(data, bytes, predefined(MPI_BYTE), root, comm, BLOCKING);
+}

@@ -1,0 +1,72 @@
+// Copying and checking the buffers of a collective.
+#include "coll/blocks.h"
+
+int64_t blocks_bytes(const struct blocks *blocks, int count)
+{
+    if (!blocks->counts)
+        return count * blocks->count * blocks->type->size;
+    int64_t bytes = 0;
+    for (int i = 0; i < count; i++)
+        bytes += block_bytes(block_of(blocks, i));
+    return bytes;
+}
+
+int block_too_long(int64_t sent, int64_t room, int sender)
+{
+    return error_set(MPI_ERR_TRUNCATE,
+                     "rank %d sent %lld bytes, but the buffer here holds %lld; give counts and "
+                     "datatypes that agree on all ranks",
+                     sender, (long long)sent, (long long)room);
+}
+
+int block_copy(struct block to, struct block from, int sender)
+{
+    const int64_t sent = block_bytes(from), room = block_bytes(to), bytes = min64(sent, room);
+    if (bytes && to.type->dense && from.type->dense)
+        copy_bytes(type_start(to.type, to.start), type_start(from.type, from.start), bytes);
+    else if (bytes)
+        type_copy(to.start, to.type, from.start, from.type, bytes);
+    return sent > room ? block_too_long(sent, room, sender) : MPI_SUCCESS;
+}
+
+int check_block(const struct blocks *blocks, int i, const char *name)
+{
+    const struct block block = block_of(blocks, i);
+    if (!block.count)
+        return MPI_SUCCESS;
+    if (!block.type)
+        return error_set(MPI_ERR_TYPE,
+                         "block %d of %s has %lld items of MPI_DATATYPE_NULL; only an empty block "
+                         "needs no datatype",
+                         i, name, (long long)block.count);
+    if (!type_accepts_buffer(block.type, blocks->buffer ? blocks->buffer : block.start,
+                             block.count))
+        return error_set(MPI_ERR_BUFFER, "%s is %s; it must be the address of the blocks", name,
+                         blocks->buffer ? "MPI_IN_PLACE" : "NULL");
+    return MPI_SUCCESS;
+}
+
+int check_blocks(const struct blocks *blocks, int count, const char *name)
+{
+    if (blocks->types || (uintptr_t)blocks->buffer <= (uintptr_t)MPI_IN_PLACE)
+        for (int i = 0; i < count; i++)
+            TRY(check_block(blocks, i, name));
+    return MPI_SUCCESS;
+}
+
+int refuse_in_place(const struct comm *comm, const char *name)
+{
+    return error_set(
+        MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which %s; give it a buffer of its own", name,
+        comm_is_inter(comm) ? "has no meaning on an intercommunicator" : "only the root may give");
+}
+
+int refuse_overlap(const char *name)
+{
+    if (setting(alias_in_place))
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_BUFFER,
+                     "sendbuf and recvbuf name the same memory; give MPI_IN_PLACE as %s, or set "
+                     "LUCID_ALIAS_IN_PLACE=on to have it read so",
+                     name);
+}

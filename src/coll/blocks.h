@@ -1,0 +1,84 @@
+// The buffers of a collective: one block of items, or a block for each rank.
+#pragma once
+
+#include "core/comm.h"
+#include "core/span.h"
+#include "object/error.h"
+
+struct block {
+    void *start;
+    int64_t count;
+    struct datatype *type; // may be NULL if the count is 0
+};
+
+// An array, where given, overrides its scalar.
+struct blocks {
+    const void *buffer;
+    int64_t count;
+    const int64_t *counts;
+    struct datatype *type;
+    struct datatype *const *types;
+    const int64_t *displacements; // in bytes with `types`, and otherwise in items
+    bool one_block;               // all ranks get the same
+};
+
+static inline struct block block_at(const void *start, int64_t count, struct datatype *type)
+{
+    return (struct block){(void *)start, count, type};
+}
+
+static inline struct block block_of_bytes(const void *start, int64_t bytes)
+{
+    return block_at(start, bytes, predefined(MPI_BYTE));
+}
+
+static inline int64_t block_bytes(struct block block)
+{
+    return block.type ? block.count * block.type->size : 0;
+}
+
+static inline struct span block_span(struct block block)
+{
+    return block.type ? span_of(block.start, block.count, block.type) : (struct span){0};
+}
+
+static inline struct block block_of(const struct blocks *blocks, int i)
+{
+    const int64_t count = blocks->counts ? blocks->counts[i] : blocks->count;
+    const int64_t offset = blocks->displacements ? blocks->displacements[i]
+                           : blocks->one_block   ? 0
+                                                 : i * count;
+    if (blocks->types)
+        return block_at(address_at(blocks->buffer, offset), count, blocks->types[i]);
+    return block_at(address_at(blocks->buffer, offset * blocks->type->extent), count, blocks->type);
+}
+
+// Of the first so many.
+int64_t blocks_bytes(const struct blocks *blocks, int count);
+
+// Copies what fits. More than that is an error, which names the rank that sent it.
+int block_copy(struct block to, struct block from, int sender);
+int block_too_long(int64_t sent, int64_t room, int sender) rarely_called;
+
+// The checks that the tables cannot express. `name` is the argument's.
+int check_block(const struct blocks *blocks, int i, const char *name);
+int check_blocks(const struct blocks *blocks, int count, const char *name);
+
+int refuse_in_place(const struct comm *comm, const char *name) rarely_called;
+int refuse_overlap(const char *name) rarely_called;
+
+// Checks a rank's own buffer. `twin` is where the same data would be if the call were in place, and
+// `may` says whether it may be. With alias_in_place, a buffer equal to its twin becomes
+// MPI_IN_PLACE.
+static inline int check_own_buffer(const struct comm *comm, struct block *own, struct block twin,
+                                   bool may, const char *name)
+{
+    may &= !comm_is_inter(comm);
+    if (own->start == MPI_IN_PLACE)
+        return may ? MPI_SUCCESS : refuse_in_place(comm, name);
+    // Two datatypes can share an address and no byte, as they do at MPI_BOTTOM.
+    if (likely(own->start != twin.start) || !may || own->type != twin.type || !block_bytes(*own))
+        return MPI_SUCCESS;
+    own->start = MPI_IN_PLACE;
+    return refuse_overlap(name);
+}

@@ -1,0 +1,182 @@
+// MPI_Gather and MPI_Scatter, which are each other run backwards, and their v forms.
+#include "coll/coll_api.h"
+#include "coll/plans.h"
+#include "coll/roles.h"
+
+// A tree spares the root from dealing with each rank, at the price of copying blocks on the way.
+enum { TREE_RANKS = 4 * FEW_RANKS, TREE_BYTES = 1024 };
+
+struct rooted {
+    enum collective which;
+    bool gathers;
+    struct block own;
+    struct blocks all; // at the root
+    int root;
+};
+
+// Moves a block between us and a rank that is nearer to the root, or farther from it.
+static void plan_hop(struct schedule *schedule, const struct rooted *call, struct block block,
+                     int peer, bool peer_is_nearer)
+{
+    if (call->gathers == peer_is_nearer)
+        schedule_send_block(schedule, block, peer);
+    else
+        schedule_receive_block(schedule, block, peer);
+}
+
+static void plan_copy(struct schedule *schedule, const struct rooted *call, struct block nearer,
+                      struct block farther)
+{
+    schedule_copy_block(schedule, call->gathers ? nearer : farther,
+                        call->gathers ? farther : nearer);
+}
+
+static void plan_linear(struct schedule *schedule, const struct rooted *call)
+{
+    const struct comm *comm = schedule->comm;
+    if (!is_root(comm, call->root)) {
+        plan_hop(schedule, call, call->own, call->root, true);
+        return;
+    }
+    for (int peer = 0; peer < comm->peer_count; peer++)
+        if (peer != call->root)
+            plan_hop(schedule, call, block_of(&call->all, peer), peer, false);
+    if (has_own_block(comm, call->root, call->own.start))
+        plan_copy(schedule, call, block_of(&call->all, call->root), call->own);
+}
+
+// A node keeps the packed blocks of its subtree in one buffer, starting with its own.
+struct subtree {
+    struct tree tree;
+    char *packed;
+    int64_t each;
+};
+
+static struct block subtree_part(const struct subtree *ours, int first, int nodes)
+{
+    const int left = ours->tree.size - ours->tree.node - first;
+    return block_of_bytes(address_at(ours->packed, first * ours->each),
+                          max64(min64(nodes, left), 0) * ours->each);
+}
+
+static void plan_children(struct schedule *schedule, const struct rooted *call,
+                          const struct subtree *ours)
+{
+    const struct tree tree = ours->tree;
+    for (int reach = tree.reach / 2; reach; reach /= 2)
+        if (tree.node + reach < tree.size)
+            plan_hop(schedule, call, subtree_part(ours, reach, reach),
+                     tree_rank(tree, tree.node + reach), false);
+    if (tree.node)
+        plan_copy(schedule, call, subtree_part(ours, 0, 1), call->own);
+}
+
+// The root's parent is its own buffer, in which the nodes wrap around the end.
+static void plan_parent(struct schedule *schedule, const struct rooted *call,
+                        const struct subtree *ours)
+{
+    const struct tree tree = ours->tree;
+    if (tree.node) {
+        plan_hop(schedule, call, subtree_part(ours, 0, tree.reach),
+                 tree_rank(tree, tree.node - tree.reach), true);
+        return;
+    }
+    const int later = tree.size - 1 - tree.root;
+    struct block after = block_of(&call->all, tree.root + 1), before = block_of(&call->all, 0);
+    after.count *= later;
+    before.count *= tree.root;
+    plan_copy(schedule, call, after, subtree_part(ours, 1, later));
+    plan_copy(schedule, call, before, subtree_part(ours, 1 + later, tree.root));
+    if (call->own.start != MPI_IN_PLACE)
+        plan_copy(schedule, call, block_of(&call->all, tree.root), call->own);
+}
+
+static void plan_binomial(struct schedule *schedule, const struct rooted *call, int64_t each)
+{
+    struct subtree ours = {.tree = tree_of(schedule->comm, call->root), .each = each};
+    ours.packed = schedule_allocate(schedule, subtree_part(&ours, 0, ours.tree.reach).count);
+    (call->gathers ? plan_children : plan_parent)(schedule, call, &ours);
+    schedule_fence(schedule);
+    (call->gathers ? plan_parent : plan_children)(schedule, call, &ours);
+}
+
+static int check(const struct comm *comm, struct rooted *call)
+{
+    const bool at_root = is_root(comm, call->root);
+    if (at_root && call->all.counts)
+        TRY(check_blocks(&call->all, comm->peer_count, call->gathers ? "recvbuf" : "sendbuf"));
+    if (!is_leaf(comm, call->root))
+        return MPI_SUCCESS;
+    const struct block twin = at_root ? block_of(&call->all, call->root) : (struct block){0};
+    return check_own_buffer(comm, &call->own, twin, at_root, call->gathers ? "sendbuf" : "recvbuf");
+}
+
+_Static_assert((int)GATHER_LINEAR == SCATTER_LINEAR && (int)GATHER_LINEAR == GATHERV_LINEAR &&
+                   (int)GATHER_LINEAR == SCATTERV_LINEAR &&
+                   (int)GATHER_BINOMIAL == SCATTER_BINOMIAL,
+               "these share their algorithms");
+
+static int run(struct rooted *call, bool is_even, struct comm *comm, struct request_form form)
+{
+    TRY(check(comm, call));
+    const int root = call->root;
+    const int64_t each = root == MPI_ROOT ? 0
+                         : root == comm->rank && !comm_is_inter(comm)
+                             ? block_bytes(block_of(&call->all, root))
+                             : block_bytes(call->own);
+    int algorithm = algorithm_wanted(comm, call->which, form);
+    if (!algorithm) {
+        const bool tree =
+            is_even && !comm_is_inter(comm) && comm->size > TREE_RANKS && each <= TREE_BYTES;
+        algorithm = tree ? GATHER_BINOMIAL : GATHER_LINEAR;
+    }
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    if (algorithm == GATHER_BINOMIAL)
+        plan_binomial(&schedule, call, each);
+    else
+        plan_linear(&schedule, call);
+    return launch_collective(&schedule, form, call->which, algorithm, each);
+}
+
+int lu_gather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
+              int64_t recvcount, struct datatype *recvtype, int root, struct comm *comm,
+              struct request_form form)
+{
+    const struct blocks all = {.buffer = recvbuf, .count = recvcount, .type = recvtype};
+    struct rooted call = {COLLECTIVE_gather, true, block_at(sendbuf, sendcount, sendtype), all,
+                          root};
+    return run(&call, true, comm, form);
+}
+
+int lu_gatherv(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
+               const int64_t *recvcounts, const int64_t *displs, struct datatype *recvtype,
+               int root, struct comm *comm, struct request_form form)
+{
+    const struct blocks all = {
+        .buffer = recvbuf, .counts = recvcounts, .displacements = displs, .type = recvtype};
+    struct rooted call = {COLLECTIVE_gatherv, true, block_at(sendbuf, sendcount, sendtype), all,
+                          root};
+    return run(&call, false, comm, form);
+}
+
+int lu_scatter(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
+               int64_t recvcount, struct datatype *recvtype, int root, struct comm *comm,
+               struct request_form form)
+{
+    const struct blocks all = {.buffer = sendbuf, .count = sendcount, .type = sendtype};
+    struct rooted call = {COLLECTIVE_scatter, false, block_at(recvbuf, recvcount, recvtype), all,
+                          root};
+    return run(&call, true, comm, form);
+}
+
+int lu_scatterv(const void *sendbuf, const int64_t *sendcounts, const int64_t *displs,
+                struct datatype *sendtype, void *recvbuf, int64_t recvcount,
+                struct datatype *recvtype, int root, struct comm *comm, struct request_form form)
+{
+    const struct blocks all = {
+        .buffer = sendbuf, .counts = sendcounts, .displacements = displs, .type = sendtype};
+    struct rooted call = {COLLECTIVE_scatterv, false, block_at(recvbuf, recvcount, recvtype), all,
+                          root};
+    return run(&call, false, comm, form);
+}

@@ -1,0 +1,52 @@
+// Parts of schedules that several collectives share. Each works on the ranks of schedule->on.
+#pragma once
+
+#include "coll/choice.h"
+#include "coll/reduction.h"
+
+// A binomial tree. Its nodes are the ranks, counted on from the root.
+struct tree {
+    int size, root;
+    int node;  // ours
+    int reach; // our children are `node` plus each smaller power of two; our parent, minus this
+};
+
+static inline struct tree tree_of(const struct comm *comm, int root)
+{
+    const int node = comm->rank - root + (comm->rank < root ? comm->size : 0);
+    return (struct tree){comm->size, root, node,
+                         node ? node & -node : 1 << log2_ceiling(comm->size)};
+}
+
+static inline int tree_rank(struct tree tree, int node)
+{
+    return node + tree.root - (node + tree.root >= tree.size ? tree.size : 0);
+}
+
+// The ranks that lie so far after ours, and before, around the circle.
+static inline int rank_after(const struct comm *comm, int distance)
+{
+    return comm->rank + distance - (comm->rank + distance >= comm->size ? comm->size : 0);
+}
+
+static inline int rank_before(const struct comm *comm, int distance)
+{
+    return rank_after(comm, comm->size - distance);
+}
+
+// On an intracommunicator. It sends even an empty block.
+void plan_bcast_binomial(struct schedule *schedule, struct block data, int root);
+
+// Exchanges blocks with every peer, and copies our own unless it is there already.
+void plan_exchange(struct schedule *schedule, const struct blocks *send,
+                   const struct blocks *receive);
+
+// The root that stands for all ranks.
+enum { EVERY_RANK = -1 };
+
+// Partners exchange whole operands; or, for large ones, halves, which they then gather again.
+void plan_reduce_whole(struct schedule *schedule, const struct reduction *reduction, int root);
+void plan_reduce_halving(struct schedule *schedule, const struct reduction *reduction, int root);
+
+// Reduces over the local group into spare memory of its rank 0. Elsewhere the block is empty.
+struct block plan_reduce_locally(struct schedule *schedule, const struct reduction *reduction);

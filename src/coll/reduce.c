@@ -1,0 +1,127 @@
+// MPI_Reduce and MPI_Allreduce.
+#include "coll/coll.h"
+#include "coll/coll_api.h"
+#include "coll/plans.h"
+#include "coll/roles.h"
+#include "coll/staged.h"
+
+enum {
+    FLAT_BYTES = 16 << 10,     // that each rank reads from all others together
+    COMBINING_BYTES = 4 << 10, // above it, one rank combining for many is too slow
+    HALVING_BYTES = 64 << 10,
+    SLICED_REDUCE_BYTES = 16 << 10, // below it, ranks gain by not waiting for the root
+};
+
+static bool suits_a_board(const struct reduction *reduction, const struct comm *comm)
+{
+    return !comm_is_inter(comm) && reduction->type == reduction->type->basic && reduction->count;
+}
+
+static void plan_reduce_across(struct schedule *schedule, const struct reduction *reduction,
+                               int root)
+{
+    if (root == MPI_ROOT)
+        schedule_receive_block(schedule,
+                               block_at(reduction->result, reduction->count, reduction->type), 0);
+    else if (root != MPI_PROC_NULL)
+        schedule_send_block(schedule, plan_reduce_locally(schedule, reduction), root);
+}
+
+int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,
+              struct op *op, int root, struct comm *comm, struct request_form form)
+{
+    struct reduction reduction = {sendbuf, is_root(comm, root) ? recvbuf : NULL, count, datatype,
+                                  op};
+    if (is_leaf(comm, root))
+        TRY(reduction_settle(&reduction, comm, is_root(comm, root)));
+    const int64_t bytes = reduction_bytes(&reduction);
+    int algorithm = algorithm_wanted(comm, COLLECTIVE_reduce, form);
+    const bool sliced = algorithm ? algorithm == REDUCE_SLICES : bytes > SLICED_REDUCE_BYTES;
+    struct board *board =
+        sliced && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, algorithm) : NULL;
+    if (board) {
+        RUNNING(comm, form, COLLECTIVE_reduce, REDUCE_SLICES, bytes);
+        return staged_reduce_in_slices(board, &reduction);
+    }
+    if (!algorithm || sliced)
+        algorithm =
+            bytes > HALVING_BYTES && !comm_is_inter(comm) ? REDUCE_HALVING : REDUCE_BINOMIAL;
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    if (comm_is_inter(comm))
+        plan_reduce_across(&schedule, &reduction, root);
+    else if (algorithm == REDUCE_HALVING)
+        plan_reduce_halving(&schedule, &reduction, root);
+    else
+        plan_reduce_whole(&schedule, &reduction, root);
+    return launch_collective(&schedule, form, COLLECTIVE_reduce, algorithm, bytes);
+}
+
+static void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction)
+{
+    struct comm *comm = schedule->comm;
+    const struct block result = block_at(reduction->result, reduction->count, reduction->type);
+    schedule_send_block(schedule, plan_reduce_locally(schedule, reduction), 0);
+    if (comm->rank == 0)
+        schedule_receive_block(schedule, result, 0);
+    schedule_fence(schedule);
+    schedule->on = comm->local;
+    plan_bcast_binomial(schedule, result, 0);
+}
+
+static never_inline int allreduce_by_messages(const struct reduction *reduction, struct comm *comm,
+                                              struct request_form form, int algorithm)
+{
+    const int64_t bytes = reduction_bytes(reduction);
+    if (algorithm != ALLREDUCE_DOUBLING && algorithm != ALLREDUCE_HALVING)
+        algorithm =
+            bytes > HALVING_BYTES && !comm_is_inter(comm) ? ALLREDUCE_HALVING : ALLREDUCE_DOUBLING;
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    if (comm_is_inter(comm))
+        plan_allreduce_across(&schedule, reduction);
+    else if (algorithm == ALLREDUCE_HALVING)
+        plan_reduce_halving(&schedule, reduction, EVERY_RANK);
+    else
+        plan_reduce_whole(&schedule, reduction, EVERY_RANK);
+    return launch_collective(&schedule, form, COLLECTIVE_allreduce, algorithm, bytes);
+}
+
+static int choose_on_board(const struct board *board, int64_t bytes, int wanted)
+{
+    const int size = board->comm->size;
+    if (bytes > board->stage_bytes)
+        return ALLREDUCE_SLICES;
+    if (wanted)
+        return wanted;
+    if (size <= FEW_RANKS && bytes * (size - 1) <= FLAT_BYTES)
+        return ALLREDUCE_FLAT;
+    return bytes <= COMBINING_BYTES ? ALLREDUCE_COMBINING : ALLREDUCE_SLICES;
+}
+
+int lu_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,
+                 struct op *op, struct comm *comm, struct request_form form)
+{
+    struct reduction reduction = {sendbuf, recvbuf, count, datatype, op};
+    TRY(reduction_settle(&reduction, comm, true));
+    const int64_t bytes = count * datatype->size;
+    const int wanted = algorithm_wanted(comm, COLLECTIVE_allreduce, form);
+    const bool staged = wanted != ALLREDUCE_DOUBLING && wanted != ALLREDUCE_HALVING;
+    struct board *board =
+        staged && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, wanted) : NULL;
+    if (!board)
+        return allreduce_by_messages(&reduction, comm, form, wanted);
+    const int algorithm = choose_on_board(board, count * datatype->extent, wanted);
+    RUNNING(comm, form, COLLECTIVE_allreduce, algorithm, bytes);
+    if (algorithm == ALLREDUCE_FLAT)
+        return staged_reduce_flat(board, &reduction);
+    if (algorithm == ALLREDUCE_COMBINING)
+        return staged_reduce_in_tree(board, &reduction);
+    return staged_reduce_in_slices(board, &reduction);
+}
+
+int coll_allreduce(struct comm *comm, const void *mine, void *result, int64_t count,
+                   MPI_Datatype type, MPI_Op op)
+{
+    return lu_allreduce(mine, result, count, predefined(type), predefined(op), comm, BLOCKING);
+}

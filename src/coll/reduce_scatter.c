@@ -1,0 +1,142 @@
+// MPI_Reduce_scatter and MPI_Reduce_scatter_block.
+#include "coll/coll_api.h"
+#include "coll/order.h"
+#include "coll/plans.h"
+
+// Below this for each rank, a message from everybody to everybody costs more than a tree.
+enum { DIRECT_BYTES = 1024 };
+
+_Static_assert((int)REDUCE_SCATTER_DIRECT == REDUCE_SCATTER_BLOCK_DIRECT &&
+                   (int)REDUCE_SCATTER_TREE == REDUCE_SCATTER_BLOCK_TREE,
+               "these share their algorithms");
+
+// The ranks' shares of a buffer, one after the other.
+static struct blocks shares_of(struct schedule *schedule, const void *buffer, struct blocks shares)
+{
+    const int size = schedule->comm->size;
+    int64_t *starts = shares.counts ? schedule_allocate(schedule, size * sizeof *starts) : NULL;
+    for (int rank = 0; starts && rank < size; rank++)
+        starts[rank] = rank ? starts[rank - 1] + shares.counts[rank - 1] : 0;
+    shares.buffer = buffer;
+    shares.displacements = starts;
+    return shares;
+}
+
+// The operands of our share: one block for each rank, though ours may lie elsewhere.
+struct gathered {
+    struct schedule *schedule;
+    struct op *op;
+    struct blocks blocks;
+    const void *own;
+};
+
+// Returns where the value over these ranks is: at `out` if that is given.
+static const void *plan_fold(const struct gathered *all, int first, int end, void *out)
+{
+    const struct comm *comm = all->schedule->comm;
+    const struct block last = block_of(&all->blocks, end - 1);
+    if (end - first == 1)
+        return first == comm->rank ? all->own : last.start;
+    const int middle = order_middle(order_of(comm->size), first, end);
+    const void *left = plan_fold(all, first, middle, NULL);
+    const void *right = plan_fold(all, middle, end, NULL);
+    out = end - first == comm->size ? out : last.start;
+    schedule_combine(all->schedule, all->op, left, right, out, last.count, last.type);
+    return out;
+}
+
+static void plan_direct(struct schedule *schedule, const struct reduction *reduction,
+                        struct blocks shares)
+{
+    const struct comm *comm = schedule->comm;
+    const struct blocks send = shares_of(schedule, reduction->own, shares);
+    const struct block own = block_of(&send, comm->rank);
+    struct gathered all = {schedule,
+                           reduction->op,
+                           {.buffer = schedule_buffer(schedule, own.count * comm->size, own.type),
+                            .count = own.count,
+                            .type = own.type},
+                           own.start};
+    for (int distance = 1; distance < comm->size; distance++) {
+        const int dest = rank_after(comm, distance), source = rank_before(comm, distance);
+        schedule_send_block(schedule, block_of(&send, dest), dest);
+        schedule_receive_block(schedule, block_of(&all.blocks, source), source);
+    }
+    if (reduction->own == reduction->result) { // in place, the result may overlap our operand
+        schedule_copy_block(schedule, block_of(&all.blocks, comm->rank), own);
+        all.own = block_of(&all.blocks, comm->rank).start;
+    }
+    schedule_fence(schedule);
+    const void *value = plan_fold(&all, 0, comm->size, reduction->result);
+    schedule_copy(schedule, reduction->result, own.count, own.type, value, own.count, own.type);
+}
+
+// Rank 0 gets the whole result, from the other group if there is one, and deals it out.
+static void plan_tree(struct schedule *schedule, const struct reduction *reduction,
+                      struct blocks shares)
+{
+    struct comm *comm = schedule->comm;
+    struct block whole = plan_reduce_locally(schedule, reduction);
+    if (comm_is_inter(comm)) {
+        schedule_send_block(schedule, whole, 0);
+        whole.start = schedule_buffer(schedule, whole.count, whole.type);
+        schedule_receive_block(schedule, whole, 0);
+        schedule_fence(schedule);
+        schedule->on = comm->local;
+    }
+    const struct blocks all = shares_of(schedule, whole.start, shares);
+    const struct block result =
+        block_at(reduction->result, block_of(&all, comm->rank).count, reduction->type);
+    if (comm->rank != 0) {
+        schedule_receive_block(schedule, result, 0);
+        return;
+    }
+    for (int rank = 1; rank < comm->size; rank++)
+        schedule_send_block(schedule, block_of(&all, rank), rank);
+    schedule_copy_block(schedule, result, block_of(&all, 0));
+}
+
+static int reduce_scatter(struct reduction reduction, struct blocks shares, struct comm *comm,
+                          struct request_form form, enum collective which)
+{
+    TRY(reduction_settle(&reduction, comm, true));
+    const int64_t bytes = reduction_bytes(&reduction);
+    int algorithm = algorithm_wanted(comm, which, form);
+    if (!algorithm) {
+        const bool small = comm->size > FEW_RANKS && bytes < (int64_t)DIRECT_BYTES * comm->size;
+        algorithm = small || comm_is_inter(comm) ? REDUCE_SCATTER_TREE : REDUCE_SCATTER_DIRECT;
+    }
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    (algorithm == REDUCE_SCATTER_TREE ? plan_tree : plan_direct)(&schedule, &reduction, shares);
+    return launch_collective(&schedule, form, which, algorithm, bytes);
+}
+
+int lu_reduce_scatter_block(const void *sendbuf, void *recvbuf, int64_t recvcount,
+                            struct datatype *datatype, struct op *op, struct comm *comm,
+                            struct request_form form)
+{
+    return reduce_scatter(
+        (struct reduction){sendbuf, recvbuf, recvcount * comm->size, datatype, op},
+        (struct blocks){.count = recvcount, .type = datatype}, comm, form,
+        COLLECTIVE_reduce_scatter_block);
+}
+
+int lu_reduce_scatter(const void *sendbuf, void *recvbuf, const int64_t *recvcounts,
+                      struct datatype *datatype, struct op *op, struct comm *comm,
+                      struct request_form form)
+{
+    int64_t count = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        count += recvcounts[rank];
+    const bool in_place = sendbuf == MPI_IN_PLACE;
+    const int64_t room = in_place ? count : recvcounts[comm->rank];
+    if (!in_place)
+        TRY(check_block(&(struct blocks){.buffer = sendbuf, .count = count, .type = datatype}, 0,
+                        "sendbuf"));
+    TRY(check_block(&(struct blocks){.buffer = recvbuf, .count = room, .type = datatype}, 0,
+                    "recvbuf"));
+    return reduce_scatter((struct reduction){sendbuf, recvbuf, count, datatype, op},
+                          (struct blocks){.counts = recvcounts, .type = datatype}, comm, form,
+                          COLLECTIVE_reduce_scatter);
+}

@@ -1,0 +1,105 @@
+// MPI_Scan and MPI_Exscan. In each step a rank passes on its value over the ranks up to itself, and
+// so doubles how far back its own reaches.
+#include "coll/coll_api.h"
+#include "coll/plans.h"
+
+struct scanning {
+    struct schedule *schedule;
+    const struct reduction *reduction;
+    const void *through_us; // the value that we pass on
+    void *incoming, *spare;
+};
+
+static struct block items(const struct scanning *scan, const void *start)
+{
+    return block_at(start, scan->reduction->count, scan->reduction->type);
+}
+
+static void *lazy_buffer(const struct scanning *scan, void **buffer)
+{
+    if (!*buffer)
+        *buffer = schedule_buffer(scan->schedule, scan->reduction->count, scan->reduction->type);
+    return *buffer;
+}
+
+static void combine(const struct scanning *scan, const void *left, const void *right, void *out)
+{
+    const struct reduction *reduction = scan->reduction;
+    schedule_combine(scan->schedule, reduction->op, left, right, out, reduction->count,
+                     reduction->type);
+}
+
+// Returns whether anything comes in, at `to`.
+static bool plan_step(struct scanning *scan, int distance, void **to)
+{
+    const struct comm *comm = scan->schedule->comm;
+    if (comm->rank + distance < comm->size)
+        schedule_send_block(scan->schedule, items(scan, scan->through_us), comm->rank + distance);
+    if (comm->rank < distance)
+        return false;
+    schedule_receive_block(scan->schedule,
+                           items(scan, to ? lazy_buffer(scan, to) : scan->reduction->result),
+                           comm->rank - distance);
+    schedule_fence(scan->schedule);
+    return true;
+}
+
+static void plan_scan(struct scanning *scan)
+{
+    void *result = scan->reduction->result;
+    for (int distance = 1; distance < scan->schedule->comm->size; distance *= 2) {
+        if (plan_step(scan, distance, &scan->incoming)) {
+            combine(scan, scan->incoming, scan->through_us, result);
+            scan->through_us = result;
+        }
+    }
+    schedule_copy_block(scan->schedule, items(scan, result), items(scan, scan->through_us));
+}
+
+static void plan_exscan(struct scanning *scan)
+{
+    const struct comm *comm = scan->schedule->comm;
+    void *result = scan->reduction->result;
+    for (int distance = 1; distance < comm->size; distance *= 2) {
+        const bool lands_in_result = distance == 1 && scan->through_us != result;
+        if (!plan_step(scan, distance, lands_in_result ? NULL : &scan->incoming))
+            continue;
+        const void *incoming = lands_in_result ? result : scan->incoming;
+        if (comm->rank + 2 * (int64_t)distance < comm->size) {
+            combine(scan, incoming, scan->through_us, lazy_buffer(scan, &scan->spare));
+            scan->through_us = scan->spare;
+        }
+        if (distance == 1)
+            schedule_copy_block(scan->schedule, items(scan, result), items(scan, incoming));
+        else
+            combine(scan, incoming, result, result);
+    }
+}
+
+static int run(struct reduction reduction, struct comm *comm, struct request_form form,
+               enum collective which)
+{
+    const bool exclusive = which == COLLECTIVE_exscan;
+    TRY(reduction_settle(&reduction, comm, true));
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    (exclusive ? plan_exscan : plan_scan)(&(struct scanning){
+        .schedule = &schedule, .reduction = &reduction, .through_us = reduction.own});
+    return launch_collective(&schedule, form, which,
+                             exclusive ? (int)EXSCAN_DOUBLING : SCAN_DOUBLING,
+                             reduction_bytes(&reduction));
+}
+
+int lu_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,
+            struct op *op, struct comm *comm, struct request_form form)
+{
+    return run((struct reduction){sendbuf, recvbuf, count, datatype, op}, comm, form,
+               COLLECTIVE_scan);
+}
+
+int lu_exscan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,
+              struct op *op, struct comm *comm, struct request_form form)
+{
+    return run((struct reduction){sendbuf, recvbuf, count, datatype, op}, comm, form,
+               COLLECTIVE_exscan);
+}

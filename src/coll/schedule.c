@@ -1,0 +1,142 @@
+// Writing a schedule: its steps and its memory.
+#include "coll/schedule.h"
+
+#include <stdlib.h>
+
+struct schedule_memory {
+    struct schedule_memory *next;
+    max_align_t bytes[];
+};
+
+static rarely_called bool grow(struct schedule *schedule)
+{
+    const bool is_first = schedule->steps == schedule->first_steps;
+    struct step *steps =
+        reallocarray(is_first ? NULL : schedule->steps, 2 * schedule->capacity, sizeof *steps);
+    if (!steps) {
+        schedule->out_of_memory = true;
+        return false;
+    }
+    if (is_first)
+        memcpy(steps, schedule->first_steps, sizeof schedule->first_steps);
+    schedule->steps = steps;
+    schedule->capacity *= 2;
+    return true;
+}
+
+// A schedule that has run out of memory is never launched, so any step will do to write on.
+static always_inline struct step *add(struct schedule *schedule, int kind, struct block block)
+{
+    if (unlikely(schedule->count == schedule->capacity) && !grow(schedule))
+        schedule->count--;
+    struct step *step = &schedule->steps[schedule->count++];
+    step->kind = kind;
+    step->block = block;
+    return step;
+}
+
+static void add_transfer(struct schedule *schedule, int kind, struct block block, int peer)
+{
+    if (peer == MPI_PROC_NULL)
+        return;
+    struct step *step = add(schedule, kind, block);
+    step->is_local = schedule->on != schedule->comm;
+    step->peer = peer;
+}
+
+void schedule_send(struct schedule *schedule, const void *buffer, int64_t count,
+                   struct datatype *type, int dest)
+{
+    add_transfer(schedule, STEP_SEND, block_at(buffer, count, type), dest);
+}
+
+void schedule_receive(struct schedule *schedule, void *buffer, int64_t count, struct datatype *type,
+                      int source)
+{
+    add_transfer(schedule, STEP_RECEIVE, block_at(buffer, count, type), source);
+}
+
+void schedule_send_block(struct schedule *schedule, struct block block, int dest)
+{
+    if (block_bytes(block))
+        add_transfer(schedule, STEP_SEND, block, dest);
+}
+
+void schedule_receive_block(struct schedule *schedule, struct block block, int source)
+{
+    if (block_bytes(block))
+        add_transfer(schedule, STEP_RECEIVE, block, source);
+}
+
+void schedule_fence(struct schedule *schedule)
+{
+    if (schedule->count && schedule->steps[schedule->count - 1].kind != STEP_FENCE)
+        add(schedule, STEP_FENCE, (struct block){0});
+}
+
+void schedule_copy_block(struct schedule *schedule, struct block to, struct block from)
+{
+    if (block_bytes(from) && (to.start != from.start || to.type != from.type))
+        add(schedule, STEP_COPY, to)->from = from;
+}
+
+void schedule_copy(struct schedule *schedule, void *to, int64_t to_count, struct datatype *to_type,
+                   const void *from, int64_t from_count, struct datatype *from_type)
+{
+    schedule_copy_block(schedule, block_at(to, to_count, to_type),
+                        block_at(from, from_count, from_type));
+}
+
+void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,
+                      void *out, int64_t count, struct datatype *type)
+{
+    if (!count)
+        return;
+    struct step *step = add(schedule, STEP_COMBINE, block_at(out, count, type));
+    step->op = op;
+    step->left = left;
+    step->right = right;
+}
+
+void schedule_call(struct schedule *schedule, int (*function)(void *argument), void *argument)
+{
+    struct step *step = add(schedule, STEP_CALL, (struct block){0});
+    step->function = function;
+    step->argument = argument;
+}
+
+void *schedule_allocate(struct schedule *schedule, int64_t bytes)
+{
+    struct schedule_memory *memory = malloc(sizeof *memory + bytes);
+    if (!memory) {
+        schedule->out_of_memory = true;
+        return NULL;
+    }
+    memory->next = schedule->memory;
+    schedule->memory = memory;
+    return memory->bytes;
+}
+
+// An operation of the program may touch whole extents, gaps included, and may count on alignment.
+void *schedule_buffer(struct schedule *schedule, int64_t count, const struct datatype *type)
+{
+    const int64_t last = (count - 1) * type->extent;
+    const int64_t start = min64(type->true_lb, min64(type->lb, type->lb + type->extent));
+    const bool bounds_are_near = type->true_lb - start <= llabs(type->extent);
+    const int64_t low = min64(last, 0) + (bounds_are_near ? start : type->true_lb);
+    const int64_t high =
+        max64(last, 0) + type->true_lb + max64(type->true_extent, llabs(type->extent));
+    const int64_t aligned_low = low & -(int64_t) _Alignof(max_align_t);
+    char *memory = schedule_allocate(schedule, count ? high - aligned_low : 0);
+    return memory ? address_at(memory, -aligned_low) : NULL;
+}
+
+void schedule_discard(struct schedule *schedule)
+{
+    for (struct schedule_memory *memory = schedule->memory, *next; memory; memory = next) {
+        next = memory->next;
+        free(memory);
+    }
+    if (schedule->steps != schedule->first_steps)
+        free(schedule->steps);
+}
