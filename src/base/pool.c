@@ -39,9 +39,25 @@ static struct pool_slot *make_slot(struct pool *pool)
     return slot;
 }
 
+static void enter(struct pool *pool)
+{
+    if (pool->for_any_thread)
+        lock_acquire_always(&pool->lock);
+    else
+        lock_acquire(&pool->lock);
+}
+
+static void leave(struct pool *pool)
+{
+    if (pool->for_any_thread)
+        lock_release_always(&pool->lock);
+    else
+        lock_release(&pool->lock);
+}
+
 void *pool_take(struct pool *pool)
 {
-    lock_acquire(&pool->lock);
+    enter(pool);
     struct pool_slot *slot = pool->first_free;
     if (slot) {
         pool->first_free = slot->next_free;
@@ -50,7 +66,7 @@ void *pool_take(struct pool *pool)
         slot = make_slot(pool);
     }
     add_relaxed(&pool->taken, slot != NULL);
-    lock_release(&pool->lock);
+    leave(pool);
     return slot;
 }
 
@@ -58,11 +74,11 @@ void pool_give(struct pool *pool, void *memory)
 {
     struct pool_slot *slot = memory;
     ASAN_POISON_MEMORY_REGION(slot + 1, pool->slot_size - sizeof *slot);
-    lock_acquire(&pool->lock);
+    enter(pool);
     slot->next_free = pool->first_free;
     pool->first_free = slot;
     add_relaxed(&pool->taken, -1);
-    lock_release(&pool->lock);
+    leave(pool);
 }
 
 void *pool_at(struct pool *pool, int index)

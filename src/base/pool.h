@@ -17,6 +17,7 @@ enum { POOL_CHUNKS = 26, POOL_CACHE_LIMIT = 256 };
 
 struct pool {
     size_t slot_size;
+    bool for_any_thread; // threads may use it at once, whatever MPI's thread level
     struct lock lock;
     struct pool_slot *first_free;
     _Atomic int made;          // slots handed out at least once

@@ -26,7 +26,7 @@ static void destroy(struct object *object)
 }
 
 struct object_class session_class =
-    OBJECT_CLASS(struct session, "session", .destroy = destroy,
+    OBJECT_CLASS(struct session, "session", .destroy = destroy, .pool.for_any_thread = true,
                  .errhandler_offset = offsetof(struct session, errhandler));
 
 // A library that opens a session cannot know what other threads do, hence the default.

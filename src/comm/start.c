@@ -9,6 +9,7 @@
 #include "core/progress.h"
 #include "core/send_buffer.h"
 #include "object/scoped.h"
+#include "tool/settings.h"
 
 #include <pthread.h>
 
@@ -44,6 +45,9 @@ static int start_once(void)
     if (problem)
         return error_set(MPI_ERR_OTHER, "%s", problem);
     fatal_join_job(boot.rank, boot_abort);
+    problem = settings_freeze(boot.rank == 0);
+    if (problem)
+        return error_set(MPI_ERR_OTHER, "%s", problem);
     universe_size = (int)max64(boot.cpus, boot.size + 1);
     return environment_describe(predefined(MPI_INFO_ENV), 0, NULL);
 }

@@ -13,7 +13,8 @@ struct errhandler {
     struct callback function;
 };
 
-struct object_class errhandler_class = OBJECT_CLASS(struct errhandler, "error handler");
+struct object_class errhandler_class =
+    OBJECT_CLASS(struct errhandler, "error handler", .pool.for_any_thread = true);
 
 MPI_Errhandler (*errhandler_initial)(void);
 

@@ -48,21 +48,21 @@ int error_class_of(int code)
 {
     if (predefined_meaning(code))
         return code;
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     const struct added *entry = find_added(code);
     const int class = entry ? entry->class : -1;
-    lock_release(&lock);
+    lock_release_always(&lock);
     return class;
 }
 
 // Copies the program's string for a code that it added.
 static bool added_text(int code, char text[MPI_MAX_ERROR_STRING])
 {
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     const struct added *entry = find_added(code);
     if (entry)
         snprintf(text, MPI_MAX_ERROR_STRING, "%s", entry->text ? entry->text : "");
-    lock_release(&lock);
+    lock_release_always(&lock);
     return entry != NULL;
 }
 
@@ -182,19 +182,19 @@ static int remove_added(int code, bool is_class)
 
 static int unlock_with(int outcome)
 {
-    lock_release(&lock);
+    lock_release_always(&lock);
     return outcome;
 }
 
 int lu_add_error_class(int *errorclass)
 {
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     return unlock_with(add_class(errorclass));
 }
 
 int lu_add_error_code(int errorclass, int *errorcode)
 {
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     return unlock_with(add_code(errorclass, errorcode));
 }
 
@@ -203,18 +203,18 @@ int lu_add_error_string(int errorcode, const char *string)
     if (strlen(string) >= MPI_MAX_ERROR_STRING)
         return error_set(MPI_ERR_ARG, "string has %zu characters; it must have at most %d",
                          strlen(string), MPI_MAX_ERROR_STRING - 1);
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     return unlock_with(set_text(errorcode, string));
 }
 
 int lu_remove_error_string(int errorcode)
 {
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     return unlock_with(set_text(errorcode, NULL));
 }
 
 int lu_remove_error(int code, int is_class)
 {
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     return unlock_with(remove_added(code, is_class));
 }

@@ -26,7 +26,8 @@ static void destroy(struct object *object)
     free(info->entries);
 }
 
-struct object_class info_class = OBJECT_CLASS(struct info, "info object", .destroy = destroy);
+struct object_class info_class =
+    OBJECT_CLASS(struct info, "info object", .destroy = destroy, .pool.for_any_thread = true);
 
 // It is empty until MPI starts.
 before_main static void predefine_environment(void)
@@ -88,9 +89,9 @@ int info_set(struct info *info, const char *key, const char *value)
         return error_set(MPI_ERR_INFO_VALUE,
                          "the value of \"%s\" has %zu characters; it must have at most %d", key,
                          strlen(value), MPI_MAX_INFO_VAL - 1);
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     const int error = store(info, key, value);
-    lock_release(&lock);
+    lock_release_always(&lock);
     return error;
 }
 
@@ -109,10 +110,10 @@ int info_set_number(struct info *info, const char *key, int64_t value)
 int info_merge(struct info *to, const struct info *from)
 {
     int error = MPI_SUCCESS;
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     for (int i = 0; from && i < from->count && !error; i++)
         error = store(to, from->entries[i], value_of(from->entries[i]));
-    lock_release(&lock);
+    lock_release_always(&lock);
     return error;
 }
 
@@ -131,12 +132,12 @@ bool info_get(const struct info *info, const char *key, char value[MPI_MAX_INFO_
 {
     if (!info)
         return false;
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     const int place = place_of(info, key);
     const bool found = place < info->count;
     if (found)
         snprintf(value, MPI_MAX_INFO_VAL, "%s", value_of(info->entries[place]));
-    lock_release(&lock);
+    lock_release_always(&lock);
     return found;
 }
 
@@ -211,7 +212,7 @@ int lu_info_set(struct info *info, const char *key, const char *value)
 int lu_info_delete(struct info *info, const char *key)
 {
     TRY(check_key(key));
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     const int place = place_of(info, key);
     const bool found = place < info->count;
     if (found) {
@@ -219,7 +220,7 @@ int lu_info_delete(struct info *info, const char *key)
         free(*entry);
         memmove(entry, entry + 1, (--info->count - place) * sizeof *entry);
     }
-    lock_release(&lock);
+    lock_release_always(&lock);
     return found
                ? MPI_SUCCESS
                : error_set(MPI_ERR_INFO_NOKEY, "key is \"%s\", which the info does not hold", key);
@@ -253,19 +254,19 @@ int lu_info_get_valuelen(struct info *info, const char *key, int *valuelen, int 
 
 int lu_info_get_nkeys(struct info *info, int *nkeys)
 {
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     *nkeys = info->count;
-    lock_release(&lock);
+    lock_release_always(&lock);
     return MPI_SUCCESS;
 }
 
 int lu_info_get_nthkey(struct info *info, int n, char *key)
 {
-    lock_acquire(&lock);
+    lock_acquire_always(&lock);
     const int count = info->count;
     if (n < count)
         snprintf(key, MPI_MAX_INFO_KEY, "%s", info->entries[n]);
-    lock_release(&lock);
+    lock_release_always(&lock);
     return n < count ? MPI_SUCCESS
                      : error_set(MPI_ERR_ARG, "n is %d; it must be below the number of keys, %d", n,
                                  count);
