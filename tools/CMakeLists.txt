@@ -2,6 +2,7 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.8)
+pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw)
 
 add_library(tools_common STATIC common.c)
 target_include_directories(tools_common PUBLIC . ${PROJECT_SOURCE_DIR}/src)
@@ -37,3 +38,4 @@ add_alias(mpicxx mpic++)
 
 file(GLOB lucid_sources CONFIGURE_DEPENDS lucid/*.c)
 add_command(lucid ${lucid_sources})
+target_link_libraries(lucid PRIVATE PkgConfig::DW)

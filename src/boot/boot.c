@@ -7,6 +7,7 @@
 #include "boot/protocol.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -18,6 +19,8 @@
 #include <unistd.h>
 
 struct boot_info boot;
+
+static bool is_forked;
 
 static const char *explain(const char *problem, const char *remedy)
 {
@@ -102,10 +105,21 @@ static const char *start_with_ticket(const char *ticket)
     return NULL;
 }
 
+static void note_fork(void)
+{
+    is_forked = true;
+}
+
+bool boot_is_rank(void)
+{
+    return !is_forked;
+}
+
 const char *boot_start(void)
 {
     if (boot.size > 0)
         return NULL;
+    pthread_atfork(NULL, NULL, note_fork);
     const char *ticket = getenv(BOOT_TICKET_VARIABLE);
     return ticket && *ticket ? start_with_ticket(ticket) : start_alone();
 }

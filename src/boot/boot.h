@@ -21,6 +21,9 @@ extern struct boot_info boot;
 // Returns NULL, or a sentence that says what is wrong.
 const char *boot_start(void);
 
+// False in a child that the rank has forked.
+bool boot_is_rank(void);
+
 // Tells the launcher whether MPI is in use, when an exit is a failure of the job.
 void boot_set_active(bool active);
 

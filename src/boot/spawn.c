@@ -1,12 +1,11 @@
 // Asks the launcher for a new job. A process that was started alone first starts a launcher.
 #include "boot/boot.h"
+#include "boot/commands.h"
 #include "boot/lifeline.h"
 #include "boot/local.h"
 #include "boot/protocol.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -20,18 +19,6 @@
 
 static pid_t own_launcher;
 static struct boot_spawned adoption; // why there is no launcher
-
-// The one installed beside this library; for a program that has the library built in, any.
-static void find_launcher(char path[PATH_MAX])
-{
-    Dl_info library;
-    const char *name = dladdr(&boot, &library) ? strrchr(library.dli_fname, '/') : NULL;
-    if (name && strncmp(name, "/libmpi", strlen("/libmpi")) == 0)
-        snprintf(path, PATH_MAX, "%.*s/../bin/mpiexec", (int)(name - library.dli_fname),
-                 library.dli_fname);
-    else
-        snprintf(path, PATH_MAX, "mpiexec");
-}
 
 // Returns an errno.
 static int run_launcher(char *path, int input)
@@ -56,6 +43,8 @@ static int run_launcher(char *path, int input)
 // As under mpiexec, the command is over only when the spawned ranks are, and their output is out.
 static void wait_for_launcher(void)
 {
+    if (!boot_is_rank())
+        return;
     lifeline_release();
     TEMP_FAILURE_RETRY(waitpid(own_launcher, NULL, 0));
 }
@@ -63,7 +52,7 @@ static void wait_for_launcher(void)
 static void get_adopted(void)
 {
     char path[PATH_MAX];
-    find_launcher(path);
+    command_locate("mpiexec", path);
     int ends[2] = {-1, -1};
     int error = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)
                     ? errno

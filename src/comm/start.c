@@ -3,6 +3,8 @@
 
 #include "base/fatal.h"
 #include "boot/boot.h"
+#include "boot/crash.h"
+
 #include "coll/coll.h"
 #include "comm/group.h"
 #include "comm/start_api.h"
@@ -40,7 +42,7 @@ static int start_once(void)
     if (universe_size)
         return MPI_SUCCESS;
     const char *problem = boot_start();
-        if (!problem)
+    if (!problem)
         problem = settings_freeze(boot.rank == 0);
     if (problem)
         return error_set(MPI_ERR_OTHER, "%s", problem);
@@ -48,6 +50,7 @@ static int start_once(void)
     problem = settings_freeze(boot.rank == 0);
     if (problem)
         return error_set(MPI_ERR_OTHER, "%s", problem);
+    crash_watch();
     universe_size = (int)max64(boot.cpus, boot.size + 1);
     return environment_describe(predefined(MPI_INFO_ENV), 0, NULL);
 }
@@ -143,7 +146,7 @@ int lu_finalize(void)
     // Until all are here, a peer may need us to make progress: to cancel a send, say.
     TRY(coll_barrier(&world));
     core_flush();
-        tool_forget(&world);
+    tool_forget(&world);
     tool_forget(&self);
     object_withdraw(&world);
     object_withdraw(&self);

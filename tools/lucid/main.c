@@ -1,4 +1,6 @@
 // lucid: one command, with a subcommand for each way to look at the library or at a job.
+#include "backtrace.h"
+
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +17,7 @@ static const struct command {
     const char *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    {"backtrace", "show where a process or thread is, on standard error", backtrace_command},
     {"version", "print the version", version_command},
     {"help", "print this text", help_command},
 };

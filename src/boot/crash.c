@@ -1,0 +1,91 @@
+// Saying where a rank crashed. Its memory may be in ruins, so another process reads its stack.
+#include "boot/crash.h"
+
+#include "boot/boot.h"
+#include "boot/commands.h"
+#include "boot/lifeline.h"
+#include "boot/local.h"
+#include "tool/settings.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SIGNAL_STACK_BYTES = 64 << 10 };
+
+static char lucid[PATH_MAX];
+
+// Ranks often crash together. The first holds a socket until it is dead; the others wait for that,
+// since their own deaths would end the job in the middle of its report.
+static bool is_first_to_crash(void)
+{
+    const uint64_t name = ~boot.job_id;
+    if (local_listen(name) >= 0 || errno != EADDRINUSE)
+        return true;
+    char nothing;
+    local_receive(local_connect(name), &nothing, sizeof nothing, NULL);
+    return false;
+}
+
+static void announce(const siginfo_t *info)
+{
+    char line[128], address[32] = "";
+    if (info->si_code > 0 && (info->si_signo == SIGSEGV || info->si_signo == SIGBUS))
+        snprintf(address, sizeof address, " at address %#zx", (size_t)info->si_addr);
+    const int length = snprintf(line, sizeof line, "lucid: rank %d: %s%s\n", boot.rank,
+                                sigdescr_np(info->si_signo), address);
+    (void)!write(STDERR_FILENO, line, (size_t)length);
+}
+
+static void print_backtrace(void)
+{
+    char thread[16];
+    snprintf(thread, sizeof thread, "%d", gettid());
+    if (!launcher_name) // Yama then lets our descendants look; a launcher's may already
+        prctl(PR_SET_PTRACER, (unsigned long)getpid(), 0UL, 0UL, 0UL);
+    pid_t child;
+    if (posix_spawnp(&child, lucid, NULL, NULL, (char *[]){lucid, "backtrace", thread, NULL},
+                     (char *[]){NULL}) == 0)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+}
+
+// The signal stays blocked until we return, so a core dump shows the place of the crash.
+static void report_and_die(int number, siginfo_t *info, void *context)
+{
+    if (boot_is_rank() && is_first_to_crash()) {
+        announce(info);
+        print_backtrace();
+    }
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+// An overflow of this thread's stack is then reported too.
+static void provide_signal_stack(void)
+{
+    static char memory[SIGNAL_STACK_BYTES];
+    stack_t present;
+    if (sigaltstack(NULL, &present) == 0 && (present.ss_flags & SS_DISABLE))
+        sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = sizeof memory}, NULL);
+}
+
+void crash_watch(void)
+{
+    static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    if (!setting(backtrace))
+        return;
+    command_locate("lucid", lucid);
+    provide_signal_stack();
+    const struct sigaction ours = {.sa_sigaction = report_and_die,
+                                   .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (size_t i = 0; i < length_of(signals); i++) {
+        struct sigaction present;
+        if (sigaction(signals[i], NULL, &present) == 0 && present.sa_handler == SIG_DFL)
+            sigaction(signals[i], &ours, NULL);
+    }
+}

@@ -1,0 +1,126 @@
+// lucid backtrace: where one thread is, with source lines. A rank that crashes runs it on itself,
+// which is why it writes to standard error, and starts below any signal handler.
+#include "backtrace.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <err.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { EXIT_USAGE = 2, MOST_FRAMES = 48, MOST_SECONDS = 20 };
+
+struct stack {
+    int depth;
+    Dwarf_Addr addresses[MOST_FRAMES];
+    bool after_handler; // the last frame was the return from a signal handler
+};
+
+struct place {
+    const char *file; // NULL if it is not known
+    int line;
+};
+
+static int take_frame(Dwfl_Frame *frame, void *argument)
+{
+    struct stack *stack = argument;
+    Dwarf_Addr address;
+    bool interrupted; // if not, the address lies just past a call
+    if (!dwfl_frame_pc(frame, &address, &interrupted))
+        return DWARF_CB_ABORT;
+    const bool at_signal = interrupted && stack->depth > 0;
+    if (at_signal && stack->after_handler)
+        stack->depth = 0;
+    stack->after_handler = at_signal;
+    stack->addresses[stack->depth++] = address - !interrupted;
+    return stack->depth < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+static void print_frame(const char *function, struct place place, const char *binary)
+{
+    static int number;
+    fprintf(stderr, "  #%-2d %s", number++, function ? function : "?");
+    if (place.file)
+        fprintf(stderr, " at %s:%d\n", place.file, place.line);
+    else
+        fprintf(stderr, " in %s\n", binary ? binary : "?");
+}
+
+static struct place place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file, line;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) ||
+        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) ||
+        dwarf_getsrcfiles(unit, &files, NULL))
+        return (struct place){0};
+    return (struct place){dwarf_filesrc(files, file, NULL, NULL), (int)line};
+}
+
+// The scopes around an address, innermost first, with each inlined call where it was made.
+static int scopes_around(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die **scopes)
+{
+    Dwarf_Die *lexical = NULL;
+    const int count =
+        dwarf_getscopes(unit, address, &lexical) > 0 ? dwarf_getscopes_die(lexical, scopes) : 0;
+    free(lexical);
+    return count;
+}
+
+static void print_address(Dwfl *process, Dwarf_Addr address)
+{
+    Dwfl_Module *module = dwfl_addrmodule(process, address);
+    const char *binary = dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    const char *function = dwfl_module_addrname(module, address);
+    struct place place = {0};
+    place.file =
+        dwfl_lineinfo(dwfl_module_getsrc(module, address), NULL, &place.line, NULL, NULL, NULL);
+    Dwarf_Addr bias = 0;
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias), *scopes = NULL;
+    for (int i = 0, count = scopes_around(unit, address - bias, &scopes); i < count; i++) {
+        const char *name = dwarf_diename(&scopes[i]);
+        if (dwarf_tag(&scopes[i]) == DW_TAG_subprogram) {
+            function = name ? name : function;
+            break;
+        }
+        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine) {
+            print_frame(name, place, binary);
+            place = place_of_call(unit, &scopes[i]);
+        }
+    }
+    free(scopes);
+    print_frame(function, place, binary);
+}
+
+int backtrace_command(int argc, char **argv)
+{
+    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
+                                             .find_debuginfo = dwfl_standard_find_debuginfo};
+    char *end = NULL;
+    const pid_t thread = argc == 2 ? (pid_t)strtol(argv[1], &end, 10) : 0;
+    if (thread <= 0 || *end)
+        errx(EXIT_USAGE, "backtrace takes the id of one process or thread");
+    alarm(MOST_SECONDS); // a crashed job waits for us
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    struct stack stack = {0};
+    Dwfl *process = dwfl_begin(&callbacks);
+    int error = dwfl_linux_proc_report(process, thread);
+    dwfl_report_end(process, NULL, NULL);
+    if (!error)
+        error = dwfl_linux_proc_attach(process, thread, false);
+    if (!error)
+        dwfl_getthread_frames(process, thread, take_frame, &stack);
+    if (stack.depth == 0)
+        warnx("cannot read the stack of %d: %s", thread,
+              error > 0 ? strerror(error) : dwfl_errmsg(-1));
+    for (int i = 0; i < stack.depth; i++)
+        print_address(process, stack.addresses[i]);
+    if (stack.depth == MOST_FRAMES)
+        fputs("  ...\n", stderr);
+    dwfl_end(process);
+    return stack.depth > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
