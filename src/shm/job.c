@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -52,14 +53,21 @@ static void attach(struct job *job, uint64_t id, int size, int fd)
     add_relaxed(&processes, size);
 }
 
+// Valgrind would take what others write into our memory as undefined, so we keep them out.
+static bool is_under_memcheck(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+    return preloaded && strstr(preloaded, "vgpreload_memcheck");
+}
+
 void shm_start(void)
 {
     attach(&own_job, boot.job_id, boot.size, boot.segment_fd);
-        store_relaxed(&own_job.header->size, boot.size);
+    store_relaxed(&own_job.header->size, boot.size);
     own_process = boot.rank;
     own_mailbox = mailbox_of(own_process);
     identity = process_id_of(own_process);
-    own_mailbox->identity = (uintptr_t)&identity;
+    own_mailbox->identity = is_under_memcheck() ? 0 : (uintptr_t)&identity;
     store_release(&own_mailbox->pid, getpid()); // pairs with the acquire in probe_reach
 }
 
