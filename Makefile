@@ -4,7 +4,7 @@ PEERS ?= build/peers
 JOBS ?= $(shell nproc)
 VARIANTS := release address thread
 
-.PHONY: all demo test install bench lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
+.PHONY: all product demo test install bench lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
 .NOTPARALLEL:
 
 all: release
@@ -16,7 +16,11 @@ build/%/build.ninja:
 	scripts/install-packages build
 	cmake -S . -B build/$* -G Ninja -DLUCID_SANITIZE=$(filter-out release,$*)
 
-demo: release
+# All but the tests.
+product: build/release/build.ninja
+	cmake --build build/release --parallel $(JOBS) --target src/all tools/all
+
+demo: product
 	build/release/bin/mpicc -O2 examples/heat.c -o build/heat -lm
 	build/release/bin/mpiexec -n 4 build/heat
 
@@ -27,10 +31,10 @@ $(VARIANTS:%=test-%): test-%: %
 	scripts/install-packages test
 	ctest --test-dir build/$* --output-on-failure --no-tests=error $(ONLY) $(TEST_OPTIONS)
 
-install: release
+install: product
 	cmake --install build/release --prefix "$(PREFIX)"
 
-bench: release
+bench: product
 	bench/run.py --peers "$(PEERS)" $(BENCH_OPTIONS)
 
 lint: release
