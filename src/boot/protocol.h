@@ -7,6 +7,7 @@
 #pragma once
 
 #include <inttypes.h>
+#include <string.h>
 
 #define BOOT_VERSION 1
 
@@ -66,4 +67,11 @@ static inline int boot_abort_status(int code)
 {
     int status = code & 0xff;
     return status == 0 && code != 0 ? 1 : status;
+}
+
+// The setting initial_errhandler takes the last word of a name like mpi_errors_return.
+static inline const char *boot_errhandler_choice(const char *name)
+{
+    const char *last = strrchr(name, '_');
+    return last ? last + 1 : name;
 }

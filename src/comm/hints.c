@@ -5,6 +5,7 @@
 #include "comm/session.h"
 #include "object/error.h"
 #include "object/scoped.h"
+#include "tool/settings.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -52,8 +53,9 @@ static bool grant(char *list, char granted[MPI_MAX_INFO_VAL])
 int memory_kinds_grant(const struct info *wanted, struct info *to)
 {
     char list[MPI_MAX_INFO_VAL], granted[MPI_MAX_INFO_VAL] = DEFAULT_KINDS;
-    if (info_get_word(wanted, KINDS_KEY, list))
-        grant(list, granted);
+    if (!info_get_word(wanted, KINDS_KEY, list))
+        snprintf(list, sizeof list, "%s", setting_text(memory_alloc_kinds));
+    grant(list, granted);
     return info_set(to, KINDS_KEY, granted);
 }
 

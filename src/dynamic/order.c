@@ -118,14 +118,15 @@ static void put_environment(FILE *order, const struct info *info)
             put(order, BOOT_ORDER_VARIABLE, variable);
 }
 
-// The setting takes the last word of the standard's names. Empty, it is not inherited.
-static void put_initial_errhandler(FILE *order, const struct info *info)
+// Keys that become the children's settings. An empty one is not inherited from the parent.
+static void put_settings(FILE *order, const struct info *info)
 {
-    char name[MPI_MAX_INFO_VAL] = "";
-    info_get_word(info, "mpi_initial_errhandler", name);
-    const char *last = strrchr(name, '_');
-    fprintf(order, "%cLUCID_INITIAL_ERRHANDLER=%s%c", BOOT_ORDER_VARIABLE, last ? last + 1 : name,
-            '\0');
+    char handler[MPI_MAX_INFO_VAL] = "", kinds[MPI_MAX_INFO_VAL];
+    info_get_word(info, "mpi_initial_errhandler", handler);
+    fprintf(order, "%cLUCID_INITIAL_ERRHANDLER=%s%c", BOOT_ORDER_VARIABLE,
+            boot_errhandler_choice(handler), '\0');
+    if (info_get_word(info, "mpi_memory_alloc_kinds", kinds))
+        fprintf(order, "%cLUCID_MEMORY_ALLOC_KINDS=%s%c", BOOT_ORDER_VARIABLE, kinds, '\0');
 }
 
 int order_add(FILE *order, const struct spawn_program *program, int *ranks)
@@ -148,6 +149,6 @@ int order_add(FILE *order, const struct spawn_program *program, int *ranks)
     for (char **argument = program->argv; argument && *argument; argument++)
         put(order, BOOT_ORDER_ARGUMENT, *argument);
     put_environment(order, program->info);
-    put_initial_errhandler(order, program->info);
+    put_settings(order, program->info);
     return MPI_SUCCESS;
 }

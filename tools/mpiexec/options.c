@@ -24,10 +24,14 @@ static const char help[] =
     "  -wdir DIR          start them in DIR\n"
     "  -env NAME VALUE    set an environment variable\n"
     "  -x NAME[=VALUE]    the same; before the first program, for all programs\n"
+    "  -initial-errhandler NAME\n"
+    "                     mpi_errors_are_fatal (default), mpi_errors_abort or mpi_errors_return\n"
     "\n"
     "For the whole job:\n"
     "  -genv NAME VALUE   set an environment variable\n"
     "  --set NAME=VALUE   set one of the library's settings (`lucid vars` lists them)\n"
+    "  -memory-alloc-kinds LIST\n"
+    "                     kinds of memory to ask for, such as mpi:alloc_mem\n"
     "  --bind-to WHAT     " BINDING_NAMES "\n"
     "  --report-bindings  print each rank's processors\n"
     "  --tag-output       start each line of output with [RANK]\n"
@@ -44,6 +48,8 @@ enum option_code {
     OPTION_EXPORT,
     OPTION_GLOBAL_ENV,
     OPTION_SET,
+    OPTION_ERRHANDLER,
+    OPTION_MEMORY_KINDS,
     OPTION_BIND_TO,
     OPTION_REPORT_BINDINGS,
     OPTION_TAG_OUTPUT,
@@ -62,6 +68,8 @@ static const struct option known[] = {
     {"x", required_argument, NULL, OPTION_EXPORT},
     {"genv", required_argument, NULL, OPTION_GLOBAL_ENV},
     {"set", required_argument, NULL, OPTION_SET},
+    {"initial-errhandler", required_argument, NULL, OPTION_ERRHANDLER},
+    {"memory-alloc-kinds", required_argument, NULL, OPTION_MEMORY_KINDS},
     {"bind-to", required_argument, NULL, OPTION_BIND_TO},
     {"report-bindings", no_argument, NULL, OPTION_REPORT_BINDINGS},
     {"tag-output", no_argument, NULL, OPTION_TAG_OUTPUT},
@@ -174,6 +182,13 @@ static void apply_option(struct options *options, int code, int argc, char **arg
         break;
     case OPTION_SET:
         words_take(&options->environment, parse_setting(optarg));
+        break;
+    case OPTION_ERRHANDLER:
+        words_take(&program->environment,
+                   format("LUCID_INITIAL_ERRHANDLER=%s", boot_errhandler_choice(optarg)));
+        break;
+    case OPTION_MEMORY_KINDS:
+        words_take(&options->environment, format("LUCID_MEMORY_ALLOC_KINDS=%s", optarg));
         break;
     case OPTION_BIND_TO:
         options->bind_to = parse_binding(optarg);
