@@ -205,8 +205,10 @@ def entry_body(function: Function, given: list[str]) -> list[str]:
         return [f"return checked_{function.name}({', '.join(['NULL', *given])});"]
     return [
         "struct call call;",
-        f'call_enter(&call, "{function.c_name}", __builtin_return_address(0));',
-        f"return call_leave(&call, checked_{function.name}({', '.join(['&call', *given])}));",
+        "struct thread *thread =",
+        f'    call_enter(&call, "{function.c_name}", __builtin_return_address(0));',
+        f"const int outcome = checked_{function.name}({', '.join(['&call', *given])});",
+        "return call_leave(thread, &call, outcome);",
     ]
 
 

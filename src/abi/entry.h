@@ -16,19 +16,22 @@
 struct thread *call_enter_slowly(void) __attribute__((returns_nonnull));
 int call_leave_slowly(struct call *call, int outcome);
 
-static always_inline void call_enter(struct call *call, const char *name, const void *caller)
+// The entry keeps the thread in a register. Where speculative store bypass is off, as in many
+// virtual machines, every load waits for the address of each earlier store.
+static always_inline struct thread *call_enter(struct call *call, const char *name,
+                                               const void *caller)
 {
     struct thread *thread = likely(thread_plain) ? thread_plain : call_enter_slowly();
     *call = (struct call){.name = name, .caller = caller, .outer = thread->call};
     thread->call = call;
+    return thread;
 }
 
-static always_inline int call_leave(struct call *call, int outcome)
+static always_inline int call_leave(struct thread *thread, struct call *call, int outcome)
 {
-    struct thread *thread = thread_current;
-    if (unlikely(outcome | thread->work_after_call))
+    if (unlikely(outcome | thread->work_after_call) || unlikely(call->outer))
         return call_leave_slowly(call, outcome);
-    thread->call = call->outer;
+    thread->call = NULL; // a constant, so that the next call does not depend on this one
     return MPI_SUCCESS;
 }
 
