@@ -29,10 +29,7 @@ struct thread {
     struct wait *_Atomic waiting; // what it is blocked on
     struct pool_cache requests;
     unsigned polls;
-    struct {
-        unsigned calls;
-        uintptr_t address, earlier_address;
-    } window_polling; // see rma/epoch.h
+    
     int work_after_call;    // the end of a call must take its slow path
     bool work_after_unlock; // events wait for its last lock to be released
     bool holds_call_lock;

@@ -8,41 +8,66 @@
 #include "rma/instruction.h"
 #include "rma/place.h"
 
-static never_inline void run_instruction_in_turn(struct win *win, int rank, struct change change,
-                                                 void *target, const void *operand, void *old)
+// Returns false, with the lane marked all the same, if the instruction must wait its turn.
+static always_inline bool enter_lane(struct target *target)
 {
-    struct fair_lock *lock = &win->controls[rank].update_lock;
-    fair_lock_acquire(win, lock, MODE_SHARED, rank);
-    run_instruction(&change, target, operand, old);
-    fair_lock_release(win, lock, MODE_SHARED);
+    atomic_fetch_add(target->lane, 1);
+    return likely(!fair_lock_is_wanted_alone(target->update_lock));
 }
 
-static always_inline void change_one(struct win *win, int rank, const struct change *change,
-                                     void *target, const void *operand, void *old)
+static never_inline int wake_lane_watchers(struct win *win)
 {
-    struct control *control = &win->controls[rank];
-    _Atomic int *lane = &control->lanes[(unsigned)win->comm->rank % INSTRUCTION_LANES].instructions;
-    atomic_fetch_add(lane, 1);
-    const bool is_clear = !fair_lock_is_wanted_alone(&control->update_lock);
-    if (likely(is_clear))
-        run_instruction(change, target, operand, old);
-    // Both pair with lanes_are_empty. A sleeper allows for a store that lands after the look below.
-    if (win->comm->size <= INSTRUCTION_LANES && !threads_are_concurrent)
-        store_release(lane, 0);
+    fair_lock_wake_waiters(win);
+    return MPI_SUCCESS;
+}
+
+// Both ways pair with lanes_are_empty. A sleeper allows for a store that lands after the look.
+static always_inline int leave_lane(struct win *win, struct target *target)
+{
+    if (likely(win->has_own_lane) && likely(!threads_are_concurrent))
+        store_release(target->lane, 0);
     else
-        atomic_fetch_sub(lane, 1);
-    fair_lock_notify(win, &control->update_lock);
-    if (unlikely(!is_clear))
-        run_instruction_in_turn(win, rank, *change, target, operand, old);
+        atomic_fetch_sub(target->lane, 1);
+    return unlikely(fair_lock_has_waiters(target->update_lock)) ? wake_lane_watchers(win)
+                                                                : MPI_SUCCESS;
+}
+
+static always_inline int change_one(struct win *win, int rank, const struct change *change,
+                                    void *address, const void *operand, void *old)
+{
+    struct target *target = &win->targets[rank];
+    if (enter_lane(target)) {
+        run_instruction(change, address, operand, old);
+        return leave_lane(win, target);
+    }
+    leave_lane(win, target);
+    fair_lock_acquire(win, target->update_lock, MODE_SHARED, rank);
+    run_instruction(change, address, operand, old);
+    fair_lock_release(win, target->update_lock, MODE_SHARED);
+    return MPI_SUCCESS;
 }
 
 static bool lanes_are_empty(void *argument)
 {
     struct control *control = argument;
+    int instructions = 0;
+#pragma GCC unroll INSTRUCTION_LANES
     for (int i = 0; i < INSTRUCTION_LANES; i++)
-        if (atomic_load(&control->lanes[i].instructions))
-            return false;
-    return true;
+        instructions |= atomic_load(&control->lanes[i].instructions);
+    return !instructions;
+}
+
+static void begin_update(struct win *win, int rank)
+{
+    struct control *control = &win->controls[rank];
+    fair_lock_acquire(win, &control->update_lock, MODE_EXCLUSIVE, rank);
+    if (unlikely(!lanes_are_empty(control)))
+        fair_lock_await(win, &control->update_lock, rank, lanes_are_empty, control);
+}
+
+static void end_update(struct win *win, int rank)
+{
+    fair_lock_release(win, &win->controls[rank].update_lock, MODE_EXCLUSIVE);
 }
 
 // Returns false if the layouts differ in a way that needs batches.
@@ -72,13 +97,11 @@ static int change_many(const struct access *access)
     if (win->route == ROUTE_MESSAGES)
         return access_in_batches(access);
     counter_add(accumulates_locked, 1);
-    struct control *control = &win->controls[access->rank];
-    fair_lock_acquire(win, &control->update_lock, MODE_EXCLUSIVE, access->rank);
-    if (win->route == ROUTE_MAPPED && !lanes_are_empty(control))
-        fair_lock_await(win, &control->update_lock, access->rank, lanes_are_empty, control);
+    begin_update(win, access->rank);
+
     const bool is_done = win_is_at_hand(win, access->rank) && change_in_place(access);
     const int error = is_done ? MPI_SUCCESS : access_in_batches(access);
-    fair_lock_release(win, &control->update_lock, MODE_EXCLUSIVE);
+    end_update(win, access->rank);
     return error;
 }
 
@@ -91,9 +114,8 @@ static int change_found(const struct access *access)
     if (access->win->route != ROUTE_MAPPED || target->bytes != element->size || target->layout ||
         access->operand.layout || access->result.layout || !fits_instruction(element, target->base))
         return change_many(access);
-    change_one(access->win, access->rank, &access->change, target->base, access->operand.base,
-               access->result.base);
-    return MPI_SUCCESS;
+    return change_one(access->win, access->rank, &access->change, target->base,
+                      access->operand.base, access->result.base);
 }
 
 // Changes the first so many bytes of a place.
@@ -112,15 +134,30 @@ static int change_place(struct win *win, struct place place, int64_t bytes, stru
     return change_found(&access);
 }
 
-// The usual case of a call for one predefined element. False if it has done nothing.
-static always_inline bool change_at_once(struct win *win, int rank, int64_t disp,
-                                         struct datatype *type, struct change change,
+// The usual case: arrays of the same predefined datatype on all sides. False if it has done
+// nothing.
+static always_inline bool change_at_once(struct win *win, struct place place, struct change change,
                                          const void *operand, void *old)
 {
-    char *target = place_at_once(win, (struct place){rank, disp, 1, type});
-    if (unlikely(!target || !fits_instruction(type, target)))
+    const struct datatype *type = place.type;
+    char *target;
+    int64_t bytes;
+    if (type != change.element || !type->dense ||
+        __builtin_mul_overflow(place.count, type->size, &bytes) || !bytes ||
+        !place_at_once(win, place.rank, place.disp, bytes, &target))
         return false;
-    change_one(win, rank, &change, target, operand, old);
+    if (place.count == 1 && fits_instruction(type, target)) {
+        change_one(win, place.rank, &change, target, operand, old);
+        return true;
+    }
+    if (change.action == ACTION_COMPARE_AND_SWAP)
+        return false;
+    begin_update(win, place.rank);
+    if (old)
+        memmove(old, target, bytes);
+    if (change.action != ACTION_KEEP)
+        op_reduce(change.op, operand, target, place.count, type);
+    end_update(win, place.rank);
     return true;
 }
 
@@ -177,8 +214,8 @@ int lu_accumulate(const void *origin, int64_t origin_count, struct datatype *ori
     struct change change;
     struct span operand;
     TRY(describe_change(op, type, &change));
-    if (origin_count == 1 && count == 1 && origin_type == type && type == change.element &&
-        change_at_once(win, rank, disp, type, change, origin, NULL))
+    if (origin_count == count && origin_type == type &&
+        change_at_once(win, place, change, origin, NULL))
         return MPI_SUCCESS;
     TRY(take_operand(origin, origin_count, origin_type, place, &operand));
     const int64_t bytes = change.action == ACTION_KEEP ? 0 : operand.bytes;
@@ -202,11 +239,16 @@ int lu_get_accumulate(const void *origin, int64_t origin_count, struct datatype 
     if (bytes > result.bytes)
         return refuse_truncation("target", bytes, "result", result.bytes);
     TRY(check_elements("result", result_type, bytes, change.element));
+    if (result_type == type &&
+        (change.action == ACTION_KEEP || (origin_type == type && origin_count == count)) &&
+        change_at_once(win, place, change, origin, result_address))
+        return MPI_SUCCESS;
+
     return change_place(win, place, bytes, change, operand, result);
 }
 
-int lu_fetch_and_op(const void *origin, void *result, struct datatype *type, int rank, int64_t disp,
-                    struct op *op, struct win *win)
+static never_inline int fetch_and_op(const void *origin, void *result, struct datatype *type,
+                                     int rank, int64_t disp, struct op *op, struct win *win)
 {
     if (unlikely(!type->permanent))
         return error_set(MPI_ERR_TYPE, "datatype is derived; it must be predefined, or else call "
@@ -215,11 +257,33 @@ int lu_fetch_and_op(const void *origin, void *result, struct datatype *type, int
         return MPI_SUCCESS;
     struct change change;
     TRY(describe_change(op, type, &change));
-    if (likely(change_at_once(win, rank, disp, type, change, origin, result)))
+    if (likely(change_at_once(win, (struct place){rank, disp, 1, type}, change, origin, result)))
         return MPI_SUCCESS;
     return change_place(win, (struct place){rank, disp, 1, type}, type->size, change,
                         span_of(origin, change.action != ACTION_KEEP, type),
                         span_of(result, 1, type));
+}
+
+// Counters are the commonest use by far, so a sum of 64-bit integers has the shortest path.
+int lu_fetch_and_op(const void *origin, void *result, struct datatype *type, int rank, int64_t disp,
+                    struct op *op, struct win *win)
+{
+    char *address;
+    if (likely(op->operation == OP_SUM) && likely(type->basic == type) &&
+        likely(type->family == FAMILY_INTEGER) && likely(type->size == sizeof(uint64_t)) &&
+        place_at_once(win, rank, disp, sizeof(uint64_t), &address) &&
+        likely((uintptr_t)address % sizeof(uint64_t) == 0)) {
+        struct target *target = &win->targets[rank];
+        if (enter_lane(target)) {
+            uint64_t word;
+            memcpy(&word, origin, sizeof word);
+            word = atomic_fetch_add((_Atomic uint64_t *)address, word);
+            memcpy(result, &word, sizeof word);
+            return leave_lane(win, target);
+        }
+        atomic_fetch_sub(target->lane, 1);
+    }
+    return fetch_and_op(origin, result, type, rank, disp, op, win);
 }
 
 int lu_compare_and_swap(const void *origin, const void *compare, void *result,
@@ -232,7 +296,7 @@ int lu_compare_and_swap(const void *origin, const void *compare, void *result,
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     const struct change change = {ACTION_COMPARE_AND_SWAP, type->basic, .compare = compare};
-    if (likely(change_at_once(win, rank, disp, type, change, origin, result)))
+    if (likely(change_at_once(win, (struct place){rank, disp, 1, type}, change, origin, result)))
         return MPI_SUCCESS;
 
     return change_place(win, (struct place){rank, disp, 1, type}, type->size, change,
@@ -244,7 +308,7 @@ int lu_raccumulate(const void *origin, int64_t origin_count, struct datatype *or
                    struct win *win, struct request **request)
 {
     return hand_out_request(
-        lu_accumulate(origin, origin_count, origin_type, rank, disp, count, type, op, win),
+        win, lu_accumulate(origin, origin_count, origin_type, rank, disp, count, type, op, win),
         request);
 }
 
@@ -253,7 +317,8 @@ int lu_rget_accumulate(const void *origin, int64_t origin_count, struct datatype
                        int64_t disp, int64_t count, struct datatype *type, struct op *op,
                        struct win *win, struct request **request)
 {
-    return hand_out_request(lu_get_accumulate(origin, origin_count, origin_type, result,
+    return hand_out_request(win,
+                            lu_get_accumulate(origin, origin_count, origin_type, result,
                                               result_count, result_type, rank, disp, count, type,
                                               op, win),
                             request);

@@ -2,6 +2,7 @@
 #include "coll/coll.h"
 #include "comm/group.h"
 #include "core/p2p.h"
+#include "core/progress.h"
 #include "rma/epoch.h"
 #include "rma/epoch_api.h"
 

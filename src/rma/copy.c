@@ -3,14 +3,23 @@
 #include "rma/place.h"
 
 // A put to our own window may overlap its origin.
-static always_inline void move_bytes(char *to, const char *from, int64_t bytes)
+static never_inline int move_many_bytes(char *to, const char *from, int64_t bytes)
 {
-    if (bytes == 8)
+    if (bytes)
+        memmove(to, from, bytes);
+    return MPI_SUCCESS;
+}
+
+// A word needs no call, and then the callers need no stack frame.
+static always_inline int move_bytes(char *to, const char *from, int64_t bytes)
+{
+    if (likely(bytes == 8))
         memmove(to, from, 8);
     else if (bytes == 4)
         memmove(to, from, 4);
-    else if (bytes)
-        memmove(to, from, bytes);
+    else
+        return move_many_bytes(to, from, bytes);
+    return MPI_SUCCESS;
 }
 
 // A put is ACTION_REPLACE, and a get ACTION_KEEP.
@@ -51,40 +60,50 @@ static never_inline int get_any(void *origin, int64_t origin_count, struct datat
                     span_of(origin, origin_count, origin_type), ACTION_KEEP);
 }
 
+// Whether both sides are the same run of bytes, which starts at their addresses.
+static always_inline bool are_plain(int64_t origin_count, const struct datatype *origin_type,
+                                    int64_t count, const struct datatype *type, int64_t *bytes)
+{
+    return likely(origin_type == type) && likely(origin_count == count) && likely(type->dense) &&
+           likely(!type->true_lb) && likely(!__builtin_mul_overflow(count, type->size, bytes));
+}
+
 int lu_put(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
            int64_t disp, int64_t count, struct datatype *type, struct win *win)
 {
     if (!load_relaxed(&win->has_loose_puts))
         store_relaxed(&win->has_loose_puts, true);
-    char *target = place_at_once(win, (struct place){rank, disp, count, type});
-    if (unlikely(!target || origin_type != type || origin_count != count))
-        return put_any(origin, origin_count, origin_type, rank, disp, count, type, win);
-    move_bytes(target, origin, count * type->size);
-    return MPI_SUCCESS;
+    char *target;
+    int64_t bytes;
+    if (are_plain(origin_count, origin_type, count, type, &bytes) &&
+        place_at_once(win, rank, disp, bytes, &target))
+        return move_bytes(target, origin, bytes);
+    return put_any(origin, origin_count, origin_type, rank, disp, count, type, win);
 }
 
 int lu_get(void *origin, int64_t origin_count, struct datatype *origin_type, int rank, int64_t disp,
            int64_t count, struct datatype *type, struct win *win)
 {
-    const char *target = place_at_once(win, (struct place){rank, disp, count, type});
-    if (unlikely(!target || origin_type != type || origin_count != count))
-        return get_any(origin, origin_count, origin_type, rank, disp, count, type, win);
-    move_bytes(origin, target, count * type->size);
-    return MPI_SUCCESS;
+    char *target;
+    int64_t bytes;
+    if (are_plain(origin_count, origin_type, count, type, &bytes) &&
+        place_at_once(win, rank, disp, bytes, &target))
+        return move_bytes(origin, target, bytes);
+    return get_any(origin, origin_count, origin_type, rank, disp, count, type, win);
 }
 
 int lu_rput(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
             int64_t disp, int64_t count, struct datatype *type, struct win *win,
             struct request **request)
 {
-    return hand_out_request(lu_put(origin, origin_count, origin_type, rank, disp, count, type, win),
-                            request);
+    return hand_out_request(
+        win, lu_put(origin, origin_count, origin_type, rank, disp, count, type, win), request);
 }
 
 int lu_rget(void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
             int64_t disp, int64_t count, struct datatype *type, struct win *win,
             struct request **request)
 {
-    return hand_out_request(lu_get(origin, origin_count, origin_type, rank, disp, count, type, win),
-                            request);
+    return hand_out_request(
+        win, lu_get(origin, origin_count, origin_type, rank, disp, count, type, win), request);
 }

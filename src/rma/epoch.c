@@ -1,19 +1,6 @@
 // What the two modes of synchronization share: completing accesses, and the rules of epochs.
 #include "rma/epoch.h"
 
-#include "core/poll.h"
-
-// Only a thread that stays at one address offers its processor. One that moves on is at work, and
-// would lose a whole time slice to a neighbour that computes.
-void progress_for_poller(struct thread *thread)
-{
-    if (thread->window_polling.address == thread->window_polling.earlier_address)
-        progress_poll(NULL);
-    else
-        poll_neglected_channels(NULL);
-    thread->window_polling.earlier_address = thread->window_polling.address;
-}
-
 int epoch_complete_all(struct win *win)
 {
     order_accesses(win);

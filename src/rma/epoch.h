@@ -1,7 +1,6 @@
 // What the two modes of synchronization share.
 #pragma once
 
-#include "core/progress.h"
 #include "rma/service.h"
 
 // Orders this thread's earlier loads and stores before its later ones, for all processes.
@@ -25,18 +24,6 @@ static inline void order_accesses(struct win *win)
         store_relaxed(&win->has_loose_puts, false);
 #endif
     memory_barrier();
-}
-
-void progress_for_poller(struct thread *thread);
-
-// A program that polls a window is waiting, perhaps for a rank that in turn waits for one of our
-// messages, or for our processor.
-static inline void progress_now_and_then(void)
-{
-    enum { CALLS_BETWEEN_POLLS = 64 };
-    struct thread *thread = thread_current;
-    if (unlikely(++thread->window_polling.calls % CALLS_BETWEEN_POLLS == 0))
-        progress_for_poller(thread);
 }
 
 // Returns once our accesses to the target have taken effect there.

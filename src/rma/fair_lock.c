@@ -62,7 +62,8 @@ void fair_lock_await(struct win *win, struct fair_lock *lock, int owner, bool (*
     wait_until(&(struct wait){.is_over = is_over,
                               .argument = argument,
                               .comm = win->comm,
-                              .peer = owner,
+                              .peer = MPI_ANY_SOURCE, // any rank may hold it
+
                               .tag = MPI_ANY_TAG});
     atomic_fetch_sub(&lock->waiters, 1);
     atomic_fetch_sub(waiting_threads, 1);
@@ -93,5 +94,6 @@ void fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode m
 void fair_lock_release(struct win *win, struct fair_lock *lock, enum lock_mode mode)
 {
     atomic_fetch_add(&lock->released, fair_lock_unit(mode));
-    fair_lock_notify(win, lock);
+    if (unlikely(fair_lock_has_waiters(lock)))
+        fair_lock_wake_waiters(win);
 }

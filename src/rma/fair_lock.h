@@ -32,13 +32,12 @@ static inline bool fair_lock_is_wanted_alone(struct fair_lock *lock)
 void fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode mode, int owner);
 void fair_lock_release(struct win *win, struct fair_lock *lock, enum lock_mode mode);
 
-// Waits for something that others change before they call fair_lock_notify on the same lock.
+// Waits for something that others change before they wake the waiters of the same lock.
 void fair_lock_await(struct win *win, struct fair_lock *lock, int owner, bool (*is_over)(void *),
                      void *argument);
 void fair_lock_wake_waiters(struct win *win);
 
-static inline void fair_lock_notify(struct win *win, struct fair_lock *lock)
+static inline bool fair_lock_has_waiters(struct fair_lock *lock)
 {
-    if (unlikely(atomic_load(&lock->waiters)))
-        fair_lock_wake_waiters(win);
+    return atomic_load(&lock->waiters);
 }

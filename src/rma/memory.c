@@ -94,9 +94,23 @@ static struct report take_up_block(struct win *win, const struct offer *offer)
     return report;
 }
 
+static void locate_target(struct win *win, int rank, int64_t shift)
+{
+    struct target *target = &win->targets[rank];
+    struct control *control = &win->controls[rank];
+    target->lane = &control->lanes[win->comm->rank % INSTRUCTION_LANES].instructions;
+    target->update_lock = &control->update_lock;
+    if (win_is_allocated(win)) {
+        target->base += (uintptr_t)win->controls - shift;
+        target->mapped_limit = target->size + 1;
+    }
+}
+
 static int read_reports(struct win *win, const struct report *reports)
 {
     win->route = win_is_allocated(win) ? ROUTE_MAPPED : ROUTE_SINGLE_COPY;
+    win->has_own_lane = win->comm->size <= INSTRUCTION_LANES;
+
     for (int rank = 0; rank < win->comm->size; rank++) {
         if (reports[rank].finding == FOUND_NO_ADDRESS_SPACE)
             return error_set(MPI_ERR_NO_MEM,
@@ -105,11 +119,10 @@ static int read_reports(struct win *win, const struct report *reports)
         if (reports[rank].finding == FOUND_NO_MEMORY)
             return error_set(MPI_ERR_NO_MEM, "no memory is left for the %lld bytes of rank %d",
                              (long long)win->targets[rank].size, rank);
+
         if (!reports[rank].reaches_all)
             win->route = ROUTE_MESSAGES;
-        if (win_is_allocated(win))
-            win->targets[rank].base +=
-                (uintptr_t)win->controls - reports[win->is_contiguous ? 0 : rank].shift;
+        locate_target(win, rank, reports[win->is_contiguous ? 0 : rank].shift);
     }
     return MPI_SUCCESS;
 }

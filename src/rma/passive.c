@@ -1,6 +1,7 @@
 // Passive-target synchronization: locks and flushes.
 #include "rma/epoch.h"
 #include "rma/epoch_api.h"
+#include "rma/pace.h"
 
 static enum lock_mode mode_of(enum hold hold)
 {
@@ -73,8 +74,7 @@ int lu_win_unlock(int rank, struct win *win)
         store_relaxed(&win->epoch, EPOCH_NONE);
     lock_release(&win->lock);
     drop_hold(win, rank, hold);
-    progress_now_and_then();
-    return MPI_SUCCESS;
+    return progress_now_and_then(win);
 }
 
 int lu_win_lock_all(int assertions, struct win *win)
@@ -94,8 +94,7 @@ int lu_win_unlock_all(struct win *win)
     for (int rank = 0; rank < win->comm->size; rank++)
         drop_hold(win, rank, win->hold_on_all);
     store_relaxed(&win->epoch, EPOCH_NONE);
-    progress_now_and_then();
-    return MPI_SUCCESS;
+    return progress_now_and_then(win);
 }
 
 static int check_passive(const struct win *win)
@@ -108,29 +107,41 @@ static int check_passive(const struct win *win)
 }
 
 // Every access is complete at the origin when its call returns.
+static never_inline int flush_any(int rank, struct win *win, bool at_target)
+{
+    if (rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    TRY(check_passive(win));
+    if (load_relaxed(&win->epoch) == EPOCH_LOCK && !load_relaxed(&win->targets[rank].hold))
+        return refuse_unlocked(rank);
+    if (at_target)
+        TRY(epoch_complete(win, rank));
+    return progress_now_and_then(win);
+}
+
 int lu_win_flush(int rank, struct win *win, int at_target)
 {
-    if (unlikely(rank == MPI_PROC_NULL))
-        return MPI_SUCCESS;
-    if (unlikely(load_relaxed(&win->epoch) != EPOCH_LOCK_ALL)) {
-        TRY(check_passive(win));
-        if (!load_relaxed(&win->targets[rank].hold))
-            return refuse_unlocked(rank);
-    }
-    progress_now_and_then();
-    return at_target ? epoch_complete(win, rank) : MPI_SUCCESS;
+    const enum epoch epoch = load_relaxed(&win->epoch);
+    const bool is_locked =
+        likely(epoch == EPOCH_LOCK_ALL) ||
+        (epoch == EPOCH_LOCK && rank >= 0 && load_relaxed(&win->targets[rank].hold));
+    if (unlikely(!is_locked || win->route == ROUTE_MESSAGES))
+        return flush_any(rank, win, at_target);
+    if (at_target)
+        order_accesses(win);
+    return progress_now_and_then(win);
 }
 
 int lu_win_flush_all(struct win *win, int at_target)
 {
     TRY(check_passive(win));
-    progress_now_and_then();
-    return at_target ? epoch_complete_all(win) : MPI_SUCCESS;
+    if (at_target)
+        TRY(epoch_complete_all(win));
+    return progress_now_and_then(win);
 }
 
 int lu_win_sync(struct win *win)
 {
-    progress_now_and_then();
     memory_barrier();
-    return MPI_SUCCESS;
+    return progress_now_and_then(win);
 }

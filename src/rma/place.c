@@ -85,7 +85,7 @@ int place_find(struct win *win, struct place place, int64_t bytes, enum access_k
     if (!place_bounds(place, target->disp_unit, &low, &high) || low < 0 || high > target->size)
         TRY(check_range(win, place, bytes));
     *span = place_span(target, place, bytes);
-    thread_self()->window_polling.address = (uintptr_t)span->base;
+    pace_note_access((uintptr_t)span->base);
     if (measuring())
         measure(win, kind, place.rank, bytes);
     return MPI_SUCCESS;

@@ -4,6 +4,8 @@
 #include "core/request.h"
 #include "rma/batch.h"
 #include "rma/epoch.h"
+#include "rma/pace.h"
+
 #include "tool/counters.h"
 
 // The target's side of a call, as the program gave it.
@@ -17,26 +19,27 @@ enum access_kind { KIND_PUT, KIND_GET, KIND_ACCUMULATE };
 
 static always_inline bool is_admitted(const struct win *win, const struct target *target)
 {
-    return load_relaxed(&win->epoch) >= EPOCH_FENCE || load_relaxed(&target->hold);
+    return likely(load_relaxed(&win->epoch) >= EPOCH_FENCE) || load_relaxed(&target->hold);
 }
 
-// The address of a place in the usual case: one run of bytes, well inside a mapped window, that an
-// epoch admits and no tool watches. Otherwise NULL, and place_find has to decide.
-static always_inline char *place_at_once(const struct win *win, struct place place)
+// Finds so many bytes in the usual case: inside a mapped window, which an epoch admits us to and no
+// tool watches. Otherwise it returns false, and place_find has to decide.
+static always_inline bool place_at_once(const struct win *win, int rank, int64_t disp,
+                                        uint64_t bytes, char **address)
 {
-    if (unlikely(place.rank < 0 || win->route != ROUTE_MAPPED || !place.type->dense ||
-                 place.type->true_lb || measuring()))
-        return NULL;
-    const struct target *target = &win->targets[place.rank];
-    uint64_t start, bytes, end;
-    if (unlikely(
-            !is_admitted(win, target) ||
-            __builtin_mul_overflow((uint64_t)place.disp, (uint64_t)target->disp_unit, &start) ||
-            __builtin_mul_overflow((uint64_t)place.count, (uint64_t)place.type->size, &bytes) ||
-            __builtin_add_overflow(start, bytes, &end) || end > (uint64_t)target->size))
-        return NULL;
-    thread_current->window_polling.address = target->base + start;
-    return (char *)(target->base + start);
+    if (unlikely(rank < 0) || measuring())
+        return false;
+    const struct target *target = &win->targets[rank];
+    int64_t start;
+    uint64_t end;
+    if (unlikely(!is_admitted(win, target)) ||
+        unlikely(__builtin_mul_overflow(disp, target->disp_unit, &start)) ||
+        unlikely(__builtin_add_overflow((uint64_t)start, bytes, &end)) ||
+        unlikely(end >= target->mapped_limit))
+        return false;
+    *address = (char *)(target->base + start);
+    pace_note_access((uintptr_t)*address);
+    return true;
 }
 
 // Checks an access to the first so many bytes of a place, counts it, and finds those bytes.
@@ -46,9 +49,9 @@ int place_find(struct win *win, struct place place, int64_t bytes, enum access_k
 int refuse_truncation(const char *from, int64_t from_bytes, const char *to, int64_t to_bytes);
 
 // Ends a request-based call. Its access is complete at the origin, as all are.
-static inline int hand_out_request(int error, struct request **request)
+static inline int hand_out_request(struct win *win, int error, struct request **request)
 {
-    progress_now_and_then();
+    progress_now_and_then(win);
     *request = error ? NULL : request_already_done;
     return error;
 }
