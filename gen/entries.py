@@ -184,7 +184,10 @@ def checked_body(function: Function) -> list[str]:
         (argument.name for argument in arguments if argument.has_error_handler()), ""
     )
     blame = [f"call->subject = (struct object *){blamed};"] if blamed else []
-    if blamed not in (argument.name for argument in arguments):
+    is_file = any(a.name == blamed and a.kind.core == "struct file *" for a in arguments)
+    if is_file:  # until the handle is known to be good, errors go to MPI_FILE_NULL's handler
+        blame = [f"call->subject = file_subject({blamed});"]
+    if is_file or blamed not in (argument.name for argument in arguments):
         lines += blame
     for argument in sorted(arguments, key=lambda a: (a.name != blamed, a.stage())):
         lines += argument.take() + (blame if argument.name == blamed else [])

@@ -67,6 +67,26 @@ static int cancel_request(const struct callback *callback, void *extra_state, bo
     return ((MPI_Grequest_cancel_function *)callback->function)(extra_state, complete);
 }
 
+static int convert_data(const struct callback *callback, void *in_memory, struct object *datatype,
+                        int64_t count, void *in_file, int64_t position, void *extra_state)
+{
+    WITHOUT_CALL_LOCK();
+    MPI_Datatype handle = object_to_handle(datatype, MPI_DATATYPE_NULL);
+    if (callback->large)
+        return ((MPI_Datarep_conversion_function_c *)callback->function)(
+            in_memory, handle, count, in_file, position, extra_state);
+    return ((MPI_Datarep_conversion_function *)callback->function)(in_memory, handle, (int)count,
+                                                                   in_file, position, extra_state);
+}
+
+static int file_extent(const struct callback *callback, struct object *datatype, int64_t *extent,
+                       void *extra_state)
+{
+    WITHOUT_CALL_LOCK();
+    MPI_Datatype handle = object_to_handle(datatype, MPI_DATATYPE_NULL);
+    return ((MPI_Datarep_extent_function *)callback->function)(handle, extent, extra_state);
+}
+
 const struct caller c_caller = {
     .reduce = reduce,
     .copy_attribute = copy_attribute,
@@ -75,4 +95,6 @@ const struct caller c_caller = {
     .query_request = query_request,
     .free_request = free_request,
     .cancel_request = cancel_request,
+    .convert_data = convert_data,
+    .file_extent = file_extent,
 };

@@ -23,4 +23,9 @@ struct caller {
     int (*query_request)(const struct callback *callback, void *extra_state, MPI_Status *status);
     int (*free_request)(const struct callback *callback, void *extra_state);
     int (*cancel_request)(const struct callback *callback, void *extra_state, bool complete);
+    // For data representations. The count fits an int.
+    int (*convert_data)(const struct callback *callback, void *in_memory, struct object *datatype,
+                        int64_t count, void *in_file, int64_t position, void *extra_state);
+    int (*file_extent)(const struct callback *callback, struct object *datatype, int64_t *extent,
+                       void *extra_state);
 };

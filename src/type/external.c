@@ -118,8 +118,8 @@ static int64_t convert_block(bool outward, const struct datatype *type, int64_t 
     return external_bytes;
 }
 
-static int64_t convert(bool outward, const struct datatype *type, void *buffer, int64_t offset,
-                       int64_t bytes, char *external)
+int64_t external_convert(bool outward, const struct datatype *type, void *buffer, int64_t offset,
+                         int64_t bytes, char *external)
 {
     char block[BLOCK_BYTES];
     int64_t external_bytes = 0;
@@ -149,7 +149,7 @@ int lu_pack_external(const char *datarep, const void *inbuf, int64_t incount,
     char *packed;
     TRY(check_datarep(datarep));
     TRY(packed_claim(outbuf, outsize, position, incount, datatype->external_size, &packed));
-    convert(true, datatype, (void *)inbuf, 0, incount * datatype->size, packed);
+    external_convert(true, datatype, (void *)inbuf, 0, incount * datatype->size, packed);
     return MPI_SUCCESS;
 }
 
@@ -159,7 +159,7 @@ int lu_unpack_external(const char *datarep, const void *inbuf, int64_t insize, i
     char *packed;
     TRY(check_datarep(datarep));
     TRY(packed_claim(inbuf, insize, position, outcount, datatype->external_size, &packed));
-    convert(false, datatype, outbuf, 0, outcount * datatype->size, packed);
+    external_convert(false, datatype, outbuf, 0, outcount * datatype->size, packed);
     return MPI_SUCCESS;
 }
 

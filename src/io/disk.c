@@ -1,0 +1,135 @@
+// Opens, sizes, locks and closes a file.
+#include "io/disk.h"
+
+#include "io/failure.h"
+#include "tool/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+// Programs name the file system before the path, since other libraries need to be told.
+const char *disk_path_of(const char *filename)
+{
+    static const char prefixes[][8] = {"ufs:", "nfs:", "xfs:", "lustre:", "gpfs:", "panfs:"};
+    for (size_t i = 0; i < length_of(prefixes); i++)
+        if (strncmp(filename, prefixes[i], strlen(prefixes[i])) == 0)
+            return filename + strlen(prefixes[i]);
+    return filename;
+}
+
+// Whether all processes see the same pages, and a page that has its space once keeps it.
+static bool is_safe_to_map(int descriptor)
+{
+    struct statfs system;
+    return fstatfs(descriptor, &system) == 0 &&
+           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
+            system.f_type == TMPFS_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC);
+}
+
+static enum gathering choose_gathering(const struct disk *disk, const struct stat *facts)
+{
+    const enum file_strided_writes_choice choice = setting(file_strided_writes);
+    if (!disk->readable || !S_ISREG(facts->st_mode) || choice == STRIDED_SEPARATE)
+        return GATHER_NEVER;
+    if (choice == STRIDED_SIEVE)
+        return GATHER_BY_SIEVING;
+    return is_safe_to_map(disk->descriptor) ? GATHER_BY_MAPPING : GATHER_NEVER;
+}
+
+// Gathered writes need to read too, so ask for that even if the program did not.
+static int open_descriptor(struct disk *disk, int amode, int flags, int permissions)
+{
+    const int wanted = amode & MPI_MODE_RDONLY ? O_RDONLY : O_RDWR;
+    disk->descriptor = TEMP_FAILURE_RETRY(open(disk->path, flags | wanted, permissions));
+    disk->readable = disk->descriptor >= 0;
+    if (disk->descriptor < 0 && errno == EACCES && amode & MPI_MODE_WRONLY)
+        disk->descriptor = TEMP_FAILURE_RETRY(open(disk->path, flags | O_WRONLY, permissions));
+    return disk->descriptor < 0 ? error_from_system(errno, "open", disk->path) : MPI_SUCCESS;
+}
+
+int disk_open(struct disk *disk, const char *path, int amode, int permissions, bool first)
+{
+    *disk = (struct disk){.descriptor = -1, .path = strdup(path), .lock = LOCK_INIT(file)};
+    if (!disk->path)
+        return error_no_memory();
+    // Opening a pipe would wait for its other end.
+    struct stat facts;
+    if (stat(path, &facts) == 0 && (S_ISDIR(facts.st_mode) || S_ISFIFO(facts.st_mode)))
+        return error_set(MPI_ERR_BAD_FILE, "cannot open \"%s\": it is a %s, not a file", path,
+                         S_ISDIR(facts.st_mode) ? "directory" : "pipe");
+    int flags = O_CLOEXEC | O_NOCTTY;
+    if (first && amode & MPI_MODE_CREATE)
+        flags |= amode & MPI_MODE_EXCL ? O_CREAT | O_EXCL : O_CREAT;
+    TRY(open_descriptor(disk, amode, flags, permissions));
+    if (fstat(disk->descriptor, &facts) != 0)
+        return error_from_system(errno, "examine", path);
+    disk->gathering = choose_gathering(disk, &facts);
+    return MPI_SUCCESS;
+}
+
+int disk_close(struct disk *disk)
+{
+    const int descriptor = disk->descriptor;
+    disk->descriptor = -1;
+    if (descriptor < 0 || close(descriptor) == 0 || errno == EINTR)
+        return MPI_SUCCESS;
+    return error_from_system(errno, "close", disk->path);
+}
+
+int disk_sync(struct disk *disk)
+{
+    // EINVAL is a device's way to say that it has nothing to store.
+    if (!atomic_exchange(&disk->unsynced, false) ||
+        TEMP_FAILURE_RETRY(fdatasync(disk->descriptor)) == 0 || errno == EINVAL)
+        return MPI_SUCCESS;
+    return error_from_system(errno, "store", disk->path);
+}
+
+int disk_size(const struct disk *disk, int64_t *size)
+{
+    // Unlike fstat, this knows the size of a block device. Nothing uses the descriptor's position.
+    *size = lseek(disk->descriptor, 0, SEEK_END);
+    return *size < 0 ? error_from_system(errno, "find the size of", disk->path) : MPI_SUCCESS;
+}
+
+int disk_resize(struct disk *disk, int64_t size)
+{
+    store_relaxed(&disk->unsynced, true);
+    if (TEMP_FAILURE_RETRY(ftruncate(disk->descriptor, size)) == 0)
+        return MPI_SUCCESS;
+    return error_from_system(errno, "resize", disk->path);
+}
+
+int disk_reserve(struct disk *disk, int64_t size)
+{
+    store_relaxed(&disk->unsynced, true);
+    int number = 0;
+    while (size && (number = posix_fallocate(disk->descriptor, 0, size)) == EINTR)
+        continue;
+    return number ? error_from_system(number, "reserve space for", disk->path) : MPI_SUCCESS;
+}
+
+int disk_lock(struct disk *disk, int64_t start, int64_t end, bool writing)
+{
+    struct flock range = {.l_type = writing ? F_WRLCK : F_RDLCK,
+                          .l_whence = SEEK_SET,
+                          .l_start = start,
+                          .l_len = end - start};
+    lock_acquire(&disk->lock);
+    if (TEMP_FAILURE_RETRY(fcntl(disk->descriptor, F_OFD_SETLKW, &range)) == 0)
+        return MPI_SUCCESS;
+    const int number = errno;
+    lock_release(&disk->lock);
+    return error_from_system(number, "lock, as atomic mode and sieving must,", disk->path);
+}
+
+void disk_unlock(struct disk *disk)
+{
+    fcntl(disk->descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+    lock_release(&disk->lock);
+}

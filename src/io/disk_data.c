@@ -1,0 +1,173 @@
+// Moves the data of a list of runs to and from a file, in few system calls.
+#include "io/disk.h"
+#include "io/failure.h"
+#include "tool/counters.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    // Runs that start closer than this cost more in system calls than the bytes between them do.
+    CLOSE_BY = 4096,
+    FEWEST_GATHERED_READS = 3,
+    FEWEST_GATHERED_WRITES = 16,
+};
+
+// Consecutive entries of a list. If there are several, all their runs are close by.
+struct cluster {
+    const struct runs *first;
+    int64_t entries;
+    int64_t close_runs; // 0 if they are far apart
+    int64_t bytes, start, end;
+};
+
+static bool is_tight(const struct runs *runs)
+{
+    return (runs->count == 1 ? runs->length : runs->stride) <= CLOSE_BY;
+}
+
+// The cluster after this one, or the first after a zeroed one. False at the end of the list.
+static bool next_cluster(const struct run_list *list, struct cluster *cluster)
+{
+    const struct runs *runs = run_list_entries(list), *end = runs + list->length;
+    if (cluster->first)
+        runs = cluster->first + cluster->entries;
+    if (runs == end)
+        return false;
+    *cluster = (struct cluster){.first = runs, .start = runs->offset};
+    do {
+        cluster->entries++;
+        cluster->close_runs += is_tight(runs) ? runs->count : 0;
+        cluster->bytes += runs->count * runs->length;
+        cluster->end = runs_end(runs);
+        runs++;
+    } while (runs < end && cluster->close_runs && is_tight(runs) &&
+             runs->offset - runs_last(runs - 1) <= CLOSE_BY);
+    return true;
+}
+
+int disk_read_image(struct disk *disk, struct image *image)
+{
+    const int64_t began = timer_start();
+    for (int64_t at = image->start; at < image->end;) {
+        const ssize_t got = TEMP_FAILURE_RETRY(
+            pread(disk->descriptor, image->bytes + (at - image->start), image->end - at, at));
+        if (got < 0)
+            return error_from_system(errno, "read", disk->path);
+        counter_add(file_system_reads, 1);
+        at += got;
+        if (!got)
+            image->end = at;
+    }
+    timer_stop(file_read_time, began);
+    return MPI_SUCCESS;
+}
+
+static int write_run(struct disk *disk, const char *bytes, int64_t length, int64_t offset)
+{
+    const int64_t began = timer_start();
+    for (int64_t done = 0; done < length;) {
+        const ssize_t put = TEMP_FAILURE_RETRY(
+            pwrite(disk->descriptor, bytes + done, length - done, offset + done));
+        if (put <= 0)
+            return error_from_system(put ? errno : ENOSPC, "write", disk->path);
+        counter_add(file_system_writes, 1);
+        done += put;
+    }
+    timer_stop(file_write_time, began);
+    return MPI_SUCCESS;
+}
+
+static int read_separately(struct disk *disk, const struct cluster *cluster, char *packed,
+                           int64_t *got)
+{
+    for (const struct runs *runs = cluster->first; runs < cluster->first + cluster->entries; runs++)
+        for (int64_t i = 0; i < runs->count; i++) {
+            const int64_t start = runs->offset + i * runs->stride;
+            struct image run = {packed + *got, start, start + runs->length};
+            TRY(disk_read_image(disk, &run));
+            *got += run.end - start;
+            if (run.end - start < runs->length)
+                return MPI_SUCCESS;
+        }
+    return MPI_SUCCESS;
+}
+
+static struct image image_for(const struct cluster *cluster, struct room *spare)
+{
+    return (struct image){room_reserve(spare, cluster->end - cluster->start), cluster->start,
+                          cluster->end};
+}
+
+int disk_read(struct disk *disk, const struct run_list *list, char *packed, struct room *spare,
+              int64_t *got)
+{
+    *got = 0;
+    int64_t wanted = 0;
+    for (struct cluster cluster = {0}; *got == wanted && next_cluster(list, &cluster);) {
+        wanted += cluster.bytes;
+        if (cluster.close_runs < FEWEST_GATHERED_READS) {
+            TRY(read_separately(disk, &cluster, packed, got));
+        } else {
+            struct image image = image_for(&cluster, spare);
+            TRY(disk_read_image(disk, &image));
+            *got += image_gather(image, cluster.first, cluster.entries, packed + *got);
+        }
+    }
+    return MPI_SUCCESS;
+}
+
+static int write_separately(struct disk *disk, const struct cluster *cluster, const char *packed)
+{
+    for (const struct runs *runs = cluster->first; runs < cluster->first + cluster->entries; runs++)
+        for (int64_t i = 0; i < runs->count; i++, packed += runs->length)
+            TRY(write_run(disk, packed, runs->length, runs->offset + i * runs->stride));
+    return MPI_SUCCESS;
+}
+
+// A store into a page that has no space on the disk would raise a signal. So all pages get theirs
+// beforehand; if that fails, plain writes find out why.
+static int write_by_mapping(struct disk *disk, const struct cluster *cluster, const char *packed)
+{
+    // The last byte makes the file long enough, and unlike ftruncate never shortens it.
+    TRY(write_run(disk, packed + cluster->bytes - 1, 1, cluster->end - 1));
+    const int64_t began = timer_start();
+    struct image image = {.start = cluster->start & -(int64_t)getpagesize(), .end = cluster->end};
+    const size_t length = image.end - image.start;
+    image.bytes = mmap(NULL, length, PROT_WRITE, MAP_SHARED, disk->descriptor, image.start);
+    if (image.bytes == MAP_FAILED)
+        return write_separately(disk, cluster, packed);
+    const bool has_space = madvise(image.bytes, length, MADV_POPULATE_WRITE) == 0;
+    if (has_space)
+        image_scatter(image, cluster->first, cluster->entries, packed);
+    munmap(image.bytes, length);
+    timer_stop(file_write_time, began);
+    return has_space ? MPI_SUCCESS : write_separately(disk, cluster, packed);
+}
+
+static int write_by_sieving(struct disk *disk, const struct cluster *cluster, const char *packed,
+                            struct room *spare)
+{
+    struct image image = image_for(cluster, spare);
+    TRY(disk_read_image(disk, &image));
+    memset(image.bytes + (image.end - image.start), 0, cluster->end - image.end);
+    image_scatter(image, cluster->first, cluster->entries, packed);
+    return write_run(disk, image.bytes, cluster->end - image.start, image.start);
+}
+
+int disk_write(struct disk *disk, const struct run_list *list, const char *packed,
+               struct room *spare)
+{
+    store_relaxed(&disk->unsynced, true);
+    for (struct cluster cluster = {0}; next_cluster(list, &cluster); packed += cluster.bytes) {
+        if (cluster.close_runs < FEWEST_GATHERED_WRITES || disk->gathering == GATHER_NEVER)
+            TRY(write_separately(disk, &cluster, packed));
+        else if (disk->gathering == GATHER_BY_MAPPING)
+            TRY(write_by_mapping(disk, &cluster, packed));
+        else
+            TRY(write_by_sieving(disk, &cluster, packed, spare));
+    }
+    return MPI_SUCCESS;
+}

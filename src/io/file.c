@@ -1,0 +1,257 @@
+// Opening and closing a file, and the calls that concern it as a whole.
+#include "comm/create.h"
+#include "io/access.h"
+#include "io/failure.h"
+#include "io/file_api.h"
+#include "io/pointer.h"
+#include "object/errhandler.h"
+#include "object/scoped.h"
+#include "tool/events.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static void destroy(struct object *object)
+{
+    struct file *file = (struct file *)object;
+    tool_forget(file);
+    if (file->disk.descriptor >= 0) // its opening failed on some rank
+        close(file->disk.descriptor);
+    free(file->disk.path);
+    free(file->doomed_path);
+    view_release(&file->view);
+    object_release(file->hints.memory_kinds);
+    object_release(file->errhandler);
+    object_release(file->comm);
+}
+
+struct object_class file_class =
+    OBJECT_CLASS(struct file, "file", .destroy = destroy,
+                 .errhandler_offset = offsetof(struct file, errhandler));
+
+// Holds the error handler of MPI_FILE_NULL.
+static struct file no_file;
+
+// After before_main, when the predefined handlers exist.
+__attribute__((constructor(102))) static void prepare_no_file(void)
+{
+    no_file.object = (struct object){.class = &file_class, .index = -(int)(uintptr_t)MPI_FILE_NULL};
+    no_file.errhandler = predefined(MPI_ERRORS_RETURN);
+}
+
+struct object *file_subject(struct file *file)
+{
+    return file ? &file->object : &no_file.object;
+}
+
+int file_check_writable(const struct file *file)
+{
+    if (!(file->amode & MPI_MODE_RDONLY))
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_READ_ONLY, "\"%s\" was opened with MPI_MODE_RDONLY", file->disk.path);
+}
+
+int file_check_seekable(const struct file *file)
+{
+    if (!(file->amode & MPI_MODE_SEQUENTIAL))
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_UNSUPPORTED_OPERATION,
+                     "\"%s\" was opened with MPI_MODE_SEQUENTIAL, which allows only reads and "
+                     "writes at the shared pointer",
+                     file->disk.path);
+}
+
+static int check_amode(int amode)
+{
+    const int directions = MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR;
+    const int known = directions | MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_DELETE_ON_CLOSE |
+                      MPI_MODE_UNIQUE_OPEN | MPI_MODE_SEQUENTIAL | MPI_MODE_APPEND;
+    const char *rule = NULL;
+    if (amode & ~known)
+        rule = "be made of the MPI_MODE_ constants for files";
+    else if (__builtin_popcount(amode & directions) != 1)
+        rule = "have exactly one of MPI_MODE_RDONLY, MPI_MODE_WRONLY and MPI_MODE_RDWR";
+    else if (amode & MPI_MODE_RDONLY && amode & (MPI_MODE_CREATE | MPI_MODE_EXCL))
+        rule = "not have MPI_MODE_CREATE or MPI_MODE_EXCL beside MPI_MODE_RDONLY";
+    else if (amode & MPI_MODE_RDWR && amode & MPI_MODE_SEQUENTIAL)
+        rule = "not have MPI_MODE_SEQUENTIAL beside MPI_MODE_RDWR";
+    return rule ? error_set(MPI_ERR_AMODE, "amode is %d; it must %s", amode, rule) : MPI_SUCCESS;
+}
+
+static int note_doomed_path(struct file *file, const char *path)
+{
+    scoped char *directory = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    if (asprintf(&file->doomed_path, "%s%s%s", directory ? directory : "", directory ? "/" : "",
+                 path) >= 0)
+        return MPI_SUCCESS;
+    file->doomed_path = NULL;
+    return error_no_memory();
+}
+
+static int open_here(struct file *file, const char *path, const struct info *info)
+{
+    const bool first = file->comm->rank == 0;
+    struct datatype *byte = predefined(MPI_BYTE);
+    file->errhandler = errhandler_get(&no_file);
+    file->hints = hints_default(file->comm);
+    TRY(hints_take(&file->hints, file->comm, info));
+    TRY(view_make(&file->view, 0, byte, byte, "native", true));
+    if (first && file->amode & MPI_MODE_DELETE_ON_CLOSE)
+        TRY(note_doomed_path(file, path));
+    TRY(disk_open(&file->disk, path, file->amode, file->hints.permissions, first));
+    int64_t size = 0;
+    if (file->amode & MPI_MODE_APPEND)
+        TRY(disk_size(&file->disk, &size));
+    store_relaxed(&file->pointer, size);
+    return MPI_SUCCESS;
+}
+
+int lu_file_open(struct comm *comm, const char *filename, int amode, struct info *info,
+                 struct file **fh)
+{
+    scoped_object struct file *file = object_create(&file_class);
+    if (!file)
+        return error_no_memory();
+    file->disk.descriptor = -1;
+    file->amode = amode;
+    TRY(comm_duplicate(comm, &file->comm));
+    comm = file->comm;
+    TRY(agree_on_value(comm, "amode", amode));
+    TRY(check_amode(amode));
+    // Rank 0 goes first, since it may have to create the file.
+    const char *path = disk_path_of(filename);
+    TRY(agree_on_error(comm, comm->rank == 0 ? open_here(file, path, info) : MPI_SUCCESS));
+    TRY(agree_on_error(comm, comm->rank != 0 ? open_here(file, path, info) : MPI_SUCCESS));
+    const int error = shared_pointer_open(file, load_relaxed(&file->pointer));
+    if (error) {
+        shared_pointer_close(file);
+        return error;
+    }
+    gauge_add(files_open, 1);
+    event_raise(file_opened, NULL, (int64_t)comm->id, amode);
+    *fh = object_retain(file);
+    return MPI_SUCCESS;
+}
+
+static int delete_path(const char *path)
+{
+    return unlink(path) == 0 ? MPI_SUCCESS : error_from_system(errno, "delete", path);
+}
+
+int lu_file_delete(const char *filename, struct info *info)
+{
+    return delete_path(disk_path_of(filename));
+}
+
+// Closes it even if storing fails.
+static int close_here(struct file *file)
+{
+    struct failure failure = {0};
+    if (file->split)
+        failure_note(&failure, request_wait(&file->split, NULL));
+    if (!(file->amode & MPI_MODE_DELETE_ON_CLOSE) && setting(file_sync_on_close))
+        failure_note(&failure, disk_sync(&file->disk));
+    failure_note(&failure, disk_close(&file->disk));
+    return failure_raise(&failure, -1);
+}
+
+int lu_file_close(struct file **fh)
+{
+    scoped_object struct file *file = *fh;
+    *fh = NULL;
+    collectives_await(file);
+    struct failure failure = {0};
+    failure_note(&failure, agree_on_error(file->comm, close_here(file)));
+    shared_pointer_close(file);
+    if (file->amode & MPI_MODE_DELETE_ON_CLOSE) {
+        const int error = file->doomed_path ? delete_path(file->doomed_path) : MPI_SUCCESS;
+        failure_note(&failure, agree_on_error(file->comm,
+                                              error == MPI_ERR_NO_SUCH_FILE ? MPI_SUCCESS : error));
+    }
+    gauge_add(files_open, -1);
+    event_raise(file_closed, NULL, (int64_t)file->comm->id);
+    if (failure.class)
+        error_blame(file); // which keeps it until its handler has run
+    return failure_raise(&failure, -1);
+}
+
+static int change_size(struct file *file, int64_t size, int (*change)(struct disk *, int64_t))
+{
+    TRY(file_check_writable(file));
+    TRY(file_check_seekable(file));
+    collectives_await(file);
+    TRY(agree_on_value(file->comm, "size", size));
+    if (size < 0)
+        return error_set(MPI_ERR_ARG, "size is %lld; it must be 0 or more", (long long)size);
+    return agree_on_error(file->comm,
+                          file->comm->rank == 0 ? change(&file->disk, size) : MPI_SUCCESS);
+}
+
+int lu_file_set_size(struct file *fh, int64_t size)
+{
+    return change_size(fh, size, disk_resize);
+}
+
+int lu_file_preallocate(struct file *fh, int64_t size)
+{
+    return change_size(fh, size, disk_reserve);
+}
+
+int lu_file_get_size(struct file *fh, int64_t *size)
+{
+    return disk_size(&fh->disk, size);
+}
+
+int lu_file_get_group(struct file *fh, struct group **group)
+{
+    *group = object_retain(fh->comm->group);
+    return MPI_SUCCESS;
+}
+
+int lu_file_get_amode(struct file *fh, int *amode)
+{
+    *amode = fh->amode;
+    return MPI_SUCCESS;
+}
+
+int lu_file_set_atomicity(struct file *fh, int flag)
+{
+    collectives_await(fh);
+    TRY(agree_on_value(fh->comm, "flag", flag != 0));
+    fh->atomic = flag;
+    return MPI_SUCCESS;
+}
+
+int lu_file_get_atomicity(struct file *fh, int *flag)
+{
+    *flag = fh->atomic;
+    return MPI_SUCCESS;
+}
+
+int lu_file_sync(struct file *fh)
+{
+    collectives_await(fh);
+    return agree_on_error(fh->comm, disk_sync(&fh->disk));
+}
+
+int lu_file_create_errhandler(struct callback file_errhandler_fn, struct errhandler **errhandler)
+{
+    return errhandler_create(&file_class, MPI_FILE_NULL, file_errhandler_fn, errhandler);
+}
+
+int lu_file_set_errhandler(struct file *file, struct errhandler *errhandler)
+{
+    return errhandler_set(file_subject(file), errhandler);
+}
+
+int lu_file_get_errhandler(struct file *file, struct errhandler **errhandler)
+{
+    *errhandler = errhandler_get(file_subject(file));
+    return MPI_SUCCESS;
+}
+
+int lu_file_call_errhandler(struct file *fh, int errorcode)
+{
+    return errhandler_call(file_subject(fh), errorcode);
+}

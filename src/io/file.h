@@ -1,0 +1,39 @@
+// An open file, as the parts of this layer share it.
+#pragma once
+
+#include "core/request.h"
+#include "io/disk.h"
+#include "io/hints.h"
+#include "io/view.h"
+#include "shm/shm.h"
+
+struct file {
+    struct object object;
+    struct comm *comm; // its own duplicate
+    struct errhandler *errhandler;
+    int amode;
+    bool atomic;
+    struct disk disk;
+    char *doomed_path; // on rank 0, what MPI_MODE_DELETE_ON_CLOSE removes, wherever we then are
+    struct file_hints hints;
+    struct view view;
+
+    // Both pointers count elementary types.
+    _Atomic int64_t pointer;
+    struct shm_block shared_pointer;
+
+    // Collective accesses run one at a time, in the order of their calls.
+    uint64_t collectives_begun;
+    _Atomic uint64_t collectives_ended;
+    struct request *split; // the split collective that has begun,
+    int split_manner;      // and which it is
+};
+
+extern struct object_class file_class;
+
+// Whose handler takes the errors of a file: its own, or given NULL that of MPI_FILE_NULL.
+struct object *file_subject(struct file *file);
+
+// Each is an error unless the access mode allows it.
+int file_check_writable(const struct file *file);
+int file_check_seekable(const struct file *file);

@@ -1,0 +1,65 @@
+// Reads and reports the hints of a file.
+#include "comm/hints.h"
+#include "boot/boot.h"
+#include "io/file.h"
+#include "io/file_api.h"
+#include "object/scoped.h"
+#include "tool/settings.h"
+
+#include <stdio.h>
+
+enum { SMALLEST_BUFFER = 64, LARGEST_BUFFER = 1 << 30, ALL_PERMISSIONS = 0777 };
+
+struct file_hints hints_default(const struct comm *comm)
+{
+    const int aggregators = (int)min64(comm->size, max64(boot.cpus, 1));
+    return (struct file_hints){.buffer_size = setting(file_buffer),
+                               .aggregators = aggregators,
+                               .wanted_aggregators = aggregators,
+                               .permissions = 0666};
+}
+
+int hints_take(struct file_hints *hints, const struct comm *comm, const struct info *info)
+{
+    if (!info)
+        return MPI_SUCCESS;
+    int64_t number;
+    if (info_get_number(info, "cb_buffer_size", &number) && number > 0)
+        hints->buffer_size = min64(max64(number, SMALLEST_BUFFER), LARGEST_BUFFER);
+    if (info_get_number(info, "cb_nodes", &number) && number > 0)
+        hints->wanted_aggregators = (int)min64(number, comm->size);
+    bool buffering = hints->aggregators;
+    info_get_flag(info, "collective_buffering", &buffering);
+    hints->aggregators = buffering ? hints->wanted_aggregators : 0;
+
+    char word[MPI_MAX_INFO_VAL], *end;
+    if (info_get_word(info, "file_perm", word)) {
+        number = strtol(word, &end, 8);
+        if (end != word && !*end && number >= 0 && number <= ALL_PERMISSIONS)
+            hints->permissions = (int)number;
+    }
+    if (!hints->memory_kinds)
+        TRY(info_copy(NULL, &hints->memory_kinds));
+    return memory_kinds_take_assertion(info, hints->memory_kinds);
+}
+
+int lu_file_set_info(struct file *fh, struct info *info)
+{
+    return hints_take(&fh->hints, fh->comm, info);
+}
+
+int lu_file_get_info(struct file *fh, struct info **info_used)
+{
+    char name[MPI_MAX_INFO_VAL];
+    scoped_object struct info *info = NULL;
+    TRY(info_copy(NULL, &info));
+    if (snprintf(name, sizeof name, "%s", fh->disk.path) < (int)sizeof name)
+        TRY(info_set(info, "filename", name));
+    TRY(info_set_flag(info, "collective_buffering", fh->hints.aggregators));
+    TRY(info_set_number(info, "cb_buffer_size", fh->hints.buffer_size));
+    TRY(info_set_number(info, "cb_nodes", fh->hints.wanted_aggregators));
+    TRY(memory_kinds_report(fh->comm, info));
+    TRY(info_merge(info, fh->hints.memory_kinds));
+    *info_used = object_retain(info);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,93 @@
+// Builds lists of runs, and copies along them.
+#include "io/run_list.h"
+
+#include "base/fatal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void *room_reserve(struct room *room, int64_t size)
+{
+    if (room->bytes && size <= room->size)
+        return room->bytes;
+    room->size = max64(max64(size, CACHE_LINE), room->size + room->size / 2);
+    room->bytes = realloc(room->bytes, room->size);
+    if (!room->bytes)
+        fatal(MPI_ERR_NO_MEM, "out of memory for a file buffer of %lld bytes",
+              (long long)room->size);
+    return room->bytes;
+}
+
+// Makes a single run part of the entry before it, if it goes on where or as that one ends.
+static bool join(struct runs *last, struct runs run)
+{
+    if (last->count == 1 && runs_end(last) == run.offset) {
+        last->length += run.length;
+        return true;
+    }
+    const int64_t stride = run.offset - runs_last(last);
+    if (last->length != run.length || (last->count > 1 && last->stride != stride))
+        return false;
+    last->stride = stride;
+    last->count++;
+    return true;
+}
+
+void run_list_add(struct run_list *list, struct runs runs)
+{
+    list->bytes += runs.count * runs.length;
+    if (list->length && runs.count == 1 && join(&run_list_entries(list)[list->length - 1], runs))
+        return;
+    struct runs *entries = room_reserve(&list->room, (list->length + 1) * sizeof runs);
+    entries[list->length++] = runs;
+}
+
+static always_inline void copy_each(char *to, int64_t to_stride, const char *from,
+                                    int64_t from_stride, int64_t length, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * to_stride, from + i * from_stride, length);
+}
+
+static void copy_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                         int64_t length, int64_t count)
+{
+    if (length == 4)
+        copy_each(to, to_stride, from, from_stride, 4, count);
+    else if (length == 8)
+        copy_each(to, to_stride, from, from_stride, 8, count);
+    else
+        copy_each(to, to_stride, from, from_stride, length, count);
+}
+
+int64_t image_scatter(struct image image, const struct runs *runs, int64_t entries,
+                      const char *packed)
+{
+    int64_t done = 0;
+    for (const struct runs *end = runs + entries; runs < end; runs++) {
+        copy_strided(image.bytes + (runs->offset - image.start), runs->stride, packed + done,
+                     runs->length, runs->length, runs->count);
+        done += runs->count * runs->length;
+    }
+    return done;
+}
+
+int64_t image_gather(struct image image, const struct runs *runs, int64_t entries, char *packed)
+{
+    int64_t done = 0;
+    for (const struct runs *end = runs + entries; runs < end && runs->offset < image.end; runs++) {
+        const char *first = image.bytes + (runs->offset - image.start);
+        const int64_t there = image.end - runs->offset;
+        const int64_t whole = runs_end(runs) <= image.end ? runs->count
+                              : there < runs->length      ? 0
+                                                     : (there - runs->length) / runs->stride + 1;
+        copy_strided(packed + done, runs->length, first, runs->stride, runs->length, whole);
+        done += whole * runs->length;
+        const int64_t part = whole < runs->count ? there - whole * runs->stride : 0;
+        if (part > 0) {
+            memcpy(packed + done, first + whole * runs->stride, part);
+            done += part;
+        }
+    }
+    return done;
+}

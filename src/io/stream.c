@@ -1,0 +1,133 @@
+// Packs and converts the program's data as a file access goes along.
+#include "io/stream.h"
+
+#include "object/error.h"
+#include "type/pack.h"
+
+// The elements of so many bytes can be counted in an int.
+enum { LARGEST_PORTION = 1 << 30 };
+
+// Some whole elements, measured in three ways.
+struct portion {
+    int64_t elements, in_memory, in_file;
+};
+
+int stream_start(struct stream *stream, const void *buffer, int64_t count, struct datatype *type,
+                 const struct datarep *datarep, bool writing)
+{
+    *stream = (struct stream){.buffer = (void *)buffer, .type = type};
+    int64_t size = type->size, in_memory, in_file;
+    if (datarep_converts(datarep, writing)) {
+        stream->datarep = datarep;
+        TRY(datarep_size(datarep, type, &size));
+    }
+    TRY(packed_size(count, type->size, &in_memory));
+    TRY(packed_size(count, size, &in_file));
+    stream->bytes = in_file;
+    stream->memory = span_of(buffer, count, type);
+    return MPI_SUCCESS;
+}
+
+// The next elements, as many as fit in so many bytes of the file, or else as cover them.
+static struct portion next_portion(const struct stream *stream, int64_t bytes, bool cover)
+{
+    struct portion portion = {0};
+    struct walk walk;
+    walk_start_layout(&walk, &stream->type->signature, 0, stream->done,
+                      stream->memory.bytes - stream->done);
+    bool full = false;
+    for (struct runs runs; !full && walk_next(&walk, &runs);) {
+        const int64_t alike = runs.stride ? 1 : runs.count;
+        for (int64_t i = 0; i < runs.count && !full; i += alike) {
+            const struct datatype *named = type_in_signature(runs.offset + i * runs.stride);
+            const int64_t size = datarep_element_size(stream->datarep, named);
+            const int64_t taken =
+                min64(alike, (bytes - portion.in_file + (cover ? size - 1 : 0)) / size);
+            portion.elements += taken;
+            portion.in_memory += taken * named->size;
+            portion.in_file += taken * size;
+            full = taken < alike || portion.in_file >= bytes;
+        }
+    }
+    walk_end(&walk);
+    return portion;
+}
+
+static int convert(struct stream *stream, struct portion portion, char *in_file, bool writing)
+{
+    const struct datarep *datarep = stream->datarep;
+    const struct callback *function = &datarep->convert[writing];
+    int code = MPI_SUCCESS;
+    if (datarep->kind == DATAREP_EXTERNAL32)
+        external_convert(writing, stream->type, stream->buffer, stream->done, portion.in_memory,
+                         in_file);
+    else
+        code = function->caller->convert_data(function, stream->buffer, &stream->type->object,
+                                              portion.elements, in_file, stream->elements_done,
+                                              datarep->extra_state);
+    if (code)
+        return error_set(MPI_ERR_CONVERSION, "the %s conversion function of \"%s\" returned %d",
+                         writing ? "write" : "read", datarep->name, code);
+    stream->done += portion.in_memory;
+    stream->elements_done += portion.elements;
+    return MPI_SUCCESS;
+}
+
+// What stays is part of an element.
+static void drop_from_stage(struct stream *stream, int64_t bytes)
+{
+    stream->held -= bytes;
+    if (bytes)
+        memmove(stream->stage.bytes, stream->stage.bytes + bytes, stream->held);
+}
+
+char *stream_make_room(struct stream *stream, int64_t bytes)
+{
+    if (stream_is_direct(stream))
+        return address_at(stream->memory.base, stream->done);
+    return (char *)room_reserve(&stream->stage, stream->held + bytes) + stream->held;
+}
+
+int stream_produce(struct stream *stream, int64_t bytes, char **packed)
+{
+    if (!stream->datarep) {
+        *packed = stream_make_room(stream, bytes);
+        if (stream->memory.layout)
+            span_read(&stream->memory, stream->done, *packed, bytes);
+        stream->done += bytes;
+        return MPI_SUCCESS;
+    }
+    drop_from_stage(stream, stream->handed);
+    stream->handed = 0;
+    while (stream->held < bytes) {
+        const struct portion portion =
+            next_portion(stream, min64(bytes - stream->held, LARGEST_PORTION), true);
+        TRY(convert(stream, portion, stream_make_room(stream, portion.in_file), true));
+        stream->held += portion.in_file;
+    }
+    stream->handed = bytes;
+    *packed = stream->stage.bytes;
+    return MPI_SUCCESS;
+}
+
+int stream_consume(struct stream *stream, int64_t bytes)
+{
+    if (!stream->datarep) {
+        if (stream->memory.layout)
+            span_write(&stream->memory, stream->done, stream->stage.bytes, bytes);
+        stream->done += bytes;
+        return MPI_SUCCESS;
+    }
+    stream->held += bytes;
+    int64_t used = 0;
+    while (used < stream->held) {
+        const struct portion portion =
+            next_portion(stream, min64(stream->held - used, LARGEST_PORTION), false);
+        if (!portion.elements)
+            break;
+        TRY(convert(stream, portion, stream->stage.bytes + used, false));
+        used += portion.in_file;
+    }
+    drop_from_stage(stream, used);
+    return MPI_SUCCESS;
+}

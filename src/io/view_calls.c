@@ -1,0 +1,76 @@
+// The calls that set a file's view and ask about it.
+#include "coll/coll.h"
+#include "io/access.h"
+#include "io/failure.h"
+#include "io/file_api.h"
+#include "io/pointer.h"
+#include "object/scoped.h"
+#include "type/build.h"
+
+int lu_file_get_byte_offset(struct file *fh, int64_t offset, int64_t *disp)
+{
+    int64_t skipped;
+    TRY(view_skip(&fh->view, offset, 1, &skipped));
+    *disp = view_locate(&fh->view, skipped);
+    return MPI_SUCCESS;
+}
+
+static int prepare_view(struct file *file, struct view *view, int64_t disp, struct datatype *etype,
+                        struct datatype *filetype, const char *datarep)
+{
+    if (file->split)
+        return error_set(MPI_ERR_IO, "a split collective access of \"%s\" has not ended",
+                         file->disk.path);
+    if (disp == MPI_DISPLACEMENT_CURRENT && file->amode & MPI_MODE_SEQUENTIAL)
+        TRY(lu_file_get_byte_offset(file, shared_pointer_add(file, 0), &disp));
+    return view_make(view, disp, etype, filetype, datarep, !(file->amode & MPI_MODE_RDONLY));
+}
+
+int lu_file_set_view(struct file *fh, int64_t disp, struct datatype *etype,
+                     struct datatype *filetype, const char *datarep, struct info *info)
+{
+    collectives_await(fh);
+    if (fh->amode & MPI_MODE_SEQUENTIAL) // the shared pointer must have come to rest
+        TRY(coll_barrier(fh->comm));
+    struct view view = {0};
+    int error = prepare_view(fh, &view, disp, etype, filetype, datarep);
+    if (!error)
+        error = hints_take(&fh->hints, fh->comm, info);
+    error = agree_on_error(fh->comm, error);
+    view_release(error ? &view : &fh->view);
+    if (error)
+        return error;
+    fh->view = view;
+    store_relaxed(&fh->pointer, 0);
+    return shared_pointer_set(fh, 0);
+}
+
+// A type that the program may free, unless it is predefined.
+static int hand_out(struct datatype *type, struct datatype **copy)
+{
+    *copy = type;
+    if (type->permanent)
+        return MPI_SUCCESS;
+    *copy = NULL;
+    const struct recipe recipe = {MPI_COMBINER_DUP, .types = &type, .type_count = 1};
+    TRY(type_create(recipe, ARGUMENTS({0}), copy));
+    (*copy)->committed = true;
+    return MPI_SUCCESS;
+}
+
+int lu_file_get_view(struct file *fh, int64_t *disp, struct datatype **etype,
+                     struct datatype **filetype, char *datarep)
+{
+    *disp = fh->view.displacement;
+    memcpy(datarep, fh->view.datarep->name, strlen(fh->view.datarep->name) + 1);
+    TRY(hand_out(fh->view.etype, etype));
+    return hand_out(fh->view.filetype, filetype);
+}
+
+int lu_file_get_type_extent(struct file *fh, struct datatype *datatype, int64_t *extent)
+{
+    scoped_object struct datatype *layout = NULL;
+    TRY(datarep_layout(fh->view.datarep, datatype, &layout));
+    *extent = layout->extent;
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,26 @@
+"""A file system that really fills up gives errors, and no signal, however the writes are made."""
+
+import os
+import subprocess
+import tempfile
+import unittest
+
+ROOT = os.environ["MPI_ROOT"]
+ON_SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+                 'mount -t tmpfs -o size=256k small "$0" && exec "$@"']
+
+
+class FullDisk(unittest.TestCase):
+    def test_every_rank_is_told(self):
+        with tempfile.TemporaryDirectory() as folder:
+            if subprocess.run([*ON_SMALL_DISK, folder, "true"]).returncode:
+                self.skipTest("this user may not mount a file system in a namespace")
+            for way in "auto", "sieve", "separate":
+                with self.subTest(way):
+                    subprocess.run([*ON_SMALL_DISK, folder, f"{ROOT}/bin/mpiexec", "--timeout", "60",
+                                    "-n", "3", f"{ROOT}/tests/io.errors", f"{folder}/big"],
+                                   env={**os.environ, "LUCID_FILE_STRIDED_WRITES": way}, check=True)
+
+
+if __name__ == "__main__":
+    unittest.main()
