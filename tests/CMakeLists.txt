@@ -45,5 +45,5 @@ foreach(script ${scripts})
     string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.test_\\2" name ${script})
     add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300
-        ENVIRONMENT "MPI_ROOT=${CMAKE_BINARY_DIR};MPI_SANITIZE=${LUCID_SANITIZE}")
+        ENVIRONMENT "MPI_ROOT=${CMAKE_BINARY_DIR};MPI_SANITIZE=${LUCID_SANITIZE};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()

@@ -93,6 +93,9 @@ static int build_bridge(int socket, struct comm *comm, struct comm **bridge)
         !local_send(socket, &ours, sizeof ours, -1) ||
         !local_receive(socket, &theirs, sizeof theirs, NULL))
         return error_set(MPI_ERR_PORT, "lost the other side while connecting: %s", strerror(errno));
+    if (process_from_id(theirs.process) == boot.rank)
+        return error_set(MPI_ERR_PORT,
+                         "a process cannot connect to itself; the two groups must be disjoint");
     scoped_object struct group *we = NULL, *they = NULL;
     TRY(group_from_range(boot.rank, 1, 1, NULL, &we));
     TRY(group_from_range(process_from_id(theirs.process), 1, 1, NULL, &they));

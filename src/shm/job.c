@@ -53,7 +53,6 @@ static void attach(struct job *job, uint64_t id, int size, int fd)
     add_relaxed(&processes, size);
 }
 
-// Valgrind would take what others write into our memory as undefined, so we keep them out.
 static bool is_under_memcheck(void)
 {
     const char *preloaded = getenv("LD_PRELOAD");
@@ -67,6 +66,7 @@ void shm_start(void)
     own_process = boot.rank;
     own_mailbox = mailbox_of(own_process);
     identity = process_id_of(own_process);
+    // It would take what others write into our memory as undefined, so we keep them out.
     own_mailbox->identity = is_under_memcheck() ? 0 : (uintptr_t)&identity;
     store_release(&own_mailbox->pid, getpid()); // pairs with the acquire in probe_reach
 }
@@ -195,6 +195,9 @@ static rarely_called char *map_window(struct job *job, size_t index)
     struct window_table *table = table_that_holds(job, index);
     char *window = load_relaxed(&table->windows[index]);
     if (!window) {
+        if (is_under_memcheck()) // its search for leaks would fault on each word past the file's
+                                 // end
+            job_extend(job, (index + 1) * SEGMENT_WINDOW);
         window = mmap(NULL, SEGMENT_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, job->fd,
                       (off_t)index * SEGMENT_WINDOW);
         if (window == MAP_FAILED)

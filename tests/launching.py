@@ -1,0 +1,78 @@
+"""What scripts share: running the commands, and finding the processes of a job."""
+
+import os
+import subprocess
+import time
+import unittest
+import uuid
+from pathlib import Path
+
+ROOT = Path(os.environ["MPI_ROOT"]).resolve()
+MPIEXEC = str(ROOT / "bin" / "mpiexec")
+ACTOR = str(ROOT / "tests" / "tools.actor")
+ACTOR_SOURCE = Path(__file__).parent / "tools" / "actor.c"
+SANITIZE = [f"-fsanitize={name}" for name in
+            os.environ.get("MPI_SANITIZE", "").replace("address", "address,undefined").split()]
+PATIENCE = 60  # seconds; only a failing test waits this long
+
+
+def run(*command, **options):
+    options.setdefault("text", True)
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("stderr", subprocess.PIPE)
+    return subprocess.run([str(word) for word in command], timeout=PATIENCE, **options)
+
+
+def mpiexec(*arguments, **options):
+    return run(MPIEXEC, *arguments, **options)
+
+
+def lines(result):
+    return sorted(result.stdout.splitlines())
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
+class JobTest(unittest.TestCase):
+    """Marks each job's environment, so that the processes that it leaves can be found."""
+
+    def setUp(self):
+        os.environ["JOB_MARK"] = uuid.uuid4().hex
+
+    def tearDown(self):
+        self.wait_until(lambda: not self.processes())
+
+    def processes(self):
+        found = []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            try:
+                if os.environ["JOB_MARK"].encode() in path.read_bytes():
+                    found.append(int(path.parent.name))
+            except OSError:
+                pass
+        return found
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.005)
+
+    def start(self, *arguments, **options):
+        options = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")} | options
+        job = subprocess.Popen([MPIEXEC, "--timeout", str(PATIENCE), *map(str, arguments)],
+                               **options)
+        self.enterContext(job)
+        self.addCleanup(job.kill)
+        return job
+
+    def assert_fails(self, result, status, *phrases):
+        self.assertEqual(result.returncode, status, result.stderr)
+        said = [line for line in result.stderr.splitlines() if line.startswith("mpiexec: ")]
+        self.assertEqual(len(said), 1, result.stderr)
+        for phrase in phrases:
+            self.assertIn(phrase, said[0])

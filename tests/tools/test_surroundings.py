@@ -1,0 +1,97 @@
+"""Jobs in cramped containers, beside other jobs and users, and under debuggers."""
+
+import os
+import resource
+import shutil
+import tempfile
+import unittest
+from pathlib import Path
+
+from launching import ACTOR, MPIEXEC, ROOT, SANITIZE, JobTest, lines, mpiexec, run
+
+TRAFFIC = ROOT / "tests" / "tools.neighbours"  # checks large messages, and prints nothing
+UNSHARE = ["unshare", "--map-root-user", "--mount", "--uts", "--net", "--pid", "--fork"]
+STRANGER = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
+
+
+class Surroundings(JobTest):
+    def assert_quiet_success(self, result):
+        self.assertEqual((result.returncode, result.stdout, result.stderr), (0, "", ""))
+
+
+@unittest.skipIf(SANITIZE, "sanitizers need /proc and much memory")
+class Containers(Surroundings):
+    def contained(self, setup, command):
+        """The shell runs in new namespaces, in the build tree, which mounts cannot then hide."""
+        if run(*UNSHARE, "--mount-proc", "true").returncode != 0:
+            self.skipTest("this system allows no namespaces")
+        return run(*UNSHARE, "--mount-proc", "sh", "-ec", f"{setup}\nexec {command}", cwd=ROOT,
+                   env={**os.environ, "LD_LIBRARY_PATH": "lib", "HOME": "/no/home", "TMPDIR": "/no"})
+
+    def test_nowhere_to_write_and_no_network(self):
+        self.assert_quiet_success(self.contained(
+            "mount -t tmpfs -o size=4k none /dev/shm; head -c 4096 /dev/zero >/dev/shm/full;"
+            "mount -t tmpfs -o ro none /tmp; hostname no-such-host.invalid",
+            "bin/mpiexec -n 3 tests/tools.neighbours"))
+
+    def test_no_proc_or_sys(self):
+        result = self.contained("mount -t tmpfs none /proc; mount -t tmpfs none /sys",
+                                "bin/mpiexec -n 3 tests/tools.actor signal 9")
+        self.assert_fails(result, 137, "rank 2")
+
+    def test_copying_between_processes_is_denied(self):
+        forbid = ROOT / "tests" / "tools.forbid"
+        self.assert_quiet_success(mpiexec("-n", 2, forbid, TRAFFIC))
+        self.assert_quiet_success(mpiexec(forbid, TRAFFIC, ":", TRAFFIC))
+
+    def test_256_ranks_with_1024_descriptors(self):
+        result = mpiexec("-n", 256, ACTOR, preexec_fn=lambda: resource.setrlimit(
+            resource.RLIMIT_NOFILE, (1024, 1024)))
+        self.assertEqual((result.returncode, len(lines(result))), (0, 256))
+
+
+@unittest.skipIf(SANITIZE or os.geteuid() != 0, "only root can become another user")
+class AnotherUser(Surroundings):
+    def setUp(self):
+        super().setUp()
+        self.tree = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.tree.chmod(0o755)
+        for path in MPIEXEC, ROOT / "lib" / "libmpi_abi.so.1", ACTOR, TRAFFIC:
+            shutil.copy(path, self.tree)
+
+    def as_stranger(self, *command):
+        return run(*STRANGER, "env", "LD_LIBRARY_PATH=.", *command, cwd=self.tree)
+
+    def test_user_with_no_passwd_entry(self):
+        self.assert_quiet_success(self.as_stranger("./mpiexec", "-n", 2, "./tools.neighbours"))
+
+    def test_ticket_is_useless_to_another_user(self):
+        job = self.start("sh", "-c", "echo $LUCID_JOB; cat")
+        ticket = job.stdout.readline().decode().strip()
+        result = self.as_stranger(f"LUCID_JOB={ticket}", "./tools.actor")
+        self.assertIn("Permission denied", result.stderr)
+        self.assertEqual((job.communicate(), job.returncode), ((b"", b""), 0))
+
+
+class Company(Surroundings):
+    def test_20_jobs_at_once(self):
+        for job in [self.start("-n", 2, ACTOR) for _ in range(20)]:
+            output, errors = job.communicate()
+            self.assertEqual((job.returncode, errors, sorted(output.splitlines())),
+                             (0, b"", [b"0 of 2", b"1 of 2"]))
+
+    @unittest.skipIf(SANITIZE, "sanitizers do not run under other tools")
+    def test_gdb(self):
+        result = mpiexec("gdb", "-nx", "-batch", "-readnever", "-ex", "break MPI_Finalize", "-ex", "run",
+                         "-ex", "continue", ACTOR, ":", ACTOR)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertRegex(result.stdout, r"(?s)0 of 2.*Breakpoint 1.*exited normally")
+
+    @unittest.skipIf(SANITIZE, "sanitizers do not run under other tools")
+    def test_valgrind_finds_nothing_to_say(self):
+        program = ROOT / "tests" / "tools.fresh_buffers"
+        self.assert_quiet_success(mpiexec("valgrind", "-q", program, ":", program))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,63 @@
+"""The compiler wrappers: what they say, and that what they build runs."""
+
+import os
+import shlex
+import shutil
+import tempfile
+import unittest
+from pathlib import Path
+
+from launching import ACTOR_SOURCE, ROOT, SANITIZE, lines, mpiexec, run
+
+MPICC = ROOT / "bin" / "mpicc"
+
+
+def shown(*command, **options):
+    return shlex.split(run(*command, check=True, **options).stdout)
+
+
+class Wrappers(unittest.TestCase):
+    def setUp(self):
+        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+
+    def test_queries(self):
+        compiling, linking = shown(MPICC, "--showme:compile"), shown(MPICC, "-showme:link")
+        self.assertIn(f"-I{ROOT}/include", compiling)
+        self.assertIn("-lmpi_abi", linking)
+        self.assertEqual(shown(MPICC, "-compile-info"), ["cc", *compiling])
+        self.assertEqual(shown(MPICC, "-link-info"), ["cc", *compiling, *linking])
+        self.assertEqual(shown(MPICC, 'a "b".c', "-show"), ["cc", *compiling, 'a "b".c', *linking])
+        self.assertEqual(shown(MPICC, "-show", "-c", "a.c"), ["cc", *compiling, "-c", "a.c"])
+
+    def test_compiler_override(self):
+        environment = {**os.environ, "LUCID_CC": " echo  first\r\n", "LUCID_CXX": "no-such-c++"}
+        self.assertEqual(shown(MPICC, "-v", env=environment),
+                         ["first", *shown(MPICC, "--showme:compile"), "-v"])
+        result = run(ROOT / "bin" / "mpicxx", "a.cc", env=environment)
+        self.assertEqual(result.returncode, 127)
+        self.assertIn("no-such-c++", result.stderr)
+
+    def build_and_run(self, *command):
+        program = self.directory / "program"
+        run(*command, *SANITIZE, "-o", program, stderr=None, check=True)
+        self.assertEqual(lines(mpiexec("-n", 2, program)), ["0 of 2", "1 of 2"])
+        return run("ldd", program).stdout
+
+    def test_static_library_and_cxx(self):
+        mpicxx = ROOT / "bin" / "mpicxx"
+        self.assertNotIn("libmpi", self.build_and_run(mpicxx, "-static-mpi", "-xc++", ACTOR_SOURCE))
+
+    def test_moved_tree_reached_by_a_link(self):
+        tree = self.directory / "my tree, moved"
+        (tree / "bin").mkdir(parents=True)
+        shutil.copy(MPICC, tree / "bin")
+        for name in "include", "lib":
+            (tree / name).symlink_to(ROOT / name)
+        link = self.directory / "mpicc"
+        link.symlink_to(tree / "bin" / "mpicc")
+        libraries = self.build_and_run(*shown(link, "-show", ACTOR_SOURCE))
+        self.assertIn(f"{tree}/lib/libmpi_abi.so.1", libraries)
+
+
+if __name__ == "__main__":
+    unittest.main()
