@@ -26,7 +26,10 @@ struct timer {
     double budget;        // seconds left
     double started, elapsed;
     int samples;
-    double sample[MOST_BATCHES]; // seconds per operation
+    struct sample {
+        double seconds; // per operation
+        double line[2]; // placement_measure before it and after
+    } sample[MOST_BATCHES];
 };
 
 struct timer timer_make(double batch_seconds, double budget);
@@ -34,7 +37,10 @@ bool timer_next(struct timer *timer);
 // Both are collective. A batch takes as long as its slowest rank.
 void timer_start(struct timer *timer);
 void timer_stop(struct timer *timer, long operations_per_step);
-double timer_median(struct timer *timer);
+
+// Both are collective, in a job of two ranks. Until it is started, the measure is 0.
+void placement_start(void);
+double placement_measure(void);
 
 // Ends the job with a message unless `holds`.
 #define EXPECT(holds) ((holds) ? (void)0 : fail(__FILE__, __LINE__, #holds))
@@ -54,6 +60,7 @@ uint64_t seed_of(const struct timer *timer, int owner);
 typedef void row_function(struct timer *timer, size_t size);
 row_function ping_pong, ping_pong_vector, message_rate, reverse_matching, idle_share;
 row_function barrier, allreduce, broadcast, alltoall;
+row_function gather, scatter, allgather, reduce, reduce_scatter, scan;
 row_function thread_exchange;
 row_function fetch_and_add, put, get;
 row_function write_array;

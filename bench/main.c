@@ -1,5 +1,6 @@
-// A portable MPI benchmark: `mpiexec -n N bench [--multiple] ROW:SIZE...` prints one figure for
-// each argument. With no row it only starts and ends MPI.
+// A portable MPI benchmark: `mpiexec -n N bench [--multiple] ROW:SIZE...` prints the seconds
+// of each batch of each argument, and the placement before and after it. With no row it only starts
+// and ends MPI.
 #include "bench.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,12 @@ static const struct row {
     {"allreduce", allreduce},
     {"bcast", broadcast},
     {"alltoall", alltoall},
+    {"gather", gather},
+    {"scatter", scatter},
+    {"allgather", allgather},
+    {"reduce", reduce},
+    {"reduce_scatter", reduce_scatter},
+    {"scan", scan},
     {"threads", thread_exchange},
     {"fetchadd", fetch_and_add},
     {"put", put},
@@ -50,10 +57,10 @@ static void run(const char *argument)
     double batch = ranks > 2 || known_row->run == thread_exchange ? LONG_BATCH : SHORT_BATCH;
     struct timer timer = timer_make(batch, batch * BATCHES_IN_BUDGET);
     known_row->run(&timer, size);
-    if (rank == 0) {
-        printf("result %s %g\n", argument, timer_median(&timer));
-        fflush(stdout);
-    }
+    for (int i = 0; rank == 0 && i < timer.samples; i++)
+        printf("result %s %g %g %g\n", argument, timer.sample[i].seconds, timer.sample[i].line[0],
+               timer.sample[i].line[1]);
+    fflush(stdout);
 }
 
 int main(int argc, char **argv)
@@ -69,6 +76,8 @@ int main(int argc, char **argv)
     }
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (ranks == 2 && next < argc)
+        placement_start();
     for (; next < argc; next++)
         run(argv[next]);
     MPI_Finalize();

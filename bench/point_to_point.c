@@ -29,9 +29,9 @@ static void bounce(uint64_t *buffer, const struct message *message, long round_t
 
 static void time_bounces(struct timer *timer, const struct message *message)
 {
-    EXPECT(ranks == 2 && message->words > 0);
+    EXPECT(ranks == 2);
     size_t span = message->words * message->stride;
-    uint64_t *buffer = allocate(span * sizeof *buffer);
+    uint64_t *buffer = allocate((span + 1) * sizeof *buffer);
     while (timer_next(timer)) {
         fill(buffer, span, seed_of(timer, rank));
         timer_start(timer);
@@ -139,5 +139,5 @@ void idle_share(struct timer *timer, size_t seconds)
         sleep((unsigned)seconds);
     await_receiver();
     double used = (double)(clock() - used_before) / CLOCKS_PER_SEC;
-    timer->sample[timer->samples++] = used / (MPI_Wtime() - start);
+    timer->sample[timer->samples++].seconds = used / (MPI_Wtime() - start);
 }

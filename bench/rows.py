@@ -17,6 +17,7 @@ class Job:
     threads: bool = False  # starts threads, so a rank must not be pinned to one core
     empty: bool = False  # runs no row: the launch itself is timed
     most_rounds: int | None = None  # for the jobs that take seconds
+    label: str = ""  # tells apart jobs that together would take too long
 
     def rounds(self, wanted: int) -> int:
         return min(wanted, self.most_rounds or wanted)
@@ -30,6 +31,7 @@ class Row:
     floor: str | None = None  # argument of the floor program
     job: Job = Job()
     unit: str = "us"
+    size: int = 0  # in a sweep
 
 
 def copy(size: int) -> str:
@@ -71,3 +73,19 @@ ROWS = [
     Row("start-32", "Empty job, 32 ranks", "", job=Job(32, empty=True, most_rounds=3), unit="ms"),
     Row("idle", "Core used while blocked for 10 s", "idle:10", job=Job(most_rounds=1), unit="%"),
 ]
+
+FOR_EACH_RANK = ["gather", "scatter", "allgather", "alltoall", "reduce_scatter"]
+SWEPT = ["pingpong", "bcast", "reduce", "allreduce", "scan", *FOR_EACH_RANK]
+
+
+def sweep_rows(operations: list[str], rank_counts: list[int], largest: int) -> list[Row]:
+    """Sizes of one block, by fours, for as long as a rank's whole buffer is small enough."""
+    rows = []
+    for operation in operations:
+        is_pair = operation == "pingpong"
+        for ranks in [2] if is_pair else rank_counts:
+            limit = largest // ranks if operation in FOR_EACH_RANK else largest
+            rows += [Row(f"{operation}-{ranks}-{size}", f"{operation}, {ranks} ranks",
+                         f"{operation}:{size}", job=Job(ranks, label=operation), size=size)
+                     for size in [0] * is_pair + [16 * 4**i for i in range(12)] if size <= limit]
+    return rows

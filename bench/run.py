@@ -13,11 +13,14 @@ from pathlib import Path
 
 import libraries
 from libraries import LUCID, ROOT, Library
-from rows import ROWS, Job, Row
-from table import FLOOR, Samples, render
+from rows import LINE, MIB, ROWS, SWEPT, Row, sweep_rows
+from samples import Batch, Samples
+from table import FLOOR, render_rows, render_sweep
 
 OUTPUT = ROOT / "build/bench"
-JOB_SECONDS = 60
+JOB_SECONDS = 120
+EXTRA_ROUNDS = 12
+SWEEP_RANKS = ["2", "3", "4", "8"]
 
 
 def select(patterns: str, names: list[str]) -> list[str]:
@@ -36,6 +39,12 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", default="*", type=lambda text: select(text, row_names),
                         help=f"names or patterns, with commas: {', '.join(row_names)}")
+    parser.add_argument("--sweep", type=lambda text: select(text, SWEPT), metavar="OPERATIONS",
+                        help=f"in place of the rows, all sizes of these: {', '.join(SWEPT)}")
+    parser.add_argument("--ranks", default="*", type=lambda text: select(text, SWEEP_RANKS),
+                        help=f"of a sweep's collectives, among {', '.join(SWEEP_RANKS)}")
+    parser.add_argument("--largest", default=64 * MIB, type=int, metavar="BYTES",
+                        help="of a sweep's buffers (default: 64 MiB)")
     parser.add_argument("--libraries", default="*", type=lambda text: select(text, libraries.NAMES),
                         help=f"names or patterns, with commas: {', '.join(libraries.NAMES)}")
     parser.add_argument("--rounds", default=5, type=int, help="runs of each job (default: 5)")
@@ -51,8 +60,8 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def execute(command: list[str]) -> dict[str, float]:
-    """Runs a program. Returns its figures by argument, and under "" the time that it took."""
+def execute(command: list[str]) -> dict[str, list[Batch]]:
+    """Runs a program. Returns its batches by argument, and under "" the time that it took."""
     with tempfile.TemporaryDirectory(dir=OUTPUT) as scratch:
         start = time.perf_counter()
         with subprocess.Popen(command, cwd=scratch, text=True, stdin=subprocess.DEVNULL,
@@ -64,40 +73,57 @@ def execute(command: list[str]) -> dict[str, float]:
                 output, _ = process.communicate()
                 output += f"(ended after {JOB_SECONDS} s)"
         elapsed = time.perf_counter() - start
-    results = re.findall(r"^result (\S+) (\S+)$", output, re.MULTILINE)
-    figures = {argument: float(value) for argument, value in results}
+    batches: dict[str, list[Batch]] = defaultdict(list)
+    for argument, seconds, lines in re.findall(r"^result (\S+) (\S+)(.*)$", output, re.MULTILINE):
+        batches[argument].append(Batch(float(seconds), tuple(map(float, lines.split()))))
     if process.returncode == 0:
-        return figures | {"": elapsed}
+        return batches | {"": [Batch(elapsed)]}
     print(f"Status {process.returncode} from {' '.join(command)}",
           *dict.fromkeys(output.splitlines()), sep="\n", file=sys.stderr)
-    return figures
+    return batches
 
 
-def measure(library: Library, program: Path, job: Job, rows: list[Row]) -> dict[str, float]:
+def measure(samples: Samples, library: Library, program: Path, rows: list[Row]) -> bool:
+    """Runs rows that share a job. Returns whether each gave a result."""
+    job = rows[0].job
     arguments = ["--multiple"] * job.multiple + [row.argument for row in rows if not job.empty]
-    return execute([*library.launch_command(job), str(program), *arguments])
-
-
-def run_rounds(programs: dict[Library, Path], floor: Path, rows: list[Row], rounds: int) -> Samples:
-    samples: Samples = defaultdict(list)
-    jobs: dict[Job, list[Row]] = defaultdict(list)
+    batches = execute([*library.launch_command(job), str(program), *arguments])
     for row in rows:
-        jobs[row.job].append(row)
-    order = list(programs)
-    for done in range(rounds):
-        print(f"Round {done + 1} of {rounds}", file=sys.stderr)
-        floors = execute([str(floor), *sorted({row.floor for row in rows if row.floor})])
-        for row in rows:
-            if row.floor in floors:
-                samples[row.name, FLOOR].append(floors[row.floor])
-        for job, its_rows in jobs.items():
-            for library in order if done < job.rounds(rounds) else []:
-                figures = measure(library, programs[library], job, its_rows)
-                for row in its_rows:
-                    if row.argument in figures:
-                        samples[row.name, library.name].append(figures[row.argument])
+        if row.argument in batches:
+            samples.add(row.name, library.name, batches[row.argument])
+    return all(row.argument in batches for row in rows)
+
+
+def measure_floors(samples: Samples, floor: Path, rows: list[Row]) -> None:
+    floors = execute([str(floor), *sorted({row.floor or LINE for row in rows} - {LINE})])
+    for row in rows:
+        if row.floor in floors:
+            samples.add(row.name, FLOOR, floors[row.floor])
+
+
+def is_scarce(samples: Samples, row: Row, library: Library, rounds: int) -> bool:
+    """Whether the row works, but was seen in some placement in under half of the rounds."""
+    return bool(samples.launches[row.name, library.name]) and any(
+        2 * len(samples.figures(row.name, library.name, placement)) < row.job.rounds(rounds)
+        for placement in samples.placements())
+
+
+def run_rounds(samples: Samples, programs: dict[Library, Path], floor: Path, rows: list[Row],
+               rounds: int) -> bool:
+    """After the rounds that were asked for, further ones repeat only the scarce rows."""
+    order, all_worked = list(programs), True
+    for done in range(EXTRA_ROUNDS + rounds):
+        if done < rounds:
+            print(f"Round {done + 1} of {rounds}", file=sys.stderr)
+            measure_floors(samples, floor, rows)
+        for job in dict.fromkeys(row.job for row in rows):
+            for library in order:
+                due = [row for row in rows if row.job == job
+                       and (done < job.rounds(rounds) or is_scarce(samples, row, library, rounds))]
+                if due:
+                    all_worked &= measure(samples, library, programs[library], due)
         order = order[1:] + order[:1]  # no library always goes first
-    return samples
+    return all_worked
 
 
 def main() -> int:
@@ -108,13 +134,16 @@ def main() -> int:
                                                    OUTPUT / library.name, *library.link_flags)
                 for library in found if library}
     floor = libraries.compile_program(Path("cc"), ROOT / "bench/floor", OUTPUT / FLOOR)
-    rows = [row for row in ROWS if row.name in arguments.rows]
-    samples = run_rounds(programs, floor, rows, arguments.rounds)
-    names = [library.name for library in programs]
-    print(render(samples, rows, names))
-    complete = all(len(samples[row.name, name]) == row.job.rounds(arguments.rounds)
-                   for row in rows for name in names)
-    return 0 if complete else 1
+    if arguments.sweep:
+        rows = sweep_rows(arguments.sweep, list(map(int, arguments.ranks)), arguments.largest)
+    else:
+        rows = [row for row in ROWS if row.name in arguments.rows]
+    samples = Samples()
+    all_worked = run_rounds(samples, programs, floor, rows, arguments.rounds)
+    render = render_sweep if arguments.sweep else render_rows
+    for placement in samples.placements():
+        print(render(samples, rows, [library.name for library in programs], placement))
+    return 0 if all_worked else 1
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 // Times a row in batches, within a budget of time.
 #include "bench.h"
-#include <stdlib.h>
 
 enum { FEWEST_BATCHES = 3 };
 
@@ -20,6 +19,7 @@ bool timer_next(struct timer *timer)
 void timer_start(struct timer *timer)
 {
     MPI_Barrier(MPI_COMM_WORLD);
+    timer->sample[timer->samples].line[0] = placement_measure();
     timer->started = MPI_Wtime();
 }
 
@@ -31,18 +31,8 @@ void timer_stop(struct timer *timer, long operations_per_step)
     bool warm = before >= timer->batch_seconds && timer->elapsed >= timer->batch_seconds;
     if (timer->samples == 0 && !warm)
         return;
-    timer->sample[timer->samples++] = timer->elapsed / (double)(timer->steps * operations_per_step);
+    struct sample *sample = &timer->sample[timer->samples++];
+    sample->seconds = timer->elapsed / (double)(timer->steps * operations_per_step);
+    sample->line[1] = placement_measure();
     timer->budget -= timer->elapsed;
-}
-
-static int compare_doubles(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-double timer_median(struct timer *timer)
-{
-    qsort(timer->sample, (size_t)timer->samples, sizeof *timer->sample, compare_doubles);
-    return timer->sample[timer->samples / 2];
 }

@@ -1,0 +1,59 @@
+"""What the runs measured, sorted by how the two cores were placed at the time.
+
+A virtual machine's cores move between near and far places every few seconds, which changes the time
+to pass a cache line fivefold. A fair ratio compares batches that ran in the same placement.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from math import sqrt
+from statistics import median
+
+ANY = "any"
+PLACEMENTS_DIFFER = 2.5  # by this factor in the time to pass a line
+SHARED_CORE = 2e-6  # a line that takes longer has waited for the scheduler
+
+
+@dataclass(frozen=True)
+class Batch:
+    seconds: float
+    lines: tuple[float, ...] = (0, 0)  # before and after; 0 where the job cannot measure them
+
+
+class Samples:
+    def __init__(self) -> None:
+        self.launches: dict[tuple[str, str], list[list[Batch]]] = defaultdict(list)
+        self.lines: list[float] = []
+        self.divide = 0.0  # between near and far; 0 while all lines are alike
+
+    def add(self, row: str, column: str, batches: list[Batch]) -> None:
+        self.launches[row, column].append(batches)
+        self.lines += [line for batch in batches for line in batch.lines if 0 < line < SHARED_CORE]
+        self.lines.sort()
+        if self.lines:
+            margin = len(self.lines) // 20
+            low, high = self.lines[margin], self.lines[-1 - margin]
+            self.divide = sqrt(low * high) if high > PLACEMENTS_DIFFER * low else 0
+
+    def placements(self) -> list[str]:
+        return ["near", "far"] if self.divide else [ANY]
+
+    def is_in(self, line: float, placement: str) -> bool:
+        if not line or placement == ANY:
+            return line < SHARED_CORE
+        return line < SHARED_CORE and (line < self.divide) == (placement == "near")
+
+    def line(self, placement: str) -> float | None:
+        lines = [line for line in self.lines if self.is_in(line, placement)]
+        return median(lines) if lines else None
+
+    def figures(self, row: str, column: str, placement: str) -> list[float]:
+        """For each launch that has any, the median of its batches in that placement."""
+        chosen = ([batch.seconds for batch in launch
+                   if all(self.is_in(line, placement) for line in batch.lines)]
+                  for launch in self.launches[row, column])
+        return [median(seconds) for seconds in chosen if seconds]
+
+    def figure(self, row: str, column: str, placement: str) -> float | None:
+        figures = self.figures(row, column, placement)
+        return median(figures) if figures else None
