@@ -17,6 +17,8 @@ add_custom_command(
     DEPENDS ${chapters} ${generator_inputs}
     COMMENT "Generating headers and entry points")
 
+add_custom_target(lucid_headers DEPENDS ${generated}/types_only/mpi.h)
+
 foreach(layer ${LUCID_LAYERS})
     file(GLOB layer_sources CONFIGURE_DEPENDS ${layer}/*.c)
     list(APPEND sources ${layer_sources})
@@ -24,7 +26,10 @@ endforeach()
 
 # Its own mpi.h declares no function, so the library cannot call an MPI_ name.
 add_library(lucid_objects OBJECT ${sources} ${entry_sources} ${api_headers})
+add_dependencies(lucid_objects lucid_headers)
 target_include_directories(lucid_objects PRIVATE . ${generated} ${generated}/types_only)
+set_source_files_properties(observe/start.c PROPERTIES
+    COMPILE_DEFINITIONS LUCID_VERSION="${PROJECT_VERSION}")
 set_target_properties(lucid_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 

@@ -37,5 +37,10 @@ add_wrapper(mpicxx c++ LUCID_CXX)
 add_alias(mpicxx mpic++)
 
 file(GLOB lucid_sources CONFIGURE_DEPENDS lucid/*.c)
-add_command(lucid ${lucid_sources})
-target_link_libraries(lucid PRIVATE PkgConfig::DW)
+add_command(lucid ${lucid_sources}
+  ../src/tool/names.c ../src/tool/setting_table.c ../src/tool/setting_text.c)
+pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson)
+target_link_libraries(lucid PRIVATE PkgConfig::DW PkgConfig::INSPECTION m)
+# It reads the library's structures in the memory of running ranks.
+target_include_directories(lucid PRIVATE ${CMAKE_BINARY_DIR}/generated/types_only)
+add_dependencies(lucid lucid_headers)

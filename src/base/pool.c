@@ -4,19 +4,17 @@
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
-enum { FIRST_CHUNK = 16 };
-
 _Atomic int64_t pool_bytes;
 
 static int chunk_of(int index)
 {
-    return 31 - __builtin_clz((unsigned)index / FIRST_CHUNK + 1);
+    return 31 - __builtin_clz((unsigned)index / POOL_FIRST_CHUNK + 1);
 }
 
 static struct pool_slot *slot_at(const struct pool *pool, int index)
 {
     const int chunk = chunk_of(index);
-    const size_t before = ((size_t)FIRST_CHUNK << chunk) - FIRST_CHUNK;
+    const size_t before = ((size_t)POOL_FIRST_CHUNK << chunk) - POOL_FIRST_CHUNK;
     return (struct pool_slot *)(pool->chunks[chunk] + (index - before) * pool->slot_size);
 }
 
@@ -27,7 +25,7 @@ static struct pool_slot *make_slot(struct pool *pool)
     if (chunk == POOL_CHUNKS)
         return NULL;
     if (!pool->chunks[chunk]) {
-        const size_t bytes = ((size_t)FIRST_CHUNK << chunk) * pool->slot_size;
+        const size_t bytes = ((size_t)POOL_FIRST_CHUNK << chunk) * pool->slot_size;
         pool->chunks[chunk] = calloc(1, bytes);
         if (!pool->chunks[chunk])
             return NULL;

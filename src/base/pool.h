@@ -13,7 +13,7 @@ struct pool_slot {
     struct pool_slot *next_free;
 };
 
-enum { POOL_CHUNKS = 26, POOL_CACHE_LIMIT = 256 };
+enum { POOL_FIRST_CHUNK = 16, POOL_CHUNKS = 26, POOL_CACHE_LIMIT = 256 };
 
 struct pool {
     size_t slot_size;

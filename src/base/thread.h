@@ -29,7 +29,7 @@ struct thread {
     struct wait *_Atomic waiting; // what it is blocked on
     struct pool_cache requests;
     unsigned polls;
-    
+
     int work_after_call;    // the end of a call must take its slow path
     bool work_after_unlock; // events wait for its last lock to be released
     bool holds_call_lock;

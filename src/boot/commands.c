@@ -4,8 +4,11 @@
 #include "boot/boot.h"
 
 #include <dlfcn.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 void command_locate(const char *name, char path[PATH_MAX])
 {
@@ -16,4 +19,24 @@ void command_locate(const char *name, char path[PATH_MAX])
                  library.dli_fname, name);
     else
         snprintf(path, PATH_MAX, "%s", name);
+}
+
+int command_start(pid_t *pid, const char *const *arguments, int input)
+{
+    char path[PATH_MAX];
+    command_locate(arguments[0], path);
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int error = posix_spawnp(pid, path, &files, &attributes, (char *const *)arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return error;
 }

@@ -7,8 +7,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,26 +17,6 @@
 
 static pid_t own_launcher;
 static struct boot_spawned adoption; // why there is no launcher
-
-// Returns an errno.
-static int run_launcher(char *path, int input)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    char *arguments[] = {path, "--" BOOT_ADOPT_OPTION, NULL};
-    int error = posix_spawnp(&own_launcher, path, &files, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return error;
-}
 
 // As under mpiexec, the command is over only when the spawned ranks are, and their output is out.
 static void wait_for_launcher(void)
@@ -51,12 +29,11 @@ static void wait_for_launcher(void)
 
 static void get_adopted(void)
 {
-    char path[PATH_MAX];
-    command_locate("mpiexec", path);
+    static const char *const command[] = {"mpiexec", "--" BOOT_ADOPT_OPTION, NULL};
     int ends[2] = {-1, -1};
     int error = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)
                     ? errno
-                    : run_launcher(path, ends[1]);
+                    : command_start(&own_launcher, command, ends[1]);
     close(ends[1]);
     uint64_t name;
     if (!error && local_receive(ends[0], &name, sizeof name, NULL)) {
@@ -67,8 +44,8 @@ static void get_adopted(void)
     }
     close(ends[0]);
     snprintf(adoption.problem, sizeof adoption.problem,
-             "spawning needs Lucid's mpiexec, but '%.300s' failed (%s); start the program with it",
-             path, error ? strerror(error) : "it did not answer");
+             "spawning needs Lucid's mpiexec, but that failed (%s); start the program with it",
+             error ? strerror(error) : "it did not answer");
 }
 
 static void ensure_launcher(void)

@@ -19,7 +19,7 @@ enum { IDS_AHEAD = 64 };
 static void destroy(struct object *object)
 {
     struct comm *comm = (struct comm *)object;
-        if (comm->group) {
+    if (comm->group) {
         tool_forget(comm);
         coll_release(comm);
         comm_disconnect(comm);

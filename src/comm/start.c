@@ -5,14 +5,15 @@
 #include "boot/boot.h"
 #include "boot/crash.h"
 
-#include "coll/coll.h"
 #include "comm/group.h"
 #include "comm/start_api.h"
-#include "core/progress.h"
+#include "core/observer.h"
+#include "core/p2p.h"
 #include "core/send_buffer.h"
 #include "object/scoped.h"
 #include "tool/settings.h"
 
+#include <limits.h>
 #include <pthread.h>
 
 int universe_size;
@@ -61,8 +62,10 @@ int library_open(int thread_level)
     const int error = start_once();
     if (!error) {
         core_start(thread_level == MPI_THREAD_MULTIPLE);
-        if (users++ == 0)
+        if (users++ == 0) {
             boot_set_active(true);
+            observer.opened();
+        }
     }
     lock_release_always(&lock);
     return error;
@@ -71,8 +74,10 @@ int library_open(int thread_level)
 void library_close(void)
 {
     lock_acquire_always(&lock);
-    if (--users == 0)
+    if (--users == 0) {
+        observer.closed();
         boot_set_active(false);
+    }
     lock_release_always(&lock);
 }
 
@@ -133,6 +138,22 @@ static int delete_attributes(struct comm *comm)
     return error;
 }
 
+// No collective, or it would pair up with one that this rank has skipped, and hide the mistake.
+static int meet_to_finalize(void)
+{
+    enum { TAG_FINALIZE = INT_MIN };
+    struct datatype *byte = predefined(MPI_BYTE);
+    for (int64_t distance = 1; distance < world.size; distance *= 2) {
+        const int next = (int)((world.rank + distance) % world.size);
+        const int previous = (int)((world.rank + world.size - distance) % world.size);
+        struct request *send;
+        TRY(p2p_isend(&world, TRAFFIC_SERVICE, NULL, 0, byte, next, TAG_FINALIZE, &send));
+        TRY(p2p_recv(&world, TRAFFIC_SERVICE, NULL, 0, byte, previous, TAG_FINALIZE, NULL));
+        TRY(request_wait(&send, MPI_STATUS_IGNORE));
+    }
+    return MPI_SUCCESS;
+}
+
 int lu_finalize(void)
 {
     TRY(check_running());
@@ -144,7 +165,7 @@ int lu_finalize(void)
     send_buffer_close(&world.send_buffer);
     core_flush();
     // Until all are here, a peer may need us to make progress: to cancel a send, say.
-    TRY(coll_barrier(&world));
+    TRY(meet_to_finalize());
     core_flush();
     tool_forget(&world);
     tool_forget(&self);

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-static struct channel *_Atomic channels[MOST_CHANNELS];
+struct channel *_Atomic channel_table[MOST_CHANNELS];
 
 static rarely_called struct channel *make_channel(int index)
 {
@@ -19,7 +19,7 @@ static rarely_called struct channel *make_channel(int index)
     list_init(&channel->tasks);
     port_init(&channel->port, index);
     struct channel *earlier = NULL;
-    if (atomic_compare_exchange_strong(&channels[index], &earlier, channel))
+    if (atomic_compare_exchange_strong(&channel_table[index], &earlier, channel))
         return channel;
     free(channel);
     return earlier;
@@ -27,7 +27,7 @@ static rarely_called struct channel *make_channel(int index)
 
 struct channel *channel_at(int index)
 {
-    struct channel *channel = load_acquire(&channels[index]); // pairs with make_channel
+    struct channel *channel = load_acquire(&channel_table[index]); // pairs with make_channel
     return likely(channel) ? channel : make_channel(index);
 }
 
@@ -35,7 +35,7 @@ const struct channel *channel_after(const struct channel *channel)
 {
     const struct channel *next = NULL;
     for (int index = channel ? channel->index + 1 : 0; !next && index < MOST_CHANNELS; index++)
-        next = load_acquire(&channels[index]);
+        next = load_acquire(&channel_table[index]);
     return next;
 }
 

@@ -40,6 +40,8 @@ struct channel {
     struct channel_counts counts;
 } line_aligned;
 
+extern struct channel *_Atomic channel_table[MOST_CHANNELS];
+
 // Makes it on first use.
 struct channel *channel_at(int index);
 

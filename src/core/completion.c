@@ -4,12 +4,6 @@
 #include "core/request_api.h"
 #include "object/status.h"
 
-struct request_list {
-    int count;
-    struct request **requests;
-    bool inspect_only;
-};
-
 static bool is_active(const struct request *request)
 {
     return request && request->active;
@@ -97,8 +91,11 @@ static int find_any(struct request_list *list, bool blocking)
     if (found != NONE_COMPLETE)
         return found;
     if (blocking)
-        wait_until(&(struct wait){
-            .is_over = has_answer, .argument = list, .peer = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG});
+        wait_until(&(struct wait){.is_over = has_answer,
+                                  .argument = list,
+                                  .kind = WAIT_ANY_REQUEST,
+                                  .peer = MPI_ANY_SOURCE,
+                                  .tag = MPI_ANY_TAG});
     else
         progress_poll(NULL);
     return first_complete(list);

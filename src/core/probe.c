@@ -63,6 +63,7 @@ static bool find(struct probe *probe, bool blocking)
     if (blocking) {
         wait_until(&(struct wait){.is_over = look,
                                   .argument = probe,
+                                  .kind = WAIT_PROBE,
                                   .comm = probe->comm,
                                   .peer = probe->source,
                                   .tag = probe->tag});

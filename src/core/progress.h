@@ -18,6 +18,17 @@ void core_notice_crowding(void);
 // For calls that test: when nothing moves on a crowded machine, it lets others run.
 void progress_poll(const struct comm *comm);
 
+// What observers can know of a wait.
+enum wait_kind {
+    // With a `comm`, only its members can end the wait, and so it can be part of a deadlock. Give
+    // none if a helper thread, a socket or a timer can.
+    WAIT_OTHER,
+    WAIT_REQUEST,     // the argument is a request
+    WAIT_ANY_REQUEST, // the argument is a request_list
+    WAIT_PROBE,
+    WAIT_SENDS, // for this process's own sends
+};
+
 // What a thread waits for.
 struct wait {
     // Called often, with no lock held, and never again once it has said yes.
@@ -25,6 +36,8 @@ struct wait {
     void *argument;
     const struct comm *comm; // whose channel is polled most; may be NULL
     int peer, tag;           // MPI_ANY_SOURCE and MPI_ANY_TAG where there is no one answer
+    enum wait_kind kind;
+    int64_t since; // wait_until sets it, once spinning has not been enough
 };
 
 // Makes progress until the wait is over: it spins, then yields, then sleeps. So whoever ends a wait

@@ -79,6 +79,7 @@ void request_await(struct request *request)
     const bool is_transfer = request->type->is_transfer;
     wait_until(&(struct wait){.is_over = is_complete,
                               .argument = request,
+                              .kind = WAIT_REQUEST,
                               .comm = request_comm(request),
                               .peer = is_transfer ? request->transfer.peer : MPI_ANY_SOURCE,
                               .tag = is_transfer ? request->transfer.tag : MPI_ANY_TAG});

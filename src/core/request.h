@@ -20,6 +20,7 @@ struct request_type {
     int (*free)(struct request *request);
     bool is_transfer;        // a send or a receive, which completes under its channel's lock
     bool must_be_waited_for; // freeing it while it is active is an error
+    bool ends_with_sends;    // it waits for nothing but this process's own sends
 };
 
 enum { REQUEST_COMPLETE = 1, REQUEST_ABANDONED = 2 };
@@ -105,6 +106,12 @@ int request_abandon(struct request *request);
 int request_start(struct request *request);
 
 // The rest is for the core.
+
+struct request_list {
+    int count;
+    struct request **requests;
+    bool inspect_only;
+};
 
 // Stands for every send that completed at once, which so needs no object of its own.
 extern struct request *request_already_done;

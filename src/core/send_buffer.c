@@ -165,7 +165,8 @@ int send_buffer_attach(struct send_buffer **place, void *memory, int64_t size)
 
 int send_buffer_iflush(struct send_buffer **place, void *subject, struct request **request)
 {
-    static const struct request_type flush_type = {.name = "a flush of buffered sends"};
+    static const struct request_type flush_type = {.name = "a flush of buffered sends",
+                                                   .ends_with_sends = true};
     struct queued *marker = calloc(1, sizeof *marker);
     *request = marker ? request_create(&flush_type, subject) : NULL;
     if (!*request) {

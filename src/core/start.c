@@ -40,5 +40,6 @@ static bool owes_nothing(void *unused)
 
 void core_flush(void)
 {
-    wait_until(&(struct wait){.is_over = owes_nothing, .peer = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG});
+    wait_until(&(struct wait){
+        .is_over = owes_nothing, .kind = WAIT_SENDS, .peer = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG});
 }

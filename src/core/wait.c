@@ -2,6 +2,7 @@
 // that it waits for needs this processor, and then sleeps.
 #include "base/clock.h"
 #include "base/fatal.h"
+#include "core/observer.h"
 #include "core/poll.h"
 #include "core/progress.h"
 #include "core/wait_meter.h"
@@ -19,6 +20,7 @@ enum {
 #define CONGESTION_WARNING (5 * SECOND)
 
 _Atomic bool machine_is_crowded;
+struct observer observer;
 
 static struct channel *channel_of(const struct comm *comm)
 {
@@ -68,6 +70,8 @@ static bool sleep_until_news(struct wait *wait, struct wait_meter *meter)
             return false;
         if (wait->is_over(wait->argument))
             return true;
+        if (slept > DOZE_AFTER)
+            observer.dozing(wait, ticket);
         meter_fall_asleep(meter, wait);
         const bool was_woken = mailbox_sleep(ticket, nap);
         meter_lap(meter, COUNTER_sleep_time);
@@ -88,6 +92,8 @@ static never_inline bool step_aside(struct wait *wait, struct channel *own, int6
         return false;
     }
     const int64_t now = clock_now();
+    if (!wait->since)
+        wait->since = now;
     if (!*since)
         *since = now;
     if (now - *since < setting(spin_time)) {
@@ -97,6 +103,7 @@ static never_inline bool step_aside(struct wait *wait, struct channel *own, int6
     *since = 0;
     const bool is_over = sleep_until_news(wait, meter);
     meter_wake(meter, wait);
+    observer.roused();
     return is_over;
 }
 

@@ -62,8 +62,7 @@ void fair_lock_await(struct win *win, struct fair_lock *lock, int owner, bool (*
     wait_until(&(struct wait){.is_over = is_over,
                               .argument = argument,
                               .comm = win->comm,
-                              .peer = MPI_ANY_SOURCE, // any rank may hold it
-
+                              .peer = owner, // whose lock it is; any member may hold it
                               .tag = MPI_ANY_TAG});
     atomic_fetch_sub(&lock->waiters, 1);
     atomic_fetch_sub(waiting_threads, 1);

@@ -11,8 +11,10 @@ enum { SEGMENT_WINDOW = 32 << 20, BLOCK_CLASSES = 48 };
 struct segment_header {
     _Atomic uint64_t used; // the offset past the last block; 0 before the first
     _Atomic uint64_t free_blocks[BLOCK_CLASSES];
-        _Atomic int ranks_gone;
-    _Atomic int size; // of the job, for tools that look from outside
+    _Atomic int ranks_gone;
+    _Atomic int size;         // of the job, for tools that look from outside
+    _Atomic bool is_recorded; // some rank keeps a journal for a report or a trace
+
     struct mailbox mailboxes[];
 };
 

@@ -1,6 +1,7 @@
 // What each process shows to the others, at a fixed place in its job's segment.
 #pragma once
 
+#include "shm/notice.h"
 #include "shm/shm.h"
 
 enum { MOST_CHANNELS = 64 };
@@ -17,6 +18,7 @@ struct mailbox {
     uintptr_t identity;        // where it keeps its own process_id
     _Atomic int64_t overflow;  // bytes in full tracks that senders have left behind
     _Atomic uint64_t channels; // those that have rings or work
+    struct notice notice line_aligned;
     struct mailbox_port ports[MOST_CHANNELS] line_aligned;
 };
 

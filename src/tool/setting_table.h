@@ -34,6 +34,8 @@ bool setting_store_text(const struct setting *setting, const char *text, size_t 
 // As one would type them.
 void setting_print_value(FILE *out, const struct setting *setting);
 void setting_print_allowed(FILE *out, const struct setting *setting);
+// The setting of "NAME=VALUE", or NULL.
+const struct setting *setting_named_by(const char *variable);
 
 // Takes in every LUCID_ variable that names a setting. Returns NULL, or a sentence about the first
 // bad value, which lasts until the next call.

@@ -163,7 +163,7 @@ static const char *refusal(const struct setting *setting, const char *variable, 
     return sentence;
 }
 
-static const struct setting *setting_named_by(const char *variable)
+const struct setting *setting_named_by(const char *variable)
 {
     for (const struct setting *setting = setting_table; setting < setting_table + setting_count;
          setting++)

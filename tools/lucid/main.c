@@ -1,5 +1,6 @@
 // lucid: one command, with a subcommand for each way to look at the library or at a job.
 #include "backtrace.h"
+#include "inspect.h"
 
 #include <err.h>
 #include <stdio.h>
@@ -18,6 +19,10 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"backtrace", "show where a process or thread is, on standard error", backtrace_command},
+    {"top", "show what each rank of a running job is doing", top_command},
+    {"queues", "list a job's pending sends, receives and unexpected messages", queues_command},
+    {"explain", "say who waits for whom in a job that seems to hang", explain_command},
+    {"set", "change a setting of a running job", set_command},
     {"version", "print the version", version_command},
     {"help", "print this text", help_command},
 };

@@ -4,6 +4,7 @@
 #include "boot/local.h"
 #include "clock.h"
 #include "descendants.h"
+#include "inspector.h"
 #include "job.h"
 #include "output.h"
 #include "server.h"
@@ -32,11 +33,17 @@ enum { DESCRIPTORS_PER_RANK = 3, SPARE_RANKS = 16 };
 // `tee`, to end by itself; and for a slow reader, when the user wants the job gone.
 static const double GRACE = 1, STRAGGLER_DELAY = 0.5, READER_DELAY = 0.5;
 
+// The longest that the picture of a job may put off its timeout.
+static const double PICTURE_DELAY = 10;
+
 enum source { SIGNALS, SERVER, OUTPUT, SOURCE_COUNT };
 
 static struct {
     struct pollfd sources[SOURCE_COUNT];
     double timeout, timeout_at;
+    pid_t inspector; // while it runs
+    int ending_signals;
+    bool timed_out;
     bool children_left;
     bool output_done;
     bool interrupted; // by a signal, the timeout or the loss of the output
@@ -49,6 +56,11 @@ static void reap(void)
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        if (pid == keeper.inspector) {
+            keeper.inspector = 0;
+            if (status != 0) // it has said why
+                verdict_fail(EXIT_FAILURE, "%s", "");
+        }
         struct rank *rank = rank_with_pid(pid);
         if (rank) {
             server_drain(rank);
@@ -73,6 +85,7 @@ static void take_signal(void)
             ranks_signal(signal);
         if (signal_ends_job(signal)) {
             verdict_interrupted(signal);
+            keeper.ending_signals++;
             keeper.interrupted = keeper.ranks_told = true;
         }
     }
@@ -108,7 +121,24 @@ static void check_timeout(void)
     if (now() < keeper.timeout_at)
         return;
     verdict_fail(EXIT_TIMEOUT, "the job reached its --timeout of %g s", keeper.timeout);
-    keeper.interrupted = true;
+    keeper.interrupted = keeper.timed_out = true;
+}
+
+// Any signal that would end a job ends it too.
+static void inspect(const char *command, double deadline)
+{
+    const int signals_before = keeper.ending_signals;
+    keeper.inspector = inspector_start(command);
+    while (keeper.inspector && !keeper.abandoned && keeper.ending_signals == signals_before &&
+           handle_events(deadline))
+        ;
+    if (keeper.inspector)
+        kill(keeper.inspector, SIGKILL);
+}
+
+static bool can_write_errors(void)
+{
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
 }
 
 static void watch_ranks(void)
@@ -117,6 +147,8 @@ static void watch_ranks(void)
         if (!handle_events(earlier(keeper.timeout_at, jobs_stop_time())))
             check_timeout();
     jobs_settle();
+    if (keeper.timed_out && inspector_has_job() && can_write_errors())
+        inspect("explain", now() + PICTURE_DELAY);
 }
 
 static void wait_for_children(double seconds)

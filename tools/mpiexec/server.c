@@ -4,6 +4,7 @@
 #include "boot/cpus.h"
 #include "boot/local.h"
 #include "boot/protocol.h"
+#include "inspector.h"
 #include "start.h"
 
 #include <err.h>
@@ -88,6 +89,8 @@ static struct round *join_next_round(struct rank *rank)
         int segment = memfd_create("lucid", MFD_CLOEXEC);
         if (segment < 0)
             fail("create the job's shared memory");
+        if (job->number == 0)
+            inspector_keep(segment);
         job->rounds =
             checked(reallocarray(job->rounds, (size_t)job->round_count + 1, sizeof *job->rounds));
         job->rounds[job->round_count++] = (struct round){local_random_name(), segment, 0};

@@ -1,0 +1,64 @@
+// Hooks this layer into the library's life, and shows tools where to look.
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "boot/commands.h"
+#include "observe/observe.h"
+#include "observe/roots.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const struct roots roots = {.version = LUCID_VERSION,
+                                   .layout = ROOTS_LAYOUT,
+                                   .threads = &thread_records,
+                                   .channels = channel_table,
+                                   .requests = &request_class,
+                                   .comms = &comm_class,
+                                   .receive_type = &receive_type,
+                                   .settings = &settings};
+
+static bool is_open;
+
+bool observe_run_tool(const char *command)
+{
+    pid_t tool;
+    const int error =
+        command_start(&tool, (const char *[]){"lucid", command, "-", NULL}, boot.segment_fd);
+    if (error) {
+        warn_user("cannot run `lucid %s`: %s; add Lucid's bin folder to PATH", command,
+                  strerror(error));
+        return false;
+    }
+    int status = 0; // and so it stays if the program reaps its children itself
+    TEMP_FAILURE_RETRY(waitpid(tool, &status, 0));
+    return status == 0;
+}
+
+static void opened(void)
+{
+    own_mailbox->notice.roots = (uintptr_t)&roots;
+    is_open = true;
+}
+
+static void closed(void)
+{
+    is_open = false;
+}
+
+// A process that ends while MPI is in use fails the job, which needs no proof.
+__attribute__((destructor)) static void leave(void)
+{
+    const bool is_rank = own_mailbox && load_relaxed(&own_mailbox->pid) == getpid();
+    if (is_rank && !is_open)
+        atomic_store(&own_mailbox->notice.spell, SPELL_FOR_EVER);
+}
+
+before_main static void hook_in(void)
+{
+    observer.opened = opened;
+    observer.closed = closed;
+    observer.dozing = blocked_dozing;
+    observer.roused = blocked_roused;
+}

@@ -1,0 +1,433 @@
+// Programs that hang, and some that only seem to. The argument names one; test_deadlocks.py knows
+// what must be said of it, and finds lines by the comments that end them.
+#include "check.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { LARGE = 1 << 20, SLOW_SECONDS = 4 };
+
+static int rank, size, data[LARGE], more[LARGE];
+
+#define WORLD MPI_COMM_WORLD
+#define NEXT ((rank + 1) % size)
+
+static void receive(int source, int tag, MPI_Comm comm)
+{
+    int value;
+    CHECK(!MPI_Recv(&value, 1, MPI_INT, source, tag, comm, MPI_STATUS_IGNORE)); // receive
+}
+
+static void send(int dest, int tag, MPI_Comm comm)
+{
+    CHECK(!MPI_Send(&tag, 1, MPI_INT, dest, tag, comm));
+}
+
+static MPI_Comm named_copy(const char *name)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_name(comm, name);
+    return comm;
+}
+
+static MPI_Win make_window(void)
+{
+    MPI_Win win;
+    int *memory;
+    MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, WORLD, &memory, &win);
+    return win;
+}
+
+static void receives(void)
+{
+    receive(NEXT, 3, WORLD);
+}
+
+static void large_sends(void)
+{
+    CHECK(!MPI_Send(data, LARGE, MPI_INT, NEXT, 4, WORLD)); // large send
+}
+
+static void synchronous_sends(void)
+{
+    CHECK(!MPI_Ssend(data, 1, MPI_INT, NEXT, 5, WORLD)); // synchronous send
+}
+
+static void wrong_tag(void)
+{
+    if (rank == 0)
+        send(1, 7, WORLD);
+    else
+        receive(0, 8, WORLD);
+}
+
+static void wrong_source(void)
+{
+    if (rank == 0)
+        send(1, 7, WORLD);
+    if (rank == 1)
+        receive(2, 7, WORLD);
+}
+
+static void wrong_destination(void)
+{
+    if (rank == 0)
+        send(2, 7, WORLD);
+    if (rank == 1)
+        receive(0, 7, WORLD);
+}
+
+static void wrong_communicator(void)
+{
+    MPI_Comm comm = named_copy("</script><b>\033[31m\"\xff\xc3\xa9");
+    if (rank == 0)
+        send(1, 7, WORLD);
+    else
+        receive(0, 7, comm);
+}
+
+static void wildcards(void)
+{
+    receive(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD);
+}
+
+static void probes(void)
+{
+    CHECK(!MPI_Probe(NEXT, 9, WORLD, MPI_STATUS_IGNORE)); // probe
+}
+
+static void wait_all(void)
+{
+    MPI_Request requests[2];
+    MPI_Irecv(data, 1, MPI_INT, NEXT, 1, WORLD, &requests[0]);
+    MPI_Irecv(more, 1, MPI_INT, NEXT, 2, WORLD, &requests[1]);
+    send(NEXT, 1, WORLD);
+    CHECK(!MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)); // wait for all
+}
+
+static void wait_any(void)
+{
+    MPI_Request requests[3] = {MPI_REQUEST_NULL};
+    int index;
+    if (rank > 0)
+        return;
+    MPI_Irecv(data, 1, MPI_INT, 1, 1, WORLD, &requests[1]);
+    MPI_Issend(more, 1, MPI_INT, 2, 2, WORLD, &requests[2]);
+    CHECK(!MPI_Waitany(3, requests, &index, MPI_STATUS_IGNORE)); // wait for any
+}
+
+static void exchange(void)
+{
+    MPI_Sendrecv(data, 1, MPI_INT, NEXT, 0, more, 1, MPI_INT, NEXT, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void skipped_barrier(void)
+{
+    if (rank != 2)
+        CHECK(!MPI_Barrier(WORLD)); // barrier
+}
+
+// After some use, collectives meet in shared memory.
+static void skipped_reduction(void)
+{
+    for (int round = 0; round < 100 + (rank > 0); round++)
+        CHECK(!MPI_Allreduce(data, more, 1, MPI_INT, MPI_SUM, WORLD)); // reduction
+}
+
+static void crossed_collectives(void)
+{
+    MPI_Comm comms[] = {named_copy("rows"), named_copy("columns")};
+    MPI_Barrier(comms[rank]);
+}
+
+static void skipped_nonblocking(void)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0)
+        MPI_Ibarrier(WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void skipped_split(void)
+{
+    MPI_Comm part;
+    if (rank > 0)
+        MPI_Comm_split(WORLD, 0, 0, &part);
+}
+
+static void reversed_ranks(void)
+{
+    MPI_Comm reversed;
+    MPI_Comm_split(WORLD, 0, -rank, &reversed);
+    receive(rank, 0, reversed);
+}
+
+static void window_locks(void)
+{
+    MPI_Win win = make_window();
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win);
+    MPI_Barrier(WORLD);
+    CHECK(!MPI_Win_lock(MPI_LOCK_EXCLUSIVE, NEXT, 0, win)); // lock
+    MPI_Win_unlock(NEXT, win);
+}
+
+static void skipped_fence(void)
+{
+    MPI_Win win = make_window();
+    if (rank == 0)
+        MPI_Win_fence(0, win);
+}
+
+static void buffered_send(void)
+{
+    void *address;
+    int bytes;
+    if (rank > 0)
+        return;
+    MPI_Buffer_attach(more, sizeof more);
+    MPI_Bsend(data, LARGE / 2, MPI_INT, 1, 0, WORLD);
+    MPI_Buffer_detach(&address, &bytes);
+}
+
+static void partitions(void)
+{
+    MPI_Request request;
+    if (rank > 0)
+        return;
+    MPI_Precv_init(data, 2, 1, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void beside_a_busy_rank(void)
+{
+    if (rank < 2)
+        receive(1 - rank, 0, WORLD);
+    else
+        pause();
+}
+
+static void *receive_own_tag(void *tag)
+{
+    receive(NEXT, *(int *)tag, WORLD);
+    return NULL;
+}
+
+static void in_threads(void)
+{
+    static int tags[] = {10, 11};
+    pthread_t threads[2];
+    for (int i = 0; i < 2; i++)
+        pthread_create(&threads[i], NULL, receive_own_tag, &tags[i]);
+    pthread_join(threads[0], NULL);
+}
+
+static void *idle(void *unused)
+{
+    pause();
+    return NULL;
+}
+
+static void beside_an_idle_thread(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, idle, NULL);
+    receives();
+}
+
+static void ended_peer(void)
+{
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "hangs", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Group_free(&group);
+    if (rank_in(comm) == 0)
+        receive(1, 0, comm);
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
+}
+
+// None of the rest is a deadlock.
+
+static void slow_rank(void)
+{
+    if (rank == 2) {
+        sleep(SLOW_SECONDS);
+        send(1, 0, WORLD);
+    } else {
+        receive(rank == 0 ? 1 : MPI_ANY_SOURCE, 0, WORLD);
+    }
+    if (rank == 1)
+        send(0, 0, WORLD);
+}
+
+// Rank 3 gets the data from another rank than the root, which is by then in a receive.
+static void relayed_broadcast(void)
+{
+    MPI_Request request;
+    if (rank == 0)
+        sleep(SLOW_SECONDS);
+    MPI_Ibcast(data, 1, MPI_INT, 0, WORLD, &request);
+    if (rank == 1 || rank == 2)
+        receive(3, 0, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int dest = 1; rank == 3 && dest < 3; dest++)
+        send(dest, 0, WORLD);
+}
+
+static void *send_late(void *unused)
+{
+    sleep(SLOW_SECONDS);
+    send(NEXT, 3, WORLD);
+    return NULL;
+}
+
+static void slow_thread(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, send_late, NULL);
+    receives();
+    pthread_join(thread, NULL);
+}
+
+static void *complete_late(void *request)
+{
+    sleep(SLOW_SECONDS);
+    MPI_Grequest_complete(*(MPI_Request *)request);
+    return NULL;
+}
+
+static void slow_generalized_request(void)
+{
+    MPI_Request request, copy;
+    pthread_t thread;
+    MPI_Grequest_start(NULL, NULL, NULL, NULL, &request);
+    copy = request;
+    pthread_create(&thread, NULL, complete_late, &copy);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    pthread_join(thread, NULL);
+}
+
+static void slow_lock_holder(void)
+{
+    MPI_Win win = make_window();
+    if (rank == 2)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+    MPI_Barrier(WORLD);
+    if (rank == 0)
+        receive(1, 0, WORLD);
+    if (rank == 1)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+    if (rank == 2)
+        sleep(SLOW_SECONDS);
+    if (rank > 0)
+        MPI_Win_unlock(0, win);
+    if (rank == 1)
+        send(0, 0, WORLD);
+    MPI_Win_free(&win);
+}
+
+// Rank 1 is stopped in its sleep, so both look blocked while its message waits in the ring.
+static void stopped_rank(void)
+{
+    int pid = getpid();
+    MPI_Bcast(&pid, 1, MPI_INT, 1, WORLD);
+    if (rank == 1) {
+        receive(0, 0, WORLD);
+        send(0, 0, WORLD);
+        return;
+    }
+    sleep(1);
+    kill(pid, SIGSTOP);
+    send(1, 0, WORLD);
+    if (fork() == 0) {
+        sleep(SLOW_SECONDS);
+        kill(pid, SIGCONT);
+        _exit(0);
+    }
+    receive(1, 0, WORLD);
+}
+
+static void open_port(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm client;
+    MPI_Open_port(MPI_INFO_NULL, port);
+    CHECK(!MPI_Comm_accept(port, MPI_INFO_NULL, 0, WORLD, &client)); // accept
+}
+
+static void endless_computing(void)
+{
+    if (rank == 0)
+        receive(1, 6, WORLD);
+    else
+        pause();
+}
+
+#define CASE(name, level)  \
+    {                      \
+#name, name, level \
+    }
+#define PLAIN(name) CASE(name, MPI_THREAD_FUNNELED)
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+    int thread_level; // -1 for no world
+} cases[] = {
+    PLAIN(receives),
+    PLAIN(large_sends),
+    PLAIN(synchronous_sends),
+    PLAIN(wrong_tag),
+    PLAIN(wrong_source),
+    PLAIN(wrong_destination),
+    PLAIN(wrong_communicator),
+    PLAIN(wildcards),
+    PLAIN(probes),
+    PLAIN(wait_all),
+    PLAIN(wait_any),
+    PLAIN(exchange),
+    PLAIN(skipped_barrier),
+    PLAIN(skipped_reduction),
+    PLAIN(crossed_collectives),
+    PLAIN(skipped_nonblocking),
+    PLAIN(skipped_split),
+    PLAIN(reversed_ranks),
+    PLAIN(window_locks),
+    PLAIN(skipped_fence),
+    PLAIN(buffered_send),
+    PLAIN(partitions),
+    PLAIN(beside_a_busy_rank),
+    CASE(in_threads, MPI_THREAD_MULTIPLE),
+    PLAIN(beside_an_idle_thread),
+    CASE(ended_peer, -1),
+    PLAIN(slow_rank),
+    PLAIN(relayed_broadcast),
+    CASE(slow_thread, MPI_THREAD_MULTIPLE),
+    PLAIN(slow_generalized_request),
+    PLAIN(slow_lock_holder),
+    PLAIN(stopped_rank),
+    PLAIN(open_port),
+    PLAIN(endless_computing),
+};
+
+int main(int argc, char **argv)
+{
+    size_t i = 0;
+    while (strcmp(cases[i].name, argv[1]) != 0)
+        CHECK(++i < sizeof cases / sizeof *cases);
+    if (cases[i].thread_level < 0) {
+        cases[i].run();
+        return 0;
+    }
+    MPI_Init_thread(&argc, &argv, cases[i].thread_level, &(int){0});
+    rank = rank_in(WORLD);
+    size = size_of(WORLD);
+    cases[i].run();
+    MPI_Finalize();
+}

@@ -1,0 +1,7 @@
+// The commands that look into a job.
+#pragma once
+
+int top_command(int argc, char **argv);
+int queues_command(int argc, char **argv);
+int explain_command(int argc, char **argv);
+int set_command(int argc, char **argv);

@@ -1,0 +1,89 @@
+// lucid set: changes settings in the memory of a job's ranks, which read them afresh at each use.
+#include "inspect.h"
+#include "snapshot.h"
+#include "tool/setting_table.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+// As `mpiexec --set` takes it: "Eager-Limit = 4k" gives "LUCID_EAGER_LIMIT= 4k".
+static char *as_variable(const char *text)
+{
+    char *name = checked(strndup(text + strspn(text, " \t"), strcspn(text, "=")));
+    name[strcspn(name, " \t=")] = '\0';
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
+    const char *value = strchr(text, '=');
+    if (!*name || !value || !value[1 + strspn(value + 1, " \t\r\n")])
+        errx(2, "'%s' is not NAME=VALUE; `lucid vars` lists the names", text);
+    char *variable = format("%s%s%s", strncmp(name, "LUCID_", 6) ? "LUCID_" : "", name, value);
+    free(name);
+    return variable;
+}
+
+// Leaves the new value in this process's own copy of the setting.
+static const struct setting *take_setting(const char *text)
+{
+    scoped char *variable = as_variable(text);
+    const int length = (int)strcspn(variable, "=");
+    const struct setting *setting = setting_named_by(variable);
+    char nearest[NAME_ROOM] = "`lucid vars`";
+    if (!setting) {
+        setting_is_mistyped(variable, nearest);
+        errx(EXIT_FAILURE, "%.*s is not a setting; did you mean %s?", length, variable, nearest);
+    }
+    if (setting->freezes || setting->is_algorithm)
+        errx(EXIT_FAILURE, "%.*s %s; start the job with `mpiexec --set`", length, variable,
+             setting->freezes ? "cannot change once MPI has started"
+                              : "must change on all ranks between the same two calls");
+    const char *problem = settings_read((char *[]){variable, NULL});
+    if (problem)
+        errx(EXIT_FAILURE, "%s", problem);
+    return setting;
+}
+
+// Returns NULL, or why not.
+static const char *change_rank(const struct running_job *job, int rank,
+                               const struct setting *const *changed)
+{
+    if (!rank_pid(job, rank))
+        return "it has not started MPI";
+    struct target target;
+    const char *problem = target_open(&target, job, rank, O_RDWR);
+    if (problem)
+        return problem;
+    for (; *changed; changed++) {
+        const int64_t value = load_relaxed((*changed)->value);
+        const uintptr_t place = (uintptr_t)(*changed)->value - (uintptr_t)&settings;
+        if (pwrite(target.memory, &value, sizeof value,
+                   (off_t)((uintptr_t)target.roots.settings + place)) != sizeof value)
+            problem = "its memory cannot be written";
+    }
+    target_close(&target);
+    return problem;
+}
+
+int set_command(int argc, char **argv)
+{
+    if (argc < 3)
+        errx(2, "usage: lucid set PID NAME=VALUE...");
+    scoped const struct setting **changed = allocate(argc, sizeof *changed);
+    for (int i = 2; i < argc; i++)
+        changed[i - 2] = take_setting(argv[i]);
+    struct running_job job = job_of_argument(argv[1]);
+    int status = EXIT_SUCCESS;
+    for (int rank = 0; rank < job.size; rank++) {
+        if (job.header->mailboxes[rank].notice.spell == SPELL_FOR_EVER)
+            continue;
+        const char *problem = change_rank(&job, rank, changed);
+        if (problem) {
+            warnx("rank %d is unchanged: %s", rank, problem);
+            status = EXIT_FAILURE;
+        }
+    }
+    running_job_close(&job);
+    return status;
+}

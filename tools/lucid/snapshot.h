@@ -1,0 +1,33 @@
+// What a running job is doing at this moment. docs/observing.md describes the members.
+#pragma once
+
+#include "peek.h"
+
+// The job of the command's argument: a pid, NULL for the only job, or "-" for the segment that is
+// the standard input, which is how mpiexec and the library run this command.
+struct running_job job_of_argument(const char *argument);
+
+// Each rank always has the lengths of its queues, and their first entries if they are `listed`.
+json_t *snapshot_take(const struct running_job *job, bool listed);
+
+// operations.c: the parts of a snapshot.
+
+// Sets "communicator" and its id and members.
+void set_communicator(const struct target *target, json_t *object, const struct comm *address);
+// Also sets "peer", as a rank of the world, and "tag".
+json_t *describe_message(const struct target *target, const char *kind, const struct comm *address,
+                         int peer, int tag);
+// NULL unless the request is still pending.
+json_t *describe_request(const struct target *target, const struct request *copy);
+void add_queues(const struct target *target, json_t *rank, bool listed);
+
+// phrases.c: the words for them. The caller frees each.
+
+// "rank 1", "any rank"
+char *say_peer(const json_t *operation);
+// "from rank 1 with tag 7 on MPI_COMM_WORLD"
+char *say_envelope(const json_t *operation);
+// "MPI_Recv at ring.c:20"
+char *say_call(const json_t *thread);
+// "for a message from rank 1 with tag 7 on MPI_COMM_WORLD"; empty if nothing is known
+char *say_awaited(const json_t *thread);

@@ -1,0 +1,78 @@
+// Looks up lines of source with libdw.
+#include "source.h"
+
+#include <elfutils/libdwfl.h>
+#include <inttypes.h>
+#include <string.h>
+
+struct module {
+    char *path;
+    Dwfl *session;
+    Dwfl_Module *code; // NULL if the file cannot be read
+    struct module *next;
+};
+
+static Dwfl_Module *open_module(const char *path)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo};
+    static struct module *modules;
+    for (const struct module *module = modules; module; module = module->next)
+        if (strcmp(module->path, path) == 0)
+            return module->code;
+    unsetenv("DEBUGINFOD_URLS"); // a job's end must not wait for a download
+    Dwfl *session = checked(dwfl_begin(&callbacks));
+    struct module *module = allocate(1, sizeof *module);
+    *module = (struct module){format("%s", path), session,
+                              dwfl_report_elf(session, path, path, -1, 0, true), modules};
+    dwfl_report_end(session, NULL, NULL);
+    modules = module;
+    return module->code;
+}
+
+// libdw finds a line by the table of address ranges, which clang leaves out.
+static Dwarf_Line *find_line(Dwfl_Module *code, Dwarf_Addr address)
+{
+    Dwarf_Addr bias;
+    for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(code, unit, &bias));)
+        if (dwarf_haspc(unit, address - bias) > 0)
+            return dwarf_getsrc_die(unit, address - bias);
+    return NULL;
+}
+
+static char *describe_place(json_t *source, const char *module, uint64_t offset)
+{
+    Dwfl_Module *code = open_module(module);
+    Dwarf_Addr start = 0;
+    dwfl_module_info(code, NULL, &start, NULL, NULL, NULL, NULL, NULL);
+    const Dwarf_Addr call = start + offset - 1;
+    Dwarf_Line *line = code ? find_line(code, call) : NULL;
+    const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+    int number;
+    if (file && dwarf_lineno(line, &number) == 0) {
+        set_text(source, "file", file);
+        set_integer(source, "line", number);
+        return format("%s:%d", basename(file), number);
+    }
+    GElf_Off within;
+    const char *function =
+        code ? dwfl_module_addrinfo(code, call, &within, &(GElf_Sym){0}, NULL, NULL, NULL) : NULL;
+    if (function)
+        return format("%s+0x%" PRIx64 " in %s", function, within + 1, basename(module));
+    return format("%s+0x%" PRIx64, basename(module), offset);
+}
+
+void set_source(json_t *object, const char *module, uint64_t offset)
+{
+    static json_t *known;
+    if (!known)
+        known = json_object();
+    scoped char *key = format("%" PRIx64 " %s", offset, module);
+    json_t *source = json_object_get(known, key);
+    if (!source) {
+        source = json_object();
+        json_object_set_new_nocheck(known, key, source);
+        scoped char *place = describe_place(source, module, offset);
+        set_text(source, "place", place);
+    }
+    json_object_update(object, source);
+}

@@ -1,0 +1,8 @@
+// From the address that a call returns to, to its line of source.
+#pragma once
+
+#include "document.h"
+
+// Gives the object a "place": "heat.c:40", or without debug information "main+0x1c in heat". With
+// it, also "file" and "line". The offset counts from where the program or library is mapped.
+void set_source(json_t *object, const char *module, uint64_t offset);

@@ -1,0 +1,171 @@
+// lucid top and lucid queues: a running job at a glance.
+#include "inspect.h"
+#include "snapshot.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+// In microseconds: between the two looks that give the first rates, and between later ones.
+enum { FIRST_INTERVAL = 200 * 1000, INTERVAL = 1000 * 1000 };
+
+struct request_to_look {
+    struct running_job job;
+    bool once, as_json;
+};
+
+static struct request_to_look parse(int argc, char **argv, const char *usage)
+{
+    int once = false, as_json = false;
+    const struct option known[] = {
+        {"once", no_argument, &once, true}, {"json", no_argument, &as_json, true}, {0}};
+    opterr = 0;
+    for (int code; (code = getopt_long_only(argc, argv, "", known, NULL)) != -1;)
+        if (code)
+            errx(2, "usage: %s", usage);
+    if (argc - optind > 1)
+        errx(2, "usage: %s", usage);
+    return (struct request_to_look){job_of_argument(argv[optind]), once, as_json};
+}
+
+static void add_rates(json_t *now, const json_t *before)
+{
+    const double seconds = number_at(now, "clock_seconds") - number_at(before, "clock_seconds");
+    for_each_item (rank, json_object_get(now, "ranks")) {
+        const json_t *earlier = json_array_get(json_object_get(before, "ranks"), rank_index);
+        const double packets = number_at(rank, "packets_sent") - number_at(earlier, "packets_sent");
+        set_number(rank, "packets_per_second", packets > 0 ? packets / seconds : 0);
+    }
+}
+
+static char *say_activity(const json_t *rank)
+{
+    const size_t threads = json_array_size(json_object_get(rank, "threads"));
+    if (!threads)
+        return format("%s", string_at(rank, "problem"));
+    scoped char *call = say_call(rank);
+    scoped char *awaited = say_awaited(rank);
+    if (threads == 1)
+        return format("%s %s", call, awaited);
+    return format("%s %s (and %zu more threads in MPI)", call, awaited, threads - 1);
+}
+
+static int count_in_state(const json_t *ranks, const char *state)
+{
+    int count = 0;
+    for_each_item (rank, ranks)
+        count += text_is(rank, "state", state);
+    return count;
+}
+
+static void print_table(const json_t *ranks, size_t most_rows)
+{
+    printf("%zu ranks: %d computing, %d in MPI, %d waiting\n", json_array_size(ranks),
+           count_in_state(ranks, "computing"), count_in_state(ranks, "in MPI"),
+           count_in_state(ranks, "waiting"));
+    puts(" RANK     PID STATE        SINCE  PACKETS/S SENDS RECVS UNEXP LOCK WAIT  CALL");
+    // If they do not all fit, those that the others may be waiting for come first.
+    json_auto_t *rows = json_array();
+    const bool all_fit = json_array_size(ranks) <= most_rows;
+    for (int waiting = 0; waiting < 2; waiting++)
+        for_each_item (rank, ranks)
+            if ((!all_fit && text_is(rank, "state", "waiting")) == waiting)
+                json_array_append(rows, rank);
+    for_each_item (rank, rows) {
+        if (rank_index == most_rows) {
+            printf("... and %zu more ranks; --once prints all", json_array_size(rows) - most_rows);
+            break;
+        }
+        scoped char *activity = say_activity(rank);
+        const double waited = number_at(rank, "waiting_seconds");
+        printf("%5lld %7lld %-9s %8s %10s %5lld %5lld %5lld %9s  %s\n", integer_at(rank, "rank"),
+               integer_at(rank, "pid"), string_at(rank, "state"),
+               waited > 0 ? as_time(waited).text : "-",
+               as_count((long long)number_at(rank, "packets_per_second")).text,
+               integer_at(rank, "pending_sends"), integer_at(rank, "posted_receives"),
+               integer_at(rank, "unexpected_messages"),
+               as_time(number_at(rank, "lock_wait_seconds")).text, activity);
+    }
+}
+
+static void show(const json_t *snapshot, const struct request_to_look *look)
+{
+    enum { OTHER_ROWS = 3 };
+    const json_t *ranks = json_object_get(snapshot, "ranks");
+    struct winsize screen;
+    if (look->as_json) {
+        write_document(stdout, snapshot);
+    } else if (!look->once && ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) == 0 &&
+               screen.ws_row > OTHER_ROWS) {
+        fputs("\033[H\033[J\033[?7l", stdout); // clear the screen, and do not wrap lines
+        print_table(ranks, screen.ws_row - OTHER_ROWS);
+        fputs("\033[?7h", stdout);
+    } else {
+        print_table(ranks, SIZE_MAX);
+    }
+    fflush(stdout);
+}
+
+static bool has_ended(const json_t *snapshot)
+{
+    const json_t *ranks = json_object_get(snapshot, "ranks");
+    return count_in_state(ranks, "ended") + count_in_state(ranks, "starting") ==
+           (int)json_array_size(ranks);
+}
+
+int top_command(int argc, char **argv)
+{
+    struct request_to_look look = parse(argc, argv, "lucid top [PID] [--once] [--json]");
+    static char buffer[1 << 16]; // so that a screen is drawn in one piece
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    json_auto_t *snapshot = snapshot_take(&look.job, false);
+    useconds_t interval = FIRST_INTERVAL;
+    do {
+        usleep(interval);
+        interval = INTERVAL;
+        json_auto_t *before = snapshot;
+        snapshot = snapshot_take(&look.job, false);
+        add_rates(snapshot, before);
+        show(snapshot, &look);
+    } while (!look.once && !look.as_json && !has_ended(snapshot));
+    running_job_close(&look.job);
+    return EXIT_SUCCESS;
+}
+
+static void print_queues(const json_t *rank)
+{
+    printf("rank %lld: ", integer_at(rank, "rank"));
+    const json_t *entries = json_object_get(rank, "queues");
+    if (!entries) {
+        puts(string_at(rank, json_object_get(rank, "problem") ? "problem" : "state"));
+        return;
+    }
+    const long long sends = integer_at(rank, "pending_sends");
+    const long long receives = integer_at(rank, "posted_receives");
+    const long long unexpected = integer_at(rank, "unexpected_messages");
+    printf("pending sends %lld, posted receives %lld, unexpected messages %lld\n", sends, receives,
+           unexpected);
+    for_each_item (entry, entries) {
+        scoped char *envelope = say_envelope(entry);
+        printf("  %-10s %s, %lld bytes\n", string_at(entry, "kind"), envelope,
+               integer_at(entry, "bytes"));
+    }
+    const long long unlisted = sends + receives + unexpected - (long long)json_array_size(entries);
+    if (unlisted > 0)
+        printf("  ... and %lld more\n", unlisted);
+}
+
+int queues_command(int argc, char **argv)
+{
+    struct request_to_look look = parse(argc, argv, "lucid queues [PID] [--json]");
+    json_auto_t *snapshot = snapshot_take(&look.job, true);
+    running_job_close(&look.job);
+    if (look.as_json)
+        write_document(stdout, snapshot);
+    else
+        for_each_item (rank, json_object_get(snapshot, "ranks"))
+            print_queues(rank);
+    return EXIT_SUCCESS;
+}
