@@ -8,6 +8,7 @@
 #include "tool/settings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -42,15 +43,23 @@ static void announce(const siginfo_t *info)
     (void)!write(STDERR_FILENO, line, (size_t)length);
 }
 
+// A stack cannot be read in the middle of starting a process, so the child waits for a pipe to
+// close.
 static void print_backtrace(void)
 {
-    char thread[16];
+    int ends[2] = {-1, -1};
+    if (pipe2(ends, O_CLOEXEC) == 0)
+        fcntl(ends[0], F_SETFD, 0);
+    char thread[16], gate[16];
     snprintf(thread, sizeof thread, "%d", gettid());
+    snprintf(gate, sizeof gate, "%d", ends[0]);
     if (!launcher_name) // Yama then lets our descendants look; a launcher's may already
         prctl(PR_SET_PTRACER, (unsigned long)getpid(), 0UL, 0UL, 0UL);
     pid_t child;
-    if (posix_spawnp(&child, lucid, NULL, NULL, (char *[]){lucid, "backtrace", thread, NULL},
-                     (char *[]){NULL}) == 0)
+    char *arguments[] = {lucid, "backtrace", thread, gate, NULL};
+    const int error = posix_spawnp(&child, lucid, NULL, NULL, arguments, (char *[]){NULL});
+    close(ends[1]);
+    if (!error)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 }
 

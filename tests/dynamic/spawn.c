@@ -63,6 +63,27 @@ static void meet_siblings(MPI_Comm local, MPI_Comm bridge)
     exercise_and_disconnect(inter);
 }
 
+// A window of each kind of memory, across jobs.
+static void use_windows(MPI_Comm comm)
+{
+    const int rank = rank_in(comm), size = size_of(comm);
+    for (int allocated = 0; allocated < 2; allocated++) {
+        int own, *cell = &own;
+        MPI_Win window;
+        if (allocated)
+            MPI_Win_allocate(sizeof own, 1, MPI_INFO_NULL, comm, &cell, &window);
+        else
+            MPI_Win_create(cell, sizeof own, 1, MPI_INFO_NULL, comm, &window);
+        *cell = 0;
+        MPI_Win_fence(0, window);
+        for (int target = 0; target < size; target++)
+            MPI_Accumulate(&rank, 1, MPI_INT, target, 0, 1, MPI_INT, MPI_SUM, window);
+        MPI_Win_fence(0, window);
+        CHECK_EQUAL(*cell, size * (size - 1) / 2);
+        MPI_Win_free(&window);
+    }
+}
+
 static void test_siblings(MPI_Comm elders, bool is_elder)
 {
     MPI_Comm family, younger = MPI_COMM_NULL;
@@ -70,6 +91,7 @@ static void test_siblings(MPI_Comm elders, bool is_elder)
     if (rank_in(family) == 0)
         younger = spawn_as(program, "younger", 2, MPI_COMM_SELF);
     meet_siblings(family, younger);
+    use_windows(family);
     if (younger != MPI_COMM_NULL)
         MPI_Comm_disconnect(&younger);
     MPI_Comm_free(&family);

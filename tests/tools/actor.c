@@ -29,6 +29,21 @@ static void act(const char *action, const char *detail)
         pause();
 }
 
+// The last rank dies with a lock that the others want.
+static void die_holding_lock(int rank, int size)
+{
+    void *base;
+    MPI_Win window;
+    MPI_Win_allocate(1, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+    if (rank == size - 1)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == size - 1)
+        raise(SIGKILL);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, size - 1, 0, window);
+    MPI_Win_unlock(size - 1, window);
+}
+
 int main(int argc, char **argv)
 {
     int rank, size;
@@ -38,6 +53,8 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     printf("%d of %d\n", rank, size);
+    if (argc > 1 && strcmp(argv[1], "locked") == 0)
+        die_holding_lock(rank, size);
     if (rank == size - 1) {
         for (int other = 0; other < rank; other++)
             MPI_Recv(NULL, 0, MPI_INT, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

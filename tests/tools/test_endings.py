@@ -50,6 +50,7 @@ class RankFails(JobTest):
             ("abort", 7, 7, "code 7"), ("abort", 0, 0, "code 0"), ("abort", 256, 1, "code 256"),
             ("exit", 3, 3, "MPI_Finalize"), ("exit", 0, 1, "MPI_Finalize"),
             ("signal", 6, 134, "signal 6"), ("signal", 9, 137, "signal 9"),
+            ("locked", "", 137, "signal 9"),
         ]:
             result = mpiexec("-n", 2, ACTOR, action, detail)
             self.assert_fails(result, status, "rank 1", phrase)

@@ -101,10 +101,12 @@ int backtrace_command(int argc, char **argv)
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo};
     char *end = NULL;
-    const pid_t thread = argc == 2 ? (pid_t)strtol(argv[1], &end, 10) : 0;
+    const pid_t thread = argc == 2 || argc == 3 ? (pid_t)strtol(argv[1], &end, 10) : 0;
     if (thread <= 0 || *end)
         errx(EXIT_USAGE, "backtrace takes the id of one process or thread");
     alarm(MOST_SECONDS); // a crashed job waits for us
+    if (argc == 3)       // and gives us a pipe that it closes when it is ready
+        (void)!read((int)strtol(argv[2], NULL, 10), &(char){0}, 1);
     setvbuf(stderr, NULL, _IOLBF, 0);
     struct stack stack = {0};
     Dwfl *process = dwfl_begin(&callbacks);

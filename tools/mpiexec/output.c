@@ -11,6 +11,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -244,6 +245,7 @@ static void start_sink(struct sink *sink, int fd)
 
 int output_start(void)
 {
+    mallopt(M_ARENA_MAX, 1); // making a heap for each thread would slow every launch
     news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     finish_event = eventfd(0, EFD_CLOEXEC);
     // When both go to one place, one pipe for both keeps a rank's lines in their order.
