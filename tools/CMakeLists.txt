@@ -37,6 +37,7 @@ add_wrapper(mpicxx c++ LUCID_CXX)
 add_alias(mpicxx mpic++)
 
 file(GLOB lucid_sources CONFIGURE_DEPENDS lucid/*.c)
+list(FILTER lucid_sources EXCLUDE REGEX "/catalog.c$")
 add_command(lucid ${lucid_sources}
   ../src/tool/names.c ../src/tool/setting_table.c ../src/tool/setting_text.c)
 pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson)
@@ -44,3 +45,14 @@ target_link_libraries(lucid PRIVATE PkgConfig::DW PkgConfig::INSPECTION m)
 # It reads the library's structures in the memory of running ranks.
 target_include_directories(lucid PRIVATE ${CMAKE_BINARY_DIR}/generated/types_only)
 add_dependencies(lucid lucid_headers)
+
+# `lucid vars` asks the library itself, through the public mpi.h. It also writes the reference page.
+add_library(catalog STATIC lucid/catalog.c)
+target_link_libraries(catalog PRIVATE tools_common mpi_abi PkgConfig::INSPECTION)
+target_link_libraries(lucid PRIVATE catalog)
+set_target_properties(lucid PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+set(documents ${CMAKE_BINARY_DIR}/share/doc/lucid)
+file(MAKE_DIRECTORY ${documents})
+add_custom_command(TARGET lucid POST_BUILD
+  COMMAND env -i $<TARGET_FILE:lucid> vars --markdown > ${documents}/variables.md)
+install(FILES ${documents}/variables.md DESTINATION share/doc/lucid)

@@ -32,7 +32,7 @@ _Atomic int event_listeners[EVENT_TYPES];
 _Atomic bool events_have_listeners;
 struct registration *_Atomic registrations[EVENT_TYPES];
 
-static _Atomic bool turn_is_taken;
+static _Atomic bool turn_is_taken, turn_was_missed;
 static _Atomic int registrations_with_losses;
 
 static struct thread_events *events_of(struct thread *thread)
@@ -48,15 +48,16 @@ static struct thread_events *events_of(struct thread *thread)
 static bool take_turn(struct thread_events *own)
 {
     // Pairs with end_turn.
-    if (own->callbacks_running ||
-        atomic_exchange_explicit(&turn_is_taken, true, memory_order_acquire))
-        return false;
-    return true;
+    return !own->callbacks_running &&
+           !atomic_exchange_explicit(&turn_is_taken, true, memory_order_acquire);
 }
 
-static void end_turn(void)
+// A thread that came to a safe point meanwhile may never come again, so we take its events on.
+static void end_turn(struct thread *thread)
 {
     store_release(&turn_is_taken, false);
+    if (unlikely(load_relaxed(&turn_was_missed)))
+        thread->work_after_call = true;
 }
 
 // The lowest filled slot at or above the level. The acquire pairs with the registering.
@@ -201,7 +202,7 @@ static always_inline void offer(struct thread *thread, struct thread_events *own
     // Threads that have a callback which is safe for them do not compete for the turn.
     if (callback && !(has_safe_one && threads_are_concurrent) && take_turn(own)) {
         deliver(own, registration, event, least);
-        end_turn();
+        end_turn(thread);
     } else if (has_safe_one) {
         deliver(own, registration, event, SAFETY_THREAD);
     } else if (callback_for(registration, SAFETY_NONE) && buffer_has_room(own)) {
@@ -288,14 +289,21 @@ static void deliver_buffers(struct thread_events *own)
 void events_deliver_waiting(void)
 {
     struct thread *thread = thread_self();
-    struct thread_events *own = load_relaxed(&thread->events);
-    if (thread->call || (own && !take_turn(own)))
+    if (thread->call)
+        return;
+    // A thread whose calls end slowly for another reason does not compete for the turn.
+    if (!load_relaxed(&thread->events) && !load_relaxed(&turn_was_missed)) {
+        thread->work_after_call = false;
+        return;
+    }
+    struct thread_events *own = events_of(thread);
+    const bool has_turn = take_turn(own);
+    store_relaxed(&turn_was_missed, !has_turn);
+    if (!has_turn)
         return;
     thread->work_after_call = false;
-    if (own) {
-        deliver_buffers(own);
-        end_turn();
-    }
+    deliver_buffers(own);
+    end_turn(thread);
 }
 
 void registration_release(struct registration *registration)
@@ -305,5 +313,5 @@ void registration_release(struct registration *registration)
     const bool has_turn = take_turn(own);
     release(own, registration, has_turn ? safety_with_turn(thread) : SAFETY_THREAD);
     if (has_turn)
-        end_turn();
+        end_turn(thread);
 }

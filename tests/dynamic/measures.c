@@ -28,6 +28,8 @@ static void test_ports(void)
 {
     struct variable ports = watch_variable("open_ports", LEVEL, MPI_COMM_NULL);
     struct variable names = watch_variable("published_names", LEVEL, MPI_COMM_NULL);
+    struct variable most_ports = watch_variable("open_ports", HIGHWATERMARK, MPI_COMM_NULL);
+    struct variable most_names = watch_variable("published_names", HIGHWATERMARK, MPI_COMM_NULL);
     struct variable lookups = watch_variable("name_lookups", COUNTER, MPI_COMM_NULL);
     char port[MPI_MAX_PORT_NAME], found[MPI_MAX_PORT_NAME];
     MPI_Open_port(MPI_INFO_NULL, port);
@@ -37,6 +39,7 @@ static void test_ports(void)
     MPI_Unpublish_name(port, MPI_INFO_NULL, port);
     MPI_Close_port(port);
     CHECK(value_of(ports) == 0 && value_of(names) == 0);
+    CHECK(value_of(most_ports) == 1 && value_of(most_names) == 1);
 }
 
 int main(int argc, char **argv)

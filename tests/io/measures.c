@@ -11,6 +11,7 @@ int main(void)
     MPI_Init(NULL, NULL);
     const MPI_Comm world = MPI_COMM_WORLD;
     struct variable files = watch_variable("files_open", LEVEL, world),
+                    most_files = watch_variable("files_open", HIGHWATERMARK, world),
                     bytes_read = watch_variable("file_bytes_read", AGGREGATE, world),
                     bytes_written = watch_variable("file_bytes_written", AGGREGATE, world),
                     reads = watch_variable("file_system_reads", COUNTER, world),
@@ -57,7 +58,7 @@ int main(void)
     CHECK_EQUAL(value_of(bytes_read), 2 * BYTES - sizeof(int));
 
     MPI_File_close(&file);
-    CHECK_EQUAL(value_of(files), 0);
+    CHECK(value_of(files) == 0 && value_of(most_files) == 1);
     CHECK_EVENT(closed, 0, number);
     MPI_T_finalize();
     MPI_Finalize();

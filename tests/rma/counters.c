@@ -14,6 +14,9 @@ static void count_windows(void)
 {
     const struct variable windows = watch_variable("windows", LEVEL, MPI_COMM_WORLD);
     const struct variable memory = watch_variable("window_memory", LEVEL, MPI_COMM_WORLD);
+    const struct variable most = watch_variable("windows", HIGHWATERMARK, MPI_COMM_WORLD);
+    const struct variable most_memory =
+        watch_variable("window_memory", HIGHWATERMARK, MPI_COMM_WORLD);
     const struct event_log *created = watch_event("window_created", MPI_COMM_WORLD);
     const struct event_log *freed = watch_event("window_freed", MPI_COMM_WORLD);
     struct window allocated = window_open(MPI_WIN_FLAVOR_ALLOCATE, 100 + rank);
@@ -31,6 +34,7 @@ static void count_windows(void)
     CHECK_EVENT(freed, 0, number);
     CHECK_EQUAL(value_of(windows), 0);
     CHECK_EQUAL(value_of(memory), 0);
+    CHECK(value_of(most) == 2 && value_of(most_memory) == 100 + rank);
 }
 
 static void count_accesses(void)

@@ -1,6 +1,7 @@
 // lucid: one command, with a subcommand for each way to look at the library or at a job.
 #include "backtrace.h"
 #include "inspect.h"
+#include "vars.h"
 
 #include <err.h>
 #include <stdio.h>
@@ -23,6 +24,7 @@ static const struct command {
     {"queues", "list a job's pending sends, receives and unexpected messages", queues_command},
     {"explain", "say who waits for whom in a job that seems to hang", explain_command},
     {"set", "change a setting of a running job", set_command},
+    {"vars", "list the settings, performance variables and events", vars_command},
     {"version", "print the version", version_command},
     {"help", "print this text", help_command},
 };
