@@ -39,9 +39,8 @@ int check_block(const struct blocks *blocks, int i, const char *name)
                          "block %d of %s has %lld items of MPI_DATATYPE_NULL; only an empty block "
                          "needs no datatype",
                          i, name, (long long)block.count);
-    // From MPI_BOTTOM a displacement is an address, and none lies in the first page.
-    const bool is_absolute = !blocks->buffer && (uintptr_t)block.start >= 4096;
-    if (!is_absolute && !type_accepts_buffer(block.type, blocks->buffer, block.count))
+    const bool is_absolute = !blocks->buffer && blocks->displacements;
+    if (!type_accepts_buffer(block.type, is_absolute ? block.start : blocks->buffer, block.count))
         return error_set(MPI_ERR_BUFFER, "%s is %s; it must be the address of the blocks", name,
                          blocks->buffer ? "MPI_IN_PLACE" : "NULL");
     return MPI_SUCCESS;

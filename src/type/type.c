@@ -151,7 +151,9 @@ int lu_type_set_name(struct datatype *datatype, const char *type_name)
 int lu_type_get_name(struct datatype *datatype, char *type_name, int *resultlen)
 {
     lock_acquire(&names_lock);
-    const char *name = datatype->name ? datatype->name : type_standard_name(datatype);
+    const char *name = !datatype        ? "MPI_DATATYPE_NULL"
+                       : datatype->name ? datatype->name
+                                        : type_standard_name(datatype);
     *resultlen = (int)(stpcpy(type_name, name) - type_name);
     lock_release(&names_lock);
     return MPI_SUCCESS;

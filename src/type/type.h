@@ -49,13 +49,17 @@ struct datatype {
 
 extern struct object_class datatype_class;
 
+// No data lies in the first page of memory.
+enum { LOWEST_ADDRESS = 4096 };
+
 // A NULL buffer is MPI_BOTTOM, which only a datatype of absolute addresses can use.
 static inline bool type_accepts_buffer(const struct datatype *type, const void *buffer,
                                        int64_t count)
 {
-    if (likely((uintptr_t)buffer > (uintptr_t)MPI_IN_PLACE))
+    if (likely((uintptr_t)buffer >= LOWEST_ADDRESS))
         return true;
-    return !count || !type->size || (!buffer && type->true_lb != 0);
+    return !count || !type->size ||
+           (buffer != MPI_IN_PLACE && (uintptr_t)buffer + type->true_lb >= LOWEST_ADDRESS);
 }
 
 // Whether so many items are one run of bytes, which starts at type_start.
