@@ -82,10 +82,20 @@ class Argument:
         where = f'{self.error()}, "{self.name}", {self.index}'
         return [f"if (unlikely(!({check})))", f"    return {reject}({where}, {shown}, {allowed});"]
 
+    def stand_in_if_unused(self) -> list[str]:
+        """A buffer of no items needs no datatype."""
+        scalars = {p.name for p in self.function.parameters if not (p.is_array or p.writes)}
+        counts = [p.arguments[0] for p in self.function.parameters
+                  if p.arguments[1:] == (self.name,) and p.arguments[0] in scalars]
+        if not counts or self.parameter.nullable:
+            return []
+        unused = f"!{self.name} && {self.given} == MPI_DATATYPE_NULL && {counts[0]}_ == 0"
+        return [f"if (unlikely({unused}))", f"    {self.name} = predefined(MPI_BYTE);"]
+
     def convert_value(self, value: str, given: str) -> list[str]:
         if not self.converted:
             return []
-        lines = [f"{value} = {self.to_core(given)};"]
+        lines = [f"{value} = {self.to_core(given)};", *self.stand_in_if_unused()]
         if self.kind.is_handle:
             unless_null = f" && {given} != {self.kind.null}" if self.parameter.nullable else ""
             where = f'{self.error()}, "{self.name}", {self.index}'

@@ -20,18 +20,16 @@ static int conclude(const struct request_list *list, int index, MPI_Status *stat
     return list->inspect_only ? request_inspect(*request, status) : request_finish(request, status);
 }
 
-// The error fields of the statuses are written only if some request has failed.
+// The standard has the error fields written only if some request has failed. But other libraries
+// always write them, and programs read them.
 static int note_outcome(int outcome, int error, MPI_Status *statuses, int place)
 {
-    if (likely(!error && !outcome))
-        return MPI_SUCCESS;
-    for (int earlier = 0; statuses && !outcome && earlier < place; earlier++)
-        statuses[earlier].MPI_ERROR = MPI_SUCCESS;
     if (statuses)
         statuses[place].MPI_ERROR = error;
+    if (likely(!error))
+        return outcome;
     // The description of the failed request is the one to show.
-    if (error)
-        thread_self()->error_code = MPI_ERR_IN_STATUS;
+    thread_self()->error_code = MPI_ERR_IN_STATUS;
     return MPI_ERR_IN_STATUS;
 }
 
@@ -108,7 +106,7 @@ static int conclude_any(struct request_list list, bool blocking, int *index, int
     *flag = found != NONE_COMPLETE;
     *index = found >= 0 ? found : MPI_UNDEFINED;
     if (found == MPI_UNDEFINED)
-        status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+        status_set_empty(status);
     return found >= 0 ? conclude(&list, found, status) : MPI_SUCCESS;
 }
 

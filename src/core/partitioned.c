@@ -267,9 +267,12 @@ static bool has_arrived(const struct partitioned *state, int partition)
 {
     if (!load_acquire(&state->posted))
         return false;
-    const int64_t size = state->pairing.piece_bytes, start = partition * state->partition_bytes;
-    const int64_t end = min64(start + state->partition_bytes, size * state->pairing.pieces);
-    for (int64_t piece = size ? start / size : 0; piece * size < end; piece++)
+    // An empty message has no bytes to go by, so it is measured as if both sides had some.
+    const bool empty = !state->pairing.piece_bytes;
+    const int64_t size = empty ? state->partitions : state->pairing.piece_bytes;
+    const int64_t length = empty ? state->pairing.pieces : state->partition_bytes;
+    const int64_t end = min64((partition + 1) * length, size * state->pairing.pieces);
+    for (int64_t piece = partition * length / size; piece * size < end; piece++)
         if (!piece_is_done(state, piece))
             return false;
     return true;

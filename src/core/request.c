@@ -87,7 +87,11 @@ void request_await(struct request *request)
 
 int request_inspect(struct request *request, MPI_Status *status)
 {
-    if (!request || request == request_already_done || !request->active) {
+    if (!request || !request->active) {
+        status_set_empty(status);
+        return MPI_SUCCESS;
+    }
+    if (request == request_already_done) {
         status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
         return MPI_SUCCESS;
     }

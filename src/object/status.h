@@ -30,3 +30,10 @@ static inline void status_set(MPI_Status *status, int source, int tag, int64_t b
     status->MPI_internal[STATUS_CANCELLED] = false;
     status_set_bytes(status, bytes);
 }
+
+// What a null or inactive request gives.
+static inline void status_set_empty(MPI_Status *status)
+{
+    if (status)
+        *status = (MPI_Status){.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG};
+}

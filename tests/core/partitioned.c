@@ -94,6 +94,26 @@ static void pairs_by_init_not_by_start(void)
         MPI_Request_free(&requests[i]);
 }
 
+static void empty_partitions_arrive_when_ready(void)
+{
+    int arrived;
+    MPI_Psend_init(NULL, 4, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &send);
+    MPI_Precv_init(NULL, 2, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &receive);
+    MPI_Start(&receive);
+    MPI_Start(&send);
+    MPI_Pready_range(1, 3, send);
+    do
+        MPI_Parrived(receive, 1, &arrived);
+    while (!arrived);
+    MPI_Parrived(receive, 0, &arrived);
+    CHECK(!arrived);
+    MPI_Pready(0, send);
+    MPI_Wait(&receive, MPI_STATUS_IGNORE);
+    MPI_Wait(&send, MPI_STATUS_IGNORE);
+    MPI_Request_free(&send);
+    MPI_Request_free(&receive);
+}
+
 int main(void)
 {
     int provided;
@@ -104,5 +124,6 @@ int main(void)
         transfer(120000, stride);
     }
     pairs_by_init_not_by_start();
+    empty_partitions_arrive_when_ready();
     MPI_Finalize();
 }

@@ -64,6 +64,26 @@ static void error_in_status(void)
     CHECK(statuses[2].MPI_ERROR == MPI_SUCCESS && statuses[2].MPI_SOURCE == MPI_PROC_NULL);
 }
 
+static void error_fields(void)
+{
+    int index, flag;
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Status status = {.MPI_ERROR = -1};
+    MPI_Wait(&request, &status);
+    CHECK_EQUAL(status.MPI_ERROR, MPI_SUCCESS);
+    status.MPI_ERROR = -1;
+    MPI_Request_get_status_any(1, &request, &index, &flag, &status);
+    CHECK_EQUAL(status.MPI_ERROR, MPI_SUCCESS);
+
+    status.MPI_ERROR = -1;
+    CHECK_EQUAL(MPI_Isend(NULL, 0, MPI_DATATYPE_NULL, 0, 0, self, &request), MPI_SUCCESS);
+    CHECK_EQUAL(MPI_Recv(NULL, 0, MPI_DATATYPE_NULL, 0, 0, self, &status), MPI_SUCCESS);
+    CHECK_EQUAL(status.MPI_ERROR, -1);
+    MPI_Waitall(1, &request, &status);
+    CHECK_EQUAL(status.MPI_ERROR, MPI_SUCCESS);
+    CHECK_EQUAL(MPI_Send(&flag, 1, MPI_DATATYPE_NULL, 0, 0, self), MPI_ERR_TYPE);
+}
+
 static void persistent(void)
 {
     int out, in;
@@ -215,6 +235,7 @@ int main(void)
     peer = size_of(world) - 1 - rank;
     any_and_some();
     error_in_status();
+    error_fields();
     persistent();
     cancel_sends();
     synchronous_waits_for_receive();
