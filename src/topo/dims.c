@@ -1,5 +1,6 @@
 // MPI_Dims_create: of all ways to factor a number, one whose largest and smallest factors are
-// closest. Among those it takes the least largest factor, then the least second largest, and so on.
+// closest. Among those it takes the greatest smallest factor, then the greatest next one, and so
+// on.
 #include "object/error.h"
 #include "topo/topo_api.h"
 
@@ -47,10 +48,19 @@ static int count_prime_factors(const struct search *search, int number)
     return count;
 }
 
+static bool is_thicker_than_best(const struct search *search)
+{
+    int slot = search->slots - 1;
+    while (slot > 0 && search->factors[slot] == search->best[slot])
+        slot--;
+    return search->factors[slot] > search->best[slot];
+}
+
 static void note_if_best(struct search *search)
 {
     const int spread = search->factors[0] - search->factors[search->slots - 1];
-    if (spread < search->best_spread) {
+    if (spread < search->best_spread ||
+        (spread == search->best_spread && is_thicker_than_best(search))) {
         search->best_spread = spread;
         memcpy(search->best, search->factors, sizeof search->best);
     }
@@ -68,8 +78,8 @@ static void fill(struct search *search, int slot, int rest, int usable)
         const int factor = search->factors[slot] = search->divisors[i];
         if (rest % factor || power(factor, later) < rest / factor)
             continue;
-        // To do better, every later factor must reach this; a larger one here would leave less.
-        const int least = search->factors[0] - search->best_spread + 1;
+        // To do as well, every later factor must reach this; a larger one here would leave less.
+        const int least = search->factors[0] - search->best_spread;
         if (least > 0 && power(least, later) > rest / factor)
             return;
         // With more slots left than prime factors, the last would get 1.

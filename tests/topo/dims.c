@@ -54,6 +54,9 @@ int main(void)
         check_factors(1 << 30, ndims);
         check_factors(INT_MAX, ndims);
     }
+    int tied[3] = {0}; // 20 x 18 x 14 has the same spread
+    MPI_Dims_create(5040, 3, tied);
+    CHECK(tied[0] == 21 && tied[1] == 16 && tied[2] == 15);
     int dims[3] = {0, 5, 0};
     MPI_Dims_create(60, 3, dims);
     CHECK(dims[0] == 4 && dims[1] == 5 && dims[2] == 3);
