@@ -50,8 +50,7 @@ static int describe_command(struct info *info, int argc, char *const *argv)
 int environment_describe(struct info *info, int argc, char *const *argv)
 {
     TRY(describe_command(info, argc, argv));
-    if (boot.size)
-        TRY(info_set_number(info, "maxprocs", boot.size));
+    TRY(info_set_number(info, "maxprocs", boot.size));
     struct utsname system;
     uname(&system);
     TRY(set_if_it_fits(info, "host", system.nodename));
@@ -62,7 +61,8 @@ int environment_describe(struct info *info, int argc, char *const *argv)
 
 int lu_info_create_env(int argc, char **argv, struct info **info)
 {
-    TRY(info_copy(predefined(MPI_INFO_ENV), info));
+    TRY(library_find_job());
+    TRY(info_copy(NULL, info));
     return environment_describe(*info, argc, argv);
 }
 

@@ -56,6 +56,14 @@ static int start_once(void)
     return environment_describe(predefined(MPI_INFO_ENV), 0, NULL);
 }
 
+int library_find_job(void)
+{
+    lock_acquire_always(&lock);
+    const char *problem = boot_start();
+    lock_release_always(&lock);
+    return problem ? error_set(MPI_ERR_OTHER, "%s", problem) : MPI_SUCCESS;
+}
+
 int library_open(int thread_level)
 {
     lock_acquire_always(&lock);
@@ -108,7 +116,6 @@ int lu_init_thread(int *argc, char ***argv, int required, int *provided)
     const uint64_t id = comm_named_id(&boot.job_id, sizeof boot.job_id);
     TRY(predefine(&world, MPI_COMM_WORLD, id, 0, boot.size));
     TRY(predefine(&self, MPI_COMM_SELF, comm_id_beside(&world), boot.rank, 1));
-    TRY(info_set(predefined(MPI_INFO_ENV), "thread_level", thread_level_name(required)));
     *provided = world_thread_level = required;
     main_thread = pthread_self();
     store_release(&phase, RUNNING);

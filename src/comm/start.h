@@ -6,6 +6,9 @@
 // The value of the attribute MPI_UNIVERSE_SIZE.
 extern int universe_size;
 
+// Learns this process's place in its job, and starts nothing.
+int library_find_job(void);
+
 // The first use starts the layers below, which then stay. Any thread may call these at any time.
 int library_open(int thread_level);
 void library_close(void);

@@ -156,7 +156,7 @@ static void mistakes(void)
     CHECK_FAILS(MPI_Comm_free(&comm), MPI_ERR_COMM, "MPI_COMM_WORLD, which cannot be freed");
     CHECK_FAILS(MPI_Comm_split(comm, -5, 0, &comm), MPI_ERR_ARG, "color is -5");
     CHECK_FAILS(MPI_Intercomm_create(MPI_COMM_WORLD, 0, MPI_COMM_WORLD, size, 0, &comm),
-                MPI_ERR_RANK, rank ? "the local leader" : "remote_leader is");
+                MPI_ERR_RANK, rank ? "the leader of one" : "remote_leader is");
     MPI_Group own = group_of(rank ? 1 : size, rank ? &rank : (int[]){0, 1, 2, 3, 4, 5, 6});
     if (rank == 0 && size > 1) {
         CHECK_FAILS(MPI_Comm_create(MPI_COMM_WORLD, own, &comm), MPI_ERR_GROUP, "did not all give");

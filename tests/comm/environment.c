@@ -98,6 +98,10 @@ int main(void)
     int length;
     MPI_Get_library_version(text, &length);
     CHECK(strstr(text, "Lucid MPI") == text && length == (int)strlen(text));
+    MPI_Info early;
+    MPI_Info_create_env(0, NULL, &early);
+    CHECK(info_says(early, "maxprocs", "3"));
+    MPI_Info_free(&early);
     MPI_Init(NULL, NULL);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
 

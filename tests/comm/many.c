@@ -1,25 +1,8 @@
 // Communicators have no fixed count, and freed ones leave nothing behind.
 // RUN: ranks=2
-#include "check.h"
+#include "resident.h"
 
-#include <unistd.h>
-
-// The sanitizers are slow, and hold freed memory back.
-#ifdef __SANITIZE_ADDRESS__
-enum { LIVE = 10000, ROUNDS = 10000, MEASURED = false };
-#else
-enum { LIVE = 100000, ROUNDS = 1000000, MEASURED = true };
-#endif
-
-static long resident_bytes(void)
-{
-    char line[128], *end;
-    FILE *file = fopen("/proc/self/statm", "r");
-    CHECK(file && fgets(line, sizeof line, file));
-    fclose(file);
-    CHECK(strtol(line, &end, 10) > 0);
-    return strtol(end, NULL, 10) * sysconf(_SC_PAGESIZE);
-}
+enum { LIVE = 100000, ROUNDS = MEMORY_IS_MEASURABLE ? 1000000 : 10000 };
 
 static void duplicate_and_free(int rounds)
 {
@@ -36,9 +19,9 @@ int main(void)
 {
     MPI_Init(NULL, NULL);
     duplicate_and_free(ROUNDS / 10);
-    const long before = resident_bytes();
+    const long long before = resident_bytes();
     duplicate_and_free(ROUNDS);
-    CHECK(!MEASURED || resident_bytes() - before < ROUNDS / 2);
+    CHECK(!MEMORY_IS_MEASURABLE || resident_bytes() - before < ROUNDS / 2);
 
     const int other = 1 - rank_in(MPI_COMM_WORLD);
     MPI_Comm *comms = allocate(LIVE * sizeof(MPI_Comm));
