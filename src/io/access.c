@@ -81,6 +81,7 @@ static int run(struct order order, MPI_Status *status)
     if (needs_others(&order)) {
         struct request *request;
         TRY(start_with_others(&order, &request));
+        collectives_await(order.file); // unlike the request, it knows which ranks it waits for
         return request_wait(&request, status);
     }
     struct access access;
@@ -128,6 +129,7 @@ static int end(struct file *file, int manner, MPI_Status *status)
     if (!file->split || file->split_manner != manner)
         return error_set(MPI_ERR_IO, "the matching _begin call has not been made for \"%s\"",
                          file->disk.path);
+    collectives_await(file);
     return request_wait(&file->split, status);
 }
 

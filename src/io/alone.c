@@ -82,6 +82,7 @@ int access_alone(struct access *access)
     struct stream *stream = &access->stream;
     if (!stream->bytes)
         return MPI_SUCCESS;
+    WITHOUT_CALL_LOCK();
     if (!file->atomic && !(access_writes(access) && file->disk.gathering == GATHER_BY_SIEVING))
         return move_all(access, stream);
     if (stream->datarep && stream->datarep->kind == DATAREP_REGISTERED)

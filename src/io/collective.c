@@ -93,7 +93,8 @@ static struct survey survey_of(const struct access *access)
         const int64_t runs_in_tile = tile->layout.count * piece_runs_per_copy(&tile->layout);
         survey.runs += survey.bytes / max64(tile->size / runs_in_tile, 1);
     }
-    if (file->atomic || (survey.bytes && !file->view.orderly))
+    // The bounds of a view that is not orderly reach past any window too.
+    if (file->atomic || survey.end > INT64_MAX / 2)
         survey.aggregators = 0;
     return survey;
 }

@@ -83,6 +83,7 @@ int disk_close(struct disk *disk)
 
 int disk_sync(struct disk *disk)
 {
+    WITHOUT_CALL_LOCK();
     // EINVAL is a device's way to say that it has nothing to store.
     if (!atomic_exchange(&disk->unsynced, false) ||
         TEMP_FAILURE_RETRY(fdatasync(disk->descriptor)) == 0 || errno == EINVAL)
@@ -108,6 +109,7 @@ int disk_resize(struct disk *disk, int64_t size)
 int disk_reserve(struct disk *disk, int64_t size)
 {
     store_relaxed(&disk->unsynced, true);
+    WITHOUT_CALL_LOCK();
     int number = 0;
     while (size && (number = posix_fallocate(disk->descriptor, 0, size)) == EINTR)
         continue;

@@ -225,6 +225,7 @@ static void read_window(struct joint *joint)
 
 static void serve_window(struct joint *joint)
 {
+    WITHOUT_CALL_LOCK();
     struct exchange *exchange = joint->exchange;
     if (exchange->theirs && !access_writes(&joint->access))
         read_window(joint);

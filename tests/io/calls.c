@@ -197,7 +197,9 @@ static void many_collectives_at_once(void)
         MPI_File_iwrite_all(file, data + i * EACH, EACH, MPI_INT, &requests[i]);
     for (int i = 0; i < CALLS / 2; i++)
         MPI_Wait(&requests[(i + 3 * rank) % CALLS], MPI_STATUS_IGNORE);
+    MPI_File stale = file;
     MPI_File_close(&file);
+    CHECK_CLASS(MPI_File_write_shared(stale, data, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_FILE);
     MPI_Waitall(CALLS, requests, MPI_STATUSES_IGNORE);
     CHECK_EQUAL(read_plainly(path, found, sizeof found), sizeof data * size);
     for (int i = 0; i < CALLS * EACH * size; i++)

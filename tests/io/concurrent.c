@@ -1,6 +1,7 @@
 // Threads and ranks that use one file at the same time.
 // RUN: ranks=2 threads
 // RUN: ranks=2 threads LUCID_FILE_STRIDED_WRITES=sieve
+// RUN: ranks=2 LUCID_LOCK_GRANULARITY=global
 #include "files.h"
 
 #include <pthread.h>
