@@ -54,6 +54,8 @@ bool offer_send(struct request *send)
     if (!packet)
         return false;
     transfer->serial = ++transfer->link->offers;
+ transfer->lent = single_copy ? transfer->span.bytes : 0;
+ transfer->link->lent += transfer->lent;
     packet->kind = PACKET_OFFER;
     packet->context = transfer->context->id;
     packet->source = transfer->entry.source;
@@ -119,11 +121,13 @@ void offer_accept(struct request *receive, const struct envelope *envelope)
     join_bulk(transfer, STAGE_PULL_QUEUED);
 }
 
+// A sender that has as much to copy from us has no time to help.
 static void begin_pull(struct transfer *transfer)
 {
     struct copy_side *copy = &transfer->copy;
     transfer->stage = STAGE_PULLING;
-    if (copy_begin(copy) && !machine_is_crowded)
+    copy->is_alone = machine_is_crowded || transfer->link->lent >= copy->bytes;
+    if (copy_begin(copy))
         note_send(transfer->link, (struct note){.kind = PACKET_HELP,
                                                 .words = {transfer->partner, (uintptr_t)copy->local,
                                                           copy->bytes, copy->round}});
@@ -146,6 +150,12 @@ static void stop_helping(struct transfer *transfer)
     if (transfer->stage == STAGE_HELPING)
         list_remove(&transfer->entry.order);
     transfer->stage = STAGE_OFFERED;
+}
+
+static void end_offer(struct transfer *transfer)
+{
+    stop_helping(transfer);
+    transfer->link->lent -= transfer->lent;
 }
 
 static bool stream(struct request *send)
@@ -209,7 +219,7 @@ static void start_helping(struct transfer *transfer, struct ring_reader *reader,
 
 static void start_streaming(struct transfer *transfer, const struct packet *packet)
 {
-    stop_helping(transfer);
+    end_offer(transfer);
     transfer->partner = packet->words[1];
     transfer->moved = (int64_t)packet->words[2];
     transfer->wanted = (int64_t)packet->words[3];
@@ -237,7 +247,7 @@ void offer_answered(struct channel *channel, struct ring_reader *reader,
         break;
     default:
         request->status.MPI_internal[STATUS_CANCELLED] = packet->kind == PACKET_CANCELLED;
-        stop_helping(&request->transfer);
+        end_offer(&request->transfer);
         transfer_complete(request);
     }
 }

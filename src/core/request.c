@@ -186,7 +186,7 @@ int lu_cancel(struct request **place)
 int lu_request_free(struct request **place)
 {
     struct request *request = *place;
-    if (request->active && request->type->must_be_waited_for)
+    if (request->type->must_be_waited_for && !request_is_complete(request))
         return refuse(request, " that is still active; wait for it or test it instead");
     *place = NULL;
     return request_abandon(request);

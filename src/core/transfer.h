@@ -37,6 +37,7 @@ struct transfer {
     uint64_t partner; // what the other side calls its request
     uint64_t serial;  // of the offer
     int64_t moved, wanted;
+    int64_t lent; // its part of the link's
     union {
         struct copy_side copy;
         struct lock_work start; // while it is left to the holder of its channel

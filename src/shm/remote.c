@@ -72,17 +72,19 @@ bool shm_write(int process, const void *local, uintptr_t remote, size_t bytes)
 }
 
 // Halves while a system call costs much beside the copy; then quarters and less, to even out.
-static int64_t chunk_bytes(int64_t bytes)
+static int64_t chunk_bytes(const struct copy_side *side)
 {
+    const int64_t bytes = side->bytes;
     const int64_t half = max64((bytes + 1) / 2, LEAST_CHUNK), quarter = (bytes + 3) / 4;
-    const int64_t usual = quarter < FAIR_CHUNK ? half : min64(quarter, LARGE_CHUNK);
+    const int64_t shared = quarter < FAIR_CHUNK ? half : quarter;
+ const int64_t usual = min64(side->is_alone ? bytes : shared, LARGE_CHUNK);
     return round_up(max64(usual, bytes >> (CHUNK_BITS - 1)), 4096);
 }
 
 bool copy_begin(struct copy_side *side)
 {
     struct shared_copy *shared = side->shared;
-    const int64_t chunk = chunk_bytes(side->bytes), chunks = (side->bytes + chunk - 1) / chunk;
+    const int64_t chunk = chunk_bytes(side), chunks = (side->bytes + chunk - 1) / chunk;
     const uint64_t unclaimed =
         (((load_relaxed(&shared->unclaimed) >> 2 * CHUNK_BITS) + 1) << 2 * CHUNK_BITS) + chunks;
     side->round = unclaimed >> 2 * CHUNK_BITS;
@@ -90,7 +92,7 @@ bool copy_begin(struct copy_side *side)
     store_relaxed(&shared->bytes_done, 0);
     store_relaxed(&shared->failed, false);
     store_relaxed(&shared->unclaimed, unclaimed);
-    return chunks > 1 && side->process != own_process;
+    return chunks > 1 && !side->is_alone && side->process != own_process;
 }
 
 // The lower process always works from the front, so that a buffer that goes back and forth keeps
@@ -124,7 +126,7 @@ enum copy_state copy_step(const struct copy_side *side)
             return COPY_UNDER_WAY;
         return load_relaxed(&shared->failed) ? COPY_FAILED : COPY_DONE;
     }
-    const int64_t chunk = chunk_bytes(side->bytes), offset = index * chunk;
+    const int64_t chunk = chunk_bytes(side), offset = index * chunk;
     const int64_t bytes = min64(chunk, side->bytes - offset);
     char *local = side->local + offset;
     if (!(side->is_sender ? shm_write(side->process, local, side->remote + offset, bytes)

@@ -22,6 +22,7 @@ struct copy_side {
     uint64_t round;
     int process;
     bool is_sender;
+    bool is_alone; // the receiver will not ask the sender to join in
     char *local;
     uintptr_t remote;
     int64_t bytes;
