@@ -5,15 +5,23 @@
 #include "coll/staged.h"
 
 enum {
-    STAGED_BYTES = 32 << 10, // for each block; above it, one copy beats two
+    CELLS_BYTES = 1024, // for each block; above it, a copy for each peer costs too much
+
     BRUCK_BYTES = 256 << 10, // in all
 };
 
-_Static_assert((int)ALLGATHER_STAGED == ALLGATHERV_STAGED &&
+_Static_assert((int)ALLGATHER_CELLS == ALLGATHERV_CELLS &&
+                   (int)ALLGATHER_SLOTS == ALLGATHERV_SLOTS &&
                    (int)ALLGATHER_DIRECT == ALLGATHERV_DIRECT &&
                    (int)ALLGATHER_RING == ALLGATHERV_RING &&
                    (int)ALLGATHER_BRUCK == ALLGATHERV_BRUCK,
                "these share their algorithms");
+
+static struct blocks same_for_all(struct block own)
+{
+    return (struct blocks){
+        .buffer = own.start, .count = own.count, .type = own.type, .one_block = true};
+}
 
 static void plan_ring(struct schedule *schedule, struct block own, const struct blocks *all)
 {
@@ -65,12 +73,11 @@ static never_inline int allgather_by_messages(struct block own, const struct blo
                                               struct comm *comm, struct request_form form,
                                               enum collective which, int algorithm)
 {
-    if (!algorithm || algorithm == ALLGATHER_STAGED)
+    if (algorithm <= ALLGATHER_SLOTS)
         algorithm = comm->size <= FEW_RANKS || comm_is_inter(comm) ? ALLGATHER_DIRECT
                     : blocks_bytes(all, comm->size) <= BRUCK_BYTES ? ALLGATHER_BRUCK
                                                                    : ALLGATHER_RING;
-    const struct blocks send = {
-        .buffer = own.start, .count = own.count, .type = own.type, .one_block = true};
+    const struct blocks send = same_for_all(own);
     struct schedule schedule;
     schedule_begin(&schedule, comm);
     if (algorithm == ALLGATHER_DIRECT)
@@ -82,21 +89,27 @@ static never_inline int allgather_by_messages(struct block own, const struct blo
     return launch_collective(&schedule, form, which, algorithm, block_bytes(own));
 }
 
-static always_inline int allgather(struct block own, const struct blocks *all, int64_t largest,
-                                   struct comm *comm, struct request_form form,
-                                   enum collective which)
+static always_inline int allgather(struct block own, const struct blocks *all, struct comm *comm,
+                                   struct request_form form, enum collective which)
 {
     const struct block twin = comm_is_inter(comm) ? (struct block){0} : block_of(all, comm->rank);
     TRY(check_own_buffer(comm, &own, twin, true, "sendbuf"));
     if (own.start == MPI_IN_PLACE)
         own = twin;
-    const int algorithm = algorithm_wanted(comm, which, form);
-    const bool staged = algorithm ? algorithm == ALLGATHER_STAGED : largest <= STAGED_BYTES;
-    struct board *board = staged ? board_for(comm, form, 0, algorithm) : NULL;
-    if (!board || largest > board->stage_bytes)
+    const int64_t largest = blocks_largest(all, comm->peer_count);
+    int algorithm = algorithm_wanted(comm, which, form);
+    struct board *board =
+        algorithm <= ALLGATHER_SLOTS ? board_for(comm, form, largest, algorithm) : NULL;
+    if (!board)
         return allgather_by_messages(own, all, comm, form, which, algorithm);
-    RUNNING(comm, form, which, ALLGATHER_STAGED, block_bytes(own));
-    return staged_allgather(board, own, all);
+    if (!algorithm) {
+        const bool cells = comm->size == 2 || (comm->size <= FEW_RANKS && largest <= CELLS_BYTES);
+        algorithm = cells ? ALLGATHER_CELLS : ALLGATHER_SLOTS;
+    }
+    RUNNING(comm, form, which, algorithm, block_bytes(own));
+    const struct blocks send = same_for_all(own);
+    return algorithm == ALLGATHER_CELLS ? staged_exchange(board, &send, all)
+                                        : staged_allgather(board, own, all);
 }
 
 int lu_allgather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
@@ -104,8 +117,8 @@ int lu_allgather(const void *sendbuf, int64_t sendcount, struct datatype *sendty
                  struct request_form form)
 {
     const struct blocks all = {.buffer = recvbuf, .count = recvcount, .type = recvtype};
-    return allgather(block_at(sendbuf, sendcount, sendtype), &all, recvcount * recvtype->size, comm,
-                     form, COLLECTIVE_allgather);
+    return allgather(block_at(sendbuf, sendcount, sendtype), &all, comm, form,
+                     COLLECTIVE_allgather);
 }
 
 int lu_allgatherv(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
@@ -115,11 +128,9 @@ int lu_allgatherv(const void *sendbuf, int64_t sendcount, struct datatype *sendt
     const struct blocks all = {
         .buffer = recvbuf, .counts = recvcounts, .displacements = displs, .type = recvtype};
     TRY(check_blocks(&all, comm->peer_count, "recvbuf"));
-    int64_t most = 0;
-    for (int peer = 0; peer < comm->peer_count; peer++)
-        most = max64(most, recvcounts[peer]);
-    return allgather(block_at(sendbuf, sendcount, sendtype), &all, most * recvtype->size, comm,
-                     form, COLLECTIVE_allgatherv);
+
+    return allgather(block_at(sendbuf, sendcount, sendtype), &all, comm, form,
+                     COLLECTIVE_allgatherv);
 }
 
 int coll_allgather(struct comm *comm, const void *mine, void *all, int64_t bytes_each)

@@ -3,12 +3,10 @@
 #include "coll/plans.h"
 #include "coll/staged.h"
 
-enum {
-    STAGED_BYTES = 16 << 10, // for each block; above it, one copy beats two
-    PEERS_AT_ONCE = 32,
-};
+enum { PEERS_AT_ONCE = 32 };
 
-_Static_assert((int)ALLTOALL_DIRECT == ALLTOALLV_DIRECT &&
+_Static_assert((int)ALLTOALL_CELLS == ALLTOALLV_CELLS && (int)ALLTOALL_CELLS == ALLTOALLW_CELLS &&
+                   (int)ALLTOALL_DIRECT == ALLTOALLV_DIRECT &&
                    (int)ALLTOALL_DIRECT == ALLTOALLW_DIRECT &&
                    (int)ALLTOALL_PAIRWISE == ALLTOALLV_PAIRWISE &&
                    (int)ALLTOALL_PAIRWISE == ALLTOALLW_PAIRWISE,
@@ -40,10 +38,8 @@ static void plan_pairwise(struct schedule *schedule, const struct blocks *send,
                           const struct blocks *receive)
 {
     const struct comm *comm = schedule->comm;
-    int64_t largest = 0;
-    for (int peer = 0; send == receive && peer < comm->size; peer++)
-        largest = max64(largest, block_bytes(block_of(receive, peer)));
-    void *spare = largest ? schedule_allocate(schedule, largest) : NULL;
+    void *spare =
+        send == receive ? schedule_allocate(schedule, blocks_largest(receive, comm->size)) : NULL;
     for (int turn = 0; turn < comm->size; turn++) {
         const int peer = (turn + comm->size - comm->rank) % comm->size;
         const struct block in = block_of(receive, peer);
@@ -76,6 +72,23 @@ static never_inline int alltoall_by_messages(const struct blocks *send,
                              blocks_bytes(send, comm->peer_count));
 }
 
+// Among many ranks, uneven blocks are mostly empty, and messages leave those out.
+static always_inline int alltoall(const struct blocks *send, const struct blocks *receive,
+                                  struct comm *comm, struct request_form form,
+                                  enum collective which)
+{
+    const int algorithm = algorithm_wanted(comm, which, form);
+    const bool is_even = which == COLLECTIVE_alltoall;
+    const bool cells = algorithm ? algorithm == ALLTOALL_CELLS : is_even || comm->size <= FEW_RANKS;
+    struct board *board =
+        cells ? board_for(comm, form, is_even ? blocks_bytes(receive, comm->size) : 0, algorithm)
+              : NULL;
+    if (!board)
+        return alltoall_by_messages(send, receive, comm, form, which);
+    RUNNING(comm, form, which, ALLTOALL_CELLS, measuring() ? blocks_bytes(send, comm->size) : 0);
+    return staged_exchange(board, send, receive);
+}
+
 int lu_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
                 int64_t recvcount, struct datatype *recvtype, struct comm *comm,
                 struct request_form form)
@@ -84,15 +97,8 @@ int lu_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtyp
     TRY(check_own_buffer(comm, &own, block_at(recvbuf, recvcount, recvtype), true, "sendbuf"));
     const struct blocks receive = {.buffer = recvbuf, .count = recvcount, .type = recvtype};
     const struct blocks apart = {.buffer = sendbuf, .count = sendcount, .type = sendtype};
-    const struct blocks *send = own.start == MPI_IN_PLACE ? &receive : &apart;
-    const int64_t each = recvcount * recvtype->size;
-    const int algorithm = algorithm_wanted(comm, COLLECTIVE_alltoall, form);
-    const bool staged = algorithm ? algorithm == ALLTOALL_STAGED : each <= STAGED_BYTES;
-    struct board *board = staged ? board_for(comm, form, 0, algorithm) : NULL;
-    if (!board || each * comm->size > board->stage_bytes)
-        return alltoall_by_messages(send, &receive, comm, form, COLLECTIVE_alltoall);
-    RUNNING(comm, form, COLLECTIVE_alltoall, ALLTOALL_STAGED, each * comm->size);
-    return staged_alltoall(board, send, &receive);
+    return alltoall(own.start == MPI_IN_PLACE ? &receive : &apart, &receive, comm, form,
+                    COLLECTIVE_alltoall);
 }
 
 // The same buffer may hold both sides' blocks, but not at the same places.
@@ -107,8 +113,7 @@ static int alltoall_uneven(const struct blocks *send, const struct blocks *recei
         twin = receive->counts[0] ? block_of(receive, 0) : twin;
     }
     TRY(check_own_buffer(comm, &own, twin, true, "sendbuf"));
-    return alltoall_by_messages(own.start == MPI_IN_PLACE ? receive : send, receive, comm, form,
-                                which);
+    return alltoall(own.start == MPI_IN_PLACE ? receive : send, receive, comm, form, which);
 }
 
 int lu_alltoallv(const void *sendbuf, const int64_t *sendcounts, const int64_t *sdispls,

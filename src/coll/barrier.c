@@ -1,8 +1,9 @@
 // MPI_Barrier.
-#include "coll/board.h"
+#include "coll/cell.h"
 #include "coll/coll.h"
 #include "coll/coll_api.h"
 #include "coll/plans.h"
+#include "coll/slot.h"
 
 static void plan_signals(struct schedule *schedule, int dest, int source)
 {
@@ -53,13 +54,14 @@ int lu_barrier(struct comm *comm, struct request_form form)
     if (!board)
         return barrier_by_messages(comm, form);
     if (!algorithm)
-        algorithm = comm->size <= FEW_RANKS ? BARRIER_FLAT : BARRIER_COMBINING;
+        algorithm = comm->size <= FEW_RANKS ? BARRIER_CELLS : BARRIER_COMBINING;
     RUNNING(comm, form, COLLECTIVE_barrier, algorithm, 0);
-    board_open(board, 0);
-    if (algorithm == BARRIER_FLAT)
-        board_meet_flat(board);
-    else
-        board_meet_in_tree(board, NULL);
+    if (algorithm == BARRIER_CELLS) {
+        cells_meet(board);
+    } else {
+        slot_open(board, 0);
+        slots_meet(board, NULL);
+    }
     return MPI_SUCCESS;
 }
 

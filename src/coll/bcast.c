@@ -81,11 +81,11 @@ int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, s
     int algorithm = algorithm_wanted(comm, COLLECTIVE_bcast, form);
     // Two ranks do better to share one copy.
     const bool staged =
-        algorithm ? algorithm == BCAST_STAGED : comm->size > 2 && bytes > STAGED_BYTES;
+        algorithm ? algorithm == BCAST_SLOTS : comm->size > 2 && bytes > STAGED_BYTES;
     struct board *board =
         staged && !comm_is_inter(comm) ? board_for(comm, form, bytes, algorithm) : NULL;
     if (board) {
-        RUNNING(comm, form, COLLECTIVE_bcast, BCAST_STAGED, bytes);
+        RUNNING(comm, form, COLLECTIVE_bcast, BCAST_SLOTS, bytes);
         return staged_bcast(board, data, root);
     }
     if (!algorithm || staged)

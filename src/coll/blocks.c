@@ -11,6 +11,16 @@ int64_t blocks_bytes(const struct blocks *blocks, int count)
     return bytes;
 }
 
+int64_t blocks_largest(const struct blocks *blocks, int count)
+{
+    if (!blocks->counts)
+        return blocks->count * blocks->type->size;
+    int64_t bytes = 0;
+    for (int i = 0; i < count; i++)
+        bytes = max64(bytes, block_bytes(block_of(blocks, i)));
+    return bytes;
+}
+
 int block_too_long(int64_t sent, int64_t room, int sender)
 {
     return error_set(MPI_ERR_TRUNCATE,

@@ -55,6 +55,7 @@ static inline struct block block_of(const struct blocks *blocks, int i)
 
 // Of the first so many.
 int64_t blocks_bytes(const struct blocks *blocks, int count);
+int64_t blocks_largest(const struct blocks *blocks, int count);
 
 // Copies what fits. More than that is an error, which names the rank that sent it.
 int block_copy(struct block to, struct block from, int sender);

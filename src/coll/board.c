@@ -3,7 +3,6 @@
 
 #include "boot/boot.h"
 #include "coll/coll.h"
-#include "coll/junction.h"
 #include "core/progress.h"
 #include "tool/counters.h"
 
@@ -24,15 +23,25 @@ struct offer {
 
 static _Atomic int64_t boards_joined;
 
-static size_t stages_offset(int size)
+// A rank's cells hold as much as one stage, or else a little each.
+static int64_t cell_bytes(int size, int64_t stage_bytes)
 {
-    return round_up((int64_t)(size * (2 * sizeof(struct slot) + sizeof(struct junction))),
-                    PAGE_BYTES);
+    return round_up((stage_bytes + size - 2) / (size - 1), sizeof(struct notice));
 }
 
-static size_t bytes_needed(int size, int64_t stage_bytes)
+// Where each part starts. The slots come first.
+struct plan {
+    int64_t junctions, stages, cells, end;
+};
+
+static struct plan plan_of(int64_t size, int64_t stage_bytes)
 {
-    return stages_offset(size) + 2 * (size_t)size * stage_bytes;
+    struct plan plan = {.junctions = 2 * size * (int64_t)sizeof(struct notice)};
+    plan.stages = round_up(plan.junctions + size * (int64_t)sizeof(struct junction), PAGE_BYTES);
+    plan.cells = plan.stages + 2 * size * stage_bytes;
+    plan.end = plan.cells +
+               size * size * (cell_bytes((int)size, stage_bytes) + (int64_t)sizeof(struct notice));
+    return plan;
 }
 
 // Another job's memory goes away with that job, which may be before we free the communicator.
@@ -51,28 +60,32 @@ static struct offer make_offer(const struct comm *comm)
     struct offer offer = {.stage_bytes = round_up(setting(stage_bytes), PAGE_BYTES),
                           .is_crowded = machine_is_crowded};
     if (load_relaxed(&boards_joined) < setting(board_limit))
-        offer.offset = shm_allocate(bytes_needed(comm->size, offer.stage_bytes)).offset;
+        offer.offset = shm_allocate(plan_of(comm->size, offer.stage_bytes).end).offset;
     return offer;
 }
 
 static struct board *map_board(struct comm *comm, const struct offer *offer, struct shm_block block)
 {
-    const size_t bytes = bytes_needed(comm->size, offer->stage_bytes);
+    const struct plan plan = plan_of(comm->size, offer->stage_bytes);
     struct board *board = malloc(sizeof *board);
-    char *memory = board ? shm_map(block, bytes) : NULL;
+    char *memory = board ? shm_map(block, plan.end) : NULL;
     if (!memory) {
         free(board);
         return NULL;
     }
     *board = (struct board){
         .comm = comm,
+        .rank = comm->rank,
+        .size = comm->size,
+        .cell_bytes = cell_bytes(comm->size, offer->stage_bytes),
         .stage_bytes = offer->stage_bytes,
         .is_crowded = offer->is_crowded,
-        .slots = (struct slot *)memory,
-        .junctions = (struct junction *)(memory + 2 * sizeof(struct slot) * comm->size),
-        .stages = memory + stages_offset(comm->size),
+        .cells = memory + plan.cells,
+        .stages = memory + plan.stages,
+        .slots = (struct notice *)memory,
+        .junctions = (struct junction *)(memory + plan.junctions),
         .block = block,
-        .block_bytes = bytes,
+        .block_bytes = plan.end,
     };
     atomic_fetch_add(&boards_joined, 1);
     return board;
@@ -98,7 +111,7 @@ static struct board *make_board(struct comm *comm)
     if (board)
         unmap_board(board);
     if (comm->rank == 0)
-        shm_free(block, bytes_needed(comm->size, offer.stage_bytes));
+        shm_free(block, plan_of(comm->size, offer.stage_bytes).end);
     return NULL;
 }
 
@@ -113,6 +126,12 @@ struct board *board_earn(struct comm *comm, int64_t bytes, bool insist)
     if (can_share(comm))
         comm->board = make_board(comm);
     return comm->board;
+}
+
+void board_wake_others(const struct board *board)
+{
+    for_each_other (board, peer)
+        shm_wake(group_process(board->comm->group, peer));
 }
 
 void coll_release(struct comm *comm)

@@ -1,32 +1,35 @@
-// A board: memory that a communicator's ranks share, for its blocking collectives.
-//
-// They use it in rounds. Each rank posts its data, all meet, and then each may read any rank's data
-// until it comes to the next meeting. Rounds take turns at two sets of slots, so a rank never
-// overwrites what a slower one still reads.
+// A board: memory that a communicator's ranks share, for its blocking collectives. It has cells,
+// for what one rank tells one other (cell.h), and slots, for what it tells all (slot.h).
 #pragma once
 
 #include "coll/blocks.h"
 #include "core/request.h"
-#include "type/op.h"
 
-enum { SLOT_BYTES = 48 };
+enum { NOTICE_BYTES = 48 };
 
-// Processors fetch lines in pairs, so two ranks never write to one pair.
-struct slot {
-    _Alignas(2 * CACHE_LINE) _Atomic uint64_t round; // the last one for which it is ready
-    int64_t bytes;
-    char data[SLOT_BYTES]; // any more goes to the rank's stage
+// The head of a cell or a slot. Processors fetch lines in pairs, so it has a pair to itself.
+struct notice {
+    _Alignas(2 * CACHE_LINE) _Atomic uint32_t round; // the last one for which it was posted
+    bool more;                                       // its writer needs a further round
+    int64_t bytes;                                   // in this round and later ones
+    char data[NOTICE_BYTES];                         // if they are this few
+};
+
+struct junction {
+    _Alignas(2 * CACHE_LINE) _Atomic int arrived;
+    _Atomic int ranks_gone; // from the whole board; only the first junction's is used
 };
 
 // Each rank's own view of it.
 struct board {
     struct comm *comm;
-    uint64_t round;
-    int64_t stage_bytes;
-    bool is_crowded; // in the view of rank 0, so that all choose alike
-    struct slot *slots;
-    struct junction *junctions;
-    char *stages;
+    int rank, size;
+    uint32_t cell_round, slot_round;
+    int64_t cell_bytes, stage_bytes; // the room for data in one cell, and behind one slot
+    bool is_crowded;                 // in the view of rank 0, so that all choose alike
+    char *cells, *stages;
+    struct notice *slots;       // two for each rank
+    struct junction *junctions; // one for each rank
     struct shm_block block;
     size_t block_bytes;
 };
@@ -43,44 +46,9 @@ static inline struct board *board_for(struct comm *comm, struct request_form for
     return likely(comm->board) ? comm->board : board_earn(comm, bytes, insist);
 }
 
-static inline int64_t board_place(const struct board *board, int rank)
-{
-    return 2 * (int64_t)rank + (int64_t)(board->round & 1);
-}
+void board_wake_others(const struct board *board);
 
-static inline struct slot *board_slot(const struct board *board, int rank)
-{
-    return &board->slots[board_place(board, rank)];
-}
-
-// Where a rank has its data in this round, given how many bytes it posts.
-static inline char *board_data(const struct board *board, int rank, int64_t bytes)
-{
-    if (bytes <= SLOT_BYTES)
-        return board_slot(board, rank)->data;
-    return board->stages + board_place(board, rank) * board->stage_bytes;
-}
-
-// Begins a round, and returns where our data goes. `bytes` may exceed a stage, to tell the others
-// how much is left for this round and later ones.
-static inline char *board_open(struct board *board, int64_t bytes)
-{
-    board->round++;
-    board_slot(board, board->comm->rank)->bytes = bytes;
-    return board_data(board, board->comm->rank, bytes);
-}
-
-// Two ways to meet. In the flat one each rank watches every other's slot, which is quickest for
-// few.
-void board_meet_flat(struct board *board);
-
-// In the other, the last to arrive at each junction of a tree goes on to the next, so a rank
-// touches few lines and nobody needs a particular rank to be running. If given, `join` is called
-// for each branching of order.h, from the bottom up, with the last rank of either branch.
-struct joining {
-    void (*join)(const struct joining *joining, int left, int right);
-};
-
-void board_meet_in_tree(struct board *board, const struct joining *joining);
-
-void board_meet(struct board *board);
+// Starting from the next rank spreads the ranks over each other's memory.
+#define for_each_other(board, peer) \
+    for (int peer = (board)->rank;  \
+         (peer) = (peer) + 1 == (board)->size ? 0 : (peer) + 1, (peer) != (board)->rank;)

@@ -41,9 +41,6 @@ void plan_bcast_binomial(struct schedule *schedule, struct block data, int root)
 void plan_exchange(struct schedule *schedule, const struct blocks *send,
                    const struct blocks *receive);
 
-// The root that stands for all ranks.
-enum { EVERY_RANK = -1 };
-
 // Partners exchange whole operands; or, for large ones, halves, which they then gather again.
 void plan_reduce_whole(struct schedule *schedule, const struct reduction *reduction, int root);
 void plan_reduce_halving(struct schedule *schedule, const struct reduction *reduction, int root);

@@ -6,16 +6,11 @@
 #include "coll/staged.h"
 
 enum {
-    FLAT_BYTES = 16 << 10,     // that each rank reads from all others together
+    CELLS_BYTES = 16 << 10,    // that each rank reads from all others together
     COMBINING_BYTES = 4 << 10, // above it, one rank combining for many is too slow
     HALVING_BYTES = 64 << 10,
     SLICED_REDUCE_BYTES = 16 << 10, // below it, ranks gain by not waiting for the root
 };
-
-static bool suits_a_board(const struct reduction *reduction, const struct comm *comm)
-{
-    return !comm_is_inter(comm) && reduction->type == reduction->type->basic && reduction->count;
-}
 
 static void plan_reduce_across(struct schedule *schedule, const struct reduction *reduction,
                                int root)
@@ -41,7 +36,7 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
         sliced && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, algorithm) : NULL;
     if (board) {
         RUNNING(comm, form, COLLECTIVE_reduce, REDUCE_SLICES, bytes);
-        return staged_reduce_in_slices(board, &reduction);
+        return staged_reduce_in_slices(board, &reduction, root);
     }
     if (!algorithm || sliced)
         algorithm =
@@ -89,14 +84,12 @@ static never_inline int allreduce_by_messages(const struct reduction *reduction,
 
 static int choose_on_board(const struct board *board, int64_t bytes, int wanted)
 {
-    const int size = board->comm->size;
-    if (bytes > board->stage_bytes)
-        return ALLREDUCE_SLICES;
-    if (wanted)
-        return wanted;
-    if (size <= FEW_RANKS && bytes * (size - 1) <= FLAT_BYTES)
-        return ALLREDUCE_FLAT;
-    return bytes <= COMBINING_BYTES ? ALLREDUCE_COMBINING : ALLREDUCE_SLICES;
+    if (!wanted && board->size <= FEW_RANKS && bytes * (board->size - 1) <= CELLS_BYTES)
+        wanted = ALLREDUCE_CELLS;
+    else if (!wanted && bytes <= COMBINING_BYTES)
+        wanted = ALLREDUCE_COMBINING;
+    const int64_t room = wanted == ALLREDUCE_CELLS ? board->cell_bytes : board->stage_bytes;
+    return wanted && bytes <= room ? wanted : ALLREDUCE_SLICES;
 }
 
 int lu_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,
@@ -113,11 +106,11 @@ int lu_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datat
         return allreduce_by_messages(&reduction, comm, form, wanted);
     const int algorithm = choose_on_board(board, count * datatype->extent, wanted);
     RUNNING(comm, form, COLLECTIVE_allreduce, algorithm, bytes);
-    if (algorithm == ALLREDUCE_FLAT)
-        return staged_reduce_flat(board, &reduction);
+    if (algorithm == ALLREDUCE_CELLS)
+        return staged_reduce_whole(board, &reduction);
     if (algorithm == ALLREDUCE_COMBINING)
         return staged_reduce_in_tree(board, &reduction);
-    return staged_reduce_in_slices(board, &reduction);
+    return staged_reduce_in_slices(board, &reduction, EVERY_RANK);
 }
 
 int coll_allreduce(struct comm *comm, const void *mine, void *result, int64_t count,

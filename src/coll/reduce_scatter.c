@@ -2,6 +2,7 @@
 #include "coll/coll_api.h"
 #include "coll/order.h"
 #include "coll/plans.h"
+#include "coll/staged.h"
 
 // Below this for each rank, a message from everybody to everybody costs more than a tree.
 enum { DIRECT_BYTES = 1024 };
@@ -102,8 +103,17 @@ static int reduce_scatter(struct reduction reduction, struct blocks shares, stru
     TRY(reduction_settle(&reduction, comm, true));
     const int64_t bytes = reduction_bytes(&reduction);
     int algorithm = algorithm_wanted(comm, which, form);
-    if (!algorithm) {
-        const bool small = comm->size > FEW_RANKS && bytes < (int64_t)DIRECT_BYTES * comm->size;
+    const bool small = comm->size > FEW_RANKS && bytes < (int64_t)DIRECT_BYTES * comm->size;
+    const bool cells =
+        algorithm ? algorithm == REDUCE_SCATTER_BLOCK_CELLS : !small && !shares.counts;
+    struct board *board =
+        cells && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, algorithm) : NULL;
+    if (board) {
+        RUNNING(comm, form, which, REDUCE_SCATTER_BLOCK_CELLS, bytes);
+        return staged_reduce_scatter(board, &reduction, shares.count);
+    }
+    if (!algorithm || cells) {
+
         algorithm = small || comm_is_inter(comm) ? REDUCE_SCATTER_TREE : REDUCE_SCATTER_DIRECT;
     }
     struct schedule schedule;

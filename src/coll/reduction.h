@@ -4,6 +4,9 @@
 #include "coll/blocks.h"
 #include "type/op.h"
 
+// The root that stands for all ranks.
+enum { EVERY_RANK = -1 };
+
 struct reduction {
     const void *own;
     void *result; // may be `own`; NULL on a rank that gets none

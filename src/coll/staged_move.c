@@ -1,4 +1,6 @@
 // Broadcast, allgather and alltoall through a board.
+#include "coll/cell.h"
+#include "coll/slot.h"
 #include "coll/staged.h"
 
 enum { LEAST_PIECE = 16 << 10 };
@@ -15,8 +17,8 @@ static void bcast_from_here(struct board *board, const struct span *span)
     int64_t done = 0;
     do {
         const int64_t left = span->bytes - done;
-        span_read(span, done, board_open(board, left), min64(piece, left));
-        board_meet(board);
+        span_read(span, done, slot_open(board, left), min64(piece, left));
+        slots_meet(board, NULL);
         done += piece;
     } while (done < span->bytes);
 }
@@ -26,13 +28,13 @@ static int bcast_to_here(struct board *board, const struct span *span, int root)
 {
     int64_t done = 0, total;
     do {
-        board_open(board, 0);
-        board_meet(board);
-        const int64_t left = board_slot(board, root)->bytes;
+        slot_open(board, 0);
+        slots_meet(board, NULL);
+        const int64_t left = slot_of(board, root)->bytes;
         total = done + left;
         const int64_t piece = min64(piece_bytes(board, total), left);
         if (done < span->bytes)
-            span_write(span, done, board_data(board, root, left), min64(piece, span->bytes - done));
+            span_write(span, done, slot_data(board, root, left), min64(piece, span->bytes - done));
         done += piece;
     } while (done < total);
     return total > span->bytes ? block_too_long(total, span->bytes, root) : MPI_SUCCESS;
@@ -41,30 +43,21 @@ static int bcast_to_here(struct board *board, const struct span *span, int root)
 int staged_bcast(struct board *board, struct block data, int root)
 {
     const struct span span = block_span(data);
-    if (board->comm->rank != root)
+    if (board->rank != root)
         return bcast_to_here(board, &span, root);
     bcast_from_here(board, &span);
     return MPI_SUCCESS;
 }
 
-// Takes one of the equal parts of what each other rank has posted. Starting from the next rank
-// spreads the readers over the stages.
-static always_inline int collect(const struct board *board, const struct blocks *blocks, int part,
-                                 int parts)
+// Takes the next piece of a peer's block, of which it has `left` bytes still to send.
+static always_inline int take_piece(struct block to, int64_t done, const char *data, int64_t left,
+                                    int64_t piece, int peer)
 {
-    const int size = board->comm->size;
-    int error = MPI_SUCCESS;
-    for (int turn = 1, rank = board->comm->rank; turn < size; turn++) {
-        rank = rank + 1 == size ? 0 : rank + 1;
-        const int64_t posted = board_slot(board, rank)->bytes;
-        const struct span span = block_span(block_of(blocks, rank));
-        const int64_t sent = likely(posted == span.bytes * parts) ? span.bytes : posted / parts;
-        if (unlikely(sent > span.bytes || posted > board->stage_bytes))
-            error = block_too_long(sent, span.bytes, rank);
-        else
-            span_write(&span, 0, board_data(board, rank, posted) + part * sent, sent);
-    }
-    return error;
+    const struct span span = block_span(to);
+    if (unlikely(left && done + left > span.bytes))
+        return block_too_long(done + left, span.bytes, peer);
+    span_write(&span, done, data, min64(left, piece));
+    return MPI_SUCCESS;
 }
 
 static int keep_own(struct block to, struct block from, int rank)
@@ -73,29 +66,62 @@ static int keep_own(struct block to, struct block from, int rank)
                                                           : block_copy(to, from, rank);
 }
 
+static int first_error(int error, int later)
+{
+    return unlikely(error) ? error : later;
+}
+
 int staged_allgather(struct board *board, struct block own, const struct blocks *all)
 {
-    const int rank = board->comm->rank;
     const struct span span = block_span(own);
-    span_read(&span, 0, board_open(board, span.bytes), min64(span.bytes, board->stage_bytes));
-    board_meet(board);
-    const int error = collect(board, all, 0, 1);
-    TRY(keep_own(block_of(all, rank), own, rank));
+    const int64_t piece = board->stage_bytes;
+    int error = keep_own(block_of(all, board->rank), own, board->rank);
+    for (int64_t done = 0, most_left = piece + 1; most_left > piece; done += piece) {
+        most_left = max64(span.bytes - done, 0);
+        span_read(&span, done, slot_open(board, most_left), min64(most_left, piece));
+        slots_meet(board, NULL);
+        for_each_other (board, peer) {
+            const int64_t left = slot_of(board, peer)->bytes;
+            most_left = max64(most_left, left);
+            error = first_error(error, take_piece(block_of(all, peer), done,
+                                                  slot_data(board, peer, left), left, piece, peer));
+        }
+    }
     return error;
 }
 
-int staged_alltoall(struct board *board, const struct blocks *send, const struct blocks *receive)
+static always_inline void post_pieces(const struct board *board, const struct blocks *send,
+                                      int64_t done, bool more)
 {
-    const int size = board->comm->size, rank = board->comm->rank;
-    const struct span span = span_of(send->buffer, send->count * size, send->type);
-    const int64_t each = send->count * send->type->size, next = (rank + 1) * each;
-    char *stage = board_open(board, span.bytes);
-    if (likely(span.bytes <= board->stage_bytes)) {
-        span_read(&span, 0, stage, rank * each);
-        span_read(&span, next, stage + next, span.bytes - next);
+    for_each_other (board, peer) {
+        const struct span span = block_span(block_of(send, peer));
+        const int64_t left = max64(span.bytes - done, 0);
+        struct notice *cell = cell_to(board, peer);
+        span_read(&span, done, cell_data(cell, left), min64(left, board->cell_bytes));
+        cell_post(board, cell, left, more);
     }
-    board_meet(board);
-    const int error = collect(board, receive, rank, size);
-    TRY(keep_own(block_of(receive, rank), block_of(send, rank), rank));
+}
+
+// Rounds go on for as long as any rank has more to send.
+int staged_exchange(struct board *board, const struct blocks *send, const struct blocks *receive)
+{
+    const int64_t piece = board->cell_bytes, largest = blocks_largest(send, board->size);
+    int error = MPI_SUCCESS;
+    bool more = true;
+    for (int64_t done = 0; more; done += piece) {
+        more = largest - done > piece;
+        post_pieces(board, send, done, more);
+        if (!done)
+            error =
+                keep_own(block_of(receive, board->rank), block_of(send, board->rank), board->rank);
+        cells_await(board);
+        for_each_other (board, peer) {
+            struct notice *cell = cell_from(board, peer);
+            more |= cell->more;
+            error = first_error(error,
+                                take_piece(block_of(receive, peer), done,
+                                           cell_data(cell, cell->bytes), cell->bytes, piece, peer));
+        }
+    }
     return error;
 }

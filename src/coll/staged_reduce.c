@@ -1,11 +1,15 @@
 // Reductions through a board, in the order of order.h.
+#include "coll/cell.h"
 #include "coll/order.h"
+#include "coll/slot.h"
 #include "coll/staged.h"
 
-// Partial results stay in the first-level cache.
-enum { BATCH_BYTES = 4096 };
+enum {
+    BATCH_BYTES = 4096,  // partial results stay in the first-level cache
+    SLICE_MULTIPLE = 16, // items, so that slices of the usual types start on cache lines
+};
 
-// One run of items of every rank's operand.
+// One run of items of every rank's operand, in the cells.
 struct column {
     const struct board *board;
     const struct reduction *operands;
@@ -27,9 +31,9 @@ static always_inline void copy_items(void *to, const void *from, int64_t count,
 
 static always_inline const char *operand_of(const struct column *column, int rank)
 {
-    if (rank == column->board->comm->rank)
+    if (rank == column->board->rank)
         return column->own;
-    return board_data(column->board, rank, column->posted) + column->offset;
+    return cell_data(cell_from(column->board, rank), column->posted) + column->offset;
 }
 
 // Combines the operands of two or more ranks.
@@ -52,16 +56,22 @@ static void fold(const struct column *column, int first, int end, void *out)
     op_combine(operands->op, values[0], values[1], out, column->count, operands->type);
 }
 
-// Also leaves a copy of each batch at `copy`, if given, while it is in the cache.
-static void fold_in_batches(struct column column, char *out, char *copy)
+// Each batch of the result also goes back into the cells of the ranks from `first` up to `end`,
+// while those are in the cache. `out` may be NULL.
+static void fold_in_batches(struct column column, char *out, int first, int end)
 {
+    _Alignas(CACHE_LINE) char spare[BATCH_BYTES];
+    const struct board *board = column.board;
     const struct datatype *type = column.operands->type;
     const int64_t batch = BATCH_BYTES / type->extent, step = batch * type->extent;
-    for (int64_t left = column.count, at = 0; left > 0; left -= batch, at += step) {
+    for (int64_t left = column.count; left > 0; left -= batch) {
+        char *value = out ? out + column.offset : spare;
         column.count = min64(batch, left);
-        fold(&column, 0, column.board->comm->size, out + at);
-        if (copy)
-            copy_items(copy + at, out + at, column.count, type);
+        fold(&column, 0, board->size, value);
+        for (int peer = first; peer < end; peer++)
+            if (peer != board->rank)
+                copy_items(cell_data(cell_to(board, peer), column.posted) + column.offset, value,
+                           column.count, type);
         column.offset += step;
         column.own += step;
     }
@@ -73,33 +83,44 @@ static rarely_called int disagreement(void)
                                        "count and datatype on all ranks");
 }
 
-static always_inline int check_agreement(const struct board *board, int64_t bytes)
+// `announced` is the same on all ranks, if they agree, and at least the bytes of the items.
+static always_inline void post_items(const struct board *board, int peer, struct block items,
+                                     int64_t announced)
 {
-    for (int rank = 0; rank < board->comm->size; rank++)
-        if (unlikely(board_slot(board, rank)->bytes != bytes))
+    struct notice *cell = cell_to(board, peer);
+    copy_items(cell_data(cell, announced), items.start, items.count, items.type);
+    cell_post(board, cell, announced, false);
+}
+
+static always_inline int await_agreement(struct board *board, int64_t announced)
+{
+    cells_await(board);
+    for_each_other (board, peer)
+        if (unlikely(cell_from(board, peer)->bytes != announced))
             return disagreement();
     return MPI_SUCCESS;
 }
 
-static always_inline int64_t post_operand(struct board *board, const struct reduction *operands)
+static always_inline struct column column_of(const struct board *board,
+                                             const struct reduction *operands, struct block own,
+                                             int64_t announced)
 {
-    const int64_t bytes = operands->count * operands->type->extent;
-    copy_items(board_open(board, bytes), operands->own, operands->count, operands->type);
-    return bytes;
+    return (struct column){board,     operands, order_of(board->size), announced, 0,
+                           own.start, own.count};
 }
 
-int staged_reduce_flat(struct board *board, const struct reduction *operands)
+int staged_reduce_whole(struct board *board, const struct reduction *operands)
 {
-    const int size = board->comm->size;
-    const int64_t bytes = post_operand(board, operands);
-    board_meet_flat(board);
-    TRY(check_agreement(board, bytes));
-    const struct column column = {board, operands,      order_of(size), bytes,
-                                  0,     operands->own, operands->count};
-    if (operands->result && bytes <= BATCH_BYTES)
-        fold(&column, 0, size, operands->result);
-    else if (operands->result)
-        fold_in_batches(column, operands->result, NULL);
+    const struct block own = block_at(operands->own, operands->count, operands->type);
+    const int64_t bytes = own.count * own.type->extent;
+    for_each_other (board, peer)
+        post_items(board, peer, own, bytes);
+    TRY(await_agreement(board, bytes));
+    const struct column column = column_of(board, operands, own, bytes);
+    if (bytes <= BATCH_BYTES)
+        fold(&column, 0, board->size, operands->result);
+    else
+        fold_in_batches(column, operands->result, 0, 0);
     return MPI_SUCCESS;
 }
 
@@ -116,72 +137,81 @@ static void join_operands(const struct joining *joining, int left, int right)
     const struct tree_reduction *tree = container_of(joining, struct tree_reduction, joining);
     const struct board *board = tree->board;
     const int64_t bytes = tree->bytes;
-    if (board_slot(board, left)->bytes != bytes || board_slot(board, right)->bytes != bytes)
-        board_slot(board, right)->bytes = -1;
+    if (slot_of(board, left)->bytes != bytes || slot_of(board, right)->bytes != bytes)
+        slot_of(board, right)->bytes = -1;
     else
-        op_reduce(tree->operands->op, board_data(board, left, bytes),
-                  board_data(board, right, bytes), tree->operands->count, tree->operands->type);
+        op_reduce(tree->operands->op, slot_data(board, left, bytes), slot_data(board, right, bytes),
+                  tree->operands->count, tree->operands->type);
 }
 
 int staged_reduce_in_tree(struct board *board, const struct reduction *operands)
 {
-    const int last = board->comm->size - 1;
-    const int64_t bytes = post_operand(board, operands);
+    const int last = board->size - 1;
+    const int64_t bytes = operands->count * operands->type->extent;
+    copy_items(slot_open(board, bytes), operands->own, operands->count, operands->type);
     const struct tree_reduction tree = {{join_operands}, board, operands, bytes};
-    board_meet_in_tree(board, &tree.joining);
-    if (board_slot(board, last)->bytes != bytes)
+    slots_meet(board, &tree.joining);
+    if (slot_of(board, last)->bytes != bytes)
         return disagreement();
-    if (operands->result)
-        copy_items(operands->result, board_data(board, last, bytes), operands->count,
-                   operands->type);
+    copy_items(operands->result, slot_data(board, last, bytes), operands->count, operands->type);
     return MPI_SUCCESS;
 }
 
-// The items of a rank's slice start here. Slices are whole cache lines where the type allows.
-static int64_t slice_start(int64_t count, int size, int rank)
+// The items from `first` on that go in one round: so many, or those that are left.
+static struct block run_of_items(struct block items, int64_t first, int64_t most)
 {
-    return min64(round_up((count + size - 1) / size, CACHE_LINE / 4) * rank, count);
+    return block_at(address_at(items.start, first * items.type->extent),
+                    max64(min64(items.count - first, most), 0), items.type);
 }
 
 // Takes two rounds: one to spread the operands, and one to spread the slices of the result.
-static int reduce_piece(struct board *board, const struct reduction *piece, int64_t bytes_left)
+static int reduce_slices(struct board *board, const struct reduction *operands, int root,
+                         int64_t done, int64_t slice)
 {
-    const struct datatype *type = piece->type;
-    const int size = board->comm->size, rank = board->comm->rank;
-    const int64_t count = piece->count, extent = type->extent;
-    const int64_t first = slice_start(count, size, rank), end = slice_start(count, size, rank + 1);
-    const char *own = piece->own;
-    char *result = piece->result, *stage = board_open(board, bytes_left);
-    copy_items(stage, own, first, type);
-    copy_items(stage + end * extent, own + end * extent, count - end, type);
-    board_meet(board);
-    TRY(check_agreement(board, bytes_left));
-
-    const struct board before = *board;
-    const struct column column = {&before,    piece,          order_of(size),
-                                  bytes_left, first * extent, own + first * extent,
-                                  end - first};
-    stage = board_open(board, bytes_left);
-    fold_in_batches(column, result ? result + first * extent : stage, result ? stage : NULL);
-    board_meet(board);
-    for (int turn = 1; result && turn < size; turn++) {
-        const int other = (rank + turn) % size;
-        const int64_t start = slice_start(count, size, other);
-        copy_items(result + start * extent, board_data(board, other, bytes_left),
-                   slice_start(count, size, other + 1) - start, type);
+    const struct block own = block_at(operands->own, operands->count, operands->type);
+    const struct block result = block_at(operands->result, own.count, own.type);
+    const int64_t announced = (own.count - done) * own.type->extent,
+                  ours = done + board->rank * slice;
+    const bool wants_result = root < 0 || root == board->rank;
+    for_each_other (board, peer)
+        post_items(board, peer, run_of_items(own, done + peer * slice, slice), announced);
+    TRY(await_agreement(board, announced));
+    fold_in_batches(column_of(board, operands, run_of_items(own, ours, slice), announced),
+                    wants_result ? run_of_items(result, ours, slice).start : NULL,
+                    root < 0 ? 0 : root, root < 0 ? board->size : root + 1);
+    cells_meet(board);
+    for_each_other (board, peer) {
+        const struct block part = run_of_items(result, done + peer * slice, slice);
+        if (wants_result)
+            copy_items(part.start, cell_data(cell_from(board, peer), announced), part.count,
+                       part.type);
     }
     return MPI_SUCCESS;
 }
 
-int staged_reduce_in_slices(struct board *board, const struct reduction *operands)
+int staged_reduce_in_slices(struct board *board, const struct reduction *operands, int root)
 {
-    const int64_t extent = operands->type->extent, most = board->stage_bytes / extent;
-    for (int64_t done = 0; done < operands->count; done += most) {
-        struct reduction piece = *operands;
-        piece.own = address_at(operands->own, done * extent);
-        piece.result = operands->result ? address_at(operands->result, done * extent) : NULL;
-        piece.count = min64(most, operands->count - done);
-        TRY(reduce_piece(board, &piece, (operands->count - done) * extent));
+    const int64_t most = board->cell_bytes / operands->type->extent;
+    for (int64_t done = 0, slice; done < operands->count; done += slice * board->size) {
+        const int64_t share = (operands->count - done + board->size - 1) / board->size;
+        slice = min64(round_up(share, SLICE_MULTIPLE), most);
+        TRY(reduce_slices(board, operands, root, done, slice));
+    }
+    return MPI_SUCCESS;
+}
+
+int staged_reduce_scatter(struct board *board, const struct reduction *operands, int64_t share)
+{
+    const struct blocks shares = {.buffer = operands->own, .count = share, .type = operands->type};
+    const int64_t extent = operands->type->extent, most = board->cell_bytes / extent;
+    for (int64_t done = 0; done < share; done += most) {
+        const int64_t announced = (share - done) * extent;
+        for_each_other (board, peer)
+            post_items(board, peer, run_of_items(block_of(&shares, peer), done, most), announced);
+        TRY(await_agreement(board, announced));
+        const struct block own = run_of_items(block_of(&shares, board->rank), done, most);
+        fold_in_batches(column_of(board, operands, own, announced),
+                        address_at(operands->result, done * extent), 0, 0);
     }
     return MPI_SUCCESS;
 }
