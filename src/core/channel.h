@@ -15,7 +15,7 @@ struct link {
     struct channel *channel;
     int process;
     uint64_t offers;
-    int64_t lent; // bytes that the process has yet to copy from our memory
+    int64_t lent;          // bytes that the process has yet to copy from our memory
     int64_t stalled_since; // if a tool saw the backlog begin
 };
 

@@ -54,8 +54,8 @@ bool offer_send(struct request *send)
     if (!packet)
         return false;
     transfer->serial = ++transfer->link->offers;
- transfer->lent = single_copy ? transfer->span.bytes : 0;
- transfer->link->lent += transfer->lent;
+    transfer->lent = single_copy ? transfer->span.bytes : 0;
+    transfer->link->lent += transfer->lent;
     packet->kind = PACKET_OFFER;
     packet->context = transfer->context->id;
     packet->source = transfer->entry.source;

@@ -6,8 +6,7 @@
 #include "core/poll.h"
 #include "core/progress.h"
 #include "core/wait_meter.h"
-
-#include <sched.h>
+#include "core/yield.h"
 
 enum {
     SPINS_BETWEEN_YIELDS = 128,
@@ -15,6 +14,7 @@ enum {
     IDLE_TESTS_BETWEEN_YIELDS = 64,
 };
 
+#define SPIN_BESIDE_OTHERS (30 * MICROSECOND)
 #define FIRST_NAP MILLISECOND
 #define LONGEST_NAP (512 * MILLISECOND)
 #define CONGESTION_WARNING (5 * SECOND)
@@ -46,7 +46,9 @@ void progress_poll(const struct comm *comm)
         return;
     if (machine_is_crowded || thread->polls % IDLE_TESTS_BETWEEN_YIELDS == 0) {
         WITHOUT_CALL_LOCK();
-        sched_yield();
+        const int64_t now = clock_now();
+        if (machine_is_crowded || !yield_is_costly(now))
+            yield_processor(now);
     }
 }
 
@@ -96,8 +98,11 @@ static never_inline bool step_aside(struct wait *wait, struct channel *own, int6
         wait->since = now;
     if (!*since)
         *since = now;
-    if (now - *since < setting(spin_time)) {
-        sched_yield();
+    if (yield_is_costly(now)) {
+        if (!machine_is_crowded && now - *since < min64(setting(spin_time), SPIN_BESIDE_OTHERS))
+            return false;
+    } else if (now - *since < setting(spin_time)) {
+        yield_processor(now);
         return false;
     }
     *since = 0;

@@ -1,0 +1,39 @@
+// Learns whether yielding pays.
+#include "core/yield.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+
+#include <sched.h>
+
+#define SLOW_YIELD (500 * MICROSECOND)
+#define LONGEST_PAUSE (200 * MILLISECOND)
+
+// A slow yield now and then is only a rank that computes; three among fifty are a habit.
+enum { SLOW_WEIGHT = 16, HABIT = 40, MOST_SUSPICION = 64, PAUSE_PER_LOSS = 32 };
+
+// A process has one word to sleep on, so several sleeping threads would all be woken by each
+// message. They keep yielding, and these serve the only thread of a process.
+static _Thread_local int suspicion __attribute__((tls_model("initial-exec")));
+static _Thread_local int64_t paused_until __attribute__((tls_model("initial-exec")));
+
+static bool is_only_thread(void)
+{
+    return !threads_are_concurrent || !load_acquire(&thread_records)->next;
+}
+
+bool yield_is_costly(int64_t now)
+{
+    // The clock may be another after a restart.
+    return now < paused_until && paused_until - now <= LONGEST_PAUSE;
+}
+
+void yield_processor(int64_t now)
+{
+    sched_yield();
+    const int64_t lost = clock_now() - now;
+    suspicion = lost < SLOW_YIELD ? (int)max64(suspicion - 1, 0)
+                                  : (int)min64(suspicion + SLOW_WEIGHT, MOST_SUSPICION);
+    if (lost >= SLOW_YIELD && suspicion >= HABIT && is_only_thread())
+        paused_until = now + lost + min64(PAUSE_PER_LOSS * lost, LONGEST_PAUSE);
+}

@@ -1,0 +1,12 @@
+// Letting others use the processor while a thread waits.
+//
+// Ranks that wait for each other hand a processor back within microseconds. Beside a process that
+// only computes, each yield costs a whole time slice, and a thread does better to sleep: a sleeper
+// gets the processor back as soon as it is woken.
+#pragma once
+
+#include "base/compiler.h"
+
+// Whether recent yields were too slow to try another now.
+bool yield_is_costly(int64_t now);
+void yield_processor(int64_t now);
