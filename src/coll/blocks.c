@@ -29,6 +29,12 @@ int block_too_long(int64_t sent, int64_t room, int sender)
                      sender, (long long)sent, (long long)room);
 }
 
+int operands_disagree(void)
+{
+    return error_set(MPI_ERR_TRUNCATE, "the ranks gave operands of different sizes; give the same "
+                                       "count and datatype on all ranks");
+}
+
 int block_copy(struct block to, struct block from, int sender)
 {
     const int64_t sent = block_bytes(from), room = block_bytes(to), bytes = min64(sent, room);

@@ -60,6 +60,7 @@ int64_t blocks_largest(const struct blocks *blocks, int count);
 // Copies what fits. More than that is an error, which names the rank that sent it.
 int block_copy(struct block to, struct block from, int sender);
 int block_too_long(int64_t sent, int64_t room, int sender) rarely_called;
+int operands_disagree(void) rarely_called;
 
 // The checks that the tables cannot express. `name` is the argument's.
 int check_block(const struct blocks *blocks, int i, const char *name);

@@ -2,6 +2,7 @@
 #include "coll/choice.h"
 #include "core/p2p.h"
 #include "core/progress.h"
+#include "object/status.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -59,7 +60,10 @@ static struct request *settle(struct schedule *schedule)
             continue;
         if (!request_is_complete(step->request))
             return step->request;
+        const bool is_short =
+            step->is_operand && status_bytes(&step->request->status) < block_bytes(step->block);
         note_error(schedule, request_finish(&step->request, NULL));
+        note_error(schedule, unlikely(is_short) ? operands_disagree() : MPI_SUCCESS);
     }
     return NULL;
 }

@@ -64,7 +64,7 @@ static void absorb(struct folding *folding, int partner, struct range range)
             ? out
             : part(folding, spare(folding, 0), (struct range){0, range.count});
     const struct block sum = overwrites && !either && !is_left ? theirs : out;
-    schedule_receive_block(schedule, theirs, partner);
+    schedule_receive_operand(schedule, theirs, partner);
     schedule_fence(schedule);
     schedule_combine(schedule, op, is_left ? theirs.start : ours.start,
                      is_left ? ours.start : theirs.start, sum.start, range.count, out.type);

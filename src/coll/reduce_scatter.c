@@ -61,7 +61,7 @@ static void plan_direct(struct schedule *schedule, const struct reduction *reduc
     for (int distance = 1; distance < comm->size; distance++) {
         const int dest = rank_after(comm, distance), source = rank_before(comm, distance);
         schedule_send_block(schedule, block_of(&send, dest), dest);
-        schedule_receive_block(schedule, block_of(&all.blocks, source), source);
+        schedule_receive_operand(schedule, block_of(&all.blocks, source), source);
     }
     if (reduction->own == reduction->result) { // in place, the result may overlap our operand
         schedule_copy_block(schedule, block_of(&all.blocks, comm->rank), own);

@@ -37,9 +37,9 @@ static bool plan_step(struct scanning *scan, int distance, void **to)
         schedule_send_block(scan->schedule, items(scan, scan->through_us), comm->rank + distance);
     if (comm->rank < distance)
         return false;
-    schedule_receive_block(scan->schedule,
-                           items(scan, to ? lazy_buffer(scan, to) : scan->reduction->result),
-                           comm->rank - distance);
+    schedule_receive_operand(scan->schedule,
+                             items(scan, to ? lazy_buffer(scan, to) : scan->reduction->result),
+                             comm->rank - distance);
     schedule_fence(scan->schedule);
     return true;
 }

@@ -41,6 +41,7 @@ static void add_transfer(struct schedule *schedule, int kind, struct block block
         return;
     struct step *step = add(schedule, kind, block);
     step->is_local = schedule->on != schedule->comm;
+    step->is_operand = false;
     step->peer = peer;
 }
 
@@ -66,6 +67,14 @@ void schedule_receive_block(struct schedule *schedule, struct block block, int s
 {
     if (block_bytes(block))
         add_transfer(schedule, STEP_RECEIVE, block, source);
+}
+
+void schedule_receive_operand(struct schedule *schedule, struct block block, int source)
+{
+    if (!block_bytes(block))
+        return;
+    add_transfer(schedule, STEP_RECEIVE, block, source);
+    schedule->steps[schedule->count - 1].is_operand = true;
 }
 
 void schedule_fence(struct schedule *schedule)

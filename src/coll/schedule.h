@@ -18,7 +18,8 @@
 
 struct step {
     enum { STEP_SEND, STEP_RECEIVE, STEP_COPY, STEP_COMBINE, STEP_FENCE, STEP_CALL } kind;
-    bool is_local; // its peer is in an intercommunicator's local group
+    bool is_local;   // its peer is in an intercommunicator's local group
+    bool is_operand; // a shorter message would leave garbage to be combined
     struct block block;
     union {
         struct {
@@ -74,6 +75,7 @@ void schedule_fence(struct schedule *schedule);
 // The same for blocks, where both sides know that an empty one needs no message.
 void schedule_send_block(struct schedule *schedule, struct block block, int dest);
 void schedule_receive_block(struct schedule *schedule, struct block block, int source);
+void schedule_receive_operand(struct schedule *schedule, struct block block, int source);
 void schedule_copy_block(struct schedule *schedule, struct block to, struct block from);
 
 void schedule_copy(struct schedule *schedule, void *to, int64_t to_count, struct datatype *to_type,

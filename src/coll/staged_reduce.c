@@ -77,12 +77,6 @@ static void fold_in_batches(struct column column, char *out, int first, int end)
     }
 }
 
-static rarely_called int disagreement(void)
-{
-    return error_set(MPI_ERR_TRUNCATE, "the ranks gave operands of different sizes; give the same "
-                                       "count and datatype on all ranks");
-}
-
 // `announced` is the same on all ranks, if they agree, and at least the bytes of the items.
 static always_inline void post_items(const struct board *board, int peer, struct block items,
                                      int64_t announced)
@@ -97,7 +91,7 @@ static always_inline int await_agreement(struct board *board, int64_t announced)
     cells_await(board);
     for_each_other (board, peer)
         if (unlikely(cell_from(board, peer)->bytes != announced))
-            return disagreement();
+            return operands_disagree();
     return MPI_SUCCESS;
 }
 
@@ -152,7 +146,7 @@ int staged_reduce_in_tree(struct board *board, const struct reduction *operands)
     const struct tree_reduction tree = {{join_operands}, board, operands, bytes};
     slots_meet(board, &tree.joining);
     if (slot_of(board, last)->bytes != bytes)
-        return disagreement();
+        return operands_disagree();
     copy_items(operands->result, slot_data(board, last, bytes), operands->count, operands->type);
     return MPI_SUCCESS;
 }

@@ -4,7 +4,7 @@
 // So many packets from one ring, then the others get their turn.
 enum { BATCH = 64, RUNG_RINGS = 16 };
 
-// Returns whether a thread is blocked on the receive that it matched.
+// Returns whether the receive that it matched is one that a thread is blocked on, or the last.
 static always_inline bool match_message(struct channel *channel, uint64_t id,
                                         const struct envelope *envelope)
 {
@@ -22,7 +22,7 @@ static always_inline bool match_message(struct channel *channel, uint64_t id,
     struct request *receive = container_of(entry, struct request, transfer.entry);
     const bool blocking = receive->blocking;
     deliver_to(receive, envelope, false);
-    return blocking;
+    return blocking || list_is_empty(&context->posted.order);
 }
 
 static always_inline struct envelope open_envelope(const struct ring_reader *reader,
@@ -66,8 +66,8 @@ static never_inline void deliver_other(struct channel *channel, struct ring_read
     ring_consume(reader, packet);
 }
 
-// Stops at a message for a blocking receive. What follows it is better off in the ring, from where
-// the next receive takes it with one copy, than in the unexpected queue.
+// Stops at such a message. What follows it is better off in the ring, from where the next receive
+// takes it with one copy, and to look at the next cell would fetch it from the sender's cache.
 static void read_ring(struct channel *channel, struct ring_reader *reader,
                       const struct packet *packet)
 {

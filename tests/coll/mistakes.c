@@ -60,7 +60,8 @@ static void sizes_that_disagree(void)
                       "rank 0 sent 80 bytes");
     expect_truncation(MPI_Alltoall(large, count, MPI_INT, result, count, MPI_INT, WORLD),
                       "rank 0 sent 80 bytes");
-    expect_truncation(MPI_Allreduce(large, result, count, MPI_INT, MPI_SUM, WORLD), "all ranks");
+    CHECK_FAILS(MPI_Allreduce(large, result, count, MPI_INT, MPI_SUM, WORLD), MPI_ERR_TRUNCATE,
+                "all ranks");
     CHECK_EQUAL(small[2], 77);
 }
 

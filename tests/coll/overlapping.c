@@ -85,6 +85,16 @@ static void progress_while_blocked(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static void freed_once_complete(void)
+{
+    MPI_Request request;
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    for (int done = 0; !done;)
+        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+    CHECK(request == MPI_REQUEST_NULL);
+}
+
 // Each duplicate lives long enough to get shared memory, which the next one may then reuse.
 static void *use_duplicates(void *parent)
 {
@@ -130,6 +140,7 @@ int main(void)
     persistent_in_any_order();
     arguments_freed_early();
     progress_while_blocked();
+    freed_once_complete();
     from_threads();
     MPI_Finalize();
 }
