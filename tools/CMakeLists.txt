@@ -39,12 +39,18 @@ add_alias(mpicxx mpic++)
 file(GLOB lucid_sources CONFIGURE_DEPENDS lucid/*.c)
 list(FILTER lucid_sources EXCLUDE REGEX "/catalog.c$")
 add_command(lucid ${lucid_sources}
-  ../src/tool/names.c ../src/tool/setting_table.c ../src/tool/setting_text.c)
-pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson)
+  ../src/tool/names.c ../src/tool/setting_table.c ../src/tool/setting_text.c
+  ../src/tool/ticks.c)
+pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson otf2)
 target_link_libraries(lucid PRIVATE PkgConfig::DW PkgConfig::INSPECTION m)
 # It reads the library's structures in the memory of running ranks.
 target_include_directories(lucid PRIVATE ${CMAKE_BINARY_DIR}/generated/types_only)
 add_dependencies(lucid lucid_headers)
+set(page ${CMAKE_CURRENT_SOURCE_DIR}/lucid/report.html)
+file(MD5 ${page} page_hash) # so that a compiler cache, which sees no .incbin, sees a change
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+set_source_files_properties(lucid/report_file.c PROPERTIES
+  COMPILE_DEFINITIONS REPORT_PAGE="${page}" COMPILE_OPTIONS -frandom-seed=${page_hash})
 
 # `lucid vars` asks the library itself, through the public mpi.h. It also writes the reference page.
 add_library(catalog STATIC lucid/catalog.c)

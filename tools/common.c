@@ -30,6 +30,12 @@ char *format(const char *pattern, ...)
     return checked(length < 0 ? NULL : text);
 }
 
+bool has_ending(const char *path, const char *ending)
+{
+    const size_t length = strlen(path), tail = strlen(ending);
+    return length >= tail && strcasecmp(path + length - tail, ending) == 0;
+}
+
 void words_take(struct words *words, char *allocated_word)
 {
     words->items = checked(reallocarray(words->items, words->count + 2, sizeof *words->items));

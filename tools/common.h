@@ -1,12 +1,16 @@
 // What every command needs: memory that cannot fail, lists of words, and its own place on disk.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 // These end the command with a message when memory runs out.
 void *checked(void *allocation);
 void *allocate(size_t count, size_t size); // zeroed
 char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+
+// In any letter case.
+bool has_ending(const char *path, const char *ending);
 
 // A growing list of strings, which it owns. Once it has one, `items` ends with NULL, as argv does.
 struct words {

@@ -2,18 +2,24 @@
 // argument, and whom to tell.
 #include "abi/entry.h"
 
+#include "core/request.h"
 #include "tool/events.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-struct thread *call_enter_slowly(void)
+struct thread *call_enter_slowly(const char *name, const void *caller)
 {
     struct thread *thread = thread_self();
-    if (load_acquire(&calls_are_plain)) // pairs with locks_choose
+    const bool is_observed = calls_are_observed();
+    if (is_observed)
+        observe_enter(thread, name, caller);
+    if (!load_acquire(&calls_are_plain)) { // pairs with locks_choose
+        if (threads_are_concurrent)
+            call_lock_acquire(thread);
+    } else if (!is_observed && !recording_is_wanted()) {
         thread_plain = thread;
-    else if (threads_are_concurrent)
-        call_lock_acquire(thread);
+    }
     return thread;
 }
 
@@ -24,9 +30,22 @@ static int call_fail(struct call *call, int code)
     return code;
 }
 
+static void leave_observed(struct thread *thread, int outcome)
+{
+    const struct facts *facts = outcome == MPI_SUCCESS ? observed_facts(thread) : NULL;
+    if (facts && facts->new_request && *facts->new_request != MPI_REQUEST_NULL)
+        *facts->new_request = object_to_handle(
+            observe_new_request(handle_to_object(*facts->new_request, &request_class)), NULL);
+    if (facts && facts->new_comm && *facts->new_comm != MPI_COMM_NULL)
+        observe_new_comm(handle_to_object(*facts->new_comm, &comm_class));
+    observe_leave(thread);
+}
+
 int call_leave_slowly(struct call *call, int outcome)
 {
     struct thread *thread = thread_current;
+    if (calls_are_observed())
+        leave_observed(thread, outcome);
     if (thread->holds_call_lock)
         call_lock_release(thread);
     if (unlikely(outcome != MPI_SUCCESS))

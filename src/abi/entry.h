@@ -3,6 +3,7 @@
 
 #include "abi/handle.h"
 #include "object/error.h"
+#include "observe/calls.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -13,7 +14,8 @@
 #define INTERCEPTABLE(name) \
     EXPORT extern __typeof__(P##name) name __attribute__((weak, alias("P" #name)))
 
-struct thread *call_enter_slowly(void) __attribute__((returns_nonnull));
+struct thread *call_enter_slowly(const char *name, const void *caller)
+    __attribute__((returns_nonnull));
 int call_leave_slowly(struct call *call, int outcome);
 
 // The entry keeps the thread in a register. Where speculative store bypass is off, as in many
@@ -21,7 +23,7 @@ int call_leave_slowly(struct call *call, int outcome);
 static always_inline struct thread *call_enter(struct call *call, const char *name,
                                                const void *caller)
 {
-    struct thread *thread = likely(thread_plain) ? thread_plain : call_enter_slowly();
+    struct thread *thread = likely(thread_plain) ? thread_plain : call_enter_slowly(name, caller);
     *call = (struct call){.name = name, .caller = caller, .outer = thread->call};
     thread->call = call;
     return thread;

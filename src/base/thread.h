@@ -37,6 +37,7 @@ struct thread {
     int id;         // the kernel's
     struct thread_measures *_Atomic measures;
     struct thread_events *_Atomic events;
+    struct recorder *recorder; // for a report or a trace
     struct lock_counts locks[LOCK_CLASSES];
     int error_code; // the most recent error, which error_text describes
     char error_text[448];

@@ -27,6 +27,9 @@ bool boot_is_rank(void);
 // Tells the launcher whether MPI is in use, when an exit is a failure of the job.
 void boot_set_active(bool active);
 
+// If set, boot_abort calls it once the program's output is flushed.
+extern void (*boot_before_abort)(void);
+
 // Ends the whole job with this code.
 _Noreturn void boot_abort(int code);
 

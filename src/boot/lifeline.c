@@ -11,7 +11,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-_Atomic uint64_t launcher_name; // sequentially consistent; a look-up may race with the first spawn
+_Atomic uint64_t launcher_name;
+void (*boot_before_abort)(void); // sequentially consistent; a look-up may race with the first spawn
 
 static int lifeline = -1;
 static bool in_use;
@@ -73,6 +74,11 @@ _Noreturn void boot_abort(int code)
     alarm(1);
     fflush(stdout);
     fflush(stderr);
+    if (boot_before_abort) {
+        alarm(0);
+        boot_before_abort();
+        alarm(1);
+    }
     tell_launcher(BOOT_ABORT, code);
     fflush(NULL);
     _exit(abort_status);

@@ -3,6 +3,7 @@
 #include "boot/boot.h"
 #include "comm/start.h"
 #include "comm/start_api.h"
+#include "core/observer.h"
 #include "object/error.h"
 #include "object/scoped.h"
 
@@ -106,6 +107,7 @@ double lu_wtick(void)
 // The standard leaves its meaning to profilers, which intercept it.
 int lu_pcontrol(int level)
 {
+    observer.control(level);
     return MPI_SUCCESS;
 }
 

@@ -27,6 +27,8 @@ struct comm {
     struct topology *topology; // an object, which duplicates share; NULL if none
     unsigned ids_shared;       // how often it has told its members a new id
     struct tuning tuning;
+    struct site *made_at; // while calls are observed
+    bool is_private;      // it serves a window or a file, and the program never sees it
     char name[MPI_MAX_OBJECT_NAME];
 };
 

@@ -32,7 +32,8 @@ static always_inline struct envelope open_envelope(const struct ring_reader *rea
                                 .tag = packet->tag,
                                 .data = packet->inline_data,
                                 .carried = packet->inline_bytes,
-                                .process = reader->process};
+                                .process = reader->process,
+                                .position = (uint32_t)reader->end.position};
     if (packet->payload_bytes || packet->kind != PACKET_EAGER) {
         envelope.data = ring_payload(&reader->end, packet->payload_position);
         envelope.carried = packet->payload_bytes;

@@ -2,12 +2,11 @@
 #include "core/measure.h"
 
 #include "base/fatal.h"
+#include "core/observer.h"
 #include "core/protocol.h"
 
-static bool is_the_programs(const struct context *context)
-{
-    return context->id % TRAFFIC_KINDS == TRAFFIC_USER;
-}
+#define tell_observer(what, context, ...) \
+    (observer.messages && is_the_programs(context) ? observer.messages->what(__VA_ARGS__) : (void)0)
 
 static rarely_called struct peer_table *grow_table(struct channel_counts *counts)
 {
@@ -63,16 +62,21 @@ static never_inline void tell_sent_at_once(const struct context *context, int de
     raise_of_message(send_completed, context, dest, tag, bytes, 0);
 }
 
-void measure_sent_at_once(const struct context *context, const struct link *link, int dest, int tag,
-                          int64_t bytes)
+bool measure_sent_at_once(const struct comm *comm, const struct context *context,
+                          const struct link *link, int dest, int tag, int64_t bytes)
 {
+    if (is_checked(context))
+        return false;
+    tell_observer(sending_at_once, context, comm, link, tag, bytes);
     count_sent(context, link->process, FLOW_EAGER, bytes);
     if (any_event_is_wanted() && is_the_programs(context))
         tell_sent_at_once(context, dest, tag, bytes);
+    return true;
 }
 
-void measure_send_posted(const struct request *send)
+void measure_send_posted(struct request *send)
 {
+    tell_observer(send_posted, send->transfer.context, send);
     if (is_the_programs(send->transfer.context))
         raise_of_request(send_posted, send);
 }
@@ -80,6 +84,7 @@ void measure_send_posted(const struct request *send)
 void measure_envelope_sent(const struct request *send, enum flow flow)
 {
     const struct transfer *transfer = &send->transfer;
+    tell_observer(envelope_sent, transfer->context, send);
     count_sent(transfer->context, transfer->link->process, flow, transfer->span.bytes);
     if (flow == FLOW_OFFERED && is_the_programs(transfer->context))
         raise_of_request(message_offered, send);
@@ -90,9 +95,10 @@ static never_inline void tell_receive_posted(const struct request *receive)
     raise_of_request(receive_posted, receive);
 }
 
-void measure_receive_posted(const struct request *receive)
+void measure_receive_posted(struct request *receive)
 {
     struct context *context = receive->transfer.context;
+    tell_observer(receive_posted, context, receive);
     gauge_rose(&context->posted.length, match_length(&context->posted));
     if (event_is_wanted(receive_posted) && is_the_programs(context))
         tell_receive_posted(receive);
@@ -105,6 +111,7 @@ void measure_unexpected(struct context *context, const struct envelope *envelope
     gauge_rose(&context->unexpected.length, match_length(&context->unexpected));
     gauge_rose(&context->held, load_relaxed(&context->held.value));
     counter_tally(unexpected_messages, 1);
+    tell_observer(queued, context, match_length(&context->unexpected), envelope->carried);
     raise_of_message(message_arrived, context, envelope->source, envelope->tag, envelope->length);
     if (context->comm)
         event_raise(message_unexpected, context->comm, (int64_t)context->id, envelope->source,
@@ -126,12 +133,13 @@ static never_inline void tell_match(const struct request *receive, unsigned how)
         tell_receive_completed(receive);
 }
 
-void measure_match(const struct request *receive, int process, unsigned how)
+void measure_match(const struct request *receive, int process, uint32_t position, unsigned how)
 {
     struct context *context = receive->transfer.context;
     if (!is_the_programs(context))
         return;
     gauge_fell(&context->posted.length, match_length(&context->posted));
+    tell_observer(matched, context, receive, process, position);
     count_flow(context->channel, process, FLOW_RECEIVED, receive->transfer.length);
     if (any_event_is_wanted())
         tell_match(receive, how);
@@ -165,12 +173,14 @@ void measure_completion(const struct request *request)
     } else if (request->type == &receive_type) {
         tell_receive_completed(request);
     } else {
+        tell_observer(send_completed, context, request);
         raise_of_request(send_completed, request);
     }
 }
 
 void measure_probe(const struct context *context, const struct envelope *found)
 {
+    tell_observer(probed, context, found->process);
     raise_of_message(message_probed, context, found->source, found->tag, found->length);
 }
 

@@ -5,6 +5,7 @@
 #include "tool/events.h"
 
 struct channel;
+struct comm;
 struct context;
 struct envelope;
 struct link;
@@ -29,21 +30,21 @@ struct channel_counts {
     _Atomic uint64_t sent_sizes[SIZE_BUCKETS];
 };
 
-// A send that needs no request is about to be written.
-void measure_sent_at_once(const struct context *context, const struct link *link, int dest, int tag,
-                          int64_t bytes);
-void measure_send_posted(const struct request *send);
+// A send that needs no request is about to be written. False if it must have one after all.
+bool measure_sent_at_once(const struct comm *comm, const struct context *context,
+                          const struct link *link, int dest, int tag, int64_t bytes);
+void measure_send_posted(struct request *send);
 // The first packet of a send that has a request is out.
 void measure_envelope_sent(const struct request *send, enum flow flow);
 // The receive is in its queue, or about to take a message that has been waiting.
-void measure_receive_posted(const struct request *receive);
+void measure_receive_posted(struct request *receive);
 // The message is in its queue.
 void measure_unexpected(struct context *context, const struct envelope *envelope);
 
 enum { MATCH_MESSAGE_WAITED = 1, MATCH_COMPLETES = 2 };
 
 // The receive has its status.
-void measure_match(const struct request *receive, int process, unsigned how);
+void measure_match(const struct request *receive, int process, uint32_t position, unsigned how);
 // The data of an offer moves on, in one copy or through the ring.
 void measure_bulk(const struct request *receive, bool single_copy);
 void measure_completion(const struct request *request);

@@ -6,6 +6,29 @@
 // A wait is of no interest to the observer until its thread has slept this long.
 #define DOZE_AFTER (100 * MILLISECOND)
 
+struct link;
+struct request;
+
+// The program's own messages. The channel is locked.
+struct message_observer {
+    void (*sending_at_once)(const struct comm *comm, const struct link *link, int tag,
+                            int64_t bytes);
+    void (*send_posted)(struct request *send);
+    void (*envelope_sent)(const struct request *send);
+    void (*send_completed)(const struct request *send);
+    void (*receive_posted)(struct request *receive);
+    void (*matched)(const struct request *receive, int process, uint32_t position);
+    void (*probed)(int process);
+    void (*queued)(int64_t length, int64_t bytes); // a message has joined an unexpected queue
+};
+
+// With these, each of the program's sends is an offer.
+struct check_observer {
+    void (*accepted)(struct request *receive);
+    void (*receipt)(struct request *send, const uint64_t *words);
+    void (*send_finished)(struct request *send); // the program learns of it; no lock is held
+};
+
 struct observer {
     void (*opened)(void); // MPI is in use, and was not
     void (*closed)(void); // and now it is not
@@ -14,6 +37,23 @@ struct observer {
     void (*dozing)(const struct wait *wait, uint32_t ticket);
     // After that, something has happened.
     void (*roused)(void);
+
+    void (*control)(int level); // MPI_Pcontrol
+
+    // These are set as MPI starts, if they are wanted. Then the library is measuring().
+    const struct message_observer *messages;
+    const struct check_observer *checks;
 };
 
 extern struct observer observer;
+
+static inline bool is_the_programs(const struct context *context)
+{
+    return context->id % TRAFFIC_KINDS == TRAFFIC_USER &&
+           !(context->comm && context->comm->is_private);
+}
+
+static inline bool is_checked(const struct context *context)
+{
+    return observer.checks && is_the_programs(context);
+}

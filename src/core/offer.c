@@ -1,5 +1,5 @@
 // Messages that wait for their receive: the offer, its answers, and the two ways to move the data.
-#include "core/progress.h"
+#include "core/observer.h"
 #include "core/protocol.h"
 #include "tool/settings.h"
 
@@ -106,6 +106,8 @@ void offer_accept(struct request *receive, const struct envelope *envelope)
     struct link *link = link_to(transfer->context->channel, envelope->process);
     transfer->link = link;
     transfer->partner = envelope->send;
+    if (is_checked(transfer->context))
+        observer.checks->accepted(receive);
     transfer->wanted = min64(envelope->length, transfer->span.bytes);
     transfer->moved = min64(envelope->carried, transfer->wanted);
     if (!envelope->address || !transfer->wanted || transfer->span.layout ||
@@ -240,6 +242,10 @@ void offer_answered(struct channel *channel, struct ring_reader *reader,
         break;
     case PACKET_STREAM:
         start_streaming(&request->transfer, packet);
+        break;
+    case PACKET_RECEIPT:
+        if (observer.checks)
+            observer.checks->receipt(request, packet->words);
         break;
     case PACKET_CANCEL:
         unexpected_withdraw(context_find(channel, packet->words[0]), reader->process,

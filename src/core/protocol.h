@@ -18,6 +18,7 @@ enum packet_kind {
     PACKET_HELP,      // the send, the address to write to, how many bytes, the round
     PACKET_CANCEL,    // the context of an offer, its serial
     PACKET_CANCELLED, // the send
+    PACKET_RECEIPT,   // the send, and what --check wants it to know
 };
 
 // A message as its receiver first sees it.
@@ -27,7 +28,8 @@ struct envelope {
     const char *data; // the start of the message, which came with it
     int64_t carried;
     int process;
-    uint64_t send; // 0 unless it is an offer
+    uint32_t position; // in its ring, which names it in a trace
+    uint64_t send;     // 0 unless it is an offer
     uint64_t serial;
     uintptr_t address;
 };
@@ -96,7 +98,7 @@ static always_inline void deliver_to(struct request *receive, const struct envel
     status_set(&receive->status, envelope->source, envelope->tag, fits);
     span_write(&transfer->span, 0, envelope->data, min64(fits, envelope->carried));
     if (measuring())
-        measure_match(receive, envelope->process,
+        measure_match(receive, envelope->process, envelope->position,
                       (was_unexpected ? MATCH_MESSAGE_WAITED : 0) |
                           (envelope->send ? 0 : MATCH_COMPLETES));
     if (likely(!envelope->send))

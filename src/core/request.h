@@ -39,6 +39,7 @@ struct request {
         struct transfer transfer; // a send or a receive
         void *state;              // any other kind
     };
+    struct site *made_at; // while calls are observed
 };
 
 extern struct object_class request_class;

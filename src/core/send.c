@@ -1,6 +1,7 @@
 // Sending: the path of a small message from the call to the ring, and the start of all others.
 #include "core/send.h"
 
+#include "core/observer.h"
 #include "core/p2p.h"
 #include "core/p2p_api.h"
 #include "core/protocol.h"
@@ -48,11 +49,10 @@ static always_inline bool try_at_once(struct comm *comm, enum traffic traffic,
     struct packet *packet = is_eager(link, span->bytes) && list_is_empty(&link->backlog)
                                 ? ring_claim(&link->writer, payload_of(span))
                                 : NULL;
-    if (likely(packet)) {
-        if (measuring())
-            measure_sent_at_once(context, link, dest, tag, span->bytes);
+    if (packet && measuring() && !measure_sent_at_once(comm, context, link, dest, tag, span->bytes))
+        packet = NULL;
+    if (likely(packet))
         write_eager(link, packet, context->id, comm->rank, tag, span);
-    }
     lock_release(&channel->lock);
     return packet;
 }
@@ -77,7 +77,7 @@ bool send_envelope(struct request *send)
 {
     struct transfer *transfer = &send->transfer;
     const bool eager =
-        transfer->mode != SEND_SYNCHRONOUS && is_eager(transfer->link, transfer->span.bytes);
+        transfer->mode == SEND_STANDARD && is_eager(transfer->link, transfer->span.bytes);
     if (!(eager ? send_eager(transfer) : offer_send(send)))
         return false;
     if (measuring())
@@ -142,8 +142,20 @@ static int cancel_send(struct request *send)
     return MPI_SUCCESS;
 }
 
-const struct request_type send_type = {
-    .name = "a send", .start = send_start, .cancel = cancel_send, .is_transfer = true};
+static int send_outcome(struct request *send)
+{
+    const struct transfer *transfer = &send->transfer;
+    if (is_checked(transfer->context) && transfer->peer != MPI_PROC_NULL &&
+        transfer->mode != SEND_BUFFERED)
+        observer.checks->send_finished(send);
+    return MPI_SUCCESS;
+}
+
+const struct request_type send_type = {.name = "a send",
+                                       .start = send_start,
+                                       .cancel = cancel_send,
+                                       .outcome = send_outcome,
+                                       .is_transfer = true};
 
 struct request *send_create(struct comm *comm, enum traffic traffic, struct span span, int dest,
                             int tag, enum send_mode mode)

@@ -6,7 +6,8 @@
 #include "shm/remote.h"
 
 // A ready send is a standard one: knowing that the receive is posted would save nothing.
-enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS, SEND_BUFFERED };
+// Under --check a standard send is unbuffered, which works like synchronous.
+enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS, SEND_BUFFERED, SEND_UNBUFFERED };
 
 enum stage {
     STAGE_NONE,
@@ -20,6 +21,14 @@ enum stage {
     STAGE_PULL_QUEUED, // it waits for its turn to copy from the sender's memory
     STAGE_PULLING,
     STAGE_FINISHING, // it waits for the stream, or for room to tell the sender
+};
+
+// What src/observe keeps of a transfer. It is set only while calls are observed.
+struct observed_transfer {
+    struct site *counted_at;
+    const struct signature *signature;
+    uint64_t site, checksum;
+    bool has_checksum;
 };
 
 struct transfer {
@@ -40,6 +49,8 @@ struct transfer {
     int64_t lent; // its part of the link's
     union {
         struct copy_side copy;
+
+        struct observed_transfer observed;
         struct lock_work start; // while it is left to the holder of its channel
     };
 };

@@ -116,6 +116,7 @@ int lu_file_open(struct comm *comm, const char *filename, int amode, struct info
     file->disk.descriptor = -1;
     file->amode = amode;
     TRY(comm_duplicate(comm, &file->comm));
+    file->comm->is_private = true;
     comm = file->comm;
     TRY(agree_on_value(comm, "amode", amode));
     TRY(check_amode(amode));

@@ -2,10 +2,13 @@
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
+#include "boot/lifeline.h"
 #include "observe/observe.h"
+#include "observe/recorder.h"
 #include "observe/roots.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +23,7 @@ static const struct roots roots = {.version = LUCID_VERSION,
                                    .settings = &settings};
 
 static bool is_open;
+static bool must_finish; // there is a recording, and no mpiexec to have it written out
 
 bool observe_run_tool(const char *command)
 {
@@ -36,15 +40,36 @@ bool observe_run_tool(const char *command)
     return status == 0;
 }
 
+// Returns whether all is well.
+static bool finish_alone(void)
+{
+    static atomic_flag is_finished = ATOMIC_FLAG_INIT;
+    return !must_finish || atomic_flag_test_and_set(&is_finished) || observe_run_tool("finish");
+}
+
+static void finish_at_abort(void)
+{
+    finish_alone();
+}
+
 static void opened(void)
 {
     own_mailbox->notice.roots = (uintptr_t)&roots;
     is_open = true;
+    if (!recording_is_wanted())
+        return;
+    if (!dossier && !launcher_name) {
+        must_finish = true;
+        boot_before_abort = finish_at_abort;
+    }
+    dossier_open();
 }
 
 static void closed(void)
 {
     is_open = false;
+    if (dossier)
+        dossier_close();
 }
 
 // A process that ends while MPI is in use fails the job, which needs no proof.
@@ -53,12 +78,18 @@ __attribute__((destructor)) static void leave(void)
     const bool is_rank = own_mailbox && load_relaxed(&own_mailbox->pid) == getpid();
     if (is_rank && !is_open)
         atomic_store(&own_mailbox->notice.spell, SPELL_FOR_EVER);
+    if (!is_rank || !must_finish)
+        return;
+    fflush(NULL);
+    if (!finish_alone())
+        _exit(1);
 }
 
 before_main static void hook_in(void)
 {
     observer.opened = opened;
     observer.closed = closed;
+    observer.control = dossier_pause;
     observer.dozing = blocked_dozing;
     observer.roused = blocked_roused;
 }

@@ -53,6 +53,7 @@ static int create(int flavor, struct offer offer, const struct info *info, struc
     win->model = MPI_WIN_UNIFIED;
     hints_shape_offer(info, flavor, &offer);
     TRY(comm_duplicate(comm, &win->comm));
+    win->comm->is_private = true;
     TRY(hints_create(win, info));
     TRY(memory_set_up(win, offer));
     if (win->route == ROUTE_MESSAGES)

@@ -16,5 +16,5 @@ struct notice {
     _Atomic bool is_deadlocked;
     _Atomic bool has_spoken; // rank 0's serves the job: some rank has announced a deadlock
 
-    _Atomic uint64_t journals; // the offset of the newest `struct journal`
+    _Atomic uint64_t dossier; // its offset, if the process records anything
 };

@@ -51,5 +51,19 @@ void event_announce(struct event *event);
                .type = EVENT_##name, .subject = (subject_), .name = {__VA_ARGS__}}) \
          : (void)0)
 
+struct collective_run;
+
+// How src/observe hears of these two, sooner and more cheaply than by events.
+struct tool_observer {
+    void (*collective_begun)(const struct collective_run *run);
+    void (*lock_waited)(enum lock_class class, int64_t nanoseconds);
+};
+
+extern const struct tool_observer *_Atomic tool_observer;
+
+// The acquire pairs with the store that sets it.
+#define tell_tool_observer(what, ...) \
+    (load_acquire(&tool_observer) ? load_relaxed(&tool_observer)->what(__VA_ARGS__) : (void)0)
+
 // A safe point: the thread is in no call of MPI, and holds no lock.
 void events_deliver_waiting(void);

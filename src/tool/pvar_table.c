@@ -47,6 +47,7 @@ void pvars_note_lock_wait(enum lock_class class, int64_t nanoseconds, int holder
     gauge_rose(&longest_waits[class], nanoseconds);
     gauge_rose(&longest_wait, nanoseconds);
     store_relaxed(&last_contended, class);
+    tell_tool_observer(lock_waited, class, nanoseconds);
     event_raise(lock_contended, NULL, class, nanoseconds, holder, thread_self()->id);
 }
 

@@ -18,12 +18,8 @@ static bool kernel_uses_cycles(void)
     return uses;
 }
 
-struct moment {
-    int64_t ticks, nanoseconds;
-};
-
-// Both clocks at once: the tightest of a few tries, as any one may be interrupted.
-static struct moment read_both(void)
+// The tightest of a few tries, as any one may be interrupted.
+struct moment ticks_moment(void)
 {
     struct moment best = {0, 0};
     int64_t least_gap = INT64_MAX;
@@ -37,18 +33,26 @@ static struct moment read_both(void)
     return best;
 }
 
+void ticks_choose(void)
+{
+    static bool is_chosen;
+    if (!is_chosen)
+        ticks_are_cycles = kernel_uses_cycles();
+    is_chosen = true;
+}
+
 void ticks_calibrate(void)
 {
     if (ticks_per_second)
         return;
     ticks_per_second = SECOND;
-    ticks_are_cycles = kernel_uses_cycles();
+    ticks_choose();
     if (!ticks_are_cycles)
         return;
-    const struct moment first = read_both();
+    const struct moment first = ticks_moment();
     while (clock_now() - first.nanoseconds < 2 * MILLISECOND)
         cpu_relax();
-    const struct moment last = read_both();
+    const struct moment last = ticks_moment();
     ticks_per_second = (int64_t)((double)(last.ticks - first.ticks) * SECOND /
                                  (double)(last.nanoseconds - first.nanoseconds));
 }

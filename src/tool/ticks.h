@@ -9,6 +9,16 @@
 extern bool ticks_are_cycles;
 extern int64_t ticks_per_second;
 
+// Enough for ticks_now.
+void ticks_choose(void);
+
+struct moment {
+    int64_t ticks, nanoseconds;
+};
+
+// Both clocks at once.
+struct moment ticks_moment(void);
+
 // The first call takes two milliseconds.
 void ticks_calibrate(void);
 

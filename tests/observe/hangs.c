@@ -1,6 +1,6 @@
 // Programs that hang, and some that only seem to. The argument names one; test_deadlocks.py knows
 // what must be said of it, and finds lines by the comments that end them.
-#include "check.h"
+#include "cases.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -369,65 +369,54 @@ static void endless_computing(void)
         pause();
 }
 
-#define CASE(name, level)  \
-    {                      \
-#name, name, level \
-    }
-#define PLAIN(name) CASE(name, MPI_THREAD_FUNNELED)
-
-static const struct {
-    const char *name;
-    void (*run)(void);
-    int thread_level; // -1 for no world
-} cases[] = {
-    PLAIN(receives),
-    PLAIN(large_sends),
-    PLAIN(synchronous_sends),
-    PLAIN(wrong_tag),
-    PLAIN(wrong_source),
-    PLAIN(wrong_destination),
-    PLAIN(wrong_communicator),
-    PLAIN(wildcards),
-    PLAIN(probes),
-    PLAIN(wait_all),
-    PLAIN(wait_any),
-    PLAIN(exchange),
-    PLAIN(skipped_barrier),
-    PLAIN(skipped_reduction),
-    PLAIN(crossed_collectives),
-    PLAIN(skipped_nonblocking),
-    PLAIN(skipped_split),
-    PLAIN(reversed_ranks),
-    PLAIN(window_locks),
-    PLAIN(skipped_fence),
-    PLAIN(buffered_send),
-    PLAIN(partitions),
-    PLAIN(beside_a_busy_rank),
-    CASE(in_threads, MPI_THREAD_MULTIPLE),
-    PLAIN(beside_an_idle_thread),
-    CASE(ended_peer, -1),
-    PLAIN(slow_rank),
-    PLAIN(relayed_broadcast),
-    CASE(slow_thread, MPI_THREAD_MULTIPLE),
-    PLAIN(slow_generalized_request),
-    PLAIN(slow_lock_holder),
-    PLAIN(stopped_rank),
-    PLAIN(open_port),
-    PLAIN(endless_computing),
-};
+static const struct named_case cases[] = {CASE(receives),
+                                          CASE(large_sends),
+                                          CASE(synchronous_sends),
+                                          CASE(wrong_tag),
+                                          CASE(wrong_source),
+                                          CASE(wrong_destination),
+                                          CASE(wrong_communicator),
+                                          CASE(wildcards),
+                                          CASE(probes),
+                                          CASE(wait_all),
+                                          CASE(wait_any),
+                                          CASE(exchange),
+                                          CASE(skipped_barrier),
+                                          CASE(skipped_reduction),
+                                          CASE(crossed_collectives),
+                                          CASE(skipped_nonblocking),
+                                          CASE(skipped_split),
+                                          CASE(reversed_ranks),
+                                          CASE(window_locks),
+                                          CASE(skipped_fence),
+                                          CASE(buffered_send),
+                                          CASE(partitions),
+                                          CASE(beside_a_busy_rank),
+                                          CASE(in_threads),
+                                          CASE(beside_an_idle_thread),
+                                          CASE(ended_peer),
+                                          CASE(slow_rank),
+                                          CASE(relayed_broadcast),
+                                          CASE(slow_thread),
+                                          CASE(slow_generalized_request),
+                                          CASE(slow_lock_holder),
+                                          CASE(stopped_rank),
+                                          CASE(open_port),
+                                          CASE(endless_computing),
+                                          {0}};
 
 int main(int argc, char **argv)
 {
-    size_t i = 0;
-    while (strcmp(cases[i].name, argv[1]) != 0)
-        CHECK(++i < sizeof cases / sizeof *cases);
-    if (cases[i].thread_level < 0) {
-        cases[i].run();
+    void (*run)(void) = case_named(cases, argv[1])->run;
+    if (run == ended_peer) {
+        run();
         return 0;
     }
-    MPI_Init_thread(&argc, &argv, cases[i].thread_level, &(int){0});
+    const bool has_threads = run == in_threads || run == slow_thread;
+    MPI_Init_thread(&argc, &argv, has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
+                    &(int){0});
     rank = rank_in(WORLD);
     size = size_of(WORLD);
-    cases[i].run();
+    run();
     MPI_Finalize();
 }

@@ -1,6 +1,7 @@
 // Reading and building JSON documents, and the words for their numbers.
 #include "document.h"
 
+#include <err.h>
 #include <locale.h>
 #include <math.h>
 #include <stdarg.h>
@@ -241,4 +242,13 @@ void write_document(FILE *out, const json_t *document)
         fputs("\n ]", out);
     }
     fputs("\n}\n", out);
+}
+
+bool close_written(FILE *out, const char *name)
+{
+    const bool was_well = out && !ferror(out);
+    if (out && fclose(out) == 0 && was_well)
+        return true;
+    warn("cannot write %s", name);
+    return false;
 }

@@ -63,3 +63,6 @@ struct amount as_count(long long count);
 
 // One object on a line, for a list of them, which suits both people and grep.
 void write_document(FILE *out, const json_t *document);
+
+// Closes a file that was written, or NULL if it could not be opened. False after a warning.
+bool close_written(FILE *out, const char *name);

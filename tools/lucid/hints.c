@@ -127,6 +127,14 @@ static void hint_finalized_peer(struct hints *hints, const json_t *ranks, const 
                                integer_at(rank, "rank")));
 }
 
+static void hint_unbuffered_send(struct hints *hints, const json_t *ranks, const json_t *rank)
+{
+    if (flag_at(json_array_get(json_object_get(rank, "awaits"), 0), "unbuffered") && !hints->count)
+        add_hint(hints,
+                 format("under --check no send is buffered, as the standard allows; if the "
+                        "program runs without it, that is only because its messages are small"));
+}
+
 static void hint_congestion(struct hints *hints, const json_t *ranks, const json_t *rank)
 {
     if (flag_at(rank, "congested"))
@@ -209,7 +217,7 @@ static void hint_absentees(struct hints *hints, const json_t *ranks, const json_
 void find_hints(const json_t *ranks, struct words *all)
 {
     static void (*const kinds[])(struct hints *, const json_t *, const json_t *) = {
-        hint_near_miss, hint_wrong_address, hint_congestion,
+        hint_near_miss, hint_wrong_address, hint_congestion,     hint_unbuffered_send,
         hint_circle,    hint_absentees,     hint_finalized_peer,
     };
     for (size_t kind = 0; kind < length_of(kinds); kind++) {

@@ -24,6 +24,8 @@ static const struct command {
     {"queues", "list a job's pending sends, receives and unexpected messages", queues_command},
     {"explain", "say who waits for whom in a job that seems to hang", explain_command},
     {"set", "change a setting of a running job", set_command},
+    {"report", "print or convert a saved report, or compare two", report_command},
+    {"finish", "write the report or trace of a running job, as it stands", finish_command},
     {"vars", "list the settings, performance variables and events", vars_command},
     {"version", "print the version", version_command},
     {"help", "print this text", help_command},

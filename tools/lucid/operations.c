@@ -101,9 +101,10 @@ static json_t *describe_transfer(const struct target *target, const struct reque
     json_t *message = describe_message(target, kind, (struct comm *)request->subject,
                                        transfer->peer, transfer->tag);
     set_integer(message, "bytes", transfer->span.bytes);
-    if (request->type != target->roots.receive_type)
-        json_object_set_new(message, "synchronous",
-                            json_boolean(transfer->mode == SEND_SYNCHRONOUS));
+    if (request->type != target->roots.receive_type && transfer->mode != SEND_STANDARD)
+        json_object_set_new(message,
+                            transfer->mode == SEND_SYNCHRONOUS ? "synchronous" : "unbuffered",
+                            json_true());
     struct context context;
     peek(target, &context, transfer->context);
     mark_traffic(message, &context);

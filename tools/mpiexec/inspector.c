@@ -9,7 +9,47 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+enum { EXIT_USAGE = 2 };
+
+// The path is made absolute, as ranks may start in another directory.
+static char *variable_for_file(const char *name, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char *folder = slash ? checked(strndup(path, slash + 1 - path)) : format(".");
+    char *absolute = realpath(folder, NULL);
+    struct stat file;
+    const bool exists = stat(path, &file) == 0;
+    if (exists && S_ISDIR(file.st_mode))
+        errx(EXIT_USAGE, "cannot write %s: it is a directory", path);
+    if (!absolute || access(exists ? path : absolute, W_OK) != 0)
+        err(EXIT_USAGE, "cannot write %s", path);
+    char *variable = format("%s=%s/%s", name, absolute, slash ? slash + 1 : path);
+    free(absolute);
+    free(folder);
+    return variable;
+}
+
+char *variable_for_report(const char *given, char **argv, int *next)
+{
+    static const char *const endings[] = {".json", ".html", ".htm", ".txt"};
+    for (size_t i = 0; !given && argv[*next] && i < length_of(endings); i++)
+        if (*argv[*next] != '-' && has_ending(argv[*next], endings[i]))
+            given = argv[(*next)++];
+    if (!given || !*given || strcmp(given, "-") == 0)
+        return format("LUCID_REPORT=-");
+    return variable_for_file("LUCID_REPORT", given);
+}
+
+char *variable_for_trace(const char *given)
+{
+    if (!has_ending(given, ".json") && !has_ending(given, ".otf2"))
+        errx(EXIT_USAGE, "--trace is '%s'; it takes a file that ends in .json or .otf2", given);
+    return variable_for_file("LUCID_TRACE", given);
+}
 
 static int kept = -1;
 

@@ -4,6 +4,12 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+// The settings that --report and --trace stand for. They end the command if the file could not be
+// written, which is better known before the job than after it. --report takes the argument at
+// `next` if that is the name of a report.
+char *variable_for_report(const char *given, char **argv, int *next);
+char *variable_for_trace(const char *given);
+
 // Keeps a copy of the job's segment, which so outlives its ranks. It replaces any earlier one.
 void inspector_keep(int segment);
 

@@ -234,4 +234,6 @@ void keeper_run(const struct options *options, pid_t front, sigset_t handled)
     watch_ranks();
     end_all_processes();
     finish_output();
+    if (inspector_has_records() && !keeper.abandoned)
+        inspect("finish", NEVER);
 }

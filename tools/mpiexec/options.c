@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include "boot/protocol.h"
+#include "inspector.h"
 
 #include <ctype.h>
 #include <err.h>
@@ -36,6 +37,9 @@ static const char help[] =
     "  --report-bindings  print each rank's processors\n"
     "  --tag-output       start each line of output with [RANK]\n"
     "  --timeout TIME     end the job after TIME: 90, 500ms, 10m, 2h\n"
+    "  --report[=FILE]    say where the time went: on standard error, or in a .json or .html file\n"
+    "  --trace FILE       record a timeline: .json for Perfetto, or .otf2\n"
+    "  --check            look for mistakes that work by luck\n"
     "  --help, --version\n"
     "\n"
     "The exit status is that of the first rank to fail: its own, the code given to MPI_Abort,\n"
@@ -54,6 +58,9 @@ enum option_code {
     OPTION_REPORT_BINDINGS,
     OPTION_TAG_OUTPUT,
     OPTION_TIMEOUT,
+    OPTION_REPORT,
+    OPTION_TRACE,
+    OPTION_CHECK,
     OPTION_ADOPT,
     OPTION_HELP,
     OPTION_VERSION,
@@ -74,6 +81,9 @@ static const struct option known[] = {
     {"report-bindings", no_argument, NULL, OPTION_REPORT_BINDINGS},
     {"tag-output", no_argument, NULL, OPTION_TAG_OUTPUT},
     {"timeout", required_argument, NULL, OPTION_TIMEOUT},
+    {"report", optional_argument, NULL, OPTION_REPORT},
+    {"trace", required_argument, NULL, OPTION_TRACE},
+    {"check", no_argument, NULL, OPTION_CHECK},
     {BOOT_ADOPT_OPTION, no_argument, NULL, OPTION_ADOPT},
     {"help", no_argument, NULL, OPTION_HELP},
     {"h", no_argument, NULL, OPTION_HELP},
@@ -198,6 +208,15 @@ static void apply_option(struct options *options, int code, int argc, char **arg
         break;
     case OPTION_TAG_OUTPUT:
         options->tag_output = true;
+        break;
+    case OPTION_REPORT:
+        words_take(&options->environment, variable_for_report(optarg, argv, &optind));
+        break;
+    case OPTION_TRACE:
+        words_take(&options->environment, variable_for_trace(optarg));
+        break;
+    case OPTION_CHECK:
+        words_add(&options->environment, "LUCID_CHECK=on");
         break;
     case OPTION_TIMEOUT:
         options->timeout = parse_timeout(optarg);

@@ -1,0 +1,82 @@
+"""What an entry point tells src/observe of its arguments, going by their names and kinds."""
+
+from .tables import Function, Parameter
+
+# The members of `struct facts_of_data`, and the parameters that can fill them.
+SEND = {
+    "count": ("sendcount", "origin_count", "count"),
+    "type": ("sendtype", "origin_datatype", "datatype"),
+    "counts": ("sendcounts",),
+    "types": ("sendtypes",),
+}
+RECEIVE = {
+    "count": ("recvcount", "result_count", "count"),
+    "type": ("recvtype", "result_datatype", "datatype"),
+    "counts": ("recvcounts",),
+    "types": ("recvtypes",),
+}
+
+
+def is_handle(parameter: Parameter, *classes: str) -> bool:
+    kind = parameter.kind
+    return kind.is_handle and not parameter.is_array and kind.object_class[:-6] in classes
+
+
+def given(function: Function, *classes: str) -> list[str]:
+    return [p.name for p in function.parameters if not p.writes and is_handle(p, *classes)]
+
+
+def made(function: Function, *classes: str) -> list[str]:
+    return [p.name for p in function.parameters if not p.reads and is_handle(p, *classes)]
+
+
+def role_of(function: Function) -> str:
+    names = {parameter.name for parameter in function.parameters}
+    has_buffer = any(p.arguments and p.kind.error == "BUFFER" for p in function.parameters)
+    makes_together = made(function, "comm", "win", "file") and "tag" not in names
+    if function.form or (makes_together and len(given(function, "comm")) == 1):
+        return "ROLE_COLLECTIVE"
+    if has_buffer and given(function, "win", "file"):
+        return "ROLE_ACCESS"
+    if has_buffer and names & {"dest", "source", "message"}:
+        return "ROLE_MESSAGE"
+    return "ROLE_OTHER"
+
+
+def data(function: Function, side: dict[str, tuple[str, ...]]) -> str:
+    names = {parameter.name for parameter in function.parameters}
+    members = {member: next((name for name in choices if name in names), "")
+               for member, choices in side.items()}
+    if not members["count"] and not members["counts"]:
+        # An atomic access moves one item; a reduction with one count has it on the other side.
+        members |= {"count": "1"} if "win" in names else {"type": ""}
+    return "{" + ", ".join(f".{key} = {name or 0}" for key, name in members.items()) + "}"
+
+
+def facts_of(function: Function) -> dict[str, str]:
+    role = role_of(function)
+    names = {parameter.name for parameter in function.parameters}
+    facts = {f"new_{kind}": name + "_" for kind in ("request", "comm")
+             for name in made(function, kind)}
+    if role == "ROLE_OTHER":
+        return facts
+    facts["role"] = role
+    facts |= {"comm": name for name in given(function, "comm")}
+    # What neighbours send each other need not be alike.
+    if (function.form or role != "ROLE_COLLECTIVE") and "eighbor" not in function.name:
+        facts |= {"send": data(function, SEND), "receive": data(function, RECEIVE)}
+        if names & {"displs", "sdispls"}:
+            facts["has_varied_blocks"] = "true"
+    if role == "ROLE_COLLECTIVE" and "root" in names:
+        facts |= {"has_root": "true", "root": "root"}
+    if role == "ROLE_COLLECTIVE" and "op" in names:
+        facts["op"] = "op"
+    return facts
+
+
+def tell_facts(function: Function) -> list[str]:
+    """The C statement, if there is anything to tell."""
+    members = ", ".join(f".{key} = {value}" for key, value in facts_of(function).items())
+    if not members or "tool" in function.flags:
+        return []
+    return ["if (calls_are_observed())", f"    observe_facts(&(struct facts){{{members}}});"]

@@ -1,0 +1,53 @@
+// What the entry points tell this layer, while a report, a trace or --check is being recorded.
+#pragma once
+
+#include "base/thread.h"
+
+#include <mpi.h>
+
+struct request;
+
+extern _Atomic bool recording_has_begun;
+
+// The acquire pairs with dossier_open.
+#define calls_are_observed() unlikely(load_acquire(&recording_has_begun))
+
+// Whether they will be, once MPI has started. The settings are frozen.
+bool recording_is_wanted(void);
+
+// Data that a call gives or takes: one block, or one for each rank if there are `counts`.
+struct facts_of_data {
+    int64_t count;
+    struct datatype *type; // NULL if the call has none, or this rank need give none
+    const int64_t *counts;
+    struct datatype *const *types;
+};
+
+enum call_role {
+    ROLE_OTHER,
+    ROLE_MESSAGE,
+    ROLE_ACCESS, // of a window or a file
+    ROLE_COLLECTIVE,
+};
+
+// The arguments of a call, once they are checked. gen/facts.py fills in those that it has.
+struct facts {
+    enum call_role role;
+    struct comm *comm;
+    struct facts_of_data send, receive;
+    bool has_varied_blocks; // it is one of the v and w forms
+    bool has_root;
+    int root;
+    const struct op *op;
+    MPI_Request *new_request;
+    MPI_Comm *new_comm;
+};
+
+void observe_enter(struct thread *thread, const char *name, const void *caller);
+void observe_facts(const struct facts *facts);
+// Of the call in progress; NULL if it gave none.
+const struct facts *observed_facts(const struct thread *thread);
+// The call has made these. The program gets the request that is returned.
+struct request *observe_new_request(struct request *request);
+void observe_new_comm(struct comm *comm);
+void observe_leave(struct thread *thread);

@@ -1,0 +1,150 @@
+// Begins and ends a rank's recording.
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "observe/observe.h"
+#include "observe/recorder.h"
+#include "shm/job.h"
+#include "tool/tool.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+_Atomic bool recording_has_begun;
+struct dossier *dossier;
+bool is_tracing, is_checking;
+
+// Nobody would read the journals of a spawned job.
+bool recording_is_wanted(void)
+{
+    return MEASURING_IS_BUILT && !boot.parent_port &&
+           (*setting_text(report) || *setting_text(trace) || setting(check));
+}
+
+void *journal_block(size_t bytes, uint64_t *offset, bool optional)
+{
+    const struct shm_block block = shm_allocate(bytes);
+    void *memory = block.offset ? shm_map(block, bytes) : NULL;
+    if (!memory && !optional)
+        fatal(1, "out of shared memory for the report or trace; see ulimit -f and -v");
+    *offset = block.offset;
+    return memory;
+}
+
+// The program may change its directory, and another process writes the file.
+static void set_path(char path[PATH_MAX], const char *given)
+{
+    char folder[PATH_MAX];
+    const bool is_relative = *given && *given != '/' && strcmp(given, "-") != 0;
+    const bool has_folder = is_relative && getcwd(folder, sizeof folder);
+    if (snprintf(path, PATH_MAX, "%s%s%s", has_folder ? folder : "", has_folder ? "/" : "",
+                 given) >= PATH_MAX)
+        fatal(1, "the path of the report or trace is too long; give a shorter one");
+}
+
+static void set_command(char *command, size_t room)
+{
+    FILE *file = fopen("/proc/self/cmdline", "re");
+    if (!file)
+        return;
+    const size_t length = fread(command, 1, room - 1, file);
+    fclose(file);
+    for (size_t i = 0; i + 1 < length; i++)
+        if (!command[i])
+            command[i] = ' ';
+}
+
+static void note_settings(void)
+{
+    for (int i = 0; i < setting_count; i++) {
+        const _Atomic int64_t *value = setting_table[i].value;
+        const ptrdiff_t place = (const char *)value - (const char *)&settings;
+        store_relaxed((_Atomic int64_t *)((char *)&dossier->settings + place), load_relaxed(value));
+    }
+}
+
+static void start_measuring(void)
+{
+    WITH_TOOL_LOCK();
+    ticks_choose(); // the reader finds their rate, so that a job need not wait for it
+    tool_attach(1);
+}
+
+static void create_dossier(void)
+{
+    start_measuring();
+    uint64_t offset;
+    dossier = journal_block(sizeof *dossier, &offset, false);
+    dossier->layout = JOURNAL_LAYOUT;
+    dossier->cpus = boot.cpus;
+    dossier->ticks_are_cycles = ticks_are_cycles;
+    set_command(dossier->command, sizeof dossier->command);
+    set_path(dossier->report, setting_text(report));
+    set_path(dossier->trace, setting_text(trace));
+    note_settings();
+    is_tracing = *dossier->trace;
+    is_checking = setting(check);
+    const struct moment now = ticks_moment();
+    dossier->begun = now.ticks;
+    dossier->begun_nanoseconds = now.nanoseconds;
+    atomic_store(&own_mailbox->notice.dossier, offset);
+    atomic_store(&own_job.header->is_recorded, true);
+}
+
+void dossier_open(void)
+{
+    if (dossier) {
+        dossier->ended = 0;
+        return;
+    }
+    create_dossier();
+    messages_hook_in();
+    store_release(&recording_has_begun, true); // pairs with calls_are_observed
+    struct thread *thread = thread_self();
+    if (thread->call && !thread->call->outer) // the one that starts MPI counts too
+        observe_enter(thread, thread->call->name, thread->call->caller);
+}
+
+static void note_leak(struct site **made_at)
+{
+    if (*made_at)
+        (*made_at)->leaked++;
+    *made_at = NULL;
+}
+
+static void note_leaks(void)
+{
+    struct request *request;
+    for (int i = 0; (request = pool_at(&request_class.pool, i)); i++)
+        if (request->object.class && !(load_relaxed(&request->flags) & REQUEST_ABANDONED) &&
+            !(request_comm(request) && request_comm(request)->is_private))
+            note_leak(&request->made_at);
+    struct comm *comm;
+    for (int i = 0; (comm = pool_at(&comm_class.pool, i)); i++) {
+        if (!comm->object.class || !comm->made_at)
+            continue;
+        note_leak(&comm->made_at);
+        comm_record_for(own_recorder(), comm)->is_leaked = true;
+    }
+}
+
+void dossier_close(void)
+{
+    note_leaks();
+    note_settings();
+    recorder_note_delay(own_recorder());
+    dossier->ended = ticks_now();
+}
+
+void dossier_pause(int level)
+{
+    if (!calls_are_observed())
+        return;
+    if (level == 0) {
+        atomic_compare_exchange_strong(&dossier->paused_since, &(int64_t){0}, ticks_now());
+        return;
+    }
+    const int64_t since = atomic_exchange(&dossier->paused_since, 0);
+    if (since)
+        atomic_fetch_add(&dossier->paused, ticks_since(since));
+}

@@ -1,0 +1,133 @@
+// What a rank records for a report, a trace or --check, and `lucid finish` reads.
+//
+// It all lies in the job's shared memory, so it outlives a rank that aborts or is killed. Blocks
+// name each other by offset. Times are ticks, unless they are said to be nanoseconds.
+#pragma once
+
+#include "base/thread.h"
+#include "tool/settings.h"
+
+#include <limits.h>
+#include <mpi.h>
+
+enum { SIZE_CLASSES = 64, TINY_MESSAGE = 64, LONG_QUEUE = 1000 };
+
+// Tells builds apart whose journals differ.
+#define JOURNAL_LAYOUT ((uint64_t)sizeof(struct dossier) << 32 | sizeof(struct journal))
+
+// One for each rank.
+struct dossier {
+    uint64_t layout;
+    _Atomic uint64_t journals; // the newest
+    int cpus;
+    bool ticks_are_cycles;
+    int64_t begun, begun_nanoseconds; // the same moment, by both clocks
+    int64_t ended;                    // 0 while MPI is in use
+    _Atomic int64_t paused, paused_since;
+    struct settings settings; // as last seen; those with text mean nothing here
+    char command[256];
+    char report[PATH_MAX], trace[PATH_MAX]; // absolute, or empty
+};
+
+// Blocks that are filled in turn. What lies before `used` is whole.
+struct chunk {
+    uint64_t next;
+    uint32_t size;
+    _Atomic uint32_t used;
+    char data[];
+};
+
+// One for each thread, which alone writes it.
+struct journal {
+    uint64_t older;
+    uint64_t records, events; // the first chunk of each
+    int64_t time_in_calls;
+    int64_t open_since;   // when its outermost call began; 0 if it is in none
+    uint32_t open_site;   // and that call's number
+    int64_t kept_waiting; // nanoseconds in which it could run, but had no processor
+    int64_t events_lost;
+    int64_t longest_queue;                 // of unexpected messages
+    int64_t queued_messages, queued_bytes; // that joined a LONG_QUEUE
+    int64_t sent_sizes[SIZE_CLASSES];      // by the number of bits in the size
+    int64_t algorithms[COLLECTIVES][MOST_ALGORITHMS];
+    struct {
+        int64_t count, nanoseconds;
+    } lock_waits[LOCK_CLASSES];
+};
+
+enum record_kind { RECORD_SITE, RECORD_PEER, RECORD_COMM, RECORD_FAULT };
+
+struct record {
+    enum record_kind kind;
+    uint32_t size;
+    uint64_t offset; // its own
+};
+
+// What a long wait was for.
+enum cause { CAUSE_OTHER, CAUSE_SENDER, CAUSE_RECEIVER, CAUSES };
+
+// One function, called from one place.
+struct site {
+    struct record record;
+    int64_t calls, time, waited;
+    int64_t messages, bytes; // sent; the bytes also of collectives, windows and files
+    _Atomic int64_t messages_received, bytes_received; // any thread may match a receive
+    int64_t long_waits[CAUSES];
+    int64_t lock_nanoseconds;
+    int64_t leaked; // requests or communicators
+    bool makes_comms;
+    uint32_t number;  // in its journal, from 0
+    uint64_t address; // from the start of the module
+    char name[MPI_MAX_OBJECT_NAME / 2];
+    char module[];
+};
+
+struct peer {
+    struct record record;
+    int process;
+    int64_t messages, bytes; // sent to it
+    int64_t long_waits[CAUSES];
+};
+
+struct comm_record {
+    struct record record;
+    uint64_t id;
+    int64_t messages, bytes; // sent on it
+    bool is_leaked;
+
+    uint32_t number; // in its journal, from 0
+    char name[MPI_MAX_OBJECT_NAME];
+};
+
+// What --check has found. In the text, $1 and $2 stand for the calls of the two sites.
+struct fault {
+    struct record record;
+    uint64_t sites[2];
+    int64_t count;
+    char text[512];
+};
+
+enum trace_kind {
+    TRACE_ENTER,
+    TRACE_LEAVE,
+    TRACE_SEND,
+    TRACE_RECEIVE,
+    TRACE_LOCK_WAIT,
+    TRACE_MOMENT
+};
+
+struct trace_event {
+    // A message has no time of its own: it leaves as its call begins, and arrives as its call ends.
+    // Outside any call it follows a TRACE_MOMENT.
+    union {
+        int64_t time;
+        struct {
+            uint32_t position; // in its ring, by which both ends know it
+            uint32_t channel;
+        };
+    };
+    int64_t amount;  // bytes; ticks waited in a call; nanoseconds waited for a lock
+    uint32_t kind;   // enum trace_kind
+    uint32_t number; // of the site, the lock's class or the communicator
+    int peer, tag;
+};

@@ -1,0 +1,193 @@
+// Records what happens inside calls: the program's messages, collectives, and waits for locks.
+#include "core/observer.h"
+#include "core/protocol.h"
+#include "observe/recorder.h"
+#include "tool/collectives.h"
+
+// The call that this thread is in, if that is being recorded.
+static struct frame *counted_frame(const struct recorder *recorder)
+{
+    return recorder->frame && recorder->frame->is_counted ? recorder->frame : NULL;
+}
+
+static always_inline void count_send(struct recorder *recorder, const struct comm *comm,
+                                     int process, int64_t bytes)
+{
+    const struct frame *frame = counted_frame(recorder);
+    if (!frame)
+        return;
+    frame->site->messages++;
+    frame->site->bytes += bytes;
+    struct peer *peer = peer_for(recorder, process);
+    peer->messages++;
+    peer->bytes += bytes;
+    struct comm_record *record = comm_record_for(recorder, comm);
+    record->messages++;
+    record->bytes += bytes;
+    recorder->journal->sent_sizes[63 - __builtin_clzll(2 * bytes + 1)]++;
+}
+
+// A thread of the library's own may move a message outside any call. That gets a moment of its own.
+static void trace_message(struct recorder *recorder, const struct comm *comm,
+                          struct trace_event event)
+{
+    if (recorder->frame ? !recorder->frame->is_counted : is_paused())
+        return;
+    if (!recorder->frame)
+        trace_add(recorder, (struct trace_event){.kind = TRACE_MOMENT, .time = ticks_now()});
+    event.channel = comm->contexts[TRAFFIC_USER]->channel->index;
+    event.number = comm_record_for(recorder, comm)->number;
+    trace_add(recorder, event);
+}
+
+static void trace_send(struct recorder *recorder, const struct comm *comm, const struct link *link,
+                       uint64_t position, int tag, int64_t bytes)
+{
+    trace_message(recorder, comm,
+                  (struct trace_event){.kind = TRACE_SEND,
+                                       .position = (uint32_t)position,
+                                       .peer = link->process,
+                                       .tag = tag,
+                                       .amount = bytes});
+}
+
+static void sending_at_once(const struct comm *comm, const struct link *link, int tag,
+                            int64_t bytes)
+{
+    struct recorder *recorder = own_recorder();
+    count_send(recorder, comm, link->process, bytes);
+    if (is_tracing)
+        trace_send(recorder, comm, link, link->writer.end.position, tag, bytes);
+}
+
+static void send_posted(struct request *send)
+{
+    struct recorder *recorder = own_recorder();
+    count_send(recorder, request_comm(send), send->transfer.link->process,
+               send->transfer.span.bytes);
+    if (is_checking)
+        check_posted(send, recorder->frame);
+}
+
+static void envelope_sent(const struct request *send)
+{
+    const struct transfer *transfer = &send->transfer;
+    if (is_tracing)
+        trace_send(own_recorder(), request_comm(send), transfer->link,
+                   transfer->link->writer.end.position - 1, transfer->tag, transfer->span.bytes);
+}
+
+static void set_cause(const struct recorder *recorder, enum cause cause, int process)
+{
+    if (!recorder->frame)
+        return;
+    recorder->frame->cause = cause;
+    recorder->frame->process = process;
+}
+
+static void send_completed(const struct request *send)
+{
+    set_cause(own_recorder(), CAUSE_RECEIVER, send->transfer.link->process);
+}
+
+static void receive_posted(struct request *receive)
+{
+    const struct recorder *recorder = own_recorder();
+    const struct frame *frame = counted_frame(recorder);
+    struct transfer *transfer = &receive->transfer;
+    transfer->observed.counted_at = frame ? frame->site : NULL;
+    if (receive->blocking && transfer->peer >= 0) // in case another thread matches it
+        set_cause(recorder, CAUSE_SENDER,
+                  group_process(request_comm(receive)->peers, transfer->peer));
+    if (is_checking)
+        check_posted(receive, recorder->frame);
+}
+
+static void add_shared(_Atomic int64_t *counter, int64_t amount)
+{
+    if (threads_are_concurrent)
+        atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+    else
+        add_relaxed(counter, amount);
+}
+
+static void matched(const struct request *receive, int process, uint32_t position)
+{
+    struct recorder *recorder = own_recorder();
+    const struct transfer *transfer = &receive->transfer;
+    set_cause(recorder, CAUSE_SENDER, process);
+    struct site *site = transfer->observed.counted_at;
+    if (site) {
+        add_shared(&site->messages_received, 1);
+        add_shared(&site->bytes_received, status_bytes(&receive->status));
+    }
+    if (is_tracing)
+        trace_message(recorder, request_comm(receive),
+                      (struct trace_event){.kind = TRACE_RECEIVE,
+                                           .position = position,
+                                           .peer = process,
+                                           .tag = receive->status.MPI_TAG,
+                                           .amount = transfer->length});
+}
+
+static void probed(int process)
+{
+    set_cause(own_recorder(), CAUSE_SENDER, process);
+}
+
+static void queued(int64_t length, int64_t bytes)
+{
+    if (is_paused())
+        return;
+    struct journal *journal = own_recorder()->journal;
+    journal->longest_queue = max64(journal->longest_queue, length);
+    if (length >= LONG_QUEUE) {
+        journal->queued_messages++;
+        journal->queued_bytes += bytes;
+    }
+}
+
+static void collective_begun(const struct collective_run *run)
+{
+    const struct recorder *recorder = own_recorder();
+    const struct frame *frame = counted_frame(recorder);
+    if (!frame || (frame->has_facts && frame->facts.role != ROLE_COLLECTIVE))
+        return;
+    frame->site->bytes += run->bytes;
+    recorder->journal->algorithms[run->which][run->algorithm]++;
+}
+
+// The lock may be the very one that making room in the journal needs.
+static void lock_waited(enum lock_class class, int64_t nanoseconds)
+{
+    struct recorder *recorder = thread_self()->recorder;
+    const struct frame *frame = recorder ? counted_frame(recorder) : NULL;
+    if (!frame)
+        return;
+    frame->site->lock_nanoseconds += nanoseconds;
+    recorder->journal->lock_waits[class].count++;
+    recorder->journal->lock_waits[class].nanoseconds += nanoseconds;
+    if (is_tracing && (class == LOCK_CLASS_channel || recorder->next_event != recorder->events_end))
+        trace_add(recorder, (struct trace_event){.kind = TRACE_LOCK_WAIT,
+                                                 .time = ticks_now(),
+                                                 .amount = nanoseconds,
+                                                 .number = class});
+}
+
+void messages_hook_in(void)
+{
+    static const struct message_observer hooks = {.sending_at_once = sending_at_once,
+                                                  .send_posted = send_posted,
+                                                  .envelope_sent = envelope_sent,
+                                                  .send_completed = send_completed,
+                                                  .receive_posted = receive_posted,
+                                                  .matched = matched,
+                                                  .probed = probed,
+                                                  .queued = queued};
+    static const struct check_observer checks = {check_accepted, check_receipt,
+                                                 check_send_finished};
+    static const struct tool_observer others = {collective_begun, lock_waited};
+    observer.messages = &hooks;
+    observer.checks = is_checking ? &checks : NULL;
+    store_release(&tool_observer, &others);
+}

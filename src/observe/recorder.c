@@ -1,0 +1,190 @@
+// Makes a thread's journal, and the records in it.
+#include "observe/recorder.h"
+
+#include "base/fatal.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { RECORDS_CHUNK = 16 << 10, EVENTS_CHUNK = 128 << 10, FIRST_KNOWN = 128 };
+
+void recorder_note_delay(struct recorder *recorder)
+{
+    FILE *file = fopen("/proc/thread-self/schedstat", "re");
+    if (!file)
+        return;
+    long long delay;
+    if (fscanf(file, "%*s %lld", &delay) == 1) {
+        if (recorder->kept_waiting_seen >= 0)
+            recorder->journal->kept_waiting += max64(delay - recorder->kept_waiting_seen, 0);
+        recorder->kept_waiting_seen = delay;
+    }
+    fclose(file);
+}
+
+static pthread_key_t exit_key;
+
+// The recorder passes to a later thread with the thread's record, so ours must not be gone yet.
+static void note_exit(void *recorder)
+{
+    if (!thread_current || thread_current->recorder != recorder)
+        return;
+    recorder_note_delay(recorder);
+    thread_current->recorder->kept_waiting_seen = 0;
+}
+
+// Destructors run in the order of their keys, and the one that gives up the record comes later.
+before_main static void make_exit_key(void)
+{
+    pthread_key_create(&exit_key, note_exit);
+}
+
+struct recorder *recorder_create(void)
+{
+    struct recorder *recorder = allocate_lines_or_die(sizeof *recorder);
+    uint64_t offset;
+    struct journal *journal = recorder->journal = journal_block(sizeof *journal, &offset, false);
+    journal->older = atomic_load(&dossier->journals);
+    while (!atomic_compare_exchange_weak(&dossier->journals, &journal->older, offset))
+        continue;
+    recorder->waited = &own_measures()->counters[COUNTER_wait_time];
+    recorder->known = allocate_or_die(FIRST_KNOWN * sizeof *recorder->known);
+    recorder->known_mask = FIRST_KNOWN - 1;
+    recorder->kept_waiting_seen = -1;
+    recorder_note_delay(recorder);
+    pthread_setspecific(exit_key, recorder);
+    return thread_self()->recorder = recorder;
+}
+
+void recorder_remember(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value)
+{
+    *known_slot(recorder, key, kind) = (struct known){key, kind, value};
+    const size_t slots = recorder->known_mask + 1;
+    if (++recorder->known_count < slots / 4)
+        return;
+    struct known *old = recorder->known;
+    recorder->known = allocate_or_die(2 * slots * sizeof *old);
+    recorder->known_mask = 2 * slots - 1;
+    for (size_t i = 0; i < slots; i++)
+        if (old[i].value)
+            *known_slot(recorder, old[i].key, old[i].kind) = old[i];
+    free(old);
+}
+
+static bool chain_grow(struct chain *chain, uint64_t *first, size_t bytes, bool optional)
+{
+    uint64_t offset;
+    struct chunk *chunk = journal_block(bytes, &offset, optional);
+    if (!chunk)
+        return false;
+    chunk->size = bytes - sizeof *chunk;
+    *(chain->last ? &chain->last->next : first) = offset;
+    *chain = (struct chain){chunk, offset};
+    return true;
+}
+
+// Copies a whole record into the journal.
+static void *record_add(struct recorder *recorder, enum record_kind kind, const void *content,
+                        size_t bytes)
+{
+    struct chain *chain = &recorder->records;
+    const uint32_t size = round_up((int64_t)bytes, sizeof(int64_t));
+    if (!chain->last || load_relaxed(&chain->last->used) + size > chain->last->size)
+        chain_grow(chain, &recorder->journal->records, RECORDS_CHUNK, false);
+    const uint32_t used = load_relaxed(&chain->last->used);
+    struct record *record = memcpy(chain->last->data + used, content, bytes);
+    *record = (struct record){kind, size, chain->last_offset + sizeof(struct chunk) + used};
+    store_release(&chain->last->used, used + size);
+    return record;
+}
+
+bool trace_grow(struct recorder *recorder)
+{
+    static _Atomic int64_t taken;
+    struct journal *journal = recorder->journal;
+    if (journal->events_lost ||
+        atomic_fetch_add(&taken, EVENTS_CHUNK) + EVENTS_CHUNK > setting(trace_limit) ||
+        !chain_grow(&recorder->events, &journal->events, EVENTS_CHUNK, true)) {
+        journal->events_lost++;
+        return false;
+    }
+    struct chunk *chunk = recorder->events.last;
+    madvise(chunk, EVENTS_CHUNK, MADV_POPULATE_WRITE); // quicker than a fault for each page
+    recorder->next_event = (struct trace_event *)chunk->data;
+    recorder->events_end = recorder->next_event + chunk->size / sizeof(struct trace_event);
+    return true;
+}
+
+// The site's address is absolute until its module is found.
+static int find_module(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    struct site *site = argument;
+    uintptr_t start = UINTPTR_MAX;
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++) {
+        const uintptr_t address = module->dlpi_addr + part->p_vaddr;
+        if (part->p_type == PT_LOAD && start == UINTPTR_MAX)
+            start = address - part->p_offset;
+        if (part->p_type != PT_LOAD || site->address - address >= part->p_memsz)
+            continue;
+        site->address -= start;
+        if (!realpath(*module->dlpi_name ? module->dlpi_name : "/proc/self/exe", site->module))
+            snprintf(site->module, PATH_MAX, "%s", module->dlpi_name);
+        return true;
+    }
+    return false;
+}
+
+struct site *site_create(struct recorder *recorder, const char *name, const void *caller)
+{
+    struct site *draft = allocate_or_die(sizeof *draft + PATH_MAX);
+    draft->number = recorder->site_count++;
+    draft->address = (uintptr_t)caller;
+    snprintf(draft->name, sizeof draft->name, "%s", name);
+    dl_iterate_phdr(find_module, draft);
+    struct site *site =
+        record_add(recorder, RECORD_SITE, draft, sizeof *draft + strlen(draft->module) + 1);
+    free(draft);
+    recorder_remember(recorder, (uintptr_t)caller, (uintptr_t)name, site);
+    return site;
+}
+
+struct peer *peer_create(struct recorder *recorder, int process)
+{
+    struct peer *peer =
+        record_add(recorder, RECORD_PEER, &(struct peer){.process = process}, sizeof *peer);
+    recorder_remember(recorder, process, KNOWN_PEER, peer);
+    return peer;
+}
+
+struct comm_record *comm_record_create(struct recorder *recorder, const struct comm *comm)
+{
+    struct comm_record draft = {.id = comm->id, .number = recorder->comm_count++};
+    memcpy(draft.name, comm->name, sizeof draft.name - 1);
+    struct comm_record *record = record_add(recorder, RECORD_COMM, &draft, sizeof draft);
+    recorder_remember(recorder, comm->id, KNOWN_COMM, record);
+    return record;
+}
+
+void record_fault(uint64_t site, uint64_t other_site, const char *format, ...)
+{
+    struct recorder *recorder = own_recorder();
+    struct fault *fault = known_slot(recorder, site, other_site)->value;
+    if (fault) {
+        fault->count++;
+        return;
+    }
+    struct fault draft = {.sites = {site, other_site}, .count = 1};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(draft.text, sizeof draft.text, format, arguments);
+    va_end(arguments);
+    recorder_remember(recorder, site, other_site,
+                      record_add(recorder, RECORD_FAULT, &draft, sizeof draft));
+}

@@ -1,0 +1,137 @@
+// A thread's own view of its journal, and of the calls that it is in.
+#pragma once
+
+#include "core/request.h"
+#include "observe/calls.h"
+#include "observe/journal.h"
+#include "tool/counters.h"
+
+enum { MOST_FRAMES = 8 };
+
+struct frame {
+    struct site *site;
+    int64_t start, waited_before;
+    bool is_counted; // MPI_Pcontrol has not switched recording off
+    bool has_facts;
+    enum cause cause; // of the last thing to end in it, with its `process`
+    int process;
+    struct facts facts;
+};
+
+struct chain {
+    struct chunk *last;
+    uint64_t last_offset;
+};
+
+struct known {
+    uintptr_t key, kind;
+    void *value; // NULL in an empty slot
+};
+
+struct recorder {
+    struct journal *journal;
+    const _Atomic uint64_t *waited; // the thread's counter
+    struct frame *frame;            // the innermost; NULL outside calls
+    int depth;                      // which may exceed MOST_FRAMES
+    struct known *known;
+    size_t known_mask, known_count;
+    struct trace_event *next_event, *events_end;
+    struct chain records, events;
+    uint32_t site_count, comm_count;
+    int64_t kept_waiting_seen;
+    struct frame frames[MOST_FRAMES];
+};
+
+// They are set once, as MPI starts.
+extern struct dossier *dossier;
+extern bool is_tracing, is_checking;
+
+static inline bool is_paused(void)
+{
+    return load_relaxed(&dossier->paused_since);
+}
+
+// dossier.c
+void dossier_open(void);
+void dossier_close(void);
+void dossier_pause(int level);
+// A zeroed block of the job's segment. Without room the job ends, unless it is `optional`.
+void *journal_block(size_t bytes, uint64_t *offset, bool optional);
+
+// recorder.c
+struct recorder *recorder_create(void) rarely_called __attribute__((returns_nonnull));
+
+static inline struct recorder *own_recorder(void)
+{
+    struct recorder *recorder = thread_self()->recorder;
+    return likely(recorder) ? recorder : recorder_create();
+}
+
+// Reads how long the kernel has kept this thread from running.
+void recorder_note_delay(struct recorder *recorder);
+
+static inline struct known *known_slot(const struct recorder *recorder, uintptr_t key,
+                                       uintptr_t kind)
+{
+    for (size_t i = (key + kind) * UINT64_C(0x9e3779b97f4a7c15) >> 32;; i++) {
+        struct known *slot = &recorder->known[i & recorder->known_mask];
+        if (likely(slot->key == key && slot->kind == kind) || !slot->value)
+            return slot;
+    }
+}
+
+// The kinds of thing that a recorder remembers. A site's kind is the address of its name, and a
+// fault's is the offset of its second site.
+enum { KNOWN_PEER = 1, KNOWN_COMM, KNOWN_SIGNATURE };
+
+void recorder_remember(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value);
+
+struct site *site_create(struct recorder *recorder, const char *name, const void *caller);
+struct peer *peer_create(struct recorder *recorder, int process);
+struct comm_record *comm_record_create(struct recorder *recorder, const struct comm *comm);
+// A pair of sites is told of once, and then only counted. The second may be 0.
+void record_fault(uint64_t site, uint64_t other_site, const char *format, ...) printf_like(3, 4);
+
+static inline struct site *site_for(struct recorder *recorder, const char *name, const void *caller)
+{
+    struct site *site = known_slot(recorder, (uintptr_t)caller, (uintptr_t)name)->value;
+    return likely(site) ? site : site_create(recorder, name, caller);
+}
+
+static inline struct peer *peer_for(struct recorder *recorder, int process)
+{
+    struct peer *peer = known_slot(recorder, process, KNOWN_PEER)->value;
+    return likely(peer) ? peer : peer_create(recorder, process);
+}
+
+static inline struct comm_record *comm_record_for(struct recorder *recorder,
+                                                  const struct comm *comm)
+{
+    struct comm_record *record = known_slot(recorder, comm->id, KNOWN_COMM)->value;
+    return likely(record) ? record : comm_record_create(recorder, comm);
+}
+
+// False once the trace is full, which it then stays.
+bool trace_grow(struct recorder *recorder);
+
+static always_inline void trace_add(struct recorder *recorder, struct trace_event event)
+{
+    if (unlikely(recorder->next_event == recorder->events_end) && !trace_grow(recorder))
+        return;
+    *recorder->next_event++ = event;
+    struct chunk *chunk = recorder->events.last;
+    store_release(&chunk->used, load_relaxed(&chunk->used) + sizeof event);
+}
+
+// messages.c
+void messages_hook_in(void);
+
+// check.c: each message. All but the first two run under the channel's lock.
+void check_persistent(struct request *request, const struct frame *frame);
+void check_send_finished(struct request *send);
+void check_posted(struct request *request, const struct frame *frame);
+void check_accepted(struct request *receive);
+void check_receipt(struct request *send, const uint64_t *words);
+
+// agreement.c: each collective.
+void check_collective(const struct frame *frame);

@@ -1,0 +1,24 @@
+// For a program that holds many small ones, of which its argument names one.
+#pragma once
+
+#include "check.h"
+
+struct named_case {
+    const char *name;
+    void (*run)(void);
+};
+
+#define CASE(function)      \
+    {                       \
+#function, function \
+    }
+
+// The list ends with an empty case.
+static inline const struct named_case *case_named(const struct named_case *cases, const char *name)
+{
+    CHECK(name);
+    while (cases->name && strcmp(cases->name, name) != 0)
+        cases++;
+    CHECK(cases->run);
+    return cases;
+}

@@ -1,0 +1,99 @@
+// lucid finish: writes out what a job has recorded. mpiexec runs it once the ranks have ended, and
+// so does a program that has no launcher. For a job that still runs, it shows the state so far.
+#include "inspect.h"
+#include "report.h"
+#include "snapshot.h"
+#include "trace.h"
+
+#include <err.h>
+#include <string.h>
+
+enum { SUMMARY_ROWS = 8, MOST_FAULTS = 20 };
+
+static void print_site(FILE *out, const struct recording *recording, uint64_t offset)
+{
+    const struct site *site = recording_at(recording, offset, sizeof *site);
+    json_auto_t *source = site ? describe_site(site) : NULL;
+    scoped char *call = say_call(source);
+    fputs(site ? call : "a call", out);
+}
+
+static char *say_fault(const struct recording *recording, const struct fault *fault,
+                       const char *pattern)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *out = checked(open_memstream(&text, &length));
+    for (const char *next = pattern; *next; next++) {
+        if (*next == '$' && (next[1] == '1' || next[1] == '2'))
+            print_site(out, recording, fault->sites[*++next - '1']);
+        else
+            fputc(*next, out);
+    }
+    fclose(out);
+    return text;
+}
+
+// A pair of lines is told of once, however many ranks went wrong there. Returns whether any did.
+static bool print_faults(const struct recording *recording)
+{
+    json_auto_t *faults = json_object();
+    for_each_thread (thread, recording) {
+        struct walk walk = {.next = thread->journal->records};
+        for (const struct fault *fault; (fault = next_record(recording, &walk, RECORD_FAULT));) {
+            scoped char *places = say_fault(recording, fault, "$1 $2");
+            scoped char *text = say_fault(recording, fault, fault->text);
+            json_t *sum = object_at(faults, places);
+            if (!json_object_size(sum))
+                set_text(sum, "text", text);
+            add_integer(sum, "count", fault->count);
+        }
+    }
+    const char *places;
+    json_t *sum;
+    size_t printed = 0;
+    json_object_foreach (faults, places, sum) {
+        if (printed++ == MOST_FAULTS) {
+            warnx("check: and %zu more mistakes", json_object_size(faults) - MOST_FAULTS);
+            break;
+        }
+        if (integer_at(sum, "count") > 1)
+            warnx("check: %s (%lld times)", string_at(sum, "text"), integer_at(sum, "count"));
+        else
+            warnx("check: %s", string_at(sum, "text"));
+    }
+    return printed;
+}
+
+// If the file cannot be written, the summary is better than nothing.
+static bool finish_report(const struct recording *recording, const char *path)
+{
+    json_auto_t *report = report_build(recording);
+    const bool wants_summary = strcmp(path, "-") == 0;
+    const bool is_written = !wants_summary && report_write(path, report);
+    if (!is_written)
+        report_print(stderr, report, SUMMARY_ROWS);
+    return wants_summary || is_written;
+}
+
+int finish_command(int argc, char **argv)
+{
+    if (argc > 2)
+        errx(2, "usage: lucid finish [PID]");
+    struct running_job job = job_of_argument(argv[1]);
+    struct recording recording = recording_open(&job);
+    running_job_close(&job);
+    static char buffer[1 << 16];
+    setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
+    const char *report = "", *trace = ""; // a setting may be given to only some ranks
+    for (int rank = recording.ranks - 1; rank >= 0; rank--) {
+        const struct dossier *dossier = recording.dossiers[rank];
+        report = dossier && *dossier->report ? dossier->report : report;
+        trace = dossier && *dossier->trace ? dossier->trace : trace;
+    }
+    bool is_well = !*report || finish_report(&recording, report);
+    is_well &= !*trace || trace_write(&recording, trace);
+    is_well &= !print_faults(&recording);
+    recording_close(&recording);
+    return is_well ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,161 @@
+// Maps what a job has recorded, and finds its parts.
+#include "recording.h"
+
+#include "source.h"
+#include "tool/ticks.h"
+
+#include <err.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+const void *recording_at(const struct recording *recording, uint64_t offset, size_t bytes)
+{
+    const bool is_there = offset && offset % sizeof(int64_t) == 0 && offset <= recording->bytes &&
+                          bytes <= recording->bytes - offset;
+    return is_there ? recording->memory + offset : NULL;
+}
+
+static bool has_more(const struct recording *recording, struct walk *walk, size_t bytes)
+{
+    while ((size_t)(walk->end - walk->place) < bytes) {
+        const struct chunk *chunk = recording_at(recording, walk->next, sizeof *chunk);
+        if (!chunk || !recording_at(recording, walk->next, sizeof *chunk + chunk->used))
+            return false;
+        *walk = (struct walk){chunk->next, chunk->data, chunk->data + chunk->used};
+    }
+    return true;
+}
+
+const void *next_record(const struct recording *recording, struct walk *walk, enum record_kind kind)
+{
+    while (has_more(recording, walk, sizeof(struct record))) {
+        const struct record *record = (const struct record *)walk->place;
+        if (record->size < sizeof *record || record->size > (size_t)(walk->end - walk->place))
+            return NULL;
+        walk->place += record->size;
+        if (record->kind == kind)
+            return record;
+    }
+    return NULL;
+}
+
+const struct trace_event *next_event(const struct recording *recording, struct walk *walk)
+{
+    if (!has_more(recording, walk, sizeof(struct trace_event)))
+        return NULL;
+    walk->place += sizeof(struct trace_event);
+    return (const struct trace_event *)walk->place - 1;
+}
+
+static void *list_records(const struct recording *recording, const struct journal *journal,
+                          enum record_kind kind, uint32_t *count)
+{
+    for (struct walk walk = {.next = journal->records}; next_record(recording, &walk, kind);)
+        ++*count;
+    const void **list = allocate(*count + 1, sizeof *list);
+    struct walk walk = {.next = journal->records};
+    for (uint32_t i = 0; i < *count; i++)
+        list[i] = next_record(recording, &walk, kind);
+    return list;
+}
+
+static const struct journal *journal_at(const struct recording *recording, uint64_t offset)
+{
+    return recording_at(recording, offset, sizeof(struct journal));
+}
+
+static void add_threads(struct recording *recording, int rank)
+{
+    const struct journal *newest = journal_at(recording, recording->dossiers[rank]->journals);
+    int count = 0;
+    for (const struct journal *each = newest; each; each = journal_at(recording, each->older))
+        count++;
+    recording->threads = checked(reallocarray(
+        recording->threads, recording->thread_count + count + 1, sizeof *recording->threads));
+    struct thread_record *threads = recording->threads + recording->thread_count;
+    recording->thread_count += count;
+    for (const struct journal *each = newest; count--; each = journal_at(recording, each->older)) {
+        struct thread_record *thread = &threads[count];
+        *thread = (struct thread_record){.rank = rank, .number = count, .journal = each};
+        thread->sites = list_records(recording, each, RECORD_SITE, &thread->site_count);
+        thread->comms = list_records(recording, each, RECORD_COMM, &thread->comm_count);
+    }
+}
+
+// The whole run is the yardstick.
+static void set_clock(struct recording *recording)
+{
+    const struct dossier *first = recording->first;
+    ticks_are_cycles = first->ticks_are_cycles;
+    const struct moment now = ticks_moment();
+    recording->now = now.ticks;
+    recording->begun = first->begun;
+    recording->seconds_per_tick = (double)(now.nanoseconds - first->begun_nanoseconds) / SECOND /
+                                  (double)(now.ticks - first->begun);
+}
+
+struct recording recording_open(const struct running_job *job)
+{
+    struct stat file;
+    void *memory = fstat(job->segment, &file) == 0
+                       ? mmap(NULL, file.st_size, PROT_READ, MAP_SHARED, job->segment, 0)
+                       : MAP_FAILED;
+    if (memory == MAP_FAILED)
+        err(EXIT_FAILURE, "cannot map what the job has recorded");
+    struct recording recording = {.memory = memory,
+                                  .bytes = file.st_size,
+                                  .ranks = job->size,
+                                  .dossiers = allocate(job->size, sizeof(struct dossier *))};
+    for (int rank = 0; rank < job->size; rank++) {
+        const struct dossier *dossier =
+            recording_at(&recording, job->header->mailboxes[rank].notice.dossier, sizeof *dossier);
+        if (!dossier)
+            continue;
+        if (dossier->layout != JOURNAL_LAYOUT)
+            errx(EXIT_FAILURE, "rank %d ran another build of Lucid; use that one's mpiexec", rank);
+        recording.dossiers[rank] = dossier;
+        if (!recording.first || dossier->begun < recording.first->begun)
+            recording.first = dossier;
+        add_threads(&recording, rank);
+    }
+    if (!recording.first)
+        errx(EXIT_FAILURE, "the job has recorded nothing; start it with --report or --trace");
+    set_clock(&recording);
+    return recording;
+}
+
+void recording_close(struct recording *recording)
+{
+    for_each_thread (thread, recording) {
+        free(thread->sites);
+        free(thread->comms);
+    }
+    free(recording->threads);
+    free(recording->dossiers);
+    munmap((void *)recording->memory, recording->bytes);
+}
+
+int64_t end_of_rank(const struct recording *recording, int rank)
+{
+    const int64_t ended = recording->dossiers[rank]->ended;
+    return ended ? ended : recording->now;
+}
+
+json_t *describe_site(const struct site *site)
+{
+    json_t *description = json_object();
+    set_text(description, "call", site->name);
+    set_source(description, site->module, site->address);
+    return description;
+}
+
+const char *lock_class_name(uint32_t class)
+{
+    static const char *const names[] = {
+#define LOCK(name, description) #name,
+#include "base/locks.def"
+#undef LOCK
+    };
+    return class < length_of(names) ? names[class] : "unknown";
+}

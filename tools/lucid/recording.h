@@ -1,0 +1,58 @@
+// What a job has recorded in its shared memory; see observe/journal.h.
+#pragma once
+
+#include "document.h"
+#include "observe/journal.h"
+#include "running_job.h"
+
+// One thread's journal, with its records by number.
+struct thread_record {
+    int rank;
+    int number; // within the rank, from 0 in order of first call
+    const struct journal *journal;
+    const struct site **sites;
+    const struct comm_record **comms;
+    uint32_t site_count, comm_count;
+};
+
+struct recording {
+    const char *memory;
+    size_t bytes;
+    int ranks;
+    const struct dossier **dossiers; // NULL for a rank that has recorded nothing
+    const struct dossier *first;     // any that is not
+    struct thread_record *threads;   // in order of rank
+    size_t thread_count;
+    double seconds_per_tick;
+    int64_t begun, now;
+};
+
+// Ends the command if there is nothing to read.
+struct recording recording_open(const struct running_job *job);
+void recording_close(struct recording *recording);
+
+// NULL for offset 0, or if so many bytes are not there: a program may have written anywhere.
+const void *recording_at(const struct recording *recording, uint64_t offset, size_t bytes);
+
+#define for_each_thread(thread, recording)                          \
+    for (const struct thread_record *thread = (recording)->threads; \
+         thread < (recording)->threads + (recording)->thread_count; thread++)
+
+// A walk through a chain of chunks. It starts with only `next` set.
+struct walk {
+    uint64_t next;
+    const char *place, *end;
+};
+
+// These return NULL at the end.
+const void *next_record(const struct recording *recording, struct walk *walk,
+                        enum record_kind kind);
+const struct trace_event *next_event(const struct recording *recording, struct walk *walk);
+
+// A rank that did not finish counts as having run until now.
+int64_t end_of_rank(const struct recording *recording, int rank);
+
+// An object with "call" and "place".
+json_t *describe_site(const struct site *site);
+
+const char *lock_class_name(uint32_t class);
