@@ -4,7 +4,7 @@ PEERS ?= build/peers
 JOBS ?= $(shell nproc)
 VARIANTS := release address thread
 
-.PHONY: all product demo test install bench lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
+.PHONY: all product demo test install bench bench-checkpoint lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
 .NOTPARALLEL:
 
 all: release
@@ -37,6 +37,9 @@ install: product
 bench: product
 	bench/run.py --peers "$(PEERS)" $(BENCH_OPTIONS)
 
+bench-checkpoint: product
+	bench/checkpoint/run.py $(BENCH_OPTIONS)
+
 lint: release
 	scripts/install-packages lint
 	scripts/lint $(PATHS)
@@ -46,4 +49,4 @@ format:
 	scripts/lint --format $(PATHS)
 
 clean:
-	rm -rf $(VARIANTS:%=build/%) build/bench build/heat
+	rm -rf $(VARIANTS:%=build/%) build/bench build/heat build/checkpoint-job

@@ -37,6 +37,9 @@ foreach(program ${programs})
     endforeach()
 endforeach()
 
+target_compile_options(checkpoint.everything PRIVATE -fopenmp)
+target_link_options(checkpoint.everything PRIVATE -fopenmp)
+
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 if(LUCID_SANITIZE) # These examine what users get, which is the release build.
     list(FILTER scripts EXCLUDE REGEX "^project/")

@@ -8,6 +8,8 @@ add_library(tools_common STATIC common.c)
 target_include_directories(tools_common PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(tools_common PUBLIC LUCID_VERSION="${PROJECT_VERSION}")
 
+add_subdirectory(checkpoint)
+
 function(add_command name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE tools_common)
@@ -29,7 +31,7 @@ endfunction()
 
 file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)
 add_command(mpiexec ${mpiexec_sources} ../src/boot/cpus.c ../src/boot/local.c)
-target_link_libraries(mpiexec PRIVATE PkgConfig::HWLOC Threads::Threads)
+target_link_libraries(mpiexec PRIVATE checkpoint PkgConfig::HWLOC Threads::Threads)
 add_alias(mpiexec mpirun)
 
 add_wrapper(mpicc cc LUCID_CC)
@@ -42,7 +44,7 @@ add_command(lucid ${lucid_sources}
   ../src/tool/names.c ../src/tool/setting_table.c ../src/tool/setting_text.c
   ../src/tool/ticks.c)
 pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson otf2)
-target_link_libraries(lucid PRIVATE PkgConfig::DW PkgConfig::INSPECTION m)
+target_link_libraries(lucid PRIVATE checkpoint PkgConfig::DW PkgConfig::INSPECTION m)
 # It reads the library's structures in the memory of running ranks.
 target_include_directories(lucid PRIVATE ${CMAKE_BINARY_DIR}/generated/types_only)
 add_dependencies(lucid lucid_headers)

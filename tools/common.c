@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 void *checked(void *allocation)
 {
@@ -18,6 +19,12 @@ void *checked(void *allocation)
 void *allocate(size_t count, size_t size)
 {
     return checked(calloc(count, size));
+}
+
+void *allocate_shared(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return checked(memory == MAP_FAILED ? NULL : memory);
 }
 
 char *format(const char *pattern, ...)

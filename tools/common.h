@@ -7,6 +7,7 @@
 // These end the command with a message when memory runs out.
 void *checked(void *allocation);
 void *allocate(size_t count, size_t size); // zeroed
+void *allocate_shared(size_t size);        // zeroed, and shared with children
 char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 
 // In any letter case.

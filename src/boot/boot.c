@@ -1,6 +1,7 @@
 // Learns this process's place in its job, from the launcher if there is one.
 #include "boot/boot.h"
 
+#include "base/pin.h"
 #include "boot/cpus.h"
 #include "boot/lifeline.h"
 #include "boot/local.h"
@@ -119,7 +120,29 @@ const char *boot_start(void)
 {
     if (boot.size > 0)
         return NULL;
+    WITH_PIN();
     pthread_atfork(NULL, NULL, note_fork);
     const char *ticket = getenv(BOOT_TICKET_VARIABLE);
     return ticket && *ticket ? start_with_ticket(ticket) : start_alone();
+}
+
+// The ticket gets the new launcher's name too, for the programs that this one starts.
+void boot_rejoin(uint64_t launcher, int job)
+{
+    const struct boot_request hello = {BOOT_VERSION, BOOT_HELLO, job, boot.rank, 0};
+    struct boot_welcome welcome;
+    int segment; // we have our own
+    const int connection = local_connect(launcher);
+    if (connection < 0 || !greet(connection, launcher, &hello, &welcome, &segment) ||
+        welcome.answer != BOOT_ACCEPTED)
+        _exit(EXIT_FAILURE);
+    close(segment);
+    close(connection);
+    const struct boot_request restored = {.version = BOOT_VERSION, .kind = BOOT_RESTORED};
+    local_send(lifeline, &restored, sizeof restored, boot.segment_fd);
+    boot.cpus = welcome.cpus;
+    char *ticket = getenv(BOOT_TICKET_VARIABLE), name[17];
+    const size_t length = snprintf(name, sizeof name, "%016" PRIx64, launcher);
+    if (ticket && strcspn(ticket, ".") == length)
+        memcpy(ticket, name, length);
 }

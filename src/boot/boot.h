@@ -37,3 +37,10 @@ _Noreturn void boot_abort(int code);
 // that. A job of one gets itself a launcher first. Returns false with the reason in `result`.
 struct boot_spawned;
 bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result);
+
+// Has the launcher save the job in `directory`, or its own if that is -1, and write to `answer`
+// later. Returns NULL, or a sentence that says what is wrong.
+const char *boot_ask_checkpoint(int directory, void *answer);
+
+// In a restarted process: becomes a rank of that job of a new launcher. It takes no lock.
+void boot_rejoin(uint64_t launcher, int job);

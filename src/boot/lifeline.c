@@ -1,6 +1,7 @@
 // The socket on which a rank reports to its launcher, and whose closing ends them both.
 #include "boot/lifeline.h"
 
+#include "base/compiler.h"
 #include "boot/boot.h"
 #include "boot/local.h"
 #include "boot/protocol.h"
@@ -14,7 +15,7 @@
 _Atomic uint64_t launcher_name;
 void (*boot_before_abort)(void); // sequentially consistent; a look-up may race with the first spawn
 
-static int lifeline = -1;
+int lifeline = -1;
 static bool in_use;
 static volatile sig_atomic_t abort_status;
 
@@ -28,15 +29,26 @@ static void tell_launcher(enum boot_request_kind kind, int value)
 // A forked child is not the rank, and must not hide the rank's death.
 static void forget_lifeline(void)
 {
-    close(lifeline);
+    if (lifeline >= 0)
+        close(lifeline);
     lifeline = -1;
+}
+
+static before_main void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_lifeline);
 }
 
 void lifeline_hold(int socket, uint64_t launcher)
 {
-    lifeline = socket;
+    if (lifeline < 0) {
+        lifeline = socket;
+    } else { // after a restart; a thread may be about to use the old number
+        dup3(socket, lifeline, O_CLOEXEC);
+        close(socket);
+    }
     launcher_name = launcher;
-    pthread_atfork(NULL, NULL, forget_lifeline);
+
     if (in_use)
         tell_launcher(BOOT_ACTIVE, true);
 }

@@ -6,6 +6,8 @@
 // The name of the launcher's socket; 0 while this process has none.
 extern _Atomic uint64_t launcher_name;
 
+extern int lifeline; // -1 while there is none
+
 // Makes `socket` the lifeline, and tells the launcher whether MPI is in use.
 void lifeline_hold(int socket, uint64_t launcher);
 

@@ -13,7 +13,7 @@
 
 // The ticket: the name of the launcher's socket, which of its jobs, and which rank.
 #define BOOT_TICKET_VARIABLE "LUCID_JOB"
-#define BOOT_TICKET_FORMAT "%" PRIx64 ".%" PRId32 ".%" PRId32
+#define BOOT_TICKET_FORMAT "%016" PRIx64 ".%" PRId32 ".%" PRId32
 
 // A program that was started alone and wants to spawn runs `mpiexec --adopt`, with its lifeline as
 // the standard input. The launcher writes the name of its socket there, as a uint64_t.
@@ -24,6 +24,12 @@ enum boot_request_kind {
     BOOT_ACTIVE, // on the lifeline; `value` says whether MPI is in use
     BOOT_ABORT,  // on the lifeline; `value` is the code given to MPI_Abort
     BOOT_SPAWN,  // carries a spawn order, with the parents' port as `value`; see boot_spawned
+    // These two may carry a directory to save the job in.
+    BOOT_CHECKPOINT, // from `lucid checkpoint`, which gets reports; `value` says to stop the job
+    BOOT_OWN_CHECKPOINT, // from MPIX_Checkpoint; `value` is the address of its checkpoint_answer
+    BOOT_RESTORED,       // on the lifeline; carries the memfd that a restarted rank uses, not the
+                         // welcome's
+
 };
 
 // A spawn order is a file of strings, each with its NUL. A string's first letter is one of these.

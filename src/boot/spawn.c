@@ -1,4 +1,5 @@
-// Asks the launcher for a new job. A process that was started alone first starts a launcher.
+// Asks the launcher for a new job or a checkpoint. A process that runs alone first starts one.
+#include "base/pin.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
 #include "boot/lifeline.h"
@@ -44,22 +45,29 @@ static void get_adopted(void)
     }
     close(ends[0]);
     snprintf(adoption.problem, sizeof adoption.problem,
-             "spawning needs Lucid's mpiexec, but that failed (%s); start the program with it",
+             "this call needs Lucid's mpiexec, but that failed (%s); start the program with it",
              error ? strerror(error) : "it did not answer");
 }
 
-static void ensure_launcher(void)
+static void find_launcher(void)
 {
     if (!launcher_name)
         get_adopted();
 }
 
-bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result)
+static bool ensure_launcher(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, ensure_launcher);
+    pthread_once(&once, find_launcher);
+    return launcher_name;
+}
+
+bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result)
+{
+    WITH_PIN();
+    const bool has_launcher = ensure_launcher();
     *result = adoption;
-    if (!launcher_name)
+    if (!has_launcher)
         return false;
     struct boot_request request = {
         .version = BOOT_VERSION, .kind = BOOT_SPAWN, .value = (int64_t)parent_port};
@@ -72,4 +80,17 @@ bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result)
                  strerror(errno));
     close(connection);
     return !*result->problem;
+}
+
+const char *boot_ask_checkpoint(int directory, void *answer)
+{
+    if (!ensure_launcher())
+        return adoption.problem;
+    const struct boot_request request = {
+        .version = BOOT_VERSION, .kind = BOOT_OWN_CHECKPOINT, .value = (intptr_t)answer};
+    const int connection = local_connect(launcher_name);
+    const bool sent =
+        connection >= 0 && local_send(connection, &request, sizeof request, directory);
+    close(connection);
+    return sent ? NULL : "cannot reach mpiexec";
 }

@@ -18,10 +18,10 @@
 
 struct sleeper {
     struct list link;
-    const struct wait *wait; // NULL while the thread is no sleeper
-    const struct call *call; // NULL in a thread of the library's own
-    pid_t id;
-    bool has_checked; // since the process last counted a check
+    const struct wait *wait;     // NULL while the thread is no sleeper
+    const struct call *call;     // NULL in a thread of the library's own
+    const struct thread *thread; // whose id a restart changes
+    bool has_checked;            // since the process last counted a check
 };
 
 static _Thread_local struct sleeper own;
@@ -35,7 +35,7 @@ static uint32_t ticket_of_spell;
 static bool is_sleeper(unsigned long id)
 {
     list_for_each (member, &sleepers)
-        if ((unsigned long)sleeper_of(member)->id == id)
+        if ((unsigned long)sleeper_of(member)->thread->id == id)
             return true;
     return false;
 }
@@ -148,7 +148,7 @@ void blocked_dozing(const struct wait *wait, uint32_t ticket)
         end_spell();
     ticket_of_spell = ticket;
     if (!own.wait) {
-        own = (struct sleeper){.wait = wait, .call = thread_self()->call, .id = gettid()};
+        own = (struct sleeper){.wait = wait, .call = thread_self()->call, .thread = thread_self()};
         list_append(&sleepers, &own.link);
     }
     own.has_checked = true;

@@ -75,7 +75,7 @@ static void closed(void)
 // A process that ends while MPI is in use fails the job, which needs no proof.
 __attribute__((destructor)) static void leave(void)
 {
-    const bool is_rank = own_mailbox && load_relaxed(&own_mailbox->pid) == getpid();
+    const bool is_rank = own_mailbox && boot_is_rank();
     if (is_rank && !is_open)
         atomic_store(&own_mailbox->notice.spell, SPELL_FOR_EVER);
     if (!is_rank || !must_finish)

@@ -1,8 +1,10 @@
 // Attaches the segments of jobs, numbers their processes, and maps their windows.
 #include "shm/job.h"
 
+#include "base/clock.h"
 #include "base/fatal.h"
 #include "base/lock.h"
+#include "base/pin.h"
 #include "boot/boot.h"
 
 #include <errno.h>
@@ -68,13 +70,21 @@ void shm_start(void)
     identity = process_id_of(own_process);
     // It would take what others write into our memory as undefined, so we keep them out.
     own_mailbox->identity = is_under_memcheck() ? 0 : (uintptr_t)&identity;
+    WITH_PIN();
     store_release(&own_mailbox->pid, getpid()); // pairs with the acquire in probe_reach
+}
+
+void shm_restarted(void)
+{
+    if (!own_mailbox)
+        return;
+    own_job.header->nanoseconds_skipped = nanoseconds_skipped;
+    store_relaxed(&own_mailbox->pid, getpid());
 }
 
 __attribute__((destructor)) static void leave_job(void)
 {
-    // A forked child is no rank.
-    if (own_mailbox && load_relaxed(&own_mailbox->pid) == getpid())
+    if (own_mailbox && boot_is_rank())
         atomic_fetch_add(&own_job.header->ranks_gone, 1);
 }
 

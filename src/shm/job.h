@@ -15,6 +15,7 @@ struct segment_header {
     _Atomic int size;         // of the job, for tools that look from outside
     _Atomic bool is_recorded; // some rank keeps a journal for a report or a trace
 
+    int64_t nanoseconds_skipped; // by restarts, so that those tools can read the job's clock
     struct mailbox mailboxes[];
 };
 

@@ -1,6 +1,7 @@
 // One copy, straight from one process's memory to another's.
 #include "shm/remote.h"
 
+#include "base/pin.h"
 #include "shm/job.h"
 #include "tool/settings.h"
 
@@ -59,6 +60,7 @@ bool shm_read(int process, void *local, uintptr_t remote, size_t bytes)
 {
     if (process == own_process)
         return memmove(local, (void *)remote, bytes);
+    WITH_PIN();
     const int pid = remote_pid(process);
     return pid && copy_all(process_vm_readv, pid, local, remote, bytes);
 }
@@ -67,6 +69,7 @@ bool shm_write(int process, const void *local, uintptr_t remote, size_t bytes)
 {
     if (process == own_process)
         return memmove((void *)remote, local, bytes);
+    WITH_PIN();
     const int pid = remote_pid(process);
     return pid && copy_all(process_vm_writev, pid, (char *)local, remote, bytes);
 }

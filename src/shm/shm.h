@@ -20,6 +20,8 @@ struct shm_block {
 
 // Attaches our own job. Needs boot_start.
 void shm_start(void);
+// In a restarted process, whose memory is as it was and whose id is not. It takes no lock.
+void shm_restarted(void);
 
 // Attaches another job through its memfd, which is duplicated. Known jobs are left as they are.
 // Returns the number of its rank 0. Jobs that have ended meanwhile are let go of.

@@ -29,6 +29,7 @@ const MPI_T_cb_safety safety_values[SAFETIES] = {
     MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE};
 
 _Atomic int event_listeners[EVENT_TYPES];
+void (*event_registration_hook)(enum event_type type);
 _Atomic bool events_have_listeners;
 struct registration *_Atomic registrations[EVENT_TYPES];
 

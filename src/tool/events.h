@@ -42,6 +42,9 @@ extern _Atomic bool events_have_listeners in_this_library;
 #define event_is_wanted(name) \
     (MEASURING_IS_BUILT && unlikely(load_acquire(&event_listeners[EVENT_##name])))
 
+// Hears of each new registration, for events that take work to raise. It may be NULL.
+extern void (*event_registration_hook)(enum event_type type);
+
 void event_announce(struct event *event);
 
 // Gives all the elements, in order. Call it anywhere: under a lock, the event waits for the unlock.

@@ -88,6 +88,8 @@ int lu_t_event_handle_alloc(int event_index, void *obj_handle, struct info *info
     store_relaxed(&registration->subject, comm);
     atomic_store(&registration->state, REGISTRATION_OPEN | REGISTRATION_REFERENCE);
     count_listener(event_index, 1);
+    if (event_registration_hook)
+        event_registration_hook(event_index);
     *event_registration = (MPI_T_event_registration)registration;
     return MPI_SUCCESS;
 }

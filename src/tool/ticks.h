@@ -25,8 +25,11 @@ void ticks_calibrate(void);
 static inline int64_t ticks_now(void)
 {
 #if defined(__x86_64__)
-    if (likely(ticks_are_cycles))
-        return (int64_t)__builtin_ia32_rdtsc();
+    while (likely(ticks_are_cycles)) {
+        const int64_t skipped = cycles_skipped, cycles = (int64_t)__builtin_ia32_rdtsc();
+        if (likely(skipped == cycles_skipped))
+            return cycles - skipped;
+    }
 #endif
     return clock_now();
 }

@@ -142,7 +142,8 @@ static const struct use {
     {"segment", use_segment},         {"object", use_object},
     {"send_buffer", use_send_buffer}, {"dynamic", use_dynamic},
     {"window", use_window},           {"file", use_file},
-    {"observe", use_observe},
+    {"observe", use_observe},         {"checkpoint", NULL}, // always a futex too
+
 };
 
 enum { USES = sizeof uses / sizeof *uses };

@@ -1,6 +1,7 @@
 // Finds a job's shared memory among the descriptors that /proc shows of its ranks.
 #include "running_job.h"
 
+#include "base/clock.h"
 #include "common.h"
 
 #include <dirent.h>
@@ -32,6 +33,7 @@ bool running_job_open(struct running_job *job, int segment)
         return false;
     }
     *job = (struct running_job){segment, size, header};
+    nanoseconds_skipped = job->header->nanoseconds_skipped;
     return true;
 }
 
@@ -99,6 +101,15 @@ static bool open_job_of_rank(struct running_job *job, pid_t pid)
             running_job_close(job);
     }
     closedir(descriptors);
+    return found;
+}
+
+bool process_is_rank(pid_t pid)
+{
+    struct running_job job;
+    const bool found = open_job_of_rank(&job, pid);
+    if (found)
+        running_job_close(&job);
     return found;
 }
 

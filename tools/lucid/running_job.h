@@ -19,6 +19,8 @@ void running_job_close(struct running_job *job);
 // do, or a script's. With 0, the user's only job. Ends the command if there is no one answer.
 struct running_job running_job_find(pid_t pid);
 
+bool process_is_rank(pid_t pid);
+
 // The pid that a user typed. Ends the command if it is none.
 pid_t parse_pid(const char *text);
 

@@ -27,6 +27,11 @@ static const struct binding_rule rules[] = {
 // no rank gets fewer cores than this.
 enum { FEWEST_CORES = 2 };
 
+const char *binding_rule_name(const struct binding_rule *rule)
+{
+    return rule->name;
+}
+
 const struct binding_rule *binding_rule_named(const char *name)
 {
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)

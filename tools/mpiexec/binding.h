@@ -16,6 +16,7 @@ struct binding {
 
 // NULL if there is no such rule.
 const struct binding_rule *binding_rule_named(const char *name);
+const char *binding_rule_name(const struct binding_rule *rule);
 
 // Fills in one binding for each rank; they start out unbound. The caller frees the masks.
 // With `report`, prints them. Returns false, with errno set, if the topology cannot be read.

@@ -202,6 +202,7 @@ void rank_ended(struct rank *rank, int wait_status)
         int signal = WTERMSIG(wait_status);
         char what[128];
         snprintf(what, sizeof what, "was killed by signal %d (%s)", signal, strsignal(signal));
+        verdict->rank_was_killed |= !verdict->failed;
         blame(rank, 128 + signal, what);
         stop_within(LAST_WORDS);
         return;

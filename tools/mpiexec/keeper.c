@@ -2,11 +2,13 @@
 #include "keeper.h"
 
 #include "boot/local.h"
+#include "checkpoints.h"
 #include "clock.h"
 #include "descendants.h"
 #include "inspector.h"
 #include "job.h"
 #include "output.h"
+#include "restart.h"
 #include "server.h"
 #include "start.h"
 #include "verdict.h"
@@ -36,7 +38,7 @@ static const double GRACE = 1, STRAGGLER_DELAY = 0.5, READER_DELAY = 0.5;
 // The longest that the picture of a job may put off its timeout.
 static const double PICTURE_DELAY = 10;
 
-enum source { SIGNALS, SERVER, OUTPUT, SOURCE_COUNT };
+enum source { SIGNALS, SERVER, OUTPUT, CHECKPOINTS, SOURCE_COUNT };
 
 static struct {
     struct pollfd sources[SOURCE_COUNT];
@@ -78,6 +80,8 @@ static void take_signal(void)
     int signal = (int)info.ssi_signo;
     if (signal == SIGCHLD) {
         reap();
+    } else if (signal == checkpoint_signal) {
+        checkpoints_signalled();
     } else if (signal == FRONT_DIED) {
         keeper.interrupted = keeper.abandoned = true;
     } else {
@@ -112,6 +116,8 @@ static bool handle_events(double deadline)
             take_signal();
         if (keeper.sources[OUTPUT].revents)
             check_output();
+        if (keeper.sources[CHECKPOINTS].revents)
+            checkpoints_poll();
     }
     return now() < deadline;
 }
@@ -147,6 +153,10 @@ static void watch_ranks(void)
         if (!handle_events(earlier(keeper.timeout_at, jobs_stop_time())))
             check_timeout();
     jobs_settle();
+    // A checkpoint that is being written may be the one that is needed.
+    while (checkpoints_busy() && !keeper.interrupted)
+        if (!handle_events(keeper.timeout_at))
+            check_timeout();
     if (keeper.timed_out && inspector_has_job() && can_write_errors())
         inspect("explain", now() + PICTURE_DELAY);
 }
@@ -223,13 +233,16 @@ void keeper_run(const struct options *options, pid_t front, sigset_t handled)
     keeper.sources[SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
     keeper.sources[SERVER] = (struct pollfd){.fd = server_start(name), .events = POLLIN};
     keeper.sources[OUTPUT] = (struct pollfd){.fd = output_start(), .events = POLLIN};
+    keeper.sources[CHECKPOINTS] =
+        (struct pollfd){.fd = checkpoints_start(options), .events = POLLIN};
     keeper.timeout = options->timeout;
     keeper.timeout_at = options->timeout > 0 ? now() + options->timeout : NEVER;
 
     struct start_failure failure;
     if (options->adopt)
         server_adopt(job_create(&options->programs));
-    else if (!start_job(&options->programs, name, &failure))
+    else if (options->checkpoints.restart ? !restart_jobs(name, &failure)
+                                          : !start_job(&options->programs, name, &failure))
         verdict_fail(failure.status, "%s", failure.line);
     watch_ranks();
     end_all_processes();

@@ -8,10 +8,12 @@
 // The value with which the front process queues a signal that the ranks have had already.
 enum { SIGNAL_FROM_TERMINAL = 1 };
 
+extern int checkpoint_signal; // that of --checkpoint-on, or 0
+
 // SIGUSR1 and SIGUSR2 are only passed on to the ranks; the other relayed signals end the job.
 static inline bool signal_ends_job(int signal)
 {
-    return signal != SIGUSR1 && signal != SIGUSR2;
+    return signal != SIGUSR1 && signal != SIGUSR2 && signal != checkpoint_signal;
 }
 
 // Runs in a child of `front`, with SIGCHLD and the relayed signals, `handled`, blocked.

@@ -2,8 +2,11 @@
 //
 // Its child, the keeper, does the work. They are two so that each can clear up after the other:
 // when either is killed, the survivor ends every process of the job.
+#include "checkpoints.h"
+#include "clock.h"
 #include "descendants.h"
 #include "keeper.h"
+#include "restart.h"
 #include "start.h"
 #include "verdict.h"
 
@@ -33,6 +36,10 @@ static sigset_t block_signals(void)
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) // as under nohup
         sigaddset(&set, SIGHUP);
+    if (checkpoint_signal) { // the ranks inherit this, for a scheduler may signal them too
+        sigaddset(&set, checkpoint_signal);
+        signal(checkpoint_signal, SIG_IGN);
+    }
     signal(SIGCHLD, SIG_DFL); // if it is ignored, exit statuses are lost
     sigprocmask(SIG_BLOCK, &set, NULL);
     return set;
@@ -72,27 +79,37 @@ static void clear_up_after_keeper(int status)
         verdict_fail(WEXITSTATUS(status), "%s", "");
 }
 
+static void run_keeper(const struct options *options, sigset_t handled, siginfo_t *interruption)
+{
+    pid_t front = getpid(), keeper = fork();
+    if (keeper < 0)
+        err(EXIT_FAILURE, "cannot start a process");
+    if (keeper == 0) {
+        keeper_run(options, front, handled);
+        _exit(EXIT_SUCCESS);
+    }
+    int status = attend(keeper, &handled, interruption);
+    if (status != 0)
+        clear_up_after_keeper(status);
+}
+
 int main(int argc, char **argv)
 {
     static struct options options;
     open_standard_streams();
     options_parse(&options, argc, argv);
+    checkpoints_configure(&options);
     start_remember(&options);
     verdict_create();
     sigset_t handled = block_signals();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    pid_t front = getpid(), keeper = fork();
-    if (keeper < 0)
-        err(EXIT_FAILURE, "cannot start a process");
-    if (keeper == 0) {
-        keeper_run(&options, front, handled);
-        _exit(EXIT_SUCCESS);
-    }
     siginfo_t interruption = {0};
-    int status = attend(keeper, &handled, &interruption);
-    if (status != 0)
-        clear_up_after_keeper(status);
+    double start;
+    do {
+        start = now();
+        run_keeper(&options, handled, &interruption);
+    } while (!interruption.si_signo && restart_after_failure(&options, now() - start));
     if (interruption.si_signo) { // a rank may have died of it before the keeper heard
         verdict->failed = false;
         verdict_interrupted(interruption.si_signo);

@@ -41,7 +41,7 @@ static const char help[] =
     "  --trace FILE       record a timeline: .json for Perfetto, or .otf2\n"
     "  --check            look for mistakes that work by luck\n"
     "  --help, --version\n"
-    "\n"
+    "\n" CHECKPOINT_HELP "\n"
     "The exit status is that of the first rank to fail: its own, the code given to MPI_Abort,\n"
     "or 128 plus the signal. It is 124 after --timeout, and 126 or 127 if a program cannot run.\n";
 
@@ -84,6 +84,14 @@ static const struct option known[] = {
     {"report", optional_argument, NULL, OPTION_REPORT},
     {"trace", required_argument, NULL, OPTION_TRACE},
     {"check", no_argument, NULL, OPTION_CHECK},
+    {"checkpoint-dir", required_argument, NULL, OPTION_CHECKPOINT_DIR},
+    {"checkpoint-every", required_argument, NULL, OPTION_CHECKPOINT_EVERY},
+    {"checkpoint-on", required_argument, NULL, OPTION_CHECKPOINT_ON},
+    {"checkpoint-keep", required_argument, NULL, OPTION_CHECKPOINT_KEEP},
+    {"restart-on-failure", required_argument, NULL, OPTION_RESTART_ON_FAILURE},
+    {"restart", required_argument, NULL, OPTION_RESTART},
+    {"from", required_argument, NULL, OPTION_RESTART_FROM},
+    {BLANK_OPTION, no_argument, NULL, OPTION_BLANK},
     {BOOT_ADOPT_OPTION, no_argument, NULL, OPTION_ADOPT},
     {"help", no_argument, NULL, OPTION_HELP},
     {"h", no_argument, NULL, OPTION_HELP},
@@ -115,7 +123,7 @@ static int parse_ranks(const char *text)
     return (int)ranks;
 }
 
-static double parse_timeout(const char *text)
+double parse_time(const char *option, const char *text)
 {
     static const struct {
         const char *name;
@@ -130,7 +138,7 @@ static double parse_timeout(const char *text)
             seconds = number * units[i].seconds;
     free(unit);
     if (end == text || seconds < 0 || !isfinite(seconds))
-        errx(EXIT_USAGE, "--timeout is '%s'; it takes a time such as 90, 500ms, 10m or 2h", text);
+        errx(EXIT_USAGE, "%s is '%s'; it takes a time such as 90, 500ms, 10m or 2h", option, text);
     return seconds;
 }
 
@@ -219,7 +227,7 @@ static void apply_option(struct options *options, int code, int argc, char **arg
         words_add(&options->environment, "LUCID_CHECK=on");
         break;
     case OPTION_TIMEOUT:
-        options->timeout = parse_timeout(optarg);
+        options->timeout = parse_time("--timeout", optarg);
         break;
     case OPTION_ADOPT:
         options->adopt = true;
@@ -245,11 +253,12 @@ static int parse_program(struct options *options, int argc, char **argv)
     struct program *program = programs_add(&options->programs);
     optind = 0; // makes getopt start afresh
     for (int code; (code = getopt_long_only(argc, argv, "+:", known, NULL)) != -1;)
-        apply_option(options, code, argc, argv);
+        if (!checkpoint_option_apply(&options->checkpoints, code, optarg))
+            apply_option(options, code, argc, argv);
     int next = optind;
     while (next < argc && strcmp(argv[next], ":") != 0)
         words_add(&program->arguments, argv[next++]);
-    if (program->arguments.count == 0 && !options->adopt)
+    if (program->arguments.count == 0 && !options->adopt && !options->checkpoints.restart)
         errx(EXIT_USAGE, "no program to run; try `mpiexec -n 2 PROGRAM` or `mpiexec --help`");
     return next;
 }

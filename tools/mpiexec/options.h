@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binding.h"
+#include "checkpoint_options.h"
 #include "programs.h"
 
 #include <stdbool.h>
@@ -14,7 +15,11 @@ struct options {
     bool tag_output;
     bool adopt;     // start nothing: the one rank is the program that started us
     double timeout; // in seconds; 0 for none
+    struct checkpoint_options checkpoints;
 };
 
 // Ends the process after --help, --version or a mistake.
 void options_parse(struct options *options, int argc, char **argv);
+
+// Seconds, from a time such as 500ms. Ends the process if it is none.
+double parse_time(const char *option, const char *text);

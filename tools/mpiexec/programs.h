@@ -8,6 +8,8 @@
 // One of the programs of a job. On the command line, colons separate them.
 struct program {
     int ranks;
+    bool has_ended; // before the checkpoint that is being restarted, so nothing is started
+
     char *directory; // NULL for the launcher's own
     struct words arguments;
     struct words environment; // NAME=VALUE; a later one wins

@@ -4,6 +4,7 @@
 #include "boot/cpus.h"
 #include "boot/local.h"
 #include "boot/protocol.h"
+#include "checkpoints.h"
 #include "inspector.h"
 #include "start.h"
 
@@ -120,7 +121,8 @@ static void welcome(int socket, struct rank *rank, int lifeline)
 static void hear_lifeline(struct rank *rank)
 {
     struct boot_request request;
-    if (!local_receive(rank->client->socket, &request, sizeof request, NULL)) {
+    int attached;
+    if (!local_receive(rank->client->socket, &request, sizeof request, &attached)) {
         close(remove_client(rank->client));
         rank->client = NULL;
         rank_disconnected(rank);
@@ -128,6 +130,10 @@ static void hear_lifeline(struct rank *rank)
         rank_set_active(rank, request.value);
     } else if (request.kind == BOOT_ABORT) {
         rank_aborted(rank, (int)request.value);
+    } else if (request.kind == BOOT_RESTORED) {
+        if (rank->job->number == 0)
+            inspector_keep(attached);
+        close(attached);
     }
 }
 
@@ -181,6 +187,11 @@ static void answer_request(int socket)
     bool heard = local_receive(socket, &request, sizeof request, &attached);
     if (!heard && errno == EMFILE)
         fail("accept a rank's connection");
+    if (heard && request.version == BOOT_VERSION &&
+        (request.kind == BOOT_CHECKPOINT || request.kind == BOOT_OWN_CHECKPOINT)) {
+        checkpoints_request(socket, &request, attached);
+        return;
+    }
     bool valid = heard && request.version == BOOT_VERSION && attached >= 0;
     if (valid && request.kind == BOOT_SPAWN) {
         spawn(socket, (uint64_t)request.value, attached);

@@ -174,6 +174,8 @@ static struct mishap start_ranks(struct job *job, const struct programs *program
     struct launch launch = {.mishaps = mishaps[1], .parent = getpid()};
     for (int i = 0; i < job->size && !mishap.step; i++) {
         const struct program *program = &programs->items[job->ranks[i].appnum];
+        if (program->has_ended)
+            continue;
         if (program != launch.program)
             prepare_program(&launch, program);
         launch.binding = &bindings[i];

@@ -6,15 +6,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 struct verdict *verdict;
 
 void verdict_create(void)
 {
-    void *page =
-        mmap(NULL, sizeof *verdict, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    verdict = checked(page == MAP_FAILED ? NULL : page);
+    verdict = allocate_shared(sizeof *verdict);
 }
 
 void verdict_fail(int status, const char *pattern, ...)

@@ -5,6 +5,7 @@
 
 struct verdict {
     bool failed;
+    bool rank_was_killed; // and that was the first failure
     int status;
     char line[1024]; // may be empty
 };

@@ -1,0 +1,16 @@
+// Keeps checkpoints away for a moment.
+#include "base/pin.h"
+
+#include "base/clock.h"
+#include "base/futex.h"
+
+struct pins pins;
+
+struct pins *pin_take(void)
+{
+    while (unlikely(atomic_load(&pins.refused)))
+        futex_wait(&pins.refused, true, MILLISECOND);
+    // Those who slip past a refusal here only make the launcher wait, or try again.
+    atomic_fetch_add(&pins.held, 1);
+    return &pins;
+}

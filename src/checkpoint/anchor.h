@@ -1,0 +1,50 @@
+// All that the launcher knows of the library in a process that it saves. It finds the anchor by its
+// magic, at the start of a page, and reads and writes it from outside. A saved process may meet a
+// newer launcher, so any change here takes a new ANCHOR_VERSION, and support for the old one.
+#pragma once
+
+#include "base/pin.h"
+
+#define ANCHOR_MAGIC "Lucid's anchor."
+
+enum { ANCHOR_VERSION = 1, ANCHOR_ALIGNMENT = 4096 };
+
+// Memory that the program does not want saved.
+struct scratch_range {
+    struct scratch_range *next;
+    uintptr_t start, end;
+};
+
+struct restart_news {
+    uint64_t launcher; // the name of its socket
+    int32_t job;       // in that launcher's numbering
+    int32_t unused;
+    int64_t nanoseconds_skipped, cycles_skipped; // how far the clocks are from where they were
+};
+
+// The launcher writes `checkpoints` to `asked`. It holds the process whenever it changes `asked`,
+// and that also wakes a thread which sleeps on it.
+struct anchor {
+    char magic[sizeof ANCHOR_MAGIC];
+    struct anchor *self;
+    uint64_t version;
+    struct pins *pins;
+    const int *lifeline;
+    struct scratch_range *scratch;
+    // Runs in each restored thread while all others are held: first in the main one with the news,
+    // and then in the others with NULL. Returns SYS_getpid.
+    long (*restarted)(const struct restart_news *news);
+    _Atomic uint64_t checkpoints, pause_nanoseconds, bytes_written;
+    // An odd number asks the listeners to prepare, and the next tells them that it is over.
+    _Atomic uint32_t asked, answered;
+    _Atomic uint32_t listening; // a thread waits for `asked` to change
+    _Atomic uint32_t restarts;
+};
+
+extern struct anchor anchor;
+
+// Where MPIX_Checkpoint waits for the launcher, which writes `done` last.
+struct checkpoint_answer {
+    char problem[400]; // empty if the checkpoint is safe
+    _Atomic uint32_t done;
+};

@@ -1,0 +1,56 @@
+// Fills argv[1] MiB, prints "ready", and waits for a file named "stop": rank 0 by computing outside
+// MPI, and the others in a collective. It ends with status argv[2]. argv[3] names something that it
+// has meanwhile, until there is a file named "clear".
+#include "check.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void await_file(const char *name)
+{
+    for (volatile double sum = 0; access(name, F_OK); usleep(500))
+        for (int i = 0; i < 10000; i++)
+            sum += i;
+}
+
+static void hold_obstacle(const char *what)
+{
+    const int fd = strcmp(what, "socket") == 0 ? socket(AF_INET, SOCK_STREAM, 0) : -1;
+    const pid_t child = strcmp(what, "child") == 0 ? fork() : -1;
+    if (child == 0)
+        for (;;)
+            pause();
+    puts("ready");
+    await_file("clear");
+    if (child > 0)
+        CHECK(kill(child, SIGKILL) == 0 && wait(NULL) == child);
+    close(fd);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    const int rank = rank_in(MPI_COMM_WORLD);
+    const size_t count = strtoul(argv[1], NULL, 10) << 17;
+    uint64_t *words = allocate(count * sizeof *words);
+    for (size_t i = 0; i < count; i++)
+        words[i] = i << 8 | rank;
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0 && argc > 3)
+        hold_obstacle(argv[3]);
+    if (rank == 0) {
+        CHECK(puts("ready") >= 0 && fflush(stdout) == 0);
+        await_file("stop");
+    }
+    int ranks;
+    MPI_Allreduce(&(int){1}, &ranks, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    for (size_t i = 0; i < count; i++)
+        CHECK(words[i] == (i << 8 | rank));
+    free(words);
+    if (rank == 0)
+        printf("%d ranks done\n", ranks);
+    MPI_Finalize();
+    return (int)strtol(argv[2], NULL, 10);
+}

@@ -1,0 +1,100 @@
+"""What the scripts here share: jobs that run in a folder of their own, and the lucid command."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from launching import PATIENCE, ROOT, JobTest, run, state_of
+
+LUCID = ROOT / "bin" / "lucid"
+STOPPED = 75
+PIPES = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+         "text": True}
+
+os.environ["LUCID_SPIN_TIME"] = "20us"
+os.environ["OMP_WAIT_POLICY"] = "passive"
+
+
+def program(name):
+    return ROOT / "tests" / f"checkpoint.{name}"
+
+
+def name_of(pid):
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except OSError:
+        return ""
+
+
+def kill(pid):
+    try:
+        os.kill(pid, signal.SIGKILL)
+    except ProcessLookupError:
+        pass
+
+
+class SavingTest(JobTest):
+    def setUp(self):
+        super().setUp()
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+        self.saved = self.folder / "saved"
+
+    def launch(self, *arguments, **options):
+        return self.start(*arguments, cwd=self.folder, **PIPES | options)
+
+    def popen(self, *command, **options):
+        process = self.enterContext(subprocess.Popen([*map(str, command)], **PIPES | options))
+        self.addCleanup(process.kill)
+        return process
+
+    def ready(self, job):
+        self.assertEqual(job.stdout.readline().split()[-1:], ["ready"], job.poll() and job.stderr.read())
+        return job
+
+    def idler(self, *options, size=1, status=0):
+        return self.ready(self.launch(*options, "-n", 3, program("idler"), size, status))
+
+    def restart(self, *options):
+        return self.popen(LUCID, "restart", "--timeout", PATIENCE, *options, self.saved)
+
+    def save(self, pid, *options):
+        result = run(LUCID, "checkpoint", "--dir", self.saved, *options, pid)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result
+
+    def stop(self, job):
+        self.save(job.pid, "--stop")
+        self.assert_fails(self.outcome(job), STOPPED, "lucid restart")
+
+    def outcome(self, job):
+        output = job.communicate(timeout=PATIENCE)
+        return subprocess.CompletedProcess(job.args, job.returncode, *output)
+
+    def finish(self, job, status=0):
+        (self.folder / "stop").touch()
+        result = self.outcome(job)
+        self.assertEqual(result.returncode, status, result.stderr)
+        return result
+
+    def numbers(self):
+        return sorted(int(path.stem) for path in self.saved.glob("*.manifest"))
+
+    def ranks(self):
+        """Those that are running, which leaves out the copies that are being saved."""
+        found = []
+        for pid in self.processes():
+            try:
+                if name_of(pid).startswith("checkpoint.") and state_of(pid) in "RS":
+                    found.append(pid)
+            except OSError:
+                pass
+        return found
+
+    def kill_all(self, job):
+        kill(job.pid)
+        for pid in self.processes():
+            kill(pid)
+        self.outcome(job)
+        self.wait_until(lambda: not self.processes())

@@ -1,0 +1,170 @@
+"""The commands and options, and that no mishap costs a checkpoint."""
+
+import os
+import random
+import shutil
+import signal
+import time
+import unittest
+from pathlib import Path
+
+from launching import ACTOR, MPIEXEC, mpiexec, run
+from saving import LUCID, STOPPED, SavingTest, kill, program
+
+DONE = "3 ranks done\n"
+ON_SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+                 'mount -t tmpfs -o size=200m small "$0" && exec "$@"']
+
+
+class Commands(SavingTest):
+    def test_restart_gives_the_output_and_status_of_mpiexec(self):
+        job = self.idler("--tag-output", status=3)
+        self.save(self.ranks()[-1])
+        original = self.finish(job, 3)
+        self.assertEqual(original.stdout, "[0] " + DONE)
+        self.assertEqual(self.finish(self.restart(), 3).stdout, original.stdout)
+
+    def test_unchanged_memory_is_not_written_again(self):
+        job = self.idler(size=16)
+        self.save(job.pid)
+        self.stop(job)
+        first, second = (sum(path.stat().st_size for path in self.saved.glob(f"00000{number}.*"))
+                         for number in (1, 2))
+        self.assertGreater(first, 48 << 20)
+        self.assertLess(second, first / 20)
+        self.assertRegex(run(LUCID, "list", self.saved).stdout,
+                         r"\n +2 .* 3 .*checkpoint.idler +whole\n +1 .*whole\n$")
+
+    def test_schedule_is_kept_and_only_old_checkpoints_of_the_job_go(self):
+        self.stop(self.idler())
+        job = self.idler("--checkpoint-dir", self.saved, "--checkpoint-every", " 10 MS",
+                         "--checkpoint-keep", 3)
+        self.wait_until(lambda: max(self.numbers()) > 5)
+        self.stop(job)
+        last = self.numbers()[-1]
+        self.assertEqual(self.numbers(), [1, last - 2, last - 1, last])
+        self.saved = self.saved.rename(self.folder / "moved")
+        job = self.restart()
+        self.wait_until(lambda: max(self.numbers()) > last + 1)
+        self.assertEqual(self.finish(job).stdout, DONE)
+        self.assertEqual(len(self.numbers()), 4)
+        self.assertEqual(run(LUCID, "list", self.saved).returncode, 0)
+
+    def test_warning_signal(self):
+        job = self.idler("--checkpoint-dir", self.saved, "--checkpoint-on", "sigusr1")
+        for pid in job.pid, *self.ranks():
+            os.kill(pid, signal.SIGUSR1)
+        self.wait_until(self.numbers)
+        self.assertEqual(self.finish(job).stdout, DONE)
+
+    def test_ending_signal(self):
+        job = self.idler("--checkpoint-dir", self.saved, "--checkpoint-on", "TERM")
+        job.terminate()
+        self.assert_fails(self.outcome(job), STOPPED, "checkpoint 1")
+        self.assertEqual(self.finish(self.restart()).stdout, DONE)
+
+    def test_restart_on_failure(self):
+        for failures, status in (2, 0), (3, 137):
+            job = self.idler("--restart-on-failure", 2)
+            for failure in range(1, failures + 1):
+                self.save(job.pid)
+                kill(self.ranks()[1])
+                self.assertIn("going back" if failure <= 2 else "(Killed)\n", job.stderr.readline())
+            self.assertEqual(self.finish(job, status).stdout, "" if status else DONE)
+            (self.folder / "stop").unlink()
+
+    def test_failure_before_any_checkpoint_of_this_job(self):
+        self.stop(self.idler())
+        job = self.idler("--checkpoint-dir", self.saved, "--restart-on-failure", 2)
+        kill(self.ranks()[0])
+        self.assert_fails(self.outcome(job), 137, "killed")
+
+    def test_killed_at_any_point_of_a_save(self):
+        dice = random.Random(int(os.environ.get("TEST_SEED", 1)))
+        job = self.idler(size=4)
+        start = time.monotonic()
+        self.save(job.pid)
+        duration = time.monotonic() - start
+        for _ in range(int(os.environ.get("TEST_KILLS", 6))):
+            for path in self.saved.glob("*.pages"):
+                path.touch()  # so that all is written again
+            request = self.popen(LUCID, "checkpoint", "--dir", self.saved, job.pid)
+            time.sleep(dice.uniform(0, duration))
+            self.kill_all(job)
+            self.outcome(request)
+            self.assertEqual(run(LUCID, "list", self.saved).returncode, 0)
+            job = self.restart()
+            self.wait_until(self.ranks)
+        self.save(job.pid)
+        self.assertEqual(self.finish(job).stdout, DONE)
+        self.assertEqual(list(self.saved.glob("*.partial")), [])
+
+    def test_full_disk(self):
+        self.saved.mkdir()
+        if run(*ON_SMALL_DISK, self.saved, "true").returncode:
+            self.skipTest("this user may not mount a file system in a namespace")
+        job = self.ready(self.popen(*ON_SMALL_DISK, self.saved, MPIEXEC, "--timeout", 60, "-n", 3,
+                                    program("idler"), 4, 0, cwd=self.folder))
+        self.saved = Path(f"/proc/{job.pid}/root{self.saved}")
+        self.save(job.pid)
+        before = sorted(os.listdir(self.saved))
+        with open(self.saved / "filler", "w") as filler:
+            os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(self.saved).free - 8192)
+        result = run(LUCID, "checkpoint", "--stop", "--dir", self.saved, job.pid)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("No space left", result.stderr)
+        self.assertEqual(sorted(os.listdir(self.saved)), [*before, "filler"])
+        self.saved = shutil.copytree(self.saved, self.folder / "copy", ignore=lambda *_: ["filler"])
+        self.assertIn("the job goes on", self.finish(job).stderr)
+        self.assertEqual(self.finish(self.restart()).stdout, DONE)
+
+    def test_damage_is_refused_by_name(self):
+        def flip(data, at):
+            return data[:at] + bytes([data[at] ^ 2]) + data[at + 1:]
+
+        job = self.idler()
+        self.save(job.pid)
+        self.stop(job)
+        (self.folder / "stop").touch()
+        for name, change, words in [
+                ("000002.pages", lambda data: data[:-1], "is truncated"),
+                ("000002.pages", lambda data: flip(data, len(data) - 1), "is damaged"),
+                ("000002.manifest", lambda data: data[:len(data) // 2], "is truncated"),
+                ("000002.manifest", lambda data: b"", "is truncated"),
+                ("000002.manifest", lambda data: flip(data, len(data) // 2), "is damaged"),
+                ("000002.manifest", lambda data: flip(data, 16), "has format version 3")]:
+            with self.subTest(name=name, words=words):
+                whole = (self.saved / name).read_bytes()
+                (self.saved / name).write_bytes(change(whole))
+                result, listing = self.outcome(self.restart()), run(LUCID, "list", self.saved)
+                (self.saved / name).write_bytes(whole)
+                self.assert_fails(result, 1, f"{name} {words}", "lucid restart --from 1")
+                self.assertEqual(result.stdout, "")
+                self.assertEqual(listing.returncode, 1)
+                self.assertRegex(listing.stdout, f"{name} {words}.*\n.*whole")
+        self.assertEqual(self.finish(self.restart("--from", 1)).stdout, DONE)
+        (self.saved / "000001.pages").unlink()
+        self.assert_fails(self.outcome(self.restart()), 1, "000001.pages", "no older whole")
+
+    def test_mistakes(self):
+        for options, words in [(["--checkpoint-every", "1m"], "--checkpoint-dir"),
+                               (["--checkpoint-every", "often"], "often"),
+                               (["--checkpoint-every", "0"], "from 1ms"),
+                               (["--checkpoint-keep", "0"], "1 or more"),
+                               (["--checkpoint-on", "KILL"], "USR1"),
+                               (["--restart-on-failure", "x"], "0 or more"),
+                               (["--from", "1"], "lucid restart")]:
+            self.assert_fails(mpiexec(*options, ACTOR), 2, words)
+        self.assert_fails(mpiexec("--checkpoint-dir", "/dev/null/x", ACTOR), 1, "/dev/null/x")
+        for arguments, status, words in [(["checkpoint"], 2, "Usage"),
+                                         (["checkpoint", 2**31 - 1], 1, "no process"),
+                                         (["restart", self.saved], 1, "cannot open"),
+                                         (["restart", self.folder], 1, "no checkpoint"),
+                                         (["list", self.folder], 1, "no checkpoint")]:
+            result = run(LUCID, *arguments)
+            self.assertEqual(result.returncode, status)
+            self.assertIn(words, result.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,111 @@
+"""What survives of a process, whoever runs it and whatever has become of its program."""
+
+import os
+import shutil
+import time
+import unittest
+
+from launching import ROOT, run
+from saving import LUCID, SavingTest, program
+
+NOBODY = 65534
+
+
+class Process(SavingTest):
+    def test_all_that_the_kernel_keeps(self):
+        start = time.monotonic()
+        job = self.ready(self.launch(program("process")))
+        self.save(job.pid)  # the second time, its sleeps have been interrupted and resumed
+        self.stop(job)
+        away = time.monotonic()
+        with open(self.folder / "big", "ab") as big:
+            big.write(b"written later")
+        (self.folder / "mapped").write_text("rewritten")
+        time.sleep(0.5)
+        away = time.monotonic() - away
+        job = self.restart()
+        self.save(job.pid)
+        result = self.finish(job)
+        self.assertLess(float(result.stdout), time.monotonic() - start - away)  # MPI_Wtime
+        aside = {path.name: path.read_text() for path in self.saved.glob("set-aside/*")}
+        self.assertEqual(aside, {"big.1": "written later", "mapped.1": "rewritten"})
+        self.assertIn("set-aside/big.1", result.stderr)
+
+    def test_program_that_runs_alone(self):
+        alone = self.ready(self.popen(program("idler"), 1, 0, cwd=self.folder))
+        self.save(alone.pid)
+        self.assertEqual(self.finish(alone).stdout, "1 ranks done\n")
+        self.assertEqual(self.finish(self.restart()).stdout, "1 ranks done\n")
+
+    def test_program_under_a_script(self):
+        job = self.ready(self.launch("-n", 2, "sh", "-c", '"$@"; :', "-", program("idler"), 1, 0))
+        self.assertIn("under a script", self.save(job.pid).stderr)
+        self.finish(job)
+        self.assertEqual(self.finish(self.restart()).stdout, "2 ranks done\n")
+
+    def test_listeners(self):
+        for launcher in [ROOT / "bin" / "mpiexec", "--timeout", 60, "-n", 2], []:
+            with self.subTest(launcher):
+                first = run(*launcher, program("listeners"), self.saved)
+                self.assertEqual(first.returncode, 0, first.stderr)
+                self.assertEqual(first.stdout.splitlines(), [
+                    f"0 {sum(path.stat().st_size for path in self.saved.glob(f'00000{number}.*'))}"
+                    for number in (1, 2)])
+                self.assertRegex(self.finish(self.restart("--from", 1)).stdout, r"^1 0\n0 \d+\n$")
+                shutil.rmtree(self.saved)
+
+    def test_what_cannot_be_saved_is_named(self):
+        jobs = {what: self.ready(self.launch("-n", 2, program("idler"), 1, 0, what))
+                for what in ("socket", "child")}
+        requests = {what: self.popen(LUCID, "checkpoint", "--stop", "--dir", self.saved / what, job.pid)
+                    for what, job in jobs.items()}
+        for what, request in requests.items():
+            result = self.outcome(request)
+            self.assertEqual(result.returncode, 1)
+            self.assertRegex(result.stderr, f"rank 0 has a {what}.*cannot be saved")
+        (self.folder / "clear").touch()
+        self.save(self.ready(jobs["socket"]).pid)
+        for job in jobs.values():
+            self.assertIn("the job goes on", self.finish(job).stderr)
+
+    def install(self):
+        """A copy that anybody may run."""
+        home = self.folder / "installed"
+        for name in "bin/mpiexec", "bin/lucid", "lib/libmpi_abi.so.1", "tests/checkpoint.idler":
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, home / name)
+        return home, os.environ | {"LD_LIBRARY_PATH": str(home / "lib")}
+
+    def test_moved_directory_and_changed_programs(self):
+        home, environment = self.install()
+        job = self.ready(self.popen(home / "bin/mpiexec", "--timeout", 60, "-n", 2,
+                                    home / "tests/checkpoint.idler", 1, 0, cwd=self.folder, env=environment))
+        (home / "tests/checkpoint.idler").unlink()
+        self.stop(job)
+        self.saved = self.saved.rename(self.folder / "moved away")
+        (home / "lib/libmpi_abi.so.1").write_text("another build")
+        self.stop(self.restart())
+        shutil.rmtree(home)
+        self.assertEqual(self.finish(self.restart()).stdout, "2 ranks done\n")
+
+    def test_with_no_privilege_and_no_namespaces(self):
+        home, environment = self.install()
+        shutil.copy(program("confined"), home / "confined")
+        options = {"cwd": self.folder, "env": environment}
+        if os.geteuid() == 0:
+            os.chown(self.folder, NOBODY, NOBODY)
+            options |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        lucid = home / "confined", home / "bin/lucid"
+        self.assertNotEqual(run(home / "confined", "unshare", "--user", "true", **options).returncode, 0)
+        job = self.ready(self.popen(home / "confined", home / "bin/mpiexec", "--timeout", 60, "-n", 2,
+                                    home / "tests/checkpoint.idler", 1, 0, **options))
+        result = run(*lucid, "checkpoint", "--dir", self.saved, job.pid, **options)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.finish(job)
+        self.assertEqual({path.stat().st_mode & 0o777 for path in self.saved.iterdir()}, {0o600})
+        result = run(*lucid, "restart", self.saved, "--timeout", 60, **options)
+        self.assertEqual((result.stdout, result.returncode), ("2 ranks done\n", 0), result.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

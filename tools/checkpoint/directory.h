@@ -1,0 +1,38 @@
+// A directory of checkpoints. Number 7 is 000007.manifest, and the pages that were new then are
+// 000007.pages. A checkpoint exists from the moment that its manifest has that name.
+#pragma once
+
+#include "manifest.h"
+
+enum { DEFAULT_KEEP = 2 };
+
+#define MANIFEST_SUFFIX "manifest"
+#define PACK_SUFFIX "pages"
+
+struct directory {
+    int fd;
+    const char *path; // for messages
+};
+
+// Both give up if they cannot. The second makes it, with its parents, if it is missing.
+struct directory directory_open(const char *path);
+struct directory directory_create(const char *path);
+
+// One process may write, or any number read. The lock lasts until this process ends.
+void directory_lock(struct directory directory, bool to_write);
+
+// The text lasts until the thread's next call.
+const char *entry_name(uint64_t number, const char *suffix);
+
+// The numbers of the checkpoints, the newest first, and then 0. The caller frees them.
+uint64_t *directory_list(struct directory directory);
+uint64_t directory_next_number(struct directory directory);
+
+// Returns NULL, or a sentence that names the file at fault and lasts until the next call.
+const char *directory_load(struct directory directory, uint64_t number, struct manifest *manifest);
+
+// Makes the checkpoint exist, durably. Returns the size of the manifest.
+uint64_t directory_commit(struct directory directory, const struct manifest *manifest);
+
+// Removes all but the newest `keep` checkpoints of one job, and whatever no checkpoint needs.
+void directory_prune(struct directory directory, uint64_t lineage, int keep);

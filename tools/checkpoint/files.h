@@ -1,0 +1,41 @@
+// Whole reads and writes, and the text files of /proc.
+#pragma once
+
+#include "base/compiler.h"
+#include "format.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+// Returns how much there was; if that is too little, errno says why, or is 0 at the file's end.
+size_t read_at(int fd, void *buffer, size_t bytes, uint64_t offset);
+bool write_at(int fd, const void *buffer, size_t bytes, uint64_t offset);
+
+// Copies those parts of [start, end) that are not holes, `shift` bytes nearer to the start.
+bool copy_contents(int to, int from, uint64_t start, uint64_t end, uint64_t shift);
+// The next part that is not a hole, from `*start` on. False if there is none before `limit`.
+bool next_extent(int fd, uint64_t *start, uint64_t *end, uint64_t limit);
+
+struct file_stamp stamp_of(const struct stat *status);
+// False if the file has changed or gone.
+bool has_stamp(int directory, const char *path, struct file_stamp stamp);
+
+// /proc/PID/NAME. The text lasts until the thread's next call.
+const char *proc_path(pid_t pid, const char *name, ...) printf_like(2, 3);
+// The whole file, or "" if it cannot be read. The caller frees it.
+char *read_text(const char *path);
+// Where a link points, or "".
+char *read_link(const char *path, char target[PATH_MAX]);
+
+// What follows `key` on the first line that starts with it, or NULL.
+const char *find_line(const char *text, const char *key);
+uint64_t number_after(const char *text, const char *key, int base);
+
+// The entries of a folder that are numbers, ascending, and then -1. The caller frees them.
+int *list_numbers(const char *path);
+
+static inline bool starts_with(const char *text, const char *start)
+{
+    return __builtin_strncmp(text, start, __builtin_strlen(start)) == 0;
+}

@@ -1,0 +1,197 @@
+// The records of a checkpoint, as they lie on disk. docs/checkpoints.md describes the whole.
+// Any change here takes a new FORMAT_VERSION, and a reader for the old one.
+#pragma once
+
+#include <stdint.h>
+
+#define FORMAT_MAGIC "Lucid checkpoint"
+
+enum { FORMAT_VERSION = 1, PAGE = 4096, RUN_PAGES = 512 };
+enum { SIGNAL_COUNT = 64, GENERAL_REGISTERS = 27, MOST_CPUS = 1024 };
+
+// An offset in the manifest's table of bytes. Text there ends with a NUL, and 0 is "".
+typedef uint64_t stored_bytes;
+
+struct digest {
+    uint64_t low, high;
+};
+
+// What the launcher was told to do about checkpoints; a restarted job goes on doing it.
+struct checkpoint_policy {
+    int64_t period;   // in nanoseconds; 0 for none
+    int32_t keep;     // how many checkpoints of this job; 0 for the default
+    int32_t signal;   // on which to save; 0 for none
+    int32_t restarts; // after a failure
+    int32_t tags_output;
+};
+
+struct saved_job {
+    uint64_t lineage;            // random; a restarted job keeps it
+    int64_t time;                // seconds since 1970
+    int64_t nanoseconds, cycles; // the monotonic clock and the processor's counter
+    struct checkpoint_policy policy;
+    stored_bytes policy_directory;   // where the policy saves, unless that is here
+    stored_bytes binding;            // the word given to --bind-to
+    stored_bytes processor_features; // the flags of /proc/cpuinfo
+    struct digest vdso;
+};
+
+// As rt_sigaction, setitimer, sigaltstack and PR_SET_MM_MAP take them.
+struct saved_action {
+    uint64_t handler, flags, restorer, mask;
+};
+
+struct saved_timer {
+    int64_t words[4];
+};
+
+struct saved_stack {
+    uint64_t base, flags, size;
+};
+
+struct saved_layout {
+    uint64_t start_code, end_code, start_data, end_data, start_brk, brk, start_stack;
+    uint64_t arg_start, arg_end, env_start, env_end;
+};
+
+// Tells whether a file is still the same.
+struct file_stamp {
+    int64_t size, modified;
+};
+
+// There is one for each rank of each job, in order.
+struct saved_process {
+    int32_t job, rank;
+    int32_t pid; // 0 if the rank had ended, and then nothing else is set
+    uint32_t umask;
+    uint64_t anchor;
+    stored_bytes program, directory;
+    struct file_stamp program_stamp;
+    uint64_t stack_limit, descriptor_limit;
+    uint64_t pending_signals;
+    struct saved_layout layout;
+    stored_bytes auxv;
+    uint64_t auxv_size;
+    struct saved_timer timers[3];
+    struct saved_action actions[SIGNAL_COUNT];
+};
+
+// A process's first is its main thread.
+struct saved_thread {
+    uint32_t process;
+    int32_t libc_id;     // the thread id that libc had at `id_address`
+    uint64_t id_address; // of set_tid_address
+    uint64_t registers[GENERAL_REGISTERS];
+    stored_bytes vector_state; // an XSAVE area
+    uint64_t vector_state_size;
+    uint64_t blocked_signals, pending_signals;
+    struct saved_stack signal_stack;
+    uint64_t robust_list, robust_list_size;
+    uint64_t rseq;
+    uint32_t rseq_size, rseq_signature;
+    stored_bytes name;
+    uint64_t cpus[MOST_CPUS / 64];
+};
+
+enum region_kind {
+    REGION_ANONYMOUS, // its pages are stored, unless they are all zeros
+    REGION_OF_FILE,   // a private mapping; all its pages are stored, so the file may change
+    REGION_SHARED,    // shows part of a saved_file
+    REGION_KERNEL,    // the vDSO or its data
+};
+
+enum region_flag {
+    REGION_GROWS_DOWN = 1,
+    REGION_UNRESERVED = 2,
+    REGION_HUGE_PAGES = 4,
+    REGION_NOT_FORKED = 8,
+    REGION_WIPED_BY_FORK = 16,
+    REGION_MAY_WRITE = 32, // whatever its protection is at present
+};
+
+struct saved_region {
+    uint32_t process;
+    uint32_t kind, protection, flags;
+    uint64_t start, end, offset;
+    uint64_t file; // if it is shared
+    stored_bytes name;
+    struct file_stamp stamp; // of the file of that name; zeros if it has none
+};
+
+enum file_kind { FILE_NAMED, FILE_UNNAMED, FILE_PIPE };
+
+// Something that descriptors and shared mappings refer to. It is saved once for the whole job.
+struct saved_file {
+    uint32_t kind;
+    uint32_t mode;
+    uint32_t written; // a regular file that the job may change
+    uint32_t stored;  // its contents are in the checkpoint
+    uint64_t inode, size;
+    stored_bytes name;
+};
+
+enum descriptor_kind {
+    DESCRIPTOR_FILE,     // `target` is a saved_file
+    DESCRIPTOR_COPY,     // of the lower descriptor `target`
+    DESCRIPTOR_STREAM,   // the launcher's standard stream `target`
+    DESCRIPTOR_BLANK,    // the lifeline, or one that came from the user's shell: /dev/null
+    DESCRIPTOR_LISTENER, // a local socket, with an abstract name
+    DESCRIPTOR_EVENT,    // an eventfd
+    DESCRIPTOR_EPOLL,
+};
+
+struct saved_descriptor {
+    uint32_t process;
+    int32_t number;
+    uint32_t kind, flags;
+    uint64_t target, position;
+    stored_bytes name;
+    stored_bytes details; // the text of /proc/PID/fdinfo, with its locks, count or watches
+};
+
+// A file of pages, written by the checkpoint of that number and perhaps used by later ones.
+struct saved_pack {
+    uint64_t number;
+    uint64_t pages_used; // by this checkpoint
+    struct file_stamp stamp;
+};
+
+enum owner_kind { OWNER_REGION, OWNER_FILE };
+
+// Up to RUN_PAGES pages of one region or file, in ascending order.
+struct saved_run {
+    uint32_t owner_kind, owner;
+    uint64_t first_page, pages;
+};
+
+struct saved_page {
+    uint64_t address; // or the offset in a file
+    struct digest digest;
+    uint32_t pack, slot; // the pack's number, and which of its pages
+};
+
+// TABLE(type, name), in the order of the file.
+#define MANIFEST_TABLES(TABLE)                  \
+    TABLE(struct saved_process, processes)      \
+    TABLE(struct saved_thread, threads)         \
+    TABLE(struct saved_region, regions)         \
+    TABLE(struct saved_file, files)             \
+    TABLE(struct saved_descriptor, descriptors) \
+    TABLE(struct saved_pack, packs)             \
+    TABLE(struct saved_run, runs)               \
+    TABLE(struct saved_page, pages)             \
+    TABLE(char, bytes)
+
+// The magic and the version keep their places in all versions.
+struct manifest_header {
+    char magic[sizeof FORMAT_MAGIC - 1];
+    uint64_t version;
+    struct digest checksum; // of all that follows it in the file
+    uint64_t number;
+    struct saved_job job;
+#define COUNT(type, name) uint64_t name;
+    struct {
+        MANIFEST_TABLES(COUNT)
+    } counts;
+#undef COUNT
+};

@@ -1,0 +1,133 @@
+// A checkpoint's manifest, in memory and as a file: a header, and then each table as it is.
+#define XXH_INLINE_ALL
+#include <xxhash.h> // first, as it uses words that we define
+
+#include "manifest.h"
+
+#include "common.h"
+#include "files.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHECKED_FROM = offsetof(struct manifest_header, number) };
+
+void *table_grow(void *items, size_t *count, size_t *room, size_t more, size_t size)
+{
+    if (!items || *count + more > *room) {
+        *room = *count + more + *count / 2 + 1;
+        items = checked(reallocarray(items, *room, size));
+    }
+    memset((char *)items + *count * size, 0, more * size);
+    *count += more;
+    return items;
+}
+
+stored_bytes manifest_store(struct manifest *manifest, const void *bytes, size_t size)
+{
+    const size_t padded = size + (manifest->bytes.count == 0); // 0 stands for ""
+    memcpy(table_add(manifest->bytes, padded) + padded - size, bytes, size);
+    return manifest->bytes.count - size;
+}
+
+stored_bytes manifest_store_text(struct manifest *manifest, const char *text)
+{
+    return text && *text ? manifest_store(manifest, text, strlen(text) + 1) : 0;
+}
+
+struct digest digest_of(const void *bytes, size_t size)
+{
+    const XXH128_hash_t hash = XXH3_128bits(bytes, size);
+    return (struct digest){hash.low64, hash.high64};
+}
+
+static struct digest checksum_of(const struct manifest_header *header,
+                                 const struct manifest *manifest)
+{
+    XXH3_state_t state;
+    XXH3_128bits_reset(&state);
+    XXH3_128bits_update(&state, (const char *)header + CHECKED_FROM, sizeof *header - CHECKED_FROM);
+#define ADD(type, name) \
+    XXH3_128bits_update(&state, manifest->name.items, manifest->name.count * sizeof(type));
+    MANIFEST_TABLES(ADD)
+    const XXH128_hash_t hash = XXH3_128bits_digest(&state);
+    return (struct digest){hash.low64, hash.high64};
+}
+
+static bool put(int fd, const void *bytes, size_t size, uint64_t *offset)
+{
+    *offset += size;
+    return write_at(fd, bytes, size, *offset - size);
+}
+
+uint64_t manifest_write(const struct manifest *manifest, int fd)
+{
+    struct manifest_header header = {FORMAT_MAGIC, FORMAT_VERSION, .number = manifest->number,
+                                     .job = manifest->job};
+#define COUNT(type, name) header.counts.name = manifest->name.count;
+    MANIFEST_TABLES(COUNT)
+    header.checksum = checksum_of(&header, manifest);
+    uint64_t offset = 0;
+#define PUT(type, name) \
+    &&put(fd, manifest->name.items, manifest->name.count * sizeof(type), &offset)
+    return put(fd, &header, sizeof header, &offset) MANIFEST_TABLES(PUT) ? offset : 0;
+}
+
+static const char *check_header(const struct manifest_header *header, int64_t file_size)
+{
+    static char newer[128];
+    if (file_size < CHECKED_FROM)
+        return "is truncated";
+    if (memcmp(header->magic, FORMAT_MAGIC, sizeof header->magic) != 0 || header->version == 0)
+        return "is damaged, or is not Lucid's";
+    if (header->version > FORMAT_VERSION) {
+        snprintf(newer, sizeof newer, "has format version %lu, newer than this Lucid's %d",
+                 header->version, FORMAT_VERSION);
+        return newer;
+    }
+    unsigned __int128 size = sizeof *header;
+#define MEASURE(type, name) size += (unsigned __int128)header->counts.name * sizeof(type);
+    MANIFEST_TABLES(MEASURE)
+    if (size == (uint64_t)file_size)
+        return NULL;
+    return size > (uint64_t)file_size ? "is truncated" : "is damaged: it has the wrong length";
+}
+
+const char *manifest_read(struct manifest *manifest, int fd)
+{
+    struct manifest_header header = {0};
+    struct stat status;
+    *manifest = (struct manifest){0};
+    if (fstat(fd, &status) || (read_at(fd, &header, sizeof header, 0) < sizeof header && errno))
+        return "cannot be read";
+    const char *problem = check_header(&header, status.st_size);
+    if (problem)
+        return problem;
+    manifest->number = header.number;
+    manifest->job = header.job;
+    uint64_t offset = sizeof header;
+#define GET(type, name)                                                  \
+    offset += read_at(fd, table_add(manifest->name, header.counts.name), \
+                      header.counts.name * sizeof(type), offset);
+    MANIFEST_TABLES(GET)
+    if (digests_match(checksum_of(&header, manifest), header.checksum))
+        return NULL;
+    manifest_free(manifest);
+    return "is damaged: its checksum is wrong";
+}
+
+void manifest_free(struct manifest *manifest)
+{
+#define FREE(type, name) free(manifest->name.items);
+    MANIFEST_TABLES(FREE)
+    *manifest = (struct manifest){0};
+}
+
+const char *rank_name(int job, int rank)
+{
+    static char name[64];
+    snprintf(name, sizeof name, job ? "rank %d of spawned job %d" : "rank %d", rank, job);
+    return name;
+}

@@ -1,0 +1,155 @@
+// Opens a restored process's descriptors again, under their old numbers.
+#include "files.h"
+#include "rebuild.h"
+#include "report.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+enum { STREAMS = 3 };
+
+static long listen_again(struct patient *patient, const char *name, int flags)
+{
+    struct tracee *tracee = &patient->tracee;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", name);
+    const long fd = tracee_must(tracee, 0, socket, AF_UNIX, SOCK_SEQPACKET | (flags & O_NONBLOCK));
+    if (tracee_try(tracee, 0, bind, fd, patient_put(patient, &address, sizeof address),
+                   offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name)))
+        give_up("a port of %s is in use; is the job that was saved still running?", tracee->name);
+    tracee_must(tracee, 0, listen, fd, SOMAXCONN);
+    return fd;
+}
+
+static long make_event(struct patient *patient, const char *details, int flags)
+{
+    const uint64_t count = number_after(details, "eventfd-count:", 16);
+    const int semaphore = number_after(details, "eventfd-semaphore:", 10) ? EFD_SEMAPHORE : 0;
+    const long fd = tracee_must(&patient->tracee, 0, eventfd2, 0, semaphore | (flags & O_NONBLOCK));
+    tracee_must(&patient->tracee, 0, write, fd, patient_put(patient, &count, sizeof count),
+                sizeof count);
+    return fd;
+}
+
+// A job that is given the same input file again reads on from where it was.
+static bool is_same_input(const struct patient *patient, long fd, const char *name)
+{
+    char now[PATH_MAX];
+    return strcmp(read_link(proc_path(patient->tracee.pid, "fd/%ld", fd), now), name) == 0;
+}
+
+// Returns a new descriptor, of any number. The launcher's streams are at `streams` and above.
+static long open_again(const struct rebuild *rebuild, struct patient *patient,
+                       const struct saved_descriptor *saved, int streams)
+{
+    struct tracee *tracee = &patient->tracee;
+    const char *name = manifest_text(rebuild->manifest, saved->name);
+    const int flags = (int)saved->flags & ~(O_CLOEXEC | O_ASYNC);
+    long fd;
+    switch (saved->kind) {
+    case DESCRIPTOR_FILE:
+        fd = rebuild_open_file(rebuild, patient, saved->target, flags);
+        if (saved->position)
+            tracee_must(tracee, 0, lseek, fd, saved->position, SEEK_SET);
+        return fd;
+    case DESCRIPTOR_COPY:
+        return tracee_must(tracee, 0, dup, saved->target);
+    case DESCRIPTOR_STREAM:
+        fd = tracee_must(tracee, 0, dup, streams + saved->target);
+        if (saved->target == 0 && saved->position && is_same_input(patient, fd, name))
+            tracee_must(tracee, 0, lseek, fd, saved->position, SEEK_SET);
+        return fd;
+    case DESCRIPTOR_LISTENER:
+        return listen_again(patient, name, flags);
+    case DESCRIPTOR_EVENT:
+        return make_event(patient, manifest_text(rebuild->manifest, saved->details), flags);
+    case DESCRIPTOR_EPOLL:
+        return tracee_must(tracee, 0, epoll_create1, 0);
+    default:
+        return tracee_check(tracee, "open", patient_open(patient, "/dev/null", O_RDWR));
+    }
+}
+
+static void watch_again(struct patient *patient, int epoll, const char *details)
+{
+    while ((details = find_line(details, "tfd:"))) {
+        int fd;
+        uint32_t events;
+        uint64_t data;
+        if (sscanf(details, "%d events: %x data: %lx", &fd, &events, &data) != 3)
+            continue;
+        const struct epoll_event event = {events, {.u64 = data}};
+        tracee_must(&patient->tracee, 0, epoll_ctl, epoll, EPOLL_CTL_ADD, fd,
+                    patient_put(patient, &event, sizeof event));
+    }
+}
+
+static void lock_again(struct patient *patient, int fd, const char *details, const char *name)
+{
+    while ((details = find_line(details, "lock:"))) {
+        char kind[16], mode[16], last[24];
+        int64_t start;
+        if (sscanf(details, "%*s %15s %*s %15s %*s %*s %ld %23s", kind, mode, &start, last) != 4)
+            continue;
+        const bool writes = strcmp(mode, "WRITE") == 0;
+        const struct flock range = {
+            .l_type = writes ? F_WRLCK : F_RDLCK,
+            .l_start = start,
+            .l_len = strcmp(last, "EOF") == 0 ? 0 : strtoll(last, NULL, 10) - start + 1};
+        const long error =
+            strcmp(kind, "FLOCK") == 0
+                ? tracee_try(&patient->tracee, 0, flock, fd, (writes ? LOCK_EX : LOCK_SH) | LOCK_NB)
+                : tracee_try(&patient->tracee, 0, fcntl, fd,
+                             strcmp(kind, "POSIX") == 0 ? F_SETLK : F_OFD_SETLK,
+                             patient_put(patient, &range, sizeof range));
+        if (error)
+            give_up("%s cannot lock '%s' again: %s", patient->tracee.name, name,
+                    strerror((int)-error));
+    }
+}
+
+// Closes all but the launcher's streams, which it moves above all saved numbers. Returns where to.
+static int clear_descriptors(const struct manifest *manifest, struct patient *patient)
+{
+    int streams = STREAMS;
+    table_for_process (saved, manifest->descriptors, patient->index)
+        streams = (int)max64(streams, saved->number + 1);
+    for (int i = 0; i < STREAMS; i++)
+        tracee_must(&patient->tracee, 0, dup3, i, streams + i, 0);
+    tracee_must(&patient->tracee, 0, close_range, 0, streams - 1);
+    tracee_must(&patient->tracee, 0, close_range, streams + STREAMS, ~0U);
+    return streams;
+}
+
+void rebuild_descriptors(const struct rebuild *rebuild, struct patient *patient)
+{
+    const struct manifest *manifest = rebuild->manifest;
+    struct tracee *tracee = &patient->tracee;
+    const int streams = clear_descriptors(manifest, patient);
+    table_for_process (saved, manifest->descriptors, patient->index) {
+        const long fd = open_again(rebuild, patient, saved, streams);
+        if (fd != saved->number) {
+            tracee_must(tracee, 0, dup3, fd, saved->number, 0);
+            tracee_must(tracee, 0, close, fd);
+        }
+        if (saved->flags & O_CLOEXEC)
+            tracee_must(tracee, 0, fcntl, saved->number, F_SETFD, FD_CLOEXEC);
+    }
+    tracee_must(tracee, 0, close_range, streams, ~0U);
+    // Only now, since to close any descriptor of a file is to lose its locks.
+    table_for_process (saved, manifest->descriptors, patient->index) {
+        const char *details = manifest_text(manifest, saved->details);
+        if (saved->kind == DESCRIPTOR_EPOLL)
+            watch_again(patient, saved->number, details);
+        else if (saved->kind == DESCRIPTOR_FILE)
+            lock_again(patient, saved->number, details, manifest_text(manifest, saved->name));
+    }
+}

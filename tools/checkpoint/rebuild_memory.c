@@ -1,0 +1,185 @@
+// Gives a blank process the saved one's mappings, and fills them.
+#include "common.h"
+#include "files.h"
+#include "mappings.h"
+#include "rebuild.h"
+#include "report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { READ_WRITE = PROT_READ | PROT_WRITE };
+
+// The end of a mapping, old or new, that is in the way of a workspace at `start`; or 0.
+static uint64_t blocker_of(const struct rebuild *rebuild, const struct patient *patient,
+                           const struct mappings *present, uint64_t start)
+{
+    table_for_process (region, rebuild->manifest->regions, patient->index)
+        if (region->start < start + WORKSPACE && region->end > start)
+            return region->end;
+    table_for_each (mapping, present->list)
+        if (mapping->start < start + WORKSPACE && mapping->end > start)
+            return mapping->end;
+    return 0;
+}
+
+static void move_mapping(struct tracee *tracee, struct mapping *mapping, uint64_t to)
+{
+    const uint64_t size = mapping->end - mapping->start;
+    tracee_must(tracee, 0, mremap, mapping->start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to);
+    if (tracee->syscall_at - mapping->start < size)
+        tracee->syscall_at += to - mapping->start;
+    mapping->start = to;
+    mapping->end = to + size;
+}
+
+static uint64_t old_place(const struct rebuild *rebuild, const struct patient *patient,
+                          const struct mapping *mapping)
+{
+    table_for_process (region, rebuild->manifest->regions, patient->index)
+        if (strcmp(manifest_text(rebuild->manifest, region->name), mapping->name) == 0 &&
+            region->end - region->start == mapping->end - mapping->start)
+            return region->start;
+    give_up("this kernel's %s is not like that of the kernel under which the job was saved",
+            mapping->name);
+}
+
+// The kernel's mappings go by way of the workspace, as their old and new places may overlap.
+void rebuild_clear(const struct rebuild *rebuild, struct patient *patient)
+{
+    struct tracee *tracee = &patient->tracee;
+    struct mappings present = mappings_read(tracee->pid, false);
+    for (uint64_t next = UINT64_C(1) << 32; next;
+         next = blocker_of(rebuild, patient, &present, next))
+        patient->workspace = next;
+    uint64_t parking = patient->workspace;
+    table_for_each (mapping, present.list) {
+        if (mapping_is_kernels(mapping)) {
+            move_mapping(tracee, mapping, parking);
+            parking = mapping->end;
+        } else {
+            tracee_must(tracee, 0, munmap, mapping->start, mapping->end - mapping->start);
+        }
+    }
+    table_for_each (mapping, present.list)
+        if (mapping_is_kernels(mapping))
+            move_mapping(tracee, mapping, old_place(rebuild, patient, mapping));
+    tracee_must(tracee, 0, mmap, patient->workspace, WORKSPACE, READ_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+    mappings_free(&present);
+}
+
+// The pages are written through /proc, which pays no heed to their protection.
+static long map_region(struct patient *patient, const struct saved_region *region, int flags,
+                       long fd)
+{
+    flags |= MAP_FIXED | (region->flags & REGION_UNRESERVED ? MAP_NORESERVE : 0) |
+             (region->flags & REGION_GROWS_DOWN ? MAP_GROWSDOWN : 0);
+    const long result =
+        tracee_try(&patient->tracee, 0, mmap, region->start, region->end - region->start,
+                   region->protection, flags, fd, fd < 0 ? 0 : region->offset);
+    if (fd >= 0)
+        tracee_must(&patient->tracee, 0, close, fd);
+    return result;
+}
+
+static void repeat_advice(struct patient *patient, const struct saved_region *region)
+{
+    static const int advice[][2] = {{REGION_HUGE_PAGES, MADV_HUGEPAGE},
+                                    {REGION_NOT_FORKED, MADV_DONTFORK},
+                                    {REGION_WIPED_BY_FORK, MADV_WIPEONFORK}};
+    for (size_t i = 0; i < length_of(advice); i++)
+        if (region->flags & advice[i][0])
+            tracee_try(&patient->tracee, 0, madvise, region->start, region->end - region->start,
+                       advice[i][1]);
+}
+
+// Where the file is unchanged, ranks go on sharing its pages, and debuggers find its symbols.
+static bool map_original(const struct rebuild *rebuild, struct patient *patient,
+                         const struct saved_region *region)
+{
+    const char *path = manifest_text(rebuild->manifest, region->name);
+    const long fd =
+        has_stamp(AT_FDCWD, path, region->stamp) ? patient_open(patient, path, O_RDONLY) : -1;
+    return fd >= 0 && map_region(patient, region, MAP_PRIVATE, fd) >= 0;
+}
+
+void rebuild_map_private(const struct rebuild *rebuild, struct patient *patient)
+{
+    table_for_process (region, rebuild->manifest->regions, patient->index) {
+        if (region->kind == REGION_KERNEL || region->kind == REGION_SHARED)
+            continue;
+        if (region->kind == REGION_OF_FILE && map_original(rebuild, patient, region))
+            rebuild->shows_file[region - rebuild->manifest->regions.items] = true;
+        else
+            tracee_check(&patient->tracee, "mmap",
+                         map_region(patient, region, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+        repeat_advice(patient, region);
+    }
+}
+
+static bool write_differences(int memory, uint64_t address, const char *pages, size_t count,
+                              char *present)
+{
+    const size_t in_file = read_at(memory, present, count * PAGE, address);
+    for (size_t at = 0; at < in_file; at += PAGE)
+        if (memcmp(pages + at, present + at, PAGE) &&
+            !write_at(memory, pages + at, PAGE, address + at))
+            return false;
+    return true;
+}
+
+static bool fill(void *context, const struct saved_run *run, uint64_t address, const char *pages,
+                 size_t count, char *spare)
+{
+    const struct rebuild *rebuild = context;
+    if (run->owner_kind == OWNER_FILE) {
+        const uint64_t rest = rebuild->manifest->files.items[run->owner].size - address;
+        return write_at(rebuild->contents[run->owner], pages,
+                        min64((int64_t)(count * PAGE), (int64_t)rest), address);
+    }
+    const struct saved_region *region = &rebuild->manifest->regions.items[run->owner];
+    const struct patient *patient = &rebuild->patients[region->process];
+    if (region->protection & PROT_WRITE)
+        find_lock_owners(patient, pages, count);
+    if (rebuild->shows_file[run->owner])
+        return write_differences(patient->tracee.memory, address, pages, count, spare);
+    return write_at(patient->tracee.memory, pages, count * PAGE, address);
+}
+
+// It keeps the name of a memfd, by which tools know a job's shared memory.
+static int create_contents(const struct manifest *manifest, const struct saved_file *file)
+{
+    char name[200] = "shared";
+    sscanf(manifest_text(manifest, file->name), "/memfd:%199s", name);
+    const int fd = memfd_create(name, MFD_CLOEXEC);
+    if (fd < 0 || ftruncate(fd, (off_t)file->size))
+        give_up("cannot make %s of shared memory: %s", size_text(file->size), strerror(errno));
+    return fd;
+}
+
+char *rebuild_fill(struct rebuild *rebuild)
+{
+    const struct manifest *manifest = rebuild->manifest;
+    table_for_each (file, manifest->files)
+        rebuild->contents[file - manifest->files.items] =
+            file->stored ? create_contents(manifest, file) : -1;
+    return pages_read(rebuild->directory, manifest, fill, rebuild);
+}
+
+void rebuild_map_shared(const struct rebuild *rebuild, struct patient *patient)
+{
+    table_for_process (region, rebuild->manifest->regions, patient->index) {
+        if (region->kind != REGION_SHARED)
+            continue;
+        const long fd = rebuild_open_file(rebuild, patient, region->file,
+                                          region->flags & REGION_MAY_WRITE ? O_RDWR : O_RDONLY);
+        tracee_check(&patient->tracee, "mmap", map_region(patient, region, MAP_SHARED, fd));
+        repeat_advice(patient, region);
+    }
+}

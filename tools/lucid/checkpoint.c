@@ -1,0 +1,182 @@
+// lucid checkpoint: asks a job's launcher to save it. A program that runs alone is saved from here.
+#include "checkpoint.h"
+
+#include "base/clock.h"
+#include "boot/local.h"
+#include "boot/protocol.h"
+#include "checkpoint/files.h"
+#include "checkpoint/report.h"
+#include "checkpoint/save.h"
+#include "common.h"
+#include "running_job.h"
+
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define USAGE "Usage: lucid checkpoint [--dir DIR] [--stop] PID"
+
+// How long a command that has just been started may take to become a job.
+#define PATIENCE (3 * SECOND)
+
+static const char help[] = USAGE "\n"
+                                 "Save the job whose mpiexec, or any rank, has that process id.\n\n"
+                                 "  --dir DIR  where; by default, the job's own --checkpoint-dir\n"
+                                 "  --stop     then end the job, with status 75\n";
+
+static bool is_keeper(pid_t pid)
+{
+    char *name = read_text(proc_path(pid, "comm"));
+    const bool answer = strcmp(name, "lucid-keeper\n") == 0;
+    free(name);
+    return answer;
+}
+
+static bool descends_from(pid_t pid, pid_t ancestor)
+{
+    while (pid > 0 && pid != ancestor)
+        pid = process_status(pid).parent;
+    return pid > 0;
+}
+
+// The oldest below the process, or else the nearest above it; 0 if there is none.
+static pid_t find_keeper(pid_t pid)
+{
+    struct process_status oldest = {0};
+    int *all = list_numbers("/proc");
+    for (const int *other = all; *other >= 0; other++) {
+        if (!is_keeper(*other) || !descends_from(*other, pid))
+            continue;
+        const struct process_status status = process_status(*other);
+        if (!oldest.pid || status.started < oldest.started)
+            oldest = status;
+    }
+    free(all);
+    while (!oldest.pid && pid > 0 && !is_keeper(pid))
+        pid = process_status(pid).parent;
+    return oldest.pid ? oldest.pid : pid;
+}
+
+// The name of the socket that it listens on, or 0.
+static uint64_t socket_of(pid_t keeper)
+{
+    uint64_t name = 0;
+    char *sockets = read_text(proc_path(keeper, "net/unix")), link[PATH_MAX];
+    int *numbers = list_numbers(proc_path(keeper, "fd"));
+    for (const int *fd = numbers; !name && *fd >= 0; fd++) {
+        uint64_t inode;
+        if (sscanf(read_link(proc_path(keeper, "fd/%d", *fd), link), "socket:[%lu]", &inode) != 1)
+            continue;
+        char *words = format(" %lu @lucid-", inode);
+        const char *line = strstr(sockets, words);
+        name = line ? strtoull(line + strlen(words), NULL, 16) : 0;
+        free(words);
+    }
+    free(numbers);
+    free(sockets);
+    return name;
+}
+
+// Returns a connection to the launcher, or -1 with the program that runs alone in `alone`.
+static int reach_job(pid_t pid, pid_t *alone)
+{
+    for (const int64_t start = clock_now();; usleep(5000)) {
+        const char state = process_status(pid).state;
+        if (!state || state == 'Z')
+            errx(EXIT_FAILURE, "there is no process %d", pid);
+        const pid_t keeper = find_keeper(pid);
+        const uint64_t name = keeper ? socket_of(keeper) : 0;
+        const int connection = name ? local_connect(name) : -1;
+        if (connection >= 0)
+            return connection;
+        if (name && errno == EACCES)
+            errx(EXIT_FAILURE, "process %d belongs to another user's job", pid);
+        if (!keeper && process_is_rank(pid) && !find_keeper(pid)) {
+            *alone = pid;
+            return -1;
+        }
+        if (clock_now() - start > PATIENCE)
+            errx(EXIT_FAILURE, "process %d is no mpiexec or rank of a Lucid MPI job of yours", pid);
+    }
+}
+
+static int ask_launcher(int connection, int directory, bool stops)
+{
+    const struct boot_request request = {BOOT_VERSION, BOOT_CHECKPOINT, .value = stops};
+    struct report report;
+    local_send(connection, &request, sizeof request, directory);
+    do {
+        if (!local_receive(connection, &report, sizeof report, NULL))
+            report = (struct report){REPORT_FAILED, "the job ended before it was saved"};
+        report_show(&report);
+    } while (report.kind != REPORT_DONE && report.kind != REPORT_FAILED);
+    return report.kind == REPORT_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static pid_t lone_program;
+
+static struct roster *lone_roster(void)
+{
+    struct roster *roster = allocate(1, roster_size(1));
+    roster->members[roster->count++].pid = lone_program;
+    return roster;
+}
+
+// The program would die with us.
+static void defer_signals(bool now)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(now ? SIG_BLOCK : SIG_UNBLOCK, &all, NULL);
+}
+
+static void tell_nobody(uint64_t number)
+{
+}
+
+static _Noreturn void save_lone_program(struct directory directory, bool stops)
+{
+    char summary[REPORT_TEXT];
+    signal(SIGXFSZ, SIG_IGN);
+    checkpoint_save(
+        &(struct save_order){.directory = directory,
+                             .lineage = process_status(lone_program).started << 22 | lone_program,
+                             .roster = lone_roster,
+                             .holding = defer_signals,
+                             .stopping = stops ? tell_nobody : NULL},
+        summary, sizeof summary);
+    puts(summary);
+    fflush(stdout);
+    _exit(EXIT_SUCCESS);
+}
+
+int checkpoint_command(int argc, char **argv)
+{
+    static const struct option known[] = {{"dir", required_argument, NULL, 'd'},
+                                          {"stop", no_argument, NULL, 's'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+    const char *path = NULL;
+    bool stops = false;
+    for (int code; (code = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+        if (code == 'h')
+            return fputs(help, stdout) < 0;
+        if (code == '?')
+            errx(2, USAGE);
+        path = code == 'd' ? optarg : path;
+        stops |= code == 's';
+    }
+    if (optind != argc - 1)
+        errx(2, USAGE);
+    const int connection = reach_job(parse_pid(argv[optind]), &lone_program);
+    if (connection >= 0)
+        return ask_launcher(connection, path ? directory_create(path).fd : -1, stops);
+    if (!path)
+        errx(2, "say where to save the program, with --dir DIR");
+    save_lone_program(directory_create(path), stops);
+}

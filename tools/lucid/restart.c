@@ -1,0 +1,96 @@
+// lucid restart and lucid list: what can be done with a directory of checkpoints.
+#include "checkpoint.h"
+
+#include "checkpoint/pages.h"
+#include "checkpoint/report.h"
+#include "common.h"
+
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RESTART_USAGE "Usage: lucid restart [--from NUMBER] [OPTION]... DIR"
+#define LIST_USAGE "Usage: lucid list DIR"
+
+static bool wants_help(int argc, char **argv)
+{
+    return argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0);
+}
+
+// It is mpiexec under another name.
+int restart_command(int argc, char **argv)
+{
+    if (wants_help(argc, argv))
+        return puts(RESTART_USAGE
+                    "\nRun a job on from its newest checkpoint, or from that number.\n"
+                    "The options are mpiexec's for the whole job, such as --timeout.") < 0;
+    if (argc < 2)
+        errx(2, RESTART_USAGE);
+    const int directory = *argv[1] == '-' ? argc - 1 : 1;
+    struct words command = {0};
+    char *prefix = install_prefix();
+    words_take(&command, format("%s/bin/mpiexec", prefix));
+    words_take(&command, format("--restart=%s", argv[directory]));
+    for (int i = 1; i < argc; i++)
+        if (i != directory)
+            words_add(&command, argv[i]);
+    execv(command.items[0], command.items);
+    err(EXIT_FAILURE, "cannot run %s", command.items[0]);
+}
+
+static void print_row(const struct manifest *manifest, const char *state)
+{
+    char when[32];
+    strftime(when, sizeof when, "%F %T", localtime(&(time_t){manifest->job.time}));
+    int ranks = 0;
+    const char *program = NULL;
+    table_for_each (process, manifest->processes) {
+        ranks += process->pid != 0;
+        if (process->pid && !program)
+            program = basename(manifest_text(manifest, process->program));
+    }
+    uint64_t new_bytes = 0;
+    table_for_each (pack, manifest->packs)
+        new_bytes += pack->number == manifest->number ? pack->stamp.size : 0;
+    printf("%6lu  %-19s  %5d  %10s  %10s  %-16s  %s\n", manifest->number, when, ranks,
+           size_text(manifest->pages.count * PAGE), size_text(new_bytes), program, state);
+}
+
+static bool list_one(struct directory directory, uint64_t number)
+{
+    struct manifest manifest;
+    char *damage = checkpoint_verify(directory, number, &manifest);
+    if (manifest.number)
+        print_row(&manifest, damage ? damage : "whole");
+    else
+        printf("%6lu  %s\n", number, damage);
+    fflush(stdout);
+    const bool is_whole = !damage;
+    free(damage);
+    manifest_free(&manifest);
+    return is_whole;
+}
+
+int list_command(int argc, char **argv)
+{
+    if (wants_help(argc, argv))
+        return puts(LIST_USAGE
+                    "\nShow and verify the checkpoints there. Fails unless all are whole.") < 0;
+    if (argc != 2)
+        errx(2, LIST_USAGE);
+    const struct directory directory = directory_open(argv[1]);
+    directory_lock(directory, false);
+    uint64_t *numbers = directory_list(directory);
+    if (!*numbers)
+        give_up("there is no checkpoint in '%s'", directory.path);
+    printf("%6s  %-19s  %5s  %10s  %10s  %-16s  %s\n", "NUMBER", "SAVED", "RANKS", "MEMORY", "NEW",
+           "PROGRAM", "STATE");
+    bool all_whole = true;
+    for (const uint64_t *number = numbers; *number; number++)
+        all_whole &= list_one(directory, *number);
+    free(numbers);
+    return all_whole ? EXIT_SUCCESS : EXIT_FAILURE;
+}

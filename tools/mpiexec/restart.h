@@ -1,0 +1,14 @@
+// Starts a job from a checkpoint: when the user says so, or after a failure.
+#pragma once
+
+#include "start.h"
+
+// In the front process: reads the checkpoint, and takes from it the options that were not given.
+void restart_configure(struct options *options);
+
+// In the front process, after the job has ended. Returns true if it is to be run again, from its
+// last checkpoint; the options and the verdict are then ready for that.
+bool restart_after_failure(struct options *options, double seconds_used);
+
+// In the keeper, in place of start_job.
+bool restart_jobs(uint64_t launcher, struct start_failure *failure);
