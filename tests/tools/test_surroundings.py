@@ -39,6 +39,14 @@ class Containers(Surroundings):
                                 "bin/mpiexec -n 3 tests/tools.actor signal 9")
         self.assert_fails(result, 137, "rank 2")
 
+    def test_quota_counts_as_crowding(self):
+        """The files are those of both versions of control groups."""
+        result = self.contained(
+            "mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup; echo 50000 100000 >cpu.max;"
+            "mkdir cpu; echo 50000 >cpu/cpu.cfs_quota_us; echo 100000 >cpu/cpu.cfs_period_us;"
+            "cd $OLDPWD", "bin/mpiexec -n 2 tests/tool.show")
+        self.assertEqual(result.stdout, "crowded\n", result.stderr)
+
     def test_copying_between_processes_is_denied(self):
         forbid = ROOT / "tests" / "tools.forbid"
         self.assert_quiet_success(mpiexec("-n", 2, forbid, TRAFFIC))
