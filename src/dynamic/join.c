@@ -37,7 +37,7 @@ static int swap_words(int stream, uint64_t ours, uint64_t *theirs)
 // Both listen and each tries the other, so both know whether they can meet before either waits.
 static int arrange(struct joining *joining, uint64_t ours, int listener)
 {
-    uint64_t theirs, they_reach_us;
+    uint64_t theirs = 0, they_reach_us = false;
     int error = swap_words(joining->stream, ours, &theirs);
     if (error)
         return error;

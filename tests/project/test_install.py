@@ -36,7 +36,8 @@ class Installation(WithScratch):
     @classmethod
     def make(cls, *arguments):
         """Runs the Makefile on the tree that is being tested, and builds nothing."""
-        return run("make", "-C", cls.scratch, "-f", SOURCE / "Makefile", "-o", "product", *arguments)
+        return run("make", "-C", cls.scratch, "-f", SOURCE / "Makefile",
+                   "-o", "product", *arguments)
 
     @classmethod
     def setUpClass(cls):

@@ -10,7 +10,7 @@ from pathlib import Path
 from launching import ACTOR, MPIEXEC, ROOT, SANITIZE, JobTest, lines, mpiexec, run
 
 TRAFFIC = ROOT / "tests" / "tools.neighbours"  # checks large messages, and prints nothing
-UNSHARE = ["unshare", "--map-root-user", "--mount", "--uts", "--net", "--pid", "--fork"]
+UNSHARE = ["unshare", "--map-root-user", "--mount-proc", "--uts", "--net", "--pid", "--fork"]
 STRANGER = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
 
 
@@ -23,10 +23,10 @@ class Surroundings(JobTest):
 class Containers(Surroundings):
     def contained(self, setup, command):
         """The shell runs in new namespaces, in the build tree, which mounts cannot then hide."""
-        if run(*UNSHARE, "--mount-proc", "true").returncode != 0:
+        if run(*UNSHARE, "true").returncode != 0:
             self.skipTest("this system allows no namespaces")
-        return run(*UNSHARE, "--mount-proc", "sh", "-ec", f"{setup}\nexec {command}", cwd=ROOT,
-                   env={**os.environ, "LD_LIBRARY_PATH": "lib", "HOME": "/no/home", "TMPDIR": "/no"})
+        return run(*UNSHARE, "sh", "-ec", f"{setup}\nexec {command}", cwd=ROOT,
+                   env={**os.environ, "LD_LIBRARY_PATH": "lib", "HOME": "/no", "TMPDIR": "/no"})
 
     def test_nowhere_to_write_and_no_network(self):
         self.assert_quiet_success(self.contained(
@@ -90,8 +90,8 @@ class Company(Surroundings):
 
     @unittest.skipIf(SANITIZE, "sanitizers do not run under other tools")
     def test_gdb(self):
-        result = mpiexec("gdb", "-nx", "-batch", "-readnever", "-ex", "break MPI_Finalize", "-ex", "run",
-                         "-ex", "continue", ACTOR, ":", ACTOR)
+        result = mpiexec("gdb", "-nx", "-batch", "-readnever", "-ex", "break MPI_Finalize",
+                         "-ex", "run", "-ex", "continue", ACTOR, ":", ACTOR)
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertRegex(result.stdout, r"(?s)0 of 2.*Breakpoint 1.*exited normally")
 
