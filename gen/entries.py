@@ -191,9 +191,8 @@ def library_call(function: Function, passed: list[str]) -> str:
 def checked_body(function: Function) -> list[str]:
     arguments = [Argument(function, parameter) for parameter in function.parameters]
     lines = [line for argument in arguments for line in argument.declaration()]
-    blamed = function.flags.get("blame") or next(
-        (argument.name for argument in arguments if argument.has_error_handler()), ""
-    )
+    owner = next((argument.name for argument in arguments if argument.has_error_handler()), "")
+    blamed = function.flags.get("blame", owner)
     blame = [f"call->subject = (struct object *){blamed};"] if blamed else []
     is_file = any(a.name == blamed and a.kind.core == "struct file *" for a in arguments)
     if is_file:  # until the handle is known to be good, errors go to MPI_FILE_NULL's handler

@@ -61,7 +61,7 @@ int lu_register_datarep(const char *datarep, struct callback read_conversion_fn,
                              .extent = dtype_file_extent_fn,
                              .extra_state = extra_state,
                              .sizes = (_Atomic int *)(made + 1)};
-    memcpy(made->name, datarep, length);
+    memcpy(made->name, datarep, length + 1);
     lock_acquire(&lock);
     if (!named(datarep)) {
         made->next = newest;

@@ -45,11 +45,12 @@ int agree_on_value(struct comm *comm, const char *name, int64_t value)
 {
     int64_t bounds[] = {value, ~value};
     TRY(coll_allreduce(comm, MPI_IN_PLACE, bounds, 2, MPI_INT64_T, MPI_MAX));
-    if (bounds[0] == ~bounds[1])
+    const long long most = bounds[0], least = ~bounds[1];
+    if (least == most)
         return MPI_SUCCESS;
     return error_set(MPI_ERR_NOT_SAME,
                      "%s is %lld on one rank and %lld on another; it must be the same on all", name,
-                     (long long)~bounds[1], (long long)bounds[0]);
+                     least, most);
 }
 
 static int class_of(int number)

@@ -9,7 +9,7 @@ int main(void)
 {
     static int data[COUNT];
     MPI_Init(NULL, NULL);
-    const MPI_Comm world = MPI_COMM_WORLD;
+    MPI_Comm world = MPI_COMM_WORLD;
     struct variable files = watch_variable("files_open", LEVEL, world),
                     most_files = watch_variable("files_open", HIGHWATERMARK, world),
                     bytes_read = watch_variable("file_bytes_read", AGGREGATE, world),

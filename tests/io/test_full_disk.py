@@ -8,6 +8,7 @@ import unittest
 ROOT = os.environ["MPI_ROOT"]
 ON_SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c",
                  'mount -t tmpfs -o size=256k small "$0" && exec "$@"']
+JOB = [f"{ROOT}/bin/mpiexec", "--timeout", "60", "-n", "3", f"{ROOT}/tests/io.errors"]
 
 
 class FullDisk(unittest.TestCase):
@@ -17,8 +18,7 @@ class FullDisk(unittest.TestCase):
                 self.skipTest("this user may not mount a file system in a namespace")
             for way in "auto", "sieve", "separate":
                 with self.subTest(way):
-                    subprocess.run([*ON_SMALL_DISK, folder, f"{ROOT}/bin/mpiexec", "--timeout", "60",
-                                    "-n", "3", f"{ROOT}/tests/io.errors", f"{folder}/big"],
+                    subprocess.run([*ON_SMALL_DISK, folder, *JOB, f"{folder}/big"],
                                    env={**os.environ, "LUCID_FILE_STRIDED_WRITES": way}, check=True)
 
 
