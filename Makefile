@@ -4,7 +4,7 @@ PEERS ?= build/peers
 JOBS ?= $(shell nproc)
 VARIANTS := release address thread
 
-.PHONY: all product demo test install bench bench-checkpoint lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
+.PHONY: all product demo test install bench bench-checkpoint bench-locks bench-tools lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
 .NOTPARALLEL:
 
 all: release
@@ -40,6 +40,16 @@ bench: product
 bench-checkpoint: product
 	bench/checkpoint/run.py $(BENCH_OPTIONS)
 
+bench-locks: product
+	scripts/install-packages bench
+	bench/tools/locks.py $(BENCH_OPTIONS)
+
+bench-tools: product
+	scripts/install-packages bench
+	cmake -S . -B build/unmeasured -G Ninja -DLUCID_MEASURING=OFF
+	cmake --build build/unmeasured --parallel $(JOBS) --target mpi_abi mpicc
+	bench/tools/cost.py $(BENCH_OPTIONS)
+
 lint: release
 	scripts/install-packages lint
 	scripts/lint $(PATHS)
@@ -49,4 +59,4 @@ format:
 	scripts/lint --format $(PATHS)
 
 clean:
-	rm -rf $(VARIANTS:%=build/%) build/bench build/heat build/checkpoint-job
+	rm -rf $(VARIANTS:%=build/%) build/bench build/heat build/checkpoint-job build/unmeasured
