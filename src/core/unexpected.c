@@ -61,14 +61,14 @@ void unexpected_remove(struct context *context, struct arrival *arrival)
 {
     match_remove(&context->unexpected, &arrival->entry);
     if (measuring())
-        gauge_fell(&context->unexpected.length, match_length(&context->unexpected));
+        queue_shrank(&context->unexpected.length);
 }
 
 void unexpected_free(struct context *context, struct arrival *arrival)
 {
     account(context, arrival, -1);
     if (measuring())
-        gauge_fell(&context->held, load_relaxed(&context->held.value));
+        queue_shrank(&context->held);
     free(arrival);
 }
 

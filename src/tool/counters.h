@@ -49,34 +49,49 @@ static inline struct thread_measures *own_measures(void)
 struct gauge {
     _Atomic int64_t value;
     struct mark *_Atomic marks;
+    // For a queue: levels between these move no running mark.
+    _Atomic int64_t ceiling, floor;
 };
 
 // One handle's watermark. It stays with its gauge, to be used again.
 struct mark {
     struct mark *next;
     _Atomic uint64_t high, low; // twice the level, plus 1 while it runs
+    struct gauge *gauge;
     bool in_use;
 };
 
-void mark_raise(_Atomic uint64_t *high, uint64_t word);
-void mark_lower(_Atomic uint64_t *low, uint64_t word);
+// Any thread may call it, after raising the level.
+void gauge_rose(struct gauge *gauge, int64_t level);
 
-// Call one of these after changing the value. The acquires pair with take_mark.
-static inline void gauge_rose(struct gauge *gauge, int64_t level)
+// For a queue, which one thread at a time changes. Call one of the last two after each change.
+void queue_passed_ceiling(struct gauge *gauge) rarely_called;
+void queue_passed_floor(struct gauge *gauge) rarely_called;
+
+static inline bool queue_is_over_ceiling(const struct gauge *gauge)
 {
-    const uint64_t word = 2 * level + 1;
-    for (struct mark *mark = load_acquire(&gauge->marks); mark; mark = mark->next)
-        if (unlikely(load_relaxed(&mark->high) < word))
-            mark_raise(&mark->high, word);
+    return load_relaxed(&gauge->value) > load_relaxed(&gauge->ceiling);
 }
 
-static inline void gauge_fell(struct gauge *gauge, int64_t level)
+static inline bool queue_is_under_floor(const struct gauge *gauge)
 {
-    const uint64_t word = 2 * level + 1;
-    for (struct mark *mark = load_acquire(&gauge->marks); mark; mark = mark->next)
-        if (unlikely(load_relaxed(&mark->low) > word))
-            mark_lower(&mark->low, word);
+    return load_relaxed(&gauge->value) < load_relaxed(&gauge->floor);
 }
+
+static inline void queue_grew(struct gauge *gauge)
+{
+    if (queue_is_over_ceiling(gauge))
+        queue_passed_ceiling(gauge);
+}
+
+static inline void queue_shrank(struct gauge *gauge)
+{
+    if (queue_is_under_floor(gauge))
+        queue_passed_floor(gauge);
+}
+
+// After a handle has changed a mark. The next change of the level then looks at all marks.
+void gauge_forget_bounds(struct gauge *gauge);
 
 // Any thread may call it, so it costs an atomic addition: not for each message.
 void gauge_change(struct gauge *gauge, int64_t amount);

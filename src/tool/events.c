@@ -61,17 +61,13 @@ static void end_turn(struct thread *thread)
         thread->work_after_call = true;
 }
 
-// The lowest filled slot at or above the level. The acquire pairs with the registering.
 static const struct event_callback *callback_for(struct registration *registration, int safety)
 {
-    const struct event_callback *callback = NULL;
-    while (!callback && safety < SAFETIES)
-        callback = load_acquire(&registration->slots[safety++]);
-    return callback;
+    return load_acquire(&registration->chosen[safety]); // pairs with fill_slot
 }
 
 // Takes a reference, if it is open.
-static bool retain(struct registration *registration)
+static always_inline bool retain(struct registration *registration)
 {
     uint64_t state = load_relaxed(&registration->state);
     while (state & REGISTRATION_OPEN)
@@ -116,8 +112,8 @@ static rarely_called void bury(struct thread_events *own, struct registration *r
     store_release(&registration->in_use, false); // pairs with take_registration
 }
 
-static void release(struct thread_events *own, struct registration *registration,
-                    enum safety safety)
+static always_inline void release(struct thread_events *own, struct registration *registration,
+                                  enum safety safety)
 {
     if (atomic_fetch_sub(&registration->state, REGISTRATION_REFERENCE) == REGISTRATION_REFERENCE)
         bury(own, registration, safety);
@@ -136,7 +132,7 @@ static rarely_called void report_all_losses(struct thread_events *own, enum safe
     }
 }
 
-static void lose(struct registration *registration)
+static never_inline void lose(struct registration *registration)
 {
     counter_tally(events_dropped, 1);
     if (load_relaxed(&registration->dropped_handler) &&
@@ -164,7 +160,7 @@ static always_inline void deliver(struct thread_events *own, struct registration
 }
 
 // The buffer follows its setting whenever it is empty.
-static bool buffer_has_room(struct thread_events *own)
+static never_inline bool buffer_has_room(struct thread_events *own)
 {
     const uint64_t limit = setting(event_buffer);
     // Pairs with the release in deliver_buffer: the places are ours again.
@@ -178,8 +174,8 @@ static bool buffer_has_room(struct thread_events *own)
     return used < limit && used < own->buffer_room;
 }
 
-static void postpone(struct thread_events *own, struct registration *registration,
-                     const struct event *event)
+static never_inline void postpone(struct thread_events *own, struct registration *registration,
+                                  const struct event *event)
 {
     const uint64_t place = load_relaxed(&own->added);
     own->buffer[place & (own->buffer_room - 1)] = (struct waiting_event){*event, registration};
@@ -229,8 +225,8 @@ static always_inline void dispatch(struct thread *thread, struct thread_events *
     }
 }
 
-static void keep_until_unlock(struct thread *thread, struct thread_events *own,
-                              const struct event *event)
+static never_inline void keep_until_unlock(struct thread *thread, struct thread_events *own,
+                                           const struct event *event)
 {
     if (unlikely(own->kept_count == own->kept_room)) {
         own->kept_room = 2 * own->kept_room + 64;

@@ -76,6 +76,9 @@ static uint64_t apply(struct pvar_handle *handle, int element, enum change chang
             then = raw;
         next = 2 * (runs && !is_watermark ? raw - then : then) + runs;
     } while (change != KEEP && !atomic_compare_exchange_weak(place, &word, next));
+    struct mark *mark = atomic_load(&handle->mark);
+    if (mark && change != KEEP)
+        gauge_forget_bounds(mark->gauge);
     return value;
 }
 
@@ -218,8 +221,8 @@ static struct mark *take_mark(struct gauge *gauge)
         mark = malloc(sizeof *mark);
         if (!mark)
             return NULL;
-        *mark = (struct mark){load_relaxed(&gauge->marks), IDLE_HIGH, IDLE_LOW, false};
-        store_release(&gauge->marks, mark); // pairs with gauge_rose and gauge_fell
+        *mark = (struct mark){load_relaxed(&gauge->marks), IDLE_HIGH, IDLE_LOW, gauge, false};
+        store_release(&gauge->marks, mark); // pairs with move_marks
     }
     mark->in_use = true;
     return mark;

@@ -38,10 +38,21 @@ static int safety_of(MPI_T_cb_safety value)
     REQUIRE(registration, INVALID_HANDLE);                        \
     REQUIRE(safety_of(safety_value) < SAFETIES, INVALID)
 
+static void fill_slot(struct registration *registration, int safety,
+                      struct event_callback *callback)
+{
+    registration->slots[safety] = callback;
+    struct event_callback *lowest = NULL;
+    for (int level = SAFETIES - 1; level >= 0; level--) {
+        lowest = registration->slots[level] ? registration->slots[level] : lowest;
+        store_release(&registration->chosen[level], lowest); // pairs with callback_for
+    }
+}
+
 static void clear(struct registration *registration)
 {
     for (int safety = 0; safety < SAFETIES; safety++)
-        store_relaxed(&registration->slots[safety], NULL);
+        fill_slot(registration, safety, NULL);
     for (struct event_callback *callback; (callback = registration->callbacks); free(callback))
         registration->callbacks = callback->next;
     store_relaxed(&registration->dropped_handler, NULL);
@@ -120,7 +131,7 @@ int lu_t_event_register_callback(MPI_T_event_registration event_registration,
     struct event_callback *callback =
         event_cb_function ? callback_with(registration, event_cb_function, user_data) : NULL;
     REQUIRE(callback || !event_cb_function, MEMORY);
-    store_release(&registration->slots[safety_of(cb_safety)], callback); // pairs with callback_for
+    fill_slot(registration, safety_of(cb_safety), callback);
     thread_self()->work_after_call = true; // for losses that can now be told
     return MPI_SUCCESS;
 }

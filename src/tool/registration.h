@@ -26,7 +26,9 @@ struct registration {
     _Atomic bool in_use;
     enum event_type type;
     const void *_Atomic subject;
-    struct event_callback *_Atomic slots[SAFETIES];
+    struct event_callback *_Atomic chosen[SAFETIES]; // the lowest filled slot at or above the level
+    struct event_callback *slots[SAFETIES];
+
     struct event_callback *callbacks;
     MPI_T_event_dropped_cb_function *_Atomic dropped_handler;
     _Atomic int64_t dropped;
