@@ -21,6 +21,8 @@ struct context {
     struct comm *comm; // NULL while messages have come but the communicator is not yet made
     struct match_queue posted, unexpected;
     struct gauge held; // the data of messages that have no receive
+    // Messages with the processes below this can be measured the short way; see count.h.
+    int counted_processes;
 };
 
 // The contexts of one communicator.

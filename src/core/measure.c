@@ -2,6 +2,7 @@
 #include "core/measure.h"
 
 #include "base/fatal.h"
+#include "core/count.h"
 #include "core/observer.h"
 #include "core/protocol.h"
 
@@ -21,17 +22,18 @@ static rarely_called struct peer_table *grow_table(struct channel_counts *counts
     return table;
 }
 
-static always_inline void count_flow(struct channel *channel, int process, enum flow flow,
+// Also opens the short way for the context's next messages, unless an observer wants them.
+static always_inline void count_flow(struct context *context, int process, enum flow flow,
                                      int64_t bytes)
 {
-    struct peer_table *table = load_relaxed(&channel->counts.peers);
+    struct peer_table *table = load_relaxed(&context->channel->counts.peers);
     if (unlikely(!table || process >= table->length))
-        table = grow_table(&channel->counts);
-    tally(&table->processes[process][flow].messages, 1);
-    tally(&table->processes[process][flow].bytes, bytes);
+        table = grow_table(&context->channel->counts);
+    tally_flow(context->channel, process, flow, bytes);
+    context->counted_processes = observer.messages ? 0 : table->length;
 }
 
-static always_inline void count_sent(const struct context *context, int process, enum flow flow,
+static always_inline void count_sent(struct context *context, int process, enum flow flow,
                                      int64_t bytes)
 {
     if (!is_the_programs(context)) {
@@ -39,9 +41,8 @@ static always_inline void count_sent(const struct context *context, int process,
         counter_tally(library_bytes, bytes);
         return;
     }
-    count_flow(context->channel, process, flow, bytes);
-    const int bits = 63 - __builtin_clzll(2 * bytes + 1);
-    tally(&context->channel->counts.sent_sizes[min64(bits, SIZE_BUCKETS - 1)], 1);
+    count_flow(context, process, flow, bytes);
+    tally_size(context->channel, bytes);
 }
 
 // The elements that all events of a message's life start with.
@@ -54,23 +55,17 @@ static always_inline void count_sent(const struct context *context, int process,
     raise_of_message(name, (receive)->transfer.context, (receive)->status.MPI_SOURCE, \
                      (receive)->status.MPI_TAG, bytes, ##__VA_ARGS__)
 
-// Events are raised out of line, so that a tool that only counts does not pay for their frames.
-static never_inline void tell_sent_at_once(const struct context *context, int dest, int tag,
-                                           int64_t bytes)
-{
-    raise_of_message(send_posted, context, dest, tag, bytes, 0);
-    raise_of_message(send_completed, context, dest, tag, bytes, 0);
-}
-
-bool measure_sent_at_once(const struct comm *comm, const struct context *context,
-                          const struct link *link, int dest, int tag, int64_t bytes)
+bool measure_sent_at_once(const struct comm *comm, struct context *context, const struct link *link,
+                          int dest, int tag, int64_t bytes)
 {
     if (is_checked(context))
         return false;
     tell_observer(sending_at_once, context, comm, link, tag, bytes);
     count_sent(context, link->process, FLOW_EAGER, bytes);
-    if (any_event_is_wanted() && is_the_programs(context))
-        tell_sent_at_once(context, dest, tag, bytes);
+    if (is_the_programs(context)) {
+        raise_of_message(send_posted, context, dest, tag, bytes, 0);
+        raise_of_message(send_completed, context, dest, tag, bytes, 0);
+    }
     return true;
 }
 
@@ -90,26 +85,21 @@ void measure_envelope_sent(const struct request *send, enum flow flow)
         raise_of_request(message_offered, send);
 }
 
-static never_inline void tell_receive_posted(const struct request *receive)
-{
-    raise_of_request(receive_posted, receive);
-}
-
 void measure_receive_posted(struct request *receive)
 {
     struct context *context = receive->transfer.context;
     tell_observer(receive_posted, context, receive);
-    gauge_rose(&context->posted.length, match_length(&context->posted));
-    if (event_is_wanted(receive_posted) && is_the_programs(context))
-        tell_receive_posted(receive);
+    queue_grew(&context->posted.length);
+    if (is_the_programs(context))
+        raise_of_request(receive_posted, receive);
 }
 
 void measure_unexpected(struct context *context, const struct envelope *envelope)
 {
     if (!is_the_programs(context))
         return;
-    gauge_rose(&context->unexpected.length, match_length(&context->unexpected));
-    gauge_rose(&context->held, load_relaxed(&context->held.value));
+    queue_grew(&context->unexpected.length);
+    queue_grew(&context->held);
     counter_tally(unexpected_messages, 1);
     tell_observer(queued, context, match_length(&context->unexpected), envelope->carried);
     raise_of_message(message_arrived, context, envelope->source, envelope->tag, envelope->length);
@@ -123,7 +113,7 @@ static void tell_receive_completed(const struct request *receive)
     raise_of_match(receive_completed, receive, status_bytes(&receive->status), (intptr_t)receive);
 }
 
-static never_inline void tell_match(const struct request *receive, unsigned how)
+static void tell_match(const struct request *receive, unsigned how)
 {
     const int64_t bytes = receive->transfer.length;
     if (!(how & MATCH_MESSAGE_WAITED))
@@ -138,11 +128,10 @@ void measure_match(const struct request *receive, int process, uint32_t position
     struct context *context = receive->transfer.context;
     if (!is_the_programs(context))
         return;
-    gauge_fell(&context->posted.length, match_length(&context->posted));
+    queue_shrank(&context->posted.length);
     tell_observer(matched, context, receive, process, position);
-    count_flow(context->channel, process, FLOW_RECEIVED, receive->transfer.length);
-    if (any_event_is_wanted())
-        tell_match(receive, how);
+    count_flow(context, process, FLOW_RECEIVED, receive->transfer.length);
+    tell_match(receive, how);
 }
 
 void measure_bulk(const struct request *receive, bool single_copy)
@@ -167,7 +156,7 @@ void measure_completion(const struct request *request)
     if (!is_the_programs(context))
         return;
     if (request->status.MPI_internal[STATUS_CANCELLED]) {
-        gauge_fell(&context->posted.length, match_length(&context->posted));
+        queue_shrank(&context->posted.length);
         counter_tally(cancelled_requests, 1);
         raise_of_request(request_cancelled, request);
     } else if (request->type == &receive_type) {

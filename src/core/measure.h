@@ -31,8 +31,8 @@ struct channel_counts {
 };
 
 // A send that needs no request is about to be written. False if it must have one after all.
-bool measure_sent_at_once(const struct comm *comm, const struct context *context,
-                          const struct link *link, int dest, int tag, int64_t bytes);
+bool measure_sent_at_once(const struct comm *comm, struct context *context, const struct link *link,
+                          int dest, int tag, int64_t bytes);
 void measure_send_posted(struct request *send);
 // The first packet of a send that has a request is out.
 void measure_envelope_sent(const struct request *send, enum flow flow);

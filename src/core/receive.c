@@ -28,7 +28,7 @@ static always_inline void start_locked(struct request *receive)
     transfer->entry.source = transfer->peer;
     transfer->entry.tag = transfer->tag;
     match_append(&context->posted, &transfer->entry);
-    if (measuring())
+    if (measuring() && !count_receive_posted(context))
         measure_receive_posted(receive);
 }
 

@@ -41,7 +41,7 @@ static always_inline void write_eager(struct link *link, struct packet *packet, 
 static always_inline bool try_at_once(struct comm *comm, enum traffic traffic,
                                       const struct span *span, int dest, int tag)
 {
-    const struct context *context = comm->contexts[traffic];
+    struct context *context = comm->contexts[traffic];
     struct channel *channel = context->channel;
     if (unlikely(!channel_enter(channel)))
         return false;
@@ -49,7 +49,8 @@ static always_inline bool try_at_once(struct comm *comm, enum traffic traffic,
     struct packet *packet = is_eager(link, span->bytes) && list_is_empty(&link->backlog)
                                 ? ring_claim(&link->writer, payload_of(span))
                                 : NULL;
-    if (packet && measuring() && !measure_sent_at_once(comm, context, link, dest, tag, span->bytes))
+    if (packet && measuring() && !count_sent_at_once(context, link->process, span->bytes) &&
+        !measure_sent_at_once(comm, context, link, dest, tag, span->bytes))
         packet = NULL;
     if (likely(packet))
         write_eager(link, packet, context->id, comm->rank, tag, span);

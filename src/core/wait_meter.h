@@ -40,6 +40,6 @@ static inline void meter_pause(struct wait_meter *meter)
 
 static inline void meter_stop(const struct wait_meter *meter, const struct wait *wait)
 {
-    if (any_event_is_wanted())
+    if (events_may_be_wanted(EVENT_BIT(wait_end)))
         wait_meter_stop(meter, wait);
 }

@@ -29,7 +29,7 @@ static inline bool port_has_news(const struct port *port)
 {
     // The acquires pair with start_polling.
     for (int i = 0, count = load_acquire(&port->polled_count); i < count; i++)
-        if (ring_peek(load_acquire(&port->polled[i])))
+        if (ring_may_have_news(load_acquire(&port->polled[i])))
             return true;
     return port_was_rung(port);
 }

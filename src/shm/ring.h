@@ -172,7 +172,14 @@ static always_inline void ring_publish(struct ring_writer *writer, struct packet
         prefetch_to_write(ring_payload(&writer->end, writer->payload_position + i));
 }
 
-// The next packet, if it has come. Without the channel's lock, the answer is only a hint.
+// A hint, which needs no lock. It may look at a track that has just been freed, which stays mapped.
+__attribute__((no_sanitize_thread)) static inline bool
+ring_may_have_news(const struct ring_reader *reader)
+{
+    return load_relaxed(&load_relaxed(&reader->next)->stamp) == load_relaxed(&reader->next_stamp);
+}
+
+// The next packet, if it has come.
 static inline const struct packet *ring_peek(const struct ring_reader *reader)
 {
     const struct packet *packet = load_relaxed(&reader->next);

@@ -30,7 +30,7 @@ const MPI_T_cb_safety safety_values[SAFETIES] = {
 
 _Atomic int event_listeners[EVENT_TYPES];
 void (*event_registration_hook)(enum event_type type);
-_Atomic bool events_have_listeners;
+_Atomic uint64_t event_filter;
 struct registration *_Atomic registrations[EVENT_TYPES];
 
 static _Atomic bool turn_is_taken, turn_was_missed;

@@ -32,11 +32,14 @@ struct event {
     };
 };
 
-// How many registrations each type has, and whether any has one.
+// How many registrations each type has, and a bit for each type that has any.
 extern _Atomic int event_listeners[EVENT_TYPES] in_this_library;
-extern _Atomic bool events_have_listeners in_this_library;
+extern _Atomic uint64_t event_filter in_this_library;
 
-#define any_event_is_wanted() (MEASURING_IS_BUILT && unlikely(flag_is_set(&events_have_listeners)))
+// One test for several types. Types may share a bit.
+#define EVENT_BIT(name) (UINT64_C(1) << EVENT_##name % 64)
+#define events_may_be_wanted(bits) \
+    (MEASURING_IS_BUILT && unlikely(load_relaxed(&event_filter) & (bits)))
 
 // The acquire pairs with the registration, so that the clock is calibrated.
 #define event_is_wanted(name) \

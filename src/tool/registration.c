@@ -77,11 +77,12 @@ static struct registration *take_registration(enum event_type type)
 
 static void count_listener(enum event_type type, int change)
 {
-    static int total;
-    total += change;
     tool_attach(change);
     atomic_fetch_add(&event_listeners[type], change);
-    atomic_store(&events_have_listeners, total > 0);
+    uint64_t filter = 0;
+    for (int each = 0; each < EVENT_TYPES; each++)
+        filter |= (uint64_t)(load_relaxed(&event_listeners[each]) > 0) << each % 64;
+    atomic_store(&event_filter, filter);
 }
 
 int lu_t_event_handle_alloc(int event_index, void *obj_handle, struct info *info,

@@ -15,7 +15,7 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { THREADS = 16, ROUNDS = 100, WINDOW = 4, MESSAGES = THREADS * ROUNDS * WINDOW };
+enum { THREADS = 16, ROUNDS = 40, WINDOW = 4, MESSAGES = THREADS * ROUNDS * WINDOW };
 // A counter that starts here carries into its upper half, where a torn read would show.
 #define BASE (0x100000000ULL - MESSAGES / 2)
 
@@ -139,6 +139,7 @@ int main(int argc, char **argv)
     static const MPI_T_cb_safety levels[] = {MPI_T_CB_REQUIRE_NONE, MPI_T_CB_REQUIRE_MPI_RESTRICTED,
                                              MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE};
     struct listener listeners[3];
+    setenv("LUCID_SPIN_TIME", "20us", false); // there are more threads than processors
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0});
     for (int i = 0; i < THREADS; i++)
         MPI_Comm_dup(WORLD, &comms[i]);

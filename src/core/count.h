@@ -1,0 +1,50 @@
+// The short way to measure the commonest steps of a message: a few additions and no call. Each
+// returns false, having done nothing, if more is wanted; the function in measure.h then does it
+// all.
+#pragma once
+
+#include "core/channel.h"
+
+static always_inline void tally_flow(struct channel *channel, int process, enum flow flow,
+                                     int64_t bytes)
+{
+    struct flow_count *count = &load_relaxed(&channel->counts.peers)->processes[process][flow];
+    tally(&count->messages, 1);
+    tally(&count->bytes, bytes);
+}
+
+static always_inline void tally_size(struct channel *channel, int64_t bytes)
+{
+    const int bits = 63 ^ __builtin_clzll(2 * bytes + 1);
+    tally(&channel->counts.sent_sizes[min64(bits, SIZE_BUCKETS - 1)], 1);
+}
+
+static always_inline bool count_sent_at_once(const struct context *context, int process,
+                                             int64_t bytes)
+{
+    if (process >= context->counted_processes ||
+        events_may_be_wanted(EVENT_BIT(send_posted) | EVENT_BIT(send_completed)))
+        return false;
+    tally_flow(context->channel, process, FLOW_EAGER, bytes);
+    tally_size(context->channel, bytes);
+    return true;
+}
+
+// A posted receive counts only towards a watermark.
+static always_inline bool count_receive_posted(const struct context *context)
+{
+    return context->counted_processes && !queue_is_over_ceiling(&context->posted.length) &&
+           !events_may_be_wanted(EVENT_BIT(receive_posted));
+}
+
+#define EVENTS_OF_A_MATCH \
+    (EVENT_BIT(message_arrived) | EVENT_BIT(message_matched) | EVENT_BIT(receive_completed))
+
+static always_inline bool count_match(const struct context *context, int process, int64_t bytes)
+{
+    if (process >= context->counted_processes || queue_is_under_floor(&context->posted.length) ||
+        events_may_be_wanted(EVENTS_OF_A_MATCH))
+        return false;
+    tally_flow(context->channel, process, FLOW_RECEIVED, bytes);
+    return true;
+}
