@@ -34,3 +34,6 @@ bool local_receive(int socket, void *message, size_t size, int *attached);
 
 // Whether local_receive or local_accept has something to report at once.
 bool local_ready(int socket);
+
+// By its name alone, with no look-up.
+bool local_is_this_host(const char *name);

@@ -109,7 +109,9 @@ static int share_outcome(struct comm *comm, int root, int error)
     if (error)
         memcpy(outcome.text, thread_self()->error_text, sizeof outcome.text);
     TRY(coll_bcast(comm, &outcome, sizeof outcome, root));
-    return outcome.error ? error_set(outcome.error, "%s", outcome.text) : MPI_SUCCESS;
+    if (!outcome.error || error)
+        return error;
+    return error_set(outcome.error, "at the root, %s", outcome.text);
 }
 
 int meeting_hold(struct comm *comm, int root, struct meeting meeting, struct comm **intercomm)

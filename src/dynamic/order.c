@@ -1,6 +1,7 @@
 // Turns the arguments of a spawn into an order for the launcher.
 #include "dynamic/order.h"
 
+#include "boot/local.h"
 #include "boot/protocol.h"
 #include "object/error.h"
 
@@ -8,7 +9,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 static void put(FILE *order, enum boot_order_field field, const char *text)
@@ -72,21 +72,13 @@ static int choose_ranks(const struct spawn_program *program, int *ranks)
     return MPI_SUCCESS;
 }
 
-static bool same_host(const char *a, const char *b)
-{
-    const size_t length = strcspn(a, ".");
-    return length == strcspn(b, ".") && strncasecmp(a, b, length) == 0;
-}
-
 static int check_host(const struct info *info)
 {
-    char host[MPI_MAX_INFO_VAL], own[HOST_NAME_MAX + 1] = "";
-    gethostname(own, sizeof own - 1);
-    if (!info_get_word(info, "host", host) || same_host(host, own) ||
-        same_host(host, "localhost") || strcmp(host, "127.0.0.1") == 0)
+    char host[MPI_MAX_INFO_VAL];
+    if (!info_get_word(info, "host", host) || local_is_this_host(host))
         return MPI_SUCCESS;
-    return error_set(MPI_ERR_SPAWN, "the info key \"host\" is '%.200s'; jobs run only on '%s'",
-                     host, own);
+    return error_set(MPI_ERR_SPAWN,
+                     "the info key \"host\" is '%.200s'; jobs run only on this machine", host);
 }
 
 // Looks along the info key "path", and for a relative path that "wdir" would break, here.

@@ -82,6 +82,40 @@ class Options(JobTest):
         self.assertEqual(run(lucid, "nonsense").returncode, 2)
 
 
+class OtherLaunchers(JobTest):
+    def test_number_of_ranks(self):
+        hosts = f"# mine\r\n\r\n  LOCALHOST slots=2 # two\r\n{socket.gethostname()}\r\n"
+        for ranks, *options in [
+            (3, "-ppn", 3), (2, "-n", 2, "-ppn", 3), (2, "--map-by=ppr:2:node"), (2, "-N", 2),
+            (1, "--oversubscribe", "--allow-run-as-root", "--map-by", ":OVERSUBSCRIBE"),
+            (3, "-host", "localhost:2,127.0.0.1"), (2, "-H", "localhost:4", "-np", 2),
+            (3, "-f", "/dev/stdin"),
+        ]:
+            result = mpiexec(*options, "echo", "-l", input=hosts)
+            self.assertEqual((result.stdout, result.stderr), ("-l\n" * ranks, ""), options)
+
+    def test_meaningless_options_draw_a_note_each(self):
+        result = mpiexec("--mca", "btl", "self,vader", "-l", "echo", "a", ":",
+                         "--map-by", "core", "--display-map", "--", "echo", "b")
+        self.assertEqual(lines(result), ["[0] a", "[1] b"])
+        self.assertRegex(result.stderr, "^mpiexec: note: --mca btl.*\n.*core.*\n.*display-map.*\n$")
+
+    def test_mistakes(self):
+        for phrase, *arguments in [
+            ("'elsewhere'", "-host", "localhost,elsewhere", "true"), ("two values", "--mca", "a"),
+            ("-ppn is 'x'", "-ppn", "x", "true"), ("/no/such", "-hostfile", "/no/such", "true"),
+            ("slots", "-hostfile", "/dev/null", "true"), ("slots", "-H", "localhost:-1", "true"),
+        ]:
+            self.assert_fails(mpiexec(*arguments), 2, phrase)
+
+    def test_variables(self):
+        script = ("echo $PMI_RANK/$PMI_SIZE $MPI_LOCALRANKID/$MPI_LOCALNRANKS"
+                  " $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE"
+                  " $OMPI_COMM_WORLD_LOCAL_RANK/$OMPI_COMM_WORLD_LOCAL_SIZE")
+        self.assertEqual(lines(mpiexec("-n", 2, *shell(script))),
+                         ["0/2 0/2 0/2 0/2", "1/2 1/2 1/2 1/2"])
+
+
 class Binding(JobTest):
     def masks(self, *options, **more):
         script = 'echo $LUCID_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)'

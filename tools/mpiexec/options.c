@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include "boot/protocol.h"
+#include "foreign.h"
 #include "inspector.h"
 
 #include <ctype.h>
@@ -41,6 +42,7 @@ static const char help[] =
     "  --trace FILE       record a timeline: .json for Perfetto, or .otf2\n"
     "  --check            look for mistakes that work by luck\n"
     "  --help, --version\n"
+    "Other launchers' -ppn, -l, -host, --map-by, --mca and the like are accepted too.\n"
     "\n" CHECKPOINT_HELP "\n"
     "The exit status is that of the first rank to fail: its own, the code given to MPI_Abort,\n"
     "or 128 plus the signal. It is 124 after --timeout, and 126 or 127 if a program cannot run.\n";
@@ -64,7 +66,6 @@ enum option_code {
     OPTION_ADOPT,
     OPTION_HELP,
     OPTION_VERSION,
-    OPTION_ALWAYS_ON, // other launchers need a flag for what this one always allows
 };
 
 static const struct option known[] = {
@@ -97,8 +98,6 @@ static const struct option known[] = {
     {"h", no_argument, NULL, OPTION_HELP},
     {"version", no_argument, NULL, OPTION_VERSION},
     {"V", no_argument, NULL, OPTION_VERSION},
-    {"oversubscribe", no_argument, NULL, OPTION_ALWAYS_ON},
-    {"allow-run-as-root", no_argument, NULL, OPTION_ALWAYS_ON},
     {0},
 };
 
@@ -114,12 +113,12 @@ static char *trimmed(const char *text, size_t length)
     return checked(strndup(text, length));
 }
 
-static int parse_ranks(const char *text)
+int parse_ranks(const char *option, const char *text)
 {
     char *end;
     long ranks = strtol(text, &end, 10);
     if (ranks < 1 || ranks > INT_MAX || end[strspn(end, blanks)])
-        errx(EXIT_USAGE, "-n is '%s'; it takes a number of ranks, 1 or more", text);
+        errx(EXIT_USAGE, "%s is '%s'; it takes a number of ranks, 1 or more", option, text);
     return (int)ranks;
 }
 
@@ -181,7 +180,7 @@ static void apply_option(struct options *options, int code, int argc, char **arg
     struct program *program = &options->programs.items[options->programs.count - 1];
     switch (code) {
     case OPTION_RANKS:
-        program->ranks = parse_ranks(optarg);
+        program->ranks = parse_ranks("-n", optarg);
         break;
     case OPTION_DIRECTORY:
         free(program->directory);
@@ -238,8 +237,6 @@ static void apply_option(struct options *options, int code, int argc, char **arg
     case OPTION_VERSION:
         puts("mpiexec (Lucid MPI) " LUCID_VERSION);
         exit(EXIT_SUCCESS);
-    case OPTION_ALWAYS_ON:
-        break;
     case ':':
         errx(EXIT_USAGE, "%s needs a value; see `mpiexec --help`", argv[optind - 1]);
     default:
@@ -247,14 +244,31 @@ static void apply_option(struct options *options, int code, int argc, char **arg
     }
 }
 
+// Returns false after the last. Other launchers' go first, or getopt would see abbreviations in
+// them.
+static bool take_option(struct options *options, int argc, char **argv)
+{
+    const int used = foreign_option_take(options, argv + optind);
+    optind += used;
+    if (used)
+        return true;
+    const int code = getopt_long_only(argc, argv, "+:", known, NULL);
+    if (code != -1 && !checkpoint_option_apply(&options->checkpoints, code, optarg))
+        apply_option(options, code, argc, argv);
+    return code != -1;
+}
+
 // Parses from argv[1] up to a colon or the end, and returns the index at which it stopped.
 static int parse_program(struct options *options, int argc, char **argv)
 {
     struct program *program = programs_add(&options->programs);
-    optind = 0; // makes getopt start afresh
-    for (int code; (code = getopt_long_only(argc, argv, "+:", known, NULL)) != -1;)
-        if (!checkpoint_option_apply(&options->checkpoints, code, optarg))
-            apply_option(options, code, argc, argv);
+    program->ranks = 0;
+    optind = 0; // with the call that follows, it makes getopt start afresh
+    getopt_long_only(1, argv, "+:", known, NULL);
+    while (take_option(options, argc, argv))
+        ;
+    if (!program->ranks)
+        program->ranks = options->ranks_per_host ? options->ranks_per_host : options->slots;
     int next = optind;
     while (next < argc && strcmp(argv[next], ":") != 0)
         words_add(&program->arguments, argv[next++]);
@@ -265,7 +279,7 @@ static int parse_program(struct options *options, int argc, char **argv)
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.bind_to = binding_rule_named("auto")};
+    *options = (struct options){.bind_to = binding_rule_named("auto"), .slots = 1};
     for (int next = 0; next < argc;)
         next += parse_program(options, argc - next, argv + next);
 }

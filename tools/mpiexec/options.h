@@ -11,6 +11,7 @@ struct options {
     struct programs programs;
     struct words environment; // for every rank, spawned ones too; a program's own wins
     const struct binding_rule *bind_to;
+    int ranks_per_host, slots; // for a program with no -n: the first, unless it is 0
     bool report_bindings;
     bool tag_output;
     bool adopt;     // start nothing: the one rank is the program that started us
@@ -23,3 +24,6 @@ void options_parse(struct options *options, int argc, char **argv);
 
 // Seconds, from a time such as 500ms. Ends the process if it is none.
 double parse_time(const char *option, const char *text);
+
+// Ends the process unless the text, given to that option, is a number of ranks.
+int parse_ranks(const char *option, const char *text);

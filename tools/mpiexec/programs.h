@@ -5,6 +5,9 @@
 
 #include <stdbool.h>
 
+// Linux allows no more processes than this.
+enum { MOST_RANKS = 1 << 22 };
+
 // One of the programs of a job. On the command line, colons separate them.
 struct program {
     int ranks;

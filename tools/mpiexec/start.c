@@ -16,9 +16,6 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-// Linux allows no more processes than this.
-enum { MOST_RANKS = 1 << 22 };
-
 static struct {
     const struct options *options;
     struct words environment;
@@ -133,13 +130,28 @@ static int become_rank(const struct launch *launch)
     return AT_EXEC;
 }
 
+// Under our names, and those that scripts for other launchers read.
+static void tell_place(struct words *environment, const struct rank *rank)
+{
+    static const char *const names[][2] = {
+        {"LUCID_RANK", "LUCID_SIZE"},
+        {"PMI_RANK", "PMI_SIZE"},
+        {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+        {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    };
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        set_variable(environment, format("%s=%d", names[i][0], rank->number));
+        set_variable(environment, format("%s=%d", names[i][1], rank->job->size));
+    }
+}
+
 static bool start_rank(struct launch *launch, struct rank *rank, uint64_t launcher)
 {
     const struct job *job = rank->job;
     set_variable(&launch->environment, format(BOOT_TICKET_VARIABLE "=" BOOT_TICKET_FORMAT, launcher,
                                               job->number, rank->number));
-    set_variable(&launch->environment, format("LUCID_RANK=%d", rank->number));
-    set_variable(&launch->environment, format("LUCID_SIZE=%d", job->size));
+    tell_place(&launch->environment, rank);
     launch->reads_input = job->number == 0 && rank->number == 0;
 
     char tag[32] = "";
