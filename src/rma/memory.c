@@ -101,7 +101,9 @@ static void locate_target(struct win *win, int rank, int64_t shift)
     target->lane = &control->lanes[win->comm->rank % INSTRUCTION_LANES].instructions;
     target->update_lock = &control->update_lock;
     if (win_is_allocated(win)) {
-        target->base += (uintptr_t)win->controls - shift;
+        const bool has_place = target->size || win->is_contiguous;
+        target->base = has_place ? (uintptr_t)win->controls + target->base - shift : 0;
+
         target->mapped_limit = target->size + 1;
     }
 }

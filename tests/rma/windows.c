@@ -54,6 +54,19 @@ static void share_memory(void)
     MPI_Win_free(&win);
 }
 
+static void share_nothing(void)
+{
+    MPI_Info info = info_with("alloc_shared_noncontig", "true");
+    void *own, *first = &own;
+    MPI_Win win;
+    MPI_Win_allocate_shared(rank, 1, info, MPI_COMM_WORLD, &own, &win);
+    CHECK(hint_is(win, "alloc_shared_noncontig", "true"));
+    MPI_Win_shared_query(win, 0, &(MPI_Aint){0}, &(int){0}, &first);
+    CHECK(!first && !own == !rank);
+    MPI_Win_free(&win);
+    MPI_Info_free(&info);
+}
+
 static void align_memory(const char *alignment)
 {
     MPI_Info info = info_with("mpi_minimum_memory_alignment", alignment);
@@ -252,6 +265,8 @@ int main(void)
     rank = rank_in(MPI_COMM_WORLD);
     size = size_of(MPI_COMM_WORLD);
     share_memory();
+    share_nothing();
+
     align_memory("1024");
     align_memory("2097152");
     for (int i = 0; i < FLAVORS; i++) {
