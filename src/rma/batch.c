@@ -126,10 +126,12 @@ static int run_batch(const struct access *access, struct batch *batch, int64_t o
             span_read(&operand, 0, stage->operand, operand.bytes);
         if (!batch_apply(batch, process, operand.layout ? stage->operand : operand.base, old,
                          stage->room))
-            return error_set(MPI_ERR_RMA_RANGE,
-                             "cannot reach the memory near %p in rank %d's window, or the origin's "
-                             "buffer; was it freed?",
-                             batch->runs[0].iov_base, access->rank);
+            return error_set(
+                MPI_ERR_RMA_RANGE,
+                "cannot reach the memory near %p in rank %d's window, or the origin's "
+                "buffer; either it was freed, or the system now denies "
+                "process_vm_readv and the job needs LUCID_SINGLE_COPY=0 from its start",
+                batch->runs[0].iov_base, access->rank);
     }
     if (result.layout)
         span_write(&result, 0, old, result.bytes);

@@ -178,7 +178,7 @@ static int thread_count(void)
 
 static void make_many(void)
 {
-    enum { ALIVE = 300, ROUNDS = 1000 };
+    enum { ALIVE = 300, ROUNDS = MEMORY_IS_MEASURABLE ? 1000 : 20 };
     static struct window windows[ALIVE];
     const int threads = thread_count();
     for (int i = 0; i < ALIVE; i++)
