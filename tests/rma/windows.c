@@ -5,7 +5,9 @@
 #include "window.h"
 
 #include <dirent.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 static int rank, size;
 
@@ -86,6 +88,7 @@ static void align_memory(const char *alignment)
 
 static int count_deletion(MPI_Win win, int keyval, void *value, void *deletions)
 {
+    CHECK(win != MPI_WIN_NULL && keyval != MPI_KEYVAL_INVALID && value);
     ++*(int *)deletions;
     return MPI_SUCCESS;
 }
@@ -163,6 +166,33 @@ static void attach_many(void)
     }
     MPI_Type_free(&column);
     MPI_Win_free(&win);
+}
+
+// The runs lie close together, on both sides of a page that nobody can read.
+static void get_across_hole(void)
+{
+    enum { EACH = 20 };
+    const int page = getpagesize(), ints = page / (int)sizeof(int);
+    int *memory = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED && mprotect(memory + ints, page, PROT_NONE) == 0);
+    int places[2 * EACH], got[2 * EACH];
+    for (int i = 0; i < 2 * EACH; i++) {
+        places[i] = i / EACH * 2 * ints + i % EACH * 2;
+        memory[places[i]] = i;
+    }
+    MPI_Datatype scattered;
+    MPI_Type_create_indexed_block(2 * EACH, 1, places, MPI_INT, &scattered);
+    MPI_Type_commit(&scattered);
+    MPI_Win win;
+    MPI_Win_create(memory, 3 * page, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_fence(0, win);
+    MPI_Get(got, 2 * EACH, MPI_INT, (rank + 1) % size, 0, 1, scattered, win);
+    MPI_Win_fence(0, win);
+    for (int i = 0; i < 2 * EACH; i++)
+        CHECK_EQUAL(got[i], i);
+    MPI_Win_free(&win);
+    MPI_Type_free(&scattered);
+    munmap(memory, 3 * page);
 }
 
 static int thread_count(void)
@@ -274,6 +304,8 @@ int main(void)
         give_less(flavors[i]);
     }
     attach_many();
+    get_across_hole();
+
     make_large();
     make_many();
     MPI_Finalize();
