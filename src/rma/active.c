@@ -1,4 +1,5 @@
 // Active-target synchronization: fences, and post, start, complete and wait.
+#include "base/fatal.h"
 #include "coll/coll.h"
 #include "comm/group.h"
 #include "core/p2p.h"
@@ -27,22 +28,27 @@ struct partners {
     } each[];
 };
 
-static int find_partners(const struct win *win, const struct group *group, struct partners **found)
+static int rank_in_window(const struct win *win, const struct group *group, int rank)
 {
-    struct partners *partners = malloc(sizeof *partners + group->size * sizeof(struct partner));
-    if (!partners)
-        return error_no_memory();
-    partners->count = group->size;
-    for (int i = 0; i < group->size; i++) {
-        const int rank = group_rank_of(win->comm->group, group_process(group, i));
-        if (rank == MPI_UNDEFINED) {
-            free(partners);
+    return group_rank_of(win->comm->group, group_process(group, rank));
+}
+
+static int check_partners(const struct win *win, const struct group *group)
+{
+    for (int i = 0; i < group->size; i++)
+        if (rank_in_window(win, group, i) == MPI_UNDEFINED)
             return error_set(MPI_ERR_GROUP, "rank %d of the group is not in the window's group", i);
-        }
-        partners->each[i] = (struct partner){.rank = rank};
-    }
-    *found = partners;
     return MPI_SUCCESS;
+}
+
+static struct partners *list_partners(const struct win *win, const struct group *group)
+{
+    struct partners *partners =
+        allocate_or_die(sizeof *partners + group->size * sizeof(struct partner));
+    partners->count = group->size;
+    for (int i = 0; i < group->size; i++)
+        partners->each[i].rank = rank_in_window(win, group, i);
+    return partners;
 }
 
 // It never waits, even for room to send in.
@@ -62,8 +68,8 @@ int lu_win_post(struct group *group, int assertions, struct win *win)
     if (win->exposure)
         return error_set(MPI_ERR_RMA_SYNC,
                          "the window is exposed already; call MPI_Win_wait before posting again");
-    TRY(find_partners(win, group, &win->exposure));
-    struct partners *origins = win->exposure;
+    TRY(check_partners(win, group));
+    struct partners *origins = win->exposure = list_partners(win, group);
     for (int i = 0; i < origins->count; i++)
         TRY(p2p_irecv(win->comm, TRAFFIC_USER, NULL, 0, predefined(MPI_BYTE), origins->each[i].rank,
                       TAG_COMPLETE, &origins->each[i].completion));
@@ -72,14 +78,9 @@ int lu_win_post(struct group *group, int assertions, struct win *win)
 
 int lu_win_start(struct group *group, int assertions, struct win *win)
 {
-    struct partners *targets = NULL;
-    TRY(find_partners(win, group, &targets));
-    const int error = epoch_open(win, EPOCH_START);
-    if (error) {
-        free(targets);
-        return error;
-    }
-    win->started = targets;
+    TRY(check_partners(win, group));
+    TRY(epoch_open(win, EPOCH_START));
+    const struct partners *targets = win->started = list_partners(win, group);
     for (int i = 0; i < targets->count; i++) {
         const int rank = targets->each[i].rank;
         if (!(assertions & MPI_MODE_NOCHECK))

@@ -63,6 +63,8 @@ static int64_t first_past(const struct view *view, int64_t address)
 // The first address from `start` on that is not attached; `end` or more if all before it are.
 static int64_t first_gap(const struct view *view, int64_t start, int64_t end)
 {
+    if (!view->regions)
+        return start;
     for (int64_t i = first_past(view, start);
          start < end && i < count_of(view) && view->regions[i].start <= start; i++)
         start = view->regions[i].end;
@@ -100,17 +102,17 @@ int regions_check(struct win *win, int rank, const struct span *span, int64_t lo
     return error;
 }
 
-static int grow(struct view *view)
+static bool grow(struct view *view)
 {
     struct region_table *table = &view->control->regions;
     const int64_t room = table->room ? 2 * table->room : 16;
     const struct shm_block block = shm_allocate(table_bytes(room));
     if (!block.offset)
-        return error_no_memory();
+        return false;
     struct region *regions = shm_map(block, table_bytes(room));
     if (!regions) {
         shm_free(block, table_bytes(room));
-        return error_no_memory();
+        return false;
     }
     if (view->regions) {
         memcpy(regions, view->regions, table_bytes(table->count));
@@ -119,21 +121,21 @@ static int grow(struct view *view)
     }
     *table = (struct region_table){block, table->count, room};
     view->regions = regions;
-    return MPI_SUCCESS;
+    return true;
 }
 
 static int insert(struct view *view, struct region added)
 {
     struct region_table *table = &view->control->regions;
     const int64_t place = first_past(view, added.start);
-    if (place < count_of(view) && view->regions[place].start < added.end)
+    if (view->regions && place < table->count && view->regions[place].start < added.end)
         return error_set(
             MPI_ERR_RMA_ATTACH,
             "the %lld bytes at %#llx overlap those attached at %#llx; detach those first",
             (long long)(added.end - added.start), (long long)added.start,
             (long long)view->regions[place].start);
-    if (!view->regions || table->count == table->room)
-        TRY(grow(view));
+    if ((!view->regions || table->count == table->room) && !grow(view))
+        return error_no_memory();
     memmove(&view->regions[place + 1], &view->regions[place], table_bytes(table->count++ - place));
     view->regions[place] = added;
     return MPI_SUCCESS;
@@ -153,11 +155,11 @@ static int erase(const struct view *view, int64_t start)
     return MPI_SUCCESS;
 }
 
-static int open_own_table(struct view *view, struct win *win)
+static int check_dynamic(const struct win *win)
 {
     if (win->flavor != MPI_WIN_FLAVOR_DYNAMIC)
         return error_set(MPI_ERR_RMA_FLAVOR, "the window must come from MPI_Win_create_dynamic");
-    return view_open(view, win, win->comm->rank, MODE_EXCLUSIVE);
+    return MPI_SUCCESS;
 }
 
 int lu_win_attach(struct win *win, void *base, int64_t size)
@@ -168,7 +170,8 @@ int lu_win_attach(struct win *win, void *base, int64_t size)
                          "base is %p and size is %lld; they must describe memory", base,
                          (long long)size);
     struct view view;
-    TRY(open_own_table(&view, win));
+    TRY(check_dynamic(win));
+    TRY(view_open(&view, win, win->comm->rank, MODE_EXCLUSIVE));
     const int error = insert(&view, added);
     view_close(&view);
     return error;
@@ -177,7 +180,8 @@ int lu_win_attach(struct win *win, void *base, int64_t size)
 int lu_win_detach(struct win *win, const void *base)
 {
     struct view view;
-    TRY(open_own_table(&view, win));
+    TRY(check_dynamic(win));
+    TRY(view_open(&view, win, win->comm->rank, MODE_EXCLUSIVE));
     const int error = erase(&view, (int64_t)base);
     view_close(&view);
     return error;

@@ -65,31 +65,38 @@ struct layout {
     bool is_borrowed; // its datatype is another's
 };
 
+static void make_type(struct layout *layout, int shape, int total, int block, const int *places)
+{
+    MPI_Datatype basic = element_types[element];
+
+    layout->count = shape == 4 ? total : 1;
+    layout->start = shape == 2 && total ? places[0] : 0;
+    if (shape == 1)
+        MPI_Type_vector(total / block, block, block + 1, basic, &layout->type);
+    else if (shape == 2)
+        MPI_Type_vector(total, 1, -2, basic, &layout->type);
+    else if (shape == 3)
+        MPI_Type_create_indexed_block(total, 1, places, basic, &layout->type);
+    else
+        MPI_Type_create_resized(basic, 0, 3 * extents[element], &layout->type);
+    MPI_Type_commit(&layout->type);
+}
+
 static struct layout random_layout(int total, bool plain)
 {
-    const MPI_Datatype basic = element_types[element];
-    struct layout layout = {basic, total, 0, allocate(total * sizeof(int)), false};
+    int *places = allocate(total * sizeof *places);
     const int shape = plain ? 0 : random_below(&state, 5);
-    const int block = total % 2 ? 1 : 2, blocks = total / block;
+    const int block = total % 2 ? 1 : 2;
     for (int i = 0; i < total; i++)
-        layout.places[i] = shape == 0   ? i
-                           : shape == 1 ? i / block * (block + 1) + i % block
-                           : shape == 2 ? 2 * (total - 1 - i)
-                           : shape == 3 ? 3 * ((i + total / 2) % total) + random_below(&state, 3)
-                                        : 3 * i;
-    if (shape == 0)
-        return layout;
-    layout.count = shape == 4 ? total : 1;
-    layout.start = shape == 2 && total ? layout.places[0] : 0;
-    if (shape == 1)
-        MPI_Type_vector(blocks, block, block + 1, basic, &layout.type);
-    else if (shape == 2)
-        MPI_Type_vector(total, 1, -2, basic, &layout.type);
-    else if (shape == 3)
-        MPI_Type_create_indexed_block(total, 1, layout.places, basic, &layout.type);
-    else
-        MPI_Type_create_resized(basic, 0, 3 * extents[element], &layout.type);
-    MPI_Type_commit(&layout.type);
+        places[i] = shape == 0   ? i
+                    : shape == 1 ? i / block * (block + 1) + i % block
+                    : shape == 2 ? 2 * (total - 1 - i)
+                    : shape == 3 ? 3 * ((i + total / 2) % total) + random_below(&state, 3)
+                                 : 3 * i;
+    struct layout layout = {.type = element_types[element], .count = total};
+    if (shape != 0)
+        make_type(&layout, shape, total, block, places);
+    layout.places = places;
     return layout;
 }
 
@@ -213,14 +220,14 @@ static void check_steps(void)
 // Accumulates keep their order. A put or a get is alone in its slice, or set apart by flushes.
 static void access_target(int origin, int target, int slice, bool passive)
 {
-    const MPI_Op greater = element == PAIRS ? MPI_MAXLOC : MPI_MAX;
-    const MPI_Op sum = element == PAIRS ? MPI_MAXLOC : MPI_SUM;
+    MPI_Op greater = element == PAIRS ? MPI_MAXLOC : MPI_MAX;
+    MPI_Op sum = element == PAIRS ? MPI_MAXLOC : MPI_SUM;
     const MPI_Op ops[] = {sum, greater, MPI_REPLACE, MPI_NO_OP};
     for (int i = 0; i < MOST_STEPS; i++) {
         const enum verb verb = random_below(&state, element <= INTS ? VERBS : COMPARE_AND_SWAP);
-        const MPI_Op op = verb == PUT   ? MPI_REPLACE
-                          : verb == GET ? MPI_NO_OP
-                                        : ops[random_below(&state, verb == ACCUMULATE ? 3 : 4)];
+        MPI_Op op = verb == PUT   ? MPI_REPLACE
+                    : verb == GET ? MPI_NO_OP
+                                  : ops[random_below(&state, verb == ACCUMULATE ? 3 : 4)];
         const bool is_copy = verb <= GET;
         if (is_copy && !passive && i > 0)
             break;
@@ -288,7 +295,7 @@ static void end_epoch(enum mode mode)
 
 static void run_epoch(enum mode mode)
 {
-    bool accesses[size * size];
+    bool *accesses = allocate(size * size * sizeof *accesses);
     for (int i = 0; i < size * size; i++)
         accesses[i] = random_below(&state, 4);
     const int rotation = random_below(&state, size);
@@ -305,6 +312,7 @@ static void run_epoch(enum mode mode)
             MPI_Win_unlock(target, window.win);
     }
     end_epoch(mode);
+    free(accesses);
     check_steps();
     for (int i = 0; i < length; i++)
         CHECK_EQUAL(load(window.memory, i), models[rank * length + i]);

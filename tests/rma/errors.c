@@ -19,6 +19,9 @@ static void check_refusal(int line, int code, int expected, const char *words)
 
 static void count_error(MPI_Win *win, int *code, ...)
 {
+    int class;
+    MPI_Error_class(*code, &class);
+    CHECK(*win != MPI_WIN_NULL && class != MPI_SUCCESS);
     handler_calls++;
 }
 
