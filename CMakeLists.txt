@@ -3,7 +3,8 @@ project(lucid VERSION 0.1.0 LANGUAGES C)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # A layer includes only itself and those before it.
-set(LUCID_LAYERS base object tool boot shm type core coll comm topo rma io dynamic observe checkpoint abi)
+set(LUCID_LAYERS base object tool boot shm type core coll comm topo rma io dynamic observe checkpoint abi
+    fortran)
 
 set(LUCID_SANITIZE "" CACHE STRING "Build with a sanitizer: address (with undefined) or thread")
 option(LUCID_MEASURING "Counters and events; off only to measure what they cost" ON)
@@ -28,6 +29,14 @@ elseif(LUCID_SANITIZE)
 endif()
 add_compile_options(${sanitizer_flags})
 add_link_options(${sanitizer_flags})
+
+# The Fortran library follows gfortran's calling conventions. No threaded test needs it.
+find_program(LUCID_FORTRAN gfortran DOC "gfortran 12 or later, or OFF for no Fortran")
+if(LUCID_SANITIZE STREQUAL "thread")
+    set(LUCID_FORTRAN OFF)
+elseif(NOT LUCID_FORTRAN)
+    message(STATUS "Building without Fortran; -DLUCID_FORTRAN=PATH names a gfortran")
+endif()
 
 add_subdirectory(src)
 add_subdirectory(tools)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from rows import Job
@@ -27,6 +28,12 @@ class Library:
     compiler: Path
     launcher: Path
     link_flags: tuple[str, ...] = ()
+
+    @property
+    def fortran_compiler(self) -> Path | None:
+        """conda-forge's modules are for its own gfortran."""
+        path = self.compiler.with_name(self.compiler.name.replace("mpicc", "mpifort"))
+        return path if path.exists() and self.name not in CONDA_PEERS else None
 
     def launch_command(self, job: Job) -> list[str]:
         """Default settings, except what a job needs in order to run at all, or fairly."""
@@ -76,4 +83,15 @@ def compile_program(compiler: Path, folder: Path, program: Path, *link_flags: st
     subprocess.run([compiler, *FLAGS, *sorted(folder.glob("*.c")), "-o", program, *link_flags,
                     "-Wl,--warn-unresolved-symbols"],
                    env=os.environ | SAME_COMPILER, check=True)
+    return program
+
+
+@cache
+def fortran_program(library: Library, program: Path) -> Path | None:
+    if not library.fortran_compiler:
+        return None
+    folder, main = ROOT / "bench/fortran", program.with_suffix(".o")
+    subprocess.run([library.compiler, *FLAGS, "-c", folder / "main.c", "-o", main], check=True)
+    subprocess.run([library.fortran_compiler, "-O2", folder / "bounce.f90", main, "-o", program],
+                   check=True)
     return program

@@ -16,6 +16,7 @@ class Job:
     multiple: bool = False  # asks for MPI_THREAD_MULTIPLE
     threads: bool = False  # starts threads, so a rank must not be pinned to one core
     empty: bool = False  # runs no row: the launch itself is timed
+    fortran: bool = False  # runs the program in fortran/, for the libraries that can build it
     most_rounds: int | None = None  # for the jobs that take seconds
     label: str = ""  # tells apart jobs that together would take too long
 
@@ -47,6 +48,9 @@ ROWS = [
     Row("pingpong-4m", "Ping-pong, 4 MiB", f"pingpong:{4 * MIB}", copy(4 * MIB)),
     Row("pingpong-multiple", "Ping-pong, 8 B, MPI_THREAD_MULTIPLE", "pingpong:8", LINE,
         Job(multiple=True)),
+    *(Row(f"fortran-{binding}", f"Ping-pong, 8 B, {title}: share of C's time", binding,
+          job=Job(fortran=True), unit="%")
+      for binding, title in [("mpif", "mpif.h"), ("mpi", "use mpi"), ("mpi_f08", "use mpi_f08")]),
     Row("vector", "Ping-pong, 8,192 doubles with stride 4", "vector:8192", copy(64 * KIB)),
     Row("rate", "Windows of 64 messages, per message", "rate:64"),
     Row("reverse", "4,096 receives in reverse, per message", "reverse:4096"),

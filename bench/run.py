@@ -94,6 +94,13 @@ def measure(samples: Samples, library: Library, program: Path, rows: list[Row]) 
     return all(row.argument in batches for row in rows)
 
 
+def measure_fortran(samples: Samples, library: Library, rows: list[Row]) -> bool:
+    program = libraries.fortran_program(library, OUTPUT / f"{library.name}-fortran")
+    if not program:
+        samples.untried |= {(row.name, library.name) for row in rows}
+    return not program or measure(samples, library, program, rows)
+
+
 def measure_floors(samples: Samples, floor: Path, rows: list[Row]) -> None:
     floors = execute([str(floor), *sorted({row.floor or LINE for row in rows} - {LINE})])
     for row in rows:
@@ -120,7 +127,9 @@ def run_rounds(samples: Samples, programs: dict[Library, Path], floor: Path, row
             for library in order:
                 due = [row for row in rows if row.job == job
                        and (done < job.rounds(rounds) or is_scarce(samples, row, library, rounds))]
-                if due:
+                if due and job.fortran:
+                    all_worked &= measure_fortran(samples, library, due)
+                elif due:
                     all_worked &= measure(samples, library, programs[library], due)
         order = order[1:] + order[:1]  # no library always goes first
     return all_worked

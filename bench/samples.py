@@ -23,6 +23,7 @@ class Batch:
 class Samples:
     def __init__(self) -> None:
         self.launches: dict[tuple[str, str], list[list[Batch]]] = defaultdict(list)
+        self.untried: set[tuple[str, str]] = set()  # rows that a library cannot build
         self.lines: list[float] = []
         self.divide = 0.0  # between near and far; 0 while all lines are alike
 

@@ -18,7 +18,9 @@ def cell(samples: Samples, row: Row, column: str, placement: str) -> str:
     value = samples.line(placement) if is_line else samples.figure(row.name, column, placement)
     if value is not None:
         return figure(value * UNIT_SCALES[row.unit])
-    return "" if column == FLOOR else "unseen" if samples.launches[row.name, column] else "failed"
+    if column == FLOOR or (row.name, column) in samples.untried:
+        return ""
+    return "unseen" if samples.launches[row.name, column] else "failed"
 
 
 def ratio(samples: Samples, row: Row, libraries: list[str], placement: str) -> float | None:

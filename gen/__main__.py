@@ -5,15 +5,9 @@ import sys
 from pathlib import Path
 
 from .entries import entry_source
+from .files import write_if_changed
 from .headers import core_header, handle_names, public_header
 from .tables import TableError, read_chapters
-
-
-def write_if_changed(path: Path, text: str) -> None:
-    """An untouched file spares the build everything that depends on it."""
-    if not path.exists() or path.read_text() != text:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
 
 
 def main() -> None:

@@ -22,6 +22,7 @@ class Kind:
     error: str = "ARG"
     check: str = ""
     allowed: str = ""
+    name: str = ""
 
     @property
     def is_handle(self) -> bool:
@@ -123,7 +124,7 @@ def read_kinds(path: Path) -> dict[str, Kind]:
         small, _, large = c_types.partition(" / ")
         if name in kinds:
             raise TableError(f"{path}: the kind {name} stands twice")
-        kinds[name] = Kind(small, large or small, *rest)
+        kinds[name] = replace(Kind(small, large or small, *rest), name=name)
     return kinds
 
 

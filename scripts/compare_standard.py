@@ -10,6 +10,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from fortran_faults import fortran_faults
+
 FUNCTION = re.compile(r"(?!typedef)[\w *]+?\b(P?MPIX?_\w+) ?\(.*\)$")
 PARAMETER = re.compile(r"(\w+|\.\.\.)(?:\[\w*\])*[,)]")
 STATUS_FIELDS = ["MPI_SOURCE", "MPI_TAG", "MPI_ERROR"]
@@ -20,6 +22,10 @@ Signatures = dict[str, list[str]]
 def output_of(*command: str | Path, source: str = "") -> str:
     return subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True,
                           check=True).stdout
+
+
+def exports_of(library: Path) -> list[str]:
+    return output_of("nm", "--dynamic", "--defined-only", "--just-symbols", library).split()
 
 
 class Header:
@@ -74,7 +80,7 @@ def function_faults(standard: Signatures, reference: Header, ours: Header,
                     library: Path) -> Iterator[str]:
     """The list and the header spell a few parameters differently; either spelling will do."""
     declared, respelled = ours.signatures(), reference.signatures()
-    exported = output_of("nm", "--dynamic", "--defined-only", "--just-symbols", library).split()
+    exported = exports_of(library)
     for name, parameters in standard.items():
         absent = [n for n in (name, "P" + name) if n not in declared or n not in exported]
         if absent:
@@ -124,6 +130,11 @@ def main() -> int:
     reference, ours = Header(arguments.header), Header(arguments.lucid / "include/mpi.h")
     faults = [*function_faults(standard, reference, ours, library),
               *prototype_faults(reference, ours), *value_faults(reference, ours)]
+    if (sources := arguments.lucid / "generated/fortran").is_dir():
+        faults += fortran_faults(list(json.loads(arguments.apis.read_text()).values()), sources,
+                                 exports_of(library.with_name("libmpi_abi_fortran.so.1")))
+    else:
+        print("Fortran is not compared: that takes a build tree that has it")
     print(*faults, f"{len(faults)} differences in {len(standard)} functions, "
           f"{len(reference.constants)} constants and {len(reference.types)} types", sep="\n")
     return 1 if faults else 0

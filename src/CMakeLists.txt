@@ -19,6 +19,7 @@ add_custom_command(
 
 add_custom_target(lucid_headers DEPENDS ${generated}/types_only/mpi.h)
 
+list(REMOVE_ITEM LUCID_LAYERS fortran) # a library of its own
 foreach(layer ${LUCID_LAYERS})
     file(GLOB layer_sources CONFIGURE_DEPENDS ${layer}/*.c)
     list(APPEND sources ${layer_sources})
@@ -40,17 +41,26 @@ set_target_properties(mpi_abi PROPERTIES SOVERSION 1)
 target_link_options(mpi_abi PRIVATE -Wl,-z,nodelete)
 
 # One object with all but the ABI's symbols made local, so that none can clash with a program's.
-set(archive ${CMAKE_BINARY_DIR}/lib/libmpi_abi.a)
-add_custom_command(OUTPUT ${archive}
-    COMMAND ${CMAKE_LINKER} -r -o lucid.o $<TARGET_OBJECTS:lucid_objects>
-    COMMAND ${CMAKE_OBJCOPY} --localize-hidden lucid.o
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_BINARY_DIR}/lib
-    COMMAND ${CMAKE_AR} rcs ${archive} lucid.o
-    DEPENDS lucid_objects $<TARGET_OBJECTS:lucid_objects>
-    COMMENT "Making the static library"
-    COMMAND_EXPAND_LISTS)
-add_custom_target(mpi_abi_static ALL DEPENDS ${archive})
+function(add_archive name objects)
+    set(archive ${CMAKE_BINARY_DIR}/lib/lib${name}.a)
+    add_custom_command(OUTPUT ${archive}
+        COMMAND ${CMAKE_LINKER} -r -o ${name}.o $<TARGET_OBJECTS:${objects}> ${ARGN}
+        COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${name}.o
+        COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_BINARY_DIR}/lib
+        COMMAND ${CMAKE_COMMAND} -E rm -f ${archive}
+        COMMAND ${CMAKE_AR} rcs ${archive} ${name}.o
+        DEPENDS ${objects} $<TARGET_OBJECTS:${objects}> ${ARGN}
+        COMMENT "Making lib${name}.a"
+        COMMAND_EXPAND_LISTS)
+    add_custom_target(${name}_static ALL DEPENDS ${archive})
+    add_dependencies(${name}_static ${name})
+    install(FILES ${archive} DESTINATION lib)
+endfunction()
+add_archive(mpi_abi lucid_objects)
 
 install(TARGETS mpi_abi LIBRARY DESTINATION lib)
-install(FILES ${archive} DESTINATION lib)
 install(FILES ${CMAKE_BINARY_DIR}/include/mpi.h DESTINATION include)
+
+if(LUCID_FORTRAN)
+    add_subdirectory(fortran)
+endif()

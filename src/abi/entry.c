@@ -23,6 +23,21 @@ struct thread *call_enter_slowly(const char *name, const void *caller)
     return thread;
 }
 
+struct thread *library_enter(void)
+{
+    struct thread *thread = thread_self();
+    if (!threads_are_concurrent || thread->holds_call_lock)
+        return NULL;
+    call_lock_acquire(thread);
+    return thread;
+}
+
+void library_leave(struct thread *const *locker)
+{
+    if (*locker && (*locker)->holds_call_lock)
+        call_lock_release(*locker);
+}
+
 static int call_fail(struct call *call, int code)
 {
     code = errhandler_raise(call->blamed ? call->blamed : call->subject, code);

@@ -1,14 +1,13 @@
 // What the generated entry points are made of.
 #pragma once
 
+#include "abi/binding.h"
 #include "abi/handle.h"
 #include "object/error.h"
 #include "observe/calls.h"
 
 #include <limits.h>
 #include <stdlib.h>
-
-#define EXPORT __attribute__((visibility("default")))
 
 // The MPI_ name is weak, so that a tool can define it in a static link too.
 #define INTERCEPTABLE(name) \
@@ -23,6 +22,8 @@ int call_leave_slowly(struct call *call, int outcome);
 static always_inline struct thread *call_enter(struct call *call, const char *name,
                                                const void *caller)
 {
+    if (lucid_binding.caller) // the place in a Fortran program
+        caller = lucid_binding.caller;
     struct thread *thread = likely(thread_plain) ? thread_plain : call_enter_slowly(name, caller);
     *call = (struct call){.name = name, .caller = caller, .outer = thread->call};
     thread->call = call;
@@ -36,6 +37,13 @@ static always_inline int call_leave(struct thread *thread, struct call *call, in
     thread->call = NULL; // a constant, so that the next call does not depend on this one
     return MPI_SUCCESS;
 }
+
+struct thread *library_enter(void);
+void library_leave(struct thread *const *locker);
+
+// To the end of the block, for work that is no call of the program and reports no error.
+#define WITHIN_LIBRARY() \
+    struct thread *const locker_ __attribute__((cleanup(library_leave), unused)) = library_enter()
 
 // Each describes a bad argument and returns the class. `index` is -1 unless it is in an array.
 int reject_null(int class, const char *name) rarely_called;

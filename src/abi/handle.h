@@ -35,8 +35,10 @@ static inline void *int_to_handle(int number, struct object_class *class)
 }
 
 extern const struct caller c_caller;
+// That one, unless the Fortran library is handing the function over.
+const struct caller *caller_for(void (*function)(void));
 
 static inline struct callback c_callback(void (*function)(void), bool large)
 {
-    return (struct callback){function, &c_caller, large};
+    return (struct callback){function, caller_for(function), large};
 }

@@ -83,3 +83,15 @@ void *pool_at(struct pool *pool, int index)
 {
     return index >= 0 && index < load_acquire(&pool->made) ? slot_at(pool, index) : NULL;
 }
+
+void *pool_find(struct pool *pool, const void *address)
+{
+    const int64_t made = load_acquire(&pool->made); // pairs with the release in make_slot
+    for (int64_t first = 0; first < made; first = 2 * first + POOL_FIRST_CHUNK) {
+        const uintptr_t slot =
+            ((uintptr_t)address - (uintptr_t)slot_at(pool, (int)first)) / pool->slot_size;
+        if (slot < (uintptr_t)min64(first + POOL_FIRST_CHUNK, made - first))
+            return slot_at(pool, (int)(first + slot));
+    }
+    return NULL;
+}

@@ -38,6 +38,8 @@ void *pool_take(struct pool *pool);
 void pool_give(struct pool *pool, void *slot);
 // NULL if there never was such a slot.
 void *pool_at(struct pool *pool, int index);
+// The slot that holds the address, or NULL.
+void *pool_find(struct pool *pool, const void *address);
 
 static inline void *pool_take_cached(struct pool *pool, struct pool_cache *cache)
 {

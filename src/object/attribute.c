@@ -2,6 +2,7 @@
 #include "object/attribute.h"
 
 #include "object/error.h"
+#include "object/number.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -83,8 +84,11 @@ int keyval_free(const struct object_class *class, int *keyval)
 static struct attribute *make_attribute(struct keyval *keyval, void *value, struct attribute *older)
 {
     struct attribute *attribute = malloc(sizeof *attribute);
-    if (attribute)
-        *attribute = (struct attribute){older, object_retain(keyval), value};
+    if (!attribute)
+        return NULL;
+    *attribute = (struct attribute){older, object_retain(keyval), value};
+    number_retain(value);
+
     return attribute;
 }
 
@@ -95,6 +99,7 @@ static struct attribute *free_attribute(struct attribute *attribute)
         return NULL;
     struct attribute *older = attribute->older;
     object_release(attribute->keyval);
+    number_release(attribute->value);
     free(attribute);
     return older;
 }
@@ -223,9 +228,13 @@ int attributes_copy(void *owner, const struct attributes *from, struct attribute
         const struct keyval *keyval = attribute->keyval;
         pending = attribute->older;
         int keep = false;
-        const int code = keyval->copy.caller->copy_attribute(
-            &keyval->copy, owner, number_of(keyval), keyval->extra_state, attribute->value,
-            &attribute->value, &keep);
+        void *original = attribute->value;
+        const int code = keyval->copy.caller->copy_attribute(&keyval->copy, owner,
+                                                             number_of(keyval), keyval->extra_state,
+                                                             original, &attribute->value, &keep);
+        number_retain(attribute->value);
+        number_release(original);
+
         if (code)
             error = callback_failed("copy", keyval, code);
         if (keep && !code)

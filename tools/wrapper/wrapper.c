@@ -1,4 +1,4 @@
-// mpicc and mpicxx: run the compiler with the flags that find this installation of the library.
+// mpicc, mpicxx and mpifort: run the compiler with the flags that find this installation.
 // The build defines DEFAULT_COMPILER, and COMPILER_VARIABLE, which overrides it.
 #include "common.h"
 
@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#ifndef FORTRAN
+#define FORTRAN false
+#endif
 
 // The parts of a command line, in their order.
 enum part {
@@ -113,6 +117,8 @@ static void add_link_flags(struct words *command, const char *prefix, bool stati
 {
     words_take(command, format("-L%s/lib", prefix));
     if (static_library) {
+        if (FORTRAN)
+            words_add(command, "-l:libmpi_abi_fortran.a");
         words_add(command, "-l:libmpi_abi.a");
         return;
     }
@@ -122,6 +128,8 @@ static void add_link_flags(struct words *command, const char *prefix, bool stati
     } else {
         words_take(command, format("-Wl,-rpath,%s/lib", prefix));
     }
+    if (FORTRAN)
+        words_add(command, "-lmpi_abi_fortran");
     words_add(command, "-lmpi_abi");
 }
 
@@ -133,6 +141,12 @@ static struct words build_command(const struct request *request, unsigned parts)
         add_compiler(&command);
     if (parts & COMPILE_FLAGS)
         words_take(&command, format("-I%s/include", prefix));
+    // With mpif.h a routine has no interface, and takes buffers of all types.
+    if ((parts & COMPILE_FLAGS) && strcmp(program_invocation_short_name, "mpif77") == 0)
+        words_add(&command, "-fallow-argument-mismatch");
+    // A Fortran program names no C function, so the linker would drop a tool that is written in C.
+    if ((parts & LINK_FLAGS) && FORTRAN)
+        words_add(&command, "-Wl,--no-as-needed");
     for (size_t i = 0; (parts & ARGUMENTS) && i < request->arguments.count; i++)
         words_add(&command, request->arguments.items[i]);
     if (parts & LINK_FLAGS)

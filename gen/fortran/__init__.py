@@ -1,0 +1,1 @@
+"""Makes the Fortran bindings from the tables in spec/."""

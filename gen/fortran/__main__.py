@@ -1,0 +1,43 @@
+"""Usage: python3 -m gen.fortran SPEC_DIR BUILD_DIR"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ..files import write_if_changed
+from ..tables import TableError, read_chapters
+from .abi import Abi
+from .glue import glue_source, sentinel_header
+from .include_file import include_file
+from .modules import base_module, f08_module, mpi_module
+from .routines import Roles
+
+
+def generate(spec: Path, build: Path) -> None:
+    abi, roles = Abi(spec, "standard_abi.txt"), Roles(spec)
+    folder = build / "generated/fortran"
+    everything = []
+    for chapter in read_chapters(spec):
+        routines = [r for function in chapter.functions for r in roles.routines(function)]
+        source = glue_source(routines, hot=chapter.layer == "core")
+        write_if_changed(folder / f"{chapter.layer}_{chapter.name}.c", source)
+        everything += routines
+    write_if_changed(folder / "sentinels.h", sentinel_header(abi))
+    write_if_changed(folder / "lucid_mpi_base.f90", base_module(abi))
+    write_if_changed(folder / "mpi.f90", mpi_module(abi, everything))
+    write_if_changed(folder / "mpi_f08.f90", f08_module(abi, everything))
+    write_if_changed(build / "include/mpif.h", include_file(abi, everything))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="gen.fortran", description="Make the Fortran bindings.")
+    parser.add_argument("spec", type=Path)
+    parser.add_argument("build", type=Path)
+    options = parser.parse_args()
+    try:
+        generate(options.spec, options.build)
+    except TableError as error:
+        sys.exit(str(error))
+
+
+main()

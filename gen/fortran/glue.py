@@ -1,0 +1,196 @@
+"""Writes the C that stands behind the Fortran names.
+
+A routine has up to three layers, each of which calls the next:
+
+    lucid_mpi_isend_f08ts   only where buffers outlive the call: see `relay`
+    mpi_isend_f08ts_        takes array descriptors, and deals with sections
+    mpi_isend_              takes addresses, converts the arguments, and calls MPI_Isend
+
+The module mpi reaches the last by its public name, so that tools written for MPI_ISEND see its
+calls. mpi_f08 reaches a private copy.
+"""
+
+from ..entries import block
+from ..headers import BANNER, declare
+from ..tables import TableError
+from .abi import Abi
+from .routines import F08, MPI, Argument, Routine
+
+DESCRIPTOR = "const struct descriptor *"
+HAS_ERROR_HANDLER = ("MPI_Comm", "MPI_Win", "MPI_File")
+
+
+def parameters(routine: Routine, choice: str = "void *") -> list[str]:
+    declared = [declare(choice if a.is_choice else a.fill(a.role.c_type), a.name)
+                for a in routine.arguments]
+    lengths = [f"size_t {a.name}_length" for a in routine.arguments if a.is_text]
+    return declared + ["MPI_Fint *ierror"] * routine.has_ierror + lengths
+
+
+def call(target: str, routine: Routine, *first: str, **changed: str) -> str:
+    names = [a.name for a in routine.arguments] + ["ierror"] * routine.has_ierror
+    names += [f"{a.name}_length" for a in routine.arguments if a.is_text]
+    return f"{target}({', '.join([*first, *(changed.get(name, name) for name in names)])});"
+
+
+def define(head: str, declared: list[str], body: list[str]) -> list[str]:
+    return block(f"{head}({', '.join(declared) or 'void'})", body)
+
+
+def conversion(routine: Routine) -> list[str]:
+    """Calls `c_function` once."""
+    arguments = sorted(routine.in_c, key=lambda argument: argument.role.late)
+    flag = next(("flag_c" for a in arguments if a.name == "flag" and a.parameter.writes), "true")
+    rooms = [f"{a.name}_given > 0" for a in arguments if a.role_name == "text_room"]
+    more = {"flag": flag, "answered": " && ".join(["outcome == MPI_SUCCESS", flag, *rooms])}
+    invocation = f"c_function({', '.join(a.fill(a.role.passed) for a in routine.in_c)});"
+    if not routine.has_ierror:
+        return ["return " * bool(routine.result) + invocation]
+    return [*(a.fill(line) for a in arguments for line in a.role.before),
+            f"const int outcome = {invocation}",
+            *(line.format_map(a.fields | more) for a in arguments for line in a.role.after),
+            "finish(ierror, outcome);"]
+
+
+def is_described(routine: Routine, buffer: Argument) -> bool:
+    """Whether it holds just what its count and datatype say, and they are about nothing else.
+
+    A collective may use a buffer several times over, and in pieces.
+    """
+    own = buffer.parameter.arguments
+    others = {name for a in routine.arguments if a.is_choice and a is not buffer
+              for name in a.parameter.arguments}
+    scalars = {a.name for a in routine.arguments if not a.parameter.is_array}
+    return len(own) == 2 and set(own) <= scalars - others and not routine.function.form
+
+
+def prepare_section(routine: Routine, buffer: Argument, changed: dict[str, str]) -> list[str]:
+    """Also notes in `changed` what to pass in place of the arguments."""
+    name, where = buffer.name, f'&sections, "{buffer.name}", {buffer.name}'
+    if buffer.role_name != "buffer":
+        return [f"section_refuse({where});"] * (buffer.role_name == "memory")
+    if is_described(routine, buffer):
+        count, datatype = buffer.parameter.arguments
+        partitions = "*partitions" if any(a.name == "partitions" for a in routine.in_c) else "1"
+        changed.update({count: f"&{count}_c", datatype: f"&{datatype}_c"})
+        return [f"__auto_type {count}_c = *{count};", f"MPI_Fint {datatype}_c = *{datatype};",
+                f"if (section_describe({where}, {partitions}, *{count}, &{datatype}_c))",
+                f"    {count}_c = 1;"]
+    if routine.request or not routine.is_lasting:
+        changed[name] = name + "_c"
+        options = f"{not buffer.is_read_only}, {routine.is_lasting}".lower()
+        return [f"void *{name}_c = section_copy(&sections, {name}, {options});"]
+    if buffer.parameter.arguments[:1] == ("1",):
+        datatype = buffer.parameter.arguments[1]
+        return [f"if (section_describe({where}, 1, 1, &(MPI_Fint){{*{datatype}}}))",
+                f"    section_refuse({where});"]
+    raise TableError(f"{routine.function.c_name}: {name} outlives the call, so Fortran needs a"
+                     " request or the buffer's own count and datatype: write in(COUNT,DATATYPE)"
+                     " or out(COUNT,DATATYPE)")
+
+
+def bases(routine: Routine) -> dict[str, str]:
+    return {a.name: a.name + "->base" for a in routine.arguments if a.is_choice}
+
+
+def with_sections(routine: Routine) -> list[str]:
+    """Calls `next` once, unless a section is refused."""
+    subject = next((a.fill("TO_C({Class}, *{n})") for a in routine.arguments
+                    if a.role_name == "handle" and a.fields["type"] in HAS_ERROR_HANDLER
+                    and a.parameter.reads), "NULL")
+    lines = [f'struct sections sections = {{.function = "{routine.function.c_name}",'
+             f" .subject = {subject}}};"]
+    changed = bases(routine) | {"ierror": "&sections.outcome"}
+    for buffer in routine.arguments:
+        lines += prepare_section(routine, buffer, changed) if buffer.is_choice else []
+    return [*lines, "if (!sections.outcome)", "    " + call("next", routine, **changed),
+            f"finish(ierror, sections_end(&sections, {routine.request or 'NULL'}));"]
+
+
+def relay(routine: Routine, prefix: str) -> list[str]:
+    """gfortran copies a section such as `particles%x` for the length of a call, unless the routine
+    is BIND(C), which the standard's specific names are not. So the modules call this first."""
+    buffers = [a.name for a in routine.arguments if a.is_choice]
+    target = routine.specific(prefix).lower()
+    rooms = {name: f"descriptor_from_c({name}, &{name}_room)" for name in buffers}
+    return define(f"EXPORT void lucid_{target}",
+                  parameters(routine, "const struct c_descriptor *"),
+                  ["ENTER();", *(f"struct descriptor {name}_room;" for name in buffers),
+                   call(target + "_", routine, **rooms)])
+
+
+class Glue:
+    """The C for the routines of one function. Bindings share what is the same for them."""
+
+    def __init__(self, hot: bool) -> None:
+        self.lines: list[str] = []
+        self.names: dict[str, str] = {}
+        self.sharing = "static always_inline" if hot else "static never_inline"
+
+    def once(self, head: str, stem: str, declared: list[str], body: list[str]) -> str:
+        """Defines a function unless an equal one exists, and returns its name."""
+        key = repr((head, declared, body))
+        if key not in self.names:
+            self.names[key] = f"{stem.lower()}_{len(self.names)}"
+            self.lines += define(f"{head} {self.names[key]}", declared, body)
+        return self.names[key]
+
+    def by_address(self, routine: Routine, prefix: str) -> str:
+        name, result = routine.function.c_name, routine.result or "void"
+        body = self.once(f"{self.sharing} {result}", name + "_convert",
+                         [f"__typeof__({name}) *c_function", *parameters(routine)],
+                         conversion(routine))
+        invocation = call(body, routine, prefix + name)
+        return self.once(f"static {result}", prefix + name + "_address", parameters(routine),
+                         ["return " + invocation] if routine.result else ["ENTER();", invocation])
+
+    def by_descriptor(self, routine: Routine, prefix: str, following: str) -> str:
+        name, declared = routine.function.c_name, parameters(routine, DESCRIPTOR)
+        body = [call(following, routine, **bases(routine))]
+        tests = [f"is_contiguous({a.name})" for a in routine.arguments
+                 if a.role_name in ("buffer", "memory")]
+        if tests:
+            next_layer = f"void (*next)({', '.join(parameters(routine))})"
+            slow = self.once("static rarely_called void", name + "_sections",
+                             [next_layer, *declared], with_sections(routine))
+            body = [f"if (likely({' && '.join(tests)}))", "    " + body[0],
+                    "else", "    " + call(slow, routine, following)]
+        return self.once("static void", prefix + name + "_descriptor", declared,
+                         ["ENTER();", *body])
+
+    def add(self, routine: Routine, prefix: str) -> None:
+        symbol = routine.specific(prefix).lower()
+        body = self.by_address(routine, prefix)
+        if routine.suffix.endswith("ts"):
+            public = routine.binding == MPI and not prefix
+            following = routine.function.c_name.lower() + "_" if public else body
+            body = self.by_descriptor(routine, prefix, following)
+        self.lines.append(f"NAME({symbol}_, {body});")
+        if routine.binding != F08 and routine.allocates:
+            self.lines.append(f"NAME({symbol}_cptr_, {body});")
+        if routine.suffix.endswith("ts") and routine.is_lasting:
+            self.lines += relay(routine, prefix)
+
+
+def glue_source(routines: list[Routine], hot: bool) -> str:
+    """`hot` spends size on speed."""
+    glue = Glue(hot)
+    named = set()
+    for routine in routines:
+        if routine.specific() not in named:
+            named.add(routine.specific())
+            glue.add(routine, "")
+            glue.add(routine, "P")
+    includes = ['#include "fortran/entry.h"', '#include "fortran/section.h"']
+    return "\n".join([BANNER, *includes, "", *glue.lines, ""])
+
+
+def sentinel_header(abi: Abi) -> str:
+    lines = [BANNER + "#pragma once\n", f"#define FORTRAN_SAME_HANDLES {abi.same_handles_below}"]
+    groups = {"": abi.sentinels + abi.integer_sentinels, "F08_": abi.f08_sentinels}
+    for group, sentinels in groups.items():
+        for sentinel in sentinels:
+            name = group + sentinel.name.removeprefix("MPI_")
+            lines += [f'extern char fortran_{name.lower()}[] __asm__("{sentinel.symbol}");',
+                      f"#define FORTRAN_{name} ((void *)fortran_{name.lower()})"]
+    return "\n".join([*lines, ""])
