@@ -4,7 +4,7 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # A layer includes only itself and those before it.
 set(LUCID_LAYERS base object tool boot shm type core coll comm topo rma io dynamic observe checkpoint abi
-    fortran)
+    peer fortran)
 
 set(LUCID_SANITIZE "" CACHE STRING "Build with a sanitizer: address (with undefined) or thread")
 option(LUCID_MEASURING "Counters and events; off only to measure what they cost" ON)

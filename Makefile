@@ -28,7 +28,7 @@ test: $(VARIANTS:%=test-%) lint
 
 test-thread: ONLY := --label-regex threads
 $(VARIANTS:%=test-%): test-%: %
-	scripts/install-packages test
+	scripts/install-packages test mpich openmpi
 	ctest --test-dir build/$* --output-on-failure --no-tests=error $(ONLY) $(TEST_OPTIONS)
 
 install: product

@@ -208,7 +208,7 @@ def checked_body(function: Function) -> list[str]:
     return [*lines, "return outcome;"]
 
 
-def entry_body(function: Function, given: list[str]) -> list[str]:
+def entry_body(function: Function, given: list[str], inner: str = "checked") -> list[str]:
     if "to_int" in function.flags:
         return [f"return handle_to_int({given[0]});"]
     if "from_int" in function.flags:
@@ -216,31 +216,39 @@ def entry_body(function: Function, given: list[str]) -> list[str]:
     if "returns" in function.flags:
         return [f"return {library_call(function, given)};"]
     if "tool" in function.flags:
-        return [f"return checked_{function.name}({', '.join(['NULL', *given])});"]
+        return [f"return {inner}_{function.name}({', '.join(['NULL', *given])});"]
     return [
         "struct call call;",
         "struct thread *thread =",
         f'    call_enter(&call, "{function.c_name}", __builtin_return_address(0));',
-        f"const int outcome = checked_{function.name}({', '.join(['&call', *given])});",
+        f"const int outcome = {inner}_{function.name}({', '.join(['&call', *given])});",
         "return call_leave(thread, &call, outcome);",
     ]
 
 
+def checked_function(function: Function) -> list[str]:
+    if {"to_int", "from_int", "returns"} & function.flags.keys():
+        return []
+    parameters = ", ".join(["struct call *call", *public_parameters(function, "_")])
+    opening = f"static always_inline int checked_{function.name}({parameters})"
+    return block(opening, checked_body(function))
+
+
 def entry(function: Function) -> list[str]:
-    lines = []
-    if not {"to_int", "from_int", "returns"} & function.flags.keys():
-        parameters = ", ".join(["struct call *call", *public_parameters(function, "_")])
-        opening = f"static always_inline int checked_{function.name}({parameters})"
-        lines += block(opening, checked_body(function))
+    lines = checked_function(function)
     given = [parameter.name + "_" for parameter in function.parameters]
     lines += block("EXPORT " + public_prototype(function, "P", "_"), entry_body(function, given))
     return [*lines, f"INTERCEPTABLE({function.c_name});", ""]
 
 
-def entry_source(chapter: Chapter) -> str:
+def source_opening(chapter: Chapter) -> list[str]:
     includes = ["abi/entry.h", f"{chapter.layer}/{chapter.name}_api.h", *chapter.includes]
     kinds = {p.kind for function in chapter.functions for p in function.parameters}
     classes = sorted({kind.object_class for kind in kinds if kind.is_handle})
     lines = [BANNER, *(f'#include "{include}"' for include in includes), ""]
-    lines += [f"extern struct object_class {name};" for name in classes] + [""]
+    return lines + [f"extern struct object_class {name};" for name in classes] + [""]
+
+
+def entry_source(chapter: Chapter) -> str:
+    lines = source_opening(chapter)
     return "\n".join(lines + [line for function in chapter.functions for line in entry(function)])

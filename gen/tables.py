@@ -174,7 +174,8 @@ def with_forms(function: Function, kinds: dict[str, Kind]) -> list[Function]:
             function, form="FORM_NONBLOCKING", name="I" + name.lower(), parameters=(*given, request)
         ),
         replace(
-            function, form="FORM_PERSISTENT", name=name + "_init", parameters=(*given, info, request)
+            function, form="FORM_PERSISTENT", name=name + "_init",
+            parameters=(*given, info, request)
         ),
     ]
 

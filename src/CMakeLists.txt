@@ -19,7 +19,7 @@ add_custom_command(
 
 add_custom_target(lucid_headers DEPENDS ${generated}/types_only/mpi.h)
 
-list(REMOVE_ITEM LUCID_LAYERS fortran) # a library of its own
+list(REMOVE_ITEM LUCID_LAYERS peer fortran) # libraries of their own
 foreach(layer ${LUCID_LAYERS})
     file(GLOB layer_sources CONFIGURE_DEPENDS ${layer}/*.c)
     list(APPEND sources ${layer_sources})
@@ -61,6 +61,9 @@ add_archive(mpi_abi lucid_objects)
 install(TARGETS mpi_abi LIBRARY DESTINATION lib)
 install(FILES ${CMAKE_BINARY_DIR}/include/mpi.h DESTINATION include)
 
+if(NOT LUCID_SANITIZE) # the peers' compilers build no sanitized programs
+    add_subdirectory(peer)
+endif()
 if(LUCID_FORTRAN)
     add_subdirectory(fortran)
 endif()

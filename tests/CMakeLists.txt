@@ -46,7 +46,7 @@ target_link_options(checkpoint.everything PRIVATE -fopenmp)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 if(LUCID_SANITIZE) # These examine what users get, which is the release build.
-    list(FILTER scripts EXCLUDE REGEX "^project/")
+    list(FILTER scripts EXCLUDE REGEX "^peer/|^project/")
 endif()
 if(LUCID_FORTRAN)
     include(fortran/programs.cmake)

@@ -10,6 +10,10 @@ target_compile_definitions(tools_common PUBLIC LUCID_VERSION="${PROJECT_VERSION}
 
 add_subdirectory(checkpoint)
 
+pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
+add_library(faces STATIC faces.c)
+target_link_libraries(faces PUBLIC tools_common PkgConfig::ELF)
+
 function(add_command name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE tools_common)
@@ -71,3 +75,7 @@ file(MAKE_DIRECTORY ${documents})
 add_custom_command(TARGET lucid POST_BUILD
   COMMAND env -i $<TARGET_FILE:lucid> vars --markdown > ${documents}/variables.md)
 install(FILES ${documents}/variables.md DESTINATION share/doc/lucid)
+
+target_link_libraries(mpiexec PRIVATE faces)
+target_link_libraries(lucid PRIVATE faces)
+add_subdirectory(redirect)

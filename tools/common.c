@@ -72,3 +72,25 @@ char *install_prefix(void)
     free(self);
     return prefix;
 }
+
+void set_variable(struct words *environment, char *variable)
+{
+    size_t name_length = strcspn(variable, "=") + 1;
+    for (size_t i = 0; i < environment->count; i++)
+        if (strncmp(environment->items[i], variable, name_length) == 0) {
+            free(environment->items[i]);
+            environment->items[i] = variable;
+            return;
+        }
+    words_take(environment, variable);
+}
+
+const char *variable_in(const struct words *environment, const char *name)
+{
+    const size_t length = strlen(name);
+    for (size_t i = 0; i < environment->count; i++)
+        if (strncmp(environment->items[i], name, length) == 0 &&
+            environment->items[i][length] == '=')
+            return environment->items[i] + length + 1;
+    return NULL;
+}

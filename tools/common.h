@@ -23,5 +23,9 @@ void words_add(struct words *words, const char *word);
 void words_take(struct words *words, char *allocated_word);
 void words_free(struct words *words);
 
+// For a list of NAME=VALUE. The first takes over its string; the second gives NULL if it is unset.
+void set_variable(struct words *environment, char *variable);
+const char *variable_in(const struct words *environment, const char *name);
+
 // The directory that holds bin/, include/ and lib/. The caller frees it.
 char *install_prefix(void);

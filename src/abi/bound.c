@@ -1,15 +1,11 @@
 // The object that a tool binds a variable or an event to. MPI_T takes the address of its handle.
+#include "abi/face.h"
 #include "abi/handle.h"
 #include "core/comm.h"
 
-#include <string.h>
-
 void *bound_comm(const void *address)
 {
-    MPI_Comm handle = MPI_COMM_NULL;
-    if (address)
-        memcpy(&handle, address, sizeof(MPI_Comm));
-    return handle_to_object(handle, &comm_class);
+    return address ? handle_to_object(face_comm_at(address), &comm_class) : NULL;
 }
 
 int bound_peer_count(const void *comm)

@@ -7,16 +7,20 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 void command_locate(const char *name, char path[PATH_MAX])
 {
     Dl_info library;
-    const char *file = dladdr(&boot, &library) ? strrchr(library.dli_fname, '/') : NULL;
-    if (file && strncmp(file, "/libmpi", strlen("/libmpi")) == 0)
-        snprintf(path, PATH_MAX, "%.*s/../bin/%s", (int)(file - library.dli_fname),
-                 library.dli_fname, name);
+    char real[PATH_MAX];
+    const char *file =
+        dladdr(&boot, &library) && realpath(library.dli_fname, real) ? strrchr(real, '/') : NULL;
+    // The libraries with the peers' ABIs have longer names, and lie one folder deeper.
+    if (file && strncmp(file, "/libmpi_abi", strlen("/libmpi_abi")) == 0)
+        snprintf(path, PATH_MAX, "%.*s/..%s/bin/%s", (int)(file - real), real,
+                 file[strlen("/libmpi_abi")] == '_' ? "/.." : "", name);
     else
         snprintf(path, PATH_MAX, "%s", name);
 }

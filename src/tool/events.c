@@ -24,9 +24,11 @@ struct thread_events {
     _Atomic uint64_t added, taken;
 };
 
-const MPI_T_cb_safety safety_values[SAFETIES] = {
-    MPI_T_CB_REQUIRE_NONE, MPI_T_CB_REQUIRE_MPI_RESTRICTED, MPI_T_CB_REQUIRE_THREAD_SAFE,
-    MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE};
+#define STANDARD_SAFETIES                                                                 \
+    MPI_T_CB_REQUIRE_NONE, MPI_T_CB_REQUIRE_MPI_RESTRICTED, MPI_T_CB_REQUIRE_THREAD_SAFE, \
+        MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE
+const MPI_T_cb_safety safety_values[SAFETIES] = {STANDARD_SAFETIES};
+MPI_T_cb_safety safeties_to_show[SAFETIES] = {STANDARD_SAFETIES};
 
 _Atomic int event_listeners[EVENT_TYPES];
 void (*event_registration_hook)(enum event_type type);
@@ -95,7 +97,7 @@ static void report_losses(struct thread_events *own, struct registration *regist
     if (!count || !handler)
         return;
     own->callbacks_running++;
-    handler(count, (MPI_T_event_registration)registration, 0, safety_values[safety],
+    handler(count, (MPI_T_event_registration)registration, 0, safeties_to_show[safety],
             callback->user_data);
     own->callbacks_running--;
 }
@@ -107,8 +109,8 @@ static rarely_called void bury(struct thread_events *own, struct registration *r
     registration_take_losses(registration);
     own->callbacks_running++;
     if (registration->free_callback)
-        registration->free_callback((MPI_T_event_registration)registration, safety_values[safety],
-                                    registration->free_data);
+        registration->free_callback((MPI_T_event_registration)registration,
+                                    safeties_to_show[safety], registration->free_data);
     own->callbacks_running--;
     store_release(&registration->in_use, false); // pairs with take_registration
 }
@@ -152,7 +154,7 @@ static always_inline void deliver(struct thread_events *own, struct registration
     if (likely(callback && load_relaxed(&registration->state) & REGISTRATION_OPEN)) {
         own->callbacks_running++;
         callback->function((MPI_T_event_instance)event, (MPI_T_event_registration)registration,
-                           safety_values[safety], callback->user_data);
+                           safeties_to_show[safety], callback->user_data);
         own->callbacks_running--;
     } else {
         lose(registration);

@@ -9,6 +9,7 @@
 enum safety { SAFETY_NONE, SAFETY_RESTRICTED, SAFETY_THREAD, SAFETY_SIGNAL, SAFETIES };
 
 extern const MPI_T_cb_safety safety_values[SAFETIES];
+extern MPI_T_cb_safety safeties_to_show[SAFETIES]; // to callbacks, in the program's ABI
 
 // It never changes, so that a raiser finds a function with its own data.
 struct event_callback {

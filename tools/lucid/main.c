@@ -1,5 +1,6 @@
 // lucid: one command, with a subcommand for each way to look at the library or at a job.
 #include "backtrace.h"
+#include "binaries.h"
 #include "checkpoint.h"
 #include "inspect.h"
 #include "vars.h"
@@ -27,6 +28,8 @@ static const struct command {
     {"set", "change a setting of a running job", set_command},
     {"report", "print or convert a saved report, or compare two", report_command},
     {"finish", "write the report or trace of a running job, as it stands", finish_command},
+    {"run", "run a program that was built for another MPI, with no launcher", run_command},
+    {"doctor", "say whether such a program can run on Lucid", doctor_command},
     {"vars", "list the settings, performance variables and events", vars_command},
     {"checkpoint", "save a running job", checkpoint_command},
     {"restart", "run a job on from its checkpoint", restart_command},

@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include "boot/protocol.h"
+#include "faces.h"
 #include "foreign.h"
 #include "inspector.h"
 
@@ -34,6 +35,7 @@ static const char help[] =
     "  --set NAME=VALUE   set one of the library's settings (`lucid vars` lists them)\n"
     "  -memory-alloc-kinds LIST\n"
     "                     kinds of memory to ask for, such as mpi:alloc_mem\n"
+    "  --abi NAME         stand in only for this MPI: " ABI_NAMES "\n"
     "  --bind-to WHAT     " BINDING_NAMES "\n"
     "  --report-bindings  print each rank's processors\n"
     "  --tag-output       start each line of output with [RANK]\n"
@@ -56,6 +58,7 @@ enum option_code {
     OPTION_SET,
     OPTION_ERRHANDLER,
     OPTION_MEMORY_KINDS,
+    OPTION_ABI,
     OPTION_BIND_TO,
     OPTION_REPORT_BINDINGS,
     OPTION_TAG_OUTPUT,
@@ -78,6 +81,7 @@ static const struct option known[] = {
     {"set", required_argument, NULL, OPTION_SET},
     {"initial-errhandler", required_argument, NULL, OPTION_ERRHANDLER},
     {"memory-alloc-kinds", required_argument, NULL, OPTION_MEMORY_KINDS},
+    {"abi", required_argument, NULL, OPTION_ABI},
     {"bind-to", required_argument, NULL, OPTION_BIND_TO},
     {"report-bindings", no_argument, NULL, OPTION_REPORT_BINDINGS},
     {"tag-output", no_argument, NULL, OPTION_TAG_OUTPUT},
@@ -206,6 +210,9 @@ static void apply_option(struct options *options, int code, int argc, char **arg
         break;
     case OPTION_MEMORY_KINDS:
         words_take(&options->environment, format("LUCID_MEMORY_ALLOC_KINDS=%s", optarg));
+        break;
+    case OPTION_ABI:
+        words_take(&options->environment, format("LUCID_ABI=%s", abi_named(optarg)));
         break;
     case OPTION_BIND_TO:
         options->bind_to = parse_binding(optarg);

@@ -2,6 +2,7 @@
 #include "start.h"
 
 #include "boot/protocol.h"
+#include "faces.h"
 #include "output.h"
 
 #include <errno.h>
@@ -26,9 +27,10 @@ static struct {
 
 // What stopped a rank from starting; a child sends it through a pipe that exec would have closed.
 struct mishap {
-    enum { NO_MISHAP, AT_CREATION, AT_DIRECTORY, AT_BINDING, AT_EXEC } step;
+    enum { NO_MISHAP, AT_CREATION, AT_DIRECTORY, AT_BINDING, AT_LIBRARY, AT_EXEC } step;
     int rank;
     int error;
+    const char *obstacle; // at the library, which the launcher looks into itself
 };
 
 // All that a child needs, made beforehand: with threads about, it may not allocate.
@@ -53,26 +55,14 @@ void start_remember(const struct options *options)
     inherited.process_group = getpgrp();
 }
 
-// Takes over `variable`, which is NAME=VALUE.
-static void set_variable(struct words *environment, char *variable)
-{
-    size_t name_length = strcspn(variable, "=") + 1;
-    for (size_t i = 0; i < environment->count; i++)
-        if (strncmp(environment->items[i], variable, name_length) == 0) {
-            free(environment->items[i]);
-            environment->items[i] = variable;
-            return;
-        }
-    words_take(environment, variable);
-}
-
 static void set_variables(struct words *environment, const struct words *variables)
 {
     for (size_t i = 0; i < variables->count; i++)
         set_variable(environment, format("%s", variables->items[i]));
 }
 
-static void prepare_program(struct launch *launch, const struct program *program)
+// Returns NULL, or why the program cannot run.
+static const char *prepare_program(struct launch *launch, const struct program *program)
 {
     launch->program = program;
     words_free(&launch->environment);
@@ -94,6 +84,11 @@ static void prepare_program(struct launch *launch, const struct program *program
     if (here)
         words_take(&launch->fallbacks, format("%s/%s", here, name));
     free(here);
+
+    char *file = find_program(name, &launch->environment, program->directory);
+    const char *obstacle = faces_arrange(file, &launch->environment);
+    free(file);
+    return obstacle;
 }
 
 // Runs in the child, and returns only the step that failed.
@@ -181,24 +176,25 @@ static struct mishap start_ranks(struct job *job, const struct programs *program
 {
     int mishaps[2];
     if (pipe2(mishaps, O_CLOEXEC))
-        return (struct mishap){AT_CREATION, 0, errno};
-    struct mishap mishap = {NO_MISHAP, 0, 0};
+        return (struct mishap){AT_CREATION, 0, .error = errno};
+    struct mishap mishap = {.step = NO_MISHAP};
     struct launch launch = {.mishaps = mishaps[1], .parent = getpid()};
     for (int i = 0; i < job->size && !mishap.step; i++) {
         const struct program *program = &programs->items[job->ranks[i].appnum];
         if (program->has_ended)
             continue;
-        if (program != launch.program)
-            prepare_program(&launch, program);
+        const char *obstacle = program != launch.program ? prepare_program(&launch, program) : NULL;
         launch.binding = &bindings[i];
-        if (!start_rank(&launch, &job->ranks[i], launcher))
-            mishap = (struct mishap){AT_CREATION, i, errno};
+        if (obstacle)
+            mishap = (struct mishap){AT_LIBRARY, i, .obstacle = obstacle};
+        else if (!start_rank(&launch, &job->ranks[i], launcher))
+            mishap = (struct mishap){AT_CREATION, i, .error = errno};
     }
     words_free(&launch.environment);
     words_free(&launch.fallbacks);
     close(mishaps[1]);
     if (!mishap.step && read(mishaps[0], &mishap, sizeof mishap) < 0)
-        mishap = (struct mishap){AT_CREATION, 0, errno};
+        mishap = (struct mishap){AT_CREATION, 0, .error = errno};
     close(mishaps[0]);
     return mishap;
 }
@@ -206,9 +202,9 @@ static struct mishap start_ranks(struct job *job, const struct programs *program
 static void describe(struct mishap mishap, const struct program *program,
                      struct start_failure *failure)
 {
-    const char *reason = strerror(mishap.error);
+    const char *reason = mishap.obstacle ? mishap.obstacle : strerror(mishap.error);
     failure->status = EXIT_CANNOT_RUN;
-    if (mishap.step == AT_EXEC) {
+    if (mishap.step == AT_EXEC || mishap.step == AT_LIBRARY) {
         failure->status = mishap.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
         snprintf(failure->line, sizeof failure->line, "rank %d cannot run '%s': %s", mishap.rank,
                  program->arguments.items[0], reason);
@@ -242,7 +238,7 @@ struct job *start_job(const struct programs *programs, uint64_t launcher,
     bool planned = job->number > 0 ||
                    binding_plan(options->bind_to, bindings, job->size, options->report_bindings);
     struct mishap mishap = planned ? start_ranks(job, programs, bindings, launcher)
-                                   : (struct mishap){AT_BINDING, 0, errno};
+                                   : (struct mishap){AT_BINDING, 0, .error = errno};
     for (int i = 0; i < job->size; i++)
         CPU_FREE(bindings[i].mask);
     free(bindings);

@@ -1,0 +1,51 @@
+"""Writes the entry points of a peer's face. One text serves all peers; its headers differ."""
+
+from ..entries import block, checked_function, entry_body, source_opening
+from ..headers import declare, public_parameters, return_type
+from ..tables import Chapter, Function
+from .arguments import HANDLE_CLASSES, Roles, Translator, handle_arguments, peer_type
+
+
+def exported(function: Function, result: str, parameters: list[str], body: list[str]) -> list[str]:
+    listed = ", ".join(parameters + ["..."] * function.variadic) or "void"
+    return [*block(f"EXPORT {declare(result, 'P' + function.c_name)}({listed})", body),
+            f"INTERCEPTABLE({function.c_name});", ""]
+
+
+def conversion(function: Function) -> list[str]:
+    c_type = function.parameters[0].kind.small
+    name = "peer_file" if c_type == "MPI_File" else "peer_handle"
+    if "to_int" in function.flags:
+        handle = f"{name}_in(given, {handle_arguments(c_type)})"
+        return exported(function, "int", [declare(peer_type(c_type), "given")],
+                        [f"return peer_integer_of({handle}, {c_type.upper()}_NULL);"])
+    handle = f"peer_from_integer(given, {handle_arguments(c_type)})"
+    return exported(function, peer_type(c_type), ["int given"],
+                    [f"return {name}_out({handle}, {handle_arguments(c_type)});"])
+
+
+def entry(function: Function, roles: Roles) -> list[str]:
+    given = [parameter.name + "_" for parameter in function.parameters]
+    if {"to_int", "from_int"} & function.flags.keys():
+        return conversion(function)
+    if "returns" in function.flags:
+        return exported(function, return_type(function), public_parameters(function, "_"),
+                        entry_body(function, given))
+    parts = [Translator(function, p, roles).translate() for p in function.parameters]
+    declared = [part.declared for part in parts]
+    passed = ", ".join(["call", *(part.passed for part in parts)])
+    body = [line for part in sorted(parts, key=lambda part: part.is_late) for line in part.before]
+    body.append(f"const int outcome = checked_{function.name}({passed});")
+    body += [line for part in parts for line in part.after]
+    opening = f"translated_{function.name}({', '.join(['struct call *call', *declared])})"
+    *steps, last = entry_body(function, given, "translated")
+    return [*checked_function(function),
+            *block("static always_inline int " + opening, [*body, "return outcome;"]),
+            *exported(function, "int", declared,
+                      [*steps, f"return peer_error_out({last[len('return '):-1]});"])]
+
+
+def entry_source(chapter: Chapter, roles: Roles) -> str:
+    lines = [*source_opening(chapter), '#include "peer/entry.h"']
+    lines += [f"extern struct object_class {name}_class;" for name in HANDLE_CLASSES.values()]
+    return "\n".join(lines + [line for f in chapter.functions for line in entry(f, roles)])

@@ -1,0 +1,63 @@
+// Says at the start which of a peer's private functions the program may call. The loader binds
+// functions on first use, and would otherwise end the job hours later.
+#include "base/fatal.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_mpi_name(const char *name)
+{
+    static const char *const prefixes[] = {"MPI", "PMPI", "ompi_", "OMPI_", "opal_", "_ZN3MPI"};
+    for (size_t i = 0; i < length_of(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+static const ElfW(Dyn) * dynamic_entry(const struct link_map *object, int64_t tag)
+{
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry;
+    return NULL;
+}
+
+// The loader has made most of these addresses absolute, but not in a read-only section.
+static const void *table_of(const struct link_map *object, int64_t tag)
+{
+    const uintptr_t address = dynamic_entry(object, tag)->d_un.d_ptr;
+    return (const void *)(address < object->l_addr ? address + object->l_addr : address);
+}
+
+static void check_object(const struct link_map *object)
+{
+    const ElfW(Dyn) *size = dynamic_entry(object, DT_PLTRELSZ);
+    if (!size)
+        return;
+    const ElfW(Rela) *calls = table_of(object, DT_JMPREL);
+    const ElfW(Sym) *symbols = table_of(object, DT_SYMTAB);
+    const char *names = table_of(object, DT_STRTAB);
+    for (size_t i = 0; i < size->d_un.d_val / sizeof *calls; i++) {
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(calls[i].r_info)];
+        const char *name = names + symbol->st_name;
+        if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_WEAK &&
+            is_mpi_name(name) && !dlsym(RTLD_DEFAULT, name))
+            warn_user("%s may call %s, which is not standard MPI and which Lucid lacks; the job "
+                      "ends if it does. `lucid doctor` lists all such names",
+                      object->l_name[0] ? object->l_name : "the program", name);
+    }
+}
+
+// It runs as the library loads, and so sees the program and all that was loaded with it.
+__attribute__((constructor)) static void check_program(void)
+{
+    const char *rank = getenv("LUCID_RANK");
+    if (rank && strcmp(rank, "0") != 0)
+        return;
+    struct link_map *object = NULL;
+    void *program = dlopen(NULL, RTLD_LAZY);
+    for (dlinfo(program, RTLD_DI_LINKMAP, &object); object; object = object->l_next)
+        check_object(object);
+}

@@ -1,0 +1,79 @@
+// MPICH's handles and status. A handle is an int: two bits for how it is stored, four for its kind,
+// and an index. Those of files are pointers.
+#pragma once
+
+#include "abi/handle.h"
+#include "peers/mpich/constants.h"
+
+typedef uint32_t peer_handle;
+
+struct peer_status {
+    uint32_t bytes_low, bytes_high_and_cancelled;
+    int source, tag, error;
+};
+
+static inline int64_t peer_status_bytes(const struct peer_status *status)
+{
+    return (int64_t)(status->bytes_high_and_cancelled >> 1) << 32 | status->bytes_low;
+}
+
+static inline bool peer_status_cancelled(const struct peer_status *status)
+{
+    return status->bytes_high_and_cancelled & 1;
+}
+
+static inline void peer_status_fill(struct peer_status *status, int64_t bytes, bool cancelled)
+{
+    status->bytes_low = (uint32_t)bytes;
+    status->bytes_high_and_cancelled = (uint32_t)(bytes >> 32) << 1 | cancelled;
+}
+
+#define OURS UINT32_C(0xc0000000) // no predefined handle has both of these bits
+enum { INDEX_BITS = 26, STANDARD_HANDLES = 0x300, PREDEFINED_KEYS = 1 << 13 };
+
+// Tells apart the predefined handles of all kinds, but for the null request and the null message.
+#define PREDEFINED_KEY(handle) ((handle) >> INDEX_BITS << 7 | ((handle)&0x7f))
+
+extern const peer_handle peer_of_standard[STANDARD_HANDLES];
+extern uint16_t standard_of_key[PREDEFINED_KEYS];
+
+static inline peer_handle peer_null(void *null)
+{
+    return peer_of_standard[(uintptr_t)null];
+}
+
+// NULL for what is no handle of that kind.
+static always_inline void *peer_handle_in(peer_handle handle, void *null,
+                                          struct object_class *class)
+{
+    const uint32_t index = handle ^ (OURS | peer_null(null));
+    if (index < 1U << INDEX_BITS)
+        return pool_at(&class->pool, (int)index);
+    if (handle == peer_null(null))
+        return null;
+    const uintptr_t standard = standard_of_key[PREDEFINED_KEY(handle)];
+    return likely(peer_of_standard[standard] == handle) ? (void *)standard : NULL;
+}
+
+_Noreturn void peer_too_many(const struct object_class *class) rarely_called;
+
+static always_inline peer_handle peer_handle_out(void *standard, void *null,
+                                                 const struct object_class *class)
+{
+    if ((uintptr_t)standard < STANDARD_HANDLES)
+        return standard ? peer_of_standard[(uintptr_t)standard] : 0;
+    const uint32_t index = ((const struct object *)standard)->index;
+    if (unlikely(index >> INDEX_BITS))
+        peer_too_many(class);
+    return OURS | peer_null(null) | index;
+}
+
+static inline void *peer_file_in(void *file, void *null, struct object_class *class)
+{
+    return file ? file : null;
+}
+
+static inline void *peer_file_out(void *standard, void *null, const struct object_class *class)
+{
+    return standard == null ? NULL : standard;
+}

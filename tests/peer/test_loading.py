@@ -1,0 +1,115 @@
+"""The right library loads unasked, however the program asks for MPI."""
+
+import json
+import os
+import sys
+import unittest
+
+from peers import PEERS, ROOT, PeerTest, attempt
+
+HELLO = """#include <mpi.h>
+    #include <stdio.h>
+    #ifdef __cplusplus
+    extern "C"
+    #endif
+    int MPIX_Comm_revoke(MPI_Comm);
+    int main(int argc, char **argv) {
+        char version[MPI_MAX_LIBRARY_VERSION_STRING];
+        int length, size;
+        MPI_Init(NULL, NULL);
+        MPI_Get_library_version(version, &length);
+        MPI_Comm_size(MPI_COMM_WORLD, &size);
+        printf("%.5s %d\\n", version, size);
+    #ifdef PRIVATE
+        if (argc > 1)
+            MPIX_Comm_revoke(MPI_COMM_WORLD);
+    #endif
+        return MPI_Finalize();
+    }"""
+TWO = "Lucid 2\n" * 2
+LUCID = ROOT / "bin/lucid"
+MPIEXEC = [ROOT / "bin/mpiexec", "--timeout", 60, "-n", 2]
+
+
+class Loading(PeerTest):
+    def test_program_script_and_no_launcher(self):
+        for peer in PEERS:
+            program = self.build(peer, "hello", HELLO)
+            self.assertEqual(self.mpiexec(2, program), TWO)
+            self.assertEqual(self.mpiexec(2, "sh", "-c", "LD_LIBRARY_PATH=/usr/lib ./hello"), TWO)
+            self.assertEqual(self.output(LUCID, "run", "hello"), "Lucid 1\n")
+            self.assertIn(f"({peer} ABI): Lucid's", self.output(LUCID, "doctor", program))
+
+    def test_program_with_its_own_run_path(self):
+        folder = os.path.dirname(self.output("cc", "-print-file-name=libmpich.so.12"))
+        program = self.build("mpich", "hello", HELLO, f"-Wl,--disable-new-dtags,-rpath,{folder}")
+        self.assertEqual(self.mpiexec(2, program), TWO)
+
+    def test_cxx_program_and_companion_libraries(self):
+        for peer in PEERS:
+            program = self.build(peer, "hello", HELLO, "-Wl,--no-as-needed,-z,now",
+                                 compiler="mpicxx")
+            self.assertEqual(self.mpiexec(2, program), TWO)
+
+    def test_both_abis_in_one_job(self):
+        programs = [self.build(peer, peer, HELLO) for peer in PEERS]
+        self.assertEqual(self.mpiexec(1, programs[0], ":", "-n", 1, programs[1]), TWO)
+
+    def test_python_opens_it(self):
+        script = ("import ctypes, sys; mpi = ctypes.CDLL(sys.argv[1]);"
+                  "text = ctypes.create_string_buffer(8192);"
+                  "mpi.MPI_Get_library_version(text, ctypes.byref(ctypes.c_int()));"
+                  "print(text.value[:5].decode(), hasattr(mpi, 'ompi_mpi_comm_world'))")
+        path = self.output("cc", "-print-file-name=libmpi.so.40").strip()
+        for options, name, is_openmpi in [([], "libmpich.so.12", False), ([], path, True),
+                                          ([], "libmpi.so", False),
+                                          (["--abi", " OpenMPI"], "libmpi.so", True)]:
+            self.assertEqual(self.mpiexec(1, *options, sys.executable, "-c", script, name),
+                             f"Lucid {is_openmpi}\n")
+
+    def test_other_programs_are_not_disturbed(self):
+        self.assertEqual(self.mpiexec(1, "--abi", "none", "sh", "-c", "echo $LD_AUDIT"), "\n")
+        self.output("cc", "-shared", "-fPIC", "-ftls-model=initial-exec", "-x", "c", "-", "-o",
+                    "libtls.so", input="__thread char room[6000]; int f() { return room[1]; }")
+        self.output("cc", "-x", "c", "-", "-x", "none", "./libtls.so", "-o", "plain",
+                    input="int f(); int main() { return f(); }")
+        self.assertEqual(self.mpiexec(2, "./plain"), "")
+
+    def test_private_symbol_is_named_at_the_start(self):
+        program = self.build("mpich", "hello", HELLO, "-DPRIVATE", "-Wl,-z,lazy")
+        result = attempt(*MPIEXEC, program)
+        self.assertEqual((result.stdout, result.stderr.count("MPIX_Comm_revoke")), (TWO, 1))
+        result = attempt(LUCID, "doctor", program)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("missing: MPIX_Comm_revoke", result.stdout)
+
+    def test_what_cannot_be_replaced_is_refused(self):
+        main = "int PMPI_Init(); int main() { return PMPI_Init(); }"
+        other = "int PMPI_Init() { return 0; }"
+        self.output("cc", "-x", "c", "-", "-o", "static", input=main + other)
+        self.output("cc", "-shared", "-x", "c", "-", "-o", "old.so", "-Wl,-soname,libmpi.so.20",
+                    input=other)
+        self.output("cc", "-x", "c", "-", "-x", "none", "old.so", "-o", "old", input=main)
+        for name, words in ("static", "statically"), ("old", "ABI that Lucid lacks"):
+            result = attempt(*MPIEXEC, self.folder / name)
+            self.assertEqual(result.returncode, 126)
+            self.assertIn(words, result.stderr)
+
+    def test_tools_see_the_calls(self):
+        wrapper = """#include <mpi.h>
+            #include <stdio.h>
+            int MPI_Comm_size(MPI_Comm comm, int *size) {
+                puts(comm == MPI_COMM_WORLD ? "wrapped" : "wrong");
+                return PMPI_Comm_size(comm, size);
+            }"""
+        for peer in PEERS:
+            tool = self.build(peer, "tool.so", wrapper, "-shared", "-fPIC")
+            output = self.mpiexec(1, "-x", f"LD_PRELOAD={tool}", "--report=report.json",
+                                  self.build(peer, "hello", HELLO))
+            self.assertEqual(output, "wrapped\nLucid 1\n")
+            report = json.loads((self.folder / "report.json").read_text())
+            self.assertEqual(report["calls"]["MPI_Comm_size"]["count"], 1)
+
+
+if __name__ == "__main__":
+    unittest.main()

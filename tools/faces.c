@@ -1,0 +1,173 @@
+// Chooses how a program is brought to load Lucid.
+//
+// LD_LIBRARY_PATH is harmless, but a DT_RPATH beats it and a script may replace it. LD_AUDIT always
+// wins, but leaves libraries only a little static thread-local storage. So it is used only where
+// the program's file does not show that the first is enough.
+#include "faces.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { EXIT_USAGE = 2 };
+
+// Enough for allocators such as jemalloc. It comes out of each thread's stack.
+#define MORE_STATIC_TLS "glibc.rtld.optional_static_tls=8192"
+
+const char *abi_named(const char *text)
+{
+    static const char *const names[] = {"auto", "mpich", "openmpi", "standard", "none"};
+    const char *start = text + strspn(text, " \t");
+    size_t length = strlen(start);
+    while (length && isspace((unsigned char)start[length - 1]))
+        length--;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (!length || (strlen(names[i]) == length && strncasecmp(start, names[i], length) == 0))
+            return names[i];
+    errx(EXIT_USAGE, "--abi or LUCID_ABI is '%s'; it takes " ABI_NAMES, text);
+}
+
+const char *abi_of_library(const char *name)
+{
+#define LIBRARY(soname, abi, file) \
+    if (strcmp(name, soname) == 0) \
+        return #abi;
+#include "redirect/libraries.def"
+#undef LIBRARY
+    return NULL;
+}
+
+static char *runnable(char *path, const char *directory)
+{
+    if (directory && path[0] != '/') {
+        char *relative = path;
+        path = format("%s/%s", directory, relative);
+        free(relative);
+    }
+    struct stat about;
+    if (access(path, X_OK) == 0 && stat(path, &about) == 0 && S_ISREG(about.st_mode))
+        return path;
+    free(path);
+    return NULL;
+}
+
+char *find_program(const char *name, const struct words *environment, const char *directory)
+{
+    char *found = NULL;
+    const char *folders = strchr(name, '/') ? NULL : variable_in(environment, "PATH");
+    while (!found && folders && *folders) {
+        const size_t length = strcspn(folders, ":");
+        found =
+            runnable(format("%.*s%s%s", (int)length, folders, length ? "/" : "", name), directory);
+        folders += length + (folders[length] == ':');
+    }
+    if (!found)
+        found = runnable(format("%s", name), directory);
+    return found ? found : runnable(format("%s", name), NULL);
+}
+
+// What a program's own file shows.
+struct binary {
+    bool names_mpi, has_rpath, uses_thread_sanitizer;
+    bool names_other_mpi; // with an ABI that we lack
+    bool holds_mpi, holds_lucid;
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static void read_needs(Elf *elf, Elf_Data *data, const GElf_Shdr *header, struct binary *binary)
+{
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(data, i, &entry); i++) {
+        binary->has_rpath |= entry.d_tag == DT_RPATH;
+        const char *name =
+            entry.d_tag == DT_NEEDED ? elf_strptr(elf, header->sh_link, entry.d_un.d_val) : NULL;
+        if (name && abi_of_library(name))
+            binary->names_mpi = true;
+        else if (starts_with(name, "libmpi.so.") || starts_with(name, "libmpich.so."))
+            binary->names_other_mpi = true;
+        binary->uses_thread_sanitizer |= starts_with(name, "libtsan.");
+    }
+}
+
+static void read_symbols(Elf *elf, Elf_Data *data, const GElf_Shdr *header, struct binary *binary)
+{
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        const char *name =
+            symbol.st_shndx == SHN_UNDEF ? NULL : elf_strptr(elf, header->sh_link, symbol.st_name);
+        binary->holds_mpi |= name && strcmp(name, "PMPI_Init") == 0;
+        binary->holds_lucid |= starts_with(name, "PMPIX_Lock_install");
+    }
+}
+
+static struct binary read_binary(const char *file)
+{
+    struct binary binary = {0};
+    const int fd = file ? open(file, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return binary;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+        if (header.sh_type == SHT_DYNAMIC)
+            read_needs(elf, elf_getdata(section, NULL), &header, &binary);
+        else if (header.sh_type == SHT_SYMTAB && !binary.names_mpi)
+            read_symbols(elf, elf_getdata(section, NULL), &header, &binary);
+    }
+    elf_end(elf);
+    close(fd);
+    return binary;
+}
+
+static void put_first(struct words *environment, const char *name, const char *item)
+{
+    const char *rest = variable_in(environment, name);
+    if (!starts_with(rest, item))
+        set_variable(environment,
+                     format("%s=%s%s%s", name, item, rest && *rest ? ":" : "", rest ? rest : ""));
+}
+
+static void set_loader_variables(struct words *environment, const char *abi, bool audit)
+{
+    char *prefix = install_prefix();
+    char *folder = format("%s/lib/lucid/%s", prefix, abi);
+    char *module = format("%s/lib/lucid/redirect.so", prefix);
+    put_first(environment, "LD_LIBRARY_PATH", folder);
+    if (audit) {
+        put_first(environment, "LD_AUDIT", module);
+        put_first(environment, "GLIBC_TUNABLES", MORE_STATIC_TLS);
+        set_variable(environment, format("LUCID_LIBRARIES=%s", folder));
+        set_variable(environment, format("LUCID_ABI=%s", abi));
+    }
+    free(module);
+    free(folder);
+    free(prefix);
+}
+
+const char *faces_arrange(const char *file, struct words *environment)
+{
+    const char *wish = variable_in(environment, "LUCID_ABI"), *abi = abi_named(wish ? wish : "");
+    if (strcmp(abi, "none") == 0)
+        return NULL;
+    const struct binary binary = read_binary(file);
+    if (binary.names_other_mpi)
+        return "it needs an MPI library with an ABI that Lucid lacks; rebuild it with Lucid's "
+               "mpicc";
+    if (binary.holds_mpi && !binary.holds_lucid)
+        return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
+    const bool path_is_enough = (binary.names_mpi && !binary.has_rpath) || binary.holds_lucid;
+    set_loader_variables(environment, abi, !path_is_enough && !binary.uses_thread_sanitizer);
+    return NULL;
+}

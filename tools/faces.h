@@ -1,0 +1,20 @@
+// Making a program load Lucid, whichever MPI library it was built for.
+#pragma once
+
+#include "common.h"
+
+#include <stdbool.h>
+
+#define ABI_NAMES "auto, mpich, openmpi, standard or none"
+
+// The ABI's name as we spell it. Ends the command if there is no such ABI.
+const char *abi_named(const char *text);
+// The ABI of a library with this file name; NULL if it is none that Lucid stands in for.
+const char *abi_of_library(const char *name);
+
+// The file that execvp would run, from that directory (or NULL). The caller frees it; NULL if none.
+char *find_program(const char *name, const struct words *environment, const char *directory);
+
+// Sets the loader's variables in the environment, as its LUCID_ABI says. `file` may be NULL.
+// Returns NULL, or why the program cannot run on Lucid.
+const char *faces_arrange(const char *file, struct words *environment);

@@ -1,0 +1,20 @@
+# What makes a program load Lucid in place of the MPI that it was built for.
+
+set(folder ${CMAKE_BINARY_DIR}/lib/lucid)
+add_library(redirect MODULE redirect.c)
+target_compile_options(redirect PRIVATE -ffreestanding -fno-stack-protector -fno-sanitize=all)
+target_link_options(redirect PRIVATE -nostdlib -fno-sanitize=all)
+set_target_properties(redirect PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${folder})
+add_dependencies(mpiexec redirect)
+add_dependencies(lucid redirect)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libraries.def)
+file(STRINGS libraries.def libraries REGEX "^LIBRARY")
+foreach(line ${libraries})
+    string(REGEX MATCH "\"(.*)\", (.*), \"(.*)\"" line "${line}")
+    foreach(abi auto ${CMAKE_MATCH_2})
+        file(MAKE_DIRECTORY ${folder}/${abi})
+        file(CREATE_LINK ../../${CMAKE_MATCH_3} ${folder}/${abi}/${CMAKE_MATCH_1} SYMBOLIC)
+    endforeach()
+endforeach()
+install(DIRECTORY ${folder} DESTINATION lib USE_SOURCE_PERMISSIONS)
