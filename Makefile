@@ -21,8 +21,8 @@ product: build/release/build.ninja
 	cmake --build build/release --parallel $(JOBS) --target src/all tools/all
 
 demo: product
-	build/release/bin/mpicc -O2 examples/heat.c -o build/heat -lm
-	build/release/bin/mpiexec -n 4 build/heat
+	build/release/bin/mpicc -O2 -g examples/heat.c -o build/heat -lm
+	build/release/bin/mpiexec -n 4 --report build/heat
 
 test: $(VARIANTS:%=test-%) lint
 
@@ -36,6 +36,7 @@ install: product
 
 bench: product
 	bench/run.py --peers "$(PEERS)" $(BENCH_OPTIONS)
+	$(if $(BENCH_OPTIONS),,bench/observing/run.py)
 
 bench-checkpoint: product
 	bench/checkpoint/run.py $(BENCH_OPTIONS)

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,6 +28,8 @@ static bool must_finish; // there is a recording, and no mpiexec to have it writ
 
 bool observe_run_tool(const char *command)
 {
+        if (!launcher_name) // under Yama, our own children may then read our memory
+        prctl(PR_SET_PTRACER, (unsigned long)getpid(), 0UL, 0UL, 0UL);
     pid_t tool;
     const int error =
         command_start(&tool, (const char *[]){"lucid", command, "-", NULL}, boot.segment_fd);
