@@ -53,15 +53,9 @@ def data(function: Function, side: dict[str, tuple[str, ...]]) -> str:
     return "{" + ", ".join(f".{key} = {name or 0}" for key, name in members.items()) + "}"
 
 
-def facts_of(function: Function) -> dict[str, str]:
-    role = role_of(function)
+def facts_of(function: Function, role: str) -> dict[str, str]:
     names = {parameter.name for parameter in function.parameters}
-    facts = {f"new_{kind}": name + "_" for kind in ("request", "comm")
-             for name in made(function, kind)}
-    if role == "ROLE_OTHER":
-        return facts
-    facts["role"] = role
-    facts |= {"comm": name for name in given(function, "comm")}
+    facts = {"comm": name for name in given(function, "comm")}
     # What neighbours send each other need not be alike.
     if (function.form or role != "ROLE_COLLECTIVE") and "eighbor" not in function.name:
         facts |= {"send": data(function, SEND), "receive": data(function, RECEIVE)}
@@ -76,7 +70,13 @@ def facts_of(function: Function) -> dict[str, str]:
 
 def tell_facts(function: Function) -> list[str]:
     """The C statement, if there is anything to tell."""
-    members = ", ".join(f".{key} = {value}" for key, value in facts_of(function).items())
-    if not members or "tool" in function.flags:
-        return []
-    return ["if (calls_are_observed())", f"    observe_facts(&(struct facts){{{members}}});"]
+    role = role_of(function)
+    products = [next((name + "_" for name in made(function, kind)), "NULL")
+                for kind in ("request", "comm")]
+    outline = f"observe_outline({role}, {', '.join(products)})"
+    if role == "ROLE_OTHER":
+        has_nothing = set(products) == {"NULL"} or "tool" in function.flags
+        return [] if has_nothing else ["if (calls_are_observed())", f"    {outline};"]
+    members = ", ".join(f".{key} = {value}" for key, value in facts_of(function, role).items())
+    return [f"if (calls_are_observed() && {outline})",
+            f"    observe_facts(&(struct facts){{{members}}});"]

@@ -8,7 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-struct thread *call_enter_slowly(const char *name, const void *caller)
+static never_inline struct thread *enter_any(const char *name, const void *caller)
 {
     struct thread *thread = thread_self();
     const bool is_observed = calls_are_observed();
@@ -21,6 +21,14 @@ struct thread *call_enter_slowly(const char *name, const void *caller)
         thread_plain = thread;
     }
     return thread;
+}
+
+struct thread *call_enter_slowly(const char *name, const void *caller)
+{
+    struct thread *thread = thread_current;
+    if (thread && thread->recorder && load_relaxed(&calls_are_plain))
+        return observe_enter(thread, name, caller);
+    return enter_any(name, caller);
 }
 
 struct thread *library_enter(void)
@@ -45,22 +53,26 @@ static int call_fail(struct call *call, int code)
     return code;
 }
 
-static void leave_observed(struct thread *thread, int outcome)
+static void show_products(struct thread *thread)
 {
-    const struct facts *facts = outcome == MPI_SUCCESS ? observed_facts(thread) : NULL;
-    if (facts && facts->new_request && *facts->new_request != MPI_REQUEST_NULL)
-        *facts->new_request = object_to_handle(
-            observe_new_request(handle_to_object(*facts->new_request, &request_class)), NULL);
-    if (facts && facts->new_comm && *facts->new_comm != MPI_COMM_NULL)
-        observe_new_comm(handle_to_object(*facts->new_comm, &comm_class));
-    observe_leave(thread);
+    const struct outline *outline = observed_outline(thread);
+    if (!outline)
+        return;
+
+    if (outline->new_request && *outline->new_request != MPI_REQUEST_NULL)
+        *outline->new_request = object_to_handle(
+            observe_new_request(handle_to_object(*outline->new_request, &request_class)), NULL);
+    if (outline->new_comm && *outline->new_comm != MPI_COMM_NULL)
+        observe_new_comm(handle_to_object(*outline->new_comm, &comm_class));
 }
 
-int call_leave_slowly(struct call *call, int outcome)
+static never_inline int leave_any(struct thread *thread, struct call *call, int outcome)
 {
-    struct thread *thread = thread_current;
-    if (calls_are_observed())
-        leave_observed(thread, outcome);
+    if (calls_are_observed()) {
+        if (outcome == MPI_SUCCESS)
+            show_products(thread);
+        observe_leave(thread);
+    }
     if (thread->holds_call_lock)
         call_lock_release(thread);
     if (unlikely(outcome != MPI_SUCCESS))
@@ -69,6 +81,23 @@ int call_leave_slowly(struct call *call, int outcome)
     if (!thread->call)
         events_deliver_waiting();
     return outcome;
+}
+
+static never_inline int leave_with_products(struct thread *thread)
+{
+    show_products(thread);
+    return observe_leave(thread);
+}
+
+int call_leave_slowly(struct call *call, int outcome)
+{
+    struct thread *thread = thread_current;
+    const int work = thread->work_after_call;
+    if (outcome || call->outer || (work != WORK_OBSERVE && work != (WORK_OBSERVE | WORK_PRODUCTS)))
+        return leave_any(thread, call, outcome);
+    thread->call = NULL;
+    thread->work_after_call = 0;
+    return work == WORK_OBSERVE ? observe_leave(thread) : leave_with_products(thread);
 }
 
 static int reject(int class, const char *name, int64_t index, const char *value,

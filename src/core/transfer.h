@@ -49,10 +49,10 @@ struct transfer {
     int64_t lent; // its part of the link's
     union {
         struct copy_side copy;
-
-        struct observed_transfer observed;
         struct lock_work start; // while it is left to the holder of its channel
     };
+
+    struct observed_transfer observed;
 };
 
 // Retains the span's layout; destroying the request releases it.

@@ -30,24 +30,36 @@ enum call_role {
     ROLE_COLLECTIVE,
 };
 
-// The arguments of a call, once they are checked. gen/facts.py fills in those that it has.
-struct facts {
+// What is always worth knowing of a call's arguments. gen/facts.py fills in those that it has.
+struct outline {
     enum call_role role;
+    MPI_Request *new_request;
+    MPI_Comm *new_comm;
+};
+
+// And the rest.
+struct facts {
     struct comm *comm;
     struct facts_of_data send, receive;
     bool has_varied_blocks; // it is one of the v and w forms
     bool has_root;
     int root;
     const struct op *op;
-    MPI_Request *new_request;
-    MPI_Comm *new_comm;
 };
 
-void observe_enter(struct thread *thread, const char *name, const void *caller);
+// Bits of a thread's work_after_call, beside the `true` that says that there is other work.
+enum { WORK_OBSERVE = 2, WORK_PRODUCTS = 4 };
+
+// Returns the thread.
+struct thread *observe_enter(struct thread *thread, const char *name, const void *caller)
+    __attribute__((returns_nonnull));
+// Once the arguments are checked. Returns whether the facts are wanted too.
+bool observe_outline(enum call_role role, MPI_Request *new_request, MPI_Comm *new_comm);
 void observe_facts(const struct facts *facts);
 // Of the call in progress; NULL if it gave none.
-const struct facts *observed_facts(const struct thread *thread);
+const struct outline *observed_outline(const struct thread *thread);
 // The call has made these. The program gets the request that is returned.
 struct request *observe_new_request(struct request *request);
 void observe_new_comm(struct comm *comm);
-void observe_leave(struct thread *thread);
+// Returns MPI_SUCCESS.
+int observe_leave(struct thread *thread);

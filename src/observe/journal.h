@@ -121,13 +121,20 @@ struct trace_event {
     // Outside any call it follows a TRACE_MOMENT.
     union {
         int64_t time;
-        struct {
-            uint32_t position; // in its ring, by which both ends know it
-            uint32_t channel;
-        };
+        int64_t bytes;
     };
-    int64_t amount;  // bytes; ticks waited in a call; nanoseconds waited for a lock
-    uint32_t kind;   // enum trace_kind
-    uint32_t number; // of the site, the lock's class or the communicator
-    int peer, tag;
+    uint32_t kind : 4;    // enum trace_kind
+    uint32_t number : 28; // of the site, the lock's class or the communicator
+    union {
+        float amount; // ticks waited in a call; nanoseconds waited for a lock
+        int tag;
+    };
+};
+
+// A TRACE_SEND or TRACE_RECEIVE takes the room of two events.
+struct trace_message {
+    struct trace_event event;
+    int peer;
+    uint32_t channel;
+    uint64_t position; // in its ring, modulo 2^32. By this both ends know it
 };

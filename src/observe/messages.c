@@ -28,27 +28,22 @@ static always_inline void count_send(struct recorder *recorder, const struct com
 }
 
 // A thread of the library's own may move a message outside any call. That gets a moment of its own.
-static void trace_message(struct recorder *recorder, const struct comm *comm,
-                          struct trace_event event)
+static never_inline void trace_message(enum trace_kind kind, const struct comm *comm, int peer,
+                                       int tag, int64_t bytes, uint32_t position)
 {
+    struct recorder *recorder = own_recorder();
     if (recorder->frame ? !recorder->frame->is_counted : is_paused())
         return;
-    if (!recorder->frame)
+    if (unlikely(!recorder->frame))
         trace_add(recorder, (struct trace_event){.kind = TRACE_MOMENT, .time = ticks_now()});
-    event.channel = comm->contexts[TRAFFIC_USER]->channel->index;
-    event.number = comm_record_for(recorder, comm)->number;
-    trace_add(recorder, event);
-}
-
-static void trace_send(struct recorder *recorder, const struct comm *comm, const struct link *link,
-                       uint64_t position, int tag, int64_t bytes)
-{
-    trace_message(recorder, comm,
-                  (struct trace_event){.kind = TRACE_SEND,
-                                       .position = (uint32_t)position,
-                                       .peer = link->process,
-                                       .tag = tag,
-                                       .amount = bytes});
+    const struct trace_message message = {{.kind = kind,
+                                           .number = comm_record_for(recorder, comm)->number,
+                                           .bytes = bytes,
+                                           .tag = tag},
+                                          peer,
+                                          comm->contexts[TRAFFIC_USER]->channel->index,
+                                          position};
+    trace_append(recorder, &message, sizeof message);
 }
 
 static void sending_at_once(const struct comm *comm, const struct link *link, int tag,
@@ -57,7 +52,7 @@ static void sending_at_once(const struct comm *comm, const struct link *link, in
     struct recorder *recorder = own_recorder();
     count_send(recorder, comm, link->process, bytes);
     if (is_tracing)
-        trace_send(recorder, comm, link, link->writer.end.position, tag, bytes);
+        trace_message(TRACE_SEND, comm, link->process, tag, bytes, link->writer.end.position);
 }
 
 static void send_posted(struct request *send)
@@ -73,8 +68,8 @@ static void envelope_sent(const struct request *send)
 {
     const struct transfer *transfer = &send->transfer;
     if (is_tracing)
-        trace_send(own_recorder(), request_comm(send), transfer->link,
-                   transfer->link->writer.end.position - 1, transfer->tag, transfer->span.bytes);
+        trace_message(TRACE_SEND, request_comm(send), transfer->link->process, transfer->tag,
+                      transfer->span.bytes, transfer->link->writer.end.position - 1);
 }
 
 static void set_cause(const struct recorder *recorder, enum cause cause, int process)
@@ -122,12 +117,8 @@ static void matched(const struct request *receive, int process, uint32_t positio
         add_shared(&site->bytes_received, status_bytes(&receive->status));
     }
     if (is_tracing)
-        trace_message(recorder, request_comm(receive),
-                      (struct trace_event){.kind = TRACE_RECEIVE,
-                                           .position = position,
-                                           .peer = process,
-                                           .tag = receive->status.MPI_TAG,
-                                           .amount = transfer->length});
+        trace_message(TRACE_RECEIVE, request_comm(receive), process, receive->status.MPI_TAG,
+                      transfer->length, position);
 }
 
 static void probed(int process)
@@ -151,7 +142,7 @@ static void collective_begun(const struct collective_run *run)
 {
     const struct recorder *recorder = own_recorder();
     const struct frame *frame = counted_frame(recorder);
-    if (!frame || (frame->has_facts && frame->facts.role != ROLE_COLLECTIVE))
+    if (!frame || (frame->has_outline && frame->outline.role != ROLE_COLLECTIVE))
         return;
     frame->site->bytes += run->bytes;
     recorder->journal->algorithms[run->which][run->algorithm]++;
@@ -167,10 +158,11 @@ static void lock_waited(enum lock_class class, int64_t nanoseconds)
     frame->site->lock_nanoseconds += nanoseconds;
     recorder->journal->lock_waits[class].count++;
     recorder->journal->lock_waits[class].nanoseconds += nanoseconds;
-    if (is_tracing && (class == LOCK_CLASS_channel || recorder->next_event != recorder->events_end))
+    if (is_tracing &&
+        (class == LOCK_CLASS_channel || trace_has_room(recorder, sizeof(struct trace_event))))
         trace_add(recorder, (struct trace_event){.kind = TRACE_LOCK_WAIT,
                                                  .time = ticks_now(),
-                                                 .amount = nanoseconds,
+                                                 .amount = (float)nanoseconds,
                                                  .number = class});
 }
 

@@ -112,12 +112,13 @@ bool trace_grow(struct recorder *recorder)
         atomic_fetch_add(&taken, EVENTS_CHUNK) + EVENTS_CHUNK > setting(trace_limit) ||
         !chain_grow(&recorder->events, &journal->events, EVENTS_CHUNK, true)) {
         journal->events_lost++;
+        recorder->events_end = recorder->next_event;
         return false;
     }
     struct chunk *chunk = recorder->events.last;
     madvise(chunk, EVENTS_CHUNK, MADV_POPULATE_WRITE); // quicker than a fault for each page
-    recorder->next_event = (struct trace_event *)chunk->data;
-    recorder->events_end = recorder->next_event + chunk->size / sizeof(struct trace_event);
+    recorder->next_event = chunk->data;
+    recorder->events_end = recorder->next_event + chunk->size;
     return true;
 }
 

@@ -11,10 +11,11 @@ enum { MOST_FRAMES = 8 };
 struct frame {
     struct site *site;
     int64_t start, waited_before;
-    bool is_counted; // MPI_Pcontrol has not switched recording off
-    bool has_facts;
+    bool is_counted;  // MPI_Pcontrol has not switched recording off
+    bool has_outline; // and under --check, facts
     enum cause cause; // of the last thing to end in it, with its `process`
     int process;
+    struct outline outline;
     struct facts facts;
 };
 
@@ -35,7 +36,7 @@ struct recorder {
     int depth;                      // which may exceed MOST_FRAMES
     struct known *known;
     size_t known_mask, known_count;
-    struct trace_event *next_event, *events_end;
+    char *next_event, *events_end;
     struct chain records, events;
     uint32_t site_count, comm_count;
     int64_t kept_waiting_seen;
@@ -114,13 +115,24 @@ static inline struct comm_record *comm_record_for(struct recorder *recorder,
 // False once the trace is full, which it then stays.
 bool trace_grow(struct recorder *recorder);
 
+static inline bool trace_has_room(const struct recorder *recorder, size_t bytes)
+{
+    return (size_t)(recorder->events_end - recorder->next_event) >= bytes;
+}
+
+static always_inline void trace_append(struct recorder *recorder, const void *event, size_t bytes)
+{
+    if (unlikely(!trace_has_room(recorder, bytes)) && !trace_grow(recorder))
+        return;
+    memcpy(recorder->next_event, event, bytes);
+    recorder->next_event += bytes;
+    struct chunk *chunk = recorder->events.last;
+    store_release(&chunk->used, recorder->next_event - chunk->data);
+}
+
 static always_inline void trace_add(struct recorder *recorder, struct trace_event event)
 {
-    if (unlikely(recorder->next_event == recorder->events_end) && !trace_grow(recorder))
-        return;
-    *recorder->next_event++ = event;
-    struct chunk *chunk = recorder->events.last;
-    store_release(&chunk->used, load_relaxed(&chunk->used) + sizeof event);
+    trace_append(recorder, &event, sizeof event);
 }
 
 // messages.c

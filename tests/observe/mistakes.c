@@ -122,9 +122,25 @@ static void right_messages(void)
     MPI_Recv(in, 1, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
+// Both ends copy a large message, and keep more state for it.
+static void right_large_message(void)
+{
+    static char large[4 << 20];
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0)
+        MPI_Isend(large, sizeof large, MPI_CHAR, 1, 0, WORLD, &request);
+    if (rank == 1)
+        MPI_Irecv(large, sizeof large, MPI_CHAR, 0, 0, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void right(void)
 {
+    right_large_message();
     right_messages();
+    if (size != 3)
+        return;
+
     const int counts[] = {1, 0, 3}, places[] = {0, 1, 1}, twos[] = {2, 2, 2}, evens[] = {0, 2, 4};
     MPI_Bcast(out, rank ? 2 : 1, rank ? MPI_INT : MPI_2INT, 0, WORLD);
     MPI_Gather(rank == 0 ? MPI_IN_PLACE : out, 2, MPI_INT, in, 2, MPI_INT, 0, WORLD);

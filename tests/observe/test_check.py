@@ -42,7 +42,7 @@ class Check(Case):
             self.assertEqual(run(*job("mistakes", 3, name)).returncode, 0, name)
 
     def test_right_programs_pass(self):
-        for program in (("mistakes", 3, "right"), ("known", 3)):
+        for program in (("mistakes", 2, "right"), ("mistakes", 3, "right"), ("known", 3)):
             self.assertEqual(self.succeed(*job(*program, options=["--check"])).stderr, "")
 
 

@@ -73,8 +73,11 @@ class Tracing(Case):
                           options=["--set", "trace_limit=128k"])
         lost = json.loads(self.path.read_text())["otherData"]["events_lost"]
         self.assertIn(f"{lost} later events were lost", said)
-        self.assertEqual(lost + 4095, 4 * 50000 + 2 * 4)
-        self.assertLess(len(self.read_json()["s"]), 1024)
+        phases = self.read_json()
+        kept = sum(len(phases[phase]) for phase in "BEsf")
+        # The last call may be closed, and the last send dropped, by the writer.
+        self.assertAlmostEqual(kept + lost, 4 * 50000 + 2 * 4, delta=1)
+        self.assertLess(kept, 128 * 1024 // 16)
 
     def test_a_job_that_aborts_leaves_one(self):
         self.trace("trace.json", "known", RANKS, "abort", status=3)

@@ -44,8 +44,12 @@ const struct trace_event *next_event(const struct recording *recording, struct w
 {
     if (!has_more(recording, walk, sizeof(struct trace_event)))
         return NULL;
-    walk->place += sizeof(struct trace_event);
-    return (const struct trace_event *)walk->place - 1;
+    const struct trace_event *event = (const struct trace_event *)walk->place;
+    const size_t bytes = is_message(event) ? sizeof(struct trace_message) : sizeof *event;
+    if ((size_t)(walk->end - walk->place) < bytes)
+        return NULL;
+    walk->place += bytes;
+    return event;
 }
 
 static void *list_records(const struct recording *recording, const struct journal *journal,

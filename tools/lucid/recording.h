@@ -44,6 +44,11 @@ struct walk {
     const char *place, *end;
 };
 
+static inline bool is_message(const struct trace_event *event)
+{
+    return event->kind == TRACE_SEND || event->kind == TRACE_RECEIVE;
+}
+
 // These return NULL at the end.
 const void *next_record(const struct recording *recording, struct walk *walk,
                         enum record_kind kind);

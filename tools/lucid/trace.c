@@ -18,10 +18,11 @@ static struct message_end end_of(const struct thread_record *thread,
                                  const struct trace_event *event)
 {
     const bool is_receive = event->kind == TRACE_RECEIVE;
-    return (struct message_end){.from = is_receive ? event->peer : thread->rank,
-                                .to = is_receive ? thread->rank : event->peer,
-                                .channel = event->channel,
-                                .position = event->position,
+    const struct trace_message *message = (const struct trace_message *)event;
+    return (struct message_end){.from = is_receive ? message->peer : thread->rank,
+                                .to = is_receive ? thread->rank : message->peer,
+                                .channel = message->channel,
+                                .position = (uint32_t)message->position,
                                 .is_receive = is_receive};
 }
 
@@ -39,11 +40,6 @@ static const struct message_end *other_end(const struct trace *trace, struct mes
 {
     end.is_receive = !end.is_receive;
     return find_end(trace, end);
-}
-
-static bool is_message(const struct trace_event *event)
-{
-    return event->kind == TRACE_SEND || event->kind == TRACE_RECEIVE;
 }
 
 static void list_ends(struct trace *trace)
@@ -115,9 +111,9 @@ static void replay_message(struct replay *replay, const struct trace_event *even
     // The send sorts just before its receive.
     const struct step step = {.kind = event->kind,
                               .message = other - replay->trace->ends - !end.is_receive,
-                              .peer = event->peer,
+                              .peer = end.is_receive ? end.from : end.to,
                               .tag = event->tag,
-                              .bytes = event->amount,
+                              .bytes = event->bytes,
                               .comm = replay->thread->comms[event->number]};
     if (!end.is_receive || !replay->depth) {
         tell(replay, step);
@@ -145,11 +141,12 @@ static void replay_event(struct replay *replay, const struct trace_event *event)
             replay->thread->sites[event->number];
         tell(replay, (struct step){.kind = TRACE_ENTER, .site = site});
     } else if (event->kind == TRACE_LEAVE && replay->depth) {
-        leave(replay, event->amount);
+        leave(replay, (int64_t)event->amount);
     } else if (event->kind == TRACE_LOCK_WAIT) {
-        tell(replay, (struct step){.kind = TRACE_LOCK_WAIT,
-                                   .lock = lock_class_name(event->number),
-                                   .nanoseconds = min64(event->amount, replay->time - before)});
+        tell(replay,
+             (struct step){.kind = TRACE_LOCK_WAIT,
+                           .lock = lock_class_name(event->number),
+                           .nanoseconds = min64((int64_t)event->amount, replay->time - before)});
     }
 }
 
