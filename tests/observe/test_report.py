@@ -84,8 +84,8 @@ class Findings(Reporting):
                 ("contended_window_lock", 2, "MPI_Win_lock"),
                 ("unexpected_queue", 1, "messages waited at rank 0"),
                 ("tiny_messages", 1, "50,000 of"),
-                ("leak", 1, f"3 requests and 1 communicator (such as {ODD_NAME}) were never freed, "
-                 f"over all ranks. Most come from MPI_Isend at {place('faults', 'leak')}")):
+                ("leak", 1, f"3 requests and 1 communicator (such as {ODD_NAME}). "
+                 f"Most come from MPI_Isend at {place('faults', 'leak')}")):
             with self.subTest(kind):
                 report = self.report("faults", ranks, kind, options=["--bind-to", "none"])
                 self.assertEqual([each["kind"] for each in report["findings"][:1]], [kind], report)

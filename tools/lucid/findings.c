@@ -268,19 +268,24 @@ static const char *name_of_leaked_comm(const struct recording *recording)
     return "";
 }
 
+static char *say_number_of(long long count, const char *thing)
+{
+    return count ? format("%s %s%s", as_count(count).text, thing, count == 1 ? "" : "s")
+                 : format("%s", "");
+}
+
 static void find_leaks(struct evidence *evidence)
 {
-    const long long requests = evidence->leaked_requests, comms = evidence->leaked_comms;
-    if (!requests && !comms)
+    if (!evidence->leaked_requests && !evidence->leaked_comms)
         return;
+    scoped char *requests = say_number_of(evidence->leaked_requests, "request");
+    scoped char *comms = say_number_of(evidence->leaked_comms, "communicator");
     scoped char *name = printable(name_of_leaked_comm(evidence->recording));
     add_finding(evidence, "leak", 0,
-                format("Leaks: %s request%s and %s communicator%s%s%s%s were never freed, over all "
-                       "ranks. Most come from %s.",
-                       as_count(requests).text, requests == 1 ? "" : "s", as_count(comms).text,
-                       comms == 1 ? "" : "s", *name ? " (such as " : "", name, *name ? ")" : "",
-                       worst_place(evidence, LEAKS)),
-                "Wait for each request or free it, and call MPI_Comm_free.");
+                format("Leaked, over all ranks: %s%s%s%s%s%s. Most come from %s.", requests,
+                       *requests && *comms ? " and " : "", comms, *name ? " (such as " : "", name,
+                       *name ? ")" : "", worst_place(evidence, LEAKS)),
+                "Wait for each request or free it, and free each communicator.");
 }
 
 json_t *find_findings(const struct recording *recording, const json_t *report)
