@@ -53,7 +53,8 @@ def parameter_faults(parameter: Entry, declared: str, f08: bool, callback: bool)
     if kind == "BUFFER" and parameter["asynchronous"] and "asynchronous" not in declared:
         yield "asynchronous"
     intent = re.search(r"intent\((\w+)\)", declared)
-    if intent and intent[1] != parameter["param_direction"]:
+    is_scalar_output = parameter["param_direction"] == "out" and not has_shape and kind != "STRING"
+    if intent and intent[1] != ("inout" if is_scalar_output else parameter["param_direction"]):
         yield f"intent({parameter['param_direction']})"
 
 

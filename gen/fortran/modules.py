@@ -13,6 +13,8 @@ BANNER = "! Lucid MPI. Generated from the tables in spec/; do not edit."
 BASE = "lucid_mpi_base"
 C_POINTER = "use, intrinsic :: iso_c_binding, only: c_ptr"
 PREFIXES = ("", "P")
+# gfortran 12 gives a call no source line if it sets an INTENT(OUT) scalar and needs no temporary.
+SCALAR_OUTPUT = "intent(inout)"
 # Fortran cannot tell these from their plain forms, so they keep their names.
 LARGE_BY_NAME = ("Op_create_c", "Register_datarep_c")
 
@@ -54,17 +56,19 @@ class Interface:
 def declaration(routine: Routine, argument: Argument) -> str:
     role, f08 = argument.role, routine.binding == F08
     words = [argument.fill(f08 and role.f08_type or role.type)]
-    if argument.intent == "in" or f08 and argument.intent:
+    shape = role.f08_shape if f08 and role.f08_shape is not None else role.shape
+    if f08 and argument.intent == "out" and not shape and not argument.is_text:
+        words.append(SCALAR_OUTPUT)
+    elif argument.intent == "in" or f08 and argument.intent:
         words.append(f"intent({argument.intent})")
     if argument.is_choice and routine.is_lasting:
         # TARGET tells gfortran that the address is kept, so later calls may change the data.
         words += ["asynchronous", "target"]
-    shape = role.f08_shape if f08 and role.f08_shape is not None else role.shape
     return f"{', '.join(words)} :: {argument.name}{shape}"
 
 
 def ierror(binding: str) -> dict[str, str]:
-    optional = ", optional, intent(out)" if binding == F08 else ""
+    optional = f", optional, {SCALAR_OUTPUT}" if binding == F08 else ""
     return {"ierror": f"integer{optional} :: ierror"}
 
 
@@ -84,7 +88,7 @@ def interfaces_of(routine: Routine, prefix: str) -> list[Interface]:
 def fortran_only(binding: str, prefix: str) -> list[Interface]:
     suffix = "_f08ts" if binding == F08 else "_fts"
     sizeof, sync_reg = prefix + "MPI_Sizeof", prefix + "MPI_F_sync_reg"
-    size = {"x": CHOICE + " :: x", "size": "integer, intent(out) :: size"}
+    size = {"x": CHOICE + " :: x", "size": f"integer, {SCALAR_OUTPUT} :: size"}
     return [Interface(sizeof, sizeof + suffix, size | ierror(binding), relayed=True),
             Interface(sync_reg, sync_reg + suffix,
                       {"buf": CHOICE + ", asynchronous, target :: buf"})]
