@@ -19,8 +19,7 @@ def generate(spec: Path, build: Path) -> None:
     everything = []
     for chapter in read_chapters(spec):
         routines = [r for function in chapter.functions for r in roles.routines(function)]
-        source = glue_source(routines, hot=chapter.layer == "core")
-        write_if_changed(folder / f"{chapter.layer}_{chapter.name}.c", source)
+        write_if_changed(folder / f"{chapter.layer}_{chapter.name}.c", glue_source(routines))
         everything += routines
     write_if_changed(folder / "sentinels.h", sentinel_header(abi))
     write_if_changed(folder / "lucid_mpi_base.f90", base_module(abi))

@@ -17,6 +17,8 @@ from .abi import Abi
 from .routines import F08, MPI, Argument, Routine
 
 DESCRIPTOR = "const struct descriptor *"
+# These get the conversion of their arguments inline.
+LATENCY_MATTERS = ("Send", "Recv", "Isend", "Irecv", "Sendrecv", "Wait", "Waitall", "Test")
 HAS_ERROR_HANDLER = ("MPI_Comm", "MPI_Win", "MPI_File")
 
 
@@ -122,10 +124,9 @@ def relay(routine: Routine, prefix: str) -> list[str]:
 class Glue:
     """The C for the routines of one function. Bindings share what is the same for them."""
 
-    def __init__(self, hot: bool) -> None:
+    def __init__(self) -> None:
         self.lines: list[str] = []
         self.names: dict[str, str] = {}
-        self.sharing = "static always_inline" if hot else "static never_inline"
 
     def once(self, head: str, stem: str, declared: list[str], body: list[str]) -> str:
         """Defines a function unless an equal one exists, and returns its name."""
@@ -135,20 +136,26 @@ class Glue:
             self.lines += define(f"{head} {self.names[key]}", declared, body)
         return self.names[key]
 
-    def by_address(self, routine: Routine, prefix: str) -> str:
-        name, result = routine.function.c_name, routine.result or "void"
-        body = self.once(f"{self.sharing} {result}", name + "_convert",
+    def conversion(self, routine: Routine) -> str:
+        name = routine.function.c_name
+        inlining = "always_inline" if routine.function.name in LATENCY_MATTERS else "never_inline"
+        return self.once(f"static {inlining} {routine.result or 'void'}", name + "_convert",
                          [f"__typeof__({name}) *c_function", *parameters(routine)],
                          conversion(routine))
-        invocation = call(body, routine, prefix + name)
+
+    def by_address(self, routine: Routine, prefix: str) -> str:
+        name, result = routine.function.c_name, routine.result or "void"
+        invocation = call(self.conversion(routine), routine, prefix + name)
         return self.once(f"static {result}", prefix + name + "_address", parameters(routine),
                          ["return " + invocation] if routine.result else ["ENTER();", invocation])
 
-    def by_descriptor(self, routine: Routine, prefix: str, following: str) -> str:
+    def by_descriptor(self, routine: Routine, prefix: str, own: str) -> str:
         name, declared = routine.function.c_name, parameters(routine, DESCRIPTOR)
-        body = [call(following, routine, **bases(routine))]
-        tests = [f"is_contiguous({a.name})" for a in routine.arguments
+        following = name.lower() + "_" if routine.binding == MPI and not prefix else own
+        tests = [f"is_plainly_contiguous({a.name})" for a in routine.arguments
                  if a.role_name in ("buffer", "memory")]
+        tests += [f"{following} == {own}"] * (following != own)  # no tool has replaced it
+        body = [call(self.conversion(routine), routine, prefix + name, **bases(routine))]
         if tests:
             next_layer = f"void (*next)({', '.join(parameters(routine))})"
             slow = self.once("static rarely_called void", name + "_sections",
@@ -162,9 +169,7 @@ class Glue:
         symbol = routine.specific(prefix).lower()
         body = self.by_address(routine, prefix)
         if routine.suffix.endswith("ts"):
-            public = routine.binding == MPI and not prefix
-            following = routine.function.c_name.lower() + "_" if public else body
-            body = self.by_descriptor(routine, prefix, following)
+            body = self.by_descriptor(routine, prefix, body)
         self.lines.append(f"NAME({symbol}_, {body});")
         if routine.binding != F08 and routine.allocates:
             self.lines.append(f"NAME({symbol}_cptr_, {body});")
@@ -172,9 +177,8 @@ class Glue:
             self.lines += relay(routine, prefix)
 
 
-def glue_source(routines: list[Routine], hot: bool) -> str:
-    """`hot` spends size on speed."""
-    glue = Glue(hot)
+def glue_source(routines: list[Routine]) -> str:
+    glue = Glue()
     named = set()
     for routine in routines:
         if routine.specific() not in named:

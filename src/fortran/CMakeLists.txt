@@ -38,8 +38,10 @@ target_include_directories(fortran_objects PRIVATE .. ${generated} ${include})
 target_compile_options(fortran_objects PRIVATE -fno-plt)
 set_target_properties(fortran_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-# Thousands of small functions: each of these options saves a good part of their build time.
+# Thousands of small functions, built quickly except where latency matters.
 set_source_files_properties(${glue} PROPERTIES COMPILE_OPTIONS "-O1;-g1")
+list(FILTER glue INCLUDE REGEX "/core_(p2p|request).c$")
+set_source_files_properties(${glue} PROPERTIES COMPILE_OPTIONS "-O2;-g1")
 
 add_library(mpi_abi_fortran SHARED $<TARGET_OBJECTS:fortran_objects> ${module_objects})
 target_link_libraries(mpi_abi_fortran PUBLIC mpi_abi)

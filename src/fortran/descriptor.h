@@ -36,10 +36,14 @@ const struct descriptor *descriptor_from_c(const struct c_descriptor *given,
 // An array with no elements, or with no memory, counts as contiguous.
 struct lucid_section section_of(const struct descriptor *array);
 
-static always_inline bool is_contiguous(const struct descriptor *array)
+// Quick, and false for a few that are contiguous, such as a(i:i:2).
+static always_inline bool is_plainly_contiguous(const struct descriptor *array)
 {
-    if (likely(array->rank == 0 || (array->rank == 1 && array->dimensions[0].stride == 1 &&
-                                    array->span == (ptrdiff_t)array->element_size)))
-        return true;
-    return section_of(array).rank == 0;
+    size_t bytes = array->element_size; // unsigned: an array with no memory has any bounds
+    for (int d = 0; d < array->rank; d++) {
+        if ((size_t)array->dimensions[d].stride * array->span != bytes)
+            return false;
+        bytes *= (size_t)array->dimensions[d].upper - array->dimensions[d].lower + 1;
+    }
+    return true;
 }

@@ -15,7 +15,7 @@ static void refuse(struct sections *sections, int class, const char *name, const
 
 void section_refuse(struct sections *sections, const char *name, const struct descriptor *array)
 {
-    if (!sections->outcome && !is_contiguous(array))
+    if (!sections->outcome && section_of(array).rank)
         refuse(sections, MPI_ERR_BUFFER, name, "with gaps; it must be contiguous");
 }
 
