@@ -1,6 +1,6 @@
 // Fills argv[1] MiB, prints "ready", and waits for a file named "stop": rank 0 by computing outside
 // MPI, and the others in a collective. It ends with status argv[2]. argv[3] names something that it
-// has meanwhile, until there is a file named "clear".
+// has meanwhile, until there is a file named "clear"; or, as "finalize", has all but rank 1 end.
 #include "check.h"
 
 #include <signal.h>
@@ -29,6 +29,16 @@ static void hold_obstacle(const char *what)
     close(fd);
 }
 
+static int outlive_the_others(int rank)
+{
+    MPI_Finalize();
+    if (rank == 1) {
+        puts("ready");
+        await_file("stop");
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
@@ -38,6 +48,10 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < count; i++)
         words[i] = i << 8 | rank;
     MPI_Barrier(MPI_COMM_WORLD);
+    if (argc > 3 && strcmp(argv[3], "finalize") == 0) {
+        free(words);
+        return outlive_the_others(rank);
+    }
     if (rank == 0 && argc > 3)
         hold_obstacle(argv[3]);
     if (rank == 0) {

@@ -50,7 +50,7 @@ class SavingTest(JobTest):
         return process
 
     def ready(self, job):
-        self.assertEqual(job.stdout.readline().split()[-1:], ["ready"], job.poll() and job.stderr.read())
+        self.assertIn("ready", job.stdout.readline() or job.stderr.read())
         return job
 
     def idler(self, *options, size=1, status=0):

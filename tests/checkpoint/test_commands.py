@@ -50,6 +50,12 @@ class Commands(SavingTest):
         self.assertEqual(len(self.numbers()), 4)
         self.assertEqual(run(LUCID, "list", self.saved).returncode, 0)
 
+    def test_ranks_that_have_ended_stay_so(self):
+        job = self.ready(self.launch("-n", 3, program("idler"), 1, 0, "finalize"))
+        self.wait_until(lambda: len(self.ranks()) == 1)
+        self.stop(job)
+        self.assertEqual(self.finish(self.restart()).stdout, "")
+
     def test_warning_signal(self):
         job = self.idler("--checkpoint-dir", self.saved, "--checkpoint-on", "sigusr1")
         for pid in job.pid, *self.ranks():
@@ -160,6 +166,7 @@ class Commands(SavingTest):
                                          (["checkpoint", 2**31 - 1], 1, "no process"),
                                          (["restart", self.saved], 1, "cannot open"),
                                          (["restart", self.folder], 1, "no checkpoint"),
+                                         (["restart", "-x", "A=1", self.folder], 2, "keeps its"),
                                          (["list", self.folder], 1, "no checkpoint")]:
             result = run(LUCID, *arguments)
             self.assertEqual(result.returncode, status)

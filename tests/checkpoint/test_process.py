@@ -5,7 +5,7 @@ import shutil
 import time
 import unittest
 
-from launching import ROOT, run
+from launching import MPIEXEC, ROOT, run
 from saving import LUCID, SavingTest, program
 
 NOBODY = 65534
@@ -43,8 +43,15 @@ class Process(SavingTest):
         self.finish(job)
         self.assertEqual(self.finish(self.restart()).stdout, "2 ranks done\n")
 
+    def test_lock_of_the_shell_stays_the_shells(self):
+        locked = "flock", self.folder / "lock"
+        job = self.ready(self.popen(*locked, MPIEXEC, "--timeout", 60, program("idler"), 1, 0,
+                                    cwd=self.folder))
+        self.stop(job)
+        self.finish(self.popen(*locked, LUCID, "restart", "--timeout", 60, self.saved))
+
     def test_listeners(self):
-        for launcher in [ROOT / "bin" / "mpiexec", "--timeout", 60, "-n", 2], []:
+        for launcher in [MPIEXEC, "--timeout", 60, "-n", 2], []:
             with self.subTest(launcher):
                 first = run(*launcher, program("listeners"), self.saved)
                 self.assertEqual(first.returncode, 0, first.stderr)
@@ -57,7 +64,8 @@ class Process(SavingTest):
     def test_what_cannot_be_saved_is_named(self):
         jobs = {what: self.ready(self.launch("-n", 2, program("idler"), 1, 0, what))
                 for what in ("socket", "child")}
-        requests = {what: self.popen(LUCID, "checkpoint", "--stop", "--dir", self.saved / what, job.pid)
+        command = LUCID, "checkpoint", "--stop", "--dir"
+        requests = {what: self.popen(*command, self.saved / what, job.pid)
                     for what, job in jobs.items()}
         for what, request in requests.items():
             result = self.outcome(request)
@@ -79,7 +87,8 @@ class Process(SavingTest):
     def test_moved_directory_and_changed_programs(self):
         home, environment = self.install()
         job = self.ready(self.popen(home / "bin/mpiexec", "--timeout", 60, "-n", 2,
-                                    home / "tests/checkpoint.idler", 1, 0, cwd=self.folder, env=environment))
+                                    home / "tests/checkpoint.idler", 1, 0,
+                                    cwd=self.folder, env=environment))
         (home / "tests/checkpoint.idler").unlink()
         self.stop(job)
         self.saved = self.saved.rename(self.folder / "moved away")
@@ -96,8 +105,8 @@ class Process(SavingTest):
             os.chown(self.folder, NOBODY, NOBODY)
             options |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
         lucid = home / "confined", home / "bin/lucid"
-        self.assertNotEqual(run(home / "confined", "unshare", "--user", "true", **options).returncode, 0)
-        job = self.ready(self.popen(home / "confined", home / "bin/mpiexec", "--timeout", 60, "-n", 2,
+        self.assertEqual(run(lucid[0], "unshare", "--user", "true", **options).returncode, 1)
+        job = self.ready(self.popen(lucid[0], home / "bin/mpiexec", "--timeout", 60, "-n", 2,
                                     home / "tests/checkpoint.idler", 1, 0, **options))
         result = run(*lucid, "checkpoint", "--dir", self.saved, job.pid, **options)
         self.assertEqual(result.returncode, 0, result.stderr)

@@ -171,6 +171,14 @@ static bool describe(struct capture *capture, const struct subject *subject,
     return saved->kind == DESCRIPTOR_EVENT || strstr(file->name, "[eventpoll]");
 }
 
+// Those on an inherited descriptor are the shell's, as under flock(1).
+static void forget_locks(char *details)
+{
+    char *locks = strstr(details, "\nlock:");
+    if (locks)
+        *locks = '\0';
+}
+
 static void capture_descriptor(struct capture *capture, uint32_t process, int number, int lifeline)
 {
     const struct subject *subject = capture->cut->subjects[process];
@@ -179,6 +187,9 @@ static void capture_descriptor(struct capture *capture, uint32_t process, int nu
     stat(proc_path(subject->member.pid, "fd/%d", number), &file.status);
     read_link(proc_path(subject->member.pid, "fd/%d", number), file.name);
     char *details = read_text(proc_path(subject->member.pid, "fdinfo/%d", number));
+    const pid_t keeper = capture->cut->roster->keeper;
+    if (S_ISREG(file.status.st_mode) && keeper && has_at(keeper, number, &file))
+        forget_locks(details);
     struct saved_descriptor saved = {.process = process,
                                      .number = number,
                                      .kind = DESCRIPTOR_BLANK,

@@ -90,13 +90,19 @@ static const struct member *first_late(const struct roster *roster)
     return NULL;
 }
 
+static struct roster *fresh_roster(void)
+{
+    struct roster *roster = order->roster();
+    if (roster->is_ending)
+        give_up("the job is ending");
+    return roster;
+}
+
 static const char *call_roll(void)
 {
     for (const int64_t start = clock_now();; nap(start)) {
         free(cut.roster);
-        cut.roster = order->roster();
-        if (cut.roster->is_ending)
-            give_up("the job is ending");
+        cut.roster = fresh_roster();
         const struct member *late = first_late(cut.roster);
         if (!late)
             break;
@@ -142,6 +148,7 @@ static void prepare_listeners(void)
         for (; refresh(subject) && subject->prepared; nap(start)) {
             if (subject->anchor.answered == subject->anchor.asked)
                 break;
+            free(fresh_roster()); // the callback may be waiting for a rank that has died
             if (clock_now() - start > CALLBACK_PATIENCE)
                 give_up("a checkpoint callback of %s has not returned", subject->tracee.name);
         }

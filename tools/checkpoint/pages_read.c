@@ -11,10 +11,17 @@
 #include <string.h>
 #include <unistd.h>
 
+// Long reads go past the page cache, which would cost a copy and the job's memory.
+enum { LEAST_DIRECT_PAGES = 32 };
+
+struct open_pack {
+    int cached, direct; // the second is -1 if the file system has no such reads
+};
+
 struct reader {
     struct directory directory;
     const struct manifest *manifest;
-    int *packs; // beside the manifest's
+    struct open_pack *packs; // beside the manifest's
     page_sink *sink;
     void *context;
 };
@@ -28,8 +35,11 @@ static char *blame(const struct reader *reader, uint64_t pack, const char *what,
 static char *open_pack(struct reader *reader, size_t index)
 {
     const struct saved_pack *pack = &reader->manifest->packs.items[index];
-    const int fd = reader->packs[index] =
-        openat(reader->directory.fd, entry_name(pack->number, PACK_SUFFIX), O_RDONLY | O_CLOEXEC);
+    const char *name = entry_name(pack->number, PACK_SUFFIX);
+    reader->packs[index].direct =
+        openat(reader->directory.fd, name, O_RDONLY | O_CLOEXEC | O_DIRECT);
+    const int fd = reader->packs[index].cached =
+        openat(reader->directory.fd, name, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
         return blame(reader, pack->number, "cannot be opened: ", errno);
@@ -40,27 +50,38 @@ static char *open_pack(struct reader *reader, size_t index)
     return NULL;
 }
 
-static int pack_fd(const struct reader *reader, uint64_t number)
+static bool read_span(const struct reader *reader, const struct saved_page *first, size_t count,
+                      char *buffer)
 {
-    for (size_t i = 0; i < reader->manifest->packs.count; i++)
-        if (reader->manifest->packs.items[i].number == number)
-            return reader->packs[i];
-    return -1;
+    size_t index = 0;
+    while (reader->manifest->packs.items[index].number != first->pack)
+        index++;
+    const struct open_pack *pack = &reader->packs[index];
+    const int fd = count >= LEAST_DIRECT_PAGES && pack->direct >= 0 ? pack->direct : pack->cached;
+    return read_at(fd, buffer, count * PAGE, (uint64_t)first->slot * PAGE) == count * PAGE;
+}
+
+// Marks the pages that one read from `first` brings to their places, and returns the end of that
+// read. It runs across pages that have changed since, which later reads then replace.
+static size_t claim_span(const struct saved_page *pages, size_t first, size_t count, bool *claimed)
+{
+    size_t end = first;
+    for (size_t i = first; i < count && !claimed[i] && i < end + LEAST_DIRECT_PAGES; i++) {
+        claimed[i] =
+            pages[i].pack == pages[first].pack && pages[i].slot == pages[first].slot + (i - first);
+        end = claimed[i] ? i + 1 : end;
+    }
+    return end;
 }
 
 static char *fetch(const struct reader *reader, const struct saved_page *pages, size_t count,
                    char *buffer)
 {
-    for (size_t first = 0, end; first < count; first = end) {
-        const struct saved_page *page = &pages[first];
-        for (end = first + 1; end < count; end++)
-            if (pages[end].pack != page->pack || pages[end].slot != page->slot + (end - first))
-                break;
-        const size_t bytes = (end - first) * PAGE;
-        if (read_at(pack_fd(reader, page->pack), buffer + first * PAGE, bytes,
-                    (uint64_t)page->slot * PAGE) < bytes)
-            return blame(reader, page->pack, "cannot be read: ", errno ? errno : ENODATA);
-    }
+    bool claimed[RUN_PAGES] = {false};
+    for (size_t i = 0; i < count; i++)
+        if (!claimed[i] && !read_span(reader, &pages[i], claim_span(pages, i, count, claimed) - i,
+                                      buffer + i * PAGE))
+            return blame(reader, pages[i].pack, "cannot be read: ", errno ? errno : ENODATA);
     for (size_t i = 0; i < count; i++)
         if (!digests_match(digest_of(buffer + i * PAGE, PAGE), pages[i].digest))
             return blame(reader, pages[i].pack, "is damaged: a page's checksum is wrong", 0);
@@ -87,8 +108,9 @@ static char *read_run(void *context, size_t task, char *buffer)
 char *pages_read(struct directory directory, const struct manifest *manifest, page_sink *sink,
                  void *context)
 {
-    struct reader reader = {directory, manifest, allocate(manifest->packs.count + 1, sizeof(int)),
-                            sink, context};
+    struct reader reader = {directory, manifest,
+                            allocate(manifest->packs.count + 1, sizeof *reader.packs), sink,
+                            context};
     char *problem = NULL;
     size_t opened = 0;
     while (!problem && opened < manifest->packs.count)
@@ -97,8 +119,10 @@ char *pages_read(struct directory directory, const struct manifest *manifest, pa
         problem =
             crew_run(&(struct crew_work){sink ? "restoring" : "verifying", manifest->runs.count,
                                          manifest->pages.count * PAGE, read_run, &reader});
-    while (opened > 0)
-        close(reader.packs[--opened]);
+    while (opened-- > 0) {
+        close(reader.packs[opened].cached);
+        close(reader.packs[opened].direct);
+    }
     free(reader.packs);
     return problem;
 }

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum { READ_WRITE = PROT_READ | PROT_WRITE };
@@ -109,6 +110,21 @@ static bool map_original(const struct rebuild *rebuild, struct patient *patient,
     return fd >= 0 && map_region(patient, region, MAP_PRIVATE, fd) >= 0;
 }
 
+// Most of the time of filling memory goes on page faults, and a full region wastes nothing by this.
+static void use_huge_pages_if_full(const struct manifest *manifest, struct patient *patient,
+                                   const struct saved_region *region)
+{
+    const uint64_t size = region->end - region->start;
+    if (region->kind != REGION_ANONYMOUS || size < 4 * RUN_PAGES * PAGE)
+        return;
+    uint64_t stored = 0;
+    table_for_each (run, manifest->runs)
+        if (run->owner_kind == OWNER_REGION && &manifest->regions.items[run->owner] == region)
+            stored += run->pages * PAGE;
+    if (stored > size - size / 16)
+        tracee_try(&patient->tracee, 0, madvise, region->start, size, MADV_HUGEPAGE);
+}
+
 void rebuild_map_private(const struct rebuild *rebuild, struct patient *patient)
 {
     table_for_process (region, rebuild->manifest->regions, patient->index) {
@@ -120,6 +136,7 @@ void rebuild_map_private(const struct rebuild *rebuild, struct patient *patient)
             tracee_check(&patient->tracee, "mmap",
                          map_region(patient, region, MAP_PRIVATE | MAP_ANONYMOUS, -1));
         repeat_advice(patient, region);
+        use_huge_pages_if_full(rebuild->manifest, patient, region);
     }
 }
 
@@ -149,7 +166,12 @@ static bool fill(void *context, const struct saved_run *run, uint64_t address, c
         find_lock_owners(patient, pages, count);
     if (rebuild->shows_file[run->owner])
         return write_differences(patient->tracee.memory, address, pages, count, spare);
-    return write_at(patient->tracee.memory, pages, count * PAGE, address);
+    // The first way copies only once, but heeds protections, and containers may forbid it.
+    const struct iovec here = {(void *)pages, count * PAGE},
+                       there = {(void *)address, count * PAGE};
+    return process_vm_writev(patient->tracee.pid, &here, 1, &there, 1, 0) ==
+               (ssize_t)here.iov_len ||
+           write_at(patient->tracee.memory, pages, count * PAGE, address);
 }
 
 // It keeps the name of a memfd, by which tools know a job's shared memory.

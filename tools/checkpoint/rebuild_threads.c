@@ -16,6 +16,8 @@ enum {
                    CLONE_SYSVSEM | CLONE_PTRACE,
 };
 
+enum { PAGE_WORDS = PAGE / sizeof(uint32_t) };
+
 // Whether `word`, a thread's id, is the owner in one of glibc's locks that check their owner.
 // Those that may reach into a page which we do not have get the benefit of the doubt.
 static bool names_owner(const uint32_t *word, const uint32_t *start, const uint32_t *end)
@@ -31,6 +33,16 @@ static bool names_owner(const uint32_t *word, const uint32_t *start, const uint3
     return (word[-6] & WRITE_LOCKED) == WRITE_LOCKED && !word[-2] && !word[-1]; // an rwlock
 }
 
+// Written so that it becomes vector code.
+static bool has_word_between(const uint32_t *page, uint32_t least, uint32_t most)
+{
+    uint32_t found = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < PAGE_WORDS; i++)
+        found |= -(uint32_t)(page[i] - least <= most - least);
+    return found;
+}
+
 void find_lock_owners(const struct patient *patient, const char *pages, size_t count)
 {
     uint32_t least = UINT32_MAX, most = 0;
@@ -39,12 +51,13 @@ void find_lock_owners(const struct patient *patient, const char *pages, size_t c
         most = owner->id > most ? owner->id : most;
     }
     const uint32_t *start = (const uint32_t *)pages, *end = start + count * PAGE / sizeof *start;
-    for (const uint32_t *word = start; word < end; word += 2) {
-        if (likely(*word - least > most - least))
+    for (const uint32_t *page = start; page < end; page += PAGE_WORDS) {
+        if (!has_word_between(page, least, most))
             continue;
-        table_for_each (owner, patient->owners)
-            if (owner->id == *word && names_owner(word, start, end))
-                store_relaxed(&owner->holds_lock, true);
+        for (const uint32_t *word = page; word < page + PAGE_WORDS; word += 2)
+            table_for_each (owner, patient->owners)
+                if (owner->id == *word && names_owner(word, start, end))
+                    store_relaxed(&owner->holds_lock, true);
     }
 }
 

@@ -180,6 +180,14 @@ bool tracee_hold(struct tracee *tracee)
     return false;
 }
 
+// A dead thread is ours until we have heard of its end, and until then its parent cannot.
+static void await_end(pid_t id)
+{
+    const int look = WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL;
+    for (siginfo_t info; waitid(P_PID, id, &info, look) == 0 && WIFSTOPPED(await_news(id));)
+        continue;
+}
+
 void tracee_release(struct tracee *tracee)
 {
     settle_all(tracee);
@@ -195,15 +203,15 @@ void tracee_release(struct tracee *tracee)
         }
     }
     table_for_each (thread, tracee->threads)
-        request(PTRACE_DETACH, thread->id, 0, 0);
+        if (request(PTRACE_DETACH, thread->id, 0, 0))
+            await_end(thread->id);
     tracee->threads.count = 0;
 }
 
 void tracee_kill(struct tracee *tracee)
 {
     kill(tracee->pid, SIGKILL);
-    while (WIFSTOPPED(await_news(tracee->pid)))
-        continue;
+    await_end(tracee->pid);
     tracee->threads.count = 0;
 }
 

@@ -41,6 +41,8 @@ void restart_configure(struct options *options)
     struct checkpoint_options *own = &options->checkpoints;
     if (options->programs.count > 1 || options->programs.items[0].arguments.count > 0)
         errx(2, "a restart takes a checkpoint directory, and no program");
+    if (options->environment.count > 0 || options->programs.items[0].environment.count > 0)
+        errx(2, "a restarted job keeps its variables and settings; `lucid set` can change some");
     load(own->restart, own->restart_from);
     checkpoint_record->lineage = manifest.job.lineage;
     checkpoint_record->number = manifest.number;
