@@ -92,7 +92,7 @@ static int count_allowed(const char *list, const cpu_set_t *allowed, size_t byte
 static int instance_of(const struct resource *resource)
 {
     const size_t bytes = CPU_ALLOC_SIZE(max64(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE));
-    scoped cpu_set_t *allowed = malloc(bytes);
+    scoped cpu_set_t *allowed = allocate_array(1, bytes);
     if (!allowed || sched_getaffinity(0, bytes, allowed) != 0)
         return NO_SUCH_RESOURCE;
     int cpu = 0;

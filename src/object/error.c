@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-int error_set(int class, const char *format, ...)
+int(error_set)(int class, const char *format, ...)
 {
     struct thread *thread = thread_self();
     // The new text may quote the old.
@@ -20,7 +20,7 @@ int error_set(int class, const char *format, ...)
     return class;
 }
 
-int error_no_memory(void)
+int(error_no_memory)(void)
 {
     return error_set(MPI_ERR_NO_MEM, "out of memory");
 }

@@ -31,3 +31,9 @@ int errhandler_raise(struct object *subject, int code);
         if (unlikely(error_))      \
             return error_;         \
     } while (0)
+
+// The static analyzer cannot see that these never return MPI_SUCCESS.
+#ifdef __clang_analyzer__
+#define error_set(class, ...) (error_set(class, __VA_ARGS__), (class))
+#define error_no_memory() (error_no_memory(), MPI_ERR_NO_MEM)
+#endif

@@ -86,9 +86,16 @@ int lu_neighbor_alltoallw(const void *sendbuf, const int64_t *sendcounts, const 
                           struct datatype *const *recvtypes, struct comm *comm,
                           struct request_form form)
 {
-    const struct blocks send = {
-        .buffer = sendbuf, .counts = sendcounts, .displacements = sdispls, .types = sendtypes};
-    const struct blocks receive = {
-        .buffer = recvbuf, .counts = recvcounts, .displacements = rdispls, .types = recvtypes};
+    struct datatype *byte = predefined(MPI_BYTE); // the unit of the displacements
+    const struct blocks send = {.buffer = sendbuf,
+                                .counts = sendcounts,
+                                .displacements = sdispls,
+                                .type = byte,
+                                .types = sendtypes};
+    const struct blocks receive = {.buffer = recvbuf,
+                                   .counts = recvcounts,
+                                   .displacements = rdispls,
+                                   .type = byte,
+                                   .types = recvtypes};
     return exchange(send, receive, comm, form, COLLECTIVE_neighbor_alltoallw);
 }

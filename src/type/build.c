@@ -141,7 +141,7 @@ static struct shape blocks(struct builder *builder, const struct recipe *recipe)
         const int64_t length = lengths[one_length ? 0 : i];
         if (!length)
             continue;
-        if (type != block_type || length != block_length)
+        if (length != block_length || type != block_type)
             block = block_of(builder, type, length);
         block_type = type;
         block_length = length;

@@ -213,10 +213,9 @@ int lu_type_get_contents_c(struct datatype *datatype, int64_t max_integers, int6
     const struct recipe *recipe = &datatype->recipe;
     for (int64_t i = 0; i < integer_count; i++)
         integers[i] = (int)recipe->numbers[i < recipe->wide_first ? i : i + recipe->wide_count];
-    for (int64_t i = 0; i < address_count; i++)
-        addresses[i] = recipe->numbers[recipe->wide_first + i];
-    for (int64_t i = 0; i < large_count; i++)
-        large_counts[i] = recipe->numbers[recipe->wide_first + i];
+    int64_t *wide = recipe->large ? large_counts : addresses;
+    for (int64_t i = 0; i < recipe->wide_count; i++)
+        wide[i] = recipe->numbers[recipe->wide_first + i];
     for (int64_t i = 0; i < type_count; i++) {
         struct datatype *part = datatypes[i] = recipe->types[i];
         if (!part->permanent) {

@@ -53,7 +53,7 @@ static MPI_Group group_of(int count, const int *members)
 
 static void intracommunicators(const struct draw *drawn)
 {
-    int members[MOST_RANKS];
+    int members[MOST_RANKS] = {0};
     const int count = list(drawn, ANY, drawn->color[rank], members);
     MPI_Comm comm;
     MPI_Comm_split(MPI_COMM_WORLD, drawn->color[rank], drawn->key[rank], &comm);
@@ -69,7 +69,7 @@ static void intracommunicators(const struct draw *drawn)
 static void derive_from(MPI_Comm inter, const struct draw *drawn)
 {
     const int side = drawn->side[rank];
-    int members[MOST_RANKS], result;
+    int members[MOST_RANKS] = {0}, result;
     MPI_Comm comm, second;
     MPI_Request request;
     MPI_Comm_idup(inter, &second, &request);
@@ -95,8 +95,9 @@ static void derive_from(MPI_Comm inter, const struct draw *drawn)
 static void intercommunicators(const struct draw *drawn)
 {
     const int side = drawn->side[rank];
-    int members[MOST_RANKS];
+    int members[MOST_RANKS] = {0};
     const int count = list(drawn, !side, ANY, members);
+    CHECK(count > 0);
     MPI_Comm local, inter;
     MPI_Comm_split(MPI_COMM_WORLD, side, 0, &local);
     MPI_Intercomm_create(local, size_of(local) - 1, MPI_COMM_WORLD, members[count - 1], 0, &inter);

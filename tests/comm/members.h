@@ -8,7 +8,7 @@ enum { MOST_RANKS = 16 };
 // `own` is a number that stands for this process; `expected` lists those of the peers, in order.
 static inline void check_peers(MPI_Comm comm, int own, int count, const int *expected)
 {
-    int inter, peers, got[MOST_RANKS];
+    int inter, peers, got[MOST_RANKS] = {0};
     MPI_Comm_test_inter(comm, &inter);
     (inter ? MPI_Comm_remote_size : MPI_Comm_size)(comm, &peers);
     CHECK_EQUAL(peers, count);

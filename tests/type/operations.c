@@ -83,13 +83,17 @@ static void check_refused(MPI_Datatype type, MPI_Op op)
 #define REAL ORDERED EXPECT(MPI_PROD, (a[i] * b[i])) check_refused(*type, MPI_BAND);
 #define TRUTH LOGICAL check_refused(*type, MPI_SUM);
 
-static void check_scalars(void)
+static void check_short_integers(void)
 {
     FOR_TYPES(char, LIST(MPI_CHAR), INTEGER)
     FOR_TYPES(int8_t, LIST(MPI_INT8_T, MPI_SIGNED_CHAR, MPI_INTEGER1), INTEGER)
     FOR_TYPES(uint8_t, LIST(MPI_UINT8_T, MPI_UNSIGNED_CHAR, MPI_BYTE, MPI_CHARACTER), INTEGER)
     FOR_TYPES(int16_t, LIST(MPI_INT16_T, MPI_SHORT, MPI_INTEGER2), INTEGER)
     FOR_TYPES(uint16_t, LIST(MPI_UINT16_T, MPI_UNSIGNED_SHORT), INTEGER)
+}
+
+static void check_long_integers(void)
+{
     FOR_TYPES(int32_t, LIST(MPI_INT32_T, MPI_INT, MPI_INTEGER, MPI_INTEGER4), INTEGER)
     FOR_TYPES(uint32_t, LIST(MPI_UINT32_T, MPI_UNSIGNED, MPI_WCHAR), INTEGER)
     FOR_TYPES(
@@ -98,6 +102,10 @@ static void check_scalars(void)
         INTEGER)
     FOR_TYPES(uint64_t, LIST(MPI_UINT64_T, MPI_UNSIGNED_LONG, MPI_UNSIGNED_LONG_LONG), INTEGER)
     FOR_TYPES(__int128, LIST(MPI_INTEGER16), INTEGER)
+}
+
+static void check_reals_and_truths(void)
+{
     FOR_TYPES(half, LIST(MPI_REAL2), REAL)
     FOR_TYPES(float, LIST(MPI_FLOAT, MPI_REAL, MPI_REAL4), REAL)
     FOR_TYPES(double, LIST(MPI_DOUBLE, MPI_DOUBLE_PRECISION, MPI_REAL8), REAL)
@@ -232,7 +240,9 @@ int main(void)
     MPI_Init(NULL, NULL);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     seed = test_seed();
-    check_scalars();
+    check_short_integers();
+    check_long_integers();
+    check_reals_and_truths();
     check_complex();
     check_pairs();
     check_nans();
