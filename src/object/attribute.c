@@ -86,7 +86,8 @@ static struct attribute *make_attribute(struct keyval *keyval, void *value, stru
     struct attribute *attribute = malloc(sizeof *attribute);
     if (!attribute)
         return NULL;
-    *attribute = (struct attribute){older, object_retain(keyval), value};
+    object_retain(keyval);
+    *attribute = (struct attribute){older, keyval, value};
     number_retain(value);
 
     return attribute;
