@@ -14,8 +14,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / "build/release/bin"
 
 # The first is what the others are compared with.
-COLUMNS = {"All off": ["--set", "deadlock=off"], "Deadlock finding": [],
-           "Report": ["--report=report.json"], "Trace": ["--trace", "trace.otf2"]}
+COLUMNS: dict[str, list[str]] = {
+    "All off": ["--set", "deadlock=off"], "Deadlock finding": [],
+    "Report": ["--report=report.json"], "Trace": ["--trace", "trace.otf2"]}
 PATTERNS = {"query": "MPI_Comm_rank", "blocking": "MPI_Send, MPI_Recv",
             "nonblocking": "MPI_Irecv, MPI_Isend, MPI_Waitall"}
 

@@ -21,13 +21,18 @@ bool recording_is_wanted(void)
            (*setting_text(report) || *setting_text(trace) || setting(check));
 }
 
-void *journal_block(size_t bytes, uint64_t *offset, bool optional)
+void *journal_try_block(size_t bytes, uint64_t *offset)
 {
     const struct shm_block block = shm_allocate(bytes);
-    void *memory = block.offset ? shm_map(block, bytes) : NULL;
-    if (!memory && !optional)
-        fatal(1, "out of shared memory for the report or trace; see ulimit -f and -v");
     *offset = block.offset;
+    return block.offset ? shm_map(block, bytes) : NULL;
+}
+
+void *journal_block(size_t bytes, uint64_t *offset)
+{
+    void *memory = journal_try_block(bytes, offset);
+    if (!memory)
+        fatal(1, "out of shared memory for the report or trace; see ulimit -f and -v");
     return memory;
 }
 
@@ -74,7 +79,7 @@ static void create_dossier(void)
 {
     start_measuring();
     uint64_t offset;
-    dossier = journal_block(sizeof *dossier, &offset, false);
+    dossier = journal_block(sizeof *dossier, &offset);
     dossier->layout = JOURNAL_LAYOUT;
     dossier->cpus = boot.cpus;
     dossier->ticks_are_cycles = ticks_are_cycles;

@@ -49,7 +49,7 @@ struct recorder *recorder_create(void)
 {
     struct recorder *recorder = allocate_lines_or_die(sizeof *recorder);
     uint64_t offset;
-    struct journal *journal = recorder->journal = journal_block(sizeof *journal, &offset, false);
+    struct journal *journal = recorder->journal = journal_block(sizeof *journal, &offset);
     journal->older = atomic_load(&dossier->journals);
     while (!atomic_compare_exchange_weak(&dossier->journals, &journal->older, offset))
         continue;
@@ -77,16 +77,12 @@ void recorder_remember(struct recorder *recorder, uintptr_t key, uintptr_t kind,
     free(old);
 }
 
-static bool chain_grow(struct chain *chain, uint64_t *first, size_t bytes, bool optional)
+static void chain_append(struct chain *chain, uint64_t *first, struct chunk *chunk, uint64_t offset,
+                         size_t bytes)
 {
-    uint64_t offset;
-    struct chunk *chunk = journal_block(bytes, &offset, optional);
-    if (!chunk)
-        return false;
     chunk->size = bytes - sizeof *chunk;
     *(chain->last ? &chain->last->next : first) = offset;
     *chain = (struct chain){chunk, offset};
-    return true;
 }
 
 // Copies a whole record into the journal.
@@ -95,8 +91,11 @@ static void *record_add(struct recorder *recorder, enum record_kind kind, const 
 {
     struct chain *chain = &recorder->records;
     const uint32_t size = round_up((int64_t)bytes, sizeof(int64_t));
-    if (!chain->last || load_relaxed(&chain->last->used) + size > chain->last->size)
-        chain_grow(chain, &recorder->journal->records, RECORDS_CHUNK, false);
+    if (!chain->last || load_relaxed(&chain->last->used) + size > chain->last->size) {
+        uint64_t offset;
+        struct chunk *chunk = journal_block(RECORDS_CHUNK, &offset);
+        chain_append(chain, &recorder->journal->records, chunk, offset, RECORDS_CHUNK);
+    }
     const uint32_t used = load_relaxed(&chain->last->used);
     struct record *record = memcpy(chain->last->data + used, content, bytes);
     *record = (struct record){kind, size, chain->last_offset + sizeof(struct chunk) + used};
@@ -108,14 +107,17 @@ bool trace_grow(struct recorder *recorder)
 {
     static _Atomic int64_t taken;
     struct journal *journal = recorder->journal;
-    if (journal->events_lost ||
-        atomic_fetch_add(&taken, EVENTS_CHUNK) + EVENTS_CHUNK > setting(trace_limit) ||
-        !chain_grow(&recorder->events, &journal->events, EVENTS_CHUNK, true)) {
+    const bool may_grow =
+        !journal->events_lost &&
+        atomic_fetch_add(&taken, EVENTS_CHUNK) + EVENTS_CHUNK <= setting(trace_limit);
+    uint64_t offset;
+    struct chunk *chunk = may_grow ? journal_try_block(EVENTS_CHUNK, &offset) : NULL;
+    if (!chunk) {
         journal->events_lost++;
         recorder->events_end = recorder->next_event;
         return false;
     }
-    struct chunk *chunk = recorder->events.last;
+    chain_append(&recorder->events, &journal->events, chunk, offset, EVENTS_CHUNK);
     madvise(chunk, EVENTS_CHUNK, MADV_POPULATE_WRITE); // quicker than a fault for each page
     recorder->next_event = chunk->data;
     recorder->events_end = recorder->next_event + chunk->size;

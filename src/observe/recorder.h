@@ -56,8 +56,9 @@ static inline bool is_paused(void)
 void dossier_open(void);
 void dossier_close(void);
 void dossier_pause(int level);
-// A zeroed block of the job's segment. Without room the job ends, unless it is `optional`.
-void *journal_block(size_t bytes, uint64_t *offset, bool optional);
+// A zeroed block of the job's segment. Without room one gives NULL, and the other ends the job.
+void *journal_try_block(size_t bytes, uint64_t *offset);
+void *journal_block(size_t bytes, uint64_t *offset) __attribute__((returns_nonnull));
 
 // recorder.c
 struct recorder *recorder_create(void) rarely_called __attribute__((returns_nonnull));

@@ -28,7 +28,7 @@ static bool must_finish; // there is a recording, and no mpiexec to have it writ
 
 bool observe_run_tool(const char *command)
 {
-        if (!launcher_name) // under Yama, our own children may then read our memory
+    if (!launcher_name) // under Yama, our own children may then read our memory
         prctl(PR_SET_PTRACER, (unsigned long)getpid(), 0UL, 0UL, 0UL);
     pid_t tool;
     const int error =

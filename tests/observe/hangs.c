@@ -203,6 +203,7 @@ static void partitions(void)
 
 static void beside_a_busy_rank(void)
 {
+    MPI_Barrier(WORLD);
     if (rank < 2)
         receive(1 - rank, 0, WORLD);
     else

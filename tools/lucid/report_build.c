@@ -222,7 +222,8 @@ static void add_locks(json_t *report, const struct recording *recording)
 static char *spell_setting(const struct setting *setting, int64_t value)
 {
     struct setting copy = *setting;
-    copy.value = &(_Atomic int64_t){value};
+    _Atomic int64_t stored = value;
+    copy.value = &stored;
     char *text = NULL;
     size_t length;
     FILE *out = checked(open_memstream(&text, &length));

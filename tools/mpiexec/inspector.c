@@ -59,21 +59,17 @@ void inspector_keep(int segment)
     kept = fcntl(segment, F_DUPFD_CLOEXEC, 0);
 }
 
-static struct segment_header read_header(void)
-{
-    struct segment_header header;
-    return pread(kept, &header, sizeof header, 0) == sizeof header ? header
-                                                                   : (struct segment_header){0};
-}
-
 bool inspector_has_job(void)
 {
-    return read_header().size;
+    struct segment_header header;
+    return pread(kept, &header, sizeof header, 0) == sizeof header && load_relaxed(&header.size);
 }
 
 bool inspector_has_records(void)
 {
-    return read_header().is_recorded;
+    struct segment_header header;
+    return pread(kept, &header, sizeof header, 0) == sizeof header &&
+           load_relaxed(&header.is_recorded);
 }
 
 // It inherits our blocked signals: a first Ctrl-C ends the job, and must not end its report.
