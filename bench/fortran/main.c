@@ -1,11 +1,12 @@
 // The time of an 8-byte ping-pong from each Fortran binding, as a multiple of the time from C.
 // The languages take turns in short batches, since two jobs differ by more than they do.
 #include <mpi.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { TRIPS = 1000, TURNS = 201 };
+enum { TRIPS = 200, TURNS = 501 };
 
 // Each side sends on what it received, after counting the hop.
 typedef void bounce(int64_t *hops, int rank, int trips);
@@ -41,27 +42,33 @@ static int compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void measure(const char *name, bounce *fortran, int rank)
+static double ratio(bounce *fortran, int rank, bool c_first)
 {
-    double ratios[TURNS];
-    for (int turn = 0; turn < TURNS; turn++) {
-        const double first = seconds(turn % 2 ? fortran : bounce_c, rank);
-        const double second = seconds(turn % 2 ? bounce_c : fortran, rank);
-        ratios[turn] = turn % 2 ? first / second : second / first;
-    }
-    qsort(ratios, TURNS, sizeof *ratios, compare);
-    if (rank == 0)
-        printf("result %s %g\n", name, ratios[TURNS / 2]);
+    const double first = seconds(c_first ? bounce_c : fortran, rank);
+    const double second = seconds(c_first ? fortran : bounce_c, rank);
+    return c_first ? second / first : first / second;
 }
 
 int main(int argc, char **argv)
 {
+    static struct {
+        const char *name;
+        bounce *run;
+        double ratios[TURNS];
+    } bindings[] = {{.name = "mpif", .run = bounce_mpif},
+                    {.name = "mpi", .run = bounce_mpi},
+                    {.name = "mpi_f08", .run = bounce_mpi_f08}};
+    const size_t count = sizeof bindings / sizeof *bindings;
     int rank;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    measure("mpif", bounce_mpif, rank);
-    measure("mpi", bounce_mpi, rank);
-    measure("mpi_f08", bounce_mpi_f08, rank);
+    for (int turn = 0; turn < TURNS; turn++)
+        for (size_t i = 0; i < count; i++)
+            bindings[i].ratios[turn] = ratio(bindings[i].run, rank, turn % 2);
+    for (size_t i = 0; i < count && rank == 0; i++) {
+        qsort(bindings[i].ratios, TURNS, sizeof(double), compare);
+        printf("result %s %g\n", bindings[i].name, bindings[i].ratios[TURNS / 2]);
+    }
     MPI_Finalize();
     return 0;
 }
