@@ -18,8 +18,9 @@ static always_inline void recycle(struct request *request)
 int request_destroy(struct request *request)
 {
     const struct request_type *type = request->type;
+    const bool is_transfer = type->is_transfer; // a request may own its type
     const int error = type->free ? type->free(request) : MPI_SUCCESS;
-    if (type->is_transfer)
+    if (is_transfer)
         object_release(request->transfer.span.layout);
     recycle(request);
     return error;
