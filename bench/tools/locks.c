@@ -91,7 +91,8 @@ int main(int argc, char **argv)
         least = messages < least ? messages : least;
     }
     if (rank == 0)
-        printf("%f %f %f\n", total / elapsed, waited / (threads * elapsed), least * threads / total);
+        printf("%f %f %f\n", total / elapsed, waited / (threads * elapsed),
+               least * threads / total);
     free(workers);
     MPI_Finalize();
 }

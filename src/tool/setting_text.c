@@ -9,7 +9,7 @@
 #define PREFIX "LUCID_"
 
 // They tell a rank its place, or a wrapper its compiler.
-#define OTHER_VARIABLES "job, rank, size, abi, libraries, cc, cxx"
+#define OTHER_VARIABLES "job, rank, size, abi, libraries, cc, cxx, fc"
 
 // The first spelling of each is the one that we print.
 struct unit {

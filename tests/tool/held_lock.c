@@ -116,7 +116,7 @@ int main(int argc, char **argv)
     waiter_status = open("/proc/thread-self/stat", O_RDONLY);
     CHECK(page != MAP_FAILED && waiter_status >= 0);
     pass_messages(WORLD, 1); // makes the ring
-    signal(SIGSEGV, hold);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = hold}, NULL);
     if (granularity && strcmp(granularity, "lockfree") == 0)
         test_no_wait();
     else

@@ -231,6 +231,20 @@ static void test_writing_before_the_start(void)
     CHECK_CODE(MPI_T_cvar_read(stale, &index), INVALID_HANDLE);
 }
 
+static void test_text(void)
+{
+    static char text[8192];
+    int index, count;
+    MPI_T_cvar_handle handle;
+    CHECK_OK(MPI_T_cvar_get_index("lucid_trace", &index));
+    CHECK(!MPI_T_cvar_handle_alloc(index, NULL, &handle, &count) && count < (int)sizeof text);
+    memset(text, 0xff, count); // one byte too long; any bytes will do
+    CHECK_CODE(MPI_T_cvar_write(handle, text), INVALID);
+    CHECK_OK(MPI_T_cvar_write(handle, text + 1));
+    CHECK(!MPI_T_cvar_read(handle, text) && strspn(text, "\xff") == count - 1U);
+    CHECK_OK(MPI_T_cvar_write(handle, ""));
+}
+
 static void test_writing_while_running(void)
 {
     CHECK_EQUAL(read_int(open_setting("lucid_channels", NULL)), 3);
@@ -262,6 +276,7 @@ int main(int argc, char **argv)
     test_event_metadata();
     test_everything_is_in_one_tree();
     test_bad_arguments();
+    test_text();
     test_writing_before_the_start();
     MPI_T_cvar_handle old = open_setting("lucid_channels", NULL);
     CHECK_OK(MPI_T_finalize());

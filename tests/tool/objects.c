@@ -24,9 +24,9 @@ static void test_communicators(void)
     MPI_Comm_free(&comms[0]);
 }
 
-#define CHECK_COUNTED(watched, make, free)             \
+#define CHECK_COUNTED(watched, make, free)              \
     do {                                                \
-        const struct variable live = watched;          \
+        const struct variable live = watched;           \
         const double before = value_of(live);           \
         CHECK(!(make) && value_of(live) == before + 1); \
         CHECK(!(free) && value_of(live) == before);     \
