@@ -1,7 +1,6 @@
 // What measuring costs. Usage: cost TOOL PATTERN ROUNDS [threads]
-// TOOL is none, variables (all of them running), event (the same, and an empty callback for one
-// event of each message) or stamped (the same, with timestamps).
-// PATTERN is latency or rate. One rank sends to itself; two, to each other.
+// TOOL is none, variables (all of them running) or event (the same, and an empty callback for one
+// event of each message). PATTERN is latency or rate. One rank sends to itself; two, to each other.
 // It prints nanoseconds for each message: the median of several batches of so many rounds.
 #include <mpi.h>
 #include <stdio.h>
@@ -96,10 +95,8 @@ int main(int argc, char **argv)
     peer = size - 1 - rank;
     if (strcmp(argv[1], "none") != 0)
         run_all_variables();
-    if (strcmp(argv[1], "event") == 0 || strcmp(argv[1], "stamped") == 0)
+    if (strcmp(argv[1], "event") == 0)
         listen_to_receives();
-    if (strcmp(argv[1], "stamped") == 0)
-        MPI_T_source_get_timestamp(0, &(MPI_Count){0});
     int (*pattern)(void) = strcmp(argv[2], "rate") == 0 ? rate : latency;
     const long rounds = strtol(argv[3], NULL, 10);
     long messages = 0;

@@ -12,8 +12,7 @@ from programs import OUTPUT, build, figures
 ROUNDS = {"latency": 10000, "rate": 1000}
 # Each column's build and tool. The first is what the others are compared with.
 COLUMNS = {"compiled out": ("unmeasured", "none"), "no tool": ("release", "none"),
-           "every variable": ("release", "variables"), "and an event": ("release", "event"),
-           "with its time": ("release", "stamped")}
+           "every variable": ("release", "variables"), "and an event": ("release", "event")}
 
 
 def instructions(program: Path, tool: str, pattern: str, level: list[str]) -> float:

@@ -131,7 +131,7 @@ void wait_until(struct wait *wait)
         }
         meter_run(&meter, wait);
         if (++spins < patience) {
-            cpu_relax();
+            meter_relax(&meter);
         } else if (step_aside(wait, own, &idle_since, &meter)) {
             break;
         } else {

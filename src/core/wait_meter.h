@@ -26,6 +26,13 @@ static inline void meter_run(struct wait_meter *meter, const struct wait *wait)
         wait_meter_run(meter, wait);
 }
 
+// Between two polls. Reading the clock has taken as long as the pause would.
+static inline void meter_relax(const struct wait_meter *meter)
+{
+    if (!MEASURING_IS_BUILT || likely(!meter->counted_until))
+        cpu_relax();
+}
+
 // Adds the time since it was last read to that counter.
 static inline void meter_lap(struct wait_meter *meter, enum counter kind)
 {

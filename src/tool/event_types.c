@@ -66,12 +66,6 @@ int lu_t_event_get_info(int event_index, char *name, int *name_len, int *verbosi
     return error ? error : give_info(info);
 }
 
-static void want_times(void)
-{
-    if (!load_relaxed(&event_times_are_wanted))
-        store_relaxed(&event_times_are_wanted, true);
-}
-
 int lu_t_source_get_num(int *num_sources)
 {
     return give_number(1, num_sources);
@@ -82,7 +76,6 @@ int lu_t_source_get_info(int source_index, char *name, int *name_len, char *desc
                          int64_t *max_ticks, struct info **info)
 {
     REQUIRE_INDEX(source_index, 1);
-    want_times();
     give_text("lucid_clock", name, name_len);
     give_text("The clock of all events: the same for all threads and processes of a host.", desc,
               desc_len);
@@ -96,7 +89,6 @@ int lu_t_source_get_timestamp(int source_index, int64_t *timestamp)
 {
     REQUIRE_INDEX(source_index, 1);
     REQUIRE(timestamp, INVALID);
-    want_times();
     *timestamp = ticks_now();
     return MPI_SUCCESS;
 }
@@ -125,8 +117,6 @@ int lu_t_event_copy(MPI_T_event_instance event_instance, void *buffer)
 int lu_t_event_get_timestamp(MPI_T_event_instance event_instance, int64_t *event_timestamp)
 {
     REQUIRE_EVENT(event_timestamp);
-    want_times();
-    event_stamp((struct event *)event_instance);
     *event_timestamp = event->timestamp;
     return MPI_SUCCESS;
 }

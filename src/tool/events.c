@@ -33,7 +33,6 @@ MPI_T_cb_safety safeties_to_show[SAFETIES] = {STANDARD_SAFETIES};
 _Atomic int event_listeners[EVENT_TYPES];
 void (*event_registration_hook)(enum event_type type);
 _Atomic uint64_t event_filter;
-_Atomic bool event_times_are_wanted;
 struct registration *_Atomic registrations[EVENT_TYPES];
 
 static _Atomic bool turn_is_taken, turn_was_missed;
@@ -178,9 +177,8 @@ static never_inline bool buffer_has_room(struct thread_events *own)
 }
 
 static never_inline void postpone(struct thread_events *own, struct registration *registration,
-                                  struct event *event)
+                                  const struct event *event)
 {
-    event_stamp(event);
     const uint64_t place = load_relaxed(&own->added);
     own->buffer[place & (own->buffer_room - 1)] = (struct waiting_event){*event, registration};
     store_release(&own->added, place + 1); // pairs with deliver_buffer
@@ -230,7 +228,7 @@ static always_inline void dispatch(struct thread *thread, struct thread_events *
 }
 
 static never_inline void keep_until_unlock(struct thread *thread, struct thread_events *own,
-                                           struct event *event)
+                                           const struct event *event)
 {
     if (unlikely(own->kept_count == own->kept_room)) {
         own->kept_room = 2 * own->kept_room + 64;
@@ -238,7 +236,6 @@ static never_inline void keep_until_unlock(struct thread *thread, struct thread_
         if (!own->kept)
             fatal(1, "out of memory for the events of a tool");
     }
-    event_stamp(event);
     own->kept[own->kept_count++] = *event;
     thread->work_after_unlock = true;
 }
@@ -247,8 +244,7 @@ void event_announce(struct event *event)
 {
     struct thread *thread = thread_self();
     struct thread_events *own = events_of(thread);
-    event->timestamp = load_relaxed(&event_times_are_wanted) ? ticks_now() : 0;
-
+    event->timestamp = ticks_now();
     if (thread_holds_a_lock(thread))
         keep_until_unlock(thread, own, event);
     else

@@ -52,16 +52,6 @@ void registration_release(struct registration *registration);
 // Returns how many events were lost and not yet told, and forgets them.
 int64_t registration_take_losses(struct registration *registration);
 
-// Reading the clock is a third of an event's cost. So until a tool first asks anything about time,
-// an event is stamped only when it must wait, or when its callback asks.
-extern _Atomic bool event_times_are_wanted in_this_library;
-
-static inline void event_stamp(struct event *event)
-{
-    if (!event->timestamp)
-        event->timestamp = ticks_now();
-}
-
 bool event_type_is_bound(int index);
 
 // Raises the events that the thread kept while it held a lock.

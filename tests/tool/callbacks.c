@@ -66,19 +66,6 @@ static void burst(int count)
         take(WORLD, tag);
 }
 
-// The first timestamp of all is taken on demand.
-static void test_the_first_timestamp(void)
-{
-    struct slot slot = {0};
-    MPI_Count after;
-    MPI_T_event_registration registration = register_for("send_posted", WORLD);
-    fill(registration, LEVEL(MPI_RESTRICTED), &slot, note);
-    burst(1);
-    MPI_T_source_get_timestamp(0, &after);
-    CHECK(slot.calls == 1 && slot.timestamp > 0 && slot.timestamp < after);
-    end(registration, &slot);
-}
-
 static void test_the_lowest_slot_that_is_safe_enough_runs(void)
 {
     const MPI_T_cb_safety levels[] = {LEVEL(NONE), LEVEL(MPI_RESTRICTED), LEVEL(THREAD_SAFE),
@@ -222,7 +209,6 @@ int main(int argc, char **argv)
     MPI_Init_thread(&argc, &argv, multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
     if (multiple)
         with_safe_callback = LEVEL(THREAD_SAFE);
-    test_the_first_timestamp();
     test_the_lowest_slot_that_is_safe_enough_runs();
     test_a_late_event_keeps_its_time_and_may_use_mpi();
     test_seen_and_dropped_make_raised(0);
