@@ -21,9 +21,11 @@ foreach(program ${programs})
         set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.modules)
         file(MAKE_DIRECTORY ${folder})
         # Optimized, since that is when a compiler can lose sight of a buffer.
+        # Real programs pass unallocated arrays as unused buffers, so these may too.
         add_custom_command(OUTPUT ${target}
             COMMAND mpifort $<IF:$<BOOL:${LUCID_SANITIZE}>,-O0,-O2> -g -ffree-line-length-none
-                ${sanitizer_flags} ${${binding}_options} -DWITH_${binding} -J ${folder}
+                ${sanitizer_flags} -fno-sanitize=null ${${binding}_options}
+                -DWITH_${binding} -J ${folder}
                 ${program} ${here}/parts/check.f90 ${part} -o ${target}
             DEPENDS mpifort ${program} ${here}/binding.inc ${part}
                 ${CMAKE_BINARY_DIR}/include/mpif.h ${CMAKE_BINARY_DIR}/include/mpi.mod
