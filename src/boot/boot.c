@@ -30,8 +30,28 @@ static const char *explain(const char *problem, const char *remedy)
     return sentence;
 }
 
+// Each of its ranks would silently be a job of one. Our own launcher sets these variables too.
+static const char *refuse_other_launcher(void)
+{
+    static const char *const sizes[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
+    static char sentence[320];
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes && !getenv("LUCID_SIZE"); i++) {
+        const char *size = getenv(sizes[i]);
+        if (size && strtol(size, NULL, 10) > 1) {
+            snprintf(
+                sentence, sizeof sentence,
+                "another launcher has started %.9s ranks, which Lucid cannot join into one job; "
+                "use Lucid's mpiexec, or unset %s to run each as a job of one",
+                size, sizes[i]);
+            return sentence;
+        }
+    }
+    return NULL;
+}
+
 static const char *start_alone(void)
 {
+
     int segment = memfd_create("lucid", MFD_CLOEXEC);
     if (segment < 0)
         return explain("cannot create shared memory",
@@ -123,7 +143,10 @@ const char *boot_start(void)
     WITH_PIN();
     pthread_atfork(NULL, NULL, note_fork);
     const char *ticket = getenv(BOOT_TICKET_VARIABLE);
-    return ticket && *ticket ? start_with_ticket(ticket) : start_alone();
+    if (ticket && *ticket)
+        return start_with_ticket(ticket);
+    const char *problem = refuse_other_launcher();
+    return problem ? problem : start_alone();
 }
 
 // The ticket gets the new launcher's name too, for the programs that this one starts.

@@ -113,7 +113,7 @@ static bool advance_aside(struct background *work)
     struct object *blamed = thread->call ? thread->call->blamed : NULL;
     const bool is_over = !advance(&work->schedule);
     if (unlikely(work->schedule.error) && !work->error_text)
-        work->error_text = strdup(thread->error_text);
+        work->error_text = strdup(error_cause());
     if (thread->call)
         thread->call->blamed = blamed;
     return is_over;

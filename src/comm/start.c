@@ -48,9 +48,6 @@ static int start_once(void)
     if (problem)
         return error_set(MPI_ERR_OTHER, "%s", problem);
     fatal_join_job(boot.rank, boot_abort);
-    problem = settings_freeze(boot.rank == 0);
-    if (problem)
-        return error_set(MPI_ERR_OTHER, "%s", problem);
     crash_watch();
     universe_size = (int)max64(boot.cpus, boot.size + 1);
     return environment_describe(predefined(MPI_INFO_ENV), 0, NULL);

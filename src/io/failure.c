@@ -11,12 +11,9 @@ void failure_note(struct failure *failure, int error)
 {
     if (!error || failure->class)
         return;
-    // Another call may be the one to report it, so leave out the name of this one.
-    const struct thread *thread = thread_self();
-    const size_t name = thread->call ? strlen(thread->call->name) + strlen(": ") : 0;
+
     failure->class = error;
-    snprintf(failure->text, sizeof failure->text, "%s",
-             thread->error_text + strnlen(thread->error_text, name));
+    snprintf(failure->text, sizeof failure->text, "%s", error_cause());
 }
 
 int failure_raise(const struct failure *failure, int rank)

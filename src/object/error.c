@@ -20,6 +20,13 @@ int(error_set)(int class, const char *format, ...)
     return class;
 }
 
+const char *error_cause(void)
+{
+    const struct thread *thread = thread_self();
+    const size_t name = thread->call ? strlen(thread->call->name) + strlen(": ") : 0;
+    return thread->error_text + strnlen(thread->error_text, name);
+}
+
 int(error_no_memory)(void)
 {
     return error_set(MPI_ERR_NO_MEM, "out of memory");

@@ -17,6 +17,9 @@ struct call {
 int error_set(int class, const char *format, ...) printf_like(2, 3) rarely_called;
 int error_no_memory(void) rarely_called;
 
+// The description that this call has just set, without its name, for another call to report.
+const char *error_cause(void);
+
 // The present call's error belongs to this object, which need not be among its arguments.
 void error_blame(void *object);
 

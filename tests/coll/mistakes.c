@@ -55,7 +55,7 @@ static void sizes_that_disagree(void)
     small[2] = 77;
     expect_truncation(MPI_Bcast(result, count, MPI_INT, 0, WORLD), "rank 0 sent 80 bytes");
     MPI_Ibcast(result, count, MPI_INT, 0, WORLD, &request);
-    expect_truncation(MPI_Wait(&request, MPI_STATUS_IGNORE), "holds 4");
+    expect_truncation(MPI_Wait(&request, MPI_STATUS_IGNORE), "): MPI_Wait: rank 0 sent 80 bytes");
     expect_truncation(MPI_Allgather(large, count, MPI_INT, result, count, MPI_INT, WORLD),
                       "rank 0 sent 80 bytes");
     expect_truncation(MPI_Alltoall(large, count, MPI_INT, result, count, MPI_INT, WORLD),

@@ -95,6 +95,12 @@ class Loading(PeerTest):
             self.assertEqual(result.returncode, 126)
             self.assertIn(words, result.stderr)
 
+    def test_another_launcher_is_refused(self):
+        program = self.build("mpich", "hello", HELLO)
+        result = attempt("mpiexec.mpich", "-n", 2, LUCID, "run", program)
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("another launcher has started 2 ranks", result.stderr)
+
     def test_tools_see_the_calls(self):
         wrapper = """#include <mpi.h>
             #include <stdio.h>
