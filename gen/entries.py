@@ -5,7 +5,7 @@ In the C text, `name_` is an argument as the program gave it and `name` is the l
 
 import re
 
-from .facts import tell_facts
+from .facts import tell_facts, tell_products
 from .headers import BANNER, core_type, declare, public_parameters, public_prototype
 from .tables import Chapter, Function, Parameter
 
@@ -204,6 +204,7 @@ def checked_body(function: Function) -> list[str]:
     lines += tell_facts(function)
     passed = [argument.passed() for argument in arguments[: len(function.passed)]]
     lines.append(f"const int outcome = {library_call(function, passed)};")
+    lines += tell_products(function)
     lines += [line for argument in arguments for line in argument.give_back()]
     return [*lines, "return outcome;"]
 

@@ -65,18 +65,23 @@ def facts_of(function: Function, role: str) -> dict[str, str]:
         facts |= {"has_root": "true", "root": "root"}
     if role == "ROLE_COLLECTIVE" and "op" in names:
         facts["op"] = "op"
+    if role == "ROLE_COLLECTIVE" and made(function, "request"):
+        facts["makes_request"] = "true"
     return facts
 
 
 def tell_facts(function: Function) -> list[str]:
-    """The C statement, if there is anything to tell."""
+    """The C statement before the library's call, if there is anything to tell."""
     role = role_of(function)
-    products = [next((name + "_" for name in made(function, kind)), "NULL")
-                for kind in ("request", "comm")]
-    outline = f"observe_outline({role}, {', '.join(products)})"
     if role == "ROLE_OTHER":
-        has_nothing = set(products) == {"NULL"} or "tool" in function.flags
-        return [] if has_nothing else ["if (calls_are_observed())", f"    {outline};"]
+        return []
     members = ", ".join(f".{key} = {value}" for key, value in facts_of(function, role).items())
-    return [f"if (calls_are_observed() && {outline})",
+    return [f"if (calls_are_observed() && observe_role({role}))",
             f"    observe_facts(&(struct facts){{{members}}});"]
+
+
+def tell_products(function: Function) -> list[str]:
+    """And those after it."""
+    return [line for kind in ("request", "comm") for name in made(function, kind)
+            for line in ("if (calls_are_observed() && outcome == MPI_SUCCESS)",
+                         f"    {name} = observe_new_{kind}({name});")]

@@ -53,26 +53,10 @@ static int call_fail(struct call *call, int code)
     return code;
 }
 
-static void show_products(struct thread *thread)
-{
-    const struct outline *outline = observed_outline(thread);
-    if (!outline)
-        return;
-
-    if (outline->new_request && *outline->new_request != MPI_REQUEST_NULL)
-        *outline->new_request = object_to_handle(
-            observe_new_request(handle_to_object(*outline->new_request, &request_class)), NULL);
-    if (outline->new_comm && *outline->new_comm != MPI_COMM_NULL)
-        observe_new_comm(handle_to_object(*outline->new_comm, &comm_class));
-}
-
 static never_inline int leave_any(struct thread *thread, struct call *call, int outcome)
 {
-    if (calls_are_observed()) {
-        if (outcome == MPI_SUCCESS)
-            show_products(thread);
+    if (calls_are_observed())
         observe_leave(thread);
-    }
     if (thread->holds_call_lock)
         call_lock_release(thread);
     if (unlikely(outcome != MPI_SUCCESS))
@@ -83,21 +67,13 @@ static never_inline int leave_any(struct thread *thread, struct call *call, int 
     return outcome;
 }
 
-static never_inline int leave_with_products(struct thread *thread)
-{
-    show_products(thread);
-    return observe_leave(thread);
-}
-
 int call_leave_slowly(struct call *call, int outcome)
 {
     struct thread *thread = thread_current;
-    const int work = thread->work_after_call;
-    if (outcome || call->outer || (work != WORK_OBSERVE && work != (WORK_OBSERVE | WORK_PRODUCTS)))
+    if (outcome || call->outer || thread->work_after_call != WORK_OBSERVE)
         return leave_any(thread, call, outcome);
     thread->call = NULL;
-    thread->work_after_call = 0;
-    return work == WORK_OBSERVE ? observe_leave(thread) : leave_with_products(thread);
+    return observe_leave(thread);
 }
 
 static int reject(int class, const char *name, int64_t index, const char *value,

@@ -287,7 +287,7 @@ void check_collective(const struct frame *frame)
     if (!all_are_ours(comm->group))
         return;
     struct agreement *agreement = begin_agreement(comm, make_claim(frame));
-    if (frame->outline.new_request) {
+    if (frame->facts.makes_request) {
         task_start(comm, &agreement->task);
         return;
     }

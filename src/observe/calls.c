@@ -20,7 +20,7 @@ static always_inline struct frame *push_frame(struct recorder *recorder, struct 
     struct frame *frame = recorder->frame = &recorder->frames[recorder->depth++];
     frame->site = site;
     frame->is_counted = !is_paused();
-    frame->has_outline = false;
+    frame->role = ROLE_OTHER;
     frame->cause = CAUSE_OTHER;
     return frame;
 }
@@ -65,16 +65,12 @@ static struct frame *own_frame(const struct recorder *recorder)
     return recorder && recorder->depth <= MOST_FRAMES ? recorder->frame : NULL;
 }
 
-bool observe_outline(enum call_role role, MPI_Request *new_request, MPI_Comm *new_comm)
+bool observe_role(enum call_role role)
 {
-    struct thread *thread = thread_current;
-    struct frame *frame = own_frame(thread->recorder);
+    struct frame *frame = own_frame(thread_current->recorder);
     if (unlikely(!frame))
         return false;
-    frame->has_outline = true;
-    frame->outline = (struct outline){role, new_request, new_comm};
-    if (new_request || new_comm)
-        thread->work_after_call |= WORK_PRODUCTS;
+    frame->role = role;
     return is_checking || role == ROLE_ACCESS;
 }
 
@@ -82,48 +78,48 @@ void observe_facts(const struct facts *facts)
 {
     struct frame *frame = thread_current->recorder->frame;
     const struct facts_of_data *data = facts->send.type ? &facts->send : &facts->receive;
-    if (frame->outline.role == ROLE_ACCESS && frame->is_counted && data->type)
+    if (frame->role == ROLE_ACCESS && frame->is_counted && data->type)
         frame->site->bytes += data->count * data->type->size;
     if (!is_checking)
         return;
     frame->facts = *facts;
-    if (frame->outline.role == ROLE_COLLECTIVE)
+    if (frame->role == ROLE_COLLECTIVE)
         check_collective(frame);
-}
-
-const struct outline *observed_outline(const struct thread *thread)
-{
-    const struct frame *frame = own_frame(thread->recorder);
-    return frame && frame->has_outline ? &frame->outline : NULL;
 }
 
 // Sends that complete at once share one request, whose leak would go unseen.
 struct request *observe_new_request(struct request *request)
 {
     static const struct request_type finished_send_type = {.name = "a send"};
+    const struct frame *frame = own_frame(thread_current->recorder);
+    if (unlikely(!frame || !request))
+        return request;
     if (request == request_already_done) {
         request = request_create(&finished_send_type, NULL);
         if (!request)
             return request_already_done;
         store_relaxed(&request->flags, REQUEST_COMPLETE);
     }
-    const struct frame *frame = thread_current->recorder->frame;
     request->made_at = frame->site;
     if (unlikely(is_checking) && request->persistent && request->type->is_transfer)
         check_persistent(request, frame);
     return request;
 }
 
-void observe_new_comm(struct comm *comm)
+struct comm *observe_new_comm(struct comm *comm)
 {
-    comm->made_at = thread_current->recorder->frame->site;
-    comm->made_at->makes_comms = true;
+    const struct frame *frame = own_frame(thread_current->recorder);
+    if (frame && comm) {
+        comm->made_at = frame->site;
+        frame->site->makes_comms = true;
+    }
+    return comm;
 }
 
 static never_inline void blame(struct recorder *recorder, const struct frame *frame, int64_t waited)
 {
     // Whatever messages happened to end in a collective were not what held it up.
-    const bool is_for_message = !frame->has_outline || frame->outline.role == ROLE_MESSAGE;
+    const bool is_for_message = frame->role == ROLE_OTHER || frame->role == ROLE_MESSAGE;
     const enum cause cause = is_for_message ? frame->cause : CAUSE_OTHER;
     frame->site->long_waits[cause] += waited;
     if (cause != CAUSE_OTHER)

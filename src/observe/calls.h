@@ -3,8 +3,6 @@
 
 #include "base/thread.h"
 
-#include <mpi.h>
-
 struct request;
 
 extern _Atomic bool recording_has_begun;
@@ -30,36 +28,27 @@ enum call_role {
     ROLE_COLLECTIVE,
 };
 
-// What is always worth knowing of a call's arguments. gen/facts.py fills in those that it has.
-struct outline {
-    enum call_role role;
-    MPI_Request *new_request;
-    MPI_Comm *new_comm;
-};
-
-// And the rest.
+// The arguments of a call, once they are checked. gen/facts.py fills in those that it has.
 struct facts {
     struct comm *comm;
     struct facts_of_data send, receive;
     bool has_varied_blocks; // it is one of the v and w forms
-    bool has_root;
+    bool has_root, makes_request;
     int root;
     const struct op *op;
 };
 
-// Bits of a thread's work_after_call, beside the `true` that says that there is other work.
-enum { WORK_OBSERVE = 2, WORK_PRODUCTS = 4 };
+// A bit of a thread's work_after_call, beside the `true` that says that there is other work.
+enum { WORK_OBSERVE = 2 };
 
 // Returns the thread.
 struct thread *observe_enter(struct thread *thread, const char *name, const void *caller)
     __attribute__((returns_nonnull));
-// Once the arguments are checked. Returns whether the facts are wanted too.
-bool observe_outline(enum call_role role, MPI_Request *new_request, MPI_Comm *new_comm);
+// Returns whether the facts are wanted too.
+bool observe_role(enum call_role role);
 void observe_facts(const struct facts *facts);
-// Of the call in progress; NULL if it gave none.
-const struct outline *observed_outline(const struct thread *thread);
-// The call has made these. The program gets the request that is returned.
+// The call has made these, or NULL. Each returns what the program is to get.
 struct request *observe_new_request(struct request *request);
-void observe_new_comm(struct comm *comm);
+struct comm *observe_new_comm(struct comm *comm);
 // Returns MPI_SUCCESS.
 int observe_leave(struct thread *thread);

@@ -16,7 +16,7 @@ static bool is_receive(const struct request *request)
 static const struct signature *signature_in(const struct frame *frame,
                                             const struct request *request)
 {
-    if (!frame || !frame->has_outline || frame->outline.role != ROLE_MESSAGE ||
+    if (!frame || frame->role != ROLE_MESSAGE ||
         (frame->facts.comm && frame->facts.comm != request_comm(request)) ||
         lock_policy.leaves_work)
         return NULL;

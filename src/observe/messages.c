@@ -142,7 +142,7 @@ static void collective_begun(const struct collective_run *run)
 {
     const struct recorder *recorder = own_recorder();
     const struct frame *frame = counted_frame(recorder);
-    if (!frame || (frame->has_outline && frame->outline.role != ROLE_COLLECTIVE))
+    if (!frame || frame->role == ROLE_ACCESS)
         return;
     frame->site->bytes += run->bytes;
     recorder->journal->algorithms[run->which][run->algorithm]++;

@@ -11,11 +11,11 @@ enum { MOST_FRAMES = 8 };
 struct frame {
     struct site *site;
     int64_t start, waited_before;
-    bool is_counted;  // MPI_Pcontrol has not switched recording off
-    bool has_outline; // and under --check, facts
-    enum cause cause; // of the last thing to end in it, with its `process`
+    bool is_counted;     // MPI_Pcontrol has not switched recording off
+    enum call_role role; // under --check, any but ROLE_OTHER comes with `facts`
+    enum cause cause;    // of the last thing to end in it, with its `process`
     int process;
-    struct outline outline;
+
     struct facts facts;
 };
 

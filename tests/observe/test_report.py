@@ -46,7 +46,7 @@ class Counts(Reporting):
     def test_the_summary(self):
         result = self.succeed(MPIEXEC, "--timeout", 100, "-n", 2, "--report", program("known"))
         self.assertEqual(result.stdout, "")
-        for words in ("Lucid report: 2 ranks", "MPI_Sendrecv", "rank 0 to 1", ODD_NAME):
+        for words in ("Lucid report: 2 ranks", "Calls by line", "rank 0 to 1", ODD_NAME):
             self.assertIn(words, result.stderr)
 
     def test_a_job_that_ends_badly_leaves_one(self):
