@@ -86,7 +86,7 @@ static struct attribute *make_attribute(struct keyval *keyval, void *value, stru
     struct attribute *attribute = malloc(sizeof *attribute);
     if (!attribute)
         return NULL;
-    object_retain(keyval);
+    object_add_references(&keyval->object, 1);
     *attribute = (struct attribute){older, keyval, value};
     number_retain(value);
 
