@@ -39,7 +39,8 @@ static inline int64_t block_bytes(struct block block)
 
 static inline struct span block_span(struct block block)
 {
-    return block.type ? span_of(block.start, block.count, block.type) : (struct span){0};
+    return block.type ? span_of(block.start, block.count, block.type)
+                      : (struct span){.base = block.start};
 }
 
 static inline struct block block_of(const struct blocks *blocks, int i)

@@ -17,8 +17,9 @@ uintptr_t face_handle(struct object *object, void *null)
            : class == &file_class     ? (void *)MPI_FILE_NULL
                                       : null;
     void *standard = object_to_handle(object, null);
-    return null == MPI_FILE_NULL ? (uintptr_t)peer_file_out(standard, null, class)
-                                 : (uintptr_t)peer_handle_out(standard, null, class);
+    if (null == MPI_FILE_NULL)
+        return (uintptr_t)peer_file_out(standard, null, class);
+    return (uintptr_t)peer_handle_out(standard, null, class);
 }
 
 MPI_Comm face_comm_at(const void *address)

@@ -22,7 +22,7 @@ void peer_too_many(const struct object_class *class)
     fatal(MPI_ERR_NO_MEM,
           "MPICH's handles cannot tell more than %d of one kind apart; free each %s "
           "that is no longer needed",
-          1 << INDEX_BITS, class->name);
+          1 << INDEX_BITS, class ? class->name : "object");
 }
 
 // Fortran has the same numbers as C, and for files 0 and up.

@@ -80,7 +80,7 @@ static int64_t chunk_bytes(const struct copy_side *side)
     const int64_t bytes = side->bytes;
     const int64_t half = max64((bytes + 1) / 2, LEAST_CHUNK), quarter = (bytes + 3) / 4;
     const int64_t shared = quarter < FAIR_CHUNK ? half : quarter;
- const int64_t usual = min64(side->is_alone ? bytes : shared, LARGE_CHUNK);
+    const int64_t usual = min64(side->is_alone ? bytes : shared, LARGE_CHUNK);
     return round_up(max64(usual, bytes >> (CHUNK_BITS - 1)), 4096);
 }
 

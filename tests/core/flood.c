@@ -6,7 +6,7 @@
 
 enum { MIB = 1 << 20, UNEXPECTED_LIMIT = 256 * MIB, OVERFLOW_LIMIT = 64 * MIB, SLACK = 4 * MIB };
 
-static const MPI_Comm world = MPI_COMM_WORLD;
+static MPI_Comm world = MPI_COMM_WORLD;
 
 static void send_numbers(int count, int dest)
 {

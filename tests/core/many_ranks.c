@@ -5,7 +5,7 @@
 
 enum { WORDS = 1024, ROUNDS = 20, FLOOD = 20, MEMORY_BOUND = 2 << 20 };
 
-static const MPI_Comm world = MPI_COMM_WORLD;
+static MPI_Comm world = MPI_COMM_WORLD;
 
 static void talk_to_neighbours(int rank, int size)
 {

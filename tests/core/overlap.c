@@ -7,7 +7,7 @@
 
 enum { LARGE = 1 << 20, SMALL_SENDS = 20000 };
 
-static const MPI_Comm world = MPI_COMM_WORLD;
+static MPI_Comm world = MPI_COMM_WORLD;
 static sigset_t go_on;
 static int data[LARGE];
 

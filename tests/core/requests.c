@@ -5,7 +5,7 @@
 
 enum { LARGE = 100000 };
 
-static const MPI_Comm world = MPI_COMM_WORLD, self = MPI_COMM_SELF;
+static MPI_Comm world = MPI_COMM_WORLD, self = MPI_COMM_SELF;
 static int rank, peer;
 static int large_out[LARGE], large_in[LARGE];
 
