@@ -69,7 +69,9 @@ static void build_index(struct match_queue *queue, bool of_receives, unsigned sh
     queue->index = index;
     if (!index)
         return;
-    *index = (struct match_index){.of_receives = of_receives, .shapes = shapes, .bits = bits};
+    index->of_receives = of_receives;
+    index->shapes = shapes;
+    index->bits = bits;
     for (size_t i = 0; i < runs << bits; i++)
         list_init(&index->buckets[i]);
     list_for_each (link, &queue->order)
