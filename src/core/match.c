@@ -65,7 +65,7 @@ static void build_index(struct match_queue *queue, bool of_receives, unsigned sh
     const int bits = log2_ceiling(max64(match_length(queue), 16));
     const size_t runs = 32 - __builtin_clz(shapes);
     free(queue->index);
-    struct match_index *index = malloc(sizeof *index + (runs << bits) * sizeof(struct list));
+    struct match_index *index = calloc(1, sizeof *index + (runs << bits) * sizeof(struct list));
     queue->index = index;
     if (!index)
         return;
