@@ -8,6 +8,7 @@ import random
 import time
 import unittest
 
+from launching import SANITIZE
 from saving import SavingTest, program
 
 
@@ -40,7 +41,7 @@ class Chains(SavingTest):
 
     def test_chains(self):
         first = int(os.environ.get("TEST_SEED", 1))
-        for seed in range(first, first + int(os.environ.get("TEST_CHAINS", 2))):
+        for seed in range(first, first + int(os.environ.get("TEST_CHAINS", 1 if SANITIZE else 2))):
             with self.subTest(seed=seed):
                 self.setUp()
                 self.run_chain(random.Random(seed))
