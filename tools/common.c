@@ -63,14 +63,20 @@ void words_free(struct words *words)
     *words = (struct words){0};
 }
 
-char *install_prefix(void)
+char *find_install_prefix(void)
 {
     char *self = realpath("/proc/self/exe", NULL);
-    if (!self)
-        err(EXIT_FAILURE, "cannot find where this command is installed: /proc/self/exe");
-    char *prefix = checked(strdup(dirname(dirname(self))));
+    char *prefix = self ? checked(strdup(dirname(dirname(self)))) : NULL;
     free(self);
     return prefix;
+}
+
+char *install_prefix(void)
+{
+    char *path = find_install_prefix();
+    if (!path)
+        err(EXIT_FAILURE, "cannot find where this command is installed: /proc/self/exe");
+    return path;
 }
 
 void set_variable(struct words *environment, char *variable)

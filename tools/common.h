@@ -29,3 +29,5 @@ const char *variable_in(const struct words *environment, const char *name);
 
 // The directory that holds bin/, include/ and lib/. The caller frees it.
 char *install_prefix(void);
+// The same, but NULL where a container hides it.
+char *find_install_prefix(void);

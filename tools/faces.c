@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, MOST_WRAPPER_WORDS = 32 };
 
 // Enough for allocators such as jemalloc. It comes out of each thread's stack.
 #define MORE_STATIC_TLS "glibc.rtld.optional_static_tls=8192"
@@ -74,7 +74,7 @@ char *find_program(const char *name, const struct words *environment, const char
 
 // What a program's own file shows.
 struct binary {
-    bool names_mpi, has_rpath, uses_thread_sanitizer;
+    bool names_mpi, names_peer, has_rpath, uses_thread_sanitizer;
     bool names_other_mpi; // with an ABI that we lack
     bool holds_mpi, holds_lucid;
 };
@@ -84,6 +84,17 @@ static bool starts_with(const char *text, const char *prefix)
     return text && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+// Other versions of the peers' libraries, and their Fortran ones.
+static bool is_unsupported(const char *name)
+{
+    static const char *const names[] = {"libmpi.so.",    "libmpich.so.", "libmpifort.",
+                                        "libmpichfort.", "libmpi_mpifh", "libmpi_usempi"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (starts_with(name, names[i]))
+            return true;
+    return false;
+}
+
 static void read_needs(Elf *elf, Elf_Data *data, const GElf_Shdr *header, struct binary *binary)
 {
     GElf_Dyn entry;
@@ -91,10 +102,10 @@ static void read_needs(Elf *elf, Elf_Data *data, const GElf_Shdr *header, struct
         binary->has_rpath |= entry.d_tag == DT_RPATH;
         const char *name =
             entry.d_tag == DT_NEEDED ? elf_strptr(elf, header->sh_link, entry.d_un.d_val) : NULL;
-        if (name && abi_of_library(name))
-            binary->names_mpi = true;
-        else if (starts_with(name, "libmpi.so.") || starts_with(name, "libmpich.so."))
-            binary->names_other_mpi = true;
+        const char *abi = name ? abi_of_library(name) : NULL;
+        binary->names_mpi |= abi || starts_with(name, "libmpi_abi_fortran.");
+        binary->names_peer |= abi && strcmp(abi, "standard") != 0;
+        binary->names_other_mpi |= !abi && is_unsupported(name);
         binary->uses_thread_sanitizer |= starts_with(name, "libtsan.");
     }
 }
@@ -139,13 +150,18 @@ static void put_first(struct words *environment, const char *name, const char *i
                      format("%s=%s%s%s", name, item, rest && *rest ? ":" : "", rest ? rest : ""));
 }
 
-static void set_loader_variables(struct words *environment, const char *abi, bool audit)
+// Returns false if the installation is out of sight.
+static bool set_loader_variables(struct words *environment, const char *abi, bool audit)
 {
-    char *prefix = install_prefix();
+    char *prefix = find_install_prefix();
+    if (!prefix)
+        return false;
     char *folder = format("%s/lib/lucid/%s", prefix, abi);
     char *module = format("%s/lib/lucid/redirect.so", prefix);
-    put_first(environment, "LD_LIBRARY_PATH", folder);
-    if (audit) {
+    const bool is_there = access(module, R_OK) == 0;
+    if (is_there)
+        put_first(environment, "LD_LIBRARY_PATH", folder);
+    if (is_there && audit) {
         put_first(environment, "LD_AUDIT", module);
         put_first(environment, "GLIBC_TUNABLES", MORE_STATIC_TLS);
         set_variable(environment, format("LUCID_LIBRARIES=%s", folder));
@@ -154,20 +170,38 @@ static void set_loader_variables(struct words *environment, const char *abi, boo
     free(module);
     free(folder);
     free(prefix);
+    return is_there;
 }
 
-const char *faces_arrange(const char *file, struct words *environment)
+// Behind a wrapper such as valgrind or env, the MPI program is one of the arguments.
+static struct binary read_command(char *const *words, const struct words *environment,
+                                  const char *directory)
+{
+    for (int i = 0; words[i] && i < MOST_WRAPPER_WORDS; i++) {
+        char *file = words[i][0] == '-' ? NULL : find_program(words[i], environment, directory);
+        const struct binary binary = read_binary(file);
+        free(file);
+        if (binary.names_mpi || binary.uses_thread_sanitizer || binary.holds_lucid ||
+            (i == 0 && (binary.names_other_mpi || binary.holds_mpi || binary.has_rpath)))
+            return binary;
+    }
+    return (struct binary){0};
+}
+
+const char *faces_arrange(char *const *words, struct words *environment, const char *directory)
 {
     const char *wish = variable_in(environment, "LUCID_ABI"), *abi = abi_named(wish ? wish : "");
     if (strcmp(abi, "none") == 0)
         return NULL;
-    const struct binary binary = read_binary(file);
+    const struct binary binary = read_command(words, environment, directory);
     if (binary.names_other_mpi)
-        return "it needs an MPI library with an ABI that Lucid lacks; rebuild it with Lucid's "
-               "mpicc";
+        return "it needs an MPI library with an ABI that Lucid lacks (an old one, or a peer's "
+               "Fortran); rebuild it with Lucid's mpicc";
     if (binary.holds_mpi && !binary.holds_lucid)
         return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
     const bool path_is_enough = (binary.names_mpi && !binary.has_rpath) || binary.holds_lucid;
-    set_loader_variables(environment, abi, !path_is_enough && !binary.uses_thread_sanitizer);
+    if (!set_loader_variables(environment, abi, !path_is_enough && !binary.uses_thread_sanitizer) &&
+        binary.names_peer)
+        return "it was built for another MPI, and Lucid's lib/lucid is not beside this command";
     return NULL;
 }

@@ -15,6 +15,6 @@ const char *abi_of_library(const char *name);
 // The file that execvp would run, from that directory (or NULL). The caller frees it; NULL if none.
 char *find_program(const char *name, const struct words *environment, const char *directory);
 
-// Sets the loader's variables in the environment, as its LUCID_ABI says. `file` may be NULL.
+// Sets the loader's variables for a command, as the environment's LUCID_ABI says.
 // Returns NULL, or why the program cannot run on Lucid.
-const char *faces_arrange(const char *file, struct words *environment);
+const char *faces_arrange(char *const *words, struct words *environment, const char *directory);

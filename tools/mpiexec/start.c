@@ -85,10 +85,7 @@ static const char *prepare_program(struct launch *launch, const struct program *
         words_take(&launch->fallbacks, format("%s/%s", here, name));
     free(here);
 
-    char *file = find_program(name, &launch->environment, program->directory);
-    const char *obstacle = faces_arrange(file, &launch->environment);
-    free(file);
-    return obstacle;
+    return faces_arrange(program->arguments.items, &launch->environment, program->directory);
 }
 
 // Runs in the child, and returns only the step that failed.
