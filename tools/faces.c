@@ -196,7 +196,7 @@ const char *faces_arrange(char *const *words, struct words *environment, const c
     const struct binary binary = read_command(words, environment, directory);
     if (binary.names_other_mpi)
         return "it needs an MPI library with an ABI that Lucid lacks (an old one, or a peer's "
-               "Fortran); rebuild it with Lucid's mpicc";
+               "Fortran); rebuild it with Lucid's mpicc or mpifort";
     if (binary.holds_mpi && !binary.holds_lucid)
         return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
     const bool path_is_enough = (binary.names_mpi && !binary.has_rpath) || binary.holds_lucid;

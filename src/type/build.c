@@ -301,15 +301,26 @@ static void describe_elements(struct layout_maker *maker, struct datatype *type,
     }
 }
 
-static void set_bounds(struct builder *builder, struct datatype *type, const struct shape *shape)
+// The last of several copies of a datatype keeps its padding. That changes the standard's extent
+// only where the copies are misaligned, and programs count on a whole that holds its parts.
+static int64_t inherited_padding(const struct recipe *recipe, const struct shape *shape)
+{
+    if (recipe->combiner == MPI_COMBINER_STRUCT || recipe->type_count != 1 || !shape->size)
+        return 0;
+    return recipe->types[0]->extent - recipe->types[0]->true_extent;
+}
+
+static void set_bounds(struct builder *builder, struct datatype *type, const struct recipe *recipe,
+                       const struct shape *shape)
 {
     type->true_lb = shape->size ? shape->low : 0;
     type->true_extent = shape->size ? shape->high - shape->low : 0;
     type->resized = shape->resized;
     type->lb = shape->resized ? shape->lb : type->true_lb;
-    type->extent = shape->resized
-                       ? subtract(builder, shape->ub, shape->lb)
-                       : add(builder, type->true_extent, type->alignment - 1) & -type->alignment;
+    type->extent = shape->resized ? subtract(builder, shape->ub, shape->lb)
+                                  : add(builder, type->true_extent,
+                                        inherited_padding(recipe, shape) + type->alignment - 1) &
+                                        -type->alignment;
     add(builder, type->lb, type->extent);
     type->contiguous = !type->layout.inner && type->layout.count <= 1;
     type->dense = type->contiguous && (type->extent == type->size || !type->size);
@@ -323,7 +334,7 @@ int type_build(struct datatype *type, const struct recipe *recipe)
         type->size = shape.size;
         type->layout = shape.layout;
         describe_elements(&builder.maker, type, recipe);
-        set_bounds(&builder, type, &shape);
+        set_bounds(&builder, type, recipe, &shape);
     }
     type->lists = builder.maker.lists;
     if (builder.overflow)

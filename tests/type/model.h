@@ -13,8 +13,9 @@ struct element {
 struct model {
     MPI_Datatype type;
     bool resized;
-    MPI_Aint lb, ub; // the markers, if it is resized
-    int length;      // past MOST_ELEMENTS the model is of no use
+    MPI_Aint lb, ub;  // the markers, if it is resized
+    MPI_Aint padding; // of the one datatype that it is made of, unless it is a struct
+    int length;       // past MOST_ELEMENTS the model is of no use
     struct element elements[MOST_ELEMENTS];
 };
 
@@ -34,7 +35,8 @@ static inline struct bounds bounds_of(const struct model *model)
     }
     if (model->resized)
         return (struct bounds){size, model->lb, model->ub - model->lb, low, high - low};
-    const MPI_Aint padded = (high - low + alignment - 1) / alignment * alignment;
+    const MPI_Aint padded =
+        (high - low + (size ? model->padding : 0) + alignment - 1) / alignment * alignment;
     return (struct bounds){size, low, padded, low, high - low};
 }
 
@@ -245,6 +247,7 @@ static inline struct model *random_model(uint64_t *seed, int depth)
         make_struct(seed, model, depth);
     } else {
         struct model *old = random_model(seed, depth - 1);
+        model->padding = bounds_of(old).extent - bounds_of(old).true_extent;
         makers[maker](seed, model, old);
         model_free(old);
     }
