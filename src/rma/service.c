@@ -10,7 +10,6 @@
 #include "rma/attendant.h"
 #include "shm/mailbox.h"
 #include "tool/counters.h"
-#include "type/build.h"
 
 #include <stdlib.h>
 
@@ -20,7 +19,7 @@ struct header {
     int32_t reply_tag; // 0 if the old contents are not wanted
     int32_t bytes;
     uint16_t run_count, action;
-    uint16_t op, element, index; // predefined handles, or 0; a pair goes by its value and index
+    uint16_t op, element; // predefined handles, or 0
     char compare[LARGEST_COMPARED];
 };
 
@@ -48,8 +47,7 @@ static void *object_of(uint16_t handle)
 static struct header encode(const struct batch *batch, int reply_tag)
 {
     const struct change *change = &batch->change;
-    const struct datatype *element = change->element;
-    const bool is_pair = element && element->family == FAMILY_PAIR;
+
     struct header header;
     memset(&header, 0, sizeof header);
     header.reply_tag = reply_tag;
@@ -57,24 +55,19 @@ static struct header encode(const struct batch *batch, int reply_tag)
     header.run_count = batch->run_count;
     header.action = change->action;
     header.op = handle_of(change->op);
-    header.element = handle_of(is_pair ? element->pair[0] : element);
-    header.index = handle_of(is_pair ? element->pair[1] : NULL);
+    header.element = handle_of(change->element);
     if (change->compare)
         memcpy(header.compare, change->compare, batch->bytes);
     return header;
 }
 
-static int decode(const struct header *header, const char *runs, struct batch *batch)
+static void decode(const struct header *header, const char *runs, struct batch *batch)
 {
-    struct datatype *element = object_of(header->element);
-    if (header->index)
-        TRY(type_find_pair(element, object_of(header->index), &element));
-    batch->change =
-        (struct change){header->action, element, object_of(header->op), header->compare};
+    batch->change = (struct change){header->action, object_of(header->element),
+                                    object_of(header->op), header->compare};
     batch->run_count = header->run_count;
     batch->bytes = header->bytes;
     memcpy(batch->runs, runs, header->run_count * sizeof(struct iovec));
-    return MPI_SUCCESS;
 }
 
 static int send_batch(struct win *win, int rank, const struct batch *batch,
@@ -145,7 +138,7 @@ static int answer_batch(struct service *service, int origin)
     memcpy(&header, service->message, sizeof header);
     const char *runs = service->message + sizeof header;
     struct batch batch;
-    TRY(decode(&header, runs, &batch));
+    decode(&header, runs, &batch);
     counter_add(window_requests_served, 1);
     batch_apply(&batch, own_process, runs + batch.run_count * sizeof(struct iovec),
                 header.reply_tag ? service->old : NULL, service->room);

@@ -34,7 +34,5 @@ int type_build(struct datatype *type, const struct recipe *recipe);
 // The name of a predefined type, or "" for any other.
 const char *type_standard_name(const struct datatype *type);
 
-// The predefined pair of these two predefined types.
-int type_find_pair(struct datatype *value, struct datatype *index, struct datatype **pair);
 // NULL if the pair has no name.
 struct datatype *type_named_pair(const struct datatype *value, const struct datatype *index);

@@ -10,8 +10,7 @@ static bool same_recipe(const struct recipe *a, const struct recipe *b)
     bool same = a->combiner == b->combiner;
     for (int64_t i = 0; same && i < a->number_count; i++)
         same = a->numbers[i] == b->numbers[i];
-    for (int64_t i = 0; same && i < a->type_count; i++)
-        same = a->types[i] == b->types[i];
+
     return same;
 }
 
@@ -36,27 +35,10 @@ static int find_or_create(struct recipe recipe, const struct argument *arguments
     return MPI_SUCCESS;
 }
 
-int type_find_pair(struct datatype *value, struct datatype *index, struct datatype **pair)
-{
-    *pair = type_named_pair(value, index);
-    if (*pair)
-        return MPI_SUCCESS;
-    struct datatype *members[] = {value, index};
-    const struct recipe recipe = {MPI_COMBINER_VALUE_INDEX, .types = members, .type_count = 2};
-    return find_or_create(recipe, ARGUMENTS({0}), pair);
-}
-
-static bool is_predefined_as(const struct datatype *type, enum family family)
-{
-    return type->permanent && type->basic->family == family;
-}
-
+// The standard allows further pairs with no name, but mpi4py, for one, fails on them.
 int lu_type_get_value_index(struct datatype *value, struct datatype *index, struct datatype **pair)
 {
     *pair = type_named_pair(value, index);
-    if (is_predefined_as(index, FAMILY_INTEGER) &&
-        (is_predefined_as(value, FAMILY_INTEGER) || is_predefined_as(value, FAMILY_REAL)))
-        return type_find_pair(value, index, pair);
     return MPI_SUCCESS;
 }
 

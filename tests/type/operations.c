@@ -184,10 +184,8 @@ static void check_pairs(void)
     CHECK_PAIR(float, float, MPI_2REAL)
     CHECK_PAIR(double, double, MPI_2DOUBLE_PRECISION)
     CHECK_PAIR(int, int, MPI_2INTEGER)
-    CHECK_PAIR(uint8_t, int64_t, pair_of(MPI_UINT8_T, MPI_INT64_T))
-    CHECK_PAIR(double, uint16_t, pair_of(MPI_DOUBLE, MPI_UINT16_T))
     CHECK(pair_of(MPI_DOUBLE, MPI_INT) == MPI_DOUBLE_INT);
-    CHECK(pair_of(MPI_FLOAT, MPI_LONG) == pair_of(MPI_FLOAT, MPI_LONG));
+    CHECK(pair_of(MPI_FLOAT, MPI_LONG) == MPI_DATATYPE_NULL);
     CHECK(pair_of(MPI_INT, MPI_FLOAT) == MPI_DATATYPE_NULL);
 
     MPI_Datatype copy;
