@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/lock_kinds.h"
 
-bool threads_are_concurrent;
+_Atomic bool concurrency_is_on;
 _Atomic bool locks_are_special, calls_are_plain;
 struct lock_policy lock_policy = {.kind = &futex_kind};
 

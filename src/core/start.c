@@ -25,7 +25,7 @@ void core_start(bool concurrent)
     if (!own_mailbox)
         start_once();
     if (concurrent && !threads_are_concurrent)
-        threads_are_concurrent = true;
+        store_release(&concurrency_is_on, true);
 }
 
 static bool owes_nothing(void *unused)
