@@ -72,8 +72,10 @@ static void build_index(struct match_queue *queue, bool of_receives, unsigned sh
     index->of_receives = of_receives;
     index->shapes = shapes;
     index->bits = bits;
-    for (size_t i = 0; i < runs << bits; i++)
-        list_init(&index->buckets[i]);
+    size_t bucket = runs << bits;
+    do
+        list_init(&index->buckets[--bucket]);
+    while (bucket);
     list_for_each (link, &queue->order)
         insert(index, match_entry_of(link));
     counter_add(match_indexes, 1);
