@@ -6,7 +6,9 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+
 from collections import defaultdict
 from fnmatch import fnmatch
 from pathlib import Path
@@ -66,13 +68,13 @@ def execute(command: list[str]) -> dict[str, list[Batch]]:
         start = time.perf_counter()
         with subprocess.Popen(command, cwd=scratch, text=True, stdin=subprocess.DEVNULL,
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-            try:
-                output, _ = process.communicate(timeout=JOB_SECONDS)
-            except subprocess.TimeoutExpired:
-                process.terminate()  # a killed launcher could not end its ranks
-                output, _ = process.communicate()
-                output += f"(ended after {JOB_SECONDS} s)"
-        elapsed = time.perf_counter() - start
+            # A wait with a time limit polls, which would add milliseconds to an empty job. A
+            # killed launcher could not end its ranks.
+            limit = threading.Timer(JOB_SECONDS, process.terminate)
+            limit.start()
+            output, _ = process.communicate()
+            elapsed = time.perf_counter() - start
+            limit.cancel()
     batches: dict[str, list[Batch]] = defaultdict(list)
     for argument, seconds, lines in re.findall(r"^result (\S+) (\S+)(.*)$", output, re.MULTILINE):
         batches[argument].append(Batch(float(seconds), tuple(map(float, lines.split()))))
