@@ -28,8 +28,12 @@ enum boot_request_kind {
     BOOT_CHECKPOINT, // from `lucid checkpoint`, which gets reports; `value` says to stop the job
     BOOT_OWN_CHECKPOINT, // from MPIX_Checkpoint; `value` is the address of its checkpoint_answer
     BOOT_RESTORED,       // on the lifeline; carries the memfd that a restarted rank uses, not the
-                         // welcome's
-
+                                                  // welcome's
+    BOOT_LAYOUT,    // answered by an int32_t of 0, which carries a file: each rank's node, as int32_t
+    BOOT_DIRECTORY, // not answered; from then on both sides of the connection send boot_cards
+    // `value` names a local socket that is on another node. Answered by an errno, as an int32_t; a 0
+    // carries a socket whose messages, and whose end, the launchers relay. Descriptors are dropped.
+    BOOT_DIAL,
 };
 
 // A spawn order is a file of strings, each with its NUL. A string's first letter is one of these.
@@ -65,7 +69,25 @@ struct boot_welcome {
     int32_t appnum;
     int32_t cpus;
     uint64_t job_id;
-    uint64_t parent_port; // 0 unless the job was spawned
+        uint64_t parent_port; // 0 unless the job was spawned
+
+    // A node is the ranks that one launcher process serves. Each has a memfd of its own for a job.
+    int32_t job_nodes; // how many have ranks of this job; BOOT_LAYOUT numbers them from 0
+    int32_t all_nodes; // how many this mpiexec may start ranks on
+    uint64_t universe; // random; the same for all jobs of one mpiexec, and after a restart
+    uint64_t key[2];   // random, secret, and the same for those jobs; each network message bears it
+};
+
+// Where a process is on the network. It publishes its own card, which stands until its connection
+// closes. To ask for another's it sends a card with no address. The answer comes once there is a
+// card; or, with no address, once that process has ended. Answers may come in any order.
+struct boot_card {
+    uint64_t job_id;
+    int32_t rank;
+    uint32_t address_bytes;
+    uint64_t opening; // random; it changes whenever the process opens the network anew
+    char host[72];
+    unsigned char address[160];
 };
 
 // The exit status for a code given to MPI_Abort. A failure must not wrap around to success.
