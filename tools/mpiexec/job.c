@@ -86,6 +86,15 @@ struct rank *rank_with_pid(pid_t pid)
     return NULL;
 }
 
+struct job *job_with_id(uint64_t job_id, int *round)
+{
+    for (int j = 0; j < job_count; j++)
+        for (*round = 0; *round < jobs[j]->round_count; ++*round)
+            if (jobs[j]->rounds[*round].job_id == job_id)
+                return jobs[j];
+    return NULL;
+}
+
 int ranks_running(void)
 {
     return running;

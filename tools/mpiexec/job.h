@@ -54,6 +54,9 @@ void spawner_answer(int spawner, const char *problem);
 struct rank *rank_find(int job, int number);
 struct rank *rank_with_pid(pid_t pid);
 
+// The job that has a round of this id, or NULL.
+struct job *job_with_id(uint64_t job_id, int *round);
+
 int ranks_running(void);
 
 // Signals each MPI program, and each rank that is not one.

@@ -2,11 +2,13 @@
 #include "keeper.h"
 
 #include "boot/local.h"
+#include "cards.h"
 #include "checkpoints.h"
 #include "clock.h"
 #include "descendants.h"
 #include "inspector.h"
 #include "job.h"
+#include "loop.h"
 #include "output.h"
 #include "restart.h"
 #include "server.h"
@@ -67,6 +69,7 @@ static void reap(void)
         if (rank) {
             server_drain(rank);
             rank_ended(rank, status);
+            cards_review(rank);
         }
     }
     keeper.children_left = pid == 0;
@@ -111,7 +114,7 @@ static bool handle_events(double deadline)
 {
     if (poll(keeper.sources, SOURCE_COUNT, milliseconds_until(deadline)) > 0) {
         if (keeper.sources[SERVER].revents)
-            server_poll();
+            loop_poll();
         if (keeper.sources[SIGNALS].revents)
             take_signal();
         if (keeper.sources[OUTPUT].revents)
@@ -231,7 +234,8 @@ void keeper_run(const struct options *options, pid_t front, sigset_t handled)
         err(EXIT_FAILURE, "cannot watch for signals");
     uint64_t name = local_random_name();
     keeper.sources[SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
-    keeper.sources[SERVER] = (struct pollfd){.fd = server_start(name), .events = POLLIN};
+    keeper.sources[SERVER] = (struct pollfd){.fd = loop_start(), .events = POLLIN};
+    server_start(name);
     keeper.sources[OUTPUT] = (struct pollfd){.fd = output_start(), .events = POLLIN};
     keeper.sources[CHECKPOINTS] =
         (struct pollfd){.fd = checkpoints_start(options), .events = POLLIN};

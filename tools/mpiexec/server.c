@@ -4,8 +4,10 @@
 #include "boot/cpus.h"
 #include "boot/local.h"
 #include "boot/protocol.h"
+#include "cards.h"
 #include "checkpoints.h"
 #include "inspector.h"
+#include "loop.h"
 #include "start.h"
 
 #include <err.h>
@@ -17,12 +19,13 @@
 
 // A rank's lifeline, or a connection that has yet to make its one request.
 struct client {
-    int socket;
+    struct watch watch;
     struct rank *rank; // NULL for the latter
 };
 
-static uint64_t listener_name;
-static int listener, epoll, cpus;
+static uint64_t listener_name, universe, key[2];
+static struct watch listener;
+static int cpus;
 
 static _Noreturn void fail(const char *action)
 {
@@ -30,47 +33,43 @@ static _Noreturn void fail(const char *action)
         errno == EMFILE ? " (start fewer ranks or raise `ulimit -n`)" : "");
 }
 
-static void watch(int socket, struct client *client)
-{
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = client};
-    if (epoll_ctl(epoll, EPOLL_CTL_ADD, socket, &event))
-        fail("listen to the ranks");
-}
-
-int server_start(uint64_t name)
-{
-    cpus = cpus_usable();
-    epoll = epoll_create1(EPOLL_CLOEXEC);
-    listener_name = name;
-    listener = local_listen(name);
-    if (listener < 0)
-        fail("open a socket for the ranks");
-    watch(listener, NULL);
-    return epoll;
-}
+static void hear_client(void *owner);
 
 static struct client *add_client(int socket, struct rank *rank)
 {
     struct client *client = allocate(1, sizeof *client);
-    *client = (struct client){socket, rank};
-    watch(socket, client);
+    *client = (struct client){{socket, hear_client, client, 0}, rank};
+    loop_watch(&client->watch, EPOLLIN);
     return client;
 }
 
-static void accept_client(void)
+static void accept_client(void *unused)
 {
-    int socket = local_accept(listener);
+    int socket = local_accept(listener.fd);
     if (socket >= 0)
         add_client(socket, NULL);
     else if (errno != EAGAIN && errno != ECONNABORTED)
         fail("accept a rank's connection");
 }
 
+void server_start(uint64_t name)
+{
+    cpus = cpus_usable();
+    listener_name = name;
+    listener = (struct watch){.fd = local_listen(name), .ready = accept_client};
+    if (listener.fd < 0)
+        fail("open a socket for the ranks");
+    loop_watch(&listener, EPOLLIN);
+    universe = local_random_name();
+    key[0] = local_random_name();
+    key[1] = local_random_name();
+}
+
 // Returns its socket.
 static int remove_client(struct client *client)
 {
-    int socket = client->socket;
-    epoll_ctl(epoll, EPOLL_CTL_DEL, socket, NULL);
+    int socket = client->watch.fd;
+    loop_watch(&client->watch, 0);
     free(client);
     return socket;
 }
@@ -109,7 +108,11 @@ static void welcome(int socket, struct rank *rank, int lifeline)
                                    .appnum = rank->appnum,
                                    .cpus = cpus,
                                    .job_id = round->job_id,
-                                   .parent_port = rank->rounds == 1 ? rank->job->parent_port : 0};
+                                   .parent_port = rank->rounds == 1 ? rank->job->parent_port : 0,
+                                   .job_nodes = 1,
+                                   .all_nodes = 1,
+                                   .universe = universe,
+                                   .key = {key[0], key[1]}};
     if (!local_send(socket, &message, sizeof message, round->segment) && errno != EPIPE)
         fail("hand a rank its shared memory");
     if (++round->joined == rank->job->size) {
@@ -122,10 +125,11 @@ static void hear_lifeline(struct rank *rank)
 {
     struct boot_request request;
     int attached;
-    if (!local_receive(rank->client->socket, &request, sizeof request, &attached)) {
+    if (!local_receive(rank->client->watch.fd, &request, sizeof request, &attached)) {
         close(remove_client(rank->client));
         rank->client = NULL;
         rank_disconnected(rank);
+        cards_review(rank);
     } else if (request.kind == BOOT_ACTIVE) {
         rank_set_active(rank, request.value);
     } else if (request.kind == BOOT_ABORT) {
@@ -139,7 +143,7 @@ static void hear_lifeline(struct rank *rank)
 
 void server_drain(struct rank *rank)
 {
-    while (rank->client && local_ready(rank->client->socket))
+    while (rank->client && local_ready(rank->client->watch.fd))
         hear_lifeline(rank);
 }
 
@@ -180,6 +184,16 @@ static void spawn(int socket, uint64_t parent_port, int order)
     }
 }
 
+static void answer_layout(int socket, const struct job *job)
+{
+    const int file = memfd_create("layout", MFD_CLOEXEC);
+    if (file < 0 || ftruncate(file, job->size * (off_t)sizeof(int32_t)))
+        fail("tell a rank where the others are");
+    local_send(socket, &(int32_t){0}, sizeof(int32_t), file);
+    close(file);
+    close(socket);
+}
+
 static void answer_request(int socket)
 {
     struct boot_request request;
@@ -190,6 +204,15 @@ static void answer_request(int socket)
     if (heard && request.version == BOOT_VERSION &&
         (request.kind == BOOT_CHECKPOINT || request.kind == BOOT_OWN_CHECKPOINT)) {
         checkpoints_request(socket, &request, attached);
+        return;
+    }
+    if (heard && request.version == BOOT_VERSION && request.kind == BOOT_DIRECTORY) {
+        cards_serve(socket);
+        return;
+    }
+    if (heard && request.version == BOOT_VERSION && request.kind == BOOT_LAYOUT &&
+        rank_find(request.job, 0)) {
+        answer_layout(socket, rank_find(request.job, 0)->job);
         return;
     }
     bool valid = heard && request.version == BOOT_VERSION && attached >= 0;
@@ -206,17 +229,11 @@ static void answer_request(int socket)
     close(socket);
 }
 
-void server_poll(void)
+static void hear_client(void *owner)
 {
-    // One event at a time, since handling one may free the client of another.
-    struct epoll_event event;
-    while (epoll_wait(epoll, &event, 1, 0) == 1) {
-        struct client *client = event.data.ptr;
-        if (!client)
-            accept_client();
-        else if (client->rank)
-            hear_lifeline(client->rank);
-        else
-            answer_request(remove_client(client));
-    }
+    struct client *client = owner;
+    if (client->rank)
+        hear_lifeline(client->rank);
+    else
+        answer_request(remove_client(client));
 }

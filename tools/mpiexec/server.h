@@ -3,10 +3,8 @@
 
 #include "job.h"
 
-// Listens on the socket `name`. Returns a descriptor that is readable when server_poll has work.
-int server_start(uint64_t name);
-
-void server_poll(void);
+// Listens on the socket `name`.
+void server_start(uint64_t name);
 
 // Makes the process at the other end of our standard input the one rank of a job.
 void server_adopt(struct job *job);

@@ -1,0 +1,24 @@
+// A growing run of bytes, which is written at its end and read from its start.
+#pragma once
+
+#include <stddef.h>
+
+struct bytes {
+    char *memory;
+    size_t start, end, room;
+};
+
+static inline size_t bytes_size(const struct bytes *bytes)
+{
+    return bytes->end - bytes->start;
+}
+
+static inline char *bytes_first(const struct bytes *bytes)
+{
+    return bytes->memory ? bytes->memory + bytes->start : NULL;
+}
+
+// Returns where `size` more bytes can go; the caller moves `end` past those that it writes.
+char *bytes_reserve(struct bytes *bytes, size_t size);
+void bytes_add(struct bytes *bytes, const void *data, size_t size);
+void bytes_free(struct bytes *bytes);

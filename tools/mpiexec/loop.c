@@ -1,0 +1,39 @@
+// The descriptors that the keeper's main thread waits for.
+#include "loop.h"
+
+#include <err.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+
+// So that a flood on one descriptor cannot keep signals and deadlines waiting.
+enum { MOST_EVENTS_AT_ONCE = 256 };
+
+static int epoll;
+
+int loop_start(void)
+{
+    epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll < 0)
+        err(EXIT_FAILURE, "cannot listen to the ranks");
+    return epoll;
+}
+
+void loop_watch(struct watch *watch, uint32_t events)
+{
+    if (events == watch->events)
+        return;
+    const int change = !events ? EPOLL_CTL_DEL : watch->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    if (epoll_ctl(epoll, change, watch->fd, &(struct epoll_event){events, {.ptr = watch}}))
+        err(EXIT_FAILURE, "cannot listen to the ranks");
+    watch->events = events;
+}
+
+void loop_poll(void)
+{
+    // One event at a time, since handling one may free the watch of another.
+    struct epoll_event event;
+    for (int i = 0; i < MOST_EVENTS_AT_ONCE && epoll_wait(epoll, &event, 1, 0) == 1; i++) {
+        const struct watch *watch = event.data.ptr;
+        watch->ready(watch->owner);
+    }
+}
