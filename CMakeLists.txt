@@ -40,5 +40,6 @@ endif()
 
 add_subdirectory(src)
 add_subdirectory(tools)
+add_subdirectory(packaging)
 enable_testing()
 add_subdirectory(tests)

@@ -3,7 +3,9 @@ PREFIX ?= /usr/local
 PEERS ?= build/peers
 JOBS ?= $(shell nproc)
 VARIANTS := release address thread
+RUN_SCRIPT := MPI_ROOT=build/release PYTHONPATH=tests python3 -B
 
+.PHONY: package test-clang test-arm test-bare test-endings soak
 .PHONY: all product demo test install bench bench-checkpoint bench-locks bench-tools lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
 .NOTPARALLEL:
 
@@ -18,7 +20,7 @@ build/%/build.ninja:
 
 # All but the tests.
 product: build/release/build.ninja
-	cmake --build build/release --parallel $(JOBS) --target src/all tools/all
+	cmake --build build/release --parallel $(JOBS) --target src/all tools/all packaging/all
 
 demo: product
 	build/release/bin/mpicc -O2 -g examples/heat.c -o build/heat -lm
@@ -33,6 +35,39 @@ $(VARIANTS:%=test-%): test-%: %
 
 install: product
 	cmake --install build/release --prefix "$(PREFIX)"
+
+package: product
+	scripts/install-packages package
+	packaging/deb build/release build
+
+# The next five take long or need root, so `make test` leaves them out.
+test-clang:
+	scripts/install-packages build test mpich openmpi clang
+	cmake -S . -B build/clang -G Ninja -DCMAKE_C_COMPILER=clang
+	cmake --build build/clang --parallel $(JOBS)
+	ctest --test-dir build/clang --output-on-failure --no-tests=error $(TEST_OPTIONS)
+
+ARM_TESTS := $(subst /,.,$(patsubst tests/%.c,%,$(wildcard $(patsubst %,tests/%/*.c,core type coll comm rma))))
+test-arm:
+	scripts/install-packages build arm
+	mkdir -p build
+	scripts/debian-root build/arm-root arm64 libc6-dev libstdc++6 $$(scripts/install-packages --libraries)
+	ARM_ROOT=$(abspath build/arm-root) cmake -S . -B build/arm -G Ninja --toolchain packaging/aarch64.cmake
+	cmake --build build/arm --parallel $(JOBS) --target src/all tools/all $(ARM_TESTS)
+	ctest --test-dir build/arm --output-on-failure --no-tests=error \
+	    -R '^(core|type|coll|comm|rma)\..*\.n[0-9]$$' $(TEST_OPTIONS)
+
+test-bare:
+	scripts/install-packages bare
+	mkdir -p build
+	scripts/debian-root build/bare-root
+	scripts/try-bare-system build/bare-root
+
+test-endings: release
+	TEST_ROUNDS=200 $(RUN_SCRIPT) tests/tools/test_repeated_endings.py
+
+soak: release
+	TEST_SECONDS=1800 $(RUN_SCRIPT) tests/checkpoint/test_soak.py
 
 bench: product
 	bench/run.py --peers "$(PEERS)" $(BENCH_OPTIONS)
@@ -61,3 +96,4 @@ format:
 
 clean:
 	rm -rf $(VARIANTS:%=build/%) build/bench build/heat build/checkpoint-job build/unmeasured
+	rm -rf build/clang build/arm build/*.deb

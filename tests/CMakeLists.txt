@@ -15,8 +15,8 @@ function(add_runs target executable line_number line)
     string(STRIP "${label}" label)
     foreach(ranks ${rank_counts})
         set(name ${target}.${line_number}.n${ranks})
-        add_test(NAME ${name} COMMAND ${CMAKE_BINARY_DIR}/bin/mpiexec
-            --timeout ${time_limit} -n ${ranks} ${executable})
+        add_test(NAME ${name} COMMAND mpiexec
+            --timeout ${time_limit} -n ${ranks} ${CMAKE_CROSSCOMPILING_EMULATOR} ${executable})
         set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS "${label}")
     endforeach()
 endfunction()

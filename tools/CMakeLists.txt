@@ -56,6 +56,7 @@ add_command(lucid ${lucid_sources}
   ../src/tool/ticks.c)
 pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson otf2)
 target_link_libraries(lucid PRIVATE checkpoint PkgConfig::DW PkgConfig::INSPECTION m)
+target_link_libraries(lucid PRIVATE -l:libstdc++.so.6) # for its demangler
 # It reads the library's structures in the memory of running ranks.
 target_include_directories(lucid PRIVATE ${CMAKE_BINARY_DIR}/generated/types_only)
 add_dependencies(lucid lucid_headers)
@@ -73,7 +74,8 @@ set_target_properties(lucid PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 set(documents ${CMAKE_BINARY_DIR}/share/doc/lucid)
 file(MAKE_DIRECTORY ${documents})
 add_custom_command(TARGET lucid POST_BUILD
-  COMMAND env -i $<TARGET_FILE:lucid> vars --markdown > ${documents}/variables.md)
+  COMMAND env -i "PATH=$ENV{PATH}" ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:lucid>
+    vars --markdown > ${documents}/variables.md)
 install(FILES ${documents}/variables.md DESTINATION share/doc/lucid)
 
 target_link_libraries(mpiexec PRIVATE faces)

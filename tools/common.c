@@ -38,6 +38,12 @@ char *format(const char *pattern, ...)
     return checked(length < 0 ? NULL : text);
 }
 
+void offer_help(int argc, char **argv, const char *text)
+{
+    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
+        exit(fputs(text, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
 bool has_ending(const char *path, const char *ending)
 {
     const size_t length = strlen(path), tail = strlen(ending);

@@ -10,6 +10,9 @@ void *allocate(size_t count, size_t size); // zeroed
 void *allocate_shared(size_t size);        // zeroed, and shared with children
 char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 
+// If the first argument asks for help, prints the text and ends the command.
+void offer_help(int argc, char **argv, const char *text);
+
 // In any letter case.
 bool has_ending(const char *path, const char *ending);
 

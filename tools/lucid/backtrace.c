@@ -2,6 +2,9 @@
 // which is why it writes to standard error, and starts below any signal handler.
 #include "backtrace.h"
 
+#include "common.h"
+#include "demangle.h"
+
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <err.h>
@@ -42,7 +45,9 @@ static int take_frame(Dwfl_Frame *frame, void *argument)
 static void print_frame(const char *function, struct place place, const char *binary)
 {
     static int number;
-    fprintf(stderr, "  #%-2d %s", number++, function ? function : "?");
+    char *name = demangled(function ? function : "?");
+    fprintf(stderr, "  #%-2d %s", number++, name);
+    free(name);
     if (place.file)
         fprintf(stderr, " at %s:%d\n", place.file, place.line);
     else
@@ -71,6 +76,15 @@ static int scopes_around(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die **scopes
     return count;
 }
 
+// Only the symbol of a C++ function tells its class and its parameters.
+static const char *name_of_scope(Dwarf_Die *scope)
+{
+    Dwarf_Attribute attribute;
+    const char *symbol =
+        dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &attribute));
+    return symbol && strncmp(symbol, "_Z", 2) == 0 ? symbol : dwarf_diename(scope);
+}
+
 static void print_address(Dwfl *process, Dwarf_Addr address)
 {
     Dwfl_Module *module = dwfl_addrmodule(process, address);
@@ -82,7 +96,7 @@ static void print_address(Dwfl *process, Dwarf_Addr address)
     Dwarf_Addr bias = 0;
     Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias), *scopes = NULL;
     for (int i = 0, count = scopes_around(unit, address - bias, &scopes); i < count; i++) {
-        const char *name = dwarf_diename(&scopes[i]);
+        const char *name = name_of_scope(&scopes[i]);
         if (dwarf_tag(&scopes[i]) == DW_TAG_subprogram) {
             function = name ? name : function;
             break;
@@ -98,6 +112,9 @@ static void print_address(Dwfl *process, Dwarf_Addr address)
 
 int backtrace_command(int argc, char **argv)
 {
+    offer_help(argc, argv,
+               "Usage: lucid backtrace PID\n"
+               "Print the stack of a process or thread, with source lines, on standard error.\n");
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo};
     char *end = NULL;

@@ -150,6 +150,11 @@ static void print_picture(FILE *out, const json_t *ranks)
 
 int explain_command(int argc, char **argv)
 {
+    offer_help(
+        argc, argv,
+        "Usage: lucid explain [PID]\n"
+        "Say who waits for whom in a job that seems to hang.\n"
+        "PID is that of mpiexec or of any rank. With only one job of yours, leave it out.\n");
     if (argc > 2)
         errx(2, "usage: lucid explain [PID]");
     struct running_job job = job_of_argument(argv[1]);

@@ -78,6 +78,11 @@ static bool finish_report(const struct recording *recording, const char *path)
 
 int finish_command(int argc, char **argv)
 {
+    offer_help(
+        argc, argv,
+        "Usage: lucid finish [PID]\n"
+        "Write the report or trace that a running job was asked for, as it stands.\n"
+        "PID is that of mpiexec or of any rank. With only one job of yours, leave it out.\n");
     if (argc > 2)
         errx(2, "usage: lucid finish [PID]");
     struct running_job job = job_of_argument(argv[1]);

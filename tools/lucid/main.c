@@ -44,7 +44,7 @@ static void print_usage(FILE *stream)
 {
     fputs("Usage: lucid COMMAND [ARGUMENT]...\n\nCommands:\n", stream);
     for (int i = 0; i < COMMAND_COUNT; i++)
-        fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
+        fprintf(stream, "  %-12s%s\n", commands[i].name, commands[i].summary);
 }
 
 static int help_command(int argc, char **argv)

@@ -152,6 +152,11 @@ json_t *report_read(const char *path)
 
 int report_command(int argc, char **argv)
 {
+    offer_help(
+        argc, argv,
+        "Usage: lucid report FILE.json [-o FILE | LATER.json]\n"
+        "Print a report that `mpiexec --report` saved, or compare it with a later one.\n\n"
+        "  -o, --output FILE  convert it: to a page for .html, JSON for .json, or else text\n");
     static const char usage[] = "usage: lucid report FILE.json [-o FILE.html | LATER.json]";
     const char *output = NULL;
     opterr = 0;

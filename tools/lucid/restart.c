@@ -15,18 +15,12 @@
 #define RESTART_USAGE "Usage: lucid restart [--from NUMBER] [OPTION]... DIR"
 #define LIST_USAGE "Usage: lucid list DIR"
 
-static bool wants_help(int argc, char **argv)
-{
-    return argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0);
-}
-
 // It is mpiexec under another name.
 int restart_command(int argc, char **argv)
 {
-    if (wants_help(argc, argv))
-        return puts(RESTART_USAGE
-                    "\nRun a job on from its newest checkpoint, or from that number.\n"
-                    "The options are mpiexec's for the whole job, such as --timeout.") < 0;
+    offer_help(argc, argv,
+               RESTART_USAGE "\nRun a job on from its newest checkpoint, or from that number.\n"
+                             "The options are mpiexec's for the whole job, such as --timeout.\n");
     if (argc < 2)
         errx(2, RESTART_USAGE);
     const int directory = *argv[1] == '-' ? argc - 1 : 1;
@@ -76,9 +70,8 @@ static bool list_one(struct directory directory, uint64_t number)
 
 int list_command(int argc, char **argv)
 {
-    if (wants_help(argc, argv))
-        return puts(LIST_USAGE
-                    "\nShow and verify the checkpoints there. Fails unless all are whole.") < 0;
+    offer_help(argc, argv,
+               LIST_USAGE "\nShow and verify the checkpoints there. Fails unless all are whole.\n");
     if (argc != 2)
         errx(2, LIST_USAGE);
     const struct directory directory = directory_open(argv[1]);

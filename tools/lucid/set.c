@@ -68,6 +68,10 @@ static const char *change_rank(const struct running_job *job, int rank,
 
 int set_command(int argc, char **argv)
 {
+    offer_help(argc, argv,
+               "Usage: lucid set PID NAME=VALUE...\n"
+               "Change settings on all ranks of a running job; `lucid vars` lists them.\n"
+               "PID is that of mpiexec or of any rank.\n");
     if (argc < 3)
         errx(2, "usage: lucid set PID NAME=VALUE...");
     scoped const struct setting **changed = allocate(argc, sizeof *changed);

@@ -1,6 +1,8 @@
 // Looks up lines of source with libdw.
 #include "source.h"
 
+#include "demangle.h"
+
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -56,8 +58,9 @@ static char *describe_place(json_t *source, const char *module, uint64_t offset)
     GElf_Off within;
     const char *function =
         code ? dwfl_module_addrinfo(code, call, &within, &(GElf_Sym){0}, NULL, NULL, NULL) : NULL;
-    if (function)
-        return format("%s+0x%" PRIx64 " in %s", function, within + 1, basename(module));
+    scoped char *name = function ? demangled(function) : NULL;
+    if (name)
+        return format("%s+0x%" PRIx64 " in %s", name, within + 1, basename(module));
     return format("%s+0x%" PRIx64, basename(module), offset);
 }
 

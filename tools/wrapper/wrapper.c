@@ -142,7 +142,7 @@ static struct words build_command(const struct request *request, unsigned parts)
     if (parts & COMPILE_FLAGS)
         words_take(&command, format("-I%s/include", prefix));
     // With mpif.h a routine has no interface, and takes buffers of all types.
-    if ((parts & COMPILE_FLAGS) && strcmp(program_invocation_short_name, "mpif77") == 0)
+    if ((parts & COMPILE_FLAGS) && strstr(program_invocation_short_name, "mpif77"))
         words_add(&command, "-fallow-argument-mismatch");
     // A Fortran program names no C function, so the linker would drop a tool that is written in C.
     if ((parts & LINK_FLAGS) && FORTRAN)
