@@ -85,6 +85,7 @@ def one_round(folder: Path, program: Path, ranks: int, mebibytes: int) -> dict[s
         raise SystemExit(f"the job ended with status {job.returncode}")
     writing = plain_write(plain, first)
     (folder / "stop").touch()
+    drop_from_cache(plain)  # so that the restore, like the read, finds memory that was just in use
     restoring = restore(saved)
     reading = plain_read(plain)
     return {"save s": saving, "write s": writing, "save/write": saving / writing,

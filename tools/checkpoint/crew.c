@@ -23,7 +23,7 @@ static void *take_tasks(void *argument)
     struct crew *crew = argument;
     const struct crew_work *work = crew->work;
     char *buffer = checked(aligned_alloc(RUN_BYTES, 2 * RUN_BYTES));
-    madvise(buffer, 2 * RUN_BYTES, MADV_HUGEPAGE); // a disk takes one piece faster than 512
+    madvise(buffer, RUN_BYTES, MADV_HUGEPAGE); // a disk takes one piece faster than 512
     for (size_t task; !crew->problem && (task = crew->next++) < work->tasks;) {
         if (pthread_equal(pthread_self(), crew->leader))
             show_progress(work->verb, work->bytes / work->tasks * task, work->bytes);

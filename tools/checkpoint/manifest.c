@@ -43,6 +43,10 @@ stored_bytes manifest_store_text(struct manifest *manifest, const char *text)
 
 struct digest digest_of(const void *bytes, size_t size)
 {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return digest_with_avx2(bytes, size);
+#endif
     const XXH128_hash_t hash = XXH3_128bits(bytes, size);
     return (struct digest){hash.low64, hash.high64};
 }

@@ -51,6 +51,7 @@ const char *manifest_read(struct manifest *manifest, int fd);
 void manifest_free(struct manifest *manifest);
 
 struct digest digest_of(const void *bytes, size_t size);
+struct digest digest_with_avx2(const void *bytes, size_t size);
 
 static inline bool digests_match(struct digest a, struct digest b)
 {

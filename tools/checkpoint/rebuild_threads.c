@@ -34,7 +34,8 @@ static bool names_owner(const uint32_t *word, const uint32_t *start, const uint3
 }
 
 // Written so that it becomes vector code.
-static bool has_word_between(const uint32_t *page, uint32_t least, uint32_t most)
+__attribute__((target_clones("avx2", "default"))) static bool
+has_word_between(const uint32_t *page, uint32_t least, uint32_t most)
 {
     uint32_t found = 0;
 #pragma GCC unroll 8

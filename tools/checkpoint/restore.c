@@ -9,6 +9,7 @@
 #include "report.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -59,6 +60,39 @@ static void start_afresh(const struct manifest *manifest, struct patient *patien
     tracee_reopen(tracee);
 }
 
+// Each call in a patient's name changes hands four times, and that is three times as quick on one
+// processor as across two. Both are free again at the end of the block.
+struct bedside {
+    pid_t patient; // 0 if nobody has moved
+    cpu_set_t ours, theirs;
+};
+
+static struct bedside go_to_bedside(pid_t pid)
+{
+    struct bedside before = {0};
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET(sched_getcpu(), &here);
+    if (sched_getaffinity(0, sizeof here, &before.ours) == 0 &&
+        sched_getaffinity(pid, sizeof here, &before.theirs) == 0 &&
+        sched_setaffinity(pid, sizeof here, &here) == 0) {
+        sched_setaffinity(0, sizeof here, &here);
+        before.patient = pid;
+    }
+    return before;
+}
+
+static void leave_bedside(const struct bedside *before)
+{
+    if (!before->patient)
+        return;
+    sched_setaffinity(0, sizeof before->ours, &before->ours);
+    sched_setaffinity(before->patient, sizeof before->theirs, &before->theirs);
+}
+
+#define AT_BEDSIDE(pid) \
+    __attribute__((cleanup(leave_bedside))) const struct bedside bedside = go_to_bedside(pid)
+
 static void admit(const struct rebuild *rebuild, uint32_t index, pid_t pid)
 {
     struct patient *patient = &rebuild->patients[index];
@@ -68,6 +102,7 @@ static void admit(const struct rebuild *rebuild, uint32_t index, pid_t pid)
     if (!tracee_open(&patient->tracee, pid, name) || !tracee_hold(&patient->tracee))
         give_up("%s ended meanwhile", name);
     tracee_reopen(&patient->tracee); // it may have been half way through its own execve
+    AT_BEDSIDE(pid);                 // only now, as it binds itself before that execve
     table_for_process (thread, rebuild->manifest->threads, index)
         table_add(patient->owners, 1)->id = thread->libc_id;
     start_afresh(rebuild->manifest, patient);
@@ -134,6 +169,7 @@ void checkpoint_restore(struct directory directory, const struct manifest *manif
         enter_directory(manifest, patient);
     rebuild_files(&rebuild);
     for_each_patient (patient, rebuild) {
+        AT_BEDSIDE(patient->tracee.pid);
         rebuild_map_shared(&rebuild, patient);
         set_layout(manifest, patient);
         set_soft_limit(patient->tracee.pid, RLIMIT_NOFILE, RLIM_INFINITY);
