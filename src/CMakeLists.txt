@@ -29,6 +29,8 @@ endforeach()
 add_library(lucid_objects OBJECT ${sources} ${entry_sources} ${api_headers})
 add_dependencies(lucid_objects lucid_headers)
 target_include_directories(lucid_objects PRIVATE . ${generated} ${generated}/types_only)
+# Merging the stores to neighbouring fields costs the fast paths more than it saves.
+target_compile_options(lucid_objects PRIVATE -fno-tree-slp-vectorize)
 set_source_files_properties(observe/start.c PROPERTIES
     COMPILE_DEFINITIONS LUCID_VERSION="${PROJECT_VERSION}")
 set_target_properties(lucid_objects PROPERTIES

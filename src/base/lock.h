@@ -27,12 +27,12 @@ struct lock {
 
 // False while only one thread at a time is inside the library; locks then cost nothing.
 // It is set while no lock is held, and never cleared.
-extern _Atomic bool concurrency_is_on;
+extern _Atomic bool concurrency_is_on in_this_library;
 // Threads may start sessions at once. The acquire pairs with core_start, after the locks are
 // chosen.
-#define threads_are_concurrent load_acquire(&concurrency_is_on)
+#define threads_are_concurrent flag_is_set(&concurrency_is_on)
 // Set for good once a tool measures, or the kind or granularity is not the default.
-extern _Atomic bool locks_are_special;
+extern _Atomic bool locks_are_special in_this_library;
 
 bool lock_try_special(struct lock *lock);
 void lock_release_special(struct lock *lock);

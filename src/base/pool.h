@@ -41,14 +41,18 @@ void *pool_at(struct pool *pool, int index);
 // The slot that holds the address, or NULL.
 void *pool_find(struct pool *pool, const void *address);
 
-static inline void *pool_take_cached(struct pool *pool, struct pool_cache *cache)
+// The cache is not empty.
+static inline void *pool_cache_take(struct pool_cache *cache)
 {
     struct pool_slot *slot = cache->first;
-    if (unlikely(!slot))
-        return pool_take(pool);
     cache->first = slot->next_free;
     cache->count--;
     return slot;
+}
+
+static inline void *pool_take_cached(struct pool *pool, struct pool_cache *cache)
+{
+    return likely(cache->first) ? pool_cache_take(cache) : pool_take(pool);
 }
 
 static inline void pool_give_cached(struct pool *pool, struct pool_cache *cache, void *memory)

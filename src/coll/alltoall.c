@@ -133,16 +133,7 @@ int lu_alltoallw(const void *sendbuf, const int64_t *sendcounts, const int64_t *
                  const int64_t *rdispls, struct datatype *const *recvtypes, struct comm *comm,
                  struct request_form form)
 {
-    struct datatype *byte = predefined(MPI_BYTE);
-    const struct blocks send = {.buffer = sendbuf,
-                                .counts = sendcounts,
-                                .type = byte,
-                                .displacements = sdispls,
-                                .types = sendtypes};
-    const struct blocks receive = {.buffer = recvbuf,
-                                   .counts = recvcounts,
-                                   .type = byte,
-                                   .displacements = rdispls,
-                                   .types = recvtypes};
+    const struct blocks send = blocks_of_types(sendbuf, sendcounts, sdispls, sendtypes);
+    const struct blocks receive = blocks_of_types(recvbuf, recvcounts, rdispls, recvtypes);
     return alltoall_uneven(&send, &receive, comm, form, COLLECTIVE_alltoallw);
 }

@@ -32,6 +32,18 @@ static inline struct block block_of_bytes(const void *start, int64_t bytes)
     return block_at(start, bytes, predefined(MPI_BYTE));
 }
 
+// Of the w forms.
+static inline struct blocks blocks_of_types(const void *buffer, const int64_t *counts,
+                                            const int64_t *displacements,
+                                            struct datatype *const *types)
+{
+    return (struct blocks){.buffer = buffer,
+                           .counts = counts,
+                           .type = predefined(MPI_BYTE),
+                           .types = types,
+                           .displacements = displacements};
+}
+
 static inline int64_t block_bytes(struct block block)
 {
     return block.type ? block.count * block.type->size : 0;

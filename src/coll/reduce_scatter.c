@@ -69,7 +69,8 @@ static void plan_direct(struct schedule *schedule, const struct reduction *reduc
     }
     schedule_fence(schedule);
     const void *value = plan_fold(&all, 0, comm->size, reduction->result);
-    schedule_copy(schedule, reduction->result, own.count, own.type, value, own.count, own.type);
+    schedule_copy_block(schedule, block_at(reduction->result, own.count, own.type),
+                        block_at(value, own.count, own.type));
 }
 
 // Rank 0 gets the whole result, from the other group if there is one, and deals it out.

@@ -89,13 +89,6 @@ void schedule_copy_block(struct schedule *schedule, struct block to, struct bloc
         add(schedule, STEP_COPY, to)->from = from;
 }
 
-void schedule_copy(struct schedule *schedule, void *to, int64_t to_count, struct datatype *to_type,
-                   const void *from, int64_t from_count, struct datatype *from_type)
-{
-    schedule_copy_block(schedule, block_at(to, to_count, to_type),
-                        block_at(from, from_count, from_type));
-}
-
 void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,
                       void *out, int64_t count, struct datatype *type)
 {

@@ -78,8 +78,6 @@ void schedule_receive_block(struct schedule *schedule, struct block block, int s
 void schedule_receive_operand(struct schedule *schedule, struct block block, int source);
 void schedule_copy_block(struct schedule *schedule, struct block to, struct block from);
 
-void schedule_copy(struct schedule *schedule, void *to, int64_t to_count, struct datatype *to_type,
-                   const void *from, int64_t from_count, struct datatype *from_type);
 // out = left op right, where `out` may be `right`, and for a predefined operation `left`.
 void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,
                       void *out, int64_t count, struct datatype *type);

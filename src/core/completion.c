@@ -1,6 +1,6 @@
 // Waiting for, testing and inspecting one, any, some or all of a list of requests.
+#include "core/finish.h"
 #include "core/progress.h"
-#include "core/request.h"
 #include "core/request_api.h"
 #include "object/status.h"
 
@@ -33,14 +33,18 @@ static int note_outcome(int outcome, int error, MPI_Status *statuses, int place)
     return MPI_ERR_IN_STATUS;
 }
 
-static int conclude_all(const struct request_list *list, MPI_Status *statuses)
+// To inspect them, all must be complete.
+static always_inline int conclude_all(struct request_list list, MPI_Status *statuses)
 {
     int outcome = MPI_SUCCESS;
-    for (int i = 0; i < list->count; i++) {
-        if (is_pending(list->requests[i]))
-            request_await(list->requests[i]);
-        outcome =
-            note_outcome(outcome, conclude(list, i, statuses ? &statuses[i] : NULL), statuses, i);
+    struct thread *thread = thread_self();
+    for (int i = 0; i < list.count; i++) {
+        MPI_Status *status = statuses ? &statuses[i] : NULL;
+        int error = MPI_SUCCESS;
+        if (list.inspect_only || !request_finish_at_once(thread, &list.requests[i], status))
+            error = list.inspect_only ? request_inspect(list.requests[i], status)
+                                      : request_wait(&list.requests[i], status);
+        outcome = note_outcome(outcome, error, statuses, i);
     }
     return outcome;
 }
@@ -135,7 +139,7 @@ static int test_one(struct request_list list, int *flag, MPI_Status *status)
 static int test_all(struct request_list list, int *flag, MPI_Status *statuses)
 {
     *flag = poll_for_all(&list);
-    return *flag ? conclude_all(&list, statuses) : MPI_SUCCESS;
+    return *flag ? conclude_all(list, statuses) : MPI_SUCCESS;
 }
 
 static struct request_list to_finish(int count, struct request **requests)
@@ -155,8 +159,7 @@ int lu_wait(struct request **request, MPI_Status *status)
 
 int lu_waitall(int count, struct request **array_of_requests, MPI_Status *array_of_statuses)
 {
-    const struct request_list list = to_finish(count, array_of_requests);
-    return conclude_all(&list, array_of_statuses);
+    return conclude_all(to_finish(count, array_of_requests), array_of_statuses);
 }
 
 int lu_waitany(int count, struct request **array_of_requests, int *index, MPI_Status *status)

@@ -40,9 +40,13 @@ static always_inline bool count_receive_posted(const struct context *context)
 #define EVENTS_OF_A_MATCH \
     (EVENT_BIT(message_arrived) | EVENT_BIT(message_matched) | EVENT_BIT(receive_completed))
 
-static always_inline bool count_match(const struct context *context, int process, int64_t bytes)
+// `leaving` is 1 if the receive has yet to leave its queue.
+static always_inline bool count_match(const struct context *context, int process, int64_t bytes,
+                                      int leaving)
 {
-    if (process >= context->counted_processes || queue_is_under_floor(&context->posted.length) ||
+    const struct gauge *posted = &context->posted.length;
+    if (process >= context->counted_processes ||
+        load_relaxed(&posted->value) - leaving < load_relaxed(&posted->floor) ||
         events_may_be_wanted(EVENTS_OF_A_MATCH))
         return false;
     tally_flow(context->channel, process, FLOW_RECEIVED, bytes);

@@ -4,25 +4,31 @@
 // So many packets from one ring, then the others get their turn.
 enum { BATCH = 64, RUNG_RINGS = 16 };
 
-// Returns whether the receive that it matched is one that a thread is blocked on, or the last.
+// Whether a thread is blocked on the receive that has just left its queue, or it was the last.
+static always_inline bool is_time_to_stop(const struct context *context,
+                                          const struct request *receive)
+{
+    return receive->blocking || list_is_empty(&context->posted.order);
+}
+
+// Returns whether it is time to stop.
 static always_inline bool match_message(struct channel *channel, uint64_t id,
                                         const struct envelope *envelope)
 {
     struct context *context = channel->contexts.recent;
-    if (unlikely(!context || context->id != id))
+    if (!context || context->id != id)
         context = context_find(channel, id);
     struct match_entry *entry =
         match_find_receive(&context->posted, envelope->source, envelope->tag);
-    if (unlikely(!entry)) {
-        const struct envelope copy = *envelope; // so that the usual path keeps it in registers
-        unexpected_add(context, &copy);
+    if (!entry) {
+        unexpected_add(context, envelope);
         return false;
     }
     match_remove(&context->posted, entry);
-    struct request *receive = container_of(entry, struct request, transfer.entry);
-    const bool blocking = receive->blocking;
+    struct request *receive = request_of_link(&entry->order);
+    const bool stop = is_time_to_stop(context, receive);
     deliver_to(receive, envelope, false);
-    return blocking || list_is_empty(&context->posted.order);
+    return stop;
 }
 
 static always_inline struct envelope open_envelope(const struct ring_reader *reader,
@@ -35,58 +41,94 @@ static always_inline struct envelope open_envelope(const struct ring_reader *rea
                                 .process = reader->process,
                                 .position = (uint32_t)reader->end.position};
     if (packet->payload_bytes || packet->kind != PACKET_EAGER) {
-        envelope.data = ring_payload(&reader->end, packet->payload_position);
+        envelope.data = ring_payload_of(reader, packet);
         envelope.carried = packet->payload_bytes;
     }
     envelope.length = envelope.carried;
     return envelope;
 }
 
-static void match_offer(struct channel *channel, struct ring_reader *reader,
-                        const struct packet *packet)
-{
-    struct envelope envelope = open_envelope(reader, packet);
-    envelope.send = packet->words[0];
-    envelope.serial = packet->words[1];
-    envelope.length = (int64_t)packet->words[2];
-    envelope.address = packet->words[3];
-    match_message(channel, packet->context, &envelope);
-}
-
-static never_inline void deliver_other(struct channel *channel, struct ring_reader *reader,
-                                       const struct packet *packet)
+static never_inline bool deliver_any(struct channel *channel, struct ring_reader *reader,
+                                     const struct packet *packet)
 {
     if (packet->kind == PACKET_NEXT_TRACK) {
         ring_follow_track(reader, packet);
-        return;
+        return false;
     }
-    if (packet->kind == PACKET_OFFER)
-        match_offer(channel, reader, packet);
-    else
+    bool stop = false;
+    struct envelope envelope = open_envelope(reader, packet);
+    if (packet->kind == PACKET_EAGER) {
+        stop = match_message(channel, packet->context, &envelope);
+    } else if (packet->kind == PACKET_OFFER) {
+        envelope.send = packet->words[0];
+        envelope.serial = packet->words[1];
+        envelope.length = (int64_t)packet->words[2];
+        envelope.address = packet->words[3];
+        match_message(channel, packet->context, &envelope);
+    } else {
         offer_answered(channel, reader, packet);
+    }
     ring_consume(reader, packet);
+    return stop;
 }
 
-// Stops at such a message. What follows it is better off in the ring, from where the next receive
+// The oldest receive of the most recent context, if the packet holds a whole message for it, and
+// nothing is unusual about either.
+static always_inline struct request *plain_receive_for(struct context *context,
+                                                       const struct packet *packet)
+{
+    if (unlikely(packet->kind != PACKET_EAGER) || unlikely(packet->payload_bytes) ||
+        unlikely(!context) || unlikely(context->id != packet->context) ||
+        unlikely(list_is_empty(&context->posted.order)) || unlikely(context->posted.index))
+        return NULL;
+    struct request *oldest = request_of_link(context->posted.order.next);
+    const struct transfer *transfer = &oldest->transfer;
+    if (unlikely(!match_fits(transfer->peer, transfer->tag, packet->source, packet->tag)) ||
+        unlikely(transfer->span.layout) || unlikely(transfer->span.bytes < packet->inline_bytes) ||
+        unlikely(load_relaxed(&oldest->flags)))
+        return NULL;
+    return oldest;
+}
+
+// The short way: deliver_any, with no call. Returns whether it is time to stop.
+static always_inline bool deliver_plainly(struct context *context, struct request *receive,
+                                          const struct packet *packet)
+{
+    struct transfer *transfer = &receive->transfer;
+    const int64_t bytes = packet->inline_bytes;
+    match_unlink(&context->posted, &transfer->entry);
+    const bool stop = is_time_to_stop(context, receive);
+    transfer->stage = STAGE_NONE;
+    transfer->length = bytes;
+    status_set(&receive->status, packet->source, packet->tag, bytes);
+    copy_few_bytes(transfer->span.base, packet->inline_data, bytes);
+    store_release(&receive->flags, REQUEST_COMPLETE); // pairs with request_is_complete
+    return stop;
+}
+
+// When it is time to stop, what follows is better off in the ring, from where the next receive
 // takes it with one copy, and to look at the next cell would fetch it from the sender's cache.
 static void read_ring(struct channel *channel, struct ring_reader *reader,
                       const struct packet *packet)
 {
     reader->was_busy = true;
-    for (int left = BATCH;;) {
-        bool stop = false;
-        if (likely(packet->kind == PACKET_EAGER)) {
-            const struct envelope envelope = open_envelope(reader, packet);
-            stop = match_message(channel, packet->context, &envelope);
+    const int process = reader->process;
+    if (unlikely(!reader->reply) && process < channel->link_count && channel->links[process])
+        ring_pair(reader, &channel->links[process]->writer);
+    for (int left = BATCH; packet; packet = ring_peek(reader)) {
+        struct context *context = channel->contexts.recent;
+        struct request *receive = plain_receive_for(context, packet);
+        bool stop;
+        if (likely(receive) &&
+            (!measuring() || count_match(context, reader->process, packet->inline_bytes, 1))) {
+            stop = deliver_plainly(context, receive, packet);
             ring_consume(reader, packet);
         } else {
-            deliver_other(channel, reader, packet);
+            stop = deliver_any(channel, reader, packet);
         }
         if (stop || --left == 0)
             return;
-        packet = ring_peek(reader);
-        if (!packet)
-            return;
+        __builtin_prefetch(load_relaxed(&reader->next) + CELLS_AHEAD);
     }
 }
 

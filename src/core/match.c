@@ -65,17 +65,13 @@ static void build_index(struct match_queue *queue, bool of_receives, unsigned sh
     const int bits = log2_ceiling(max64(match_length(queue), 16));
     const size_t runs = 32 - __builtin_clz(shapes);
     free(queue->index);
-    struct match_index *index = calloc(1, sizeof *index + (runs << bits) * sizeof(struct list));
+    struct match_index *index = malloc(sizeof *index + (runs << bits) * sizeof(struct list));
     queue->index = index;
     if (!index)
         return;
-    index->of_receives = of_receives;
-    index->shapes = shapes;
-    index->bits = bits;
-    size_t bucket = runs << bits;
-    do
-        list_init(&index->buckets[--bucket]);
-    while (bucket);
+    *index = (struct match_index){.of_receives = of_receives, .shapes = shapes, .bits = bits};
+    for (size_t bucket = 0; bucket < runs << bits; bucket++)
+        list_init(&index->buckets[bucket]);
     list_for_each (link, &queue->order)
         insert(index, match_entry_of(link));
     counter_add(match_indexes, 1);

@@ -46,8 +46,8 @@ static inline struct match_entry *match_entry_of(struct list *order)
 
 static inline bool match_fits(int wanted_source, int wanted_tag, int source, int tag)
 {
-    return (wanted_source == source || wanted_source == MPI_ANY_SOURCE) &&
-           (wanted_tag == tag || wanted_tag == MPI_ANY_TAG);
+    return (likely(wanted_source == source) || wanted_source == MPI_ANY_SOURCE) &&
+           (likely(wanted_tag == tag) || wanted_tag == MPI_ANY_TAG);
 }
 
 void match_index_add(struct match_queue *queue, struct match_entry *entry);
@@ -55,18 +55,29 @@ void match_index_remove(struct match_queue *queue, struct match_entry *entry);
 struct match_entry *match_search_receives(struct match_queue *posted, int source, int tag);
 struct match_entry *match_search_messages(struct match_queue *unexpected, int source, int tag);
 
-static inline void match_append(struct match_queue *queue, struct match_entry *entry)
+// match_link and match_unlink are enough while the queue has no index.
+static inline void match_link(struct match_queue *queue, struct match_entry *entry)
 {
     list_append(&queue->order, &entry->order);
     add_relaxed(&queue->length.value, 1);
+}
+
+static inline void match_append(struct match_queue *queue, struct match_entry *entry)
+{
+    match_link(queue, entry);
     if (unlikely(queue->index))
         match_index_add(queue, entry);
 }
 
-static inline void match_remove(struct match_queue *queue, struct match_entry *entry)
+static inline void match_unlink(struct match_queue *queue, struct match_entry *entry)
 {
     list_remove(&entry->order);
     add_relaxed(&queue->length.value, -1);
+}
+
+static inline void match_remove(struct match_queue *queue, struct match_entry *entry)
+{
+    match_unlink(queue, entry);
     if (unlikely(queue->index))
         match_index_remove(queue, entry);
 }

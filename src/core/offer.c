@@ -12,22 +12,38 @@ static int64_t piece_bytes(const struct transfer *transfer)
     return min64(piece, ring_largest_payload(&transfer->link->writer) / 2);
 }
 
-// Two copies through the ring are quicker than the system call while both sides are there to run
-// them at once. That is not to be expected of a nonblocking sender, or on a crowded machine.
+// The receiver will copy while we do. That is not to be expected of a nonblocking sender, or on a
+// crowded machine.
+static bool both_can_copy(const struct request *send)
+{
+    return send->blocking && !machine_is_crowded;
+}
+
+static bool fits_on_tray(const struct transfer *transfer)
+{
+    const struct ring_writer *writer = &transfer->link->writer;
+    return transfer->span.bytes <= min64(writer->tray.room, setting(tray_limit)) &&
+           !load_relaxed(&writer->end.peer->congested);
+}
+
+// Two copies are quicker than the system call if they run at once, or go by a tray.
 static bool prefers_single_copy(const struct request *send)
 {
     const struct span *span = &send->transfer.span;
-    if (span->layout || !setting(single_copy) || span->bytes <= setting(eager_limit))
+    if (span->layout || !setting(single_copy) || span->bytes <= setting(eager_limit) ||
+        fits_on_tray(&send->transfer))
         return false;
-    return !send->blocking || machine_is_crowded || span->bytes >= setting(single_copy_limit);
+    return !both_can_copy(send) || span->bytes >= setting(single_copy_limit);
 }
 
-static int64_t bytes_to_carry(const struct transfer *transfer)
+static int64_t bytes_to_carry(const struct request *send)
 {
+    const struct transfer *transfer = &send->transfer;
     const struct ring_writer *writer = &transfer->link->writer;
     if (load_relaxed(&writer->end.peer->congested))
         return 0;
-    if (transfer->span.bytes <= min64(setting(eager_limit), ring_largest_payload(writer)))
+    if (transfer->span.bytes <= min64(setting(eager_limit), ring_largest_payload(writer)) ||
+        (!both_can_copy(send) && fits_on_tray(transfer)))
         return transfer->span.bytes;
     return min64(piece_bytes(transfer), transfer->span.bytes);
 }
@@ -41,6 +57,7 @@ static struct packet *claim_with_data(struct transfer *transfer, int64_t bytes)
         return NULL;
     span_read(&transfer->span, transfer->moved, ring_take_payload(writer, bytes), bytes);
     transfer->moved += bytes;
+    ring_keep_tray(writer, transfer->span.bytes - transfer->moved);
     return packet;
 }
 
@@ -48,7 +65,7 @@ bool offer_send(struct request *send)
 {
     struct transfer *transfer = &send->transfer;
     const bool single_copy = prefers_single_copy(send);
-    const int64_t carried = single_copy ? 0 : bytes_to_carry(transfer);
+    const int64_t carried = single_copy ? 0 : bytes_to_carry(send);
     transfer->moved = 0;
     struct packet *packet = claim_with_data(transfer, carried);
     if (!packet)
@@ -234,8 +251,7 @@ void offer_answered(struct channel *channel, struct ring_reader *reader,
     struct request *request = (struct request *)(uintptr_t)packet->words[0];
     switch (packet->kind) {
     case PACKET_DATA:
-        take_data(request, ring_payload(&reader->end, packet->payload_position),
-                  packet->payload_bytes);
+        take_data(request, ring_payload_of(reader, packet), packet->payload_bytes);
         break;
     case PACKET_HELP:
         start_helping(&request->transfer, reader, packet);

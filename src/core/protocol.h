@@ -97,7 +97,7 @@ static always_inline void deliver_to(struct request *receive, const struct envel
     transfer->length = envelope->length;
     status_set(&receive->status, envelope->source, envelope->tag, fits);
     span_write(&transfer->span, 0, envelope->data, min64(fits, envelope->carried));
-    if (measuring() && !count_match(transfer->context, envelope->process, envelope->length))
+    if (measuring() && !count_match(transfer->context, envelope->process, envelope->length, 0))
         measure_match(receive, envelope->process, envelope->position,
                       (was_unexpected ? MATCH_MESSAGE_WAITED : 0) |
                           (envelope->send ? 0 : MATCH_COMPLETES));

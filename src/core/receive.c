@@ -14,6 +14,14 @@ static never_inline void take_arrival(struct request *receive, struct arrival *a
     unexpected_free(context, arrival);
 }
 
+static always_inline struct match_entry *entry_of_posted(struct transfer *transfer)
+{
+    transfer->stage = STAGE_POSTED;
+    transfer->entry.source = transfer->peer;
+    transfer->entry.tag = transfer->tag;
+    return &transfer->entry;
+}
+
 static always_inline void start_locked(struct request *receive)
 {
     struct transfer *transfer = &receive->transfer;
@@ -24,10 +32,7 @@ static always_inline void start_locked(struct request *receive)
         take_arrival(receive, arrival);
         return;
     }
-    transfer->stage = STAGE_POSTED;
-    transfer->entry.source = transfer->peer;
-    transfer->entry.tag = transfer->tag;
-    match_append(&context->posted, &transfer->entry);
+    match_append(&context->posted, entry_of_posted(transfer));
     if (measuring() && !count_receive_posted(context))
         measure_receive_posted(receive);
 }
@@ -171,11 +176,30 @@ int lu_recv(void *buf, int64_t count, struct datatype *datatype, int source, int
     return p2p_recv(comm, TRAFFIC_USER, buf, count, datatype, source, tag, status);
 }
 
-int lu_irecv(void *buf, int64_t count, struct datatype *datatype, int source, int tag,
-             struct comm *comm, struct request **request)
+static never_inline int post_any(void *buf, int64_t count, struct datatype *datatype, int source,
+                                 int tag, struct comm *comm, struct request **request)
 {
     *request = post(comm, TRAFFIC_USER, span_of(buf, count, datatype), source, tag);
     return likely(*request) ? MPI_SUCCESS : error_no_memory();
+}
+
+// The short way has no lock and no call: plain bytes, no message that waits, and a request at hand.
+int lu_irecv(void *buf, int64_t count, struct datatype *datatype, int source, int tag,
+             struct comm *comm, struct request **request)
+{
+    struct context *context = comm->contexts[TRAFFIC_USER];
+    struct thread *thread = thread_plain;
+    if (unlikely(threads_are_concurrent) || measuring() || unlikely(!datatype->dense) ||
+        unlikely(source == MPI_PROC_NULL) || unlikely(!list_is_empty(&context->unexpected.order)) ||
+        unlikely(context->posted.index) || unlikely(!thread) || unlikely(!thread->requests.first))
+        return post_any(buf, count, datatype, source, tag, comm, request);
+    const struct span span = {.base = type_start(datatype, buf), .bytes = count * datatype->size};
+    struct request *receive = *request = pool_cache_take(&thread->requests);
+    receive->object.class = &request_class;
+    request_init(receive, &receive_type, object_retain(comm));
+    transfer_init(&receive->transfer, context, span, source, tag);
+    match_link(&context->posted, entry_of_posted(&receive->transfer));
+    return MPI_SUCCESS;
 }
 
 int lu_recv_init(void *buf, int64_t count, struct datatype *datatype, int source, int tag,

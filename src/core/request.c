@@ -1,19 +1,13 @@
 // The life of one request: start, completion, and its end.
 #include "core/request.h"
 
+#include "core/finish.h"
 #include "core/progress.h"
 #include "core/protocol.h"
 #include "core/request_api.h"
 
 struct object_class request_class = OBJECT_CLASS(struct request, "request", );
 struct request *request_already_done;
-
-static always_inline void recycle(struct request *request)
-{
-    object_release(request->subject);
-    request->object.class = NULL;
-    pool_give_cached(&request_class.pool, &thread_self()->requests, request);
-}
 
 int request_destroy(struct request *request)
 {
@@ -22,7 +16,7 @@ int request_destroy(struct request *request)
     const int error = type->free ? type->free(request) : MPI_SUCCESS;
     if (is_transfer)
         object_release(request->transfer.span.layout);
-    recycle(request);
+    request_recycle(thread_self(), request);
     return error;
 }
 
@@ -98,11 +92,8 @@ int request_inspect(struct request *request, MPI_Status *status)
     }
     const struct request_type *type = request->type;
     const int error = type->outcome ? type->outcome(request) : request->status.MPI_ERROR;
-    if (status) {
-        const int kept = status->MPI_ERROR;
-        *status = request->status;
-        status->MPI_ERROR = kept;
-    }
+    if (status)
+        status_copy(status, &request->status);
     if (unlikely(error))
         error_blame(request->subject);
     return error;
@@ -123,22 +114,10 @@ static never_inline int finish_any(struct request **place, MPI_Status *status)
     return error ? error : late_error;
 }
 
-static always_inline bool is_plain_receive(const struct request *request)
-{
-    const struct transfer *transfer = &request->transfer;
-    return request->type == &receive_type && !request->persistent && !transfer->span.layout &&
-           transfer->length <= transfer->span.bytes;
-}
-
 int request_finish(struct request **place, MPI_Status *status)
 {
-    struct request *request = *place;
-    if (status || !request || (request != request_already_done && !is_plain_receive(request)))
-        return finish_any(place, status);
-    *place = NULL;
-    if (request != request_already_done)
-        recycle(request);
-    return MPI_SUCCESS;
+    return request_finish_at_once(thread_self(), place, status) ? MPI_SUCCESS
+                                                                : finish_any(place, status);
 }
 
 int request_wait(struct request **request, MPI_Status *status)

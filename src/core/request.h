@@ -115,7 +115,7 @@ struct request_list {
 };
 
 // Stands for every send that completed at once, which so needs no object of its own.
-extern struct request *request_already_done;
+extern struct request *request_already_done in_this_library;
 
 // Returns once the request is complete, without finishing it.
 void request_await(struct request *request);

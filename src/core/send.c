@@ -26,6 +26,9 @@ static always_inline void write_eager(struct link *link, struct packet *packet, 
 {
     struct ring_writer *writer = &link->writer;
     const int64_t payload_bytes = payload_of(span);
+    const bool by_baton = ring_baton_serves(writer, span->bytes);
+    if (by_baton)
+        packet = writer->baton;
     span_read(span, 0,
               payload_bytes ? ring_take_payload(writer, payload_bytes) : packet->inline_data,
               span->bytes);
@@ -34,7 +37,10 @@ static always_inline void write_eager(struct link *link, struct packet *packet, 
     packet->context = context;
     packet->source = source;
     packet->tag = tag;
-    ring_publish(writer, packet, payload_bytes);
+    if (by_baton)
+        ring_pass_baton(writer);
+    else
+        ring_publish(writer, packet, payload_bytes);
 }
 
 // Returns whether the send is over.
@@ -178,8 +184,8 @@ static always_inline int sent_at_once(struct request **request)
 
 // Any send that did not go the short way. It blocks if `request` is NULL.
 static never_inline int send_any(const void *buffer, int64_t count, struct datatype *type, int dest,
-                                 int tag, struct comm *comm, enum traffic traffic,
-                                 enum send_mode mode, struct request **request)
+                                 int tag, struct comm *comm, struct request **request,
+                                 enum send_mode mode, enum traffic traffic)
 {
     const struct span span = span_of(buffer, count, type);
     if (dest == MPI_PROC_NULL ||
@@ -199,17 +205,32 @@ static never_inline int send_any(const void *buffer, int64_t count, struct datat
     return error;
 }
 
-// The short way is try_at_once, cut down by the compiler to plain bytes that fit in one cell.
+// try_at_once, with no lock and no call: for plain bytes that fit in a cell of an open link.
+static always_inline bool try_short_way(const struct comm *comm, const struct context *context,
+                                        const struct span *span, int dest, int tag)
+{
+    const struct channel *channel = context->channel;
+    const int process = group_process(comm->peers, dest);
+    struct link *link = likely(process < channel->link_count) ? channel->links[process] : NULL;
+    if (unlikely(!link) || unlikely(!is_eager(link, span->bytes)) ||
+        unlikely(!list_is_empty(&link->backlog)) || unlikely(!ring_has_room(&link->writer, 0)) ||
+        (measuring() && !count_sent_at_once(context, process, span->bytes)))
+        return false;
+    write_eager(link, ring_cell(&link->writer.end), context->id, comm->rank, tag, span);
+    return true;
+}
+
 static always_inline int send_message(const void *buffer, int64_t count, struct datatype *type,
                                       int dest, int tag, struct comm *comm, enum traffic traffic,
                                       enum send_mode mode, struct request **request)
 {
     const struct span span = {.base = type_start(type, buffer), .bytes = count * type->size};
     if (likely(mode == SEND_STANDARD && type->dense && dest >= 0 &&
-               (uint64_t)span.bytes <= PACKET_INLINE_BYTES &&
-               try_at_once(comm, traffic, &span, dest, tag)))
+               (uint64_t)span.bytes <= PACKET_INLINE_BYTES) &&
+        likely(!threads_are_concurrent) &&
+        likely(try_short_way(comm, comm->contexts[traffic], &span, dest, tag)))
         return sent_at_once(request);
-    return send_any(buffer, count, type, dest, tag, comm, traffic, mode, request);
+    return send_any(buffer, count, type, dest, tag, comm, request, mode, traffic);
 }
 
 int lu_send(const void *buf, int64_t count, struct datatype *datatype, int dest, int tag,

@@ -1,6 +1,7 @@
 // The program's memory that one message is read from or written to.
 #pragma once
 
+#include "type/kernels.h"
 #include "type/type.h"
 
 #include <string.h>
@@ -29,15 +30,31 @@ static inline struct span span_part(struct span span, int64_t offset, int64_t by
     return span;
 }
 
-// One or two words are the commonest message, and not worth a call.
+enum { FEW_BYTES = 64 };
+
+// Up to FEW_BYTES, which are not worth a call.
+static always_inline void copy_few_bytes(char *to, const char *from, int64_t bytes)
+{
+    if (likely(bytes >= 8 && bytes <= 16))
+        copy_ends(to, from, bytes, 8);
+    else if (bytes > 32)
+        copy_ends(to, from, bytes, 32);
+    else if (bytes > 16)
+        copy_ends(to, from, bytes, 16);
+    else if (bytes >= 4)
+        copy_ends(to, from, bytes, 4);
+    else if (bytes >= 2)
+        copy_ends(to, from, bytes, 2);
+    else if (bytes)
+        *to = *from;
+}
+
 static always_inline void copy_bytes(char *to, const char *from, int64_t bytes)
 {
-    if (bytes >= 8 && bytes <= 16) {
-        memcpy(to, from, 8);
-        memcpy(to + bytes - 8, from + bytes - 8, 8);
-    } else if (bytes) {
+    if (likely(bytes <= FEW_BYTES))
+        copy_few_bytes(to, from, bytes);
+    else
         memcpy(to, from, bytes);
-    }
 }
 
 static always_inline void span_read(const struct span *span, int64_t offset, void *to,

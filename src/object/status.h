@@ -31,6 +31,14 @@ static inline void status_set(MPI_Status *status, int source, int tag, int64_t b
     status_set_bytes(status, bytes);
 }
 
+// All but MPI_ERROR.
+static inline void status_copy(MPI_Status *to, const MPI_Status *from)
+{
+    const int kept = to->MPI_ERROR;
+    *to = *from;
+    to->MPI_ERROR = kept;
+}
+
 // What a null or inactive request gives.
 static inline void status_set_empty(MPI_Status *status)
 {

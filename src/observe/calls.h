@@ -5,10 +5,10 @@
 
 struct request;
 
-extern _Atomic bool recording_has_begun;
+extern _Atomic bool recording_has_begun in_this_library;
 
 // The acquire pairs with dossier_open.
-#define calls_are_observed() unlikely(load_acquire(&recording_has_begun))
+#define calls_are_observed() unlikely(flag_is_set(&recording_has_begun))
 
 // Whether they will be, once MPI has started. The settings are frozen.
 bool recording_is_wanted(void);

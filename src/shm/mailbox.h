@@ -27,7 +27,7 @@ extern int own_process;
 
 struct mailbox *mailbox_of(int process);
 
-void mailbox_wake_sleepers(struct mailbox *mailbox);
+void mailbox_wake_sleepers(struct mailbox *mailbox) rarely_called;
 
 // No fence separates this load from the waker's store of its news, as that would stall every send.
 // The sleeper makes up for it: see mailbox_sleep.

@@ -7,7 +7,7 @@
 
 // A process that hears from every rank of its job spends about this much on cells and on payloads.
 enum { CELLS_BUDGET = 1 << 14, PAYLOAD_BUDGET = 8 << 20 };
-enum { FEWEST_CELLS = 2, FEWEST_BYTES = 1024, PAGE = 4096 };
+enum { FEWEST_CELLS = 2, FEWEST_BYTES = 1024, PAGE = 4096, BYTES_AHEAD = 1024 };
 
 static uint32_t choose_size(int64_t chosen, int64_t budget, int64_t least, int64_t most,
                             int64_t floor)
@@ -85,6 +85,8 @@ void ring_open(struct ring_writer *writer, int process, int channel)
     writer->doorbell = &writer->end.peer->ports[channel].doorbell;
     ring->first_track = make_track(job, &writer->end);
     enter_track(&writer->end, job, ring->first_track);
+    if (process > own_process && job == &own_job)
+        ring->trays = job_allocate(job, ring->payload_size).offset;
     announce(ring, offset, writer->end.peer, channel);
     counter_add(rings_opened, 1);
     event_raise(ring_opened, NULL, process, channel, writer->end.cell_count,
@@ -101,8 +103,15 @@ void ring_ring_doorbell(struct ring_writer *writer)
     atomic_fetch_or(writer->doorbell, bell_of(own_process)); // pairs with port_next_rung
 }
 
+static void ring_expect_next(struct ring_reader *reader)
+{
+    store_relaxed(&reader->next, ring_cell(&reader->end));
+    store_relaxed(&reader->next_stamp, ring_stamp(&reader->end));
+}
+
 void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
 {
+    static struct packet no_baton;
     struct ring *ring = map_or_die(&own_job, offset);
     reader->end = end_of(ring, process);
     reader->offset = offset;
@@ -111,7 +120,62 @@ void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
     reader->track = ring->first_track;
     enter_track(&reader->end, &own_job, reader->track);
     ring_expect_next(reader);
+    store_relaxed(&reader->baton, &no_baton);
+    store_relaxed(&reader->next_turn, 2 + (process < own_process));
     gauge_add(ring_memory, track_bytes(&reader->end));
+}
+
+static void receive_tray(struct ring_writer *writer, uint32_t place)
+{
+    const uint32_t size = writer->end.tray_size;
+    writer->spare_tray = writer->tray;
+    writer->tray = (struct tray){place < size ? 0 : size, size};
+}
+
+// The second end to come here takes the baton and the trays, since the first is then ready for
+// them.
+void ring_pair(struct ring_reader *reader, struct ring_writer *writer)
+{
+    reader->reply = writer;
+    if (reader->process >= own_job.size)
+        return;
+    writer->turn_bit = own_process < reader->process;
+    struct ring *lower = writer->turn_bit ? writer->end.ring : reader->end.ring;
+    store_relaxed(&reader->baton, &lower->baton);
+    if (lower->trays) {
+        reader->end.trays = writer->end.trays = map_or_die(&own_job, lower->trays);
+        writer->end.tray_size = lower->payload_size / 2;
+    }
+    if (atomic_fetch_add(&lower->ends_paired, 1) == 0)
+        return;
+    writer->baton = &lower->baton;
+    receive_tray(writer, 0);
+    receive_tray(writer, writer->end.tray_size);
+}
+
+void ring_prepare_payload(struct ring_writer *writer, int64_t bytes)
+{
+    if (writer->taken & TRAY_CHANGES_HANDS) {
+        writer->tray = writer->spare_tray;
+        writer->spare_tray.room = 0;
+    }
+    for (int64_t i = 0; !(writer->taken & ON_TRAY) && i < min64(bytes, BYTES_AHEAD);
+         i += CACHE_LINE)
+        prefetch_to_write(ring_payload(&writer->end, writer->payload_position + i));
+}
+
+// The releases pair with look_for_room.
+void ring_return_room(struct ring_reader *reader, const struct packet *packet)
+{
+    struct ring *ring = reader->end.ring;
+    const uint64_t position = packet->payload_bytes ? packet->payload_position : 0;
+    ring_expect_next(reader);
+    if (position & TRAY_CHANGES_HANDS)
+        receive_tray(reader->reply, (uint32_t)position);
+    if (packet->payload_bytes && !(position & ON_TRAY))
+        store_release(&ring->payload_read, position + round_up(packet->payload_bytes, CACHE_LINE));
+    store_release(&ring->cells_read, reader->end.position);
+    mailbox_wake(reader->end.peer);
 }
 
 void ring_close(struct ring_reader *reader)
@@ -167,7 +231,7 @@ void ring_follow_track(struct ring_reader *reader, const struct packet *packet)
 static bool look_for_room(struct ring_writer *writer, int64_t payload_bytes)
 {
     const struct ring_end *end = &writer->end;
-    // The acquires pair with ring_consume: the reader is done with what we will overwrite.
+    // The acquires pair with ring_return_room: the reader is done with what we will overwrite.
     const int64_t cells_read = (int64_t)load_acquire(&end->ring->cells_read);
     const int64_t payload_read = (int64_t)load_acquire(&end->ring->payload_read);
     writer->cell_limit = max64(cells_read, (int64_t)writer->first_cell) + end->cell_count - 1;

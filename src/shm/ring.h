@@ -2,16 +2,21 @@
 //
 // A packet is one cache line, which holds its own "ready" stamp and a small message. Longer
 // payloads lie in a second circle of bytes, so that they can never be mistaken for a stamp.
+//
+// A line of a circle crosses between the cores twice for each use: the writer takes it from the
+// reader's cache, and the reader takes it back. So two processes that write to each other also
+// share a baton, which stands in for a cell, and two trays, which stand in for payload bytes. Each
+// belongs to the side that last received it, which thus writes where it has just read.
 #pragma once
 
 #include "shm/mailbox.h"
 #include "shm/remote.h"
 
-enum { PACKET_INLINE_BYTES = 40, PACKET_WORDS = 4 };
-enum { CELLS_AHEAD = 4, BYTES_AHEAD = 1024 };
+enum { PACKET_INLINE_BYTES = 40, BATON_BYTES = 32, PACKET_WORDS = 4 };
+enum { CELLS_AHEAD = 4 };
 
 struct packet {
-    _Atomic uint16_t stamp; // tells this lap from the last
+    _Atomic uint16_t stamp; // names the lap
     uint8_t kind;
     uint8_t inline_bytes;
     uint32_t payload_bytes;
@@ -23,6 +28,10 @@ struct packet {
             uint64_t payload_position;
             uint64_t words[PACKET_WORDS];
         };
+        struct {
+            char baton_data[BATON_BYTES];
+            _Atomic uint64_t turn; // the baton's stamp
+        };
     };
 } line_aligned;
 
@@ -31,6 +40,10 @@ _Static_assert(sizeof(struct packet) == CACHE_LINE, "a packet crosses between co
 // The kind of packet that ends a track; its words are the next track's two offsets, and the bytes
 // that this one counts as.
 enum { PACKET_NEXT_TRACK = UINT8_MAX };
+
+// Marks in a payload_position. The rest of it then counts from the start of the first tray.
+#define ON_TRAY (UINT64_C(1) << 63)
+#define TRAY_CHANGES_HANDS (UINT64_C(1) << 62)
 
 // Where the two circles lie in the receiver's segment.
 struct track {
@@ -49,6 +62,11 @@ struct ring {
     _Atomic uint64_t payload_read;
 
     struct shared_copy copy __attribute__((aligned(2 * CACHE_LINE))); // of what goes the other way
+
+    // Of the two rings between two processes, only that of the lower one has these in use.
+    _Atomic int ends_paired;
+    uint64_t trays;
+    struct packet baton __attribute__((aligned(2 * CACHE_LINE)));
 };
 
 // What both ends keep to themselves.
@@ -59,13 +77,24 @@ struct ring_end {
     struct packet *cells;
     char *payload;
     struct mailbox *peer;
+    char *trays;
+    uint32_t tray_size;
+};
+
+// What is still free of a tray; nothing if it is not at hand.
+struct tray {
+    uint32_t next, room;
 };
 
 struct ring_writer {
     struct ring_end end;
-    uint64_t cell_limit; // positions below these are known to be free
+    struct packet *baton; // while it is ours
+    uint64_t turn_bit;    // tells our turns from the other side's
+    uint64_t cell_limit;  // positions below these are known to be free
     uint64_t payload_limit;
     uint64_t payload_position;
+    uint64_t taken; // the payload_position of the packet in the making
+    struct tray tray, spare_tray;
     _Atomic uint64_t *doorbell;
     int process;
     uint64_t first_cell, first_byte; // of the present track
@@ -74,6 +103,9 @@ struct ring_writer {
 
 struct ring_reader {
     const struct packet *_Atomic next;
+    struct packet *_Atomic baton; // until it is paired, one that nobody writes
+    _Atomic uint64_t next_turn;
+    struct ring_writer *reply; // the other way, once paired
     _Atomic uint16_t next_stamp;
     bool was_busy; // since it was last considered for leaving the polled set
     int process;
@@ -87,6 +119,9 @@ struct ring_reader {
 // Makes a ring to the process, and tells it so.
 void ring_open(struct ring_writer *writer, int process, int channel);
 void ring_accept(struct ring_reader *reader, uint64_t offset, int process);
+// Introduces the two rings to and from a process. They get a baton and trays if it is of this
+// job, and does the same to the very same rings, which takes shared memory.
+void ring_pair(struct ring_reader *reader, struct ring_writer *writer);
 // Frees a ring whose sender has ended.
 void ring_close(struct ring_reader *reader);
 
@@ -96,13 +131,20 @@ void ring_close(struct ring_reader *reader);
 void ring_note_reader_away(struct ring_writer *writer);
 void ring_follow_track(struct ring_reader *reader, const struct packet *packet);
 
+// Readies the room for the next payload, after one of so many bytes.
+void ring_prepare_payload(struct ring_writer *writer, int64_t bytes);
 bool ring_find_room(struct ring_writer *writer, int64_t payload_bytes);
-void ring_ring_doorbell(struct ring_writer *writer);
+void ring_ring_doorbell(struct ring_writer *writer) rarely_called;
+
+static inline uint64_t ring_lap(const struct ring_end *end)
+{
+    return end->position >> __builtin_ctz(end->cell_count);
+}
 
 // Never 0, which is what a fresh track holds.
 static inline uint16_t ring_stamp(const struct ring_end *end)
 {
-    return end->position & end->cell_count ? 2 : 1;
+    return (uint16_t)(ring_lap(end) | 1 << 15);
 }
 
 static inline struct packet *ring_cell_ahead(const struct ring_end *end, int cells)
@@ -126,6 +168,14 @@ static inline char *ring_payload(const struct ring_end *end, uint64_t position)
     return end->payload + (position & (end->payload_size - 1));
 }
 
+static inline const char *ring_payload_of(const struct ring_reader *reader,
+                                          const struct packet *packet)
+{
+    const uint64_t position = packet->payload_position;
+    return position & ON_TRAY ? reader->end.trays + (uint32_t)position
+                              : ring_payload(&reader->end, position);
+}
+
 // A payload is in one piece, so one that would pass the end of the circle starts it again.
 static inline uint64_t ring_payload_start(const struct ring_writer *writer, int64_t bytes)
 {
@@ -136,7 +186,8 @@ static inline uint64_t ring_payload_start(const struct ring_writer *writer, int6
 static inline bool ring_has_room(const struct ring_writer *writer, int64_t bytes)
 {
     return writer->end.position < writer->cell_limit &&
-           (!bytes || ring_payload_start(writer, bytes) + bytes <= writer->payload_limit);
+           (bytes <= writer->tray.room ||
+            ring_payload_start(writer, bytes) + bytes <= writer->payload_limit);
 }
 
 // The next packet, to fill in and publish; NULL if the ring is full.
@@ -150,9 +201,30 @@ static always_inline struct packet *ring_claim(struct ring_writer *writer, int64
 // Where the claimed payload goes. Write it before the packet, which the reader is polling.
 static inline char *ring_take_payload(struct ring_writer *writer, int64_t bytes)
 {
-    const uint64_t start = ring_payload_start(writer, bytes);
-    writer->payload_position = start + round_up(bytes, CACHE_LINE);
-    return ring_payload(&writer->end, start);
+    const uint32_t lines = (uint32_t)round_up(bytes, CACHE_LINE), on_tray = writer->tray.next;
+    if (bytes && bytes <= writer->tray.room) {
+        writer->taken = ON_TRAY | TRAY_CHANGES_HANDS | on_tray;
+        writer->tray = (struct tray){on_tray + lines, writer->tray.room - lines};
+        return writer->end.trays + on_tray;
+    }
+    writer->taken = ring_payload_start(writer, bytes);
+    writer->payload_position = writer->taken + lines;
+    return ring_payload(&writer->end, writer->taken);
+}
+
+// Says, after ring_take_payload, that so many more bytes of the same message are to come.
+static inline void ring_keep_tray(struct ring_writer *writer, int64_t bytes)
+{
+    if (bytes && bytes <= writer->tray.room)
+        writer->taken &= ~TRAY_CHANGES_HANDS;
+}
+
+static always_inline void ring_advance(struct ring_writer *writer)
+{
+    writer->end.position++;
+    if (unlikely(!load_relaxed(&writer->end.ring->polled)))
+        ring_ring_doorbell(writer);
+    mailbox_wake(writer->end.peer);
 }
 
 static always_inline void ring_publish(struct ring_writer *writer, struct packet *packet,
@@ -160,50 +232,61 @@ static always_inline void ring_publish(struct ring_writer *writer, struct packet
 {
     packet->payload_bytes = (uint32_t)payload_bytes;
     if (payload_bytes)
-        packet->payload_position = writer->payload_position - round_up(payload_bytes, CACHE_LINE);
+        packet->payload_position = writer->taken;
     store_release(&packet->stamp, ring_stamp(&writer->end)); // pairs with ring_peek
-    writer->end.position++;
-    if (unlikely(!load_relaxed(&writer->end.ring->polled)))
-        ring_ring_doorbell(writer);
-    mailbox_wake(writer->end.peer);
+    ring_advance(writer);
     // Takes the lines of later packets from the reader's cache now, while nobody waits for them.
     prefetch_to_write(ring_cell_ahead(&writer->end, CELLS_AHEAD));
-    for (int64_t i = 0; i < min64(payload_bytes, BYTES_AHEAD); i += CACHE_LINE)
-        prefetch_to_write(ring_payload(&writer->end, writer->payload_position + i));
+    if (payload_bytes)
+        ring_prepare_payload(writer, payload_bytes);
+}
+
+// Whether the baton can stand in for the packet that has been claimed. The cell would keep its old
+// stamp, so one lap in 256 does without, long before a stamp comes round again.
+static inline bool ring_baton_serves(const struct ring_writer *writer, int64_t inline_bytes)
+{
+    return writer->baton && inline_bytes <= BATON_BYTES && (uint8_t)~ring_lap(&writer->end);
+}
+
+static always_inline void ring_pass_baton(struct ring_writer *writer)
+{
+    // Pairs with ring_peek.
+    store_release(&writer->baton->turn, 2 * (writer->end.position + 1) + writer->turn_bit);
+    writer->baton = NULL;
+    ring_advance(writer);
 }
 
 // A hint, which needs no lock. It may look at a track that has just been freed, which stays mapped.
 __attribute__((no_sanitize_thread)) static inline bool
 ring_may_have_news(const struct ring_reader *reader)
 {
-    return load_relaxed(&load_relaxed(&reader->next)->stamp) == load_relaxed(&reader->next_stamp);
+    return load_relaxed(&load_relaxed(&reader->baton)->turn) == load_relaxed(&reader->next_turn) ||
+           load_relaxed(&load_relaxed(&reader->next)->stamp) == load_relaxed(&reader->next_stamp);
 }
 
 // The next packet, if it has come.
 static inline const struct packet *ring_peek(const struct ring_reader *reader)
 {
     const struct packet *packet = load_relaxed(&reader->next);
-    return load_acquire(&packet->stamp) == load_relaxed(&reader->next_stamp) ? packet : NULL;
+    if (load_acquire(&packet->stamp) == load_relaxed(&reader->next_stamp))
+        return packet;
+    packet = load_relaxed(&reader->baton);
+    return load_acquire(&packet->turn) == load_relaxed(&reader->next_turn) ? packet : NULL;
 }
 
-static inline void ring_expect_next(struct ring_reader *reader)
-{
-    store_relaxed(&reader->next, ring_cell(&reader->end));
-    store_relaxed(&reader->next_stamp, ring_stamp(&reader->end));
-}
+// Tells the writer how far we have read.
+void ring_return_room(struct ring_reader *reader, const struct packet *packet);
 
 // Gives the packet back. Cells are returned an eighth of the ring at a time, so that a writer that
-// waits for room does not fight over the line. The releases pair with ring_find_room.
-static inline void ring_consume(struct ring_reader *reader, const struct packet *packet)
+// waits for room does not fight over the line.
+static always_inline void ring_consume(struct ring_reader *reader, const struct packet *packet)
 {
-    struct ring *ring = reader->end.ring;
     const uint64_t position = ++reader->end.position;
-    ring_expect_next(reader);
-    if (packet->payload_bytes)
-        store_release(&ring->payload_read,
-                      packet->payload_position + round_up(packet->payload_bytes, CACHE_LINE));
-    else if (likely(position & (reader->end.cell_count - 1) >> 3))
-        return;
-    store_release(&ring->cells_read, position);
-    mailbox_wake(reader->end.peer);
+    add_relaxed(&reader->next_turn, 2);
+    if (packet == load_relaxed(&reader->baton))
+        reader->reply->baton = load_relaxed(&reader->baton);
+    if (likely(!packet->payload_bytes) && likely(position & (reader->end.cell_count - 1) >> 3))
+        add_relaxed(&reader->next, 1);
+    else
+        ring_return_room(reader, packet);
 }

@@ -86,16 +86,7 @@ int lu_neighbor_alltoallw(const void *sendbuf, const int64_t *sendcounts, const 
                           struct datatype *const *recvtypes, struct comm *comm,
                           struct request_form form)
 {
-    struct datatype *byte = predefined(MPI_BYTE); // the unit of the displacements
-    const struct blocks send = {.buffer = sendbuf,
-                                .counts = sendcounts,
-                                .displacements = sdispls,
-                                .type = byte,
-                                .types = sendtypes};
-    const struct blocks receive = {.buffer = recvbuf,
-                                   .counts = recvcounts,
-                                   .displacements = rdispls,
-                                   .type = byte,
-                                   .types = recvtypes};
+    const struct blocks send = blocks_of_types(sendbuf, sendcounts, sdispls, sendtypes);
+    const struct blocks receive = blocks_of_types(recvbuf, recvcounts, rdispls, recvtypes);
     return exchange(send, receive, comm, form, COLLECTIVE_neighbor_alltoallw);
 }

@@ -1,0 +1,34 @@
+// The end of the two commonest requests: a send that went at once, and a plain receive.
+#pragma once
+
+#include "core/protocol.h"
+
+static always_inline void request_recycle(struct thread *thread, struct request *request)
+{
+    struct object *subject = request->subject;
+    request->object.class = NULL;
+    pool_give_cached(&request_class.pool, &thread->requests, request);
+    object_release(subject);
+}
+
+// Like request_finish. Returns false, having done nothing, for any other request or one under way.
+static always_inline bool request_finish_at_once(struct thread *thread, struct request **place,
+                                                 MPI_Status *status)
+{
+    struct request *request = *place;
+    if (request == request_already_done) {
+        status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+        *place = NULL;
+        return true;
+    }
+    if (unlikely(!request) || unlikely(request->type != &receive_type) ||
+        unlikely(!request_is_complete(request)) || unlikely(request->persistent) ||
+        unlikely(request->transfer.span.layout) ||
+        unlikely(request->transfer.length > request->transfer.span.bytes))
+        return false;
+    if (status)
+        status_copy(status, &request->status);
+    *place = NULL;
+    request_recycle(thread, request);
+    return true;
+}
