@@ -58,9 +58,12 @@ def constant_lines(c_type: str, constants: list[tuple[str, str]]) -> list[str]:
     return [f"#define {name} (({c_type}){value})" for name, value in constants]
 
 
-def public_header(spec: Path, chapters: list[Chapter], version: str) -> str:
-    sections = read_constants(spec / "standard_abi.txt")
-    constants = ["\n".join(constant_lines(*section)) for section in sections.items()]
+def public_header(spec: Path, chapters: list[Chapter], version: str,
+                  changed: dict[str, str] | None = None) -> str:
+    """`changed` has other values for some constants."""
+    values = changed or {}
+    constants = ["\n".join(constant_lines(c_type, [(n, values.get(n, v)) for n, v in pairs]))
+                 for c_type, pairs in read_constants(spec / "standard_abi.txt").items()]
     functions = sorted((f for c in chapters for f in c.functions), key=lambda f: f.c_name)
     prototypes = [public_prototype(f, prefix) + ";" for prefix in ("", "P") for f in functions]
     text = (spec / "mpi.h.in").read_text().replace("@VERSION@", version)

@@ -21,7 +21,7 @@ def generate(spec: Path, build: Path) -> None:
         routines = [r for function in chapter.functions for r in roles.routines(function)]
         write_if_changed(folder / f"{chapter.layer}_{chapter.name}.c", glue_source(routines))
         everything += routines
-    write_if_changed(folder / "sentinels.h", sentinel_header(abi))
+    write_if_changed(folder / "sentinels.h", sentinel_header(abi.places, abi.same_handles_below))
     write_if_changed(folder / "lucid_mpi_base.f90", base_module(abi))
     write_if_changed(folder / "mpi.f90", mpi_module(abi, everything))
     write_if_changed(folder / "mpi_f08.f90", f08_module(abi, everything))

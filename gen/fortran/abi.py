@@ -59,6 +59,9 @@ class Abi:
         self.sentinels, self.integer_sentinels, self.f08_sentinels = (
             [Sentinel(*columns) for columns in own[heading]]
             for heading in ("sentinels", "integer sentinels", "f08 sentinels"))
+        self.places: dict[str, list[str]] = {}
+        for sentinel in self.sentinels + self.integer_sentinels + self.f08_sentinels:
+            self.places.setdefault(sentinel.name, []).append(sentinel.symbol)
         self.callbacks = [parse_callback(c) for c in read_lines(spec / "fortran/callbacks.txt")]
         self.predefined_procedures = [
             name for c_type, constants in in_c.items() if c_type.endswith("_function *")

@@ -13,7 +13,6 @@ calls. mpi_f08 reaches a private copy.
 from ..entries import block
 from ..headers import BANNER, declare
 from ..tables import TableError
-from .abi import Abi
 from .routines import F08, MPI, Argument, Routine
 
 DESCRIPTOR = "const struct descriptor *"
@@ -97,11 +96,11 @@ def bases(routine: Routine) -> dict[str, str]:
 
 def with_sections(routine: Routine) -> list[str]:
     """Calls `next` once, unless a section is refused."""
-    subject = next((a.fill("TO_C({Class}, *{n})") for a in routine.arguments
+    subject = next((f"LUCID_{a.fields['Class'].upper()}, *{a.name}" for a in routine.arguments
                     if a.role_name == "handle" and a.fields["type"] in HAS_ERROR_HANDLER
-                    and a.parameter.reads), "NULL")
+                    and a.parameter.reads), "0")
     lines = [f'struct sections sections = {{.function = "{routine.function.c_name}",'
-             f" .subject = {subject}}};"]
+             f" .subject = {{{subject}}}}};"]
     changed = bases(routine) | {"ierror": "&sections.outcome"}
     for buffer in routine.arguments:
         lines += prepare_section(routine, buffer, changed) if buffer.is_choice else []
@@ -176,6 +175,10 @@ class Glue:
         if routine.suffix.endswith("ts") and routine.is_lasting:
             self.lines += relay(routine, prefix)
 
+    def source(self) -> str:
+        includes = ['#include "fortran/entry.h"', '#include "fortran/section.h"']
+        return "\n".join([BANNER, *includes, "", *self.lines, ""])
+
 
 def glue_source(routines: list[Routine]) -> str:
     glue = Glue()
@@ -185,16 +188,19 @@ def glue_source(routines: list[Routine]) -> str:
             named.add(routine.specific())
             glue.add(routine, "")
             glue.add(routine, "P")
-    includes = ['#include "fortran/entry.h"', '#include "fortran/section.h"']
-    return "\n".join([BANNER, *includes, "", *glue.lines, ""])
+    return glue.source()
 
 
-def sentinel_header(abi: Abi) -> str:
-    lines = [BANNER + "#pragma once\n", f"#define FORTRAN_SAME_HANDLES {abi.same_handles_below}"]
-    groups = {"": abi.sentinels + abi.integer_sentinels, "F08_": abi.f08_sentinels}
-    for group, sentinels in groups.items():
-        for sentinel in sentinels:
-            name = group + sentinel.name.removeprefix("MPI_")
-            lines += [f'extern char fortran_{name.lower()}[] __asm__("{sentinel.symbol}");',
-                      f"#define FORTRAN_{name} ((void *)fortran_{name.lower()})"]
+def sentinel_header(places: dict[str, list[str]], same_below: int, keyval_shift: int = 0) -> str:
+    """`places` has the addresses that stand for each constant, as SYMBOL or SYMBOL+OFFSET."""
+    symbols = {place.split("+")[0] for each in places.values() for place in each}
+    lines = [BANNER + "#pragma once\n", f"#define FORTRAN_SAME_HANDLES {same_below}",
+             f"#define FORTRAN_KEYVAL_SHIFT {keyval_shift}"]
+    lines += [f'extern char at_{symbol.lstrip("_")}[] __asm__("{symbol}");'
+              for symbol in sorted(symbols)]
+    for name, each in places.items():
+        addresses = [f"(void *)(at_{place.lstrip('_')})" for place in each] or [name]
+        tests = " || ".join(f"(const void *)(address) == {address}" for address in addresses)
+        lines += [f"#define FORTRAN{name[3:]} ({addresses[-1]})",
+                  f"#define IS_FORTRAN{name[3:]}(address) ({tests})"]
     return "\n".join([*lines, ""])

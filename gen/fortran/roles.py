@@ -58,7 +58,7 @@ ATTRIBUTE = replace(STATE, passed="{n}_c", before=("void *{n}_c = lucid_number_m
                     after=("lucid_number_drop({n}_c);",))
 ATTRIBUTE_OUT = replace(
     STATE, intent="out", passed="&{n}_c", before=("void *{n}_c = NULL;",),
-    after=("if ({answered}) *{n} = attribute_to_fortran(*{previous}, {n}_c);",))
+    after=("if ({answered}) *{n} = attribute_to_fortran({previous}_c, {n}_c);",))
 
 
 def narrow(role: Role) -> Role:
@@ -72,10 +72,17 @@ ROLES = {
     "number<": replace(NUMBER, passed="*{n}"),
     "number": NUMBER,
     "number[]": replace(NUMBER, shape="(*)"),
+    "null_handle": Role("", passed="{null}"),
+    "narrow_number<": narrow(replace(NUMBER, passed="*{n}")),
+    "narrow_number>": narrow(replace(NUMBER, before=("{type} {n}_c = 0;",), passed="&{n}_c",
+                                     after=("*{n} = (MPI_Fint){n}_c;",))),
+    "narrow_number[]<": narrow(replace(
+        HANDLES, before=(*HANDLES.before, EACH + "{n}_c[i] = {n}[i];"))),
+    "keyval": Role("integer", before=("const int {n}_c = keyval_to_c(*{n});",), passed="{n}_c"),
     "ranges": Role("integer", "(3,*)", intent="in", passed="(int (*)[3]){n}"),
     "weights": Role("integer", "(*)", passed="weights_to_c({n})"),
     "errcodes[]": Role("integer", "(*)", intent="",
-                       passed="{n} == FORTRAN_ERRCODES_IGNORE ? MPI_ERRCODES_IGNORE : {n}"),
+                       passed="IS_FORTRAN_ERRCODES_IGNORE({n}) ? MPI_ERRCODES_IGNORE : {n}"),
     "index>": Role("integer", before=("int {n}_c = MPI_UNDEFINED;",), passed="&{n}_c",
                    after=("*{n} = index_to_fortran({n}_c);",)),
     "indices[]>": Role("integer", "(*)", before=("{length} = MPI_UNDEFINED;",),
@@ -94,7 +101,7 @@ ROLES = {
     "unchanged_handle": replace(HANDLE, intent="in", passed="&{n}_c"),
     "handles[]<": HANDLES_IN,
     "handles[]>": replace(
-        HANDLES, before=(*HANDLES.before, EACH + "{n}_c[i] = NULL;"),
+        HANDLES, before=(*HANDLES.before, EACH + "{n}_c[i] = 0;"),
         after=(EACH + "if ({n}_c[i]) {n}[i] = TO_FORTRAN({Class}, {n}_c[i]);",)),
     # A call changes such a handle only to free it.
     "handles[]&": replace(HANDLES_IN, after=(

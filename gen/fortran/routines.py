@@ -125,9 +125,10 @@ class Routine:
 class Roles:
     """Applies spec/fortran/roles.txt."""
 
-    def __init__(self, spec: Path) -> None:
+    def __init__(self, spec: Path, exceptions: list[list[str]] | None = None) -> None:
         self.path = spec / "fortran/roles.txt"
         self.sections = read_sections(self.path)
+        self.sections["parameters"][:0] = exceptions or []
 
     def look_up(self, section: str, subject: str) -> list[str]:
         return next((columns for pattern, *columns in self.sections[section]

@@ -2,28 +2,40 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from ..files import write_if_changed
 from ..headers import core_header
-from ..tables import TableError, read_chapter, read_chapters, read_kinds
+from ..tables import Chapter, TableError, read_chapter, read_chapters, read_kinds
 from .arguments import Roles
 from .constants import constants_header, handles_table, read_sections, read_standard
 from .entries import entry_source
+from .fortran import FortranFace
 
 PEERS = ["mpich", "openmpi"]
+# As in MPI 4, these take an MPI_Count.
+ALWAYS_LARGE = ("Psend_init", "Precv_init")
+
+
+def widened(chapter: Chapter) -> Chapter:
+    return replace(chapter, functions=[replace(f, large=f.large or f.name in ALWAYS_LARGE)
+                                       for f in chapter.functions])
 
 
 def generate(spec: Path, folder: Path) -> None:
     standard = read_standard(spec)
+    chapters = [widened(chapter) for chapter in read_chapters(spec)]
+    legacy = read_chapter(spec / "peers/legacy.txt", read_kinds(spec / "kinds.txt"))
     for peer in PEERS:
         sections = read_sections(spec / f"peers/{peer}.txt")
         write_if_changed(folder / peer / "constants.h", constants_header(sections, standard))
         write_if_changed(folder / peer / "handles.def", handles_table(sections, standard))
-    legacy = read_chapter(spec / "peers/legacy.txt", read_kinds(spec / "kinds.txt"))
+        for name, text in FortranFace(spec, peer).files(chapters, legacy):
+            write_if_changed(folder / peer / "fortran" / name, text)
     write_if_changed(folder / "legacy_api.h", core_header(legacy))
     roles = Roles(spec / "peers/parameters.txt")
-    for chapter in [*read_chapters(spec), legacy]:
+    for chapter in [*chapters, legacy]:
         write_if_changed(folder / f"{chapter.layer}_{chapter.name}.c", entry_source(chapter, roles))
 
 

@@ -1,5 +1,6 @@
 // The small services for the Fortran library.
 #include "abi/entry.h"
+#include "abi/face.h"
 #include "base/fatal.h"
 #include "core/request.h"
 #include "object/number.h"
@@ -7,21 +8,22 @@
 
 _Thread_local struct lucid_binding lucid_binding;
 
-// Fortran's MPI_STATUS_IGNORE and its kin, which C knows as MPI_F_STATUS_IGNORE and so on. They are
-// common symbols so that those of Fortran code merge with them.
-#define SHARED_WITH_FORTRAN EXPORT __attribute__((common, aligned(32)))
-SHARED_WITH_FORTRAN MPI_Status lucid_status_ignore_, lucid_statuses_ignore_;
-SHARED_WITH_FORTRAN MPI_Status lucid_f08_status_ignore_, lucid_f08_statuses_ignore_;
+extern struct object_class file_class, win_class;
 
-struct lucid_comm_shape lucid_comm_shape(MPI_Comm handle)
+struct lucid_comm_shape comm_shape(const struct comm *comm)
 {
-    const struct comm *comm = handle_to_object(handle, &comm_class);
+
     if (!comm)
         return (struct lucid_comm_shape){0};
     const struct topology *topology = comm->topology;
     return (struct lucid_comm_shape){comm->rank, comm->peer_count,
                                      topology ? topology->in.count : 0,
                                      topology ? topology->out.count : 0};
+}
+
+struct lucid_comm_shape lucid_comm_shape(MPI_Fint comm)
+{
+    return comm_shape(face_object(comm, MPI_COMM_NULL, &comm_class));
 }
 
 void *lucid_number_make(MPI_Aint value)
@@ -43,12 +45,26 @@ MPI_Aint lucid_number_read(const void *attribute)
     return number_value(attribute);
 }
 
-int lucid_refuse(const char *function, void *subject, int class, const char *text)
+static struct object *object_of(struct lucid_subject subject)
+{
+    switch (subject.kind) {
+    case LUCID_COMM:
+        return face_object(subject.handle, MPI_COMM_NULL, &comm_class);
+    case LUCID_WIN:
+        return face_object(subject.handle, MPI_WIN_NULL, &win_class);
+    case LUCID_FILE:
+        return face_object(subject.handle, MPI_FILE_NULL, &file_class);
+    default:
+        return NULL;
+    }
+}
+
+int lucid_refuse(const char *function, struct lucid_subject subject, int class, const char *text)
 {
     struct call call;
     struct thread *thread = call_enter(&call, function, NULL);
-    call.subject = (uintptr_t)subject < PREDEFINED_HANDLES ? predefined(subject) : subject;
-    return call_leave(thread, &call, error_set(class, "%s", text));
+    call.subject = object_of(subject);
+    return face_error_out(call_leave(thread, &call, error_set(face_error_in(class), "%s", text)));
 }
 
 // Stands in for the type of one request.
@@ -91,9 +107,9 @@ static int free_followed(struct request *request)
     return request->type->free ? request->type->free(request) : MPI_SUCCESS;
 }
 
-void lucid_request_follow(MPI_Request handle, const struct lucid_follower *follower, void *state)
+void lucid_request_follow(MPI_Fint handle, const struct lucid_follower *follower, void *state)
 {
-    struct request *request = handle_to_object(handle, &request_class);
+    struct request *request = face_object(handle, MPI_REQUEST_NULL, &request_class);
     if (!request || request == request_already_done) {
         follower->completed(state);
         follower->freed(state);

@@ -1,5 +1,6 @@
 // What the Fortran library needs of the C library beyond the standard's functions. No tool and no
 // report sees these calls. Programs must not make them: they change between releases.
+// Handles are Fortran's, and they and error codes are those of the library's own ABI.
 #pragma once
 
 #include "base/compiler.h"
@@ -29,7 +30,7 @@ struct lucid_comm_shape {
     int rank, peers, sources, destinations;
 };
 
-EXPORT struct lucid_comm_shape lucid_comm_shape(MPI_Comm comm);
+EXPORT struct lucid_comm_shape lucid_comm_shape(MPI_Fint comm);
 
 // C sees an attribute from Fortran as the address of an integer. This makes one, which lasts
 // until it has been dropped and no attribute has it.
@@ -38,9 +39,15 @@ EXPORT void lucid_number_drop(void *number);
 // Fortran's view of any attribute: that integer, or else the address itself.
 EXPORT MPI_Aint lucid_number_read(const void *attribute);
 
-// Fails the call of that name through the error handler of a communicator, window or file (or
-// NULL), and returns the code.
-EXPORT int lucid_refuse(const char *function, void *subject, int class, const char *text);
+// What has the error handler for a call.
+struct lucid_subject {
+    enum { LUCID_NOTHING, LUCID_COMM, LUCID_WIN, LUCID_FILE } kind;
+    MPI_Fint handle;
+};
+
+// Fails the call of that name, and returns the code.
+EXPORT int lucid_refuse(const char *function, struct lucid_subject subject, int class,
+                        const char *text);
 
 enum { LUCID_MOST_DIMENSIONS = 15 };
 
@@ -56,15 +63,15 @@ struct lucid_section {
 // The same message in two forms.
 struct lucid_message {
     int64_t partitions, count; // `count` items in each partition
-    MPI_Datatype datatype;
-    MPI_Datatype in_section; // one item of this in each; NULL where the first form will do
+    MPI_Fint datatype;
+    MPI_Fint in_section; // one item of this in each; 0 where the first form will do
     char fault[200];         // what is wrong with the section, after an error
 };
 
 // Finds `in_section`, which has in the section the data that the first form would have in a
 // contiguous copy. A bad count or datatype is left for the function itself to refuse.
 EXPORT int lucid_section_type(const struct lucid_section *section, struct lucid_message *message);
-EXPORT void lucid_section_type_free(MPI_Datatype in_section);
+EXPORT void lucid_section_type_free(MPI_Fint in_section);
 
 // Follows the life of a collective's request.
 struct lucid_follower {
@@ -73,5 +80,5 @@ struct lucid_follower {
     void (*freed)(void *state);
 };
 
-EXPORT void lucid_request_follow(MPI_Request request, const struct lucid_follower *follower,
+EXPORT void lucid_request_follow(MPI_Fint request, const struct lucid_follower *follower,
                                  void *state);

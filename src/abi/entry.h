@@ -84,3 +84,6 @@ static inline void scratch_free(struct scratch *scratch)
     if (scratch->heap)
         free(scratch->heap);
 }
+
+struct comm;
+struct lucid_comm_shape comm_shape(const struct comm *comm);

@@ -10,6 +10,10 @@ uintptr_t face_handle(struct object *object, void *null);
 // The standard form of the program's handle at that address.
 MPI_Comm face_comm_at(const void *address);
 
+// The same for Fortran's handles, and back: NULL for what names no object of that class.
+int face_integer(struct object *object, void *null);
+void *face_object(int integer, void *null, struct object_class *class);
+
 // An error code on its way to the program, and from it.
 int face_error_out(int code);
 int face_error_in(int code);

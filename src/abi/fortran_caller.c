@@ -1,6 +1,7 @@
 // Calls the procedures of a Fortran program. They take all by reference, and handles as integers.
 // A 64-bit number serves for a default INTEGER too, which is its low half.
 #include "abi/binding.h"
+#include "abi/face.h"
 #include "abi/handle.h"
 #include "object/number.h"
 
@@ -24,16 +25,13 @@ typedef void takes_5(any, any, any, any, any), takes_7(any, any, any, any, any, 
 
 #define CALL(count, ...) ((takes_##count *)callback->function)(__VA_ARGS__)
 
-static MPI_Fint integer_of(struct object *object, void *null_handle)
-{
-    return handle_to_int(object_to_handle(object, null_handle));
-}
+
 
 static void reduce(const struct callback *callback, const void *in, void *inout, int64_t count,
                    int64_t extent, struct object *datatype)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = integer_of(datatype, MPI_DATATYPE_NULL);
+    MPI_Fint handle = face_integer(datatype, MPI_DATATYPE_NULL);
     const int64_t most = callback->large ? INT64_MAX : INT_MAX;
     for (int64_t done = 0, part; done < count; done += part) {
         MPI_Count length = part = min64(count - done, most);
@@ -44,7 +42,7 @@ static void reduce(const struct callback *callback, const void *in, void *inout,
 static int copy_value(const struct callback *callback, struct object *owner, MPI_Fint keyval,
                       void *extra_state, void *value, void **copy, int *keep, bool narrow)
 {
-    MPI_Fint handle = integer_of(owner, NULL), error = MPI_SUCCESS;
+    MPI_Fint handle = face_integer(owner, NULL), error = MPI_SUCCESS;
     MPI_Aint state = (MPI_Aint)extra_state, in = number_value(value), out = 0;
     {
         IN_PROCEDURE();
@@ -52,7 +50,7 @@ static int copy_value(const struct callback *callback, struct object *owner, MPI
     }
     if (*keep && !error)
         *copy = number_create(narrow ? (MPI_Fint)out : out);
-    return error;
+    return face_error_in(error);
 }
 
 static int copy_attribute(const struct callback *callback, struct object *owner, int keyval,
@@ -71,26 +69,39 @@ static int delete_attribute(const struct callback *callback, struct object *owne
                             void *value, void *extra_state)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = integer_of(owner, NULL), error = MPI_SUCCESS;
+    MPI_Fint handle = face_integer(owner, NULL), error = MPI_SUCCESS;
     MPI_Aint state = (MPI_Aint)extra_state, number = number_value(value);
     CALL(5, &handle, &keyval, &number, &state, &error);
-    return error;
+    return face_error_in(error);
 }
 
 static void handle_error(const struct callback *callback, struct object *subject, int *code)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = integer_of(subject, MPI_COMM_NULL);
-    CALL(2, &handle, code);
+    MPI_Fint handle = face_integer(subject, MPI_COMM_NULL), shown = face_error_out(*code);
+    CALL(2, &handle, &shown);
+    *code = face_error_in(shown);
 }
 
 // The extra state of a generalized request is the address of the program's variable.
+struct query {
+    takes_3 *procedure;
+    void *extra_state;
+};
+
+static int call_query(void *given, void *status)
+{
+    const struct query *query = given;
+    MPI_Fint error = MPI_SUCCESS;
+    query->procedure(query->extra_state, status, &error);
+    return error;
+}
+
 static int query_request(const struct callback *callback, void *extra_state, MPI_Status *status)
 {
     IN_PROCEDURE();
-    MPI_Fint error = MPI_SUCCESS;
-    CALL(3, extra_state, status, &error);
-    return error;
+    struct query query = {(takes_3 *)callback->function, extra_state};
+    return face_error_in(face_query(call_query, &query, status));
 }
 
 static int free_request(const struct callback *callback, void *extra_state)
@@ -98,7 +109,7 @@ static int free_request(const struct callback *callback, void *extra_state)
     IN_PROCEDURE();
     MPI_Fint error = MPI_SUCCESS;
     CALL(2, extra_state, &error);
-    return error;
+    return face_error_in(error);
 }
 
 static int cancel_request(const struct callback *callback, void *extra_state, bool complete)
@@ -106,26 +117,26 @@ static int cancel_request(const struct callback *callback, void *extra_state, bo
     IN_PROCEDURE();
     MPI_Fint logical = complete, error = MPI_SUCCESS;
     CALL(3, extra_state, &logical, &error);
-    return error;
+    return face_error_in(error);
 }
 
 static int convert_data(const struct callback *callback, void *in_memory, struct object *datatype,
                         int64_t count, void *in_file, int64_t position, void *extra_state)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = integer_of(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
+    MPI_Fint handle = face_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
     CALL(7, in_memory, &handle, &count, in_file, &position, &(MPI_Aint){(MPI_Aint)extra_state},
          &error);
-    return error;
+    return face_error_in(error);
 }
 
 static int file_extent(const struct callback *callback, struct object *datatype, int64_t *extent,
                        void *extra_state)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = integer_of(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
+    MPI_Fint handle = face_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
     CALL(4, &handle, extent, &(MPI_Aint){(MPI_Aint)extra_state}, &error);
-    return error;
+    return face_error_in(error);
 }
 
 static const struct caller fortran_caller = {

@@ -2,6 +2,7 @@
 //
 // The standard reads the count and datatype as if the section's elements were contiguous. An
 // "offset" below is a place in that imagined copy, and a "position" is the real place.
+#include "abi/face.h"
 #include "abi/entry.h"
 #include "type/constructor_api.h"
 #include "type/datatype_api.h"
@@ -126,14 +127,14 @@ static int space_partitions(const struct lucid_section *section, int64_t bytes,
 }
 
 #define FAULT(message, class, ...) \
-    (snprintf((message)->fault, sizeof(message)->fault, __VA_ARGS__), class)
+    (snprintf((message)->fault, sizeof(message)->fault, __VA_ARGS__), face_error_out(class))
 
 int lucid_section_type(const struct lucid_section *section, struct lucid_message *message)
 {
     WITHIN_LIBRARY();
-    struct datatype *type = handle_to_object(message->datatype, &datatype_class), *made = NULL;
+    struct datatype *type = face_object(message->datatype, MPI_DATATYPE_NULL, &datatype_class), *made = NULL;
     const int64_t count = message->count, partitions = message->partitions;
-    message->in_section = NULL;
+    message->in_section = 0;
     if (!type || !type->committed || !type->size || count <= 0 || partitions <= 0)
         return MPI_SUCCESS;
 
@@ -159,12 +160,12 @@ int lucid_section_type(const struct lucid_section *section, struct lucid_message
         error = space_partitions(section, count * type->extent, &made);
     if (error)
         return FAULT(message, error, "for which no datatype could be made");
-    message->in_section = object_to_handle(made, NULL);
-    return lu_type_commit(&made);
+    message->in_section = face_integer((struct object *)made, MPI_DATATYPE_NULL);
+    return face_error_out(lu_type_commit(&made));
 }
 
-void lucid_section_type_free(MPI_Datatype in_section)
+void lucid_section_type_free(MPI_Fint in_section)
 {
     WITHIN_LIBRARY();
-    object_release(handle_to_object(in_section, &datatype_class));
+    object_release(face_object(in_section, MPI_DATATYPE_NULL, &datatype_class));
 }

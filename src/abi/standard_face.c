@@ -1,8 +1,15 @@
 // The standard ABI is the library's own, so there is nothing to translate.
+#include "abi/binding.h"
 #include "abi/face.h"
 #include "abi/handle.h"
 
 #include <string.h>
+
+// Fortran's MPI_STATUS_IGNORE and its kin, which C knows as MPI_F_STATUS_IGNORE and so on. They are
+// common symbols so that those of Fortran code merge with them.
+#define SHARED_WITH_FORTRAN EXPORT __attribute__((common, aligned(32)))
+SHARED_WITH_FORTRAN MPI_Status lucid_status_ignore_, lucid_statuses_ignore_;
+SHARED_WITH_FORTRAN MPI_Status lucid_f08_status_ignore_, lucid_f08_statuses_ignore_;
 
 uintptr_t face_handle(struct object *object, void *null)
 {
@@ -14,6 +21,16 @@ MPI_Comm face_comm_at(const void *address)
     MPI_Comm handle;
     memcpy(&handle, address, sizeof(MPI_Comm));
     return handle;
+}
+
+int face_integer(struct object *object, void *null)
+{
+    return handle_to_int(object_to_handle(object, null));
+}
+
+void *face_object(int integer, void *null, struct object_class *class)
+{
+    return handle_to_object(int_to_handle(integer, class), class);
 }
 
 int face_error_out(int code)

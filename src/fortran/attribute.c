@@ -13,71 +13,71 @@
         *ierror = MPI_SUCCESS;                                                           \
     }
 
-#define ATTRIBUTE_PROCEDURES(prefix, type)                                           \
-    COPY_PROCEDURE(prefix##_dup_fn_, type, true)                                     \
-    COPY_PROCEDURE(prefix##_null_copy_fn_, type, false)                              \
-    EXPORT __attribute__((weak)) void prefix##_null_delete_fn_(                      \
-        void *owner, void *keyval, void *value, void *extra_state, MPI_Fint *ierror) \
-    {                                                                                \
-        *ierror = MPI_SUCCESS;                                                       \
+#define DELETE_PROCEDURE(name) \
+    EXPORT __attribute__((weak)) void name(void *owner, void *keyval, void *value, void *extra_state, MPI_Fint *ierror) \
+    { \
+        *ierror = MPI_SUCCESS; \
     }
 
-ATTRIBUTE_PROCEDURES(mpi, MPI_Fint)
-ATTRIBUTE_PROCEDURES(mpi_comm, MPI_Aint)
-ATTRIBUTE_PROCEDURES(mpi_type, MPI_Aint)
-ATTRIBUTE_PROCEDURES(mpi_win, MPI_Aint)
+// The standard gives these no behaviour: they only stand for "no conversion".
+#define NULL_CONVERSION(name) \
+    EXPORT void name(void) \
+    { \
+    }
 
-// The standard gives these two no behaviour: they only stand for "no conversion".
-EXPORT void mpi_conversion_fn_null_(void)
-{
-}
-EXPORT void mpi_conversion_fn_null_c_(void)
-{
-}
+// Each procedure's symbol, what defines it, and C's constant.
+#define FOR_ATTRIBUTES(X, prefix, suffix, PREFIX, type) \
+    X(prefix##_dup_fn##suffix, PREFIX##_DUP_FN, COPY_PROCEDURE, type, true) \
+    X(prefix##_null_copy_fn##suffix, PREFIX##_NULL_COPY_FN, COPY_PROCEDURE, type, false) \
+    X(prefix##_null_delete_fn##suffix, PREFIX##_NULL_DELETE_FN, DELETE_PROCEDURE)
+#define SINCE_MPI_2(X, prefix, suffix) \
+    FOR_ATTRIBUTES(X, prefix##_comm, suffix, MPI_COMM, MPI_Aint) \
+    FOR_ATTRIBUTES(X, prefix##_type, suffix, MPI_TYPE, MPI_Aint) \
+    FOR_ATTRIBUTES(X, prefix##_win, suffix, MPI_WIN, MPI_Aint) \
+    X(prefix##_conversion_fn_null##suffix, MPI_CONVERSION_FN_NULL, NULL_CONVERSION) \
+    X(prefix##_conversion_fn_null_c##suffix, MPI_CONVERSION_FN_NULL_C, NULL_CONVERSION)
+#ifdef LUCID_FOR_PEER // their mpi_f08 has procedures of its own
+#define IN_MODULE(X) SINCE_MPI_2(X, __mpi_f08_callbacks_MOD_mpi, )
+#else
+#define IN_MODULE(X)
+#endif
+#define PROCEDURES(X) FOR_ATTRIBUTES(X, mpi, _, MPI, MPI_Fint) SINCE_MPI_2(X, mpi, _) IN_MODULE(X)
+
+#define DEFINE(name, constant, definition, ...) definition(name, ##__VA_ARGS__)
+PROCEDURES(DEFINE)
 
 typedef void procedure(void);
 
 procedure *procedure_to_c(procedure *given)
 {
-#define SAME(fortran, c)                     \
-    {                                        \
-        (procedure *)fortran, (procedure *)c \
-    }
-#define SAME_THREE(prefix, PREFIX)                                                                \
-    SAME(prefix##_dup_fn_, PREFIX##_DUP_FN), SAME(prefix##_null_copy_fn_, PREFIX##_NULL_COPY_FN), \
-        SAME(prefix##_null_delete_fn_, PREFIX##_NULL_DELETE_FN)
-    static procedure *const pairs[][2] = {
-        SAME_THREE(mpi, MPI),
-        SAME_THREE(mpi_comm, MPI_COMM),
-        SAME_THREE(mpi_type, MPI_TYPE),
-        SAME_THREE(mpi_win, MPI_WIN),
-        SAME(mpi_conversion_fn_null_, MPI_CONVERSION_FN_NULL),
-        SAME(mpi_conversion_fn_null_c_, MPI_CONVERSION_FN_NULL_C),
-    };
+#define PAIR(name, constant, ...) {(procedure *)(name), (procedure *)(constant)},
+    static procedure *const pairs[][2] = {PROCEDURES(PAIR)};
     for (size_t i = 0; i < length_of(pairs); i++)
         if (pairs[i][0] == given)
             return pairs[i][1];
     return given;
 }
 
+static bool points_to_int(int64_t keyval)
+{
+    static const int keyvals[] = {MPI_TAG_UB, MPI_IO, MPI_HOST, MPI_WTIME_IS_GLOBAL, MPI_APPNUM,
+        MPI_LASTUSEDCODE, MPI_UNIVERSE_SIZE, MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL};
+    for (size_t i = 0; i < length_of(keyvals); i++)
+        if (keyvals[i] == keyval)
+            return true;
+    return false;
+}
+
+int keyval_to_c(MPI_Fint keyval)
+{
+    const int64_t in_c = (int64_t)keyval - FORTRAN_KEYVAL_SHIFT;
+    return points_to_int(in_c) || in_c == MPI_WIN_SIZE || in_c == MPI_WIN_BASE ? (int)in_c : keyval;
+}
+
 // C gets the address of a predefined attribute's number, and Fortran the number.
 MPI_Aint attribute_to_fortran(int keyval, const void *value)
 {
-    switch (keyval) {
-    case MPI_TAG_UB:
-    case MPI_IO:
-    case MPI_HOST:
-    case MPI_WTIME_IS_GLOBAL:
-    case MPI_APPNUM:
-    case MPI_LASTUSEDCODE:
-    case MPI_UNIVERSE_SIZE:
-    case MPI_WIN_DISP_UNIT:
-    case MPI_WIN_CREATE_FLAVOR:
-    case MPI_WIN_MODEL:
+    if (points_to_int(keyval))
         return *(const int *)value;
-    case MPI_WIN_SIZE:
-        return *(const MPI_Aint *)value;
-    default:
-        return lucid_number_read(value);
-    }
+    return keyval == MPI_WIN_SIZE ? *(const MPI_Aint *)value : lucid_number_read(value);
 }

@@ -32,37 +32,44 @@ static always_inline void finish(MPI_Fint *ierror, int outcome)
         *ierror = outcome;
 }
 
-#define TO_C(Class, integer)                                                   \
-    ((unsigned)(integer) < FORTRAN_SAME_HANDLES ? (void *)(uintptr_t)(integer) \
-                                                : (void *)PMPI_##Class##_fromint(integer))
+// Whether a handle is the same number in both languages.
+static always_inline bool is_same(uintptr_t handle, size_t bytes_in_c)
+{
+    const uintptr_t limit = FORTRAN_SAME_HANDLES;
+    return bytes_in_c == sizeof(MPI_Fint) || handle < limit;
+}
+
+#define TO_C(Class, integer)                                                 \
+    (is_same((unsigned)(integer), sizeof PMPI_##Class##_fromint(0))          \
+         ? (__typeof__(PMPI_##Class##_fromint(0)))(uintptr_t)(integer) \
+         : PMPI_##Class##_fromint(integer))
 #define TO_FORTRAN(Class, handle)                                               \
-    ((uintptr_t)(handle) < FORTRAN_SAME_HANDLES ? (MPI_Fint)(uintptr_t)(handle) \
+    (is_same((uintptr_t)(handle), sizeof(handle)) ? (MPI_Fint)(uintptr_t)(handle) \
                                                 : PMPI_##Class##_toint(handle))
 
 static always_inline void *buffer_to_c(void *address)
 {
-    return address == FORTRAN_IN_PLACE ? MPI_IN_PLACE
-           : address == FORTRAN_BOTTOM ? MPI_BOTTOM
+    return IS_FORTRAN_IN_PLACE(address) ? MPI_IN_PLACE
+           : IS_FORTRAN_BOTTOM(address) ? MPI_BOTTOM
                                        : address;
 }
 
 static inline void *memory_to_c(void *address)
 {
-    return address == FORTRAN_BUFFER_AUTOMATIC ? MPI_BUFFER_AUTOMATIC : buffer_to_c(address);
+    return IS_FORTRAN_BUFFER_AUTOMATIC(address) ? MPI_BUFFER_AUTOMATIC : buffer_to_c(address);
 }
 
 // Programs mix the two constants up, and in C they are one.
 static always_inline MPI_Status *status_to_c(void *status)
 {
-    const bool ignored = status == FORTRAN_STATUS_IGNORE || status == FORTRAN_F08_STATUS_IGNORE ||
-                         status == FORTRAN_STATUSES_IGNORE || status == FORTRAN_F08_STATUSES_IGNORE;
+    const bool ignored = IS_FORTRAN_STATUS_IGNORE(status) || IS_FORTRAN_STATUSES_IGNORE(status);
     return ignored ? MPI_STATUS_IGNORE : status;
 }
 
 static inline int *weights_to_c(void *weights)
 {
-    return weights == FORTRAN_UNWEIGHTED      ? MPI_UNWEIGHTED
-           : weights == FORTRAN_WEIGHTS_EMPTY ? MPI_WEIGHTS_EMPTY
+    return IS_FORTRAN_UNWEIGHTED(weights)      ? MPI_UNWEIGHTED
+           : IS_FORTRAN_WEIGHTS_EMPTY(weights) ? MPI_WEIGHTS_EMPTY
                                               : weights;
 }
 
@@ -122,4 +129,5 @@ static inline void withdraw(const struct lucid_procedure *procedure)
         __attribute__((cleanup(withdraw))) = {name, narrow, lucid_binding.procedures}; \
     lucid_binding.procedures = &name##_handed
 
+int keyval_to_c(MPI_Fint keyval);
 MPI_Aint attribute_to_fortran(int keyval, const void *value);

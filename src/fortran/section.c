@@ -25,14 +25,14 @@ bool section_describe(struct sections *sections, const char *name, const struct 
     const struct lucid_section section = section_of(array);
     if (sections->outcome || !section.rank)
         return false;
-    struct lucid_message message = {partitions, count, TO_C(Type, *datatype), NULL, ""};
+    struct lucid_message message = {partitions, count, *datatype, 0, ""};
     const int error = lucid_section_type(&section, &message);
     if (error)
         refuse(sections, error, name, message.fault);
     if (!message.in_section)
         return false;
     sections->types[sections->type_count++] = message.in_section;
-    *datatype = TO_FORTRAN(Type, message.in_section);
+    *datatype = message.in_section;
     return true;
 }
 
@@ -139,7 +139,7 @@ int sections_end(struct sections *sections, const MPI_Fint *request)
     for (int i = 0; i < sections->type_count; i++)
         lucid_section_type_free(sections->types[i]);
     if (sections->copies && request && !sections->outcome) {
-        lucid_request_follow(TO_C(Request, *request), &follower, sections->copies);
+        lucid_request_follow(*request, &follower, sections->copies);
     } else {
         scatter_all(sections->copies);
         free_all(sections->copies);

@@ -14,10 +14,10 @@ enum { MOST_BUFFERS = 3 };
 
 struct sections {
     const char *function;
-    void *subject; // the handle whose error handler applies, or NULL
+    struct lucid_subject subject;
     MPI_Fint outcome;
     int type_count;
-    MPI_Datatype types[MOST_BUFFERS];
+    MPI_Fint types[MOST_BUFFERS];
     struct copy *copies;
 };
 

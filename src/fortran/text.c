@@ -94,14 +94,14 @@ char **commands_to_c(const char *first, size_t length, int count)
 
 char **arguments_to_c(const char *first, size_t length)
 {
-    if (first == FORTRAN_ARGV_NULL)
+    if (IS_FORTRAN_ARGV_NULL(first))
         return MPI_ARGV_NULL;
     return commands_to_c(first, length, count_until_blank((struct words){first, length, length}));
 }
 
 char ***argument_lists_to_c(const char *first, size_t length, int rows)
 {
-    if (first == FORTRAN_ARGVS_NULL || rows <= 0)
+    if (IS_FORTRAN_ARGVS_NULL(first) || rows <= 0)
         return MPI_ARGVS_NULL;
     size_t bytes = rows * sizeof(char **);
     for (int i = 0; i < rows; i++) {

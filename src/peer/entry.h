@@ -62,6 +62,7 @@ void peer_detached_out(void *buffer_address);
 void peer_attribute_out(int keyval, void *value_address, bool found);
 void peer_contents_out(MPI_Datatype datatype, int *integers);
 
+struct lucid_comm_shape peer_comm_shape(MPI_Comm comm);
 int64_t peer_sum(const int *numbers, int count);
 
 static inline int peer_keep_attribute(void *value, void *copy, int *keep)
@@ -70,3 +71,8 @@ static inline int peer_keep_attribute(void *value, void *copy, int *keep)
     *keep = true;
     return MPI_SUCCESS;
 }
+
+// A common block or a module's variable, which Fortran knows by its address: see spec/fortran/.
+#define SENTINEL(name, symbol, bytes) EXPORT _Alignas(MPI_Fint) char name[bytes] __asm__(symbol)
+// A constant that is a variable in the peer's header.
+#define POINTER(name, symbol, value) EXPORT void *const name __asm__(symbol) = value

@@ -7,19 +7,36 @@
 
 extern struct object_class datatype_class, file_class, session_class, win_class;
 
-uintptr_t face_handle(struct object *object, void *null)
+static void *null_of(const struct object *object, void *null)
 {
     const struct object_class *class = object ? object->class : NULL;
-    null = class == &comm_class       ? (void *)MPI_COMM_NULL
+    return class == &comm_class       ? (void *)MPI_COMM_NULL
            : class == &datatype_class ? (void *)MPI_DATATYPE_NULL
            : class == &win_class      ? (void *)MPI_WIN_NULL
            : class == &session_class  ? (void *)MPI_SESSION_NULL
            : class == &file_class     ? (void *)MPI_FILE_NULL
                                       : null;
+    }
+
+uintptr_t face_handle(struct object *object, void *null)
+{
+    const struct object_class *class = object ? object->class : NULL;
+    null = null_of(object, null);
     void *standard = object_to_handle(object, null);
+
     if (null == MPI_FILE_NULL)
         return (uintptr_t)peer_file_out(standard, null, class);
     return (uintptr_t)peer_handle_out(standard, null, class);
+}
+
+int face_integer(struct object *object, void *null)
+{
+    return peer_integer_of(object_to_handle(object, null), null_of(object, null));
+}
+
+void *face_object(int integer, void *null, struct object_class *class)
+{
+    return handle_to_object(peer_from_integer(integer, null, class), class);
 }
 
 MPI_Comm face_comm_at(const void *address)

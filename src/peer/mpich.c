@@ -46,7 +46,30 @@ EXPORT int MPIR_Dup_fn(peer_handle owner, int keyval, void *extra_state, void *v
     return peer_keep_attribute(value, copy, keep);
 }
 
-// These are variables in its header, and so can have the standard's values.
-EXPORT void *const unweighted __asm__("MPI_UNWEIGHTED") = MPI_UNWEIGHTED;
-EXPORT void *const weights_empty __asm__("MPI_WEIGHTS_EMPTY") = MPI_WEIGHTS_EMPTY;
-EXPORT void *const all_handles __asm__("MPI_T_PVAR_ALL_HANDLES") = MPI_T_PVAR_ALL_HANDLES;
+// These can have the standard's values.
+POINTER(unweighted, "MPI_UNWEIGHTED", MPI_UNWEIGHTED);
+POINTER(weights_empty, "MPI_WEIGHTS_EMPTY", MPI_WEIGHTS_EMPTY);
+POINTER(all_handles, "MPI_T_PVAR_ALL_HANDLES", MPI_T_PVAR_ALL_HANDLES);
+
+SENTINEL(first_block, "mpipriv1_", 28);
+SENTINEL(second_block, "mpipriv2_", 24);
+SENTINEL(words_block, "mpiprivc_", 2);
+SENTINEL(unweighted_block, "mpifcmb5_", 4);
+SENTINEL(weights_empty_block, "mpifcmb9_", 4);
+SENTINEL(automatic_block, "mpifcmba_", 4);
+SENTINEL(f08_bottom, "MPIR_F08_MPI_BOTTOM", 4);
+SENTINEL(f08_in_place, "MPIR_F08_MPI_IN_PLACE", 4);
+SENTINEL(f08_status, "MPIR_F08_MPI_STATUS_IGNORE_OBJ", 20);
+SENTINEL(f08_statuses, "MPIR_F08_MPI_STATUSES_IGNORE_OBJ", 20);
+#define IN_MODULE(name, bytes) SENTINEL(f08_##name, "__mpi_f08_link_constants_MOD_mpi_" #name, bytes)
+IN_MODULE(argv_null, 1);
+IN_MODULE(argvs_null, 1);
+IN_MODULE(buffer_automatic, 4);
+IN_MODULE(errcodes_ignore, 4);
+IN_MODULE(unweighted, 4);
+IN_MODULE(weights_empty, 4);
+
+POINTER(status_ignore, "MPI_F_STATUS_IGNORE", first_block + 8);
+POINTER(statuses_ignore, "MPI_F_STATUSES_IGNORE", second_block);
+POINTER(f08_status_ignore, "MPI_F08_STATUS_IGNORE", f08_status);
+POINTER(f08_statuses_ignore, "MPI_F08_STATUSES_IGNORE", f08_statuses);

@@ -80,3 +80,19 @@ ATTRIBUTE_FUNCTIONS(OMPI_C_MPI_);
 ATTRIBUTE_FUNCTIONS(OMPI_C_MPI_COMM_);
 ATTRIBUTE_FUNCTIONS(OMPI_C_MPI_TYPE_);
 ATTRIBUTE_FUNCTIONS(OMPI_C_MPI_WIN_);
+
+#define COMMON_BLOCK(name, bytes) SENTINEL(name##_block, "mpi_fortran_" #name "_", bytes)
+COMMON_BLOCK(argv_null, 1);
+COMMON_BLOCK(argvs_null, 1);
+COMMON_BLOCK(bottom, 4);
+COMMON_BLOCK(errcodes_ignore, 4);
+COMMON_BLOCK(in_place, 4);
+COMMON_BLOCK(status_ignore, 24);
+COMMON_BLOCK(statuses_ignore, 24);
+COMMON_BLOCK(unweighted, 4);
+COMMON_BLOCK(weights_empty, 4);
+
+POINTER(status_ignore, "MPI_F_STATUS_IGNORE", status_ignore_block);
+POINTER(statuses_ignore, "MPI_F_STATUSES_IGNORE", statuses_ignore_block);
+POINTER(f08_status_ignore, "MPI_F08_STATUS_IGNORE", status_ignore_block);
+POINTER(f08_statuses_ignore, "MPI_F08_STATUSES_IGNORE", statuses_ignore_block);

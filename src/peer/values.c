@@ -1,4 +1,5 @@
 // Translating the values that are more than one number.
+#include "core/comm.h"
 #include "peer/entry.h"
 #include "type/type.h"
 
@@ -105,6 +106,11 @@ void peer_contents_out(MPI_Datatype datatype, int *integers)
         *order = (int)order_out(*order);
 }
 
+struct lucid_comm_shape peer_comm_shape(MPI_Comm comm)
+{
+    return comm_shape(handle_to_object(comm, &comm_class));
+}
+
 int64_t peer_sum(const int *numbers, int count)
 {
     int64_t sum = 0;
@@ -112,9 +118,3 @@ int64_t peer_sum(const int *numbers, int count)
         sum += numbers[i];
     return sum;
 }
-
-// In the peers' headers these are variables.
-EXPORT void *const status_ignore __asm__("MPI_F_STATUS_IGNORE") = MPI_F_STATUS_IGNORE;
-EXPORT void *const statuses_ignore __asm__("MPI_F_STATUSES_IGNORE") = MPI_F_STATUSES_IGNORE;
-EXPORT void *const f08_status_ignore __asm__("MPI_F08_STATUS_IGNORE") = MPI_F08_STATUS_IGNORE;
-EXPORT void *const f08_statuses_ignore __asm__("MPI_F08_STATUSES_IGNORE") = MPI_F08_STATUSES_IGNORE;

@@ -1,0 +1,115 @@
+"""Writes a peer's Fortran library: our own routines under its names, calling its C functions."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ..fortran.abi import read_sections as read_columns
+from ..fortran.glue import Glue, sentinel_header
+from ..fortran.routines import F08, HANDLE_TYPES, MPI, Roles, Routine
+from ..headers import BANNER, public_header
+from ..tables import Chapter
+from .constants import read_sections
+
+# What <mpi>, <MPI> and <mpir> stand for in a routine and in its profiling twin.
+TWINS = {"": {"mpi": "mpi", "MPI": "MPI", "mpir": "mpi"},
+         "P": {"mpi": "pmpi", "MPI": "PMPI", "mpir": "pmpir"}}
+RANKS = "{scalar," + ",".join(f"r{rank}" for rank in range(1, 16)) + "}"
+
+
+def alternatives(word: str) -> list[str]:
+    """Expands braces as a shell does."""
+    match = re.search(r"{([^}]*)}", word)
+    if not match:
+        return [word]
+    return [name for part in match[1].split(",")
+            for name in alternatives(word[:match.start()] + part + word[match.end():])]
+
+
+def expand(patterns: str, **fields: str) -> list[str]:
+    filled = re.sub(r"<(\w+)>", lambda match: fields[match[1]], patterns)
+    return [name for word in filled.split() for name in alternatives(word)]
+
+
+class FortranFace:
+    """Applies spec/fortran/PEER.txt."""
+
+    def __init__(self, spec: Path, peer: str) -> None:
+        self.spec = spec
+        self.in_c = read_sections(spec / f"peers/{peer}.txt")
+        self.table = read_columns(spec / f"fortran/{peer}.txt")
+        self.facts = {name: value for name, value in self.table["facts"]}
+        self.roles = Roles(spec, self.table["parameters"])
+
+    def c_header(self, chapters: list[Chapter]) -> str:
+        """The peer's mpi.h, as far as the library needs it."""
+        values = {line[0]: line[1] for section in self.in_c for line in section.lines
+                  if len(line) > 1 and line[1] != "as"}
+        objects = sorted({value for value in values.values() if value[0].isalpha()})
+        text = public_header(self.spec, chapters, "", values)
+        if not objects:
+            integers = "|".join(sorted(HANDLE_TYPES - {"MPI_File"}))
+            return re.sub(rf"struct \w+ \*({integers});", r"int \1;", text)
+        return text + "".join(f"extern char {name}[];\n" for name in objects)
+
+    def sentinels(self) -> str:
+        places = {name: " ".join(rest).split() for name, *rest in self.table["sentinels"]}
+        return sentinel_header(places, 0, int(self.facts["keyval_shift"]))
+
+    def names(self, routine: Routine, prefix: str) -> Iterator[tuple[str, bool]]:
+        """Each symbol, and whether it takes array descriptors."""
+        own = routine.function.name
+        twins = [own] + [own + "_cptr"] * (routine.allocates and routine.binding == MPI)
+        for functions, binding, patterns in self.table["routines"]:
+            if binding == routine.binding and fnmatchcase(own, functions):
+                for name in twins:
+                    fields = {"name": name.lower(), "NAME": name.upper(),
+                              "small": name.lower().removesuffix("_c"),
+                              "ts": "ts" * routine.has_choice}
+                    for symbol in expand(patterns, **fields, **TWINS[prefix]):
+                        yield symbol, routine.has_choice and "<ts>" in patterns
+
+    def glue(self, chapter: Chapter, bindings: tuple[str, ...]) -> str:
+        glue = Glue()
+        routines = [routine for function in chapter.functions
+                    for routine in self.roles.routines(function) if routine.binding in bindings
+                    and (self.facts["large_counts"] == "yes" or not function.name.endswith("_c"))]
+        for routine in routines:
+            for prefix in TWINS:
+                for symbol, takes_descriptors in self.names(routine, prefix):
+                    body = glue.by_address(routine, prefix)
+                    if takes_descriptors:
+                        body = glue.by_descriptor(routine, prefix, body)
+                    glue.lines.append(f"NAME({symbol}, {body});")
+        return glue.source()
+
+    def handle_constants(self) -> Iterator[str]:
+        spellings = {name: other for name, other in self.table["spellings"]}
+        for section in filter(lambda section: section.is_handles, self.in_c):
+            for name, *_, value in section.lines:
+                for symbol in expand(self.facts["handle_constants"],
+                                     name=spellings.get(name, name.lower())):
+                    yield f"EXPORT const MPI_Fint {symbol} = (MPI_Fint){value};"
+
+    def module_contents(self) -> str:
+        lines = [BANNER, '#include "fortran/peer.h"', *self.handle_constants()]
+        handles = "{" + ",".join(sorted(name[4:].lower() for name in HANDLE_TYPES)) + "}"
+        for function, patterns in self.table["procedures"]:
+            lines += [f"SIZEOF({function[7:]})"] * function.startswith("sizeof_")
+            lines += [f"NAME({symbol}, {function});"
+                      for symbol in expand(patterns, handle=handles, rank=RANKS)]
+        sizes = {name: "4" for name in sorted(HANDLE_TYPES)}
+        sizes["MPI_Status"] = self.facts["status_bytes"]
+        for module in self.facts["type_modules"].split():
+            for name, size in sizes.items():
+                lines.append(f"TYPE({module}, {name.capitalize()}, {len(lines)}, {size});")
+        return "\n".join([*lines, ""])
+
+    def files(self, chapters: list[Chapter], legacy: Chapter) -> Iterator[tuple[str, str]]:
+        yield "mpi.h", self.c_header([*chapters, legacy])
+        yield "sentinels.h", self.sentinels()
+        yield "modules.c", self.module_contents()
+        yield "peers_legacy.c", self.glue(legacy, (MPI,))
+        for chapter in chapters:
+            yield f"{chapter.layer}_{chapter.name}.c", self.glue(chapter, (MPI, F08))
