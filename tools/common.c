@@ -50,6 +50,15 @@ bool has_ending(const char *path, const char *ending)
     return length >= tail && strcasecmp(path + length - tail, ending) == 0;
 }
 
+char *trimmed(const char *text, size_t length)
+{
+    while (length > 0 && strchr(BLANKS, *text))
+        text++, length--;
+    while (length > 0 && strchr(BLANKS, text[length - 1]))
+        length--;
+    return checked(strndup(text, length));
+}
+
 void words_take(struct words *words, char *allocated_word)
 {
     words->items = checked(reallocarray(words->items, words->count + 2, sizeof *words->items));

@@ -16,6 +16,10 @@ void offer_help(int argc, char **argv, const char *text);
 // In any letter case.
 bool has_ending(const char *path, const char *ending);
 
+#define BLANKS " \t\r\n"
+// A copy without the blanks at its ends. The caller frees it.
+char *trimmed(const char *text, size_t length);
+
 // A growing list of strings, which it owns. Once it has one, `items` ends with NULL, as argv does.
 struct words {
     char **items;

@@ -5,7 +5,6 @@
 // the program's file does not show that the first is enough.
 #include "faces.h"
 
-#include <ctype.h>
 #include <err.h>
 #include <fcntl.h>
 #include <gelf.h>
@@ -15,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2, MOST_WRAPPER_WORDS = 32 };
+enum { EXIT_USAGE = 2 };
 
 // Enough for allocators such as jemalloc. It comes out of each thread's stack.
 #define MORE_STATIC_TLS "glibc.rtld.optional_static_tls=8192"
@@ -23,13 +22,13 @@ enum { EXIT_USAGE = 2, MOST_WRAPPER_WORDS = 32 };
 const char *abi_named(const char *text)
 {
     static const char *const names[] = {"auto", "mpich", "openmpi", "standard", "none"};
-    const char *start = text + strspn(text, " \t");
-    size_t length = strlen(start);
-    while (length && isspace((unsigned char)start[length - 1]))
-        length--;
+    char *name = trimmed(text, strlen(text));
+    const char *found = *name ? NULL : names[0];
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (!length || (strlen(names[i]) == length && strncasecmp(start, names[i], length) == 0))
-            return names[i];
+        found = strcasecmp(name, names[i]) == 0 ? names[i] : found;
+    free(name);
+    if (found)
+        return found;
     errx(EXIT_USAGE, "--abi or LUCID_ABI is '%s'; it takes " ABI_NAMES, text);
 }
 
@@ -74,7 +73,7 @@ char *find_program(const char *name, const struct words *environment, const char
 
 // What a program's own file shows.
 struct binary {
-    bool names_mpi, names_peer, has_rpath, uses_thread_sanitizer;
+    bool names_mpi, names_peer, names_companion, has_rpath, uses_thread_sanitizer;
     bool names_other_mpi; // with an ABI that we lack
     bool holds_mpi, holds_lucid;
 };
@@ -84,7 +83,17 @@ static bool starts_with(const char *text, const char *prefix)
     return text && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-// Other versions of the peers' libraries, and their Fortran ones.
+static bool is_companion(const char *name)
+{
+#define COMPANION(soname, file)    \
+    if (strcmp(name, soname) == 0) \
+        return true;
+#include "redirect/companions.def"
+#undef COMPANION
+    return false;
+}
+
+// Other versions of the peers' libraries.
 static bool is_unsupported(const char *name)
 {
     static const char *const names[] = {"libmpi.so.",    "libmpich.so.", "libmpifort.",
@@ -105,6 +114,7 @@ static void read_needs(Elf *elf, Elf_Data *data, const GElf_Shdr *header, struct
         const char *abi = name ? abi_of_library(name) : NULL;
         binary->names_mpi |= abi || starts_with(name, "libmpi_abi_fortran.");
         binary->names_peer |= abi && strcmp(abi, "standard") != 0;
+        binary->names_companion |= name && is_companion(name);
         binary->names_other_mpi |= !abi && is_unsupported(name);
         binary->uses_thread_sanitizer |= starts_with(name, "libtsan.");
     }
@@ -117,7 +127,7 @@ static void read_symbols(Elf *elf, Elf_Data *data, const GElf_Shdr *header, stru
         const char *name =
             symbol.st_shndx == SHN_UNDEF ? NULL : elf_strptr(elf, header->sh_link, symbol.st_name);
         binary->holds_mpi |= name && strcmp(name, "PMPI_Init") == 0;
-        binary->holds_lucid |= starts_with(name, "PMPIX_Lock_install");
+        binary->holds_lucid |= name && strcmp(name, "lucid_is_here") == 0;
     }
 }
 
@@ -151,14 +161,20 @@ static void put_first(struct words *environment, const char *name, const char *i
 }
 
 // Returns false if the installation is out of sight.
-static bool set_loader_variables(struct words *environment, const char *abi, bool audit)
+static bool set_loader_variables(struct words *environment, const char *abi,
+                                 const struct binary *binary)
 {
+    const bool path_is_enough = (binary->names_mpi && !binary->has_rpath) || binary->holds_lucid;
+    const bool audit = !path_is_enough && !binary->uses_thread_sanitizer;
     char *prefix = find_install_prefix();
     if (!prefix)
         return false;
     char *folder = format("%s/lib/lucid/%s", prefix, abi);
     char *module = format("%s/lib/lucid/redirect.so", prefix);
     const bool is_there = access(module, R_OK) == 0;
+    char *companions = format("%s/lib/lucid/companions", prefix);
+    if (is_there && binary->names_peer && binary->names_companion)
+        put_first(environment, "LD_LIBRARY_PATH", companions);
     if (is_there)
         put_first(environment, "LD_LIBRARY_PATH", folder);
     if (is_there && audit) {
@@ -167,41 +183,68 @@ static bool set_loader_variables(struct words *environment, const char *abi, boo
         set_variable(environment, format("LUCID_LIBRARIES=%s", folder));
         set_variable(environment, format("LUCID_ABI=%s", abi));
     }
+    free(companions);
     free(module);
     free(folder);
     free(prefix);
     return is_there;
 }
 
-// Behind a wrapper such as valgrind or env, the MPI program is one of the arguments.
-static struct binary read_command(char *const *words, const struct words *environment,
-                                  const char *directory)
+static bool settles_it(const struct binary *binary)
 {
-    for (int i = 0; words[i] && i < MOST_WRAPPER_WORDS; i++) {
-        char *file = words[i][0] == '-' ? NULL : find_program(words[i], environment, directory);
-        const struct binary binary = read_binary(file);
-        free(file);
-        if (binary.names_mpi || binary.uses_thread_sanitizer || binary.holds_lucid ||
-            (i == 0 && (binary.names_other_mpi || binary.holds_mpi || binary.has_rpath)))
+    return binary->names_mpi || binary->uses_thread_sanitizer || binary->holds_lucid;
+}
+
+// Behind a wrapper such as valgrind or env, the MPI program is one of the arguments: a path, or
+// the first operand. One that is missed here still gets Lucid, through LD_AUDIT.
+static struct binary read_command(const char *file, char *const *arguments,
+                                  const struct words *environment, const char *directory)
+{
+    struct binary binary = read_binary(file);
+    if (settles_it(&binary) || binary.names_other_mpi || binary.holds_mpi || binary.has_rpath)
+        return binary;
+    for (bool is_first = true; *arguments; arguments++) {
+        const char *word = *arguments;
+        if (word[0] == '-' || (strchr(word, '=') && is_first))
+            continue;
+        char *named =
+            is_first || strchr(word, '/') ? find_program(word, environment, directory) : NULL;
+        is_first = false;
+        binary = read_binary(named);
+        free(named);
+        if (settles_it(&binary))
             return binary;
     }
     return (struct binary){0};
 }
 
-const char *faces_arrange(char *const *words, struct words *environment, const char *directory)
+static const char *arrange(const struct binary *binary, const char *abi, struct words *environment)
+{
+    if (binary->names_other_mpi)
+        return "it needs an MPI library with an ABI that Lucid lacks; rebuild it with Lucid's "
+               "mpicc "
+               "or mpifort";
+    if (binary->holds_mpi && !binary->holds_lucid)
+        return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
+    if (!set_loader_variables(environment, abi, binary) && binary->names_peer)
+        return "it was built for another MPI, and Lucid's lib/lucid is not beside this command";
+    return NULL;
+}
+
+const char *faces_arrange_for(const char *file, char *const *arguments, struct words *environment,
+                              const char *directory)
 {
     const char *wish = variable_in(environment, "LUCID_ABI"), *abi = abi_named(wish ? wish : "");
     if (strcmp(abi, "none") == 0)
         return NULL;
-    const struct binary binary = read_command(words, environment, directory);
-    if (binary.names_other_mpi)
-        return "it needs an MPI library with an ABI that Lucid lacks (an old one, or a peer's "
-               "Fortran); rebuild it with Lucid's mpicc or mpifort";
-    if (binary.holds_mpi && !binary.holds_lucid)
-        return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
-    const bool path_is_enough = (binary.names_mpi && !binary.has_rpath) || binary.holds_lucid;
-    if (!set_loader_variables(environment, abi, !path_is_enough && !binary.uses_thread_sanitizer) &&
-        binary.names_peer)
-        return "it was built for another MPI, and Lucid's lib/lucid is not beside this command";
-    return NULL;
+    const struct binary binary = read_command(file, arguments, environment, directory);
+    return arrange(&binary, abi, environment);
+}
+
+const char *faces_arrange(char *const *words, struct words *environment, const char *directory)
+{
+    char *file = find_program(words[0], environment, directory);
+    const char *obstacle = faces_arrange_for(file, words + 1, environment, directory);
+    free(file);
+    return obstacle;
 }

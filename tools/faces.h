@@ -18,3 +18,6 @@ char *find_program(const char *name, const struct words *environment, const char
 // Sets the loader's variables for a command, as the environment's LUCID_ABI says.
 // Returns NULL, or why the program cannot run on Lucid.
 const char *faces_arrange(char *const *words, struct words *environment, const char *directory);
+// The same, for a program that has been found.
+const char *faces_arrange_for(const char *file, char *const *arguments, struct words *environment,
+                              const char *directory);

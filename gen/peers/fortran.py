@@ -99,11 +99,10 @@ class FortranFace:
             lines += [f"SIZEOF({function[7:]})"] * function.startswith("sizeof_")
             lines += [f"NAME({symbol}, {function});"
                       for symbol in expand(patterns, handle=handles, rank=RANKS)]
-        sizes = {name: "4" for name in sorted(HANDLE_TYPES)}
-        sizes["MPI_Status"] = self.facts["status_bytes"]
-        for module in self.facts["type_modules"].split():
-            for name, size in sizes.items():
-                lines.append(f"TYPE({module}, {name.capitalize()}, {len(lines)}, {size});")
+        for modules, patterns, size in self.table["types"]:
+            for module in modules.split():
+                for name in expand(patterns, module=module, handle=handles):
+                    lines.append(f"TYPE({module}, {name}, {len(lines)}, {size});")
         return "\n".join([*lines, ""])
 
     def files(self, chapters: list[Chapter], legacy: Chapter) -> Iterator[tuple[str, str]]:

@@ -65,7 +65,7 @@ struct lucid_message {
     int64_t partitions, count; // `count` items in each partition
     MPI_Fint datatype;
     MPI_Fint in_section; // one item of this in each; 0 where the first form will do
-    char fault[200];         // what is wrong with the section, after an error
+    char fault[200];     // what is wrong with the section, after an error
 };
 
 // Finds `in_section`, which has in the section the data that the first form would have in a

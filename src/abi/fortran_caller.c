@@ -25,8 +25,6 @@ typedef void takes_5(any, any, any, any, any), takes_7(any, any, any, any, any, 
 
 #define CALL(count, ...) ((takes_##count *)callback->function)(__VA_ARGS__)
 
-
-
 static void reduce(const struct callback *callback, const void *in, void *inout, int64_t count,
                    int64_t extent, struct object *datatype)
 {

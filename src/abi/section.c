@@ -2,8 +2,8 @@
 //
 // The standard reads the count and datatype as if the section's elements were contiguous. An
 // "offset" below is a place in that imagined copy, and a "position" is the real place.
-#include "abi/face.h"
 #include "abi/entry.h"
+#include "abi/face.h"
 #include "type/constructor_api.h"
 #include "type/datatype_api.h"
 #include "type/runs.h"
@@ -132,7 +132,8 @@ static int space_partitions(const struct lucid_section *section, int64_t bytes,
 int lucid_section_type(const struct lucid_section *section, struct lucid_message *message)
 {
     WITHIN_LIBRARY();
-    struct datatype *type = face_object(message->datatype, MPI_DATATYPE_NULL, &datatype_class), *made = NULL;
+    struct datatype *type = face_object(message->datatype, MPI_DATATYPE_NULL, &datatype_class),
+                    *made = NULL;
     const int64_t count = message->count, partitions = message->partitions;
     message->in_section = 0;
     if (!type || !type->committed || !type->size || count <= 0 || partitions <= 0)

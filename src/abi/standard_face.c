@@ -11,6 +11,9 @@
 SHARED_WITH_FORTRAN MPI_Status lucid_status_ignore_, lucid_statuses_ignore_;
 SHARED_WITH_FORTRAN MPI_Status lucid_f08_status_ignore_, lucid_f08_statuses_ignore_;
 
+// Tells the launcher that the MPI in a statically linked program is this one.
+EXPORT const char lucid_is_here = true;
+
 uintptr_t face_handle(struct object *object, void *null)
 {
     return (uintptr_t)object_to_handle(object, null);

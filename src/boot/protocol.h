@@ -28,11 +28,12 @@ enum boot_request_kind {
     BOOT_CHECKPOINT, // from `lucid checkpoint`, which gets reports; `value` says to stop the job
     BOOT_OWN_CHECKPOINT, // from MPIX_Checkpoint; `value` is the address of its checkpoint_answer
     BOOT_RESTORED,       // on the lifeline; carries the memfd that a restarted rank uses, not the
-                                                  // welcome's
-    BOOT_LAYOUT,    // answered by an int32_t of 0, which carries a file: each rank's node, as int32_t
+                         // welcome's
+    BOOT_LAYOUT, // answered by an int32_t of 0, which carries a file: each rank's node, as int32_t
     BOOT_DIRECTORY, // not answered; from then on both sides of the connection send boot_cards
-    // `value` names a local socket that is on another node. Answered by an errno, as an int32_t; a 0
-    // carries a socket whose messages, and whose end, the launchers relay. Descriptors are dropped.
+    // `value` names a local socket that is on another node. Answered by an errno, as an int32_t; a
+    // 0 carries a socket whose messages, and whose end, the launchers relay. Descriptors are
+    // dropped.
     BOOT_DIAL,
 };
 
@@ -69,7 +70,7 @@ struct boot_welcome {
     int32_t appnum;
     int32_t cpus;
     uint64_t job_id;
-        uint64_t parent_port; // 0 unless the job was spawned
+    uint64_t parent_port; // 0 unless the job was spawned
 
     // A node is the ranks that one launcher process serves. Each has a memfd of its own for a job.
     int32_t job_nodes; // how many have ranks of this job; BOOT_LAYOUT numbers them from 0

@@ -13,35 +13,38 @@
         *ierror = MPI_SUCCESS;                                                           \
     }
 
-#define DELETE_PROCEDURE(name) \
-    EXPORT __attribute__((weak)) void name(void *owner, void *keyval, void *value, void *extra_state, MPI_Fint *ierror) \
-    { \
-        *ierror = MPI_SUCCESS; \
+#define DELETE_PROCEDURE(name)                                                     \
+    EXPORT __attribute__((weak)) void name(void *owner, void *keyval, void *value, \
+                                           void *extra_state, MPI_Fint *ierror)    \
+    {                                                                              \
+        *ierror = MPI_SUCCESS;                                                     \
     }
 
 // The standard gives these no behaviour: they only stand for "no conversion".
 #define NULL_CONVERSION(name) \
-    EXPORT void name(void) \
-    { \
+    EXPORT void name(void)    \
+    {                         \
     }
 
 // Each procedure's symbol, what defines it, and C's constant.
-#define FOR_ATTRIBUTES(X, prefix, suffix, PREFIX, type) \
-    X(prefix##_dup_fn##suffix, PREFIX##_DUP_FN, COPY_PROCEDURE, type, true) \
+#define FOR_ATTRIBUTES(X, prefix, suffix, PREFIX, type)                                  \
+    X(prefix##_dup_fn##suffix, PREFIX##_DUP_FN, COPY_PROCEDURE, type, true)              \
     X(prefix##_null_copy_fn##suffix, PREFIX##_NULL_COPY_FN, COPY_PROCEDURE, type, false) \
     X(prefix##_null_delete_fn##suffix, PREFIX##_NULL_DELETE_FN, DELETE_PROCEDURE)
-#define SINCE_MPI_2(X, prefix, suffix) \
-    FOR_ATTRIBUTES(X, prefix##_comm, suffix, MPI_COMM, MPI_Aint) \
-    FOR_ATTRIBUTES(X, prefix##_type, suffix, MPI_TYPE, MPI_Aint) \
-    FOR_ATTRIBUTES(X, prefix##_win, suffix, MPI_WIN, MPI_Aint) \
+#define SINCE_MPI_2(X, prefix, suffix)                                              \
+    FOR_ATTRIBUTES(X, prefix##_comm, suffix, MPI_COMM, MPI_Aint)                    \
+    FOR_ATTRIBUTES(X, prefix##_type, suffix, MPI_TYPE, MPI_Aint)                    \
+    FOR_ATTRIBUTES(X, prefix##_win, suffix, MPI_WIN, MPI_Aint)                      \
     X(prefix##_conversion_fn_null##suffix, MPI_CONVERSION_FN_NULL, NULL_CONVERSION) \
     X(prefix##_conversion_fn_null_c##suffix, MPI_CONVERSION_FN_NULL_C, NULL_CONVERSION)
-#ifdef LUCID_FOR_PEER // their mpi_f08 has procedures of its own
-#define IN_MODULE(X) SINCE_MPI_2(X, __mpi_f08_callbacks_MOD_mpi, )
+#define EXTERNALS(X, suffix) \
+    FOR_ATTRIBUTES(X, mpi, suffix, MPI, MPI_Fint) SINCE_MPI_2(X, mpi, suffix)
+#ifdef LUCID_FOR_PEER // they have other spellings, and their mpi_f08 has procedures of its own
+#define PROCEDURES(X) \
+    EXTERNALS(X, _) EXTERNALS(X, ) EXTERNALS(X, __) SINCE_MPI_2(X, __mpi_f08_callbacks_MOD_mpi, )
 #else
-#define IN_MODULE(X)
+#define PROCEDURES(X) EXTERNALS(X, _)
 #endif
-#define PROCEDURES(X) FOR_ATTRIBUTES(X, mpi, _, MPI, MPI_Fint) SINCE_MPI_2(X, mpi, _) IN_MODULE(X)
 
 #define DEFINE(name, constant, definition, ...) definition(name, ##__VA_ARGS__)
 PROCEDURES(DEFINE)
@@ -60,8 +63,16 @@ procedure *procedure_to_c(procedure *given)
 
 static bool points_to_int(int64_t keyval)
 {
-    static const int keyvals[] = {MPI_TAG_UB, MPI_IO, MPI_HOST, MPI_WTIME_IS_GLOBAL, MPI_APPNUM,
-        MPI_LASTUSEDCODE, MPI_UNIVERSE_SIZE, MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL};
+    static const int keyvals[] = {MPI_TAG_UB,
+                                  MPI_IO,
+                                  MPI_HOST,
+                                  MPI_WTIME_IS_GLOBAL,
+                                  MPI_APPNUM,
+                                  MPI_LASTUSEDCODE,
+                                  MPI_UNIVERSE_SIZE,
+                                  MPI_WIN_DISP_UNIT,
+                                  MPI_WIN_CREATE_FLAVOR,
+                                  MPI_WIN_MODEL};
     for (size_t i = 0; i < length_of(keyvals); i++)
         if (keyvals[i] == keyval)
             return true;

@@ -39,19 +39,19 @@ static always_inline bool is_same(uintptr_t handle, size_t bytes_in_c)
     return bytes_in_c == sizeof(MPI_Fint) || handle < limit;
 }
 
-#define TO_C(Class, integer)                                                 \
-    (is_same((unsigned)(integer), sizeof PMPI_##Class##_fromint(0))          \
+#define TO_C(Class, integer)                                           \
+    (is_same((unsigned)(integer), sizeof PMPI_##Class##_fromint(0))    \
          ? (__typeof__(PMPI_##Class##_fromint(0)))(uintptr_t)(integer) \
          : PMPI_##Class##_fromint(integer))
-#define TO_FORTRAN(Class, handle)                                               \
+#define TO_FORTRAN(Class, handle)                                                 \
     (is_same((uintptr_t)(handle), sizeof(handle)) ? (MPI_Fint)(uintptr_t)(handle) \
-                                                : PMPI_##Class##_toint(handle))
+                                                  : PMPI_##Class##_toint(handle))
 
 static always_inline void *buffer_to_c(void *address)
 {
     return IS_FORTRAN_IN_PLACE(address) ? MPI_IN_PLACE
            : IS_FORTRAN_BOTTOM(address) ? MPI_BOTTOM
-                                       : address;
+                                        : address;
 }
 
 static inline void *memory_to_c(void *address)
@@ -70,7 +70,7 @@ static inline int *weights_to_c(void *weights)
 {
     return IS_FORTRAN_UNWEIGHTED(weights)      ? MPI_UNWEIGHTED
            : IS_FORTRAN_WEIGHTS_EMPTY(weights) ? MPI_WEIGHTS_EMPTY
-                                              : weights;
+                                               : weights;
 }
 
 static inline MPI_Fint index_to_fortran(int index)

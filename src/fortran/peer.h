@@ -20,11 +20,11 @@ static void sync_reg(void *buf)
 {
 }
 
-#define SIZEOF(bytes) \
+#define SIZEOF(bytes)                                                           \
     static void sizeof_##bytes(const void *x, MPI_Fint *size, MPI_Fint *ierror) \
-    { \
-        *size = bytes; \
-        finish(ierror, MPI_SUCCESS); \
+    {                                                                           \
+        *size = bytes;                                                          \
+        finish(ierror, MPI_SUCCESS);                                            \
     }
 
 // What gfortran needs to put a value of some type in a CLASS(*) variable.
@@ -36,13 +36,14 @@ struct type_table {
     const void *finalize, *deallocate;
 };
 
-#define TYPE(module, name, number, bytes) \
-    EXPORT const char __##module##_MOD___def_init_##module##_##name[bytes] = {0}; \
-    EXPORT void __##module##_MOD___copy_##module##_##name(const void *from, void *to) \
-    { \
-        memcpy(to, from, bytes); \
-    } \
-    EXPORT const struct type_table __##module##_MOD___vtab_##module##_##name = { \
-        .hash = number, .size = bytes, \
-        .initial = __##module##_MOD___def_init_##module##_##name, \
-        .copy = __##module##_MOD___copy_##module##_##name}
+#define TYPE(module, name, number, bytes)                                  \
+    EXPORT const char __##module##_MOD___def_init_##name[bytes] = {0};     \
+    EXPORT void __##module##_MOD___copy_##name(const void *from, void *to) \
+    {                                                                      \
+        memcpy(to, from, bytes);                                           \
+    }                                                                      \
+    EXPORT const struct type_table __##module##_MOD___vtab_##name = {      \
+        .hash = number,                                                    \
+        .size = bytes,                                                     \
+        .initial = __##module##_MOD___def_init_##name,                     \
+        .copy = __##module##_MOD___copy_##name}

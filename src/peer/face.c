@@ -16,7 +16,7 @@ static void *null_of(const struct object *object, void *null)
            : class == &session_class  ? (void *)MPI_SESSION_NULL
            : class == &file_class     ? (void *)MPI_FILE_NULL
                                       : null;
-    }
+}
 
 uintptr_t face_handle(struct object *object, void *null)
 {

@@ -9,7 +9,8 @@
 
 static bool is_mpi_name(const char *name)
 {
-    static const char *const prefixes[] = {"MPI", "PMPI", "ompi_", "OMPI_", "opal_", "_ZN3MPI"};
+    static const char *const prefixes[] = {"MPI",    "PMPI",  "mpi_",  "pmpi_", "mpix_",
+                                           "__mpi_", "ompi_", "OMPI_", "opal_", "_ZN3MPI"};
     for (size_t i = 0; i < length_of(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;

@@ -61,7 +61,8 @@ SENTINEL(f08_bottom, "MPIR_F08_MPI_BOTTOM", 4);
 SENTINEL(f08_in_place, "MPIR_F08_MPI_IN_PLACE", 4);
 SENTINEL(f08_status, "MPIR_F08_MPI_STATUS_IGNORE_OBJ", 20);
 SENTINEL(f08_statuses, "MPIR_F08_MPI_STATUSES_IGNORE_OBJ", 20);
-#define IN_MODULE(name, bytes) SENTINEL(f08_##name, "__mpi_f08_link_constants_MOD_mpi_" #name, bytes)
+#define IN_MODULE(name, bytes) \
+    SENTINEL(f08_##name, "__mpi_f08_link_constants_MOD_mpi_" #name, bytes)
 IN_MODULE(argv_null, 1);
 IN_MODULE(argvs_null, 1);
 IN_MODULE(buffer_automatic, 4);

@@ -1,4 +1,5 @@
 ! Each way in which an argument differs from C's.
+! FOR_PEER leaves out what the headers and modules of MPICH 4 or Open MPI 4 lack.
 ! BINDINGS: mpif mpi mpi_f08
 ! RUN: ranks=1,3
 #include "binding.inc"
@@ -41,7 +42,9 @@ contains
         call MPI_Allreduce(MPI_IN_PLACE, value, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, ierror)
         CHECK(value == ranks)
         call MPI_Get_address(value, address(1), ierror)
+#ifndef FOR_PEER
         CHECK(MPI_Aint_diff(MPI_Aint_add(address(1), 5_MPI_ADDRESS_KIND), address(1)) == 5)
+#endif
         call MPI_Type_create_hindexed(1, [1], address, MPI_INTEGER, absolute, ierror)
         call MPI_Type_commit(absolute, ierror)
         call MPI_Sendrecv(MPI_BOTTOM, 1, absolute, 0, 7, copy, 1, MPI_INTEGER, 0, 7, &
@@ -136,16 +139,18 @@ contains
         character(4) :: packed
         integer :: length
         integer(MPI_ADDRESS_KIND) :: position
-        name = repeat("x", len(name))
+        name = repeat("x", min(len(name), 127))
         call MPI_Comm_set_name(MPI_COMM_SELF, name, ierror)
         call MPI_Comm_get_name(MPI_COMM_SELF, name, length, ierror)
-        CHECK(length == len(name) .and. verify(name, "x") == 0)
+        CHECK(length == min(len(name), 127) .and. verify(trim(name), "x") == 0)
         call MPI_Comm_set_name(MPI_COMM_SELF, " my own   ", ierror)
         call MPI_Comm_get_name(MPI_COMM_SELF, name, length, ierror)
         CHECK(name == " my own" .and. length == 7)
+#ifndef FOR_PEER
         short = "---"
         call MPI_Comm_get_name(MPI_COMM_SELF, short(1), length, ierror)
         CHECK(all(short == [" my", "---"]))
+#endif
         position = 0 ! The buffers have hidden lengths too.
         call MPI_Pack_external("external32 ", "abcd", 4, MPI_CHARACTER, packed, &
                                4_MPI_ADDRESS_KIND, position, ierror)
@@ -159,6 +164,7 @@ contains
         HANDLE(MPI_Info) :: info
         call MPI_Info_create(info, ierror)
         call MPI_Info_set(info, "  key ", " a b c  ", ierror)
+#ifndef FOR_PEER
         value = "kept"
         length = 8
         call MPI_Info_get_string(info, "other", length, value, flag, ierror)
@@ -169,6 +175,7 @@ contains
         length = 3
         call MPI_Info_get_string(info, "key", length, value, flag, ierror)
         CHECK(value == "a b" .and. length == 5)
+#endif
         call MPI_Info_get(info, "key", huge(0), value, flag, ierror)
         CHECK(value == "a b c")
         call MPI_Info_free(info, ierror)
@@ -192,6 +199,7 @@ contains
         CHECK(array(1) == modulo(rank - 1, ranks))
         call MPI_Win_free(win, ierror)
 
+#ifndef FOR_PEER
         call MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0, ierror)
         call MPI_Bsend(5, 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, ierror)
         call MPI_Recv(value, 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE, ierror)
@@ -202,6 +210,7 @@ contains
         call MPI_Buffer_detach(value, bytes, ierror) ! too small for an address, and left alone
 #endif
         CHECK(value == 5)
+#endif
     end subroutine
 
 #define SIZE_IS(x) call MPI_Sizeof(x, bytes, ierror); CHECK(bytes == storage_size(x)/8)
@@ -211,15 +220,23 @@ contains
         integer(16) :: long(3)
         complex(16) :: quad(2, 2, 2)
         character(5) :: word, words(2)
+#ifndef FOR_PEER
         SIZE_IS(tiny)
         SIZE_IS(long)
         SIZE_IS(quad)
         SIZE_IS(word)
         SIZE_IS(words)
         SIZE_IS(.true._2)
+#endif
+#if !defined(FOR_PEER) || !defined(WITH_mpif)
         SIZE_IS(1d0)
+        SIZE_IS((1.0, 2.0))
+        SIZE_IS(1_2)
+#endif
+#ifndef FOR_PEER
         call PMPI_Sizeof(long(3:1:-2), bytes, ierror)
         CHECK(bytes == 16)
+#endif
     end subroutine
 
 #define IN_PLACE(x, datatype, op) call MPI_Allreduce(MPI_IN_PLACE, x, 1, datatype, op, MPI_COMM_WORLD, ierror)
@@ -234,7 +251,6 @@ contains
         SUMS(integer(2), MPI_INTEGER2)
         SUMS(integer(4), MPI_INTEGER4)
         SUMS(integer(8), MPI_INTEGER8)
-        SUMS(integer(16), MPI_INTEGER16)
         SUMS(real, MPI_REAL)
         SUMS(double precision, MPI_DOUBLE_PRECISION)
         SUMS(real(4), MPI_REAL4)
@@ -246,11 +262,14 @@ contains
         SQUARES(complex(8), MPI_COMPLEX16)
         SQUARES(complex(16), MPI_COMPLEX32)
         ODD(logical, MPI_LOGICAL)
+#ifndef FOR_PEER
+        SUMS(integer(16), MPI_INTEGER16)
         ODD(logical(1), MPI_LOGICAL1)
         ODD(logical(2), MPI_LOGICAL2)
         ODD(logical(4), MPI_LOGICAL4)
         ODD(logical(8), MPI_LOGICAL8)
         ODD(logical(16), MPI_LOGICAL16)
+#endif
         FINDS(integer, MPI_2INTEGER)
         FINDS(real, MPI_2REAL)
         FINDS(double precision, MPI_2DOUBLE_PRECISION)

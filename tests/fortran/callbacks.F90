@@ -259,6 +259,9 @@ contains
         integer(MPI_OFFSET_KIND), parameter :: start = 0
         integer :: values(2)
         character(40) :: name
+#ifdef LACKS_NULL_CONVERSION
+        external :: MPI_CONVERSION_FN_NULL
+#endif
         HANDLE(MPI_File) :: file
         write (name, '("callbacks.", i0, ".data")') getpid()
         call MPI_Register_datarep("added ", MPI_CONVERSION_FN_NULL, add_state, file_extent, 5_wide, ierror)

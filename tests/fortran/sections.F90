@@ -2,6 +2,12 @@
 ! BINDINGS: mpi mpi_f08
 ! RUN: ranks=1,3
 #include "binding.inc"
+! The count in a partition, which MPI 4 made wide.
+#ifdef FOR_PEER
+#define EACH(count) int(count, MPI_COUNT_KIND)
+#else
+#define EACH(count) count
+#endif
 program sections
     use, intrinsic :: iso_c_binding
     USE_MPI
@@ -23,7 +29,9 @@ program sections
         call random_messages()
         call random_collective()
     end do
-    call components()
+#ifndef FOR_PEER
+    call components() ! With MPICH's module, gfortran passes a temporary.
+#endif
     call kinds_of_array(cube)
     call persistent()
     call partitioned()
@@ -191,8 +199,8 @@ contains
     subroutine partitioned()
         integer, asynchronous :: from(3, 4), to(16)
         to = 0
-        call MPI_Psend_init(from(:2, :), 2, 4, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, requests(1), ierror)
-        call MPI_Precv_init(to(16:1:-2), 4, 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, requests(2), ierror)
+        call MPI_Psend_init(from(:2, :), 2, EACH(4), MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, requests(1), ierror)
+        call MPI_Precv_init(to(16:1:-2), 4, EACH(2), MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, requests(2), ierror)
         call MPI_Startall(2, requests, ierror)
         from = reshape([(i, i=1, 12)], shape(from))
         call MPI_Pready_range(0, 1, requests(1), ierror)
@@ -251,7 +259,7 @@ contains
         call expect_refusal("buf is an array section of 24 bytes")
         call MPI_Win_create(cube(1, :, 1), 4_wide, 4, MPI_INFO_NULL, MPI_COMM_WORLD, win, ierror)
         call expect_refusal("it must be contiguous")
-        call MPI_Psend_init(cube(:3, :2, 1), 3, 2, MPI_INTEGER, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL, request, ierror)
+        call MPI_Psend_init(cube(:3, :2, 1), 3, EACH(2), MPI_INTEGER, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL, request, ierror)
         call expect_refusal("a multiple of 12 bytes")
         call MPI_Send(cube(1, :, 1), -1, MPI_INTEGER, 0, 0, MPI_COMM_WORLD, ierror)
         CHECK(ierror == MPI_ERR_COUNT)

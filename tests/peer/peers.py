@@ -36,3 +36,8 @@ class PeerTest(unittest.TestCase):
 
     def mpiexec(self, ranks, *words, **options):
         return self.output(ROOT / "bin/mpiexec", "--timeout", 100, "-n", ranks, *words, **options)
+
+    def exported(self, library):
+        lines = self.output("nm", "-DP", "--defined-only", library).splitlines()
+        return {name: size[0] if kind in "BCDRV" and size else "function"
+                for name, kind, _, *size in map(str.split, lines)}

@@ -57,11 +57,6 @@ class Constants(PeerTest):
         for peer in PEERS:
             self.assertEqual(self.output(self.build(peer, "sizes", program)), LAYOUTS[peer])
 
-    def exported(self, library):
-        lines = self.output("nm", "-DP", "--defined-only", library).splitlines()
-        return {name: size[0] if kind in "BCDRV" and size else "function"
-                for name, kind, _, *size in map(str.split, lines)}
-
     def test_exported_symbols(self):
         for peer in PEERS:
             library = self.output("cc", f"-print-file-name={LIBRARIES[peer]}").strip()

@@ -105,23 +105,11 @@ static const struct option known[] = {
     {0},
 };
 
-static const char blanks[] = " \t\r\n";
-
-// The caller frees the result.
-static char *trimmed(const char *text, size_t length)
-{
-    while (length > 0 && strchr(blanks, *text))
-        text++, length--;
-    while (length > 0 && strchr(blanks, text[length - 1]))
-        length--;
-    return checked(strndup(text, length));
-}
-
 int parse_ranks(const char *option, const char *text)
 {
     char *end;
     long ranks = strtol(text, &end, 10);
-    if (ranks < 1 || ranks > INT_MAX || end[strspn(end, blanks)])
+    if (ranks < 1 || ranks > INT_MAX || end[strspn(end, BLANKS)])
         errx(EXIT_USAGE, "%s is '%s'; it takes a number of ranks, 1 or more", option, text);
     return (int)ranks;
 }

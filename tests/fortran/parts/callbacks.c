@@ -46,7 +46,9 @@ void c_knows_(const MPI_Fint *status, const MPI_Fint *statuses)
     CHECK(status == MPI_F_STATUS_IGNORE && statuses == MPI_F_STATUSES_IGNORE);
 }
 
-void c_knows_f08_(const MPI_F08_status *status, const MPI_F08_status *statuses)
+void c_knows_f08_(const void *status, const void *statuses)
 {
+#if !defined(OPEN_MPI) || OMPI_MAJOR_VERSION > 4
     CHECK(status == MPI_F08_STATUS_IGNORE && statuses == MPI_F08_STATUSES_IGNORE);
+#endif
 }
