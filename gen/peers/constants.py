@@ -7,8 +7,9 @@ from ..entries import block
 from ..headers import BANNER
 from ..tables import read_constants, read_lines
 
-# Handles that the standard ABI lacks. src/peer/legacy.h has the markers; the others are refused.
-EXTRA_HANDLES = {"MPI_LB": 0x2FE, "MPI_UB": 0x2FF, "MPI_2COMPLEX": 0, "MPI_2DOUBLE_COMPLEX": 0}
+# Handles that the standard ABI lacks: src/peer/legacy.h and src/type/predefined.c; 0 is refused.
+EXTRA_HANDLES = {"MPI_LB": 0x2FE, "MPI_UB": 0x2FF, "MPIX_C_FLOAT16": 0x2FD, "MPI_2COMPLEX": 0,
+                 "MPI_2DOUBLE_COMPLEX": 0}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@
 
 _Static_assert(sizeof(long) == 8 && sizeof(wchar_t) == 4, "predefined.def assumes these sizes");
 
+// Only the peers' ABIs have this one. Its number is one that the standard ABI leaves free.
+#define MPIX_C_FLOAT16 ((MPI_Datatype)0x2fd)
 #define SCALAR_CHAR (CHAR_MIN < 0 ? SCALAR_I8 : SCALAR_U8)
 
 // Names are arrays, so that the loader has nothing to relocate.

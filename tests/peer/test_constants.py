@@ -26,7 +26,7 @@ class Constants(PeerTest):
     def names_in_header(self, peer):
         text = self.output(f"mpicc.{peer}", "-E", "-dD", "-x", "c", "-", input="#include <mpi.h>")
         variables = re.findall(r"^extern [^(;]*?\b(MPI_[A-Z0-9_]+)\b", text, re.MULTILINE)
-        return set(re.findall(r"\bMPI_[A-Z0-9_]+\b", text)) - set(variables) - NOT_COMPARABLE[peer]
+        return set(re.findall(r"\bMPIX?_[A-Z0-9_]+\b", text)) - {*variables, *NOT_COMPARABLE[peer]}
 
     def test_every_constant(self):
         standard = read_standard(SOURCE / "spec")

@@ -1,4 +1,4 @@
-"""The peers' Fortran: our tables against what is installed, and our tests built with their mpifort."""
+"""The peers' Fortran: our tables against their files, and our tests built with their mpifort."""
 
 import ctypes
 import re
@@ -32,7 +32,8 @@ PLACE = """#include <dlfcn.h>
 class Fortran(PeerTest):
     def build_fortran(self, peer, binding, *inputs):
         self.output(f"mpifort.{peer}", "-w", "-ffree-line-length-none", "-fallow-argument-mismatch",
-                    "-DFOR_PEER", f"-DWITH_{binding}", f"-I{TESTS}", *inputs, "-O0", "-o", "program")
+                    "-DFOR_PEER", f"-DWITH_{binding}", f"-I{TESTS}", *inputs, "-O0",
+                    "-o", "program")
         return self.folder / "program"
 
     def printed(self, peer, binding, statements, *inputs):

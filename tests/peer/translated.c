@@ -259,6 +259,26 @@ static void removed_calls(void)
 #endif
 }
 
+// What the peers have, and the standard ABI has not or has otherwise.
+static void own_ways(void)
+{
+    int version, subversion;
+    MPI_Get_version(&version, &subversion);
+#ifndef MPICH_VERSION // whose releases differ
+    CHECK(version == MPI_VERSION && subversion == MPI_SUBVERSION);
+#else
+    uint16_t half = 0x3c00; // 1.0
+    MPI_Allreduce(MPI_IN_PLACE, &half, 1, MPIX_C_FLOAT16, MPI_SUM, WORLD);
+    CHECK_EQUAL(half, 0x4000);
+
+    MPI_Request request;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    CHECK_EQUAL(MPI_Psend_init(&half, 1, 1 - (INT64_C(1) << 32), MPI_BYTE, 0, 0, MPI_COMM_SELF,
+                               MPI_INFO_NULL, &request),
+                MPI_ERR_COUNT);
+#endif
+}
+
 int main(void)
 {
     int provided, length;
@@ -277,5 +297,6 @@ int main(void)
     windows_and_files();
     tool_interface();
     removed_calls();
+    own_ways();
     MPI_Finalize();
 }
