@@ -1,18 +1,12 @@
 // Passive-target access under contention, and while the target stays outside MPI.
 // RUN: ranks=2,4,10
 // RUN: ranks=3 DENY_SINGLE_COPY=1
-
 // RUN: ranks=3 LUCID_SPIN_TIME=0
+#include "deny.h"
 #include "window.h"
 
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stddef.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 enum { WORDS = 512 };
 
@@ -164,21 +158,6 @@ static void order_put_before_get(const struct window *window)
     MPI_Allreduce(MPI_IN_PLACE, seen, ROUNDS, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
     for (int round = 0; round < ROUNDS; round++)
         CHECK_EQUAL(seen[round], 1);
-}
-
-// As many containers do.
-static void deny_single_copy(void)
-{
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-    };
-    const struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
 }
 
 int main(void)
