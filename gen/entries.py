@@ -99,7 +99,8 @@ class Argument:
         lines = [f"{value} = {self.to_core(given)};", *self.stand_in_if_unused()]
         if self.kind.is_handle:
             unless_null = f" && {given} != {self.kind.null}" if self.parameter.nullable else ""
-            where = f'{self.error()}, "{self.name}", {self.index}'
+            error = self.error("COMM" if self.kind.small == "MPI_Comm" else "")  # not TOPOLOGY
+            where = f'{error}, "{self.name}", {self.index}'
             lines += [
                 f"if (unlikely(!{value}{unless_null}))",
                 f"    return reject_handle({where}, {given}, {self.kind.null},"

@@ -251,6 +251,11 @@ int lu_pready(int partition, struct request *request)
 
 int lu_pready_range(int partition_low, int partition_high, struct request *request)
 {
+    if (partition_high < (int64_t)partition_low - 1)
+        return error_set(MPI_ERR_ARG, "partition_low is %d; it must not pass partition_high, %d",
+                         partition_low, partition_high);
+    if (partition_high >= partition_low) // before any is marked
+        TRY(check_partition(request, &partitioned_send_type, partition_high));
     for (int partition = partition_low; partition <= partition_high; partition++)
         TRY(lu_pready(partition, request));
     return MPI_SUCCESS;
