@@ -88,8 +88,9 @@ bool offer_send(struct request *send)
 void offer_withdraw(struct request *send)
 {
     const struct transfer *transfer = &send->transfer;
-    note_send(transfer->link, (struct note){.kind = PACKET_CANCEL,
-                                            .words = {transfer->context->id, transfer->serial}});
+    note_send(transfer->link,
+              (struct note){.kind = PACKET_CANCEL,
+                            .words = {transfer->context->id, transfer->serial, transfer->tag}});
 }
 
 // The receiver's last word: either it has all that it wants, or the rest must be streamed.
@@ -265,7 +266,7 @@ void offer_answered(struct channel *channel, struct ring_reader *reader,
         break;
     case PACKET_CANCEL:
         unexpected_withdraw(context_find(channel, packet->words[0]), reader->process,
-                            packet->words[1]);
+                            packet->words[1], (int)packet->words[2]);
         break;
     default:
         request->status.MPI_internal[STATUS_CANCELLED] = packet->kind == PACKET_CANCELLED;

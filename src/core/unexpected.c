@@ -78,9 +78,11 @@ static void discard(struct context *context, struct arrival *arrival)
     unexpected_free(context, arrival);
 }
 
-void unexpected_withdraw(struct context *context, int process, uint64_t serial)
+void unexpected_withdraw(struct context *context, int process, uint64_t serial, int tag)
 {
-    list_for_each (link, &context->unexpected.order) {
+    struct match_entry *oldest = match_find_message(&context->unexpected, MPI_ANY_SOURCE, tag);
+    for (struct list *link = oldest ? &oldest->order : &context->unexpected.order;
+         link != &context->unexpected.order; link = link->next) {
         struct arrival *arrival = container_of(link, struct arrival, entry.order);
         const struct envelope *envelope = &arrival->envelope;
         if (!envelope->send || envelope->process != process || envelope->serial != serial)

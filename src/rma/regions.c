@@ -1,5 +1,6 @@
 // The memory that is attached to a dynamic window. Each rank lists its own in shared memory, in
 // order of address, so that origins can check their accesses with no help from it.
+// The unused room stays where the last change was, so a run of changes near one place moves little.
 #include "rma/regions.h"
 
 #include "rma/batch.h"
@@ -45,6 +46,23 @@ static int64_t count_of(const struct view *view)
     return view->regions ? view->control->regions.count : 0;
 }
 
+static struct region *region_at(const struct view *view, int64_t place)
+{
+    const struct region_table *table = &view->control->regions;
+    return &view->regions[place < table->hole ? place : place + table->room - table->count];
+}
+
+static void move_hole(const struct view *view, int64_t place)
+{
+    struct region_table *table = &view->control->regions;
+    struct region *before = view->regions, *after = before + (table->room - table->count);
+    if (place < table->hole)
+        memmove(&after[place], &before[place], table_bytes(table->hole - place));
+    else
+        memmove(&before[table->hole], &after[table->hole], table_bytes(place - table->hole));
+    table->hole = place;
+}
+
 // The first region that ends past the address, or the count. An empty region sorts before one that
 // starts at the same place.
 static int64_t first_past(const struct view *view, int64_t address)
@@ -52,7 +70,7 @@ static int64_t first_past(const struct view *view, int64_t address)
     int64_t low = 0, high = count_of(view);
     while (low < high) {
         const int64_t middle = low + (high - low) / 2;
-        if (view->regions[middle].end > address)
+        if (region_at(view, middle)->end > address)
             high = middle;
         else
             low = middle + 1;
@@ -66,8 +84,8 @@ static int64_t first_gap(const struct view *view, int64_t start, int64_t end)
     if (!view->regions)
         return start;
     for (int64_t i = first_past(view, start);
-         start < end && i < count_of(view) && view->regions[i].start <= start; i++)
-        start = view->regions[i].end;
+         start < end && i < count_of(view) && region_at(view, i)->start <= start; i++)
+        start = region_at(view, i)->end;
     return start;
 }
 
@@ -119,7 +137,7 @@ static bool grow(struct view *view)
         shm_unmap(view->regions, table_bytes(table->room));
         shm_free(table->block, table_bytes(table->room));
     }
-    *table = (struct region_table){block, table->count, room};
+    *table = (struct region_table){block, table->count, room, table->count};
     view->regions = regions;
     return true;
 }
@@ -128,30 +146,31 @@ static int insert(struct view *view, struct region added)
 {
     struct region_table *table = &view->control->regions;
     const int64_t place = first_past(view, added.start);
-    if (view->regions && place < table->count && view->regions[place].start < added.end)
+    if (view->regions && place < table->count && region_at(view, place)->start < added.end)
         return error_set(
             MPI_ERR_RMA_ATTACH,
             "the %lld bytes at %#llx overlap those attached at %#llx; detach those first",
             (long long)(added.end - added.start), (long long)added.start,
-            (long long)view->regions[place].start);
+            (long long)region_at(view, place)->start);
     if ((!view->regions || table->count == table->room) && !grow(view))
         return error_no_memory();
-    memmove(&view->regions[place + 1], &view->regions[place], table_bytes(table->count++ - place));
-    view->regions[place] = added;
+    move_hole(view, place);
+    view->regions[table->hole++] = added;
+    table->count++;
     return MPI_SUCCESS;
 }
 
 static int erase(const struct view *view, int64_t start)
 {
     int64_t place = first_past(view, start);
-    if (place == count_of(view) || view->regions[place].start != start)
+    if (place == count_of(view) || region_at(view, place)->start != start)
         place--; // to where an empty region would be
-    if (place < 0 || view->regions[place].start != start)
+    if (place < 0 || region_at(view, place)->start != start)
         return error_set(MPI_ERR_RMA_ATTACH,
                          "base is %#llx; it must be an address that was given to MPI_Win_attach",
                          (long long)start);
-    const int64_t count = --view->control->regions.count;
-    memmove(&view->regions[place], &view->regions[place + 1], table_bytes(count - place));
+    move_hole(view, place);
+    view->control->regions.count--;
     return MPI_SUCCESS;
 }
 

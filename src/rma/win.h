@@ -55,7 +55,8 @@ struct control {
     struct region_table {
         struct shm_block block;
         int64_t count, room;
-    } regions; // what is attached to a dynamic window
+        int64_t hole; // the unused room lies before this one
+    } regions;        // what is attached to a dynamic window
     _Atomic int waiting_threads;
     _Atomic int ranks_gone; // only rank 0's is used
     struct lane {
