@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 VARIANTS := release address thread
 RUN_SCRIPT := MPI_ROOT=build/release PYTHONPATH=tests python3 -B
 
-.PHONY: package test-clang test-arm test-bare test-endings soak
+.PHONY: package pins test-clang test-arm test-bare test-endings soak
 .PHONY: all product demo test install bench bench-checkpoint bench-locks bench-tools lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
 .NOTPARALLEL:
 
@@ -68,6 +68,9 @@ test-endings: release
 
 soak: release
 	TEST_SECONDS=1800 $(RUN_SCRIPT) tests/checkpoint/test_soak.py
+
+pins: product
+	$(RUN_SCRIPT) tests/project/test_pins.py --extend
 
 bench: product
 	bench/run.py --peers "$(PEERS)" $(BENCH_OPTIONS)

@@ -1,6 +1,7 @@
 """What the tests of the project as a whole share."""
 
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -23,6 +24,11 @@ def run(*command, status=0):
         raise AssertionError(f"status {result.returncode} from {result.args}\n"
                              f"{result.stdout}{result.stderr}")
     return result.stdout
+
+
+def exported(library):
+    table = "--extern-only" if library.suffix == ".a" else "--dynamic"
+    return set(re.findall(r"^\w+ \w (\S+)$", run("nm", table, "--defined-only", library), re.M))
 
 
 class WithScratch(unittest.TestCase):

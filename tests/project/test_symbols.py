@@ -3,14 +3,9 @@
 import re
 import unittest
 
-from project import SHARED, STATIC, run
+from project import SHARED, STATIC, exported, run
 
 OURS = re.compile(r"(P?MPIX?|lucid)_")
-
-
-def exported(library):
-    table = "--dynamic" if library == SHARED else "--extern-only"
-    return set(re.findall(r"^\w+ \w (\S+)$", run("nm", table, "--defined-only", library), re.M))
 
 
 class Symbols(unittest.TestCase):

@@ -1,6 +1,7 @@
 """A crash prints the rank, and a backtrace with source lines."""
 
 import resource
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -59,6 +60,19 @@ class Crashes(JobTest):
 
     def test_turned_off(self):
         self.assertEqual(self.crash("alone", "--set", "backtrace=off").stderr.count("\n"), 1)
+
+    def test_cxx_names_are_readable(self):
+        source = """#include <mpi.h>
+            namespace sea { struct Wave { void rise(int *height); }; }
+            void sea::Wave::rise(int *height) { MPI_Barrier(MPI_COMM_WORLD); *height = 1; }
+            int main() { MPI_Init(0, 0); sea::Wave().rise(0); }"""
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        for debugging, place in ("-g", " at "), ("-g0", " in "):
+            run(ROOT / "bin/mpicxx", debugging, "-xc++", "-", input=source, cwd=folder, check=True)
+            result = mpiexec("--report=report.json", "./a.out", cwd=folder,
+                             preexec_fn=limit_resources)
+            self.assertIn("#0  sea::Wave::rise(int*)" + place, result.stderr)
+        self.assertIn("sea::Wave::rise(int*)+0x", Path(folder, "report.json").read_text())
 
     def test_mistaken_command(self):
         self.assertEqual(run(ROOT / "bin" / "lucid", "backtrace", "12x").returncode, 2)

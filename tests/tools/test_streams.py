@@ -21,8 +21,9 @@ def read_until(fd, ending):
 
 class Pipes(JobTest):
     def test_input_reaches_rank_0_exactly(self):
-        data = random.Random(1).randbytes(20_000_000)
-        self.assertTrue(mpiexec("-n", 3, "cat", input=data, text=False).stdout == data)
+        data = random.Random(1).randbytes(100_000_000)
+        slow = "sleep 0.2; dd bs=1000 count=999 status=none; sleep 0.2; cat"
+        self.assertTrue(mpiexec("-n", 3, "sh", "-c", slow, input=data, text=False).stdout == data)
 
     def test_long_lines_stay_whole_and_in_order(self):
         script = ('for n in 1 70000 5000 300000 65536; do'

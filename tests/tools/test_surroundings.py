@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import subprocess
 import tempfile
 import unittest
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from launching import ACTOR, MPIEXEC, ROOT, SANITIZE, JobTest, lines, mpiexec, run
 
 TRAFFIC = ROOT / "tests" / "tools.neighbours"  # checks large messages, and prints nothing
+LUCID = ROOT / "bin" / "lucid"
 UNSHARE = ["unshare", "--map-root-user", "--mount-proc", "--uts", "--net", "--pid", "--fork"]
 STRANGER = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
 
@@ -64,7 +66,7 @@ class AnotherUser(Surroundings):
         super().setUp()
         self.tree = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.tree.chmod(0o755)
-        for path in MPIEXEC, ROOT / "lib" / "libmpi_abi.so.1", ACTOR, TRAFFIC:
+        for path in MPIEXEC, LUCID, ROOT / "lib" / "libmpi_abi.so.1", ACTOR, TRAFFIC:
             shutil.copy(path, self.tree)
 
     def as_stranger(self, *command):
@@ -79,6 +81,32 @@ class AnotherUser(Surroundings):
         result = self.as_stranger(f"LUCID_JOB={ticket}", "./tools.actor")
         self.assertIn("Permission denied", result.stderr)
         self.assertEqual((job.communicate(), job.returncode), ((b"", b""), 0))
+
+    def test_job_is_closed_to_another_user(self):
+        """Its owner has no privilege either, and can do what the other cannot."""
+        owner = ["setpriv", "--reuid=54322", "--regid=54322", "--clear-groups",
+                 "env", "LD_LIBRARY_PATH=."]
+        (self.tree / "saved").mkdir()
+        (self.tree / "saved").chmod(0o777)
+        job = self.enterContext(subprocess.Popen(
+            [*owner, "./mpiexec", "--timeout=60", "sh", "-c", "echo $$; exec ./tools.actor hang"],
+            cwd=self.tree, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
+        self.addCleanup(job.kill)
+        rank, _ = int(job.stdout.readline()), job.stdout.readline()
+        for command, *rest in (["top", "--once"], ["queues"], ["explain"], ["finish"],
+                               ["set", "eager_limit=1k"], ["checkpoint", "--dir=saved", "--stop"]):
+            for pid in job.pid, rank:
+                result = self.as_stranger("./lucid", command, pid, *rest)
+                self.assertEqual((result.returncode, result.stdout), (1, ""), result)
+                self.assertRegex(result.stderr, "of yours|another user", result)
+        self.assertEqual(self.as_stranger("./lucid", "backtrace", rank).returncode, 1)
+        self.assertEqual((job.poll(), os.listdir(self.tree / "saved")), (None, []))
+        for command in ["top", "--once"], ["checkpoint", "--dir=saved"]:
+            result = run(*owner, "./lucid", *command, job.pid, cwd=self.tree)
+            self.assertEqual(result.returncode, 0, result.stderr)
+        for path in map((self.tree / "saved").joinpath, ["000001.pages", "000001.manifest"]):
+            self.assertIn("Permission denied", self.as_stranger("head", "-c0", path).stderr)
+        job.terminate()
 
 
 class Company(Surroundings):
