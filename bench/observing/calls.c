@@ -1,5 +1,5 @@
 // Prints the nanoseconds that one call takes: the median of several batches. The argument is query
-// (MPI_Comm_rank), blocking or nonblocking. The rank sends to itself, so that no call waits.
+// (MPI_Comm_rank), blocking, nonblocking or none. The rank sends to itself, so that no call waits.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,6 +42,8 @@ int main(int argc, char **argv)
     if (argc != 2)
         return EXIT_FAILURE;
     MPI_Init(&argc, &argv);
+    if (strcmp(argv[1], "none") == 0)
+        return MPI_Finalize();
     int (*pattern)(void) = strcmp(argv[1], "query") == 0      ? query
                            : strcmp(argv[1], "blocking") == 0 ? blocking
                                                               : nonblocking;

@@ -26,10 +26,10 @@ def launch(folder: str, options: list[str], *command: str) -> str:
                           check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def milliseconds_of_demo(folder: str, options: list[str], ranks: int) -> float:
+def milliseconds_of(folder: str, options: list[str], ranks: int, *command: str) -> float:
     """From the start of mpiexec until all is written."""
     start = time.perf_counter()
-    launch(folder, options, "-n", str(ranks), "./heat")
+    launch(folder, options, "-n", str(ranks), *command)
     return 1e3 * (time.perf_counter() - start)
 
 
@@ -54,9 +54,11 @@ def main() -> None:
         for pattern, calls in PATTERNS.items():
             print_row(f"{calls}: ns for each call", rounds,
                       lambda options: float(launch(folder, options, "./calls", pattern)))
+        print_row("An empty job on 2 ranks: ms for the whole command", rounds,
+                  lambda options: milliseconds_of(folder, options, 2, "./calls", "none"))
         for ranks in (2, 4):
             print_row(f"The demo on {ranks} ranks: ms for the whole command", rounds,
-                      lambda options: milliseconds_of_demo(folder, options, ranks))
+                      lambda options: milliseconds_of(folder, options, ranks, "./heat"))
 
 
 if __name__ == "__main__":

@@ -61,6 +61,8 @@ bool measure_sent_at_once(const struct comm *comm, struct context *context, cons
     if (is_checked(context))
         return false;
     tell_observer(sending_at_once, context, comm, link, tag, bytes);
+    if (only_recording())
+        return true;
     count_sent(context, link->process, FLOW_EAGER, bytes);
     if (is_the_programs(context)) {
         raise_of_message(send_posted, context, dest, tag, bytes, 0);
@@ -89,6 +91,8 @@ void measure_receive_posted(struct request *receive)
 {
     struct context *context = receive->transfer.context;
     tell_observer(receive_posted, context, receive);
+    if (only_recording())
+        return;
     queue_grew(&context->posted.length);
     if (is_the_programs(context))
         raise_of_request(receive_posted, receive);
@@ -128,8 +132,10 @@ void measure_match(const struct request *receive, int process, uint32_t position
     struct context *context = receive->transfer.context;
     if (!is_the_programs(context))
         return;
-    queue_shrank(&context->posted.length);
     tell_observer(matched, context, receive, process, position);
+    if (only_recording())
+        return;
+    queue_shrank(&context->posted.length);
     count_flow(context, process, FLOW_RECEIVED, receive->transfer.length);
     tell_match(receive, how);
 }

@@ -23,6 +23,7 @@ void wait_meter_run(struct wait_meter *meter, const struct wait *wait)
     }
     if (!meter->idle) {
         meter->idle = 1;
+        tell_tool_observer(wait_begun);
         counter_tally(waits, 1);
         raise_of_wait(wait_begin, wait);
     }

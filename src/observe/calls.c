@@ -1,12 +1,17 @@
-// Times the program's calls, and tells waiting from working.
+// Counts and times the program's calls, and tells waiting from working.
+//
+// Reading the clock twice would double the cost of a brief call. So where a line's calls have long
+// been brief, most are only counted, at the time that the others took. One of those that begins to
+// wait, or to move much data, is timed from then on.
 #include "observe/recorder.h"
 
 // About 20 microseconds. A shorter wait is the time that messages take, and nobody's fault.
 enum { LONG_WAIT = 50000 };
+// About a microsecond; so many of those in a row; and the calls to time after much data has moved.
+enum { BRIEF = 2500, BRIEF_STREAK = 64, CALLS_AFTER_BULK = 1024 };
 
-static always_inline void begin_timing(struct recorder *recorder, struct frame *frame)
+static always_inline void set_start(struct recorder *recorder, struct frame *frame)
 {
-    frame->site->calls++;
     frame->waited_before = load_relaxed(recorder->waited);
     frame->start = ticks_now();
     if (likely(frame == recorder->frames)) {
@@ -15,32 +20,43 @@ static always_inline void begin_timing(struct recorder *recorder, struct frame *
     }
 }
 
-static always_inline struct frame *push_frame(struct recorder *recorder, struct site *site)
+static always_inline void begin_timing(struct recorder *recorder, struct frame *frame)
 {
-    struct frame *frame = recorder->frame = &recorder->frames[recorder->depth++];
+    frame->site->calls++;
+    set_start(recorder, frame);
+    if (is_tracing)
+        trace_add(recorder, (struct trace_event){.kind = TRACE_ENTER,
+                                                 .time = frame->start,
+                                                 .number = frame->site->number});
+}
+
+static always_inline void fill_frame(struct recorder *recorder, struct frame *frame,
+                                     struct site *site, bool is_counted)
+{
+    recorder->frame = frame;
     frame->site = site;
-    frame->is_counted = !is_paused();
+    frame->is_counted = is_counted;
     frame->role = ROLE_OTHER;
     frame->cause = CAUSE_OTHER;
-    return frame;
 }
 
 static never_inline struct thread *enter_any(struct thread *thread, const char *name,
                                              const void *caller)
 {
     struct recorder *recorder = own_recorder();
-    if (recorder->depth >= MOST_FRAMES) {
-        recorder->depth++;
+    time_this_call(recorder); // it runs code of the program's, which may take any time
+    if (recorder->depth++ >= MOST_FRAMES)
         return thread;
-    }
-    struct frame *frame = push_frame(recorder, site_for(recorder, name, caller));
-    if (!frame->is_counted)
-        return thread;
-    begin_timing(recorder, frame);
-    if (is_tracing)
-        trace_add(recorder, (struct trace_event){.kind = TRACE_ENTER,
-                                                 .time = frame->start,
-                                                 .number = frame->site->number});
+    struct frame *frame = &recorder->frames[recorder->depth - 1];
+    fill_frame(recorder, frame, site_for(recorder, name, caller), !is_paused());
+    if (frame->is_counted)
+        begin_timing(recorder, frame);
+    return thread;
+}
+
+static never_inline struct thread *enter_timed(struct thread *thread, struct recorder *recorder)
+{
+    begin_timing(recorder, recorder->frames);
     return thread;
 }
 
@@ -49,15 +65,35 @@ struct thread *observe_enter(struct thread *thread, const char *name, const void
 {
     struct recorder *recorder = thread->recorder;
     thread->work_after_call |= WORK_OBSERVE;
-    if (unlikely(!recorder || recorder->depth || is_tracing || !ticks_are_cycles || is_paused()))
+    if (unlikely(!recorder || recorder->depth || is_paused()))
         return enter_any(thread, name, caller);
     struct site *site = known_slot(recorder, (uintptr_t)caller, (uintptr_t)name)->value;
     if (unlikely(!site))
         return enter_any(thread, name, caller);
-    struct frame *frame = push_frame(recorder, site);
-    frame->is_counted = true;
-    begin_timing(recorder, frame);
+    recorder->depth = 1;
+    fill_frame(recorder, recorder->frames, site, true);
+    if (!site->untimed_left || recorder->calls_to_time)
+        return enter_timed(thread, recorder);
+    site->untimed_left--;
+    site->calls++;
+    site->time += site->usual_time;
+    recorder->journal->time_in_calls += site->usual_time;
+    recorder->is_untimed = true;
     return thread;
+}
+
+void begin_timing_late(struct recorder *recorder)
+{
+    recorder->is_untimed = false;
+    recorder->frame->site->untimed_left = recorder->frame->site->brief_streak = 0;
+    set_start(recorder, recorder->frame);
+}
+
+// The data may also move in the next calls, such as a loop of MPI_Test.
+void time_bulk_calls(struct recorder *recorder)
+{
+    time_this_call(recorder);
+    recorder->calls_to_time = CALLS_AFTER_BULK;
 }
 
 static struct frame *own_frame(const struct recorder *recorder)
@@ -65,7 +101,7 @@ static struct frame *own_frame(const struct recorder *recorder)
     return recorder && recorder->depth <= MOST_FRAMES ? recorder->frame : NULL;
 }
 
-bool observe_role(enum call_role role)
+bool observe_role_slowly(enum call_role role)
 {
     struct frame *frame = own_frame(thread_current->recorder);
     if (unlikely(!frame))
@@ -78,8 +114,10 @@ void observe_facts(const struct facts *facts)
 {
     struct frame *frame = thread_current->recorder->frame;
     const struct facts_of_data *data = facts->send.type ? &facts->send : &facts->receive;
-    if (frame->role == ROLE_ACCESS && frame->is_counted && data->type)
+    if (frame->role == ROLE_ACCESS && frame->is_counted && data->type) {
         frame->site->bytes += data->count * data->type->size;
+        time_if_bulk(thread_current->recorder, data->count * data->type->size);
+    }
     if (!is_checking)
         return;
     frame->facts = *facts;
@@ -126,10 +164,39 @@ static never_inline void blame(struct recorder *recorder, const struct frame *fr
         peer_for(recorder, frame->process)->long_waits[cause] += waited;
 }
 
-// Returns when the call ended.
-static always_inline int64_t end_timing(struct recorder *recorder, const struct frame *frame,
-                                        int64_t waited)
+// The gaps vary, lest they fall in step with a loop of the program's. Where threads share the
+// library, any call may wait for a lock.
+static always_inline void learn_usual_time(struct site *site, int64_t time, int64_t waited)
 {
+    enum { LEAST_GAP = 16, GAP_BITS = 5, WEIGHT = 8 };
+    if (waited || time > BRIEF || site->may_take_long || threads_are_concurrent) {
+        site->untimed_left = site->brief_streak = 0;
+        return;
+    }
+    site->usual_time += (int)(max64(time - clock_cost, 0) - site->usual_time) / WEIGHT;
+    if (site->brief_streak < BRIEF_STREAK)
+        site->brief_streak++;
+    else
+        site->untimed_left = LEAST_GAP + (int)(scatter(site->calls) >> (64 - GAP_BITS));
+}
+
+// An outermost call that did nothing but send or receive needs no event for its end.
+static always_inline void trace_leave(struct recorder *recorder, int64_t end, int64_t waited)
+{
+    struct trace_event *enter = recorder->open_event;
+    if (likely(enter && !recorder->depth && !waited &&
+               (uint64_t)(end - enter->time) <= UINT32_MAX && end > enter->time)) {
+        enter->duration = end - enter->time;
+        recorder->open_event = NULL;
+    } else {
+        trace_add(recorder,
+                  (struct trace_event){.kind = TRACE_LEAVE, .time = end, .amount = (float)waited});
+    }
+}
+
+static always_inline void end_timing(struct recorder *recorder, const struct frame *frame)
+{
+    const int64_t waited = (int64_t)load_relaxed(recorder->waited) - frame->waited_before;
     const int64_t end = ticks_now(), time = max64(end - frame->start, waited);
     frame->site->time += time;
     frame->site->waited += waited;
@@ -137,12 +204,13 @@ static always_inline int64_t end_timing(struct recorder *recorder, const struct 
         recorder->journal->open_since = 0;
         recorder->journal->time_in_calls += time;
     }
-    return end;
-}
-
-static int64_t waited_in(const struct recorder *recorder, const struct frame *frame)
-{
-    return (int64_t)load_relaxed(recorder->waited) - frame->waited_before;
+    recorder->calls_to_time -= recorder->calls_to_time > 0;
+    if (is_tracing)
+        trace_leave(recorder, end, waited);
+    else
+        learn_usual_time(frame->site, time, waited);
+    if (unlikely(waited > LONG_WAIT))
+        blame(recorder, frame, waited);
 }
 
 static never_inline int leave_any(struct recorder *recorder)
@@ -151,29 +219,18 @@ static never_inline int leave_any(struct recorder *recorder)
     if (!recorder || !recorder->depth || recorder->depth-- > MOST_FRAMES)
         return MPI_SUCCESS;
     struct frame *frame = recorder->frame;
-    if (frame->is_counted) {
-        const int64_t waited = waited_in(recorder, frame),
-                      end = end_timing(recorder, frame, waited);
-        if (waited > LONG_WAIT)
-            blame(recorder, frame, waited);
-        if (is_tracing)
-            trace_add(recorder, (struct trace_event){
-                                    .kind = TRACE_LEAVE, .time = end, .amount = (float)waited});
-    }
     recorder->frame = recorder->depth ? frame - 1 : NULL;
+    if (frame->is_counted)
+        end_timing(recorder, frame);
     return MPI_SUCCESS;
 }
 
 int observe_leave(struct thread *thread)
 {
     struct recorder *recorder = thread->recorder;
-    if (unlikely(!recorder || recorder->depth != 1 || is_tracing || !ticks_are_cycles))
+    if (!recorder || !recorder->is_untimed)
         return leave_any(recorder);
-    const struct frame *frame = recorder->frames;
-    const int64_t waited = waited_in(recorder, frame);
-    if (unlikely(!frame->is_counted || waited > LONG_WAIT))
-        return leave_any(recorder);
-    end_timing(recorder, frame, waited);
+    recorder->is_untimed = false;
     recorder->depth = 0;
     recorder->frame = NULL;
     return MPI_SUCCESS;

@@ -7,6 +7,8 @@ struct request;
 
 extern _Atomic bool recording_has_begun in_this_library;
 
+extern bool is_checking in_this_library; // set once, before that
+
 // The acquire pairs with dossier_open.
 #define calls_are_observed() unlikely(flag_is_set(&recording_has_begun))
 
@@ -44,8 +46,9 @@ enum { WORK_OBSERVE = 2 };
 // Returns the thread.
 struct thread *observe_enter(struct thread *thread, const char *name, const void *caller)
     __attribute__((returns_nonnull));
-// Returns whether the facts are wanted too.
-bool observe_role(enum call_role role);
+// Returns whether the facts are wanted too. Only --check needs to know of a message's call.
+bool observe_role_slowly(enum call_role role);
+#define observe_role(role) (((role) != ROLE_MESSAGE || is_checking) && observe_role_slowly(role))
 void observe_facts(const struct facts *facts);
 // The call has made these, or NULL. Each returns what the program is to get.
 struct request *observe_new_request(struct request *request);

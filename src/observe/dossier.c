@@ -13,6 +13,7 @@
 _Atomic bool recording_has_begun;
 struct dossier *dossier;
 bool is_tracing, is_checking;
+int64_t clock_cost;
 
 // Nobody would read the journals of a spawned job.
 bool recording_is_wanted(void)
@@ -72,7 +73,10 @@ static void start_measuring(void)
 {
     WITH_TOOL_LOCK();
     ticks_choose(); // the reader finds their rate, so that a job need not wait for it
-    tool_attach(1);
+    tool_attach_recorder();
+    clock_cost = INT64_MAX;
+    for (int i = 0; i < 8; i++)
+        clock_cost = min64(clock_cost, ticks_since(ticks_now()));
 }
 
 static void create_dossier(void)
@@ -87,7 +91,9 @@ static void create_dossier(void)
     set_path(dossier->report, setting_text(report));
     set_path(dossier->trace, setting_text(trace));
     note_settings();
+
     is_tracing = *dossier->trace;
+
     is_checking = setting(check);
     const struct moment now = ticks_moment();
     dossier->begun = now.ticks;

@@ -13,7 +13,8 @@
 enum { SIZE_CLASSES = 64, TINY_MESSAGE = 64, LONG_QUEUE = 1000 };
 
 // Tells builds apart whose journals differ.
-#define JOURNAL_LAYOUT ((uint64_t)sizeof(struct dossier) << 32 | sizeof(struct journal))
+#define JOURNAL_LAYOUT \
+    ((uint64_t)sizeof(struct dossier) << 32 | sizeof(struct site) << 20 | sizeof(struct journal))
 
 // One for each rank.
 struct dossier {
@@ -74,8 +75,9 @@ struct site {
     _Atomic int64_t messages_received, bytes_received; // any thread may match a receive
     int64_t long_waits[CAUSES];
     int64_t lock_nanoseconds;
-    int64_t leaked; // requests or communicators
-    bool makes_comms;
+    int64_t leaked;                             // requests or communicators
+    int usual_time, brief_streak, untimed_left; // see calls.c
+    bool makes_comms, may_take_long;
     uint32_t number;  // in its journal, from 0
     uint64_t address; // from the start of the module
     char name[MPI_MAX_OBJECT_NAME / 2];
@@ -94,7 +96,7 @@ struct comm_record {
     uint64_t id;
     int64_t messages, bytes; // sent on it
     bool is_leaked;
-
+    uint32_t channel;
     uint32_t number; // in its journal, from 0
     char name[MPI_MAX_OBJECT_NAME];
 };
@@ -128,13 +130,14 @@ struct trace_event {
     union {
         float amount; // ticks waited in a call; nanoseconds waited for a lock
         int tag;
+        // Of a TRACE_ENTER. Unless 0, only messages lie in the call, and no TRACE_LEAVE ends it.
+        uint32_t duration;
     };
 };
 
-// A TRACE_SEND or TRACE_RECEIVE takes the room of two events.
+// A TRACE_SEND or TRACE_RECEIVE.
 struct trace_message {
     struct trace_event event;
     int peer;
-    uint32_t channel;
-    uint64_t position; // in its ring, modulo 2^32. By this both ends know it
+    uint32_t position; // in its ring. By this and the channel both ends know it
 };

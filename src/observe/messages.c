@@ -10,21 +10,25 @@ static struct frame *counted_frame(const struct recorder *recorder)
     return recorder->frame && recorder->frame->is_counted ? recorder->frame : NULL;
 }
 
+// All is looked up before anything is stored: where speculative store bypass is off, each load
+// waits for the address of every store before it.
 static always_inline void count_send(struct recorder *recorder, const struct comm *comm,
                                      int process, int64_t bytes)
 {
     const struct frame *frame = counted_frame(recorder);
     if (!frame)
         return;
-    frame->site->messages++;
-    frame->site->bytes += bytes;
+    struct site *site = frame->site;
     struct peer *peer = peer_for(recorder, process);
+    struct comm_record *record = comm_record_for(recorder, comm);
+    recorder->journal->sent_sizes[63 - __builtin_clzll(2 * bytes + 1)]++;
+    site->messages++;
+    site->bytes += bytes;
     peer->messages++;
     peer->bytes += bytes;
-    struct comm_record *record = comm_record_for(recorder, comm);
     record->messages++;
     record->bytes += bytes;
-    recorder->journal->sent_sizes[63 - __builtin_clzll(2 * bytes + 1)]++;
+    time_if_bulk(recorder, bytes);
 }
 
 // A thread of the library's own may move a message outside any call. That gets a moment of its own.
@@ -36,21 +40,19 @@ static never_inline void trace_message(enum trace_kind kind, const struct comm *
         return;
     if (unlikely(!recorder->frame))
         trace_add(recorder, (struct trace_event){.kind = TRACE_MOMENT, .time = ticks_now()});
-    const struct trace_message message = {{.kind = kind,
-                                           .number = comm_record_for(recorder, comm)->number,
-                                           .bytes = bytes,
-                                           .tag = tag},
-                                          peer,
-                                          comm->contexts[TRAFFIC_USER]->channel->index,
-                                          position};
-    trace_append(recorder, &message, sizeof message);
+    const uint32_t number = comm_record_for(recorder, comm)->number;
+    struct trace_message *message = trace_claim(recorder, sizeof *message);
+    if (!message)
+        return;
+    *message = (struct trace_message){
+        {.kind = kind, .number = number, .bytes = bytes, .tag = tag}, peer, position};
+    trace_publish(recorder, sizeof *message);
 }
 
 static void sending_at_once(const struct comm *comm, const struct link *link, int tag,
                             int64_t bytes)
 {
-    struct recorder *recorder = own_recorder();
-    count_send(recorder, comm, link->process, bytes);
+    count_send(own_recorder(), comm, link->process, bytes);
     if (is_tracing)
         trace_message(TRACE_SEND, comm, link->process, tag, bytes, link->writer.end.position);
 }
@@ -74,7 +76,7 @@ static void envelope_sent(const struct request *send)
 
 static void set_cause(const struct recorder *recorder, enum cause cause, int process)
 {
-    if (!recorder->frame)
+    if (recorder->is_untimed || !recorder->frame)
         return;
     recorder->frame->cause = cause;
     recorder->frame->process = process;
@@ -91,14 +93,15 @@ static void receive_posted(struct request *receive)
     const struct frame *frame = counted_frame(recorder);
     struct transfer *transfer = &receive->transfer;
     transfer->observed.counted_at = frame ? frame->site : NULL;
-    if (receive->blocking && transfer->peer >= 0) // in case another thread matches it
+    // In case another thread matches it.
+    if (threads_are_concurrent && receive->blocking && transfer->peer >= 0)
         set_cause(recorder, CAUSE_SENDER,
                   group_process(request_comm(receive)->peers, transfer->peer));
     if (is_checking)
         check_posted(receive, recorder->frame);
 }
 
-static void add_shared(_Atomic int64_t *counter, int64_t amount)
+static always_inline void add_shared(_Atomic int64_t *counter, int64_t amount)
 {
     if (threads_are_concurrent)
         atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
@@ -111,6 +114,7 @@ static void matched(const struct request *receive, int process, uint32_t positio
     struct recorder *recorder = own_recorder();
     const struct transfer *transfer = &receive->transfer;
     set_cause(recorder, CAUSE_SENDER, process);
+    time_if_bulk(recorder, transfer->length);
     struct site *site = transfer->observed.counted_at;
     if (site) {
         add_shared(&site->messages_received, 1);
@@ -140,12 +144,19 @@ static void queued(int64_t length, int64_t bytes)
 
 static void collective_begun(const struct collective_run *run)
 {
-    const struct recorder *recorder = own_recorder();
+    struct recorder *recorder = own_recorder();
     const struct frame *frame = counted_frame(recorder);
     if (!frame || frame->role == ROLE_ACCESS)
         return;
+    time_if_bulk(recorder, run->bytes);
     frame->site->bytes += run->bytes;
     recorder->journal->algorithms[run->which][run->algorithm]++;
+}
+
+static void wait_begun(void)
+{
+    if (thread_current->recorder)
+        time_this_call(thread_current->recorder);
 }
 
 // The lock may be the very one that making room in the journal needs.
@@ -178,7 +189,7 @@ void messages_hook_in(void)
                                                   .queued = queued};
     static const struct check_observer checks = {check_accepted, check_receipt,
                                                  check_send_finished};
-    static const struct tool_observer others = {collective_begun, lock_waited};
+    static const struct tool_observer others = {collective_begun, wait_begun, lock_waited};
     observer.messages = &hooks;
     observer.checks = is_checking ? &checks : NULL;
     store_release(&tool_observer, &others);

@@ -2,6 +2,7 @@
 #include "observe/recorder.h"
 
 #include "base/fatal.h"
+#include "core/channel.h"
 
 #include <link.h>
 #include <pthread.h>
@@ -144,11 +145,18 @@ static int find_module(struct dl_phdr_info *module, size_t size, void *argument)
     return false;
 }
 
+// Those that can be slow with no sign of it: they neither wait nor tell of their data.
+static bool may_take_long(const char *name)
+{
+    return strstr(name, "_File_") || strcasestr(name, "pack") || strstr(name, "_Reduce_local");
+}
+
 struct site *site_create(struct recorder *recorder, const char *name, const void *caller)
 {
     struct site *draft = allocate_or_die(sizeof *draft + PATH_MAX);
     draft->number = recorder->site_count++;
     draft->address = (uintptr_t)caller;
+    draft->may_take_long = may_take_long(name);
     snprintf(draft->name, sizeof draft->name, "%s", name);
     dl_iterate_phdr(find_module, draft);
     struct site *site =
@@ -168,7 +176,9 @@ struct peer *peer_create(struct recorder *recorder, int process)
 
 struct comm_record *comm_record_create(struct recorder *recorder, const struct comm *comm)
 {
-    struct comm_record draft = {.id = comm->id, .number = recorder->comm_count++};
+    struct comm_record draft = {.id = comm->id,
+                                .channel = comm->contexts[TRAFFIC_USER]->channel->index,
+                                .number = recorder->comm_count++};
     memcpy(draft.name, comm->name, sizeof draft.name - 1);
     struct comm_record *record = record_add(recorder, RECORD_COMM, &draft, sizeof draft);
     recorder_remember(recorder, comm->id, KNOWN_COMM, record);

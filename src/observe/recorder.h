@@ -34,6 +34,9 @@ struct recorder {
     const _Atomic uint64_t *waited; // the thread's counter
     struct frame *frame;            // the innermost; NULL outside calls
     int depth;                      // which may exceed MOST_FRAMES
+    bool is_untimed;                // the one call that it is in
+    int calls_to_time;              // however brief their like have been
+    struct trace_event *open_event; // the TRACE_ENTER that only messages have followed, or NULL
     struct known *known;
     size_t known_mask, known_count;
     char *next_event, *events_end;
@@ -44,12 +47,32 @@ struct recorder {
 };
 
 // They are set once, as MPI starts.
-extern struct dossier *dossier;
-extern bool is_tracing, is_checking;
+extern struct dossier *dossier in_this_library;
+extern bool is_tracing in_this_library;
+extern int64_t clock_cost in_this_library; // the ticks that timing a call adds to it
 
 static inline bool is_paused(void)
 {
     return load_relaxed(&dossier->paused_since);
+}
+
+// calls.c
+void begin_timing_late(struct recorder *recorder) rarely_called;
+void time_bulk_calls(struct recorder *recorder);
+
+// The present call is not as brief as its like have been.
+static inline void time_this_call(struct recorder *recorder)
+{
+    if (unlikely(recorder->is_untimed))
+        begin_timing_late(recorder);
+}
+
+// It is about to move so many bytes.
+static inline void time_if_bulk(struct recorder *recorder, int64_t bytes)
+{
+    enum { BULK = 4096 };
+    if (unlikely(bytes > BULK))
+        time_bulk_calls(recorder);
 }
 
 // dossier.c
@@ -72,10 +95,16 @@ static inline struct recorder *own_recorder(void)
 // Reads how long the kernel has kept this thread from running.
 void recorder_note_delay(struct recorder *recorder);
 
+// Its high bits are well mixed.
+static inline uint64_t scatter(uint64_t number)
+{
+    return number * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 static inline struct known *known_slot(const struct recorder *recorder, uintptr_t key,
                                        uintptr_t kind)
 {
-    for (size_t i = (key + kind) * UINT64_C(0x9e3779b97f4a7c15) >> 32;; i++) {
+    for (size_t i = scatter(key + kind) >> 32;; i++) {
         struct known *slot = &recorder->known[i & recorder->known_mask];
         if (likely(slot->key == key && slot->kind == kind) || !slot->value)
             return slot;
@@ -121,19 +150,28 @@ static inline bool trace_has_room(const struct recorder *recorder, size_t bytes)
     return (size_t)(recorder->events_end - recorder->next_event) >= bytes;
 }
 
-static always_inline void trace_append(struct recorder *recorder, const void *event, size_t bytes)
+// The place for the next event, or NULL if that is lost.
+static always_inline void *trace_claim(struct recorder *recorder, size_t bytes)
 {
-    if (unlikely(!trace_has_room(recorder, bytes)) && !trace_grow(recorder))
-        return;
-    memcpy(recorder->next_event, event, bytes);
-    recorder->next_event += bytes;
+    return likely(trace_has_room(recorder, bytes)) || trace_grow(recorder) ? recorder->next_event
+                                                                           : NULL;
+}
+
+static always_inline void trace_publish(struct recorder *recorder, size_t bytes)
+{
     struct chunk *chunk = recorder->events.last;
+    recorder->next_event += bytes;
     store_release(&chunk->used, recorder->next_event - chunk->data);
 }
 
 static always_inline void trace_add(struct recorder *recorder, struct trace_event event)
 {
-    trace_append(recorder, &event, sizeof event);
+    struct trace_event *place = trace_claim(recorder, sizeof event);
+    recorder->open_event = event.kind == TRACE_ENTER ? place : NULL;
+    if (unlikely(!place))
+        return;
+    *place = event;
+    trace_publish(recorder, sizeof event);
 }
 
 // messages.c

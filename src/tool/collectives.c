@@ -7,11 +7,13 @@ const struct tool_observer *_Atomic tool_observer;
 
 void collective_report_begin(struct collective_run *run)
 {
+    tell_tool_observer(collective_begun, run);
+    if (only_recording())
+        return;
     struct collective_counts *counts = &own_measures()->collectives[run->which];
     tally(&counts->calls, 1);
     tally(&counts->bytes, run->bytes);
     tally(&counts->by_algorithm[run->algorithm], 1);
-    tell_tool_observer(collective_begun, run);
     event_raise(collective_begin, NULL, (int64_t)run->communicator, run->which, run->algorithm,
                 run->bytes);
     run->start = ticks_now();

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-_Atomic bool tool_is_attached;
+_Atomic bool tool_is_attached, tool_has_handles;
 
 #define GAUGE(name, ...) struct gauge gauge_##name;
 #include "tool/each_counter.h"

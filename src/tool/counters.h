@@ -5,10 +5,14 @@
 #include "tool/settings.h"
 #include "tool/ticks.h"
 
-// Whether a tool has a handle of a variable or an event. With none, a site costs this one test.
-extern _Atomic bool tool_is_attached in_this_library;
+// Whether a tool has a handle of a variable or an event, or src/observe is recording. If not, a
+// site costs this one test.
+extern _Atomic bool tool_is_attached in_this_library, tool_has_handles in_this_library;
 // The acquire pairs with tool_attach, so that the clock is calibrated.
 #define measuring() (MEASURING_IS_BUILT && unlikely(flag_is_set(&tool_is_attached)))
+
+// The busiest sites then ask whether anybody but src/observe listens.
+#define only_recording() (!flag_is_set(&tool_has_handles))
 
 enum { SIZE_BUCKETS = 32 };
 

@@ -59,9 +59,10 @@ void event_announce(struct event *event);
 
 struct collective_run;
 
-// How src/observe hears of these two, sooner and more cheaply than by events.
+// How src/observe hears of these, sooner and more cheaply than by events.
 struct tool_observer {
     void (*collective_begun)(const struct collective_run *run);
+    void (*wait_begun)(void);
     void (*lock_waited)(enum lock_class class, int64_t nanoseconds);
 };
 

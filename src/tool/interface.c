@@ -45,6 +45,14 @@ int lu_t_finalize(void)
     return error;
 }
 
+static bool has_recorder;
+
+void tool_attach_recorder(void)
+{
+    has_recorder = true;
+    tool_attach(0);
+}
+
 void tool_attach(int change)
 {
     static const struct lock_observer observer = {pvars_note_lock_wait, events_after_unlock};
@@ -52,7 +60,8 @@ void tool_attach(int change)
     if (MEASURING_IS_BUILT)
         locks_observe(&observer);
     handles += change;
-    store_release(&tool_is_attached, handles > 0); // pairs with measuring()
+    store_release(&tool_has_handles, handles > 0);
+    store_release(&tool_is_attached, handles > 0 || has_recorder); // pairs with measuring()
 }
 
 void tool_forget(const void *object)

@@ -50,6 +50,8 @@ int give_enumeration(const char *owner, const char *list, MPI_T_enum *place);
 
 // Under the lock: one handle more or less needs the library to measure.
 void tool_attach(int change);
+// For a report, a trace or --check, which last as long as the process.
+void tool_attach_recorder(void);
 
 // The first member of sessions and variables' handles. They are used again and never freed, so that
 // a stale one is recognized, and a signal handler can walk their list.

@@ -43,6 +43,20 @@ class Counts(Reporting):
         self.assertIn({"name": "eager_limit", "value": "4k", "default": "16k"}, report["settings"])
         self.assertNotIn("leak", [finding["kind"] for finding in report["findings"]])
 
+    def test_brief_calls_hide_no_long_one(self):
+        path = self.scratch / "report.json"
+        result = self.succeed(*job("brief", 2, options=["--report", path]))
+        moving, waiting = map(float, result.stdout.split())
+        calls = json.loads(path.read_text())["calls"]
+        self.assertEqual([calls["MPI_Sendrecv"][key] for key in ("count", "bytes")],
+                         [220005, 220000 + 5 * 2**25])
+        self.assertEqual(calls["MPI_Recv"]["count"], 200005)
+        self.assertGreater(calls["MPI_Sendrecv"]["seconds"], moving / 2)
+        self.assertGreater(calls["MPI_Recv"]["waiting_seconds"], waiting / 2)
+        calls = self.report("brief", 2, "hang", status=1)["calls"]
+        self.assertEqual(calls["MPI_Recv"]["count"], 220006)
+        self.assertGreater(calls["MPI_Recv"]["waiting_seconds"], 1)
+
     def test_the_summary(self):
         result = self.succeed(MPIEXEC, "--timeout", 100, "-n", 2, "--report", program("known"))
         self.assertEqual(result.stdout, "")

@@ -77,7 +77,7 @@ class Tracing(Case):
         kept = sum(len(phases[phase]) for phase in "BEsf")
         # The last call may be closed, and the last send dropped, by the writer.
         self.assertAlmostEqual(kept + lost, 4 * 50000 + 2 * 4, delta=1)
-        self.assertLess(kept, 128 * 1024 // 16)
+        self.assertLess(kept, 128 * 1024 // 8)
 
     def test_a_job_that_aborts_leaves_one(self):
         self.trace("trace.json", "known", RANKS, "abort", status=3)

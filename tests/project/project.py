@@ -15,7 +15,7 @@ SHARED = BUILD / "lib/libmpi_abi.so.1"
 STATIC = BUILD / "lib/libmpi_abi.a"
 
 
-def run(*command, status=0):
+def run(*command, status=0, errors_too=False):
     """Returns the output of a command, which must end with the given status."""
     environment = {k: v for k, v in os.environ.items() if k != "LD_LIBRARY_PATH"}
     result = subprocess.run(list(map(str, command)), env=environment, capture_output=True,
@@ -23,7 +23,7 @@ def run(*command, status=0):
     if result.returncode != status:
         raise AssertionError(f"status {result.returncode} from {result.args}\n"
                              f"{result.stdout}{result.stderr}")
-    return result.stdout
+    return result.stdout + result.stderr * errors_too
 
 
 def exported(library):

@@ -61,10 +61,10 @@ file(WRITE ${CMAKE_BINARY_DIR}/launcher ${MPIEXEC_EXECUTABLE})
 
 class Installation(WithScratch):
     @classmethod
-    def make(cls, *arguments):
+    def make(cls, *arguments, **options):
         """Runs the Makefile on the tree that is being tested, and builds nothing."""
         return run("make", "-C", cls.scratch, "-f", SOURCE / "Makefile",
-                   "-o", "product", *arguments)
+                   "-o", "product", *arguments, **options)
 
     @classmethod
     def setUpClass(cls):
@@ -163,7 +163,8 @@ class Installation(WithScratch):
         self.assertEqual([path for path in paths if "lucid" not in path], [])
 
     def test_demo(self):
-        self.assertIn("4 ranks", self.make("--silent", "demo"))
+        self.assertRegex(self.make("--silent", "demo", errors_too=True),
+                         r"(?s)on 4 ranks.*Lucid report: 4 ranks")
 
 
 if __name__ == "__main__":

@@ -19,11 +19,12 @@ static struct message_end end_of(const struct thread_record *thread,
 {
     const bool is_receive = event->kind == TRACE_RECEIVE;
     const struct trace_message *message = (const struct trace_message *)event;
-    return (struct message_end){.from = is_receive ? message->peer : thread->rank,
-                                .to = is_receive ? thread->rank : message->peer,
-                                .channel = message->channel,
-                                .position = (uint32_t)message->position,
-                                .is_receive = is_receive};
+    return (struct message_end){
+        .from = is_receive ? message->peer : thread->rank,
+        .to = is_receive ? thread->rank : message->peer,
+        .channel = event->number < thread->comm_count ? thread->comms[event->number]->channel : 0,
+        .position = message->position,
+        .is_receive = is_receive};
 }
 
 static int by_message(const void *left, const void *right)
@@ -70,6 +71,8 @@ struct replay {
     int64_t time;
     const struct site *calls[DEEPEST];
     int depth;
+    const struct trace_event *open_event; // the TRACE_ENTER that only messages have followed
+
     // Messages that have arrived, to be told as their call ends.
     struct step *arrivals;
     size_t arrival_count, arrival_room;
@@ -127,12 +130,24 @@ static void replay_message(struct replay *replay, const struct trace_event *even
     replay->arrivals[replay->arrival_count++] = step;
 }
 
+// In a job that still runs, the duration may have been filled in since the call was entered.
+static void leave_if_timed(struct replay *replay)
+{
+    const struct trace_event *enter = replay->open_event;
+    replay->open_event = NULL;
+    if (!enter || !enter->duration)
+        return;
+    move_to(replay, enter->time + enter->duration);
+    leave(replay, 0);
+}
+
 static void replay_event(struct replay *replay, const struct trace_event *event)
 {
     if (is_message(event)) {
         replay_message(replay, event);
         return;
     }
+    leave_if_timed(replay);
     const int64_t before = replay->time;
     move_to(replay, event->time);
     if (event->kind == TRACE_ENTER && replay->depth < DEEPEST &&
@@ -140,6 +155,7 @@ static void replay_event(struct replay *replay, const struct trace_event *event)
         const struct site *site = replay->calls[replay->depth++] =
             replay->thread->sites[event->number];
         tell(replay, (struct step){.kind = TRACE_ENTER, .site = site});
+        replay->open_event = event;
     } else if (event->kind == TRACE_LEAVE && replay->depth) {
         leave(replay, (int64_t)event->amount);
     } else if (event->kind == TRACE_LOCK_WAIT) {
@@ -158,6 +174,8 @@ void trace_replay(const struct trace *trace, const struct thread_record *thread,
     struct walk walk = {.next = thread->journal->events};
     for (const struct trace_event *event; (event = next_event(trace->recording, &walk));)
         replay_event(&replay, event);
+    leave_if_timed(&replay);
+
     if (replay.depth)
         move_to(&replay, end_of_rank(trace->recording, thread->rank));
     while (replay.depth)
