@@ -3,7 +3,7 @@ project(lucid VERSION 0.1.0 LANGUAGES C)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # A layer includes only itself and those before it.
-set(LUCID_LAYERS base object tool boot shm type core coll comm topo rma io dynamic observe checkpoint abi
+set(LUCID_LAYERS base object tool boot shm net type core coll comm topo rma io dynamic observe checkpoint abi
     peer fortran)
 
 set(LUCID_SANITIZE "" CACHE STRING "Build with a sanitizer: address (with undefined) or thread")

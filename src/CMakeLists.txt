@@ -31,6 +31,10 @@ add_dependencies(lucid_objects lucid_headers)
 target_include_directories(lucid_objects PRIVATE . ${generated} ${generated}/types_only)
 # Merging the stores to neighbouring fields costs the fast paths more than it saves.
 target_compile_options(lucid_objects PRIVATE -fno-tree-slp-vectorize)
+# Only their headers are needed here. The jobs that use these two open them.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(NETWORK REQUIRED libfabric>=1.11 pmix)
+target_include_directories(lucid_objects SYSTEM PRIVATE ${NETWORK_INCLUDE_DIRS})
 set_source_files_properties(observe/start.c PROPERTIES
     COMPILE_DEFINITIONS LUCID_VERSION="${PROJECT_VERSION}")
 set_target_properties(lucid_objects PROPERTIES

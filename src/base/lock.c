@@ -191,6 +191,14 @@ void lock_acquire_always(struct lock *lock)
     now_held(thread_self(), lock);
 }
 
+bool lock_try_always(struct lock *lock)
+{
+    if (!futex_lock_try(lock))
+        return false;
+    now_held(thread_self(), lock);
+    return true;
+}
+
 void lock_release_always(struct lock *lock)
 {
     struct thread *thread = thread_self();

@@ -82,6 +82,7 @@ static inline void lock_release(struct lock *lock)
 // For what any thread may use at any time, whatever MPI's thread level. Such a lock is always a
 // futex of its own, and no ordinary lock is taken under it.
 void lock_acquire_always(struct lock *lock);
+bool lock_try_always(struct lock *lock);
 void lock_release_always(struct lock *lock);
 
 // Has the work done under the lock, by its holder, in the order in which work was left, and before

@@ -1,10 +1,12 @@
 // Learns this process's place in its job, from the launcher if there is one.
 #include "boot/boot.h"
 
+#include "base/fatal.h"
 #include "base/pin.h"
 #include "boot/cpus.h"
 #include "boot/lifeline.h"
 #include "boot/local.h"
+#include "boot/other.h"
 #include "boot/protocol.h"
 
 #include <errno.h>
@@ -30,25 +32,6 @@ static const char *explain(const char *problem, const char *remedy)
     return sentence;
 }
 
-// Each of its ranks would silently be a job of one. Our own launcher sets these variables too.
-static const char *refuse_other_launcher(void)
-{
-    static const char *const sizes[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
-    static char sentence[320];
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes && !getenv("LUCID_SIZE"); i++) {
-        const char *size = getenv(sizes[i]);
-        if (size && strtol(size, NULL, 10) > 1) {
-            snprintf(
-                sentence, sizeof sentence,
-                "another launcher has started %.9s ranks, which Lucid cannot join into one job; "
-                "use Lucid's mpiexec, or unset %s to run each as a job of one",
-                size, sizes[i]);
-            return sentence;
-        }
-    }
-    return NULL;
-}
-
 static const char *start_alone(void)
 {
 
@@ -56,8 +39,11 @@ static const char *start_alone(void)
     if (segment < 0)
         return explain("cannot create shared memory",
                        "check `ulimit -n` and that memfd is allowed");
-    boot = (struct boot_info){
-        .job_id = local_random_name(), .size = 1, .cpus = cpus_usable(), .segment_fd = segment};
+    boot = (struct boot_info){.job_id = local_random_name(),
+                              .size = 1,
+                              .neighbours = 1,
+                              .cpus = cpus_usable(),
+                              .segment_fd = segment};
     return NULL;
 }
 
@@ -93,6 +79,33 @@ static void flush_output_by_line(void)
     }
 }
 
+void boot_take_layout(int32_t *nodes)
+{
+    boot.neighbours = 0;
+    for (int rank = 0; rank < boot.size; rank++)
+        boot.neighbours += nodes[rank] == nodes[boot.rank];
+    if (boot.neighbours < boot.size)
+        boot.nodes = nodes;
+    else
+        free(nodes);
+}
+
+static bool ask_for_layout(uint64_t launcher, int job)
+{
+    const struct boot_request request = {.version = BOOT_VERSION, .kind = BOOT_LAYOUT, .job = job};
+    const size_t bytes = boot.size * sizeof(int32_t);
+    int32_t answer, *nodes = allocate_or_die(bytes);
+    int file = -1;
+    const int connection = local_connect(launcher);
+    const bool told = connection >= 0 && local_send(connection, &request, sizeof request, -1) &&
+                      local_receive(connection, &answer, sizeof answer, &file) &&
+                      pread(file, nodes, bytes, 0) == (ssize_t)bytes;
+    close(file);
+    close(connection);
+    boot_take_layout(nodes);
+    return told;
+}
+
 static const char *start_with_ticket(const char *ticket)
 {
     static const char remedy[] = "unset " BOOT_TICKET_VARIABLE " to run as a job of one";
@@ -121,8 +134,14 @@ static const char *start_with_ticket(const char *ticket)
                               .size = welcome.size,
                               .appnum = welcome.appnum,
                               .cpus = welcome.cpus,
-                              .segment_fd = segment};
+                              .segment_fd = segment,
+                              .neighbours = welcome.size,
+                              .has_other_hosts = welcome.all_nodes > 1,
+                              .universe = welcome.universe,
+                              .key = {welcome.key[0], welcome.key[1]}};
     flush_output_by_line();
+    if (welcome.job_nodes > 1 && !ask_for_layout(launcher, hello.job))
+        return explain("mpiexec did not say where the other ranks are", "check `ulimit -n`");
     return NULL;
 }
 
@@ -136,17 +155,29 @@ bool boot_is_rank(void)
     return !is_forked;
 }
 
-const char *boot_start(void)
+static const char *find_launcher(void)
 {
-    if (boot.size > 0)
-        return NULL;
     WITH_PIN();
     pthread_atfork(NULL, NULL, note_fork);
     const char *ticket = getenv(BOOT_TICKET_VARIABLE);
     if (ticket && *ticket)
         return start_with_ticket(ticket);
-    const char *problem = refuse_other_launcher();
-    return problem ? problem : start_alone();
+    if (!other_launcher_is_there())
+        return start_alone();
+    const char *problem = other_launcher_join();
+    if (!problem)
+        flush_output_by_line();
+    return problem;
+}
+
+const char *boot_start(void)
+{
+    static bool has_tried;
+    static const char *problem;
+    if (!has_tried)
+        problem = find_launcher();
+    has_tried = true;
+    return problem;
 }
 
 // The ticket gets the new launcher's name too, for the programs that this one starts.

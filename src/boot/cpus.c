@@ -67,7 +67,11 @@ static int apply_quotas(const struct quota_files *files, char *group, int cpus)
 
 int cpus_usable(void)
 {
-    int cpus = cpus_in_mask();
+    return cpus_within_quota(cpus_in_mask());
+}
+
+int cpus_within_quota(int cpus)
+{
     FILE *groups = fopen("/proc/self/cgroup", "re");
     if (!groups)
         return cpus;

@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "boot/boot.h"
 #include "boot/local.h"
+#include "boot/other.h"
 #include "boot/protocol.h"
 
 #include <fcntl.h>
@@ -72,6 +73,11 @@ void boot_set_active(bool active)
     tell_launcher(BOOT_ACTIVE, active);
 }
 
+bool boot_is_active(void)
+{
+    return in_use;
+}
+
 static void exit_now(int signal)
 {
     (void)signal;
@@ -93,5 +99,6 @@ _Noreturn void boot_abort(int code)
     }
     tell_launcher(BOOT_ABORT, code);
     fflush(NULL);
+    other_launcher_abort(abort_status);
     _exit(abort_status);
 }

@@ -86,7 +86,8 @@ struct boot_card {
     uint64_t job_id;
     int32_t rank;
     uint32_t address_bytes;
-    uint64_t opening; // random; it changes whenever the process opens the network anew
+    uint32_t opening; // how often the process has opened the network
+    uint32_t unused;
     char host[72];
     unsigned char address[160];
 };

@@ -1,4 +1,5 @@
-// Asks the launcher for a new job or a checkpoint. A process that runs alone first starts one.
+// Asks the launcher for a new job, a checkpoint or a connection. A process with none of ours first
+// starts one.
 #include "base/pin.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
@@ -93,4 +94,20 @@ const char *boot_ask_checkpoint(int directory, void *answer)
         connection >= 0 && local_send(connection, &request, sizeof request, directory);
     close(connection);
     return sent ? NULL : "cannot reach mpiexec";
+}
+
+int boot_dial(uint64_t name)
+{
+    int socket = local_connect(name);
+    if (socket >= 0 || errno != ECONNREFUSED || !boot.has_other_hosts || !launcher_name)
+        return socket;
+    const struct boot_request request = {
+        .version = BOOT_VERSION, .kind = BOOT_DIAL, .value = (int64_t)name};
+    int32_t error = ECONNREFUSED;
+    const int connection = local_connect(launcher_name);
+    if (connection >= 0 && local_send(connection, &request, sizeof request, -1))
+        local_receive(connection, &error, sizeof error, &socket);
+    close(connection);
+    errno = error;
+    return socket;
 }

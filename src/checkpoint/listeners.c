@@ -9,6 +9,7 @@
 #include "boot/helper.h"
 #include "checkpoint/anchor.h"
 #include "checkpoint/checkpoint_api.h"
+#include "net/net.h"
 #include "object/error.h"
 #include "tool/events.h"
 
@@ -68,7 +69,9 @@ static void *notify_for_ever(void *unused)
         if (anchor.answered % 2 == 0) {
             restarts = anchor.restarts;
             notify(MPIX_CHECKPOINT_PREPARE);
+            net_pause(); // last, since a callback may need the network
         } else {
+            net_resume();
             notify(restarts == anchor.restarts ? MPIX_CHECKPOINT_CONTINUE
                                                : MPIX_CHECKPOINT_RESTART);
         }
@@ -97,8 +100,9 @@ static void notice_tool(enum event_type type)
         start_listening();
 }
 
-static before_main void watch_for_tools(void)
+static before_main void watch_for_listeners(void)
 {
+    net_before_start = start_listening;
     event_registration_hook = notice_tool;
 }
 

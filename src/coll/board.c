@@ -50,7 +50,8 @@ static bool can_share(const struct comm *comm)
     if (comm->size == 1 || comm_is_inter(comm))
         return false;
     for (int rank = 0; rank < comm->size; rank++)
-        if (group_process(comm->group, rank) >= boot.size)
+        if (group_process(comm->group, rank) >= boot.size ||
+            !process_is_near(group_process(comm->group, rank)))
             return false;
     return true;
 }

@@ -19,9 +19,8 @@ struct job_label {
 
 bool job_send(int socket, uint64_t job)
 {
-    int size, segment;
-    shm_describe_job(job, &size, &segment);
-    return local_send(socket, &(struct job_label){job, size}, sizeof(struct job_label), segment);
+    return local_send(socket, &(struct job_label){job, shm_job_size(job)}, sizeof(struct job_label),
+                      shm_job_descriptor(job));
 }
 
 bool job_receive(int socket)

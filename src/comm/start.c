@@ -4,12 +4,14 @@
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/crash.h"
+#include "boot/other.h"
 
 #include "comm/group.h"
 #include "comm/start_api.h"
 #include "core/observer.h"
 #include "core/p2p.h"
 #include "core/send_buffer.h"
+#include "net/net.h"
 #include "object/scoped.h"
 #include "tool/settings.h"
 
@@ -47,6 +49,7 @@ static int start_once(void)
         problem = settings_freeze(boot.rank == 0);
     if (problem)
         return error_set(MPI_ERR_OTHER, "%s", problem);
+    boot.isolates_ranks = boot.universe && setting(transport) == TRANSPORT_NET;
     fatal_join_job(boot.rank, boot_abort);
     crash_watch();
     universe_size = (int)max64(boot.cpus, boot.size + 1);
@@ -61,16 +64,22 @@ int library_find_job(void)
     return problem ? error_set(MPI_ERR_OTHER, "%s", problem) : MPI_SUCCESS;
 }
 
+static int start_transports(int thread_level)
+{
+    core_start(thread_level == MPI_THREAD_MULTIPLE);
+    const char *problem = boot_is_spread() ? net_start() : NULL;
+    return problem ? error_set(MPI_ERR_OTHER, "%s", problem) : MPI_SUCCESS;
+}
+
 int library_open(int thread_level)
 {
     lock_acquire_always(&lock);
-    const int error = start_once();
-    if (!error) {
-        core_start(thread_level == MPI_THREAD_MULTIPLE);
-        if (users++ == 0) {
-            boot_set_active(true);
-            observer.opened();
-        }
+    int error = start_once();
+    if (!error)
+        error = start_transports(thread_level);
+    if (!error && users++ == 0) {
+        boot_set_active(true);
+        observer.opened();
     }
     lock_release_always(&lock);
     return error;
@@ -158,6 +167,15 @@ static int meet_to_finalize(void)
     return MPI_SUCCESS;
 }
 
+// Now, since the program may end without running its exit handlers. The network's thread goes on.
+static void leave_other_launcher(void)
+{
+    if (!other_launcher || boot_is_active())
+        return;
+    net_take_leave();
+    other_launcher_leave();
+}
+
 int lu_finalize(void)
 {
     TRY(check_running());
@@ -177,6 +195,7 @@ int lu_finalize(void)
     object_withdraw(&self);
     store_release(&phase, FINALIZED);
     library_close();
+    leave_other_launcher();
     if (self_error || world_error)
         error_blame(self_error ? &self : &world);
     return self_error ? self_error : world_error;

@@ -3,6 +3,7 @@
 
 #include "base/fatal.h"
 #include "core/protocol.h"
+#include "net/net.h"
 
 #include <stdlib.h>
 
@@ -55,7 +56,14 @@ struct link *link_open(struct channel *channel, int process)
     if (process >= channel->link_count)
         make_room_for_links(channel);
     struct link *link = allocate_lines_or_die(sizeof *link);
-    ring_open(&link->writer, process, channel->index);
+    link->is_far = !process_is_near(process);
+    if (link->is_far)
+        net_open_ring(&link->writer, process, channel->index);
+    else
+        ring_open(&link->writer, process, channel->index);
+    counter_add(rings_opened, 1);
+    event_raise(ring_opened, NULL, process, channel->index, link->writer.end.cell_count,
+                link->writer.end.payload_size);
     list_init(&link->backlog);
     list_init(&link->notes);
     list_init(&link->bulk);

@@ -14,6 +14,7 @@ struct link {
     struct list busy;    // in the channel's list while any of those has a member
     struct channel *channel;
     int process;
+    bool is_far; // it goes through the network
     uint64_t offers;
     int64_t lent;          // bytes that the process has yet to copy from our memory
     int64_t stalled_since; // if a tool saw the backlog begin

@@ -1,7 +1,7 @@
 // Messages that wait for their receive: the offer, its answers, and the two ways to move the data.
 #include "core/observer.h"
 #include "core/protocol.h"
-#include "tool/settings.h"
+#include "net/net.h"
 
 enum { LEAST_PIECE = 4 << 10, PIECES = 8 };
 
@@ -30,10 +30,11 @@ static bool fits_on_tray(const struct transfer *transfer)
 static bool prefers_single_copy(const struct request *send)
 {
     const struct span *span = &send->transfer.span;
-    if (span->layout || !setting(single_copy) || span->bytes <= setting(eager_limit) ||
+    const struct link *link = send->transfer.link;
+    if (span->layout || !setting(single_copy) || span->bytes <= eager_limit_of(link) ||
         fits_on_tray(&send->transfer))
         return false;
-    return !both_can_copy(send) || span->bytes >= setting(single_copy_limit);
+    return link->is_far || !both_can_copy(send) || span->bytes >= setting(single_copy_limit);
 }
 
 static int64_t bytes_to_carry(const struct request *send)
@@ -42,7 +43,7 @@ static int64_t bytes_to_carry(const struct request *send)
     const struct ring_writer *writer = &transfer->link->writer;
     if (load_relaxed(&writer->end.peer->congested))
         return 0;
-    if (transfer->span.bytes <= min64(setting(eager_limit), ring_largest_payload(writer)) ||
+    if (transfer->span.bytes <= min64(eager_limit_of(transfer->link), ring_largest_payload(writer)) ||
         (!both_can_copy(send) && fits_on_tray(transfer)))
         return transfer->span.bytes;
     return min64(piece_bytes(transfer), transfer->span.bytes);
@@ -118,6 +119,30 @@ static void join_bulk(struct transfer *transfer, enum stage stage)
     link_enqueue(transfer->link, &transfer->link->bulk, &transfer->entry.order);
 }
 
+// These two return false if the data must be streamed.
+static bool queue_pull(struct transfer *transfer, uintptr_t address)
+{
+    struct link *link = transfer->link;
+    if (!can_reach(link->process))
+        return false;
+    transfer->copy = (struct copy_side){.shared = &link->writer.end.ring->copy,
+                                        .process = link->process,
+                                        .local = transfer->span.base,
+                                        .remote = address,
+                                        .bytes = transfer->wanted};
+    join_bulk(transfer, STAGE_PULL_QUEUED);
+    return true;
+}
+
+static bool begin_fetch(struct transfer *transfer, uintptr_t address)
+{
+    transfer->fetch =
+        net_fetch(transfer->link->process, transfer->span.base, address, transfer->wanted);
+    if (transfer->fetch)
+        join_bulk(transfer, STAGE_FETCHING);
+    return transfer->fetch;
+}
+
 void offer_accept(struct request *receive, const struct envelope *envelope)
 {
     struct transfer *transfer = &receive->transfer;
@@ -128,17 +153,9 @@ void offer_accept(struct request *receive, const struct envelope *envelope)
         observer.checks->accepted(receive);
     transfer->wanted = min64(envelope->length, transfer->span.bytes);
     transfer->moved = min64(envelope->carried, transfer->wanted);
-    if (!envelope->address || !transfer->wanted || transfer->span.layout ||
-        !can_reach(link->process)) {
+    const bool may_pull = envelope->address && transfer->wanted && !transfer->span.layout;
+    if (!may_pull || !(link->is_far ? begin_fetch : queue_pull)(transfer, envelope->address))
         answer(receive);
-        return;
-    }
-    transfer->copy = (struct copy_side){.shared = &link->writer.end.ring->copy,
-                                        .process = link->process,
-                                        .local = transfer->span.base,
-                                        .remote = envelope->address,
-                                        .bytes = transfer->wanted};
-    join_bulk(transfer, STAGE_PULL_QUEUED);
 }
 
 // A sender that has as much to copy from us has no time to help.
@@ -153,15 +170,30 @@ static void begin_pull(struct transfer *transfer)
                                                           copy->bytes, copy->round}});
 }
 
+static void end_pull(struct request *receive, bool has_all)
+{
+    struct transfer *transfer = &receive->transfer;
+    list_remove(&transfer->entry.order);
+    transfer->stage = STAGE_PULLING;
+    transfer->moved = has_all ? transfer->wanted : 0;
+    answer(receive);
+}
+
+static bool collect_fetch(struct request *receive)
+{
+    const enum fetch_state state = net_fetch_collect(receive->transfer.fetch);
+    if (state != FETCH_UNDER_WAY)
+        end_pull(receive, state == FETCH_DONE);
+    return state != FETCH_UNDER_WAY;
+}
+
 static bool pull(struct request *receive)
 {
     struct transfer *transfer = &receive->transfer;
     const enum copy_state state = copy_step(&transfer->copy);
     if (state == COPY_MORE_TO_CLAIM || state == COPY_UNDER_WAY)
         return state == COPY_MORE_TO_CLAIM;
-    list_remove(&transfer->entry.order);
-    transfer->moved = state == COPY_DONE ? transfer->wanted : 0;
-    answer(receive);
+    end_pull(receive, state == COPY_DONE);
     return true;
 }
 
@@ -204,6 +236,8 @@ bool offer_advance(struct request *request)
         return true;
     case STAGE_PULLING:
         return pull(request);
+    case STAGE_FETCHING:
+        return collect_fetch(request);
     case STAGE_HELPING:
         if (copy_step(&transfer->copy) != COPY_MORE_TO_CLAIM)
             stop_helping(transfer);

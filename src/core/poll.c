@@ -68,7 +68,7 @@ bool poll_all_channels(void)
 
 bool poll_neglected_channels(const struct channel *own)
 {
-    bool moved = false;
+    bool moved = poll_network();
     for_each_channel_index (index) {
         struct channel *channel = channel_at((int)index);
         if (channel != own && threads_are_concurrent && load_relaxed(&channel->attended)) {
@@ -86,7 +86,7 @@ bool poll_neglected_channels(const struct channel *own)
 
 bool poll_thoroughly(void)
 {
-    bool moved = false;
+    bool moved = poll_network();
     for_each_channel_index (index) {
         struct channel *channel = channel_at((int)index);
         channel_lock(channel);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/protocol.h"
+#include "net/net.h"
 
 bool poll_locked_work(struct channel *channel);
 bool poll_tasks(struct channel *channel);
@@ -19,8 +20,14 @@ static inline bool poll_channel(struct channel *channel)
     return moved;
 }
 
+static inline bool poll_network(void)
+{
+    return unlikely(load_relaxed(&net_is_on)) && net_poll();
+}
+
 bool poll_all_channels(void);
-// All channels but those that threads are polling for their own sake; also sweeps them.
+// All channels but those that threads are polling for their own sake; also sweeps them, and
+// polls the network.
 bool poll_neglected_channels(const struct channel *own);
 // Misses nothing: after a false answer it is safe to sleep.
 bool poll_thoroughly(void);

@@ -8,6 +8,7 @@
 
 #include "core/count.h"
 #include "object/status.h"
+#include "tool/settings.h"
 
 enum packet_kind {
     PACKET_EAGER,
@@ -50,6 +51,12 @@ struct note {
     uint64_t words[PACKET_WORDS];
     struct request *completes; // once the note has left
 };
+
+// A round trip over the network costs far more than a copy.
+static inline int64_t eager_limit_of(const struct link *link)
+{
+    return setting(eager_limit) << (link->is_far ? 2 : 0);
+}
 
 // link.c: the queues of a link.
 void note_send(struct link *link, struct note note);

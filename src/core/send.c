@@ -11,7 +11,7 @@
 static always_inline bool is_eager(const struct link *link, int64_t bytes)
 {
     const struct ring_writer *writer = &link->writer;
-    return bytes <= setting(eager_limit) &&
+    return (likely(bytes <= setting(eager_limit)) || bytes <= eager_limit_of(link)) &&
            (bytes <= PACKET_INLINE_BYTES || bytes <= ring_largest_payload(writer)) &&
            !load_relaxed(&writer->end.peer->congested);
 }

@@ -35,7 +35,7 @@ static bool owes_nothing(void *unused)
         if (load_relaxed(&channel->abandoned_sends))
             return false;
     }
-    return true;
+    return !load_relaxed(&net_is_on) || net_has_delivered();
 }
 
 void core_flush(void)

@@ -20,6 +20,7 @@ enum stage {
     STAGE_POSTED,
     STAGE_PULL_QUEUED, // it waits for its turn to copy from the sender's memory
     STAGE_PULLING,
+    STAGE_FETCHING,  // the network copies it
     STAGE_FINISHING, // it waits for the stream, or for room to tell the sender
 };
 
@@ -49,6 +50,7 @@ struct transfer {
     int64_t lent; // its part of the link's
     union {
         struct copy_side copy;
+        struct fetch *fetch;
         struct lock_work start; // while it is left to the holder of its channel
     };
 

@@ -2,6 +2,7 @@
 // that it waits for needs this processor, and then sleeps.
 #include "base/clock.h"
 #include "base/fatal.h"
+#include "boot/boot.h"
 #include "core/observer.h"
 #include "core/poll.h"
 #include "core/progress.h"
@@ -10,6 +11,9 @@
 
 enum {
     SPINS_BETWEEN_YIELDS = 128,
+    // A poll of the network may be a system call, which would slow down what comes from nearby.
+    SPINS_BEFORE_NETWORK = 16,
+    NETWORK_POLLS_BETWEEN_YIELDS = 16,
     POLLS_BETWEEN_VISITS = 1024, // to the other channels, by a thread that is never idle
     IDLE_TESTS_BETWEEN_YIELDS = 64,
 };
@@ -72,6 +76,8 @@ static bool sleep_until_news(struct wait *wait, struct wait_meter *meter)
             return false;
         if (wait->is_over(wait->argument))
             return true;
+        if (load_relaxed(&net_is_on))
+            net_hand_over();
         if (slept > DOZE_AFTER)
             observer.dozing(wait, ticket);
         meter_fall_asleep(meter, wait);
@@ -112,6 +118,17 @@ static never_inline bool step_aside(struct wait *wait, struct channel *own, int6
     return is_over;
 }
 
+// Returns how far the count of spins has come.
+static never_inline int spin_on_network(int spins)
+{
+    const int first = boot.neighbours > 1 && !boot.isolates_ranks ? SPINS_BEFORE_NETWORK : 0;
+    if (spins < first)
+        return spins;
+    if (net_poll())
+        return first;
+    return spins < first + NETWORK_POLLS_BETWEEN_YIELDS ? spins : SPINS_BETWEEN_YIELDS;
+}
+
 void wait_until(struct wait *wait)
 {
     struct thread *thread = thread_self();
@@ -130,6 +147,9 @@ void wait_until(struct wait *wait)
             continue;
         }
         meter_run(&meter, wait);
+        if (unlikely(load_relaxed(&net_is_on)) && patience > 1)
+            spins = spin_on_network(spins);
+
         if (++spins < patience) {
             meter_relax(&meter);
         } else if (step_aside(wait, own, &idle_since, &meter)) {

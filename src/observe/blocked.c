@@ -5,6 +5,7 @@
 #include "base/fatal.h"
 #include "base/list.h"
 #include "boot/boot.h"
+#include "net/net.h"
 #include "observe/observe.h"
 #include "tool/settings.h"
 
@@ -138,7 +139,7 @@ static bool count_check(void)
 
 void blocked_dozing(const struct wait *wait, uint32_t ticket)
 {
-    if (setting(deadlock) == DEADLOCK_OFF) {
+    if (setting(deadlock) == DEADLOCK_OFF || net_is_on) {
         blocked_roused();
         return;
     }

@@ -19,6 +19,7 @@ struct job own_job;
 struct mailbox *own_mailbox;
 int own_process;
 
+// The network's thread takes it too, whatever the thread level.
 static struct lock segment_lock = LOCK_INIT(segment);
 static _Atomic int processes;
 static struct process_id identity;
@@ -38,13 +39,19 @@ bool job_extend(const struct job *job, uint64_t bytes)
     return true;
 }
 
-static void attach(struct job *job, uint64_t id, int size, int fd)
+static void attach(struct job *job, uint64_t id, int size, int fd, bool is_far)
 {
-    *job =
-        (struct job){.id = id, .first_process = load_relaxed(&processes), .size = size, .fd = fd};
+    *job = (struct job){.id = id,
+                        .first_process = load_relaxed(&processes),
+                        .size = size,
+                        .fd = fd,
+                        .is_far = is_far};
     const size_t bytes = job_header_bytes(job);
     void *header = MAP_FAILED;
-    if (fd >= 0 && job_extend(job, bytes))
+    if (is_far)
+        header = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    else if (fd >= 0 && job_extend(job, bytes))
         header = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (header == MAP_FAILED)
         fatal(1, "cannot map the shared memory of a job of %d ranks: %s; see ulimit -f, -n and -v",
@@ -63,7 +70,7 @@ static bool is_under_memcheck(void)
 
 void shm_start(void)
 {
-    attach(&own_job, boot.job_id, boot.size, boot.segment_fd);
+    attach(&own_job, boot.job_id, boot.size, boot.segment_fd, false);
     store_relaxed(&own_job.header->size, boot.size);
     own_process = boot.rank;
     own_mailbox = mailbox_of(own_process);
@@ -114,16 +121,16 @@ static void retire_ended_jobs(void)
 
 int shm_attach_job(uint64_t id, int size, int fd)
 {
-    lock_acquire(&segment_lock);
+    lock_acquire_always(&segment_lock);
     retire_ended_jobs();
     struct job *job = job_with_id(id);
     if (!job) {
         job = allocate_or_die(sizeof *job);
-        attach(job, id, size, fcntl(fd, F_DUPFD_CLOEXEC, 3));
+        attach(job, id, size, fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3), fd < 0);
         store_relaxed(&job->next, load_relaxed(&own_job.next));
         store_release(&own_job.next, job); // pairs with the acquires that walk the list
     }
-    lock_release(&segment_lock);
+    lock_release_always(&segment_lock);
     return job->first_process;
 }
 
@@ -143,11 +150,21 @@ struct job *job_of_process(int process)
     return job;
 }
 
-void shm_describe_job(uint64_t id, int *size, int *fd)
+int shm_job_size(uint64_t id)
 {
-    const struct job *job = job_with_id(id);
-    *size = job->size;
-    *fd = job->fd;
+    return job_with_id(id)->size;
+}
+
+int shm_job_descriptor(uint64_t id)
+{
+    return job_with_id(id)->fd;
+}
+
+bool process_is_near(int process)
+{
+    if (process < own_job.size)
+        return boot_node_of(process) == boot_node_of(own_process);
+    return !job_of_process(process)->is_far;
 }
 
 int process_count(void)
@@ -157,12 +174,12 @@ int process_count(void)
 
 int living_process_count(void)
 {
-    int count = own_job.size;
-    lock_acquire(&segment_lock);
+    int count = boot.neighbours;
+    lock_acquire_always(&segment_lock);
     for (struct job *job = load_relaxed(&own_job.next); job; job = load_relaxed(&job->next))
-        if (!load_relaxed(&job->retired))
+        if (!load_relaxed(&job->retired) && !job->is_far)
             count += job->size - atomic_load(&job->header->ranks_gone);
-    lock_release(&segment_lock);
+    lock_release_always(&segment_lock);
     return count;
 }
 
@@ -201,7 +218,7 @@ static struct window_table *table_that_holds(struct job *job, size_t index)
 
 static rarely_called char *map_window(struct job *job, size_t index)
 {
-    lock_acquire(&segment_lock);
+    lock_acquire_always(&segment_lock);
     struct window_table *table = table_that_holds(job, index);
     char *window = load_relaxed(&table->windows[index]);
     if (!window) {
@@ -214,7 +231,7 @@ static rarely_called char *map_window(struct job *job, size_t index)
             window = NULL;
         store_release(&table->windows[index], window); // pairs with the acquire in job_address
     }
-    lock_release(&segment_lock);
+    lock_release_always(&segment_lock);
     return window;
 }
 

@@ -32,6 +32,7 @@ struct job {
     uint64_t id;
     int first_process, size;
     int fd;
+    bool is_far;          // we have none of its memory, and `header` is a blank
     _Atomic bool retired; // all its ranks have ended, and we have let go of its segment
     struct segment_header *header;
     struct window_table *_Atomic table;

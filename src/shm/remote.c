@@ -32,6 +32,8 @@ static bool copy_all(copy_call *call, int pid, char *local, uintptr_t remote, si
 // In another pid namespace the number may be a stranger's, so ask the process who it is.
 static enum reach probe_reach(int process, const struct mailbox *mailbox)
 {
+    if (!process_is_near(process))
+        return REACH_NO;
     const int pid = load_acquire(&mailbox->pid);
     if (!pid)
         return REACH_UNKNOWN;

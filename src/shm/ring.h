@@ -86,6 +86,13 @@ struct tray {
     uint32_t next, room;
 };
 
+// Takes the place of the doorbell, for a ring that is read within its writer's process.
+struct ring_writer;
+struct carrier {
+    void (*carry)(struct ring_writer *writer);
+    void *state;
+};
+
 struct ring_writer {
     struct ring_end end;
     struct packet *baton; // while it is ours
@@ -96,6 +103,9 @@ struct ring_writer {
     uint64_t taken; // the payload_position of the packet in the making
     struct tray tray, spare_tray;
     _Atomic uint64_t *doorbell;
+    uint64_t bell;
+    struct carrier carrier;
+    struct job *home; // in whose segment it lies
     int process;
     uint64_t first_cell, first_byte; // of the present track
     uint64_t stuck_at;               // where the reader was when it was found to be away
@@ -113,6 +123,8 @@ struct ring_reader {
     struct track track;
     uint64_t offset; // of the ring
     uint64_t bell;
+    struct mailbox *addressee; // which is charged for tracks that the writer has left
+    uint64_t payload_passed;   // by ring_pass
     struct ring_reader *next_with_bell, *next_of_port;
 };
 
@@ -122,6 +134,19 @@ void ring_accept(struct ring_reader *reader, uint64_t offset, int process);
 // Introduces the two rings to and from a process. They get a baton and trays if it is of this
 // job, and does the same to the very same rings, which takes shared memory.
 void ring_pair(struct ring_reader *reader, struct ring_writer *writer);
+
+struct ring_size {
+    uint32_t cells, payload;
+};
+
+struct ring_size ring_usual_size(void);
+// Two kinds of ring that have both ends in this process, for one that is far. The first holds what
+// we send to it, and needs a carrier. The second is read like any other, and holds what it has
+// sent.
+void ring_open_outward(struct ring_writer *writer, struct ring_reader *reader,
+                       struct mailbox *stand_in, struct ring_size size);
+void ring_open_inward(struct ring_writer *writer, int sender, int channel, struct ring_size size);
+
 // Frees a ring whose sender has ended.
 void ring_close(struct ring_reader *reader);
 
@@ -129,7 +154,10 @@ void ring_close(struct ring_reader *reader);
 // fresh tracks, up to the overflow_limit setting. Sends then complete, and their data stays within
 // the receiver's reach even if the sender leaves MPI.
 void ring_note_reader_away(struct ring_writer *writer);
+void ring_leave_track(struct ring_writer *writer); // whatever the limit
 void ring_follow_track(struct ring_reader *reader, const struct packet *packet);
+// Moves a copy of a reader past a packet of any kind, and gives nothing back.
+void ring_pass(struct ring_reader *reader, const struct packet *packet);
 
 // Readies the room for the next payload, after one of so many bytes.
 void ring_prepare_payload(struct ring_writer *writer, int64_t bytes);

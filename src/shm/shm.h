@@ -24,13 +24,17 @@ void shm_start(void);
 void shm_restarted(void);
 
 // Attaches another job through its memfd, which is duplicated. Known jobs are left as they are.
+// With -1 for the memfd, its processes are reached through the network.
 // Returns the number of its rank 0. Jobs that have ended meanwhile are let go of.
 int shm_attach_job(uint64_t job, int size, int fd);
 // For passing an attached job on to others. The descriptor stays ours.
-void shm_describe_job(uint64_t job, int *size, int *fd);
+int shm_job_size(uint64_t job);
+int shm_job_descriptor(uint64_t job);
 
 int process_count(void);
-int living_process_count(void); // leaves out those of other jobs that have ended
+int living_process_count(void); // leaves out those that have ended, or are on other hosts
+// Whether we share memory with it. If not, its mailbox here is a blank.
+bool process_is_near(int process);
 struct process_id process_id_of(int process);
 int process_from_id(struct process_id id); // -1 if its job is not attached
 

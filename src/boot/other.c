@@ -1,0 +1,188 @@
+// Starting under another launcher than ours. It only passes values between ranks, so they do the
+// rest themselves: rank 0 names the job, and the first rank of each host makes its shared memory.
+#include "boot/other.h"
+
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "boot/cpus.h"
+#include "boot/lifeline.h"
+#include "boot/local.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define JOB_KEY "lucid-job"
+#define HOST_KEY "lucid-host"
+
+struct job_facts {
+    uint64_t id, key[2];
+};
+
+// As many processors as Linux can be built for.
+struct cpu_mask {
+    cpu_set_t sets[8192 / CPU_SETSIZE];
+};
+
+const struct other_launcher *other_launcher;
+
+static char sentence[320];
+static atomic_flag has_left = ATOMIC_FLAG_INIT;
+
+static const struct other_launcher *recognize(void)
+{
+    return getenv("PMI_FD") ? &pmi_launcher : getenv("PMIX_NAMESPACE") ? &pmix_launcher : NULL;
+}
+
+// The variable in which a launcher says that it has started several ranks, or NULL.
+static const char *sign_of_many(void)
+{
+    static const char *const sizes[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
+    for (size_t i = 0; i < length_of(sizes); i++)
+        if (getenv(sizes[i]) && strtol(getenv(sizes[i]), NULL, 10) > 1)
+            return sizes[i];
+    return NULL;
+}
+
+// Our own launcher sets some of their variables too.
+bool other_launcher_is_there(void)
+{
+    return !getenv("LUCID_SIZE") && (recognize() || sign_of_many());
+}
+
+static int first_neighbour(void)
+{
+    int rank = 0;
+    while (boot.nodes && boot.nodes[rank] != boot.nodes[boot.rank])
+        rank++;
+    return rank;
+}
+
+// A launcher may have bound each rank to processors of its own, so the job has their union.
+static bool serve_neighbours(int listener, struct cpu_mask *all)
+{
+    int *callers = allocate_or_die(boot.neighbours * sizeof *callers), count = 0;
+    bool is_well = (boot.segment_fd = memfd_create("lucid", MFD_CLOEXEC)) >= 0;
+    while (is_well && count < boot.neighbours - 1) {
+        struct cpu_mask mask = {0};
+        const int caller = callers[count++] = local_await_caller(listener);
+        is_well = caller >= 0 && local_receive(caller, &mask, sizeof mask, NULL);
+        CPU_OR_S(sizeof mask, all->sets, all->sets, mask.sets);
+    }
+    boot.cpus = cpus_within_quota(CPU_COUNT_S(sizeof *all, all->sets));
+    for (int i = 0; i < count; i++) {
+        is_well = is_well && local_send(callers[i], &boot.cpus, sizeof boot.cpus, boot.segment_fd);
+        close(callers[i]);
+    }
+    free(callers);
+    return is_well;
+}
+
+static bool call_first_neighbour(int first, const struct cpu_mask *mask)
+{
+    uint64_t name;
+    if (!other_launcher->get(first, HOST_KEY, &name, sizeof name))
+        return false;
+    const int socket = local_connect(name);
+    const bool is_well = socket >= 0 && local_send(socket, mask, sizeof *mask, -1) &&
+                         local_receive(socket, &boot.cpus, sizeof boot.cpus, &boot.segment_fd);
+    close(socket);
+    return is_well;
+}
+
+static bool agree_on_job(void)
+{
+    struct job_facts job = {local_random_name(), {local_random_name(), local_random_name()}};
+    if ((boot.rank == 0 && !other_launcher->put(JOB_KEY, &job, sizeof job)) ||
+        !other_launcher->fence() ||
+        (boot.rank != 0 && !other_launcher->get(0, JOB_KEY, &job, sizeof job)))
+        return false;
+    boot.job_id = boot.universe = job.id;
+    memcpy(boot.key, job.key, sizeof boot.key);
+    return true;
+}
+
+static bool meet_other_ranks(void)
+{
+    struct cpu_mask mask = {0};
+    sched_getaffinity(0, sizeof mask, mask.sets);
+    const int first = first_neighbour();
+    if (first != boot.rank)
+        return agree_on_job() && call_first_neighbour(first, &mask);
+    const uint64_t name = local_random_name();
+    const int listener = local_listen(name);
+    const bool is_well = listener >= 0 && other_launcher->put(HOST_KEY, &name, sizeof name) &&
+                         agree_on_job() && serve_neighbours(listener, &mask);
+    close(listener);
+    return is_well;
+}
+
+static bool find_hosts(void)
+{
+    int32_t *hosts = allocate_or_die(boot.size * sizeof *hosts);
+    const bool found = other_launcher->find_hosts(hosts);
+    boot_take_layout(hosts);
+    boot.has_other_hosts = boot.nodes;
+    return found;
+}
+
+const char *other_launcher_join(void)
+{
+    const struct other_launcher *launcher = recognize();
+    if (!launcher) { // each rank would silently be a job of one
+        snprintf(
+            sentence, sizeof sentence,
+            "a launcher has started %.9s ranks, but offers them neither PMI nor PMIx; use srun "
+            "--mpi=pmix or --mpi=pmi2, or unset %s to run each as a job of one",
+            getenv(sign_of_many()), sign_of_many());
+        return sentence;
+    }
+    const char *problem = launcher->start();
+    if (problem)
+        return problem;
+    other_launcher = launcher;
+    // Yama lets the descendants of the launcher's process here, the other ranks, into our memory.
+    prctl(PR_SET_PTRACER, (unsigned long)getppid(), 0UL, 0UL, 0UL);
+    errno = EPROTO;
+    if (find_hosts() && meet_other_ranks())
+        return NULL;
+    snprintf(sentence, sizeof sentence,
+             "cannot meet the job's other ranks through the launcher (%s); those on one host must "
+             "have the same user and network namespace",
+             strerror(errno));
+    return sentence;
+}
+
+void other_launcher_leave(void)
+{
+    if (!other_launcher || atomic_flag_test_and_set(&has_left))
+        return;
+    if (boot_is_spread())
+        other_launcher->fence();
+    other_launcher->finish();
+}
+
+void other_launcher_abort(int status)
+{
+    if (other_launcher && !atomic_flag_test_and_set(&has_left))
+        other_launcher->abort(status);
+}
+
+// A launcher need not end the job when a rank exits in the midst of it, so we ask it to.
+__attribute__((destructor)) static void leave_at_exit(void)
+{
+    if (!other_launcher || !boot_is_rank())
+        return;
+    if (!boot_is_active()) {
+        other_launcher_leave();
+        return;
+    }
+    warn_user("the program ended while MPI was in use; call MPI_Finalize first");
+    fflush(NULL);
+    other_launcher_abort(1);
+}

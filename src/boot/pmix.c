@@ -1,0 +1,141 @@
+// PMIx, which Open MPI's launchers and `srun --mpi=pmix` speak, through its own library.
+#include "boot/boot.h"
+#include "boot/library.h"
+#include "boot/other.h"
+
+#include <pmix.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+
+static struct {
+    __typeof__(PMIx_Init) *init;
+    __typeof__(PMIx_Put) *put;
+    __typeof__(PMIx_Commit) *commit;
+    __typeof__(PMIx_Fence) *fence;
+    __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Abort) *abort;
+    __typeof__(PMIx_Finalize) *finalize;
+    __typeof__(PMIx_Error_string) *error_string;
+} pmix;
+
+static pmix_proc_t self;
+static bool has_finished;
+
+// To be freed; NULL unless it is there and of that type.
+static pmix_value_t *look_up(pmix_rank_t rank, const char *key, pmix_data_type_t type)
+{
+    pmix_proc_t process = self;
+    pmix_value_t *value = NULL;
+    process.rank = rank;
+    if (has_finished || pmix.get(&process, key, NULL, 0, &value) != PMIX_SUCCESS)
+        return NULL;
+    if (value->type == type)
+        return value;
+    free(value);
+    return NULL;
+}
+
+// -1 if there is none.
+static int look_up_number(pmix_rank_t rank, const char *key)
+{
+    pmix_value_t *value = look_up(rank, key, PMIX_UINT32);
+    const int number = value && value->data.uint32 <= INT32_MAX ? (int)value->data.uint32 : -1;
+    free(value);
+    return number;
+}
+
+// Its thread inherits the mask: signals are for the program's.
+static pmix_status_t init_with_signals_blocked(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pmix_status_t status = pmix.init(&self, NULL, 0);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+static const char *start(void)
+{
+    static char sentence[400];
+    const struct library_function functions[] = {{"PMIx_Init", &pmix.init},
+                                                 {"PMIx_Put", &pmix.put},
+                                                 {"PMIx_Commit", &pmix.commit},
+                                                 {"PMIx_Fence", &pmix.fence},
+                                                 {"PMIx_Get", &pmix.get},
+                                                 {"PMIx_Abort", &pmix.abort},
+                                                 {"PMIx_Finalize", &pmix.finalize},
+                                                 {"PMIx_Error_string", &pmix.error_string},
+                                                 {NULL, NULL}};
+    const char *reason = library_load("libpmix.so.2", functions);
+    if (reason) {
+        snprintf(sentence, sizeof sentence,
+                 "this launcher needs the PMIx library (%.200s); install it, add its folder to "
+                 "LD_LIBRARY_PATH, or use srun --mpi=pmi2",
+                 reason);
+        return sentence;
+    }
+    const pmix_status_t status = init_with_signals_blocked();
+    const int size =
+        status == PMIX_SUCCESS ? look_up_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE) : -1;
+    if (size < 1 || self.rank >= (pmix_rank_t)size) {
+        snprintf(
+            sentence, sizeof sentence,
+            "PMIX_NAMESPACE is set, but no launcher answers (%.100s); unset it to run as a job "
+            "of one",
+            status == PMIX_SUCCESS ? "it gives no size" : pmix.error_string(status));
+        return sentence;
+    }
+    const int appnum = look_up_number(self.rank, PMIX_APPNUM);
+    boot.rank = (int)self.rank;
+    boot.size = size;
+    boot.appnum = appnum < 0 ? 0 : appnum;
+    return NULL;
+}
+
+static bool find_hosts(int32_t *hosts)
+{
+    for (int rank = 0; rank < boot.size; rank++)
+        if ((hosts[rank] = look_up_number(rank, PMIX_NODEID)) < 0)
+            return false;
+    return true;
+}
+
+static bool put(const char *key, const void *value, size_t bytes)
+{
+    pmix_value_t wrapped = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)value, bytes}};
+    return pmix.put(PMIX_GLOBAL, key, &wrapped) == PMIX_SUCCESS && pmix.commit() == PMIX_SUCCESS;
+}
+
+// It collects no values. The launcher fetches each when it is asked for.
+static bool fence(void)
+{
+    return pmix.fence(NULL, 0, NULL, 0) == PMIX_SUCCESS;
+}
+
+static bool get(int rank, const char *key, void *value, size_t bytes)
+{
+    pmix_value_t *found = look_up(rank, key, PMIX_BYTE_OBJECT);
+    if (!found)
+        return false;
+    const bool fits = found->data.bo.size == bytes;
+    if (fits)
+        memcpy(value, found->data.bo.bytes, bytes);
+    free(found->data.bo.bytes);
+    free(found);
+    return fits;
+}
+
+static void finish(void)
+{
+    has_finished = true;
+    pmix.finalize(NULL, 0);
+}
+
+static void abort_job(int status)
+{
+    pmix.abort(status, "the job was aborted", NULL, 0);
+}
+
+const struct other_launcher pmix_launcher = {start, find_hosts, put, fence, get, finish, abort_job};

@@ -1,0 +1,109 @@
+// Loads libfabric, and chooses a provider and an interface by the settings.
+#include "net/provider.h"
+
+#include "boot/boot.h"
+#include "boot/library.h"
+#include "tool/settings.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+// The oldest release whose manual this code follows.
+#define API_VERSION FI_VERSION(1, 11)
+
+struct libfabric libfabric;
+
+static char sentence[400];
+
+static const char *load(void)
+{
+    const struct library_function functions[] = {
+        {"fi_getinfo", &libfabric.getinfo},   {"fi_dupinfo", &libfabric.dupinfo},
+        {"fi_freeinfo", &libfabric.freeinfo}, {"fi_fabric", &libfabric.fabric},
+        {"fi_strerror", &libfabric.strerror}, {NULL, NULL}};
+    // Some libraries that it needs take over the program's signals as they load.
+    struct sigaction actions[NSIG];
+    for (int signal = 1; signal < __SIGRTMIN; signal++)
+        sigaction(signal, NULL, &actions[signal]);
+    const char *chosen = setting_text(net_library);
+    const char *reason = library_load(*chosen ? chosen : "libfabric.so.1", functions);
+    for (int signal = 1; signal < __SIGRTMIN; signal++)
+        sigaction(signal, &actions[signal], NULL);
+    if (!reason)
+        return NULL;
+    snprintf(sentence, sizeof sentence,
+             "a job on several hosts needs libfabric (%.200s); install it, or give its path in "
+             "LUCID_NET_LIBRARY",
+             reason);
+    return sentence;
+}
+
+// The hints name every rule that fabric.c can keep, so a provider with any other is not offered.
+static struct fi_info *list_providers(uint64_t capabilities)
+{
+    struct fi_info *hints = libfabric.dupinfo(NULL), *list = NULL;
+    if (!hints)
+        return NULL;
+    hints->caps = FI_MSG | FI_SEND | FI_RECV | FI_REMOTE_COMM | FI_LOCAL_COMM | capabilities;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->domain_attr->threading = FI_THREAD_DOMAIN;
+    hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+    hints->domain_attr->mr_mode =
+        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    if (*setting_text(net_provider))
+        hints->fabric_attr->prov_name = strdup(setting_text(net_provider));
+    const int error = libfabric.getinfo(API_VERSION, NULL, NULL, 0, hints, &list);
+    libfabric.freeinfo(hints);
+    return error ? NULL : list;
+}
+
+static bool has_name(const struct fi_info *info, const char *name)
+{
+    return strcasecmp(info->domain_attr->name, name) == 0 ||
+           strcasecmp(info->fabric_attr->name, name) == 0;
+}
+
+// libfabric lists the best first. Loopback reaches no other host, and is all that one host needs.
+static struct fi_info *pick(struct fi_info *list)
+{
+    const char *wanted = setting_text(net_interface);
+    for (struct fi_info *info = list; info; info = info->next)
+        if (*wanted ? has_name(info, wanted) : has_name(info, "lo") == !boot.has_other_hosts)
+            return info;
+    return *wanted ? NULL : list;
+}
+
+static struct fi_info *find(uint64_t capabilities)
+{
+    struct fi_info *list = list_providers(capabilities), *picked = pick(list);
+    struct fi_info *info = picked ? libfabric.dupinfo(picked) : NULL;
+    libfabric.freeinfo(list);
+    return info;
+}
+
+static const char *or_any(const char *name)
+{
+    return *name ? name : "(any)";
+}
+
+struct fi_info *provider_choose(const char **problem)
+{
+    *problem = libfabric.strerror ? NULL : load();
+    if (*problem)
+        return NULL;
+    struct fi_info *info = find(FI_RMA | FI_WRITE | FI_REMOTE_WRITE);
+    if (!info)
+        info = find(0);
+    if (info)
+        return info;
+    snprintf(
+        sentence, sizeof sentence,
+        "libfabric has no usable provider %.60s on the interface %.60s; `fi_info -t FI_EP_RDM` "
+        "lists the providers and domains that LUCID_NET_PROVIDER and LUCID_NET_INTERFACE take",
+        or_any(setting_text(net_provider)), or_any(setting_text(net_interface)));
+    *problem = sentence;
+    return NULL;
+}

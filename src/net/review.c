@@ -1,0 +1,116 @@
+// Keeps track of the peers that owe us an answer: asks them for it, finds out whether they have
+// ended or moved, and ends the job if one stays silent. Their couriers answer whatever their
+// programs do.
+#include "net/review.h"
+
+#include "base/fatal.h"
+#include "net/courier.h"
+#include "net/inward.h"
+#include "net/net.h"
+#include "net/state.h"
+#include "tool/settings.h"
+
+#define USUAL_PERIOD (400 * MILLISECOND)
+#define HURRIED_PERIOD (25 * MILLISECOND) // while a thread waits for all to be delivered
+
+static int64_t last_review;
+static bool is_hurried, has_taken_leave;
+
+static _Noreturn void give_up(const struct peer *peer)
+{
+    fatal(
+        1,
+        "rank %d on %s has not answered over the network (%s) for %lld s%s%s; if the hosts cannot "
+        "reach each other there, choose with LUCID_NET_INTERFACE; if it is stopped in a debugger, "
+        "set LUCID_NET_TIMEOUT=0",
+        (int)process_id_of(peer->process).rank, peer->host, fabric_provider(),
+        (long long)(peer->silence / SECOND), peer->complaint ? ": " : "",
+        peer->complaint ? peer->complaint : "");
+}
+
+// Returns whether it owes one.
+static bool ask_for_answer(struct peer *peer)
+{
+    bool owes = !list_is_empty(&peer->fetches);
+    for (struct stream *stream = peer->streams; stream; stream = stream->next) {
+        if (stream_is_unconfirmed(stream)) {
+            stream_ask(stream);
+            owes = true;
+        }
+        owes |= stream->must_report;
+    }
+    return owes;
+}
+
+static void review(struct peer *peer, int64_t period)
+{
+    if (peer->has_lost)
+        streams_rewind(peer);
+    const bool is_silent = ask_for_answer(peer) && !peer->has_answered;
+    peer->has_answered = peer->has_lost = false;
+    if (is_silent && peer->silence)
+        peer_look_up(peer);
+    peer->silence = is_silent ? peer->silence + period : 0;
+    const int64_t limit = setting(net_timeout);
+    if (limit && peer->silence > limit)
+        give_up(peer);
+}
+
+// Silence is counted in periods, so that the time for which a whole job was stopped does not count.
+int64_t review_if_due(void)
+{
+    const int64_t period = is_hurried ? HURRIED_PERIOD : USUAL_PERIOD, now = clock_now();
+    if (now - last_review < period)
+        return last_review + period - now;
+    last_review = now;
+    peer_for_each(peer) if (peer->state == PEER_KNOWN && !has_taken_leave) review(peer, period);
+    return period;
+}
+
+void net_take_leave(void)
+{
+    lock_acquire_always(&net_lock);
+    has_taken_leave = true;
+    lock_release_always(&net_lock);
+}
+
+static bool has_delivered(struct stream *stream)
+{
+    const bool is_unconfirmed = stream_is_unconfirmed(stream);
+    const bool is_unreported = stream->reported.arrived < inward_progress(stream).arrived;
+    if (is_unconfirmed && !stream->is_awaited)
+        stream_ask(stream);
+    stream->is_awaited = is_unconfirmed;
+    if (is_unreported) {
+        stream->must_report = true;
+        peer_mark_busy(stream->peer);
+    }
+    return !is_unconfirmed && !is_unreported;
+}
+
+bool net_has_delivered(void)
+{
+    lock_acquire_always(&net_lock);
+    bool all = net_is_open && !fabric_is_sending();
+    peer_for_each(peer) for (struct stream *stream = peer->streams; stream; stream = stream->next)
+        all &= has_delivered(stream);
+    if (!all && !is_hurried)
+        courier_call(HURRIED_PERIOD);
+    is_hurried = !all;
+    lock_release_always(&net_lock);
+    return all;
+}
+
+bool net_is_quiet(void)
+{
+    lock_acquire_always(&net_lock);
+    bool is_quiet = net_is_open || !net_is_on;
+    peer_for_each(peer)
+    {
+        is_quiet &= list_is_empty(&peer->fetches) && list_is_empty(&peer->orders);
+        for (const struct stream *stream = peer->streams; stream; stream = stream->next)
+            is_quiet &= !stream_is_unconfirmed(stream) && !stream_awaits_room(stream);
+    }
+    lock_release_always(&net_lock);
+    return is_quiet;
+}

@@ -1,0 +1,122 @@
+// Opens the network, and closes it around a checkpoint.
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "boot/directory.h"
+#include "net/courier.h"
+#include "net/fetch.h"
+#include "net/state.h"
+#include "net/traffic.h"
+#include "tool/counters.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct lock net_lock = LOCK_INIT(network);
+bool net_is_open;
+_Atomic bool net_is_on;
+struct net_counts net_counts;
+void (*net_before_start)(void);
+
+// It is held while the courier starts and stops, which the network's own lock cannot be.
+static struct lock life_lock = LOCK_INIT(network);
+static bool is_paused;
+
+// The provider's threads, if it has any, inherit the mask: signals are for the program's.
+static const char *open_fabric(struct boot_card *card)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const char *problem = fabric_open(&traffic_listener, card);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return problem;
+}
+
+static const char *open_network(void)
+{
+    static uint32_t openings;
+    struct boot_card card = {.job_id = boot.job_id, .rank = boot.rank, .opening = ++openings};
+    gethostname(card.host, sizeof card.host - 1);
+    const char *problem = open_fabric(&card);
+    if (problem)
+        return problem;
+    problem = directory_publish(&card);
+    if (problem) {
+        fabric_stop();
+        fabric_close();
+        return problem;
+    }
+    lock_acquire_always(&net_lock);
+    peers_start_over(card.opening);
+    net_is_open = true;
+    lock_release_always(&net_lock);
+    if (!courier_start())
+        fatal(1, "cannot start the network's thread: %s; see ulimit -u and -n", strerror(errno));
+    return NULL;
+}
+
+// libfabric takes itself apart at exit, and the courier must not be inside it then. A later exit
+// handler may still call MPI, so the network stays open.
+static void send_courier_home(void)
+{
+    if (!boot_is_rank())
+        return;
+    lock_acquire_always(&life_lock);
+    courier_stop();
+    lock_release_always(&life_lock);
+}
+
+const char *net_start(void)
+{
+    if (net_before_start)
+        net_before_start();
+    lock_acquire_always(&life_lock);
+    const char *problem = net_is_on || is_paused ? NULL : open_network();
+    if (!problem && !atomic_exchange(&net_is_on, true))
+        atexit(send_courier_home);
+    lock_release_always(&life_lock);
+    return problem;
+}
+
+void net_pause(void)
+{
+    lock_acquire_always(&life_lock);
+    is_paused = true;
+    courier_stop();
+    lock_acquire_always(&net_lock);
+    if (net_is_open) {
+        net_is_open = false;
+        directory_withdraw();
+        fabric_stop();
+        fetches_abandon();
+        fabric_close();
+    }
+    lock_release_always(&net_lock);
+    lock_release_always(&life_lock);
+}
+
+void net_resume(void)
+{
+    lock_acquire_always(&life_lock);
+    is_paused = false;
+    const char *problem = net_is_on ? open_network() : NULL;
+    lock_release_always(&life_lock);
+    if (problem)
+        fatal(1, "after a checkpoint, %s", problem);
+}
+
+#define NETWORK_PROBE(name)                                  \
+    uint64_t probe_network_##name(void *object, int element) \
+    {                                                        \
+        return load_relaxed(&net_counts.name);               \
+    }
+
+NETWORK_PROBE(peers)
+NETWORK_PROBE(look_ups)
+NETWORK_PROBE(messages)
+NETWORK_PROBE(bytes)
+NETWORK_PROBE(fetched_bytes)
+NETWORK_PROBE(dropped)

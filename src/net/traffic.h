@@ -1,0 +1,11 @@
+// Moving the network's traffic. Private to the transport; all of it runs with the network locked.
+#pragma once
+
+#include "net/fabric.h"
+
+extern const struct fabric_listener traffic_listener;
+
+// Receives and sends what can be now. Returns whether anything moved.
+bool traffic_move(void);
+// Whether something waits for a further traffic_move, and for no message that would prompt one.
+bool traffic_is_held_up(void);

@@ -1,0 +1,44 @@
+// What crosses the network. All hosts of a job have one byte order and one release of Lucid.
+//
+// A message is a header, and then what its kind says. Messages may arrive in any order or twice.
+#pragma once
+
+#include "shm/ring.h"
+
+enum message_kind {
+    MESSAGE_PACKETS, // a stream_report, then packets, each followed by its payload
+    MESSAGE_WANT,    // a fetch_order
+    MESSAGE_GIVEN,   // the same, once its data is in place
+    MESSAGE_REFUSED, // the same, if it cannot be carried out
+};
+
+struct wire_header {
+    uint64_t key[2];
+    uint64_t job; // these four describe the sender
+    int32_t rank, job_size;
+    uint32_t opening;
+    uint32_t receiver; // a digest of its id, since an address may have passed to another process
+    uint32_t kind, unused;
+};
+
+// Positions count the packets of one direction of one channel.
+struct stream_report {
+    uint64_t first;             // the position of the packets that follow
+    uint64_t arrived, consumed; // of those that went the other way
+    uint8_t channel;
+    uint8_t cell_order, payload_order; // the sizes of the sender's ring, as powers of two
+    uint8_t wants_answer, is_congested;
+    uint8_t unused[3];
+};
+
+// Asks for bytes of the receiver's memory to be written to a region of the sender's.
+struct fetch_order {
+    uint64_t serial;
+    uint64_t source, bytes;
+    uint64_t address, key;
+};
+
+static inline size_t wire_packet_bytes(uint32_t payload_bytes)
+{
+    return sizeof(struct packet) + round_up(payload_bytes, sizeof(uint64_t));
+}
