@@ -120,10 +120,13 @@ const char *manifest_read(struct manifest *manifest, int fd)
     offset += read_at(fd, table_add(manifest->name, header.counts.name), \
                       header.counts.name * sizeof(type), offset);
     MANIFEST_TABLES(GET)
-    if (digests_match(checksum_of(&header, manifest), header.checksum))
-        return NULL;
-    manifest_free(manifest);
-    return "is damaged: its checksum is wrong";
+    if (!digests_match(checksum_of(&header, manifest), header.checksum))
+        problem = "is damaged: its checksum is wrong";
+    else if (!manifest_is_consistent(manifest))
+        problem = "is damaged: its tables do not fit together";
+    if (problem)
+        manifest_free(manifest);
+    return problem;
 }
 
 void manifest_free(struct manifest *manifest)

@@ -48,6 +48,7 @@ static inline const char *manifest_text(const struct manifest *manifest, stored_
 uint64_t manifest_write(const struct manifest *manifest, int fd);
 // Returns NULL, or what is wrong with the file, as a phrase such as "is truncated".
 const char *manifest_read(struct manifest *manifest, int fd);
+bool manifest_is_consistent(const struct manifest *manifest);
 void manifest_free(struct manifest *manifest);
 
 struct digest digest_of(const void *bytes, size_t size);

@@ -37,8 +37,10 @@ int restart_command(int argc, char **argv)
 
 static void print_row(const struct manifest *manifest, const char *state)
 {
-    char when[32];
-    strftime(when, sizeof when, "%F %T", localtime(&(time_t){manifest->job.time}));
+    char when[32] = "?";
+    const struct tm *time = localtime(&(time_t){manifest->job.time});
+    if (time)
+        strftime(when, sizeof when, "%F %T", time);
     int ranks = 0;
     const char *program = NULL;
     table_for_each (process, manifest->processes) {
