@@ -25,8 +25,9 @@ def tool_names():
 
 
 def symbols(library):
-    """A profiling name is not listed; tests of their own want one for each function."""
-    return {name for name in exported(BUILD / "lib" / library) if not re.match("(?i)pmpi", name)}
+    """Other tests want a profiling name for each function, and lucid_ names are private."""
+    names = exported(BUILD / "lib" / library)
+    return {name for name in names if not re.match("(?i)pmpi|lucid_", name)}
 
 
 def present():

@@ -1,0 +1,126 @@
+"""Runs each line of every `sh` block of the README and the manual, in one shell for each page.
+
+A line must succeed. What cannot be here, such as a cluster, has a stand-in or a reason below.
+"""
+
+import os
+import re
+import shutil
+import unittest
+
+from project import BUILD, SOURCE, WithScratch, run
+
+PAGES = [SOURCE / "README.md", SOURCE / "CONTRIBUTING.md", *sorted(SOURCE.glob("docs/*.md"))]
+
+# Patterns of commands that are not run, and why.
+EXCUSED = {
+    r"scripts/compare_standard\.py ": "it needs the MPI Forum's files",
+}
+
+# It goes on for as long as there is a file named "go-on".
+PROGRAM = """#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int main(void)
+{
+    MPI_Init(NULL, NULL);
+    fclose(fopen("started", "w"));
+    for (int goes_on = 1; goes_on; usleep(1000)) {
+        goes_on = access("go-on", F_OK) == 0;
+        MPI_Bcast(&goes_on, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    }
+    return MPI_Finalize();
+}
+"""
+
+PRELUDE = """set -e
+trap 'echo "this failed: $BASH_COMMAND" >&2; rm -f go-on' ERR
+await_job() { until [ -e started ]; do sleep 0.01; done; }
+hold_jobs() { rm -f started; touch go-on; }
+
+make() {
+    case $1 in
+    install) command make -s -f "$SOURCE/Makefile" -o product "$@" ;;
+    *) command make -C "$SOURCE" --dry-run "$@" ;; # test_install.py runs demo and package
+    esac
+    case $2 in BENCH_OPTIONS=*) eval "$SOURCE/bench/run.py ${2#*=} --help" ;; esac
+}
+
+# These get a job to look at, unless the page has started one.
+lucid() {
+    case $1 in
+    top | queues | explain | set | checkpoint)
+        if [ ! -e go-on ]; then
+            hold_jobs
+            mpiexec --timeout 60 -n 2 ./program &
+        fi
+        await_job
+        set -- "${@/#PID/$!}"
+        [ "$*" != top ] || set -- top --once $! # or it would go on, and might find other jobs
+        command lucid "$@"
+        rm go-on
+        wait $! || [ $? = 75 ] ;;
+    *) command lucid "$@" ;;
+    esac
+}
+"""
+
+
+def commands_of(page):
+    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", page.read_text())
+    return "".join(blocks).replace("\\\n", "").splitlines()
+
+
+def as_typed(line):
+    """A job in the background stays until it is looked at, and a debugger is told to run."""
+    line = re.sub(r"^(.* &)\s*(#.*)?$", r"hold_jobs; \1", line)
+    return f"echo run | {line}" if " gdb " in line else line
+
+
+class Manual(WithScratch):
+    @classmethod
+    def setUpClass(cls):
+        """The files that the pages speak of. `lmp` is a program that was built for Open MPI."""
+        super().setUpClass()
+        source, home = cls.write("home/heat.c", PROGRAM), cls.scratch / "home"
+        cls.write("home/examples/heat.c", PROGRAM)
+        cls.write("home/solver.f90", "use mpi_f08\ncall MPI_Init()\ncall MPI_Finalize()\nend\n")
+        cls.write("home/script.py", "import ctypes\nmpi = ctypes.CDLL('libmpi.so.40')\n"
+                  "assert mpi.MPI_Init(None, None) == 0 == mpi.MPI_Finalize()\n")
+        run(BUILD / "bin/mpicc", source, "-o", home / "program")
+        run("mpicc.openmpi", source, "-o", home / "lmp")
+        shutil.copy(home / "program", home / "simulation")
+        for name in "before", "after", "out":
+            shutil.copy(SOURCE / "tests/project/pinned/report-1.json", home / f"{name}.json")
+        (home / "build").mkdir()
+        (home / "build/release").symlink_to(BUILD.resolve())
+
+    def test_every_command(self):
+        for page in PAGES:
+            commands = [as_typed(line) for line in commands_of(page)
+                        if not re.match("|".join(EXCUSED), line)]
+            home = shutil.copytree(self.scratch / "home", self.scratch / page.stem, symlinks=True)
+            with self.subTest(page.name):
+                run("env", "-C", home, f"HOME={home}", f"SOURCE={SOURCE}",
+                    f"PATH={BUILD.resolve()}/bin:{home}:{os.environ['PATH']}",
+                    "bash", "-Ec", PRELUDE + "\n".join(commands))
+
+    def test_no_excuse_is_stale(self):
+        commands = [line for page in PAGES for line in commands_of(page)]
+        for pattern in EXCUSED:
+            self.assertTrue(any(re.match(pattern, line) for line in commands), pattern)
+
+    def test_links_lead_somewhere(self):
+        for page in PAGES:
+            for path, part in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+                target = page.parent / path if path else page
+                with self.subTest(f"{page.name}: {path}#{part}"):
+                    self.assertTrue(target.exists())
+                    titles = re.findall(r"(?m)^#+ (.*)", target.read_text()) if part else [""]
+                    self.assertIn(part, [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+                                         for title in titles])
+
+
+if __name__ == "__main__":
+    unittest.main()
