@@ -6,7 +6,7 @@ In the C text, `name_` is an argument as the program gave it and `name` is the l
 import re
 
 from .facts import tell_facts, tell_products
-from .headers import BANNER, core_type, declare, public_parameters, public_prototype
+from .headers import BANNER, core_type, declare, public_parameter, public_prototype
 from .tables import Chapter, Function, Parameter
 
 HAS_ERROR_HANDLER = ("comm_class", "win_class", "file_class", "session_class")
@@ -36,6 +36,16 @@ class Argument:
         if "tool" in self.function.flags:
             return "MPI_T_ERR_INVALID"
         return "MPI_ERR_" + (name or self.kind.error)
+
+    def prototype(self) -> str:
+        return public_parameter(self.function, self.parameter, self.given)
+
+    def standard_handle(self, given: str) -> str:
+        return given
+
+    def null_handle(self) -> str:
+        """As the program has it."""
+        return self.kind.null
 
     def to_core(self, given: str) -> str:
         if self.kind.is_handle:
@@ -90,7 +100,7 @@ class Argument:
                   if p.arguments[1:] == (self.name,) and p.arguments[0] in scalars]
         if not counts or self.parameter.nullable:
             return []
-        unused = f"!{self.name} && {self.given} == MPI_DATATYPE_NULL && {counts[0]}_ == 0"
+        unused = f"!{self.name} && {self.given} == {self.null_handle()} && {counts[0]}_ == 0"
         return [f"if (unlikely({unused}))", f"    {self.name} = predefined(MPI_BYTE);"]
 
     def convert_value(self, value: str, given: str) -> list[str]:
@@ -98,13 +108,13 @@ class Argument:
             return []
         lines = [f"{value} = {self.to_core(given)};", *self.stand_in_if_unused()]
         if self.kind.is_handle:
-            unless_null = f" && {given} != {self.kind.null}" if self.parameter.nullable else ""
+            unless_null = f" && {given} != {self.null_handle()}" if self.parameter.nullable else ""
             error = self.error("COMM" if self.kind.small == "MPI_Comm" else "")  # not TOPOLOGY
             where = f'{error}, "{self.name}", {self.index}'
             lines += [
                 f"if (unlikely(!{value}{unless_null}))",
-                f"    return reject_handle({where}, {given}, {self.kind.null},"
-                f" &{self.kind.object_class});",
+                f"    return reject_handle({where}, {self.standard_handle(given)},"
+                f" {self.kind.null}, &{self.kind.object_class});",
             ]
         return lines
 
@@ -136,8 +146,9 @@ class Argument:
             each = self.convert_value(value, given) + self.check_value(value, given)
         return lines + block(f"for (int64_t i = 0; i < {name}_length; i++)", each)
 
-    def take(self) -> list[str]:
-        """Checks the argument, and sets the library's view of it."""
+    def take(self, standard: dict[str, str]) -> list[str]:
+        """Checks the argument, and sets the library's view of it. `standard` has the standard
+        form of each argument as it was given, for conditions."""
         p = self.parameter
         if p.is_array:
             lines = self.take_array()
@@ -149,7 +160,8 @@ class Argument:
         else:
             lines = self.convert_value(self.name, self.given) if self.kind.is_handle else []
             lines += self.check_value(self.name, self.given)
-        return block(f"if ({p.condition})", lines) if p.condition else lines
+        condition = re.sub(r"\w+", lambda word: standard.get(word[0], word[0]), p.condition or "")
+        return block(f"if ({condition})", lines) if condition else lines
 
     def passed(self) -> str:
         if not (self.scalar_output and self.converted):
@@ -189,8 +201,7 @@ def library_call(function: Function, passed: list[str]) -> str:
     return f"{function.target}({', '.join(passed)})"
 
 
-def checked_body(function: Function) -> list[str]:
-    arguments = [Argument(function, parameter) for parameter in function.parameters]
+def checked_body(function: Function, arguments: list[Argument]) -> list[str]:
     lines = [line for argument in arguments for line in argument.declaration()]
     owner = next((argument.name for argument in arguments if argument.has_error_handler()), "")
     blamed = function.flags.get("blame", owner)
@@ -200,8 +211,9 @@ def checked_body(function: Function) -> list[str]:
         blame = [f"call->subject = file_subject({blamed});"]
     if is_file or blamed not in (argument.name for argument in arguments):
         lines += blame
+    standard = {a.given: a.standard_handle(a.given) for a in arguments}
     for argument in sorted(arguments, key=lambda a: (a.name != blamed, a.stage())):
-        lines += argument.take() + (blame if argument.name == blamed else [])
+        lines += argument.take(standard) + (blame if argument.name == blamed else [])
     lines += tell_facts(function)
     passed = [argument.passed() for argument in arguments[: len(function.passed)]]
     lines.append(f"const int outcome = {library_call(function, passed)};")
@@ -228,16 +240,16 @@ def entry_body(function: Function, given: list[str], inner: str = "checked") -> 
     ]
 
 
-def checked_function(function: Function) -> list[str]:
+def checked_function(function: Function, arguments: list[Argument]) -> list[str]:
     if {"to_int", "from_int", "returns"} & function.flags.keys():
         return []
-    parameters = ", ".join(["struct call *call", *public_parameters(function, "_")])
+    parameters = ", ".join(["struct call *call", *(a.prototype() for a in arguments)])
     opening = f"static always_inline int checked_{function.name}({parameters})"
-    return block(opening, checked_body(function))
+    return block(opening, checked_body(function, arguments))
 
 
 def entry(function: Function) -> list[str]:
-    lines = checked_function(function)
+    lines = checked_function(function, [Argument(function, p) for p in function.parameters])
     given = [parameter.name + "_" for parameter in function.parameters]
     lines += block("EXPORT " + public_prototype(function, "P", "_"), entry_body(function, given))
     return [*lines, f"INTERCEPTABLE({function.c_name});", ""]

@@ -1,6 +1,7 @@
 """Translates the arguments of one function between a peer's ABI and the standard one.
 
-In the C text, `name_` is an argument as the program gave it, and `name` is its standard form.
+In the C text, `name_` is an argument as the program gave it, and `name` is its standard form. Most
+handles have none here: see PeerHandle in entries.py.
 """
 
 import re
@@ -68,6 +69,11 @@ class Translator:
         self.declared = public_parameter(function, parameter, self.given)
         if self.role == "handle":
             self.declared = self.declared.replace(self.c_type, peer_type(self.c_type))
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether it is a handle that reaches the checks as the program gave it."""
+        return self.role == "handle" and self.parameter.kind.is_handle and self.c_type != "MPI_File"
 
     def convert(self, way: str, value: str) -> str:
         if self.role == "handle":
@@ -166,6 +172,8 @@ class Translator:
         return translation
 
     def translate(self) -> Translation:
+        if self.is_direct:
+            return Translation(self.declared, self.given)
         special = {"plain": self.unchanged, "status_in": self.status_in, "text": self.text,
                    "status_out": self.status_out, "statuses": self.statuses, "after": self.after,
                    "opaque_status": self.opaque_status}

@@ -79,6 +79,9 @@ def flags(section: Section, standard: dict[str, int]) -> list[str]:
 def constants_header(sections: list[Section], standard: dict[str, int]) -> str:
     lines = [BANNER + "#pragma once\n", '#include "base/compiler.h"\n',
              "enum { PEER_NONSENSE = -99999 };"]
+    nulls = (section.lines[0] for section in sections if section.is_handles)
+    lines.append("#define PEER_NULLS " + ", ".join(f"[{standard[name]} / 8] = {value}"
+                                                   for name, value, *_ in nulls))
     for section in sections:
         if section.name == "numbers":
             lines += [f"#define PEER{name[3:]} {value}" for name, value in section.lines]

@@ -1,9 +1,32 @@
 """Writes the entry points of a peer's face. One text serves all peers; its headers differ."""
 
-from ..entries import block, checked_function, entry_body, source_opening
+from ..entries import Argument, block, checked_function, entry_body, source_opening
 from ..headers import declare, public_parameters, return_type
-from ..tables import Chapter, Function
+from ..tables import Chapter, Function, Parameter
 from .arguments import HANDLE_CLASSES, Roles, Translator, handle_arguments, peer_type
+
+
+class PeerHandle(Argument):
+    """Goes between the peer's form and its object in one step, which calls notice."""
+
+    def __init__(self, function: Function, parameter: Parameter) -> None:
+        super().__init__(function, parameter)
+        self.of_kind = handle_arguments(self.c_type)
+
+    def prototype(self) -> str:
+        return super().prototype().replace(self.c_type, "peer_handle")
+
+    def standard_handle(self, given: str) -> str:
+        return f"peer_handle_in({given}, {self.of_kind})"
+
+    def null_handle(self) -> str:
+        return f"peer_null({self.kind.null})"
+
+    def to_core(self, given: str) -> str:
+        return f"peer_to_object({given}, {self.of_kind})"
+
+    def from_core(self, value: str) -> str:
+        return f"peer_from_object({value}, {self.of_kind})"
 
 
 def exported(function: Function, result: str, parameters: list[str], body: list[str]) -> list[str]:
@@ -31,7 +54,10 @@ def entry(function: Function, roles: Roles) -> list[str]:
     if "returns" in function.flags:
         return exported(function, return_type(function), public_parameters(function, "_"),
                         entry_body(function, given))
-    parts = [Translator(function, p, roles).translate() for p in function.parameters]
+    translators = [Translator(function, p, roles) for p in function.parameters]
+    parts = [translator.translate() for translator in translators]
+    arguments = [(PeerHandle if t.is_direct else Argument)(function, t.parameter)
+                 for t in translators]
     declared = [part.declared for part in parts]
     passed = ", ".join(["call", *(part.passed for part in parts)])
     body = [line for part in sorted(parts, key=lambda part: part.is_late) for line in part.before]
@@ -39,7 +65,7 @@ def entry(function: Function, roles: Roles) -> list[str]:
     body += [line for part in parts for line in part.after]
     opening = f"translated_{function.name}({', '.join(['struct call *call', *declared])})"
     *steps, last = entry_body(function, given, "translated")
-    return [*checked_function(function),
+    return [*checked_function(function, arguments),
             *block("static always_inline int " + opening, [*body, "return outcome;"]),
             *exported(function, "int", declared,
                       [*steps, f"return peer_error_out({last[len('return '):-1]});"])]

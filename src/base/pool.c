@@ -1,27 +1,15 @@
 // Numbered slots of one size, in chunks that double.
-#include "base/pool.h"
+#include "base/pool_index.h"
 
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
 _Atomic int64_t pool_bytes;
 
-static int chunk_of(int index)
-{
-    return 31 - __builtin_clz((unsigned)index / POOL_FIRST_CHUNK + 1);
-}
-
-static struct pool_slot *slot_at(const struct pool *pool, int index)
-{
-    const int chunk = chunk_of(index);
-    const size_t before = ((size_t)POOL_FIRST_CHUNK << chunk) - POOL_FIRST_CHUNK;
-    return (struct pool_slot *)(pool->chunks[chunk] + (index - before) * pool->slot_size);
-}
-
 static struct pool_slot *make_slot(struct pool *pool)
 {
     const int index = load_relaxed(&pool->made);
-    const int chunk = chunk_of(index);
+    const int chunk = pool_chunk_of(index);
     if (chunk == POOL_CHUNKS)
         return NULL;
     if (!pool->chunks[chunk]) {
@@ -31,7 +19,7 @@ static struct pool_slot *make_slot(struct pool *pool)
             return NULL;
         atomic_fetch_add(&pool_bytes, (int64_t)bytes);
     }
-    struct pool_slot *slot = slot_at(pool, index);
+    struct pool_slot *slot = pool_slot_at(pool, index);
     slot->index = index;
     store_release(&pool->made, index + 1); // pairs with the acquire in pool_at
     return slot;
@@ -81,7 +69,7 @@ void pool_give(struct pool *pool, void *memory)
 
 void *pool_at(struct pool *pool, int index)
 {
-    return index >= 0 && index < load_acquire(&pool->made) ? slot_at(pool, index) : NULL;
+    return pool_has_slot(pool, index) ? pool_slot_at(pool, index) : NULL;
 }
 
 void *pool_find(struct pool *pool, const void *address)
@@ -89,9 +77,9 @@ void *pool_find(struct pool *pool, const void *address)
     const int64_t made = load_acquire(&pool->made); // pairs with the release in make_slot
     for (int64_t first = 0; first < made; first = 2 * first + POOL_FIRST_CHUNK) {
         const uintptr_t slot =
-            ((uintptr_t)address - (uintptr_t)slot_at(pool, (int)first)) / pool->slot_size;
+            ((uintptr_t)address - (uintptr_t)pool_slot_at(pool, (int)first)) / pool->slot_size;
         if (slot < (uintptr_t)min64(first + POOL_FIRST_CHUNK, made - first))
-            return slot_at(pool, (int)(first + slot));
+            return pool_slot_at(pool, (int)(first + slot));
     }
     return NULL;
 }

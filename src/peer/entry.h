@@ -60,9 +60,9 @@ int peer_text_out(char *given, const char *text, int room);
 // Each amends an output that can hold a constant.
 void peer_detached_out(void *buffer_address);
 void peer_attribute_out(int keyval, void *value_address, bool found);
-void peer_contents_out(MPI_Datatype datatype, int *integers);
+void peer_contents_out(peer_handle datatype, int *integers);
 
-struct lucid_comm_shape peer_comm_shape(MPI_Comm comm);
+struct lucid_comm_shape peer_comm_shape(peer_handle comm);
 int64_t peer_sum(const int *numbers, int count);
 
 static inline int peer_keep_attribute(void *value, void *copy, int *keep)

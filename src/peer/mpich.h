@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/handle.h"
+#include "base/pool_index.h"
 #include "peers/mpich/constants.h"
 
 typedef uint32_t peer_handle;
@@ -37,9 +38,11 @@ enum { INDEX_BITS = 26, STANDARD_HANDLES = 0x300, PREDEFINED_KEYS = 1 << 13 };
 extern const peer_handle peer_of_standard[STANDARD_HANDLES];
 extern uint16_t standard_of_key[PREDEFINED_KEYS];
 
-static inline peer_handle peer_null(void *null)
+// A constant, where the kind is one.
+static always_inline peer_handle peer_null(void *null)
 {
-    return peer_of_standard[(uintptr_t)null];
+    static const peer_handle nulls[STANDARD_HANDLES / 8] = {PEER_NULLS};
+    return nulls[(uintptr_t)null / 8];
 }
 
 // NULL for what is no handle of that kind.
@@ -66,6 +69,40 @@ static always_inline peer_handle peer_handle_out(void *standard, void *null,
     if (unlikely(index >> INDEX_BITS))
         peer_too_many(class);
     return OURS | peer_null(null) | index;
+}
+
+// As handle_to_object and object_to_handle, for the peer's handles.
+static always_inline void *peer_to_object(peer_handle handle, void *null,
+                                          struct object_class *class)
+{
+    const uint32_t index = handle ^ (OURS | peer_null(null));
+    struct object *object;
+    if (index < 1U << INDEX_BITS) {
+        if (unlikely(!pool_has_slot(&class->pool, index)))
+            return NULL;
+        object = (struct object *)pool_slot_at(&class->pool, index);
+    } else if (null == MPI_COMM_NULL && handle == PEER_COMM_WORLD) {
+        object = predefined(MPI_COMM_WORLD);
+    } else if (null == MPI_REQUEST_NULL) {
+        return NULL;
+    } else {
+        const uintptr_t standard = standard_of_key[PREDEFINED_KEY(handle)];
+        if (unlikely(peer_of_standard[standard] != handle))
+            return NULL;
+        object = predefined((void *)standard);
+    }
+    return object && object->class == class ? object : NULL;
+}
+
+static always_inline peer_handle peer_from_object(void *memory, void *null,
+                                                  const struct object_class *class)
+{
+    const struct object *object = memory;
+    if (!object)
+        return peer_null(null);
+    if (likely((uint32_t)object->index < 1U << INDEX_BITS))
+        return OURS | peer_null(null) | (uint32_t)object->index;
+    return peer_handle_out(object_to_handle(memory, null), null, class);
 }
 
 static inline void *peer_file_in(void *file, void *null, struct object_class *class)

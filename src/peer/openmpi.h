@@ -53,5 +53,32 @@ static always_inline peer_handle peer_handle_out(void *standard, void *null,
                                                   : standard;
 }
 
+static always_inline peer_handle peer_null(void *null)
+{
+    return peer_of_standard[(uintptr_t)null];
+}
+
+// As handle_to_object and object_to_handle, for the peer's handles.
+static always_inline void *peer_to_object(peer_handle handle, void *null,
+                                          struct object_class *class)
+{
+    const struct stand_in *given = handle;
+    if (unlikely((uintptr_t)handle < PREDEFINED_HANDLES))
+        return NULL;
+    if (given->mark == (uintptr_t) class)
+        return handle;
+    struct object *object = given->mark == STANDS_IN ? predefined((void *)given->standard) : NULL;
+    return object && object->class == class ? object : NULL;
+}
+
+static always_inline peer_handle peer_from_object(void *object, void *null,
+                                                  const struct object_class *class)
+{
+    if (!object)
+        return peer_null(null);
+    return object_is_predefined(object) ? peer_of_standard[-((struct object *)object)->index]
+                                        : object;
+}
+
 #define peer_file_in peer_handle_in
 #define peer_file_out peer_handle_out

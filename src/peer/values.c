@@ -85,9 +85,9 @@ void peer_attribute_out(int keyval, void *value_address, bool found)
 }
 
 // The large form of a constructor has its sizes in another array.
-void peer_contents_out(MPI_Datatype datatype, int *integers)
+void peer_contents_out(peer_handle datatype, int *integers)
 {
-    const struct datatype *type = handle_to_object(datatype, &datatype_class);
+    const struct datatype *type = peer_to_object(datatype, MPI_DATATYPE_NULL, &datatype_class);
     const bool large = type->recipe.large;
     int *order = NULL;
     if (type->recipe.combiner == MPI_COMBINER_SUBARRAY) {
@@ -106,9 +106,9 @@ void peer_contents_out(MPI_Datatype datatype, int *integers)
         *order = (int)order_out(*order);
 }
 
-struct lucid_comm_shape peer_comm_shape(MPI_Comm comm)
+struct lucid_comm_shape peer_comm_shape(peer_handle comm)
 {
-    return comm_shape(handle_to_object(comm, &comm_class));
+    return comm_shape(peer_to_object(comm, MPI_COMM_NULL, &comm_class));
 }
 
 int64_t peer_sum(const int *numbers, int count)

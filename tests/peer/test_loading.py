@@ -95,11 +95,21 @@ class Loading(PeerTest):
             self.assertEqual(result.returncode, 126)
             self.assertIn(words, result.stderr)
 
-    def test_another_launcher_is_refused(self):
-        program = self.build("mpich", "hello", HELLO)
-        result = attempt("mpiexec.mpich", "-n", 2, LUCID, "run", program)
-        self.assertNotEqual(result.returncode, 0)
-        self.assertIn("another launcher has started 2 ranks", result.stderr)
+    def test_under_another_launcher(self):
+        launchers = [["mpiexec.mpich"],
+                     ["mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe"]]
+        for peer in PEERS:
+            program = self.build(peer, "hello", HELLO)
+            for launcher in launchers:
+                for command in [program], ["sh", "-c", program]:
+                    self.assertEqual(self.output(*launcher, "-n", 2, LUCID, "run", *command), TWO)
+
+    def test_program_behind_a_wrapper_needs_no_audit_module(self):
+        shows = '#include <mpi.h>\nint main() { MPI_Wtime(); return getenv("LD_AUDIT") != 0; }'
+        self.build("mpich", "shows", "#include <stdlib.h>\n" + shows)
+        path = {"env": os.environ | {"PATH": f"{self.folder}:{os.environ['PATH']}"}}
+        self.mpiexec(1, "env", "A=/b", "shows", **path)
+        self.mpiexec(1, "nice", "-n", 1, "./shows")
 
     def test_tools_see_the_calls(self):
         wrapper = """#include <mpi.h>

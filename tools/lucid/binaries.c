@@ -1,4 +1,4 @@
-// Runs a program on Lucid with no launcher, or asks the loader how that would go.
+// Runs a program on Lucid without our launcher, or asks the loader how that would go.
 #include "binaries.h"
 
 #include "faces.h"
@@ -40,10 +40,11 @@ static char *parse(int argc, char **argv, const char *usage)
 
 int run_command(int argc, char **argv)
 {
-    char *file =
-        parse(argc, argv,
-              "Usage: lucid run [--abi NAME] PROGRAM [ARGUMENT]...\n"
-              "Run a program on Lucid as a job of one rank, whichever MPI it was built for.\n");
+    char *file = parse(
+        argc, argv,
+        "Usage: lucid run [--abi NAME] PROGRAM [ARGUMENT]...\n"
+        "Run a program on Lucid, whichever MPI it was built for: as a job of one rank, or as\n"
+        "one of the ranks of another launcher, such as srun.\n");
     const char *obstacle = faces_arrange_for(file, argv + optind + 1, &environment, NULL);
     if (!obstacle)
         execvpe(strchr(file, '/') ? file : format("./%s", file), argv + optind, environment.items);
