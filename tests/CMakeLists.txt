@@ -41,6 +41,10 @@ foreach(program ${programs})
     add_all_runs(${target} ${program} $<TARGET_FILE:${target}>)
 endforeach()
 
+# It reaches into the library.
+target_sources(fuzz.wire PRIVATE $<TARGET_OBJECTS:lucid_objects>)
+target_include_directories(fuzz.wire PRIVATE ../src)
+
 target_compile_options(checkpoint.everything PRIVATE -fopenmp)
 target_link_options(checkpoint.everything PRIVATE -fopenmp)
 

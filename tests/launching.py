@@ -1,5 +1,6 @@
 """What scripts share: running the commands, and finding the processes of a job."""
 
+import ctypes
 import os
 import subprocess
 import time
@@ -31,6 +32,18 @@ def mpiexec(*arguments, **options):
 
 def lines(result):
     return sorted(result.stdout.splitlines())
+
+
+def isolate_network():
+    """Leaves this process and its children only a loopback of their own. False if it may not."""
+    new_network, new_user, user, group = 0x40000000, 0x10000000, os.geteuid(), os.getegid()
+    if ctypes.CDLL(None).unshare(new_network | (new_user if user else 0)):
+        return False
+    if user:
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"0 {user} 1")
+        Path("/proc/self/gid_map").write_text(f"0 {group} 1")
+    return run("ip", "link", "set", "lo", "up").returncode == 0
 
 
 def state_of(pid):

@@ -8,6 +8,7 @@ import re
 import shutil
 import unittest
 
+from launching import isolate_network
 from project import BUILD, SOURCE, WithScratch, run
 
 PAGES = [SOURCE / "README.md", SOURCE / "CONTRIBUTING.md", *sorted(SOURCE.glob("docs/*.md"))]
@@ -97,6 +98,8 @@ class Manual(WithScratch):
         (home / "build/release").symlink_to(BUILD.resolve())
 
     def test_every_command(self):
+        if not isolate_network():  # the pages name hosts
+            self.skipTest("this system allows no namespaces")
         for page in PAGES:
             commands = [as_typed(line) for line in commands_of(page)
                         if not re.match("|".join(EXCUSED), line)]

@@ -1,0 +1,98 @@
+// Hands the network's reader argv[1] messages from made-up peers, most of them damaged, for
+// test_network.py. It is linked with the library's objects. It keeps the network's lock and never
+// polls, so nothing is sent, and the core, which trusts a packet that bears the key, sees none.
+#include "check.h"
+
+#include "boot/boot.h"
+#include "net/net.h"
+#include "net/state.h"
+#include "net/traffic.h"
+#include "net/wire.h"
+
+enum { MESSAGES_OF_A_PEER = 20, MOST_PACKETS = 4, MOST_PAYLOAD = 300 };
+
+static uint64_t dice;
+
+static struct message_room {
+    struct wire_header header;
+    union {
+        struct fetch_order order;
+        struct stream_report report;
+    };
+    char more[MOST_PACKETS * (sizeof(struct packet) + MOST_PAYLOAD + 8)];
+} draft;
+
+// Returns the length of a sound message.
+static size_t compose(uint64_t job, uint64_t *position)
+{
+    const struct process_id own = process_id_of(own_process);
+    draft = (struct message_room){.header = {.key = {boot.key[0], boot.key[1]},
+                                             .job = job,
+                                             .job_size = 2,
+                                             .opening = 1,
+                                             .receiver = (uint32_t)(own.job + own.rank)}};
+    if (random_below(&dice, 4) == 0) {
+        draft.header.kind = MESSAGE_WANT + random_below(&dice, 3);
+        draft.order = (struct fetch_order){1, (uintptr_t)&draft, sizeof draft, 0, 0};
+        return sizeof draft.header + sizeof draft.order;
+    }
+    draft.report = (struct stream_report){.first = *position, .cell_order = 8, .payload_order = 16};
+    char *next = (char *)(&draft.report + 1);
+    for (int left = random_below(&dice, MOST_PACKETS + 1); left > 0; left--, ++*position) {
+        struct packet packet = {0};
+        packet.payload_bytes = random_below(&dice, 2) * random_below(&dice, MOST_PAYLOAD);
+        memcpy(next, &packet, sizeof packet);
+        next += wire_packet_bytes(packet.payload_bytes);
+    }
+    return next - (char *)&draft;
+}
+
+// Returns the new length.
+static size_t damage(size_t bytes)
+{
+    static const uint8_t values[] = {0, 1, 2, 7, 10, 31, 63, 64, 127, 128, 255};
+    for (int left = 1 + random_below(&dice, 4); left > 0; left--) {
+        const int reach = random_below(&dice, 2) ? (int)bytes : (int)min64((int64_t)bytes, 160);
+        ((uint8_t *)&draft)[random_below(&dice, reach)] =
+            random_below(&dice, 4) ? values[random_below(&dice, sizeof values)]
+                                   : random_below(&dice, 256);
+    }
+    if (draft.header.job_size > 255 && draft.header.job_size <= 1 << 24)
+        draft.header.job_size = 255; // each such job is believed, and takes memory for its ranks
+    return random_below(&dice, 8) ? bytes : (size_t)random_below(&dice, sizeof draft);
+}
+
+// From memory of just that size, so that the sanitizer sees a read past the end.
+static bool is_taken(size_t bytes)
+{
+    const uint64_t dropped = net_counts.dropped;
+    char *copy = memcpy(allocate(bytes), &draft, bytes);
+    traffic_listener.received(copy, bytes);
+    free(copy);
+    return net_counts.dropped == dropped;
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(NULL, NULL);
+    dice = test_seed();
+    CHECK(!net_start());
+    lock_acquire_always(&net_lock);
+    const long count = strtol(argv[1], NULL, 10);
+    long refused = 0;
+    for (uint64_t job = 1; job <= (uint64_t)count / MESSAGES_OF_A_PEER; job++) {
+        uint64_t position = 0;
+        if (job % 2) // otherwise a damaged message sets the ring's size
+            CHECK(is_taken(compose(job << 40, &position)));
+        for (int i = 0; i < MESSAGES_OF_A_PEER; i++) {
+            const size_t bytes = damage(compose(job << 40, &position));
+            const bool has_key = memcmp(draft.header.key, boot.key, sizeof boot.key) == 0;
+            const bool taken = is_taken(bytes);
+            CHECK(has_key || !taken);
+            refused += !taken;
+        }
+    }
+    CHECK(refused > count / 20 && refused < count);
+    puts("survived");
+    MPI_Abort(MPI_COMM_WORLD, 0);
+}
