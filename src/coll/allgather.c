@@ -1,7 +1,7 @@
 // MPI_Allgather and MPI_Allgatherv.
 #include "coll/coll.h"
 #include "coll/coll_api.h"
-#include "coll/plans.h"
+#include "coll/hosts.h"
 #include "coll/staged.h"
 
 enum {
@@ -14,7 +14,8 @@ _Static_assert((int)ALLGATHER_CELLS == ALLGATHERV_CELLS &&
                    (int)ALLGATHER_SLOTS == ALLGATHERV_SLOTS &&
                    (int)ALLGATHER_DIRECT == ALLGATHERV_DIRECT &&
                    (int)ALLGATHER_RING == ALLGATHERV_RING &&
-                   (int)ALLGATHER_BRUCK == ALLGATHERV_BRUCK,
+                   (int)ALLGATHER_BRUCK == ALLGATHERV_BRUCK &&
+                   (int)ALLGATHER_HOSTS == ALLGATHERV_HOSTS,
                "these share their algorithms");
 
 static struct blocks same_for_all(struct block own)
@@ -46,9 +47,9 @@ static int64_t bytes_between(const struct comm *comm, const struct blocks *all, 
 }
 
 // Each rank keeps the packed blocks from its own on, and doubles their number in each step.
-static void plan_bruck(struct schedule *schedule, struct block own, const struct blocks *all)
+void plan_bruck(struct schedule *schedule, struct block own, const struct blocks *all)
 {
-    const struct comm *comm = schedule->comm;
+    const struct comm *comm = schedule->on;
     char *packed = schedule_allocate(schedule, blocks_bytes(all, comm->size));
     int64_t held = bytes_between(comm, all, 0, 1);
     schedule_copy_block(schedule, block_of_bytes(packed, held), own);
@@ -98,6 +99,10 @@ static always_inline int allgather(struct block own, const struct blocks *all, s
         own = twin;
     const int64_t largest = blocks_largest(all, comm->peer_count);
     int algorithm = algorithm_wanted(comm, which, form);
+    const struct hosts *hosts = hosts_for(comm, &algorithm, ALLGATHER_HOSTS);
+    if (hosts && blocks_bytes(all, comm->size) <= BRUCK_BYTES)
+        return allgather_by_hosts(hosts, own, all, comm, form, which);
+
     struct board *board =
         algorithm <= ALLGATHER_SLOTS ? board_for(comm, form, largest, algorithm) : NULL;
     if (!board)

@@ -2,7 +2,7 @@
 #include "coll/cell.h"
 #include "coll/coll.h"
 #include "coll/coll_api.h"
-#include "coll/plans.h"
+#include "coll/hosts.h"
 #include "coll/slot.h"
 
 static void plan_signals(struct schedule *schedule, int dest, int source)
@@ -12,7 +12,7 @@ static void plan_signals(struct schedule *schedule, int dest, int source)
     schedule_fence(schedule);
 }
 
-static void plan_dissemination(struct schedule *schedule)
+void plan_dissemination(struct schedule *schedule)
 {
     const struct comm *comm = schedule->on;
     for (int distance = 1; distance < comm->size; distance *= 2)
@@ -49,6 +49,10 @@ static never_inline int barrier_by_messages(struct comm *comm, struct request_fo
 int lu_barrier(struct comm *comm, struct request_form form)
 {
     int algorithm = algorithm_wanted(comm, COLLECTIVE_barrier, form);
+    const struct hosts *hosts = hosts_for(comm, &algorithm, BARRIER_HOSTS);
+    if (hosts)
+        return barrier_by_hosts(hosts, comm, form);
+
     struct board *board =
         algorithm == BARRIER_DISSEMINATION ? NULL : board_for(comm, form, 0, algorithm);
     if (!board)

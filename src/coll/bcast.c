@@ -1,7 +1,7 @@
 // MPI_Bcast.
 #include "coll/coll.h"
 #include "coll/coll_api.h"
-#include "coll/plans.h"
+#include "coll/hosts.h"
 #include "coll/staged.h"
 
 enum {
@@ -79,6 +79,10 @@ int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, s
     const struct block data = block_at(buffer, count, datatype);
     const int64_t bytes = block_bytes(data);
     int algorithm = algorithm_wanted(comm, COLLECTIVE_bcast, form);
+    const struct hosts *hosts = hosts_for(comm, &algorithm, BCAST_HOSTS);
+    if (hosts)
+        return bcast_by_hosts(hosts, data, root, comm, form);
+
     // Two ranks do better to share one copy.
     const bool staged =
         algorithm ? algorithm == BCAST_SLOTS : comm->size > 2 && bytes > STAGED_BYTES;

@@ -50,10 +50,9 @@ static bool can_share(const struct comm *comm)
     if (comm->size == 1 || comm_is_inter(comm))
         return false;
     for (int rank = 0; rank < comm->size; rank++)
-        if (group_process(comm->group, rank) >= boot.size ||
-            !process_is_near(group_process(comm->group, rank)))
+        if (group_process(comm->group, rank) >= boot.size)
             return false;
-    return true;
+    return group_is_near(comm->group);
 }
 
 static struct offer make_offer(const struct comm *comm)

@@ -34,6 +34,10 @@ static inline int rank_before(const struct comm *comm, int distance)
     return rank_after(comm, comm->size - distance);
 }
 
+void plan_dissemination(struct schedule *schedule);
+// An allgather in a logarithmic number of steps.
+void plan_bruck(struct schedule *schedule, struct block own, const struct blocks *all);
+
 // On an intracommunicator. It sends even an empty block.
 void plan_bcast_binomial(struct schedule *schedule, struct block data, int root);
 
@@ -42,6 +46,7 @@ void plan_exchange(struct schedule *schedule, const struct blocks *send,
                    const struct blocks *receive);
 
 // Partners exchange whole operands; or, for large ones, halves, which they then gather again.
+enum { HALVING_BYTES = 64 << 10 };
 void plan_reduce_whole(struct schedule *schedule, const struct reduction *reduction, int root);
 void plan_reduce_halving(struct schedule *schedule, const struct reduction *reduction, int root);
 

@@ -1,14 +1,14 @@
 // MPI_Reduce and MPI_Allreduce.
 #include "coll/coll.h"
 #include "coll/coll_api.h"
-#include "coll/plans.h"
+#include "coll/hosts.h"
 #include "coll/roles.h"
 #include "coll/staged.h"
 
 enum {
     CELLS_BYTES = 16 << 10,    // that each rank reads from all others together
     COMBINING_BYTES = 4 << 10, // above it, one rank combining for many is too slow
-    HALVING_BYTES = 64 << 10,
+
     SLICED_REDUCE_BYTES = 16 << 10, // below it, ranks gain by not waiting for the root
 };
 
@@ -31,6 +31,10 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
         TRY(reduction_settle(&reduction, comm, is_root(comm, root)));
     const int64_t bytes = reduction_bytes(&reduction);
     int algorithm = algorithm_wanted(comm, COLLECTIVE_reduce, form);
+    const struct hosts *hosts = hosts_for(comm, &algorithm, REDUCE_HOSTS);
+    if (hosts_can_reduce(hosts, op))
+        return reduce_by_hosts(hosts, &reduction, root, comm, form);
+
     const bool sliced = algorithm ? algorithm == REDUCE_SLICES : bytes > SLICED_REDUCE_BYTES;
     struct board *board =
         sliced && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, algorithm) : NULL;
@@ -98,7 +102,11 @@ int lu_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datat
     struct reduction reduction = {sendbuf, recvbuf, count, datatype, op};
     TRY(reduction_settle(&reduction, comm, true));
     const int64_t bytes = count * datatype->size;
-    const int wanted = algorithm_wanted(comm, COLLECTIVE_allreduce, form);
+    int wanted = algorithm_wanted(comm, COLLECTIVE_allreduce, form);
+    const struct hosts *hosts = hosts_for(comm, &wanted, ALLREDUCE_HOSTS);
+    if (hosts_can_reduce(hosts, op))
+        return reduce_by_hosts(hosts, &reduction, EVERY_RANK, comm, form);
+
     const bool staged = wanted != ALLREDUCE_DOUBLING && wanted != ALLREDUCE_HALVING;
     struct board *board =
         staged && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, wanted) : NULL;

@@ -40,9 +40,9 @@ static void add_transfer(struct schedule *schedule, int kind, struct block block
     if (peer == MPI_PROC_NULL)
         return;
     struct step *step = add(schedule, kind, block);
-    step->is_local = schedule->on != schedule->comm;
+    step->is_local = schedule->on != schedule->comm && !schedule->team;
     step->is_operand = false;
-    step->peer = peer;
+    step->peer = schedule->team ? schedule->team[peer] : peer;
 }
 
 void schedule_send(struct schedule *schedule, const void *buffer, int64_t count,

@@ -41,6 +41,7 @@ struct step {
 struct schedule {
     struct comm *comm;
     struct comm *on; // whose ranks the next steps name: `comm`, or an intercommunicator's `local`
+    const int *team; // if set, `on` is only a shape, and these are its ranks in `comm`
     struct step *steps;
     int64_t count, capacity;
     struct schedule_memory *memory;
@@ -57,6 +58,7 @@ struct schedule {
 static inline void schedule_begin(struct schedule *schedule, struct comm *comm)
 {
     schedule->comm = schedule->on = comm;
+    schedule->team = NULL;
     schedule->steps = schedule->first_steps;
     schedule->count = 0;
     schedule->capacity = length_of(schedule->first_steps);

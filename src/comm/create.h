@@ -15,7 +15,7 @@ int comm_make(uint64_t id, struct group *group, struct group *peers, struct comm
 // A duplicate with no attributes, hints or topology.
 int comm_duplicate(struct comm *comm, struct comm **duplicate);
 // MPI_Comm_split.
-int comm_split(struct comm *comm, int color, int key, struct comm **part);
+int comm_split(struct comm *comm, int64_t color, int key, struct comm **part);
 // Gives all members, of both groups if there are two, the same new id.
 int comm_agree_on_id(struct comm *comm, uint64_t *id);
 

@@ -13,6 +13,7 @@ static void destroy(struct object *object)
 {
     struct group *group = (struct group *)object;
     free(group->processes);
+    free(group->hosts);
     object_release(group->session);
 }
 

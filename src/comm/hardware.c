@@ -1,4 +1,5 @@
 // The pieces of hardware that a process is confined to, and splitting communicators by them.
+#include "boot/boot.h"
 #include "coll/coll.h"
 #include "comm/comm_api.h"
 #include "comm/create.h"
@@ -7,6 +8,7 @@
 #include "object/scoped.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -120,8 +122,14 @@ int lu_get_hw_resource_info(struct info **hw_info)
     return MPI_SUCCESS;
 }
 
-// All processes are on one host, and can share memory.
+// Within one host.
 enum { HOST_COLOR = 0 };
+
+// Jobs that use the network share no memory with each other, even on one host.
+static int color_of_host(void)
+{
+    return boot_is_networked() ? (int)((boot.job_id + boot_node_of(boot.rank)) & INT_MAX) : 0;
+}
 
 static int color_by_resource(const struct info *info)
 {
@@ -156,9 +164,13 @@ static int color_by_set(const struct comm *comm, const struct info *info)
 }
 
 // Splits by the largest kind of resource that holds this process but not the whole parent.
-static int split_unguided(struct comm *whole, int parent_size, struct info *info,
+static int split_unguided(struct comm *whole, const struct comm *parent, struct info *info,
                           struct comm **part)
 {
+    if (!group_is_near(parent->group)) {
+        *part = object_retain(whole);
+        return info ? info_set(info, RESOURCE_KEY, PROVIDER "Machine") : MPI_SUCCESS;
+    }
     int own[RESOURCES], color = MPI_UNDEFINED, kind;
     for (kind = 0; kind < RESOURCES; kind++)
         own[kind] = instance_of(&resources[kind]);
@@ -170,7 +182,7 @@ static int split_unguided(struct comm *whole, int parent_size, struct info *info
         int sharers = 0;
         for (int rank = 0; rank < whole->size; rank++)
             sharers += all[rank][kind] == own[kind];
-        if (own[kind] >= 0 && sharers < parent_size) {
+        if (own[kind] >= 0 && sharers < parent->size) {
             color = own[kind] * RESOURCES + kind;
             break;
         }
@@ -183,6 +195,13 @@ static int split_unguided(struct comm *whole, int parent_size, struct info *info
     return info_set(info, RESOURCE_KEY, name);
 }
 
+static bool names_process_set(int split_type, const struct info *info)
+{
+    char name[MPI_MAX_INFO_VAL];
+    return split_type == MPI_COMM_TYPE_RESOURCE_GUIDED &&
+           info_get_word(info, "mpi_pset_name", name);
+}
+
 int lu_comm_split_type(struct comm *comm, int split_type, int key, struct info *info,
                        struct comm **newcomm)
 {
@@ -190,10 +209,12 @@ int lu_comm_split_type(struct comm *comm, int split_type, int key, struct info *
                       : split_type == MPI_COMM_TYPE_HW_GUIDED       ? color_by_resource(info)
                       : split_type == MPI_COMM_TYPE_RESOURCE_GUIDED ? color_by_set(comm, info)
                                                                     : HOST_COLOR;
-    TRY(comm_split(comm, color, key, newcomm));
+    const int host = names_process_set(split_type, info) ? 0 : color_of_host();
+    TRY(comm_split(comm, color == MPI_UNDEFINED ? color : (int64_t)host << 32 | color, key,
+                   newcomm));
     if (*newcomm && split_type == MPI_COMM_TYPE_HW_UNGUIDED) {
         scoped_object struct comm *whole = *newcomm;
-        TRY(split_unguided(whole, comm->size, info, newcomm));
+        TRY(split_unguided(whole, comm, info, newcomm));
     }
     return *newcomm ? comm_take_hints(*newcomm, info) : MPI_SUCCESS;
 }

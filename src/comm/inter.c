@@ -88,7 +88,7 @@ static int meet_strangers(struct comm *local, int leader, const struct bridge *b
         TRY(swap(bridge, &ours, sizeof ours, &theirs, sizeof theirs));
     TRY(coll_bcast(local, &theirs, sizeof theirs, leader));
     if (!error && (ours || theirs))
-        return error_set(MPI_ERR_OTHER, "another process cannot get at a group's shared memory");
+        return error_set(MPI_ERR_OTHER, "another process cannot reach the jobs of a group");
     return error;
 }
 

@@ -1,9 +1,11 @@
-// Handing the shared memory of jobs to processes that have not met them.
+// Showing processes the way to jobs that they have not met: their shared memory, or the network.
 #include "comm/introduce.h"
 
+#include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/local.h"
 #include "core/progress.h"
+#include "net/net.h"
 #include "object/error.h"
 #include "shm/shm.h"
 
@@ -11,16 +13,31 @@
 #include <string.h>
 #include <unistd.h>
 
-// It travels with the job's memfd.
-struct job_label {
-    uint64_t id;
-    int64_t size;
-};
-
 bool job_send(int socket, uint64_t job)
 {
-    return local_send(socket, &(struct job_label){job, shm_job_size(job)}, sizeof(struct job_label),
-                      shm_job_descriptor(job));
+    const struct job_label label = shm_job_label(job);
+    return local_send(socket, &label, sizeof label, shm_job_descriptor(job));
+}
+
+// Only the jobs of one launcher have each other's addresses and secret.
+static bool attach(struct job_label label, int segment)
+{
+    if (label.id == boot.job_id)
+        return true;
+    if (label.universe && label.universe == boot.universe &&
+        (label.is_networked || boot_is_networked())) {
+        const char *problem = net_start();
+        if (problem)
+            fatal(1, "%s", problem);
+        shm_attach_job(label, -1);
+        return true;
+    }
+    errno = EXDEV;
+    if (segment < 0 || !label.is_on_one_node || boot.nodes)
+        return false;
+    shm_attach_job(label, segment);
+    core_notice_crowding();
+    return true;
 }
 
 bool job_receive(int socket)
@@ -29,10 +46,16 @@ bool job_receive(int socket)
     int segment;
     if (!local_receive(socket, &label, sizeof label, &segment))
         return false;
-    shm_attach_job(label.id, (int)label.size, segment);
-    close(segment);
-    core_notice_crowding();
-    return true;
+    const bool is_attached = attach(label, segment);
+    if (segment >= 0)
+        close(segment);
+    return is_attached;
+}
+
+const char *job_explain(int error)
+{
+    return error == EXDEV ? "a job on several hosts can meet only those of its own mpiexec"
+                          : strerror(error);
 }
 
 // Members of one job mostly stand together; a job that is sent twice does no harm.
@@ -67,13 +90,12 @@ void introduction_close(struct introduction *introduction)
 
 int introduction_accept(uint64_t name)
 {
-    const int socket = local_connect(name);
+    const int socket = boot_dial(name);
     while (socket >= 0 && job_receive(socket))
         ;
     const int reason = errno;
     close(socket);
     if (reason == EPIPE) // the end of the list
         return MPI_SUCCESS;
-    return error_set(MPI_ERR_OTHER, "cannot get at the other group's shared memory: %s",
-                     strerror(reason));
+    return error_set(MPI_ERR_OTHER, "cannot reach the other group's jobs: %s", job_explain(reason));
 }

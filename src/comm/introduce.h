@@ -20,3 +20,5 @@ int introduction_accept(uint64_t name);
 // The two halves of handing over one job on a local socket. False, with errno set, on failure.
 bool job_send(int socket, uint64_t job);
 bool job_receive(int socket);
+// Words for the errno of either.
+const char *job_explain(int error);

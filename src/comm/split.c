@@ -11,7 +11,7 @@
 
 // What each member tells all others. A part takes the id of its rank 0.
 struct wish {
-    int color, key;
+    int64_t color, key;
     uint64_t id;
 };
 
@@ -43,7 +43,7 @@ static int find_part(struct comm *comm, const struct wish *own, struct group **p
     return group_from_list(members, size, comm->group->session, part);
 }
 
-int comm_split(struct comm *comm, int color, int key, struct comm **part)
+int comm_split(struct comm *comm, int64_t color, int key, struct comm **part)
 {
     const struct wish own = {color, key, comm_new_id()};
     scoped_object struct group *peers = NULL;

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "object/object.h"
+#include "shm/shm.h"
 
 struct group {
     struct object object;
     int size;
-    int rank;                // ours, or MPI_UNDEFINED
-    int first, stride;       // the members, if they are evenly spaced,
-    int *processes;          // or else this list,
-    int *ranks_in_order;     // and their ranks, sorted by process
-    struct session *session; // that it derives from, retained; NULL in the world model
+    int rank;                    // ours, or MPI_UNDEFINED
+    int first, stride;           // the members, if they are evenly spaced,
+    int *processes;              // or else this list,
+    int *ranks_in_order;         // and their ranks, sorted by process
+    struct hosts *_Atomic hosts; // how its members lie on hosts, once a collective has asked
+    struct session *session;     // that it derives from, retained; NULL in the world model
 };
 
 extern struct object_class group_class;
@@ -18,4 +20,13 @@ extern struct object_class group_class;
 static inline int group_process(const struct group *group, int rank)
 {
     return group->processes ? group->processes[rank] : group->first + rank * group->stride;
+}
+
+// Whether this process shares memory with every member.
+static inline bool group_is_near(const struct group *group)
+{
+    for (int rank = 0; rank < group->size; rank++)
+        if (!process_is_near(group_process(group, rank)))
+            return false;
+    return true;
 }

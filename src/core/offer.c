@@ -43,7 +43,8 @@ static int64_t bytes_to_carry(const struct request *send)
     const struct ring_writer *writer = &transfer->link->writer;
     if (load_relaxed(&writer->end.peer->congested))
         return 0;
-    if (transfer->span.bytes <= min64(eager_limit_of(transfer->link), ring_largest_payload(writer)) ||
+    if (transfer->span.bytes <=
+            min64(eager_limit_of(transfer->link), ring_largest_payload(writer)) ||
         (!both_can_copy(send) && fits_on_tray(transfer)))
         return transfer->span.bytes;
     return min64(piece_bytes(transfer), transfer->span.bytes);

@@ -1,4 +1,5 @@
 // MPI_Comm_join: two processes that share a socket of their own agree on a local one to meet on.
+#include "boot/boot.h"
 #include "boot/local.h"
 #include "dynamic/aside.h"
 #include "dynamic/dynamic_api.h"
@@ -41,7 +42,7 @@ static int arrange(struct joining *joining, uint64_t ours, int listener)
     int error = swap_words(joining->stream, ours, &theirs);
     if (error)
         return error;
-    const int trial = local_connect(theirs);
+    const int trial = boot_dial(theirs);
     close(trial);
     error = swap_words(joining->stream, trial >= 0, &they_reach_us);
     if (error || trial < 0 || !they_reach_us)

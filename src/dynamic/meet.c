@@ -74,7 +74,7 @@ int meeting_answer(int listener, int *socket)
 
 int meeting_call(uint64_t name, int64_t nanoseconds, int *socket)
 {
-    struct pollfd callee = {.fd = local_connect(name), .events = POLLIN};
+    struct pollfd callee = {.fd = boot_dial(name), .events = POLLIN};
     if (callee.fd < 0)
         return errno;
     const struct timespec limit = {nanoseconds / SECOND, nanoseconds % SECOND};
@@ -92,7 +92,7 @@ static int build_bridge(int socket, struct comm *comm, struct comm **bridge)
     if (!job_send(socket, boot.job_id) || !job_receive(socket) ||
         !local_send(socket, &ours, sizeof ours, -1) ||
         !local_receive(socket, &theirs, sizeof theirs, NULL))
-        return error_set(MPI_ERR_PORT, "lost the other side while connecting: %s", strerror(errno));
+        return error_set(MPI_ERR_PORT, "cannot connect to the other side: %s", job_explain(errno));
     if (process_from_id(theirs.process) == boot.rank)
         return error_set(MPI_ERR_PORT,
                          "a process cannot connect to itself; the two groups must be disjoint");

@@ -32,7 +32,7 @@ static struct list publications = LIST_EMPTY(publications);
 
 static uint64_t socket_name(const char *service, enum scope scope)
 {
-    const uint64_t launcher = launcher_name;
+    const uint64_t launcher = boot.has_other_hosts ? boot.universe : launcher_name;
     const uint64_t key[] = {comm_named_id(service, strlen(service)), scope == SCOPE_USER ? geteuid()
                                                                      : launcher          ? launcher
                                                                                 : boot.job_id};
@@ -44,12 +44,22 @@ static void tell_port(int caller, void *port)
     local_send(caller, port, MPI_MAX_PORT_NAME, -1);
 }
 
+// On one host, to listen on the name tells the same.
+static int ask_for_rival(void *service)
+{
+    const int socket = boot_dial(socket_name(service, SCOPE_LAUNCHER));
+    return socket < 0 ? ENOENT : close(socket);
+}
+
 int lu_publish_name(const char *service_name, struct info *info, const char *port_name)
 {
     const size_t service_bytes = strlen(service_name) + 1, port_bytes = strlen(port_name) + 1;
     if (port_bytes > MPI_MAX_PORT_NAME)
         return error_set(MPI_ERR_PORT, "port_name has %zu characters; it may have %d at most",
                          port_bytes - 1, MPI_MAX_PORT_NAME - 1);
+    if (boot.has_other_hosts && run_aside(ask_for_rival, (void *)service_name) == 0)
+        return error_set(MPI_ERR_SERVICE, "cannot publish '%.200s': it is published already",
+                         service_name);
     struct publication *publication = calloc(1, sizeof *publication + service_bytes);
     if (!publication)
         return error_no_memory();
@@ -113,7 +123,7 @@ static int ask_publisher(void *argument)
     struct lookup *lookup = argument;
     int error = ENOENT;
     for (enum scope scope = 0; scope < SCOPES && error; scope++) {
-        const int socket = local_connect(socket_name(lookup->service, scope));
+        const int socket = boot_dial(socket_name(lookup->service, scope));
         const bool told =
             socket >= 0 && local_receive(socket, lookup->port, sizeof lookup->port, NULL);
         error = told ? 0 : errno;

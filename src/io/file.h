@@ -20,7 +20,8 @@ struct file {
 
     // Both pointers count elementary types.
     _Atomic int64_t pointer;
-    struct shm_block shared_pointer;
+    struct shm_block shared_pointer; // none, on a rank that has to ask the keeper
+    struct pointer_keeper *pointer_keeper;
 
     // Collective accesses run one at a time, in the order of their calls.
     uint64_t collectives_begun;

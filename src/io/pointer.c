@@ -5,6 +5,7 @@
 #include "io/access.h"
 #include "io/failure.h"
 #include "io/file_api.h"
+#include "io/pointer_keeper.h"
 #include "object/scoped.h"
 
 // Looked up at each use, so that the file holds no address of shared memory.
@@ -13,26 +14,41 @@ static _Atomic int64_t *shared_word(const struct file *file)
     return shm_map(file->shared_pointer, sizeof(int64_t));
 }
 
+static int set_up_word(struct file *file, int64_t offset, bool is_spread)
+{
+    _Atomic int64_t *word = file->shared_pointer.offset ? shared_word(file) : NULL;
+    if (!word)
+        return error_no_memory();
+    if (file->comm->rank != 0)
+        return MPI_SUCCESS;
+    atomic_store(word, offset);
+    return is_spread ? pointer_keeper_hire(file->comm, word, &file->pointer_keeper) : MPI_SUCCESS;
+}
+
 int shared_pointer_open(struct file *file, int64_t offset)
 {
-    if (file->comm->rank == 0)
+    struct comm *comm = file->comm;
+    int is_spread = !group_is_near(comm->group);
+    TRY(coll_allreduce(comm, MPI_IN_PLACE, &is_spread, 1, MPI_INT, MPI_MAX));
+    if (comm->rank == 0)
         file->shared_pointer = shm_allocate(sizeof(int64_t));
-    TRY(coll_bcast(file->comm, &file->shared_pointer, sizeof file->shared_pointer, 0));
-    _Atomic int64_t *word = file->shared_pointer.offset ? shared_word(file) : NULL;
-    if (word && file->comm->rank == 0)
-        atomic_store(word, offset);
-    return agree_on_error(file->comm, word ? MPI_SUCCESS : error_no_memory());
+    if (!is_spread)
+        TRY(coll_bcast(comm, &file->shared_pointer, sizeof file->shared_pointer, 0));
+    const bool has_word = comm->rank == 0 || !is_spread;
+    return agree_on_error(comm, has_word ? set_up_word(file, offset, is_spread) : MPI_SUCCESS);
 }
 
 void shared_pointer_close(struct file *file)
 {
+    pointer_keeper_dismiss(file->pointer_keeper);
     if (file->comm->rank == 0 && file->shared_pointer.offset)
         shm_free(file->shared_pointer, sizeof(int64_t));
 }
 
 int64_t shared_pointer_add(struct file *file, int64_t distance)
 {
-    return atomic_fetch_add(shared_word(file), distance);
+    return file->shared_pointer.offset ? atomic_fetch_add(shared_word(file), distance)
+                                       : pointer_keeper_ask(file->comm, distance);
 }
 
 int shared_pointer_set(struct file *file, int64_t offset)

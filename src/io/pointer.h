@@ -1,4 +1,4 @@
-// The shared file pointer. Any rank moves it with no help from another.
+// The shared file pointer. Any rank moves it, whatever the others are doing.
 #pragma once
 
 #include "io/file.h"

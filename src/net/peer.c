@@ -163,10 +163,11 @@ static int process_of_sender(const struct wire_header *header)
         return -1;
     const struct process_id id = {header->job, header->rank};
     if (process_from_id(id) < 0)
-        shm_attach_job(header->job, header->job_size, -1);
+        shm_attach_job((struct job_label){id.job, boot.universe, header->job_size, true, false},
+                       -1);
     const int process = process_from_id(id);
-    return shm_job_size(header->job) == header->job_size && !process_is_near(process) ? process
-                                                                                      : -1;
+    return shm_job_label(id.job).size == header->job_size && !process_is_near(process) ? process
+                                                                                       : -1;
 }
 
 struct peer *peer_identify(const char *message, size_t bytes)

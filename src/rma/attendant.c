@@ -1,32 +1,57 @@
 // The one thread that makes progress while the program computes.
 #include "rma/attendant.h"
 
+#include "base/clock.h"
+#include "base/futex.h"
 #include "core/progress.h"
 #include "object/error.h"
 #include "shm/mailbox.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+
+#define FIRST_NAP (250 * MICROSECOND)
+#define LONGEST_NAP (4 * MILLISECOND)
 
 static struct lock attendant_lock = LOCK_INIT(window);
 static int employers;
 static pthread_t attendant;
 // A thread works until this changes, so one may still be leaving while the next starts.
-static _Atomic uintptr_t shift;
+static _Atomic uint32_t shift;
 
 static bool shift_is_over(void *own_shift)
 {
     return atomic_load(&shift) != (uintptr_t)own_shift;
 }
 
+static bool another_thread_waits(void)
+{
+    thread_for_each (thread)
+        if (thread != thread_current && load_relaxed(&thread->waiting))
+            return true;
+    return false;
+}
+
+static bool is_relieved(void *own_shift)
+{
+    return shift_is_over(own_shift) || another_thread_waits();
+}
+
+// A thread that waits does this work too. To sleep beside it would be to wake for each message.
 static void *attend(void *own_shift)
 {
     pthread_setname_np(pthread_self(), "lucid-windows");
-    wait_until(&(struct wait){.is_over = shift_is_over,
-                              .argument = own_shift,
-                              .peer = MPI_ANY_SOURCE,
-                              .tag = MPI_ANY_TAG});
+    while (!shift_is_over(own_shift)) {
+        wait_until(&(struct wait){.is_over = is_relieved,
+                                  .argument = own_shift,
+                                  .peer = MPI_ANY_SOURCE,
+                                  .tag = MPI_ANY_TAG});
+        for (int64_t nap = FIRST_NAP; another_thread_waits() && !shift_is_over(own_shift);
+             nap = min64(2 * nap, LONGEST_NAP))
+            futex_wait(&shift, (uintptr_t)own_shift, nap);
+    }
     return NULL;
 }
 
@@ -36,7 +61,8 @@ static int start_with_signals_blocked(void)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int error = pthread_create(&attendant, NULL, attend, (void *)atomic_load(&shift));
+    const int error =
+        pthread_create(&attendant, NULL, attend, (void *)(uintptr_t)atomic_load(&shift));
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
 }
@@ -50,7 +76,7 @@ int attendant_hire(void)
     lock_release(&attendant_lock);
     if (error)
         return error_set(MPI_ERR_OTHER,
-                         "cannot start the thread that serves the window: %s; "
+                         "cannot start the thread that serves other ranks: %s; "
                          "see ulimit -u",
                          strerror(error));
     return MPI_SUCCESS;
@@ -67,6 +93,7 @@ void attendant_dismiss(void)
     if (was_last) {
         WITHOUT_CALL_LOCK();
         shm_wake(own_process);
+        futex_wake(&shift, INT_MAX);
         pthread_join(leaving, NULL);
     }
 }

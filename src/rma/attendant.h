@@ -1,4 +1,4 @@
-// The one thread that makes progress while the program computes. It lives only while a window
+// The one thread that makes progress while the program computes. It lives only while a desk
 // needs it.
 #pragma once
 

@@ -4,14 +4,12 @@
 
 #include "base/fatal.h"
 #include "coll/coll.h"
+#include "rma/spread.h"
 #include "shm/capacity.h"
 #include "shm/gather.h"
 
 #include <stdlib.h>
 #include <unistd.h>
-
-// Sizes are capped at this, which no machine has, so that sums cannot overflow.
-#define TOO_MANY_BYTES (INT64_C(1) << 60)
 
 // A page is as far as all mappings agree. Beyond it, a rank needs slack to align its own view in.
 static int64_t slack_of(const struct offer *offer)
@@ -152,6 +150,7 @@ static void read_offers(struct win *win, const struct offer *offers)
         win->targets[rank] = (struct target){
             .base = offer->base, .size = offer->size, .disp_unit = offer->disp_unit};
         win->is_contiguous |= offer->contiguous;
+        win->is_spread |= offer->is_spread;
     }
     win->block_bytes = win_is_allocated(win) ? lay_out(win, offers)
                                              : win->comm->size * (int64_t)sizeof(struct control);
@@ -161,15 +160,20 @@ int memory_set_up(struct win *win, struct offer offer)
 {
     win->targets = allocate_or_die(win->comm->size * sizeof *win->targets);
     struct offer *offers = allocate_or_die(win->comm->size * sizeof *offers);
+    offer.is_spread = !group_is_near(win->comm->group);
     const int error = coll_allgather(win->comm, &offer, offers, sizeof offer);
     if (!error)
         read_offers(win, offers);
     free(offers);
-    return error ? error : share_block(win, &offer);
+    return error ? error : (win->is_spread ? spread_set_up : share_block)(win, &offer);
 }
 
 void memory_release(struct win *win)
 {
+    if (win->is_spread) {
+        spread_release(win);
+        return;
+    }
     const bool is_last = atomic_fetch_add(&win->controls[0].ranks_gone, 1) == win->comm->size - 1;
     shm_unmap(win->controls, win->block_bytes);
     if (is_last)

@@ -9,7 +9,11 @@ struct offer {
     int64_t size, disp_unit;
     int64_t alignment;  // of allocated memory
     int64_t contiguous; // whether allocated memory must follow the previous rank's
+    int64_t is_spread;  // it shares no memory with some rank of the window
 };
+
+// Sizes are capped at this, which no machine has, so that sums cannot overflow.
+#define TOO_MANY_BYTES (INT64_C(1) << 60)
 
 // Sets the window's targets, controls, block and route. Collective; it fails on all ranks or none.
 int memory_set_up(struct win *win, struct offer offer);

@@ -15,16 +15,24 @@ static enum hold hold_for(int lock_type, int assertions)
     return lock_type == MPI_LOCK_SHARED ? HOLD_SHARED : HOLD_EXCLUSIVE;
 }
 
-static void take_hold(struct win *win, int rank, enum hold hold)
+static int take_hold(struct win *win, int rank, enum hold hold)
 {
-    if (hold != HOLD_UNCHECKED)
-        fair_lock_acquire(win, &win->controls[rank].epoch_lock, mode_of(hold), rank);
+    if (hold == HOLD_UNCHECKED)
+        return MPI_SUCCESS;
+    if (unlikely(win->is_spread))
+        return service_lock(win, rank, mode_of(hold));
+    fair_lock_acquire(win, &win->controls[rank].epoch_lock, mode_of(hold), rank);
+    return MPI_SUCCESS;
 }
 
-static void drop_hold(struct win *win, int rank, enum hold hold)
+static int drop_hold(struct win *win, int rank, enum hold hold)
 {
-    if (hold != HOLD_UNCHECKED)
-        fair_lock_release(win, &win->controls[rank].epoch_lock, mode_of(hold));
+    if (hold == HOLD_UNCHECKED)
+        return MPI_SUCCESS;
+    if (unlikely(win->is_spread))
+        return service_unlock(win, rank);
+    fair_lock_release(win, &win->controls[rank].epoch_lock, mode_of(hold));
+    return MPI_SUCCESS;
 }
 
 static int note_lock(struct win *win, int rank, enum hold hold)
@@ -49,9 +57,7 @@ int lu_win_lock(int lock_type, int rank, int assertions, struct win *win)
     lock_acquire(&win->lock);
     const int error = note_lock(win, rank, hold);
     lock_release(&win->lock);
-    if (!error)
-        take_hold(win, rank, hold);
-    return error;
+    return error ? error : take_hold(win, rank, hold);
 }
 
 static rarely_called int refuse_unlocked(int rank)
@@ -73,7 +79,7 @@ int lu_win_unlock(int rank, struct win *win)
     if (--win->locked_targets == 0)
         store_relaxed(&win->epoch, EPOCH_NONE);
     lock_release(&win->lock);
-    drop_hold(win, rank, hold);
+    TRY(drop_hold(win, rank, hold));
     return progress_now_and_then(win);
 }
 
@@ -82,7 +88,7 @@ int lu_win_lock_all(int assertions, struct win *win)
     TRY(epoch_open(win, EPOCH_LOCK_ALL));
     win->hold_on_all = hold_for(MPI_LOCK_SHARED, assertions);
     for (int rank = 0; rank < win->comm->size; rank++)
-        take_hold(win, rank, win->hold_on_all);
+        TRY(take_hold(win, rank, win->hold_on_all));
     return MPI_SUCCESS;
 }
 
@@ -92,7 +98,7 @@ int lu_win_unlock_all(struct win *win)
         return error_set(MPI_ERR_RMA_SYNC, "there is no epoch to end; call MPI_Win_lock_all first");
     TRY(epoch_complete_all(win));
     for (int rank = 0; rank < win->comm->size; rank++)
-        drop_hold(win, rank, win->hold_on_all);
+        TRY(drop_hold(win, rank, win->hold_on_all));
     store_relaxed(&win->epoch, EPOCH_NONE);
     return progress_now_and_then(win);
 }

@@ -3,7 +3,7 @@
 // The unused room stays where the last change was, so a run of changes near one place moves little.
 #include "rma/regions.h"
 
-#include "rma/batch.h"
+#include "rma/service.h"
 #include "rma/window_api.h"
 
 struct region {
@@ -27,13 +27,21 @@ static void view_close(const struct view *view)
 {
     if (view->regions)
         shm_unmap(view->regions, table_bytes(view->control->regions.room));
-    fair_lock_release(view->win, &view->control->region_lock, view->mode);
+    if (view->win->is_spread)
+        lock_release(&view->win->lock);
+    else
+        fair_lock_release(view->win, &view->control->region_lock, view->mode);
 }
 
+// In a window that spans hosts only we open our table, and our desk must not wait for it.
 static int view_open(struct view *view, struct win *win, int rank, enum lock_mode mode)
 {
-    *view = (struct view){win, &win->controls[rank], mode, NULL};
-    fair_lock_acquire(win, &view->control->region_lock, mode, rank);
+    *view = (struct view){win, win->is_spread ? win_own_control(win) : &win->controls[rank], mode,
+                          NULL};
+    if (win->is_spread)
+        lock_acquire(&win->lock);
+    else
+        fair_lock_acquire(win, &view->control->region_lock, mode, rank);
     const struct region_table *table = &view->control->regions;
     if (!table->room || (view->regions = shm_map(table->block, table_bytes(table->room))))
         return MPI_SUCCESS;
@@ -89,33 +97,56 @@ static int64_t first_gap(const struct view *view, int64_t start, int64_t end)
     return start;
 }
 
-static int check_runs(const struct view *view, int rank, const struct span *span)
+static int64_t gap_in_batch(const struct view *view, const struct batch *batch)
+{
+    for (int i = 0; i < batch->run_count; i++) {
+        const int64_t start = (int64_t)batch->runs[i].iov_base;
+        const int64_t end = start + (int64_t)batch->runs[i].iov_len;
+        const int64_t gap = first_gap(view, start, end);
+        if (gap < end)
+            return gap;
+    }
+    return NO_GAP;
+}
+
+int regions_find_gap(struct win *win, const struct batch *batch, int64_t *gap)
+{
+    struct view view;
+    TRY(view_open(&view, win, win->comm->rank, MODE_SHARED));
+    *gap = gap_in_batch(&view, batch);
+    view_close(&view);
+    return MPI_SUCCESS;
+}
+
+// With no view, it asks the target.
+static int check_runs(struct win *win, const struct view *view, int rank, const struct span *span)
 {
     struct batch batch;
-    batch.change.element = NULL;
-    for (int64_t offset = 0; offset < span->bytes; offset += batch.bytes) {
+    batch.change = (struct change){ACTION_KEEP, NULL, NULL, NULL};
+    for (int64_t offset = 0, gap; offset < span->bytes; offset += batch.bytes) {
         batch_fill(&batch, span, offset, span->bytes - offset);
-        for (int i = 0; i < batch.run_count; i++) {
-            const int64_t start = (int64_t)batch.runs[i].iov_base;
-            const int64_t end = start + (int64_t)batch.runs[i].iov_len;
-            const int64_t gap = first_gap(view, start, end);
-            if (gap < end)
-                return error_set(MPI_ERR_RMA_RANGE,
-                                 "the access reaches address %#llx of rank %d, which is not "
-                                 "attached; target_disp must be an address there, from "
-                                 "MPI_Get_address, in memory given to MPI_Win_attach",
-                                 (long long)gap, rank);
-        }
+        if (view)
+            gap = gap_in_batch(view, &batch);
+        else
+            TRY(service_find_gap(win, rank, &batch, &gap));
+        if (gap != NO_GAP)
+            return error_set(MPI_ERR_RMA_RANGE,
+                             "the access reaches address %#llx of rank %d, which is not "
+                             "attached; target_disp must be an address there, from "
+                             "MPI_Get_address, in memory given to MPI_Win_attach",
+                             (long long)gap, rank);
     }
     return MPI_SUCCESS;
 }
 
 int regions_check(struct win *win, int rank, const struct span *span, int64_t low, int64_t high)
 {
+    if (win->is_spread && rank != win->comm->rank)
+        return check_runs(win, NULL, rank, span);
     struct view view;
     TRY(view_open(&view, win, rank, MODE_SHARED));
     // A datatype may skip what lies between two regions.
-    const int error = first_gap(&view, low, high) >= high ? 0 : check_runs(&view, rank, span);
+    const int error = first_gap(&view, low, high) >= high ? 0 : check_runs(win, &view, rank, span);
     view_close(&view);
     return error;
 }
@@ -208,7 +239,7 @@ int lu_win_detach(struct win *win, const void *base)
 
 void regions_clear(struct win *win)
 {
-    const struct region_table *table = &win->controls[win->comm->rank].regions;
+    const struct region_table *table = &win_own_control(win)->regions;
     if (table->room)
         shm_free(table->block, table_bytes(table->room));
 }

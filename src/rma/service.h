@@ -13,3 +13,9 @@ int service_send(struct win *win, int rank, const struct batch *batch, const str
                  void *old);
 // Returns once the target has carried out all that we have sent it.
 int service_confirm(struct win *win, int rank);
+
+// For a window that spans hosts, where the origin cannot see the target's control.
+int service_lock(struct win *win, int rank, enum lock_mode mode);
+int service_unlock(struct win *win, int rank);
+// regions_find_gap, at the target.
+int service_find_gap(struct win *win, int rank, const struct batch *batch, int64_t *gap);

@@ -29,8 +29,8 @@ enum epoch {
 // What admits us to one target.
 enum hold { HOLD_NONE, HOLD_STARTED, HOLD_UNCHECKED, HOLD_SHARED, HOLD_EXCLUSIVE };
 
-// Tags on the window's own communicator. Each awaited reply has one of its own, from the last on.
-enum { TAG_POST, TAG_COMPLETE, TAG_BATCH, TAG_FIRST_REPLY };
+// Tags on the window's own communicator. Its desk has the rest.
+enum { TAG_POST, TAG_COMPLETE };
 
 // What we know of one rank.
 struct target {
@@ -68,8 +68,9 @@ struct win {
     struct object object;
     struct comm *comm; // its own duplicate
     struct target *targets;
-    struct control *controls;
+    struct control *controls; // only our own, if it is spread
     enum route route;
+    bool is_spread; // over several hosts; the route is then ROUTE_MESSAGES
     _Atomic enum epoch epoch;
     _Atomic bool has_loose_puts; // no barrier has followed them; it stays set if threads share it
 
@@ -102,6 +103,11 @@ extern struct object_class win_class;
 static inline bool win_is_allocated(const struct win *win)
 {
     return win->flavor == MPI_WIN_FLAVOR_ALLOCATE || win->flavor == MPI_WIN_FLAVOR_SHARED;
+}
+
+static inline struct control *win_own_control(const struct win *win)
+{
+    return &win->controls[win->is_spread ? 0 : win->comm->rank];
 }
 
 // Whether the rank's memory is in our address space.

@@ -39,7 +39,7 @@ static int open_services(struct win *win)
 
 static int64_t allocated_bytes(const struct win *win)
 {
-    return win->route == ROUTE_MAPPED ? win->size : 0;
+    return win_is_allocated(win) ? win->size : 0;
 }
 
 static int create(int flavor, struct offer offer, const struct info *info, struct comm *comm,

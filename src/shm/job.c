@@ -39,9 +39,11 @@ bool job_extend(const struct job *job, uint64_t bytes)
     return true;
 }
 
-static void attach(struct job *job, uint64_t id, int size, int fd, bool is_far)
+static void attach(struct job *job, struct job_label label, int fd, bool is_far)
 {
-    *job = (struct job){.id = id,
+    const int size = label.size;
+    *job = (struct job){.id = label.id,
+                        .label = label,
                         .first_process = load_relaxed(&processes),
                         .size = size,
                         .fd = fd,
@@ -70,7 +72,9 @@ static bool is_under_memcheck(void)
 
 void shm_start(void)
 {
-    attach(&own_job, boot.job_id, boot.size, boot.segment_fd, false);
+    const struct job_label label = {boot.job_id, boot.universe, boot.size, boot_is_networked(),
+                                    !boot.nodes};
+    attach(&own_job, label, boot.segment_fd, false);
     store_relaxed(&own_job.header->size, boot.size);
     own_process = boot.rank;
     own_mailbox = mailbox_of(own_process);
@@ -119,19 +123,17 @@ static void retire_ended_jobs(void)
     }
 }
 
-int shm_attach_job(uint64_t id, int size, int fd)
+void shm_attach_job(struct job_label label, int fd)
 {
     lock_acquire_always(&segment_lock);
     retire_ended_jobs();
-    struct job *job = job_with_id(id);
-    if (!job) {
-        job = allocate_or_die(sizeof *job);
-        attach(job, id, size, fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3), fd < 0);
+    if (!job_with_id(label.id)) {
+        struct job *job = allocate_or_die(sizeof *job);
+        attach(job, label, fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3), fd < 0);
         store_relaxed(&job->next, load_relaxed(&own_job.next));
         store_release(&own_job.next, job); // pairs with the acquires that walk the list
     }
     lock_release_always(&segment_lock);
-    return job->first_process;
 }
 
 struct job *job_with_id(uint64_t id)
@@ -150,9 +152,9 @@ struct job *job_of_process(int process)
     return job;
 }
 
-int shm_job_size(uint64_t id)
+struct job_label shm_job_label(uint64_t id)
 {
-    return job_with_id(id)->size;
+    return job_with_id(id)->label;
 }
 
 int shm_job_descriptor(uint64_t id)

@@ -155,7 +155,7 @@ static void start_reading(struct ring_reader *reader, uint64_t offset, struct ma
 
 void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
 {
-        reader->process = process;
+    reader->process = process;
     start_reading(reader, offset, mailbox_of(process), own_mailbox);
     reader->bell = bell_of(reader->end.ring->sender.rank);
 }

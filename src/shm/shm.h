@@ -23,12 +23,19 @@ void shm_start(void);
 // In a restarted process, whose memory is as it was and whose id is not. It takes no lock.
 void shm_restarted(void);
 
-// Attaches another job through its memfd, which is duplicated. Known jobs are left as they are.
-// With -1 for the memfd, its processes are reached through the network.
-// Returns the number of its rank 0. Jobs that have ended meanwhile are let go of.
-int shm_attach_job(uint64_t job, int size, int fd);
+// What a process must know of a job, to find the way to it.
+struct job_label {
+    uint64_t id;
+    uint64_t universe; // see boot.h
+    int32_t size;
+    uint16_t is_networked, is_on_one_node;
+};
+
+// Attaches another job through its memfd, which is duplicated; with -1, its processes are far.
+// Known jobs are left as they are. Jobs that have ended meanwhile are let go of.
+void shm_attach_job(struct job_label label, int fd);
 // For passing an attached job on to others. The descriptor stays ours.
-int shm_job_size(uint64_t job);
+struct job_label shm_job_label(uint64_t job);
 int shm_job_descriptor(uint64_t job);
 
 int process_count(void);
