@@ -1,6 +1,7 @@
 # Each DIR/NAME.c is an MPI program, built as DIR.NAME. Every line of the form
-#     // RUN: ranks=1,2,5 [threads] [LUCID_SETTING=value ...]
-# runs it once for each number of ranks; "threads" also runs it under the thread sanitizer.
+#     // RUN: ranks=1,2,5 [threads] [one_host] [LUCID_SETTING=value ...]
+# runs it once for each number of ranks; "threads" also runs it under the thread sanitizer, and
+# "one_host" marks a test of shared memory itself, which is left out when ranks are spread.
 # A program with no such line serves a script. Each DIR/test_NAME.py is such a script.
 
 set(time_limit 120)
@@ -11,8 +12,7 @@ function(add_runs target executable line_number line)
     endif()
     string(REPLACE "," ";" rank_counts "${CMAKE_MATCH_2}")
     string(REGEX MATCHALL "[A-Z_0-9]+=[^ ]+" environment "${line}")
-    string(REGEX MATCH " threads" label "${line}")
-    string(STRIP "${label}" label)
+    string(REGEX MATCHALL "threads|one_host" label "${line}")
     foreach(ranks ${rank_counts})
         set(name ${target}.${line_number}.n${ranks})
         add_test(NAME ${name} COMMAND mpiexec

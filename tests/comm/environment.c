@@ -1,5 +1,7 @@
 // Hardware splits, memory, time, and what the library says of itself.
 // RUN: ranks=3
+// RUN: ranks=3 LUCID_TRANSPORT=net
+#include "hosts.h"
 #include "members.h"
 
 #include <sched.h>
@@ -56,6 +58,22 @@ static void hardware(int rank)
     MPI_Info_free(&info);
 }
 
+// No part reaches past a host, though all hosts number their processors alike.
+static void hardware_of_hosts(void)
+{
+    MPI_Comm host = own_host();
+    pin(0);
+    MPI_Comm parts[] = {split_by(MPI_COMM_TYPE_HW_GUIDED, "mpi_hw_resource_type", "hwloc://PU"),
+                        split_by(MPI_COMM_TYPE_HW_UNGUIDED, "no", "hint")};
+    for (int i = 0; i < 2; i++) {
+        CHECK_EQUAL(size_of(parts[i]), size_of(host));
+        MPI_Comm_free(&parts[i]);
+    }
+    MPI_Comm_free(&host);
+    check_and_free(split_by(MPI_COMM_TYPE_RESOURCE_GUIDED, "mpi_pset_name", "mpi://WORLD"),
+                   rank_in(MPI_COMM_WORLD), 3, (int[]){2, 1, 0});
+}
+
 static void memory(void)
 {
     char *memory;
@@ -109,7 +127,10 @@ int main(void)
     double latest = MPI_Wtime();
     MPI_Allreduce(MPI_IN_PLACE, &latest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     CHECK(MPI_Wtime() >= latest && MPI_Wtick() > 0);
-    hardware(rank_in(MPI_COMM_WORLD));
+    if (world_is_spread())
+        hardware_of_hosts();
+    else
+        hardware(rank_in(MPI_COMM_WORLD));
     memory();
     abi();
     MPI_Finalize();

@@ -1,5 +1,6 @@
 // Floods of small messages: they are buffered generously, and memory stays within its bound.
 // RUN: ranks=2
+#include "hosts.h"
 #include "resident.h"
 
 #include <unistd.h>
@@ -27,10 +28,10 @@ static void receive_numbers(int count, int source)
 static void flood_a_sleeper(int rank)
 {
     const int count = MEMORY_IS_MEASURABLE ? 10000000 : 100000;
-    const long long before = resident_bytes();
+    const long long slack = SLACK + network_memory(), before = resident_bytes();
     if (rank == 0) {
         send_numbers(count, 1);
-        CHECK(!MEMORY_IS_MEASURABLE || resident_bytes() - before < OVERFLOW_LIMIT + SLACK);
+        CHECK(!MEMORY_IS_MEASURABLE || resident_bytes() - before < OVERFLOW_LIMIT + slack);
         return;
     }
     usleep(500000);
@@ -41,7 +42,7 @@ static void flood_a_sleeper(int rank)
     }
     receive_numbers(count, 0);
     CHECK(!MEMORY_IS_MEASURABLE ||
-          resident_bytes() - before < UNEXPECTED_LIMIT + OVERFLOW_LIMIT + SLACK);
+          resident_bytes() - before < UNEXPECTED_LIMIT + OVERFLOW_LIMIT + slack);
 }
 
 static void million_pending_requests(int peer)

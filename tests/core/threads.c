@@ -2,6 +2,7 @@
 // end each other's waits.
 // RUN: ranks=1,2 threads
 // RUN: ranks=2 threads LUCID_SPIN_TIME=0 LUCID_RING_CELLS=4 LUCID_CHANNELS=2
+// RUN: ranks=2 threads LUCID_TRANSPORT=net
 #include "check.h"
 
 #include <pthread.h>

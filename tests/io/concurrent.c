@@ -2,6 +2,7 @@
 // RUN: ranks=2 threads
 // RUN: ranks=2 threads LUCID_FILE_STRIDED_WRITES=sieve
 // RUN: ranks=2 LUCID_LOCK_GRANULARITY=global
+// RUN: ranks=3 LUCID_TRANSPORT=net
 #include "files.h"
 
 #include <pthread.h>

@@ -2,6 +2,7 @@
 // RUN: ranks=2,4,10
 // RUN: ranks=3 DENY_SINGLE_COPY=1
 // RUN: ranks=3 LUCID_SPIN_TIME=0
+// RUN: ranks=3 LUCID_TRANSPORT=net
 #include "deny.h"
 #include "window.h"
 

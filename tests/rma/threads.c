@@ -1,6 +1,7 @@
 // Threads that share a window, and threads that each make their own.
 // RUN: ranks=2 threads
 // RUN: ranks=2 threads LUCID_SINGLE_COPY=0
+// RUN: ranks=2 threads LUCID_TRANSPORT=net
 #include "window.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 // Zeroed windows of any flavor, which the tests can use alike.
 #pragma once
 
-#include "check.h"
+#include "hosts.h"
 
 static const int flavors[] = {MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_CREATE,
                               MPI_WIN_FLAVOR_DYNAMIC};
@@ -14,8 +14,11 @@ struct window {
     MPI_Aint *starts; // of each rank's memory, as a displacement in bytes
 };
 
+// Ranks on several hosts get an allocated window in place of a shared one.
 static inline struct window window_open(int flavor, MPI_Aint bytes)
 {
+    if (flavor == MPI_WIN_FLAVOR_SHARED && world_is_spread())
+        flavor = MPI_WIN_FLAVOR_ALLOCATE;
     struct window window = {.flavor = flavor};
     MPI_Aint start = 0;
     if (flavor == MPI_WIN_FLAVOR_ALLOCATE) {

@@ -1,6 +1,8 @@
 // Windows themselves: their memory, their properties, their number and their size.
 // RUN: ranks=1,3
 // RUN: ranks=2 LUCID_SINGLE_COPY=0
+// RUN: ranks=2 LUCID_TRANSPORT=net
+#include "expect.h"
 #include "resident.h"
 #include "window.h"
 
@@ -10,14 +12,7 @@
 #include <unistd.h>
 
 static int rank, size;
-
-static MPI_Info info_with(const char *key, const char *value)
-{
-    MPI_Info info;
-    MPI_Info_create(&info);
-    MPI_Info_set(info, key, value);
-    return info;
-}
+static bool is_spread;
 
 static bool hint_is(MPI_Win win, const char *key, const char *expected)
 {
@@ -81,7 +76,8 @@ static void align_memory(const char *alignment)
     MPI_Aint bytes;
     int unit;
     MPI_Win_shared_query(win, (rank + 1) % size, &bytes, &unit, &next);
-    CHECK(bytes == 100 && next[0] == (rank + 1) % size && next[99] == next[0]);
+    CHECK(is_spread ? bytes == 0
+                    : bytes == 100 && next[0] == (rank + 1) % size && next[99] == next[0]);
     MPI_Win_free(&win);
     MPI_Info_free(&info);
 }
@@ -110,7 +106,7 @@ static void describe(int flavor)
     CHECK(attribute(win, MPI_WIN_BASE) == (dynamic ? MPI_BOTTOM : window.memory));
     CHECK_EQUAL(*(MPI_Aint *)attribute(win, MPI_WIN_SIZE), dynamic ? 0 : 40);
     CHECK_EQUAL(*(int *)attribute(win, MPI_WIN_DISP_UNIT), 1);
-    CHECK_EQUAL(*(int *)attribute(win, MPI_WIN_CREATE_FLAVOR), flavor);
+    CHECK_EQUAL(*(int *)attribute(win, MPI_WIN_CREATE_FLAVOR), window.flavor);
     CHECK_EQUAL(*(int *)attribute(win, MPI_WIN_MODEL), MPI_WIN_UNIFIED);
     CHECK(MPI_Win_fromint(MPI_Win_toint(win)) == win);
 
@@ -216,14 +212,16 @@ static void make_many(void)
     CHECK(thread_count() <= threads + 1);
     for (int i = 0; i < ALIVE; i++)
         window_close(&windows[i]);
+    const long long slack = network_memory();
     long long before = 0;
+
     for (int round = 0; round < 2 * ROUNDS; round++) {
         if (round == ROUNDS)
             before = resident_bytes();
         struct window window = window_open(flavors[round % FLAVORS], round % 8 < 4 ? 5000 : 100000);
         window_close(&window);
     }
-    CHECK(!MEMORY_IS_MEASURABLE || resident_bytes() - before < 256 * ROUNDS);
+    CHECK(!MEMORY_IS_MEASURABLE || resident_bytes() - before < 256 * ROUNDS + slack);
 }
 
 // Such memory belongs to no mounted file system, so the size of /dev/shm cannot limit it.
@@ -272,15 +270,29 @@ static void make_large(void)
     MPI_Win_fence(0, win);
     CHECK_EQUAL(mark, 'x');
     MPI_Win_free(&win);
+}
 
+static void refuse_to_share(void)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    CHECK_FAILS(MPI_Win_allocate_shared(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(void *){NULL},
+                                        &(MPI_Win){0}),
+                MPI_ERR_RMA_SHARED, "MPI_COMM_TYPE_SHARED");
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
+static void ask_too_much(void)
+{
+    char *own;
+    MPI_Win win;
     struct sysinfo machine;
     sysinfo(&machine);
     const MPI_Aint all_memory = (MPI_Aint)machine.totalram * machine.mem_unit;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    // Too much only together; too much on one rank; and too much to add up.
+    // Too much only together, on one host; too much on one rank; and too much to add up.
     const MPI_Aint sizes[] = {all_memory / size + 1, rank == size - 1 ? 2 * all_memory : 0,
                               INTPTR_MAX};
-    for (int i = 0; i < 3; i++) {
+    for (int i = is_spread; i < 3; i++) {
         int class;
         MPI_Error_class(MPI_Win_allocate(sizes[i], 1, MPI_INFO_NULL, MPI_COMM_WORLD, &own, &win),
                         &class);
@@ -294,8 +306,15 @@ int main(void)
     MPI_Init(NULL, NULL);
     rank = rank_in(MPI_COMM_WORLD);
     size = size_of(MPI_COMM_WORLD);
-    share_memory();
-    share_nothing();
+    is_spread = world_is_spread();
+    if (is_spread) {
+        refuse_to_share();
+    } else {
+        share_memory();
+        share_nothing();
+        make_large();
+    }
+    ask_too_much();
 
     align_memory("1024");
     align_memory("2097152");
@@ -306,7 +325,6 @@ int main(void)
     attach_many();
     get_across_hole();
 
-    make_large();
     make_many();
     MPI_Finalize();
 }

@@ -1,5 +1,5 @@
 // The variables and events of every collective, under each of its algorithms.
-// RUN: ranks=2
+// RUN: ranks=2 one_host
 #include "self.h"
 
 enum { INTS = 3, BLOCK = INTS * sizeof(int) };
@@ -67,7 +67,9 @@ static void test_collective(const char *name, int which)
     struct event_log *begun = watch_event("collective_begin", comm),
                      *ended = watch_event("collective_end", comm);
     const double start = MPI_Wtime();
-    for (int round = 0, wanted = 1; wanted < each.count; round++, wanted++) {
+    // net/hosts.c has the algorithm that takes several hosts, which comes last.
+    const int algorithms = each.count - (item_named(algorithm.items, "hosts") >= 0);
+    for (int round = 0, wanted = 1; wanted < algorithms; round++, wanted++) {
         CHECK_OK(write_setting(joined(name, "comm_algorithm"), comm, wanted));
         const int size = call(name);
         if (value_of(bytes) != wanted * size || value_of(algorithm) != wanted)
@@ -79,7 +81,7 @@ static void test_collective(const char *name, int which)
         CHECK_EVENT(ended, round, id_of(comm), which, wanted, size);
     }
     CHECK(value_of(time) > 0 && value_of(time) < MPI_Wtime() - start);
-    CHECK(ended->count == each.count - 1 && element_of(each, 0) == 0);
+    CHECK(ended->count == algorithms - 1 && element_of(each, 0) == 0);
 }
 
 static void test_the_librarys_own_messages(void)

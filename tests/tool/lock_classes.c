@@ -122,27 +122,24 @@ static void use_observe(void)
     pthread_join(thread, NULL);
 }
 
-// Its lock is taken to map more shared memory, which the large rings of new channels need.
-static void use_segment(void)
-{
-    for (int i = 0; i < 12; i++) {
-        MPI_Comm comm;
-        MPI_Comm_dup(WORLD, &comm);
-        pass_messages(comm, 1);
-        MPI_Comm_free(&comm);
-    }
-}
-
+// Those with nothing to run are always futexes: see held_lock.c.
 static const struct use {
     const char *class;
     void (*run)(void);
 } uses[] = {
-    {"global", use_channel},          {"tool", NULL}, // always a futex: see held_lock.c
-    {"channel", use_channel},         {"pool", use_pool},
-    {"segment", use_segment},         {"object", use_object},
-    {"send_buffer", use_send_buffer}, {"dynamic", use_dynamic},
-    {"window", use_window},           {"file", use_file},
-    {"observe", use_observe},         {"checkpoint", NULL}, // always a futex too
+    {"global", use_channel},
+    {"tool", NULL},
+    {"channel", use_channel},
+    {"pool", use_pool},
+    {"segment", NULL},
+    {"object", use_object},
+    {"send_buffer", use_send_buffer},
+    {"dynamic", use_dynamic},
+    {"window", use_window},
+    {"file", use_file},
+    {"observe", use_observe},
+    {"checkpoint", NULL},
+    {"network", NULL},
 
 };
 
