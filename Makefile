@@ -30,7 +30,7 @@ test: $(VARIANTS:%=test-%) lint
 
 test-thread: ONLY := --label-regex threads
 $(VARIANTS:%=test-%): test-%: %
-	scripts/install-packages test mpich openmpi
+	scripts/install-packages test slurm mpich openmpi
 	ctest --test-dir build/$* --output-on-failure --no-tests=error $(ONLY) $(TEST_OPTIONS)
 
 install: product

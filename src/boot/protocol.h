@@ -35,6 +35,11 @@ enum boot_request_kind {
     // 0 carries a socket whose messages, and whose end, the launchers relay. Descriptors are
     // dropped.
     BOOT_DIAL,
+    // Carries a file of arguments, each with its NUL. Every node of `job` runs `lucid` with them,
+    // its memfd as the input, and its ranks in LUCID_RANKS. Answered by an int32_t, which carries a
+    // file of that many boot_findings; or not at all, if a host is lost meanwhile.
+    BOOT_SURVEY,
+
 };
 
 // A spawn order is a file of strings, each with its NUL. A string's first letter is one of these.
@@ -43,6 +48,8 @@ enum boot_order_field {
     BOOT_ORDER_DIRECTORY = 'd',
     BOOT_ORDER_ARGUMENT = 'a', // the first is the command
     BOOT_ORDER_VARIABLE = 'v', // NAME=VALUE
+    BOOT_ORDER_HOST = 'h',
+
 };
 
 // Sent when all the new ranks have said hello, or as soon as one cannot.
@@ -68,7 +75,7 @@ struct boot_welcome {
     uint32_t answer;
     int32_t size;
     int32_t appnum;
-    int32_t cpus;
+    int32_t cpus; // nodes on one machine divide them by their ranks, which can leave a node 0
     uint64_t job_id;
     uint64_t parent_port; // 0 unless the job was spawned
 
@@ -90,6 +97,19 @@ struct boot_card {
     uint32_t unused;
     char host[72];
     unsigned char address[160];
+};
+
+// In nanoseconds: a node's CLOCK_MONOTONIC, and what to add to that to get mpiexec's own.
+struct boot_clock {
+    int64_t time, offset, uncertainty;
+};
+
+// What `lucid` wrote on one node. Its bytes follow, padded to a multiple of 8.
+struct boot_finding {
+    uint64_t bytes;
+    int32_t node, status;        // as BOOT_LAYOUT and waitpid give them
+    struct boot_clock clocks[2]; // the node's first reading, and one taken now
+    char host[72];
 };
 
 // The exit status for a code given to MPI_Abort. A failure must not wrap around to success.

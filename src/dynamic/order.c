@@ -1,7 +1,7 @@
 // Turns the arguments of a spawn into an order for the launcher.
 #include "dynamic/order.h"
 
-#include "boot/local.h"
+
 #include "boot/protocol.h"
 #include "object/error.h"
 
@@ -72,15 +72,6 @@ static int choose_ranks(const struct spawn_program *program, int *ranks)
     return MPI_SUCCESS;
 }
 
-static int check_host(const struct info *info)
-{
-    char host[MPI_MAX_INFO_VAL];
-    if (!info_get_word(info, "host", host) || local_is_this_host(host))
-        return MPI_SUCCESS;
-    return error_set(MPI_ERR_SPAWN,
-                     "the info key \"host\" is '%.200s'; jobs run only on this machine", host);
-}
-
 // Looks along the info key "path", and for a relative path that "wdir" would break, here.
 // Anything else is left for the launcher to find.
 static const char *locate(const struct spawn_program *program, const char *here, bool moves,
@@ -127,7 +118,7 @@ int order_add(FILE *order, const struct spawn_program *program, int *ranks)
         return error_set(MPI_ERR_ARG, "command is NULL; the root needs a program's name");
     if (program->maxprocs < 0)
         return error_set(MPI_ERR_ARG, "maxprocs is %d; it must be 0 or more", program->maxprocs);
-    TRY(check_host(program->info));
+    
     TRY(choose_ranks(program, ranks));
     char here[PATH_MAX], wdir[MPI_MAX_INFO_VAL] = ".", path[PATH_MAX];
     const bool moves = info_get(program->info, "wdir", wdir);
@@ -137,6 +128,9 @@ int order_add(FILE *order, const struct spawn_program *program, int *ranks)
 
     fprintf(order, "%c%d%c", BOOT_ORDER_PROGRAM, *ranks, '\0');
     put(order, BOOT_ORDER_DIRECTORY, path);
+    char host[MPI_MAX_INFO_VAL];
+    if (info_get_word(program->info, "host", host))
+        put(order, BOOT_ORDER_HOST, host);
     put(order, BOOT_ORDER_ARGUMENT, locate(program, here, moves, path));
     for (char **argument = program->argv; argument && *argument; argument++)
         put(order, BOOT_ORDER_ARGUMENT, *argument);

@@ -102,7 +102,7 @@ class OtherLaunchers(JobTest):
 
     def test_mistakes(self):
         for phrase, *arguments in [
-            ("'elsewhere'", "-host", "localhost,elsewhere", "true"), ("two values", "--mca", "a"),
+            ("no host", "-host", "-oops", "true"), ("two values", "--mca", "a"),
             ("-ppn is 'x'", "-ppn", "x", "true"), ("/no/such", "-hostfile", "/no/such", "true"),
             ("slots", "-hostfile", "/dev/null", "true"), ("slots", "-H", "localhost:-1", "true"),
         ]:

@@ -3,9 +3,9 @@
 
 #include "common.h"
 
-#include <err.h>
 #include <hwloc.h>
 #include <hwloc/glibc-sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -93,22 +93,25 @@ static void choose_share(hwloc_topology_t topology, int rank, int ranks, hwloc_c
     hwloc_bitmap_copy(set, roomy ? node->cpuset : hwloc_get_root_obj(topology)->cpuset);
 }
 
-static struct binding to_binding(hwloc_topology_t topology, hwloc_const_cpuset_t set)
+static void fill_in(struct binding *binding, hwloc_topology_t topology, hwloc_const_cpuset_t set)
 {
     // A topology from HWLOC_SYNTHETIC or HWLOC_XMLFILE describes some other machine.
     if (!hwloc_topology_is_thissystem(topology))
-        return (struct binding){0};
+        return;
     size_t bits = (size_t)hwloc_bitmap_last(set) + 1;
-    struct binding binding = {checked(CPU_ALLOC(bits)), CPU_ALLOC_SIZE(bits)};
-    hwloc_cpuset_to_glibc_sched_affinity(topology, set, binding.mask, binding.size);
-    return binding;
+    binding->mask = checked(CPU_ALLOC(bits));
+    binding->size = CPU_ALLOC_SIZE(bits);
+    hwloc_cpuset_to_glibc_sched_affinity(topology, set, binding->mask, binding->size);
 }
 
-static void report_binding(int rank, hwloc_const_cpuset_t set)
+static void report_binding(int rank, hwloc_const_cpuset_t set, const char *words)
 {
     char *list = NULL;
     hwloc_bitmap_list_asprintf(&list, set);
-    warnx("rank %d runs on processors %s", rank, (char *)checked(list));
+    char *line =
+        format("mpiexec: rank %d runs on processors %s%s\n", rank, (char *)checked(list), words);
+    fputs(line, stderr); // in one piece, as ranks on other nodes may be printing
+    free(line);
     free(list);
 }
 
@@ -122,23 +125,24 @@ static bool binds_nothing(const struct binding_rule *rule, int ranks)
            (sched_getaffinity(0, sizeof mask, &mask) == 0 && CPU_COUNT(&mask) < 2 * FEWEST_CORES);
 }
 
-bool binding_plan(const struct binding_rule *rule, struct binding *bindings, int ranks, bool report)
+bool binding_plan(const struct binding_rule *rule, struct binding *bindings, struct share share,
+                  const char *report)
 {
-    if (!report && binds_nothing(rule, ranks))
+    if (!report && binds_nothing(rule, share.total))
         return true;
     hwloc_topology_t topology = load_topology();
     if (!topology)
         return rule->method != OBJECTS;
     hwloc_cpuset_t set = checked(hwloc_bitmap_alloc());
     int depth = hwloc_get_type_or_above_depth(topology, rule->object);
-    for (int rank = 0; rank < ranks; rank++) {
+    for (int i = 0; i < share.own; i++) {
         if (rule->method == SHARES)
-            choose_share(topology, rank, ranks, set);
+            choose_share(topology, share.first + i, share.total, set);
         else
-            deal(topology, depth, rank, ranks, false, set);
-        bindings[rank] = to_binding(topology, set);
+            deal(topology, depth, share.first + i, share.total, false, set);
+        fill_in(&bindings[i], topology, set);
         if (report)
-            report_binding(rank, set);
+            report_binding(bindings[i].rank, set, report);
     }
     hwloc_bitmap_free(set);
     hwloc_topology_destroy(topology);

@@ -1,10 +1,12 @@
 // A growing run of bytes.
 #include "bytes.h"
 
-#include "common.h"
-
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 64 << 10 };
 
 char *bytes_reserve(struct bytes *bytes, size_t size)
 {
@@ -31,4 +33,34 @@ void bytes_free(struct bytes *bytes)
 {
     free(bytes->memory);
     *bytes = (struct bytes){0};
+}
+
+void bytes_add_field(struct bytes *bytes, char letter, const char *text)
+{
+    bytes_add(bytes, &letter, 1);
+    bytes_add(bytes, text, strlen(text) + 1);
+}
+
+void bytes_add_fields(struct bytes *bytes, char letter, const struct words *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        bytes_add_field(bytes, letter, words->items[i]);
+}
+
+struct bytes bytes_of_file(int fd, size_t longest)
+{
+    struct bytes bytes = {0};
+    if (fd < 0)
+        return bytes;
+    lseek(fd, 0, SEEK_SET);
+    ssize_t got = 0;
+    while (bytes.end <= longest &&
+           (got = read(fd, bytes_reserve(&bytes, READ_SIZE), READ_SIZE)) > 0)
+        bytes.end += (size_t)got;
+    const int error = got < 0 ? errno : got > 0 ? EFBIG : 0;
+    if (error)
+        bytes_free(&bytes);
+    close(fd);
+    errno = error;
+    return bytes;
 }

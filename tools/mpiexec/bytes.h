@@ -1,7 +1,7 @@
 // A growing run of bytes, which is written at its end and read from its start.
 #pragma once
 
-#include <stddef.h>
+#include "common.h"
 
 struct bytes {
     char *memory;
@@ -22,3 +22,11 @@ static inline char *bytes_first(const struct bytes *bytes)
 char *bytes_reserve(struct bytes *bytes, size_t size);
 void bytes_add(struct bytes *bytes, const void *data, size_t size);
 void bytes_free(struct bytes *bytes);
+
+// Adds a letter, the text and a NUL, as in a spawn order; the second, for each word.
+void bytes_add_field(struct bytes *bytes, char letter, const char *text);
+void bytes_add_fields(struct bytes *bytes, char letter, const struct words *words);
+
+// All of a file, which is closed. If that fails or is too long there is nothing, and errno says
+// why; else errno is 0.
+struct bytes bytes_of_file(int fd, size_t longest);

@@ -6,5 +6,5 @@
 // Takes over a connection that has asked for the directory.
 void cards_serve(int socket);
 
-// The rank's program has ended, so whoever waits for its card is told.
+// Answers those who wait for the card of a rank of this node, if it has one or has ended.
 void cards_review(struct rank *rank);

@@ -14,15 +14,6 @@
 
 enum { EXIT_USAGE = 2 };
 
-static int parse_number(const char *option, const char *text, int least)
-{
-    char *end;
-    const long number = strtol(text, &end, 10);
-    if (end == text || number < least || number > INT32_MAX || end[strspn(end, " \t\r\n")])
-        errx(EXIT_USAGE, "%s is '%s'; it takes a number, %d or more", option, text, least);
-    return (int)number;
-}
-
 static int64_t parse_period(const char *text)
 {
     const double seconds = parse_time("--checkpoint-every", text);

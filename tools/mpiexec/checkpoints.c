@@ -6,8 +6,9 @@
 #include "checkpoint/anchor.h"
 #include "checkpoint/files.h"
 #include "checkpoint/save.h"
-#include "job.h"
+#include "fates.h"
 #include "keeper.h"
+#include "nodes.h"
 #include "restart.h"
 #include "roster.h"
 #include "verdict.h"
@@ -90,6 +91,8 @@ static struct roster *ask_keeper(void)
 static void save(struct task *task)
 {
     const struct checkpoint_options *own = &options->checkpoints;
+    if (nodes_are_many() || !is_root())
+        give_up("a job on several hosts cannot be saved");
     if (task->directory < 0 && !own->directory)
         give_up("the job has no checkpoint directory; name one, or use mpiexec --checkpoint-dir");
     if (task->directory < 0)
@@ -283,4 +286,8 @@ void checkpoints_restore(void (*restore)(void))
 {
     add_task()->restore = restore;
     go_on();
+}
+
+void hear_last_call(const struct last_call *message, struct delivery delivery)
+{
 }

@@ -3,15 +3,21 @@
 
 #include <limits.h>
 #include <math.h>
+#include <stdint.h>
 #include <time.h>
 
 #define NEVER HUGE_VAL
 
-static inline double now(void)
+static inline int64_t nanoseconds_on(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000000000L + time.tv_nsec;
+}
+
+static inline double now(void)
+{
+    return (double)nanoseconds_on(CLOCK_MONOTONIC) * 1e-9;
 }
 
 static inline double earlier(double a, double b)

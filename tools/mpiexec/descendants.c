@@ -2,6 +2,7 @@
 #include "descendants.h"
 
 #include "common.h"
+#include "starters.h"
 
 #include <dirent.h>
 #include <signal.h>
@@ -26,12 +27,14 @@ static pid_t parent_of(pid_t pid)
     return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
 }
 
+static bool spares_starters = true;
+
 static bool descends_from(pid_t pid, pid_t ancestor)
 {
-    do
-        pid = parent_of(pid);
-    while (pid > 0 && pid != ancestor);
-    return pid == ancestor;
+    while (pid > 0 && !(spares_starters && is_starter(pid)))
+        if ((pid = parent_of(pid)) == ancestor)
+            return true;
+    return false;
 }
 
 // The /proc of another pid namespace would name the wrong processes.
@@ -68,10 +71,17 @@ void descendants_destroy(void)
 {
     for (;;) {
         pid_t reaped;
-        while ((reaped = waitpid(-1, NULL, WNOHANG)) > 0)
-            ;
+        int status;
+        while ((reaped = waitpid(-1, &status, WNOHANG)) > 0)
+            starter_reaped(reaped, status);
         if (reaped < 0 || descendants_signal(SIGKILL) == 0)
             return;
         usleep(1000);
     }
+}
+
+void descendants_destroy_all(void)
+{
+    spares_starters = false;
+    descendants_destroy();
 }

@@ -1,8 +1,6 @@
 // The options of other MPI launchers, as people's scripts have them.
 #include "foreign.h"
 
-#include "boot/local.h"
-
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +9,19 @@
 
 enum { EXIT_USAGE = 2 };
 
-enum meaning { ALWAYS_SO, TAGS, RANKS, MAPPING, HOSTS, HOST_FILE, TUNING, NOTHING };
+enum meaning {
+    ALWAYS_SO,
+    TAGS,
+    RANKS,
+    TURNS,
+    MAPPING,
+    HOSTS,
+    HOST_FILE,
+    LAUNCHER,
+    SSH,
+    TUNING,
+    NOTHING
+};
 
 static const struct foreign_option {
     const char *names; // with a space before and after each
@@ -21,62 +31,48 @@ static const struct foreign_option {
     {" oversubscribe allow-run-as-root genvall envall use-hwthread-cpus q quiet ", 0, ALWAYS_SO},
     {" l prepend-rank ", 0, TAGS},
     {" ppn perhost N npernode ", 1, RANKS},
+    {" rr bynode ", 0, TURNS},
+    {" launcher bootstrap ", 1, LAUNCHER},
+    {" launcher-exec bootstrap-exec ", 1, SSH},
     {" map-by ", 1, MAPPING},
     {" H host hosts ", 1, HOSTS},
-    {" f hostfile machinefile ", 1, HOST_FILE},
+    {" f hostfile machinefile machine default-hostfile ", 1, HOST_FILE},
     {" mca gmca prtemca pmixmca ", 2, TUNING},
-    {" rank-by launcher bootstrap iface prefix genvlist envlist ", 1, NOTHING},
+    {" rank-by iface prefix genvlist envlist ", 1, NOTHING},
     {" display-map display-allocation print-all-exitcodes disable-auto-cleanup ", 0, NOTHING},
 };
 
-// NAME, NAME:SLOTS or NAME slots=SLOTS, perhaps with a comment. Returns its slots.
-static long take_host(const char *option, char *entry)
-{
-    entry[strcspn(entry, "#")] = '\0';
-    entry += strspn(entry, " \t\r\n");
-    if (!*entry)
-        return 0;
-    char *end = entry + strcspn(entry, ": \t\r\n");
-    const char *slots = *end == ':' ? end : strchr(end, '=');
-    const long count = slots ? strtol(slots + 1, NULL, 10) : 1;
-    *end = '\0';
-    if (!local_is_this_host(entry))
-        errx(EXIT_USAGE, "%s names '%s'; jobs run only on this machine, so name it or localhost",
-             option, entry);
-    return count < 0 || count > MOST_RANKS ? MOST_RANKS + 1L : count;
-}
-
-// Takes over the list.
-static void take_hosts(struct options *options, const char *option, FILE *list, int separator)
-{
-    char *entry = NULL;
-    size_t room = 0;
-    long slots = 0;
-    while (slots <= MOST_RANKS && getdelim(&entry, &room, separator, list) > 0) {
-        entry[strcspn(entry, (char[]){(char)separator, '\0'})] = '\0';
-        slots += take_host(option, entry);
-    }
-    free(entry);
-    fclose(list);
-    if (slots < 1 || slots > MOST_RANKS)
-        errx(EXIT_USAGE, "%s must give this machine 1 to %d slots", option, MOST_RANKS);
-    options->slots = (int)slots;
-}
-
-// "ppr:4:node" is a number of ranks. Of anything else, only leave to oversubscribe applies here.
+// Only what concerns hosts applies here, and leave to oversubscribe.
 static void take_mapping(struct options *options, const char *value)
 {
     char count[16];
     int end = 0;
     if (sscanf(value, "ppr:%15[0-9]:node%n", count, &end) == 1 && end)
         options->ranks_per_host = parse_ranks("--map-by ppr", count);
-    if ((!end || value[end]) && strcasecmp(value, ":oversubscribe") != 0)
+    else if (strncasecmp(value, "node", 4) == 0 || strncasecmp(value, "slot", 4) == 0)
+        end = 4;
+    options->takes_turns |= strncasecmp(value, "node", 4) == 0;
+    if (value[end] && strcasecmp(value + end, ":oversubscribe") != 0)
         warnx("note: the placement in --map-by %s is ignored; --bind-to places ranks", value);
 }
 
-static void apply(struct options *options, enum meaning meaning, const char *option, char *value)
+static void take_launcher(struct options *options, const char *option, const char *name)
 {
-    FILE *list;
+    options->avoids_slurm = strcasecmp(name, "ssh") == 0 || strcasecmp(name, "rsh") == 0;
+    if (!options->avoids_slurm && strcasecmp(name, "slurm") != 0)
+        warnx("note: %s %s is ignored; other hosts are reached by ssh or slurm", option, name);
+}
+
+static void take_ssh(struct options *options, const char *command)
+{
+    words_take(&options->environment, format("LUCID_SSH=%s", command));
+    options->avoids_slurm = true;
+}
+
+static void apply(struct options *options, enum meaning meaning, const char *option, char *value,
+                  const char *last_value)
+{
+    struct program *program = &options->programs.items[options->programs.count - 1];
     switch (meaning) {
     case ALWAYS_SO:
         break;
@@ -86,18 +82,30 @@ static void apply(struct options *options, enum meaning meaning, const char *opt
     case RANKS:
         options->ranks_per_host = parse_ranks(option, value);
         break;
+    case TURNS:
+        options->takes_turns = true;
+        break;
     case MAPPING:
         take_mapping(options, value);
         break;
     case HOSTS:
+        program->hosts = hosts_parse(&options->hosts, option, value);
+        break;
     case HOST_FILE:
-        list = meaning == HOSTS ? fmemopen(value, strlen(value), "r") : fopen(value, "re");
-        if (!list)
-            err(EXIT_USAGE, "%s cannot read '%s'", option, value);
-        take_hosts(options, option, list, meaning == HOSTS ? ',' : '\n');
+        program->hosts = hosts_read(&options->hosts, option, value);
+        break;
+    case LAUNCHER:
+        take_launcher(options, option, value);
+        break;
+    case SSH:
+        take_ssh(options, value);
         break;
     case TUNING:
-        warnx("note: %s %s is ignored; `lucid vars` lists the settings for --set", option, value);
+        if (has_ending(value, "_rsh_agent") || has_ending(value, "_ssh_agent"))
+            take_ssh(options, last_value);
+        else
+            warnx("note: %s %s is ignored; `lucid vars` lists the settings for --set", option,
+                  value);
         break;
     case NOTHING:
         warnx("note: %s has no meaning here, and is ignored", option);
@@ -129,6 +137,7 @@ int foreign_option_take(struct options *options, char **words)
     for (int i = 1; i < used; i++)
         if (!words[i])
             errx(EXIT_USAGE, "%s needs %s", option, found->values > 1 ? "two values" : "a value");
-    apply(options, found->meaning, option, joined ? words[0] + length + 1 : words[used > 1]);
+    apply(options, found->meaning, option, joined ? words[0] + length + 1 : words[used > 1],
+          words[used - 1]);
     return used;
 }

@@ -1,7 +1,7 @@
 // Has `lucid` look at the command line's job.
 #include "inspector.h"
 
-#include "common.h"
+#include "server.h"
 #include "shm/job.h"
 
 #include <err.h>
@@ -51,41 +51,57 @@ char *variable_for_trace(const char *given)
     return variable_for_file("LUCID_TRACE", given);
 }
 
-static int kept = -1;
-
-void inspector_keep(int segment)
+static bool read_header(struct segment_header *header)
 {
-    close(kept);
-    kept = fcntl(segment, F_DUPFD_CLOEXEC, 0);
+    return pread(server_first_segment(), header, sizeof *header, 0) == sizeof *header;
 }
 
 bool inspector_has_job(void)
 {
     struct segment_header header;
-    return pread(kept, &header, sizeof header, 0) == sizeof header && load_relaxed(&header.size);
+    return read_header(&header) && load_relaxed(&header.size);
 }
 
 bool inspector_has_records(void)
 {
     struct segment_header header;
-    return pread(kept, &header, sizeof header, 0) == sizeof header &&
-           load_relaxed(&header.is_recorded);
+    return read_header(&header) && load_relaxed(&header.is_recorded);
 }
 
 // It inherits our blocked signals: a first Ctrl-C ends the job, and must not end its report.
-pid_t inspector_start(const char *command)
+pid_t run_lucid(const struct words *arguments, char *variable, int input, int output)
 {
-    char *prefix = install_prefix(), *path = format("%s/bin/lucid", prefix);
+    struct words command = {0}, environment = {0};
+    char *prefix = install_prefix();
+    words_take(&command, format("%s/bin/lucid", prefix));
+    free(prefix);
+    for (size_t i = 0; i < arguments->count; i++)
+        words_add(&command, arguments->items[i]);
+    for (char **own = environ; *own; own++)
+        words_add(&environment, *own);
+    if (variable)
+        set_variable(&environment, variable);
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, kept, STDIN_FILENO);
+    if (input >= 0)
+        posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+    else
+        posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
     pid_t pid = 0;
-    errno = posix_spawn(&pid, path, &files, NULL, (char *[]){path, (char *)command, "-", NULL},
-                        environ);
+    errno = posix_spawn(&pid, command.items[0], &files, NULL, command.items, environment.items);
     if (errno)
-        warn("cannot run %s", path);
+        warn("cannot run %s", command.items[0]);
     posix_spawn_file_actions_destroy(&files);
-    free(path);
-    free(prefix);
+    words_free(&command);
+    words_free(&environment);
     return pid;
+}
+
+// With a ticket it can survey the other nodes.
+pid_t inspector_start(const char *command)
+{
+    const struct words arguments = {(char *[]){(char *)command, "-"}, 2};
+    return run_lucid(&arguments, server_is_alone() ? NULL : server_ticket(0, 0),
+                     server_first_segment(), STDOUT_FILENO);
 }

@@ -1,6 +1,8 @@
 // Has `lucid` look at the command line's job: its picture at a timeout, its report at the end.
 #pragma once
 
+#include "common.h"
+
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -10,12 +12,13 @@
 char *variable_for_report(const char *given, char **argv, int *next);
 char *variable_for_trace(const char *given);
 
-// Keeps a copy of the job's segment, which so outlives its ranks. It replaces any earlier one.
-void inspector_keep(int segment);
-
-// Whether any rank has started MPI in it, and whether any has recorded a report or a trace there.
+// Whether any rank of this node has started MPI, and whether any has recorded a report or a trace.
 bool inspector_has_job(void);
 bool inspector_has_records(void);
 
-// Starts `lucid COMMAND -` on it. Returns the pid, or 0 after a warning.
+// Starts `lucid COMMAND -` on the job's segment. Returns the pid, or 0 after a warning.
 pid_t inspector_start(const char *command);
+
+// Starts `lucid` with one more variable, which is freed, or NULL. An input of -1 is /dev/null.
+// Returns as above.
+pid_t run_lucid(const struct words *arguments, char *variable, int input, int output);

@@ -1,18 +1,24 @@
-// The keeper: the parent of all ranks, which sees the job through from start to end.
+// The keeper: the parent of a node's ranks. The root's sees the job through from start to end, and
+// the agents' follow it.
 #include "keeper.h"
 
+#include "agent.h"
 #include "boot/local.h"
-#include "cards.h"
 #include "checkpoints.h"
 #include "clock.h"
+#include "copier.h"
 #include "descendants.h"
+#include "fates.h"
 #include "inspector.h"
-#include "job.h"
-#include "loop.h"
+#include "nodes.h"
+#include "orders.h"
 #include "output.h"
+#include "placement.h"
+#include "post.h"
 #include "restart.h"
 #include "server.h"
-#include "start.h"
+#include "starters.h"
+#include "survey.h"
 #include "verdict.h"
 
 #include <err.h>
@@ -25,6 +31,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,7 +59,9 @@ static struct {
     bool output_done;
     bool interrupted; // by a signal, the timeout or the loss of the output
     bool ranks_told;  // they have had the signal that interrupted us
-    bool abandoned;   // the front process is dead
+    bool abandoned;   // the front process is dead, or an agent has lost the root
+    bool is_closing;  // the root has told this agent to end its processes
+    bool has_records; // another node has a report or a trace
 } keeper;
 
 static void reap(void)
@@ -68,9 +77,11 @@ static void reap(void)
         struct rank *rank = rank_with_pid(pid);
         if (rank) {
             server_drain(rank);
-            rank_ended(rank, status);
-            cards_review(rank);
+            rank_report(rank, RANK_ENDED, status);
         }
+        copier_reaped(pid);
+        starter_reaped(pid, status);
+        survey_reaped(pid, status);
     }
     keeper.children_left = pid == 0;
 }
@@ -90,12 +101,34 @@ static void take_signal(void)
     } else {
         if (info.ssi_int != SIGNAL_FROM_TERMINAL)
             ranks_signal(signal);
+        if (is_root()) // with no terminal, ranks would ignore a SIGTSTP
+            post(EVERY_AGENT, signalling, signal == SIGTSTP ? SIGSTOP : signal);
         if (signal_ends_job(signal)) {
             verdict_interrupted(signal);
             keeper.ending_signals++;
             keeper.interrupted = keeper.ranks_told = true;
         }
     }
+}
+
+void hear_signalling(const struct signalling *message, struct delivery delivery)
+{
+    ranks_signal(message->signal);
+}
+
+void hear_closing(const struct closing *message, struct delivery delivery)
+{
+    keeper.is_closing = true;
+    keeper.ranks_told |= message->ranks_told;
+    if (message->has_failed)
+        verdict_fail(EXIT_FAILURE, "%s", "");
+}
+
+void hear_closed(const struct closed *message, struct delivery delivery)
+{
+    if (is_root())
+        nodes[delivery.from].has_closed = true;
+    keeper.has_records |= message->has_records;
 }
 
 static void check_output(void)
@@ -112,7 +145,8 @@ static void check_output(void)
 // Handles what happens next, waiting no longer than the deadline. Returns false once that is past.
 static bool handle_events(double deadline)
 {
-    if (poll(keeper.sources, SOURCE_COUNT, milliseconds_until(deadline)) > 0) {
+    const int wait = post_has_own() ? 0 : milliseconds_until(deadline);
+    if (poll(keeper.sources, SOURCE_COUNT, wait) > 0) {
         if (keeper.sources[SERVER].revents)
             loop_poll();
         if (keeper.sources[SIGNALS].revents)
@@ -122,6 +156,9 @@ static bool handle_events(double deadline)
         if (keeper.sources[CHECKPOINTS].revents)
             checkpoints_poll();
     }
+    post_deliver_own();
+    if (!is_root() && !agent_link())
+        keeper.interrupted = keeper.abandoned = true;
     return now() < deadline;
 }
 
@@ -150,37 +187,71 @@ static bool can_write_errors(void)
     return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
 }
 
+static bool is_spread_and_begun(void)
+{
+    return !server_is_alone() && job_find(0)->joined > 0;
+}
+
 static void watch_ranks(void)
 {
     while (ranks_running() > 0 && !keeper.interrupted && now() < jobs_stop_time())
         if (!handle_events(earlier(keeper.timeout_at, jobs_stop_time())))
             check_timeout();
     jobs_settle();
+    post(EVERY_AGENT, last_call, 0);
+
     // A checkpoint that is being written may be the one that is needed.
     while (checkpoints_busy() && !keeper.interrupted)
         if (!handle_events(keeper.timeout_at))
             check_timeout();
-    if (keeper.timed_out && inspector_has_job() && can_write_errors())
+    if (keeper.timed_out && (inspector_has_job() || is_spread_and_begun()) && can_write_errors())
         inspect("explain", now() + PICTURE_DELAY);
 }
 
-static void wait_for_children(double seconds)
+static bool has_processes(void)
+{
+    return keeper.children_left && (!starters_are_running() || descendants_signal(0) > 0);
+}
+
+static void wait_while(bool (*condition)(void), double seconds)
 {
     double deadline = now() + seconds;
-    while (keeper.children_left && !keeper.abandoned && handle_events(deadline))
+    while (condition() && !keeper.abandoned && handle_events(deadline))
         ;
 }
 
 static void end_all_processes(void)
 {
+    copier_stop();
     reap();
     if (!verdict->failed)
-        wait_for_children(STRAGGLER_DELAY);
-    if (keeper.children_left && !keeper.ranks_told && descendants_signal(SIGTERM) == 0)
+        wait_while(has_processes, STRAGGLER_DELAY);
+    if (has_processes() && !keeper.ranks_told && descendants_signal(SIGTERM) == 0)
         ranks_signal(SIGTERM);
-    wait_for_children(GRACE);
+    wait_while(has_processes, GRACE);
     ranks_signal(SIGKILL);
     descendants_destroy();
+}
+
+// A host that is lost meanwhile is soon given up, and another signal gives it up at once.
+static void close_all_nodes(void)
+{
+    nodes_stop_awaiting();
+    post(EVERY_AGENT, closing, verdict->failed, keeper.ranks_told);
+    end_all_processes();
+    const int signals_before = keeper.ending_signals;
+    while (nodes_are_open() && !keeper.abandoned && keeper.ending_signals == signals_before)
+        handle_events(NEVER);
+}
+
+// They end by themselves, once the root has hung up on their agents.
+static void end_starters(void)
+{
+    const double deadline = now() + GRACE;
+    for (reap(); starters_are_running() && handle_events(deadline);)
+        ;
+    if (starters_are_running())
+        descendants_destroy_all();
 }
 
 static void finish_output(void)
@@ -225,32 +296,66 @@ static void make_room_for_descriptors(long ranks)
     close(fcntl(STDIN_FILENO, F_DUPFD, (int)MIN(wanted, limit.rlim_max - 1)));
 }
 
+static void open_sources(const struct options *options, const sigset_t *handled)
+{
+    int signals = signalfd(-1, handled, SFD_CLOEXEC);
+    if (signals < 0)
+        err(EXIT_FAILURE, "cannot watch for signals");
+    keeper.sources[SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
+    keeper.sources[SERVER] = (struct pollfd){.fd = loop_start(), .events = POLLIN};
+    server_start();
+    keeper.sources[OUTPUT] = (struct pollfd){.fd = output_start(), .events = POLLIN};
+    keeper.sources[CHECKPOINTS] =
+        (struct pollfd){.fd = checkpoints_start(options), .events = POLLIN};
+}
+
+static void run_as_root(const struct options *options)
+{
+    self.universe =
+        (struct universe){local_random_name(), .key = {local_random_name(), local_random_name()}};
+    nodes_create(options);
+    placement_start(options);
+    if (options->adopt)
+        server_adopt();
+    else if (options->checkpoints.restart)
+        restart_jobs(options);
+    else
+        order_first_job(options);
+    watch_ranks();
+    close_all_nodes();
+    finish_output();
+    if ((keeper.has_records || inspector_has_records()) && !keeper.abandoned)
+        inspect("finish", NEVER);
+    nodes_dismiss();
+}
+
+// It stays to the last, since a report needs its node's memory.
+static void run_as_agent(void)
+{
+    agent_start();
+    survey_prepare();
+    while (!keeper.is_closing && !keeper.interrupted)
+        handle_events(NEVER);
+    end_all_processes();
+    if (!keeper.abandoned)
+        post(ROOT, closed, inspector_has_records());
+    finish_output();
+    shutdown(STDOUT_FILENO, SHUT_WR);
+    shutdown(STDERR_FILENO, SHUT_WR);
+    while (!keeper.abandoned)
+        handle_events(NEVER);
+}
+
 void keeper_run(const struct options *options, pid_t front, sigset_t handled)
 {
     take_office(front, &handled);
     make_room_for_descriptors(programs_ranks(&options->programs));
-    int signals = signalfd(-1, &handled, SFD_CLOEXEC);
-    if (signals < 0)
-        err(EXIT_FAILURE, "cannot watch for signals");
-    uint64_t name = local_random_name();
-    keeper.sources[SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
-    keeper.sources[SERVER] = (struct pollfd){.fd = loop_start(), .events = POLLIN};
-    server_start(name);
-    keeper.sources[OUTPUT] = (struct pollfd){.fd = output_start(), .events = POLLIN};
-    keeper.sources[CHECKPOINTS] =
-        (struct pollfd){.fd = checkpoints_start(options), .events = POLLIN};
+    open_sources(options, &handled);
     keeper.timeout = options->timeout;
     keeper.timeout_at = options->timeout > 0 ? now() + options->timeout : NEVER;
-
-    struct start_failure failure;
-    if (options->adopt)
-        server_adopt(job_create(&options->programs));
-    else if (options->checkpoints.restart ? !restart_jobs(name, &failure)
-                                          : !start_job(&options->programs, name, &failure))
-        verdict_fail(failure.status, "%s", failure.line);
-    watch_ranks();
-    end_all_processes();
-    finish_output();
-    if (inspector_has_records() && !keeper.abandoned)
-        inspect("finish", NEVER);
+    if (is_root())
+        run_as_root(options);
+    else
+        run_as_agent();
+    end_starters();
 }

@@ -10,10 +10,11 @@ enum { SIGNAL_FROM_TERMINAL = 1 };
 
 extern int checkpoint_signal; // that of --checkpoint-on, or 0
 
-// SIGUSR1 and SIGUSR2 are only passed on to the ranks; the other relayed signals end the job.
+// These few are only passed on to the ranks; the other relayed signals end the job.
 static inline bool signal_ends_job(int signal)
 {
-    return signal != SIGUSR1 && signal != SIGUSR2 && signal != checkpoint_signal;
+    return signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGTSTP && signal != SIGCONT &&
+           signal != checkpoint_signal;
 }
 
 // Runs in a child of `front`, with SIGCHLD and the relayed signals, `handled`, blocked.

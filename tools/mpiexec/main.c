@@ -2,10 +2,12 @@
 //
 // Its child, the keeper, does the work. They are two so that each can clear up after the other:
 // when either is killed, the survivor ends every process of the job.
+#include "agent.h"
 #include "checkpoints.h"
 #include "clock.h"
 #include "descendants.h"
 #include "keeper.h"
+#include "nodes.h"
 #include "restart.h"
 #include "start.h"
 #include "verdict.h"
@@ -26,7 +28,7 @@ static void open_standard_streams(void)
             err(EXIT_FAILURE, "cannot open /dev/null");
 }
 
-static sigset_t block_signals(void)
+static sigset_t block_signals(const struct options *options)
 {
     static const int always[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     sigset_t set;
@@ -40,6 +42,10 @@ static sigset_t block_signals(void)
         sigaddset(&set, checkpoint_signal);
         signal(checkpoint_signal, SIG_IGN);
     }
+    if (options->hosts.names.count > 1 || options->checkpoints.restart) {
+        sigaddset(&set, SIGTSTP); // the terminal does not reach ranks on other nodes
+        sigaddset(&set, SIGCONT);
+    }
     signal(SIGCHLD, SIG_DFL); // if it is ignored, exit statuses are lost
     sigprocmask(SIG_BLOCK, &set, NULL);
     return set;
@@ -47,7 +53,20 @@ static sigset_t block_signals(void)
 
 static bool was_typed(const siginfo_t *info)
 {
-    return info->si_code == SI_KERNEL && (info->si_signo == SIGINT || info->si_signo == SIGQUIT);
+    return info->si_code == SI_KERNEL &&
+           (info->si_signo == SIGINT || info->si_signo == SIGQUIT || info->si_signo == SIGTSTP);
+}
+
+// Does what SIGTSTP would have done.
+static void suspend(void)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGTSTP);
+    raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+    raise(SIGCONT); // in case it was ignored; two are heard as one
 }
 
 // Relays signals until the keeper ends, and returns its wait status.
@@ -66,6 +85,8 @@ static int attend(pid_t keeper, const sigset_t *handled, siginfo_t *interruption
             *interruption = info;
         sigqueue(keeper, signal,
                  (union sigval){.sival_int = was_typed(&info) ? SIGNAL_FROM_TERMINAL : 0});
+        if (signal == SIGTSTP)
+            suspend();
     }
 }
 
@@ -97,11 +118,14 @@ int main(int argc, char **argv)
 {
     static struct options options;
     open_standard_streams();
-    options_parse(&options, argc, argv);
+    if (argc == 2 && strcmp(argv[1], AGENT_OPTION) == 0)
+        agent_report_for_duty(&options);
+    else
+        options_parse(&options, argc, argv);
     checkpoints_configure(&options);
     start_remember(&options);
     verdict_create();
-    sigset_t handled = block_signals();
+    sigset_t handled = block_signals(&options);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     siginfo_t interruption = {0};
@@ -116,6 +140,8 @@ int main(int argc, char **argv)
     }
 
     sigprocmask(SIG_UNBLOCK, &handled, NULL);
+    if (!is_root()) // the root speaks for it
+        return EXIT_SUCCESS;
     if (*verdict->line)
         warnx("%s", verdict->line);
     // A shell stops its loop or script at Ctrl-C only if the command dies of the signal.

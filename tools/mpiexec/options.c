@@ -15,15 +15,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum { EXIT_USAGE = 2 };
 
 static const char help[] =
     "Usage: mpiexec [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...\n"
-    "Run an MPI job on this machine. Options take one dash or two.\n"
+    "Run an MPI job. Options take one dash or two.\n"
     "\n"
     "For the program that follows:\n"
     "  -n N, -np N        start N ranks (default 1)\n"
+    "  --hosts LIST       on these hosts, as in a,b:4,node[01-16]; also for the programs after it\n"
+    "  --hostfile FILE    the same, from a file. In a Slurm allocation neither is needed\n"
     "  -wdir DIR          start them in DIR\n"
     "  -env NAME VALUE    set an environment variable\n"
     "  -x NAME[=VALUE]    the same; before the first program, for all programs\n"
@@ -31,6 +34,7 @@ static const char help[] =
     "                     mpi_errors_are_fatal (default), mpi_errors_abort or mpi_errors_return\n"
     "\n"
     "For the whole job:\n"
+    "  -ppn N             give each host N ranks in turn\n"
     "  -genv NAME VALUE   set an environment variable\n"
     "  --set NAME=VALUE   set one of the library's settings (`lucid vars` lists them)\n"
     "  -memory-alloc-kinds LIST\n"
@@ -44,10 +48,11 @@ static const char help[] =
     "  --trace FILE       record a timeline: .json for Perfetto, or .otf2\n"
     "  --check            look for mistakes that work by luck\n"
     "  --help, --version\n"
-    "Other launchers' -ppn, -l, -host, --map-by, --mca and the like are accepted too.\n"
+    "Other launchers' -l, -H, -f, --map-by, --mca and the like are accepted too.\n"
     "\n" CHECKPOINT_HELP "\n"
     "The exit status is that of the first rank to fail: its own, the code given to MPI_Abort,\n"
-    "or 128 plus the signal. It is 124 after --timeout, and 126 or 127 if a program cannot run.\n";
+    "or 128 plus the signal. It is 124 after --timeout, 126 or 127 if a program cannot run,\n"
+    "and 69 if a host cannot be reached or is lost.\n";
 
 enum option_code {
     OPTION_RANKS = UCHAR_MAX + 1,
@@ -112,6 +117,15 @@ int parse_ranks(const char *option, const char *text)
     if (ranks < 1 || ranks > INT_MAX || end[strspn(end, BLANKS)])
         errx(EXIT_USAGE, "%s is '%s'; it takes a number of ranks, 1 or more", option, text);
     return (int)ranks;
+}
+
+int parse_number(const char *option, const char *text, int least)
+{
+    char *end;
+    const long number = strtol(text, &end, 10);
+    if (end == text || number < least || number > INT32_MAX || end[strspn(end, " \t\r\n")])
+        errx(EXIT_USAGE, "%s is '%s'; it takes a number, %d or more", option, text, least);
+    return (int)number;
 }
 
 double parse_time(const char *option, const char *text)
@@ -262,8 +276,6 @@ static int parse_program(struct options *options, int argc, char **argv)
     getopt_long_only(1, argv, "+:", known, NULL);
     while (take_option(options, argc, argv))
         ;
-    if (!program->ranks)
-        program->ranks = options->ranks_per_host ? options->ranks_per_host : options->slots;
     int next = optind;
     while (next < argc && strcmp(argv[next], ":") != 0)
         words_add(&program->arguments, argv[next++]);
@@ -274,7 +286,11 @@ static int parse_program(struct options *options, int argc, char **argv)
 
 void options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.bind_to = binding_rule_named("auto"), .slots = 1};
+    *options = (struct options){.bind_to = binding_rule_named("auto")};
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    words_add(&options->hosts.names, host);
     for (int next = 0; next < argc;)
         next += parse_program(options, argc - next, argv + next);
+    reach_settle(options);
 }

@@ -3,7 +3,9 @@
 
 #include "binding.h"
 #include "checkpoint_options.h"
+#include "hosts.h"
 #include "programs.h"
+#include "reach.h"
 
 #include <stdbool.h>
 
@@ -11,12 +13,19 @@ struct options {
     struct programs programs;
     struct words environment; // for every rank, spawned ones too; a program's own wins
     const struct binding_rule *bind_to;
-    int ranks_per_host, slots; // for a program with no -n: the first, unless it is 0
+    struct hosts hosts;
+    struct reach reach;
+    int ranks_per_host; // at a time; 0 for as many as it has slots
+    bool takes_turns;   // each host gets one rank at a time
+    bool avoids_slurm;
     bool report_bindings;
     bool tag_output;
     bool adopt;     // start nothing: the one rank is the program that started us
     double timeout; // in seconds; 0 for none
     struct checkpoint_options checkpoints;
+    // Of an agent.
+    struct words inherited;        // the root's environment
+    const char *missing_directory; // the root's, if it cannot be entered here
 };
 
 // Ends the process after --help, --version or a mistake.
@@ -27,3 +36,4 @@ double parse_time(const char *option, const char *text);
 
 // Ends the process unless the text, given to that option, is a number of ranks.
 int parse_ranks(const char *option, const char *text);
+int parse_number(const char *option, const char *text, int least);

@@ -34,6 +34,8 @@ static const double TERMINAL_PATIENCE = 0.5, FILE_PATIENCE = 3;
 struct stream {
     int fd; // -1 after its end
     bool prompts;
+    bool is_adopted;
+
     bool paused; // not watched, because its buffer is full
     bool queued;
     char tag[TAG_SIZE];
@@ -48,6 +50,8 @@ struct sink {
     int fd;
     int epoll;
     double patience;
+    atomic_int adopted; // streams that have yet to end; sequentially consistent
+
     TAILQ_HEAD(, stream) queue; // streams with text to show, or that have ended
     struct stream *holder;      // whose unfinished line was the last thing written
     bool line_open;             // the last byte written was not a newline
@@ -194,7 +198,10 @@ static void take_input(struct sink *sink, struct stream *stream)
     if (got <= 0 || stream->length == sizeof stream->text)
         epoll_ctl(sink->epoll, EPOLL_CTL_DEL, stream->fd, NULL);
     if (got <= 0) {
-        close(stream->fd);
+        if (stream->is_adopted)
+            sink->adopted--;
+        else
+            close(stream->fd);
         stream->fd = -1;
     }
     stream->paused = stream->length == sizeof stream->text;
@@ -209,15 +216,16 @@ static void *run_sink(void *argument)
     bool finishing = false;
     for (double due = NEVER;;) {
         struct epoll_event events[EVENT_BATCH];
+        const bool awaits_none = finishing && sink->adopted == 0;
         int count =
-            epoll_wait(sink->epoll, events, EVENT_BATCH, finishing ? 0 : milliseconds_until(due));
+            epoll_wait(sink->epoll, events, EVENT_BATCH, awaits_none ? 0 : milliseconds_until(due));
         for (int i = 0; i < count; i++)
             if (events[i].data.ptr)
                 take_input(sink, events[i].data.ptr);
             else
                 finishing = epoll_ctl(sink->epoll, EPOLL_CTL_DEL, finish_event, NULL) == 0;
         // A pipe that some outsider keeps open has no end to wait for.
-        bool dry = finishing && count == 0;
+        bool dry = awaits_none && count == 0;
         if (dry && TAILQ_EMPTY(&sink->queue))
             break;
         due = serve_queue(sink, dry ? NEVER : now());
@@ -258,21 +266,39 @@ int output_start(void)
     return news;
 }
 
+static void add_stream(struct sink *sink, int fd, const char *tag, bool prompts, bool is_adopted)
+{
+    struct stream *stream = checked(malloc(sizeof *stream));
+    memset(stream, 0, offsetof(struct stream, text)); // a quiet rank's buffer stays untouched
+    stream->fd = fd;
+    stream->prompts = prompts;
+    stream->is_adopted = is_adopted;
+    stream->show_at = NEVER;
+    snprintf(stream->tag, sizeof stream->tag, "%s", tag);
+    sink->adopted += is_adopted;
+    if (watch(sink, stream->fd, stream))
+        err(EXIT_FAILURE, "cannot watch a rank's output");
+}
+
 // Returns the writing end, or -1.
 static int open_stream(struct sink *sink, const char *tag, bool prompts)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
         return -1;
-    struct stream *stream = checked(malloc(sizeof *stream));
-    memset(stream, 0, offsetof(struct stream, text)); // a quiet rank's buffer stays untouched
-    stream->fd = ends[0];
-    stream->prompts = prompts;
-    stream->show_at = NEVER;
-    snprintf(stream->tag, sizeof stream->tag, "%s", tag);
-    if (watch(sink, stream->fd, stream))
-        err(EXIT_FAILURE, "cannot watch a rank's output");
+    add_stream(sink, ends[0], tag, prompts, false);
     return ends[1];
+}
+
+// Its own node has held each unfinished line back for long enough.
+void output_adopt(int which, int socket)
+{
+    add_stream(&sinks[which % sink_count], socket, "", true, true);
+}
+
+bool output_is_merged(void)
+{
+    return sink_count == 1;
 }
 
 bool output_open(const char *tag, bool prompts, int ends[2])

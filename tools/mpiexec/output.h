@@ -12,6 +12,13 @@ int output_start(void);
 // Returns false, with errno set, if descriptors have run out.
 bool output_open(const char *tag, bool prompts, int ends[2]);
 
+// Takes a socket on which another node's output (0) or errors (1) come, tagged already. It is read
+// to its end, and stays open.
+void output_adopt(int which, int socket);
+
+// Whether standard output and error go to one place.
+bool output_is_merged(void);
+
 // Says that the writers have all gone. `end_line` leaves standard error at the start of a line.
 void output_finish(bool end_line);
 

@@ -31,25 +31,35 @@ static bool add_field(struct programs *programs, char kind, const char *value)
         words_add(&program->environment, value);
     else if (kind == BOOT_ORDER_DIRECTORY && !program->directory)
         program->directory = format("%s", value);
+    else if (kind == BOOT_ORDER_HOST && !program->host)
+        program->host = format("%s", value);
     else
         return false;
     return true;
 }
 
-bool programs_read(struct programs *programs, int order)
+bool programs_read(struct programs *programs, const char *order, size_t size)
 {
-    FILE *file = checked(fdopen(order, "r"));
-    rewind(file);
-    char *field = NULL;
-    size_t room = 0;
-    bool valid = true;
-    while (valid && getdelim(&field, &room, '\0', file) > 0)
-        valid = add_field(programs, field[0], field + 1);
-    free(field);
-    fclose(file);
+    bool valid = size > 0;
+    for (const char *field = order; valid && field < order + size; field += strlen(field) + 1)
+        valid = *field && add_field(programs, field[0], field + 1);
     for (int i = 0; i < programs->count; i++)
         valid &= programs->items[i].arguments.count > 0;
     return valid;
+}
+
+void programs_write(const struct programs *programs, struct bytes *order)
+{
+    for (int i = 0; i < programs->count; i++) {
+        const struct program *program = &programs->items[i];
+        char ranks[16];
+        snprintf(ranks, sizeof ranks, "%d", program->ranks);
+        bytes_add_field(order, BOOT_ORDER_PROGRAM, ranks);
+        if (program->directory)
+            bytes_add_field(order, BOOT_ORDER_DIRECTORY, program->directory);
+        bytes_add_fields(order, BOOT_ORDER_ARGUMENT, &program->arguments);
+        bytes_add_fields(order, BOOT_ORDER_VARIABLE, &program->environment);
+    }
 }
 
 long programs_ranks(const struct programs *programs)
@@ -64,6 +74,7 @@ void programs_free(struct programs *programs)
 {
     for (int i = 0; i < programs->count; i++) {
         free(programs->items[i].directory);
+        free(programs->items[i].host);
         words_free(&programs->items[i].arguments);
         words_free(&programs->items[i].environment);
     }

@@ -1,7 +1,7 @@
 // What a job is to run, as the command line or a spawn order gives it.
 #pragma once
 
-#include "common.h"
+#include "bytes.h"
 
 #include <stdbool.h>
 
@@ -11,9 +11,9 @@ enum { MOST_RANKS = 1 << 22 };
 // One of the programs of a job. On the command line, colons separate them.
 struct program {
     int ranks;
-    bool has_ended; // before the checkpoint that is being restarted, so nothing is started
-
-    char *directory; // NULL for the launcher's own
+    const struct host_list *hosts; // on the command line; the programs after it may share it
+    char *host;                    // in a spawn order; NULL for any
+    char *directory;               // NULL for the launcher's own
     struct words arguments;
     struct words environment; // NAME=VALUE; a later one wins
 };
@@ -26,8 +26,9 @@ struct programs {
 // Appends a program of one rank.
 struct program *programs_add(struct programs *programs);
 
-// Reads a spawn order (see boot/protocol.h), and closes it. Returns false if it is malformed.
-bool programs_read(struct programs *programs, int order);
+// As a spawn order (see boot/protocol.h), which a NUL follows. Returns false if it is malformed.
+bool programs_read(struct programs *programs, const char *order, size_t size);
+void programs_write(const struct programs *programs, struct bytes *order);
 
 long programs_ranks(const struct programs *programs);
 void programs_free(struct programs *programs);

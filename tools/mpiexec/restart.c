@@ -4,6 +4,10 @@
 #include "checkpoint/pages.h"
 #include "checkpoint/restore.h"
 #include "checkpoints.h"
+#include "orders.h"
+#include "placement.h"
+#include "post.h"
+#include "server.h"
 #include "verdict.h"
 
 #include <err.h>
@@ -14,7 +18,6 @@
 
 static const char *path;
 static struct manifest manifest;
-static uint64_t launcher_name;
 
 static void load(const char *from, uint64_t number)
 {
@@ -87,32 +90,32 @@ static void restore(void)
     pid_t *pids = allocate(manifest.processes.count, sizeof *pids);
     table_for_each (saved, manifest.processes)
         pids[saved - manifest.processes.items] = rank_find(saved->job, saved->rank)->pid;
-    checkpoint_restore(directory_open(path), &manifest, pids, launcher_name);
+    checkpoint_restore(directory_open(path), &manifest, pids, server_name());
     free(pids);
 }
 
-static bool start_blanks(int job, struct start_failure *failure)
+static void order_blanks(int job)
 {
     struct programs programs = {0};
-    table_for_each (saved, manifest.processes) {
-        if (saved->job != job)
-            continue;
-        struct program *program = programs_add(&programs);
-        program->has_ended = !saved->pid;
-        words_add(&program->arguments, "/proc/self/exe");
-        words_add(&program->arguments, "--" BLANK_OPTION);
-    }
-    const bool started = start_job(&programs, launcher_name, failure);
+    struct program *program = programs_add(&programs);
+    words_add(&program->arguments, "/proc/self/exe");
+    words_add(&program->arguments, "--" BLANK_OPTION);
+    struct bytes runs = {0};
+    table_for_each (saved, manifest.processes)
+        if (saved->job == job)
+            runs_add(&runs, saved->pid ? 0 : HAS_ENDED, ROOT);
+    order_job(&programs, &runs)->id = 0;
+    bytes_free(&runs);
     programs_free(&programs);
-    return started;
 }
 
-bool restart_jobs(uint64_t launcher, struct start_failure *failure)
+void restart_jobs(const struct options *options)
 {
-    launcher_name = launcher;
     table_for_each (saved, manifest.processes)
-        if (saved->rank == 0 && !start_blanks(saved->job, failure))
-            return false;
-    checkpoints_restore(restore);
-    return true;
+        if (saved->rank == 0)
+            order_blanks(saved->job);
+    orders_send();
+    post_deliver_own();
+    if (!verdict->failed)
+        checkpoints_restore(restore);
 }

@@ -10,5 +10,5 @@ void restart_configure(struct options *options);
 // last checkpoint; the options and the verdict are then ready for that.
 bool restart_after_failure(struct options *options, double seconds_used);
 
-// In the keeper, in place of start_job.
-bool restart_jobs(uint64_t launcher, struct start_failure *failure);
+// In the keeper, in place of order_first_job.
+void restart_jobs(const struct options *options);

@@ -5,6 +5,8 @@
 #include "checkpoint/files.h"
 #include "checkpoint/report.h"
 #include "checkpoint/save.h"
+#include "fates.h"
+#include "post.h"
 #include "server.h"
 #include "verdict.h"
 
@@ -57,6 +59,7 @@ bool roster_answer(int line)
     for (int job = 0; rank_find(job, 0); job++)
         for (int rank = 0; rank_find(job, rank); rank++)
             roster->members[roster->count++] = describe(rank_find(job, rank));
+    post_deliver_own();
     roster->keeper = getpid();
     roster->front = getppid();
     roster->is_ending = roster_is_ending();

@@ -1,14 +1,15 @@
-// The launcher's side of boot/protocol.h.
+// A node's side of boot/protocol.h.
 #include "server.h"
 
-#include "boot/cpus.h"
 #include "boot/local.h"
-#include "boot/protocol.h"
 #include "cards.h"
+#include "checkpoint/files.h"
 #include "checkpoints.h"
-#include "inspector.h"
-#include "loop.h"
-#include "start.h"
+#include "fates.h"
+#include "nodes.h"
+#include "orders.h"
+#include "relay.h"
+#include "survey.h"
 
 #include <err.h>
 #include <errno.h>
@@ -23,9 +24,8 @@ struct client {
     struct rank *rank; // NULL for the latter
 };
 
-static uint64_t listener_name, universe, key[2];
+static uint64_t listener_name;
 static struct watch listener;
-static int cpus;
 
 static _Noreturn void fail(const char *action)
 {
@@ -43,28 +43,6 @@ static struct client *add_client(int socket, struct rank *rank)
     return client;
 }
 
-static void accept_client(void *unused)
-{
-    int socket = local_accept(listener.fd);
-    if (socket >= 0)
-        add_client(socket, NULL);
-    else if (errno != EAGAIN && errno != ECONNABORTED)
-        fail("accept a rank's connection");
-}
-
-void server_start(uint64_t name)
-{
-    cpus = cpus_usable();
-    listener_name = name;
-    listener = (struct watch){.fd = local_listen(name), .ready = accept_client};
-    if (listener.fd < 0)
-        fail("open a socket for the ranks");
-    loop_watch(&listener, EPOLLIN);
-    universe = local_random_name();
-    key[0] = local_random_name();
-    key[1] = local_random_name();
-}
-
 // Returns its socket.
 static int remove_client(struct client *client)
 {
@@ -74,12 +52,52 @@ static int remove_client(struct client *client)
     return socket;
 }
 
-void server_adopt(struct job *job)
+static void accept_client(void *unused)
+{
+    int socket = local_accept(listener.fd);
+    if (socket >= 0)
+        add_client(socket, NULL);
+    else if (errno != EAGAIN && errno != ECONNABORTED)
+        fail("accept a rank's connection");
+}
+
+void server_start(void)
+{
+    listener_name = local_random_name();
+    listener = (struct watch){.fd = local_listen(listener_name), .ready = accept_client};
+    if (listener.fd < 0)
+        fail("open a socket for the ranks");
+    loop_watch(&listener, EPOLLIN);
+}
+
+uint64_t server_name(void)
+{
+    return listener_name;
+}
+
+char *server_ticket(int job, int rank)
+{
+    return format(BOOT_TICKET_VARIABLE "=" BOOT_TICKET_FORMAT, listener_name, job, rank);
+}
+
+int server_first_segment(void)
+{
+    return job_find(0) ? job_find(0)->segment : -1;
+}
+
+bool server_is_alone(void)
+{
+    return !job_find(0) || job_find(0)->own_ranks == job_find(0)->size;
+}
+
+void server_adopt(void)
 {
     if (!local_send(STDIN_FILENO, &listener_name, sizeof listener_name, -1))
         errx(EXIT_FAILURE, "--" BOOT_ADOPT_OPTION " is for the library's own use");
+    struct job *job = job_create(0, &(struct run){1, 0, ROOT}, 1);
+    job_begin(job);
+    job->ranks[0].adopted = true;
     job->ranks[0].client = add_client(STDIN_FILENO, &job->ranks[0]);
-    rank_started(&job->ranks[0], 0);
 }
 
 static struct round *join_next_round(struct rank *rank)
@@ -89,36 +107,37 @@ static struct round *join_next_round(struct rank *rank)
         int segment = memfd_create("lucid", MFD_CLOEXEC);
         if (segment < 0)
             fail("create the job's shared memory");
-        if (job->number == 0)
-            inspector_keep(segment);
+        job_keep_segment(job, segment);
         job->rounds =
             checked(reallocarray(job->rounds, (size_t)job->round_count + 1, sizeof *job->rounds));
-        job->rounds[job->round_count++] = (struct round){local_random_name(), segment, 0};
+        job->rounds[job->round_count++] = (struct round){segment, 0};
     }
     return &job->rounds[rank->rounds++];
 }
 
 static void welcome(int socket, struct rank *rank, int lifeline)
 {
+    const struct job *job = rank->job;
     rank->client = add_client(lifeline, rank);
     rank->program_pid = local_peer_pid(socket);
     struct round *round = join_next_round(rank);
     struct boot_welcome message = {.answer = BOOT_ACCEPTED,
-                                   .size = rank->job->size,
+                                   .size = job->size,
                                    .appnum = rank->appnum,
-                                   .cpus = cpus,
-                                   .job_id = round->job_id,
-                                   .parent_port = rank->rounds == 1 ? rank->job->parent_port : 0,
-                                   .job_nodes = 1,
-                                   .all_nodes = 1,
-                                   .universe = universe,
-                                   .key = {key[0], key[1]}};
+                                   .cpus = job->cpus,
+                                   .job_id = job_id_of_round(job, rank->rounds - 1),
+                                   .parent_port = rank->rounds == 1 ? job->parent_port : 0,
+                                   .job_nodes = job->node_count,
+                                   .all_nodes = (int32_t)self.universe.nodes,
+                                   .universe = self.universe.id,
+                                   .key = {self.universe.key[0], self.universe.key[1]}};
     if (!local_send(socket, &message, sizeof message, round->segment) && errno != EPIPE)
         fail("hand a rank its shared memory");
-    if (++round->joined == rank->job->size) {
+    if (++round->joined == job->own_ranks) {
         close(round->segment);
-        job_answer_spawner(rank->job, NULL);
+        round->segment = -1;
     }
+    rank_report(rank, RANK_JOINED, rank->program_pid != rank->pid);
 }
 
 static void hear_lifeline(struct rank *rank)
@@ -128,15 +147,13 @@ static void hear_lifeline(struct rank *rank)
     if (!local_receive(rank->client->watch.fd, &request, sizeof request, &attached)) {
         close(remove_client(rank->client));
         rank->client = NULL;
-        rank_disconnected(rank);
-        cards_review(rank);
+        rank_report(rank, RANK_DISCONNECTED, 0);
     } else if (request.kind == BOOT_ACTIVE) {
-        rank_set_active(rank, request.value);
+        rank_report(rank, RANK_ACTIVE, request.value != 0);
     } else if (request.kind == BOOT_ABORT) {
-        rank_aborted(rank, (int)request.value);
+        rank_report(rank, RANK_ABORTED, (int)request.value);
     } else if (request.kind == BOOT_RESTORED) {
-        if (rank->job->number == 0)
-            inspector_keep(attached);
+        job_keep_segment(rank->job, attached);
         close(attached);
     }
 }
@@ -147,10 +164,12 @@ void server_drain(struct rank *rank)
         hear_lifeline(rank);
 }
 
-static void refuse(int socket, enum boot_answer answer)
+static void refuse(int socket, enum boot_answer answer, int attached)
 {
     struct boot_welcome refusal = {.answer = answer};
     local_send(socket, &refusal, sizeof refusal, -1);
+    close(attached);
+    close(socket);
 }
 
 static void answer_hello(int socket, const struct boot_request *hello, int lifeline)
@@ -162,71 +181,47 @@ static void answer_hello(int socket, const struct boot_request *hello, int lifel
         server_drain(rank); // the last program to be this rank may have just ended
     if (rank && !rank->client && rank->pid > 0) {
         welcome(socket, rank, lifeline);
-        return;
-    }
-    refuse(socket, rank ? BOOT_TAKEN : BOOT_REFUSED);
-    close(lifeline);
-}
-
-// Takes over the socket.
-static void spawn(int socket, uint64_t parent_port, int order)
-{
-    struct programs programs = {0};
-    struct start_failure failure = {.line = "the spawn order is malformed"};
-    struct job *job =
-        programs_read(&programs, order) ? start_job(&programs, listener_name, &failure) : NULL;
-    programs_free(&programs);
-    if (job) {
-        job->parent_port = parent_port;
-        job->spawner = socket;
+        close(socket);
     } else {
-        spawner_answer(socket, failure.line);
+        refuse(socket, rank ? BOOT_TAKEN : BOOT_REFUSED, lifeline);
     }
 }
 
 static void answer_layout(int socket, const struct job *job)
 {
     const int file = memfd_create("layout", MFD_CLOEXEC);
-    if (file < 0 || ftruncate(file, job->size * (off_t)sizeof(int32_t)))
+    if (file < 0 || !write_at(file, job->layout, (size_t)job->size * sizeof *job->layout, 0))
         fail("tell a rank where the others are");
     local_send(socket, &(int32_t){0}, sizeof(int32_t), file);
     close(file);
     close(socket);
 }
 
+// Whoever answers takes over the socket, and what came with the request.
 static void answer_request(int socket)
 {
-    struct boot_request request;
+    struct boot_request request = {0};
     int attached;
-    bool heard = local_receive(socket, &request, sizeof request, &attached);
+    const bool heard = local_receive(socket, &request, sizeof request, &attached);
     if (!heard && errno == EMFILE)
         fail("accept a rank's connection");
-    if (heard && request.version == BOOT_VERSION &&
-        (request.kind == BOOT_CHECKPOINT || request.kind == BOOT_OWN_CHECKPOINT)) {
+    const int64_t kind = heard && request.version == BOOT_VERSION ? request.kind : -1L;
+    if (kind == BOOT_CHECKPOINT || kind == BOOT_OWN_CHECKPOINT)
         checkpoints_request(socket, &request, attached);
-        return;
-    }
-    if (heard && request.version == BOOT_VERSION && request.kind == BOOT_DIRECTORY) {
-        cards_serve(socket);
-        return;
-    }
-    if (heard && request.version == BOOT_VERSION && request.kind == BOOT_LAYOUT &&
-        rank_find(request.job, 0)) {
-        answer_layout(socket, rank_find(request.job, 0)->job);
-        return;
-    }
-    bool valid = heard && request.version == BOOT_VERSION && attached >= 0;
-    if (valid && request.kind == BOOT_SPAWN) {
-        spawn(socket, (uint64_t)request.value, attached);
-        return;
-    }
-    if (valid && request.kind == BOOT_HELLO) {
+    else if (kind == BOOT_HELLO && attached >= 0)
         answer_hello(socket, &request, attached);
-    } else {
-        refuse(socket, BOOT_REFUSED);
-        close(attached);
-    }
-    close(socket);
+    else if (kind == BOOT_SPAWN && attached >= 0)
+        spawn_on_request(socket, (uint64_t)request.value, attached);
+    else if (kind == BOOT_SURVEY && attached >= 0)
+        survey_on_request(socket, request.job, attached);
+    else if (kind == BOOT_LAYOUT && attached < 0 && job_find(request.job))
+        answer_layout(socket, job_find(request.job));
+    else if (kind == BOOT_DIRECTORY && attached < 0)
+        cards_serve(socket);
+    else if (kind == BOOT_DIAL && attached < 0)
+        relay_dial(socket, (uint64_t)request.value);
+    else
+        refuse(socket, BOOT_REFUSED, attached);
 }
 
 static void hear_client(void *owner)

@@ -1,9 +1,12 @@
 // Turns a list of programs into running processes.
 #include "start.h"
 
-#include "boot/protocol.h"
+#include "base/compiler.h"
+#include "boot/cpus.h"
 #include "faces.h"
+#include "nodes.h"
 #include "output.h"
+#include "server.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +18,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+enum { EXIT_NOT_FOUND = 127 };
 
 static struct {
     const struct options *options;
@@ -48,11 +51,31 @@ struct launch {
 void start_remember(const struct options *options)
 {
     inherited.options = options;
-    for (char **variable = environ; *variable; variable++)
+    inherited.environment = options->inherited;
+    for (char **variable = environ; is_root() && *variable; variable++)
         words_add(&inherited.environment, *variable);
     sigprocmask(SIG_SETMASK, NULL, &inherited.signal_mask);
     getrlimit(RLIMIT_NOFILE, &inherited.descriptor_limit);
     inherited.process_group = getpgrp();
+}
+
+const struct words *start_inherited_environment(void)
+{
+    return &inherited.environment;
+}
+
+rlim_t start_inherited_limit(int resource)
+{
+    struct rlimit limit = inherited.descriptor_limit;
+    if (resource != RLIMIT_NOFILE)
+        getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
+void start_join_users_group(void)
+{
+    if (inherited.process_group > 0)
+        setpgid(0, inherited.process_group);
 }
 
 static void set_variables(struct words *environment, const struct words *variables)
@@ -93,9 +116,7 @@ static int become_rank(const struct launch *launch)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != launch->parent)
         return AT_CREATION;
-    // In the user's process group, the terminal's input, Ctrl-C and Ctrl-Z reach ranks directly.
-    if (inherited.process_group > 0)
-        setpgid(0, inherited.process_group);
+    start_join_users_group();
     dup2(launch->output[0], STDOUT_FILENO);
     dup2(launch->output[1], STDERR_FILENO);
     if (!launch->reads_input) {
@@ -125,24 +146,30 @@ static int become_rank(const struct launch *launch)
 // Under our names, and those that scripts for other launchers read.
 static void tell_place(struct words *environment, const struct rank *rank)
 {
-    static const char *const names[][2] = {
-        {"LUCID_RANK", "LUCID_SIZE"},
-        {"PMI_RANK", "PMI_SIZE"},
-        {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-        {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    static const struct {
+        const char *rank, *size;
+        bool is_local;
+    } names[] = {
+        {"LUCID_RANK", "LUCID_SIZE", false},
+        {"PMI_RANK", "PMI_SIZE", false},
+        {"MPI_LOCALRANKID", "MPI_LOCALNRANKS", true},
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", false},
+        {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", true},
     };
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        set_variable(environment, format("%s=%d", names[i][0], rank->number));
-        set_variable(environment, format("%s=%d", names[i][1], rank->job->size));
+    const struct job *job = rank->job;
+    for (size_t i = 0; i < length_of(names); i++) {
+        const bool local = names[i].is_local;
+        set_variable(environment,
+                     format("%s=%d", names[i].rank, local ? job->own_running : rank->number));
+        set_variable(environment,
+                     format("%s=%d", names[i].size, local ? job->own_ranks : job->size));
     }
 }
 
-static bool start_rank(struct launch *launch, struct rank *rank, uint64_t launcher)
+static bool start_rank(struct launch *launch, struct rank *rank)
 {
-    const struct job *job = rank->job;
-    set_variable(&launch->environment, format(BOOT_TICKET_VARIABLE "=" BOOT_TICKET_FORMAT, launcher,
-                                              job->number, rank->number));
+    struct job *job = rank->job;
+    set_variable(&launch->environment, server_ticket(job->number, rank->number));
     tell_place(&launch->environment, rank);
     launch->reads_input = job->number == 0 && rank->number == 0;
 
@@ -162,36 +189,35 @@ static bool start_rank(struct launch *launch, struct rank *rank, uint64_t launch
     }
     close(launch->output[0]);
     close(launch->output[1]);
-    if (pid > 0)
-        rank_started(rank, pid);
+    rank->pid = pid > 0 ? pid : 0;
+    job->own_running += pid > 0;
     return pid > 0;
 }
 
 // Returns once every rank runs its program, or one has failed to.
 static struct mishap start_ranks(struct job *job, const struct programs *programs,
-                                 const struct binding *bindings, uint64_t launcher)
+                                 const struct binding *bindings, int count)
 {
     int mishaps[2];
     if (pipe2(mishaps, O_CLOEXEC))
-        return (struct mishap){AT_CREATION, 0, .error = errno};
+        return (struct mishap){AT_CREATION, bindings[0].rank, .error = errno};
     struct mishap mishap = {.step = NO_MISHAP};
     struct launch launch = {.mishaps = mishaps[1], .parent = getpid()};
-    for (int i = 0; i < job->size && !mishap.step; i++) {
-        const struct program *program = &programs->items[job->ranks[i].appnum];
-        if (program->has_ended)
-            continue;
+    for (int i = 0; i < count && !mishap.step; i++) {
+        struct rank *rank = &job->ranks[bindings[i].rank];
+        const struct program *program = &programs->items[rank->appnum];
         const char *obstacle = program != launch.program ? prepare_program(&launch, program) : NULL;
         launch.binding = &bindings[i];
         if (obstacle)
-            mishap = (struct mishap){AT_LIBRARY, i, .obstacle = obstacle};
-        else if (!start_rank(&launch, &job->ranks[i], launcher))
-            mishap = (struct mishap){AT_CREATION, i, .error = errno};
+            mishap = (struct mishap){AT_LIBRARY, rank->number, .obstacle = obstacle};
+        else if (!start_rank(&launch, rank))
+            mishap = (struct mishap){AT_CREATION, rank->number, .error = errno};
     }
     words_free(&launch.environment);
     words_free(&launch.fallbacks);
     close(mishaps[1]);
     if (!mishap.step && read(mishaps[0], &mishap, sizeof mishap) < 0)
-        mishap = (struct mishap){AT_CREATION, 0, .error = errno};
+        mishap = (struct mishap){AT_CREATION, bindings[0].rank, .error = errno};
     close(mishaps[0]);
     return mishap;
 }
@@ -218,30 +244,52 @@ static void describe(struct mishap mishap, const struct program *program,
     }
 }
 
-struct job *start_job(const struct programs *programs, uint64_t launcher,
-                      struct start_failure *failure)
+// Where this host lacks the root's directory, a program that needs it fails as with a bad -wdir.
+static void anchor_directories(struct programs *programs, const char *missing)
 {
-    long size = programs_ranks(programs);
-    if (size < 1 || size > MOST_RANKS) {
-        failure->status = EXIT_CANNOT_RUN;
-        snprintf(failure->line, sizeof failure->line,
-                 "cannot start %ld ranks: Linux allows at most %d processes", size, MOST_RANKS);
-        return NULL;
+    for (int i = 0; missing && i < programs->count; i++) {
+        char *given = programs->items[i].directory;
+        if (given && *given == '/')
+            continue;
+        programs->items[i].directory =
+            given ? format("%s/%s", missing, given) : format("%s", missing);
+        free(given);
     }
-    struct job *job = job_create(programs);
-    struct binding *bindings = allocate((size_t)size, sizeof *bindings);
+}
+
+// Spawned jobs share the machine with their parents, and are left to the scheduler.
+static bool plan_bindings(const struct job *job, struct binding *bindings, struct share share)
+{
     const struct options *options = inherited.options;
-    // Spawned jobs share the machine with their parents, and are left to the scheduler.
-    bool planned = job->number > 0 ||
-                   binding_plan(options->bind_to, bindings, job->size, options->report_bindings);
-    struct mishap mishap = planned ? start_ranks(job, programs, bindings, launcher)
-                                   : (struct mishap){AT_BINDING, 0, .error = errno};
-    for (int i = 0; i < job->size; i++)
+    char *words = job->own_ranks < job->size || !is_root() ? format(" (on %s)", self.host) : NULL;
+    const char *report = words ? words : "";
+    const bool planned = job->number > 0 || binding_plan(options->bind_to, bindings, share,
+                                                         options->report_bindings ? report : NULL);
+    free(words);
+    return planned;
+}
+
+bool start_job(struct job *job, struct programs *programs, struct share share,
+               struct start_failure *failure)
+{
+    const int cpus = cpus_usable();
+    job->cpus = share.own < share.total ? (int)((long)cpus * share.own / share.total) : cpus;
+    anchor_directories(programs, inherited.options->missing_directory);
+    struct binding *bindings = allocate((size_t)job->own_ranks + 1, sizeof *bindings);
+    share.own = 0;
+    for_each_rank (rank, job)
+        if (rank->node == self.node && rank->appnum != HAS_ENDED)
+            bindings[share.own++].rank = rank->number;
+    const struct mishap mishap =
+        plan_bindings(job, bindings, share)
+            ? start_ranks(job, programs, bindings, share.own)
+            : (struct mishap){AT_BINDING, bindings[0].rank, .error = errno};
+    for (int i = 0; i < share.own; i++)
         CPU_FREE(bindings[i].mask);
     free(bindings);
     if (!mishap.step)
-        return job;
-    describe(mishap, &programs->items[job->ranks[mishap.rank].appnum], failure);
+        return true;
+    describe(mishap, &programs->items[max64(job->ranks[mishap.rank].appnum, 0)], failure);
     job_cancel(job);
-    return NULL;
+    return false;
 }

@@ -4,7 +4,9 @@
 #include "job.h"
 #include "options.h"
 
-#include <stdint.h>
+#include <sys/resource.h>
+
+enum { EXIT_CANNOT_RUN = 126 };
 
 // Why a job did not start.
 struct start_failure {
@@ -14,8 +16,11 @@ struct start_failure {
 
 // Records what ranks inherit from the user, before the launcher changes any of it for itself.
 void start_remember(const struct options *options);
+const struct words *start_inherited_environment(void);
+rlim_t start_inherited_limit(int resource);
+// In the user's process group, the terminal's input, Ctrl-C and Ctrl-Z reach a child directly.
+void start_join_users_group(void);
 
-// `launcher` names the socket that the ranks will call. On failure it returns NULL, and no rank is
-// left running.
-struct job *start_job(const struct programs *programs, uint64_t launcher,
-                      struct start_failure *failure);
+// Starts this node's ranks. On failure none is left running.
+bool start_job(struct job *job, struct programs *programs, struct share share,
+               struct start_failure *failure);

@@ -3,9 +3,12 @@
 
 #include <stdbool.h>
 
+enum { EXIT_HOST_LOST = 69 }; // EX_UNAVAILABLE
+
 struct verdict {
     bool failed;
     bool rank_was_killed; // and that was the first failure
+    char lost_host[256];  // if that was
     int status;
     char line[1024]; // may be empty
 };

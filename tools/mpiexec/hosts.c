@@ -1,0 +1,289 @@
+// The hosts that a job may use.
+#include "hosts.h"
+
+#include "boot/local.h"
+#include "bytes.h"
+#include "invitation.h"
+#include "programs.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { EXIT_USAGE = 2, MOST_HOSTS = 1 << 14, LONGEST_FILE = 64 << 20, UNSAID = -1 };
+
+static const char blanks[] = " \t\r\f\v";
+
+struct reader {
+    struct hosts *hosts;
+    struct host_list *list;
+    const char *source;
+    int line;        // of a file; else 0
+    size_t subject;  // the first of the places that the last name stood for
+    bool has_number; // they have been given their slots
+};
+
+static _Noreturn void reject(const struct reader *reader, const char *word, const char *why)
+{
+    char line[32] = "";
+    if (reader->line)
+        snprintf(line, sizeof line, ", line %d,", reader->line);
+    errx(EXIT_USAGE, "%s%s has '%.80s'; %s", reader->source, line, word, why);
+}
+
+static bool parse_address(const char *name, struct in6_addr *address)
+{
+    char mapped[64];
+    snprintf(mapped, sizeof mapped, "::ffff:%.40s", name);
+    return inet_pton(AF_INET6, strchr(name, ':') ? name : mapped, address) == 1;
+}
+
+bool host_is_this(const char *name)
+{
+    const char *in_slurm = getenv("SLURMD_NODENAME");
+    struct in6_addr address;
+    if (parse_address(name, &address))
+        return strcmp(name, "127.0.0.1") == 0 || IN6_IS_ADDR_LOOPBACK(&address) ||
+               is_own_address(&address);
+    return local_is_this_host(name) || (in_slurm && strcmp(name, in_slurm) == 0);
+}
+
+static int find_or_add(const struct reader *reader, const char *name)
+{
+    struct words *names = &reader->hosts->names;
+    for (size_t i = names->count; i-- > 1;)
+        if (strcasecmp(names->items[i], name) == 0)
+            return (int)i;
+    if (host_is_this(name)) {
+        reader->hosts->has_this_host = true;
+        return 0;
+    }
+    if (names->count > MOST_HOSTS)
+        reject(reader, name, "a job has at most 16384 hosts");
+    words_add(names, name);
+    return (int)names->count - 1;
+}
+
+static void add_place(struct reader *reader, const char *name)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                  "0123456789.-_@:%";
+    struct host_list *list = reader->list;
+    if (name[strspn(name, allowed)] || !*name || *name == '-' || strlen(name) > LONGEST_HOST)
+        reject(reader, name, "that is no host's name");
+    if (list->count == MOST_RANKS)
+        reject(reader, name, "the list is too long");
+    const int host = find_or_add(reader, name);
+    if ((list->count & (list->count - 1)) == 0)
+        list->places =
+            checked(reallocarray(list->places, 2 * list->count + 1, sizeof *list->places));
+    list->places[list->count++] = (struct host_place){host, UNSAID};
+}
+
+// node[01-03,7] stands for node01, node02, node03 and node7.
+static void expand(struct reader *reader, const char *pattern)
+{
+    const char *open = strchr(pattern, '['), *close = open ? strchr(open, ']') : NULL;
+    if (!close || strlen(pattern) > LONGEST_FILE / 1024) {
+        add_place(reader, pattern);
+        return;
+    }
+    for (char *next = (char *)open; next < close;) {
+        const char *digits = next + 1;
+        long number = isdigit((unsigned char)*digits) ? strtol(digits, &next, 10) : -1;
+        const int width = (int)(next - digits);
+        const long last = *next == '-' ? strtol(next + 1, &next, 10) : number;
+        if (number < 0 || last < number || last > INT32_MAX || (*next != ',' && next != close))
+            reject(reader, pattern, "a range looks like node[01-16,20]");
+        for (; number <= last; number++) {
+            char *name =
+                format("%.*s%0*ld%s", (int)(open - pattern), pattern, width, number, close + 1);
+            expand(reader, name);
+            free(name);
+        }
+    }
+}
+
+static void give_slots(struct reader *reader, const char *word, const char *number)
+{
+    char *end;
+    const long slots = strtol(number, &end, 10);
+    if (end == number || *end || slots < 0 || slots > MOST_RANKS)
+        reject(reader, word, "a host's slots are a number from 0 to 4194304");
+    if (reader->subject == reader->list->count)
+        reject(reader, word, "a host's name must come before its slots");
+    for (size_t i = reader->subject; i < reader->list->count; i++)
+        reader->list->places[i].slots = (int)slots;
+    reader->list->has_slots = reader->has_number = true;
+}
+
+static bool has_key(const char *word, const char *keys)
+{
+    char key[32];
+    snprintf(key, sizeof key, " %.*s ", (int)strcspn(word, "="), word);
+    return strcasestr(keys, key);
+}
+
+static void take_attribute(struct reader *reader, const char *word)
+{
+    const char *value = strchr(word, '=') + 1;
+    if (has_key(word, " slots slot count cpu cpus np ") ||
+        (has_key(word, " max_slots max-slots slots_max slots-max ") && !reader->has_number))
+        give_slots(reader, word, value);
+    else if (has_key(word, " ifhn binding user username port sockets cores boards "))
+        warnx("note: %s in %s is ignored", word, reader->source);
+    else if (!has_key(word, " max_slots max-slots slots_max slots-max "))
+        reject(reader, word, "a host is NAME, NAME:SLOTS or NAME slots=SLOTS");
+}
+
+// NAME or NAME:SLOTS. An IPv6 address with slots has brackets.
+static void take_host(struct reader *reader, char *word)
+{
+    struct in6_addr address;
+    char *name = word, *slots = NULL, *bracket = strchr(word, ']');
+    if (*word == '[' && bracket) {
+        *bracket = '\0';
+        name++;
+        slots = bracket[1] ? bracket + 2 : NULL;
+    } else if (!parse_address(word, &address) && (slots = strchr(word, ':'))) {
+        *slots++ = '\0';
+    }
+    reader->subject = reader->list->count;
+    reader->has_number = false;
+    expand(reader, name);
+    if (slots)
+        give_slots(reader, slots, slots);
+}
+
+// Blanks around a colon or an equals sign count for nothing.
+static void tighten(char *line)
+{
+    char *kept = line;
+    for (const char *next = line; *next;) {
+        const size_t gap = strspn(next, blanks);
+        if (gap && (strchr(":=", next[gap]) || (kept > line && strchr(":=", kept[-1]))))
+            next += gap;
+        else
+            for (size_t i = 0; i < gap + !gap; i++)
+                *kept++ = *next++;
+    }
+    *kept = '\0';
+}
+
+// Commas part words too, but not within brackets or in an attribute such as binding=user:0,1.
+static size_t word_length(const char *word)
+{
+    size_t length = 0;
+    for (bool is_bracketed = false; word[length] && !strchr(blanks, word[length]); length++) {
+        is_bracketed = word[length] == '[' || (is_bracketed && word[length] != ']');
+        if (strchr(",;", word[length]) && !is_bracketed && strncasecmp(word, "binding=", 8) != 0)
+            break;
+    }
+    return length;
+}
+
+static void take_line(struct reader *reader, char *line)
+{
+    line[strcspn(line, "#")] = '\0';
+    tighten(line);
+    reader->subject = reader->list->count;
+    while (*(line += strspn(line, " \t\r\f\v,;"))) {
+        char *word = line;
+        line += word_length(word);
+        if (*line)
+            *line++ = '\0';
+        if (strchr(word, '='))
+            take_attribute(reader, word);
+        else if (!word[strspn(word, "0123456789")])
+            give_slots(reader, word, word);
+        else
+            take_host(reader, word);
+    }
+}
+
+// A host that is named again has another slot, as in the files of PBS.
+static struct host_list *finish(const struct reader *reader)
+{
+    struct host_list *list = reader->list;
+    bool *seen = allocate(reader->hosts->names.count, sizeof *seen);
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        struct host_place place = list->places[i];
+        list->has_slots |= seen[place.host];
+        seen[place.host] = true;
+        place.slots = place.slots == UNSAID ? 1 : place.slots;
+        list->slots += place.slots;
+        if (place.slots > 0)
+            list->places[kept++] = place;
+    }
+    free(seen);
+    list->count = kept;
+    if (list->slots < 1 || list->slots > MOST_RANKS)
+        errx(EXIT_USAGE, "%s must name hosts with 1 to %d slots in all", reader->source,
+             MOST_RANKS);
+    return list;
+}
+
+static struct reader read_text(struct hosts *hosts, const char *source, const char *text, int line)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    struct reader reader = {hosts, allocate(1, sizeof *reader.list), source, .line = line};
+    char *copy = format("%s", text), *rest = copy;
+    if (strncmp(rest, byte_order_mark, strlen(byte_order_mark)) == 0)
+        rest += strlen(byte_order_mark);
+    for (; rest; reader.line += reader.line > 0)
+        take_line(&reader, strsep(&rest, strchr(text, '\n') ? "\n" : "\r"));
+    free(copy);
+    return reader;
+}
+
+struct host_list *hosts_parse(struct hosts *hosts, const char *source, const char *text)
+{
+    const struct reader reader = read_text(hosts, source, text, 0);
+    return finish(&reader);
+}
+
+struct host_list *hosts_read(struct hosts *hosts, const char *source, const char *path)
+{
+    struct bytes text = bytes_of_file(open(path, O_RDONLY | O_CLOEXEC), LONGEST_FILE);
+    if (errno)
+        err(EXIT_USAGE, "%s cannot read '%s'", source, path);
+    if (bytes_size(&text) && memchr(text.memory, '\0', text.end))
+        errx(EXIT_USAGE, "'%s' is not plain text; save it as UTF-8", path);
+    bytes_add(&text, "", 1);
+    const struct reader reader = read_text(hosts, path, text.memory, 1);
+    bytes_free(&text);
+    return finish(&reader);
+}
+
+// Such as 2(x3),1.
+static void take_task_counts(struct host_list *list, const char *counts)
+{
+    size_t place = 0;
+    for (char *next; counts && isdigit((unsigned char)*counts);
+         counts = next + strspn(next, "),")) {
+        const long tasks = strtol(counts, &next, 10);
+        long times = strncmp(next, "(x", 2) == 0 ? strtol(next + 2, &next, 10) : 1;
+        while (times-- > 0 && place < list->count && tasks <= MOST_RANKS)
+            list->places[place++].slots = (int)tasks;
+        list->has_slots = true;
+    }
+}
+
+struct host_list *hosts_of_slurm(struct hosts *hosts)
+{
+    const char *names = getenv("SLURM_JOB_NODELIST");
+    if (!names || !*names || !getenv("SLURM_JOB_ID"))
+        return NULL;
+    const struct reader reader = read_text(hosts, "SLURM_JOB_NODELIST", names, 0);
+    take_task_counts(reader.list, getenv("SLURM_TASKS_PER_NODE"));
+    reader.list->is_allocation = true;
+    return finish(&reader);
+}
