@@ -45,6 +45,7 @@ endforeach()
 target_sources(fuzz.wire PRIVATE $<TARGET_OBJECTS:lucid_objects>)
 target_include_directories(fuzz.wire PRIVATE ../src)
 
+target_link_libraries(net.stranger PRIVATE fabric)
 target_compile_options(checkpoint.everything PRIVATE -fopenmp)
 target_link_options(checkpoint.everything PRIVATE -fopenmp)
 

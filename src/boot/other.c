@@ -2,6 +2,7 @@
 // rest themselves: rank 0 names the job, and the first rank of each host makes its shared memory.
 #include "boot/other.h"
 
+#include "base/clock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/cpus.h"
@@ -13,6 +14,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -167,10 +170,22 @@ void other_launcher_leave(void)
     other_launcher->finish();
 }
 
+static bool is_unread(int stream)
+{
+    struct stat kind;
+    int bytes = 0;
+    return !fstat(stream, &kind) && S_ISFIFO(kind.st_mode) && !ioctl(stream, FIONREAD, &bytes) && bytes;
+}
+
+// A launcher drops what it has not read by then, which is likely to be the reason.
 void other_launcher_abort(int status)
 {
-    if (other_launcher && !atomic_flag_test_and_set(&has_left))
-        other_launcher->abort(status);
+    if (!other_launcher || atomic_flag_test_and_set(&has_left))
+        return;
+    const int64_t limit = clock_now() + SECOND / 2;
+    while ((is_unread(STDOUT_FILENO) || is_unread(STDERR_FILENO)) && clock_now() < limit)
+        usleep(1000);
+    other_launcher->abort(status);
 }
 
 // A launcher need not end the job when a rank exits in the midst of it, so we ask it to.

@@ -66,12 +66,21 @@ static bool has_name(const struct fi_info *info, const char *name)
            strcasecmp(info->fabric_attr->name, name) == 0;
 }
 
-// libfabric lists the best first. Loopback reaches no other host, and is all that one host needs.
+// Loopback reaches no other host, and is all that one host needs. An entry for any socket address
+// stands for no interface.
+static bool suits(const struct fi_info *info)
+{
+    return has_name(info, "lo") == !boot.has_other_hosts && info->addr_format != FI_SOCKADDR;
+}
+
+// libfabric lists the best first.
+
 static struct fi_info *pick(struct fi_info *list)
 {
     const char *wanted = setting_text(net_interface);
     for (struct fi_info *info = list; info; info = info->next)
-        if (*wanted ? has_name(info, wanted) : has_name(info, "lo") == !boot.has_other_hosts)
+        if (*wanted ? has_name(info, wanted) : suits(info))
+
             return info;
     return *wanted ? NULL : list;
 }

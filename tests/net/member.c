@@ -2,7 +2,7 @@
 // different course.
 #include "hosts.h"
 
-#include <signal.h>
+
 #include <unistd.h>
 
 enum { LARGE = 1 << 18 };
@@ -69,13 +69,13 @@ static void use_session(void)
     MPI_Session_finalize(&session);
 }
 
-// Rank 0 gives its process id, and then goes on with the next line of its input.
+// Rank 1 gives its process id, and all go on when rank 0 gets a line of input.
 static void wait_for_script(int rank)
 {
-    if (rank == 0) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1)
         printf("%d\n", getpid());
-        CHECK(getchar() == '\n');
-    }
+    CHECK(rank != 0 || getchar() == '\n');
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
@@ -94,8 +94,7 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, 7);
     if (rank == 1 && takes("exit"))
         return 0;
-    if (rank == 1 && takes("stop"))
-        raise(SIGSTOP);
+    
     if (takes("wait"))
         wait_for_script(rank);
     talk(MPI_COMM_WORLD);

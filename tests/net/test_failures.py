@@ -1,0 +1,77 @@
+"""The network on one machine: what it loads, what it refuses, and what it does with strangers."""
+
+import os
+import random
+import re
+import signal
+import socket
+import unittest
+from pathlib import Path
+
+from launching import PATIENCE, ROOT, JobTest, isolate_network, lines, mpiexec, run, state_of
+
+MEMBER = ROOT / "tests/net.member"
+NET = ["--set", "transport=net", "-n", "2"]
+
+
+def listening_ports(pid):
+    sockets = {os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()}
+    rows = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:]]
+    return [int(row[1].split(":")[1], 16) for row in rows
+            if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
+
+
+class Network(JobTest):
+    def assert_refused(self, setting, *phrases):
+        result = mpiexec(*NET, "--set", setting, MEMBER)
+        self.assertNotEqual(result.returncode, 0)
+        for phrase in phrases:
+            self.assertIn(phrase, result.stderr)
+
+    def waiting_job(self, *options):
+        job = self.start(*NET, *options, MEMBER, "wait", text=True)
+        return job, int(job.stdout.readline())
+
+    def test_one_host_loads_no_network_library(self):
+        self.assertEqual(lines(mpiexec("-n", 2, MEMBER)),
+                         [f"rank {rank} of 2, 2 here, with none" for rank in range(2)])
+        self.assertRegex(mpiexec(*NET, MEMBER).stdout, r"1 here, with .*libfabric")
+
+    def test_bad_choices_are_named(self):
+        self.assert_refused("net_provider=pigeon", "provider pigeon", "fi_info")
+        self.assert_refused("net_interface=attic0", "interface attic0", "LUCID_NET_INTERFACE")
+        self.assert_refused("net_library=/nowhere/libfabric.so", "/nowhere", "LUCID_NET_LIBRARY")
+
+    def test_names_as_people_type_them(self):
+        result = mpiexec(*NET, "--set", "net_provider= TCP ", "--set", "net_interface=LO\r", MEMBER)
+        self.assertEqual(result.returncode, 0, result.stderr)
+
+    def test_a_silent_rank_ends_the_job(self):
+        job, pid = self.waiting_job("--set", "net_timeout=1s")
+        os.kill(pid, signal.SIGSTOP)
+        self.wait_until(lambda: state_of(pid) == "T")
+        _, errors = job.communicate("\n", timeout=PATIENCE)
+        self.assertEqual(job.returncode, 1)
+        self.assertRegex(errors, f"rank 1 on {re.escape(socket.gethostname())} has not answered")
+
+    def test_strangers_harm_nothing(self):
+        job, pid = self.waiting_job()
+        port, = listening_ports(pid)
+        dice = random.Random(int(os.environ.get("TEST_SEED", 1)))
+        for size in [0, 1, 3, 64, 300, 100000] * 3:
+            with socket.create_connection(("127.0.0.1", port)) as stranger:
+                try:
+                    stranger.sendall(dice.randbytes(size))
+                except ConnectionError:
+                    pass
+        with socket.create_connection(("127.0.0.1", port)):  # this one stays, and says nothing
+            # This one speaks libfabric, and sends messages of our form with no secret.
+            sent = run(ROOT / "tests/net.stranger", port)
+            self.assertEqual(sent.returncode, 0, sent.stderr)
+            output, errors = job.communicate("\n", timeout=PATIENCE)
+        self.assertEqual((job.returncode, errors, len(output.splitlines())), (0, "", 2))
+
+
+if __name__ == "__main__":
+    isolate_network()
+    unittest.main()
