@@ -25,13 +25,15 @@ void command_locate(const char *name, char path[PATH_MAX])
         snprintf(path, PATH_MAX, "%s", name);
 }
 
-int command_start(pid_t *pid, const char *const *arguments, int input)
+int command_start(pid_t *pid, const char *const *arguments, int input, int output)
 {
     char path[PATH_MAX];
     command_locate(arguments[0], path);
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+    if (output != STDOUT_FILENO)
+        posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
     sigset_t none;
     sigemptyset(&none);

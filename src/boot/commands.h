@@ -9,4 +9,4 @@ void command_locate(const char *name, char path[PATH_MAX]);
 
 // The first argument names the command, and NULL ends them. It reads `input`, and gets no other
 // descriptor than the standard ones. Returns an errno.
-int command_start(pid_t *pid, const char *const *arguments, int input);
+int command_start(pid_t *pid, const char *const *arguments, int input, int output);

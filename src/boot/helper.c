@@ -4,7 +4,9 @@
 #include "boot/local.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { RETRY_MICROSECONDS = 10000 };
@@ -18,6 +20,38 @@ bool helper_start(pthread_t *thread, void *(*work)(void *), void *argument)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = error;
     return !error;
+}
+
+#define BYSTANDER_NAME "lucid-network"
+
+// New threads inherit both the mask and the name.
+struct disguise helper_disguise(void)
+{
+    struct disguise before;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before.signals);
+    prctl(PR_GET_NAME, before.name);
+    prctl(PR_SET_NAME, BYSTANDER_NAME);
+    return before;
+}
+
+void helper_undisguise(const struct disguise *before)
+{
+    prctl(PR_SET_NAME, before->name);
+    pthread_sigmask(SIG_SETMASK, &before->signals, NULL);
+}
+
+bool helper_is_bystander(pid_t thread)
+{
+    char path[64], name[32] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/comm", thread);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    const bool is = fgets(name, sizeof name, file) && strcmp(name, BYSTANDER_NAME "\n") == 0;
+    fclose(file);
+    return is;
 }
 
 static void *respond_to_all(void *argument)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -22,3 +23,17 @@ struct responder {
 bool responder_start(struct responder *responder, uint64_t name);
 // Does nothing unless it is running.
 void responder_stop(struct responder *responder);
+
+// Threads that are started before the end of the block, by other libraries too, get no signals and
+// are bystanders: they never start a message of their own, and so cannot end a deadlock.
+#define STARTING_BYSTANDERS() \
+    const struct disguise disguise_ __attribute__((cleanup(helper_undisguise))) = helper_disguise()
+
+struct disguise {
+    sigset_t signals;
+    char name[16];
+};
+
+struct disguise helper_disguise(void);
+void helper_undisguise(const struct disguise *before);
+bool helper_is_bystander(pid_t thread);

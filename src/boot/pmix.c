@@ -1,5 +1,6 @@
 // PMIx, which Open MPI's launchers and `srun --mpi=pmix` speak, through its own library.
 #include "boot/boot.h"
+#include "boot/helper.h"
 #include "boot/library.h"
 #include "boot/other.h"
 
@@ -45,15 +46,11 @@ static int look_up_number(pmix_rank_t rank, const char *key)
     return number;
 }
 
-// Its thread inherits the mask: signals are for the program's.
-static pmix_status_t init_with_signals_blocked(void)
+// It starts a thread.
+static pmix_status_t initialize(void)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const pmix_status_t status = pmix.init(&self, NULL, 0);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return status;
+    STARTING_BYSTANDERS();
+    return pmix.init(&self, NULL, 0);
 }
 
 static const char *start(void)
@@ -76,7 +73,7 @@ static const char *start(void)
                  reason);
         return sentence;
     }
-    const pmix_status_t status = init_with_signals_blocked();
+    const pmix_status_t status = initialize();
     const int size =
         status == PMIX_SUCCESS ? look_up_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE) : -1;
     if (size < 1 || self.rank >= (pmix_rank_t)size) {

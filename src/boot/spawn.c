@@ -35,7 +35,7 @@ static void get_adopted(void)
     int ends[2] = {-1, -1};
     int error = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)
                     ? errno
-                    : command_start(&own_launcher, command, ends[1]);
+                    : command_start(&own_launcher, command, ends[1], STDOUT_FILENO);
     close(ends[1]);
     uint64_t name;
     if (!error && local_receive(ends[0], &name, sizeof name, NULL)) {

@@ -27,6 +27,7 @@ static struct lock lock = LOCK_INIT(checkpoint);
 // Each listener moves from one list to the other as it is told, and so hears each phase once.
 static struct list idle = LIST_EMPTY(idle), prepared = LIST_EMPTY(prepared);
 static _Atomic uint64_t notifications;
+static pthread_t notifier;
 static _Thread_local bool is_notifier __attribute__((tls_model("initial-exec")));
 
 // The last to register is the first to prepare, and the last to go on.
@@ -81,10 +82,10 @@ static void *notify_for_ever(void *unused)
 
 static void start_notifier(void)
 {
-    pthread_t thread;
-    if (!helper_start(&thread, notify_for_ever, NULL))
+    STARTING_BYSTANDERS(); // until it has callbacks, which may send
+    if (!helper_start(&notifier, notify_for_ever, NULL))
         fatal(1, "cannot start a thread for checkpoint callbacks: %s", strerror(errno));
-    pthread_detach(thread);
+    pthread_detach(notifier);
     anchor.listening = true;
 }
 
@@ -121,6 +122,7 @@ int lu_x_checkpoint_register(MPIX_Checkpoint_function *callback, void *state)
     struct listener *listener = allocate_or_die(sizeof *listener);
     *listener = (struct listener){.function = callback, .state = state};
     start_listening();
+    pthread_setname_np(notifier, "lucid-callbacks");
     lock_acquire_always(&lock);
     list_append(&idle, &listener->link);
     lock_release_always(&lock);

@@ -33,10 +33,17 @@ struct observer {
     void (*opened)(void); // MPI is in use, and was not
     void (*closed)(void); // and now it is not
 
+    // All ranks are in MPI_Finalize, and have these marks between them.
+    void (*met)(struct comm *world, uint8_t marks);
+    uint8_t marks;
+
     // The thread has polled everything, in vain, and is about to sleep on this ticket once more.
     void (*dozing)(const struct wait *wait, uint32_t ticket);
     // After that, something has happened.
     void (*roused)(void);
+
+    // A thread of the library's that does nothing for as long as another one waits, or NULL.
+    const struct thread *_Atomic on_standby;
 
     void (*control)(int level); // MPI_Pcontrol
 

@@ -86,7 +86,8 @@ bool poll_neglected_channels(const struct channel *own)
 
 bool poll_thoroughly(void)
 {
-    bool moved = poll_network();
+    poll_network(); // whatever it brings that matters is then in a ring, or has woken us
+    bool moved = false;
     for_each_channel_index (index) {
         struct channel *channel = channel_at((int)index);
         channel_lock(channel);

@@ -17,6 +17,8 @@ struct peer {
     struct stream *streams;
     struct list fetches; // from it
     struct list orders;  // of its fetches from us
+    struct list asides;  // that are yet to go
+    int aside_count;
 
     struct list link; // among all peers
     struct list busy; // among those with something to send; else empty

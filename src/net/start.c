@@ -2,6 +2,7 @@
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/directory.h"
+#include "boot/helper.h"
 #include "net/courier.h"
 #include "net/fetch.h"
 #include "net/state.h"
@@ -24,15 +25,11 @@ void (*net_before_start)(void);
 static struct lock life_lock = LOCK_INIT(network);
 static bool is_paused;
 
-// The provider's threads, if it has any, inherit the mask: signals are for the program's.
+// The provider may have threads.
 static const char *open_fabric(struct boot_card *card)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const char *problem = fabric_open(&traffic_listener, card);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return problem;
+    STARTING_BYSTANDERS();
+    return fabric_open(&traffic_listener, card);
 }
 
 static const char *open_network(void)

@@ -2,6 +2,7 @@
 #include "net/traffic.h"
 
 #include "base/clock.h"
+#include "net/aside.h"
 #include "net/courier.h"
 #include "net/fetch.h"
 #include "net/inward.h"
@@ -23,6 +24,7 @@ static void receive(const char *message, size_t bytes)
     const char *body = message + sizeof *header;
     bytes -= sizeof *header;
     if (!peer || !(header->kind == MESSAGE_PACKETS ? stream_take(peer, body, bytes)
+                   : header->kind == MESSAGE_ASIDE ? aside_take(peer, body, bytes)
                                                    : fetch_take(peer, header->kind, body, bytes)))
         add_relaxed(&net_counts.dropped, 1);
 }
@@ -41,12 +43,12 @@ static bool ship_to(struct peer *peer, bool *moved)
 {
     if (unlikely(peer->state == PEER_ENDED)) {
         streams_discard(peer);
-        return true;
+        return asides_ship(peer, moved);
     }
     for (struct stream *stream = peer->streams; stream; stream = stream->next)
         if (!stream_ship(stream, moved))
             return false;
-    return fetches_ship(peer, moved);
+    return fetches_ship(peer, moved) && asides_ship(peer, moved);
 }
 
 static bool ship_all(void)

@@ -116,7 +116,7 @@ static struct claim make_claim(const struct frame *frame)
     const struct facts *facts = &frame->facts;
     struct claim claim;
     memset(&claim, 0, sizeof claim);
-    claim.site = frame->site->record.offset;
+    claim.site = frame->site->record.id;
     claim.process = boot.rank;
     claim.send.bytes = claim.receive.bytes = -1;
     const char *name = frame->site->name;

@@ -5,6 +5,7 @@
 #include "base/fatal.h"
 #include "base/list.h"
 #include "boot/boot.h"
+#include "boot/helper.h"
 #include "net/net.h"
 #include "observe/observe.h"
 #include "tool/settings.h"
@@ -59,6 +60,18 @@ static bool is_joining_a_sleeper(unsigned long id)
     return (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) && is_sleeper(value);
 }
 
+// A thread of the program's bears a bystander's name only within a call.
+static bool is_bystander(unsigned long id)
+{
+    const struct thread *standby = atomic_load(&observer.on_standby);
+    if (standby && (unsigned long)standby->id == id)
+        return true;
+    thread_for_each (thread)
+        if ((unsigned long)thread->id == id && thread->call)
+            return false;
+    return helper_is_bystander((pid_t)id);
+}
+
 static bool all_threads_are_blocked(void)
 {
     if (!threads_are_concurrent) // no other thread may call MPI while this one is inside
@@ -69,7 +82,7 @@ static bool all_threads_are_blocked(void)
     nlink_t blocked = 0;
     for (struct dirent *entry; (entry = readdir(threads));) {
         const unsigned long id = strtoul(entry->d_name, NULL, 10);
-        blocked += id && (is_sleeper(id) || is_joining_a_sleeper(id));
+        blocked += id && (is_sleeper(id) || is_bystander(id) || is_joining_a_sleeper(id));
     }
     // A listing can miss a thread that is just starting. The number of links cannot.
     struct stat folder;
@@ -129,7 +142,7 @@ static bool all_have_checked(void)
 // Returns whether the process is blocked.
 static bool count_check(void)
 {
-    if (!all_threads_are_blocked())
+    if (!all_threads_are_blocked() || (net_is_on && !net_is_quiet()))
         end_spell();
     else if (!is_in_spell())
         begin_spell();
@@ -139,7 +152,7 @@ static bool count_check(void)
 
 void blocked_dozing(const struct wait *wait, uint32_t ticket)
 {
-    if (setting(deadlock) == DEADLOCK_OFF || net_is_on) {
+    if (setting(deadlock) == DEADLOCK_OFF) {
         blocked_roused();
         return;
     }
@@ -153,7 +166,7 @@ void blocked_dozing(const struct wait *wait, uint32_t ticket)
         list_append(&sleepers, &own.link);
     }
     own.has_checked = true;
-    const bool is_proved = all_have_checked() && count_check() && deadlock_look();
+    const bool is_proved = all_have_checked() && count_check() && deadlock_look(wait);
     lock_release(&lock);
     if (is_proved)
         deadlock_announce();

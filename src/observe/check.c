@@ -29,7 +29,7 @@ static const struct signature *signature_in(const struct frame *frame,
 void check_persistent(struct request *request, const struct frame *frame)
 {
     request->transfer.observed.signature = signature_in(frame, request);
-    request->transfer.observed.site = frame ? frame->site->record.offset : 0;
+    request->transfer.observed.site = frame ? frame->site->record.id : 0;
     request->transfer.observed.has_checksum = false;
 }
 
@@ -66,7 +66,7 @@ void check_send_finished(struct request *send)
     const struct frame *frame = own_recorder()->frame;
     if (observed->has_checksum && observed->checksum != checksum_of(&send->transfer.span))
         record_fault(
-            observed->site, frame ? frame->site->record.offset : 0,
+            observed->site, frame ? frame->site->record.id : 0,
             "rank %d changed the buffer of $1 before $2 had completed it; write to it only "
             "afterwards, or send a copy",
             boot.rank);

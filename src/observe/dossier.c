@@ -86,6 +86,7 @@ static void create_dossier(void)
     dossier = journal_block(sizeof *dossier, &offset);
     dossier->layout = JOURNAL_LAYOUT;
     dossier->cpus = boot.cpus;
+    dossier->neighbours = boot.neighbours;
     dossier->ticks_are_cycles = ticks_are_cycles;
     set_command(dossier->command, sizeof dossier->command);
     set_path(dossier->report, setting_text(report));

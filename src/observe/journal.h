@@ -20,7 +20,7 @@ enum { SIZE_CLASSES = 64, TINY_MESSAGE = 64, LONG_QUEUE = 1000 };
 struct dossier {
     uint64_t layout;
     _Atomic uint64_t journals; // the newest
-    int cpus;
+    int cpus, neighbours;      // of its node
     bool ticks_are_cycles;
     int64_t begun, begun_nanoseconds; // the same moment, by both clocks
     int64_t ended;                    // 0 while MPI is in use
@@ -61,8 +61,11 @@ enum record_kind { RECORD_SITE, RECORD_PEER, RECORD_COMM, RECORD_FAULT };
 struct record {
     enum record_kind kind;
     uint32_t size;
-    uint64_t offset; // its own
+    uint64_t id; // unique in the job
 };
+
+// An id is the rank, above so many bits of the record's offset.
+enum { ID_RANK_SHIFT = 40 };
 
 // What a long wait was for.
 enum cause { CAUSE_OTHER, CAUSE_SENDER, CAUSE_RECEIVER, CAUSES };

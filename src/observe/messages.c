@@ -166,6 +166,7 @@ static void lock_waited(enum lock_class class, int64_t nanoseconds)
     const struct frame *frame = recorder ? counted_frame(recorder) : NULL;
     if (!frame)
         return;
+    time_this_call(recorder);
     frame->site->lock_nanoseconds += nanoseconds;
     recorder->journal->lock_waits[class].count++;
     recorder->journal->lock_waits[class].nanoseconds += nanoseconds;

@@ -2,6 +2,7 @@
 #include "observe/recorder.h"
 
 #include "base/fatal.h"
+#include "boot/boot.h"
 #include "core/channel.h"
 
 #include <link.h>
@@ -99,7 +100,8 @@ static void *record_add(struct recorder *recorder, enum record_kind kind, const 
     }
     const uint32_t used = load_relaxed(&chain->last->used);
     struct record *record = memcpy(chain->last->data + used, content, bytes);
-    *record = (struct record){kind, size, chain->last_offset + sizeof(struct chunk) + used};
+    const uint64_t offset = chain->last_offset + sizeof(struct chunk) + used;
+    *record = (struct record){kind, size, (uint64_t)boot.rank << ID_RANK_SHIFT | offset};
     store_release(&chain->last->used, used + size);
     return record;
 }

@@ -112,7 +112,7 @@ static inline struct known *known_slot(const struct recorder *recorder, uintptr_
 }
 
 // The kinds of thing that a recorder remembers. A site's kind is the address of its name, and a
-// fault's is the offset of its second site.
+// fault's is the id of its second site.
 enum { KNOWN_PEER = 1, KNOWN_COMM, KNOWN_SIGNATURE };
 
 void recorder_remember(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value);

@@ -1,5 +1,6 @@
 // Who could end a wait. Naming too many only delays a proof; naming too few would make it false.
 #include "boot/boot.h"
+#include "core/poll.h"
 #include "core/request.h"
 #include "observe/observe.h"
 
@@ -65,6 +66,15 @@ static bool add_for_list(uint64_t *set, const struct request_list *list, const s
     return true;
 }
 
+// Without any, a wait for its sends is only one for the network.
+static bool has_abandoned_sends(void)
+{
+    for_each_channel_index (index)
+        if (load_relaxed(&channel_at((int)index)->abandoned_sends))
+            return true;
+    return false;
+}
+
 bool rescuers_of(const struct wait *wait, const struct call *call, uint64_t *set)
 {
     switch (wait->kind) {
@@ -75,7 +85,7 @@ bool rescuers_of(const struct wait *wait, const struct call *call, uint64_t *set
     case WAIT_PROBE:
         return add_peer(set, wait->comm, wait->peer);
     case WAIT_SENDS:
-        return add_everyone(set);
+        return has_abandoned_sends() && add_everyone(set);
     default:
         return add_members(set, wait->comm);
     }

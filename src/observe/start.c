@@ -1,17 +1,15 @@
 // Hooks this layer into the library's life, and shows tools where to look.
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/commands.h"
 #include "boot/lifeline.h"
+#include "boot/other.h"
 #include "observe/observe.h"
+#include "observe/parts.h"
 #include "observe/recorder.h"
 #include "observe/roots.h"
+#include "shm/job.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const struct roots roots = {.version = LUCID_VERSION,
@@ -23,42 +21,30 @@ static const struct roots roots = {.version = LUCID_VERSION,
                                    .receive_type = &receive_type,
                                    .settings = &settings};
 
+enum { MARK_RECORDS = 1, MARK_RECORDS_NOTHING = 2 };
+
 static bool is_open;
 static bool must_finish; // there is a recording, and no mpiexec to have it written out
+static bool has_failed;
 
-bool observe_run_tool(const char *command)
+// For the process, or under another launcher for its node.
+static bool is_first_to_finish(void)
 {
-    if (!launcher_name) // under Yama, our own children may then read our memory
-        prctl(PR_SET_PTRACER, (unsigned long)getpid(), 0UL, 0UL, 0UL);
-    pid_t tool;
-    const int error =
-        command_start(&tool, (const char *[]){"lucid", command, "-", NULL}, boot.segment_fd);
-    if (error) {
-        warn_user("cannot run `lucid %s`: %s; add Lucid's bin folder to PATH", command,
-                  strerror(error));
-        return false;
-    }
-    int status = 0; // and so it stays if the program reaps its children itself
-    TEMP_FAILURE_RETRY(waitpid(tool, &status, 0));
-    return status == 0;
-}
-
-// Returns whether all is well.
-static bool finish_alone(void)
-{
-    static atomic_flag is_finished = ATOMIC_FLAG_INIT;
-    return !must_finish || atomic_flag_test_and_set(&is_finished) || observe_run_tool("finish");
+    return !atomic_exchange(&own_job.header->is_finished, true);
 }
 
 static void finish_at_abort(void)
 {
-    finish_alone();
+    if (is_first_to_finish())
+        lucid_run("finish", -1);
 }
 
 static void opened(void)
 {
     own_mailbox->notice.roots = (uintptr_t)&roots;
     is_open = true;
+    if (other_launcher)
+        observer.marks = recording_is_wanted() ? MARK_RECORDS : MARK_RECORDS_NOTHING;
     if (!recording_is_wanted())
         return;
     if (!dossier && !launcher_name) {
@@ -68,6 +54,22 @@ static void opened(void)
     dossier_open();
 }
 
+static void met(struct comm *world, uint8_t marks)
+{
+    if (!(marks & MARK_RECORDS))
+        return;
+    if (marks & MARK_RECORDS_NOTHING && boot.rank == 0)
+        warn_user("some ranks have recorded nothing; have the launcher give LUCID_REPORT, "
+                  "LUCID_TRACE or LUCID_CHECK to all");
+    if (dossier) {
+        observe_leave(thread_self());
+        dossier_close();
+    }
+    must_finish = false;
+    boot_before_abort = NULL;
+    has_failed = !recordings_gather(world);
+}
+
 static void closed(void)
 {
     is_open = false;
@@ -75,22 +77,34 @@ static void closed(void)
         dossier_close();
 }
 
+static void finish_at_exit(void)
+{
+    if (boot.size == 1 || is_open)
+        has_failed = is_first_to_finish() && !lucid_run("finish", -1);
+    else if (boot.rank == 0)
+        warn_user("under this launcher only MPI_Finalize writes a report or a trace; use Lucid's "
+                  "mpiexec");
+}
+
 // A process that ends while MPI is in use fails the job, which needs no proof.
 __attribute__((destructor)) static void leave(void)
 {
-    const bool is_rank = own_mailbox && boot_is_rank();
-    if (is_rank && !is_open)
-        atomic_store(&own_mailbox->notice.spell, SPELL_FOR_EVER);
-    if (!is_rank || !must_finish)
+    if (!own_mailbox || !boot_is_rank())
         return;
-    fflush(NULL);
-    if (!finish_alone())
+    if (!is_open)
+        atomic_store(&own_mailbox->notice.spell, SPELL_FOR_EVER);
+    if (must_finish || has_failed)
+        fflush(NULL);
+    if (must_finish)
+        finish_at_exit();
+    if (has_failed)
         _exit(1);
 }
 
 before_main static void hook_in(void)
 {
     observer.opened = opened;
+    observer.met = met;
     observer.closed = closed;
     observer.control = dossier_pause;
     observer.dozing = blocked_dozing;

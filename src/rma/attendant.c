@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
-#include "core/progress.h"
+#include "core/observer.h"
 #include "object/error.h"
 #include "shm/mailbox.h"
 
@@ -48,9 +48,12 @@ static void *attend(void *own_shift)
                                   .argument = own_shift,
                                   .peer = MPI_ANY_SOURCE,
                                   .tag = MPI_ANY_TAG});
+        const struct thread *self = thread_self();
+        atomic_store(&observer.on_standby, self);
         for (int64_t nap = FIRST_NAP; another_thread_waits() && !shift_is_over(own_shift);
              nap = min64(2 * nap, LONGEST_NAP))
             futex_wait(&shift, (uintptr_t)own_shift, nap);
+        atomic_compare_exchange_strong(&observer.on_standby, &self, NULL);
     }
     return NULL;
 }

@@ -75,6 +75,8 @@ void shm_start(void)
     const struct job_label label = {boot.job_id, boot.universe, boot.size, boot_is_networked(),
                                     !boot.nodes};
     attach(&own_job, label, boot.segment_fd, false);
+    store_relaxed(&own_job.header->id, boot.job_id);
+    store_relaxed(&own_job.header->has_other_nodes, boot.nodes != NULL);
     store_relaxed(&own_job.header->size, boot.size);
     own_process = boot.rank;
     own_mailbox = mailbox_of(own_process);
@@ -90,6 +92,7 @@ void shm_restarted(void)
     if (!own_mailbox)
         return;
     own_job.header->nanoseconds_skipped = nanoseconds_skipped;
+    own_job.header->cycles_skipped = cycles_skipped;
     store_relaxed(&own_mailbox->pid, getpid());
 }
 

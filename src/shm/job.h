@@ -14,8 +14,12 @@ struct segment_header {
     _Atomic int ranks_gone;
     _Atomic int size;         // of the job, for tools that look from outside
     _Atomic bool is_recorded; // some rank keeps a journal for a report or a trace
+    _Atomic bool is_finished; // some rank has had those written out
+    _Atomic bool has_other_nodes;
 
-    int64_t nanoseconds_skipped; // by restarts, so that those tools can read the job's clock
+    // By restarts, so that those tools can read the job's clocks.
+    int64_t nanoseconds_skipped, cycles_skipped;
+    _Atomic uint64_t id; // of the job
     struct mailbox mailboxes[];
 };
 

@@ -12,6 +12,9 @@ BUILD = Path(os.environ["MPI_ROOT"])
 MPIEXEC = BUILD / "bin/mpiexec"
 LUCID = BUILD / "bin/lucid"
 
+# Options for every job.
+PLACEMENT = []
+
 # A communicator's name in the test programs, as every output must show it.
 ODD_NAME = '</script><b>\\x1b[31m"\\xffé'
 
@@ -21,7 +24,7 @@ def program(name):
 
 
 def job(name, ranks, *arguments, options=()):
-    return [MPIEXEC, "--timeout", "100", *options, "-n", ranks, program(name), *arguments]
+    return [MPIEXEC, "--timeout", "100", *PLACEMENT, *options, "-n", ranks, program(name), *arguments]
 
 
 def run(*command, **environment):

@@ -13,7 +13,7 @@ RECEIVE = (f"MPI_Recv at {place('watched', 'receive')} for a message from rank 0
            + ODD_NAME)
 
 
-class Live(Case):
+class Watching(Case):
     def setUp(self):
         self.job = subprocess.Popen(list(map(str, job("watched", 2))), stderr=subprocess.DEVNULL)
         self.addCleanup(self.job.wait)
@@ -31,6 +31,8 @@ class Live(Case):
             time.sleep(0.02)
         self.fail("the job has ended")
 
+
+class Live(Watching):
     def test_top(self):
         snapshot = json.loads(self.succeed(LUCID, "top", "--json", self.pid).stdout)
         first, second = snapshot["ranks"]

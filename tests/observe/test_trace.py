@@ -10,7 +10,7 @@ from observing import ODD_NAME, Case, job, place, run
 RANKS, MESSAGES = 3, 3 * 14
 
 
-class Tracing(Case):
+class Reading(Case):
     def trace(self, name, *command, options=(), status=0):
         self.path = self.scratch / name
         result = run(*job(*command, options=["--trace", self.path, *options]))
@@ -38,6 +38,8 @@ class Tracing(Case):
             self.assertEqual(send["args"], receive["args"])
         return phases
 
+
+class Tracing(Reading):
     def test_perfetto(self):
         self.assertEqual(self.trace("trace.json", "known", RANKS), "")
         phases = self.read_json()

@@ -8,6 +8,7 @@
 #include "checkpoint/report.h"
 #include "checkpoint/save.h"
 #include "common.h"
+#include "launcher.h"
 #include "running_job.h"
 
 #include <err.h>
@@ -28,59 +29,6 @@ static const char help[] = USAGE "\n"
                                  "Save the job whose mpiexec, or any rank, has that process id.\n\n"
                                  "  --dir DIR  where; by default, the job's own --checkpoint-dir\n"
                                  "  --stop     then end the job, with status 75\n";
-
-static bool is_keeper(pid_t pid)
-{
-    char *name = read_text(proc_path(pid, "comm"));
-    const bool answer = strcmp(name, "lucid-keeper\n") == 0;
-    free(name);
-    return answer;
-}
-
-static bool descends_from(pid_t pid, pid_t ancestor)
-{
-    while (pid > 0 && pid != ancestor)
-        pid = process_status(pid).parent;
-    return pid > 0;
-}
-
-// The oldest below the process, or else the nearest above it; 0 if there is none.
-static pid_t find_keeper(pid_t pid)
-{
-    struct process_status oldest = {0};
-    int *all = list_numbers("/proc");
-    for (const int *other = all; *other >= 0; other++) {
-        if (!is_keeper(*other) || !descends_from(*other, pid))
-            continue;
-        const struct process_status status = process_status(*other);
-        if (!oldest.pid || status.started < oldest.started)
-            oldest = status;
-    }
-    free(all);
-    while (!oldest.pid && pid > 0 && !is_keeper(pid))
-        pid = process_status(pid).parent;
-    return oldest.pid ? oldest.pid : pid;
-}
-
-// The name of the socket that it listens on, or 0.
-static uint64_t socket_of(pid_t keeper)
-{
-    uint64_t name = 0;
-    char *sockets = read_text(proc_path(keeper, "net/unix")), link[PATH_MAX];
-    int *numbers = list_numbers(proc_path(keeper, "fd"));
-    for (const int *fd = numbers; !name && *fd >= 0; fd++) {
-        uint64_t inode;
-        if (sscanf(read_link(proc_path(keeper, "fd/%d", *fd), link), "socket:[%lu]", &inode) != 1)
-            continue;
-        char *words = format(" %lu @lucid-", inode);
-        const char *line = strstr(sockets, words);
-        name = line ? strtoull(line + strlen(words), NULL, 16) : 0;
-        free(words);
-    }
-    free(numbers);
-    free(sockets);
-    return name;
-}
 
 // Returns a connection to the launcher, or -1 with the program that runs alone in `alone`.
 static int reach_job(pid_t pid, pid_t *alone)

@@ -161,7 +161,7 @@ int explain_command(int argc, char **argv)
     json_auto_t *snapshot = snapshot_take(&job, true);
     running_job_close(&job);
     // For a job that asks about itself this is a message, in one piece, and not its output.
-    FILE *out = argv[1] && strcmp(argv[1], "-") == 0 ? stderr : stdout;
+    FILE *out = argv[1] && strchr("-+", *argv[1]) ? stderr : stdout;
     static char buffer[1 << 16];
     setvbuf(out, buffer, _IOFBF, sizeof buffer);
     print_picture(out, json_object_get(snapshot, "ranks"));

@@ -251,11 +251,12 @@ static void find_tiny_messages(struct evidence *evidence)
 
 static void find_crowding(struct evidence *evidence)
 {
-    const int ranks = evidence->recording->ranks, cpus = evidence->recording->first->cpus;
-    if (ranks > cpus && evidence->kept_waiting >= LEAST_SHARE * evidence->run &&
+    const struct capacity crowded = capacity_of(evidence->recording, true);
+    if (crowded.ranks && evidence->kept_waiting >= LEAST_SHARE * evidence->run &&
         evidence->kept_waiting >= LEAST_COST / 4)
         add_finding(evidence, "oversubscription", evidence->kept_waiting,
-                    format("More ranks than cores: %d ranks take turns on %d.", ranks, cpus),
+                    format("More ranks than cores: %d ranks take turns on %d.", crowded.ranks,
+                           crowded.cpus),
                     "Start no more ranks than there are cores.");
 }
 

@@ -10,9 +10,9 @@
 
 enum { SUMMARY_ROWS = 8, MOST_FAULTS = 20 };
 
-static void print_site(FILE *out, const struct recording *recording, uint64_t offset)
+static void print_site(FILE *out, const struct recording *recording, uint64_t id)
 {
-    const struct site *site = recording_at(recording, offset, sizeof *site);
+    const struct site *site = site_with_id(recording, id);
     json_auto_t *source = site ? describe_site(site) : NULL;
     scoped char *call = say_call(source);
     fputs(site ? call : "a call", out);
@@ -87,6 +87,7 @@ int finish_command(int argc, char **argv)
         errx(2, "usage: lucid finish [PID]");
     struct running_job job = job_of_argument(argv[1]);
     struct recording recording = recording_open(&job);
+    const bool is_partial = job_is_partly_hidden(&job);
     running_job_close(&job);
     static char buffer[1 << 16];
     setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
@@ -96,8 +97,15 @@ int finish_command(int argc, char **argv)
         report = dossier && *dossier->report ? dossier->report : report;
         trace = dossier && *dossier->trace ? dossier->trace : trace;
     }
-    bool is_well = !*report || finish_report(&recording, report);
-    is_well &= !*trace || trace_write(&recording, trace);
+    bool is_well = true;
+    if (is_partial && (*report || *trace)) {
+        warnx("the job's other hosts are out of reach from here; under this launcher, only "
+              "MPI_Finalize writes the report or trace");
+        is_well = false;
+    } else {
+        is_well &= !*report || finish_report(&recording, report);
+        is_well &= !*trace || trace_write(&recording, trace);
+    }
     is_well &= !print_faults(&recording);
     recording_close(&recording);
     return is_well ? EXIT_SUCCESS : EXIT_FAILURE;

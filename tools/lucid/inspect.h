@@ -7,3 +7,4 @@ int explain_command(int argc, char **argv);
 int set_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 int finish_command(int argc, char **argv);
+int part_command(int argc, char **argv);

@@ -18,7 +18,7 @@ static int version_command(int argc, char **argv);
 // A subcommand gets its own name as argv[0], and returns the exit status.
 static const struct command {
     const char *name;
-    const char *summary;
+    const char *summary; // NULL if it is not for users
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"backtrace", "show where a process or thread is, on standard error", backtrace_command},
@@ -34,6 +34,7 @@ static const struct command {
     {"checkpoint", "save a running job", checkpoint_command},
     {"restart", "run a job on from its checkpoint", restart_command},
     {"list", "show and verify the checkpoints in a directory", list_command},
+    {"part", NULL, part_command},
     {"version", "print the version", version_command},
     {"help", "print this text", help_command},
 };
@@ -44,7 +45,8 @@ static void print_usage(FILE *stream)
 {
     fputs("Usage: lucid COMMAND [ARGUMENT]...\n\nCommands:\n", stream);
     for (int i = 0; i < COMMAND_COUNT; i++)
-        fprintf(stream, "  %-12s%s\n", commands[i].name, commands[i].summary);
+        if (commands[i].summary)
+            fprintf(stream, "  %-12s%s\n", commands[i].name, commands[i].summary);
 }
 
 static int help_command(int argc, char **argv)

@@ -1,6 +1,7 @@
 // Maps what a job has recorded, and finds its parts.
 #include "recording.h"
 
+#include "parcel.h"
 #include "source.h"
 #include "tool/ticks.h"
 
@@ -16,11 +17,17 @@ const void *recording_at(const struct recording *recording, uint64_t offset, siz
     return is_there ? recording->memory + offset : NULL;
 }
 
+const struct chunk *chunk_at(const struct recording *recording, uint64_t offset)
+{
+    const struct chunk *chunk = recording_at(recording, offset, sizeof *chunk);
+    return chunk && recording_at(recording, offset, sizeof *chunk + chunk->used) ? chunk : NULL;
+}
+
 static bool has_more(const struct recording *recording, struct walk *walk, size_t bytes)
 {
     while ((size_t)(walk->end - walk->place) < bytes) {
-        const struct chunk *chunk = recording_at(recording, walk->next, sizeof *chunk);
-        if (!chunk || !recording_at(recording, walk->next, sizeof *chunk + chunk->used))
+        const struct chunk *chunk = chunk_at(recording, walk->next);
+        if (!chunk)
             return false;
         *walk = (struct walk){chunk->next, chunk->data, chunk->data + chunk->used};
     }
@@ -94,12 +101,38 @@ static void set_clock(struct recording *recording)
     ticks_are_cycles = first->ticks_are_cycles;
     const struct moment now = ticks_moment();
     recording->now = now.ticks;
-    recording->begun = first->begun;
+    recording->now_monotonic = now.nanoseconds + nanoseconds_skipped;
     recording->seconds_per_tick = (double)(now.nanoseconds - first->begun_nanoseconds) / SECOND /
                                   (double)(now.ticks - first->begun);
 }
 
-struct recording recording_open(const struct running_job *job)
+struct recording recording_create(const char *memory, size_t bytes, int ranks)
+{
+    return (struct recording){.memory = memory,
+                              .bytes = bytes,
+                              .ranks = ranks,
+                              .dossiers = allocate(ranks + 1, sizeof(struct dossier *)),
+                              .homes = allocate(ranks + 1, sizeof(struct home))};
+}
+
+void recording_index(struct recording *recording)
+{
+    for (int rank = 0; rank < recording->ranks; rank++) {
+        const struct dossier *dossier = recording->dossiers[rank];
+        if (!dossier)
+            continue;
+        if (dossier->layout != JOURNAL_LAYOUT)
+            errx(EXIT_FAILURE, "rank %d ran another build of Lucid; use that one's mpiexec", rank);
+        if (!recording->first || dossier->begun < recording->first->begun)
+            recording->first = dossier;
+        add_threads(recording, rank);
+    }
+    if (!recording->first)
+        errx(EXIT_FAILURE, "the job has recorded nothing; start it with --report or --trace");
+    recording->begun = recording->first->begun;
+}
+
+struct recording recording_of_node(const struct running_job *job)
 {
     struct stat file;
     void *memory = fstat(job->segment, &file) == 0
@@ -107,26 +140,20 @@ struct recording recording_open(const struct running_job *job)
                        : MAP_FAILED;
     if (memory == MAP_FAILED)
         err(EXIT_FAILURE, "cannot map what the job has recorded");
-    struct recording recording = {.memory = memory,
-                                  .bytes = file.st_size,
-                                  .ranks = job->size,
-                                  .dossiers = allocate(job->size, sizeof(struct dossier *))};
-    for (int rank = 0; rank < job->size; rank++) {
-        const struct dossier *dossier =
-            recording_at(&recording, job->header->mailboxes[rank].notice.dossier, sizeof *dossier);
-        if (!dossier)
-            continue;
-        if (dossier->layout != JOURNAL_LAYOUT)
-            errx(EXIT_FAILURE, "rank %d ran another build of Lucid; use that one's mpiexec", rank);
-        recording.dossiers[rank] = dossier;
-        if (!recording.first || dossier->begun < recording.first->begun)
-            recording.first = dossier;
-        add_threads(&recording, rank);
-    }
-    if (!recording.first)
-        errx(EXIT_FAILURE, "the job has recorded nothing; start it with --report or --trace");
+    struct recording recording = recording_create(memory, file.st_size, job->size);
+    recording.node_count = 1;
+    for (int rank = 0; rank < job->size; rank++)
+        recording.dossiers[rank] = recording_at(
+            &recording, job->header->mailboxes[rank].notice.dossier, sizeof(struct dossier));
+    recording_index(&recording);
     set_clock(&recording);
     return recording;
+}
+
+struct recording recording_open(const struct running_job *job)
+{
+    return job_is_surveyed(job) ? parcels_join(survey_take(job, (const char *[]){"records", NULL}))
+                                : recording_of_node(job);
 }
 
 void recording_close(struct recording *recording)
@@ -137,6 +164,7 @@ void recording_close(struct recording *recording)
     }
     free(recording->threads);
     free(recording->dossiers);
+    free(recording->homes);
     munmap((void *)recording->memory, recording->bytes);
 }
 
@@ -144,6 +172,31 @@ int64_t end_of_rank(const struct recording *recording, int rank)
 {
     const int64_t ended = recording->dossiers[rank]->ended;
     return ended ? ended : recording->now;
+}
+
+const struct site *site_with_id(const struct recording *recording, uint64_t id)
+{
+    for_each_thread (thread, recording)
+        for (const struct site **site = thread->sites;
+             (uint64_t)thread->rank == id >> ID_RANK_SHIFT && *site; site++)
+            if ((*site)->record.id == id)
+                return *site;
+    return NULL;
+}
+
+struct capacity capacity_of(const struct recording *recording, bool only_crowded)
+{
+    struct capacity sum = {0, 0};
+    scoped bool *is_counted = allocate(recording->node_count, sizeof *is_counted);
+    for (int rank = 0; rank < recording->ranks; rank++) {
+        const struct dossier *dossier = recording->dossiers[rank];
+        if (!dossier || is_counted[recording->homes[rank].node] ||
+            (only_crowded && dossier->neighbours <= dossier->cpus))
+            continue;
+        is_counted[recording->homes[rank].node] = true;
+        sum = (struct capacity){sum.ranks + dossier->neighbours, sum.cpus + dossier->cpus};
+    }
+    return sum;
 }
 
 json_t *describe_site(const struct site *site)

@@ -3,7 +3,7 @@
 
 #include "document.h"
 #include "observe/journal.h"
-#include "running_job.h"
+#include "survey.h"
 
 // One thread's journal, with its records by number.
 struct thread_record {
@@ -15,24 +15,40 @@ struct thread_record {
     uint32_t site_count, comm_count;
 };
 
+struct home {
+    int node;
+    const char *host; // NULL if the job has only one node
+};
+
 struct recording {
     const char *memory;
     size_t bytes;
     int ranks;
     const struct dossier **dossiers; // NULL for a rank that has recorded nothing
     const struct dossier *first;     // any that is not
+    struct home *homes;              // of each rank
+    int node_count;                  // that have recorded anything
     struct thread_record *threads;   // in order of rank
     size_t thread_count;
     double seconds_per_tick;
     int64_t begun, now;
+    int64_t now_monotonic; // of one node: `now` in nanoseconds, on its kernel's clock
 };
 
-// Ends the command if there is nothing to read.
+// These end the command if there is nothing to read.
 struct recording recording_open(const struct running_job *job);
+struct recording recording_of_node(const struct running_job *job);
+// Call the first with a mapping that it takes over, then fill in the dossiers.
+struct recording recording_create(const char *memory, size_t bytes, int ranks);
+void recording_index(struct recording *recording);
+
 void recording_close(struct recording *recording);
 
 // NULL for offset 0, or if so many bytes are not there: a program may have written anywhere.
 const void *recording_at(const struct recording *recording, uint64_t offset, size_t bytes);
+
+// The same for a chunk, with all that it holds.
+const struct chunk *chunk_at(const struct recording *recording, uint64_t offset);
 
 #define for_each_thread(thread, recording)                          \
     for (const struct thread_record *thread = (recording)->threads; \
@@ -56,6 +72,16 @@ const struct trace_event *next_event(const struct recording *recording, struct w
 
 // A rank that did not finish counts as having run until now.
 int64_t end_of_rank(const struct recording *recording, int rank);
+
+// NULL if its rank's recording is not here.
+const struct site *site_with_id(const struct recording *recording, uint64_t id);
+
+struct capacity {
+    int ranks, cpus;
+};
+
+// Summed over all nodes, or over those that have more ranks than processors.
+struct capacity capacity_of(const struct recording *recording, bool only_crowded);
 
 // An object with "call" and "place".
 json_t *describe_site(const struct site *site);

@@ -109,6 +109,9 @@ static void add_times(json_t *report, const struct recording *recording)
             add_number(time, "waiting_seconds", (double)(*site)->waited * weight);
     }
     for_each_item (time, times) {
+        if (recording->homes[time_index].host)
+            set_text(time, "host", recording->homes[time_index].host);
+
         const double all = number_at(time, "seconds");
         const double mpi = fmin(number_at(time, "mpi_seconds"), all);
         set_number(time, "mpi_seconds", mpi);
@@ -266,8 +269,8 @@ static bool all_have_finished(const struct recording *recording)
 json_t *report_build(const struct recording *recording)
 {
     json_t *report = json_pack("{si si si sb sf s[]}", "format", REPORT_FORMAT, "ranks",
-                               recording->ranks, "processors", recording->first->cpus, "finished",
-                               all_have_finished(recording), "seconds", 0., "findings");
+                               recording->ranks, "processors", capacity_of(recording, false).cpus,
+                               "finished", all_have_finished(recording), "seconds", 0., "findings");
     const struct dossier *lowest =
         recording->dossiers[0] ? recording->dossiers[0] : recording->first;
     set_text(report, "command", lowest->command);

@@ -32,15 +32,19 @@ bool running_job_open(struct running_job *job, int segment)
         close(segment);
         return false;
     }
-    *job = (struct running_job){segment, size, header};
+    *job = (struct running_job){.segment = segment, .size = size, .header = header};
     nanoseconds_skipped = job->header->nanoseconds_skipped;
+    cycles_skipped = job->header->cycles_skipped;
     return true;
 }
 
 void running_job_close(struct running_job *job)
 {
-    munmap(job->header, header_bytes(job->size));
-    close(job->segment);
+    if (job->header) {
+        munmap(job->header, header_bytes(job->size));
+        close(job->segment);
+    }
+    *job = (struct running_job){0};
 }
 
 pid_t parse_pid(const char *text)
@@ -153,26 +157,38 @@ static struct process_status *list_candidates(pid_t ancestor)
     return list;
 }
 
-struct running_job running_job_find(pid_t pid)
+// One machine can have several nodes of a job.
+static bool is_rank_of_another(const struct running_job *job, pid_t pid)
+{
+    struct running_job other;
+    if (has_rank(job, pid) || !open_job_of_rank(&other, pid))
+        return false;
+    const bool is_another = other.header->id != job->header->id;
+    running_job_close(&other);
+    return is_another;
+}
+
+pid_t running_job_find(struct running_job *job, pid_t pid)
 {
     if (pid && !process_status(pid).state)
         errx(EXIT_FAILURE, "there is no process %d", pid);
     struct process_status *candidates = list_candidates(pid);
-    struct running_job job = {0}, other;
-    pid_t first = 0, second = 0;
-    for (const struct process_status *next = candidates; next->pid && !second; next++) {
-        if (!first && open_job_of_rank(&job, next->pid))
+    pid_t first = 0;
+    for (const struct process_status *next = candidates; next->pid && !(first && pid); next++) {
+        if (!first && open_job_of_rank(job, next->pid))
             first = next->pid;
-        else if (first && !pid && !has_rank(&job, next->pid) && open_job_of_rank(&other, next->pid))
-            second = next->pid;
+        else if (first && is_rank_of_another(job, next->pid))
+            errx(EXIT_FAILURE, "you have more than one job; give a process id, such as %d or %d",
+                 first, next->pid);
     }
     free(candidates);
-    if (second)
-        errx(EXIT_FAILURE, "you have more than one job; give a process id, such as %d or %d", first,
-             second);
-    if (!first && pid)
+    return first;
+}
+
+_Noreturn void refuse_process(pid_t pid)
+{
+    if (pid)
         errx(EXIT_FAILURE, "process %d is no Lucid MPI job of yours, or has yet to start MPI", pid);
-    if (!first)
-        errx(EXIT_FAILURE, "you have no Lucid MPI job on this machine");
-    return job;
+    errx(EXIT_FAILURE, "you have no rank of a Lucid MPI job on this machine; if its mpiexec is "
+                       "here, give that one's process id");
 }

@@ -6,9 +6,15 @@
 #include <sys/types.h>
 
 struct running_job {
+    // Its part on this node. All are 0 if there is none.
     int segment; // its memfd, open to read and write
     int size;
     struct segment_header *header; // with a mailbox for each rank
+
+    // How to see all its nodes, if it has others: see survey.h.
+    uint64_t launcher;
+    int32_t number; // among that launcher's jobs
+    bool has_parts;
 };
 
 // Takes over the descriptor. False if no rank has started MPI in that segment.
@@ -16,8 +22,11 @@ bool running_job_open(struct running_job *job, int segment);
 void running_job_close(struct running_job *job);
 
 // The job that this process is a rank of, or else the oldest one below it: so mpiexec's pid will
-// do, or a script's. With 0, the user's only job. Ends the command if there is no one answer.
-struct running_job running_job_find(pid_t pid);
+// do, or a script's. With 0, the user's only job, and the command ends if there are more. Returns
+// the pid of one of its ranks, or 0.
+pid_t running_job_find(struct running_job *job, pid_t pid);
+// For when it has none.
+_Noreturn void refuse_process(pid_t pid);
 
 bool process_is_rank(pid_t pid);
 

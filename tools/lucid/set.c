@@ -49,8 +49,10 @@ static const struct setting *take_setting(const char *text)
 static const char *change_rank(const struct running_job *job, int rank,
                                const struct setting *const *changed)
 {
-    if (!rank_pid(job, rank))
+    if (rank >= job->size || !rank_pid(job, rank))
         return "it has not started MPI";
+    if (job->header->mailboxes[rank].notice.spell == SPELL_FOR_EVER)
+        return NULL;
     struct target target;
     const char *problem = target_open(&target, job, rank, O_RDWR);
     if (problem)
@@ -66,6 +68,32 @@ static const char *change_rank(const struct running_job *job, int rank,
     return problem;
 }
 
+// Ends with NULL. The caller frees it.
+static const struct setting **take_settings(char **assignments)
+{
+    size_t count = 0;
+    while (assignments[count])
+        count++;
+    const struct setting **changed = allocate(count + 1, sizeof(struct setting *));
+    for (size_t i = 0; i < count; i++)
+        changed[i] = take_setting(assignments[i]);
+    return changed;
+}
+
+json_t *set_on_node(const struct running_job *job, char **assignments)
+{
+    scoped const struct setting **changed = take_settings(assignments);
+    int count;
+    scoped bool *is_here = ranks_of_this_node(job, &count);
+    json_t *part = json_pack("{si}", "size", count);
+    for (int rank = 0; rank < count; rank++)
+        if (is_here[rank])
+            json_array_append_new(
+                list_at(part, "ranks"),
+                json_pack("{si ss*}", "rank", rank, "problem", change_rank(job, rank, changed)));
+    return part;
+}
+
 int set_command(int argc, char **argv)
 {
     offer_help(argc, argv,
@@ -74,20 +102,20 @@ int set_command(int argc, char **argv)
                "PID is that of mpiexec or of any rank.\n");
     if (argc < 3)
         errx(2, "usage: lucid set PID NAME=VALUE...");
-    scoped const struct setting **changed = allocate(argc, sizeof *changed);
-    for (int i = 2; i < argc; i++)
-        changed[i - 2] = take_setting(argv[i]);
+    free(take_settings(argv + 2)); // a mistake is told here, and once
     struct running_job job = job_of_argument(argv[1]);
+    argv[1] = argv[0];
+    json_auto_t *ranks = job_is_surveyed(&job) ? ranks_of_parts(&job, (const char **)argv + 1)
+                                               : ranks_of_part(set_on_node(&job, argv + 2));
+    running_job_close(&job);
+    if (!json_array_size(ranks))
+        errx(EXIT_FAILURE, "the job has ended");
     int status = EXIT_SUCCESS;
-    for (int rank = 0; rank < job.size; rank++) {
-        if (job.header->mailboxes[rank].notice.spell == SPELL_FOR_EVER)
-            continue;
-        const char *problem = change_rank(&job, rank, changed);
-        if (problem) {
-            warnx("rank %d is unchanged: %s", rank, problem);
+    for_each_item (rank, ranks) {
+        if (json_object_get(rank, "problem")) {
+            warnx("rank %zu is unchanged: %s", rank_index, string_at(rank, "problem"));
             status = EXIT_FAILURE;
         }
     }
-    running_job_close(&job);
     return status;
 }

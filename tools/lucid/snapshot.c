@@ -4,22 +4,10 @@
 #include "base/clock.h"
 #include "core/progress.h"
 
-#include <err.h>
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { SNAPSHOT_FORMAT = 1, MOST_THREADS = 1 << 16, MOST_AWAITED = 1000 };
-
-struct running_job job_of_argument(const char *argument)
-{
-    if (!argument || strcmp(argument, "-") != 0)
-        return running_job_find(argument ? parse_pid(argument) : 0);
-    struct running_job job;
-    if (!running_job_open(&job, dup(STDIN_FILENO)))
-        errx(EXIT_FAILURE, "no rank has started MPI");
-    return job;
-}
 
 static void add_request(const struct target *target, json_t *awaited, const struct request *address)
 {
@@ -137,17 +125,82 @@ static const char *look_inside(const struct running_job *job, int number, json_t
                                            : "computing";
 }
 
+static json_t *describe_rank(const struct running_job *job, int number, bool listed)
+{
+    json_t *rank = json_pack("{si si ss sb sb}", "rank", number, "pid", 0, "state", "starting",
+                             "deadlocked", false, "congested", false);
+    if (number >= job->size)
+        return rank;
+    set_integer(rank, "pid", rank_pid(job, number));
+    json_object_set_new(rank, "congested", json_boolean(job->header->mailboxes[number].congested));
+    set_text(rank, "state", look_inside(job, number, rank, listed));
+    return rank;
+}
+
+// The node that tells of a deadlock has marked the other nodes' ranks too.
+json_t *snapshot_of_node(const struct running_job *job, bool listed)
+{
+    int count;
+    scoped bool *is_here = ranks_of_this_node(job, &count);
+    json_t *part = json_pack("{si}", "size", count);
+    for (int number = 0; number < count; number++) {
+        if (is_here[number])
+            json_array_append_new(list_at(part, "ranks"), describe_rank(job, number, listed));
+        if (number < job->size && job->header->mailboxes[number].notice.is_deadlocked)
+            json_array_append_new(list_at(part, "deadlocked"), json_integer(number));
+    }
+    return part;
+}
+
+static json_t *rank_in(json_t *ranks, long long number)
+{
+    while ((long long)json_array_size(ranks) <= number)
+        json_array_append_new(ranks,
+                              json_pack("{sI si ss ss}", "rank", (json_int_t)json_array_size(ranks),
+                                        "pid", 0, "state", "unknown", "problem", WHY_HIDDEN));
+    return json_array_get(ranks, number);
+}
+
+static void join_part(json_t *ranks, const json_t *part, const char *host)
+{
+    rank_in(ranks, integer_at(part, "size") - 1);
+    for_each_item (rank, json_object_get(part, "ranks")) {
+        if (flag_at(rank_in(ranks, integer_at(rank, "rank")), "deadlocked"))
+            json_object_set_new(rank, "deadlocked", json_true());
+        if (host)
+            set_text(rank, "host", host);
+        json_array_set(ranks, integer_at(rank, "rank"), rank);
+    }
+    for_each_item (number, json_object_get(part, "deadlocked"))
+        json_object_set_new(rank_in(ranks, json_integer_value(number)), "deadlocked", json_true());
+}
+
+json_t *ranks_of_parts(const struct running_job *job, const char *const *arguments)
+{
+    json_t *ranks = json_array();
+    struct survey survey = survey_take(job, arguments);
+    for_each_finding (finding, &survey) {
+        json_auto_t *part = json_loadb((const char *)(finding + 1), finding->bytes, 0, NULL);
+        join_part(ranks, part, finding->host);
+    }
+    survey_free(&survey);
+    return ranks;
+}
+
+json_t *ranks_of_part(json_t *part)
+{
+    json_t *ranks = json_array();
+    join_part(ranks, part, NULL);
+    json_decref(part);
+    return ranks;
+}
+
 json_t *snapshot_take(const struct running_job *job, bool listed)
 {
-    json_t *snapshot = json_pack("{si sf}", "format", SNAPSHOT_FORMAT, "clock_seconds",
-                                 (double)clock_now() / SECOND);
-    for (int number = 0; number < job->size; number++) {
-        const struct mailbox *mailbox = &job->header->mailboxes[number];
-        json_t *rank =
-            json_pack("{si si ss sb sb}", "rank", number, "pid", rank_pid(job, number), "state", "",
-                      "deadlocked", mailbox->notice.is_deadlocked, "congested", mailbox->congested);
-        set_text(rank, "state", look_inside(job, number, rank, listed));
-        json_array_append_new(list_at(snapshot, "ranks"), rank);
-    }
-    return snapshot;
+    const double seconds = (double)clock_now() / SECOND;
+    json_t *ranks = job_is_surveyed(job)
+                        ? ranks_of_parts(job, (const char *[]){listed ? "queues" : "state", NULL})
+                        : ranks_of_part(snapshot_of_node(job, listed));
+    return json_pack("{si sf so}", "format", SNAPSHOT_FORMAT, "clock_seconds", seconds, "ranks",
+                     ranks);
 }

@@ -2,13 +2,21 @@
 #pragma once
 
 #include "peek.h"
-
-// The job of the command's argument: a pid, NULL for the only job, or "-" for the segment that is
-// the standard input, which is how mpiexec and the library run this command.
-struct running_job job_of_argument(const char *argument);
+#include "survey.h"
 
 // Each rank always has the lengths of its queues, and their first entries if they are `listed`.
 json_t *snapshot_take(const struct running_job *job, bool listed);
+// What `lucid part` gives towards that.
+json_t *snapshot_of_node(const struct running_job *job, bool listed);
+
+// set.c: changes the settings, which end with NULL. Lists the ranks, each with any "problem".
+json_t *set_on_node(const struct running_job *job, char **assignments);
+
+// Joins the "ranks" that `lucid part` lists on each node, and gives each its "host". A rank that no
+// node lists is "unknown", with a "problem".
+json_t *ranks_of_parts(const struct running_job *job, const char *const *arguments);
+// The same for a job that is not surveyed, from this node's part, which it takes over.
+json_t *ranks_of_part(json_t *part);
 
 // operations.c: the parts of a snapshot.
 

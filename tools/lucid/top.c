@@ -65,7 +65,12 @@ static void print_table(const json_t *ranks, size_t most_rows)
     printf("%zu ranks: %d computing, %d in MPI, %d waiting\n", json_array_size(ranks),
            count_in_state(ranks, "computing"), count_in_state(ranks, "in MPI"),
            count_in_state(ranks, "waiting"));
-    puts(" RANK     PID STATE        SINCE  PACKETS/S SENDS RECVS UNEXP LOCK WAIT  CALL");
+    int width = 0;
+    for_each_item (rank, ranks)
+        if (json_object_get(rank, "host"))
+            width = (int)max64(width, max64((int64_t)strlen(string_at(rank, "host")), 4) + 1);
+    printf(" RANK %-*s    PID STATE        SINCE  PACKETS/S SENDS RECVS UNEXP LOCK WAIT  CALL\n",
+           width, width ? "HOST" : "");
     // If they do not all fit, those that the others may be waiting for come first.
     json_auto_t *rows = json_array();
     const bool all_fit = json_array_size(ranks) <= most_rows;
@@ -80,9 +85,9 @@ static void print_table(const json_t *ranks, size_t most_rows)
         }
         scoped char *activity = say_activity(rank);
         const double waited = number_at(rank, "waiting_seconds");
-        printf("%5lld %7lld %-9s %8s %10s %5lld %5lld %5lld %9s  %s\n", integer_at(rank, "rank"),
-               integer_at(rank, "pid"), string_at(rank, "state"),
-               waited > 0 ? as_time(waited).text : "-",
+        printf("%5lld %-*s%7lld %-9s %8s %10s %5lld %5lld %5lld %9s  %s\n",
+               integer_at(rank, "rank"), width, string_at(rank, "host"), integer_at(rank, "pid"),
+               string_at(rank, "state"), waited > 0 ? as_time(waited).text : "-",
                as_count((long long)number_at(rank, "packets_per_second")).text,
                integer_at(rank, "pending_sends"), integer_at(rank, "posted_receives"),
                integer_at(rank, "unexpected_messages"),
@@ -108,11 +113,27 @@ static void show(const json_t *snapshot, const struct request_to_look *look)
     fflush(stdout);
 }
 
+// Once mpiexec has gone, no node answers.
+static json_t *look_again(const struct running_job *job, const json_t *before)
+{
+    json_t *now = snapshot_take(job, false), *ranks = json_object_get(now, "ranks");
+    if (json_array_size(ranks))
+        return now;
+    for_each_item (rank, json_object_get(before, "ranks"))
+        json_array_append_new(ranks,
+                              json_pack("{sO sO* sO ss}", "rank", json_object_get(rank, "rank"),
+                                        "host", json_object_get(rank, "host"), "pid",
+                                        json_object_get(rank, "pid"), "state", "ended"));
+    return now;
+}
+
 static bool has_ended(const json_t *snapshot)
 {
     const json_t *ranks = json_object_get(snapshot, "ranks");
-    return count_in_state(ranks, "ended") + count_in_state(ranks, "starting") ==
-           (int)json_array_size(ranks);
+    size_t left = 0;
+    for_each_item (rank, ranks)
+        left += integer_at(rank, "pid") && !text_is(rank, "state", "ended");
+    return !left;
 }
 
 int top_command(int argc, char **argv)
@@ -133,7 +154,7 @@ int top_command(int argc, char **argv)
         usleep(interval);
         interval = INTERVAL;
         json_auto_t *before = snapshot;
-        snapshot = snapshot_take(&look.job, false);
+        snapshot = look_again(&look.job, before);
         add_rates(snapshot, before);
         show(snapshot, &look);
     } while (!look.once && !look.as_json && !has_ended(snapshot));

@@ -91,7 +91,10 @@ static void move_to(struct replay *replay, int64_t ticks)
 
 static void tell(const struct replay *replay, struct step step)
 {
+    const struct trace *trace = replay->trace;
     step.time = replay->time;
+    if (trace->delays)
+        step.time += trace->delays[trace->recording->homes[replay->thread->rank].node];
     replay->tell(replay->writer, &step);
 }
 
@@ -187,6 +190,9 @@ bool trace_write(const struct recording *recording, const char *path)
 {
     struct trace trace = {.recording = recording};
     list_ends(&trace);
+    if (recording->node_count > 1 && !(trace.delays = trace_order_nodes(&trace)))
+        warnx("the hosts' clocks have drifted unevenly; in the trace, some messages arrive before "
+              "they are sent");
     const bool is_written = (has_ending(path, ".otf2") ? write_otf2 : write_perfetto)(&trace, path);
     if (trace.events_lost)
         warnx("the trace is cut short: %lld later events were lost; raise LUCID_TRACE_LIMIT, or "
@@ -196,5 +202,6 @@ bool trace_write(const struct recording *recording, const char *path)
         warnx("the trace leaves out %lld sends or receives whose other end it does not have",
               trace.unpaired);
     free(trace.ends);
+    free(trace.delays);
     return is_written;
 }

@@ -13,6 +13,7 @@ struct trace {
     struct message_end *ends; // sorted
     size_t end_count;
     long long events_lost, unpaired;
+    int64_t *delays; // to add to each node's times, or NULL
 };
 
 // One thing that a thread did. Times are nanoseconds from the job's start, and never fall.
@@ -32,6 +33,9 @@ struct step {
 // Tells all that the thread did, in order. Calls nest, and each that is entered is left.
 void trace_replay(const struct trace *trace, const struct thread_record *thread,
                   void (*tell)(void *writer, const struct step *step), void *writer);
+
+// trace_order.c: the delays, or NULL if none will do.
+int64_t *trace_order_nodes(const struct trace *trace);
 
 bool write_perfetto(const struct trace *trace, const char *path);
 bool write_otf2(const struct trace *trace, const char *path);

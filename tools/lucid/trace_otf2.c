@@ -122,16 +122,33 @@ static OTF2_StringRef define_string(const struct writer *writer, const char *tex
     return number;
 }
 
-static void define_locations(const struct writer *writer, const struct thread_record *threads,
-                             size_t count)
+// Returns the rank's place in the system tree, where hosts lie below the machine.
+static uint32_t define_host(const struct writer *writer, json_t *hosts, const char *name)
+{
+    if (!name)
+        return 0;
+    scoped char *text = printable(name);
+    const bool is_new = !json_object_get(hosts, text);
+    const uint32_t place = 1 + number_of(hosts, text);
+    if (is_new)
+        OTF2_GlobalDefWriter_WriteSystemTreeNode(writer->definitions, place,
+                                                 define_string(writer, text),
+                                                 define_string(writer, "node"), 0);
+    return place;
+}
+
+static void define_locations(const struct writer *writer, const struct home *homes,
+                             const struct thread_record *threads, size_t count)
 {
     const OTF2_StringRef machine = define_string(writer, "machine");
     OTF2_GlobalDefWriter_WriteSystemTreeNode(writer->definitions, 0, machine, machine,
                                              OTF2_UNDEFINED_SYSTEM_TREE_NODE);
+    json_auto_t *hosts = json_object();
     for (size_t i = 0; i < count && threads[i].number == 0; i++) {
+        const uint32_t host = define_host(writer, hosts, homes[i].host);
         scoped char *name = format("rank %zu", i);
         OTF2_GlobalDefWriter_WriteLocationGroup(writer->definitions, i, define_string(writer, name),
-                                                OTF2_LOCATION_GROUP_TYPE_PROCESS, 0,
+                                                OTF2_LOCATION_GROUP_TYPE_PROCESS, host,
                                                 OTF2_UNDEFINED_LOCATION_GROUP);
     }
     for (size_t i = 0; i < count; i++) {
@@ -192,7 +209,7 @@ static void write_archive(OTF2_Archive *archive, const struct trace *trace)
     writer.definitions = OTF2_Archive_GetGlobalDefWriter(archive);
     OTF2_GlobalDefWriter_WriteClockProperties(writer.definitions, 1000000000, 0, writer.length + 1,
                                               OTF2_UNDEFINED_TIMESTAMP);
-    define_locations(&writer, threads, count);
+    define_locations(&writer, trace->recording->homes, threads, count);
     define_regions(&writer);
     define_comms(&writer, trace->recording->ranks);
 }

@@ -61,11 +61,12 @@ static char *quoted(const char *bytes)
     return checked(json_dumps(string, JSON_ENCODE_ANY));
 }
 
-static void write_name(const struct writer *writer, const char *what, const char *name, int number)
+static void write_name(const struct writer *writer, const char *what, char *name)
 {
+    scoped char *text = quoted(name);
     begin_event(writer, 'M', 0);
-    fprintf(writer->out, ",\"name\":\"%s_name\",\"args\":{\"name\":\"%s %d\"}}", what, name,
-            number);
+    fprintf(writer->out, ",\"name\":\"%s_name\",\"args\":{\"name\":%s}}", what, text);
+    free(name);
 }
 
 static void write_thread(FILE *out, const struct trace *trace, const struct thread_record *thread)
@@ -81,9 +82,11 @@ static void write_thread(FILE *out, const struct trace *trace, const struct thre
         words_take(&comms, quoted((*comm)->name));
     struct writer writer = {out, thread, thread - trace->recording->threads + 1, calls.items,
                             comms.items};
+    const char *host = trace->recording->homes[thread->rank].host;
     if (thread->number == 0)
-        write_name(&writer, "process", "rank", thread->rank);
-    write_name(&writer, "thread", "thread", thread->number);
+        write_name(&writer, "process",
+                   format("rank %d%s%s", thread->rank, host ? " on " : "", host ? host : ""));
+    write_name(&writer, "thread", format("thread %d", thread->number));
     trace_replay(trace, thread, write_step, &writer);
     words_free(&calls);
     words_free(&comms);

@@ -1,0 +1,67 @@
+// Finds a keeper and its socket in /proc.
+#include "launcher.h"
+
+#include "checkpoint/files.h"
+#include "common.h"
+#include "running_job.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_keeper(pid_t pid)
+{
+    char *name = read_text(proc_path(pid, "comm"));
+    const bool answer = strcmp(name, "lucid-keeper\n") == 0;
+    free(name);
+    return answer;
+}
+
+static bool descends_from(pid_t pid, pid_t ancestor)
+{
+    while (pid > 0 && pid != ancestor)
+        pid = process_status(pid).parent;
+    return pid > 0;
+}
+
+pid_t keeper_below(pid_t pid)
+{
+    struct process_status oldest = {0};
+    int *all = list_numbers("/proc");
+    for (const int *other = all; *other >= 0; other++) {
+        if (!is_keeper(*other) || !descends_from(*other, pid))
+            continue;
+        const struct process_status status = process_status(*other);
+        if (!oldest.pid || status.started < oldest.started)
+            oldest = status;
+    }
+    free(all);
+    return oldest.pid;
+}
+
+pid_t find_keeper(pid_t pid)
+{
+    const pid_t below = keeper_below(pid);
+    while (!below && pid > 0 && !is_keeper(pid))
+        pid = process_status(pid).parent;
+    return below ? below : pid;
+}
+
+uint64_t socket_of(pid_t keeper)
+{
+    uint64_t name = 0;
+    char *sockets = read_text(proc_path(keeper, "net/unix")), link[PATH_MAX];
+    int *numbers = list_numbers(proc_path(keeper, "fd"));
+    for (const int *fd = numbers; !name && *fd >= 0; fd++) {
+        uint64_t inode;
+        if (sscanf(read_link(proc_path(keeper, "fd/%d", *fd), link), "socket:[%lu]", &inode) != 1)
+            continue;
+        char *words = format(" %lu @lucid-", inode);
+        const char *line = strstr(sockets, words);
+        name = line ? strtoull(line + strlen(words), NULL, 16) : 0;
+        free(words);
+    }
+    free(numbers);
+    free(sockets);
+    return name;
+}

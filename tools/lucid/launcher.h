@@ -1,0 +1,13 @@
+// Finds the part of mpiexec that serves a node, its keeper, from a process id.
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+// The oldest at or below the process; 0 if there is none.
+pid_t keeper_below(pid_t pid);
+// That, or else the nearest above it.
+pid_t find_keeper(pid_t pid);
+
+// The name of the socket that it listens on, or 0.
+uint64_t socket_of(pid_t keeper);

@@ -1,0 +1,29 @@
+// lucid part: writes what one node knows of a job, whose segment is the standard input, for another
+// `lucid` to join with the other nodes' parts. It is not for users.
+#include "inspect.h"
+#include "parcel.h"
+#include "snapshot.h"
+
+#include <err.h>
+#include <string.h>
+#include <unistd.h>
+
+int part_command(int argc, char **argv)
+{
+    struct running_job job = {0};
+    running_job_open(&job, dup(STDIN_FILENO));
+    const char *what = argc > 1 ? argv[1] : "";
+    json_auto_t *part = NULL;
+    if (strcmp(what, "records") == 0)
+        parcel_write(stdout, &job);
+    else if (strcmp(what, "state") == 0 || strcmp(what, "queues") == 0)
+        part = snapshot_of_node(&job, strcmp(what, "queues") == 0);
+    else if (strcmp(what, "set") == 0)
+        part = set_on_node(&job, argv + 2);
+    else
+        errx(2, "`lucid part` is for Lucid's own use");
+    if (part)
+        json_dumpf(part, stdout, JSON_COMPACT);
+    running_job_close(&job);
+    return close_written(stdout, "this host's part") ? EXIT_SUCCESS : EXIT_FAILURE;
+}

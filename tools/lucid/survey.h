@@ -1,0 +1,42 @@
+// The parts of a job on several nodes. Each node runs `lucid part`, and we read what they wrote.
+#pragma once
+
+#include "boot/protocol.h"
+#include "running_job.h"
+
+// The job of the command's argument: a pid, or NULL for the only job. mpiexec and the library give
+// "-" for the segment that is the standard input, and the library "+" for a file of parts there.
+struct running_job job_of_argument(const char *argument);
+
+// If not, only this node's part can be seen, which may be all.
+static inline bool job_is_surveyed(const struct running_job *job)
+{
+    return job->launcher || job->has_parts;
+}
+
+// Whether the job has ranks that cannot be seen from here.
+static inline bool job_is_partly_hidden(const struct running_job *job)
+{
+    return !job_is_surveyed(job) && job->header->has_other_nodes;
+}
+
+#define WHY_HIDDEN "its host is out of reach from here"
+
+// It is the caller's to change. A host that is lost has no part; a job that has ended has none.
+struct survey {
+    char *memory;
+    size_t bytes;
+};
+
+// The arguments follow `lucid part`, and end with NULL.
+struct survey survey_take(const struct running_job *job, const char *const *arguments);
+void survey_free(struct survey *survey);
+
+// The first after NULL, and NULL after the last. Its bytes follow it.
+struct boot_finding *next_finding(const struct survey *survey, struct boot_finding *finding);
+
+#define for_each_finding(finding, survey) \
+    for (struct boot_finding *finding = NULL; (finding = next_finding(survey, finding));)
+
+// For `lucid part`: whether each rank is this node's. The caller frees it.
+bool *ranks_of_this_node(const struct running_job *job, int *count);
