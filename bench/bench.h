@@ -24,6 +24,7 @@ struct timer {
     uint64_t batch;       // numbers the batches, so that each can move different data
     double batch_seconds; // how long a batch must last to count
     double budget;        // seconds left
+    double excused;       // of this rank's present batch, which does not count
     double started, elapsed;
     int samples;
     struct sample {
@@ -42,6 +43,12 @@ void timer_stop(struct timer *timer, long operations_per_step);
 void placement_start(void);
 double placement_measure(void);
 
+// In a job of two ranks: rank 0 goes on once rank 1 has come here.
+void await_receiver(void);
+
+// Call it before MPI starts. Returns whether it worked.
+bool deny_single_copy(void);
+
 // Ends the job with a message unless `holds`.
 #define EXPECT(holds) ((holds) ? (void)0 : fail(__FILE__, __LINE__, #holds))
 _Noreturn void fail(const char *file, int line, const char *condition);
@@ -58,9 +65,13 @@ uint64_t seed_of(const struct timer *timer, int owner);
 
 // What `size` counts is up to the row: bytes, elements, messages, threads or seconds.
 typedef void row_function(struct timer *timer, size_t size);
-row_function ping_pong, ping_pong_vector, message_rate, reverse_matching, idle_share;
+row_function ping_pong, ping_pong_vector, message_rate, reverse_matching, overlap, idle_share;
 row_function barrier, allreduce, broadcast, alltoall;
-row_function gather, scatter, allgather, reduce, reduce_scatter, scan;
+
 row_function thread_exchange;
 row_function fetch_and_add, put, get;
 row_function write_array;
+
+// NULL if there is none of that name.
+const struct operation *sweep_operation(const char *name);
+void sweep(struct timer *timer, const struct operation *operation, size_t bytes, bool cold);

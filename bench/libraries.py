@@ -1,10 +1,12 @@
 """The MPI libraries under test: how to install each, compile with it, and launch with it."""
 
+import argparse
 import os
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
@@ -18,8 +20,12 @@ NAMES = [LUCID, *DEBIAN_PEERS, *CONDA_PEERS]
 
 # conda's wrappers would otherwise ask for conda's compiler.
 SAME_COMPILER = {"MPICH_CC": "cc", "OMPI_CC": "cc"}
+# Lucid finds out for itself. The peers fail, or complain of each message.
+WITHOUT_SINGLE_COPY = ["OMPI_MCA_btl_vader_single_copy_mechanism=none", "OMPI_MCA_smsc=^cma",
+                       "UCX_TLS=^cma", "MPIR_CVAR_CH4_CMA_ENABLE=0", "FI_SHM_DISABLE_CMA=1"]
 # GCC takes MPICH's MPI_STATUSES_IGNORE for an array of no elements.
 FLAGS = ["-O2", "-std=gnu11", "-D_GNU_SOURCE", "-pthread", "-Wno-stringop-overflow"]
+OUTPUT = ROOT / "build/bench"
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,13 @@ class Library:
             command += ["--allow-run-as-root", "--oversubscribe"]
             if job.threads:
                 command += ["--bind-to", "none"]
+        if "--denied" in job.options:
+            command = ["env", *WITHOUT_SINGLE_COPY, *command]
         return command
+
+    def is_worth_sweeping(self, job: Job) -> bool:
+        """MPICH never yields, so with more ranks than cores each step takes a time slice."""
+        return not self.name.startswith("mpich") or job.ranks <= len(os.sched_getaffinity(0))
 
 
 def under_prefix(name: str, prefix: Path) -> Library:
@@ -95,3 +107,31 @@ def fortran_program(library: Library, program: Path) -> Path | None:
     subprocess.run([library.fortran_compiler, "-O2", folder / "bounce.f90", main, "-o", program],
                    check=True)
     return program
+
+
+def select(patterns: str, names: list[str]) -> list[str]:
+    """The names that match any of the comma-separated shell patterns."""
+    chosen: set[str] = set()
+    for pattern in patterns.lower().replace(",", " ").split():
+        matches = [name for name in names if fnmatch(name, pattern)]
+        if not matches:
+            raise argparse.ArgumentTypeError(f"'{pattern}' is none of: {', '.join(names)}")
+        chosen.update(matches)
+    return [name for name in names if name in chosen]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--libraries", default="*", type=lambda text: select(text, NAMES),
+                        help=f"names or patterns, with commas: {', '.join(NAMES)}")
+    parser.add_argument("--lucid", default=ROOT / "build/release", type=Path, metavar="DIR",
+                        help="Lucid's build tree or installation (default: build/release)")
+    parser.add_argument("--peers", default=ROOT / "build/peers", type=Path, metavar="DIR",
+                        help="where conda-forge's libraries are, or go (default: build/peers)")
+
+
+def chosen_by(arguments: argparse.Namespace) -> list[Library]:
+    if LUCID in arguments.libraries and not (arguments.lucid / "bin/mpicc").exists():
+        sys.exit(f"{arguments.lucid} has no bin/mpicc; run `make`, or give --lucid")
+    found = (obtain(name, arguments.lucid.resolve(), arguments.peers.resolve())
+             for name in arguments.libraries)
+    return [library for library in found if library]

@@ -1,4 +1,4 @@
-// A portable MPI benchmark: `mpiexec -n N bench [--multiple] ROW:SIZE...` prints the seconds
+// A portable MPI benchmark: `mpiexec -n N bench [OPTION]... ROW:SIZE...` prints the seconds
 // of each batch of each argument, and the placement before and after it. With no row it only starts
 // and ends MPI.
 #include "bench.h"
@@ -12,6 +12,7 @@ int rank, ranks;
 #define SHORT_BATCH 0.002
 #define LONG_BATCH 0.015
 #define BATCHES_IN_BUDGET 12
+#define SWEEP_HASTE 5
 
 static const struct row {
     const char *name;
@@ -21,17 +22,12 @@ static const struct row {
     {"vector", ping_pong_vector},
     {"rate", message_rate},
     {"reverse", reverse_matching},
+    {"overlap", overlap},
     {"idle", idle_share},
     {"barrier", barrier},
     {"allreduce", allreduce},
     {"bcast", broadcast},
     {"alltoall", alltoall},
-    {"gather", gather},
-    {"scatter", scatter},
-    {"allgather", allgather},
-    {"reduce", reduce},
-    {"reduce_scatter", reduce_scatter},
-    {"scan", scan},
     {"threads", thread_exchange},
     {"fetchadd", fetch_and_add},
     {"put", put},
@@ -39,41 +35,76 @@ static const struct row {
     {"write", write_array},
 };
 
-static const struct row *find_row(const char *name, size_t length)
+static const struct row *find_row(const char *name)
 {
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
-        if (strlen(rows[i].name) == length && strncmp(rows[i].name, name, length) == 0)
+        if (strcmp(rows[i].name, name) == 0)
             return &rows[i];
     return NULL;
 }
 
+static struct {
+    bool multiple, sweep, cold, denied;
+} options;
+
+static struct timer run_row(const char *name, size_t size)
+{
+    const struct row *row = find_row(name);
+    EXPECT(row != NULL);
+    double batch = ranks > 2 || row->run == thread_exchange ? LONG_BATCH : SHORT_BATCH;
+    struct timer timer = timer_make(batch, batch * BATCHES_IN_BUDGET);
+    row->run(&timer, size);
+    return timer;
+}
+
+static struct timer run_point_of_sweep(const char *name, size_t size)
+{
+    const struct operation *operation = sweep_operation(name);
+    EXPECT(operation != NULL);
+    struct timer timer = timer_make((ranks > 2 ? LONG_BATCH : SHORT_BATCH) / SWEEP_HASTE, 0);
+    sweep(&timer, operation, size, options.cold);
+    return timer;
+}
+
 static void run(const char *argument)
 {
-    size_t name_length = strcspn(argument, ":");
-    const struct row *known_row = find_row(argument, name_length);
-    EXPECT(known_row != NULL);
-    size_t size = argument[name_length] ? strtoul(argument + name_length + 1, NULL, 10) : 0;
-
-    double batch = ranks > 2 || known_row->run == thread_exchange ? LONG_BATCH : SHORT_BATCH;
-    struct timer timer = timer_make(batch, batch * BATCHES_IN_BUDGET);
-    known_row->run(&timer, size);
+    char name[32];
+    const int length = (int)strcspn(argument, ":");
+    snprintf(name, sizeof name, "%.*s", length, argument);
+    const size_t size = argument[length] ? strtoul(argument + length + 1, NULL, 10) : 0;
+    const struct timer timer = (options.sweep ? run_point_of_sweep : run_row)(name, size);
     for (int i = 0; rank == 0 && i < timer.samples; i++)
         printf("result %s %g %g %g\n", argument, timer.sample[i].seconds, timer.sample[i].line[0],
                timer.sample[i].line[1]);
     fflush(stdout);
 }
 
+static bool take_option(const char *word)
+{
+    bool *option = strcmp(word, "--multiple") == 0 ? &options.multiple
+                   : strcmp(word, "--sweep") == 0  ? &options.sweep
+                   : strcmp(word, "--cold") == 0   ? &options.cold
+                   : strcmp(word, "--denied") == 0 ? &options.denied
+                                                   : NULL;
+    if (option)
+        *option = true;
+    return option;
+}
+
 int main(int argc, char **argv)
 {
     int next = 1;
-    if (argc > 1 && strcmp(argv[1], "--multiple") == 0) {
+    while (next < argc && take_option(argv[next]))
+        next++;
+    const bool is_ready = !options.denied || deny_single_copy();
+    if (options.multiple) {
         int provided;
         MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
         EXPECT(provided == MPI_THREAD_MULTIPLE);
-        next++;
     } else {
         MPI_Init(&argc, &argv);
     }
+    EXPECT(is_ready);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     if (ranks == 2 && next < argc)

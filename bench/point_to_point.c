@@ -82,8 +82,7 @@ static void time_bursts(struct timer *timer, size_t messages, void (*move)(const
     free(burst.requests);
 }
 
-// Rank 0 goes on once rank 1 has come here.
-static void await_receiver(void)
+void await_receiver(void)
 {
     if (rank == 0)
         MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -126,6 +125,41 @@ void message_rate(struct timer *timer, size_t window)
 void reverse_matching(struct timer *timer, size_t receives)
 {
     time_bursts(timer, receives, move_in_reverse);
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+// Only the receiver's time counts. It includes the computing, if the message waits for its end.
+void overlap(struct timer *timer, size_t bytes)
+{
+    const double computing = 0.004;
+    const size_t count = bytes / sizeof(uint64_t);
+    uint64_t *buffer = allocate(bytes);
+    EXPECT(ranks == 2);
+    timer->batch_seconds = 0;
+    timer->budget = computing;
+    while (timer_next(timer)) {
+        fill(buffer, count, seed_of(timer, rank));
+        timer_start(timer);
+        if (rank == 0) {
+            MPI_Request request;
+            MPI_Isend(buffer, (int)count, MPI_UINT64_T, 1, 0, MPI_COMM_WORLD, &request);
+            for (const double end = seconds_now() + computing; seconds_now() < end;)
+                continue;
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            timer->excused = MPI_Wtime() - timer->started;
+        } else {
+            MPI_Recv(buffer, (int)count, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        }
+        timer_stop(timer, 1);
+        EXPECT(is_filled(buffer, count, seed_of(timer, 0)));
+    }
+    free(buffer);
 }
 
 // The one figure that is no time: the share of a core that rank 0 uses while it is blocked.

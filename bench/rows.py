@@ -18,6 +18,7 @@ class Job:
     empty: bool = False  # runs no row: the launch itself is timed
     fortran: bool = False  # runs the program in fortran/, for the libraries that can build it
     most_rounds: int | None = None  # for the jobs that take seconds
+    options: tuple[str, ...] = ()  # of the benchmark program
     label: str = ""  # tells apart jobs that together would take too long
 
     def rounds(self, wanted: int) -> int:
@@ -34,12 +35,17 @@ class Row:
     unit: str = "us"
     size: int = 0  # in a sweep
 
+    @property
+    def target(self) -> float | None:
+        return TARGETS.get(self.name)
+
 
 def copy(size: int) -> str:
     return f"copy:{size}"
 
 
 CROWDED = Job(ranks=8)
+TURNS = "turns:8"
 
 ROWS = [
     Row("pingpong-8", "Ping-pong, 8 B", "pingpong:8", LINE),
@@ -54,12 +60,13 @@ ROWS = [
     Row("vector", "Ping-pong, 8,192 doubles with stride 4", "vector:8192", copy(64 * KIB)),
     Row("rate", "Windows of 64 messages, per message", "rate:64"),
     Row("reverse", "4,096 receives in reverse, per message", "reverse:4096"),
+    Row("overlap", "4 MiB from a sender that computes", f"overlap:{4 * MIB}", copy(4 * MIB)),
     Row("barrier", "Barrier", "barrier", LINE),
     Row("allreduce-8", "Allreduce, 8 B", "allreduce:8", LINE),
     Row("allreduce-1m", "Allreduce, 1 MiB", f"allreduce:{MIB}", copy(MIB)),
     Row("bcast-1m", "Broadcast, 1 MiB", f"bcast:{MIB}", copy(MIB)),
     Row("alltoall-64k", "Alltoall, 64 KiB to each", f"alltoall:{64 * KIB}", copy(128 * KIB)),
-    Row("fetchadd", "Fetch-and-add with flush", "fetchadd"),
+    Row("fetchadd", "Fetch-and-add with flush", "fetchadd", "atomic:0"),
     Row("put-8", "Put with flush, 8 B", "put:8"),
     Row("put-1m", "Put with flush, 1 MiB", f"put:{MIB}", copy(MIB)),
     Row("get-8", "Get with flush, 8 B", "get:8"),
@@ -70,26 +77,44 @@ ROWS = [
         job=Job(ranks=1, multiple=True, threads=True)),
     Row("threads-twin", "2 ranks of 4 threads, per exchange", "threads:4",
         job=Job(multiple=True, threads=True)),
-    Row("crowded-barrier", "8 ranks: barrier", "barrier", job=CROWDED),
-    Row("crowded-allreduce", "8 ranks: allreduce, 8 B", "allreduce:8", job=CROWDED),
-    Row("crowded-alltoall", "8 ranks: alltoall, 64 KiB", f"alltoall:{64 * KIB}", job=CROWDED),
-    Row("start-2", "Empty job, 2 ranks", "", job=Job(empty=True), unit="ms"),
-    Row("start-32", "Empty job, 32 ranks", "", job=Job(32, empty=True, most_rounds=3), unit="ms"),
+    Row("crowded-barrier", "8 ranks: barrier", "barrier", TURNS, CROWDED),
+    Row("crowded-allreduce", "8 ranks: allreduce, 8 B", "allreduce:8", TURNS, CROWDED),
+    Row("crowded-alltoall", "8 ranks: alltoall, 64 KiB", f"alltoall:{64 * KIB}",
+        copy(2 * MIB), CROWDED),
+    Row("start-2", "Empty job, 2 ranks", "", "spawn:2", Job(empty=True), unit="ms"),
+    Row("start-32", "Empty job, 32 ranks", "", "spawn:32", Job(32, empty=True, most_rounds=3),
+        unit="ms"),
     Row("idle", "Core used while blocked for 10 s", "idle:10", job=Job(most_rounds=1), unit="%"),
 ]
 
+# The best peer's time over Lucid's that the project aims at.
+TARGETS = {
+    "pingpong-8": 1.5, "pingpong-1k": 1.3, "pingpong-64k": 1.8, "pingpong-4m": 2,
+    "pingpong-multiple": 2, "vector": 1.3, "rate": 3, "reverse": 20, "barrier": 1.5,
+    "allreduce-8": 2, "allreduce-1m": 2, "bcast-1m": 2, "alltoall-64k": 1.3, "fetchadd": 1.5,
+    "threads-self": 3, "threads-twin": 3, "crowded-barrier": 1.5, "crowded-allreduce": 1.5,
+    "crowded-alltoall": 1.5, "start-2": 10, "start-32": 20}
+
+FOR_PAIRS = ["send", "stream"]
 FOR_EACH_RANK = ["gather", "scatter", "allgather", "alltoall", "reduce_scatter"]
-SWEPT = ["pingpong", "bcast", "reduce", "allreduce", "scan", *FOR_EACH_RANK]
+SWEPT = [*FOR_PAIRS, "sendrecv", "bcast", "reduce", "allreduce", "scan", *FOR_EACH_RANK]
+STREAM_WINDOW = 8
 
 
-def sweep_rows(operations: list[str], rank_counts: list[int], largest: int) -> list[Row]:
-    """Sizes of one block, by fours, for as long as a rank's whole buffer is small enough."""
+def sweep_rows(operations: list[str], rank_counts: list[int], largest: int, step: int,
+               options: tuple[str, ...]) -> list[Row]:
+    """Sizes of one block, for as long as a rank's whole buffer is small enough."""
     rows = []
-    for operation in operations:
-        is_pair = operation == "pingpong"
-        for ranks in [2] if is_pair else rank_counts:
-            limit = largest // ranks if operation in FOR_EACH_RANK else largest
-            rows += [Row(f"{operation}-{ranks}-{size}", f"{operation}, {ranks} ranks",
-                         f"{operation}:{size}", job=Job(ranks, label=operation), size=size)
-                     for size in [0] * is_pair + [16 * 4**i for i in range(12)] if size <= limit]
+    for ranks in rank_counts:
+        for operation in operations:
+            if operation in FOR_PAIRS and ranks > 2:
+                continue
+            blocks = (ranks if operation in FOR_EACH_RANK
+                      else STREAM_WINDOW if operation == "stream" else 1)
+            sizes = [0] * (operation == "send") + [16 * step**i for i in range(32)]
+            rows += [Row(f"sweep-{operation}-{ranks}-{size}", f"{operation}, {ranks} ranks",
+                         f"{operation}:{size}", size=size,
+                         job=Job(ranks, options=("--sweep", *options),
+                                 label=operation * (largest > 4 * MIB)))
+                     for size in sizes if size * blocks <= largest]
     return rows

@@ -10,30 +10,18 @@ import threading
 import time
 
 from collections import defaultdict
-from fnmatch import fnmatch
 from pathlib import Path
 
 import libraries
-from libraries import LUCID, ROOT, Library
+import page
+from libraries import LUCID, OUTPUT, ROOT, Library, select
 from rows import LINE, MIB, ROWS, SWEPT, Row, sweep_rows
 from samples import Batch, Samples
 from table import FLOOR, render_rows, render_sweep
 
-OUTPUT = ROOT / "build/bench"
 JOB_SECONDS = 120
-EXTRA_ROUNDS = 12
+PAGE_SWEEP = sweep_rows(SWEPT, [2], 4 * MIB, 4, ())
 SWEEP_RANKS = ["2", "3", "4", "8"]
-
-
-def select(patterns: str, names: list[str]) -> list[str]:
-    """The names that match any of the comma-separated shell patterns."""
-    chosen: set[str] = set()
-    for pattern in patterns.lower().replace(",", " ").split():
-        matches = [name for name in names if fnmatch(name, pattern)]
-        if not matches:
-            raise argparse.ArgumentTypeError(f"'{pattern}' is none of: {', '.join(names)}")
-        chosen.update(matches)
-    return [name for name in names if name in chosen]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -47,18 +35,26 @@ def parse_arguments() -> argparse.Namespace:
                         help=f"of a sweep's collectives, among {', '.join(SWEEP_RANKS)}")
     parser.add_argument("--largest", default=64 * MIB, type=int, metavar="BYTES",
                         help="of a sweep's buffers (default: 64 MiB)")
-    parser.add_argument("--libraries", default="*", type=lambda text: select(text, libraries.NAMES),
-                        help=f"names or patterns, with commas: {', '.join(libraries.NAMES)}")
+    parser.add_argument("--step", default=4, type=int, choices=[2, 4, 16],
+                        help="from one size of a sweep to the next (default: 4)")
+    parser.add_argument("--cold", action="store_true", help="a sweep's buffers are in no cache")
+    parser.add_argument("--denied", action="store_true",
+                        help="a sweep's ranks may not copy to or from each other's memory")
     parser.add_argument("--rounds", default=5, type=int, help="runs of each job (default: 5)")
-    parser.add_argument("--lucid", default=ROOT / "build/release", type=Path, metavar="DIR",
-                        help="Lucid's build tree or installation (default: build/release)")
-    parser.add_argument("--peers", default=ROOT / "build/peers", type=Path, metavar="DIR",
-                        help="where conda-forge's libraries are, or go (default: build/peers)")
+    parser.add_argument("--patience", default=60, type=float, metavar="SECONDS",
+                        help="for further runs of rows that were seldom seen with the cores near,"
+                        " or far (default: 60)")
+    parser.add_argument("--page", nargs="?", const=OUTPUT, type=Path, metavar="DIR",
+                        help="also sweep 2 ranks, print the table of performance.md, and draw its"
+                        " plots in DIR (default: build/bench); a performance.md there is updated")
+    libraries.add_arguments(parser)
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error(f"--rounds is {arguments.rounds}; it must be 1 or more")
-    if LUCID in arguments.libraries and not (arguments.lucid / "bin/mpicc").exists():
-        parser.error(f"{arguments.lucid} has no bin/mpicc; run `make`, or give --lucid")
+    if (arguments.cold or arguments.denied) and not arguments.sweep:
+        parser.error("--cold and --denied are for sweeps; give --sweep too")
+    if arguments.page and (arguments.sweep or LUCID not in arguments.libraries):
+        parser.error("--page takes no --sweep, and needs lucid among the libraries")
     return arguments
 
 
@@ -77,7 +73,7 @@ def execute(command: list[str]) -> dict[str, list[Batch]]:
             limit.cancel()
     batches: dict[str, list[Batch]] = defaultdict(list)
     for argument, seconds, lines in re.findall(r"^result (\S+) (\S+)(.*)$", output, re.MULTILINE):
-        batches[argument].append(Batch(float(seconds), tuple(map(float, lines.split()))))
+        batches[argument].append(Batch(float(seconds), tuple(map(float, lines.split())) or (0, 0)))
     if process.returncode == 0:
         return batches | {"": [Batch(elapsed)]}
     print(f"Status {process.returncode} from {' '.join(command)}",
@@ -88,7 +84,8 @@ def execute(command: list[str]) -> dict[str, list[Batch]]:
 def measure(samples: Samples, library: Library, program: Path, rows: list[Row]) -> bool:
     """Runs rows that share a job. Returns whether each gave a result."""
     job = rows[0].job
-    arguments = ["--multiple"] * job.multiple + [row.argument for row in rows if not job.empty]
+    arguments = [*job.options, *["--multiple"] * job.multiple,
+                 *(row.argument for row in rows if not job.empty)]
     batches = execute([*library.launch_command(job), str(program), *arguments])
     for row in rows:
         if row.argument in batches:
@@ -117,43 +114,63 @@ def is_scarce(samples: Samples, row: Row, library: Library, rounds: int) -> bool
         for placement in samples.placements())
 
 
-def run_rounds(samples: Samples, programs: dict[Library, Path], floor: Path, rows: list[Row],
-               rounds: int) -> bool:
-    """After the rounds that were asked for, further ones repeat only the scarce rows."""
-    order, all_worked = list(programs), True
-    for done in range(EXTRA_ROUNDS + rounds):
-        if done < rounds:
-            print(f"Round {done + 1} of {rounds}", file=sys.stderr)
-            measure_floors(samples, floor, rows)
-        for job in dict.fromkeys(row.job for row in rows):
-            for library in order:
-                due = [row for row in rows if row.job == job
-                       and (done < job.rounds(rounds) or is_scarce(samples, row, library, rounds))]
-                if due and job.fortran:
-                    all_worked &= measure_fortran(samples, library, due)
-                elif due:
-                    all_worked &= measure(samples, library, programs[library], due)
-        order = order[1:] + order[:1]  # no library always goes first
+def run_round(samples: Samples, programs: dict[Library, Path], turn: int,
+              due: dict[Library, list[Row]]) -> bool:
+    all_worked = True
+    order = list(programs)
+    order = order[turn % len(order):] + order[:turn % len(order)]  # none always goes first
+    for job in dict.fromkeys(row.job for rows in due.values() for row in rows):
+        for library in order:
+            rows = [row for row in due[library] if row.job == job]
+            if not rows or ("--sweep" in job.options and not library.is_worth_sweeping(job)):
+                continue
+            all_worked &= (measure_fortran(samples, library, rows) if job.fortran
+                           else measure(samples, library, programs[library], rows))
     return all_worked
+
+
+def run_rounds(samples: Samples, programs: dict[Library, Path], rows: list[Row], rounds: int,
+               patience: float) -> bool:
+    """After the rounds that were asked for, further ones repeat only the scarce rows."""
+    floor = libraries.compile_program(Path("cc"), ROOT / "bench/floor", OUTPUT / FLOOR)
+    all_worked = True
+    for turn in range(rounds):
+        print(f"Round {turn + 1} of {rounds}", file=sys.stderr)
+        measure_floors(samples, floor, rows)
+        due = [row for row in rows if turn < row.job.rounds(rounds)]
+        all_worked &= run_round(samples, programs, turn, dict.fromkeys(programs, due))
+    deadline = time.monotonic() + patience
+    while all_worked and time.monotonic() < deadline:
+        scarce = {library: [row for row in rows if is_scarce(samples, row, library, rounds)]
+                  for library in programs}
+        if not any(scarce.values()):
+            break
+        all_worked = run_round(samples, programs, 0, scarce)
+    return all_worked
+
+
+def rows_of(arguments: argparse.Namespace) -> list[Row]:
+    if not arguments.sweep:
+        return [row for row in ROWS if row.name in arguments.rows]
+    return sweep_rows(arguments.sweep, list(map(int, arguments.ranks)), arguments.largest,
+                      arguments.step,
+                      ("--cold",) * arguments.cold + ("--denied",) * arguments.denied)
 
 
 def main() -> int:
     arguments = parse_arguments()
-    found = (libraries.obtain(name, arguments.lucid.resolve(), arguments.peers.resolve())
-             for name in arguments.libraries)
     programs = {library: libraries.compile_program(library.compiler, ROOT / "bench",
                                                    OUTPUT / library.name, *library.link_flags)
-                for library in found if library}
-    floor = libraries.compile_program(Path("cc"), ROOT / "bench/floor", OUTPUT / FLOOR)
-    if arguments.sweep:
-        rows = sweep_rows(arguments.sweep, list(map(int, arguments.ranks)), arguments.largest)
-    else:
-        rows = [row for row in ROWS if row.name in arguments.rows]
-    samples = Samples()
-    all_worked = run_rounds(samples, programs, floor, rows, arguments.rounds)
+                for library in libraries.chosen_by(arguments)}
+    names = [library.name for library in programs]
+    rows, samples = rows_of(arguments), Samples()
+    all_worked = run_rounds(samples, programs, rows + PAGE_SWEEP * bool(arguments.page),
+                            arguments.rounds, arguments.patience)
     render = render_sweep if arguments.sweep else render_rows
     for placement in samples.placements():
-        print(render(samples, rows, [library.name for library in programs], placement))
+        print(render(samples, rows, names, placement))
+    if arguments.page:
+        page.make(samples, rows, PAGE_SWEEP, names, arguments.page)
     return 0 if all_worked else 1
 
 

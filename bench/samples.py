@@ -4,6 +4,7 @@ A virtual machine's cores move between near and far places every few seconds, wh
 to pass a cache line fivefold. A fair ratio compares batches that ran in the same placement.
 """
 
+from bisect import insort
 from collections import defaultdict
 from dataclasses import dataclass
 from math import sqrt
@@ -29,8 +30,9 @@ class Samples:
 
     def add(self, row: str, column: str, batches: list[Batch]) -> None:
         self.launches[row, column].append(batches)
-        self.lines += [line for batch in batches for line in batch.lines if 0 < line < SHARED_CORE]
-        self.lines.sort()
+        for batch in batches:
+            if 0 < batch.lines[0] < SHARED_CORE:
+                insort(self.lines, batch.lines[0])
         if self.lines:
             margin = len(self.lines) // 20
             low, high = self.lines[margin], self.lines[-1 - margin]

@@ -3,7 +3,7 @@
 from statistics import geometric_mean
 
 from libraries import LUCID
-from rows import LINE, UNIT_SCALES, Row
+from rows import KIB, LINE, MIB, UNIT_SCALES, Row
 from samples import ANY, Samples
 
 FLOOR = "floor"
@@ -13,9 +13,13 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
 
 
-def cell(samples: Samples, row: Row, column: str, placement: str) -> str:
+def seconds(samples: Samples, row: Row, column: str, placement: str) -> float | None:
     is_line = column == FLOOR and row.floor == LINE
-    value = samples.line(placement) if is_line else samples.figure(row.name, column, placement)
+    return samples.line(placement) if is_line else samples.figure(row.name, column, placement)
+
+
+def cell(samples: Samples, row: Row, column: str, placement: str) -> str:
+    value = seconds(samples, row, column, placement)
     if value is not None:
         return figure(value * UNIT_SCALES[row.unit])
     if column == FLOOR or (row.name, column) in samples.untried:
@@ -45,7 +49,8 @@ def markdown(lines: list[list[str]]) -> list[str]:
 def summary(ratios: list[float | None]) -> list[str]:
     gains = [gain for gain in ratios if gain]
     return [f"\nOver {len(gains)} ratios: geometric mean {geometric_mean(gains):.2f},"
-            f" lowest {min(gains):.2f}. Above 1, Lucid is faster.\n"] if gains else []
+            f" lowest {min(gains):.2f}, {sum(gain < 1 for gain in gains)} under 1."
+            " Above 1, Lucid is faster.\n"] if gains else []
 
 
 def heading(samples: Samples, placement: str) -> list[str]:
@@ -65,14 +70,20 @@ def render_rows(samples: Samples, rows: list[Row], libraries: list[str], placeme
     return "\n".join(heading(samples, placement) + markdown(lines) + summary(ratios))
 
 
+def size_name(size: int) -> str:
+    return (f"{size // MIB}M" if size >= MIB else f"{size // KIB}K" if size >= KIB else str(size))
+
+
 def render_sweep(samples: Samples, rows: list[Row], libraries: list[str], placement: str) -> str:
-    """A line for each operation and a column for each size: Lucid's time, and the ratio."""
+    """Lucid's times, then the ratios: a line for each operation, and a column for each size."""
     sizes = sorted({row.size for row in rows})
-    lines = {row.title: [row.title] + [""] * len(sizes) for row in rows}
     ratios = [ratio(samples, row, libraries, placement) for row in rows]
-    for row, gain in zip(rows, ratios):
-        text = cell(samples, row, LUCID, placement) + (f" ({gain:.1f})" if gain else "")
-        lines[row.title][1 + sizes.index(row.size)] = text
-    titles = ["us (best peer / lucid), by bytes", *(f"{size:,}" for size in sizes)]
-    return "\n".join(heading(samples, placement) + markdown([titles, *lines.values()])
-                     + summary(ratios))
+    tables = {"Lucid, us": [cell(samples, row, LUCID, placement) for row in rows],
+              "Best peer / Lucid": [f"{gain:.2f}" if gain else "" for gain in ratios]}
+    text = heading(samples, placement)
+    for title, cells in tables.items():
+        lines = {row.title: [row.title] + [""] * len(sizes) for row in rows}
+        for row, content in zip(rows, cells):
+            lines[row.title][1 + sizes.index(row.size)] = content
+        text += markdown([[title, *map(size_name, sizes)], *lines.values()]) + [""]
+    return "\n".join(text[:-1] + summary(ratios))

@@ -20,12 +20,13 @@ void timer_start(struct timer *timer)
 {
     MPI_Barrier(MPI_COMM_WORLD);
     timer->sample[timer->samples].line[0] = placement_measure();
+    timer->excused = 0;
     timer->started = MPI_Wtime();
 }
 
 void timer_stop(struct timer *timer, long operations_per_step)
 {
-    double mine = MPI_Wtime() - timer->started, before = timer->elapsed;
+    double mine = MPI_Wtime() - timer->started - timer->excused, before = timer->elapsed;
     MPI_Allreduce(&mine, &timer->elapsed, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     // One long batch may be a first touch or an interruption; two in a row end the warm-up.
     bool warm = before >= timer->batch_seconds && timer->elapsed >= timer->batch_seconds;
