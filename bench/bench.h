@@ -46,8 +46,10 @@ double placement_measure(void);
 // In a job of two ranks: rank 0 goes on once rank 1 has come here.
 void await_receiver(void);
 
-// Call it before MPI starts. Returns whether it worked.
-bool deny_single_copy(void);
+
+
+// Has the system refuse this process the calls that copy between processes, as containers do.
+void refuse_single_copy(void);
 
 // Ends the job with a message unless `holds`.
 #define EXPECT(holds) ((holds) ? (void)0 : fail(__FILE__, __LINE__, #holds))

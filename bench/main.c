@@ -96,7 +96,8 @@ int main(int argc, char **argv)
     int next = 1;
     while (next < argc && take_option(argv[next]))
         next++;
-    const bool is_ready = !options.denied || deny_single_copy();
+    if (options.denied)
+        refuse_single_copy();
     if (options.multiple) {
         int provided;
         MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
@@ -104,7 +105,7 @@ int main(int argc, char **argv)
     } else {
         MPI_Init(&argc, &argv);
     }
-    EXPECT(is_ready);
+    
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     if (ranks == 2 && next < argc)

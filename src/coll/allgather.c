@@ -4,11 +4,7 @@
 #include "coll/hosts.h"
 #include "coll/staged.h"
 
-enum {
-    CELLS_BYTES = 1024, // for each block; above it, a copy for each peer costs too much
-
-    BRUCK_BYTES = 256 << 10, // in all
-};
+enum { BRUCK_BYTES = 256 << 10 }; // in all
 
 _Static_assert((int)ALLGATHER_CELLS == ALLGATHERV_CELLS &&
                    (int)ALLGATHER_SLOTS == ALLGATHERV_SLOTS &&
@@ -108,7 +104,7 @@ static always_inline int allgather(struct block own, const struct blocks *all, s
     if (!board)
         return allgather_by_messages(own, all, comm, form, which, algorithm);
     if (!algorithm) {
-        const bool cells = comm->size == 2 || (comm->size <= FEW_RANKS && largest <= CELLS_BYTES);
+        const bool cells = comm->size == 2 || (comm->size <= FEW_RANKS && largest <= setting(allgather_slots_above));
         algorithm = cells ? ALLGATHER_CELLS : ALLGATHER_SLOTS;
     }
     RUNNING(comm, form, which, algorithm, block_bytes(own));

@@ -4,10 +4,7 @@
 #include "coll/hosts.h"
 #include "coll/staged.h"
 
-enum {
-    SMALL_BYTES = 256,       // a further message costs the root less than a further hop
-    STAGED_BYTES = 16 << 10, // a meeting costs less than a message to each rank
-};
+enum { SMALL_BYTES = 256 }; // a further message costs the root less than a further hop
 
 void plan_bcast_binomial(struct schedule *schedule, struct block data, int root)
 {
@@ -85,7 +82,7 @@ int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, s
 
     // Two ranks do better to share one copy.
     const bool staged =
-        algorithm ? algorithm == BCAST_SLOTS : comm->size > 2 && bytes > STAGED_BYTES;
+        algorithm ? algorithm == BCAST_SLOTS : comm->size > 2 && bytes > setting(bcast_slots_above);
     struct board *board =
         staged && !comm_is_inter(comm) ? board_for(comm, form, bytes, algorithm) : NULL;
     if (board) {

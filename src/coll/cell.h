@@ -25,9 +25,10 @@ static inline struct notice *cell_from(const struct board *board, int peer)
     return cell_to(board, peer);
 }
 
+// Longer data starts in the very next line, which processors fetch unasked.
 static inline char *cell_data(struct notice *cell, int64_t bytes)
 {
-    return bytes <= NOTICE_BYTES ? cell->data : (char *)(cell + 1);
+    return bytes <= NOTICE_BYTES ? cell->data : (char *)cell + CACHE_LINE;
 }
 
 static inline void cell_post(const struct board *board, struct notice *cell, int64_t bytes,

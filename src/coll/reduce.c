@@ -9,7 +9,6 @@ enum {
     CELLS_BYTES = 16 << 10,    // that each rank reads from all others together
     COMBINING_BYTES = 4 << 10, // above it, one rank combining for many is too slow
 
-    SLICED_REDUCE_BYTES = 16 << 10, // below it, ranks gain by not waiting for the root
 };
 
 static void plan_reduce_across(struct schedule *schedule, const struct reduction *reduction,
@@ -35,7 +34,7 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
     if (hosts_can_reduce(hosts, op))
         return reduce_by_hosts(hosts, &reduction, root, comm, form);
 
-    const bool sliced = algorithm ? algorithm == REDUCE_SLICES : bytes > SLICED_REDUCE_BYTES;
+    const bool sliced = algorithm ? algorithm == REDUCE_SLICES : bytes > setting(reduce_slices_above);
     struct board *board =
         sliced && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, algorithm) : NULL;
     if (board) {
@@ -88,10 +87,10 @@ static never_inline int allreduce_by_messages(const struct reduction *reduction,
 
 static int choose_on_board(const struct board *board, int64_t bytes, int wanted)
 {
-    if (!wanted && board->size <= FEW_RANKS && bytes * (board->size - 1) <= CELLS_BYTES)
-        wanted = ALLREDUCE_CELLS;
-    else if (!wanted && bytes <= COMBINING_BYTES)
-        wanted = ALLREDUCE_COMBINING;
+    const bool few = board->size <= FEW_RANKS, cells = few && bytes * (board->size - 1) <= CELLS_BYTES;
+    const int64_t tuned = setting(allreduce_slices_above);
+    if (!wanted && (tuned ? bytes <= tuned : cells || bytes <= COMBINING_BYTES))
+        wanted = cells || (tuned && few) ? ALLREDUCE_CELLS : ALLREDUCE_COMBINING;
     const int64_t room = wanted == ALLREDUCE_CELLS ? board->cell_bytes : board->stage_bytes;
     return wanted && bytes <= room ? wanted : ALLREDUCE_SLICES;
 }

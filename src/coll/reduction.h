@@ -4,8 +4,8 @@
 #include "coll/blocks.h"
 #include "type/op.h"
 
-// The root that stands for all ranks.
-enum { EVERY_RANK = -1 };
+// The roots that stand for all ranks: of an allreduce, and of a scan.
+enum { EVERY_RANK = -1, EACH_ITS_PREFIX = -2 };
 
 struct reduction {
     const void *own;

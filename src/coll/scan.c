@@ -2,6 +2,7 @@
 // so doubles how far back its own reaches.
 #include "coll/coll_api.h"
 #include "coll/plans.h"
+#include "coll/staged.h"
 
 struct scanning {
     struct schedule *schedule;
@@ -81,13 +82,22 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
 {
     const bool exclusive = which == COLLECTIVE_exscan;
     TRY(reduction_settle(&reduction, comm, true));
+    const int64_t bytes = reduction_bytes(&reduction);
+    const int wanted = algorithm_wanted(comm, which, form);
+    const bool sliced = wanted ? wanted == SCAN_SLICES : bytes > setting(scan_slices_above);
+    struct board *board = sliced && !exclusive && suits_a_board(&reduction, comm)
+                              ? board_for(comm, form, bytes, wanted)
+                              : NULL;
+    if (board) {
+        RUNNING(comm, form, which, SCAN_SLICES, bytes);
+        return staged_reduce_in_slices(board, &reduction, EACH_ITS_PREFIX);
+    }
     struct schedule schedule;
     schedule_begin(&schedule, comm);
     (exclusive ? plan_exscan : plan_scan)(&(struct scanning){
         .schedule = &schedule, .reduction = &reduction, .through_us = reduction.own});
     return launch_collective(&schedule, form, which,
-                             exclusive ? (int)EXSCAN_DOUBLING : SCAN_DOUBLING,
-                             reduction_bytes(&reduction));
+                             exclusive ? (int)EXSCAN_DOUBLING : SCAN_DOUBLING, bytes);
 }
 
 int lu_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,

@@ -16,7 +16,7 @@ int staged_exchange(struct board *board, const struct blocks *send, const struct
 int staged_reduce_whole(struct board *board, const struct reduction *operands);
 // They are combined on the way up a tree, and must fit in a stage.
 int staged_reduce_in_tree(struct board *board, const struct reduction *operands);
-// Each rank combines one slice, for a root or for EVERY_RANK; or keeps its share of so many items.
+// Each rank combines one slice, for a root or for all ranks; or keeps its share of so many items.
 int staged_reduce_in_slices(struct board *board, const struct reduction *operands, int root);
 int staged_reduce_scatter(struct board *board, const struct reduction *operands, int64_t share);
 

@@ -77,6 +77,33 @@ static void fold_in_batches(struct column column, char *out, int first, int end)
     }
 }
 
+// The steps of plan_scan, for one batch of every rank's items. Each rank's result takes the place of
+// its operand, except that ours goes to `out`.
+static void scan_column(const struct column *column, char *out)
+{
+    const struct board *board = column->board;
+    const struct reduction *operands = column->operands;
+    if (out != column->own)
+        copy_items(out, column->own, column->count, operands->type);
+    struct column in_place = *column;
+    in_place.own = out;
+    for (int distance = 1; distance < board->size; distance *= 2)
+        for (int rank = board->size - 1; rank >= distance; rank--)
+            op_reduce(operands->op, operand_of(&in_place, rank - distance),
+                      (char *)operand_of(&in_place, rank), column->count, operands->type);
+}
+
+static void scan_in_batches(struct column column, char *out)
+{
+    const int64_t extent = column.operands->type->extent, batch = BATCH_BYTES / extent;
+    for (int64_t left = column.count; left > 0; left -= batch) {
+        column.count = min64(batch, left);
+        scan_column(&column, out + column.offset);
+        column.offset += batch * extent;
+        column.own += batch * extent;
+    }
+}
+
 // `announced` is the same on all ranks, if they agree, and at least the bytes of the items.
 static always_inline void post_items(const struct board *board, int peer, struct block items,
                                      int64_t announced)
@@ -158,6 +185,12 @@ static struct block run_of_items(struct block items, int64_t first, int64_t most
                     max64(min64(items.count - first, most), 0), items.type);
 }
 
+static void fetch_lines(const volatile char *data, int64_t bytes)
+{
+    for (int64_t i = 0; i < bytes; i += CACHE_LINE)
+        (void)data[i];
+}
+
 // Takes two rounds: one to spread the operands, and one to spread the slices of the result.
 static int reduce_slices(struct board *board, const struct reduction *operands, int root,
                          int64_t done, int64_t slice)
@@ -167,19 +200,28 @@ static int reduce_slices(struct board *board, const struct reduction *operands, 
     const int64_t announced = (own.count - done) * own.type->extent,
                   ours = done + board->rank * slice;
     const bool wants_result = root < 0 || root == board->rank;
+    // To read a result that it does not want is the quickest way for a rank to get its cell back.
+    const bool to_all = root < 0 || board->size == 2;
     for_each_other (board, peer)
         post_items(board, peer, run_of_items(own, done + peer * slice, slice), announced);
     TRY(await_agreement(board, announced));
-    fold_in_batches(column_of(board, operands, run_of_items(own, ours, slice), announced),
-                    wants_result ? run_of_items(result, ours, slice).start : NULL,
-                    root < 0 ? 0 : root, root < 0 ? board->size : root + 1);
+    const struct column column =
+        column_of(board, operands, run_of_items(own, ours, slice), announced);
+    char *out = wants_result ? run_of_items(result, ours, slice).start : NULL;
+    if (root == EACH_ITS_PREFIX)
+        scan_in_batches(column, out);
+    else
+        fold_in_batches(column, out, to_all ? 0 : root, to_all ? board->size : root + 1);
     cells_meet(board);
     for_each_other (board, peer) {
         const struct block part = run_of_items(result, done + peer * slice, slice);
         if (wants_result)
             copy_items(part.start, cell_data(cell_from(board, peer), announced), part.count,
                        part.type);
+        else if (to_all)
+            fetch_lines(cell_data(cell_from(board, peer), announced), block_bytes(part));
     }
+    
     return MPI_SUCCESS;
 }
 

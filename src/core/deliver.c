@@ -75,33 +75,35 @@ static never_inline bool deliver_any(struct channel *channel, struct ring_reader
 // The oldest receive of the most recent context, if the packet holds a whole message for it, and
 // nothing is unusual about either.
 static always_inline struct request *plain_receive_for(struct context *context,
-                                                       const struct packet *packet)
+                                                       const struct packet *packet, int64_t bytes)
 {
-    if (unlikely(packet->kind != PACKET_EAGER) || unlikely(packet->payload_bytes) ||
+    if (unlikely(packet->kind != PACKET_EAGER) ||
         unlikely(!context) || unlikely(context->id != packet->context) ||
         unlikely(list_is_empty(&context->posted.order)) || unlikely(context->posted.index))
         return NULL;
     struct request *oldest = request_of_link(context->posted.order.next);
     const struct transfer *transfer = &oldest->transfer;
     if (unlikely(!match_fits(transfer->peer, transfer->tag, packet->source, packet->tag)) ||
-        unlikely(transfer->span.layout) || unlikely(transfer->span.bytes < packet->inline_bytes) ||
+        unlikely(transfer->span.layout) || unlikely(transfer->span.bytes < bytes) ||
         unlikely(load_relaxed(&oldest->flags)))
         return NULL;
     return oldest;
 }
 
-// The short way: deliver_any, with no call. Returns whether it is time to stop.
+// deliver_any, cut down for such a receive. Returns whether it is time to stop.
 static always_inline bool deliver_plainly(struct context *context, struct request *receive,
-                                          const struct packet *packet)
+                                          const struct ring_reader *reader, const struct packet *packet, int64_t bytes)
 {
     struct transfer *transfer = &receive->transfer;
-    const int64_t bytes = packet->inline_bytes;
     match_unlink(&context->posted, &transfer->entry);
     const bool stop = is_time_to_stop(context, receive);
     transfer->stage = STAGE_NONE;
     transfer->length = bytes;
     status_set(&receive->status, packet->source, packet->tag, bytes);
-    copy_few_bytes(transfer->span.base, packet->inline_data, bytes);
+    if (likely(!packet->payload_bytes))
+        copy_few_bytes(transfer->span.base, packet->inline_data, bytes);
+    else
+        memcpy(transfer->span.base, ring_payload_of(reader, packet), bytes);
     store_release(&receive->flags, REQUEST_COMPLETE); // pairs with request_is_complete
     return stop;
 }
@@ -117,11 +119,12 @@ static void read_ring(struct channel *channel, struct ring_reader *reader,
         ring_pair(reader, &channel->links[process]->writer);
     for (int left = BATCH; packet; packet = ring_peek(reader)) {
         struct context *context = channel->contexts.recent;
-        struct request *receive = plain_receive_for(context, packet);
+        const int64_t bytes = packet->payload_bytes ? packet->payload_bytes : packet->inline_bytes;
+        struct request *receive = plain_receive_for(context, packet, bytes);
         bool stop;
         if (likely(receive) &&
-            (!measuring() || count_match(context, reader->process, packet->inline_bytes, 1))) {
-            stop = deliver_plainly(context, receive, packet);
+            (!measuring() || count_match(context, reader->process, bytes, 1))) {
+            stop = deliver_plainly(context, receive, reader, packet, bytes);
             ring_consume(reader, packet);
         } else {
             stop = deliver_any(channel, reader, packet);

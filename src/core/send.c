@@ -29,16 +29,17 @@ static always_inline void write_eager(struct link *link, struct packet *packet, 
     const bool by_baton = ring_baton_serves(writer, span->bytes);
     if (by_baton)
         packet = writer->baton;
-    span_read(span, 0,
-              payload_bytes ? ring_take_payload(writer, payload_bytes) : packet->inline_data,
-              span->bytes);
+    char *data = by_baton        ? ring_baton_data(writer, span->bytes)
+                 : payload_bytes ? ring_take_payload(writer, payload_bytes)
+                                 : packet->inline_data;
+    span_read(span, 0, data, span->bytes);
     packet->kind = PACKET_EAGER;
     packet->inline_bytes = (uint8_t)span->bytes;
     packet->context = context;
     packet->source = source;
     packet->tag = tag;
     if (by_baton)
-        ring_pass_baton(writer);
+        ring_pass_baton(writer, span->bytes);
     else
         ring_publish(writer, packet, payload_bytes);
 }

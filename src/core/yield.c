@@ -3,10 +3,12 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "core/progress.h"
 
 #include <sched.h>
 
 #define SLOW_YIELD (500 * MICROSECOND)
+#define CALM (4 * MILLISECOND)
 #define LONGEST_PAUSE (200 * MILLISECOND)
 
 // A slow yield now and then is only a rank that computes; three among fifty are a habit.
@@ -17,15 +19,27 @@ enum { SLOW_WEIGHT = 16, HABIT = 40, MOST_SUSPICION = 64, PAUSE_PER_LOSS = 32 };
 static _Thread_local int suspicion __attribute__((tls_model("initial-exec")));
 static _Thread_local int64_t paused_until __attribute__((tls_model("initial-exec")));
 
+static _Thread_local int64_t last_look __attribute__((tls_model("initial-exec")));
+static _Thread_local int64_t last_gap __attribute__((tls_model("initial-exec")));
+
 static bool is_only_thread(void)
 {
     return !threads_are_concurrent || !load_acquire(&thread_records)->next;
 }
 
+// Whoever made yields slow would also take the processor now and then. If nobody does, it was the
+// job's own ranks, which have since turned to shorter work.
 bool yield_is_costly(int64_t now)
 {
     // The clock may be another after a restart.
-    return now < paused_until && paused_until - now <= LONGEST_PAUSE;
+    if (now >= paused_until || paused_until - now > LONGEST_PAUSE)
+        return false;
+    if (now - last_look >= SLOW_YIELD)
+        last_gap = now;
+    last_look = now;
+    if (machine_is_crowded && now - last_gap > CALM)
+        paused_until = 0;
+    return paused_until;
 }
 
 void yield_processor(int64_t now)

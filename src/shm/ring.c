@@ -209,11 +209,12 @@ void ring_prepare_payload(struct ring_writer *writer, int64_t bytes)
 void ring_return_room(struct ring_reader *reader, const struct packet *packet)
 {
     struct ring *ring = reader->end.ring;
-    const uint64_t position = packet->payload_bytes ? packet->payload_position : 0;
+    const bool has_place = packet->payload_bytes && packet != load_relaxed(&reader->baton);
+    const uint64_t position = has_place ? packet->payload_position : 0;
     ring_expect_next(reader);
     if (position & TRAY_CHANGES_HANDS)
         receive_tray(reader->reply, (uint32_t)position);
-    if (packet->payload_bytes && !(position & ON_TRAY))
+    if (has_place && !(position & ON_TRAY))
         store_release(&ring->payload_read, position + round_up(packet->payload_bytes, CACHE_LINE));
     store_release(&ring->cells_read, reader->end.position);
     mailbox_wake(reader->end.peer);

@@ -12,7 +12,8 @@
 #include "shm/mailbox.h"
 #include "shm/remote.h"
 
-enum { PACKET_INLINE_BYTES = 40, BATON_BYTES = 32, PACKET_WORDS = 4 };
+enum { PACKET_INLINE_BYTES = 40, PACKET_WORDS = 4 };
+enum { BATON_INLINE_BYTES = 32, BATON_PAYLOAD_BYTES = 1024 };
 enum { CELLS_AHEAD = 4 };
 
 struct packet {
@@ -29,7 +30,7 @@ struct packet {
             uint64_t words[PACKET_WORDS];
         };
         struct {
-            char baton_data[BATON_BYTES];
+            char baton_data[BATON_INLINE_BYTES];
             _Atomic uint64_t turn; // the baton's stamp
         };
     };
@@ -67,6 +68,7 @@ struct ring {
     _Atomic int ends_paired;
     uint64_t trays;
     struct packet baton __attribute__((aligned(2 * CACHE_LINE)));
+    char baton_payload[BATON_PAYLOAD_BYTES]; // processors fetch the next lines unasked
 };
 
 // What both ends keep to themselves.
@@ -200,6 +202,8 @@ static inline const char *ring_payload_of(const struct ring_reader *reader,
                                           const struct packet *packet)
 {
     const uint64_t position = packet->payload_position;
+    if (packet == load_relaxed(&reader->baton))
+        return (const char *)(packet + 1);
     return position & ON_TRAY ? reader->end.trays + (uint32_t)position
                               : ring_payload(&reader->end, position);
 }
@@ -271,13 +275,21 @@ static always_inline void ring_publish(struct ring_writer *writer, struct packet
 
 // Whether the baton can stand in for the packet that has been claimed. The cell would keep its old
 // stamp, so one lap in 256 does without, long before a stamp comes round again.
-static inline bool ring_baton_serves(const struct ring_writer *writer, int64_t inline_bytes)
+static inline bool ring_baton_serves(const struct ring_writer *writer, int64_t bytes)
 {
-    return writer->baton && inline_bytes <= BATON_BYTES && (uint8_t)~ring_lap(&writer->end);
+    return writer->baton && bytes <= BATON_PAYLOAD_BYTES && (uint8_t)~ring_lap(&writer->end);
 }
 
-static always_inline void ring_pass_baton(struct ring_writer *writer)
+// Where so many bytes go. Write them before the rest of the baton.
+static inline char *ring_baton_data(const struct ring_writer *writer, int64_t bytes)
 {
+    return likely(bytes <= BATON_INLINE_BYTES) ? writer->baton->inline_data
+                                               : (char *)(writer->baton + 1);
+}
+
+static always_inline void ring_pass_baton(struct ring_writer *writer, int64_t bytes)
+{
+    writer->baton->payload_bytes = bytes <= BATON_INLINE_BYTES ? 0 : (uint32_t)bytes;
     // Pairs with ring_peek.
     store_release(&writer->baton->turn, 2 * (writer->end.position + 1) + writer->turn_bit);
     writer->baton = NULL;
