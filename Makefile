@@ -6,7 +6,7 @@ VARIANTS := release address thread
 RUN_SCRIPT := MPI_ROOT=build/release PYTHONPATH=tests python3 -B
 
 .PHONY: package pins test-clang test-arm test-bare test-endings soak
-.PHONY: all product demo test install bench bench-checkpoint bench-locks bench-tools lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
+.PHONY: all product demo test install bench bench-applications bench-observing bench-checkpoint bench-locks bench-tools lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
 .NOTPARALLEL:
 
 all: release
@@ -73,8 +73,15 @@ pins: product
 	$(RUN_SCRIPT) tests/project/test_pins.py --extend
 
 bench: product
-	bench/run.py --peers "$(PEERS)" $(BENCH_OPTIONS)
-	$(if $(BENCH_OPTIONS),,bench/observing/run.py)
+	scripts/install-packages bench
+	bench/run.py --peers "$(PEERS)" $(or $(BENCH_OPTIONS),--page)
+
+bench-applications: product
+	scripts/install-packages applications
+	bench/applications.py --peers "$(PEERS)" $(BENCH_OPTIONS)
+
+bench-observing: product
+	bench/observing/run.py $(BENCH_OPTIONS)
 
 bench-checkpoint: product
 	bench/checkpoint/run.py $(BENCH_OPTIONS)

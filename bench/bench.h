@@ -46,8 +46,6 @@ double placement_measure(void);
 // In a job of two ranks: rank 0 goes on once rank 1 has come here.
 void await_receiver(void);
 
-
-
 // Has the system refuse this process the calls that copy between processes, as containers do.
 void refuse_single_copy(void);
 

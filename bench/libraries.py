@@ -52,7 +52,7 @@ class Library:
             command = ["env", *WITHOUT_SINGLE_COPY, *command]
         return command
 
-    def is_worth_sweeping(self, job: Job) -> bool:
+    def can_keep_up(self, job: Job) -> bool:
         """MPICH never yields, so with more ranks than cores each step takes a time slice."""
         return not self.name.startswith("mpich") or job.ranks <= len(os.sched_getaffinity(0))
 
@@ -89,10 +89,11 @@ def obtain(name: str, lucid: Path, peers: Path) -> Library | None:
     return debian_peer(name) if name in DEBIAN_PEERS else conda_peer(name, peers / name)
 
 
-def compile_program(compiler: Path, folder: Path, program: Path, *link_flags: str) -> Path:
-    """Builds the C files of a folder into one program."""
+def compile_program(compiler: Path, source: Path, program: Path, *link_flags: str) -> Path:
+    """Builds a C file, or those of a folder, into one program."""
+    sources = sorted(source.glob("*.c")) if source.is_dir() else [source]
     program.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run([compiler, *FLAGS, *sorted(folder.glob("*.c")), "-o", program, *link_flags,
+    subprocess.run([compiler, *FLAGS, *sources, "-o", program, *link_flags,
                     "-Wl,--warn-unresolved-symbols"],
                    env=os.environ | SAME_COMPILER, check=True)
     return program

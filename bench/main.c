@@ -105,7 +105,7 @@ int main(int argc, char **argv)
     } else {
         MPI_Init(&argc, &argv);
     }
-    
+
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     if (ranks == 2 && next < argc)

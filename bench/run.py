@@ -122,7 +122,7 @@ def run_round(samples: Samples, programs: dict[Library, Path], turn: int,
     for job in dict.fromkeys(row.job for rows in due.values() for row in rows):
         for library in order:
             rows = [row for row in due[library] if row.job == job]
-            if not rows or ("--sweep" in job.options and not library.is_worth_sweeping(job)):
+            if not rows or ("--sweep" in job.options and not library.can_keep_up(job)):
                 continue
             all_worked &= (measure_fortran(samples, library, rows) if job.fortran
                            else measure(samples, library, programs[library], rows))

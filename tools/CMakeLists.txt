@@ -50,10 +50,10 @@ if(LUCID_FORTRAN)
 endif()
 
 file(GLOB lucid_sources CONFIGURE_DEPENDS lucid/*.c)
-list(FILTER lucid_sources EXCLUDE REGEX "/catalog.c$")
+list(FILTER lucid_sources EXCLUDE REGEX "/(catalog|tune).c$")
 add_command(lucid ${lucid_sources}
   ../src/tool/names.c ../src/tool/setting_table.c ../src/tool/setting_text.c
-  ../src/tool/ticks.c)
+  ../src/tool/setting_file.c ../src/tool/ticks.c)
 pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson otf2)
 target_link_libraries(lucid PRIVATE checkpoint PkgConfig::DW PkgConfig::INSPECTION m)
 target_link_libraries(lucid PRIVATE -l:libstdc++.so.6) # for its demangler
@@ -66,8 +66,9 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
 set_source_files_properties(lucid/report_file.c PROPERTIES
   COMPILE_DEFINITIONS REPORT_PAGE="${page}" COMPILE_OPTIONS -frandom-seed=${page_hash})
 
-# `lucid vars` asks the library itself, through the public mpi.h. It also writes the reference page.
-add_library(catalog STATIC lucid/catalog.c)
+# `lucid vars` and `lucid tune` use the library through the public mpi.h. The first also writes the
+# reference page.
+add_library(catalog STATIC lucid/catalog.c lucid/tune.c)
 target_link_libraries(catalog PRIVATE tools_common mpi_abi PkgConfig::INSPECTION)
 target_link_libraries(lucid PRIVATE catalog)
 set_target_properties(lucid PROPERTIES INSTALL_RPATH $ORIGIN/../lib)

@@ -104,7 +104,8 @@ static always_inline int allgather(struct block own, const struct blocks *all, s
     if (!board)
         return allgather_by_messages(own, all, comm, form, which, algorithm);
     if (!algorithm) {
-        const bool cells = comm->size == 2 || (comm->size <= FEW_RANKS && largest <= setting(allgather_slots_above));
+        const bool cells = comm->size == 2 ||
+                           (comm->size <= FEW_RANKS && largest <= setting(allgather_slots_above));
         algorithm = cells ? ALLGATHER_CELLS : ALLGATHER_SLOTS;
     }
     RUNNING(comm, form, which, algorithm, block_bytes(own));

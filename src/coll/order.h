@@ -33,3 +33,9 @@ static inline int order_middle(struct order order, int first, int end)
         return first + 1;
     return order_first_rank(order, (order_leaf(order, first) + order_leaf(order, end)) / 2);
 }
+
+// Whether MPI_Scan combines from left to right. Otherwise each step doubles a value's reach.
+static inline bool scan_is_chained(int ranks)
+{
+    return ranks <= 8;
+}

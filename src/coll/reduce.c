@@ -87,7 +87,8 @@ static never_inline int allreduce_by_messages(const struct reduction *reduction,
 
 static int choose_on_board(const struct board *board, int64_t bytes, int wanted)
 {
-    const bool few = board->size <= FEW_RANKS, cells = few && bytes * (board->size - 1) <= CELLS_BYTES;
+    const bool few = board->size <= FEW_RANKS,
+               cells = few && bytes * (board->size - 1) <= CELLS_BYTES;
     const int64_t tuned = setting(allreduce_slices_above);
     if (!wanted && (tuned ? bytes <= tuned : cells || bytes <= COMBINING_BYTES))
         wanted = cells || (tuned && few) ? ALLREDUCE_CELLS : ALLREDUCE_COMBINING;

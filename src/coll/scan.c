@@ -1,6 +1,7 @@
-// MPI_Scan and MPI_Exscan. In each step a rank passes on its value over the ranks up to itself, and
-// so doubles how far back its own reaches.
+// MPI_Scan and MPI_Exscan. In each step a rank passes on its value over the ranks up to itself:
+// along a chain, or so that each doubles how far back its own reaches.
 #include "coll/coll_api.h"
+#include "coll/order.h"
 #include "coll/plans.h"
 #include "coll/staged.h"
 
@@ -43,6 +44,26 @@ static bool plan_step(struct scanning *scan, int distance, void **to)
                              comm->rank - distance);
     schedule_fence(scan->schedule);
     return true;
+}
+
+// Among few ranks, one message for each is quicker than fewer steps.
+static void plan_chain(struct scanning *scan)
+{
+    struct schedule *schedule = scan->schedule;
+    const struct reduction *reduction = scan->reduction;
+    const int rank = schedule->comm->rank;
+    if (rank > 0) {
+        const bool lands_in_result =
+            reduction->own != reduction->result && reduction->op->operation != OP_USER;
+        void *incoming = lands_in_result ? reduction->result : lazy_buffer(scan, &scan->incoming);
+        schedule_receive_operand(schedule, items(scan, incoming), rank - 1);
+        schedule_fence(schedule);
+        combine(scan, incoming, reduction->own, reduction->result);
+        scan->through_us = reduction->result;
+    }
+    if (rank + 1 < schedule->comm->size)
+        schedule_send_block(schedule, items(scan, scan->through_us), rank + 1);
+    schedule_copy_block(schedule, items(scan, reduction->result), items(scan, scan->through_us));
 }
 
 static void plan_scan(struct scanning *scan)
@@ -94,10 +115,13 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
     }
     struct schedule schedule;
     schedule_begin(&schedule, comm);
-    (exclusive ? plan_exscan : plan_scan)(&(struct scanning){
+    const bool chained = scan_is_chained(comm->size);
+    (exclusive ? plan_exscan
+     : chained ? plan_chain
+               : plan_scan)(&(struct scanning){
         .schedule = &schedule, .reduction = &reduction, .through_us = reduction.own});
     return launch_collective(&schedule, form, which,
-                             exclusive ? (int)EXSCAN_DOUBLING : SCAN_DOUBLING, bytes);
+                             exclusive ? (int)EXSCAN_DOUBLING : SCAN_MESSAGES, bytes);
 }
 
 int lu_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,

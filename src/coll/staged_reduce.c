@@ -77,7 +77,13 @@ static void fold_in_batches(struct column column, char *out, int first, int end)
     }
 }
 
-// The steps of plan_scan, for one batch of every rank's items. Each rank's result takes the place of
+static void combine_into(const struct column *column, int left, int right)
+{
+    op_reduce(column->operands->op, operand_of(column, left), (char *)operand_of(column, right),
+              column->count, column->operands->type);
+}
+
+// The steps of scan.c, for one batch of every rank's items. Each rank's result takes the place of
 // its operand, except that ours goes to `out`.
 static void scan_column(const struct column *column, char *out)
 {
@@ -87,10 +93,12 @@ static void scan_column(const struct column *column, char *out)
         copy_items(out, column->own, column->count, operands->type);
     struct column in_place = *column;
     in_place.own = out;
-    for (int distance = 1; distance < board->size; distance *= 2)
+    const bool chained = scan_is_chained(board->size);
+    for (int rank = 1; chained && rank < board->size; rank++)
+        combine_into(&in_place, rank - 1, rank);
+    for (int distance = 1; !chained && distance < board->size; distance *= 2)
         for (int rank = board->size - 1; rank >= distance; rank--)
-            op_reduce(operands->op, operand_of(&in_place, rank - distance),
-                      (char *)operand_of(&in_place, rank), column->count, operands->type);
+            combine_into(&in_place, rank - distance, rank);
 }
 
 static void scan_in_batches(struct column column, char *out)
@@ -221,7 +229,7 @@ static int reduce_slices(struct board *board, const struct reduction *operands, 
         else if (to_all)
             fetch_lines(cell_data(cell_from(board, peer), announced), block_bytes(part));
     }
-    
+
     return MPI_SUCCESS;
 }
 

@@ -77,8 +77,8 @@ static never_inline bool deliver_any(struct channel *channel, struct ring_reader
 static always_inline struct request *plain_receive_for(struct context *context,
                                                        const struct packet *packet, int64_t bytes)
 {
-    if (unlikely(packet->kind != PACKET_EAGER) ||
-        unlikely(!context) || unlikely(context->id != packet->context) ||
+    if (unlikely(packet->kind != PACKET_EAGER) || unlikely(!context) ||
+        unlikely(context->id != packet->context) ||
         unlikely(list_is_empty(&context->posted.order)) || unlikely(context->posted.index))
         return NULL;
     struct request *oldest = request_of_link(context->posted.order.next);
@@ -92,7 +92,8 @@ static always_inline struct request *plain_receive_for(struct context *context,
 
 // deliver_any, cut down for such a receive. Returns whether it is time to stop.
 static always_inline bool deliver_plainly(struct context *context, struct request *receive,
-                                          const struct ring_reader *reader, const struct packet *packet, int64_t bytes)
+                                          const struct ring_reader *reader,
+                                          const struct packet *packet, int64_t bytes)
 {
     struct transfer *transfer = &receive->transfer;
     match_unlink(&context->posted, &transfer->entry);
@@ -122,8 +123,7 @@ static void read_ring(struct channel *channel, struct ring_reader *reader,
         const int64_t bytes = packet->payload_bytes ? packet->payload_bytes : packet->inline_bytes;
         struct request *receive = plain_receive_for(context, packet, bytes);
         bool stop;
-        if (likely(receive) &&
-            (!measuring() || count_match(context, reader->process, bytes, 1))) {
+        if (likely(receive) && (!measuring() || count_match(context, reader->process, bytes, 1))) {
             stop = deliver_plainly(context, receive, reader, packet, bytes);
             ring_consume(reader, packet);
         } else {

@@ -48,6 +48,7 @@ void yield_processor(int64_t now)
     const int64_t lost = clock_now() - now;
     suspicion = lost < SLOW_YIELD ? (int)max64(suspicion - 1, 0)
                                   : (int)min64(suspicion + SLOW_WEIGHT, MOST_SUSPICION);
-    if (lost >= SLOW_YIELD && suspicion >= HABIT && is_only_thread())
+    const bool may_sleep = is_only_thread() && setting(spin_time) <= LONGEST_PAUSE;
+    if (lost >= SLOW_YIELD && suspicion >= HABIT && may_sleep)
         paused_until = now + lost + min64(PAUSE_PER_LOSS * lost, LONGEST_PAUSE);
 }

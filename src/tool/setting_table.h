@@ -37,9 +37,13 @@ void setting_print_allowed(FILE *out, const struct setting *setting);
 // The setting of "NAME=VALUE", or NULL.
 const struct setting *setting_named_by(const char *variable);
 
-// Takes in every LUCID_ variable that names a setting. Returns NULL, or a sentence about the first
-// bad value, which lasts until the next call.
+// These return NULL, or a sentence about the first bad value, which lasts until the next call.
+
+// Takes in the settings file, and every LUCID_ variable that names a setting.
 const char *settings_read(char *const *environment);
+const char *settings_read_file(const char *path);
+// Takes in its "NAME=VALUE".
+const char *setting_read(const struct setting *setting, const char *variable);
 
 // Whether "NAME=VALUE" starts like a setting and is none; then `nearest` is the most similar name.
 bool setting_is_mistyped(const char *variable, char nearest[NAME_ROOM]);

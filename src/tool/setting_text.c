@@ -183,23 +183,38 @@ static bool store(const struct setting *setting, const char *text, size_t length
     return setting_allows(setting, value);
 }
 
+const char *setting_read(const struct setting *setting, const char *variable)
+{
+    const char *text = strchr(variable, '=');
+    if (!text)
+        return NULL;
+    text += 1 + strspn(text + 1, BLANKS);
+    size_t length = strlen(text);
+    while (length && strchr(BLANKS, text[length - 1]))
+        length--;
+    // `LUCID_CHANNELS= ./program` means to unset it.
+    return !length || store(setting, text, length) ? NULL
+                                                   : refusal(setting, variable, text, length);
+}
+
+static const char *read_environment(char *const *environment)
+{
+    const char *problem = NULL;
+    for (; !problem && environment && *environment; environment++) {
+        const struct setting *setting = setting_named_by(*environment);
+        problem = setting ? setting_read(setting, *environment) : NULL;
+    }
+    return problem;
+}
+
+// The environment names the file, and then overrides it.
 const char *settings_read(char *const *environment)
 {
-    for (; environment && *environment; environment++) {
-        const struct setting *setting = setting_named_by(*environment);
-        const char *text = strchr(*environment, '=');
-        if (!setting || !text)
-            continue;
-        text += 1 + strspn(text + 1, BLANKS);
-        size_t length = strlen(text);
-        while (length && strchr(BLANKS, text[length - 1]))
-            length--;
-        if (!length) // as `LUCID_CHANNELS= ./program` means to unset it
-            continue;
-        if (!store(setting, text, length))
-            return refusal(setting, *environment, text, length);
-    }
-    return NULL;
+    const char *problem = read_environment(environment);
+    if (problem || !*setting_text(settings_file))
+        return problem;
+    problem = settings_read_file(setting_text(settings_file));
+    return problem ? problem : read_environment(environment);
 }
 
 // Levenshtein's.

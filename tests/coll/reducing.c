@@ -88,9 +88,24 @@ static struct item model(const struct problem *problem, int side, int ranks, int
     return items[0];
 }
 
+// A scan's: from left to right among up to 8 ranks, and else by doubling.
+static struct item scan_model(const struct problem *problem, int size, int ranks, int i)
+{
+    struct item items[MOST_RANKS] = {0};
+    for (int rank = 0; rank < ranks; rank++) {
+        items[rank] = operand(problem, 0, rank, i);
+        if (size <= 8 && rank)
+            items[rank] = combined(problem->flavour, items[rank - 1], items[rank]);
+    }
+    for (int distance = 1; size > 8 && distance < ranks; distance *= 2)
+        for (int rank = ranks - 1; rank >= distance; rank -= 2 * distance)
+            items[rank] = combined(problem->flavour, items[rank - distance], items[rank]);
+    return items[ranks - 1];
+}
+
 static struct problem pick_problem(struct trial *trial, enum kind kind)
 {
-    struct problem problem = {.flavour = pick(trial, FLAVOURS), .exact = kind >= SCAN};
+    struct problem problem = {.flavour = pick(trial, FLAVOURS), .exact = kind == EXSCAN};
     problem.salt = pick(trial, 1000);
     problem.words = problem.flavour >= COMPOSE_SPACED ? 2 : 1;
     problem.type =
@@ -174,7 +189,9 @@ static void run(struct trial *trial)
     call(trial, kind, &problem, trial->in_place ? MPI_IN_PLACE : from, to, count, shares);
     const int ranks = kind == SCAN ? rank + 1 : kind == EXSCAN ? rank : trial->peers;
     for (int i = 0; i < results && ranks; i++) {
-        const struct item item = model(&problem, trial->side ^ trial->inter, ranks, first + i);
+        const struct item item =
+            kind == SCAN ? scan_model(&problem, size, ranks, i)
+                         : model(&problem, trial->side ^ trial->inter, ranks, first + i);
         if (memcmp(to + i * item_bytes, &item, item_bytes) != 0) {
             fprintf(stderr, "%s of %d is wrong at %d: flavour %d, form %d, in place %d\n",
                     names[kind], count, i, problem.flavour, trial->form, trial->in_place);

@@ -3,6 +3,7 @@
 #include "binaries.h"
 #include "checkpoint.h"
 #include "inspect.h"
+#include "tune.h"
 #include "vars.h"
 
 #include <err.h>
@@ -31,6 +32,7 @@ static const struct command {
     {"run", "run a program that was built for another MPI, with no launcher", run_command},
     {"doctor", "say whether such a program can run on Lucid", doctor_command},
     {"vars", "list the settings, performance variables and events", vars_command},
+    {"tune", "measure this machine's thresholds, and write a settings file", tune_command},
     {"checkpoint", "save a running job", checkpoint_command},
     {"restart", "run a job on from its checkpoint", restart_command},
     {"list", "show and verify the checkpoints in a directory", list_command},
