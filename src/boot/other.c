@@ -15,9 +15,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define JOB_KEY "lucid-job"
@@ -125,6 +125,33 @@ static bool meet_other_ranks(void)
     return is_well;
 }
 
+struct named_rank {
+    char host[HOST_NAME_MAX];
+    int rank;
+};
+
+static int by_host(const void *first, const void *second)
+{
+    return strncmp(first, second, HOST_NAME_MAX);
+}
+
+bool number_hosts(int32_t *hosts, bool (*name_host)(int rank, char name[HOST_NAME_MAX]))
+{
+    struct named_rank *all = allocate_or_die(boot.size * sizeof *all);
+    bool is_well = true;
+    for (int rank = 0; rank < boot.size && is_well; rank++) {
+        all[rank].rank = rank;
+        is_well = name_host(rank, all[rank].host);
+    }
+    qsort(all, boot.size, sizeof *all, by_host);
+    for (int i = 0, host = 0; i < boot.size; i++) {
+        host += i && by_host(&all[i - 1], &all[i]);
+        hosts[all[i].rank] = host;
+    }
+    free(all);
+    return is_well;
+}
+
 static bool find_hosts(void)
 {
     int32_t *hosts = allocate_or_die(boot.size * sizeof *hosts);
@@ -174,7 +201,8 @@ static bool is_unread(int stream)
 {
     struct stat kind;
     int bytes = 0;
-    return !fstat(stream, &kind) && S_ISFIFO(kind.st_mode) && !ioctl(stream, FIONREAD, &bytes) && bytes;
+    return !fstat(stream, &kind) && S_ISFIFO(kind.st_mode) && !ioctl(stream, FIONREAD, &bytes) &&
+           bytes;
 }
 
 // A launcher drops what it has not read by then, which is likely to be the reason.

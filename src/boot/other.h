@@ -1,6 +1,7 @@
 // Starting under another launcher than ours: Slurm's, MPICH's or Open MPI's.
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,6 +26,9 @@ struct other_launcher {
 extern const struct other_launcher pmi_launcher, pmix_launcher;
 // NULL unless one started this process.
 extern const struct other_launcher *other_launcher;
+
+// A `find_hosts` by the name of each rank's host, which is padded with zeros.
+bool number_hosts(int32_t *hosts, bool (*name_host)(int rank, char name[HOST_NAME_MAX]));
 
 // Whether the environment shows such a launcher.
 bool other_launcher_is_there(void);

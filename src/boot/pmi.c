@@ -98,31 +98,17 @@ static bool get(int rank, const char *key, void *value, size_t bytes)
            pmi_field(reply, "value", text, sizeof text) && pmi_decode(text, value, bytes);
 }
 
-struct named_rank {
-    char host[HOST_NAME_MAX + 1];
-    int rank;
-};
-
-static int by_host(const void *first, const void *second)
+static bool name_host(int rank, char name[HOST_NAME_MAX])
 {
-    return strncmp(first, second, HOST_NAME_MAX);
+    return get(rank, HOST_NAME_KEY, name, HOST_NAME_MAX);
 }
 
 // It takes a question for each rank.
 static bool compare_host_names(int32_t *hosts)
 {
-    struct named_rank *all = allocate_or_die(boot.size * sizeof *all);
-    gethostname(all->host, HOST_NAME_MAX);
-    bool is_well = put(HOST_NAME_KEY, all->host, HOST_NAME_MAX) && fence();
-    for (int rank = 0; rank < boot.size && is_well; rank++) {
-        all[rank].rank = rank;
-        is_well = get(rank, HOST_NAME_KEY, all[rank].host, HOST_NAME_MAX);
-    }
-    qsort(all, boot.size, sizeof *all, by_host);
-    for (int i = 0, host = 0; i < boot.size; i++)
-        hosts[all[i].rank] = host += i && by_host(&all[i - 1], &all[i]);
-    free(all);
-    return is_well;
+    char own[HOST_NAME_MAX] = "";
+    gethostname(own, sizeof own);
+    return put(HOST_NAME_KEY, own, sizeof own) && fence() && number_hosts(hosts, name_host);
 }
 
 // A launcher gives no mapping when it would not fit in one value.

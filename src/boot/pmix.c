@@ -91,12 +91,21 @@ static const char *start(void)
     return NULL;
 }
 
+static bool name_host(int rank, char name[HOST_NAME_MAX])
+{
+    pmix_value_t *value = look_up(rank, PMIX_HOSTNAME, PMIX_STRING);
+    if (!value)
+        return false;
+    memcpy(name, value->data.string, strnlen(value->data.string, HOST_NAME_MAX));
+    free(value->data.string);
+    free(value);
+    return true;
+}
+
+// Launchers give PMIX_NODEID only for the caller's own host.
 static bool find_hosts(int32_t *hosts)
 {
-    for (int rank = 0; rank < boot.size; rank++)
-        if ((hosts[rank] = look_up_number(rank, PMIX_NODEID)) < 0)
-            return false;
-    return true;
+    return number_hosts(hosts, name_host);
 }
 
 static bool put(const char *key, const void *value, size_t bytes)

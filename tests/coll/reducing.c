@@ -3,6 +3,7 @@
 // RUN: ranks=1,2,3,4,5,6,7,8,9
 // RUN: ranks=3,21,75 LUCID_STAGE_BYTES=4k LUCID_SINGLE_COPY=off
 #include "coll/trial.h"
+#include "watch.h"
 
 enum kind { REDUCE, ALLREDUCE, REDUCE_SCATTER_BLOCK, REDUCE_SCATTER, SCAN, EXSCAN, KINDS };
 enum flavour { SUM, COMPOSE, COMPOSE_SPACED, LARGEST, FLAVOURS };
@@ -24,6 +25,7 @@ struct problem {
     enum flavour flavour;
     int salt, words;
     bool exact; // whatever the order
+    bool by_hosts;
     MPI_Datatype type;
     MPI_Op op;
 };
@@ -59,8 +61,10 @@ static struct item operand(const struct problem *problem, int side, int rank, in
 
 static struct item combined(enum flavour flavour, struct item left, struct item right)
 {
+    if (flavour == LARGEST && left.value.real == right.value.real)
+        return left.second.bits < right.second.bits ? left : right;
     if (flavour == LARGEST)
-        return left.value.real >= right.value.real ? left : right;
+        return left.value.real > right.value.real ? left : right;
     if (flavour == SUM)
         left.value.real += right.value.real;
     else
@@ -69,11 +73,8 @@ static struct item combined(enum flavour flavour, struct item left, struct item 
 }
 
 // The documented order: the first ranks pair up until a power of two is left, and then all do.
-static struct item model(const struct problem *problem, int side, int ranks, int i)
+static struct item fold(const struct problem *problem, struct item *items, int ranks)
 {
-    struct item items[MOST_RANKS] = {0};
-    for (int rank = 0; rank < ranks; rank++)
-        items[rank] = operand(problem, side, rank, i);
     while (ranks > 1) {
         int left = 1;
         while (2 * left < ranks)
@@ -101,6 +102,49 @@ static struct item scan_model(const struct problem *problem, int size, int ranks
         for (int rank = ranks - 1; rank >= distance; rank -= 2 * distance)
             items[rank] = combined(problem->flavour, items[rank - distance], items[rank]);
     return items[ranks - 1];
+}
+
+// Each rank has a leader, which is itself unless the call went by hosts.
+static struct item model(const struct problem *problem, const int *leaders, int side, int ranks,
+                         int i)
+{
+    struct item parts[MOST_RANKS] = {0}, items[MOST_RANKS];
+    int hosts = 0;
+    for (int first = 0; first < ranks; first++) {
+        int count = 0;
+        for (int rank = first;
+             leaders[first] == first && rank < (problem->by_hosts ? ranks : first + 1); rank++)
+            if (leaders[rank] == first)
+                items[count++] = operand(problem, side, rank, i);
+        if (count)
+            parts[hosts++] = fold(problem, items, count);
+    }
+    return fold(problem, parts, hosts);
+}
+
+static bool went_by_hosts(const struct trial *trial, enum kind kind)
+{
+    static struct variable last[2];
+    if (kind > ALLREDUCE || trial->inter)
+        return false;
+    if (!last[kind].count)
+        last[kind] = watch_variable(kind ? "allreduce_last_algorithm" : "reduce_last_algorithm",
+                                    STATE, trial->comm);
+    return state_is(last[kind], "hosts");
+}
+
+static void find_leaders(const struct trial *trial, bool by_hosts, int *leaders)
+{
+    for (int rank = 0; rank < MOST_RANKS; rank++)
+        leaders[rank] = rank;
+    if (!by_hosts)
+        return;
+    int own = trial->rank;
+    MPI_Comm host;
+    MPI_Comm_split_type(trial->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Bcast(&own, 1, MPI_INT, 0, host);
+    MPI_Allgather(&own, 1, MPI_INT, leaders, 1, MPI_INT, trial->comm);
+    MPI_Comm_free(&host);
 }
 
 static struct problem pick_problem(struct trial *trial, enum kind kind)
@@ -187,11 +231,14 @@ static void run(struct trial *trial)
         memcpy(from + i * item_bytes, &item, item_bytes);
     }
     call(trial, kind, &problem, trial->in_place ? MPI_IN_PLACE : from, to, count, shares);
+    int leaders[MOST_RANKS];
+    problem.by_hosts = went_by_hosts(trial, kind);
+    find_leaders(trial, problem.by_hosts, leaders);
     const int ranks = kind == SCAN ? rank + 1 : kind == EXSCAN ? rank : trial->peers;
     for (int i = 0; i < results && ranks; i++) {
         const struct item item =
             kind == SCAN ? scan_model(&problem, size, ranks, i)
-                         : model(&problem, trial->side ^ trial->inter, ranks, first + i);
+                         : model(&problem, leaders, trial->side ^ trial->inter, ranks, first + i);
         if (memcmp(to + i * item_bytes, &item, item_bytes) != 0) {
             fprintf(stderr, "%s of %d is wrong at %d: flavour %d, form %d, in place %d\n",
                     names[kind], count, i, problem.flavour, trial->form, trial->in_place);

@@ -73,13 +73,15 @@ static inline int pick_count(struct trial *trial, int largest)
     return pick(trial, kind < 4 ? 4 : kind < 7 ? 30 : kind < 9 ? largest / 16 + 1 : largest);
 }
 
-// The world in reverse, or its two uneven parts as an intercommunicator.
+// The world in reverse, or its two uneven parts as an intercommunicator. With TEST_SHUFFLE set the
+// even ranks come first, so that those of one host do not follow each other.
 static inline MPI_Comm make_comm(bool inter, int *side)
 {
     const int rank = rank_in(MPI_COMM_WORLD), cut = (size_of(MPI_COMM_WORLD) + 1) / 3;
     MPI_Comm part, whole;
     *side = inter && rank >= cut;
-    MPI_Comm_split(MPI_COMM_WORLD, *side, inter ? rank : -rank, &part);
+    const int place = getenv("TEST_SHUFFLE") ? rank % 2 : -rank;
+    MPI_Comm_split(MPI_COMM_WORLD, *side, inter ? rank : place, &part);
     if (!inter)
         return part;
     MPI_Intercomm_create(part, 0, MPI_COMM_WORLD, *side ? 0 : cut, 0, &whole);

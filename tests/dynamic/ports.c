@@ -3,6 +3,7 @@
 #include "dynamic.h"
 
 #include <arpa/inet.h>
+#include <netdb.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -91,10 +92,24 @@ static void test_names(const char *port)
     CHECK_CLASS(MPI_Lookup_name(service, MPI_INFO_NULL, found), MPI_ERR_NAME);
 }
 
-// Between ranks 0 and 1, over loopback.
+// Loopback, unless ranks 0 and 1 are on different hosts.
+static struct in_addr own_address(void)
+{
+    char own[MPI_MAX_PROCESSOR_NAME] = "", other[sizeof own];
+    MPI_Get_processor_name(own, &(int){0});
+    MPI_Sendrecv(own, sizeof own, MPI_CHAR, !rank, 0, other, sizeof own, MPI_CHAR, !rank, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (strcmp(own, other) == 0)
+        return (struct in_addr){htonl(INADDR_LOOPBACK)};
+    const struct hostent *host = gethostbyname(own);
+    CHECK(host);
+    return *(struct in_addr *)host->h_addr;
+}
+
+// Between ranks 0 and 1.
 static int open_stream(void)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = own_address()};
     struct sockaddr *any = (struct sockaddr *)&address;
     socklen_t size = sizeof address;
     const int fd = socket(AF_INET, SOCK_STREAM, 0);

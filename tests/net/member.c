@@ -2,7 +2,6 @@
 // different course.
 #include "hosts.h"
 
-
 #include <unistd.h>
 
 enum { LARGE = 1 << 18 };
@@ -94,7 +93,7 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, 7);
     if (rank == 1 && takes("exit"))
         return 0;
-    
+
     if (takes("wait"))
         wait_for_script(rank);
     talk(MPI_COMM_WORLD);

@@ -1,5 +1,6 @@
-// A switch that holds each frame back: `delay MICROSECONDS INTERFACE...`. Run it in the namespace that
-// has those interfaces, with no bridge between them. It needs no queueing module in the kernel.
+// A switch that holds each frame back: `delay MICROSECONDS INTERFACE...`. Run it in the namespace
+// that has those interfaces, with no bridge between them. It needs no queueing module in the
+// kernel.
 #include <arpa/inet.h>
 #include <err.h>
 #include <linux/if_ether.h>
@@ -74,7 +75,8 @@ static void pass_on(const struct frame *frame)
                                          .sll_protocol = frame->wire.ethernet.h_proto,
                                          .sll_ifindex = ports[i].index};
         if (i == known || (known < 0 && ports[i].index != frame->from))
-            sendto(line, &frame->wire, frame->bytes, 0, (const struct sockaddr *)&port, sizeof port);
+            sendto(line, &frame->wire, frame->bytes, 0, (const struct sockaddr *)&port,
+                   sizeof port);
     }
 }
 
