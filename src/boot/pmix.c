@@ -114,10 +114,12 @@ static bool put(const char *key, const void *value, size_t bytes)
     return pmix.put(PMIX_GLOBAL, key, &wrapped) == PMIX_SUCCESS && pmix.commit() == PMIX_SUCCESS;
 }
 
-// It collects no values. The launcher fetches each when it is asked for.
+// Each host collects all values, since Slurm may fail to fetch one when it is asked for.
 static bool fence(void)
 {
-    return pmix.fence(NULL, 0, NULL, 0) == PMIX_SUCCESS;
+    const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
+                                 .value = {.type = PMIX_BOOL, .data.flag = true}};
+    return pmix.fence(NULL, 0, &collect, 1) == PMIX_SUCCESS;
 }
 
 static bool get(int rank, const char *key, void *value, size_t bytes)

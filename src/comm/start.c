@@ -45,12 +45,13 @@ static int start_once(void)
     if (universe_size)
         return MPI_SUCCESS;
     const char *problem = boot_start();
+    if (!problem || other_launcher) // which may not end the job unless it is told to
+        fatal_join_job(boot.rank, boot_abort);
     if (!problem)
         problem = settings_freeze(boot.rank == 0);
     if (problem)
         return error_set(MPI_ERR_OTHER, "%s", problem);
     boot.isolates_ranks = boot.universe && setting(transport) == TRANSPORT_NET;
-    fatal_join_job(boot.rank, boot_abort);
     crash_watch();
     universe_size = (int)max64(boot.cpus, boot.size + 1);
     return environment_describe(predefined(MPI_INFO_ENV), 0, NULL);
