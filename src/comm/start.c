@@ -157,18 +157,19 @@ static int meet_to_finalize(void)
 {
     enum { TAG_FINALIZE = INT_MIN };
     struct datatype *byte = predefined(MPI_BYTE);
-    uint8_t marks = observer.marks;
+    uint8_t is_wanted = observer.wants_meeting;
     for (int64_t distance = 1; distance < world.size; distance *= 2) {
         const int next = (int)((world.rank + distance) % world.size);
         const int previous = (int)((world.rank + world.size - distance) % world.size);
         struct request *send;
         uint8_t theirs;
-        TRY(p2p_isend(&world, TRAFFIC_SERVICE, &marks, 1, byte, next, TAG_FINALIZE, &send));
+        TRY(p2p_isend(&world, TRAFFIC_SERVICE, &is_wanted, 1, byte, next, TAG_FINALIZE, &send));
         TRY(p2p_recv(&world, TRAFFIC_SERVICE, &theirs, 1, byte, previous, TAG_FINALIZE, NULL));
         TRY(request_wait(&send, MPI_STATUS_IGNORE));
-        marks |= theirs;
+        is_wanted |= theirs;
     }
-    observer.met(&world, marks);
+    if (is_wanted)
+        observer.met(&world);
     return MPI_SUCCESS;
 }
 

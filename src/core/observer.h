@@ -33,9 +33,9 @@ struct observer {
     void (*opened)(void); // MPI is in use, and was not
     void (*closed)(void); // and now it is not
 
-    // All ranks are in MPI_Finalize, and have these marks between them.
-    void (*met)(struct comm *world, uint8_t marks);
-    uint8_t marks;
+    // All ranks are in MPI_Finalize, and at least one of them wants a meeting.
+    void (*met)(struct comm *world);
+    bool wants_meeting;
 
     // The thread has polled everything, in vain, and is about to sleep on this ticket once more.
     void (*dozing)(const struct wait *wait, uint32_t ticket);

@@ -21,8 +21,6 @@ static const struct roots roots = {.version = LUCID_VERSION,
                                    .receive_type = &receive_type,
                                    .settings = &settings};
 
-enum { MARK_RECORDS = 1, MARK_RECORDS_NOTHING = 2 };
-
 static bool is_open;
 static bool must_finish; // there is a recording, and no mpiexec to have it written out
 static bool has_failed;
@@ -43,24 +41,19 @@ static void opened(void)
 {
     own_mailbox->notice.roots = (uintptr_t)&roots;
     is_open = true;
-    if (other_launcher)
-        observer.marks = recording_is_wanted() ? MARK_RECORDS : MARK_RECORDS_NOTHING;
+
     if (!recording_is_wanted())
         return;
     if (!dossier && !launcher_name) {
         must_finish = true;
+        observer.wants_meeting = other_launcher;
         boot_before_abort = finish_at_abort;
     }
     dossier_open();
 }
 
-static void met(struct comm *world, uint8_t marks)
+static void met(struct comm *world)
 {
-    if (!(marks & MARK_RECORDS))
-        return;
-    if (marks & MARK_RECORDS_NOTHING && boot.rank == 0)
-        warn_user("some ranks have recorded nothing; have the launcher give LUCID_REPORT, "
-                  "LUCID_TRACE or LUCID_CHECK to all");
     if (dossier) {
         observe_leave(thread_self());
         dossier_close();

@@ -1,5 +1,6 @@
 """The commands and options, and that no mishap costs a checkpoint."""
 
+import json
 import os
 import random
 import shutil
@@ -23,6 +24,19 @@ class Commands(SavingTest):
         original = self.finish(job, 3)
         self.assertEqual(original.stdout, "[0] " + DONE)
         self.assertEqual(self.finish(self.restart(), 3).stdout, original.stdout)
+
+    def test_a_report_and_a_trace_go_on_without_the_time_away(self):
+        report, trace = self.folder / "report.json", self.folder / "trace.json"
+        begun = time.monotonic()
+        job = self.idler("--report", report, "--trace", trace)
+        time.sleep(0.4)
+        self.stop(job)
+        time.sleep(1)
+        self.finish(self.restart())
+        most = time.monotonic() - begun - 1
+        last = max(event["ts"] for event in json.loads(trace.read_text())["traceEvents"])
+        for seconds in json.loads(report.read_text())["seconds"], last / 1e6:
+            self.assertTrue(0.4 < seconds < most, (seconds, most))
 
     def test_unchanged_memory_is_not_written_again(self):
         job = self.idler(size=16)

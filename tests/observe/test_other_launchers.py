@@ -60,7 +60,7 @@ class OneHost(Cases, test_trace.Reading):
     def test_a_setting_that_reaches_only_some_ranks(self):
         result = self.succeed("mpiexec.mpich", "-n", 1, program("known"), ":",
                               "-n", 1, "env", "LUCID_REPORT=-", program("known"))
-        self.assertIn("some ranks have recorded nothing", result.stderr)
+        self.assertIn("nothing is known of rank 0", result.stderr)
         self.assertIn("Lucid report: 2 ranks", result.stderr)
 
 
@@ -79,6 +79,14 @@ class TwoHosts(Cases, test_trace.Reading):
     def check_abort(self, path, said):
         self.assertIn("only MPI_Finalize writes the report", said)
         self.assertFalse(path.exists())
+
+    def test_no_message_arrives_early_where_one_way_is_slower(self):
+        """Round trips then misjudge a clock by half the difference."""
+        queue = self.cluster.on("hn2", "tc", "qdisc")
+        if run(*queue, "add", "dev", "eth0", "root", "netem", "delay", "10ms").returncode:
+            skip_loudly("a slow link, for want of tc and netem")
+        self.addCleanup(run, *queue, "del", "dev", "eth0", "root")
+        self.test_report_and_trace()
 
 
 if __name__ == "__main__":

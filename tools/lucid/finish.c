@@ -76,6 +76,19 @@ static bool finish_report(const struct recording *recording, const char *path)
     return wants_summary || is_written;
 }
 
+static void tell_of_missing_ranks(const struct recording *recording)
+{
+    json_auto_t *missing = json_array();
+    for (int rank = 0; rank < recording->ranks; rank++)
+        if (!recording->dossiers[rank])
+            json_array_append_new(missing, json_integer(rank));
+    scoped char *names = name_ranks(missing);
+    if (json_array_size(missing))
+        warnx("nothing is known of %s: a rank records only if it starts MPI with the setting, and "
+              "its host must last",
+              names);
+}
+
 int finish_command(int argc, char **argv)
 {
     offer_help(
@@ -103,6 +116,7 @@ int finish_command(int argc, char **argv)
               "MPI_Finalize writes the report or trace");
         is_well = false;
     } else {
+        tell_of_missing_ranks(&recording);
         is_well &= !*report || finish_report(&recording, report);
         is_well &= !*trace || trace_write(&recording, trace);
     }

@@ -196,6 +196,7 @@ struct capacity capacity_of(const struct recording *recording, bool only_crowded
         is_counted[recording->homes[rank].node] = true;
         sum = (struct capacity){sum.ranks + dossier->neighbours, sum.cpus + dossier->cpus};
     }
+    sum.cpus = (int)max64(sum.cpus, 1); // nodes on one machine may each count none
     return sum;
 }
 
