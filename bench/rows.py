@@ -115,6 +115,6 @@ def sweep_rows(operations: list[str], rank_counts: list[int], largest: int, step
             rows += [Row(f"sweep-{operation}-{ranks}-{size}", f"{operation}, {ranks} ranks",
                          f"{operation}:{size}", size=size,
                          job=Job(ranks, options=("--sweep", *options),
-                                 label=operation * (largest > 4 * MIB)))
+                                 label=operation * (largest * ranks > 64 * MIB)))
                      for size in sizes if size * blocks <= largest]
     return rows

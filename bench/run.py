@@ -53,8 +53,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--rounds is {arguments.rounds}; it must be 1 or more")
     if (arguments.cold or arguments.denied) and not arguments.sweep:
         parser.error("--cold and --denied are for sweeps; give --sweep too")
-    if arguments.page and (arguments.sweep or LUCID not in arguments.libraries):
-        parser.error("--page takes no --sweep, and needs lucid among the libraries")
+    if arguments.page and arguments.sweep:
+        parser.error("--page has a sweep of its own; leave out --sweep")
+    if (arguments.page or arguments.sweep) and LUCID not in arguments.libraries:
+        parser.error("--page and --sweep need lucid among the libraries")
     return arguments
 
 

@@ -34,7 +34,8 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
     if (hosts_can_reduce(hosts, op))
         return reduce_by_hosts(hosts, &reduction, root, comm, form);
 
-    const bool sliced = algorithm ? algorithm == REDUCE_SLICES : bytes > setting(reduce_slices_above);
+    const bool sliced =
+        algorithm ? algorithm == REDUCE_SLICES : bytes > setting(reduce_slices_above);
     struct board *board =
         sliced && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, algorithm) : NULL;
     if (board) {

@@ -57,7 +57,8 @@ static struct packet *claim_with_data(struct transfer *transfer, int64_t bytes)
     struct packet *packet = ring_claim(writer, bytes);
     if (!packet)
         return NULL;
-    span_read(&transfer->span, transfer->moved, ring_take_payload(writer, bytes), bytes);
+    write_part(transfer->link, ring_take_payload(writer, bytes), &transfer->span, transfer->moved,
+               bytes);
     transfer->moved += bytes;
     ring_keep_tray(writer, transfer->span.bytes - transfer->moved);
     return packet;

@@ -58,6 +58,16 @@ static inline int64_t eager_limit_of(const struct link *link)
     return setting(eager_limit) << (link->is_far ? 2 : 0);
 }
 
+// Copies part of a message to its place in a packet.
+static always_inline void write_part(struct link *link, char *to, const struct span *span,
+                                     int64_t offset, int64_t bytes)
+{
+    if (bytes >= LONG_PAYLOAD && !span->layout)
+        ring_fill(&link->writer, to, span->base + offset, bytes);
+    else
+        span_read(span, offset, to, bytes);
+}
+
 // link.c: the queues of a link.
 void note_send(struct link *link, struct note note);
 // Sends what has been waiting for room, and moves bulk data. Returns whether anything moved.

@@ -32,7 +32,7 @@ static always_inline void write_eager(struct link *link, struct packet *packet, 
     char *data = by_baton        ? ring_baton_data(writer, span->bytes)
                  : payload_bytes ? ring_take_payload(writer, payload_bytes)
                                  : packet->inline_data;
-    span_read(span, 0, data, span->bytes);
+    write_part(link, data, span, 0, span->bytes);
     packet->kind = PACKET_EAGER;
     packet->inline_bytes = (uint8_t)span->bytes;
     packet->context = context;

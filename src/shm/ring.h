@@ -14,7 +14,7 @@
 
 enum { PACKET_INLINE_BYTES = 40, PACKET_WORDS = 4 };
 enum { BATON_INLINE_BYTES = 32, BATON_PAYLOAD_BYTES = 1024 };
-enum { CELLS_AHEAD = 4 };
+enum { CELLS_AHEAD = 4, LONG_PAYLOAD = 4096 };
 
 struct packet {
     _Atomic uint16_t stamp; // names the lap
@@ -95,6 +95,12 @@ struct carrier {
     void *state;
 };
 
+// Of fill.c. The first two are payload positions, and a trial comes a lap after next_trial.
+struct filling {
+    uint64_t next_trial, streams_until;
+    float plain_cost;
+};
+
 struct ring_writer {
     struct ring_end end;
     struct packet *baton; // while it is ours
@@ -104,6 +110,7 @@ struct ring_writer {
     uint64_t payload_position;
     uint64_t taken; // the payload_position of the packet in the making
     struct tray tray, spare_tray;
+    struct filling filling;
     _Atomic uint64_t *doorbell;
     uint64_t bell;
     struct carrier carrier;
@@ -243,6 +250,9 @@ static inline char *ring_take_payload(struct ring_writer *writer, int64_t bytes)
     writer->payload_position = writer->taken + lines;
     return ring_payload(&writer->end, writer->taken);
 }
+
+// Copies to what ring_take_payload has just given, where that is LONG_PAYLOAD bytes or more.
+void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t bytes);
 
 // Says, after ring_take_payload, that so many more bytes of the same message are to come.
 static inline void ring_keep_tray(struct ring_writer *writer, int64_t bytes)
