@@ -1,8 +1,11 @@
 """Reports, traces, live views and deadlocks cover a job on several hosts, whose clocks differ."""
 
+import contextlib
 import json
 import os
 import shutil
+import struct
+import subprocess
 import sys
 import tempfile
 import unittest
@@ -34,6 +37,13 @@ def setUpModule():
     os.chmod(ssh, 0o755)
 
 
+def segment_of(pid):
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            if os.readlink(path) == "/memfd:lucid (deleted)":
+                return path
+
+
 class Report(test_report.Reporting):
     test_counts_are_exact = test_report.Counts.test_they_are_exact
 
@@ -57,6 +67,37 @@ class Trace(test_trace.Reading):
         self.assertEqual(len(phases["s"]), test_trace.MESSAGES)
         self.assertLess(max(event["ts"] for event in phases["E"]), 100e6)
         self.assertIn({"name": f"rank 2 on {SECOND}"}, [event["args"] for event in phases["M"]])
+
+    def parts_of_a_hanging_job(self):
+        command = job("known", 2, "hang", options=["--trace", self.path, "--set", "deadlock=off"])
+        with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL,
+                              env=os.environ | {"LUCID_SSH": LOCAL_SSH}) as hanging:
+            while "MPI_Probe" not in (state := run(LUCID, "top", "--json", hanging.pid).stdout):
+                self.assertIsNone(hanging.poll())
+            parts = []
+            for rank in json.loads(state)["ranks"]:
+                with open(segment_of(rank["pid"]), "r+b") as segment:
+                    parts.append(subprocess.check_output([LUCID, "part", "records"], stdin=segment))
+            hanging.terminate()
+        return parts
+
+    def finish_with(self, parts, *clock_of_second):
+        """Joins them as `lucid` would those of a survey. Returns what it says."""
+        with open(self.scratch / "parts", "w+b") as file:
+            for part, clock in zip(parts, ([0] * 6, clock_of_second)):
+                file.write(struct.pack("Qii6q72s", len(part), 0, 0, *clock, b"host") + part)
+            file.flush()
+            return subprocess.run([LUCID, "finish", "+"], stdin=file, stderr=subprocess.PIPE,
+                                  text=True, check=True).stderr
+
+    def test_clocks_that_are_misread_or_drift(self):
+        self.path = self.scratch / "trace.json"
+        parts = self.parts_of_a_hanging_job()
+        for error in (-10**9, 10**9):
+            self.assertEqual(self.finish_with(parts, 0, error, 0, 0, error, 0), "")
+            self.read_json()
+        # One that has run at a fifth of the speed: no shift can then suit all messages.
+        self.assertIn("drifted unevenly", self.finish_with(parts, 0, 0, 0, 2**58, 2**60, 0))
 
     def test_otf2_has_the_hosts(self):
         self.trace("trace.otf2", "known", test_trace.RANKS)

@@ -80,14 +80,6 @@ class TwoHosts(Cases, test_trace.Reading):
         self.assertIn("only MPI_Finalize writes the report", said)
         self.assertFalse(path.exists())
 
-    def test_no_message_arrives_early_where_one_way_is_slower(self):
-        """Round trips then misjudge a clock by half the difference."""
-        queue = self.cluster.on("hn2", "tc", "qdisc")
-        if run(*queue, "add", "dev", "eth0", "root", "netem", "delay", "10ms").returncode:
-            skip_loudly("a slow link, for want of tc and netem")
-        self.addCleanup(run, *queue, "del", "dev", "eth0", "root")
-        self.test_report_and_trace()
-
 
 if __name__ == "__main__":
     unittest.main()
