@@ -24,7 +24,8 @@ def program(name):
 
 
 def job(name, ranks, *arguments, options=()):
-    return [MPIEXEC, "--timeout", "100", *PLACEMENT, *options, "-n", ranks, program(name), *arguments]
+    return [MPIEXEC, "--timeout", "100", *PLACEMENT, *options, "-n", ranks, program(name),
+            *arguments]
 
 
 def run(*command, **environment):
