@@ -33,9 +33,13 @@ struct peer {
 
 extern struct list all_peers, busy_peers;
 
-#define peer_for_each(peer)                                                   \
-    for (struct peer *peer = container_of(all_peers.next, struct peer, link); \
-         &(peer)->link != &all_peers; (peer) = container_of((peer)->link.next, struct peer, link))
+static inline struct peer *peer_after(struct list *link)
+{
+    return link->next == &all_peers ? NULL : container_of(link->next, struct peer, link);
+}
+
+#define peer_for_each(peer) \
+    for (struct peer *peer = peer_after(&all_peers); (peer); (peer) = peer_after(&(peer)->link))
 
 // Makes it on first use.
 struct peer *peer_of(int process);

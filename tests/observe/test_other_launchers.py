@@ -12,7 +12,8 @@ from hosts.hosting import Cluster, skip_loudly
 from observing import program, run, run_together
 
 os.environ |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-               "MPIEXEC_TIMEOUT": "100"}
+               "MPIEXEC_TIMEOUT": "100",
+               "ASAN_OPTIONS": "detect_leaks=0"}  # PMIx keeps some of its memory at the end
 
 
 def setUpModule():
