@@ -24,7 +24,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", default="pingpong-8,rate", help="as for run.py",
                         type=lambda text: select(text, [row.name for row in ROWS]))
-    parser.add_argument("--rounds", default=15, type=int, help="runs of each job (default: 15)")
+    parser.add_argument("--rounds", default=25, type=int, help="runs of each job (default: 25)")
     parser.add_argument("--lucid", default=ROOT / "build/release", type=Path, metavar="DIR",
                         help="Lucid's build tree or installation (default: build/release)")
     arguments = parser.parse_args()
@@ -33,9 +33,8 @@ def main() -> int:
              for name, peer in DEBIAN_PEERS.items()]
     programs = {each: libraries.compile_program(each.compiler, ROOT / "bench", OUTPUT / each.name,
                                                 *each.link_flags) for each in [lucid, *faces]}
-    floor = libraries.compile_program(Path("cc"), ROOT / "bench/floor", OUTPUT / "floor")
     rows, samples = [row for row in ROWS if row.name in arguments.rows], Samples()
-    all_worked = run_rounds(samples, programs, floor, rows, arguments.rounds)
+    all_worked = run_rounds(samples, programs, rows, arguments.rounds, patience=0)
     columns = [each.name for each in programs]
     print(f"| Time of | Cores | {' | '.join(columns)} |\n|---|---|{'---:|' * len(columns)}")
     for placement in samples.placements():

@@ -17,6 +17,31 @@ before_main static void index_handles(void)
             standard_of_key[PREDEFINED_KEY(peer_of_standard[standard])] = (uint16_t)standard;
 }
 
+enum { BASIC_DATATYPE = 0x13 }; // the top bits of its handle
+
+struct known_datatype known_datatypes[DATATYPE_KEYS];
+struct object *_Atomic known_requests[NEAR_REQUESTS];
+
+// After those that make the datatypes, and before any of the program's.
+__attribute__((constructor(102))) static void index_datatypes(void)
+{
+    for (uintptr_t standard = (uintptr_t)MPI_DATATYPE_NULL; standard < STANDARD_HANDLES;
+         standard++) {
+        const peer_handle handle = peer_of_standard[standard];
+        if (handle >> INDEX_BITS == BASIC_DATATYPE)
+            known_datatypes[handle % DATATYPE_KEYS] =
+                (struct known_datatype){handle, predefined((void *)standard)};
+    }
+}
+
+void *peer_find_object(peer_handle handle, void *null, struct object_class *class)
+{
+    struct object *object = handle_to_object(peer_handle_in(handle, null, class), class);
+    if (object && null == MPI_REQUEST_NULL && (uint32_t)object->index < NEAR_REQUESTS)
+        store_relaxed(&known_requests[object->index], object);
+    return object;
+}
+
 void peer_too_many(const struct object_class *class)
 {
     fatal(MPI_ERR_NO_MEM,

@@ -71,27 +71,36 @@ static always_inline peer_handle peer_handle_out(void *standard, void *null,
     return OURS | peer_null(null) | index;
 }
 
+// Short cuts for what every message needs. Neither a predefined datatype nor a slot ever moves.
+enum { DATATYPE_KEYS = 0x80, NEAR_REQUESTS = 1 << 12 };
+
+extern struct known_datatype {
+    peer_handle handle;
+    void *object;
+} known_datatypes[DATATYPE_KEYS];
+extern struct object *_Atomic known_requests[NEAR_REQUESTS];
+
+void *peer_find_object(peer_handle handle, void *null, struct object_class *class);
+
 // As handle_to_object and object_to_handle, for the peer's handles.
 static always_inline void *peer_to_object(peer_handle handle, void *null,
                                           struct object_class *class)
 {
     const uint32_t index = handle ^ (OURS | peer_null(null));
-    struct object *object;
-    if (index < 1U << INDEX_BITS) {
-        if (unlikely(!pool_has_slot(&class->pool, index)))
-            return NULL;
-        object = (struct object *)pool_slot_at(&class->pool, index);
-    } else if (null == MPI_COMM_NULL && handle == PEER_COMM_WORLD) {
+    struct object *object = NULL;
+    if (null == MPI_DATATYPE_NULL &&
+        likely(known_datatypes[handle % DATATYPE_KEYS].handle == handle))
+        return known_datatypes[handle % DATATYPE_KEYS].object;
+    if (null == MPI_COMM_NULL && likely(handle == PEER_COMM_WORLD))
         object = predefined(MPI_COMM_WORLD);
-    } else if (null == MPI_REQUEST_NULL) {
+    else if (null == MPI_REQUEST_NULL && likely(index < NEAR_REQUESTS))
+        object = load_relaxed(&known_requests[index]);
+    else if (handle == peer_null(null))
         return NULL;
-    } else {
-        const uintptr_t standard = standard_of_key[PREDEFINED_KEY(handle)];
-        if (unlikely(peer_of_standard[standard] != handle))
-            return NULL;
-        object = predefined((void *)standard);
-    }
-    return object && object->class == class ? object : NULL;
+    else if (pool_has_slot(&class->pool, index) && index < 1U << INDEX_BITS)
+        object = (struct object *)pool_slot_at(&class->pool, index);
+    return likely(object && object->class == class) ? object
+                                                    : peer_find_object(handle, null, class);
 }
 
 static always_inline peer_handle peer_from_object(void *memory, void *null,
