@@ -150,7 +150,7 @@ int main(int argc, char **argv)
 
     int correct = steps < MOST_STEPS && error <= ALLOWED_ERROR;
     if (rank == 0) {
-        printf("%d x %d points on %d ranks: %d steps in %.2f s\n", POINTS, POINTS, ranks, steps,
+        printf("%d x %d points on %d ranks: %d steps in %.3f s\n", POINTS, POINTS, ranks, steps,
                seconds);
         printf("Largest error %.2e, allowed %.2e: %s\n", error, ALLOWED_ERROR,
                correct ? "correct" : "WRONG");

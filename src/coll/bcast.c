@@ -21,7 +21,7 @@ void plan_bcast_binomial(struct schedule *schedule, struct block data, int root)
                           tree_rank(tree, tree.node + reach));
 }
 
-static void plan_linear(struct schedule *schedule, struct block data, int root)
+static always_inline void plan_linear(struct schedule *schedule, struct block data, int root)
 {
     const struct comm *comm = schedule->on;
     if (comm->rank != root)
@@ -45,7 +45,8 @@ static void plan_across(struct schedule *schedule, struct block data, int root)
     schedule->on = comm;
 }
 
-static void plan_bcast(struct schedule *schedule, struct block data, int root, int algorithm)
+static always_inline void plan_bcast(struct schedule *schedule, struct block data, int root,
+                                     int algorithm)
 {
     if (!block_bytes(data))
         return;

@@ -35,16 +35,6 @@ int operands_disagree(void)
                                        "count and datatype on all ranks");
 }
 
-int block_copy(struct block to, struct block from, int sender)
-{
-    const int64_t sent = block_bytes(from), room = block_bytes(to), bytes = min64(sent, room);
-    if (bytes && to.type->dense && from.type->dense)
-        copy_bytes(type_start(to.type, to.start), type_start(from.type, from.start), bytes);
-    else if (bytes)
-        type_copy(to.start, to.type, from.start, from.type, bytes);
-    return sent > room ? block_too_long(sent, room, sender) : MPI_SUCCESS;
-}
-
 int check_block(const struct blocks *blocks, int i, const char *name)
 {
     const struct block block = block_of(blocks, i);

@@ -70,10 +70,19 @@ static inline struct block block_of(const struct blocks *blocks, int i)
 int64_t blocks_bytes(const struct blocks *blocks, int count);
 int64_t blocks_largest(const struct blocks *blocks, int count);
 
-// Copies what fits. More than that is an error, which names the rank that sent it.
-int block_copy(struct block to, struct block from, int sender);
 int block_too_long(int64_t sent, int64_t room, int sender) rarely_called;
 int operands_disagree(void) rarely_called;
+
+// Copies what fits. More than that is an error, which names the rank that sent it.
+static always_inline int block_copy(struct block to, struct block from, int sender)
+{
+    const int64_t sent = block_bytes(from), room = block_bytes(to), bytes = min64(sent, room);
+    if (bytes && to.type->dense && from.type->dense)
+        copy_bytes(type_start(to.type, to.start), type_start(from.type, from.start), bytes);
+    else if (bytes)
+        type_copy(to.start, to.type, from.start, from.type, bytes);
+    return sent > room ? block_too_long(sent, room, sender) : MPI_SUCCESS;
+}
 
 // The checks that the tables cannot express. `name` is the argument's.
 int check_block(const struct blocks *blocks, int i, const char *name);

@@ -15,8 +15,8 @@ struct rooted {
 };
 
 // Moves a block between us and a rank that is nearer to the root, or farther from it.
-static void plan_hop(struct schedule *schedule, const struct rooted *call, struct block block,
-                     int peer, bool peer_is_nearer)
+static always_inline void plan_hop(struct schedule *schedule, const struct rooted *call,
+                                   struct block block, int peer, bool peer_is_nearer)
 {
     if (call->gathers == peer_is_nearer)
         schedule_send_block(schedule, block, peer);
@@ -24,8 +24,8 @@ static void plan_hop(struct schedule *schedule, const struct rooted *call, struc
         schedule_receive_block(schedule, block, peer);
 }
 
-static void plan_copy(struct schedule *schedule, const struct rooted *call, struct block nearer,
-                      struct block farther)
+static always_inline void plan_copy(struct schedule *schedule, const struct rooted *call,
+                                    struct block nearer, struct block farther)
 {
     schedule_copy_block(schedule, call->gathers ? nearer : farther,
                         call->gathers ? farther : nearer);

@@ -8,7 +8,7 @@ struct schedule_memory {
     max_align_t bytes[];
 };
 
-static rarely_called bool grow(struct schedule *schedule)
+bool schedule_grow(struct schedule *schedule)
 {
     const bool is_first = schedule->steps == schedule->first_steps;
     struct step *steps =
@@ -24,77 +24,12 @@ static rarely_called bool grow(struct schedule *schedule)
     return true;
 }
 
-// A schedule that has run out of memory is never launched, so any step will do to write on.
-static always_inline struct step *add(struct schedule *schedule, int kind, struct block block)
-{
-    if (unlikely(schedule->count == schedule->capacity) && !grow(schedule))
-        schedule->count--;
-    struct step *step = &schedule->steps[schedule->count++];
-    step->kind = kind;
-    step->block = block;
-    return step;
-}
-
-static void add_transfer(struct schedule *schedule, int kind, struct block block, int peer)
-{
-    if (peer == MPI_PROC_NULL)
-        return;
-    struct step *step = add(schedule, kind, block);
-    step->is_local = schedule->on != schedule->comm && !schedule->team;
-    step->is_operand = false;
-    step->peer = schedule->team ? schedule->team[peer] : peer;
-}
-
-void schedule_send(struct schedule *schedule, const void *buffer, int64_t count,
-                   struct datatype *type, int dest)
-{
-    add_transfer(schedule, STEP_SEND, block_at(buffer, count, type), dest);
-}
-
-void schedule_receive(struct schedule *schedule, void *buffer, int64_t count, struct datatype *type,
-                      int source)
-{
-    add_transfer(schedule, STEP_RECEIVE, block_at(buffer, count, type), source);
-}
-
-void schedule_send_block(struct schedule *schedule, struct block block, int dest)
-{
-    if (block_bytes(block))
-        add_transfer(schedule, STEP_SEND, block, dest);
-}
-
-void schedule_receive_block(struct schedule *schedule, struct block block, int source)
-{
-    if (block_bytes(block))
-        add_transfer(schedule, STEP_RECEIVE, block, source);
-}
-
-void schedule_receive_operand(struct schedule *schedule, struct block block, int source)
-{
-    if (!block_bytes(block))
-        return;
-    add_transfer(schedule, STEP_RECEIVE, block, source);
-    schedule->steps[schedule->count - 1].is_operand = true;
-}
-
-void schedule_fence(struct schedule *schedule)
-{
-    if (schedule->count && schedule->steps[schedule->count - 1].kind != STEP_FENCE)
-        add(schedule, STEP_FENCE, (struct block){0});
-}
-
-void schedule_copy_block(struct schedule *schedule, struct block to, struct block from)
-{
-    if (block_bytes(from) && (to.start != from.start || to.type != from.type))
-        add(schedule, STEP_COPY, to)->from = from;
-}
-
 void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,
                       void *out, int64_t count, struct datatype *type)
 {
     if (!count)
         return;
-    struct step *step = add(schedule, STEP_COMBINE, block_at(out, count, type));
+    struct step *step = schedule_add(schedule, STEP_COMBINE, block_at(out, count, type));
     step->op = op;
     step->left = left;
     step->right = right;
@@ -102,7 +37,7 @@ void schedule_combine(struct schedule *schedule, struct op *op, const void *left
 
 void schedule_call(struct schedule *schedule, int (*function)(void *argument), void *argument)
 {
-    struct step *step = add(schedule, STEP_CALL, (struct block){0});
+    struct step *step = schedule_add(schedule, STEP_CALL, (struct block){0});
     step->function = function;
     step->argument = argument;
 }

@@ -67,18 +67,82 @@ static inline void schedule_begin(struct schedule *schedule, struct comm *comm)
     schedule->run.algorithm = 0;
 }
 
+bool schedule_grow(struct schedule *schedule) rarely_called;
+
+// These are inline, since a block that is passed on through memory stalls the processor.
+
+// A schedule that has run out of memory is never launched, so any step will do to write on.
+static always_inline struct step *schedule_add(struct schedule *schedule, int kind,
+                                               struct block block)
+{
+    if (unlikely(schedule->count == schedule->capacity) && !schedule_grow(schedule))
+        schedule->count--;
+    struct step *step = &schedule->steps[schedule->count++];
+    step->kind = kind;
+    step->block = block;
+    return step;
+}
+
+static always_inline void schedule_transfer(struct schedule *schedule, int kind, struct block block,
+                                            int peer)
+{
+    if (peer == MPI_PROC_NULL)
+        return;
+    struct step *step = schedule_add(schedule, kind, block);
+    step->is_local = schedule->on != schedule->comm && !schedule->team;
+    step->is_operand = false;
+    step->peer = schedule->team ? schedule->team[peer] : peer;
+}
+
 // Messages between two ranks match in the order of their steps. MPI_PROC_NULL is allowed.
-void schedule_send(struct schedule *schedule, const void *buffer, int64_t count,
-                   struct datatype *type, int dest);
-void schedule_receive(struct schedule *schedule, void *buffer, int64_t count, struct datatype *type,
-                      int source);
-void schedule_fence(struct schedule *schedule);
+static always_inline void schedule_send(struct schedule *schedule, const void *buffer,
+                                        int64_t count, struct datatype *type, int dest)
+{
+    schedule_transfer(schedule, STEP_SEND, block_at(buffer, count, type), dest);
+}
+
+static always_inline void schedule_receive(struct schedule *schedule, void *buffer, int64_t count,
+                                           struct datatype *type, int source)
+{
+    schedule_transfer(schedule, STEP_RECEIVE, block_at(buffer, count, type), source);
+}
 
 // The same for blocks, where both sides know that an empty one needs no message.
-void schedule_send_block(struct schedule *schedule, struct block block, int dest);
-void schedule_receive_block(struct schedule *schedule, struct block block, int source);
-void schedule_receive_operand(struct schedule *schedule, struct block block, int source);
-void schedule_copy_block(struct schedule *schedule, struct block to, struct block from);
+static always_inline void schedule_send_block(struct schedule *schedule, struct block block,
+                                              int dest)
+{
+    if (block_bytes(block))
+        schedule_transfer(schedule, STEP_SEND, block, dest);
+}
+
+static always_inline void schedule_receive_block(struct schedule *schedule, struct block block,
+                                                 int source)
+{
+    if (block_bytes(block))
+        schedule_transfer(schedule, STEP_RECEIVE, block, source);
+}
+
+static always_inline void schedule_receive_operand(struct schedule *schedule, struct block block,
+                                                   int source)
+{
+    if (!block_bytes(block))
+        return;
+    schedule_transfer(schedule, STEP_RECEIVE, block, source);
+    schedule->steps[schedule->count - 1].is_operand = true;
+}
+
+static always_inline void schedule_fence(struct schedule *schedule)
+{
+    if (schedule->count && schedule->steps[schedule->count - 1].kind != STEP_FENCE)
+        schedule_add(schedule, STEP_FENCE, (struct block){0});
+}
+
+static always_inline void schedule_copy_block(struct schedule *schedule, struct block to,
+                                              struct block from)
+{
+    if (block_bytes(from) && (to.start != from.start || to.type != from.type))
+        schedule_add(schedule, STEP_COPY, to)->from = from;
+}
 
 // out = left op right, where `out` may be `right`, and for a predefined operation `left`.
 void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,

@@ -60,7 +60,7 @@ static always_inline int take_piece(struct block to, int64_t done, const char *d
     return MPI_SUCCESS;
 }
 
-static int keep_own(struct block to, struct block from, int rank)
+static always_inline int keep_own(struct block to, struct block from, int rank)
 {
     return to.start == from.start && to.type == from.type ? MPI_SUCCESS
                                                           : block_copy(to, from, rank);

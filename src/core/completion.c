@@ -57,7 +57,7 @@ static const struct request *first_pending(const struct request_list *list)
     return NULL;
 }
 
-static bool poll_for_all(const struct request_list *list)
+static always_inline bool poll_for_all(const struct request_list *list)
 {
     const struct request *pending = first_pending(list);
     if (!pending)
@@ -69,7 +69,7 @@ static bool poll_for_all(const struct request_list *list)
 enum { NONE_COMPLETE = -1 };
 
 // The first that is active and complete; or NONE_COMPLETE; or MPI_UNDEFINED if none is active.
-static int first_complete(const struct request_list *list)
+static always_inline int first_complete(const struct request_list *list)
 {
     int answer = MPI_UNDEFINED;
     for (int i = 0; i < list->count; i++) {
@@ -87,7 +87,7 @@ static bool has_answer(void *list)
     return first_complete(list) != NONE_COMPLETE;
 }
 
-static int find_any(struct request_list *list, bool blocking)
+static always_inline int find_any(struct request_list *list, bool blocking)
 {
     const int found = first_complete(list);
     if (found != NONE_COMPLETE)
@@ -103,8 +103,8 @@ static int find_any(struct request_list *list, bool blocking)
     return first_complete(list);
 }
 
-static int conclude_any(struct request_list list, bool blocking, int *index, int *flag,
-                        MPI_Status *status)
+static always_inline int conclude_any(struct request_list list, bool blocking, int *index,
+                                      int *flag, MPI_Status *status)
 {
     const int found = find_any(&list, blocking);
     *flag = found != NONE_COMPLETE;
@@ -130,7 +130,7 @@ static int conclude_some(struct request_list list, bool blocking, int *outcount,
     return outcome;
 }
 
-static int test_one(struct request_list list, int *flag, MPI_Status *status)
+static always_inline int test_one(struct request_list list, int *flag, MPI_Status *status)
 {
     *flag = poll_for_all(&list);
     return *flag ? conclude(&list, 0, status) : MPI_SUCCESS;

@@ -166,7 +166,7 @@ int p2p_recv(struct comm *comm, enum traffic traffic, void *buffer, int64_t coun
 int p2p_irecv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
               struct datatype *type, int source, int tag, struct request **request)
 {
-    *request = receive_post(comm, traffic, span_of(buffer, count, type), source, tag);
+    *request = post(comm, traffic, span_of(buffer, count, type), source, tag);
     return *request ? MPI_SUCCESS : error_no_memory();
 }
 

@@ -15,7 +15,8 @@ enum {
     SPINS_BEFORE_NETWORK = 16,
     NETWORK_POLLS_BETWEEN_YIELDS = 16,
     POLLS_BETWEEN_VISITS = 1024, // to the other channels, by a thread that is never idle
-    IDLE_TESTS_BETWEEN_YIELDS = 64,
+    IDLE_TESTS_BETWEEN_SWEEPS = 16,
+    IDLE_TESTS_BETWEEN_YIELDS = 512,
 };
 
 #define SPIN_BESIDE_OTHERS (30 * MICROSECOND)
@@ -42,11 +43,20 @@ static always_inline bool poll_once(struct thread *thread, struct channel *own)
     return poll_channel(own);
 }
 
+// Programs test in their inner loops. Where one poll has seen everything, the rest can wait.
+static bool one_poll_is_enough(const struct thread *thread, const struct channel *own)
+{
+    return thread->polls % IDLE_TESTS_BETWEEN_SWEEPS && !machine_is_crowded &&
+           !load_relaxed(&net_is_on) &&
+           (!own || load_relaxed(&own_mailbox->channels) == UINT64_C(1) << own->index);
+}
+
 void progress_poll(const struct comm *comm)
 {
     struct thread *thread = thread_self();
     struct channel *own = channel_of(comm);
-    if (unlikely(!own_mailbox) || poll_once(thread, own) || poll_neglected_channels(own))
+    if (unlikely(!own_mailbox) || poll_once(thread, own) || one_poll_is_enough(thread, own) ||
+        poll_neglected_channels(own))
         return;
     if (machine_is_crowded || thread->polls % IDLE_TESTS_BETWEEN_YIELDS == 0) {
         WITHOUT_CALL_LOCK();
