@@ -1,0 +1,187 @@
+#!/usr/bin/env python3
+"""Measures jobs on several hosts, which are network namespaces of this machine. It needs root."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import libraries
+from libraries import LUCID, OUTPUT, ROOT, Library
+
+TEST_HOSTS = str(ROOT / "tests/hosts/test-hosts")
+BARE = "libfabric"
+PARTS = ["speed", "steps", "scale"]
+JOB_SECONDS = 120
+DELAY = 1e-3
+KIB, MIB = 1 << 10, 1 << 20
+ROWS = {"pingpong:8": "Ping-pong, 8 B", f"pingpong:{64 * KIB}": "Ping-pong, 64 KiB",
+        f"pingpong:{4 * MIB}": "Ping-pong, 4 MiB", "rate:64": "Windows of 64 messages, per message",
+        "allreduce:8": "Allreduce, 8 B", f"allreduce:{MIB}": "Allreduce, 1 MiB"}
+STEPS = {"barrier": "Barrier", "allreduce:8": "Allreduce, 8 B", "allgather:8": "Allgather, 8 B"}
+
+
+@contextmanager
+def hosts(count: int) -> Iterator[str]:
+    """Gives the stand-in for ssh."""
+    made = subprocess.run([TEST_HOSTS, "up", str(count)], stdout=subprocess.PIPE, text=True)
+    if made.returncode:
+        sys.exit("This machine cannot make the hosts, so nothing was measured.")
+    try:
+        yield made.stdout.strip()
+    finally:
+        subprocess.run([TEST_HOSTS, "down"], check=True)
+
+
+def on(host: int, *command: str | Path | int) -> list[str]:
+    return [TEST_HOSTS, "on", f"hn{host}", *map(str, command)]
+
+
+def launch_command(library: Library, ssh: str, count: int, each: int) -> list[str]:
+    """Nobody binds, since the first rank of every host would get the same core."""
+    places = ",".join(f"hn{host}:{each}" for host in range(1, count + 1))
+    if library.name == LUCID:
+        options = ["--hosts", places, "--bind-to", "none"]
+    elif library.name.startswith("mpich"):
+        options = ["-launcher", "ssh", "-launcher-exec", ssh, "-hosts", places]
+    else:
+        agent = "plm_rsh_agent" if library.name == "openmpi4" else "plm_ssh_agent"
+        options = ["--allow-run-as-root", "--mca", agent, ssh, "--bind-to", "none", "--host", places]
+    return on(1, "env", f"LUCID_SSH={ssh}", "timeout", JOB_SECONDS, library.launcher, *options,
+              "-n", count * each)
+
+
+def measure(command: list[str], rows: list[str]) -> dict[str, float]:
+    """The median batch of each row. MPICH 4 may hang in MPI_Finalize, so it is not waited for long."""
+    batches: dict[str, list[float]] = defaultdict(list)
+    with subprocess.Popen([*command, *rows, "barrier:1"], stdin=subprocess.DEVNULL,
+                          stdout=subprocess.PIPE, text=True) as job:
+        for line in job.stdout or []:
+            if line.startswith("result barrier:1 "):
+                break
+            if line.startswith("result "):
+                batches[line.split()[1]].append(float(line.split()[2]))
+        try:
+            job.wait(2)
+        except subprocess.TimeoutExpired:
+            job.terminate()
+    return {row: median(seconds) for row, seconds in batches.items()}
+
+
+def bare_latency() -> float:
+    """By libfabric's own ping-pong, on the provider that Lucid takes here."""
+    command = ["timeout", str(JOB_SECONDS), "fi_pingpong", "-e", "rdm", "-p", "tcp", "-d", "eth0",
+               "-S", "8", "-I", "10000"]
+    with subprocess.Popen(on(1, *command), stdout=subprocess.DEVNULL) as server:
+        while server.poll() is None:
+            client = subprocess.run(on(2, *command, "hn1"), capture_output=True, text=True)
+            if client.returncode == 0:
+                return float(client.stdout.split()[-2]) * 1e-6
+    sys.exit("fi_pingpong has failed.")
+
+
+def print_table(*rows: list[str]) -> None:
+    for row in [rows[0], ["---"] + ["---:"] * (len(rows[0]) - 1), *rows[1:]]:
+        print(f"| {' | '.join(row)} |")
+    print(flush=True)
+
+
+def compare_speed(programs: dict[Library, Path], rounds: int) -> None:
+    found: dict[tuple[str, str], list[float]] = defaultdict(list)
+    order = list(programs)
+    with hosts(2) as ssh:
+        for _ in range(rounds):
+            found[BARE, ""].append(bare_latency())
+            for library in order:
+                command = [*launch_command(library, ssh, 2, 1), str(programs[library])]
+                for row, seconds in measure(command, list(ROWS)).items():
+                    found[library.name, row].append(seconds)
+            order = order[1:] + order[:1]
+    names = [library.name for library in programs]
+    table = [["2 hosts, in µs", *names, "Best peer / Lucid"]]
+    for row, title in ROWS.items():
+        times = {name: median(found[name, row]) for name in names if found[name, row]}
+        peers = [seconds for name, seconds in times.items() if name != LUCID]
+        table.append([title, *(f"{times[name] * 1e6:.4g}" if name in times else "failed"
+                               for name in names),
+                      f"{min(peers) / times[LUCID]:.2f}" if peers and LUCID in times else ""])
+    print_table(*table)
+    bare, own = median(found[BARE, ""]), median(found[LUCID, "pingpong:8"])
+    print(f"Bare libfabric takes {bare * 1e6:.3g} µs for 8 B; Lucid takes {own / bare:.2f} times that.\n")
+
+
+@contextmanager
+def slow_switch(count: int) -> Iterator[None]:
+    inside = ["nsenter", f"--net={tempfile.gettempdir()}/test-hosts/net/switch"]
+    program = libraries.compile_program(Path("cc"), ROOT / "bench/net/delay.c", OUTPUT / "delay")
+    subprocess.run([*inside, "ip", "link", "delete", "br0"], check=True)
+    with subprocess.Popen([*inside, str(program), str(round(DELAY * 1e6)),
+                           *(f"hn{host}" for host in range(1, count + 1))]) as switch:
+        try:
+            yield
+        finally:
+            switch.terminate()
+
+
+def count_steps(lucid: Library, program: Path) -> None:
+    """The ranks sleep at once, since those that polled would keep the others from the cores."""
+    table = [["Hosts of 2 ranks", *STEPS.values()]]
+    with hosts(16) as ssh, slow_switch(16):
+        for count in 2, 4, 8, 16:
+            times = measure([*launch_command(lucid, ssh, count, 2), "--set", "spin_time=0",
+                             str(program)], list(STEPS))
+            table.append([str(count), *(f"{times[row] / DELAY:.1f}" for row in STEPS)])
+    print("With 1 ms added to each crossing, in ms:\n")
+    print_table(*table)
+
+
+def measure_scale(lucid: Library, most: int) -> None:
+    program = libraries.compile_program(lucid.compiler, ROOT / "bench/net/load.c", OUTPUT / "load")
+    table = [["Ranks", "Private KiB at the start", "Peers after collectives", "Peers after a halo",
+              "Look-ups", "Private KiB then", "Shared KiB", "Seconds"]]
+    with hosts(most // 8) as ssh:
+        for count in [count for count in (2, 8, 32, 64) if count * 8 <= most]:
+            start = time.perf_counter()
+            command = launch_command(lucid, ssh, count, 8)
+            command[command.index("timeout") + 1] = str(10 * JOB_SECONDS)
+            output = subprocess.check_output([*command, str(program)], text=True)
+            table.append([str(count * 8), *re.findall(r"\d+", output),
+                          f"{time.perf_counter() - start:.0f}"])
+    print_table(*table)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--libraries", nargs="+", choices=libraries.NAMES, default=libraries.NAMES)
+    parser.add_argument("--rounds", default=5, type=int, help="runs of each job (default: 5)")
+    parser.add_argument("--most-ranks", default=512, type=int, help="for `scale` (default: 512)")
+    parser.add_argument("--peers", default=ROOT / "build/peers", type=Path, metavar="DIR",
+                        help="where conda-forge's libraries are, or go (default: build/peers)")
+    arguments = parser.parse_args()
+    found = (libraries.obtain(name, ROOT / "build/release", arguments.peers.resolve())
+             for name in dict.fromkeys([LUCID, *arguments.libraries]))
+    programs = {library: libraries.compile_program(library.compiler, ROOT / "bench",
+                                                   OUTPUT / library.name, *library.link_flags)
+                for library in found if library}
+    lucid = next(iter(programs))
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TMPDIR"] = tempfile.tempdir = folder
+        if "speed" in arguments.parts:
+            compare_speed(programs, arguments.rounds)
+        if "steps" in arguments.parts:
+            count_steps(lucid, programs[lucid])
+        if "scale" in arguments.parts:
+            measure_scale(lucid, arguments.most_ranks)
+
+
+if __name__ == "__main__":
+    main()
