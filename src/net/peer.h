@@ -26,7 +26,7 @@ struct peer {
     bool has_answered;     // since the last review: something that we waited for has come
     int64_t silence;       // how long it has not
     const char *complaint; // the provider's, about the last send that failed
-    bool has_lost;         // a send has failed since the last review
+
     char host[sizeof((struct boot_card *)0)->host];
     struct mailbox stand_in; // for those who write to it
 };

@@ -44,13 +44,16 @@ static bool ask_for_answer(struct peer *peer)
 
 static void review(struct peer *peer, int64_t period)
 {
-    if (peer->has_lost)
-        streams_rewind(peer);
     const bool is_silent = ask_for_answer(peer) && !peer->has_answered;
-    peer->has_answered = peer->has_lost = false;
-    if (is_silent && peer->silence)
+    const int64_t before = peer->silence;
+    peer->has_answered = false;
+    peer->silence = is_silent ? before + period : 0;
+    // Each time that the silence has doubled. A provider may drop a short message with no word.
+    if (is_silent && before && log2_ceiling(peer->silence) > log2_ceiling(before)) {
         peer_look_up(peer);
-    peer->silence = is_silent ? peer->silence + period : 0;
+        if (peer->silence > SECOND)
+            streams_rewind(peer);
+    }
     const int64_t limit = setting(net_timeout);
     if (limit && peer->silence > limit)
         give_up(peer);

@@ -33,7 +33,6 @@ static void note_failed_send(void *owner, const char *reason)
 {
     struct peer *peer = owner;
     peer->complaint = reason;
-    peer->has_lost = true;
 }
 
 const struct fabric_listener traffic_listener = {receive, note_failed_send};
