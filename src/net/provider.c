@@ -7,6 +7,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -60,6 +61,18 @@ static struct fi_info *list_providers(uint64_t capabilities)
     return error ? NULL : list;
 }
 
+// Before 1.18, reliable datagrams over TCP take a further layer, which by default spends 70 MB on
+// buffers and a round trip on each message over 16 KiB. libfabric reads the variable only once.
+static void start_providers(void)
+{
+    static const char shortcut[] = "FI_OFI_RXM_ENABLE_PASSTHRU";
+    if (getenv(shortcut))
+        return;
+    setenv(shortcut, "1", false);
+    libfabric.freeinfo(list_providers(0));
+    unsetenv(shortcut);
+}
+
 static bool has_name(const struct fi_info *info, const char *name)
 {
     return strcasecmp(info->domain_attr->name, name) == 0 ||
@@ -100,9 +113,12 @@ static const char *or_any(const char *name)
 
 struct fi_info *provider_choose(const char **problem)
 {
-    *problem = libfabric.strerror ? NULL : load();
-    if (*problem)
-        return NULL;
+    if (!libfabric.strerror) {
+        *problem = load();
+        if (*problem)
+            return NULL;
+        start_providers();
+    }
     struct fi_info *info = find(FI_RMA | FI_WRITE | FI_REMOTE_WRITE);
     if (!info)
         info = find(0);
