@@ -13,10 +13,10 @@ static void resume(const struct lucid_binding *outer)
 }
 
 // To the end of the block. The calls that the procedure makes have their own source lines.
-#define IN_PROCEDURE()                                                                  \
-    WITHOUT_CALL_LOCK();                                                                \
-    const struct lucid_binding outer_ __attribute__((cleanup(resume))) = lucid_binding; \
-    lucid_binding.caller = NULL;                                                        \
+#define IN_PROCEDURE()                                                                          \
+    WITHOUT_CALL_LOCK();                                                                        \
+    const struct lucid_binding outer_ __attribute__((cleanup(resume), unused)) = lucid_binding; \
+    lucid_binding.caller = NULL;                                                                \
     lucid_binding.procedures = NULL
 
 typedef void *any;

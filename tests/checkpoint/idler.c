@@ -12,7 +12,7 @@ static void await_file(const char *name)
 {
     for (volatile double sum = 0; access(name, F_OK); usleep(500))
         for (int i = 0; i < 10000; i++)
-            sum += i;
+            sum = sum + i;
 }
 
 static void hold_obstacle(const char *what)

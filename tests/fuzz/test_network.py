@@ -8,6 +8,9 @@ import unittest
 from fuzzing import FuzzTest
 from launching import ACTOR, PATIENCE, ROOT, isolate_network, mpiexec
 
+HOST_FILES = [b"alpha:4\nbeta slots=2 max-slots=8 # fast\n\nlocalhost\n",
+              b"node[01-03,7]-ib[0-1]:2, [::1]:3\r\n10.0.0.1 4\r\nme@gamma ifhn=delta\r\n"]
+
 
 def setUpModule():
     if not isolate_network():
@@ -28,6 +31,16 @@ def pmi_reply(request):
 
 
 class Network(FuzzTest):
+    def test_host_files(self):
+        """The mistake after the file ends mpiexec before it starts anything."""
+        path, accepted = self.scratch / "hosts", set()
+        for _ in self.rounds(300):
+            path.write_bytes(text := self.damaged_text(self.dice.choice(HOST_FILES)))
+            result = mpiexec("--hostfile", path, "-n", 0, "true", errors="replace")
+            self.assert_orderly(result, [2], text)
+            accepted.add("-n is '0'" in result.stderr)
+        self.assertEqual(accepted, {True, False})
+
     def start_with_pmi(self, chance_of_damage):
         ours, theirs = socket.socketpair()
         ours.settimeout(PATIENCE)
