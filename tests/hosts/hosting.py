@@ -7,6 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from checkpoint.saving import SavingTest
 from launching import run
 
 HERE = Path(__file__).resolve().parent
@@ -18,16 +19,36 @@ for name in list(os.environ):
     if name == "LUCID_HOSTS" or name.startswith("SLURM"):
         del os.environ[name]
 os.environ["LUCID_SSH"] = LOCAL_SSH
-os.environ["LUCID_SPIN_TIME"] = "20us"
 
 
 def shell(script):
     return "sh", "-c", script
 
 
+def parent_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
+
+
 def skip_loudly(reason):
     print(f"\n*** NOT TESTED: {reason} ***", file=sys.stderr)
     raise unittest.SkipTest(reason)
+
+
+class Logging(SavingTest):
+    """For programs that write a line to the file "log" for each step."""
+
+    def steps_done(self):
+        log = self.folder / "log"
+        return log.read_text().count("\n") if log.exists() else 0
+
+    def await_steps(self, job=None):
+        goal = self.steps_done() + 2
+        self.wait_until(lambda: self.steps_done() >= goal or job and job.poll() is not None)
+        if job and job.poll() is not None:
+            self.fail(job.stderr.read())
+
+    def products(self, job):
+        return sorted(self.finish(job).stdout.splitlines()), (self.folder / "log").read_text()
 
 
 class Cluster:

@@ -1,11 +1,13 @@
 """Jobs on hosts that are network namespaces, through the ssh stand-in and a real Slurm."""
 
-import subprocess
+import os
 import unittest
 
-from hosting import HOST_LOST, Cluster, shell
-from launching import MPIEXEC, PATIENCE, JobTest, lines, run
+from checkpoint.saving import LUCID
+from hosting import HERE, HOST_LOST, Cluster, Logging, shell
+from launching import MPIEXEC, PATIENCE, ROOT, lines, run
 
+SUMMING = ROOT / "tests" / "hosts.summing"
 PLACE = shell("echo $LUCID_RANK $(hostname) $SLURMD_NODENAME")
 cluster: Cluster
 
@@ -15,17 +17,17 @@ def setUpModule():
     cluster = Cluster()
 
 
-class ClusterTest(JobTest):
-    def popen(self, command, **options):
-        job = self.enterContext(subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-            text=True, **options))
-        self.addCleanup(job.kill)
-        return job
+class ClusterTest(Logging):
+    def start_on(self, host, *command):
+        return self.popen(*cluster.on(host, *command), cwd=self.folder)
 
-    def outcome(self, job):
-        output = job.communicate(timeout=PATIENCE)
-        return subprocess.CompletedProcess(job.args, job.returncode, *output)
+    def launch_on(self, host, *arguments):
+        return self.start_on(host, MPIEXEC, "--timeout", PATIENCE, *arguments)
+
+    def assert_log_is_that_of(self, *layout):
+        interrupted = (self.folder / "log").read_text()
+        job = self.launch_on("hn1", *layout, SUMMING, self.steps_done())
+        self.assertEqual(self.products(job), ([], interrupted))
 
 
 class Ssh(ClusterTest):
@@ -41,13 +43,37 @@ class Ssh(ClusterTest):
     def test_host_is_cut_off(self):
         command = cluster.on("hn1", MPIEXEC, "--hosts", "hn1,hn2,hn3", "--set", "host_timeout=2s",
                              *shell("echo up; exec sleep 600"))
-        job = self.popen(command)
+        job = self.popen(*command)
         self.assertEqual([job.stdout.readline() for _ in range(3)], ["up\n"] * 3)
         self.addCleanup(run, *cluster.on("hn3", "ip", "link", "set", "eth0", "up"))
         run(*cluster.on("hn3", "ip", "link", "set", "eth0", "down"), check=True)
         self.assert_fails(self.outcome(job), HOST_LOST, "lost the host hn3")
         self.assertEqual(self.processes(), [])
         self.assertIn("on hn3: cannot make a TCP connection", run(*command).stderr)
+
+    def test_job_moves_to_two_hosts_and_then_to_one(self):
+        layout = "--hosts", "hn1:2,hn2:1,hn3:2"
+        job, here = self.launch_on("hn1", *layout, SUMMING, 0), "hn1"
+        for host, hosts in ("hn2", "hn3,hn2"), ("hn3", "hn3"):
+            self.await_steps(job)
+            run(*cluster.on(here, LUCID, "checkpoint", "--dir", self.saved, job.pid), check=True)
+            self.await_steps(job)
+            self.kill_all(job)
+            job, here = self.start_on(host, LUCID, "restart", "--timeout", PATIENCE,
+                                      "--hosts", hosts, self.saved), host
+        self.await_steps(job)
+        self.finish(job)
+        self.assert_log_is_that_of(*layout)
+
+    def test_directory_that_is_not_shared(self):
+        run(*cluster.on("hn2", "mkdir", "/dev/shm/both"), check=True)
+        job = self.launch_on("hn1", "--hosts", "hn1,hn2", SUMMING, 0)
+        self.await_steps(job)
+        for name in "/dev/shm/one", "/dev/shm/both":
+            result = run(*cluster.on("hn1", LUCID, "checkpoint", "--dir", name, job.pid))
+            self.assertEqual(result.returncode, 1)
+            self.assertIn("a directory that all hosts share", result.stderr)
+        self.finish(job)
 
 
 class Slurm(ClusterTest):
@@ -72,6 +98,29 @@ class Slurm(ClusterTest):
 
     def test_host_outside_the_allocation(self):
         self.assert_fails(self.allocated("-w hn2", "--hosts", "hn3", "true"), HOST_LOST, "hn3", "srun")
+
+    def test_requeue(self):
+        def slurm(*command):
+            path = f"PATH={ROOT}/bin:{os.environ['PATH']}"
+            return run(*cluster.on("hn1", "env", path, *command), cwd=self.folder,
+                       check=True).stdout.strip()
+
+        def await_state(*states):
+            self.wait_until(lambda: slurm("squeue", "-h", "-tall", "-o%T", "-j", number) in states)
+
+        number = slurm("sbatch", "--parsable", "-N3", "-t10", "-o", "output",
+                       HERE.parents[1] / "examples" / "requeue.sh", SUMMING, 0)
+        self.addCleanup(run, *cluster.on("hn1", "scancel", number))
+        self.await_steps()
+        slurm("scancel", "--batch", "--signal=USR1", number)
+        await_state("PENDING")
+        slurm("scontrol", "update", f"job={number}", "StartTime=now")  # or it waits two minutes
+        self.await_steps()
+        (self.folder / "stop").touch()
+        await_state("COMPLETED", "FAILED")
+        self.assertIn("stopped at checkpoint 1", (self.folder / "output").read_text())
+        self.assertEqual(slurm("squeue", "-h", "-tall", "-o%T", "-j", number), "COMPLETED")
+        self.assert_log_is_that_of("--hosts", "hn1,hn2,hn3")
 
 
 if __name__ == "__main__":

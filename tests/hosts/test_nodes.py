@@ -12,16 +12,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from hosting import HOST_LOST, LOCAL_SSH, shell
+from hosting import HOST_LOST, LOCAL_SSH, parent_of, shell
 from launching import ACTOR, MPIEXEC, PATIENCE, JobTest, lines, mpiexec, run, state_of
 
 THREE = "--hosts", "a,b,c"
 # A rank's parent is its node's keeper.
 NAME_NODE = shell("echo $LUCID_RANK $(tr '\\0' '\\n' </proc/$PPID/environ | grep ^NODE_NAME=)")
-
-
-def parent_of(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
 
 
 def listening_port(pid):

@@ -41,6 +41,8 @@ bool is_named(const char *name);
 // Registers, signals, timers and the rest of what the kernel keeps.
 void capture_process(struct capture *capture, uint32_t process);
 
+// Looks again at the files that are being written, which other nodes' ranks may have changed.
+void capture_measure_files(struct capture *capture);
 // Sets aside the contents of shared memory and of small files, if the job is about to go on.
 void capture_contents(struct capture *capture, bool job_goes_on);
 // Syncs the files that are too large to store, and lists the pages of the others.

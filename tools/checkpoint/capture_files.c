@@ -118,6 +118,21 @@ static bool set_aside(struct capture *capture, size_t index)
     return copy_contents(origin->contents, origin->fd, 0, file->size, 0);
 }
 
+// On a network file system it takes an open to see what other hosts have written.
+void capture_measure_files(struct capture *capture)
+{
+    table_for_each (file, capture->manifest.files) {
+        const int held = capture->origins.items[file - capture->manifest.files.items].fd;
+        if (file->kind != FILE_NAMED || !file->written || held < 0)
+            continue;
+        const int fd = open(proc_path(getpid(), "fd/%d", held), O_RDONLY | O_CLOEXEC);
+        struct stat status;
+        if (fstat(fd, &status) == 0)
+            file->size = status.st_size;
+        close(fd);
+    }
+}
+
 void capture_contents(struct capture *capture, bool job_goes_on)
 {
     for (size_t i = 0; i < capture->origins.count; i++) {

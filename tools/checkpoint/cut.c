@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "common.h"
+#include "company.h"
 #include "files.h"
 #include "mappings.h"
 #include "report.h"
@@ -134,6 +135,20 @@ static void ask_listeners(struct subject *subject)
              subject->anchor_at + offsetof(struct anchor, asked));
 }
 
+static void await_listeners(void)
+{
+    const int64_t start = clock_now();
+    cut_for_each (subject, index, &cut) {
+        for (; refresh(subject) && subject->anchor.listening; nap(start)) {
+            if (subject->anchor.answered == subject->anchor.asked)
+                break;
+            free(fresh_roster()); // the callback may be waiting for a rank that has died
+            if (clock_now() - start > CALLBACK_PATIENCE)
+                give_up("a checkpoint callback of %s has not returned", subject->tracee.name);
+        }
+    }
+}
+
 static void prepare_listeners(void)
 {
     cut_for_each (subject, index, &cut) {
@@ -143,16 +158,7 @@ static void prepare_listeners(void)
             ask_listeners(subject);
         tracee_release(&subject->tracee);
     }
-    const int64_t start = clock_now();
-    cut_for_each (subject, index, &cut) {
-        for (; refresh(subject) && subject->prepared; nap(start)) {
-            if (subject->anchor.answered == subject->anchor.asked)
-                break;
-            free(fresh_roster()); // the callback may be waiting for a rank that has died
-            if (clock_now() - start > CALLBACK_PATIENCE)
-                give_up("a checkpoint callback of %s has not returned", subject->tracee.name);
-        }
-    }
+    await_listeners();
 }
 
 static void allow_pins(const struct subject *subject, bool allowed)
@@ -229,15 +235,20 @@ struct cut *cut_make(const struct save_order *given, const char *(*survey)(const
     order = given;
     undo_on_failure(undo_cut);
     for (int64_t start = 0, tries = 0;; tries++, nap(start)) {
-        const char *obstacle = call_roll();
+        const char *obstacle = company_meet(call_roll(), NULL);
         order->holding(true);
         if (!obstacle) {
             prepare_listeners();
+            company_wait();
             obstacle = hold_all();
+            obstacle = company_meet(obstacle ? obstacle : survey(&cut), NULL);
         }
-        if (!obstacle && !(obstacle = survey(&cut)))
+        if (!obstacle)
             return &cut;
-        let_go(false);
+        // Prepared ranks are off the network, which the obstacle may need in order to pass.
+        let_go(has_company());
+        if (has_company())
+            await_listeners();
         if (!start)
             start = clock_now();
         if (clock_now() - start > OBSTACLE_PATIENCE && tries > 3)

@@ -1,6 +1,7 @@
 // The cut: a moment at which every process of the job stands still, and none holds a pin.
 //
-// Nothing is drained. What is in flight lies in the job's shared memory, which is saved too.
+// Nothing is drained. What is in flight lies in the job's shared memory, which is saved too, or
+// in that of a sender on the network. With company, all nodes prepare before any holds its ranks.
 #pragma once
 
 #include "checkpoint/anchor.h"

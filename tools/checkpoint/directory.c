@@ -41,6 +41,26 @@ struct directory directory_create(const char *path)
     return directory;
 }
 
+struct directory part_open(struct directory directory, int index)
+{
+    const char *path = format("%s/node-%d", directory.path, index);
+    return (struct directory){
+        openat(directory.fd, strrchr(path, '/') + 1, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path};
+}
+
+struct directory part_create(struct directory directory, int index)
+{
+    const struct directory part = directory_create(format("%s/node-%d", directory.path, index));
+    fsync(directory.fd);
+    return part;
+}
+
+void part_close(struct directory part)
+{
+    close(part.fd);
+    free((char *)part.path);
+}
+
 // A file system with no locks is used without.
 void directory_lock(struct directory directory, bool to_write)
 {
@@ -163,4 +183,19 @@ void directory_prune(struct directory directory, uint64_t lineage, int keep)
     free(needed);
     free(packs);
     free(checkpoints);
+}
+
+void part_prune(struct directory directory, struct directory part)
+{
+    uint64_t *whole = directory_list(directory), *own = directory_list(part);
+    const uint64_t *match = whole;
+    for (const uint64_t *number = own; *number; number++) {
+        while (*match > *number)
+            match++;
+        if (*match != *number)
+            unlinkat(part.fd, entry_name(*number, MANIFEST_SUFFIX), 0);
+    }
+    free(whole);
+    free(own);
+    directory_prune(part, 0, INT32_MAX);
 }

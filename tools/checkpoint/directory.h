@@ -1,5 +1,6 @@
 // A directory of checkpoints. Number 7 is 000007.manifest, and the pages that were new then are
 // 000007.pages. A checkpoint exists from the moment that its manifest has that name.
+// If several nodes saved it, the folders node-0, node-1... first got their parts, in the same way.
 #pragma once
 
 #include "manifest.h"
@@ -17,6 +18,11 @@ struct directory {
 // Both give up if they cannot. The second makes it, with its parents, if it is missing.
 struct directory directory_open(const char *path);
 struct directory directory_create(const char *path);
+
+// The folder of one node's parts. If it cannot be opened its descriptor is -1, and errno says why.
+struct directory part_open(struct directory directory, int index);
+struct directory part_create(struct directory directory, int index);
+void part_close(struct directory part);
 
 // One process may write, or any number read. The lock lasts until this process ends.
 void directory_lock(struct directory directory, bool to_write);
@@ -36,3 +42,5 @@ uint64_t directory_commit(struct directory directory, const struct manifest *man
 
 // Removes all but the newest `keep` checkpoints of one job, and whatever no checkpoint needs.
 void directory_prune(struct directory directory, uint64_t lineage, int keep);
+// Removes the parts of checkpoints that `directory` does not have.
+void part_prune(struct directory directory, struct directory part);

@@ -25,6 +25,8 @@ struct checkpoint_policy {
     int32_t tags_output;
 };
 
+// A job that is saved by several nodes has a part for each: a manifest of its own, with that node's
+// processes. The checkpoint's manifest then has only this record and the ranks.
 struct saved_job {
     uint64_t lineage;            // random; a restarted job keeps it
     int64_t time;                // seconds since 1970
@@ -34,6 +36,17 @@ struct saved_job {
     stored_bytes binding;            // the word given to --bind-to
     stored_bytes processor_features; // the flags of /proc/cpuinfo
     struct digest vdso;
+    uint64_t universe, key[2]; // as in boot_welcome
+    int32_t all_nodes;
+    int32_t parts; // 0 if there are none
+};
+
+// There is one for each rank of each job, in order.
+struct saved_rank {
+    int32_t job, rank;
+    int32_t node; // counted in the order in which they first appear, which is also its part
+    int32_t is_running;
+    uint64_t job_id; // 0 if no launcher gave it
 };
 
 // As rt_sigaction, setitimer, sigaltstack and PR_SET_MM_MAP take them.
@@ -59,7 +72,7 @@ struct file_stamp {
     int64_t size, modified;
 };
 
-// There is one for each rank of each job, in order.
+// There is one for each rank of the node, in order.
 struct saved_process {
     int32_t job, rank;
     int32_t pid; // 0 if the rank had ended, and then nothing else is set
@@ -172,6 +185,7 @@ struct saved_page {
 
 // TABLE(type, name), in the order of the file.
 #define MANIFEST_TABLES(TABLE)                  \
+    TABLE(struct saved_rank, ranks)             \
     TABLE(struct saved_process, processes)      \
     TABLE(struct saved_thread, threads)         \
     TABLE(struct saved_region, regions)         \

@@ -15,7 +15,7 @@
 enum { CHECKED_FROM = offsetof(struct manifest_header, number) };
 
 #define PLUS_SIZE(type, name) +sizeof(type)
-_Static_assert(sizeof(struct manifest_header) MANIFEST_TABLES(PLUS_SIZE) == 3249,
+_Static_assert(sizeof(struct manifest_header) MANIFEST_TABLES(PLUS_SIZE) == 3313,
                "a change to the records takes a new FORMAT_VERSION");
 
 void *table_grow(void *items, size_t *count, size_t *room, size_t more, size_t size)

@@ -31,9 +31,3 @@ typedef bool page_sink(void *context, const struct saved_run *run, uint64_t addr
 // allocated sentence that names the file at fault.
 char *pages_read(struct directory directory, const struct manifest *manifest, page_sink *sink,
                  void *context);
-
-// Whether all of a checkpoint is there and unchanged. Returns as above.
-char *checkpoint_verify(struct directory directory, uint64_t number, struct manifest *manifest);
-
-// Gives up over a damaged checkpoint, and offers the newest whole one before it.
-_Noreturn void checkpoint_refuse(struct directory directory, uint64_t number, const char *problem);

@@ -126,26 +126,3 @@ char *pages_read(struct directory directory, const struct manifest *manifest, pa
     free(reader.packs);
     return problem;
 }
-
-char *checkpoint_verify(struct directory directory, uint64_t number, struct manifest *manifest)
-{
-    const char *problem = directory_load(directory, number, manifest);
-    return problem ? format("%s", problem) : pages_read(directory, manifest, NULL, NULL);
-}
-
-_Noreturn void checkpoint_refuse(struct directory directory, uint64_t number, const char *problem)
-{
-    const char *reason = format("%s", problem);
-    for (const uint64_t *older = directory_list(directory); *older; older++) {
-        if (*older >= number)
-            continue;
-        struct manifest manifest;
-        char *damage = checkpoint_verify(directory, *older, &manifest);
-        if (!damage)
-            give_up("%s; the older checkpoint %lu is whole: use `lucid restart --from %lu %s`",
-                    reason, *older, *older, directory.path);
-        free(damage);
-        manifest_free(&manifest);
-    }
-    give_up("%s; there is no older whole checkpoint", reason);
-}

@@ -23,7 +23,7 @@ struct patient {
 };
 
 struct rebuild {
-    struct directory directory;
+    struct directory directory, whole; // of this node's pages, and of the checkpoint
     const struct manifest *manifest;
     struct patient *patients; // beside the manifest's processes
     int *contents;            // beside its files: a memfd for each that is stored, and then a pipe
@@ -44,6 +44,8 @@ void rebuild_map_private(const struct rebuild *rebuild, struct patient *patient)
 // Fills private memory and `contents`. Returns as pages_read does.
 char *rebuild_fill(struct rebuild *rebuild);
 
+// Gives up if a file that is not in the checkpoint has gone, or shrunk.
+void rebuild_check_files(const struct rebuild *rebuild);
 // Takes the files that the job was writing back to how they were.
 void rebuild_files(struct rebuild *rebuild);
 // Returns the patient's new descriptor, or gives up.

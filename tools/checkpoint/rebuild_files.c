@@ -1,6 +1,7 @@
 // Takes the files that a job was writing back to how they were at the checkpoint. Whatever that
 // would destroy is first copied to the checkpoint directory.
 #include "common.h"
+#include "company.h"
 #include "files.h"
 #include "rebuild.h"
 #include "report.h"
@@ -14,11 +15,13 @@
 
 #define ASIDE "set-aside"
 
+enum { LOCK_NAP = 2000, LOCK_TRIES = 30000 }; // microseconds; a minute in all
+
 // Returns the copy's path, which the caller frees.
 static char *set_aside(const struct rebuild *rebuild, const char *path, int fd, uint64_t start,
                        uint64_t end)
 {
-    const int directory = rebuild->directory.fd;
+    const int directory = rebuild->whole.fd;
     mkdirat(directory, ASIDE, 0700);
     char *name = NULL;
     int copy;
@@ -28,7 +31,7 @@ static char *set_aside(const struct rebuild *rebuild, const char *path, int fd, 
         name = format(ASIDE "/%.200s.%d", strrchr(path, '/') + 1, ++attempt);
         copy = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     } while (copy < 0 && errno == EEXIST);
-    char *whole = format("%s/%s", rebuild->directory.path, name);
+    char *whole = format("%s/%s", rebuild->whole.path, name);
     if (copy < 0 || !copy_contents(copy, fd, start, end, start) || fsync(copy) || close(copy))
         give_up("'%s' has changed since the checkpoint, and cannot be copied to %s: %s", path,
                 whole, strerror(errno));
@@ -48,10 +51,23 @@ static bool have_same_start(int a, int b, uint64_t bytes)
     return true;
 }
 
+// Several nodes may have the file. The first puts it right, and the others then find it so.
+static void take_turn(int fd, const char *path)
+{
+    const struct flock all = {.l_type = F_WRLCK};
+    for (int tries = 0; fcntl(fd, F_OFD_SETLK, &all) && (errno == EAGAIN || errno == EACCES);) {
+        if (++tries == LOCK_TRIES)
+            give_up("'%s' is locked; is the job that was saved still running?", path);
+        usleep(LOCK_NAP);
+    }
+}
+
 static void roll_back(const struct rebuild *rebuild, const struct saved_file *file, int contents)
 {
     const char *path = manifest_text(rebuild->manifest, file->name);
     const int fd = open(path, O_RDWR | O_CLOEXEC | (file->stored ? O_CREAT : 0), file->mode & 0777);
+    if (fd >= 0 && has_company())
+        take_turn(fd, path);
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
         give_up("cannot open '%s', which the job was writing: %s", path, strerror(errno));
@@ -93,12 +109,16 @@ static int refill_pipe(int contents, uint64_t bytes)
     return ends[0];
 }
 
+void rebuild_check_files(const struct rebuild *rebuild)
+{
+    table_for_each (file, rebuild->manifest->files)
+        if (!file->stored)
+            check_file(rebuild->manifest, file);
+}
+
 void rebuild_files(struct rebuild *rebuild)
 {
     const struct manifest *manifest = rebuild->manifest;
-    table_for_each (file, manifest->files)
-        if (!file->stored)
-            check_file(manifest, file);
     table_for_each (file, manifest->files) {
         int *contents = &rebuild->contents[file - manifest->files.items];
         if (file->kind == FILE_PIPE)

@@ -5,10 +5,28 @@
 
 enum { REPORT_TEXT = 1024 };
 
-// One message from the launcher to `lucid checkpoint`. The last is DONE or FAILED.
+// What the nodes of a job add up, or take the largest of.
+struct tally {
+    uint64_t bytes, pages;
+    int64_t number, pause;
+};
+
+enum report_kind {
+    REPORT_NOTE,
+    REPORT_PROGRESS,
+    REPORT_DONE,
+    REPORT_FAILED,
+    // These ask the launcher something.
+    REPORT_MEETING,
+    REPORT_ROSTER,
+    REPORT_CENSUS,
+};
+
+// One message to the launcher, or from it to `lucid checkpoint`. The last is DONE or FAILED.
 struct report {
-    enum { REPORT_NOTE, REPORT_PROGRESS, REPORT_DONE, REPORT_FAILED } kind;
+    enum report_kind kind;
     char text[REPORT_TEXT];
+    struct tally tally;
 };
 
 // Reports go to this socket, and not to the standard error.

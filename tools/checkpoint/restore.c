@@ -3,10 +3,12 @@
 
 #include "base/clock.h"
 #include "common.h"
+#include "company.h"
 #include "files.h"
 #include "machine.h"
 #include "rebuild.h"
 #include "report.h"
+#include "verify.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -149,25 +151,30 @@ static void set_signals(struct patient *patient)
                     patient_put(patient, &saved->timers[i], sizeof saved->timers[i]));
 }
 
-void checkpoint_restore(struct directory directory, const struct manifest *manifest,
-                        const pid_t *pids, uint64_t launcher)
+void checkpoint_restore(const struct restore_order *order)
 {
     static struct rebuild rebuild;
-    rebuild = (struct rebuild){directory, manifest,
+    const struct manifest *manifest = order->manifest;
+    rebuild = (struct rebuild){order->part,
+                               order->directory,
+                               manifest,
                                allocate(manifest->processes.count, sizeof *rebuild.patients),
                                allocate(manifest->files.count + 1, sizeof *rebuild.contents),
                                allocate(manifest->regions.count, sizeof *rebuild.shows_file)};
     machine_check(manifest);
-    directory_lock(directory, false);
+    directory_lock(order->directory, false);
     for (uint32_t i = 0; i < manifest->processes.count; i++)
         if (manifest->processes.items[i].pid)
-            admit(&rebuild, i, pids[i]);
+            admit(&rebuild, i, order->pids[i]);
     const char *damage = rebuild_fill(&rebuild);
     if (damage)
-        checkpoint_refuse(directory, manifest->number, damage);
+        checkpoint_refuse(order->directory, manifest->number, damage);
     for_each_patient (patient, rebuild)
         enter_directory(manifest, patient);
+    rebuild_check_files(&rebuild);
+    company_wait(); // no file is touched if any node has to give up
     rebuild_files(&rebuild);
+    company_wait();
     for_each_patient (patient, rebuild) {
         AT_BEDSIDE(patient->tracee.pid);
         rebuild_map_shared(&rebuild, patient);
@@ -175,7 +182,7 @@ void checkpoint_restore(struct directory directory, const struct manifest *manif
         set_soft_limit(patient->tracee.pid, RLIMIT_NOFILE, RLIM_INFINITY);
         rebuild_descriptors(&rebuild, patient);
     }
-    struct restart_news news = {.launcher = launcher,
+    struct restart_news news = {.launcher = order->launcher,
                                 .nanoseconds_skipped = clock_now() - manifest->job.nanoseconds,
                                 .cycles_skipped = machine_cycles() - manifest->job.cycles};
     for_each_patient (patient, rebuild) {
@@ -184,6 +191,7 @@ void checkpoint_restore(struct directory directory, const struct manifest *manif
         rebuild_threads(&rebuild, patient, &news);
         set_soft_limit(patient->tracee.pid, RLIMIT_NOFILE, patient->saved->descriptor_limit);
     }
+    company_wait();
     for_each_patient (patient, rebuild)
         tracee_release(&patient->tracee);
 }

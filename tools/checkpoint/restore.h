@@ -5,7 +5,13 @@
 
 #include <sys/types.h>
 
-// `pids` has a process for each of the manifest's that had not ended, with the standard streams
-// that it is to have. None of the job runs until all of the checkpoint has been verified.
-void checkpoint_restore(struct directory directory, const struct manifest *manifest,
-                        const pid_t *pids, uint64_t launcher);
+struct restore_order {
+    struct directory directory, part; // the second has the manifest, and may be the first
+    const struct manifest *manifest;
+    // A process for each of the manifest's that had not ended, with the streams that it is to have.
+    const pid_t *pids;
+    uint64_t launcher;
+};
+
+// None of the job runs, on any node, until all of the checkpoint has been verified.
+void checkpoint_restore(const struct restore_order *order);

@@ -4,16 +4,20 @@
 #include "base/clock.h"
 #include "capture.h"
 #include "common.h"
+#include "company.h"
+#include "files.h"
 #include "machine.h"
 #include "report.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static const struct save_order *order;
 static struct capture capture;
+static struct directory store; // of this node's pages; its descriptor is -1 if it has none
 
 void capture_obstacle(struct capture *into, const char *holder, const char *pattern, ...)
 {
@@ -48,7 +52,6 @@ static const char *survey(const struct cut *cut)
 static void describe_processes(const struct cut *cut)
 {
     struct manifest *manifest = &capture.manifest;
-    manifest->job.time = time(NULL);
     manifest->job.nanoseconds = clock_now();
     manifest->job.cycles = machine_cycles();
     for (uint32_t i = 0; i < cut->roster->count; i++) {
@@ -60,13 +63,25 @@ static void describe_processes(const struct cut *cut)
     }
 }
 
+// What a restart needs to know before it starts any process.
 static void describe_job(struct manifest *manifest)
 {
-    manifest->job.lineage = order->lineage;
-    manifest->job.policy = order->policy;
-    manifest->job.policy_directory = manifest_store_text(manifest, order->policy_directory);
-    manifest->job.binding = manifest_store_text(manifest, order->binding);
-    machine_describe(manifest);
+    struct census *census = order->census();
+    if (census->nodes != max64(order->parts, 1))
+        give_up("ranks were starting on another host");
+    for (uint64_t i = 0; i < census->count; i++)
+        *table_add(manifest->ranks, 1) = census->ranks[i];
+    struct saved_job *job = &manifest->job;
+    job->time = time(NULL);
+    job->lineage = order->lineage;
+    job->policy = order->policy;
+    job->policy_directory = manifest_store_text(manifest, order->policy_directory);
+    job->binding = manifest_store_text(manifest, order->binding);
+    job->universe = census->universe;
+    memcpy(job->key, census->key, sizeof job->key);
+    job->all_nodes = census->all_nodes;
+    job->parts = order->parts;
+    free(census);
 }
 
 static void drop_snapshots(const struct cut *cut, struct tracee *snapshots)
@@ -90,12 +105,29 @@ static struct tracee *take_snapshots(const struct cut *cut)
     return snapshots;
 }
 
+static bool keeps_part; // the leader may commit it from now on
+
 static void remove_leftovers(void)
 {
-    directory_prune(order->directory, 0, INT32_MAX);
+    if (!has_company())
+        directory_prune(store, 0, INT32_MAX);
+    else if (store.fd >= 0 && !keeps_part)
+        part_prune(order->directory, store);
 }
 
-static uint64_t write_checkpoint(const struct cut *cut, const struct tracee *snapshots)
+static uint64_t choose_number(void)
+{
+    store = order->directory;
+    if (has_company())
+        store = order->part < 0 ? (struct directory){.fd = -1} : part_create(store, order->part);
+    remove_leftovers(); // of a save that was killed
+    struct tally tally = {.number = directory_next_number(order->directory)};
+    company_meet(NULL, &tally);
+    undo_on_failure(remove_leftovers);
+    return tally.number;
+}
+
+static uint64_t write_own(const struct cut *cut, const struct tracee *snapshots)
 {
     struct manifest *manifest = &capture.manifest;
     source_list sources = {0};
@@ -103,13 +135,42 @@ static uint64_t write_checkpoint(const struct cut *cut, const struct tracee *sna
     cut_for_each (subject, process, cut)
         capture_private_pages(&capture, process, snapshots ? &snapshots[process] : &subject->tracee,
                               &sources);
-    describe_job(manifest);
-    remove_leftovers(); // of a save that was killed
-    manifest->number = directory_next_number(order->directory);
-    undo_on_failure(remove_leftovers);
-    const uint64_t bytes = pages_write(order->directory, manifest, &sources);
+    machine_describe(manifest);
+    const uint64_t bytes = pages_write(store, manifest, &sources);
     free(sources.items);
-    return bytes + directory_commit(order->directory, manifest);
+    return bytes + directory_commit(store, manifest);
+}
+
+// Hosts that each have a folder of that name would otherwise notice nothing until a restart.
+static void commit_parts(struct manifest *whole)
+{
+    for (int i = 0; i < order->parts; i++) {
+        const struct directory part = part_open(order->directory, i);
+        if (faccessat(part.fd, entry_name(whole->number, MANIFEST_SUFFIX), R_OK, 0))
+            give_up("another host has written to a '%s' of its own; checkpoints need a directory "
+                    "that all hosts share",
+                    order->directory.path);
+        part_close(part);
+    }
+    directory_commit(order->directory, whole);
+}
+
+// Returns once the checkpoint exists, and the older ones have gone.
+static void conclude(struct manifest *whole, struct tally *tally)
+{
+    company_meet(NULL, tally);
+    keeps_part = true;
+    if (!order->follows) {
+        if (has_company())
+            commit_parts(whole);
+        if (order->committed)
+            order->committed(whole->number);
+        directory_prune(order->directory, order->lineage,
+                        order->policy.keep ? order->policy.keep : DEFAULT_KEEP);
+    }
+    company_wait();
+    if (has_company() && store.fd >= 0)
+        part_prune(order->directory, store);
 }
 
 static void mention_wrapper(const struct cut *cut)
@@ -124,39 +185,49 @@ static void mention_wrapper(const struct cut *cut)
     }
 }
 
-uint64_t checkpoint_save(const struct save_order *given, char *summary, size_t room)
+static void summarize(struct tally tally, int64_t start, char *summary, size_t room)
+{
+    char fate[64] = "the job was stopped";
+    if (!order->stops)
+        snprintf(fate, sizeof fate, "the job paused for %.1f ms",
+                 (double)tally.pause / MILLISECOND);
+    snprintf(summary, room, "saved checkpoint %ld in %s: wrote %s for %s of memory in %.3f s; %s",
+             tally.number, order->directory.path, size_text(tally.bytes),
+             size_text(tally.pages * PAGE), (double)(clock_now() - start) / SECOND, fate);
+}
+
+void checkpoint_save(const struct save_order *given, char *summary, size_t room)
 {
     order = given;
     const int64_t start = clock_now();
-    directory_lock(order->directory, true);
+    if (!order->follows)
+        directory_lock(order->directory, true);
     const struct cut *cut = cut_make(order, survey);
+    struct manifest apart = {0}, *whole = has_company() ? &apart : &capture.manifest;
+    if (!order->follows)
+        describe_job(whole);
     cut_count(offsetof(struct anchor, checkpoints), 1);
     describe_processes(cut);
-    struct tracee *snapshots = order->stopping ? NULL : take_snapshots(cut);
-    capture_contents(&capture, snapshots);
-    int64_t pause = snapshots ? cut_release() : 0;
+    struct tracee *snapshots = order->stops ? NULL : take_snapshots(cut);
+    if (has_company())
+        capture_measure_files(&capture);
+    capture_contents(&capture, snapshots || (has_company() && !order->stops));
+    company_wait(); // ranks on other nodes may write to the same files
+    struct tally tally = {.pause = snapshots ? cut_release() : 0};
 
-    const uint64_t bytes = write_checkpoint(cut, snapshots), number = capture.manifest.number;
+    tally.number = whole->number = capture.manifest.number = choose_number();
+    tally.bytes = store.fd >= 0 ? write_own(cut, snapshots) : 0;
+    tally.pages = capture.manifest.pages.count;
     if (snapshots)
         drop_snapshots(cut, snapshots);
-    else if (!order->stopping)
-        pause = cut_release();
-    cut_count(offsetof(struct anchor, pause_nanoseconds), pause);
-    cut_count(offsetof(struct anchor, bytes_written), bytes);
-    if (order->is_first)
+    else if (!order->stops)
+        tally.pause = cut_release();
+    if (order->is_first && order->part <= 0)
         mention_wrapper(cut);
-    directory_prune(order->directory, order->lineage,
-                    order->policy.keep ? order->policy.keep : DEFAULT_KEEP);
-    if (order->stopping) {
-        order->stopping(number);
+    conclude(whole, &tally);
+    cut_count(offsetof(struct anchor, pause_nanoseconds), tally.pause);
+    cut_count(offsetof(struct anchor, bytes_written), tally.bytes);
+    if (order->stops)
         cut_kill();
-    }
-    char fate[64] = "the job was stopped";
-    if (!order->stopping)
-        snprintf(fate, sizeof fate, "the job paused for %.1f ms", (double)pause / MILLISECOND);
-    snprintf(summary, room, "saved checkpoint %lu in %s: wrote %s for %s of memory in %.3f s; %s",
-             number, order->directory.path, size_text(bytes),
-             size_text(capture.manifest.pages.count * PAGE), (double)(clock_now() - start) / SECOND,
-             fate);
-    return number;
+    summarize(tally, start, summary, room);
 }

@@ -16,7 +16,7 @@ struct member {
     int32_t is_wrapped; // that runs under a script or the like
 };
 
-// Every rank of every job of one launcher, in order.
+// Every rank of every job on one node, in order.
 struct roster {
     pid_t keeper, front; // the launcher's processes; 0 for a program that runs alone
     uint32_t is_ending;
@@ -29,17 +29,31 @@ static inline size_t roster_size(size_t count)
     return sizeof(struct roster) + count * sizeof(struct member);
 }
 
+// The same for all nodes.
+struct census {
+    uint64_t universe, key[2];
+    int32_t all_nodes, nodes; // the second are those that have had ranks
+    uint64_t count;
+    struct saved_rank ranks[];
+};
+
+// With company, each node has an order. The one that leads locks the directory, and commits.
 struct save_order {
     struct directory directory;
     uint64_t lineage;
     bool is_first; // of this job
+    bool stops;    // the job is killed afterwards
+    bool follows;
+    int parts, part; // with company: how many there are, and this node's or -1
 
     struct checkpoint_policy policy;
     const char *policy_directory, *binding;
-    struct roster *(*roster)(void);    // as it is now; the caller frees it
-    void (*holding)(bool now);         // while it is true, the job cannot outlive this process
-    void (*stopping)(uint64_t number); // if it is set, the job is killed after this call
+    // As they are now; the caller frees them.
+    struct roster *(*roster)(void);
+    struct census *(*census)(void);
+    void (*holding)(bool now);          // while it is true, the job cannot outlive this process
+    void (*committed)(uint64_t number); // the checkpoint is safe on disk; it may be NULL
 };
 
-// Returns the checkpoint's number once it is safe on disk, and describes it in `summary`.
-uint64_t checkpoint_save(const struct save_order *order, char *summary, size_t room);
+// Describes the checkpoint in `summary`.
+void checkpoint_save(const struct save_order *order, char *summary, size_t room);

@@ -5,13 +5,12 @@
 
 static const char sentence[] = "checkpoints work only on x86-64";
 
-uint64_t checkpoint_save(const struct save_order *order, char *summary, size_t room)
+void checkpoint_save(const struct save_order *order, char *summary, size_t room)
 {
     give_up("%s", sentence);
 }
 
-void checkpoint_restore(struct directory directory, const struct manifest *manifest,
-                        const pid_t *pids, uint64_t launcher)
+void checkpoint_restore(const struct restore_order *order)
 {
     give_up("%s", sentence);
 }

@@ -60,7 +60,7 @@ static int ask_launcher(int connection, int directory, bool stops)
     local_send(connection, &request, sizeof request, directory);
     do {
         if (!local_receive(connection, &report, sizeof report, NULL))
-            report = (struct report){REPORT_FAILED, "the job ended before it was saved"};
+            report = (struct report){REPORT_FAILED, .text = "the job ended before it was saved"};
         report_show(&report);
     } while (report.kind != REPORT_DONE && report.kind != REPORT_FAILED);
     return report.kind == REPORT_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -83,8 +83,12 @@ static void defer_signals(bool now)
     sigprocmask(now ? SIG_BLOCK : SIG_UNBLOCK, &all, NULL);
 }
 
-static void tell_nobody(uint64_t number)
+static struct census *lone_census(void)
 {
+    struct census *census = allocate(1, sizeof *census + sizeof *census->ranks);
+    census->all_nodes = census->nodes = 1;
+    census->ranks[census->count++].is_running = true;
+    return census;
 }
 
 static _Noreturn void save_lone_program(struct directory directory, bool stops)
@@ -96,7 +100,8 @@ static _Noreturn void save_lone_program(struct directory directory, bool stops)
                              .lineage = process_status(lone_program).started << 22 | lone_program,
                              .roster = lone_roster,
                              .holding = defer_signals,
-                             .stopping = stops ? tell_nobody : NULL},
+                             .census = lone_census,
+                             .stops = stops},
         summary, sizeof summary);
     puts(summary);
     fflush(stdout);

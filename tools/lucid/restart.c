@@ -1,8 +1,8 @@
 // lucid restart and lucid list: what can be done with a directory of checkpoints.
 #include "checkpoint.h"
 
-#include "checkpoint/pages.h"
 #include "checkpoint/report.h"
+#include "checkpoint/verify.h"
 #include "common.h"
 
 #include <err.h>
@@ -20,7 +20,7 @@ int restart_command(int argc, char **argv)
 {
     offer_help(argc, argv,
                RESTART_USAGE "\nRun a job on from its newest checkpoint, or from that number.\n"
-                             "The options are mpiexec's for the whole job, such as --timeout.\n");
+                             "The options are mpiexec's for the whole job, such as --hosts.\n");
     if (argc < 2)
         errx(2, RESTART_USAGE);
     const int directory = *argv[1] == '-' ? argc - 1 : 1;
@@ -35,38 +35,25 @@ int restart_command(int argc, char **argv)
     err(EXIT_FAILURE, "cannot run %s", command.items[0]);
 }
 
-static void print_row(const struct manifest *manifest, const char *state)
+static void print_row(uint64_t number, const struct summary *summary, const char *state)
 {
-    char when[32] = "?";
-    const struct tm *time = localtime(&(time_t){manifest->job.time});
-    if (time)
-        strftime(when, sizeof when, "%F %T", time);
-    int ranks = 0;
-    const char *program = NULL;
-    table_for_each (process, manifest->processes) {
-        ranks += process->pid != 0;
-        if (process->pid && !program)
-            program = basename(manifest_text(manifest, process->program));
-    }
-    uint64_t new_bytes = 0;
-    table_for_each (pack, manifest->packs)
-        new_bytes += pack->number == manifest->number ? pack->stamp.size : 0;
-    printf("%6lu  %-19s  %5d  %10s  %10s  %-16s  %s\n", manifest->number, when, ranks,
-           size_text(manifest->pages.count * PAGE), size_text(new_bytes), program, state);
+    char when[32];
+    strftime(when, sizeof when, "%F %T", localtime(&(time_t){summary->time}));
+    printf("%6lu  %-19s  %5d  %10s  %10s  %-16s  %s\n", number, when, summary->ranks,
+           size_text(summary->bytes), size_text(summary->new_bytes), summary->program, state);
 }
 
 static bool list_one(struct directory directory, uint64_t number)
 {
-    struct manifest manifest;
-    char *damage = checkpoint_verify(directory, number, &manifest);
-    if (manifest.number)
-        print_row(&manifest, damage ? damage : "whole");
+    struct summary summary;
+    char *damage = checkpoint_verify(directory, number, &summary);
+    if (summary.time)
+        print_row(number, &summary, damage ? damage : "whole");
     else
         printf("%6lu  %s\n", number, damage);
     fflush(stdout);
     const bool is_whole = !damage;
     free(damage);
-    manifest_free(&manifest);
     return is_whole;
 }
 

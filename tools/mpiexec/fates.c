@@ -43,6 +43,11 @@ int ranks_running(void)
     return running;
 }
 
+int parts_count(void)
+{
+    return parts;
+}
+
 void jobs_stop_within(double seconds)
 {
     stop_time = earlier(stop_time, now() + seconds);
@@ -119,6 +124,7 @@ static void judge_abort(const struct rank *rank, int code)
 
 static void judge_disconnection(struct rank *rank)
 {
+    rank->fate.is_connected = false;
     if (rank->adopted)
         set_running(rank, false);
     // For a process that we started ourselves, its exit status is about to tell the story.
@@ -187,6 +193,7 @@ void hear_rank_news(const struct rank_news *news, struct delivery delivery)
         return;
     switch (news->event) {
     case RANK_JOINED:
+        rank->fate.is_connected = true;
         rank->fate.is_wrapped = news->value;
         if (rank->fate.rounds++ == 0 && ++rank->job->joined == rank->job->size)
             answer_spawner(rank->job, "");

@@ -6,6 +6,8 @@
 // Counts the job's ranks as running.
 void job_begin(struct job *job);
 int ranks_running(void);
+// How many nodes have had ranks.
+int parts_count(void);
 
 // When the ranks that remain must be stopped; NEVER while all is well.
 double jobs_stop_time(void);

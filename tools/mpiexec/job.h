@@ -24,7 +24,7 @@ struct rank {
 
     // What the root has heard of it.
     struct fate {
-        bool is_running, is_wrapped;
+        bool is_running, is_connected, is_wrapped;
         bool active; // between MPI_Init and MPI_Finalize
         int rounds;
         int exit_status;

@@ -47,7 +47,7 @@ static const double GRACE = 1, STRAGGLER_DELAY = 0.5, READER_DELAY = 0.5;
 // The longest that the picture of a job may put off its timeout.
 static const double PICTURE_DELAY = 10;
 
-enum source { SIGNALS, SERVER, OUTPUT, CHECKPOINTS, SOURCE_COUNT };
+enum source { SIGNALS, SERVER, OUTPUT, SOURCE_COUNT };
 
 static struct {
     struct pollfd sources[SOURCE_COUNT];
@@ -153,8 +153,6 @@ static bool handle_events(double deadline)
             take_signal();
         if (keeper.sources[OUTPUT].revents)
             check_output();
-        if (keeper.sources[CHECKPOINTS].revents)
-            checkpoints_poll();
     }
     post_deliver_own();
     if (!is_root() && !agent_link())
@@ -305,8 +303,7 @@ static void open_sources(const struct options *options, const sigset_t *handled)
     keeper.sources[SERVER] = (struct pollfd){.fd = loop_start(), .events = POLLIN};
     server_start();
     keeper.sources[OUTPUT] = (struct pollfd){.fd = output_start(), .events = POLLIN};
-    keeper.sources[CHECKPOINTS] =
-        (struct pollfd){.fd = checkpoints_start(options), .events = POLLIN};
+    checkpoints_start(options);
 }
 
 static void run_as_root(const struct options *options)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "boot/protocol.h"
+#include "checkpoint/report.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -160,6 +161,35 @@ struct survey_piece { // the tail is the part of the finding's bytes from `offse
     struct boot_finding finding;
 };
 
+// Checkpoints.
+
+enum asker { ASKED_BY_LAUNCHER, ASKED_BY_SIGNAL, ASKED_BY_COMMAND, ASKED_BY_RANK };
+
+struct save_request { // the tail is the directory, if it names one
+    int32_t asker, saver;
+    bool stops;
+};
+
+struct save_news { // the tail is a report's text
+    int32_t saver, kind;
+};
+
+struct work_order { // the tail is the directory
+    bool restores, stops, has_company;
+    int32_t parts, part;
+    uint64_t number; // of the job's last checkpoint
+};
+
+struct work_report { // the tail is its text
+    int32_t kind;
+    struct tally tally;
+};
+
+struct work_answer { // to a meeting; the tail is the obstacle, or why the work does not go on
+    bool goes_on;
+    struct tally tally;
+};
+
 #define MESSAGES(MESSAGE)   \
     MESSAGE(heartbeat)      \
     MESSAGE(summons)        \
@@ -186,7 +216,12 @@ struct survey_piece { // the tail is the part of the finding's bytes from `offse
     MESSAGE(survey_request) \
     MESSAGE(survey_size)    \
     MESSAGE(survey_order)   \
-    MESSAGE(survey_piece)
+    MESSAGE(survey_piece)   \
+    MESSAGE(save_request)   \
+    MESSAGE(save_news)      \
+    MESSAGE(work_order)     \
+    MESSAGE(work_report)    \
+    MESSAGE(work_answer)
 
 #define MESSAGE_KIND(name) KIND_##name,
 enum message_kind { MESSAGES(MESSAGE_KIND) KIND_COUNT };

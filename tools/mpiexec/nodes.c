@@ -2,6 +2,7 @@
 #include "nodes.h"
 
 #include "agent.h"
+#include "checkpoints.h"
 #include "clock.h"
 #include "copier.h"
 #include "door.h"
@@ -80,6 +81,7 @@ static void lose(int number, const char *how)
     let_go(node);
     jobs_stop_within(0);
     surveys_abandon();
+    checkpoints_lose_node(number);
 }
 
 int node_add(const char *host)

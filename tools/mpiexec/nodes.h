@@ -51,6 +51,7 @@ struct node {
     struct machine machine;
     int ranks_running;
     int part;        // counts the nodes in the order in which they got ranks; -1 before that
+    bool is_working; // on a save or a restore
     bool has_closed; // all its processes have ended
 };
 

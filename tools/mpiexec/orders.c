@@ -2,6 +2,7 @@
 #include "orders.h"
 
 #include "boot/local.h"
+#include "checkpoints.h"
 #include "fates.h"
 #include "nodes.h"
 #include "placement.h"
@@ -66,6 +67,7 @@ void orders_send(void)
         send_order(order);
         bytes_free(&order->tail);
     }
+    checkpoints_go_on();
 }
 
 bool orders_are_waiting(void)

@@ -1,14 +1,15 @@
 // Starts a job from a checkpoint. Its ranks begin as blank processes, started like any others.
 #include "restart.h"
 
-#include "checkpoint/pages.h"
 #include "checkpoint/restore.h"
+#include "checkpoint/verify.h"
 #include "checkpoints.h"
+#include "nodes.h"
 #include "orders.h"
 #include "placement.h"
-#include "post.h"
 #include "server.h"
 #include "verdict.h"
+#include "worker.h"
 
 #include <err.h>
 #include <stdio.h>
@@ -16,12 +17,11 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *path;
 static struct manifest manifest;
 
-static void load(const char *from, uint64_t number)
+static void load(const char *path, uint64_t number)
 {
-    const struct directory directory = directory_open(path = from);
+    const struct directory directory = directory_open(path);
     uint64_t *numbers = directory_list(directory);
     if (!*numbers)
         give_up("there is no checkpoint in '%s'", path);
@@ -46,7 +46,8 @@ void restart_configure(struct options *options)
         errx(2, "a restart takes a checkpoint directory, and no program");
     if (options->environment.count > 0 || options->programs.items[0].environment.count > 0)
         errx(2, "a restarted job keeps its variables and settings; `lucid set` can change some");
-    load(own->restart, own->restart_from);
+    const char *path = own->restart;
+    load(path, own->restart_from);
     checkpoint_record->lineage = manifest.job.lineage;
     checkpoint_record->number = manifest.number;
     snprintf(checkpoint_record->directory, PATH_MAX, "%s", path);
@@ -67,13 +68,53 @@ void restart_configure(struct options *options)
         options->bind_to = rule;
 }
 
+// Each host of the command line once, but for one that has been lost.
+static struct host_list *hosts_left(const struct options *options, const char *lost)
+{
+    const struct words *names = &options->hosts.names;
+    struct host_list *left = allocate(1, sizeof *left);
+    left->places = allocate(names->count, sizeof *left->places);
+    bool *is_taken = allocate(names->count, sizeof *is_taken);
+    for (int i = 0; i < options->programs.count; i++) {
+        const struct host_list *list = options->programs.items[i].hosts;
+        for (size_t j = 0; j < list->count; j++) {
+            const int host = list->places[j].host;
+            if (!is_taken[host] && (host == ROOT || strcmp(names->items[host], lost) != 0))
+                left->places[left->count++] = list->places[j];
+            is_taken[host] = true;
+        }
+    }
+    free(is_taken);
+    return left;
+}
+
+static void free_hosts(struct host_list *list)
+{
+    if (list)
+        free(list->places);
+    free(list);
+}
+
+// Returns false if none is left.
+static bool drop_host(struct options *options, const char *lost)
+{
+    static struct host_list *in_use;
+    struct host_list *left = hosts_left(options, lost);
+    for (int i = 0; i < options->programs.count; i++)
+        options->programs.items[i].hosts = left;
+    free_hosts(in_use);
+    in_use = left;
+    return left->count > 0;
+}
+
 bool restart_after_failure(struct options *options, double seconds_used)
 {
     static int restarts;
     static char directory[PATH_MAX];
     const int most = options->checkpoints.policy.restarts;
-    if (!verdict->rank_was_killed || !checkpoint_record->number || restarts >= most ||
-        (options->timeout > 0 && options->timeout <= seconds_used))
+    if (!(verdict->rank_was_killed || *verdict->lost_host) || !checkpoint_record->number ||
+        restarts >= most || (options->timeout > 0 && options->timeout <= seconds_used) ||
+        !drop_host(options, verdict->lost_host))
         return false;
     warnx("%s; going back to checkpoint %lu (restart %d of %d)", verdict->line,
           checkpoint_record->number, ++restarts, most);
@@ -85,37 +126,81 @@ bool restart_after_failure(struct options *options, double seconds_used)
     return true;
 }
 
-static void restore(void)
+void restore_node(const char *path, uint64_t number, int part)
 {
-    pid_t *pids = allocate(manifest.processes.count, sizeof *pids);
-    table_for_each (saved, manifest.processes)
-        pids[saved - manifest.processes.items] = rank_find(saved->job, saved->rank)->pid;
-    checkpoint_restore(directory_open(path), &manifest, pids, server_name());
+    struct restore_order order = {directory_open(path), .manifest = &manifest,
+                                  .launcher = server_name()};
+    order.part = order.directory;
+    const char *damage = NULL;
+    if (part >= 0)
+        damage = checkpoint_load_part(order.directory, number, part, &order.part, &manifest);
+    else if (!is_root())
+        damage = directory_load(order.directory, number, &manifest);
+    if (damage)
+        checkpoint_refuse(order.directory, number, damage);
+    pid_t *pids = allocate(manifest.processes.count + 1, sizeof *pids);
+    table_for_each (saved, manifest.processes) {
+        const struct rank *rank = rank_find(saved->job, saved->rank);
+        if (saved->pid && !(rank && rank->pid))
+            give_up("%s did not start", rank_name(saved->job, saved->rank));
+        pids[saved - manifest.processes.items] = saved->pid ? rank->pid : 0;
+    }
+    order.pids = pids;
+    checkpoint_restore(&order);
     free(pids);
 }
 
-static void order_blanks(int job)
+// A saved node stays one, even beside others on its host: its ranks have its memory mapped, and
+// reduce in its order. Returns the node for each.
+static int *place_nodes(const struct options *options, int count)
+{
+    struct host_list *hosts = hosts_left(options, "");
+    const long used = min64((int64_t)hosts->count, count);
+    int *placed = allocate((size_t)count, sizeof *placed);
+    for (long i = 0; i < count; i++) {
+        const int host = hosts->places[i * used / count].host;
+        const bool is_first = i == 0 || i * used / count != (i - 1) * used / count;
+        placed[i] = is_first ? host : node_add(nodes[host].host);
+    }
+    free_hosts(hosts);
+    return placed;
+}
+
+static void order_blanks(const struct saved_rank *first, const int *placed)
 {
     struct programs programs = {0};
     struct program *program = programs_add(&programs);
     words_add(&program->arguments, "/proc/self/exe");
     words_add(&program->arguments, "--" BLANK_OPTION);
     struct bytes runs = {0};
-    table_for_each (saved, manifest.processes)
-        if (saved->job == job)
-            runs_add(&runs, saved->pid ? 0 : HAS_ENDED, ROOT);
-    order_job(&programs, &runs)->id = 0;
+    uint64_t id = first->job_id;
+    const struct saved_rank *end = manifest.ranks.items + manifest.ranks.count;
+    for (const struct saved_rank *saved = first; saved < end && saved->job == first->job; saved++) {
+        runs_add(&runs, saved->is_running ? 0 : HAS_ENDED, placed[saved->node]);
+        id = saved->is_running ? saved->job_id : id;
+    }
+    order_job(&programs, &runs)->id = id;
     bytes_free(&runs);
     programs_free(&programs);
 }
 
+// The saved ranks know these, and any that they spawn must agree.
+static void restore_universe(const struct saved_job *saved)
+{
+    if (saved->universe)
+        self.universe =
+            (struct universe){saved->universe, {saved->key[0], saved->key[1]}, self.universe.nodes};
+    self.universe.nodes = saved->all_nodes > 1 ? max64(self.universe.nodes, saved->all_nodes) : 1;
+}
+
 void restart_jobs(const struct options *options)
 {
-    table_for_each (saved, manifest.processes)
+    restore_universe(&manifest.job);
+    int *placed = place_nodes(options, (int)max64(manifest.job.parts, 1));
+    table_for_each (saved, manifest.ranks)
         if (saved->rank == 0)
-            order_blanks(saved->job);
+            order_blanks(saved, placed);
+    free(placed);
+    checkpoints_restore(manifest.job.parts);
     orders_send();
-    post_deliver_own();
-    if (!verdict->failed)
-        checkpoints_restore(restore);
 }

@@ -3,9 +3,9 @@
 
 #include "boot/local.h"
 #include "checkpoint/files.h"
-#include "checkpoint/report.h"
 #include "checkpoint/save.h"
 #include "fates.h"
+#include "nodes.h"
 #include "post.h"
 #include "server.h"
 #include "verdict.h"
@@ -15,16 +15,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct roster *roster_ask(int line)
+void *roster_ask(int line, enum report_kind which)
 {
+    const struct report question = {.kind = which};
     size_t size = 0;
     int file;
-    if (!local_send(line, "", 1, -1) || !local_receive(line, &size, sizeof size, &file))
+    if (!local_send(line, &question, sizeof question, -1) ||
+        !local_receive(line, &size, sizeof size, &file))
         give_up("mpiexec has ended");
-    struct roster *roster = allocate(1, size);
-    read_at(file, roster, size, 0);
+    void *answer = allocate(1, size);
+    read_at(file, answer, size, 0);
     close(file);
-    return roster;
+    return answer;
 }
 
 static struct member describe(struct rank *rank)
@@ -41,33 +43,55 @@ static struct member describe(struct rank *rank)
     return member;
 }
 
-bool roster_is_ending(void)
+static void call_roll(struct bytes *answer, bool is_ending)
 {
-    return verdict->failed || ranks_running() == 0;
+    struct roster head = {.keeper = getpid(), .front = getppid()};
+    bytes_add(answer, &head, sizeof head);
+    for_each_job (job)
+        for_each_rank (rank, job) {
+            if (rank->node != self.node)
+                continue;
+            const struct member member = describe(rank);
+            bytes_add(answer, &member, sizeof member);
+            head.count++;
+        }
+    post_deliver_own();
+    head.is_ending = is_ending || verdict->failed || (is_root() && ranks_running() == 0);
+    memcpy(answer->memory, &head, sizeof head);
 }
 
-bool roster_answer(int line)
+static void take_census(struct bytes *answer)
 {
-    char question;
-    if (!local_receive(line, &question, sizeof question, NULL))
-        return false;
-    size_t count = 0;
-    for (int job = 0; rank_find(job, 0); job++)
-        count += rank_find(job, 0)->job->size;
-    const size_t size = roster_size(count);
-    struct roster *roster = allocate(1, size);
-    for (int job = 0; rank_find(job, 0); job++)
-        for (int rank = 0; rank_find(job, rank); rank++)
-            roster->members[roster->count++] = describe(rank_find(job, rank));
-    post_deliver_own();
-    roster->keeper = getpid();
-    roster->front = getppid();
-    roster->is_ending = roster_is_ending();
+    const struct universe *universe = &self.universe;
+    struct census head = {universe->id,
+                          {universe->key[0], universe->key[1]},
+                          (int32_t)universe->nodes,
+                          .nodes = parts_count()};
+    for_each_job (job)
+        head.count += job->size;
+    bytes_add(answer, &head, sizeof head);
+    for_each_job (job)
+        for_each_rank (rank, job) {
+            const struct fate *fate = &rank->fate;
+            const struct saved_rank saved = {job->number, rank->number, nodes[rank->node].part,
+                                             !job->is_recalled &&
+                                                 (fate->is_running || fate->is_connected),
+                                             job_id_of_round(job, (int)max64(fate->rounds - 1, 0))};
+            bytes_add(answer, &saved, sizeof saved);
+        }
+}
+
+void roster_answer(int line, enum report_kind which, bool is_ending)
+{
+    struct bytes answer = {0};
+    if (which == REPORT_CENSUS)
+        take_census(&answer);
+    else
+        call_roll(&answer, is_ending);
     const int file = memfd_create("roster", MFD_CLOEXEC);
-    if (file < 0 || !write_at(file, roster, size, 0))
+    if (file < 0 || !write_at(file, answer.memory, answer.end, 0))
         err(EXIT_FAILURE, "cannot list the ranks for a checkpoint");
-    local_send(line, &size, sizeof size, file);
+    local_send(line, &answer.end, sizeof answer.end, file);
     close(file);
-    free(roster);
-    return true;
+    bytes_free(&answer);
 }

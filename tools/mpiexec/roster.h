@@ -1,11 +1,11 @@
 // Tells the process that saves the job who is in it at this moment.
 #pragma once
 
+#include "checkpoint/report.h"
+
 #include <stdbool.h>
 
-// In the worker. The caller frees it.
-struct roster *roster_ask(int line);
-// In the keeper. Returns false if the worker has gone instead of asking.
-bool roster_answer(int line);
-
-bool roster_is_ending(void);
+// In the worker: a struct roster, or in the root's a struct census. The caller frees it.
+void *roster_ask(int line, enum report_kind which);
+// In the keeper.
+void roster_answer(int line, enum report_kind which, bool is_ending);

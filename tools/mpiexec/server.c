@@ -4,11 +4,11 @@
 #include "boot/local.h"
 #include "cards.h"
 #include "checkpoint/files.h"
-#include "checkpoints.h"
 #include "fates.h"
 #include "nodes.h"
 #include "orders.h"
 #include "relay.h"
+#include "savers.h"
 #include "survey.h"
 
 #include <err.h>
@@ -207,7 +207,7 @@ static void answer_request(int socket)
         fail("accept a rank's connection");
     const int64_t kind = heard && request.version == BOOT_VERSION ? request.kind : -1L;
     if (kind == BOOT_CHECKPOINT || kind == BOOT_OWN_CHECKPOINT)
-        checkpoints_request(socket, &request, attached);
+        saver_asks(socket, &request, attached);
     else if (kind == BOOT_HELLO && attached >= 0)
         answer_hello(socket, &request, attached);
     else if (kind == BOOT_SPAWN && attached >= 0)

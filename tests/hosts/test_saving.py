@@ -1,0 +1,94 @@
+"""Checkpoints of jobs with several nodes, all on this machine."""
+
+import os
+import shutil
+import signal
+import unittest
+
+from hosting import Logging, parent_of
+from checkpoint.saving import LUCID, program
+from launching import ROOT, run
+
+SUMMING = ROOT / "tests" / "hosts.summing"
+THREE = "--hosts", "a,b,c"
+
+
+class Saving(Logging):
+    def rank_on(self, host):
+        for pid in self.ranks():
+            with open(f"/proc/{parent_of(pid)}/environ", "rb") as environment:
+                if f"NODE_NAME={host}\0".encode() in environment.read():
+                    return pid
+        self.fail(f"no rank runs on {host}")
+
+    def test_everything_moves_to_fewer_hosts(self):
+        command = *THREE, program("everything")
+        job = self.launch(*command, 0)
+        for hosts in ["--hosts", "localhost,d"], []:
+            self.await_steps(job)
+            self.save(job.pid)
+            self.await_steps(job)
+            self.kill_all(job)
+            job = self.restart(*hosts)
+        self.await_steps(job)
+        self.save(job.pid)
+        interrupted = self.products(job), (self.folder / "data").read_bytes()
+        (self.folder / "data").unlink()
+        whole = self.products(self.launch(*command, self.steps_done()))
+        self.assertEqual(interrupted, (whole, (self.folder / "data").read_bytes()))
+        self.assertEqual(self.numbers(), [2, 3])
+        self.assertEqual(sorted(path.stem for path in self.saved.glob("node-2/*.manifest")),
+                         ["000002", "000003"])
+
+    def test_rank_on_another_node_asks(self):
+        result = self.outcome(self.launch(*THREE, SUMMING, 3, "saved"))
+        self.assertEqual((result.returncode, result.stdout), (0, "saved\n"), result.stderr)
+        self.assertEqual(self.outcome(self.restart("-H", "d,e,f,g")).stdout, "restarted\n")
+
+    def test_job_of_one_node_moves(self):
+        self.stop(self.idler())
+        job = self.restart("--hosts", "a")
+        self.wait_until(self.ranks)
+        self.stop(job)
+        self.assertEqual(self.finish(self.restart()).stdout, "3 ranks done\n")
+
+    def test_restart_after_a_rank_and_then_a_host_dies(self):
+        job = self.idler(*THREE, "--checkpoint-dir", self.saved, "--checkpoint-on", "USR1",
+                         "--restart-on-failure", 2)
+        job.send_signal(signal.SIGUSR1)
+        self.wait_until(self.numbers)
+        self.save(self.rank_on("c"))
+        os.kill(self.rank_on("b"), signal.SIGKILL)
+        self.assertIn("going back to checkpoint 2", job.stderr.readline())
+        self.save(job.pid)
+        os.kill(parent_of(self.rank_on("c")), signal.SIGKILL)
+        self.assertIn("lost the host c", job.stderr.readline())
+        self.save(job.pid)
+        self.assertRaises(AssertionError, self.rank_on, "c")
+        self.assertEqual(self.finish(job).stdout, "3 ranks done\n")
+
+    def test_failure_on_one_node_commits_nothing(self):
+        job = self.idler(*THREE)
+        self.saved.mkdir()
+        (self.saved / "node-1").touch()
+        result = run(LUCID, "checkpoint", "--dir", self.saved, "--stop", job.pid)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("node-1", result.stderr)
+        self.assertEqual(list(self.saved.glob("**/0*")), [])
+        self.assertEqual(self.finish(job).stdout, "3 ranks done\n")
+
+    def test_damaged_part(self):
+        job = self.idler(*THREE, "--checkpoint-dir", self.saved, "--checkpoint-every", "10ms",
+                         "--checkpoint-keep", 1000)
+        self.wait_until(lambda: len(self.numbers()) > 1)
+        self.finish(job)
+        last = self.numbers()[-1]
+        self.assertRegex(run(LUCID, "list", self.saved).stdout, r"\n +1 .* 3 .*idler +whole")
+        (self.saved / "node-2" / f"{last:06}.manifest").unlink()
+        self.assert_fails(self.outcome(self.restart(*THREE)), 1, "node-2", f"--from {last - 1}")
+        shutil.rmtree(self.saved / "node-1")
+        self.assertEqual(run(LUCID, "list", self.saved).returncode, 1)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,208 @@
+// The process that saves or restores one node's ranks, and its keeper's dealings with it.
+#include "worker.h"
+
+#include "boot/local.h"
+#include "checkpoint/company.h"
+#include "checkpoint/files.h"
+#include "checkpoint/save.h"
+#include "job.h"
+#include "nodes.h"
+#include "post.h"
+#include "restart.h"
+#include "roster.h"
+#include "verdict.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct checkpoint_record *checkpoint_record;
+
+static const struct options *options;
+static struct work_order order;
+static char directory[PATH_MAX];
+static struct watch line = {.fd = -1}; // between keeper and worker
+static bool is_meeting, is_too_late;
+static struct report dismissal; // why the others have given up, once they have
+
+void worker_configure(const struct options *given)
+{
+    options = given;
+    checkpoint_record = allocate_shared(sizeof *checkpoint_record);
+    checkpoint_record->lineage = local_random_name();
+}
+
+static void record_failure(const char *problem)
+{
+    snprintf(checkpoint_record->words, sizeof checkpoint_record->words, "%s", problem);
+    if (order.restores) // before the blank processes die with us, and get the blame
+        verdict_fail(EXIT_FAILURE, "cannot restart: %s", problem);
+}
+
+static void record_holding(bool now)
+{
+    checkpoint_record->holds_job = now;
+}
+
+static void record_commit(uint64_t number)
+{
+    checkpoint_record->number = number;
+    memcpy(checkpoint_record->directory, directory, sizeof directory);
+    if (order.stops)
+        verdict_fail(EXIT_CHECKPOINTED,
+                     "stopped at checkpoint %lu; `lucid restart %s` runs the job on", number,
+                     directory);
+}
+
+static struct roster *ask_for_roster(void)
+{
+    return roster_ask(line.fd, REPORT_ROSTER);
+}
+
+static struct census *ask_for_census(void)
+{
+    return roster_ask(line.fd, REPORT_CENSUS);
+}
+
+// The root makes it before the others look.
+static int open_directory(void)
+{
+    int fd = is_root() ? directory_create(directory).fd : -1;
+    company_wait();
+    if (!is_root() && (fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        give_up("cannot open '%s': %s; checkpoints need a directory that all hosts share",
+                directory, strerror(errno));
+    read_link(proc_path(getpid(), "fd/%d", fd), directory);
+    return fd;
+}
+
+static void save(void)
+{
+    const struct checkpoint_options *own = &options->checkpoints;
+    const int fd = open_directory();
+    char usual[PATH_MAX];
+    const bool is_elsewhere =
+        own->directory && realpath(own->directory, usual) && strcmp(usual, directory);
+    const struct save_order save = {.directory = {fd, directory},
+                                    .lineage = checkpoint_record->lineage,
+                                    .is_first = !order.number,
+                                    .stops = order.stops,
+                                    .follows = !is_root(),
+                                    .parts = order.parts,
+                                    .part = order.part,
+                                    .policy = own->policy,
+                                    .policy_directory = is_elsewhere ? usual : NULL,
+                                    .binding = binding_rule_name(options->bind_to),
+                                    .roster = ask_for_roster,
+                                    .census = ask_for_census,
+                                    .holding = record_holding,
+                                    .committed = record_commit};
+    checkpoint_save(&save, checkpoint_record->words, sizeof checkpoint_record->words);
+}
+
+// The keeper's other descriptors must close when it closes them.
+static void keep_only_line(void)
+{
+    int *numbers = list_numbers("/proc/self/fd");
+    for (const int *fd = numbers; *fd >= 0; fd++)
+        if (*fd > STDERR_FILENO && *fd != line.fd)
+            close(*fd);
+    free(numbers);
+}
+
+static _Noreturn void work(void)
+{
+    prctl(PR_SET_NAME, order.restores ? "lucid-restorer" : "lucid-saver");
+    keep_only_line();
+    failure_handler = record_failure;
+    report_to(line.fd);
+    if (order.has_company)
+        company_join(line.fd);
+    if (order.restores)
+        restore_node(directory, order.number, order.parts ? order.part : -1);
+    else
+        save();
+    checkpoint_record->has_ended_well = true;
+    _exit(EXIT_SUCCESS);
+}
+
+static void report_end(void)
+{
+    const struct checkpoint_record *record = checkpoint_record;
+    if (!record->has_ended_well && order.restores)
+        verdict_fail(EXIT_FAILURE, "cannot restart: %s", record->words);
+    if (!record->has_ended_well && (order.restores || record->holds_job))
+        ranks_signal(SIGKILL); // they are in no state to go on
+    post_text(ROOT, work_report, record->words,
+              .kind = record->has_ended_well ? REPORT_DONE : REPORT_FAILED);
+}
+
+static void end_meeting(const struct report *answer)
+{
+    if (is_meeting)
+        local_send(line.fd, answer, sizeof *answer, -1);
+    is_meeting = false;
+}
+
+static void hear_worker(void *unused)
+{
+    struct report report;
+    if (!local_receive(line.fd, &report, sizeof report, NULL)) {
+        loop_watch(&line, 0);
+        close(line.fd);
+        is_meeting = false;
+        report_end();
+    } else if (report.kind == REPORT_ROSTER || report.kind == REPORT_CENSUS) {
+        roster_answer(line.fd, report.kind, is_too_late || *dismissal.text);
+    } else {
+        is_meeting = report.kind == REPORT_MEETING;
+        post_text(ROOT, work_report, report.text, report.kind, report.tally);
+        if (*dismissal.text)
+            end_meeting(&dismissal);
+    }
+}
+
+void hear_work_answer(const struct work_answer *answer, struct delivery delivery)
+{
+    struct report report = {answer->goes_on ? REPORT_MEETING : REPORT_FAILED,
+                            .tally = answer->tally};
+    snprintf(report.text, sizeof report.text, "%s", delivery.tail);
+    if (!answer->goes_on)
+        dismissal = report;
+    end_meeting(&report);
+}
+
+void hear_last_call(const struct last_call *message, struct delivery delivery)
+{
+    is_too_late = true;
+}
+
+void hear_work_order(const struct work_order *given, struct delivery delivery)
+{
+    struct checkpoint_record *record = checkpoint_record;
+    order = *given;
+    snprintf(directory, sizeof directory, "%s", delivery.tail);
+    *dismissal.text = '\0';
+    record->holds_job = record->has_ended_well = false;
+    snprintf(record->words, sizeof record->words, "the process that did the work was killed");
+    int ends[2] = {-1, -1};
+    const pid_t worker = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+    line = (struct watch){.fd = ends[worker == 0], .ready = hear_worker};
+    if (worker == 0)
+        work();
+    if (worker < 0) {
+        snprintf(record->words, sizeof record->words, "cannot start a process: %s",
+                 strerror(errno));
+        close(line.fd);
+        report_end();
+    } else {
+        loop_watch(&line, EPOLLIN);
+    }
+    close(ends[1]);
+}

@@ -1,0 +1,23 @@
+// The process that saves or restores one node's ranks, and its keeper's dealings with it.
+#pragma once
+
+#include "checkpoint/report.h"
+#include "options.h"
+
+#include <limits.h>
+
+// Shared by the front process, the keeper and the worker.
+struct checkpoint_record {
+    uint64_t lineage;
+    uint64_t number; // of the job's last checkpoint; 0 before the first
+    char directory[PATH_MAX];
+    // Of the worker.
+    bool holds_job;
+    bool has_ended_well;
+    char words[REPORT_TEXT]; // its summary, or its problem
+};
+
+extern struct checkpoint_record *checkpoint_record;
+
+// In the front process, once.
+void worker_configure(const struct options *options);
