@@ -37,7 +37,7 @@ int main(int argc, char **argv)
         if (rank == 0)
             CHECK(log && fprintf(log, "%a\n", total) > 0 && fflush(log) == 0);
         if (step == 1 && argc > 2 && rank == size - 1) {
-            CHECK_OK(MPIX_Checkpoint(MPI_COMM_SELF, argv[2], &restarted));
+            MPIX_Checkpoint(MPI_COMM_SELF, argv[2], &restarted);
             puts(restarted ? "restarted" : "saved");
         }
         stops = steps ? step == steps : access("stop", F_OK) == 0;

@@ -135,13 +135,16 @@ static void ask_listeners(struct subject *subject)
              subject->anchor_at + offsetof(struct anchor, asked));
 }
 
+static bool is_behind(struct subject *subject)
+{
+    return refresh(subject) && subject->anchor.answered != subject->anchor.asked;
+}
+
 static void await_listeners(void)
 {
     const int64_t start = clock_now();
     cut_for_each (subject, index, &cut) {
-        for (; refresh(subject) && subject->anchor.listening; nap(start)) {
-            if (subject->anchor.answered == subject->anchor.asked)
-                break;
+        for (; is_behind(subject); nap(start)) {
             free(fresh_roster()); // the callback may be waiting for a rank that has died
             if (clock_now() - start > CALLBACK_PATIENCE)
                 give_up("a checkpoint callback of %s has not returned", subject->tracee.name);
@@ -254,6 +257,14 @@ struct cut *cut_make(const struct save_order *given, const char *(*survey)(const
         if (clock_now() - start > OBSTACLE_PATIENCE && tries > 3)
             give_up("%s", obstacle);
     }
+}
+
+void cut_await_return(void)
+{
+    const int64_t start = clock_now();
+    cut_for_each (subject, index, &cut)
+        while (is_behind(subject) && clock_now() - start < OBSTACLE_PATIENCE)
+            nap(start);
 }
 
 void cut_kill(void)

@@ -34,6 +34,8 @@ struct cut *cut_make(const struct save_order *order, const char *(*survey)(const
 // Lets the job go on. Returns for how many nanoseconds it stood still.
 int64_t cut_release(void);
 void cut_kill(void);
+// Waits a little for the ranks to be back on the network, so that they get on between checkpoints.
+void cut_await_return(void);
 
 // Adds to a counter of each anchor. A process that has ended is passed over.
 void cut_count(size_t offset, uint64_t amount);

@@ -229,5 +229,7 @@ void checkpoint_save(const struct save_order *given, char *summary, size_t room)
     cut_count(offsetof(struct anchor, bytes_written), tally.bytes);
     if (order->stops)
         cut_kill();
+    else if (has_company())
+        cut_await_return();
     summarize(tally, start, summary, room);
 }
