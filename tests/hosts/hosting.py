@@ -19,6 +19,7 @@ for name in list(os.environ):
     if name == "LUCID_HOSTS" or name.startswith("SLURM"):
         del os.environ[name]
 os.environ["LUCID_SSH"] = LOCAL_SSH
+os.environ["LUCID_NET_INTERFACE"] = "lo"
 
 
 def shell(script):
@@ -67,7 +68,8 @@ class Cluster:
         self.has_slurm = False
 
     def on(self, host, *command):
-        return [*self.command, "on", host, "env", f"LUCID_SSH={self.ssh}", *map(str, command)]
+        return [*self.command, "on", host, "env", f"LUCID_SSH={self.ssh}",
+                "LUCID_NET_INTERFACE=", *map(str, command)]
 
     def start_slurm(self):
         if not self.has_slurm:

@@ -1,6 +1,7 @@
 """Jobs on hosts that are network namespaces, through the ssh stand-in and a real Slurm."""
 
 import os
+import time
 import unittest
 
 from checkpoint.saving import LUCID
@@ -114,6 +115,7 @@ class Slurm(ClusterTest):
         self.await_steps()
         slurm("scancel", "--batch", "--signal=USR1", number)
         await_state("PENDING")
+        time.sleep(1)  # Slurm revokes the job's credentials up to the end of this second
         slurm("scontrol", "update", f"job={number}", "StartTime=now")  # or it waits two minutes
         self.await_steps()
         (self.folder / "stop").touch()

@@ -20,6 +20,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+// Each checkpoint closes the network, and the ranks need time to connect again.
+#define LEAST_SPREAD_PERIOD (500 * MILLISECOND)
+
 struct task {
     struct save_request request;
     int origin;
@@ -67,7 +70,9 @@ static bool is_ending(void)
 // The time runs from the end of the last save, so that the job always gets on.
 static void set_timer(void)
 {
-    const int64_t period = STAILQ_EMPTY(&tasks) ? options->checkpoints.policy.period : 0;
+    const int64_t least = nodes_are_many() ? LEAST_SPREAD_PERIOD : 0;
+    const int64_t period =
+        STAILQ_EMPTY(&tasks) ? max64(options->checkpoints.policy.period, least) : 0;
     if (timer.fd >= 0)
         timerfd_settime(timer.fd, 0,
                         &(struct itimerspec){.it_value = {period / SECOND, period % SECOND}}, NULL);
