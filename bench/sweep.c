@@ -8,7 +8,7 @@
 #define WORLD MPI_COMM_WORLD
 
 enum { WINDOW = 8, EACH_RANK = 0 };
-enum { COLD_WORDS = (64 << 20) / sizeof(uint64_t), PAGE_WORDS = 512 };
+enum { COLD_WORDS = (68 << 20) / sizeof(uint64_t), PAGE_WORDS = 512 };
 
 // `out` holds a pattern. The operation says what `in` must hold afterwards.
 struct buffers {
@@ -183,11 +183,14 @@ static void reserve(size_t words)
     fill(pool.out, words, pool.seed + (uint64_t)rank * pool.seed_step);
 }
 
-// Cold buffers go round a pool that is larger than the caches, each on pages of its own.
+// Cold buffers go through a pool that is larger than the caches, each on pages of its own, in an
+// order that no prefetcher can guess.
 static struct buffers next_buffers(size_t count, size_t words, bool cold)
 {
-    const size_t start = cold && pool.next + words <= pool.words ? pool.next : 0;
-    pool.next = start + (words / PAGE_WORDS + 1) * PAGE_WORDS + 8;
+    const size_t stride = (words / PAGE_WORDS + 1) * PAGE_WORDS + 8;
+    const size_t places = (pool.words - words) / stride + 1;
+    pool.next = pool.next * 69069 + 1; // its low bits go through all their values
+    const size_t start = cold ? (pool.next & (SIZE_MAX >> __builtin_clzl(places) >> 1)) * stride : 0;
     return (struct buffers){pool.out + start, pool.in + start, (int)count, pool.seed + start,
                             pool.seed_step};
 }

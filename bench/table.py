@@ -78,6 +78,8 @@ def render_sweep(samples: Samples, rows: list[Row], libraries: list[str], placem
     """Lucid's times, then the ratios: a line for each operation, and a column for each size."""
     sizes = sorted({row.size for row in rows})
     ratios = [ratio(samples, row, libraries, placement) for row in rows]
+    if len(libraries) > 1 and not any(ratios):
+        return ""
     tables = {"Lucid, us": [cell(samples, row, LUCID, placement) for row in rows],
               "Best peer / Lucid": [f"{gain:.2f}" if gain else "" for gain in ratios]}
     text = heading(samples, placement)

@@ -8,6 +8,7 @@
 enum {
     CELLS_BYTES = 16 << 10,    // that each rank reads from all others together
     COMBINING_BYTES = 4 << 10, // above it, one rank combining for many is too slow
+    PREFETCHED_BYTES = 1 << 10,
 
 };
 
@@ -45,6 +46,9 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
     if (!algorithm || sliced)
         algorithm =
             bytes > HALVING_BYTES && !comm_is_inter(comm) ? REDUCE_HALVING : REDUCE_BINOMIAL;
+    if (reduction.result && datatype->dense) // our operand can come while we wait for the others
+        for (int64_t i = 0; i < min64(bytes, PREFETCHED_BYTES); i += CACHE_LINE)
+            __builtin_prefetch(address_at(reduction.own, i));
     struct schedule schedule;
     schedule_begin(&schedule, comm);
     if (comm_is_inter(comm))
