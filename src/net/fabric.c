@@ -4,6 +4,7 @@
 #include "base/fatal.h"
 #include "boot/local.h"
 #include "net/provider.h"
+#include "net/strays.h"
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
@@ -33,6 +34,7 @@ static struct {
     struct fid_cq *queue;
     struct fid_ep *endpoint;
     int descriptor;
+    struct boot_card card; // as it was published
     size_t address_bytes;
     const struct fabric_listener *listener;
 
@@ -185,6 +187,7 @@ static int open_endpoint(struct boot_card *card)
         (error = fi_getname(&own.endpoint->fid, card->address, &own.address_bytes)))
         return error;
     card->address_bytes = own.address_bytes;
+    own.card = *card;
     return make_buffers();
 }
 
@@ -226,6 +229,7 @@ void fabric_close(void)
     CLOSE(own.addresses);
     CLOSE(own.domain);
     CLOSE(own.fabric);
+    strays_close(own.card.address, own.card.address_bytes);
     libfabric.freeinfo(own.info);
     if (own.memory)
         munmap(own.memory, (size_t)2 * BUFFERS * BUFFER_ROOM);

@@ -86,7 +86,7 @@ class SavingTest(JobTest):
         found = []
         for pid in self.processes():
             try:
-                if name_of(pid).startswith("checkpoint.") and state_of(pid) in "RS":
+                if name_of(pid).startswith(("checkpoint.", "hosts.")) and state_of(pid) in "RS":
                     found.append(pid)
             except OSError:
                 pass

@@ -30,6 +30,15 @@ def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
 
 
+def listening_port(pid):
+    sockets = {os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+    for table in Path(f"/proc/{pid}/net").glob("tcp*"):
+        for row in map(str.split, table.read_text().splitlines()[1:]):
+            if row[3] == "0A" and f"socket:[{row[9]}]" in sockets:
+                return int(row[1].partition(":")[2], 16)
+    return None
+
+
 def skip_loudly(reason):
     print(f"\n*** NOT TESTED: {reason} ***", file=sys.stderr)
     raise unittest.SkipTest(reason)

@@ -12,21 +12,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from hosting import HOST_LOST, LOCAL_SSH, parent_of, shell
+from hosting import HOST_LOST, LOCAL_SSH, listening_port, parent_of, shell
 from launching import ACTOR, MPIEXEC, PATIENCE, JobTest, lines, mpiexec, run, state_of
 
 THREE = "--hosts", "a,b,c"
 # A rank's parent is its node's keeper.
 NAME_NODE = shell("echo $LUCID_RANK $(tr '\\0' '\\n' </proc/$PPID/environ | grep ^NODE_NAME=)")
-
-
-def listening_port(pid):
-    sockets = {os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()}
-    for table in Path(f"/proc/{pid}/net").glob("tcp*"):
-        for row in map(str.split, table.read_text().splitlines()[1:]):
-            if row[3] == "0A" and f"socket:[{row[9]}]" in sockets:
-                return int(row[1].partition(":")[2], 16)
-    return None
 
 
 class NodeTest(JobTest):

@@ -3,9 +3,10 @@
 import os
 import shutil
 import signal
+import socket
 import unittest
 
-from hosting import Logging, parent_of
+from hosting import Logging, listening_port, parent_of
 from checkpoint.saving import LUCID, program
 from launching import ROOT, run
 
@@ -76,6 +77,15 @@ class Saving(Logging):
         self.assertIn("node-1", result.stderr)
         self.assertEqual(list(self.saved.glob("**/0*")), [])
         self.assertEqual(self.finish(job).stdout, "3 ranks done\n")
+
+    def test_connection_that_is_half_made(self):
+        job = self.launch("--hosts", "a,b", SUMMING, 0)
+        self.await_steps(job)
+        self.enterContext(socket.create_connection(("127.0.0.1", listening_port(self.rank_on("a")))))
+        for _ in range(20):  # the provider takes its time to accept
+            self.await_steps(job)
+        self.save(job.pid)
+        self.finish(job)
 
     def test_damaged_part(self):
         job = self.idler(*THREE, "--checkpoint-dir", self.saved, "--checkpoint-every", "10ms",

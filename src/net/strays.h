@@ -1,0 +1,8 @@
+// libfabric's TCP providers forget a connection that they have accepted but not yet heard from. Its
+// socket outlives the endpoint, and would stand in the way of every checkpoint.
+#pragma once
+
+#include <stddef.h>
+
+// Closes the sockets that were accepted at this address, once the provider has let go of them.
+void strays_close(const void *address, size_t bytes);
