@@ -44,3 +44,8 @@ add_subdirectory(tools)
 add_subdirectory(packaging)
 enable_testing()
 add_subdirectory(tests)
+
+# The benchmarks are built by each library's own wrapper. This only tells clang-tidy their flags.
+file(GLOB_RECURSE bench_sources CONFIGURE_DEPENDS bench/*.c)
+add_library(bench_flags OBJECT EXCLUDE_FROM_ALL ${bench_sources})
+target_link_libraries(bench_flags PRIVATE mpi_abi)

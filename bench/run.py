@@ -40,10 +40,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cold", action="store_true", help="a sweep's buffers are in no cache")
     parser.add_argument("--denied", action="store_true",
                         help="a sweep's ranks may not copy to or from each other's memory")
-    parser.add_argument("--rounds", default=5, type=int, help="runs of each job (default: 5)")
-    parser.add_argument("--patience", default=60, type=float, metavar="SECONDS",
+    parser.add_argument("--rounds", default=4, type=int, help="runs of each job (default: 4)")
+    parser.add_argument("--patience", default=45, type=float, metavar="SECONDS",
                         help="for further runs of rows that were seldom seen with the cores near,"
-                        " or far (default: 60)")
+                        " or far (default: 45)")
     parser.add_argument("--page", nargs="?", const=OUTPUT, type=Path, metavar="DIR",
                         help="also sweep 2 ranks, print the table of performance.md, and draw its"
                         " plots in DIR (default: build/bench); a performance.md there is updated")

@@ -190,7 +190,8 @@ static struct buffers next_buffers(size_t count, size_t words, bool cold)
     const size_t stride = (words / PAGE_WORDS + 1) * PAGE_WORDS + 8;
     const size_t places = (pool.words - words) / stride + 1;
     pool.next = pool.next * 69069 + 1; // its low bits go through all their values
-    const size_t start = cold ? (pool.next & (SIZE_MAX >> __builtin_clzl(places) >> 1)) * stride : 0;
+    const size_t start =
+        cold ? (pool.next & (SIZE_MAX >> __builtin_clzl(places) >> 1)) * stride : 0;
     return (struct buffers){pool.out + start, pool.in + start, (int)count, pool.seed + start,
                             pool.seed_step};
 }

@@ -221,6 +221,18 @@ static always_inline bool try_short_way(const struct comm *comm, const struct co
     return true;
 }
 
+static never_inline bool try_short_way_locked(const struct comm *comm, struct context *context,
+                                              char *base, int64_t bytes, int dest, int tag)
+{
+    struct lock *lock = &context->channel->lock;
+    if (bytes > PACKET_INLINE_BYTES || !lock_try(lock))
+        return false;
+    const bool sent =
+        try_short_way(comm, context, &(struct span){.base = base, .bytes = bytes}, dest, tag);
+    lock_release(lock);
+    return sent;
+}
+
 static always_inline int send_message(const void *buffer, int64_t count, struct datatype *type,
                                       int dest, int tag, struct comm *comm, enum traffic traffic,
                                       enum send_mode mode, struct request **request)
@@ -228,8 +240,10 @@ static always_inline int send_message(const void *buffer, int64_t count, struct 
     const struct span span = {.base = type_start(type, buffer), .bytes = count * type->size};
     if (likely(mode == SEND_STANDARD && type->dense && dest >= 0 &&
                (uint64_t)span.bytes <= PACKET_INLINE_BYTES) &&
-        likely(!threads_are_concurrent) &&
-        likely(try_short_way(comm, comm->contexts[traffic], &span, dest, tag)))
+        likely(likely(!threads_are_concurrent)
+                   ? try_short_way(comm, comm->contexts[traffic], &span, dest, tag)
+                   : try_short_way_locked(comm, comm->contexts[traffic], span.base, span.bytes,
+                                          dest, tag)))
         return sent_at_once(request);
     return send_any(buffer, count, type, dest, tag, comm, request, mode, traffic);
 }
