@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import libraries
-from libraries import DEBIAN_PEERS, LUCID, ROOT
+from libraries import DEBIAN_PEERS, LUCID, OUTPUT, ROOT, select
 from rows import ROWS, Row
-from run import OUTPUT, run_rounds, select
+from run import run_rounds
 from samples import Samples
 
 

@@ -79,7 +79,7 @@ def draw(samples: Samples, rows: list[Row], swept: list[Row], libraries: list[st
          folder: Path) -> None:
     places = samples.placements()
     write_data("ratios.txt", (
-        [row.title.replace("_", " "), row.target,
+        [row.title, row.target,
          *(ratio(samples, row, libraries, place) for place in (places[0], places[-1]))]
         for row in rows if row.target))
     write_data("sweep.txt", (
