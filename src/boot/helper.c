@@ -4,6 +4,7 @@
 #include "boot/local.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -24,6 +25,8 @@ bool helper_start(pthread_t *thread, void *(*work)(void *), void *argument)
 
 #define BYSTANDER_NAME "lucid-network"
 
+static _Atomic int disguised; // threads of the program's that bear the name for the moment
+
 // New threads inherit both the mask and the name.
 struct disguise helper_disguise(void)
 {
@@ -31,6 +34,7 @@ struct disguise helper_disguise(void)
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before.signals);
+    atomic_fetch_add(&disguised, 1);
     prctl(PR_GET_NAME, before.name);
     prctl(PR_SET_NAME, BYSTANDER_NAME);
     return before;
@@ -39,6 +43,7 @@ struct disguise helper_disguise(void)
 void helper_undisguise(const struct disguise *before)
 {
     prctl(PR_SET_NAME, before->name);
+    atomic_fetch_sub(&disguised, 1);
     pthread_sigmask(SIG_SETMASK, &before->signals, NULL);
 }
 
@@ -46,12 +51,12 @@ bool helper_is_bystander(pid_t thread)
 {
     char path[64], name[32] = "";
     snprintf(path, sizeof path, "/proc/self/task/%d/comm", thread);
-    FILE *file = fopen(path, "re");
+    FILE *file = atomic_load(&disguised) ? NULL : fopen(path, "re");
     if (!file)
         return false;
     const bool is = fgets(name, sizeof name, file) && strcmp(name, BYSTANDER_NAME "\n") == 0;
     fclose(file);
-    return is;
+    return is && !atomic_load(&disguised);
 }
 
 static void *respond_to_all(void *argument)

@@ -60,16 +60,10 @@ static bool is_joining_a_sleeper(unsigned long id)
     return (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) && is_sleeper(value);
 }
 
-// A thread of the program's bears a bystander's name only within a call.
 static bool is_bystander(unsigned long id)
 {
     const struct thread *standby = atomic_load(&observer.on_standby);
-    if (standby && (unsigned long)standby->id == id)
-        return true;
-    thread_for_each (thread)
-        if ((unsigned long)thread->id == id && thread->call)
-            return false;
-    return helper_is_bystander((pid_t)id);
+    return (standby && (unsigned long)standby->id == id) || helper_is_bystander((pid_t)id);
 }
 
 static bool all_threads_are_blocked(void)
