@@ -34,14 +34,20 @@ static bool names_owner(const uint32_t *word, const uint32_t *start, const uint3
 }
 
 // Written so that it becomes vector code.
-__attribute__((target_clones("avx2", "default"))) static bool
-has_word_between(const uint32_t *page, uint32_t least, uint32_t most)
+static always_inline bool has_word_between(const uint32_t *page, uint32_t least, uint32_t most)
 {
     uint32_t found = 0;
 #pragma GCC unroll 8
     for (size_t i = 0; i < PAGE_WORDS; i++)
         found |= -(uint32_t)(page[i] - least <= most - least);
     return found;
+}
+
+// Not a target_clone, whose resolver would run before a sanitizer is ready.
+__attribute__((target("avx2"))) static bool has_word_between_avx2(const uint32_t *page,
+                                                                  uint32_t least, uint32_t most)
+{
+    return has_word_between(page, least, most);
 }
 
 void find_lock_owners(const struct patient *patient, const char *pages, size_t count)
@@ -53,7 +59,8 @@ void find_lock_owners(const struct patient *patient, const char *pages, size_t c
     }
     const uint32_t *start = (const uint32_t *)pages, *end = start + count * PAGE / sizeof *start;
     for (const uint32_t *page = start; page < end; page += PAGE_WORDS) {
-        if (!has_word_between(page, least, most))
+        if (!(__builtin_cpu_supports("avx2") ? has_word_between_avx2(page, least, most)
+                                             : has_word_between(page, least, most)))
             continue;
         for (const uint32_t *word = page; word < page + PAGE_WORDS; word += 2)
             table_for_each (owner, patient->owners)
