@@ -7,6 +7,7 @@ import time
 import unittest
 import uuid
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(os.environ["MPI_ROOT"]).resolve()
 MPIEXEC = str(ROOT / "bin" / "mpiexec")
@@ -15,6 +16,9 @@ ACTOR_SOURCE = Path(__file__).parent / "tools" / "actor.c"
 SANITIZE = [f"-fsanitize={name}" for name in
             os.environ.get("MPI_SANITIZE", "").replace("address", "address,undefined").split()]
 PATIENCE = 60  # seconds; only a failing test waits this long
+
+# For tests of what only one host has, when LUCID_HOSTS spreads the suite.
+on_one_host = mock.patch.dict(os.environ, LUCID_HOSTS="")
 
 
 def run(*command, **options):

@@ -9,7 +9,7 @@ import time
 import unittest
 from pathlib import Path
 
-from launching import ACTOR, MPIEXEC, mpiexec, run
+from launching import ACTOR, MPIEXEC, mpiexec, on_one_host, run
 from saving import LUCID, STOPPED, SavingTest, kill, program
 
 DONE = "3 ranks done\n"
@@ -18,6 +18,7 @@ ON_SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c",
 
 
 class Commands(SavingTest):
+    @on_one_host
     def test_restart_gives_the_output_and_status_of_mpiexec(self):
         job = self.idler("--tag-output", status=3)
         self.save(self.ranks()[-1])
@@ -38,6 +39,7 @@ class Commands(SavingTest):
         for seconds in json.loads(report.read_text())["seconds"], last / 1e6:
             self.assertTrue(0.4 < seconds < most, (seconds, most))
 
+    @on_one_host
     def test_unchanged_memory_is_not_written_again(self):
         job = self.idler(size=16)
         self.save(job.pid)
@@ -89,7 +91,8 @@ class Commands(SavingTest):
             for failure in range(1, failures + 1):
                 self.save(job.pid)
                 kill(self.ranks()[1])
-                self.assertIn("going back" if failure <= 2 else "(Killed)\n", job.stderr.readline())
+                line = job.stderr.readline()
+                self.assertEqual(("(Killed)" in line, "going back" in line), (True, failure <= 2))
             self.assertEqual(self.finish(job, status).stdout, "" if status else DONE)
             (self.folder / "stop").unlink()
 
@@ -106,7 +109,7 @@ class Commands(SavingTest):
         self.save(job.pid)
         duration = time.monotonic() - start
         for _ in range(int(os.environ.get("TEST_KILLS", 6))):
-            for path in self.saved.glob("*.pages"):
+            for path in self.saved.rglob("*.pages"):
                 path.touch()  # so that all is written again
             request = self.popen(LUCID, "checkpoint", "--dir", self.saved, job.pid)
             time.sleep(dice.uniform(0, duration))
@@ -117,8 +120,9 @@ class Commands(SavingTest):
             self.wait_until(self.ranks)
         self.save(job.pid)
         self.assertEqual(self.finish(job).stdout, DONE)
-        self.assertEqual(list(self.saved.glob("*.partial")), [])
+        self.assertEqual(list(self.saved.rglob("*.partial")), [])
 
+    @on_one_host
     def test_full_disk(self):
         self.saved.mkdir()
         if run(*ON_SMALL_DISK, self.saved, "true").returncode:
@@ -138,6 +142,7 @@ class Commands(SavingTest):
         self.assertIn("the job goes on", self.finish(job).stderr)
         self.assertEqual(self.finish(self.restart()).stdout, DONE)
 
+    @on_one_host
     def test_damage_is_refused_by_name(self):
         def flip(data, at):
             return data[:at] + bytes([data[at] ^ 2]) + data[at + 1:]

@@ -5,7 +5,7 @@ import shutil
 import time
 import unittest
 
-from launching import MPIEXEC, ROOT, run
+from launching import MPIEXEC, ROOT, on_one_host, run
 from saving import LUCID, SavingTest, program
 
 NOBODY = 65534
@@ -56,7 +56,7 @@ class Process(SavingTest):
                 first = run(*launcher, program("listeners"), self.saved)
                 self.assertEqual(first.returncode, 0, first.stderr)
                 self.assertEqual(first.stdout.splitlines(), [
-                    f"0 {sum(path.stat().st_size for path in self.saved.glob(f'00000{number}.*'))}"
+                    f"0 {sum(path.stat().st_size for path in self.saved.rglob(f'00000{number}.*'))}"
                     for number in (1, 2)])
                 self.assertRegex(self.finish(self.restart("--from", 1)).stdout, r"^1 0\n0 \d+\n$")
                 shutil.rmtree(self.saved)
@@ -97,6 +97,7 @@ class Process(SavingTest):
         shutil.rmtree(home)
         self.assertEqual(self.finish(self.restart()).stdout, "2 ranks done\n")
 
+    @on_one_host
     def test_with_no_privilege_and_no_namespaces(self):
         home, environment = self.install()
         shutil.copy(program("confined"), home / "confined")

@@ -36,6 +36,11 @@ class Ssh(ClusterTest):
         result = run(*cluster.on("hn2", MPIEXEC, "--hosts", "hn1,hn2,hn3:2", *PLACE))
         self.assertEqual((lines(result), result.stderr), (["0 hn1", "1 hn2", "2 hn3", "3 hn3"], ""))
 
+    def test_spawn(self):
+        job = self.launch_on("hn1", "-H", "hn2,hn3,hn1", "-n", 1, ROOT / "tests" / "hosts.spawner",
+                             "-", "HN1", "hn9", "localhost")
+        self.assertEqual(self.finish(job).stdout.split(), ["hn3", "hn1", "refused", "hn2"])
+
     def test_unknown_host(self):
         result = run(*cluster.on("hn1", MPIEXEC, "--hosts", "hn2,hn9", "true"))
         self.assert_fails(result, HOST_LOST, "the host hn9")

@@ -191,6 +191,11 @@ class Endings(NodeTest):
                           127, "rank 1", "no-such", "(on b)")
         self.assert_fails(mpiexec("-H", "a", ACTOR, "abort", 7), 7, "code 7")
 
+    def test_script_that_runs_two_programs(self):
+        result = mpiexec("-H", "a,b", *shell(f"{ACTOR} && {ACTOR}"))
+        self.assertEqual((result.returncode, lines(result)), (0, ["0 of 2"] * 2 + ["1 of 2"] * 2))
+        self.assert_fails(mpiexec("-H", "a", ACTOR, ":", "-H", "b", "true"), 1, "rank 1", "MPI_Init")
+
     def test_signals(self):
         job, _ = self.start_sleepers(*THREE, script="while :; do sleep 0.02; done")
         job.terminate()

@@ -5,7 +5,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from launching import ROOT, SANITIZE, JobTest, mpiexec, run
+from launching import ROOT, SANITIZE, JobTest, mpiexec, on_one_host, run
 
 CRASHER = ROOT / "tests" / "tools.crasher"
 SOURCE = (Path(__file__).parent / "crasher.c").read_text().splitlines()
@@ -45,6 +45,7 @@ class Crashes(JobTest):
     def test_stack_overflow(self):
         self.assertRegex(self.crash("overflow").stderr, r"#40 descend at .*\n(.*\n)*  \.\.\.\n")
 
+    @on_one_host
     def test_many_crashes_give_one_whole_report(self):
         report = self.crash("all").stderr
         self.assertEqual(report.count("#0 "), 1, report)

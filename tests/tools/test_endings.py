@@ -5,7 +5,7 @@ import resource
 import signal
 import unittest
 
-from launching import ACTOR, MPIEXEC, JobTest, lines, mpiexec, run
+from launching import ACTOR, MPIEXEC, JobTest, lines, mpiexec, on_one_host, run
 
 TWO_RANKS = ["0 of 2", "1 of 2"]
 
@@ -35,6 +35,7 @@ class Identity(JobTest):
             self.assertNotEqual(result.returncode, 0)
             self.assertIn("unset LUCID_JOB", result.stderr)
 
+    @on_one_host
     def test_descriptor_limit(self):
         def limit(soft, hard):
             return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))}

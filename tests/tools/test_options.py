@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from launching import ACTOR, ROOT, JobTest, lines, mpiexec, run
+from launching import ACTOR, ROOT, JobTest, lines, mpiexec, on_one_host, run
 
 
 def shell(script):
@@ -14,6 +14,7 @@ def shell(script):
 
 
 class Options(JobTest):
+    @on_one_host
     def test_program_without_mpi(self):
         for command, option in ("mpiexec", "-n"), ("mpirun", "-np"), ("mpirun", "--np"):
             result = run(ROOT / "bin" / command, option, 2, "hostname")
@@ -83,6 +84,7 @@ class Options(JobTest):
 
 
 class OtherLaunchers(JobTest):
+    @on_one_host
     def test_number_of_ranks(self):
         hosts = f"# mine\r\n\r\n  LOCALHOST slots=2 # two\r\n{socket.gethostname()}\r\n"
         for ranks, *options in [
@@ -108,6 +110,7 @@ class OtherLaunchers(JobTest):
         ]:
             self.assert_fails(mpiexec(*arguments), 2, phrase)
 
+    @on_one_host
     def test_variables(self):
         script = ("echo $PMI_RANK/$PMI_SIZE $MPI_LOCALRANKID/$MPI_LOCALNRANKS"
                   " $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE"
@@ -116,6 +119,7 @@ class OtherLaunchers(JobTest):
                          ["0/2 0/2 0/2 0/2", "1/2 1/2 1/2 1/2"])
 
 
+@on_one_host
 class Binding(JobTest):
     def masks(self, *options, **more):
         script = 'echo $LUCID_RANK $(grep Cpus_allowed_list /proc/self/status | cut -f2)'

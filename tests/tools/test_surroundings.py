@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from launching import ACTOR, MPIEXEC, ROOT, SANITIZE, JobTest, lines, mpiexec, run
+from launching import ACTOR, MPIEXEC, ROOT, SANITIZE, JobTest, lines, mpiexec, on_one_host, run
 
 TRAFFIC = ROOT / "tests" / "tools.neighbours"  # checks large messages, and prints nothing
 LUCID = ROOT / "bin" / "lucid"
@@ -22,6 +22,7 @@ class Surroundings(JobTest):
 
 
 @unittest.skipIf(SANITIZE, "sanitizers need /proc and much memory")
+@on_one_host
 class Containers(Surroundings):
     def contained(self, setup, command):
         """The shell runs in new namespaces, in the build tree, which mounts cannot then hide."""
@@ -61,6 +62,7 @@ class Containers(Surroundings):
 
 
 @unittest.skipIf(SANITIZE or os.geteuid() != 0, "only root can become another user")
+@on_one_host
 class AnotherUser(Surroundings):
     def setUp(self):
         super().setUp()
@@ -110,6 +112,7 @@ class AnotherUser(Surroundings):
 
 
 class Company(Surroundings):
+    @on_one_host
     def test_20_jobs_at_once(self):
         for job in [self.start("-n", 2, ACTOR) for _ in range(20)]:
             output, errors = job.communicate()

@@ -142,7 +142,7 @@ static uint64_t write_own(const struct cut *cut, const struct tracee *snapshots)
 }
 
 // Hosts that each have a folder of that name would otherwise notice nothing until a restart.
-static void commit_parts(struct manifest *whole)
+static uint64_t commit_parts(struct manifest *whole)
 {
     for (int i = 0; i < order->parts; i++) {
         const struct directory part = part_open(order->directory, i);
@@ -152,7 +152,7 @@ static void commit_parts(struct manifest *whole)
                     order->directory.path);
         part_close(part);
     }
-    directory_commit(order->directory, whole);
+    return directory_commit(order->directory, whole);
 }
 
 // Returns once the checkpoint exists, and the older ones have gone.
@@ -160,15 +160,17 @@ static void conclude(struct manifest *whole, struct tally *tally)
 {
     company_meet(NULL, tally);
     keeps_part = true;
+    struct tally last = {0};
     if (!order->follows) {
         if (has_company())
-            commit_parts(whole);
+            last.bytes = commit_parts(whole);
         if (order->committed)
             order->committed(whole->number);
         directory_prune(order->directory, order->lineage,
                         order->policy.keep ? order->policy.keep : DEFAULT_KEEP);
     }
-    company_wait();
+    company_meet(NULL, &last);
+    tally->bytes += last.bytes;
     if (has_company() && store.fd >= 0)
         part_prune(order->directory, store);
 }
