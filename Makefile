@@ -6,7 +6,7 @@ VARIANTS := release address thread
 RUN_SCRIPT := MPI_ROOT=build/release PYTHONPATH=tests python3 -B
 
 .PHONY: package pins test-clang test-arm test-bare test-endings soak
-.PHONY: all product demo test install bench bench-applications bench-observing bench-checkpoint bench-locks bench-tools lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
+.PHONY: all product demo test install bench bench-applications bench-observing bench-checkpoint bench-net test-spread bench-locks bench-tools lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
 .NOTPARALLEL:
 
 all: release
@@ -32,6 +32,10 @@ test-thread: ONLY := --label-regex threads
 $(VARIANTS:%=test-%): test-%: %
 	scripts/install-packages test slurm mpich openmpi
 	ctest --test-dir build/$* --output-on-failure --no-tests=error $(ONLY) $(TEST_OPTIONS)
+
+test-spread: release
+	scripts/install-packages test
+	scripts/test-spread
 
 install: product
 	cmake --install build/release --prefix "$(PREFIX)"
@@ -83,6 +87,10 @@ bench-applications: product
 
 bench-observing: product
 	bench/observing/run.py $(BENCH_OPTIONS)
+
+bench-net: product
+	scripts/install-packages test bench
+	bench/net.py --peers "$(PEERS)" $(BENCH_OPTIONS)
 
 bench-checkpoint: product
 	bench/checkpoint/run.py $(BENCH_OPTIONS)

@@ -89,7 +89,8 @@ int lu_comm_delete_attr(struct comm *comm, int keyval)
 // Every communicator has these, since libraries look for them on whichever they are given.
 static const int *predefined_attribute(int keyval)
 {
-    static const int tag_ub = INT_MAX, io = MPI_ANY_SOURCE, host = MPI_PROC_NULL, global = true;
+    static const int tag_ub = INT_MAX, io = MPI_ANY_SOURCE, host = MPI_PROC_NULL, yes = true,
+                     no = false;
     switch (keyval) {
     case MPI_TAG_UB:
         return &tag_ub;
@@ -98,7 +99,7 @@ static const int *predefined_attribute(int keyval)
     case MPI_HOST:
         return &host;
     case MPI_WTIME_IS_GLOBAL:
-        return &global;
+        return boot.has_other_hosts ? &no : &yes;
     case MPI_APPNUM:
         return &boot.appnum;
     case MPI_LASTUSEDCODE:

@@ -12,7 +12,8 @@ enum { SMALLEST_BUFFER = 64, LARGEST_BUFFER = 1 << 30, ALL_PERMISSIONS = 0777 };
 
 struct file_hints hints_default(const struct comm *comm)
 {
-    const int aggregators = (int)min64(comm->size, max64(boot.cpus, 1));
+    const int hosts = (comm->size + boot.neighbours - 1) / boot.neighbours; // if all are like ours
+    const int aggregators = (int)min64(comm->size, max64(boot.cpus, hosts));
     return (struct file_hints){.buffer_size = setting(file_buffer),
                                .aggregators = aggregators,
                                .wanted_aggregators = aggregators,

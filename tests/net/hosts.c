@@ -26,6 +26,9 @@ int main(void)
     for (size_t i = 0; i < sizeof last / sizeof *last; i++)
         CHECK(state_is(last[i], "hosts"));
     CHECK(all[0] == size && all[size - 1] == size);
+    int *has_one_clock;
+    MPI_Comm_get_attr(WORLD, MPI_WTIME_IS_GLOBAL, &has_one_clock, &(int){0});
+    CHECK(!*has_one_clock);
     MPI_Comm host = own_host();
     CHECK_EQUAL(value_of(peers) > 0, rank_in(host) == 0);
     MPI_Barrier(WORLD);
