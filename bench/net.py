@@ -26,7 +26,7 @@ KIB, MIB = 1 << 10, 1 << 20
 ROWS = {"pingpong:8": "Ping-pong, 8 B", f"pingpong:{64 * KIB}": "Ping-pong, 64 KiB",
         f"pingpong:{4 * MIB}": "Ping-pong, 4 MiB", "rate:64": "Windows of 64 messages, per message",
         "allreduce:8": "Allreduce, 8 B", f"allreduce:{MIB}": "Allreduce, 1 MiB"}
-STEPS = {"barrier": "Barrier", "allreduce:8": "Allreduce, 8 B", "allgather:8": "Allgather, 8 B"}
+STEPS = {"barrier": "Barrier", "allreduce:8": "Allreduce, 8 B"}
 
 
 @contextmanager
