@@ -136,6 +136,7 @@ static void send_ended(struct operation *operation, size_t bytes, const char *er
     own.sends--;
     if (error)
         own.listener->send_failed(buffer->owner, error);
+    buffer->owner = NULL;
 }
 
 static int make_buffers(void)
@@ -269,9 +270,12 @@ bool fabric_send(fi_addr_t to, size_t bytes, void *owner)
     return true;
 }
 
-bool fabric_is_sending(void)
+bool fabric_is_sending(const void *owner)
 {
-    return own.sends > 0;
+    for (int i = 0; own.sends && i < BUFFERS; i++)
+        if (own.sending[i].owner == owner)
+            return true;
+    return false;
 }
 
 int64_t fabric_largest_write(void)

@@ -42,7 +42,7 @@ bool fabric_learn(const struct boot_card *card, fi_addr_t *address);
 char *fabric_draft(void);
 // Sends the draft. False if the provider has no room now, or no connection yet.
 bool fabric_send(fi_addr_t to, size_t bytes, void *owner);
-bool fabric_is_sending(void);
+bool fabric_is_sending(const void *owner);
 
 // 0 if the provider cannot write to remote memory.
 int64_t fabric_largest_write(void);

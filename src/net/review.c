@@ -31,7 +31,7 @@ static _Noreturn void give_up(const struct peer *peer)
 // Returns whether it owes one.
 static bool ask_for_answer(struct peer *peer)
 {
-    bool owes = !list_is_empty(&peer->fetches);
+    bool owes = !list_is_empty(&peer->fetches) || fabric_is_sending(peer);
     for (struct stream *stream = peer->streams; stream; stream = stream->next) {
         if (stream_is_unconfirmed(stream)) {
             stream_ask(stream);
@@ -94,9 +94,13 @@ static bool has_delivered(struct stream *stream)
 bool net_has_delivered(void)
 {
     lock_acquire_always(&net_lock);
-    bool all = net_is_open && !fabric_is_sending();
-    peer_for_each(peer) for (struct stream *stream = peer->streams; stream; stream = stream->next)
-        all &= has_delivered(stream);
+    bool all = net_is_open;
+    peer_for_each(peer)
+    {
+        all &= peer->state == PEER_ENDED || !fabric_is_sending(peer);
+        for (struct stream *stream = peer->streams; stream; stream = stream->next)
+            all &= has_delivered(stream);
+    }
     if (!all && !is_hurried)
         courier_call(HURRIED_PERIOD);
     is_hurried = !all;

@@ -1,6 +1,7 @@
 // A rank that talks to few peers stays small in a large job, and one rank can hear from all.
 // RUN: ranks=256
 // RUN: ranks=65 LUCID_RING_CELLS=2
+#include "hosts.h"
 #include "resident.h"
 
 enum { WORDS = 1024, ROUNDS = 20, FLOOD = 20, MEMORY_BOUND = 2 << 20 };
@@ -40,7 +41,8 @@ int main(void)
     MPI_Init(NULL, NULL);
     const int rank = rank_in(world), size = size_of(world);
     talk_to_neighbours(rank, size);
-    CHECK(!MEMORY_IS_MEASURABLE || resident_bytes() - before < MEMORY_BOUND);
+    const long long growth = resident_bytes() - before;
+    CHECK(!MEMORY_IS_MEASURABLE || growth < MEMORY_BOUND + network_memory());
     MPI_Barrier(world);
     if (rank == 0)
         hear_from_all(size);

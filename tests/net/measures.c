@@ -27,6 +27,9 @@ static void talk(int rank)
     MPI_Sendrecv(NULL, 0, MPI_INT, 2, 0, NULL, 0, MPI_INT, 2, 0, WORLD, MPI_STATUS_IGNORE);
     char *data = allocate(LARGE);
     bounce(rank, data, 1000);
+    bounce(rank, data,
+           0); // the first may have waited for a connection, and is counted as it leaves
+
     CHECK(value_of(peers) == 2 && value_of(look_ups) >= 2);
     CHECK(value_of(messages) >= 2 && value_of(bytes) > 1000);
     CHECK_EQUAL(value_of(fetched), 0);

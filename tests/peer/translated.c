@@ -78,7 +78,7 @@ static void communicators(void)
     CHECK_EQUAL(value, MPI_CART);
     MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     MPI_Comm_compare(node, WORLD, &value);
-    CHECK_EQUAL(value, MPI_CONGRUENT);
+    CHECK_EQUAL(value, size_of(node) == 2 ? MPI_CONGRUENT : MPI_UNEQUAL);
     MPI_Dist_graph_create_adjacent(WORLD, 1, &rank, MPI_UNWEIGHTED, 1, &rank, MPI_UNWEIGHTED,
                                    MPI_INFO_NULL, false, &graph);
     MPI_Dist_graph_neighbors_count(graph, &value, &other, &weighted);
