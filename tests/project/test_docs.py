@@ -16,6 +16,7 @@ PAGES = [SOURCE / "README.md", SOURCE / "CONTRIBUTING.md", *sorted(SOURCE.glob("
 # Patterns of commands that are not run, and why.
 EXCUSED = {
     r"scripts/compare_standard\.py ": "it needs the MPI Forum's files",
+    r"srun --mpi=": "hosts/test_launchers.py runs these under Slurm",
 }
 
 # It goes on for as long as there is a file named "go-on".
