@@ -55,7 +55,8 @@ class Network(JobTest):
         self.assertRegex(errors, f"rank 1 on {re.escape(socket.gethostname())} has not answered")
 
     def test_strangers_harm_nothing(self):
-        job, pid = self.waiting_job()
+        # libfabric loses the memory of a connection that says nothing.
+        job, pid = self.waiting_job("-x", "ASAN_OPTIONS=detect_leaks=0")
         port, = listening_ports(pid)
         dice = random.Random(int(os.environ.get("TEST_SEED", 1)))
         for size in [0, 1, 3, 64, 300, 100000] * 3:
