@@ -10,7 +10,7 @@ from launching import MPIEXEC, PATIENCE, ROOT, lines, run
 
 SUMMING = ROOT / "tests" / "hosts.summing"
 PLACE = shell("echo $LUCID_RANK $(hostname) $SLURMD_NODENAME")
-cluster: Cluster
+cluster = None
 
 
 def setUpModule():
@@ -97,13 +97,14 @@ class Slurm(ClusterTest):
                          (["0 hn2 hn2", "1 hn2 hn2", "2 hn3 hn3", "3 hn3 hn3"], ""))
 
     def test_input_and_status(self):
-        result = self.allocated("-N3", "--hosts", "hn3,hn1", *shell("cat; exit $((LUCID_RANK * 3))"),
-                                input="word\n")
+        result = self.allocated("-N3", "--hosts", "hn3,hn1",
+                                *shell("cat; exit $((LUCID_RANK * 3))"), input="word\n")
         self.assert_fails(result, 3, "rank 1", "(on hn1)")
         self.assertEqual(result.stdout, "word\n")
 
     def test_host_outside_the_allocation(self):
-        self.assert_fails(self.allocated("-w hn2", "--hosts", "hn3", "true"), HOST_LOST, "hn3", "srun")
+        result = self.allocated("-w hn2", "--hosts", "hn3", "true")
+        self.assert_fails(result, HOST_LOST, "hn3", "srun")
 
     def test_requeue(self):
         def slurm(*command):

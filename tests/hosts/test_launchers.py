@@ -8,7 +8,7 @@ from hosting import Cluster
 from launching import ROOT, JobTest, lines, run
 
 MEMBER = ROOT / "tests/net.member"
-cluster: Cluster
+cluster = None
 
 
 def setUpModule():

@@ -85,7 +85,8 @@ class Placement(NodeTest):
     def test_ssh_fans_out_to_the_hosts_in_use(self):
         ssh = self.script("ssh", f'echo "${{NODE_NAME-.}}>$1" >>{self.folder}/log\n'
                                  f'exec {LOCAL_SSH} "$@"')
-        self.places("--hosts", "a,b,c,d,e,f", "-n", 5, "--set", "ssh_fanout=2", "-launcher-exec", ssh)
+        self.places("--hosts", "a,b,c,d,e,f", "-n", 5, "--set", "ssh_fanout=2",
+                    "-launcher-exec", ssh)
         self.assertCountEqual((self.folder / "log").read_text().split(),
                               [".>a", ".>b", "a>c", "a>d", "b>e"])
 
@@ -96,7 +97,8 @@ class Placement(NodeTest):
                          ["0-1", "2-3", "4-5", "6-7"])
 
     def test_local_ranks(self):
-        result = mpiexec("-H", "a:2,b,a", *shell("echo $PMI_RANK $MPI_LOCALRANKID/$MPI_LOCALNRANKS"))
+        result = mpiexec("-H", "a:2,b,a",
+                         *shell("echo $PMI_RANK $MPI_LOCALRANKID/$MPI_LOCALNRANKS"))
         self.assertEqual(lines(result), ["0 0/3", "1 1/3", "2 0/1", "3 2/3"])
 
 
@@ -194,7 +196,8 @@ class Endings(NodeTest):
     def test_script_that_runs_two_programs(self):
         result = mpiexec("-H", "a,b", *shell(f"{ACTOR} && {ACTOR}"))
         self.assertEqual((result.returncode, lines(result)), (0, ["0 of 2"] * 2 + ["1 of 2"] * 2))
-        self.assert_fails(mpiexec("-H", "a", ACTOR, ":", "-H", "b", "true"), 1, "rank 1", "MPI_Init")
+        result = mpiexec("-H", "a", ACTOR, ":", "-H", "b", "true")
+        self.assert_fails(result, 1, "rank 1", "MPI_Init")
 
     def test_signals(self):
         job, _ = self.start_sleepers(*THREE, script="while :; do sleep 0.02; done")
@@ -229,7 +232,8 @@ class Endings(NodeTest):
                              f"host_timeout={patience}", "echo", "started")
             self.assert_fails(result, HOST_LOST, "the host b", phrase)
             self.assertEqual(result.stdout, "")
-        self.assert_fails(mpiexec("-H", "a", "--set", "ssh=/no/ssh -x", "true"), HOST_LOST, "/no/ssh")
+        result = mpiexec("-H", "a", "--set", "ssh=/no/ssh -x", "true")
+        self.assert_fails(result, HOST_LOST, "/no/ssh")
 
 
 class Door(NodeTest):

@@ -81,7 +81,8 @@ class Saving(Logging):
     def test_connection_that_is_half_made(self):
         job = self.launch("--hosts", "a,b", SUMMING, 0)
         self.await_steps(job)
-        self.enterContext(socket.create_connection(("127.0.0.1", listening_port(self.rank_on("a")))))
+        port = listening_port(self.rank_on("a"))
+        self.enterContext(socket.create_connection(("127.0.0.1", port)))
         for _ in range(20):  # the provider takes its time to accept
             self.await_steps(job)
         self.save(job.pid)

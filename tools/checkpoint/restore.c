@@ -92,8 +92,9 @@ static void leave_bedside(const struct bedside *before)
     sched_setaffinity(before->patient, sizeof before->theirs, &before->theirs);
 }
 
-#define AT_BEDSIDE(pid) \
-    __attribute__((cleanup(leave_bedside))) const struct bedside bedside = go_to_bedside(pid)
+#define AT_BEDSIDE(pid)                                                            \
+    __attribute__((cleanup(leave_bedside), unused)) const struct bedside bedside = \
+        go_to_bedside(pid)
 
 static void admit(const struct rebuild *rebuild, uint32_t index, pid_t pid)
 {

@@ -235,6 +235,8 @@ static struct reader read_text(struct hosts *hosts, const char *source, const ch
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     struct reader reader = {hosts, allocate(1, sizeof *reader.list), source, .line = line};
+    reader.list->older = hosts->lists;
+    hosts->lists = reader.list;
     char *copy = format("%s", text), *rest = copy;
     if (strncmp(rest, byte_order_mark, strlen(byte_order_mark)) == 0)
         rest += strlen(byte_order_mark);

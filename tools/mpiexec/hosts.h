@@ -6,8 +6,9 @@
 #include <stdbool.h>
 
 struct hosts {
-    struct words names; // each once; the first is this host
-    bool has_this_host; // a list names it
+    struct words names;      // each once; the first is this host
+    struct host_list *lists; // all that have been read
+    bool has_this_host;      // a list names it
 };
 
 struct host_list {
@@ -16,6 +17,7 @@ struct host_list {
         int slots;
     } * places;
     size_t count;
+    struct host_list *older;
     long slots;         // of all places
     bool has_slots;     // it says how many ranks go where; else each place has one slot
     bool is_allocation; // Slurm's

@@ -71,7 +71,7 @@ static void let_go(struct node *node)
 static void lose(int number, const char *how)
 {
     struct node *node = &nodes[number];
-    if (!node->has_closed && !verdict->failed) {
+    if (!verdict->failed) {
         verdict_fail(EXIT_HOST_LOST,
                      node->state == NODE_PRESENT ? "lost the host %s: %s"
                                                  : "cannot start ranks on the host %s: %s",
