@@ -15,6 +15,7 @@ PAGES = [SOURCE / "README.md", SOURCE / "CONTRIBUTING.md", *sorted(SOURCE.glob("
 
 # Patterns of commands that are not run, and why.
 EXCUSED = {
+    r"salloc |sbatch ": "they need the Slurm that tests/hosts sets up",
     r"scripts/compare_standard\.py ": "it needs the MPI Forum's files",
     r"srun --mpi=": "hosts/test_launchers.py runs these under Slurm",
 }
@@ -92,7 +93,9 @@ class Manual(WithScratch):
                   "assert mpi.MPI_Init(None, None) == 0 == mpi.MPI_Finalize()\n")
         run(BUILD / "bin/mpicc", source, "-o", home / "program")
         run("mpicc.openmpi", source, "-o", home / "lmp")
-        shutil.copy(home / "program", home / "simulation")
+        for name in "simulation", "heat":
+            shutil.copy(home / "program", home / name)
+        cls.write("home/hosts", "a:2\nb\n")
         for name in "before", "after", "out":
             shutil.copy(SOURCE / "tests/project/pinned/report-1.json", home / f"{name}.json")
         (home / "build").mkdir()
@@ -107,6 +110,7 @@ class Manual(WithScratch):
             home = shutil.copytree(self.scratch / "home", self.scratch / page.stem, symlinks=True)
             with self.subTest(page.name):
                 run("env", "-C", home, f"HOME={home}", f"SOURCE={SOURCE}",
+                    f"LUCID_SSH={SOURCE}/tests/hosts/local-ssh", "LUCID_SPIN_TIME=20us",
                     f"PATH={BUILD.resolve()}/bin:{home}:{os.environ['PATH']}",
                     "bash", "-Ec", PRELUDE + "\n".join(commands))
 
