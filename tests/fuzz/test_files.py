@@ -38,6 +38,7 @@ class Files(FuzzTest):
     def test_settings(self):
         """What is accepted also prints as something that means the same."""
         settings = settings_in(run(LUCID, "vars", "--json"))
+        del settings["lucid_settings_file"]
         names = [name for name in settings if not name.endswith("_algorithm")] + list(settings)
         outcomes = set()
         for _ in self.rounds(300):
@@ -52,6 +53,16 @@ class Files(FuzzTest):
             elif text.isascii():
                 value = settings_in(result)[name]
                 self.assertEqual(settings_in(self.read_setting(name, value.encode()))[name], value)
+        self.assertEqual(outcomes, {0, 2})
+
+    def test_settings_files(self):
+        path, outcomes = self.scratch / "settings.txt", set()
+        for _ in self.rounds(100):
+            path.write_bytes(text := self.damaged_text(
+                b"# tuned\r\neager_limit = 4k\n\nLUCID_SPIN_TIME=50us\nsingle-copy = off\n"))
+            result = self.read_setting("lucid_settings_file", bytes(path))
+            self.assert_orderly(result, (0, 2), text)
+            outcomes.add(result.returncode)
         self.assertEqual(outcomes, {0, 2})
 
     def test_reports(self):
