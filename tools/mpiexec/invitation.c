@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 // In nanoseconds. Two machines that boot together still differ by far more.
 enum { SAME_MOMENT = 2000, CLOCK_READINGS = 8 };
@@ -29,16 +30,20 @@ static int64_t boot_time(void)
 struct machine machine_identify(void)
 {
     struct machine machine = {.booted = boot_time()};
+    // Among thousands of machines, some two may still agree on that. This is a second such moment.
+    struct stat device;
+    if (stat("/dev/null", &device) == 0)
+        machine.digest = device.st_ctim.tv_nsec;
     cpu_set_t mask;
     if (sched_getaffinity(0, sizeof mask, &mask) == 0)
         for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-            machine.processors = 3 * machine.processors + CPU_ISSET(cpu, &mask);
+            machine.digest = 3 * machine.digest + CPU_ISSET(cpu, &mask);
     return machine;
 }
 
 bool machines_are_one(struct machine a, struct machine b)
 {
-    return a.processors == b.processors && a.booted < b.booted + SAME_MOMENT &&
+    return a.digest == b.digest && a.booted < b.booted + SAME_MOMENT &&
            b.booted < a.booted + SAME_MOMENT;
 }
 

@@ -28,8 +28,8 @@ extern struct invitation invitation;
 
 // Hosts may be containers on one machine. Such have one clock, and perhaps the same processors.
 struct machine {
-    int64_t booted; // in nanoseconds since 1970
-    uint64_t processors;
+    int64_t booted;  // in nanoseconds since 1970
+    uint64_t digest; // of its mask of processors, and of when its devices were made
 };
 
 // An agent makes up to four connections.
