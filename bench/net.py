@@ -54,13 +54,14 @@ def launch_command(library: Library, ssh: str, count: int, each: int) -> list[st
         options = ["-launcher", "ssh", "-launcher-exec", ssh, "-hosts", places]
     else:
         agent = "plm_rsh_agent" if library.name == "openmpi4" else "plm_ssh_agent"
-        options = ["--allow-run-as-root", "--mca", agent, ssh, "--bind-to", "none", "--host", places]
+        options = ["--allow-run-as-root", "--mca", agent, ssh, "--bind-to", "none",
+                   "--host", places]
     return on(1, "env", f"LUCID_SSH={ssh}", "timeout", JOB_SECONDS, library.launcher, *options,
               "-n", count * each)
 
 
 def measure(command: list[str], rows: list[str]) -> dict[str, float]:
-    """The median batch of each row. MPICH 4 may hang in MPI_Finalize, so it is not waited for long."""
+    """The median batch of each row. MPICH 4 may hang in MPI_Finalize, so it gets only 2 s."""
     batches: dict[str, list[float]] = defaultdict(list)
     with subprocess.Popen([*command, *rows, "barrier:1"], stdin=subprocess.DEVNULL,
                           stdout=subprocess.PIPE, text=True) as job:
@@ -115,7 +116,8 @@ def compare_speed(programs: dict[Library, Path], rounds: int) -> None:
                       f"{min(peers) / times[LUCID]:.2f}" if peers and LUCID in times else ""])
     print_table(*table)
     bare, own = median(found[BARE, ""]), median(found[LUCID, "pingpong:8"])
-    print(f"Bare libfabric takes {bare * 1e6:.3g} µs for 8 B; Lucid takes {own / bare:.2f} times that.\n")
+    print(f"Bare libfabric takes {bare * 1e6:.3g} µs for 8 B;",
+          f"Lucid takes {own / bare:.2f} times that.\n")
 
 
 @contextmanager

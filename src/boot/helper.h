@@ -26,8 +26,9 @@ void responder_stop(struct responder *responder);
 
 // Threads that are started before the end of the block, by other libraries too, get no signals and
 // are bystanders: they never start a message of their own, and so cannot end a deadlock.
-#define STARTING_BYSTANDERS() \
-    const struct disguise disguise_ __attribute__((cleanup(helper_undisguise))) = helper_disguise()
+#define STARTING_BYSTANDERS()                                                             \
+    const struct disguise disguise_ __attribute__((cleanup(helper_undisguise), unused)) = \
+        helper_disguise()
 
 struct disguise {
     sigset_t signals;

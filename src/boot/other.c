@@ -46,9 +46,11 @@ static const struct other_launcher *recognize(void)
 static const char *sign_of_many(void)
 {
     static const char *const sizes[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
-    for (size_t i = 0; i < length_of(sizes); i++)
-        if (getenv(sizes[i]) && strtol(getenv(sizes[i]), NULL, 10) > 1)
+    for (size_t i = 0; i < length_of(sizes); i++) {
+        const char *size = getenv(sizes[i]);
+        if (size && strtol(size, NULL, 10) > 1)
             return sizes[i];
+    }
     return NULL;
 }
 
@@ -167,9 +169,9 @@ const char *other_launcher_join(void)
     if (!launcher) { // each rank would silently be a job of one
         snprintf(
             sentence, sizeof sentence,
-            "a launcher has started %.9s ranks, but offers them neither PMI nor PMIx; use srun "
+            "a launcher has started several ranks, but offers them neither PMI nor PMIx; use srun "
             "--mpi=pmix or --mpi=pmi2, or unset %s to run each as a job of one",
-            getenv(sign_of_many()), sign_of_many());
+            sign_of_many());
         return sentence;
     }
     const char *problem = launcher->start();

@@ -167,7 +167,7 @@ static void plan_allgather(struct schedule *schedule, const struct hosts *hosts,
                            const struct blocks *all)
 {
     const struct blocks packed = pack_by_host(schedule, hosts, all);
-    if (schedule->out_of_memory)
+    if (!packed.buffer)
         return;
     const struct block ours = block_of(&packed, hosts->own);
     turn_to(schedule, &hosts->near);

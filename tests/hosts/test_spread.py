@@ -1,4 +1,4 @@
-"""The chapters' own tests with their ranks on three nodes. `make test-spread` runs all of them so."""
+"""The chapters' own tests with ranks on several nodes. `make test-spread` runs all so."""
 
 import os
 import unittest
