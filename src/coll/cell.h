@@ -39,8 +39,8 @@ static inline void cell_post(const struct board *board, struct notice *cell, int
     store_release(&cell->round, board->cell_round + 1); // pairs with all_have_posted
 }
 
-// Ends the round.
-void cells_await(struct board *board);
+// Ends the round. The number is only a guess at what each peer posts.
+void cells_await(struct board *board, int64_t likely_bytes);
 
 // A round with no data.
 void cells_meet(struct board *board);

@@ -114,7 +114,7 @@ int staged_exchange(struct board *board, const struct blocks *send, const struct
         if (!done)
             error =
                 keep_own(block_of(receive, board->rank), block_of(send, board->rank), board->rank);
-        cells_await(board);
+        cells_await(board, largest);
         for_each_other (board, peer) {
             struct notice *cell = cell_from(board, peer);
             more |= cell->more;

@@ -123,7 +123,7 @@ static always_inline void post_items(const struct board *board, int peer, struct
 
 static always_inline int await_agreement(struct board *board, int64_t announced)
 {
-    cells_await(board);
+    cells_await(board, announced);
     for_each_other (board, peer)
         if (unlikely(cell_from(board, peer)->bytes != announced))
             return operands_disagree();
