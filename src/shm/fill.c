@@ -39,7 +39,7 @@ void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t b
     struct filling *filling = &writer->filling;
     const uint64_t position = writer->taken, lap = writer->end.payload_size;
     const bool has_choice = writer->end.trays && !(position & ON_TRAY);
-    if (!has_choice || position <= filling->next_trial + lap) {
+    if (!has_choice || position < filling->next_trial || position < 2 * lap) {
         fill_one_way(to, from, bytes, has_choice && position < filling->streams_until);
     } else if (!filling->plain_cost) {
         filling->plain_cost = time_per_byte(to, from, bytes, false);
@@ -47,7 +47,7 @@ void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t b
         // It must win clearly, since the reader then has farther to go.
         const bool wins = 2 * time_per_byte(to, from, bytes, true) < filling->plain_cost;
         const uint64_t end = position + lap * (wins ? STREAMING_LAPS : LAPS_BETWEEN_TRIALS);
-        *filling = (struct filling){.next_trial = end, .streams_until = wins ? end : 0};
+        *filling = (struct filling){.next_trial = end + lap, .streams_until = wins ? end : 0};
     }
 }
 #else

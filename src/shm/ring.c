@@ -186,6 +186,7 @@ void ring_pair(struct ring_reader *reader, struct ring_writer *writer)
     if (lower->trays) {
         reader->end.trays = writer->end.trays = map_or_die(&own_job, lower->trays);
         writer->end.tray_size = lower->payload_size / 2;
+        gauge_add(ring_memory, writer->end.tray_size);
     }
     if (atomic_fetch_add(&lower->ends_paired, 1) == 0)
         return;

@@ -95,10 +95,10 @@ struct carrier {
     void *state;
 };
 
-// Of fill.c. The first two are payload positions, and a trial comes a lap after next_trial.
+// What fill.c has learnt.
 struct filling {
-    uint64_t next_trial, streams_until;
-    float plain_cost;
+    uint64_t next_trial, streams_until; // payload positions
+    float plain_cost;                   // during a trial
 };
 
 struct ring_writer {
