@@ -47,9 +47,10 @@ static const char *read_lines(FILE *file, int *number)
         if (!strchr(line, '\n') && !feof(file))
             return "a line must be text of under 1000 bytes";
         const size_t mark = strlen(BYTE_ORDER_MARK);
-        const char *problem = read_line(line + (strncmp(line, BYTE_ORDER_MARK, mark) ? 0 : mark));
-        if (problem)
-            return problem;
+        char *rest = line + (strncmp(line, BYTE_ORDER_MARK, mark) ? 0 : mark);
+        for (const char *problem; rest;)
+            if ((problem = read_line(strsep(&rest, "\r"))))
+                return problem;
     }
     return NULL;
 }

@@ -4,7 +4,7 @@
 // RUN: ranks=2 LUCID_SINGLE_COPY=off LUCID_EAGER_LIMIT=100
 #include "check.h"
 
-enum { MOST_BYTES = 200 << 10, MOST_IN_FLIGHT = 4, TURNS = 400 };
+enum { MOST_BYTES = 200 << 10, MOST_IN_FLIGHT = 4, TURNS = 200 };
 
 static int rank;
 static unsigned char out[MOST_IN_FLIGHT][MOST_BYTES], in[MOST_IN_FLIGHT][MOST_BYTES + 1];

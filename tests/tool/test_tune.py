@@ -21,8 +21,8 @@ class SettingsFiles(unittest.TestCase):
                    **environment)
 
     def test_a_job_gets_it_and_the_environment_wins(self):
-        self.path.write_bytes(b"\xef\xbb\xbf Eager-Limit\t= 4 KiB # why\r\n\r\n# channels = 9\n"
-                              b"spin_time=1us\nLUCID_CHANNELS=3")
+        self.path.write_bytes(b"\xef\xbb\xbf Eager-Limit\t= 4 KiB # why\r\n\r\n# channels = 9\r"
+                              b"LUCID_CHANNELS=3\nspin_time=1us")
         result = self.show("eager_limit", "channels", "spin_time", LUCID_SPIN_TIME="2us")
         self.assertEqual((result.stdout.split(), result.stderr), (["4096", "3", "2000"], ""))
 
