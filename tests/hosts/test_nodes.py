@@ -238,8 +238,9 @@ class Endings(NodeTest):
 
 class Door(NodeTest):
     def test_one_host_opens_no_port(self):
-        _, ranks = self.start_sleepers("-H", "localhost:3")
+        job, ranks = self.start_sleepers("-H", "localhost:3")
         self.assertIsNone(listening_port(parent_of(ranks[0])))
+        job.kill()
 
     def test_callers_without_the_secret_are_dropped(self):
         job, ranks = self.start_sleepers("-H", "localhost,a,b", script="cat")
