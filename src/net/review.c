@@ -14,7 +14,7 @@
 #define HURRIED_PERIOD (25 * MILLISECOND) // while a thread waits for all to be delivered
 
 static int64_t last_review;
-static bool is_hurried, has_taken_leave;
+static bool is_hurried;
 
 static _Noreturn void give_up(const struct peer *peer)
 {
@@ -66,14 +66,14 @@ int64_t review_if_due(void)
     if (now - last_review < period)
         return last_review + period - now;
     last_review = now;
-    peer_for_each(peer) if (peer->state == PEER_KNOWN && !has_taken_leave) review(peer, period);
+    peer_for_each(peer) if (peer->state == PEER_KNOWN && !net_has_taken_leave) review(peer, period);
     return period;
 }
 
 void net_take_leave(void)
 {
     lock_acquire_always(&net_lock);
-    has_taken_leave = true;
+    net_has_taken_leave = true;
     lock_release_always(&net_lock);
 }
 

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 struct lock net_lock = LOCK_INIT(network);
-bool net_is_open;
+bool net_is_open, net_has_taken_leave;
 _Atomic bool net_is_on;
 struct net_counts net_counts;
 void (*net_before_start)(void);

@@ -8,6 +8,9 @@ extern struct lock net_lock;
 // False before the start, and around a checkpoint.
 extern bool net_is_open;
 
+// See net_take_leave.
+extern bool net_has_taken_leave;
+
 // For tools. They change under the lock.
 struct net_counts {
     _Atomic uint64_t peers, look_ups, messages, bytes, fetched_bytes, dropped;

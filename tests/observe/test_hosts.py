@@ -135,6 +135,13 @@ class Deadlocks(Case):
         for name in self.SLOW:
             self.assertEqual((results[name].returncode, results[name].stderr), (0, ""), name)
 
+    def test_notices_pass_through_other_ranks(self):
+        """The second host's ranks are not among rank 0's 16 children."""
+        result = run(*job("hangs", 19, "skipped_barrier",
+                          options=["--hosts", f"{FIRST}:17,{SECOND}:2"]))
+        self.assertEqual(result.returncode, 1, result.stderr)
+        self.assertIn("lucid: deadlock: ranks 0-18 can never go on", result.stderr)
+
     def test_a_timeout_shows_all_hosts_and_leaves_the_report(self):
         path = self.scratch / "report.json"
         result = run(*job("hangs", 2, "endless_computing",

@@ -20,7 +20,8 @@ class Watching(Case):
         self.addCleanup(self.job.terminate)
         self.pid = self.job.pid
         self.ranks = self.await_state(lambda ranks: (
-            ranks[0]["state"] == "computing" and ranks[0]["posted_receives"] == 1
+            len(ranks) == 2  # while the job starts there are fewer
+            and ranks[0]["state"] == "computing" and ranks[0]["posted_receives"] == 1
             and ranks[1]["state"] == "waiting" and ranks[1]["unexpected_messages"] == 2))
 
     def await_state(self, is_reached):
