@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+enum { FEWEST_BUCKETS = 16 };
+
 struct match_index {
     bool of_receives;
     unsigned shapes;              // of messages: the shapes that are indexed
@@ -62,15 +64,15 @@ static void insert(struct match_index *index, struct match_entry *entry)
 
 static void build_index(struct match_queue *queue, bool of_receives, unsigned shapes)
 {
-    const int bits = log2_ceiling(max64(match_length(queue), 16));
-    const size_t runs = 32 - __builtin_clz(shapes);
+    const int bits = log2_ceiling(max64(match_length(queue), FEWEST_BUCKETS));
+    const int64_t runs = 32 - __builtin_clz(shapes), buckets = max64(runs << bits, FEWEST_BUCKETS);
     free(queue->index);
-    struct match_index *index = malloc(sizeof *index + (runs << bits) * sizeof(struct list));
+    struct match_index *index = malloc(sizeof *index + buckets * sizeof(struct list));
     queue->index = index;
     if (!index)
         return;
     *index = (struct match_index){.of_receives = of_receives, .shapes = shapes, .bits = bits};
-    for (size_t bucket = 0; bucket < runs << bits; bucket++)
+    for (int64_t bucket = 0; bucket < buckets; bucket++)
         list_init(&index->buckets[bucket]);
     list_for_each (link, &queue->order)
         insert(index, match_entry_of(link));
