@@ -51,7 +51,7 @@ target_link_options(checkpoint.everything PRIVATE -fopenmp)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 if(LUCID_SANITIZE) # These examine what users get, which is the release build.
-    list(FILTER scripts EXCLUDE REGEX "^peer/|^project/")
+    list(FILTER scripts EXCLUDE REGEX "^hosts/test_cluster|^peer/|^project/")
 endif()
 if(LUCID_FORTRAN)
     include(fortran/programs.cmake)
