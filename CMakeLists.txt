@@ -21,6 +21,13 @@ add_compile_definitions(_GNU_SOURCE $<$<NOT:$<BOOL:${LUCID_MEASURING}>>:LUCID_NO
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter -Werror
     -Wno-missing-field-initializers)
 
+# Before version 15, Clang converts 16-bit floats by functions that only its own runtime has.
+if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 15)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} --rtlib=compiler-rt -print-libgcc-file-name
+        OUTPUT_VARIABLE compiler_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    link_libraries(${compiler_runtime})
+endif()
+
 if(LUCID_SANITIZE STREQUAL "address")
     set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(LUCID_SANITIZE STREQUAL "thread")

@@ -62,7 +62,7 @@ function(add_archive name objects)
     add_dependencies(${name}_static ${name})
     install(FILES ${archive} DESTINATION lib)
 endfunction()
-add_archive(mpi_abi lucid_objects)
+add_archive(mpi_abi lucid_objects ${compiler_runtime})
 
 install(TARGETS mpi_abi LIBRARY DESTINATION lib)
 install(FILES ${CMAKE_BINARY_DIR}/include/mpi.h DESTINATION include)

@@ -23,8 +23,9 @@ static always_inline void leave(const void *const *outer)
 }
 
 // Until the end of the block, reports name the place where the program called the first routine.
-#define ENTER() \
-    const void *const outer_ __attribute__((cleanup(leave))) = enter(__builtin_return_address(0))
+#define ENTER()                                                        \
+    const void *const outer_ __attribute__((cleanup(leave), unused)) = \
+        enter(__builtin_return_address(0))
 
 static always_inline void finish(MPI_Fint *ierror, int outcome)
 {
