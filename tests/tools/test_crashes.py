@@ -62,6 +62,13 @@ class Crashes(JobTest):
     def test_turned_off(self):
         self.assertEqual(self.crash("alone", "--set", "backtrace=off").stderr.count("\n"), 1)
 
+    def test_program_with_no_table_of_address_ranges(self):
+        """Clang makes none."""
+        copy = Path(self.enterContext(tempfile.TemporaryDirectory()), "crasher")
+        run("objcopy", "--remove-section=.debug_aranges", CRASHER, copy, check=True)
+        self.assertRegex(run(copy, "all", preexec_fn=limit_resources).stderr,
+                         frame("store") + frame("crash"))
+
     def test_cxx_names_are_readable(self):
         source = """#include <mpi.h>
             namespace sea { struct Wave { void rise(int *height); }; }

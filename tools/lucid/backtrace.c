@@ -4,6 +4,7 @@
 
 #include "common.h"
 #include "demangle.h"
+#include "source.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -91,10 +92,11 @@ static void print_address(Dwfl *process, Dwarf_Addr address)
     const char *binary = dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
     const char *function = dwfl_module_addrname(module, address);
     struct place place = {0};
-    place.file =
-        dwfl_lineinfo(dwfl_module_getsrc(module, address), NULL, &place.line, NULL, NULL, NULL);
     Dwarf_Addr bias = 0;
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias), *scopes = NULL;
+    Dwarf_Die *unit = unit_at(module, address, &bias), *scopes = NULL;
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
+    if (line && dwarf_lineno(line, &place.line) == 0)
+        place.file = dwarf_linesrc(line, NULL, NULL);
     for (int i = 0, count = scopes_around(unit, address - bias, &scopes); i < count; i++) {
         const char *name = name_of_scope(&scopes[i]);
         if (dwarf_tag(&scopes[i]) == DW_TAG_subprogram) {

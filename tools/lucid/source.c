@@ -31,14 +31,23 @@ static Dwfl_Module *open_module(const char *path)
     return module->code;
 }
 
-// libdw finds a line by the table of address ranges, which clang leaves out.
+// libdw finds it by the table of address ranges, which clang leaves out.
+Dwarf_Die *unit_at(Dwfl_Module *code, Dwarf_Addr address, Dwarf_Addr *bias)
+{
+    Dwarf_Die *unit = dwfl_module_addrdie(code, address, bias);
+    if (unit && dwarf_haspc(unit, address - *bias) > 0)
+        return unit;
+    for (unit = NULL; (unit = dwfl_module_nextcu(code, unit, bias));)
+        if (dwarf_haspc(unit, address - *bias) > 0)
+            break;
+    return unit;
+}
+
 static Dwarf_Line *find_line(Dwfl_Module *code, Dwarf_Addr address)
 {
     Dwarf_Addr bias;
-    for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(code, unit, &bias));)
-        if (dwarf_haspc(unit, address - bias) > 0)
-            return dwarf_getsrc_die(unit, address - bias);
-    return NULL;
+    Dwarf_Die *unit = unit_at(code, address, &bias);
+    return unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
 }
 
 static char *describe_place(json_t *source, const char *module, uint64_t offset)
