@@ -28,7 +28,8 @@ struct access {
     struct change change;
 };
 
-enum { BATCH_RUNS = 256, BATCH_BYTES = 64 << 10 };
+// Together they fit in a message that crosses the network at once.
+enum { BATCH_RUNS = 256, BATCH_BYTES = 56 << 10 };
 
 struct batch {
     struct change change;
