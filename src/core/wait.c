@@ -46,8 +46,7 @@ static always_inline bool poll_once(struct thread *thread, struct channel *own)
 // Programs test in their inner loops. Where one poll has seen everything, the rest can wait.
 static bool one_poll_is_enough(const struct thread *thread, const struct channel *own)
 {
-    return thread->polls % IDLE_TESTS_BETWEEN_SWEEPS && !machine_is_crowded &&
-           !load_relaxed(&net_is_on) &&
+    return thread->polls % IDLE_TESTS_BETWEEN_SWEEPS && !load_relaxed(&net_is_on) &&
            (!own || load_relaxed(&own_mailbox->channels) == UINT64_C(1) << own->index);
 }
 
