@@ -11,6 +11,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,12 +56,9 @@ bool host_is_this(const char *name)
     return local_is_this_host(name) || (in_slurm && strcmp(name, in_slurm) == 0);
 }
 
-static int find_or_add(const struct reader *reader, const char *name)
+static int add_host(const struct reader *reader, const char *name)
 {
     struct words *names = &reader->hosts->names;
-    for (size_t i = names->count; i-- > 1;)
-        if (strcasecmp(names->items[i], name) == 0)
-            return (int)i;
     if (host_is_this(name)) {
         reader->hosts->has_this_host = true;
         return 0;
@@ -69,6 +67,28 @@ static int find_or_add(const struct reader *reader, const char *name)
         reject(reader, name, "a job has at most 16384 hosts");
     words_add(names, name);
     return (int)names->count - 1;
+}
+
+struct known_name {
+    char name[LONGEST_HOST + 1];
+    int host;
+};
+
+static int by_name(const void *first, const void *second)
+{
+    return strcasecmp(first, second);
+}
+
+static int find_or_add(const struct reader *reader, const char *name)
+{
+    struct known_name *const *found = tfind(name, &reader->hosts->known_names, by_name);
+    if (found)
+        return (*found)->host;
+    struct known_name *known = allocate(1, sizeof *known);
+    snprintf(known->name, sizeof known->name, "%s", name);
+    known->host = add_host(reader, name);
+    checked(tsearch(known, &reader->hosts->known_names, by_name));
+    return known->host;
 }
 
 static void add_place(struct reader *reader, const char *name)

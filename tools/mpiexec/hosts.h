@@ -8,6 +8,7 @@
 struct hosts {
     struct words names;      // each once; the first is this host
     struct host_list *lists; // all that have been read
+    void *known_names;       // a tree of tsearch
     bool has_this_host;      // a list names it
 };
 
