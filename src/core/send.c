@@ -225,7 +225,8 @@ static never_inline bool try_short_way_locked(const struct comm *comm, struct co
                                               char *base, int64_t bytes, int dest, int tag)
 {
     struct lock *lock = &context->channel->lock;
-    if (bytes > PACKET_INLINE_BYTES || !lock_try(lock))
+    // A tool would count the lock twice for a send that turned back here.
+    if (bytes > PACKET_INLINE_BYTES || measuring() || !lock_try(lock))
         return false;
     const bool sent =
         try_short_way(comm, context, &(struct span){.base = base, .bytes = bytes}, dest, tag);
