@@ -113,23 +113,29 @@ static bool holds_back(struct stream *stream, const struct ring_writer *writer)
     return now - before < CLOSE_SUCCESSION;
 }
 
+// Returns false if some of it must leave later.
+static bool send_or_hold(struct stream *stream, const struct ring_writer *writer)
+{
+    if (holds_back(stream, writer)) {
+        if (stream->burst.held_back++ == 0)
+            courier_call(LONGEST_HELD_BACK);
+        return false;
+    }
+    if (!stream_ship(stream, &(bool){false}))
+        return false;
+    if (++stream->burst.sends >= SENDS_BEFORE_SHARING)
+        stream->burst.last_send = clock_now();
+    return true;
+}
+
 // The core has published a packet.
 static void carry(struct ring_writer *writer)
 {
     struct stream *stream = writer->carrier.state;
-    bool moved = false;
     lock_acquire_always(&net_lock);
-    if (unlikely(!net_is_open || stream->peer->state == PEER_ENDED)) {
+    if (unlikely(!net_is_open || stream->peer->state == PEER_ENDED) ||
+        !send_or_hold(stream, writer))
         peer_mark_busy(stream->peer);
-    } else if (holds_back(stream, writer)) {
-        peer_mark_busy(stream->peer);
-        if (stream->burst.held_back++ == 0)
-            courier_call(LONGEST_HELD_BACK);
-    } else if (!stream_ship(stream, &moved)) {
-        peer_mark_busy(stream->peer);
-    } else if (++stream->burst.sends >= SENDS_BEFORE_SHARING) {
-        stream->burst.last_send = clock_now();
-    }
     unlock_after_sending();
 }
 
