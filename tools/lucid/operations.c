@@ -76,7 +76,7 @@ json_t *describe_message(const struct target *target, const char *kind, const st
 {
     json_t *message = json_pack("{ss}", "kind", kind);
     const struct group *peers;
-    if (peer >= 0 && address && peek(target, &peers, &address->peers)) {
+    if (peer >= 0 && address && peek_field(target, &peers, address, peers)) {
         set_integer(message, "peer", process_of(target, peers, peer));
         set_integer(message, "peer_in_communicator", peer);
     }

@@ -20,6 +20,11 @@ void target_close(struct target *target);
 bool peek_bytes(const struct target *target, void *copy, const void *address, size_t bytes);
 #define peek(target, copy, address) peek_bytes(target, copy, address, sizeof *(copy))
 
+// To say `&address->field` would be undefined for an address that is nonsense.
+#define peek_field(target, copy, address, field) \
+    peek(target, copy,                           \
+         (const void *)((uintptr_t)(address) + offsetof(__typeof__(*(address)), field)))
+
 struct short_text {
     char text[MPI_MAX_OBJECT_NAME];
 };

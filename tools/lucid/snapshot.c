@@ -46,7 +46,7 @@ static void add_wait(const struct target *target, json_t *thread, const struct t
         return;
     json_auto_t *awaited = describe_awaited(target, &wait);
     const struct wait *still;
-    peek(target, &still, &address->waiting);
+    peek_field(target, &still, address, waiting);
     if (still != waiting || !peek(target, &again, waiting) || again.since != wait.since)
         return;
     set_number(thread, "waiting_seconds", (double)(clock_now() - wait.since) / SECOND);
