@@ -82,3 +82,7 @@ install(FILES ${documents}/variables.md DESTINATION share/doc/lucid)
 target_link_libraries(mpiexec PRIVATE faces)
 target_link_libraries(lucid PRIVATE faces)
 add_subdirectory(redirect)
+
+# These copy objects out of a running rank, where a flag may be any byte.
+set_source_files_properties(lucid/operations.c lucid/snapshot.c PROPERTIES
+    COMPILE_OPTIONS -fno-sanitize=bool)
