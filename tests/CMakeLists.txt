@@ -5,6 +5,7 @@
 # A program with no such line serves a script. Each DIR/test_NAME.py is such a script.
 
 set(time_limit 120)
+set(known_leaks LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt)
 
 function(add_runs target executable line_number line)
     if(NOT line MATCHES "^(//|!) RUN: ranks=([0-9,]+)")
@@ -17,7 +18,8 @@ function(add_runs target executable line_number line)
         set(name ${target}.${line_number}.n${ranks})
         add_test(NAME ${name} COMMAND mpiexec
             --timeout ${time_limit} -n ${ranks} ${CMAKE_CROSSCOMPILING_EMULATOR} ${executable})
-        set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS "${label}")
+        set_tests_properties(${name} PROPERTIES ENVIRONMENT "${known_leaks};${environment}"
+            LABELS "${label}")
     endforeach()
 endfunction()
 
@@ -43,7 +45,8 @@ endforeach()
 
 # It reaches into the library.
 target_sources(fuzz.wire PRIVATE $<TARGET_OBJECTS:lucid_objects>)
-target_include_directories(fuzz.wire PRIVATE ../src)
+target_include_directories(fuzz.wire PRIVATE ../src ${CMAKE_BINARY_DIR}/include)
+set_target_properties(fuzz.wire PROPERTIES LINK_LIBRARIES m)
 
 target_link_libraries(net.stranger PRIVATE fabric)
 target_compile_options(checkpoint.everything PRIVATE -fopenmp)
@@ -63,5 +66,5 @@ foreach(script ${scripts})
     string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.test_\\2" name ${script})
     add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300
-        ENVIRONMENT "MPI_ROOT=${CMAKE_BINARY_DIR};MPI_SANITIZE=${LUCID_SANITIZE};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}")
+        ENVIRONMENT "${known_leaks};MPI_ROOT=${CMAKE_BINARY_DIR};MPI_SANITIZE=${LUCID_SANITIZE};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()

@@ -55,8 +55,7 @@ class Network(JobTest):
         self.assertRegex(errors, f"rank 1 on {re.escape(socket.gethostname())} has not answered")
 
     def test_strangers_harm_nothing(self):
-        # libfabric loses the memory of a connection that says nothing.
-        job, pid = self.waiting_job("-x", "ASAN_OPTIONS=detect_leaks=0")
+        job, pid = self.waiting_job()
         port, = listening_ports(pid)
         dice = random.Random(int(os.environ.get("TEST_SEED", 1)))
         for size in [0, 1, 3, 64, 300, 100000] * 3:
