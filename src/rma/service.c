@@ -170,6 +170,18 @@ static int change_lock(struct service *service, const struct header *header, int
     return MPI_SUCCESS;
 }
 
+// Only messages through the origin order these accesses with those of the program's threads, and
+// the thread sanitizer cannot follow an order through another process.
+#ifdef __SANITIZE_THREAD__
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+#define ON_BEHALF_OF_ORIGIN(access)                           \
+    (AnnotateIgnoreWritesBegin(__FILE__, __LINE__), (access), \
+     AnnotateIgnoreWritesEnd(__FILE__, __LINE__))
+#else
+#define ON_BEHALF_OF_ORIGIN(access) (access)
+#endif
+
 static int answer(struct desk *desk, int origin)
 {
     struct service *service = container_of(desk, struct service, desk);
@@ -185,8 +197,9 @@ static int answer(struct desk *desk, int origin)
         return desk_reply(desk, &service->gap, sizeof service->gap, origin, header.reply_tag);
     }
     counter_add(window_requests_served, 1);
-    batch_apply(&batch, own_process, runs + batch.run_count * sizeof(struct iovec),
-                header.reply_tag ? service->old : NULL, service->room);
+    ON_BEHALF_OF_ORIGIN(batch_apply(&batch, own_process,
+                                    runs + batch.run_count * sizeof(struct iovec),
+                                    header.reply_tag ? service->old : NULL, service->room));
     return header.reply_tag ? desk_reply(desk, service->old, batch.bytes, origin, header.reply_tag)
                             : MPI_SUCCESS;
 }
