@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define NAP (5 * MILLISECOND)
+#define LONGEST_RETRY_TIME (50 * MILLISECOND)
 #define NEVER INT64_MAX
 
 _Atomic bool courier_is_relieved;
@@ -46,6 +47,13 @@ void net_hand_over(void)
     lock_release_always(&net_lock);
 }
 
+// Hundreds of ranks that each looked every millisecond would leave their host no time for work.
+// This adds at most an eighth to a wait.
+static int64_t retry_time(void)
+{
+    return min64(max64(traffic_time_at_rest() / 8, RETRY_TIME), LONGEST_RETRY_TIME);
+}
+
 // A new setting of the timer also clears its last ring.
 static void rest(int64_t longest, int provider)
 {
@@ -53,7 +61,7 @@ static void rest(int64_t longest, int provider)
                                {.fd = directory_descriptor(), .events = POLLIN},
                                {.fd = provider, .events = POLLIN}};
     courier.wake_time = NEVER;
-    courier_call(traffic_is_held_up() ? min64(longest, RETRY_TIME) : longest);
+    courier_call(traffic_is_held_up() ? min64(longest, retry_time()) : longest);
     lock_release_always(&net_lock);
     poll(sources, length_of(sources), -1);
     lock_acquire_always(&net_lock);
@@ -71,7 +79,7 @@ static void let_others_in(void)
 // The core consumes packets with no word to us, and their sender may be waiting for the room.
 static int64_t longest_watch(int64_t until_review)
 {
-    return fabric_descriptor() < 0 ? RETRY_TIME : inward_is_watching() ? NAP : until_review;
+    return fabric_descriptor() < 0 ? retry_time() : inward_is_watching() ? NAP : until_review;
 }
 
 static void *run(void *unused)

@@ -31,6 +31,12 @@ struct order {
 };
 
 static struct list writes = LIST_EMPTY(writes);
+static int64_t fetch_count;
+
+bool fetches_are_under_way(void)
+{
+    return fetch_count || !list_is_empty(&writes);
+}
 
 static void queue_fetch(struct peer *peer, struct fetch *fetch)
 {
@@ -45,6 +51,7 @@ struct fetch *fetch_begin(struct peer *peer, void *local, uintptr_t remote, int6
     if (!fetch)
         return NULL;
     *fetch = (struct fetch){.local = local, .remote = remote, .left = bytes};
+    fetch_count++;
     queue_fetch(peer, fetch);
     return fetch;
 }
@@ -52,6 +59,7 @@ struct fetch *fetch_begin(struct peer *peer, void *local, uintptr_t remote, int6
 static void end_fetch(struct fetch *fetch, enum fetch_state state)
 {
     list_remove(&fetch->link);
+    fetch_count--;
     region_close(&fetch->region);
     store_release(&fetch->state, state); // pairs with net_fetch_collect
     mailbox_wake(own_mailbox);
@@ -229,8 +237,7 @@ void fetches_abandon(void)
 {
     list_for_each_safe (link, &writes)
         discharge(container_of(link, struct order, writing), link);
-    peer_for_each(peer)
-    {
+    peer_for_each (peer) {
         fetches_start_over(peer);
         list_for_each (link, &peer->fetches)
             region_close(&fetch_at(link)->region);

@@ -17,3 +17,5 @@ bool fetch_take(struct peer *peer, enum message_kind kind, const char *body, siz
 void fetches_start_over(struct peer *peer);
 // Lets go of all that the provider had, after fabric_stop.
 void fetches_abandon(void);
+// Whether this process has any part in one.
+bool fetches_are_under_way(void);

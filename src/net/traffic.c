@@ -15,7 +15,7 @@ enum { SENDS_BEFORE_SHARING = 3, MOST_HELD_BACK = 128, MOST_BYTES_HELD_BACK = 12
 #define CLOSE_SUCCESSION (2 * MICROSECOND)
 #define LONGEST_HELD_BACK (200 * MICROSECOND)
 
-static uint64_t polls;
+static uint64_t polls, arrivals;
 
 static void receive(const char *message, size_t bytes)
 {
@@ -23,6 +23,7 @@ static void receive(const char *message, size_t bytes)
     struct peer *peer = peer_identify(message, bytes);
     const char *body = message + sizeof *header;
     bytes -= sizeof *header;
+    arrivals++;
     if (!peer || !(header->kind == MESSAGE_PACKETS ? stream_take(peer, body, bytes)
                    : header->kind == MESSAGE_ASIDE ? aside_take(peer, body, bytes)
                                                    : fetch_take(peer, header->kind, body, bytes)))
@@ -68,6 +69,19 @@ bool traffic_move(void)
     bool moved = ship_all();
     moved |= fabric_poll();
     return ship_all() || moved;
+}
+
+// A remote write shows no sign of its progress.
+int64_t traffic_time_at_rest(void)
+{
+    static uint64_t known;
+    static int64_t since;
+    const uint64_t messages = arrivals + load_relaxed(&net_counts.messages);
+    const int64_t now = clock_now();
+    if (!since || messages != known || fetches_are_under_way())
+        since = now;
+    known = messages;
+    return now - since;
 }
 
 // A peer that we have asked for comes with its card.
