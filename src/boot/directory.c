@@ -47,20 +47,26 @@ static _Noreturn void report_loss(void)
     fatal(1, "lost mpiexec while looking for another rank: %s", strerror(errno));
 }
 
-bool directory_ask(struct boot_card *card)
+static void ask_other_launcher(struct boot_card *card)
 {
     const int rank = card->rank;
-    if (!other_launcher && !local_send(line, card, sizeof *card, -1))
-        report_loss();
-    if (!other_launcher)
-        return false;
     if (!other_launcher->get(rank, CARD_KEY, card, sizeof *card) || card->rank != rank ||
         card->job_id != boot.job_id)
         fatal(1,
               "the launcher did not give the network address of rank %d; it gives none after "
               "MPI_Finalize",
               rank);
-    return true;
+}
+
+bool directory_ask(struct boot_card *card)
+{
+    if (other_launcher) {
+        ask_other_launcher(card);
+        return true;
+    }
+    if (!local_send(line, card, sizeof *card, -1))
+        report_loss();
+    return false;
 }
 
 bool directory_next_answer(struct boot_card *card)

@@ -47,12 +47,8 @@ static struct plan plan_of(int64_t size, int64_t stage_bytes)
 // Another job's memory goes away with that job, which may be before we free the communicator.
 static bool can_share(const struct comm *comm)
 {
-    if (comm->size == 1 || comm_is_inter(comm))
-        return false;
-    for (int rank = 0; rank < comm->size; rank++)
-        if (group_process(comm->group, rank) >= boot.size)
-            return false;
-    return group_is_near(comm->group);
+    return comm->size > 1 && !comm_is_inter(comm) && group_is_of_own_job(comm->group) &&
+           group_is_near(comm->group);
 }
 
 static struct offer make_offer(const struct comm *comm)

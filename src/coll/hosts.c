@@ -66,19 +66,11 @@ static struct hosts *lay_out(const struct group *group, const int *sorted, const
 }
 
 // Where another job's ranks are, we do not know. Such a group counts as being on one host.
-static bool is_of_one_job(const struct group *group)
-{
-    for (int rank = 0; rank < group->size; rank++)
-        if (group_process(group, rank) >= boot.size)
-            return false;
-    return true;
-}
-
 static rarely_called struct hosts *find_hosts(struct group *group)
 {
     int *sorted = allocate_or_die(group->size * sizeof *sorted);
     struct host *list = allocate_or_die(group->size * sizeof *list);
-    const int count = is_of_one_job(group) ? list_hosts(group, sorted, list) : 1;
+    const int count = group_is_of_own_job(group) ? list_hosts(group, sorted, list) : 1;
     struct hosts *found = count > 1 && count < group->size ? lay_out(group, sorted, list, count)
                                                            : allocate_or_die(sizeof *found);
     free(sorted);

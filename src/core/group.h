@@ -1,6 +1,7 @@
 // An ordered set of processes. It never changes once made.
 #pragma once
 
+#include "boot/boot.h"
 #include "object/object.h"
 #include "shm/shm.h"
 
@@ -23,6 +24,14 @@ static inline int group_process(const struct group *group, int rank)
 }
 
 // Whether this process shares memory with every member.
+static inline bool group_is_of_own_job(const struct group *group)
+{
+    for (int rank = 0; rank < group->size; rank++)
+        if (group_process(group, rank) >= boot.size)
+            return false;
+    return true;
+}
+
 static inline bool group_is_near(const struct group *group)
 {
     for (int rank = 0; rank < group->size; rank++)

@@ -68,8 +68,7 @@ static bool note_opening(struct peer *peer, uint32_t opening)
 void peers_start_over(uint32_t opening)
 {
     own_opening = opening;
-    peer_for_each(peer)
-    {
+    peer_for_each (peer) {
         peer->is_in_question = false;
         if (peer->state != PEER_ENDED)
             start_over(peer);

@@ -61,18 +61,6 @@ static struct fi_info *list_providers(uint64_t capabilities)
     return error ? NULL : list;
 }
 
-// Before 1.18, reliable datagrams over TCP take a further layer, which by default spends 70 MB on
-// buffers and a round trip on each message over 16 KiB. libfabric reads the variable only once.
-static void start_providers(void)
-{
-    static const char shortcut[] = "FI_OFI_RXM_ENABLE_PASSTHRU";
-    if (getenv(shortcut))
-        return;
-    setenv(shortcut, "1", false);
-    libfabric.freeinfo(list_providers(0));
-    unsetenv(shortcut);
-}
-
 static bool has_name(const struct fi_info *info, const char *name)
 {
     return strcasecmp(info->domain_attr->name, name) == 0 ||
@@ -87,13 +75,11 @@ static bool suits(const struct fi_info *info)
 }
 
 // libfabric lists the best first.
-
 static struct fi_info *pick(struct fi_info *list)
 {
     const char *wanted = setting_text(net_interface);
     for (struct fi_info *info = list; info; info = info->next)
         if (*wanted ? has_name(info, wanted) : suits(info))
-
             return info;
     return *wanted ? NULL : list;
 }
@@ -106,6 +92,25 @@ static struct fi_info *find(uint64_t capabilities)
     return info;
 }
 
+static struct fi_info *find_best(void)
+{
+    struct fi_info *info = find(FI_RMA | FI_WRITE | FI_REMOTE_WRITE);
+    return info ? info : find(0);
+}
+
+// Before 1.18, reliable datagrams over TCP take a further layer, which by default spends 70 MB on
+// buffers and a round trip on each message over 16 KiB. libfabric reads the variable only once.
+static struct fi_info *find_for_the_first_time(void)
+{
+    static const char shortcut[] = "FI_OFI_RXM_ENABLE_PASSTHRU";
+    if (getenv(shortcut))
+        return find_best();
+    setenv(shortcut, "1", false);
+    struct fi_info *info = find_best();
+    unsetenv(shortcut);
+    return info;
+}
+
 static const char *or_any(const char *name)
 {
     return *name ? name : "(any)";
@@ -113,15 +118,10 @@ static const char *or_any(const char *name)
 
 struct fi_info *provider_choose(const char **problem)
 {
-    if (!libfabric.strerror) {
-        *problem = load();
-        if (*problem)
-            return NULL;
-        start_providers();
-    }
-    struct fi_info *info = find(FI_RMA | FI_WRITE | FI_REMOTE_WRITE);
-    if (!info)
-        info = find(0);
+    const bool is_loaded = libfabric.strerror;
+    if (!is_loaded && (*problem = load()))
+        return NULL;
+    struct fi_info *info = is_loaded ? find_best() : find_for_the_first_time();
     if (info)
         return info;
     snprintf(

@@ -66,7 +66,9 @@ int64_t review_if_due(void)
     if (now - last_review < period)
         return last_review + period - now;
     last_review = now;
-    peer_for_each(peer) if (peer->state == PEER_KNOWN && !net_has_taken_leave) review(peer, period);
+    peer_for_each (peer)
+        if (peer->state == PEER_KNOWN && !net_has_taken_leave)
+            review(peer, period);
     return period;
 }
 
@@ -95,8 +97,7 @@ bool net_has_delivered(void)
 {
     lock_acquire_always(&net_lock);
     bool all = net_is_open;
-    peer_for_each(peer)
-    {
+    peer_for_each (peer) {
         all &= peer->state == PEER_ENDED || !fabric_is_sending(peer);
         for (struct stream *stream = peer->streams; stream; stream = stream->next)
             all &= has_delivered(stream);
@@ -112,8 +113,7 @@ bool net_is_quiet(void)
 {
     lock_acquire_always(&net_lock);
     bool is_quiet = net_is_open || !net_is_on;
-    peer_for_each(peer)
-    {
+    peer_for_each (peer) {
         is_quiet &= list_is_empty(&peer->fetches) && list_is_empty(&peer->orders);
         for (const struct stream *stream = peer->streams; stream; stream = stream->next)
             is_quiet &= !stream_is_unconfirmed(stream) && !stream_awaits_room(stream);

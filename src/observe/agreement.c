@@ -270,21 +270,12 @@ static void share_consent(struct comm *comm)
         or_die(p2p_send(comm, TRAFFIC_SERVICE, NULL, 0, byte, rank, TAG_CONSENT));
 }
 
-// A process of another job would send no claim.
-static bool all_are_ours(const struct group *group)
-{
-    for (int rank = 0; rank < group->size; rank++)
-        if (group_process(group, rank) >= boot.size)
-            return false;
-    return true;
-}
-
 void check_collective(const struct frame *frame)
 {
     struct comm *comm = frame->facts.comm;
     if (comm_is_inter(comm))
         comm = comm->local;
-    if (!all_are_ours(comm->group))
+    if (!group_is_of_own_job(comm->group)) // the others would send no claim
         return;
     struct agreement *agreement = begin_agreement(comm, make_claim(frame));
     if (frame->facts.makes_request) {
