@@ -130,7 +130,6 @@ int lu_allgatherv(const void *sendbuf, int64_t sendcount, struct datatype *sendt
     const struct blocks all = {
         .buffer = recvbuf, .counts = recvcounts, .displacements = displs, .type = recvtype};
     TRY(check_blocks(&all, comm->peer_count, "recvbuf"));
-
     return allgather(block_at(sendbuf, sendcount, sendtype), &all, comm, form,
                      COLLECTIVE_allgatherv);
 }

@@ -26,7 +26,7 @@ static _Atomic int64_t boards_joined;
 // A rank's cells hold as much as one stage, or else a little each.
 static int64_t cell_bytes(int size, int64_t stage_bytes)
 {
-    return round_up((stage_bytes + size - 2) / (size - 1), sizeof(struct notice));
+    return round_up((stage_bytes + size - 2) / (size - 1), sizeof(struct head));
 }
 
 // Where each part starts. The slots come first.
@@ -36,11 +36,11 @@ struct plan {
 
 static struct plan plan_of(int64_t size, int64_t stage_bytes)
 {
-    struct plan plan = {.junctions = 2 * size * (int64_t)sizeof(struct notice)};
+    struct plan plan = {.junctions = 2 * size * (int64_t)sizeof(struct head)};
     plan.stages = round_up(plan.junctions + size * (int64_t)sizeof(struct junction), PAGE_BYTES);
     plan.cells = plan.stages + 2 * size * stage_bytes;
     plan.end = plan.cells +
-               size * size * (cell_bytes((int)size, stage_bytes) + (int64_t)sizeof(struct notice));
+               size * size * (cell_bytes((int)size, stage_bytes) + (int64_t)sizeof(struct head));
     return plan;
 }
 
@@ -78,7 +78,7 @@ static struct board *map_board(struct comm *comm, const struct offer *offer, str
         .is_crowded = offer->is_crowded,
         .cells = memory + plan.cells,
         .stages = memory + plan.stages,
-        .slots = (struct notice *)memory,
+        .slots = (struct head *)memory,
         .junctions = (struct junction *)(memory + plan.junctions),
         .block = block,
         .block_bytes = plan.end,

@@ -5,14 +5,14 @@
 #include "coll/blocks.h"
 #include "core/request.h"
 
-enum { NOTICE_BYTES = 48 };
+enum { HEAD_BYTES = 48 };
 
 // The head of a cell or a slot. Processors fetch lines in pairs, so it has a pair to itself.
-struct notice {
+struct head {
     _Alignas(2 * CACHE_LINE) _Atomic uint32_t round; // the last one for which it was posted
     bool more;                                       // its writer needs a further round
     int64_t bytes;                                   // in this round and later ones
-    char data[NOTICE_BYTES];                         // if they are this few
+    char data[HEAD_BYTES];                           // if they are this few
 };
 
 struct junction {
@@ -28,7 +28,7 @@ struct board {
     int64_t cell_bytes, stage_bytes; // the room for data in one cell, and behind one slot
     bool is_crowded;                 // in the view of rank 0, so that all choose alike
     char *cells, *stages;
-    struct notice *slots;       // two for each rank
+    struct head *slots;         // two for each rank
     struct junction *junctions; // one for each rank
     struct shm_block block;
     size_t block_bytes;

@@ -42,7 +42,7 @@ void cells_await(struct board *board, int64_t likely_bytes)
         {.is_over = all_have_posted, .argument = &posting, .comm = board->comm, .tag = MPI_ANY_TAG},
         board,
         likely_bytes};
-    const bool is_short = likely_bytes > NOTICE_BYTES && likely_bytes <= WATCHED_BYTES;
+    const bool is_short = likely_bytes > HEAD_BYTES && likely_bytes <= WATCHED_BYTES;
     if (is_short)
         posting.wait.is_over = all_have_posted_short_data;
     if (is_short || !all_have_posted(&posting))

@@ -6,33 +6,32 @@
 
 #include "coll/board.h"
 
-static inline struct notice *cell_at(const struct board *board, int from, int to, uint32_t round)
+static inline struct head *cell_at(const struct board *board, int from, int to, uint32_t round)
 {
     const int64_t place =
         round & 1 ? (int64_t)from * board->size + to : (int64_t)to * board->size + from;
-    return (struct notice *)(board->cells + place * (board->cell_bytes + sizeof(struct notice)));
+    return (struct head *)(board->cells + place * (board->cell_bytes + sizeof(struct head)));
 }
 
 // For the coming round.
-static inline struct notice *cell_to(const struct board *board, int peer)
+static inline struct head *cell_to(const struct board *board, int peer)
 {
     return cell_at(board, board->rank, peer, board->cell_round + 1);
 }
 
 // Of the last round. It is the same cell, so read it before writing the next.
-static inline struct notice *cell_from(const struct board *board, int peer)
+static inline struct head *cell_from(const struct board *board, int peer)
 {
     return cell_to(board, peer);
 }
 
 // Longer data starts in the very next line, which processors fetch unasked.
-static inline char *cell_data(struct notice *cell, int64_t bytes)
+static inline char *cell_data(struct head *cell, int64_t bytes)
 {
-    return bytes <= NOTICE_BYTES ? cell->data : (char *)cell + CACHE_LINE;
+    return bytes <= HEAD_BYTES ? cell->data : (char *)cell + CACHE_LINE;
 }
 
-static inline void cell_post(const struct board *board, struct notice *cell, int64_t bytes,
-                             bool more)
+static inline void cell_post(const struct board *board, struct head *cell, int64_t bytes, bool more)
 {
     cell->bytes = bytes;
     cell->more = more;

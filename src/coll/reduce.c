@@ -9,7 +9,6 @@ enum {
     CELLS_BYTES = 16 << 10,    // that each rank reads from all others together
     COMBINING_BYTES = 4 << 10, // above it, one rank combining for many is too slow
     PREFETCHED_BYTES = 1 << 10,
-
 };
 
 static void plan_reduce_across(struct schedule *schedule, const struct reduction *reduction,

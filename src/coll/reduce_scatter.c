@@ -113,10 +113,8 @@ static int reduce_scatter(struct reduction reduction, struct blocks shares, stru
         RUNNING(comm, form, which, REDUCE_SCATTER_BLOCK_CELLS, bytes);
         return staged_reduce_scatter(board, &reduction, shares.count);
     }
-    if (!algorithm || cells) {
-
+    if (!algorithm || cells)
         algorithm = small || comm_is_inter(comm) ? REDUCE_SCATTER_TREE : REDUCE_SCATTER_DIRECT;
-    }
     struct schedule schedule;
     schedule_begin(&schedule, comm);
     (algorithm == REDUCE_SCATTER_TREE ? plan_tree : plan_direct)(&schedule, &reduction, shares);

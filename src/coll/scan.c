@@ -115,11 +115,14 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
     }
     struct schedule schedule;
     schedule_begin(&schedule, comm);
-    const bool chained = scan_is_chained(comm->size);
-    (exclusive ? plan_exscan
-     : chained ? plan_chain
-               : plan_scan)(&(struct scanning){
-        .schedule = &schedule, .reduction = &reduction, .through_us = reduction.own});
+    struct scanning scan = {
+        .schedule = &schedule, .reduction = &reduction, .through_us = reduction.own};
+    if (exclusive)
+        plan_exscan(&scan);
+    else if (scan_is_chained(comm->size))
+        plan_chain(&scan);
+    else
+        plan_scan(&scan);
     return launch_collective(&schedule, form, which,
                              exclusive ? (int)EXSCAN_DOUBLING : SCAN_MESSAGES, bytes);
 }

@@ -10,14 +10,14 @@ static inline int64_t slot_place(const struct board *board, int rank)
     return 2 * (int64_t)rank + (board->slot_round & 1);
 }
 
-static inline struct notice *slot_of(const struct board *board, int rank)
+static inline struct head *slot_of(const struct board *board, int rank)
 {
     return &board->slots[slot_place(board, rank)];
 }
 
 static inline char *slot_data(const struct board *board, int rank, int64_t bytes)
 {
-    if (bytes <= NOTICE_BYTES)
+    if (bytes <= HEAD_BYTES)
         return slot_of(board, rank)->data;
     return board->stages + slot_place(board, rank) * board->stage_bytes;
 }

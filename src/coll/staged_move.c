@@ -96,7 +96,7 @@ static always_inline void post_pieces(const struct board *board, const struct bl
     for_each_other (board, peer) {
         const struct span span = block_span(block_of(send, peer));
         const int64_t left = max64(span.bytes - done, 0);
-        struct notice *cell = cell_to(board, peer);
+        struct head *cell = cell_to(board, peer);
         span_read(&span, done, cell_data(cell, left), min64(left, board->cell_bytes));
         cell_post(board, cell, left, more);
     }
@@ -116,7 +116,7 @@ int staged_exchange(struct board *board, const struct blocks *send, const struct
                 keep_own(block_of(receive, board->rank), block_of(send, board->rank), board->rank);
         cells_await(board, largest);
         for_each_other (board, peer) {
-            struct notice *cell = cell_from(board, peer);
+            struct head *cell = cell_from(board, peer);
             more |= cell->more;
             error = first_error(error,
                                 take_piece(block_of(receive, peer), done,

@@ -116,7 +116,7 @@ static void scan_in_batches(struct column column, char *out)
 static always_inline void post_items(const struct board *board, int peer, struct block items,
                                      int64_t announced)
 {
-    struct notice *cell = cell_to(board, peer);
+    struct head *cell = cell_to(board, peer);
     copy_items(cell_data(cell, announced), items.start, items.count, items.type);
     cell_post(board, cell, announced, false);
 }
@@ -229,7 +229,6 @@ static int reduce_slices(struct board *board, const struct reduction *operands, 
         else if (to_all)
             fetch_lines(cell_data(cell_from(board, peer), announced), block_bytes(part));
     }
-
     return MPI_SUCCESS;
 }
 

@@ -23,7 +23,6 @@ static inline int group_process(const struct group *group, int rank)
     return group->processes ? group->processes[rank] : group->first + rank * group->stride;
 }
 
-// Whether this process shares memory with every member.
 static inline bool group_is_of_own_job(const struct group *group)
 {
     for (int rank = 0; rank < group->size; rank++)
@@ -32,6 +31,7 @@ static inline bool group_is_of_own_job(const struct group *group)
     return true;
 }
 
+// Whether this process shares memory with every member.
 static inline bool group_is_near(const struct group *group)
 {
     for (int rank = 0; rank < group->size; rank++)

@@ -2,6 +2,7 @@
 #include "core/observer.h"
 #include "core/protocol.h"
 #include "net/net.h"
+#include "shm/gather.h"
 
 enum { LEAST_PIECE = 4 << 10, PIECES = 8 };
 
@@ -110,11 +111,6 @@ static void answer(struct request *receive)
                                             .completes = done ? receive : NULL});
 }
 
-static bool can_reach(int process)
-{
-    return process == own_process || remote_pid(process);
-}
-
 static void join_bulk(struct transfer *transfer, enum stage stage)
 {
     transfer->stage = stage;
@@ -125,7 +121,7 @@ static void join_bulk(struct transfer *transfer, enum stage stage)
 static bool queue_pull(struct transfer *transfer, uintptr_t address)
 {
     struct link *link = transfer->link;
-    if (!can_reach(link->process))
+    if (!shm_can_reach(link->process))
         return false;
     transfer->copy = (struct copy_side){.shared = &link->writer.end.ring->copy,
                                         .process = link->process,
@@ -261,7 +257,7 @@ static void take_data(struct request *receive, const char *data, int64_t bytes)
 static void start_helping(struct transfer *transfer, struct ring_reader *reader,
                           const struct packet *packet)
 {
-    if (!can_reach(reader->process))
+    if (!shm_can_reach(reader->process))
         return;
     transfer->copy = (struct copy_side){.shared = &reader->end.ring->copy,
                                         .round = packet->words[3],

@@ -11,7 +11,6 @@ void core_notice_crowding(void)
 
 static void start_once(void)
 {
-
     shm_start();
     core_notice_crowding();
     request_already_done = request_create(&send_type, NULL);

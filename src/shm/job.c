@@ -227,8 +227,8 @@ static rarely_called char *map_window(struct job *job, size_t index)
     struct window_table *table = table_that_holds(job, index);
     char *window = load_relaxed(&table->windows[index]);
     if (!window) {
-        if (is_under_memcheck()) // its search for leaks would fault on each word past the file's
-                                 // end
+        // Its search for leaks would fault on each word past the file's end.
+        if (is_under_memcheck())
             job_extend(job, (index + 1) * SEGMENT_WINDOW);
         window = mmap(NULL, SEGMENT_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, job->fd,
                       (off_t)index * SEGMENT_WINDOW);

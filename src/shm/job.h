@@ -35,7 +35,6 @@ enum reach { REACH_UNKNOWN, REACH_YES, REACH_NO };
 struct job {
     uint64_t id;
     struct job_label label;
-
     int first_process, size;
     int fd;
     bool is_far;          // we have none of its memory, and `header` is a blank
