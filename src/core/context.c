@@ -1,4 +1,7 @@
 // Communicator ids, and the table that finds a packet's context by its id.
+#define XXH_INLINE_ALL
+#include <xxhash.h> // first, as it uses words that we define
+
 #include "core/context.h"
 
 #include "base/fatal.h"
@@ -32,12 +35,7 @@ uint64_t comm_id_beside(const struct comm *comm)
 
 uint64_t comm_named_id(const void *name, size_t bytes)
 {
-    uint64_t hash = bytes;
-    for (size_t i = 0; i < bytes; i++) {
-        hash = (hash ^ ((const uint8_t *)name)[i]) * GOLDEN_RATIO;
-        hash ^= hash >> 29;
-    }
-    return hash << ID_UNIQUE_SHIFT | ID_NAMED;
+    return XXH64(name, bytes, 0) << ID_UNIQUE_SHIFT | ID_NAMED;
 }
 
 uint64_t comm_local_id(uint64_t intercomm_id)
@@ -145,7 +143,6 @@ static void remove_set(struct context_table *table, struct context_set *set)
     gauge_destroy(&set->contexts[TRAFFIC_USER].posted.length);
     gauge_destroy(&set->contexts[TRAFFIC_USER].unexpected.length);
     gauge_destroy(&set->contexts[TRAFFIC_USER].held);
-
     free(set);
 }
 
