@@ -177,6 +177,8 @@ class Argument:
         if p.is_array:
             store = f"{self.given}[i] = {self.from_core(name + '[i]')};"
             each = [store] if p.reads else [f"if ({name}[i])", "    " + store]
+            if p.reads and self.kind.is_handle:  # a call only ever frees some of them
+                each = [f"if (!{name}[i])", "    " + store]
             return block(f"for (int64_t i = 0; i < {name}_length; i++)", each)
         store = f"*{self.given} = {self.from_core(name)};"
         return [f"if ({self.given})", "    " + store] if p.nullable else [store]

@@ -62,8 +62,7 @@ static always_inline bool poll_for_all(const struct request_list *list)
     const struct request *pending = first_pending(list);
     if (!pending)
         return true;
-    progress_poll(request_comm(pending));
-    return !first_pending(list);
+    return progress_poll(request_comm(pending)) && !first_pending(list);
 }
 
 enum { NONE_COMPLETE = -1 };
@@ -72,12 +71,12 @@ enum { NONE_COMPLETE = -1 };
 static always_inline int first_complete(const struct request_list *list)
 {
     int answer = MPI_UNDEFINED;
-    for (int i = 0; i < list->count; i++) {
-        if (!is_active(list->requests[i]))
-            continue;
-        if (request_is_complete(list->requests[i]))
+    for (int i = 0, count = list->count; i < count; i++) {
+        const struct request *request = list->requests[i];
+        if (is_pending(request))
+            answer = NONE_COMPLETE;
+        else if (is_active(request))
             return i;
-        answer = NONE_COMPLETE;
     }
     return answer;
 }
@@ -98,8 +97,8 @@ static always_inline int find_any(struct request_list *list, bool blocking)
                                   .kind = WAIT_ANY_REQUEST,
                                   .peer = MPI_ANY_SOURCE,
                                   .tag = MPI_ANY_TAG});
-    else
-        progress_poll(NULL);
+    else if (!progress_poll(NULL))
+        return NONE_COMPLETE;
     return first_complete(list);
 }
 

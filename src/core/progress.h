@@ -16,7 +16,8 @@ void core_notice_crowding(void);
 
 // Does what can be done now, chiefly on the communicator's channel; on all, if it is NULL.
 // For calls that test: when nothing moves on a crowded machine, it lets others run.
-void progress_poll(const struct comm *comm);
+// Returns false if this thread has certainly completed nothing.
+bool progress_poll(const struct comm *comm);
 
 // What observers can know of a wait.
 enum wait_kind {

@@ -50,19 +50,27 @@ static bool one_poll_is_enough(const struct thread *thread, const struct channel
            (!own || load_relaxed(&own_mailbox->channels) == UINT64_C(1) << own->index);
 }
 
-void progress_poll(const struct comm *comm)
+static never_inline bool poll_further(struct thread *thread, struct channel *own)
 {
-    struct thread *thread = thread_self();
-    struct channel *own = channel_of(comm);
-    if (unlikely(!own_mailbox) || poll_once(thread, own) || one_poll_is_enough(thread, own) ||
-        poll_neglected_channels(own))
-        return;
+    if (poll_neglected_channels(own))
+        return true;
     if (machine_is_crowded || thread->polls % IDLE_TESTS_BETWEEN_YIELDS == 0) {
         WITHOUT_CALL_LOCK();
         const int64_t now = clock_now();
         if (machine_is_crowded || !yield_is_costly(now))
             yield_processor(now);
     }
+    return false;
+}
+
+bool progress_poll(const struct comm *comm)
+{
+    if (unlikely(!own_mailbox))
+        return false;
+    struct thread *thread = thread_self();
+    struct channel *own = channel_of(comm);
+    return poll_once(thread, own) ||
+           (!one_poll_is_enough(thread, own) && poll_further(thread, own));
 }
 
 // A program that counts on more buffering than there is would otherwise just hang.
@@ -158,7 +166,6 @@ void wait_until(struct wait *wait)
         meter_run(&meter, wait);
         if (unlikely(load_relaxed(&net_is_on)) && patience > 1)
             spins = spin_on_network(spins);
-
         if (++spins < patience) {
             meter_relax(&meter);
         } else if (step_aside(wait, own, &idle_since, &meter)) {
