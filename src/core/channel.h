@@ -8,10 +8,11 @@
 // A channel's way to one process. Nothing ever waits for room in the ring: it queues here.
 struct link {
     struct ring_writer writer;
-    struct list backlog; // sends whose envelopes must go out in this order
-    struct list notes;   // answers
-    struct list bulk;    // transfers with data to move
-    struct list busy;    // in the channel's list while any of those has a member
+    const struct ring_reader *own_reader; // of that ring, if it leads back to this process
+    struct list backlog;                  // sends whose envelopes must go out in this order
+    struct list notes;                    // answers
+    struct list bulk;                     // transfers with data to move
+    struct list busy;                     // in the channel's list while any of those has a member
     struct channel *channel;
     int process;
     bool is_far; // it goes through the network

@@ -92,8 +92,8 @@ static always_inline struct request *plain_receive_for(struct context *context,
 
 // deliver_any, cut down for such a receive. Returns whether it is time to stop.
 static always_inline bool deliver_plainly(struct context *context, struct request *receive,
-                                          const struct ring_reader *reader,
-                                          const struct packet *packet, int64_t bytes)
+                                          const struct packet *packet, const char *data,
+                                          int64_t bytes)
 {
     struct transfer *transfer = &receive->transfer;
     match_unlink(&context->posted, &transfer->entry);
@@ -101,12 +101,31 @@ static always_inline bool deliver_plainly(struct context *context, struct reques
     transfer->stage = STAGE_NONE;
     transfer->length = bytes;
     status_set(&receive->status, packet->source, packet->tag, bytes);
-    if (likely(!packet->payload_bytes))
-        copy_few_bytes(transfer->span.base, packet->inline_data, bytes);
-    else
-        memcpy(transfer->span.base, ring_payload_of(reader, packet), bytes);
+    copy_bytes(transfer->span.base, data, bytes);
     store_release(&receive->flags, REQUEST_COMPLETE); // pairs with request_is_complete
     return stop;
+}
+
+bool deliver_to_self(struct context *context, const struct link *link, int source, int tag,
+                     const char *data, int64_t bytes)
+{
+    if (link->own_reader->end.position != link->writer.end.position)
+        return false;
+    const struct packet packet = {
+        .kind = PACKET_EAGER, .context = context->id, .source = source, .tag = tag};
+    struct request *receive = plain_receive_for(context, &packet, bytes);
+    if (!receive)
+        return false;
+    deliver_plainly(context, receive, &packet, data, bytes);
+    mailbox_wake(own_mailbox); // another thread may be waiting for it
+    return true;
+}
+
+static rarely_called void pair_with_link(struct ring_reader *reader, struct link *link)
+{
+    ring_pair(reader, &link->writer);
+    if (link->process == own_process)
+        link->own_reader = reader;
 }
 
 // When it is time to stop, what follows is better off in the ring, from where the next receive
@@ -117,14 +136,16 @@ static void read_ring(struct channel *channel, struct ring_reader *reader,
     reader->was_busy = true;
     const int process = reader->process;
     if (unlikely(!reader->reply) && process < channel->link_count && channel->links[process])
-        ring_pair(reader, &channel->links[process]->writer);
+        pair_with_link(reader, channel->links[process]);
     for (int left = BATCH; packet; packet = ring_peek(reader)) {
         struct context *context = channel->contexts.recent;
         const int64_t bytes = packet->payload_bytes ? packet->payload_bytes : packet->inline_bytes;
         struct request *receive = plain_receive_for(context, packet, bytes);
         bool stop;
         if (likely(receive) && (!measuring() || count_match(context, reader->process, bytes, 1))) {
-            stop = deliver_plainly(context, receive, reader, packet, bytes);
+            const char *data = likely(!packet->payload_bytes) ? packet->inline_data
+                                                              : ring_payload_of(reader, packet);
+            stop = deliver_plainly(context, receive, packet, data, bytes);
             ring_consume(reader, packet);
         } else {
             stop = deliver_any(channel, reader, packet);

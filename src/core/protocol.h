@@ -104,6 +104,9 @@ static inline struct arrival *unexpected_find(struct context *context, int sourc
 
 // deliver.c: takes in the packets that have come. Returns whether there were any.
 bool deliver_packets(struct channel *channel);
+// Gives a message for this very process to its receive, with no packet. False if it has to queue.
+bool deliver_to_self(struct context *context, const struct link *link, int source, int tag,
+                     const char *data, int64_t bytes);
 
 // Gives a message to the receive that it has matched.
 static always_inline void deliver_to(struct request *receive, const struct envelope *envelope,

@@ -207,7 +207,7 @@ static never_inline int send_any(const void *buffer, int64_t count, struct datat
 }
 
 // try_at_once, with no lock and no call: for plain bytes that fit in a cell of an open link.
-static always_inline bool try_short_way(const struct comm *comm, const struct context *context,
+static always_inline bool try_short_way(const struct comm *comm, struct context *context,
                                         const struct span *span, int dest, int tag)
 {
     const struct channel *channel = context->channel;
@@ -217,6 +217,9 @@ static always_inline bool try_short_way(const struct comm *comm, const struct co
         unlikely(!list_is_empty(&link->backlog)) || unlikely(!ring_has_room(&link->writer, 0)) ||
         (measuring() && !count_sent_at_once(context, process, span->bytes)))
         return false;
+    if (unlikely(link->own_reader) && !measuring() &&
+        deliver_to_self(context, link, comm->rank, tag, span->base, span->bytes))
+        return true;
     write_eager(link, ring_cell(&link->writer.end), context->id, comm->rank, tag, span);
     return true;
 }
