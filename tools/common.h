@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2 }; // the status after a mistake on the command line
 
 // These end the command with a message when memory runs out.
 void *checked(void *allocation);
@@ -12,6 +15,12 @@ char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 
 // If the first argument asks for help, prints the text and ends the command.
 void offer_help(int argc, char **argv, const char *text);
+
+// False for NULL.
+static inline bool starts_with(const char *text, const char *start)
+{
+    return text && strncmp(text, start, strlen(start)) == 0;
+}
 
 // In any letter case.
 bool has_ending(const char *path, const char *ending);

@@ -14,8 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2 };
-
 // Enough for allocators such as jemalloc. It comes out of each thread's stack.
 #define MORE_STATIC_TLS "glibc.rtld.optional_static_tls=8192"
 
@@ -77,11 +75,6 @@ struct binary {
     bool names_other_mpi; // with an ABI that we lack
     bool holds_mpi, holds_lucid;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return text && strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_companion(const char *name)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "common.h"
 #include "format.h"
 
 #include <limits.h>
@@ -34,8 +35,3 @@ uint64_t number_after(const char *text, const char *key, int base);
 
 // The entries of a folder that are numbers, ascending, and then -1. The caller frees them.
 int *list_numbers(const char *path);
-
-static inline bool starts_with(const char *text, const char *start)
-{
-    return __builtin_strncmp(text, start, __builtin_strlen(start)) == 0;
-}

@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2, MOST_FRAMES = 48, MOST_SECONDS = 20 };
+enum { MOST_FRAMES = 48, MOST_SECONDS = 20 };
 
 struct stack {
     int depth;

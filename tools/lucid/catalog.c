@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { DESCRIPTION_ROOM = 1024, EXIT_USAGE = 2 };
+enum { DESCRIPTION_ROOM = 1024 };
 
 struct text {
     char name[NAME_ROOM], description[DESCRIPTION_ROOM];

@@ -120,16 +120,16 @@ int checkpoint_command(int argc, char **argv)
         if (code == 'h')
             return fputs(help, stdout) < 0;
         if (code == '?')
-            errx(2, USAGE);
+            errx(EXIT_USAGE, USAGE);
         path = code == 'd' ? optarg : path;
         stops |= code == 's';
     }
     if (optind != argc - 1)
-        errx(2, USAGE);
+        errx(EXIT_USAGE, USAGE);
     const int connection = reach_job(parse_pid(argv[optind]), &lone_program);
     if (connection >= 0)
         return ask_launcher(connection, path ? directory_create(path).fd : -1, stops);
     if (!path)
-        errx(2, "say where to save the program, with --dir DIR");
+        errx(EXIT_USAGE, "say where to save the program, with --dir DIR");
     save_lone_program(directory_create(path), stops);
 }

@@ -156,7 +156,7 @@ int explain_command(int argc, char **argv)
         "Say who waits for whom in a job that seems to hang.\n"
         "PID is that of mpiexec or of any rank. With only one job of yours, leave it out.\n");
     if (argc > 2)
-        errx(2, "usage: lucid explain [PID]");
+        errx(EXIT_USAGE, "usage: lucid explain [PID]");
     struct running_job job = job_of_argument(argv[1]);
     json_auto_t *snapshot = snapshot_take(&job, true);
     running_job_close(&job);

@@ -97,7 +97,7 @@ int finish_command(int argc, char **argv)
         "Write the report or trace that a running job was asked for, as it stands.\n"
         "PID is that of mpiexec or of any rank. With only one job of yours, leave it out.\n");
     if (argc > 2)
-        errx(2, "usage: lucid finish [PID]");
+        errx(EXIT_USAGE, "usage: lucid finish [PID]");
     struct running_job job = job_of_argument(argv[1]);
     struct recording recording = recording_open(&job);
     const bool is_partial = job_is_partly_hidden(&job);

@@ -2,6 +2,7 @@
 #include "backtrace.h"
 #include "binaries.h"
 #include "checkpoint.h"
+#include "common.h"
 #include "inspect.h"
 #include "tune.h"
 #include "vars.h"
@@ -10,8 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { EXIT_USAGE = 2 };
 
 static int help_command(int argc, char **argv);
 static int version_command(int argc, char **argv);

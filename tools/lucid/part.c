@@ -21,7 +21,7 @@ int part_command(int argc, char **argv)
     else if (strcmp(what, "set") == 0)
         part = set_on_node(&job, argv + 2);
     else
-        errx(2, "`lucid part` is for Lucid's own use");
+        errx(EXIT_USAGE, "`lucid part` is for Lucid's own use");
     if (part)
         json_dumpf(part, stdout, JSON_COMPACT);
     running_job_close(&job);

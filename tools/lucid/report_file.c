@@ -163,12 +163,12 @@ int report_command(int argc, char **argv)
     const struct option known[] = {{"output", required_argument, NULL, 'o'}, {0}};
     for (int code; (code = getopt_long(argc, argv, "o:", known, NULL)) != -1; output = optarg)
         if (code != 'o')
-            errx(2, usage);
+            errx(EXIT_USAGE, usage);
     int files = argc - optind;
     if (files == 2 && !output && is_page(argv[optind + 1]))
         output = argv[optind + --files];
     if (files < 1 || files > (output ? 1 : 2))
-        errx(2, usage);
+        errx(EXIT_USAGE, usage);
     json_auto_t *report = report_read(argv[optind]);
     json_auto_t *later = files == 2 ? report_read(argv[optind + 1]) : NULL;
     if (output)

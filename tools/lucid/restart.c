@@ -22,7 +22,7 @@ int restart_command(int argc, char **argv)
                RESTART_USAGE "\nRun a job on from its newest checkpoint, or from that number.\n"
                              "The options are mpiexec's for the whole job, such as --hosts.\n");
     if (argc < 2)
-        errx(2, RESTART_USAGE);
+        errx(EXIT_USAGE, RESTART_USAGE);
     const int directory = *argv[1] == '-' ? argc - 1 : 1;
     struct words command = {0};
     char *prefix = install_prefix();
@@ -62,7 +62,7 @@ int list_command(int argc, char **argv)
     offer_help(argc, argv,
                LIST_USAGE "\nShow and verify the checkpoints there. Fails unless all are whole.\n");
     if (argc != 2)
-        errx(2, LIST_USAGE);
+        errx(EXIT_USAGE, LIST_USAGE);
     const struct directory directory = directory_open(argv[1]);
     directory_lock(directory, false);
     uint64_t *numbers = directory_list(directory);

@@ -52,7 +52,7 @@ pid_t parse_pid(const char *text)
     char *end;
     const long pid = strtol(text, &end, 10);
     if (pid < 1 || pid > INT_MAX || end[strspn(end, " \t\r\n")])
-        errx(2, "'%s' is not a process id; give that of mpiexec or of any rank", text);
+        errx(EXIT_USAGE, "'%s' is not a process id; give that of mpiexec or of any rank", text);
     return (pid_t)pid;
 }
 

@@ -18,7 +18,7 @@ static char *as_variable(const char *text)
         *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
     const char *value = strchr(text, '=');
     if (!*name || !value || !value[1 + strspn(value + 1, " \t\r\n")])
-        errx(2, "'%s' is not NAME=VALUE; `lucid vars` lists the names", text);
+        errx(EXIT_USAGE, "'%s' is not NAME=VALUE; `lucid vars` lists the names", text);
     char *variable = format("%s%s%s", strncmp(name, "LUCID_", 6) ? "LUCID_" : "", name, value);
     free(name);
     return variable;
@@ -101,7 +101,7 @@ int set_command(int argc, char **argv)
                "Change settings on all ranks of a running job; `lucid vars` lists them.\n"
                "PID is that of mpiexec or of any rank.\n");
     if (argc < 3)
-        errx(2, "usage: lucid set PID NAME=VALUE...");
+        errx(EXIT_USAGE, "usage: lucid set PID NAME=VALUE...");
     free(take_settings(argv + 2)); // a mistake is told here, and once
     struct running_job job = job_of_argument(argv[1]);
     argv[1] = argv[0];

@@ -24,9 +24,9 @@ static struct request_to_look parse(int argc, char **argv, const char *usage)
     opterr = 0;
     for (int code; (code = getopt_long_only(argc, argv, "", known, NULL)) != -1;)
         if (code)
-            errx(2, "usage: %s", usage);
+            errx(EXIT_USAGE, "usage: %s", usage);
     if (argc - optind > 1)
-        errx(2, "usage: %s", usage);
+        errx(EXIT_USAGE, "usage: %s", usage);
     return (struct request_to_look){job_of_argument(argv[optind]), once, as_json};
 }
 

@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_USAGE = 2 };
-
 static const char help[] =
     "Usage: lucid vars [PATTERN] [--json | --markdown]\n"
     "List the settings, performance variables and events, with the values that settings have in\n"

@@ -12,8 +12,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2 };
-
 static int64_t parse_period(const char *text)
 {
     const double seconds = parse_time("--checkpoint-every", text);

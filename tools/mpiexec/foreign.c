@@ -7,8 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-enum { EXIT_USAGE = 2 };
-
 enum meaning {
     ALWAYS_SO,
     TAGS,

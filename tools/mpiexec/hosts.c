@@ -18,7 +18,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2, MOST_HOSTS = 1 << 14, LONGEST_FILE = 64 << 20, UNSAID = -1 };
+enum { MOST_HOSTS = 1 << 14, LONGEST_FILE = 64 << 20, UNSAID = -1 };
 
 static const char blanks[] = " \t\r\f\v";
 

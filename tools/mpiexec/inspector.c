@@ -13,8 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2 };
-
 // The path is made absolute, as ranks may start in another directory.
 static char *variable_for_file(const char *name, const char *path)
 {

@@ -17,8 +17,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2 };
-
 static const char help[] =
     "Usage: mpiexec [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...\n"
     "Run an MPI job. Options take one dash or two.\n"

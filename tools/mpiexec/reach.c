@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-enum { EXIT_USAGE = 2, DEFAULT_FANOUT = 16, DEFAULT_PATIENCE = 30 };
+enum { DEFAULT_FANOUT = 16, DEFAULT_PATIENCE = 30 };
 
 // From --set or the environment; NULL if it is unset or empty.
 static const char *setting(const struct options *options, const char *name)
