@@ -73,6 +73,8 @@ static void wrong_source(void)
 
 static void wrong_destination(void)
 {
+    for (int tag = 100; rank == 0 && tag < 108; tag++) // others that nobody wants come first
+        send(2, tag, WORLD);
     if (rank == 0)
         send(2, 7, WORLD);
     if (rank == 1)
@@ -155,6 +157,12 @@ static void skipped_split(void)
     MPI_Comm part;
     if (rank > 0)
         MPI_Comm_split(WORLD, 0, 0, &part);
+}
+
+static void skipped_window(void)
+{
+    if (rank > 0)
+        make_window();
 }
 
 static void reversed_ranks(void)
@@ -387,6 +395,7 @@ static const struct named_case cases[] = {CASE(receives),
                                           CASE(crossed_collectives),
                                           CASE(skipped_nonblocking),
                                           CASE(skipped_split),
+                                          CASE(skipped_window),
                                           CASE(reversed_ranks),
                                           CASE(window_locks),
                                           CASE(skipped_fence),

@@ -49,9 +49,7 @@ def place(name, comment):
 
 class Case(unittest.TestCase):
     def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.scratch = Path(folder.name)
+        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def succeed(self, *command, **environment):
         result = run(*command, **environment)

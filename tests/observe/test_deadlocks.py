@@ -40,6 +40,7 @@ DEADLOCKS = {
                             "member of rows", "every member of columns"),
     "skipped_nonblocking": (2, f"for a collective {WORLD}", "rank 1 is not in the collective"),
     "skipped_split": (3, "rank 0 is not in the MPI_Comm_split"),
+    "skipped_window": (2, "rank 0 is not in the MPI_Win_allocate"),
     "reversed_ranks": (2, f"rank 0 waits {RECV} rank 1 (its 0) with tag 0 on a communicator of "
                        "ranks 0-1"),
     "window_locks": (2, f"rank 0 waits in MPI_Win_lock at {at('lock')} for the lock on the window "

@@ -71,8 +71,14 @@ class Live(Watching):
             self.assertIn(b"ended", top.stdout.read())
         self.assertEqual(top.returncode, 0)
 
+    def test_output_that_is_lost_is_a_failure(self):
+        for command in ("top --once", "queues --json", "explain"):
+            self.refuse("cannot write the standard output",
+                        "sh", "-c", f'"$0" {command} {self.pid} >/dev/full', LUCID)
+
     def test_mistakes(self):
         for words, setting in (("did you mean LUCID_EAGER_LIMIT", "eager_limt=1"),
+                               ("not a setting; `lucid vars` lists", "abi=mpich"),
                                ("it must be a size", "eager_limit=much"),
                                ("cannot change once MPI has started", "channels=2"),
                                ("between the same two calls", "barrier_algorithm=flat"),

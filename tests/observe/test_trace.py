@@ -5,7 +5,7 @@ import re
 import unittest
 from collections import Counter, defaultdict
 
-from observing import ODD_NAME, Case, job, place, run
+from observing import ODD_NAME, Case, job, place, program, run
 
 RANKS, MESSAGES = 3, 3 * 14
 
@@ -62,6 +62,11 @@ class Tracing(Reading):
         self.assertCountEqual(
             sends, [(peer, own, rest) for kind, own, peer, rest in ends if kind == "RECV"])
         self.assertIn(ODD_NAME, result.stdout)
+
+    def test_otf2_in_a_folder_that_is_gone(self):
+        self.refuse("cannot write trace.otf2", "sh", "-c",
+                    'cd "$0" && rmdir "$0" && LUCID_TRACE=trace.otf2 timeout 100 "$1"',
+                    self.scratch, program("known"))
 
     def test_threads_and_their_lock_waits(self):
         self.trace("trace.json", "faults", 1, "contended_lock",

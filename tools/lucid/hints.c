@@ -86,11 +86,13 @@ static bool waits_for_a_message(const json_t *rank)
 // A message that a finalized rank never took, and that another rank is waiting for.
 static void hint_wrong_address(struct hints *hints, const json_t *ranks, const json_t *holder)
 {
-    enum { MOST_COMPARED = 8 };
+    enum { MOST_COMPARISONS = 8192 }; // since every rank of a large job may hold many
     if (!text_is(holder, "call", "MPI_Finalize"))
         return;
     for_each_item (message, json_object_get(holder, "queues")) {
-        if (message_index == MOST_COMPARED || !is_own(message, "unexpected"))
+        if (message_index * json_array_size(ranks) > MOST_COMPARISONS)
+            return;
+        if (!is_own(message, "unexpected"))
             continue;
         for_each_item (rank, ranks) {
             const json_t *receive = json_array_get(json_object_get(rank, "awaits"), 0);
@@ -169,6 +171,17 @@ static void hint_circle(struct hints *hints, const json_t *ranks, const json_t *
                           : ""));
 }
 
+// Most calls on a window involve only some of its ranks.
+static bool is_pairwise(const char *call)
+{
+    static const char *const collectives[] = {"MPI_Win_allocate", "MPI_Win_create", "MPI_Win_fence",
+                                              "MPI_Win_free", "MPI_Win_set_info"};
+    for (size_t i = 0; i < length_of(collectives); i++)
+        if (starts_with(call, collectives[i]))
+            return false;
+    return starts_with(call, "MPI_Win_");
+}
+
 // What the rank waits on, if that needs all members of a communicator.
 static const json_t *collective_of(const json_t *rank)
 {
@@ -177,9 +190,8 @@ static const json_t *collective_of(const json_t *rank)
                                flag_at(operation, "internal") ||
                                strstr(string_at(operation, "kind"), "collective");
     const char *call = string_at(rank, "call");
-    const bool is_pairwise = strncmp(call, "MPI_Win_", strlen("MPI_Win_")) == 0 &&
-                             !strstr("MPI_Win_fence MPI_Win_free MPI_Win_create", call);
-    return is_collective && !is_pairwise && strcmp(call, "MPI_Finalize") != 0 ? operation : NULL;
+    return is_collective && !is_pairwise(call) && strcmp(call, "MPI_Finalize") != 0 ? operation
+                                                                                    : NULL;
 }
 
 static bool is_in_same_collective(const json_t *a, const json_t *b)

@@ -8,6 +8,7 @@
 #include "vars.h"
 
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,6 +65,15 @@ static int version_command(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
+// Output that was lost, as on a full disk, fails any command.
+static int after_output(int status)
+{
+    errno = 0; // and so it stays if an earlier write failed
+    if (fflush(stdout) != 0 || ferror(stdout))
+        (errno ? err : errx)(EXIT_FAILURE, "cannot write the standard output");
+    return status;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
@@ -77,6 +87,6 @@ int main(int argc, char **argv)
         name = "version";
     for (int i = 0; i < COMMAND_COUNT; i++)
         if (strcmp(name, commands[i].name) == 0)
-            return commands[i].run(argc - 1, argv + 1);
+            return after_output(commands[i].run(argc - 1, argv + 1));
     errx(EXIT_USAGE, "unknown command '%s'; `lucid --help` lists them", name);
 }

@@ -25,5 +25,5 @@ int part_command(int argc, char **argv)
     if (part)
         json_dumpf(part, stdout, JSON_COMPACT);
     running_job_close(&job);
-    return close_written(stdout, "this host's part") ? EXIT_SUCCESS : EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }

@@ -177,5 +177,5 @@ int report_command(int argc, char **argv)
         report_compare(stdout, report, later);
     else
         report_print(stdout, report, MOST_ROWS);
-    return close_written(stdout, "the standard output") ? EXIT_SUCCESS : EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }

@@ -30,11 +30,11 @@ static const struct setting *take_setting(const char *text)
     scoped char *variable = as_variable(text);
     const int length = (int)strcspn(variable, "=");
     const struct setting *setting = setting_named_by(variable);
-    char nearest[NAME_ROOM] = "`lucid vars`";
-    if (!setting) {
-        setting_is_mistyped(variable, nearest);
+    char nearest[NAME_ROOM];
+    if (setting_is_mistyped(variable, nearest))
         errx(EXIT_FAILURE, "%.*s is not a setting; did you mean %s?", length, variable, nearest);
-    }
+    if (!setting)
+        errx(EXIT_FAILURE, "%.*s is not a setting; `lucid vars` lists them", length, variable);
     if (setting->freezes || setting->is_algorithm)
         errx(EXIT_FAILURE, "%.*s %s; start the job with `mpiexec --set`", length, variable,
              setting->freezes ? "cannot change once MPI has started"

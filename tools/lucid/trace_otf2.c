@@ -234,11 +234,16 @@ bool write_otf2(const struct trace *trace, const char *path)
     static const OTF2_FlushCallbacks flushing = {.otf2_pre_flush = always_flush};
     scoped char *stem = checked(strndup(path, strlen(path) - strlen(".otf2")));
     remove_old_trace(path, stem);
-    char *name = strrchr(stem, '/'); // the path is absolute
-    *name++ = '\0';
+    char *slash = strrchr(stem, '/');
+    const char *folder = !slash          ? "."
+                         : slash == stem ? "/"
+                                         : stem,
+               *name = slash ? slash + 1 : stem;
+    if (slash)
+        *slash = '\0';
     OTF2_Error_RegisterCallback(note_error, (void *)path);
     OTF2_Archive *archive = OTF2_Archive_Open(
-        *stem ? stem : "/", name, OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_EVENTS_DEFAULT,
+        folder, name, OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_EVENTS_DEFAULT,
         OTF2_CHUNK_SIZE_DEFINITIONS_DEFAULT, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
     OTF2_Archive_SetSerialCollectiveCallbacks(archive);

@@ -159,7 +159,5 @@ int vars_command(int argc, char **argv)
     json_decref(catalog);
     if (!found)
         warnx("no name has '%s' in it; `lucid vars` lists them all", argv[optind]);
-    if (fflush(stdout) != 0)
-        err(EXIT_FAILURE, "cannot write the list");
     return found ? EXIT_SUCCESS : EXIT_FAILURE;
 }
