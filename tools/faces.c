@@ -215,8 +215,7 @@ static const char *arrange(const struct binary *binary, const char *abi, struct 
 {
     if (binary->names_other_mpi)
         return "it needs an MPI library with an ABI that Lucid lacks; rebuild it with Lucid's "
-               "mpicc "
-               "or mpifort";
+               "mpicc or mpifort";
     if (binary->holds_mpi && !binary->holds_lucid)
         return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
     if (!set_loader_variables(environment, abi, binary) && binary->names_peer)

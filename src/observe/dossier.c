@@ -92,9 +92,7 @@ static void create_dossier(void)
     set_path(dossier->report, setting_text(report));
     set_path(dossier->trace, setting_text(trace));
     note_settings();
-
     is_tracing = *dossier->trace;
-
     is_checking = setting(check);
     const struct moment now = ticks_moment();
     dossier->begun = now.ticks;

@@ -15,7 +15,6 @@ struct frame {
     enum call_role role; // under --check, any but ROLE_OTHER comes with `facts`
     enum cause cause;    // of the last thing to end in it, with its `process`
     int process;
-
     struct facts facts;
 };
 

@@ -41,7 +41,6 @@ static void opened(void)
 {
     own_mailbox->notice.roots = (uintptr_t)&roots;
     is_open = true;
-
     if (!recording_is_wanted())
         return;
     if (!dossier && !launcher_name) {

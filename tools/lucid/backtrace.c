@@ -1,9 +1,7 @@
 // lucid backtrace: where one thread is, with source lines. A rank that crashes runs it on itself,
 // which is why it writes to standard error, and starts below any signal handler.
-#include "backtrace.h"
-
+#include "commands.h"
 #include "common.h"
-#include "demangle.h"
 #include "source.h"
 
 #include <dwarf.h>
@@ -83,7 +81,7 @@ static const char *name_of_scope(Dwarf_Die *scope)
     Dwarf_Attribute attribute;
     const char *symbol =
         dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &attribute));
-    return symbol && strncmp(symbol, "_Z", 2) == 0 ? symbol : dwarf_diename(scope);
+    return starts_with(symbol, "_Z") ? symbol : dwarf_diename(scope);
 }
 
 static void print_address(Dwfl *process, Dwarf_Addr address)

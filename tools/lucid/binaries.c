@@ -1,6 +1,5 @@
 // Runs a program on Lucid without our launcher, or asks the loader how that would go.
-#include "binaries.h"
-
+#include "commands.h"
 #include "faces.h"
 
 #include <err.h>
@@ -62,7 +61,7 @@ static void examine(const char *line, struct findings *findings)
 {
     char name[512], place[4096];
     if (sscanf(line, "undefined symbol: %511s (%4095[^)]", name, place) == 2) {
-        if (!strcasestr(name, "mpi") && strncmp(name, "opal_", 5) != 0)
+        if (!strcasestr(name, "mpi") && !starts_with(name, "opal_"))
             return; // a Python module, say, leaves others to its host
         printf("  missing: %s, for %s\n", name, place);
         findings->problems++;

@@ -17,16 +17,8 @@ struct text {
     char name[NAME_ROOM], description[DESCRIPTION_ROOM];
 };
 
-#define NAME_OF(text)   \
-    (text).name, &(int) \
-    {                   \
-        NAME_ROOM       \
-    }
-#define DESCRIPTION_OF(text)   \
-    (text).description, &(int) \
-    {                          \
-        DESCRIPTION_ROOM       \
-    }
+#define NAME_OF(text) (text).name, (&(int){NAME_ROOM})
+#define DESCRIPTION_OF(text) (text).description, (&(int){DESCRIPTION_ROOM})
 
 static const char *type_name(MPI_Datatype type)
 {

@@ -1,12 +1,11 @@
 // lucid checkpoint: asks a job's launcher to save it. A program that runs alone is saved from here.
-#include "checkpoint.h"
-
 #include "base/clock.h"
 #include "boot/local.h"
 #include "boot/protocol.h"
 #include "checkpoint/files.h"
 #include "checkpoint/report.h"
 #include "checkpoint/save.h"
+#include "commands.h"
 #include "common.h"
 #include "launcher.h"
 #include "running_job.h"

@@ -1,7 +1,7 @@
 // lucid explain: who waits for whom. Ranks that do alike share a line.
 #include "explain.h"
 
-#include "inspect.h"
+#include "commands.h"
 
 #include <err.h>
 #include <string.h>
@@ -150,11 +150,9 @@ static void print_picture(FILE *out, const json_t *ranks)
 
 int explain_command(int argc, char **argv)
 {
-    offer_help(
-        argc, argv,
-        "Usage: lucid explain [PID]\n"
-        "Say who waits for whom in a job that seems to hang.\n"
-        "PID is that of mpiexec or of any rank. With only one job of yours, leave it out.\n");
+    offer_help(argc, argv,
+               "Usage: lucid explain [PID]\n"
+               "Say who waits for whom in a job that seems to hang.\n" PID_HELP);
     if (argc > 2)
         errx(EXIT_USAGE, "usage: lucid explain [PID]");
     struct running_job job = job_of_argument(argv[1]);

@@ -71,7 +71,6 @@ static void weigh_site(struct evidence *evidence, const struct site *site, doubl
     charge(evidence, LOCKS, site, locked * weight);
     // Where threads fight over a lock, that is why messages are slow.
     if (moves_tiny_messages(site) && locked < LEAST_SHARE * (double)site->time) {
-
         charge(evidence, TINY, site, (double)(site->time - long_waits_of(site)) * weight);
         evidence->tiny_messages += site->messages;
     }

@@ -1,6 +1,6 @@
 // lucid finish: writes out what a job has recorded. mpiexec runs it once the ranks have ended, and
 // so does a program that has no launcher. For a job that still runs, it shows the state so far.
-#include "inspect.h"
+#include "commands.h"
 #include "report.h"
 #include "snapshot.h"
 #include "trace.h"
@@ -94,8 +94,7 @@ int finish_command(int argc, char **argv)
     offer_help(
         argc, argv,
         "Usage: lucid finish [PID]\n"
-        "Write the report or trace that a running job was asked for, as it stands.\n"
-        "PID is that of mpiexec or of any rank. With only one job of yours, leave it out.\n");
+        "Write the report or trace that a running job was asked for, as it stands.\n" PID_HELP);
     if (argc > 2)
         errx(EXIT_USAGE, "usage: lucid finish [PID]");
     struct running_job job = job_of_argument(argv[1]);

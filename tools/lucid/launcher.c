@@ -17,13 +17,6 @@ static bool is_keeper(pid_t pid)
     return answer;
 }
 
-static bool descends_from(pid_t pid, pid_t ancestor)
-{
-    while (pid > 0 && pid != ancestor)
-        pid = process_status(pid).parent;
-    return pid > 0;
-}
-
 pid_t keeper_below(pid_t pid)
 {
     struct process_status oldest = {0};

@@ -1,11 +1,6 @@
 // lucid: one command, with a subcommand for each way to look at the library or at a job.
-#include "backtrace.h"
-#include "binaries.h"
-#include "checkpoint.h"
+#include "commands.h"
 #include "common.h"
-#include "inspect.h"
-#include "tune.h"
-#include "vars.h"
 
 #include <err.h>
 #include <errno.h>
@@ -16,7 +11,6 @@
 static int help_command(int argc, char **argv);
 static int version_command(int argc, char **argv);
 
-// A subcommand gets its own name as argv[0], and returns the exit status.
 static const struct command {
     const char *name;
     const char *summary; // NULL if it is not for users
@@ -53,14 +47,12 @@ static void print_usage(FILE *stream)
 
 static int help_command(int argc, char **argv)
 {
-    (void)argc, (void)argv;
     print_usage(stdout);
     return EXIT_SUCCESS;
 }
 
 static int version_command(int argc, char **argv)
 {
-    (void)argc, (void)argv;
     puts("Lucid MPI " LUCID_VERSION);
     return EXIT_SUCCESS;
 }

@@ -56,7 +56,8 @@ static json_t *membership_of(const struct target *target, const struct comm *com
     return membership;
 }
 
-void set_communicator(const struct target *target, json_t *object, const struct comm *address)
+static void set_communicator(const struct target *target, json_t *object,
+                             const struct comm *address)
 {
     struct comm comm;
     if (!peek(target, &comm, address)) {

@@ -1,6 +1,6 @@
 // lucid part: writes what one node knows of a job, whose segment is the standard input, for another
 // `lucid` to join with the other nodes' parts. It is not for users.
-#include "inspect.h"
+#include "commands.h"
 #include "parcel.h"
 #include "snapshot.h"
 

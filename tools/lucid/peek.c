@@ -1,6 +1,7 @@
 // Reads a rank's memory through /proc, which neither stops it nor needs its help.
 #include "peek.h"
 
+#include "checkpoint/files.h"
 #include "source.h"
 
 #include <errno.h>
@@ -12,8 +13,7 @@
 const char *target_open(struct target *target, const struct running_job *job, int rank, int flags)
 {
     target->pid = rank_pid(job, rank);
-    scoped char *path = format("/proc/%d/mem", target->pid);
-    target->memory = open(path, flags | O_CLOEXEC);
+    target->memory = open(proc_path(target->pid, "mem"), flags | O_CLOEXEC);
     if (target->memory < 0)
         return errno == EACCES || errno == EPERM
                    ? "the system forbids reading its memory; see kernel.yama.ptrace_scope"
@@ -50,8 +50,7 @@ struct short_text peek_text(const struct target *target, const char *address)
 
 void peek_source(const struct target *target, json_t *object, const void *address)
 {
-    scoped char *path = format("/proc/%d/maps", target->pid);
-    FILE *maps = fopen(path, "re");
+    FILE *maps = fopen(proc_path(target->pid, "maps"), "re");
     if (!maps)
         return;
     scoped char *line = NULL;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-char *say_peer(const json_t *operation)
+static char *say_peer(const json_t *operation)
 {
     const long long peer = integer_at(operation, "peer");
     const json_t *there = json_object_get(operation, "peer_in_communicator");
@@ -33,7 +33,7 @@ char *say_call(const json_t *thread)
 
 static bool is_about_window(const json_t *thread)
 {
-    return strncmp(string_at(thread, "call"), "MPI_Win_", strlen("MPI_Win_")) == 0;
+    return starts_with(string_at(thread, "call"), "MPI_Win_");
 }
 
 static char *say_operation(const json_t *thread, const json_t *operation)

@@ -25,7 +25,7 @@ struct recording {
     size_t bytes;
     int ranks;
     const struct dossier **dossiers; // NULL for a rank that has recorded nothing
-    const struct dossier *first;     // any that is not
+    const struct dossier *first;     // the one that began first
     struct home *homes;              // of each rank
     int node_count;                  // that have recorded anything
     struct thread_record *threads;   // in order of rank

@@ -20,9 +20,5 @@ json_t *find_findings(const struct recording *recording, const json_t *report);
 void report_print(FILE *out, const json_t *report, size_t most_rows);
 void report_compare(FILE *out, const json_t *before, const json_t *after);
 
-// report_file.c
-
-// Ends the command if the file is no report.
-json_t *report_read(const char *path);
-// The name's ending chooses the form. Returns false after a warning.
+// report_file.c: the name's ending chooses the form. Returns false after a warning.
 bool report_write(const char *path, const json_t *report);

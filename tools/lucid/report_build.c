@@ -111,7 +111,6 @@ static void add_times(json_t *report, const struct recording *recording)
     for_each_item (time, times) {
         if (recording->homes[time_index].host)
             set_text(time, "host", recording->homes[time_index].host);
-
         const double all = number_at(time, "seconds");
         const double mpi = fmin(number_at(time, "mpi_seconds"), all);
         set_number(time, "mpi_seconds", mpi);

@@ -1,5 +1,5 @@
 // Reports in files: writing each form, reading one back, and `lucid report`.
-#include "inspect.h"
+#include "commands.h"
 #include "report.h"
 
 #include <err.h>
@@ -127,7 +127,8 @@ static void check_report(const char *path, const json_t *report)
     check_lists(path, report);
 }
 
-json_t *report_read(const char *path)
+// Ends the command if the file is no report.
+static json_t *report_read(const char *path)
 {
     FILE *file = fopen(path, "re");
     if (!file)

@@ -1,8 +1,7 @@
 // lucid restart and lucid list: what can be done with a directory of checkpoints.
-#include "checkpoint.h"
-
 #include "checkpoint/report.h"
 #include "checkpoint/verify.h"
+#include "commands.h"
 #include "common.h"
 
 #include <err.h>

@@ -2,9 +2,9 @@
 #include "running_job.h"
 
 #include "base/clock.h"
-#include "common.h"
+#include "checkpoint/files.h"
+#include "document.h"
 
-#include <dirent.h>
 #include <err.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -51,7 +51,7 @@ pid_t parse_pid(const char *text)
 {
     char *end;
     const long pid = strtol(text, &end, 10);
-    if (pid < 1 || pid > INT_MAX || end[strspn(end, " \t\r\n")])
+    if (pid < 1 || pid > INT_MAX || end[strspn(end, BLANKS)])
         errx(EXIT_USAGE, "'%s' is not a process id; give that of mpiexec or of any rank", text);
     return (pid_t)pid;
 }
@@ -59,13 +59,7 @@ pid_t parse_pid(const char *text)
 struct process_status process_status(pid_t pid)
 {
     struct process_status status = {.pid = pid};
-    char text[1024];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return status;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
+    scoped char *text = read_text(proc_path(pid, "stat"));
     const char *name_end = strrchr(text, ')');
     if (name_end) // the start is the 22nd field
         sscanf(name_end,
@@ -73,6 +67,13 @@ struct process_status process_status(pid_t pid)
                " %*s %llu",
                &status.state, &status.parent, &status.started);
     return status;
+}
+
+bool descends_from(pid_t pid, pid_t ancestor)
+{
+    while (pid > 0 && pid != ancestor)
+        pid = process_status(pid).parent;
+    return pid > 0;
 }
 
 static bool has_rank(const struct running_job *job, pid_t pid)
@@ -86,26 +87,20 @@ static bool has_rank(const struct running_job *job, pid_t pid)
 // A rank also holds the segments of the jobs that it is connected to.
 static bool open_job_of_rank(struct running_job *job, pid_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd", pid);
-    DIR *descriptors = opendir(path);
-    if (!descriptors)
-        return false;
-    bool found = false;
-    for (struct dirent *entry; !found && (entry = readdir(descriptors));) {
-        char target[64] = "";
-        if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) < 0 ||
-            strcmp(target, "/memfd:lucid (deleted)") != 0)
+    scoped int *descriptors = list_numbers(proc_path(pid, "fd"));
+    for (const int *fd = descriptors; *fd >= 0; fd++) {
+        char target[PATH_MAX];
+        const char *path = proc_path(pid, "fd/%d", *fd);
+        if (strcmp(read_link(path, target), "/memfd:lucid (deleted)") != 0)
             continue;
-        const int segment = openat(dirfd(descriptors), entry->d_name, O_RDWR | O_CLOEXEC);
+        const int segment = open(path, O_RDWR | O_CLOEXEC);
         if (segment < 0 || !running_job_open(job, segment))
             continue;
-        found = has_rank(job, pid);
-        if (!found)
-            running_job_close(job);
+        if (has_rank(job, pid))
+            return true;
+        running_job_close(job);
     }
-    closedir(descriptors);
-    return found;
+    return false;
 }
 
 bool process_is_rank(pid_t pid)
@@ -119,15 +114,9 @@ bool process_is_rank(pid_t pid)
 
 static bool is_candidate(pid_t pid, pid_t ancestor)
 {
-    if (!ancestor) {
-        char path[64];
-        struct stat folder;
-        snprintf(path, sizeof path, "/proc/%d", pid);
-        return stat(path, &folder) == 0 && folder.st_uid == geteuid();
-    }
-    while (pid > 0 && pid != ancestor)
-        pid = process_status(pid).parent;
-    return pid == ancestor;
+    struct stat folder;
+    return ancestor ? descends_from(pid, ancestor)
+                    : stat(proc_path(pid, "."), &folder) == 0 && folder.st_uid == geteuid();
 }
 
 static int by_age(const void *left, const void *right)
@@ -139,19 +128,15 @@ static int by_age(const void *left, const void *right)
 // The oldest first, and then one with pid 0.
 static struct process_status *list_candidates(pid_t ancestor)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        err(EXIT_FAILURE, "cannot read /proc");
+    scoped int *all = list_numbers("/proc");
     struct process_status *list = allocate(1, sizeof *list);
     size_t count = 0;
-    for (struct dirent *entry; (entry = readdir(processes));) {
-        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid <= 0 || !is_candidate(pid, ancestor))
+    for (const int *pid = all; *pid >= 0; pid++) {
+        if (!is_candidate(*pid, ancestor))
             continue;
         list = checked(reallocarray(list, count + 2, sizeof *list));
-        list[count++] = process_status(pid);
+        list[count++] = process_status(*pid);
     }
-    closedir(processes);
     qsort(list, count, sizeof *list, by_age);
     list[count].pid = 0;
     return list;

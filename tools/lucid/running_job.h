@@ -46,3 +46,5 @@ struct process_status {
 };
 
 struct process_status process_status(pid_t pid);
+// A process descends from itself too.
+bool descends_from(pid_t pid, pid_t ancestor);

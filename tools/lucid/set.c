@@ -1,5 +1,5 @@
 // lucid set: changes settings in the memory of a job's ranks, which read them afresh at each use.
-#include "inspect.h"
+#include "commands.h"
 #include "snapshot.h"
 #include "tool/setting_table.h"
 
@@ -17,9 +17,9 @@ static char *as_variable(const char *text)
     for (char *letter = name; *letter; letter++)
         *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
     const char *value = strchr(text, '=');
-    if (!*name || !value || !value[1 + strspn(value + 1, " \t\r\n")])
+    if (!*name || !value || !value[1 + strspn(value + 1, BLANKS)])
         errx(EXIT_USAGE, "'%s' is not NAME=VALUE; `lucid vars` lists the names", text);
-    char *variable = format("%s%s%s", strncmp(name, "LUCID_", 6) ? "LUCID_" : "", name, value);
+    char *variable = format("%s%s%s", starts_with(name, "LUCID_") ? "" : "LUCID_", name, value);
     free(name);
     return variable;
 }

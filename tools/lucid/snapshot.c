@@ -65,7 +65,7 @@ static json_t *describe_thread(const struct target *target, const struct thread 
         peek(target, &call, record.call);
         const struct short_text name = peek_text(target, call.name);
         peek(target, &again, record.call);
-        if (strncmp(name.text, "MPI", strlen("MPI")) != 0 || again.name != call.name ||
+        if (!starts_with(name.text, "MPI") || again.name != call.name ||
             again.caller != call.caller)
             continue;
         json_t *thread = json_pack("{si}", "thread", record.id);

@@ -20,9 +20,7 @@ json_t *ranks_of_part(json_t *part);
 
 // operations.c: the parts of a snapshot.
 
-// Sets "communicator" and its id and members.
-void set_communicator(const struct target *target, json_t *object, const struct comm *address);
-// Also sets "peer", as a rank of the world, and "tag".
+// With "peer", as a rank of the world, "tag", and "communicator" with its id and members.
 json_t *describe_message(const struct target *target, const char *kind, const struct comm *address,
                          int peer, int tag);
 // NULL unless the request is still pending.
@@ -31,8 +29,6 @@ void add_queues(const struct target *target, json_t *rank, bool listed);
 
 // phrases.c: the words for them. The caller frees each.
 
-// "rank 1", "any rank"
-char *say_peer(const json_t *operation);
 // "from rank 1 with tag 7 on MPI_COMM_WORLD"
 char *say_envelope(const json_t *operation);
 // "MPI_Recv at ring.c:20"

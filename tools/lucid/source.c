@@ -1,11 +1,19 @@
-// Looks up lines of source with libdw.
+// Looks up lines of source with libdw, and names of functions with the C++ runtime.
 #include "source.h"
-
-#include "demangle.h"
 
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
 #include <string.h>
+
+char *cxa_demangle(const char *symbol, char *room, size_t *length,
+                   int *status) __asm__("__cxa_demangle");
+
+char *demangled(const char *symbol)
+{
+    // It would take a function named f for the type float.
+    char *name = starts_with(symbol, "_Z") ? cxa_demangle(symbol, NULL, NULL, NULL) : NULL;
+    return name ? name : format("%s", symbol);
+}
 
 struct module {
     char *path;

@@ -11,3 +11,6 @@ void set_source(json_t *object, const char *module, uint64_t offset);
 
 // The compilation unit whose code is at that address, or NULL.
 Dwarf_Die *unit_at(Dwfl_Module *code, Dwarf_Addr address, Dwarf_Addr *bias);
+
+// A C++ symbol in its readable form, and any other as it is. The caller frees it.
+char *demangled(const char *symbol);

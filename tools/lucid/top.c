@@ -1,5 +1,5 @@
 // lucid top and lucid queues: a running job at a glance.
-#include "inspect.h"
+#include "commands.h"
 #include "snapshot.h"
 
 #include <err.h>
@@ -138,13 +138,12 @@ static bool has_ended(const json_t *snapshot)
 
 int top_command(int argc, char **argv)
 {
-    offer_help(
-        argc, argv,
-        "Usage: lucid top [PID] [--once] [--json]\n"
-        "Show what each rank of a running job is doing, without disturbing it.\n"
-        "PID is that of mpiexec or of any rank. With only one job of yours, leave it out.\n\n"
-        "  --once  print one screen and end\n"
-        "  --json  print JSON\n");
+    offer_help(argc, argv,
+               "Usage: lucid top [PID] [--once] [--json]\n"
+               "Show what each rank of a running job is doing, without disturbing it.\n" PID_HELP
+               "\n"
+               "  --once  print one screen and end\n"
+               "  --json  print JSON\n");
     struct request_to_look look = parse(argc, argv, "lucid top [PID] [--once] [--json]");
     static char buffer[1 << 16]; // so that a screen is drawn in one piece
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
@@ -187,12 +186,10 @@ static void print_queues(const json_t *rank)
 
 int queues_command(int argc, char **argv)
 {
-    offer_help(
-        argc, argv,
-        "Usage: lucid queues [PID] [--json]\n"
-        "List a job's pending sends, receives and unexpected messages.\n"
-        "PID is that of mpiexec or of any rank. With only one job of yours, leave it out.\n\n"
-        "  --json  print JSON\n");
+    offer_help(argc, argv,
+               "Usage: lucid queues [PID] [--json]\n"
+               "List a job's pending sends, receives and unexpected messages.\n" PID_HELP "\n"
+               "  --json  print JSON\n");
     struct request_to_look look = parse(argc, argv, "lucid queues [PID] [--json]");
     json_auto_t *snapshot = snapshot_take(&look.job, true);
     running_job_close(&look.job);

@@ -178,7 +178,6 @@ void trace_replay(const struct trace *trace, const struct thread_record *thread,
     for (const struct trace_event *event; (event = next_event(trace->recording, &walk));)
         replay_event(&replay, event);
     leave_if_timed(&replay);
-
     if (replay.depth)
         move_to(&replay, end_of_rank(trace->recording, thread->rank));
     while (replay.depth)

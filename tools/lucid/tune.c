@@ -1,7 +1,6 @@
 // The command starts itself as an MPI job. For each threshold, the job times the way that is taken
 // below it and the way that is taken above, at each size, and finds the best place to switch.
-#include "tune.h"
-
+#include "commands.h"
 #include "common.h"
 #include "tool/settings.h"
 

@@ -1,8 +1,7 @@
 // Selects from the catalog, and prints it as text, as JSON or as the reference page.
-#include "vars.h"
-
 #include "catalog.h"
-#include "common.h"
+#include "commands.h"
+#include "document.h"
 
 #include <err.h>
 #include <fnmatch.h>
@@ -20,15 +19,9 @@ static const char *const kinds[] = {"settings", "variables", "events"};
 
 enum { KINDS = sizeof kinds / sizeof *kinds };
 
-static const char *text_of(const json_t *entry, const char *key)
-{
-    const char *text = json_string_value(json_object_get(entry, key));
-    return text ? text : "";
-}
-
 static bool matches(const json_t *entry, const char *pattern)
 {
-    return fnmatch(pattern, text_of(entry, "name"), FNM_CASEFOLD) == 0;
+    return fnmatch(pattern, string_at(entry, "name"), FNM_CASEFOLD) == 0;
 }
 
 // Returns how many members it keeps.
@@ -58,34 +51,32 @@ static void narrow(json_t *catalog, const char *word)
 
 static void print_list(const char *label, const json_t *list)
 {
-    size_t i;
-    const json_t *item;
-    json_array_foreach (list, i, item)
-        printf("%s%s", i ? ", " : label, json_string_value(item));
+    for_each_item (item, list)
+        printf("%s%s", item_index ? ", " : label, json_string_value(item));
 }
 
 static void print_kind(const json_t *entry)
 {
     if (json_object_get(entry, "allowed"))
-        printf("setting = %s", *text_of(entry, "value") ? text_of(entry, "value") : "\"\"");
+        printf("setting = %s", *string_at(entry, "value") ? string_at(entry, "value") : "\"\"");
     else
-        fputs(json_object_get(entry, "class") ? text_of(entry, "class") : "event", stdout);
-    if (*text_of(entry, "bound_to"))
-        printf(", of a %s", text_of(entry, "bound_to"));
+        fputs(json_object_get(entry, "class") ? string_at(entry, "class") : "event", stdout);
+    if (*string_at(entry, "bound_to"))
+        printf(", of a %s", string_at(entry, "bound_to"));
 }
 
 static void print_description(const json_t *entry)
 {
-    fputs(text_of(entry, "description"), stdout);
+    fputs(string_at(entry, "description"), stdout);
     if (json_object_get(entry, "allowed"))
-        printf(" Allowed: %s", text_of(entry, "allowed"));
+        printf(" Allowed: %s", string_at(entry, "allowed"));
     print_list(" Items: ", json_object_get(entry, "items"));
     print_list(" Elements: ", json_object_get(entry, "elements"));
 }
 
 static void print_entry(const json_t *entry, bool markdown)
 {
-    printf(markdown ? "| `%s` | " : "  %s (", text_of(entry, "name"));
+    printf(markdown ? "| `%s` | " : "  %s (", string_at(entry, "name"));
     print_kind(entry);
     fputs(markdown ? " | " : ")\n      ", stdout);
     print_description(entry);
@@ -94,16 +85,14 @@ static void print_entry(const json_t *entry, bool markdown)
 
 static void print_category(const json_t *category, bool markdown)
 {
-    printf(markdown ? "## %s\n\n%s" : "%s: %s", text_of(category, "name"),
-           text_of(category, "description"));
-    if (*text_of(category, "parent"))
-        printf(" Part of %s.", text_of(category, "parent"));
+    printf(markdown ? "## %s\n\n%s" : "%s: %s", string_at(category, "name"),
+           string_at(category, "description"));
+    if (*string_at(category, "parent"))
+        printf(" Part of %s.", string_at(category, "parent"));
     putchar('\n');
     const char *heading = markdown ? "\n| Name | Kind | Meaning |\n|---|---|---|\n" : "";
     for (int kind = 0; kind < KINDS; kind++) {
-        size_t i;
-        const json_t *entry;
-        json_array_foreach (json_object_get(category, kinds[kind]), i, entry) {
+        for_each_item (entry, json_object_get(category, kinds[kind])) {
             fputs(heading, stdout);
             heading = "";
             print_entry(entry, markdown);
@@ -126,9 +115,7 @@ static void print_catalog(json_t *catalog, enum style style)
     if (style == MARKDOWN)
         puts("# Settings, variables and events\n\nThis page is the output of `lucid vars "
              "--markdown`.\n");
-    size_t i;
-    const json_t *category;
-    json_array_foreach (catalog, i, category)
+    for_each_item (category, catalog)
         print_category(category, style == MARKDOWN);
 }
 

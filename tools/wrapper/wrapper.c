@@ -76,7 +76,7 @@ static bool stops_before_link(const char *argument)
 static bool is_input(const char *argument)
 {
     return argument[0] != '-' || argument[1] == '\0' || argument[1] == 'l' ||
-           strncmp(argument, "-Wl,", 4) == 0;
+           starts_with(argument, "-Wl,");
 }
 
 // Returns false for an argument that is the compiler's.
@@ -105,7 +105,7 @@ static void add_compiler(struct words *command)
 {
     const char *chosen = getenv(COMPILER_VARIABLE);
     char *text = format("%s", chosen ? chosen : "");
-    for (char *word, *rest = text; (word = strsep(&rest, " \t\r\n"));)
+    for (char *word, *rest = text; (word = strsep(&rest, BLANKS));)
         if (*word)
             words_add(command, word);
     free(text);
@@ -163,9 +163,9 @@ static void print_word(const char *word)
         return;
     }
     int bare = 0;
-    if (strncmp(word, "-Wl,", 4) == 0)
+    if (starts_with(word, "-Wl,"))
         bare = 4;
-    else if (strncmp(word, "-I", 2) == 0 || strncmp(word, "-L", 2) == 0)
+    else if (starts_with(word, "-I") || starts_with(word, "-L"))
         bare = 2;
     printf("%.*s\"", bare, word);
     for (word += bare; *word; word++)
