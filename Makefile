@@ -5,8 +5,9 @@ JOBS ?= $(shell nproc)
 VARIANTS := release address thread
 RUN_SCRIPT := MPI_ROOT=build/release PYTHONPATH=tests python3 -B
 
-.PHONY: package pins test-clang test-arm test-bare test-endings soak
-.PHONY: all product demo test install bench bench-applications bench-observing bench-checkpoint bench-net test-spread bench-locks bench-tools lint format clean $(VARIANTS) $(VARIANTS:%=test-%)
+.PHONY: all product demo install package pins lint format clean $(VARIANTS)
+.PHONY: test $(VARIANTS:%=test-%) test-spread test-clang test-arm test-bare test-endings soak
+.PHONY: bench bench-applications bench-observing bench-net bench-checkpoint bench-locks bench-tools
 .NOTPARALLEL:
 
 all: release

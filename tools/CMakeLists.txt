@@ -3,6 +3,8 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.8)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson otf2)
+pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 
 add_library(tools_common STATIC common.c)
 target_include_directories(tools_common PUBLIC . ${PROJECT_SOURCE_DIR}/src)
@@ -10,7 +12,6 @@ target_compile_definitions(tools_common PUBLIC LUCID_VERSION="${PROJECT_VERSION}
 
 add_subdirectory(checkpoint)
 
-pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 add_library(faces STATIC faces.c)
 target_link_libraries(faces PUBLIC tools_common PkgConfig::ELF)
 
@@ -35,7 +36,7 @@ endfunction()
 
 file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)
 add_command(mpiexec ${mpiexec_sources} ../src/boot/cpus.c ../src/boot/local.c)
-target_link_libraries(mpiexec PRIVATE checkpoint PkgConfig::HWLOC Threads::Threads)
+target_link_libraries(mpiexec PRIVATE checkpoint faces PkgConfig::HWLOC Threads::Threads)
 add_alias(mpiexec mpirun)
 
 add_wrapper(mpicc cc LUCID_CC)
@@ -54,12 +55,14 @@ list(FILTER lucid_sources EXCLUDE REGEX "/(catalog|tune).c$")
 add_command(lucid ${lucid_sources}
   ../src/tool/names.c ../src/tool/setting_table.c ../src/tool/setting_text.c
   ../src/tool/setting_file.c ../src/tool/ticks.c)
-pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson otf2)
-target_link_libraries(lucid PRIVATE checkpoint PkgConfig::DW PkgConfig::INSPECTION m)
+target_link_libraries(lucid PRIVATE checkpoint faces PkgConfig::DW PkgConfig::INSPECTION m)
 target_link_libraries(lucid PRIVATE -l:libstdc++.so.6) # for its demangler
 # It reads the library's structures in the memory of running ranks.
 target_include_directories(lucid PRIVATE ${CMAKE_BINARY_DIR}/generated/types_only)
 add_dependencies(lucid lucid_headers)
+# These copy objects out of such a rank, where a flag may be any byte.
+set_source_files_properties(lucid/operations.c lucid/snapshot.c PROPERTIES
+  COMPILE_OPTIONS -fno-sanitize=bool)
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/lucid/report.html)
 file(MD5 ${page} page_hash) # so that a compiler cache, which sees no .incbin, sees a change
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
@@ -79,10 +82,4 @@ add_custom_command(TARGET lucid POST_BUILD
     vars --markdown > ${documents}/variables.md)
 install(FILES ${documents}/variables.md DESTINATION share/doc/lucid)
 
-target_link_libraries(mpiexec PRIVATE faces)
-target_link_libraries(lucid PRIVATE faces)
 add_subdirectory(redirect)
-
-# These copy objects out of a running rank, where a flag may be any byte.
-set_source_files_properties(lucid/operations.c lucid/snapshot.c PROPERTIES
-    COMPILE_OPTIONS -fno-sanitize=bool)
