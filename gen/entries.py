@@ -243,7 +243,7 @@ def entry_body(function: Function, given: list[str], inner: str = "checked") -> 
 
 
 def checked_function(function: Function, arguments: list[Argument]) -> list[str]:
-    if {"to_int", "from_int", "returns"} & function.flags.keys():
+    if function.converts_handle or "returns" in function.flags:
         return []
     parameters = ", ".join(["struct call *call", *(a.prototype() for a in arguments)])
     opening = f"static always_inline int checked_{function.name}({parameters})"

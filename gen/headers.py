@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .tables import Chapter, Function, Parameter, read_constants, read_kinds
+from .tables import HANDLE_TYPES, Chapter, Function, Parameter, read_constants
 
 BANNER = "// Generated from the tables in spec/; do not edit.\n"
 
@@ -72,7 +72,7 @@ def public_header(spec: Path, chapters: list[Chapter], version: str,
 
 
 def core_header(chapter: Chapter) -> str:
-    functions = [f for f in chapter.functions if not {"to_int", "from_int"} & f.flags.keys()]
+    functions = [f for f in chapter.functions if not f.converts_handle]
     kinds = [p.kind for f in functions for p in f.passed]
     structs = {kind.core.rstrip(" *") for kind in kinds if kind.core.startswith("struct ")}
     structs |= {"struct request_form" for f in functions if f.form}
@@ -84,7 +84,6 @@ def core_header(chapter: Chapter) -> str:
 
 def handle_names(spec: Path) -> str:
     """Initializers that pair each predefined handle with its name, for error messages."""
-    handles = {k.small for k in read_kinds(spec / "kinds.txt").values() if k.is_handle}
     sections = read_constants(spec / "standard_abi.txt")
-    pairs = [pair for c_type in sorted(handles) for pair in sections[c_type]]
+    pairs = [pair for c_type in HANDLE_TYPES for pair in sections[c_type]]
     return BANNER + "".join(f'{{{value}, "{name}"}},\n' for name, value in pairs)

@@ -8,6 +8,8 @@ PARAMETER = re.compile(
     r"(?P<direction>[>&]?)(?P<name>\w+)(?::(?P<kind>\w+))?(?:\((?P<arguments>[^)]*)\))?"
     r"(?:\[(?P<length>[^]]*)\])?(?P<nullable>\|null)?(?:\?(?P<condition>.+))?"
 )
+HANDLE_TYPES = ("MPI_Comm", "MPI_Datatype", "MPI_Errhandler", "MPI_File", "MPI_Group", "MPI_Info",
+                "MPI_Message", "MPI_Op", "MPI_Request", "MPI_Session", "MPI_Win")
 
 
 class TableError(Exception):
@@ -82,6 +84,10 @@ class Function:
         return ("MPI" if self.name.startswith("X_") else "MPI_") + self.name
 
     @property
+    def converts_handle(self) -> bool:
+        return "to_int" in self.flags or "from_int" in self.flags
+
+    @property
     def passed(self) -> tuple[Parameter, ...]:
         """The parameters that reach the library one by one."""
         added = {"FORM_NONBLOCKING": 1, "FORM_PERSISTENT": 2}.get(self.form, 0)
@@ -105,16 +111,21 @@ def read_lines(path: Path) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def read_constants(path: Path) -> dict[str, list[tuple[str, str]]]:
-    """Names and values, by C type."""
-    sections: dict[str, list[tuple[str, str]]] = {}
+def read_sections(path: Path, separator: str | None = " ; ") -> dict[str, list[list[str]]]:
+    """The columns of each line, by heading. With no separator, spaces part them."""
+    sections: dict[str, list[list[str]]] = {}
     for line in read_lines(path):
-        if line.startswith("["):
+        if line.startswith("[") and line.endswith("]"):
             section = sections.setdefault(line.strip("[]"), [])
         else:
-            name, value = line.split()
-            section.append((name, value))
+            section.append(line.split(separator))
     return sections
+
+
+def read_constants(path: Path) -> dict[str, list[tuple[str, str]]]:
+    """Names and values, by C type."""
+    return {c_type: [(name, value) for name, value in lines]
+            for c_type, lines in read_sections(path, None).items()}
 
 
 def read_kinds(path: Path) -> dict[str, Kind]:

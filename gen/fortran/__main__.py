@@ -1,11 +1,9 @@
 """Usage: python3 -m gen.fortran SPEC_DIR BUILD_DIR"""
 
-import argparse
-import sys
 from pathlib import Path
 
-from ..files import write_if_changed
-from ..tables import TableError, read_chapters
+from ..command import run, write_if_changed
+from ..tables import read_chapters
 from .abi import Abi
 from .glue import glue_source, sentinel_header
 from .include_file import include_file
@@ -28,15 +26,4 @@ def generate(spec: Path, build: Path) -> None:
     write_if_changed(build / "include/mpif.h", include_file(abi, everything))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="gen.fortran", description="Make the Fortran bindings.")
-    parser.add_argument("spec", type=Path)
-    parser.add_argument("build", type=Path)
-    options = parser.parse_args()
-    try:
-        generate(options.spec, options.build)
-    except TableError as error:
-        sys.exit(str(error))
-
-
-main()
+run("gen.fortran", generate)

@@ -3,18 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..tables import read_constants, read_kinds, read_lines
-
-
-def read_sections(path: Path) -> dict[str, list[list[str]]]:
-    """The columns of each line, by heading."""
-    sections: dict[str, list[list[str]]] = {}
-    for line in read_lines(path):
-        if line.startswith("[") and line.endswith("]"):
-            section = sections.setdefault(line.strip("[]"), [])
-        else:
-            section.append(line.split(" ; "))
-    return sections
+from ..tables import HANDLE_TYPES, read_constants, read_lines, read_sections
 
 
 @dataclass(frozen=True)
@@ -51,9 +40,8 @@ class Abi:
         self.integers += [(name, value_in_fortran(name, value)) for name, value in in_c["int"]
                           if not name.startswith(("MPI_T_", "MPI_F_"))]
         self.offsets = [(name, int(value, 0)) for name, value in in_c["MPI_Offset"]]
-        types = {kind.small for kind in read_kinds(spec / "kinds.txt").values() if kind.is_handle}
         self.handles = {c_type: [(name, int(value, 0)) for name, value in in_c[c_type]]
-                        for c_type in sorted(types)}
+                        for c_type in HANDLE_TYPES}
         self.same_handles_below = int(own["handles"][0][1])
         self.status = [line for line, in own["status"]]
         self.sentinels, self.integer_sentinels, self.f08_sentinels = (

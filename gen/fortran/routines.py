@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ..tables import Function, Parameter, TableError
-from .abi import read_sections
+from ..tables import HANDLE_TYPES, Function, Parameter, TableError, read_sections
 from .roles import CHARACTERS, CHOICE, NUMBERS, ROLES, Role
 
 MPIF, MPI, F08 = "mpif.h", "mpi", "mpi_f08"
-HANDLE_TYPES = {"MPI_Comm", "MPI_Datatype", "MPI_Errhandler", "MPI_File", "MPI_Group", "MPI_Info",
-                "MPI_Message", "MPI_Op", "MPI_Request", "MPI_Session", "MPI_Win"}
 
 
 def bare(c_type: str) -> str:

@@ -1,15 +1,13 @@
 """Usage: python3 -m gen.peers SPEC_DIR BUILD_DIR"""
 
-import argparse
-import sys
 from dataclasses import replace
 from pathlib import Path
 
-from ..files import write_if_changed
+from ..command import run, write_if_changed
 from ..headers import core_header
-from ..tables import Chapter, TableError, read_chapter, read_chapters, read_kinds
+from ..tables import Chapter, read_chapter, read_chapters, read_kinds
 from .arguments import Roles
-from .constants import constants_header, handles_table, read_sections, read_standard
+from .constants import constants_header, handles_table, read_peer, read_standard
 from .entries import entry_source
 from .fortran import FortranFace
 
@@ -23,12 +21,13 @@ def widened(chapter: Chapter) -> Chapter:
                                        for f in chapter.functions])
 
 
-def generate(spec: Path, folder: Path) -> None:
+def generate(spec: Path, build: Path) -> None:
+    folder = build / "generated/peers"
     standard = read_standard(spec)
     chapters = [widened(chapter) for chapter in read_chapters(spec)]
     legacy = read_chapter(spec / "peers/legacy.txt", read_kinds(spec / "kinds.txt"))
     for peer in PEERS:
-        sections = read_sections(spec / f"peers/{peer}.txt")
+        sections = read_peer(spec, peer)
         write_if_changed(folder / peer / "constants.h", constants_header(sections, standard))
         write_if_changed(folder / peer / "handles.def", handles_table(sections, standard))
         for name, text in FortranFace(spec, peer).files(chapters, legacy):
@@ -39,15 +38,4 @@ def generate(spec: Path, folder: Path) -> None:
         write_if_changed(folder / f"{chapter.layer}_{chapter.name}.c", entry_source(chapter, roles))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="gen.peers", description="Make the peers' faces.")
-    parser.add_argument("spec", type=Path)
-    parser.add_argument("build", type=Path)
-    options = parser.parse_args()
-    try:
-        generate(options.spec, options.build / "generated/peers")
-    except TableError as error:
-        sys.exit(str(error))
-
-
-main()
+run("gen.peers", generate)

@@ -11,35 +11,24 @@ from pathlib import Path
 
 from ..entries import block
 from ..headers import declare, public_parameter
-from ..tables import Function, Parameter, TableError, read_lines
-
-HANDLE_CLASSES = {
-    "MPI_Comm": "comm", "MPI_Datatype": "datatype", "MPI_Errhandler": "errhandler",
-    "MPI_File": "file", "MPI_Group": "group", "MPI_Info": "info", "MPI_Message": "message",
-    "MPI_Op": "op", "MPI_Request": "request", "MPI_Session": "session", "MPI_Win": "win",
-}
+from ..tables import HANDLE_TYPES, Function, Parameter, TableError, read_sections
 
 
 class Roles:
     """parameters.txt"""
 
     def __init__(self, path: Path) -> None:
-        self.patterns: dict[str, list[list[str]]] = {}
-        for line in read_lines(path):
-            if line.startswith("["):
-                section = self.patterns.setdefault(line.strip("[]"), [])
-            else:
-                section.append([*line.split(" ; "), ""])
+        self.patterns = read_sections(path)
 
     def of(self, function: Function, parameter: Parameter) -> tuple[str, str]:
         """The role, and its C; there $0 and $1 are the function's first parameters."""
         names = {"parameters": f"{function.name}.{parameter.name}", "kinds": parameter.kind.name}
         for section, name in names.items():
-            for pattern, role, code, *_ in self.patterns[section]:
+            for pattern, role, *code in self.patterns[section]:
                 if fnmatch(name.lower(), pattern.lower()):
                     return role, re.sub(r"\$(\d)", lambda m: function.parameters[int(m[1])].name,
-                                        code)
-        return "handle" if parameter.kind.small in HANDLE_CLASSES else "plain", ""
+                                        "".join(code))
+        return "handle" if parameter.kind.small in HANDLE_TYPES else "plain", ""
 
 
 @dataclass
@@ -55,9 +44,13 @@ def peer_type(c_type: str) -> str:
     return "void *" if c_type == "MPI_File" else "peer_handle"
 
 
+def object_class(c_type: str) -> str:
+    return c_type.removeprefix("MPI_").lower() + "_class"
+
+
 def handle_arguments(c_type: str) -> str:
     """What src/peer/ needs to know of a type of handle."""
-    return f"{c_type.upper()}_NULL, &{HANDLE_CLASSES[c_type]}_class"
+    return f"{c_type.upper()}_NULL, &{object_class(c_type)}"
 
 
 class Translator:

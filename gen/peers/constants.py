@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..entries import block
 from ..headers import BANNER
-from ..tables import read_constants, read_lines
+from ..tables import read_constants, read_sections
 
 # Handles that the standard ABI lacks: src/peer/legacy.h and src/type/predefined.c; 0 is refused.
 EXTRA_HANDLES = {"MPI_LB": 0x2FE, "MPI_UB": 0x2FF, "MPIX_C_FLOAT16": 0x2FD, "MPI_2COMPLEX": 0,
@@ -23,15 +23,9 @@ class Section:
         return self.name.startswith("MPI_")
 
 
-def read_sections(path: Path) -> list[Section]:
-    sections: list[Section] = []
-    for line in read_lines(path):
-        if line.startswith("["):
-            name, _, detail = line.strip("[]").partition(" ")
-            sections.append(Section(name, detail, []))
-        else:
-            sections[-1].lines.append(line.split())
-    return sections
+def read_peer(spec: Path, peer: str) -> list[Section]:
+    sections = read_sections(spec / f"peers/{peer}.txt", None)
+    return [Section(*heading.partition(" ")[::2], lines) for heading, lines in sections.items()]
 
 
 def read_standard(spec: Path) -> dict[str, int]:

@@ -2,8 +2,8 @@
 
 from ..entries import Argument, block, checked_function, entry_body, source_opening
 from ..headers import declare, public_parameters, return_type
-from ..tables import Chapter, Function, Parameter
-from .arguments import HANDLE_CLASSES, Roles, Translator, handle_arguments, peer_type
+from ..tables import HANDLE_TYPES, Chapter, Function, Parameter
+from .arguments import Roles, Translator, handle_arguments, object_class, peer_type
 
 
 class PeerHandle(Argument):
@@ -49,7 +49,7 @@ def conversion(function: Function) -> list[str]:
 
 def entry(function: Function, roles: Roles) -> list[str]:
     given = [parameter.name + "_" for parameter in function.parameters]
-    if {"to_int", "from_int"} & function.flags.keys():
+    if function.converts_handle:
         return conversion(function)
     if "returns" in function.flags:
         return exported(function, return_type(function), public_parameters(function, "_"),
@@ -73,5 +73,5 @@ def entry(function: Function, roles: Roles) -> list[str]:
 
 def entry_source(chapter: Chapter, roles: Roles) -> str:
     lines = [*source_opening(chapter), '#include "peer/entry.h"']
-    lines += [f"extern struct object_class {name}_class;" for name in HANDLE_CLASSES.values()]
+    lines += [f"extern struct object_class {object_class(c_type)};" for c_type in HANDLE_TYPES]
     return "\n".join(lines + [line for f in chapter.functions for line in entry(f, roles)])

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ..fortran.abi import read_sections as read_columns
 from ..fortran.glue import Glue, sentinel_header
-from ..fortran.routines import F08, HANDLE_TYPES, MPI, Roles, Routine
+from ..fortran.routines import F08, MPI, Roles, Routine
 from ..headers import BANNER, public_header
-from ..tables import Chapter
-from .constants import read_sections
+from ..tables import HANDLE_TYPES, Chapter, read_sections
+from .constants import read_peer
 
 # What <mpi>, <MPI> and <mpir> stand for in a routine and in its profiling twin.
 TWINS = {"": {"mpi": "mpi", "MPI": "MPI", "mpir": "mpi"},
@@ -37,8 +36,8 @@ class FortranFace:
 
     def __init__(self, spec: Path, peer: str) -> None:
         self.spec = spec
-        self.in_c = read_sections(spec / f"peers/{peer}.txt")
-        self.table = read_columns(spec / f"fortran/{peer}.txt")
+        self.in_c = read_peer(spec, peer)
+        self.table = read_sections(spec / f"fortran/{peer}.txt")
         self.facts = {name: value for name, value in self.table["facts"]}
         self.roles = Roles(spec, self.table["parameters"])
 
@@ -49,7 +48,7 @@ class FortranFace:
         objects = sorted({value for value in values.values() if value[0].isalpha()})
         text = public_header(self.spec, chapters, "", values)
         if not objects:
-            integers = "|".join(sorted(HANDLE_TYPES - {"MPI_File"}))
+            integers = "|".join(c_type for c_type in HANDLE_TYPES if c_type != "MPI_File")
             return re.sub(rf"struct \w+ \*({integers});", r"int \1;", text)
         return text + "".join(f"extern char {name}[];\n" for name in objects)
 
@@ -94,7 +93,7 @@ class FortranFace:
 
     def module_contents(self) -> str:
         lines = [BANNER, '#include "fortran/peer.h"', *self.handle_constants()]
-        handles = "{" + ",".join(sorted(name[4:].lower() for name in HANDLE_TYPES)) + "}"
+        handles = "{" + ",".join(name[4:].lower() for name in HANDLE_TYPES) + "}"
         for function, patterns in self.table["procedures"]:
             lines += [f"SIZEOF({function[7:]})"] * function.startswith("sizeof_")
             lines += [f"NAME({symbol}, {function});"

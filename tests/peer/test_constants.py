@@ -7,7 +7,7 @@ import unittest
 from peers import FACES, PEERS, SOURCE, PeerTest
 
 sys.path.insert(0, str(SOURCE))
-from gen.peers.constants import read_sections, read_standard  # noqa: E402
+from gen.peers.constants import read_peer, read_standard  # noqa: E402
 
 # The same in all three ABIs, so that the tables leave them out.
 COMMON = ["MPI_SUCCESS", "MPI_UNDEFINED", "MPI_BOTTOM", "MPI_ERRCODES_IGNORE", "MPI_ARGV_NULL",
@@ -33,7 +33,7 @@ class Constants(PeerTest):
         for peer in PEERS:
             known = self.names_in_header(peer)
             expected = {name: str(standard[name]) for name in COMMON}
-            for section in read_sections(SOURCE / f"spec/peers/{peer}.txt"):
+            for section in read_peer(SOURCE / "spec", peer):
                 expected |= {name: "&" * value[0].isalpha() + value
                              for name, value, *_ in section.lines if name in known}
             left = {name for name in known & set(standard) if not NOT_TRANSLATED.fullmatch(name)}
