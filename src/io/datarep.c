@@ -92,7 +92,7 @@ static int ask_for_size(const struct datarep *datarep, struct datatype *named, i
         return error_set(MPI_ERR_CONVERSION,
                          "the extent function of \"%s\" returned %d and an extent of %lld for %s; "
                          "it must give MPI_SUCCESS and a positive extent",
-                         datarep->name, code, (long long)*size, type_standard_name(named));
+                         datarep->name, code, (long long)*size, named->standard_name);
     store_relaxed(&datarep->sizes[-named->object.index], (int)*size);
     return MPI_SUCCESS;
 }
@@ -144,6 +144,10 @@ static int rebuild(const struct datarep *datarep, const struct datatype *type, i
 {
     if (depth > DEEPEST_NESTING)
         return reject_nesting();
+    if (type->permanent && !type->size) { // the peers' MPI_LB and MPI_UB
+        *layout = (struct datatype *)type;
+        return MPI_SUCCESS;
+    }
     if (type->permanent) {
         int64_t size;
         TRY(datarep_size(datarep, type, &size));

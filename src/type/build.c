@@ -11,8 +11,8 @@ struct shape {
     struct piece layout;
     int64_t size;
     int64_t low, high; // of the data, if there is any
-    bool resized;
-    int64_t lb, ub; // if it is resized
+    bool has_lb, has_ub;
+    int64_t lb, ub;
 };
 
 // Shapes that are being put one after another.
@@ -44,9 +44,14 @@ static int64_t multiply(struct builder *builder, int64_t a, int64_t b)
 
 static struct shape shape_of(const struct datatype *type)
 {
-    return (struct shape){
-        type->layout,  type->size, type->true_lb,          type->true_lb + type->true_extent,
-        type->resized, type->lb,   type->lb + type->extent};
+    return (struct shape){.layout = type->layout,
+                          .size = type->size,
+                          .low = type->true_lb,
+                          .high = type->true_lb + type->true_extent,
+                          .has_lb = type->has_lb,
+                          .has_ub = type->has_ub,
+                          .lb = type->lb,
+                          .ub = type->lb + type->extent};
 }
 
 // Moves the lower bounds by one amount and the upper ones by another.
@@ -57,10 +62,10 @@ static void move_bounds(struct builder *builder, struct shape *shape, int64_t do
         shape->high = add(builder, shape->high, up);
         subtract(builder, shape->high, shape->low);
     }
-    if (shape->resized) {
+    if (shape->has_lb)
         shape->lb = add(builder, shape->lb, down);
+    if (shape->has_ub)
         shape->ub = add(builder, shape->ub, up);
-    }
 }
 
 static struct shape shift(struct builder *builder, struct shape shape, int64_t distance)
@@ -87,7 +92,7 @@ static struct shape repeat(struct builder *builder, struct shape shape, int64_t 
 
 static struct shape resize(struct builder *builder, struct shape shape, int64_t lb, int64_t extent)
 {
-    shape.resized = true;
+    shape.has_lb = shape.has_ub = true;
     shape.lb = lb;
     shape.ub = add(builder, lb, extent);
     return shape;
@@ -96,11 +101,12 @@ static struct shape resize(struct builder *builder, struct shape shape, int64_t 
 static void series_add(struct builder *builder, struct series *series, struct shape shape)
 {
     struct shape *whole = &series->whole;
-    if (shape.resized) {
-        whole->lb = whole->resized ? min64(whole->lb, shape.lb) : shape.lb;
-        whole->ub = whole->resized ? max64(whole->ub, shape.ub) : shape.ub;
-        whole->resized = true;
-    }
+    if (shape.has_lb)
+        whole->lb = whole->has_lb ? min64(whole->lb, shape.lb) : shape.lb;
+    if (shape.has_ub)
+        whole->ub = whole->has_ub ? max64(whole->ub, shape.ub) : shape.ub;
+    whole->has_lb |= shape.has_lb;
+    whole->has_ub |= shape.has_ub;
     if (!shape.size)
         return;
     whole->low = whole->size ? min64(whole->low, shape.low) : shape.low;
@@ -303,11 +309,22 @@ static void describe_elements(struct layout_maker *maker, struct datatype *type,
 
 // The last of several copies of a datatype keeps its padding. That changes the standard's extent
 // only where the copies are misaligned, and programs count on a whole that holds its parts.
-static int64_t inherited_padding(const struct recipe *recipe, const struct shape *shape)
+static int64_t inherited_padding(const struct recipe *recipe)
 {
-    if (recipe->combiner == MPI_COMBINER_STRUCT || recipe->type_count != 1 || !shape->size)
+    if (recipe->combiner == MPI_COMBINER_STRUCT || recipe->type_count != 1)
         return 0;
-    return recipe->types[0]->extent - recipe->types[0]->true_extent;
+    const struct datatype *part = recipe->types[0];
+    return (part->lb + part->extent) - (part->true_lb + part->true_extent);
+}
+
+// For a type whose upper bound was not set.
+static int64_t padded_extent(struct builder *builder, const struct datatype *type,
+                             const struct recipe *recipe)
+{
+    if (!type->size)
+        return 0;
+    const int64_t span = subtract(builder, type->true_lb + type->true_extent, type->lb);
+    return add(builder, span, inherited_padding(recipe) + type->alignment - 1) & -type->alignment;
 }
 
 static void set_bounds(struct builder *builder, struct datatype *type, const struct recipe *recipe,
@@ -315,12 +332,11 @@ static void set_bounds(struct builder *builder, struct datatype *type, const str
 {
     type->true_lb = shape->size ? shape->low : 0;
     type->true_extent = shape->size ? shape->high - shape->low : 0;
-    type->resized = shape->resized;
-    type->lb = shape->resized ? shape->lb : type->true_lb;
-    type->extent = shape->resized ? subtract(builder, shape->ub, shape->lb)
-                                  : add(builder, type->true_extent,
-                                        inherited_padding(recipe, shape) + type->alignment - 1) &
-                                        -type->alignment;
+    type->has_lb = shape->has_lb;
+    type->has_ub = shape->has_ub;
+    type->lb = shape->has_lb ? shape->lb : type->true_lb;
+    type->extent = shape->has_ub ? subtract(builder, shape->ub, type->lb)
+                                 : padded_extent(builder, type, recipe);
     add(builder, type->lb, type->extent);
     type->contiguous = !type->layout.inner && type->layout.count <= 1;
     type->dense = type->contiguous && (type->extent == type->size || !type->size);

@@ -1,4 +1,4 @@
-// Making datatypes: what the files of this layer share.
+// Making datatypes from recipes.
 #pragma once
 
 #include "object/error.h"
@@ -30,9 +30,6 @@ int type_create(struct recipe recipe, const struct argument *arguments, struct d
 // Works out the layout, bounds and signature of a zeroed type from a recipe, which it does not
 // keep.
 int type_build(struct datatype *type, const struct recipe *recipe);
-
-// The name of a predefined type, or "" for any other.
-const char *type_standard_name(const struct datatype *type);
 
 // NULL if the pair has no name.
 struct datatype *type_named_pair(const struct datatype *value, const struct datatype *index);

@@ -204,7 +204,7 @@ int lu_type_get_contents_c(struct datatype *datatype, int64_t max_integers, int6
                            &combiner);
     if (combiner == MPI_COMBINER_NAMED)
         return error_set(MPI_ERR_TYPE, "datatype is %s; a named datatype has no contents",
-                         type_standard_name(datatype));
+                         datatype->standard_name);
     TRY(check_room("max_integers", max_integers, integer_count));
     TRY(check_room("max_addresses", max_addresses, address_count));
     TRY(check_room("max_large_counts", max_large_counts, large_count));

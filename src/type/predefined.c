@@ -46,8 +46,9 @@ static const struct named_pair {
 
 static struct datatype scalar_types[length_of(scalars)], pair_types[length_of(pairs)];
 
-static void publish(struct datatype *type, MPI_Datatype handle)
+static void publish(struct datatype *type, MPI_Datatype handle, const char *name)
 {
+    type->standard_name = name;
     type->committed = type->permanent = true;
     type->recipe.combiner = MPI_COMBINER_NAMED;
     object_predefine(type, &datatype_class, handle);
@@ -64,7 +65,7 @@ static void predefine_scalar(struct datatype *type, const struct named_scalar *n
     type->external_size = named->external_size;
     type->family = named->family;
     type->scalar = named->scalar;
-    publish(type, named->handle);
+    publish(type, named->handle, named->name);
 }
 
 static void predefine_pair(struct datatype *type, const struct named_pair *named)
@@ -73,7 +74,7 @@ static void predefine_pair(struct datatype *type, const struct named_pair *named
     const struct recipe recipe = {MPI_COMBINER_VALUE_INDEX, .types = members, .type_count = 2};
     if (type_build(type, &recipe))
         fatal(1, "out of memory while the library was being loaded");
-    publish(type, named->handle);
+    publish(type, named->handle, named->name);
 }
 
 before_main static void predefine_types(void)
@@ -82,14 +83,6 @@ before_main static void predefine_types(void)
         predefine_scalar(&scalar_types[i], &scalars[i]);
     for (size_t i = 0; i < length_of(pairs); i++)
         predefine_pair(&pair_types[i], &pairs[i]);
-}
-
-const char *type_standard_name(const struct datatype *type)
-{
-    if (!object_is_predefined(type))
-        return "";
-    return type->family == FAMILY_PAIR ? pairs[type - pair_types].name
-                                       : scalars[type - scalar_types].name;
 }
 
 struct datatype *type_named_pair(const struct datatype *value, const struct datatype *index)

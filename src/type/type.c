@@ -153,8 +153,8 @@ int lu_type_get_name(struct datatype *datatype, char *type_name, int *resultlen)
     lock_acquire(&names_lock);
     const char *name = !datatype        ? "MPI_DATATYPE_NULL"
                        : datatype->name ? datatype->name
-                                        : type_standard_name(datatype);
-    *resultlen = (int)(stpcpy(type_name, name) - type_name);
+                                        : datatype->standard_name;
+    *resultlen = (int)(stpcpy(type_name, name ? name : "") - type_name);
     lock_release(&names_lock);
     return MPI_SUCCESS;
 }

@@ -24,8 +24,10 @@ struct datatype {
     bool committed;
     bool contiguous; // one item is one run of bytes, in order, from true_lb
     bool dense;      // and so is any number of items
-    bool resized;    // its bounds were set, and so pass to the types that are made from it
     bool permanent;  // predefined, with or without a name: the program cannot free it
+    // A bound that was set passes to the types that are made from this one. Only the peers' MPI_LB
+    // and MPI_UB set one without the other.
+    bool has_lb, has_ub;
     int alignment;
     // The predefined type that all its data has, or NULL. A pair such as MPI_DOUBLE_INT counts as
     // one, and has gaps in memory that its packed form lacks.
@@ -43,6 +45,7 @@ struct datatype {
     struct attributes attributes;
     struct list_of_pieces *lists; // those that it made; the others belong to the recipe's types
     _Atomic int handles;          // the references that the program holds
+    const char *standard_name;    // NULL unless it is a named type
     char *name;                   // NULL until the program sets one
     struct datatype *next;        // among the dying, or among the unnamed predefined types
 };

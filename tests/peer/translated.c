@@ -256,6 +256,31 @@ static void removed_calls(void)
     MPI_Type_lb(type, &lower);
     CHECK(extent == 10 && lower == -4);
     MPI_Type_free(&type);
+
+    // A marker sets its own bound alone, under either constructor, and a block of none sets none.
+    MPI_Datatype outer;
+    MPI_Type_create_struct(3, (int[]){1, 1, 0}, (MPI_Aint[]){8, 20, -40},
+                           (MPI_Datatype[]){MPI_INT, MPI_UB, MPI_LB}, &type);
+    MPI_Type_get_extent(type, &lower, &extent);
+    CHECK(extent == 12 && lower == 8);
+    MPI_Type_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, 0}, (MPI_Datatype[]){MPI_INT, type}, &outer);
+    MPI_Type_get_extent(outer, &lower, &extent);
+    CHECK(extent == 20 && lower == 0);
+    MPI_Type_free(&outer);
+    MPI_Type_free(&type);
+    MPI_Type_struct(2, (int[]){1, 1}, (MPI_Aint[]){-8, 0}, (MPI_Datatype[]){MPI_LB, MPI_INT},
+                    &type);
+    MPI_Type_contiguous(2, type, &outer);
+    MPI_Type_get_extent(outer, &lower, &extent);
+    CHECK(extent == 24 && lower == -8);
+    MPI_Type_free(&outer);
+    MPI_Type_free(&type);
+
+    char name[MPI_MAX_OBJECT_NAME];
+    int length;
+    MPI_Type_set_name(MPI_UB, "end");
+    MPI_Type_get_name(MPI_UB, name, &length);
+    CHECK_EQUAL(length, 3);
 #endif
 }
 
