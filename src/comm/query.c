@@ -48,11 +48,8 @@ int lu_comm_compare(struct comm *comm1, struct comm *comm2, int *result)
 
 int lu_comm_set_name(struct comm *comm, const char *comm_name)
 {
-    size_t length = strnlen(comm_name, sizeof comm->name - 1);
-    while (length && comm_name[length - 1] == ' ')
-        length--;
     lock_acquire(&name_lock);
-    snprintf(comm->name, length + 1, "%s", comm_name);
+    object_name_copy(comm->name, comm_name);
     lock_release(&name_lock);
     return MPI_SUCCESS;
 }

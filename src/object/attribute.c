@@ -89,7 +89,6 @@ static struct attribute *make_attribute(struct keyval *keyval, void *value, stru
     object_add_references(&keyval->object, 1);
     *attribute = (struct attribute){older, keyval, value};
     number_retain(value);
-
     return attribute;
 }
 
@@ -113,13 +112,19 @@ static void push(struct attributes *attributes, struct attribute *attribute)
     lock_release(&lock);
 }
 
-// Unlinks the attribute of that keyval or, given NULL, the newest.
+// What points to the attribute of that keyval or, given NULL, to the newest. The lock is held.
+static struct attribute **link_to(const struct attributes *attributes, const struct keyval *keyval)
+{
+    struct attribute **link = (struct attribute **)&attributes->newest;
+    while (*link && keyval && (*link)->keyval != keyval)
+        link = &(*link)->older;
+    return link;
+}
+
 static struct attribute *take(struct attributes *attributes, const struct keyval *keyval)
 {
     lock_acquire(&lock);
-    struct attribute **link = &attributes->newest;
-    while (*link && keyval && (*link)->keyval != keyval)
-        link = &(*link)->older;
+    struct attribute **link = link_to(attributes, keyval);
     struct attribute *attribute = *link;
     if (attribute)
         *link = attribute->older;
@@ -155,9 +160,7 @@ static int delete_taken(void *owner, struct attributes *attributes, struct attri
 static bool push_if_absent(struct attributes *attributes, struct attribute *attribute)
 {
     lock_acquire(&lock);
-    const struct attribute *same = attributes->newest;
-    while (same && same->keyval != attribute->keyval)
-        same = same->older;
+    const struct attribute *same = *link_to(attributes, attribute->keyval);
     if (!same) {
         attribute->older = attributes->newest;
         attributes->newest = attribute;
@@ -189,9 +192,7 @@ int attribute_get(void *owner, const struct attributes *attributes, int keyval, 
     struct keyval *key = NULL;
     TRY(find_keyval(((struct object *)owner)->class, keyval, &key));
     lock_acquire(&lock);
-    const struct attribute *attribute = attributes->newest;
-    while (attribute && attribute->keyval != key)
-        attribute = attribute->older;
+    const struct attribute *attribute = *link_to(attributes, key);
     if (attribute)
         memcpy(value, &attribute->value, sizeof attribute->value);
     *found = attribute != NULL;
@@ -235,7 +236,6 @@ int attributes_copy(void *owner, const struct attributes *from, struct attribute
                                                              original, &attribute->value, &keep);
         number_retain(attribute->value);
         number_release(original);
-
         if (code)
             error = callback_failed("copy", keyval, code);
         if (keep && !code)

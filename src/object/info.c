@@ -244,11 +244,10 @@ int lu_info_get(struct info *info, const char *key, int valuelen, char *value, i
 
 int lu_info_get_valuelen(struct info *info, const char *key, int *valuelen, int *flag)
 {
-    TRY(check_key(key));
-    char text[MPI_MAX_INFO_VAL];
-    *flag = info_get(info, key, text);
+    int room = 0;
+    TRY(lu_info_get_string(info, key, &room, NULL, flag));
     if (*flag)
-        *valuelen = (int)strlen(text);
+        *valuelen = room - 1;
     return MPI_SUCCESS;
 }
 

@@ -1,4 +1,4 @@
-// The birth and death of objects.
+// The birth, naming and death of objects.
 #include "object/object.h"
 
 #include <string.h>
@@ -40,4 +40,12 @@ void object_withdraw(void *memory)
 {
     const struct object *object = memory;
     predefined_objects[-object->index] = NULL;
+}
+
+void object_name_copy(char name[MPI_MAX_OBJECT_NAME], const char *given)
+{
+    size_t length = strnlen(given, MPI_MAX_OBJECT_NAME - 1);
+    while (length && given[length - 1] == ' ')
+        length--;
+    *(char *)mempcpy(name, given, length) = '\0';
 }

@@ -38,6 +38,9 @@ void object_destroy(struct object *object);
 void object_predefine(void *object, struct object_class *class, const void *handle);
 void object_withdraw(void *object);
 
+// Keeps a name that the program gives to an object: cut to fit, and without trailing blanks.
+void object_name_copy(char name[MPI_MAX_OBJECT_NAME], const char *given);
+
 static inline bool object_is_predefined(const void *object)
 {
     return ((const struct object *)object)->index < 0;

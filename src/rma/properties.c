@@ -37,11 +37,8 @@ int lu_win_get_group(struct win *win, struct group **group)
 
 int lu_win_set_name(struct win *win, const char *name)
 {
-    size_t length = strnlen(name, sizeof win->name - 1);
-    while (length && name[length - 1] == ' ')
-        length--;
     lock_acquire(&win->lock);
-    snprintf(win->name, length + 1, "%s", name);
+    object_name_copy(win->name, name);
     lock_release(&win->lock);
     return MPI_SUCCESS;
 }

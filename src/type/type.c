@@ -135,10 +135,9 @@ int lu_type_get_true_extent(struct datatype *datatype, int64_t *true_lb, int64_t
 
 int lu_type_set_name(struct datatype *datatype, const char *type_name)
 {
-    size_t length = strnlen(type_name, MPI_MAX_OBJECT_NAME - 1);
-    while (length && type_name[length - 1] == ' ')
-        length--;
-    char *name = strndup(type_name, length);
+    char kept[MPI_MAX_OBJECT_NAME];
+    object_name_copy(kept, type_name);
+    char *name = strdup(kept);
     if (!name)
         return error_no_memory();
     lock_acquire(&names_lock);
