@@ -3,8 +3,6 @@
 
 #include "tool/events.h"
 
-const struct tool_observer *_Atomic tool_observer;
-
 void collective_report_begin(struct collective_run *run)
 {
     tell_tool_observer(collective_begun, run);

@@ -33,6 +33,7 @@ MPI_T_cb_safety safeties_to_show[SAFETIES] = {STANDARD_SAFETIES};
 _Atomic int event_listeners[EVENT_TYPES];
 void (*event_registration_hook)(enum event_type type);
 _Atomic uint64_t event_filter;
+const struct tool_observer *_Atomic tool_observer;
 struct registration *_Atomic registrations[EVENT_TYPES];
 
 static _Atomic bool turn_is_taken, turn_was_missed;

@@ -1,4 +1,4 @@
-// A tool's interest in one type of event. Private to this layer.
+// A tool's interest in one type of event.
 #pragma once
 
 #include "base/lock.h"
@@ -29,7 +29,6 @@ struct registration {
     const void *_Atomic subject;
     struct event_callback *_Atomic chosen[SAFETIES]; // the lowest filled slot at or above the level
     struct event_callback *slots[SAFETIES];
-
     struct event_callback *callbacks;
     MPI_T_event_dropped_cb_function *_Atomic dropped_handler;
     _Atomic int64_t dropped;

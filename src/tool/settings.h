@@ -48,5 +48,5 @@ static inline const char *text_at(int64_t address)
 
 // The first step of starting MPI, after boot_start: reads the environment unless a tool has done
 // so, freezes the STARTUP settings and chooses the locks. One rank should `warn` of unknown names.
-// Returns NULL, or a sentence about a bad value. Later calls only repeat the answer.
+// Returns NULL, or a sentence about a bad value. After a success, later calls do nothing.
 const char *settings_freeze(bool warn);

@@ -1,4 +1,4 @@
-// What the files behind the MPI_T functions share. Private to this layer.
+// What the files behind the MPI_T functions share.
 #pragma once
 
 #include "base/lock.h"
