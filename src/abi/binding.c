@@ -12,7 +12,6 @@ extern struct object_class file_class, win_class;
 
 struct lucid_comm_shape comm_shape(const struct comm *comm)
 {
-
     if (!comm)
         return (struct lucid_comm_shape){0};
     const struct topology *topology = comm->topology;

@@ -17,7 +17,7 @@ void locks_choose(struct lock_policy policy)
     lock_policy.is_unusual = policy.kind != &futex_kind || policy.one_lock || policy.leaves_work;
     if (lock_policy.is_unusual)
         store_relaxed(&locks_are_special, true);
-    store_release(&calls_are_plain, !policy.around_calls); // pairs with call_enter_slowly
+    store_release(&calls_are_plain, !policy.around_calls); // pairs with enter_any
 }
 
 void locks_observe(const struct lock_observer *observer)

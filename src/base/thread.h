@@ -50,7 +50,7 @@ extern _Thread_local struct thread *thread_current __attribute__((tls_model("ini
 extern _Thread_local struct thread *thread_plain __attribute__((tls_model("initial-exec")));
 extern struct thread *_Atomic thread_records;
 
-// The acquire pairs with the release in thread_adopt.
+// The acquire pairs with the release in add_record.
 #define thread_for_each(thread_)                                            \
     for (struct thread *thread_ = load_acquire(&thread_records); (thread_); \
          (thread_) = (thread_)->next)

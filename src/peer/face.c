@@ -23,7 +23,6 @@ uintptr_t face_handle(struct object *object, void *null)
     const struct object_class *class = object ? object->class : NULL;
     null = null_of(object, null);
     void *standard = object_to_handle(object, null);
-
     if (null == MPI_FILE_NULL)
         return (uintptr_t)peer_file_out(standard, null, class);
     return (uintptr_t)peer_handle_out(standard, null, class);

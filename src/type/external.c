@@ -1,5 +1,4 @@
 // The portable representation, external32: big-endian, with fixed sizes and no gaps.
-
 #include "object/error.h"
 #include "type/datatype_api.h"
 #include "type/pack.h"

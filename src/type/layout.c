@@ -18,18 +18,6 @@ static void own(struct layout_maker *maker, struct list_of_pieces *list)
     maker->lists = list;
 }
 
-struct list_of_pieces *layout_new_list(struct layout_maker *maker, int64_t length)
-{
-    struct list_of_pieces *list = resize_list(NULL, length);
-    if (!list) {
-        maker->out_of_memory = true;
-        return NULL;
-    }
-    list->length = length;
-    own(maker, list);
-    return list;
-}
-
 void layout_free(struct list_of_pieces *lists)
 {
     while (lists) {
@@ -75,10 +63,13 @@ struct piece piece_repeat(struct layout_maker *maker, struct piece piece, int64_
         return piece;
     }
     if (piece.count > 1) {
-        struct list_of_pieces *list = layout_new_list(maker, 1);
+        struct list_of_pieces *list = resize_list(NULL, 1);
+        maker->out_of_memory |= !list;
         if (!list)
             return (struct piece){0};
+        list->length = 1;
         list->pieces[0] = piece;
+        own(maker, list);
         piece = seal(list);
     }
     if (!piece.inner && stride == piece.size)

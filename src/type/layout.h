@@ -55,6 +55,5 @@ struct piece piece_repeat(struct layout_maker *maker, struct piece piece, int64_
 void sequence_add(struct layout_maker *maker, struct sequence *sequence, struct piece piece);
 struct piece sequence_finish(struct layout_maker *maker, struct sequence *sequence);
 
-// Room for so many pieces, which the maker owns.
-struct list_of_pieces *layout_new_list(struct layout_maker *maker, int64_t length);
+// Takes the `lists` of a maker.
 void layout_free(struct list_of_pieces *lists);

@@ -1,4 +1,4 @@
-// Predefined datatypes that are found by their properties: Fortran's kinds, and pairs.
+// Predefined datatypes that are found by their properties: Fortran's kinds and sizes, and pairs.
 #include "type/build.h"
 #include "type/constructor_api.h"
 
@@ -10,7 +10,6 @@ static bool same_recipe(const struct recipe *a, const struct recipe *b)
     bool same = a->combiner == b->combiner;
     for (int64_t i = 0; same && i < a->number_count; i++)
         same = a->numbers[i] == b->numbers[i];
-
     return same;
 }
 
