@@ -197,11 +197,13 @@ static inline int check_elements(const char *side, const struct datatype *type, 
 static int take_operand(const void *origin, int64_t count, struct datatype *type,
                         struct place place, struct span *operand)
 {
+    int64_t bytes, room;
+    TRY(count_bytes(count, type, &bytes));
+    TRY(count_bytes(place.count, place.type, &room));
+    if (unlikely(bytes > room))
+        return refuse_truncation("origin", bytes, "target", room);
     *operand = span_of(origin, count, type);
-    const int64_t room = place.count * place.type->size;
-    if (unlikely(operand->bytes > room))
-        return refuse_truncation("origin", operand->bytes, "target", room);
-    return check_elements("origin", type, operand->bytes, place.type->basic);
+    return check_elements("origin", type, bytes, place.type->basic);
 }
 
 int lu_accumulate(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
@@ -212,11 +214,11 @@ int lu_accumulate(const void *origin, int64_t origin_count, struct datatype *ori
         return MPI_SUCCESS;
     const struct place place = {rank, disp, count, type};
     struct change change;
-    struct span operand;
     TRY(describe_change(op, type, &change));
     if (origin_count == count && origin_type == type &&
         change_at_once(win, place, change, origin, NULL))
         return MPI_SUCCESS;
+    struct span operand = {0};
     TRY(take_operand(origin, origin_count, origin_type, place, &operand));
     const int64_t bytes = change.action == ACTION_KEEP ? 0 : operand.bytes;
     return change_place(win, place, bytes, change, operand, (struct span){0});
@@ -230,21 +232,23 @@ int lu_get_accumulate(const void *origin, int64_t origin_count, struct datatype 
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     const struct place place = {rank, disp, count, type};
-    const int64_t bytes = count * type->size;
+    int64_t bytes, room;
     struct change change;
-    struct span operand = {0}, result = span_of(result_address, result_count, result_type);
+    struct span operand = {0};
+    TRY(count_bytes(count, type, &bytes));
+    TRY(count_bytes(result_count, result_type, &room));
     TRY(describe_change(op, type, &change));
     if (change.action != ACTION_KEEP)
         TRY(take_operand(origin, origin_count, origin_type, place, &operand));
-    if (bytes > result.bytes)
-        return refuse_truncation("target", bytes, "result", result.bytes);
+    if (bytes > room)
+        return refuse_truncation("target", bytes, "result", room);
     TRY(check_elements("result", result_type, bytes, change.element));
     if (result_type == type &&
         (change.action == ACTION_KEEP || (origin_type == type && origin_count == count)) &&
         change_at_once(win, place, change, origin, result_address))
         return MPI_SUCCESS;
-
-    return change_place(win, place, bytes, change, operand, result);
+    return change_place(win, place, bytes, change, operand,
+                        span_of(result_address, result_count, result_type));
 }
 
 static never_inline int fetch_and_op(const void *origin, void *result, struct datatype *type,

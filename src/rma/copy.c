@@ -23,15 +23,20 @@ static always_inline int move_bytes(char *to, const char *from, int64_t bytes)
 }
 
 // A put is ACTION_REPLACE, and a get ACTION_KEEP.
-static int copy_any(struct win *win, struct place place, struct span local, enum action action)
+static int copy_any(struct win *win, struct place place, const void *origin, int64_t origin_count,
+                    struct datatype *origin_type, enum action action)
 {
     if (place.rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
+    int64_t here, there;
+    TRY(count_bytes(origin_count, origin_type, &here));
+    TRY(count_bytes(place.count, place.type, &there));
     const bool is_put = action == ACTION_REPLACE;
-    const int64_t there = place.count * place.type->size, bytes = is_put ? local.bytes : there;
-    if (is_put ? local.bytes > there : there > local.bytes)
-        return is_put ? refuse_truncation("origin", local.bytes, "target", there)
-                      : refuse_truncation("target", there, "origin", local.bytes);
+    if (is_put ? here > there : there > here)
+        return is_put ? refuse_truncation("origin", here, "target", there)
+                      : refuse_truncation("target", there, "origin", here);
+    const int64_t bytes = min64(here, there);
+    const struct span local = span_of(origin, origin_count, origin_type);
     struct access access = {win, place.rank, .change.action = action};
     TRY(place_find(win, place, bytes, is_put ? KIND_PUT : KIND_GET, &access.target));
     if (!bytes)
@@ -48,16 +53,16 @@ static never_inline int put_any(const void *origin, int64_t origin_count,
                                 struct datatype *origin_type, int rank, int64_t disp, int64_t count,
                                 struct datatype *type, struct win *win)
 {
-    return copy_any(win, (struct place){rank, disp, count, type},
-                    span_of(origin, origin_count, origin_type), ACTION_REPLACE);
+    return copy_any(win, (struct place){rank, disp, count, type}, origin, origin_count, origin_type,
+                    ACTION_REPLACE);
 }
 
 static never_inline int get_any(void *origin, int64_t origin_count, struct datatype *origin_type,
                                 int rank, int64_t disp, int64_t count, struct datatype *type,
                                 struct win *win)
 {
-    return copy_any(win, (struct place){rank, disp, count, type},
-                    span_of(origin, origin_count, origin_type), ACTION_KEEP);
+    return copy_any(win, (struct place){rank, disp, count, type}, origin, origin_count, origin_type,
+                    ACTION_KEEP);
 }
 
 // Whether both sides are the same run of bytes, which starts at their addresses.

@@ -5,8 +5,8 @@
 #include "rma/batch.h"
 #include "rma/epoch.h"
 #include "rma/pace.h"
-
 #include "tool/counters.h"
+#include "type/pack.h"
 
 // The target's side of a call, as the program gave it.
 struct place {
@@ -45,6 +45,14 @@ static always_inline bool place_at_once(const struct win *win, int rank, int64_t
 // Checks an access to the first so many bytes of a place, counts it, and finds those bytes.
 int place_find(struct win *win, struct place place, int64_t bytes, enum access_kind kind,
                struct span *span);
+
+// The bytes of one side of an access, or an error if they cannot be counted.
+static always_inline int count_bytes(int64_t count, const struct datatype *type, int64_t *bytes)
+{
+    return unlikely(__builtin_mul_overflow(count, type->size, bytes))
+               ? packed_size(count, type->size, bytes)
+               : MPI_SUCCESS;
+}
 
 int refuse_truncation(const char *from, int64_t from_bytes, const char *to, int64_t to_bytes);
 

@@ -71,6 +71,29 @@ static void misuse_epochs(MPI_Win win, MPI_Aint start)
     MPI_Group_free(&all);
 }
 
+// Their sizes in bytes would wrap around to 0, and to a negative number.
+static void refuse_wrapping_counts(MPI_Win win, MPI_Aint start)
+{
+    int word = 0, old;
+    for (MPI_Count huge = (MPI_Count)1 << 62; huge >= (MPI_Count)1 << 61; huge /= 2) {
+        const MPI_Count counts[] = {huge, 1, 1, huge, 1};
+        for (const MPI_Count *count = counts; count < counts + 3; count++) {
+            REFUSED(MPI_Get_accumulate_c(&word, count[0], MPI_INT, &old, count[1], MPI_INT, 1,
+                                         start, count[2], MPI_INT, MPI_SUM, win),
+                    MPI_ERR_COUNT, "2^63");
+            if (count[1] == huge)
+                continue;
+            REFUSED(MPI_Put_c(&word, count[0], MPI_INT, 1, start, count[2], MPI_INT, win),
+                    MPI_ERR_COUNT, "2^63");
+            REFUSED(MPI_Get_c(&word, count[0], MPI_INT, 1, start, count[2], MPI_INT, win),
+                    MPI_ERR_COUNT, "2^63");
+            REFUSED(MPI_Accumulate_c(&word, count[0], MPI_INT, 1, start, count[2], MPI_INT, MPI_SUM,
+                                     win),
+                    MPI_ERR_COUNT, "2^63");
+        }
+    }
+}
+
 static void misuse_accesses(MPI_Win win, MPI_Aint start, bool dynamic)
 {
     int words[4] = {0};
@@ -95,6 +118,7 @@ static void misuse_accesses(MPI_Win win, MPI_Aint start, bool dynamic)
     REFUSED(MPI_Put(words, 2, MPI_INT, 1, start, 1, MPI_INT, win), MPI_ERR_TRUNCATE, "room for 4");
     REFUSED(MPI_Get(words, 1, MPI_INT, 1, start, 2, MPI_INT, win), MPI_ERR_TRUNCATE,
             "give 8 bytes");
+    refuse_wrapping_counts(win, start);
     REFUSED(MPI_Accumulate(words, 1, MPI_INT, 1, start, 1, MPI_INT, own_op, win), MPI_ERR_OP,
             "predefined");
     REFUSED(MPI_Accumulate(&real, 1, MPI_FLOAT, 1, start, 1, MPI_FLOAT, MPI_BOR, win), MPI_ERR_OP,
