@@ -2,10 +2,10 @@
 #include "coll/coll.h"
 #include "comm/comm_api.h"
 #include "comm/create.h"
+#include "comm/failure.h"
 #include "comm/group.h"
 #include "comm/hints.h"
 #include "comm/introduce.h"
-
 #include "core/p2p.h"
 #include "object/errhandler.h"
 #include "object/scoped.h"
@@ -81,15 +81,15 @@ static int meet_strangers(struct comm *local, int leader, const struct bridge *b
     bool all_known = true;
     for (int rank = 0; rank < remote->size && all_known; rank++)
         all_known = process_from_id(ids[rank]) >= 0;
-    const int error = all_known ? MPI_SUCCESS : introduction_accept(remote->introduction);
-    int ours, theirs = MPI_SUCCESS;
-    TRY(coll_allreduce(local, &error, &ours, 1, MPI_INT, MPI_MAX));
+    const int ours =
+        agree_on_error(local, all_known ? MPI_SUCCESS : introduction_accept(remote->introduction));
+    int theirs = MPI_SUCCESS;
     if (local->rank == leader)
         TRY(swap(bridge, &ours, sizeof ours, &theirs, sizeof theirs));
     TRY(coll_bcast(local, &theirs, sizeof theirs, leader));
-    if (!error && (ours || theirs))
-        return error_set(MPI_ERR_OTHER, "another process cannot reach the jobs of a group");
-    return error;
+    if (theirs && !ours)
+        return error_set(theirs, "a process of the remote group cannot reach this group's jobs");
+    return ours;
 }
 
 static int group_from_ids(const struct process_id *ids, int size, struct session *session,

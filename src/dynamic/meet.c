@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "boot/boot.h"
 #include "boot/local.h"
-#include "coll/coll.h"
 #include "comm/comm_api.h"
 #include "comm/create.h"
+#include "comm/failure.h"
 #include "comm/group.h"
 #include "comm/introduce.h"
 #include "dynamic/watch.h"
@@ -26,12 +26,6 @@ static const char release[32] = LUCID_MPI_VERSION;
 struct card {
     struct process_id process;
     uint64_t comm_id;
-};
-
-// What a root tells its group.
-struct outcome {
-    int error;
-    char text[sizeof thread_current->error_text];
 };
 
 struct meeting meeting_begin(enum role role)
@@ -103,17 +97,6 @@ static int build_bridge(int socket, struct comm *comm, struct comm **bridge)
     return comm_make(id, we, they, comm, bridge);
 }
 
-static int share_outcome(struct comm *comm, int root, int error)
-{
-    struct outcome outcome = {.error = error};
-    if (error)
-        memcpy(outcome.text, thread_self()->error_text, sizeof outcome.text);
-    TRY(coll_bcast(comm, &outcome, sizeof outcome, root));
-    if (!outcome.error || error)
-        return error;
-    return error_set(outcome.error, "at the root, %s", outcome.text);
-}
-
 int meeting_hold(struct comm *comm, int root, struct meeting meeting, struct comm **intercomm)
 {
     scoped_object struct comm *bridge = NULL;
@@ -127,7 +110,7 @@ int meeting_hold(struct comm *comm, int root, struct meeting meeting, struct com
         else
             close(meeting.socket);
     }
-    error = share_outcome(comm, root, error);
+    error = agree_on_error(comm, error);
     if (!error)
         error = lu_intercomm_create(comm, root, bridge, 0, 0, intercomm);
     watch_assign(watch, error ? NULL : *intercomm);

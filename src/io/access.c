@@ -3,7 +3,6 @@
 #include "io/access.h"
 
 #include "io/access_api.h"
-#include "io/failure.h"
 #include "io/pointer.h"
 #include "object/status.h"
 

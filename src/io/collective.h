@@ -2,9 +2,9 @@
 // some transfers and names the stage that follows them.
 #pragma once
 
+#include "comm/failure.h"
 #include "core/progress.h"
 #include "io/access.h"
-#include "io/failure.h"
 
 // What each rank tells all others of its access. Of the hints, those of rank 0 count.
 struct survey {

@@ -1,7 +1,6 @@
-// Opens, sizes, locks and closes a file.
+// Opens, sizes, locks and closes a file, and turns the system's errors into MPI's.
 #include "io/disk.h"
 
-#include "io/failure.h"
 #include "tool/settings.h"
 
 #include <errno.h>
@@ -11,6 +10,47 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+static int class_of(int number)
+{
+    switch (number) {
+    case ENOENT:
+        return MPI_ERR_NO_SUCH_FILE;
+    case EEXIST:
+        return MPI_ERR_FILE_EXISTS;
+    case EACCES:
+    case EPERM:
+        return MPI_ERR_ACCESS;
+    case EROFS:
+        return MPI_ERR_READ_ONLY;
+    case ENOSPC:
+        return MPI_ERR_NO_SPACE;
+    case EDQUOT:
+        return MPI_ERR_QUOTA;
+    case EBUSY:
+    case ETXTBSY:
+        return MPI_ERR_FILE_IN_USE;
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case ENOTDIR:
+        return MPI_ERR_BAD_FILE;
+    case ENOMEM:
+        return MPI_ERR_NO_MEM;
+    default:
+        return MPI_ERR_IO;
+    }
+}
+
+int error_from_system(int number, const char *action, const char *path)
+{
+    // Of a path that would crowd out the reason, the end says most.
+    enum { LONGEST_SHOWN = 280 };
+    const int64_t cut = max64(0, (int64_t)strlen(path) - LONGEST_SHOWN);
+    char reason[64];
+    return error_set(class_of(number), "cannot %s \"%s%s\": %s", action, cut ? "..." : "",
+                     path + cut, strerror_r(number, reason, sizeof reason));
+}
 
 // Programs name the file system before the path, since other libraries need to be told.
 const char *disk_path_of(const char *filename)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/run_list.h"
+#include "object/error.h"
 
 // How many small runs become one write.
 enum gathering {
@@ -18,6 +19,9 @@ struct disk {
     _Atomic bool unsynced;
     struct lock lock; // the system's locks do not keep our own threads apart
 };
+
+// The error for what the system said when we tried to do something to a path.
+int error_from_system(int number, const char *action, const char *path);
 
 // The path that a file name stands for.
 const char *disk_path_of(const char *filename);

@@ -1,6 +1,5 @@
 // Moves the data of a list of runs to and from a file, in few system calls.
 #include "io/disk.h"
-#include "io/failure.h"
 #include "tool/counters.h"
 
 #include <errno.h>

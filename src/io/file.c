@@ -1,7 +1,7 @@
 // Opening and closing a file, and the calls that concern it as a whole.
 #include "comm/create.h"
+#include "comm/failure.h"
 #include "io/access.h"
-#include "io/failure.h"
 #include "io/file_api.h"
 #include "io/pointer.h"
 #include "object/errhandler.h"

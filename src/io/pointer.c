@@ -2,8 +2,8 @@
 #include "io/pointer.h"
 
 #include "coll/coll.h"
+#include "comm/failure.h"
 #include "io/access.h"
-#include "io/failure.h"
 #include "io/file_api.h"
 #include "io/pointer_keeper.h"
 #include "object/scoped.h"

@@ -1,7 +1,7 @@
 // The calls that set a file's view and ask about it.
 #include "coll/coll.h"
+#include "comm/failure.h"
 #include "io/access.h"
-#include "io/failure.h"
 #include "io/file_api.h"
 #include "io/pointer.h"
 #include "object/scoped.h"

@@ -1,6 +1,7 @@
 // The birth and death of windows.
 #include "coll/coll.h"
 #include "comm/create.h"
+#include "comm/failure.h"
 #include "object/scoped.h"
 #include "rma/epoch.h"
 #include "rma/hints.h"
@@ -25,16 +26,12 @@ struct object_class win_class = OBJECT_CLASS(struct win, "window", .destroy = de
 
 static int open_services(struct win *win)
 {
-    const int own_error = service_open(win);
-    int worst = own_error;
-    const int error = coll_allreduce(win->comm, MPI_IN_PLACE, &worst, 1, MPI_INT, MPI_MAX);
-    if (!error && !worst)
-        return MPI_SUCCESS;
-    service_close(win);
-    memory_release(win);
-    if (error || own_error)
-        return error ? error : own_error;
-    return error_set(worst, "another rank cannot start the thread that serves the window");
+    const int error = agree_on_error(win->comm, service_open(win));
+    if (error) {
+        service_close(win);
+        memory_release(win);
+    }
+    return error;
 }
 
 static int64_t allocated_bytes(const struct win *win)

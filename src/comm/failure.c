@@ -1,17 +1,14 @@
-// Turns the system's errors into MPI's, and spreads one rank's error to all.
-#include "io/failure.h"
+// Errors that outlive their call, or that all ranks must report.
+#include "comm/failure.h"
 
 #include "coll/coll.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
 void failure_note(struct failure *failure, int error)
 {
     if (!error || failure->class)
         return;
-
     failure->class = error;
     snprintf(failure->text, sizeof failure->text, "%s", error_cause());
 }
@@ -48,45 +45,4 @@ int agree_on_value(struct comm *comm, const char *name, int64_t value)
     return error_set(MPI_ERR_NOT_SAME,
                      "%s is %lld on one rank and %lld on another; it must be the same on all", name,
                      least, most);
-}
-
-static int class_of(int number)
-{
-    switch (number) {
-    case ENOENT:
-        return MPI_ERR_NO_SUCH_FILE;
-    case EEXIST:
-        return MPI_ERR_FILE_EXISTS;
-    case EACCES:
-    case EPERM:
-        return MPI_ERR_ACCESS;
-    case EROFS:
-        return MPI_ERR_READ_ONLY;
-    case ENOSPC:
-        return MPI_ERR_NO_SPACE;
-    case EDQUOT:
-        return MPI_ERR_QUOTA;
-    case EBUSY:
-    case ETXTBSY:
-        return MPI_ERR_FILE_IN_USE;
-    case EISDIR:
-    case ELOOP:
-    case ENAMETOOLONG:
-    case ENOTDIR:
-        return MPI_ERR_BAD_FILE;
-    case ENOMEM:
-        return MPI_ERR_NO_MEM;
-    default:
-        return MPI_ERR_IO;
-    }
-}
-
-int error_from_system(int number, const char *action, const char *path)
-{
-    // Of a path that would crowd out the reason, the end says most.
-    enum { LONGEST_SHOWN = 280 };
-    const int64_t cut = max64(0, (int64_t)strlen(path) - LONGEST_SHOWN);
-    char reason[64];
-    return error_set(class_of(number), "cannot %s \"%s%s\": %s", action, cut ? "..." : "",
-                     path + cut, strerror_r(number, reason, sizeof reason));
 }

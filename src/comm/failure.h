@@ -19,6 +19,3 @@ int failure_raise(const struct failure *failure, int rank);
 int agree_on_error(struct comm *comm, int error);
 // Collective: an error unless all ranks give the same value.
 int agree_on_value(struct comm *comm, const char *name, int64_t value);
-
-// The error for what the system said when we tried to do something to a path.
-int error_from_system(int number, const char *action, const char *path);
