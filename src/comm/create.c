@@ -16,6 +16,8 @@
 // that they have not yet asked for, it does wait once in so many times.
 enum { IDS_AHEAD = 64 };
 
+struct comm *_Atomic comm_to_parents;
+
 static void destroy(struct object *object)
 {
     struct comm *comm = (struct comm *)object;
@@ -199,6 +201,8 @@ int lu_comm_free(struct comm **comm)
                          *comm == predefined(MPI_COMM_SELF) ? "MPI_COMM_SELF" : "MPI_COMM_WORLD");
     TRY(attributes_clear(*comm, &(*comm)->attributes));
     send_buffer_close(&(*comm)->send_buffer);
+    if (load_relaxed(&comm_to_parents) == *comm)
+        store_relaxed(&comm_to_parents, NULL);
     object_release(*comm);
     *comm = NULL;
     return MPI_SUCCESS;

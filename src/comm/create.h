@@ -10,6 +10,9 @@
 int comm_make(uint64_t id, struct group *group, struct group *peers, struct comm *parent,
               struct comm **made);
 
+// To the job that spawned this one; NULL if there is none, or once the program has freed it.
+extern struct comm *_Atomic comm_to_parents;
+
 // The rest are collective.
 
 // A duplicate with no attributes, hints or topology.

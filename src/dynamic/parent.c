@@ -2,6 +2,7 @@
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "comm/comm_api.h"
+#include "comm/create.h"
 #include "comm/start.h"
 #include "core/progress.h"
 #include "dynamic/aside.h"
@@ -12,10 +13,6 @@
 
 #include <stdio.h>
 #include <string.h>
-
-// The program owns it, and may free it; the id then tells it from what takes its place in the pool.
-static struct comm *parents;
-static uint64_t parents_id;
 
 static int call_parents(void *socket)
 {
@@ -31,9 +28,10 @@ static int meet_parents(void)
     if (error)
         meeting.error = error_set(MPI_ERR_SPAWN, "cannot reach the job that spawned this one: %s",
                                   strerror(error));
+    struct comm *parents = NULL;
     TRY(meeting_hold(predefined(MPI_COMM_WORLD), 0, meeting, &parents));
     snprintf(parents->name, sizeof parents->name, "MPI_COMM_PARENT");
-    parents_id = parents->id;
+    store_relaxed(&comm_to_parents, parents);
     return MPI_SUCCESS;
 }
 
@@ -50,7 +48,7 @@ before_main static void join_world_model(void)
 
 int lu_comm_get_parent(struct comm **parent)
 {
-    *parent = parents && parents->object.class && parents->id == parents_id ? parents : NULL;
+    *parent = load_relaxed(&comm_to_parents);
     return MPI_SUCCESS;
 }
 

@@ -110,6 +110,8 @@ static void check_refusal(const char *command, int ranks, const char *key, const
     char text[MPI_MAX_ERROR_STRING];
     MPI_Error_string(error, text, &length);
     CHECK(strstr(text, phrase));
+    const char *call = strstr(text, "MPI_Comm_spawn:");
+    CHECK(call && !strstr(call + 1, "MPI_Comm_spawn:"));
     MPI_Info_free(&info);
 }
 
@@ -174,8 +176,12 @@ static void play(const char *part, char **argv)
     } else {
         MPI_Send(&(int){getpid()}, 1, MPI_INT, 0, 0, parent);
     }
+    // The request keeps the communicator alive, but the program has given it up.
+    MPI_Request unused;
+    MPI_Recv_init(NULL, 0, MPI_INT, 0, 0, parent, &unused);
     MPI_Comm_disconnect(&parent);
     CHECK(parent_comm() == MPI_COMM_NULL);
+    MPI_Request_free(&unused);
 }
 
 int main(int argc, char **argv)
