@@ -34,7 +34,6 @@ static const char *explain(const char *problem, const char *remedy)
 
 static const char *start_alone(void)
 {
-
     int segment = memfd_create("lucid", MFD_CLOEXEC);
     if (segment < 0)
         return explain("cannot create shared memory",
@@ -90,15 +89,13 @@ void boot_take_layout(int32_t *nodes)
         free(nodes);
 }
 
-static bool ask_for_layout(uint64_t launcher, int job)
+static bool ask_for_layout(int job)
 {
-    const struct boot_request request = {.version = BOOT_VERSION, .kind = BOOT_LAYOUT, .job = job};
     const size_t bytes = boot.size * sizeof(int32_t);
     int32_t answer, *nodes = allocate_or_die(bytes);
     int file = -1;
-    const int connection = local_connect(launcher);
-    const bool told = connection >= 0 && local_send(connection, &request, sizeof request, -1) &&
-                      local_receive(connection, &answer, sizeof answer, &file) &&
+    const int connection = launcher_ask((struct boot_request){.kind = BOOT_LAYOUT, .job = job}, -1);
+    const bool told = connection >= 0 && local_receive(connection, &answer, sizeof answer, &file) &&
                       pread(file, nodes, bytes, 0) == (ssize_t)bytes;
     close(file);
     close(connection);
@@ -140,7 +137,7 @@ static const char *start_with_ticket(const char *ticket)
                               .universe = welcome.universe,
                               .key = {welcome.key[0], welcome.key[1]}};
     flush_output_by_line();
-    if (welcome.job_nodes > 1 && !ask_for_layout(launcher, hello.job))
+    if (welcome.job_nodes > 1 && !ask_for_layout(hello.job))
         return explain("mpiexec did not say where the other ranks are", "check `ulimit -n`");
     return NULL;
 }

@@ -1,27 +1,17 @@
 // How many processors this process may really use.
 #include "boot/cpus.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static int cpus_in_mask(void)
+struct cpu_mask cpus_allowed(void)
 {
-    // The kernel refuses a mask that is smaller than its own.
-    for (size_t bits = CPU_SETSIZE;; bits *= 2) {
-        cpu_set_t *mask = CPU_ALLOC(bits);
-        if (!mask)
-            return 1;
-        size_t size = CPU_ALLOC_SIZE(bits);
-        int error = sched_getaffinity(0, size, mask) ? errno : 0;
-        int count = error ? 1 : CPU_COUNT_S(size, mask);
-        CPU_FREE(mask);
-        if (error != EINVAL)
-            return count;
-    }
+    struct cpu_mask mask = {0};
+    if (sched_getaffinity(0, sizeof mask, mask.sets))
+        CPU_SET_S(0, sizeof mask, mask.sets);
+    return mask;
 }
 
 // The number in a column of a one-line file; 0 if there is none ("max" is none).
@@ -67,11 +57,13 @@ static int apply_quotas(const struct quota_files *files, char *group, int cpus)
 
 int cpus_usable(void)
 {
-    return cpus_within_quota(cpus_in_mask());
+    const struct cpu_mask mask = cpus_allowed();
+    return cpus_within_quota(&mask);
 }
 
-int cpus_within_quota(int cpus)
+int cpus_within_quota(const struct cpu_mask *mask)
 {
+    int cpus = CPU_COUNT_S(sizeof *mask, mask->sets);
     FILE *groups = fopen("/proc/self/cgroup", "re");
     if (!groups)
         return cpus;

@@ -1,7 +1,17 @@
 // How many processors this process may really use.
 #pragma once
 
-// The size of the affinity mask, or the control groups' CPU quota (rounded up) if that is less.
+#include <sched.h>
+
+// As many processors as Linux can be built for.
+struct cpu_mask {
+    cpu_set_t sets[8192 / CPU_SETSIZE];
+};
+
+// The affinity mask. It is never empty: if the system does not say, it holds the first processor.
+struct cpu_mask cpus_allowed(void);
+
+// The size of a mask, or the control groups' CPU quota (rounded up) if that is less.
+int cpus_within_quota(const struct cpu_mask *mask);
+// The same for the affinity mask.
 int cpus_usable(void);
-// So many, or that quota if it is less.
-int cpus_within_quota(int cpus);

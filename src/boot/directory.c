@@ -21,10 +21,8 @@ const char *directory_publish(const struct boot_card *card)
         return other_launcher->put(CARD_KEY, card, sizeof *card) && other_launcher->fence()
                    ? NULL
                    : "the launcher did not take this rank's network address";
-    const struct boot_request request = {.version = BOOT_VERSION, .kind = BOOT_DIRECTORY};
-    line = local_connect(launcher_name);
-    if (line >= 0 && local_send(line, &request, sizeof request, -1) &&
-        local_send(line, card, sizeof *card, -1))
+    line = launcher_ask((struct boot_request){.kind = BOOT_DIRECTORY}, -1);
+    if (line >= 0 && local_send(line, card, sizeof *card, -1))
         return NULL;
     directory_withdraw();
     return "cannot give mpiexec this rank's network address; see ulimit -n";

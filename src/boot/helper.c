@@ -1,4 +1,4 @@
-// Threads of the library's own, for work with sockets.
+// Threads of the library's own.
 #include "boot/helper.h"
 
 #include "boot/local.h"

@@ -1,4 +1,4 @@
-// Threads of the library's own, for work with sockets. They take no lock and no signal.
+// Threads of the library's own. They take no signal, and those that work with sockets take no lock.
 #pragma once
 
 #include <pthread.h>

@@ -5,7 +5,6 @@
 #include "boot/boot.h"
 #include "boot/local.h"
 #include "boot/other.h"
-#include "boot/protocol.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,8 +12,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-_Atomic uint64_t launcher_name;
-void (*boot_before_abort)(void); // sequentially consistent; a look-up may race with the first spawn
+_Atomic uint64_t launcher_name; // sequentially consistent; a look-up may race with the first spawn
+void (*boot_before_abort)(void);
 
 int lifeline = -1;
 static bool in_use;
@@ -25,6 +24,16 @@ static void tell_launcher(enum boot_request_kind kind, int value)
     struct boot_request request = {.version = BOOT_VERSION, .kind = kind, .value = value};
     if (lifeline >= 0)
         local_send(lifeline, &request, sizeof request, -1);
+}
+
+int launcher_ask(struct boot_request request, int attached)
+{
+    request.version = BOOT_VERSION;
+    const int connection = local_connect(launcher_name);
+    if (connection < 0 || local_send(connection, &request, sizeof request, attached))
+        return connection;
+    close(connection);
+    return -1;
 }
 
 // A forked child is not the rank, and must not hide the rank's death.
@@ -49,7 +58,6 @@ void lifeline_hold(int socket, uint64_t launcher)
         close(socket);
     }
     launcher_name = launcher;
-
     if (in_use)
         tell_launcher(BOOT_ACTIVE, true);
 }

@@ -1,10 +1,14 @@
 // The socket on which a rank reports to its launcher, and whose closing ends them both.
 #pragma once
 
-#include <stdint.h>
+#include "boot/protocol.h"
 
 // The name of the launcher's socket; 0 while this process has none.
 extern _Atomic uint64_t launcher_name;
+
+// Sends it a request, with the descriptor `attached` unless that is -1, on a new connection.
+// Returns that, or -1 with errno set.
+int launcher_ask(struct boot_request request, int attached);
 
 extern int lifeline; // -1 while there is none
 

@@ -10,7 +10,6 @@
 #include "boot/local.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,11 +24,6 @@
 
 struct job_facts {
     uint64_t id, key[2];
-};
-
-// As many processors as Linux can be built for.
-struct cpu_mask {
-    cpu_set_t sets[8192 / CPU_SETSIZE];
 };
 
 const struct other_launcher *other_launcher;
@@ -79,7 +73,7 @@ static bool serve_neighbours(int listener, struct cpu_mask *all)
         is_well = caller >= 0 && local_receive(caller, &mask, sizeof mask, NULL);
         CPU_OR_S(sizeof mask, all->sets, all->sets, mask.sets);
     }
-    boot.cpus = cpus_within_quota(CPU_COUNT_S(sizeof *all, all->sets));
+    boot.cpus = cpus_within_quota(all);
     for (int i = 0; i < count; i++) {
         is_well = is_well && local_send(callers[i], &boot.cpus, sizeof boot.cpus, boot.segment_fd);
         close(callers[i]);
@@ -114,8 +108,7 @@ static bool agree_on_job(void)
 
 static bool meet_other_ranks(void)
 {
-    struct cpu_mask mask = {0};
-    sched_getaffinity(0, sizeof mask, mask.sets);
+    struct cpu_mask mask = cpus_allowed();
     const int first = first_neighbour();
     if (first != boot.rank)
         return agree_on_job() && call_first_neighbour(first, &mask);

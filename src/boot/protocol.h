@@ -39,7 +39,6 @@ enum boot_request_kind {
     // its memfd as the input, and its ranks in LUCID_RANKS. Answered by an int32_t, which carries a
     // file of that many boot_findings; or not at all, if a host is lost meanwhile.
     BOOT_SURVEY,
-
 };
 
 // A spawn order is a file of strings, each with its NUL. A string's first letter is one of these.
@@ -49,7 +48,6 @@ enum boot_order_field {
     BOOT_ORDER_ARGUMENT = 'a', // the first is the command
     BOOT_ORDER_VARIABLE = 'v', // NAME=VALUE
     BOOT_ORDER_HOST = 'h',
-
 };
 
 // Sent when all the new ranks have said hello, or as soon as one cannot.

@@ -1,5 +1,6 @@
 // The pieces of hardware that a process is confined to, and splitting communicators by them.
 #include "boot/boot.h"
+#include "boot/cpus.h"
 #include "coll/coll.h"
 #include "comm/comm_api.h"
 #include "comm/create.h"
@@ -9,11 +10,9 @@
 
 #include <glob.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #define RESOURCE_KEY "mpi_hw_resource_type"
 #define PROVIDER "hwloc://"
@@ -77,14 +76,14 @@ static char *read_sharers(const struct resource *resource, int cpu)
     return list;
 }
 
-static int count_allowed(const char *list, const cpu_set_t *allowed, size_t bytes)
+static int count_allowed(const char *list, const struct cpu_mask *allowed)
 {
     int count = 0;
     for (char *end; *list >= '0' && *list <= '9'; list = end + (*end == ',')) {
         const long first = strtol(list, &end, 10);
         const long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
         for (long cpu = first; cpu <= last; cpu++)
-            count += CPU_ISSET_S(cpu, bytes, allowed) != 0;
+            count += CPU_ISSET_S(cpu, sizeof *allowed, allowed->sets) != 0;
     }
     return count;
 }
@@ -93,17 +92,14 @@ static int count_allowed(const char *list, const cpu_set_t *allowed, size_t byte
 // MPI_UNDEFINED if they are spread over several.
 static int instance_of(const struct resource *resource)
 {
-    const size_t bytes = CPU_ALLOC_SIZE(max64(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE));
-    scoped cpu_set_t *allowed = allocate_array(1, bytes);
-    if (!allowed || sched_getaffinity(0, bytes, allowed) != 0)
-        return NO_SUCH_RESOURCE;
+    const struct cpu_mask allowed = cpus_allowed();
     int cpu = 0;
-    while (!CPU_ISSET_S(cpu, bytes, allowed))
+    while (!CPU_ISSET_S(cpu, sizeof allowed, allowed.sets))
         cpu++;
     scoped char *sharers = read_sharers(resource, cpu);
     if (!sharers)
         return NO_SUCH_RESOURCE;
-    if (count_allowed(sharers, allowed, bytes) < CPU_COUNT_S(bytes, allowed))
+    if (count_allowed(sharers, &allowed) < CPU_COUNT_S(sizeof allowed, allowed.sets))
         return MPI_UNDEFINED;
     return (int)strtol(sharers, NULL, 10);
 }
@@ -214,6 +210,7 @@ int lu_comm_split_type(struct comm *comm, int split_type, int key, struct info *
                    newcomm));
     if (*newcomm && split_type == MPI_COMM_TYPE_HW_UNGUIDED) {
         scoped_object struct comm *whole = *newcomm;
+        *newcomm = NULL;
         TRY(split_unguided(whole, comm, info, newcomm));
     }
     return *newcomm ? comm_take_hints(*newcomm, info) : MPI_SUCCESS;

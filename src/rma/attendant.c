@@ -3,13 +3,13 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "boot/helper.h"
 #include "core/observer.h"
 #include "object/error.h"
 #include "shm/mailbox.h"
 
+#include <errno.h>
 #include <limits.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
 #define FIRST_NAP (250 * MICROSECOND)
@@ -58,29 +58,17 @@ static void *attend(void *own_shift)
     return NULL;
 }
 
-// Signals are for the program's own threads.
-static int start_with_signals_blocked(void)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int error =
-        pthread_create(&attendant, NULL, attend, (void *)(uintptr_t)atomic_load(&shift));
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
-}
-
 int attendant_hire(void)
 {
     core_start(true);
     lock_acquire(&attendant_lock);
-    const int error = employers ? 0 : start_with_signals_blocked();
+    void *const own_shift = (void *)(uintptr_t)atomic_load(&shift);
+    const int error = employers || helper_start(&attendant, attend, own_shift) ? 0 : errno;
     employers += !error;
     lock_release(&attendant_lock);
     if (error)
         return error_set(MPI_ERR_OTHER,
-                         "cannot start the thread that serves other ranks: %s; "
-                         "see ulimit -u",
+                         "cannot start the thread that serves other ranks: %s; see ulimit -u",
                          strerror(error));
     return MPI_SUCCESS;
 }

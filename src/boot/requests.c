@@ -70,11 +70,9 @@ bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result)
     *result = adoption;
     if (!has_launcher)
         return false;
-    struct boot_request request = {
-        .version = BOOT_VERSION, .kind = BOOT_SPAWN, .value = (int64_t)parent_port};
-    int connection = local_connect(launcher_name);
-    if (connection >= 0 && local_send(connection, &request, sizeof request, order) &&
-        local_receive(connection, result, sizeof *result, NULL))
+    const int connection = launcher_ask(
+        (struct boot_request){.kind = BOOT_SPAWN, .value = (int64_t)parent_port}, order);
+    if (connection >= 0 && local_receive(connection, result, sizeof *result, NULL))
         lifeline_arm();
     else
         snprintf(result->problem, sizeof result->problem, "cannot reach mpiexec: %s",
@@ -87,13 +85,10 @@ const char *boot_ask_checkpoint(int directory, void *answer)
 {
     if (!ensure_launcher())
         return adoption.problem;
-    const struct boot_request request = {
-        .version = BOOT_VERSION, .kind = BOOT_OWN_CHECKPOINT, .value = (intptr_t)answer};
-    const int connection = local_connect(launcher_name);
-    const bool sent =
-        connection >= 0 && local_send(connection, &request, sizeof request, directory);
+    const int connection = launcher_ask(
+        (struct boot_request){.kind = BOOT_OWN_CHECKPOINT, .value = (intptr_t)answer}, directory);
     close(connection);
-    return sent ? NULL : "cannot reach mpiexec";
+    return connection >= 0 ? NULL : "cannot reach mpiexec";
 }
 
 int boot_dial(uint64_t name)
@@ -101,11 +96,10 @@ int boot_dial(uint64_t name)
     int socket = local_connect(name);
     if (socket >= 0 || errno != ECONNREFUSED || !boot.has_other_hosts || !launcher_name)
         return socket;
-    const struct boot_request request = {
-        .version = BOOT_VERSION, .kind = BOOT_DIAL, .value = (int64_t)name};
     int32_t error = ECONNREFUSED;
-    const int connection = local_connect(launcher_name);
-    if (connection >= 0 && local_send(connection, &request, sizeof request, -1))
+    const int connection =
+        launcher_ask((struct boot_request){.kind = BOOT_DIAL, .value = (int64_t)name}, -1);
+    if (connection >= 0)
         local_receive(connection, &error, sizeof error, &socket);
     close(connection);
     errno = error;
