@@ -9,7 +9,6 @@ static MPI_Errhandler chosen_handler(void)
         WITH_TOOL_LOCK();
         settings_load();
     }
-
     const int64_t choice = setting(initial_errhandler);
     return choice == INITIAL_RETURN  ? MPI_ERRORS_RETURN
            : choice == INITIAL_ABORT ? MPI_ERRORS_ABORT

@@ -5,7 +5,6 @@
 #include "boot/boot.h"
 #include "boot/crash.h"
 #include "boot/other.h"
-
 #include "comm/group.h"
 #include "comm/start_api.h"
 #include "core/observer.h"
@@ -188,7 +187,7 @@ int lu_finalize(void)
     const int self_error = delete_attributes(&self);
     const int world_error = delete_attributes(&world);
     if (world_hooks.stopping)
-        TRY(world_hooks.stopping());
+        world_hooks.stopping();
     send_buffer_close(&self.send_buffer);
     send_buffer_close(&world.send_buffer);
     core_flush();

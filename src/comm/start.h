@@ -18,8 +18,8 @@ const char *thread_level_name(int level);
 
 // A higher layer's part in the world model, which it sets before main. Each may be NULL.
 struct world_hooks {
-    int (*started)(void);  // the last step of MPI_Init
-    int (*stopping)(void); // in MPI_Finalize, once the program's callbacks have run
+    int (*started)(void);   // the last step of MPI_Init
+    void (*stopping)(void); // in MPI_Finalize, once the program's callbacks have run
 };
 
 extern struct world_hooks world_hooks;

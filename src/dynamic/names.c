@@ -108,7 +108,6 @@ int lu_unpublish_name(const char *service_name, struct info *info, const char *p
     for (enum scope scope = 0; scope < SCOPES; scope++)
         responder_stop(&publication->responders[scope]);
     gauge_add(published_names, -1);
-
     free(publication);
     return MPI_SUCCESS;
 }

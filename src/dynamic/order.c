@@ -117,7 +117,6 @@ int order_add(FILE *order, const struct spawn_program *program, int *ranks)
         return error_set(MPI_ERR_ARG, "command is NULL; the root needs a program's name");
     if (program->maxprocs < 0)
         return error_set(MPI_ERR_ARG, "maxprocs is %d; it must be 0 or more", program->maxprocs);
-
     TRY(choose_ranks(program, ranks));
     char here[PATH_MAX], wdir[MPI_MAX_INFO_VAL] = ".", path[PATH_MAX];
     const bool moves = info_get(program->info, "wdir", wdir);

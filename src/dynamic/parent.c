@@ -35,10 +35,9 @@ static int meet_parents(void)
     return MPI_SUCCESS;
 }
 
-static int leave_connections(void)
+static void leave_connections(void)
 {
     watches_end(NULL);
-    return MPI_SUCCESS;
 }
 
 before_main static void join_world_model(void)

@@ -109,7 +109,6 @@ static int spawn_job(const struct spawn *spawn, int root, struct comm *comm,
     scoped struct tally *tallies = allocate_array(count, sizeof *tallies);
     if (!tallies)
         return error_no_memory();
-
     if (comm->rank == root)
         meeting.error = start_children(spawn, tallies, &meeting.socket);
     TRY(coll_bcast(comm, tallies, count * (int64_t)sizeof *tallies, root));

@@ -35,7 +35,6 @@ static void *await_goodbye(void *argument)
         fatal(1, "a connected job (process %d) ended before MPI_Comm_disconnect or MPI_Finalize",
               local_peer_pid(watch->socket));
     watch->over = true;
-
     return NULL;
 }
 

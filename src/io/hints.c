@@ -6,7 +6,7 @@
 #include "object/scoped.h"
 #include "tool/settings.h"
 
-#include <stdio.h>
+#include <string.h>
 
 enum { SMALLEST_BUFFER = 64, LARGEST_BUFFER = 1 << 30, ALL_PERMISSIONS = 0777 };
 
@@ -51,11 +51,10 @@ int lu_file_set_info(struct file *fh, struct info *info)
 
 int lu_file_get_info(struct file *fh, struct info **info_used)
 {
-    char name[MPI_MAX_INFO_VAL];
     scoped_object struct info *info = NULL;
     TRY(info_copy(NULL, &info));
-    if (snprintf(name, sizeof name, "%s", fh->disk.path) < (int)sizeof name)
-        TRY(info_set(info, "filename", name));
+    if (strlen(fh->disk.path) < MPI_MAX_INFO_VAL)
+        TRY(info_set(info, "filename", fh->disk.path));
     TRY(info_set_flag(info, "collective_buffering", fh->hints.aggregators));
     TRY(info_set_number(info, "cb_buffer_size", fh->hints.buffer_size));
     TRY(info_set_number(info, "cb_nodes", fh->hints.wanted_aggregators));

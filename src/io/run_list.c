@@ -60,16 +60,13 @@ static void copy_strided(char *to, int64_t to_stride, const char *from, int64_t 
         copy_each(to, to_stride, from, from_stride, length, count);
 }
 
-int64_t image_scatter(struct image image, const struct runs *runs, int64_t entries,
-                      const char *packed)
+void image_scatter(struct image image, const struct runs *runs, int64_t entries, const char *packed)
 {
-    int64_t done = 0;
     for (const struct runs *end = runs + entries; runs < end; runs++) {
-        copy_strided(image.bytes + (runs->offset - image.start), runs->stride, packed + done,
-                     runs->length, runs->length, runs->count);
-        done += runs->count * runs->length;
+        copy_strided(image.bytes + (runs->offset - image.start), runs->stride, packed, runs->length,
+                     runs->length, runs->count);
+        packed += runs->count * runs->length;
     }
-    return done;
 }
 
 int64_t image_gather(struct image image, const struct runs *runs, int64_t entries, char *packed)

@@ -58,7 +58,7 @@ struct image {
     int64_t start, end;
 };
 
-// Both return how many bytes they copied. Gathering stops at the end of the image.
-int64_t image_scatter(struct image image, const struct runs *runs, int64_t entries,
-                      const char *packed);
+void image_scatter(struct image image, const struct runs *runs, int64_t entries,
+                   const char *packed);
+// Stops at the end of the image, and returns how many bytes it copied.
 int64_t image_gather(struct image image, const struct runs *runs, int64_t entries, char *packed);

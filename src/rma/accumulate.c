@@ -98,7 +98,6 @@ static int change_many(const struct access *access)
         return access_in_batches(access);
     counter_add(accumulates_locked, 1);
     begin_update(win, access->rank);
-
     const bool is_done = win_is_at_hand(win, access->rank) && change_in_place(access);
     const int error = is_done ? MPI_SUCCESS : access_in_batches(access);
     end_update(win, access->rank);
@@ -302,7 +301,6 @@ int lu_compare_and_swap(const void *origin, const void *compare, void *result,
     const struct change change = {ACTION_COMPARE_AND_SWAP, type->basic, .compare = compare};
     if (likely(change_at_once(win, (struct place){rank, disp, 1, type}, change, origin, result)))
         return MPI_SUCCESS;
-
     return change_place(win, (struct place){rank, disp, 1, type}, type->size, change,
                         span_of(origin, 1, type), span_of(result, 1, type));
 }

@@ -30,7 +30,6 @@ static inline void order_accesses(struct win *win)
 static inline int epoch_complete(struct win *win, int rank)
 {
     order_accesses(win);
-
     return unlikely(win->route == ROUTE_MESSAGES) ? service_confirm(win, rank) : MPI_SUCCESS;
 }
 
@@ -43,5 +42,5 @@ int epoch_admit(struct win *win, int rank);
 int epoch_check_closed(const struct win *win);
 // Makes that check, and opens the new one.
 int epoch_open(struct win *win, enum epoch epoch);
-// The same check for the epochs that have to be ended by a call other than MPI_Win_fence.
+// An error if an epoch is open, of access or exposure, that MPI_Win_fence cannot end.
 int epoch_check_fence_only(const struct win *win);

@@ -20,7 +20,6 @@ struct ticket {
 
 static inline bool is_granted(const struct ticket *ticket)
 {
-
     const uint64_t released = atomic_load(&ticket->lock->released);
     return ticket->mode == MODE_SHARED ? (uint32_t)released == (uint32_t)ticket->earlier
                                        : released == ticket->earlier;

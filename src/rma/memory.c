@@ -101,7 +101,6 @@ static void locate_target(struct win *win, int rank, int64_t shift)
     if (win_is_allocated(win)) {
         const bool has_place = target->size || win->is_contiguous;
         target->base = has_place ? (uintptr_t)win->controls + target->base - shift : 0;
-
         target->mapped_limit = target->size + 1;
     }
 }
@@ -110,7 +109,6 @@ static int read_reports(struct win *win, const struct report *reports)
 {
     win->route = win_is_allocated(win) ? ROUTE_MAPPED : ROUTE_SINGLE_COPY;
     win->has_own_lane = win->comm->size <= INSTRUCTION_LANES;
-
     for (int rank = 0; rank < win->comm->size; rank++) {
         if (reports[rank].finding == FOUND_NO_ADDRESS_SPACE)
             return error_set(MPI_ERR_NO_MEM,
@@ -119,7 +117,6 @@ static int read_reports(struct win *win, const struct report *reports)
         if (reports[rank].finding == FOUND_NO_MEMORY)
             return error_set(MPI_ERR_NO_MEM, "no memory is left for the %lld bytes of rank %d",
                              (long long)win->targets[rank].size, rank);
-
         if (!reports[rank].reaches_all)
             win->route = ROUTE_MESSAGES;
         locate_target(win, rank, reports[win->is_contiguous ? 0 : rank].shift);

@@ -37,11 +37,9 @@ struct target {
     uintptr_t base; // in our address space if the route is ROUTE_MAPPED, and else in the target's
     int64_t size, disp_unit;
     uint64_t mapped_limit; // 1 more than the size if the route is ROUTE_MAPPED, and else 0
-
-    _Atomic int *lane; // ours, among those of its control
+    _Atomic int *lane;     // ours, among those of its control
     struct fair_lock *update_lock;
     _Atomic enum hold hold;
-
     _Atomic uint64_t batches_sent, batches_confirmed; // on ROUTE_MESSAGES
 };
 
@@ -73,9 +71,8 @@ struct win {
     bool is_spread; // over several hosts; the route is then ROUTE_MESSAGES
     _Atomic enum epoch epoch;
     _Atomic bool has_loose_puts; // no barrier has followed them; it stays set if threads share it
-
-    bool has_own_lane;      // no other rank shares it
-    unsigned polling_calls; // see pace.h
+    bool has_own_lane;           // no other rank shares it
+    unsigned polling_calls;      // see pace.h
 
     struct lock lock; // guards the opening of epochs, and the count of locks
     int locked_targets;

@@ -47,8 +47,7 @@ int topology_attach(struct comm **comm, int kind, int64_t ints);
 // The next array from that room: a copy of `values`, or zeros if that is NULL.
 int *topology_array(struct topology *topology, const int *values, int count);
 
-// A communicator of the first so many ranks, or NULL for the others. Ranks are never reordered:
-// on one host, no order is better than another.
+// A communicator of the first so many ranks, or NULL for the others. Ranks are never reordered.
 int topology_take_ranks(struct comm *comm, int count, struct comm **made);
 
 // Hands out an array, as far as there is room.
