@@ -81,9 +81,9 @@ int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, s
     if (hosts)
         return bcast_by_hosts(hosts, data, root, comm, form);
 
-    // Two ranks do better to share one copy.
+    // With two or three ranks, a stage would be a large share of the copies.
     const bool staged =
-        algorithm ? algorithm == BCAST_SLOTS : comm->size > 2 && bytes > setting(bcast_slots_above);
+        algorithm ? algorithm == BCAST_SLOTS : comm->size > 3 && bytes > setting(bcast_slots_above);
     struct board *board =
         staged && !comm_is_inter(comm) ? board_for(comm, form, bytes, algorithm) : NULL;
     if (board) {
@@ -93,9 +93,10 @@ int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, s
     if (!algorithm || staged)
         algorithm = choose_messages(comm, bytes);
     struct schedule schedule;
-    schedule_begin(&schedule, comm);
+    begin_one_way(&schedule, comm, form, run_of(comm, COLLECTIVE_bcast, algorithm, bytes),
+                  bytes <= STEPWISE_BYTES);
     plan_bcast(&schedule, data, root, algorithm);
-    return launch_collective(&schedule, form, COLLECTIVE_bcast, algorithm, bytes);
+    return schedule_launch(&schedule, form);
 }
 
 int coll_bcast(struct comm *comm, void *data, int64_t bytes, int root)

@@ -5,6 +5,7 @@
 
 // Up to this many ranks, each may deal with every other; beyond it, trees keep that number small.
 enum { FEW_RANKS = 8 };
+enum { STEPWISE_BYTES = 4 << 10 };
 
 // 0 leaves the choice to the library, as its own calls and those on intercommunicators always do.
 static inline int algorithm_wanted(const struct comm *comm, enum collective which,
@@ -53,4 +54,16 @@ static inline int launch_collective(struct schedule *schedule, struct request_fo
 {
     schedule->run = run_of(schedule->comm, which, algorithm, bytes);
     return schedule_launch(schedule, form);
+}
+
+// Begins a schedule whose messages flow one way, along a tree or a chain. End it with
+// schedule_launch. Larger messages do better to be under way together.
+static always_inline void begin_one_way(struct schedule *schedule, struct comm *comm,
+                                        struct request_form form, struct collective_run run,
+                                        bool is_small)
+{
+    schedule_begin(schedule, comm);
+    schedule->run = run;
+    if (form.kind == FORM_BLOCKING && is_small && !comm_is_inter(comm))
+        schedule_go_stepwise(schedule);
 }

@@ -44,12 +44,6 @@ static int take_step(const struct schedule *schedule, struct step *step)
     }
 }
 
-static void note_error(struct schedule *schedule, int error)
-{
-    if (unlikely(error) && !schedule->error)
-        schedule->error = error;
-}
-
 // These return the transfer that holds the schedule up, or NULL.
 
 static struct request *settle(struct schedule *schedule)
@@ -62,8 +56,8 @@ static struct request *settle(struct schedule *schedule)
             return step->request;
         const bool is_short =
             step->is_operand && status_bytes(&step->request->status) < block_bytes(step->block);
-        note_error(schedule, request_finish(&step->request, NULL));
-        note_error(schedule, unlikely(is_short) ? operands_disagree() : MPI_SUCCESS);
+        schedule_note_error(schedule, request_finish(&step->request, NULL));
+        schedule_note_error(schedule, unlikely(is_short) ? operands_disagree() : MPI_SUCCESS);
     }
     return NULL;
 }
@@ -75,7 +69,7 @@ static struct request *advance(struct schedule *schedule)
         struct request *awaited = step->kind >= STEP_FENCE ? settle(schedule) : NULL;
         if (awaited)
             return awaited;
-        note_error(schedule, take_step(schedule, step));
+        schedule_note_error(schedule, take_step(schedule, step));
     }
     return settle(schedule);
 }
@@ -87,16 +81,53 @@ static void begin_round(struct schedule *schedule)
     run_begin(schedule->comm, &schedule->run);
 }
 
-static int run_here(struct schedule *schedule)
+static int end_here(struct schedule *schedule)
 {
-    begin_round(schedule);
-    for (struct request *awaited; (awaited = advance(schedule));)
-        request_await(awaited);
     run_end(&schedule->run);
     schedule_discard(schedule);
     if (unlikely(schedule->error))
         error_blame(schedule->comm); // not the local side, whose receive may have failed
     return schedule->error;
+}
+
+static int run_here(struct schedule *schedule)
+{
+    begin_round(schedule);
+    for (struct request *awaited; (awaited = advance(schedule));)
+        request_await(awaited);
+    return end_here(schedule);
+}
+
+static void take_tag(struct schedule *schedule, bool persistent)
+{
+    schedule->tag = (int)(schedule->comm->schedules_run[persistent]++ % TAGS) + persistent * TAGS;
+}
+
+void schedule_go_stepwise(struct schedule *schedule)
+{
+    schedule->is_stepwise = true;
+    take_tag(schedule, false);
+    begin_round(schedule);
+}
+
+void stepwise_send(struct schedule *schedule, const void *buffer, int64_t count,
+                   struct datatype *type, int dest)
+{
+    if (likely(!schedule->out_of_memory))
+        schedule_note_error(schedule, p2p_send(schedule->comm, TRAFFIC_COLLECTIVE, buffer, count,
+                                               type, dest, schedule->tag));
+}
+
+void stepwise_receive(struct schedule *schedule, void *buffer, int64_t count, struct datatype *type,
+                      int source, bool is_operand)
+{
+    MPI_Status status;
+    if (unlikely(schedule->out_of_memory))
+        return;
+    schedule_note_error(schedule, p2p_recv(schedule->comm, TRAFFIC_COLLECTIVE, buffer, count, type,
+                                           source, schedule->tag, is_operand ? &status : NULL));
+    if (is_operand && unlikely(status_bytes(&status) < count * type->size))
+        schedule_note_error(schedule, operands_disagree());
 }
 
 struct background {
@@ -216,8 +247,11 @@ static int hand_to_request(struct schedule *schedule, struct request_form form)
 
 int schedule_launch(struct schedule *schedule, struct request_form form)
 {
-    const bool persistent = form.kind == FORM_PERSISTENT;
-    schedule->tag = (int)(schedule->comm->schedules_run[persistent]++ % TAGS) + persistent * TAGS;
+    if (schedule->is_stepwise) {
+        schedule_note_error(schedule, schedule->out_of_memory ? error_no_memory() : MPI_SUCCESS);
+        return end_here(schedule);
+    }
+    take_tag(schedule, form.kind == FORM_PERSISTENT);
     if (unlikely(schedule->out_of_memory))
         return give_up(schedule);
     if (form.kind == FORM_INTERNAL)

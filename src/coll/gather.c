@@ -131,12 +131,15 @@ static int run(struct rooted *call, bool is_even, struct comm *comm, struct requ
         algorithm = tree ? GATHER_BINOMIAL : GATHER_LINEAR;
     }
     struct schedule schedule;
-    schedule_begin(&schedule, comm);
+    // The root of a gather takes blocks as they come, so it posts its receives together.
+    const bool is_small = is_even && each <= STEPWISE_BYTES &&
+                          !(call->gathers && root == comm->rank && comm->size > 2);
+    begin_one_way(&schedule, comm, form, run_of(comm, call->which, algorithm, each), is_small);
     if (algorithm == GATHER_BINOMIAL)
         plan_binomial(&schedule, call, each);
     else
         plan_linear(&schedule, call);
-    return launch_collective(&schedule, form, call->which, algorithm, each);
+    return schedule_launch(&schedule, form);
 }
 
 int lu_gather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,

@@ -49,14 +49,15 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
         for (int64_t i = 0; i < min64(bytes, PREFETCHED_BYTES); i += CACHE_LINE)
             __builtin_prefetch(address_at(reduction.own, i));
     struct schedule schedule;
-    schedule_begin(&schedule, comm);
+    begin_one_way(&schedule, comm, form, run_of(comm, COLLECTIVE_reduce, algorithm, bytes),
+                  algorithm == REDUCE_BINOMIAL && bytes <= STEPWISE_BYTES);
     if (comm_is_inter(comm))
         plan_reduce_across(&schedule, &reduction, root);
     else if (algorithm == REDUCE_HALVING)
         plan_reduce_halving(&schedule, &reduction, root);
     else
         plan_reduce_whole(&schedule, &reduction, root);
-    return launch_collective(&schedule, form, COLLECTIVE_reduce, algorithm, bytes);
+    return schedule_launch(&schedule, form);
 }
 
 static void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction)

@@ -114,7 +114,9 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
         return staged_reduce_in_slices(board, &reduction, EACH_ITS_PREFIX);
     }
     struct schedule schedule;
-    schedule_begin(&schedule, comm);
+    const int algorithm = exclusive ? (int)EXSCAN_DOUBLING : SCAN_MESSAGES;
+    begin_one_way(&schedule, comm, form, run_of(comm, which, algorithm, bytes),
+                  bytes <= STEPWISE_BYTES);
     struct scanning scan = {
         .schedule = &schedule, .reduction = &reduction, .through_us = reduction.own};
     if (exclusive)
@@ -123,8 +125,7 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
         plan_chain(&scan);
     else
         plan_scan(&scan);
-    return launch_collective(&schedule, form, which,
-                             exclusive ? (int)EXSCAN_DOUBLING : SCAN_MESSAGES, bytes);
+    return schedule_launch(&schedule, form);
 }
 
 int lu_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,

@@ -27,8 +27,12 @@ bool schedule_grow(struct schedule *schedule)
 void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,
                       void *out, int64_t count, struct datatype *type)
 {
-    if (!count)
+    if (!count || schedule->out_of_memory)
         return;
+    if (schedule->is_stepwise) {
+        op_combine(op, left, right, out, count, type);
+        return;
+    }
     struct step *step = schedule_add(schedule, STEP_COMBINE, block_at(out, count, type));
     step->op = op;
     step->left = left;

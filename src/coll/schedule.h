@@ -9,6 +9,9 @@
 //     schedule_receive(&schedule, ...);
 //     return schedule_launch(&schedule, form);
 //
+// A blocking collective in which no two ranks wait for each other may instead take each step to its
+// end as it is added: see schedule_go_stepwise.
+//
 // Adding a step cannot fail: lack of memory is remembered, and reported by schedule_launch.
 #pragma once
 
@@ -45,7 +48,7 @@ struct schedule {
     struct step *steps;
     int64_t count, capacity;
     struct schedule_memory *memory;
-    bool out_of_memory;
+    bool out_of_memory, is_stepwise;
     struct collective_run run; // what tools hear of it; nothing while its algorithm is 0
 
     int tag, error;
@@ -63,8 +66,22 @@ static inline void schedule_begin(struct schedule *schedule, struct comm *comm)
     schedule->count = 0;
     schedule->capacity = length_of(schedule->first_steps);
     schedule->memory = NULL;
-    schedule->out_of_memory = false;
+    schedule->out_of_memory = schedule->is_stepwise = false;
     schedule->run.algorithm = 0;
+}
+
+// Call it before the first step, with `run` set. No step is then kept, which saves a small
+// collective a third of its time.
+void schedule_go_stepwise(struct schedule *schedule);
+void stepwise_send(struct schedule *schedule, const void *buffer, int64_t count,
+                   struct datatype *type, int dest);
+void stepwise_receive(struct schedule *schedule, void *buffer, int64_t count, struct datatype *type,
+                      int source, bool is_operand);
+
+static inline void schedule_note_error(struct schedule *schedule, int error)
+{
+    if (unlikely(error) && !schedule->error)
+        schedule->error = error;
 }
 
 bool schedule_grow(struct schedule *schedule) rarely_called;
@@ -84,27 +101,33 @@ static always_inline struct step *schedule_add(struct schedule *schedule, int ki
 }
 
 static always_inline void schedule_transfer(struct schedule *schedule, int kind, struct block block,
-                                            int peer)
+                                            int peer, bool is_operand)
 {
     if (peer == MPI_PROC_NULL)
         return;
-    struct step *step = schedule_add(schedule, kind, block);
-    step->is_local = schedule->on != schedule->comm && !schedule->team;
-    step->is_operand = false;
-    step->peer = schedule->team ? schedule->team[peer] : peer;
+    if (schedule->is_stepwise && kind == STEP_SEND) {
+        stepwise_send(schedule, block.start, block.count, block.type, peer);
+    } else if (schedule->is_stepwise) {
+        stepwise_receive(schedule, block.start, block.count, block.type, peer, is_operand);
+    } else {
+        struct step *step = schedule_add(schedule, kind, block);
+        step->is_local = schedule->on != schedule->comm && !schedule->team;
+        step->is_operand = is_operand;
+        step->peer = schedule->team ? schedule->team[peer] : peer;
+    }
 }
 
 // Messages between two ranks match in the order of their steps. MPI_PROC_NULL is allowed.
 static always_inline void schedule_send(struct schedule *schedule, const void *buffer,
                                         int64_t count, struct datatype *type, int dest)
 {
-    schedule_transfer(schedule, STEP_SEND, block_at(buffer, count, type), dest);
+    schedule_transfer(schedule, STEP_SEND, block_at(buffer, count, type), dest, false);
 }
 
 static always_inline void schedule_receive(struct schedule *schedule, void *buffer, int64_t count,
                                            struct datatype *type, int source)
 {
-    schedule_transfer(schedule, STEP_RECEIVE, block_at(buffer, count, type), source);
+    schedule_transfer(schedule, STEP_RECEIVE, block_at(buffer, count, type), source, false);
 }
 
 // The same for blocks, where both sides know that an empty one needs no message.
@@ -112,23 +135,21 @@ static always_inline void schedule_send_block(struct schedule *schedule, struct 
                                               int dest)
 {
     if (block_bytes(block))
-        schedule_transfer(schedule, STEP_SEND, block, dest);
+        schedule_transfer(schedule, STEP_SEND, block, dest, false);
 }
 
 static always_inline void schedule_receive_block(struct schedule *schedule, struct block block,
                                                  int source)
 {
     if (block_bytes(block))
-        schedule_transfer(schedule, STEP_RECEIVE, block, source);
+        schedule_transfer(schedule, STEP_RECEIVE, block, source, false);
 }
 
 static always_inline void schedule_receive_operand(struct schedule *schedule, struct block block,
                                                    int source)
 {
-    if (!block_bytes(block))
-        return;
-    schedule_transfer(schedule, STEP_RECEIVE, block, source);
-    schedule->steps[schedule->count - 1].is_operand = true;
+    if (block_bytes(block))
+        schedule_transfer(schedule, STEP_RECEIVE, block, source, true);
 }
 
 static always_inline void schedule_fence(struct schedule *schedule)
@@ -140,8 +161,12 @@ static always_inline void schedule_fence(struct schedule *schedule)
 static always_inline void schedule_copy_block(struct schedule *schedule, struct block to,
                                               struct block from)
 {
-    if (block_bytes(from) && (to.start != from.start || to.type != from.type))
+    if (!block_bytes(from) || (to.start == from.start && to.type == from.type))
+        return;
+    if (!schedule->is_stepwise)
         schedule_add(schedule, STEP_COPY, to)->from = from;
+    else if (likely(!schedule->out_of_memory))
+        schedule_note_error(schedule, block_copy(to, from, schedule->comm->rank));
 }
 
 // out = left op right, where `out` may be `right`, and for a predefined operation `left`.
