@@ -50,5 +50,13 @@ enum { HALVING_BYTES = 64 << 10 };
 void plan_reduce_whole(struct schedule *schedule, const struct reduction *reduction, int root);
 void plan_reduce_halving(struct schedule *schedule, const struct reduction *reduction, int root);
 
+// These work on schedule->comm. Once the other ranks' operands are on their way into the room, the
+// second combines them with ours.
+struct blocks plan_room_for_operands(struct schedule *schedule, int64_t count,
+                                     struct datatype *type);
+void plan_fold_gathered(struct schedule *schedule, const struct reduction *reduction,
+                        const struct blocks *operands, const void *own);
+void plan_reduce_linear(struct schedule *schedule, const struct reduction *reduction, int root);
+
 // Reduces over the local group into spare memory of its rank 0. Elsewhere the block is empty.
 struct block plan_reduce_locally(struct schedule *schedule, const struct reduction *reduction);

@@ -8,6 +8,7 @@
 enum {
     CELLS_BYTES = 16 << 10,    // that each rank reads from all others together
     COMBINING_BYTES = 4 << 10, // above it, one rank combining for many is too slow
+    LINEAR_BYTES = 1 << 10,    // a further message costs the root less than a further hop
     PREFETCHED_BYTES = 1 << 10,
 };
 
@@ -19,6 +20,39 @@ static void plan_reduce_across(struct schedule *schedule, const struct reduction
                                block_at(reduction->result, reduction->count, reduction->type), 0);
     else if (root != MPI_PROC_NULL)
         schedule_send_block(schedule, plan_reduce_locally(schedule, reduction), root);
+}
+
+static int choose_messages(const struct comm *comm, int64_t bytes)
+{
+    if (comm_is_inter(comm))
+        return REDUCE_BINOMIAL;
+    if (comm->size > 2 && comm->size <= FEW_RANKS && bytes <= LINEAR_BYTES)
+        return REDUCE_LINEAR;
+    return bytes > HALVING_BYTES ? REDUCE_HALVING : REDUCE_BINOMIAL;
+}
+
+static int reduce_by_messages(const struct reduction *reduction, int root, struct comm *comm,
+                              struct request_form form, int algorithm)
+{
+    const int64_t bytes = reduction_bytes(reduction);
+    if (reduction->result &&
+        reduction->type->dense) // our operand can come while we wait for the others
+        for (int64_t i = 0; i < min64(bytes, PREFETCHED_BYTES); i += CACHE_LINE)
+            __builtin_prefetch(address_at(reduction->own, i));
+    const bool is_one_by_one =
+        algorithm == REDUCE_BINOMIAL || (algorithm == REDUCE_LINEAR && root != comm->rank);
+    struct schedule schedule;
+    begin_one_way(&schedule, comm, form, run_of(comm, COLLECTIVE_reduce, algorithm, bytes),
+                  is_one_by_one && bytes <= STEPWISE_BYTES);
+    if (comm_is_inter(comm))
+        plan_reduce_across(&schedule, reduction, root);
+    else if (algorithm == REDUCE_LINEAR)
+        plan_reduce_linear(&schedule, reduction, root);
+    else if (algorithm == REDUCE_HALVING)
+        plan_reduce_halving(&schedule, reduction, root);
+    else
+        plan_reduce_whole(&schedule, reduction, root);
+    return schedule_launch(&schedule, form);
 }
 
 int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,
@@ -43,21 +77,8 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
         return staged_reduce_in_slices(board, &reduction, root);
     }
     if (!algorithm || sliced)
-        algorithm =
-            bytes > HALVING_BYTES && !comm_is_inter(comm) ? REDUCE_HALVING : REDUCE_BINOMIAL;
-    if (reduction.result && datatype->dense) // our operand can come while we wait for the others
-        for (int64_t i = 0; i < min64(bytes, PREFETCHED_BYTES); i += CACHE_LINE)
-            __builtin_prefetch(address_at(reduction.own, i));
-    struct schedule schedule;
-    begin_one_way(&schedule, comm, form, run_of(comm, COLLECTIVE_reduce, algorithm, bytes),
-                  algorithm == REDUCE_BINOMIAL && bytes <= STEPWISE_BYTES);
-    if (comm_is_inter(comm))
-        plan_reduce_across(&schedule, &reduction, root);
-    else if (algorithm == REDUCE_HALVING)
-        plan_reduce_halving(&schedule, &reduction, root);
-    else
-        plan_reduce_whole(&schedule, &reduction, root);
-    return schedule_launch(&schedule, form);
+        algorithm = choose_messages(comm, bytes);
+    return reduce_by_messages(&reduction, root, comm, form, algorithm);
 }
 
 static void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction)

@@ -1,6 +1,5 @@
 // MPI_Reduce_scatter and MPI_Reduce_scatter_block.
 #include "coll/coll_api.h"
-#include "coll/order.h"
 #include "coll/plans.h"
 #include "coll/staged.h"
 
@@ -23,54 +22,19 @@ static struct blocks shares_of(struct schedule *schedule, const void *buffer, st
     return shares;
 }
 
-// The operands of our share: one block for each rank, though ours may lie elsewhere.
-struct gathered {
-    struct schedule *schedule;
-    struct op *op;
-    struct blocks blocks;
-    const void *own;
-};
-
-// Returns where the value over these ranks is: at `out` if that is given.
-static const void *plan_fold(const struct gathered *all, int first, int end, void *out)
-{
-    const struct comm *comm = all->schedule->comm;
-    const struct block last = block_of(&all->blocks, end - 1);
-    if (end - first == 1)
-        return first == comm->rank ? all->own : last.start;
-    const int middle = order_middle(order_of(comm->size), first, end);
-    const void *left = plan_fold(all, first, middle, NULL);
-    const void *right = plan_fold(all, middle, end, NULL);
-    out = end - first == comm->size ? out : last.start;
-    schedule_combine(all->schedule, all->op, left, right, out, last.count, last.type);
-    return out;
-}
-
 static void plan_direct(struct schedule *schedule, const struct reduction *reduction,
                         struct blocks shares)
 {
     const struct comm *comm = schedule->comm;
     const struct blocks send = shares_of(schedule, reduction->own, shares);
     const struct block own = block_of(&send, comm->rank);
-    struct gathered all = {schedule,
-                           reduction->op,
-                           {.buffer = schedule_buffer(schedule, own.count * comm->size, own.type),
-                            .count = own.count,
-                            .type = own.type},
-                           own.start};
+    const struct blocks all = plan_room_for_operands(schedule, own.count, own.type);
     for (int distance = 1; distance < comm->size; distance++) {
         const int dest = rank_after(comm, distance), source = rank_before(comm, distance);
         schedule_send_block(schedule, block_of(&send, dest), dest);
-        schedule_receive_operand(schedule, block_of(&all.blocks, source), source);
+        schedule_receive_operand(schedule, block_of(&all, source), source);
     }
-    if (reduction->own == reduction->result) { // in place, the result may overlap our operand
-        schedule_copy_block(schedule, block_of(&all.blocks, comm->rank), own);
-        all.own = block_of(&all.blocks, comm->rank).start;
-    }
-    schedule_fence(schedule);
-    const void *value = plan_fold(&all, 0, comm->size, reduction->result);
-    schedule_copy_block(schedule, block_at(reduction->result, own.count, own.type),
-                        block_at(value, own.count, own.type));
+    plan_fold_gathered(schedule, reduction, &all, own.start);
 }
 
 // Rank 0 gets the whole result, from the other group if there is one, and deals it out.
