@@ -14,7 +14,7 @@
 
 enum { PACKET_INLINE_BYTES = 40, PACKET_WORDS = 4 };
 enum { BATON_INLINE_BYTES = 32, BATON_PAYLOAD_BYTES = 1024 };
-enum { CELLS_AHEAD = 4, LONG_PAYLOAD = 4096 };
+enum { CELLS_AHEAD = 4, MOST_WATCHED_BYTES = 256, LONG_PAYLOAD = 4096 };
 
 struct packet {
     _Atomic uint16_t stamp; // names the lap
@@ -126,7 +126,8 @@ struct ring_reader {
     _Atomic uint64_t next_turn;
     struct ring_writer *reply; // the other way, once paired
     _Atomic uint16_t next_stamp;
-    bool was_busy; // since it was last considered for leaving the polled set
+    _Atomic uint16_t watched_bytes; // of the baton's payload: as many as it last held, if few
+    bool was_busy;                  // since it was last considered for leaving the polled set
     int process;
     struct ring_end end;
     struct track track;
@@ -310,7 +311,11 @@ static always_inline void ring_pass_baton(struct ring_writer *writer, int64_t by
 __attribute__((no_sanitize_thread)) static inline bool
 ring_may_have_news(const struct ring_reader *reader)
 {
-    return load_relaxed(&load_relaxed(&reader->baton)->turn) == load_relaxed(&reader->next_turn) ||
+    const struct packet *baton = load_relaxed(&reader->baton);
+    // A short payload then crosses between the cores beside its envelope, and not after it.
+    for (int i = 0; unlikely(i < load_relaxed(&reader->watched_bytes)); i += CACHE_LINE)
+        __builtin_prefetch((const char *)(baton + 1) + i);
+    return load_relaxed(&baton->turn) == load_relaxed(&reader->next_turn) ||
            load_relaxed(&load_relaxed(&reader->next)->stamp) == load_relaxed(&reader->next_stamp);
 }
 
@@ -333,8 +338,11 @@ static always_inline void ring_consume(struct ring_reader *reader, const struct 
 {
     const uint64_t position = ++reader->end.position;
     add_relaxed(&reader->next_turn, 2);
-    if (packet == load_relaxed(&reader->baton))
+    if (packet == load_relaxed(&reader->baton)) {
         reader->reply->baton = load_relaxed(&reader->baton);
+        store_relaxed(&reader->watched_bytes,
+                      packet->payload_bytes <= MOST_WATCHED_BYTES ? packet->payload_bytes : 0);
+    }
     if (likely(!packet->payload_bytes) && likely(position & (reader->end.cell_count - 1) >> 3))
         add_relaxed(&reader->next, 1);
     else
