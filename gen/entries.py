@@ -93,6 +93,16 @@ class Argument:
         where = f'{self.error()}, "{self.name}", {self.index}'
         return [f"if (unlikely(!({check})))", f"    return {reject}({where}, {shown}, {allowed});"]
 
+    def check_bytes(self) -> list[str]:
+        """A large count can make the bytes of a buffer wrap around."""
+        if not (self.function.large and self.kind.error == "BUFFER" and self.parameter.arguments):
+            return []
+        count, datatype = self.parameter.arguments
+        wraps = f"__builtin_mul_overflow({count}, {datatype}->size, &(int64_t){{0}})"
+        where = f'{self.error("COUNT")}, "{count}", -1'
+        return [f"if (unlikely({self.name} != MPI_IN_PLACE && {wraps}))",
+                f'    return reject_number({where}, {count}, "few enough for under 2^63 bytes");']
+
     def stand_in_if_unused(self) -> list[str]:
         """A buffer of no items needs no datatype."""
         scalars = {p.name for p in self.function.parameters if not (p.is_array or p.writes)}
@@ -159,7 +169,7 @@ class Argument:
                 lines += self.check_value(self.name if self.converted else given, given)
         else:
             lines = self.convert_value(self.name, self.given) if self.kind.is_handle else []
-            lines += self.check_value(self.name, self.given)
+            lines += self.check_value(self.name, self.given) + self.check_bytes()
         condition = re.sub(r"\w+", lambda word: standard.get(word[0], word[0]), p.condition or "")
         return block(f"if ({condition})", lines) if condition else lines
 

@@ -5,9 +5,24 @@
 
 #include <sys/mman.h>
 
+// The bytes of these would wrap around to 8.
+static void check_absurd_counts(void)
+{
+    const MPI_Count count = ((MPI_Count)1 << 61) + 1;
+    double value = 0;
+    MPI_Comm self = MPI_COMM_SELF;
+    MPI_Comm_set_errhandler(self, MPI_ERRORS_RETURN);
+    CHECK_EQUAL(MPI_Send_c(&value, count, MPI_DOUBLE, 0, 0, self), MPI_ERR_COUNT);
+    CHECK_EQUAL(MPI_Recv_c(&value, count, MPI_DOUBLE, MPI_PROC_NULL, 0, self, MPI_STATUS_IGNORE),
+                MPI_ERR_COUNT);
+    CHECK_EQUAL(MPI_Allreduce_c(MPI_IN_PLACE, &value, count, MPI_DOUBLE, MPI_SUM, self),
+                MPI_ERR_COUNT);
+}
+
 int main(void)
 {
     MPI_Init(NULL, NULL);
+    check_absurd_counts();
     const MPI_Count bytes = ((MPI_Count)1 << 31) + 12345, step = 1000003;
     char *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(data != MAP_FAILED);
