@@ -128,6 +128,7 @@ int disk_sync(struct disk *disk)
     if (!atomic_exchange(&disk->unsynced, false) ||
         TEMP_FAILURE_RETRY(fdatasync(disk->descriptor)) == 0 || errno == EINVAL)
         return MPI_SUCCESS;
+    store_relaxed(&disk->unsynced, true);
     return error_from_system(errno, "store", disk->path);
 }
 

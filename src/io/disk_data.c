@@ -156,10 +156,9 @@ static int write_by_sieving(struct disk *disk, const struct cluster *cluster, co
     return write_run(disk, image.bytes, cluster->end - image.start, image.start);
 }
 
-int disk_write(struct disk *disk, const struct run_list *list, const char *packed,
-               struct room *spare)
+static int write_clusters(struct disk *disk, const struct run_list *list, const char *packed,
+                          struct room *spare)
 {
-    store_relaxed(&disk->unsynced, true);
     for (struct cluster cluster = {0}; next_cluster(list, &cluster); packed += cluster.bytes) {
         if (cluster.close_runs < FEWEST_GATHERED_WRITES || disk->gathering == GATHER_NEVER)
             TRY(write_separately(disk, &cluster, packed));
@@ -169,4 +168,13 @@ int disk_write(struct disk *disk, const struct run_list *list, const char *packe
             TRY(write_by_sieving(disk, &cluster, packed, spare));
     }
     return MPI_SUCCESS;
+}
+
+// The mark comes last, since another thread's sync may clear it meanwhile.
+int disk_write(struct disk *disk, const struct run_list *list, const char *packed,
+               struct room *spare)
+{
+    const int error = write_clusters(disk, list, packed, spare);
+    store_relaxed(&disk->unsynced, true);
+    return error;
 }
