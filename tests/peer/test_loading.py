@@ -63,6 +63,7 @@ class Loading(PeerTest):
         path = self.output("cc", "-print-file-name=libmpi.so.40").strip()
         for options, name, is_openmpi in [([], "libmpich.so.12", False), ([], path, True),
                                           ([], "libmpi.so", False),
+                                          (["--abi", "standard"], "libmpi.so", False),
                                           (["--abi", " OpenMPI"], "libmpi.so", True)]:
             self.assertEqual(self.mpiexec(1, *options, sys.executable, "-c", script, name),
                              f"Lucid {is_openmpi}\n")

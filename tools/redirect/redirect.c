@@ -45,6 +45,7 @@ static void note_abi(const char *abi)
 {
     plain_name = after(abi, "openmpi") ? "libmpi.so.40"
                  : after(abi, "mpich") ? "libmpi.so.12"
+                 : wanted_abi          ? "libmpi_abi.so.1"
                                        : plain_name;
 }
 
