@@ -22,8 +22,8 @@ struct restart_news {
     int64_t nanoseconds_skipped, cycles_skipped; // how far the clocks are from where they were
 };
 
-// The launcher writes `checkpoints` to `asked`. It holds the process whenever it changes `asked`,
-// and that also wakes a thread which sleeps on it.
+// The launcher writes `checkpoints` to `asked`. It stops the process whenever it changes `asked`,
+// which wakes a thread that sleeps on it. Only when it calls a checkpoint off may it be unable to.
 struct anchor {
     char magic[sizeof ANCHOR_MAGIC];
     struct anchor *self;

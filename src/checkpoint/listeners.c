@@ -2,6 +2,7 @@
 // since the program's may be anywhere. It is started only once somebody listens.
 #include "checkpoint/listeners.h"
 
+#include "base/clock.h"
 #include "base/fatal.h"
 #include "base/futex.h"
 #include "base/list.h"
@@ -66,7 +67,8 @@ static void *notify_for_ever(void *unused)
     is_notifier = true;
     for (uint32_t restarts = 0;; anchor.answered++) {
         while (anchor.asked == anchor.answered)
-            futex_wait(&anchor.asked, anchor.answered, FUTEX_FOREVER);
+            futex_wait(&anchor.asked, anchor.answered,
+                       anchor.answered % 2 ? SECOND : FUTEX_FOREVER);
         if (anchor.answered % 2 == 0) {
             restarts = anchor.restarts;
             notify(MPIX_CHECKPOINT_PREPARE);

@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,8 +16,20 @@ static void await_file(const char *name)
             sum = sum + i;
 }
 
+static void dawdle(int phase, void *state)
+{
+    if (phase == MPIX_CHECKPOINT_PREPARE) {
+        puts("preparing");
+        await_file("clear");
+    } else {
+        CHECK(mkdir("went on", 0700) == 0);
+    }
+}
+
 static void hold_obstacle(const char *what)
 {
+    if (strcmp(what, "callback") == 0)
+        MPIX_Checkpoint_register(dawdle, NULL);
     const int fd = strcmp(what, "socket") == 0 ? socket(AF_INET, SOCK_STREAM, 0) : -1;
     const pid_t child = strcmp(what, "child") == 0 ? fork() : -1;
     if (child == 0)

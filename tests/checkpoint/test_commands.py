@@ -1,5 +1,6 @@
 """The commands and options, and that no mishap costs a checkpoint."""
 
+import ctypes
 import json
 import os
 import random
@@ -7,12 +8,14 @@ import shutil
 import signal
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from launching import ACTOR, MPIEXEC, mpiexec, on_one_host, run
-from saving import LUCID, STOPPED, SavingTest, kill, program
+from saving import LUCID, STOPPED, SavingTest, kill, name_of, program
 
 DONE = "3 ranks done\n"
+PTRACE_SEIZE = 0x4206
 ON_SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c",
                  'mount -t tmpfs -o size=200m small "$0" && exec "$@"']
 
@@ -170,6 +173,22 @@ class Commands(SavingTest):
         self.assertEqual(self.finish(self.restart("--from", 1)).stdout, DONE)
         (self.saved / "000001.pages").unlink()
         self.assert_fails(self.outcome(self.restart()), 1, "000001.pages", "no older whole")
+
+    @on_one_host
+    def test_debugger_that_comes_during_a_save(self):
+        job = self.ready(self.launch(program("idler"), 1, 0, "callback"))
+        saver = self.popen(LUCID, "checkpoint", "--dir", self.saved, job.pid)
+        self.assertEqual(job.stdout.readline(), "preparing\n")
+        self.wait_until(self.ranks)
+        callbacks, = (int(thread) for thread in os.listdir(f"/proc/{self.ranks()[0]}/task")
+                      if name_of(thread) == "lucid-callbacks")
+        with ThreadPoolExecutor(1) as debugger:  # it lets go when its thread ends
+            seize = debugger.submit(ctypes.CDLL(None).ptrace, PTRACE_SEIZE, callbacks, None, None)
+            self.assertEqual(seize.result(), 0)
+            (self.folder / "clear").touch()
+            self.assertIn("being traced", self.outcome(saver).stderr)
+            self.wait_until((self.folder / "went on").exists)
+        self.finish(job)
 
     def test_mistakes(self):
         for options, words in [(["--checkpoint-every", "1m"], "--checkpoint-dir"),

@@ -125,7 +125,7 @@ static bool refresh(struct subject *subject)
     return is_anchor(subject, subject->anchor_at, &subject->anchor);
 }
 
-// The process sees the change at once only if it is held meanwhile.
+// The thread that listens sees the change at once only if it is stopped and let go.
 static void ask_listeners(struct subject *subject)
 {
     const uint32_t asked = subject->anchor.asked + 1;
@@ -197,7 +197,7 @@ static const char *hold_all(void)
         while (is_pinned(subject) && clock_now() - cut.began < OBSTACLE_PATIENCE / 4)
             nap(cut.began);
     cut_for_each (subject, index, &cut)
-        tracee_interrupt(&subject->tracee);
+        tracee_interrupt(&subject->tracee, true);
     cut_for_each (subject, index, &cut) {
         if (!tracee_hold(&subject->tracee) || !refresh(subject))
             return has_ended(&subject->member);
@@ -209,12 +209,15 @@ static const char *hold_all(void)
     return roster_is_current() ? NULL : "ranks keep starting or ending";
 }
 
+// A debugger may have come since the rank prepared, and to give up here would kill the job.
 static void let_go(bool for_good)
 {
     table_for_each (each, met) {
         struct subject *subject = *each;
-        if (for_good && subject->prepared && refresh(subject) && tracee_hold(&subject->tracee))
+        if (for_good && subject->prepared && refresh(subject)) {
             ask_listeners(subject);
+            tracee_interrupt(&subject->tracee, false);
+        }
         allow_pins(subject, true);
     }
     table_for_each (each, met)

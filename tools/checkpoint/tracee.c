@@ -115,13 +115,13 @@ static bool knows_thread(const struct tracee *tracee, pid_t id)
     return false;
 }
 
-static bool interrupt_thread(struct tracee *tracee, pid_t id)
+static bool interrupt_thread(struct tracee *tracee, pid_t id, bool insists)
 {
     if (knows_thread(tracee, id))
         return true;
     if (request(PTRACE_SEIZE, id, 0, OPTIONS)) {
         const int error = errno;
-        if (error != ESRCH && !has_ended(id))
+        if (insists && error != ESRCH && !has_ended(id))
             refuse_access(tracee, error);
         return false;
     }
@@ -130,13 +130,13 @@ static bool interrupt_thread(struct tracee *tracee, pid_t id)
     return true;
 }
 
-bool tracee_interrupt(struct tracee *tracee)
+bool tracee_interrupt(struct tracee *tracee, bool insists)
 {
-    if (!interrupt_thread(tracee, tracee->pid))
+    if (!interrupt_thread(tracee, tracee->pid, insists))
         return false;
     int *ids = list_numbers(proc_path(tracee->pid, "task"));
     for (const int *id = ids; *id >= 0; id++)
-        interrupt_thread(tracee, *id);
+        interrupt_thread(tracee, *id, insists);
     free(ids);
     return true;
 }
@@ -174,7 +174,7 @@ static size_t settle_all(struct tracee *tracee)
 // Until they have all stopped, threads may make more.
 bool tracee_hold(struct tracee *tracee)
 {
-    while (tracee_interrupt(tracee))
+    while (tracee_interrupt(tracee, true))
         if (settle_all(tracee) == 0)
             return true;
     return false;

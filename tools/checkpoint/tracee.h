@@ -31,8 +31,8 @@ struct tracee {
 
 // Those that return bool are false if the process has ended. On any other trouble all give up.
 bool tracee_open(struct tracee *tracee, pid_t pid, const char *name);
-// Tells all threads to stop, and does not wait.
-bool tracee_interrupt(struct tracee *tracee);
+// Tells all threads to stop, and does not wait. Unless it `insists`, it never gives up.
+bool tracee_interrupt(struct tracee *tracee, bool insists);
 bool tracee_hold(struct tracee *tracee);
 void tracee_release(struct tracee *tracee);
 void tracee_kill(struct tracee *tracee);
