@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import unittest
 
 from hosting import Logging, listening_port, parent_of
@@ -45,6 +46,13 @@ class Saving(Logging):
         result = self.outcome(self.launch(*THREE, SUMMING, 3, "saved"))
         self.assertEqual((result.returncode, result.stdout), (0, "saved\n"), result.stderr)
         self.assertEqual(self.outcome(self.restart("-H", "d,e,f,g")).stdout, "restarted\n")
+
+    def test_spawning_does_not_put_off_the_schedule(self):
+        job = self.launch("--checkpoint-dir", self.saved, "--checkpoint-every", "300ms",
+                          ROOT / "tests" / "hosts.spawner", *"-" * 1000, stdout=subprocess.DEVNULL)
+        self.wait_until(lambda: self.numbers() or job.poll() is not None)
+        self.kill_all(job)
+        self.assertTrue(self.numbers())
 
     def test_job_of_one_node_moves(self):
         self.stop(self.idler())

@@ -53,9 +53,9 @@ void checkpoints_configure(struct options *given)
     if (own->restart)
         restart_configure(given);
     else if (own->restart_from)
-        errx(2, "--from belongs to `lucid restart`");
+        errx(EXIT_USAGE, "--from belongs to `lucid restart`");
     if (is_root() && !own->directory && (own->policy.period || own->policy.signal))
-        errx(2, "say where to save the job, with --checkpoint-dir DIR");
+        errx(EXIT_USAGE, "say where to save the job, with --checkpoint-dir DIR");
     if (own->directory && !own->restart)
         close(directory_create(own->directory).fd);
     own->policy.tags_output = given->tag_output;
@@ -71,8 +71,7 @@ static bool is_ending(void)
 static void set_timer(void)
 {
     const int64_t least = nodes_are_many() ? LEAST_SPREAD_PERIOD : 0;
-    const int64_t period =
-        STAILQ_EMPTY(&tasks) ? max64(options->checkpoints.policy.period, least) : 0;
+    const int64_t period = max64(options->checkpoints.policy.period, least);
     if (timer.fd >= 0)
         timerfd_settime(timer.fd, 0,
                         &(struct itimerspec){.it_value = {period / SECOND, period % SECOND}}, NULL);
@@ -108,6 +107,7 @@ static void finish_task(void)
     STAILQ_REMOVE_HEAD(&tasks, link);
     free(task->directory);
     free(task);
+    set_timer();
 }
 
 static bool takes_part(const struct task *task, int node)
@@ -148,7 +148,6 @@ void checkpoints_go_on(void)
         else
             start_workers(STAILQ_FIRST(&tasks));
     }
-    set_timer();
 }
 
 static void answer_workers(bool goes_on, const char *text)
@@ -183,8 +182,8 @@ static void note_end(int node, bool went_well, const char *words)
     }
     if (work.workers > 0)
         return;
-    // If a spawn has brought in another node meanwhile, the task begins again with that one.
-    if (*work.summary || work.parts == parts_count())
+    // If a spawn has brought in another node meanwhile, a failed save begins again with that one.
+    if (*work.summary || STAILQ_FIRST(&tasks)->restores || work.parts == parts_count())
         finish_task();
     checkpoints_go_on();
 }
@@ -200,6 +199,7 @@ static void pass_on(enum report_kind kind, const char *text)
         report_show(&report);
 }
 
+// The progress of the first part stands for that of all.
 void hear_work_report(const struct work_report *report, struct delivery delivery)
 {
     if (!is_root() || !nodes[delivery.from].is_working)
@@ -208,8 +208,7 @@ void hear_work_report(const struct work_report *report, struct delivery delivery
         note_arrival(report->tally, delivery.tail);
     else if (report->kind == REPORT_DONE || report->kind == REPORT_FAILED)
         note_end(delivery.from, report->kind == REPORT_DONE, delivery.tail);
-    else if (report->kind == REPORT_NOTE ||
-             nodes[delivery.from].part == 0) // its progress stands for all
+    else if (report->kind == REPORT_NOTE || nodes[delivery.from].part == 0)
         pass_on(report->kind, delivery.tail);
 }
 
@@ -219,11 +218,14 @@ void checkpoints_lose_node(int node)
         note_end(node, false, "a host was lost");
 }
 
+// If there is a task already, its end sets the timer again.
 static void take_timer(void *unused)
 {
-    if (!is_ending())
-        add_task((struct save_request){.asker = ASKED_BY_LAUNCHER}, ROOT,
-                 options->checkpoints.directory);
+    uint64_t rings;
+    if (read(timer.fd, &rings, sizeof rings) < 0 || !STAILQ_EMPTY(&tasks) || is_ending())
+        return;
+    add_task((struct save_request){.asker = ASKED_BY_LAUNCHER}, ROOT,
+             options->checkpoints.directory);
     checkpoints_go_on();
 }
 
