@@ -18,12 +18,12 @@ void verdict_fail(int status, const char *pattern, ...)
 {
     if (verdict->failed)
         return;
-    verdict->failed = true;
     verdict->status = status;
     va_list arguments;
     va_start(arguments, pattern);
     vsnprintf(verdict->line, sizeof verdict->line, pattern, arguments);
     va_end(arguments);
+    verdict->failed = true;
 }
 
 void verdict_interrupted(int signal)

@@ -6,14 +6,15 @@
 enum { EXIT_HOST_LOST = 69 }; // EX_UNAVAILABLE
 
 struct verdict {
-    bool failed;
+    // Sequentially consistent, and set last: the keeper may be looking while the worker writes.
+    _Atomic bool failed;
     bool rank_was_killed; // and that was the first failure
     char lost_host[256];  // if that was
     int status;
     char line[1024]; // may be empty
 };
 
-// Shared by the keeper, which writes it, and the front process, which reports it.
+// Shared by the keeper and its worker, which write it, and the front process, which reports it.
 extern struct verdict *verdict;
 
 void verdict_create(void);
