@@ -9,6 +9,7 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -52,6 +53,12 @@ static void answer_rank(const struct saver *saver, const char *problem)
              saver->answer + offsetof(struct checkpoint_answer, done));
 }
 
+// A command that has been suspended reads nothing, and its progress must not make the keeper wait.
+static bool has_room(int socket)
+{
+    return poll(&(struct pollfd){.fd = socket, .events = POLLOUT}, 1, 0) > 0;
+}
+
 void hear_save_news(const struct save_news *news, struct delivery delivery)
 {
     struct saver *saver = LIST_FIRST(&savers);
@@ -63,7 +70,7 @@ void hear_save_news(const struct save_news *news, struct delivery delivery)
     snprintf(report.text, sizeof report.text, "%s", delivery.tail);
     if (saver->answer)
         answer_rank(saver, report.kind == REPORT_DONE ? "" : report.text);
-    else
+    else if (report.kind != REPORT_PROGRESS || has_room(saver->fd))
         local_send(saver->fd, &report, sizeof report, -1);
     if (report.kind != REPORT_DONE && report.kind != REPORT_FAILED)
         return;
