@@ -90,6 +90,9 @@ class Files(FuzzTest):
             said += result.stdout
         self.assertIn("whole", said)
         self.assertIn("do not fit together", said)
+        first_ranks_node = 264
+        path.write_bytes(sealed(good[:first_ranks_node] + b"\1" + good[first_ranks_node + 1:]))
+        self.assertIn("do not fit together", run(LUCID, "list", self.scratch).stdout)
 
 
 if __name__ == "__main__":

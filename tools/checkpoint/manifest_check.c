@@ -58,6 +58,7 @@ static bool bytes_are_there(const struct manifest *manifest)
 static bool rows_are_there(const struct manifest *manifest)
 {
     const size_t files = manifest->files.count;
+    REQUIRE_OF_ALL(ranks, row->node == 0 || (row->node > 0 && row->node < manifest->job.parts));
     REQUIRE_OF_ALL(threads, has_process(manifest, row->process));
     REQUIRE_OF_ALL(regions, has_process(manifest, row->process) && row->start < row->end);
     REQUIRE_OF_ALL(regions, row->kind != REGION_SHARED || row->file < files);
