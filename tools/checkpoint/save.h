@@ -45,7 +45,6 @@ struct save_order {
     bool stops;    // the job is killed afterwards
     bool follows;
     int parts, part; // with company: how many there are, and this node's or -1
-
     struct checkpoint_policy policy;
     const char *policy_directory, *binding;
     // As they are now; the caller frees them.

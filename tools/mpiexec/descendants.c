@@ -1,13 +1,11 @@
 // Reaches every process below this one, by the parents that /proc shows.
 #include "descendants.h"
 
-#include "common.h"
+#include "checkpoint/files.h"
 #include "starters.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -16,15 +14,11 @@
 // 0 if the process has gone.
 static pid_t parent_of(pid_t pid)
 {
-    char text[256];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
+    char *text = read_text(proc_path(pid, "stat"));
     const char *name_end = strrchr(text, ')'); // pid (name) S parent
-    return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
+    const pid_t parent = name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
+    free(text);
+    return parent;
 }
 
 static bool spares_starters = true;
@@ -46,20 +40,14 @@ static bool proc_is_ours(void)
 
 int descendants_signal(int signal)
 {
-    DIR *processes = proc_is_ours() ? opendir("/proc") : NULL;
-    if (!processes)
+    if (!proc_is_ours())
         return 0;
     // Find them all first: a death in the middle would cut the path from a child up to us.
-    pid_t self = getpid(), *found = NULL;
+    pid_t self = getpid(), *found = list_numbers("/proc");
     size_t count = 0;
-    for (struct dirent *entry; (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && descends_from(pid, self)) {
-            found = checked(reallocarray(found, count + 1, sizeof *found));
-            found[count++] = pid;
-        }
-    }
-    closedir(processes);
+    for (const pid_t *pid = found; *pid >= 0; pid++)
+        if (descends_from(*pid, self))
+            found[count++] = *pid;
     int reached = 0;
     for (size_t i = 0; i < count; i++)
         reached += kill(found[i], signal) == 0;

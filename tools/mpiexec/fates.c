@@ -1,6 +1,7 @@
 // The root's judgement of what each rank's end means for the rest.
 #include "fates.h"
 
+#include "checkpoint/manifest.h"
 #include "clock.h"
 #include "nodes.h"
 #include "post.h"
@@ -63,13 +64,9 @@ static const char *whereabouts(int node)
 
 static void blame(const struct rank *rank, int status, const char *what)
 {
-    if (vanished && vanished != rank) // that one failed first
-        return;
-    if (rank->job->number == 0)
-        verdict_fail(status, "rank %d %s%s", rank->number, what, whereabouts(rank->node));
-    else
-        verdict_fail(status, "rank %d of spawned job %d %s%s", rank->number, rank->job->number,
-                     what, whereabouts(rank->node));
+    if (!vanished || vanished == rank) // else that one failed first
+        verdict_fail(status, "%s %s%s", rank_name(rank->job->number, rank->number), what,
+                     whereabouts(rank->node));
 }
 
 static void blame_exit(const struct rank *rank, const char *circumstance)

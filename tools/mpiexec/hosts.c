@@ -260,8 +260,8 @@ static struct reader read_text(struct hosts *hosts, const char *source, const ch
     char *copy = format("%s", text), *rest = copy;
     if (strncmp(rest, byte_order_mark, strlen(byte_order_mark)) == 0)
         rest += strlen(byte_order_mark);
-    for (; rest; reader.line += reader.line > 0)
-        take_line(&reader, strsep(&rest, strchr(text, '\n') ? "\n" : "\r"));
+    for (const char *ending = strchr(text, '\n') ? "\n" : "\r"; rest; reader.line += line > 0)
+        take_line(&reader, strsep(&rest, ending));
     free(copy);
     return reader;
 }

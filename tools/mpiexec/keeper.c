@@ -277,8 +277,8 @@ static void take_office(pid_t front, sigset_t *handled)
     prctl(PR_SET_PDEATHSIG, FRONT_DIED);
     if (getppid() != front)
         _exit(EXIT_FAILURE);
-    if (getpgrp() >
-        0) // else the group lies outside our pid namespace, and ranks could not rejoin it
+    // Ranks could not rejoin a group that lies outside our pid namespace.
+    if (getpgrp() > 0)
         setpgid(0, 0);
 }
 

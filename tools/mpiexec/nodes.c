@@ -273,7 +273,6 @@ struct share node_share(int number)
 
 void nodes_stop_awaiting(void)
 {
-
     for (int i = ROOT + 1; i < node_count; i++)
         if (nodes[i].state == NODE_SUMMONED || nodes[i].state == NODE_IDLE)
             let_go(&nodes[i]);

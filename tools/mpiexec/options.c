@@ -108,22 +108,23 @@ static const struct option known[] = {
     {0},
 };
 
-int parse_ranks(const char *option, const char *text)
+static int parse_count(const char *option, const char *text, const char *what, int least)
 {
     char *end;
-    long ranks = strtol(text, &end, 10);
-    if (ranks < 1 || ranks > INT_MAX || end[strspn(end, BLANKS)])
-        errx(EXIT_USAGE, "%s is '%s'; it takes a number of ranks, 1 or more", option, text);
-    return (int)ranks;
+    const long number = strtol(text, &end, 10);
+    if (end == text || number < least || number > INT32_MAX || end[strspn(end, BLANKS)])
+        errx(EXIT_USAGE, "%s is '%s'; it takes %s, %d or more", option, text, what, least);
+    return (int)number;
+}
+
+int parse_ranks(const char *option, const char *text)
+{
+    return parse_count(option, text, "a number of ranks", 1);
 }
 
 int parse_number(const char *option, const char *text, int least)
 {
-    char *end;
-    const long number = strtol(text, &end, 10);
-    if (end == text || number < least || number > INT32_MAX || end[strspn(end, " \t\r\n")])
-        errx(EXIT_USAGE, "%s is '%s'; it takes a number, %d or more", option, text, least);
-    return (int)number;
+    return parse_count(option, text, "a number", least);
 }
 
 double parse_time(const char *option, const char *text)

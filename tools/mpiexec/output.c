@@ -35,7 +35,6 @@ struct stream {
     int fd; // -1 after its end
     bool prompts;
     bool is_adopted;
-
     bool paused; // not watched, because its buffer is full
     bool queued;
     char tag[TAG_SIZE];
@@ -179,8 +178,7 @@ static double serve_queue(struct sink *sink, double time)
     write_out(sink);
 
     double due = NEVER;
-    TAILQ_FOREACH(stream, &sink->queue, link)
-    {
+    for (stream = TAILQ_FIRST(&sink->queue); stream; stream = TAILQ_NEXT(stream, link)) {
         if (!sink->holder)
             due = earlier(due, stream->show_at);
         else if (is_kept_waiting(stream))

@@ -19,7 +19,7 @@ static const char *setting(const struct options *options, const char *name)
         const char *given = variable_in(&(struct words){&options->environment.items[i], 1}, name);
         value = given ? given : value;
     }
-    return value && value[strspn(value, " \t\r\n")] ? value : NULL;
+    return value && value[strspn(value, BLANKS)] ? value : NULL;
 }
 
 // It is a file's name, or else a command as a shell would split it.

@@ -43,9 +43,10 @@ void restart_configure(struct options *options)
 {
     struct checkpoint_options *own = &options->checkpoints;
     if (options->programs.count > 1 || options->programs.items[0].arguments.count > 0)
-        errx(2, "a restart takes a checkpoint directory, and no program");
+        errx(EXIT_USAGE, "a restart takes a checkpoint directory, and no program");
     if (options->environment.count > 0 || options->programs.items[0].environment.count > 0)
-        errx(2, "a restarted job keeps its variables and settings; `lucid set` can change some");
+        errx(EXIT_USAGE,
+             "a restarted job keeps its variables and settings; `lucid set` can change some");
     const char *path = own->restart;
     load(path, own->restart_from);
     checkpoint_record->lineage = manifest.job.lineage;

@@ -55,14 +55,14 @@ static pid_t run(char **command, int node)
 {
     struct invitation copy = invitation;
     copy.node = node;
-    int input[2], mishaps[2], output[2], error = 0;
+    int input[2], mishaps[2], output[2];
     if (pipe2(input, O_CLOEXEC) || pipe2(mishaps, O_CLOEXEC) || !output_open("", false, output) ||
         write(input[1], &copy, sizeof copy) < 0)
         err(EXIT_FAILURE, "cannot start an agent (raise `ulimit -n`)");
     const pid_t pid = fork();
     if (pid == 0)
         become_starter(command, input[0], output[1], mishaps[1]);
-    error = pid < 0 ? errno : 0;
+    int error = pid < 0 ? errno : 0;
     for (int i = 0; i < 2; i++) {
         close(input[i]);
         close(output[i]);

@@ -106,20 +106,12 @@ static void save(void)
     checkpoint_save(&save, checkpoint_record->words, sizeof checkpoint_record->words);
 }
 
-// The keeper's other descriptors must close when it closes them.
-static void keep_only_line(void)
-{
-    int *numbers = list_numbers("/proc/self/fd");
-    for (const int *fd = numbers; *fd >= 0; fd++)
-        if (*fd > STDERR_FILENO && *fd != line.fd)
-            close(*fd);
-    free(numbers);
-}
-
 static _Noreturn void work(void)
 {
     prctl(PR_SET_NAME, order.restores ? "lucid-restorer" : "lucid-saver");
-    keep_only_line();
+    // The keeper's other descriptors must close when it closes them.
+    line.fd = dup2(line.fd, STDERR_FILENO + 1);
+    closefrom(line.fd + 1);
     failure_handler = record_failure;
     report_to(line.fd);
     if (order.has_company)
