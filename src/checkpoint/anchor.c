@@ -25,7 +25,7 @@ static long restarted(const struct restart_news *news)
         shm_restarted();
         pins.refused = false;
         anchor.restarts++;
-        anchor.asked += anchor.asked % 2;
+        anchor.asked += (STEPS - anchor.asked % STEPS) % STEPS;
     }
     errno = saved;
     return SYS_getpid;

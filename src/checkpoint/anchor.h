@@ -9,6 +9,9 @@
 
 enum { ANCHOR_VERSION = 1, ANCHOR_ALIGNMENT = 4096 };
 
+// What the library does as `answered` passes each number, in turn and round again.
+enum { STEP_PREPARE, STEP_CLOSE_NETWORK, STEP_GO_ON, STEPS };
+
 // Memory that the program does not want saved.
 struct scratch_range {
     struct scratch_range *next;
@@ -35,7 +38,7 @@ struct anchor {
     // and then in the others with NULL. Returns SYS_getpid.
     long (*restarted)(const struct restart_news *news);
     _Atomic uint64_t checkpoints, pause_nanoseconds, bytes_written;
-    // An odd number asks the listeners to prepare, and the next tells them that it is over.
+    // How many steps have been asked for, and done.
     _Atomic uint32_t asked, answered;
     _Atomic uint32_t listening; // a thread waits for `asked` to change
     _Atomic uint32_t restarts;

@@ -68,11 +68,12 @@ static void *notify_for_ever(void *unused)
     for (uint32_t restarts = 0;; anchor.answered++) {
         while (anchor.asked == anchor.answered)
             futex_wait(&anchor.asked, anchor.answered,
-                       anchor.answered % 2 ? SECOND : FUTEX_FOREVER);
-        if (anchor.answered % 2 == 0) {
+                       anchor.answered % STEPS ? SECOND : FUTEX_FOREVER);
+        if (anchor.answered % STEPS == STEP_PREPARE) {
             restarts = anchor.restarts;
             notify(MPIX_CHECKPOINT_PREPARE);
-            net_pause(); // last, since a callback may need the network
+        } else if (anchor.answered % STEPS == STEP_CLOSE_NETWORK) {
+            net_pause();
         } else {
             net_resume();
             notify(restarts == anchor.restarts ? MPIX_CHECKPOINT_CONTINUE
@@ -111,7 +112,7 @@ static before_main void watch_for_listeners(void)
 
 bool listeners_are_behind(void)
 {
-    return anchor.answered < (anchor.asked & ~1U);
+    return anchor.answered < anchor.asked / STEPS * STEPS;
 }
 
 bool listeners_are_running_here(void)

@@ -54,6 +54,11 @@ class Saving(Logging):
         self.kill_all(job)
         self.assertTrue(self.numbers())
 
+    def test_callbacks_have_the_network(self):
+        result = self.outcome(self.launch(*THREE, ROOT / "tests" / "hosts.talking", "saved"))
+        self.assertEqual((result.returncode, result.stdout), (0, "saved\n"), result.stderr)
+        self.assertEqual(self.outcome(self.restart(*THREE)).stdout, "restarted\n")
+
     def test_job_of_one_node_moves(self):
         self.stop(self.idler())
         job = self.restart("--hosts", "a")

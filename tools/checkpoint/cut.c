@@ -126,11 +126,11 @@ static bool refresh(struct subject *subject)
 }
 
 // The thread that listens sees the change at once only if it is stopped and let go.
-static void ask_listeners(struct subject *subject)
+static void ask_listeners(struct subject *subject, int last_step)
 {
-    const uint32_t asked = subject->anchor.asked + 1;
+    const uint32_t asked = subject->anchor.asked / STEPS * STEPS + last_step + 1;
     subject->anchor.asked = asked;
-    subject->prepared = asked % 2;
+    subject->steps = asked % STEPS;
     write_at(subject->tracee.memory, &asked, sizeof asked,
              subject->anchor_at + offsetof(struct anchor, asked));
 }
@@ -152,16 +152,17 @@ static void await_listeners(void)
     }
 }
 
-static void prepare_listeners(void)
+static void prepare_listeners(int last_step)
 {
     cut_for_each (subject, index, &cut) {
-        if (subject->prepared || !refresh(subject) || !subject->anchor.listening)
+        if (subject->steps > last_step || !refresh(subject) || !subject->anchor.listening)
             continue;
         if (tracee_hold(&subject->tracee))
-            ask_listeners(subject);
+            ask_listeners(subject, last_step);
         tracee_release(&subject->tracee);
     }
     await_listeners();
+    company_wait();
 }
 
 static void allow_pins(const struct subject *subject, bool allowed)
@@ -203,7 +204,7 @@ static const char *hold_all(void)
             return has_ended(&subject->member);
         if (is_pinned(subject))
             return obstacle_in(&subject->member, "is starting MPI, or a new job");
-        if (subject->anchor.listening && !subject->prepared)
+        if (subject->anchor.listening && subject->steps < STEP_GO_ON)
             return obstacle_in(&subject->member, "has only just registered a callback");
     }
     return roster_is_current() ? NULL : "ranks keep starting or ending";
@@ -214,8 +215,8 @@ static void let_go(bool for_good)
 {
     table_for_each (each, met) {
         struct subject *subject = *each;
-        if (for_good && subject->prepared && refresh(subject)) {
-            ask_listeners(subject);
+        if (for_good && subject->steps && refresh(subject)) {
+            ask_listeners(subject, STEP_GO_ON);
             tracee_interrupt(&subject->tracee, false);
         }
         allow_pins(subject, true);
@@ -244,8 +245,9 @@ struct cut *cut_make(const struct save_order *given, const char *(*survey)(const
         const char *obstacle = company_meet(call_roll(), NULL);
         order->holding(true);
         if (!obstacle) {
-            prepare_listeners();
-            company_wait();
+            if (has_company()) // a callback may need the network of any rank
+                prepare_listeners(STEP_PREPARE);
+            prepare_listeners(STEP_CLOSE_NETWORK);
             obstacle = hold_all();
             obstacle = company_meet(obstacle ? obstacle : survey(&cut), NULL);
         }

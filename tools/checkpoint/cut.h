@@ -14,7 +14,7 @@ struct subject {
     struct tracee tracee;
     uint64_t anchor_at;
     struct anchor anchor; // as it was last read
-    bool prepared;        // its listeners have yet to hear that it is over
+    int steps;            // asked of its listeners; 0 once they have been told that it is over
 };
 
 struct cut {
