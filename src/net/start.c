@@ -1,5 +1,6 @@
 // Opens the network, and closes it around a checkpoint.
 #include "base/fatal.h"
+#include "base/futex.h"
 #include "boot/boot.h"
 #include "boot/directory.h"
 #include "boot/helper.h"
@@ -23,7 +24,8 @@ void (*net_before_start)(void);
 
 // It is held while the courier starts and stops, which the network's own lock cannot be.
 static struct lock life_lock = LOCK_INIT(network);
-static bool is_paused;
+static _Atomic uint32_t is_paused;
+static bool is_exiting;
 
 // The provider may have threads.
 static const char *open_fabric(struct boot_card *card)
@@ -55,13 +57,19 @@ static const char *open_network(void)
     return NULL;
 }
 
-// libfabric takes itself apart at exit, and the courier must not be inside it then. A later exit
-// handler may still call MPI, so the network stays open.
+// libfabric takes itself apart at exit, and neither the courier nor a checkpoint may be inside it
+// then. A later exit handler may still call MPI, so the network stays open.
 static void send_courier_home(void)
 {
     if (!boot_is_rank())
         return;
     lock_acquire_always(&life_lock);
+    while (is_paused) {
+        lock_release_always(&life_lock);
+        futex_wait(&is_paused, true, SECOND);
+        lock_acquire_always(&life_lock);
+    }
+    is_exiting = true;
     courier_stop();
     lock_release_always(&life_lock);
 }
@@ -78,10 +86,8 @@ const char *net_start(void)
     return problem;
 }
 
-void net_pause(void)
+static void close_network(void)
 {
-    lock_acquire_always(&life_lock);
-    is_paused = true;
     courier_stop();
     lock_acquire_always(&net_lock);
     if (net_is_open) {
@@ -92,15 +98,25 @@ void net_pause(void)
         fabric_close();
     }
     lock_release_always(&net_lock);
+}
+
+// The sockets of a rank that is exiting keep the job from being saved, until it has gone.
+void net_pause(void)
+{
+    lock_acquire_always(&life_lock);
+    is_paused = !is_exiting;
+    if (is_paused)
+        close_network();
     lock_release_always(&life_lock);
 }
 
 void net_resume(void)
 {
     lock_acquire_always(&life_lock);
+    const char *problem = is_paused && net_is_on ? open_network() : NULL;
     is_paused = false;
-    const char *problem = net_is_on ? open_network() : NULL;
     lock_release_always(&life_lock);
+    futex_wake(&is_paused, 1);
     if (problem)
         fatal(1, "after a checkpoint, %s", problem);
 }

@@ -11,7 +11,6 @@ enum message_kind {
     MESSAGE_GIVEN,   // the same, once its data is in place
     MESSAGE_REFUSED, // the same, if it cannot be carried out
     MESSAGE_ASIDE,   // see aside.h
-
 };
 
 struct wire_header {
