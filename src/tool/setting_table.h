@@ -1,4 +1,4 @@
-// What each setting is, and reading them from the environment. mpiexec uses this too.
+// What each setting is, and reading them from the environment. The command `lucid` uses this too.
 #pragma once
 
 #include "tool/names.h"

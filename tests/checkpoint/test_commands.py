@@ -99,6 +99,14 @@ class Commands(SavingTest):
             self.assertEqual(self.finish(job, status).stdout, "" if status else DONE)
             (self.folder / "stop").unlink()
 
+    def test_restart_can_turn_going_back_off(self):
+        self.stop(self.idler("--restart-on-failure", 2))
+        job = self.restart("--restart-on-failure", 0)
+        self.wait_until(self.ranks)
+        self.save(job.pid)
+        kill(self.ranks()[1])
+        self.assert_fails(self.outcome(job), 137, "killed")
+
     def test_failure_before_any_checkpoint_of_this_job(self):
         self.stop(self.idler())
         job = self.idler("--checkpoint-dir", self.saved, "--restart-on-failure", 2)

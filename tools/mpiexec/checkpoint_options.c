@@ -53,6 +53,7 @@ bool checkpoint_option_apply(struct checkpoint_options *options, int code, const
         return true;
     case OPTION_RESTART_ON_FAILURE:
         options->policy.restarts = parse_number("--restart-on-failure", value, 0);
+        options->has_restarts = true;
         return true;
     case OPTION_RESTART:
         options->restart = value;

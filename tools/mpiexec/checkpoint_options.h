@@ -7,6 +7,7 @@
 
 struct checkpoint_options {
     struct checkpoint_policy policy;
+    bool has_restarts;     // policy.restarts was given, if only as 0
     const char *directory; // where to save unless a request says otherwise; may be NULL
     const char *restart;   // the directory to restart from, in place of programs
     uint64_t restart_from; // which checkpoint; 0 for the newest

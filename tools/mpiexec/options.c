@@ -217,6 +217,7 @@ static void apply_option(struct options *options, int code, int argc, char **arg
         break;
     case OPTION_BIND_TO:
         options->bind_to = parse_binding(optarg);
+        options->has_bind_to = true;
         break;
     case OPTION_REPORT_BINDINGS:
         options->report_bindings = true;

@@ -13,6 +13,7 @@ struct options {
     struct programs programs;
     struct words environment; // for every rank, spawned ones too; a program's own wins
     const struct binding_rule *bind_to;
+    bool has_bind_to; // it was given, if only as `auto`
     struct hosts hosts;
     struct reach reach;
     int ranks_per_host; // at a time; 0 for as many as it has slots

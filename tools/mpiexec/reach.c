@@ -1,6 +1,7 @@
 // Settles which hosts the programs of the command line run on, and how those are reached.
 #include "reach.h"
 
+#include "base/clock.h"
 #include "options.h"
 
 #include <err.h>
@@ -9,7 +10,19 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-enum { DEFAULT_FANOUT = 16, DEFAULT_PATIENCE = 30 };
+// What the library's list says of each setting.
+static const struct {
+#define SETTING(name, ...)            \
+    struct {                          \
+        int64_t initial, least, most; \
+    } name;
+#define CHOICE(...)
+#include "tool/settings.def"
+#undef SETTING
+} declared = {
+#define SETTING(name, category, unit, when, initial, least, most, ...) {initial, least, most},
+#include "tool/settings.def"
+};
 
 // From --set or the environment; NULL if it is unset or empty.
 static const char *setting(const struct options *options, const char *name)
@@ -46,9 +59,13 @@ static void choose_means(struct options *options)
     struct reach *reach = &options->reach;
     reach->by_slurm = getenv("SLURM_JOB_ID") && !options->avoids_slurm;
     reach->ssh = ssh_command(ssh ? ssh : "ssh -x");
-    reach->fanout = fanout ? parse_number("LUCID_SSH_FANOUT", fanout, 1) : DEFAULT_FANOUT;
-    reach->patience = patience ? parse_time("LUCID_HOST_TIMEOUT", patience) : DEFAULT_PATIENCE;
-    if (reach->patience < 0.1 || reach->patience > 86400)
+    reach->fanout = fanout
+                        ? parse_number("LUCID_SSH_FANOUT", fanout, (int)declared.ssh_fanout.least)
+                        : (int)declared.ssh_fanout.initial;
+    reach->patience = patience ? parse_time("LUCID_HOST_TIMEOUT", patience)
+                               : (double)declared.host_timeout.initial / SECOND;
+    if (reach->patience < (double)declared.host_timeout.least / SECOND ||
+        reach->patience > (double)declared.host_timeout.most / SECOND)
         errx(EXIT_USAGE, "LUCID_HOST_TIMEOUT is '%s'; it takes a time from 100ms to 24h", patience);
 }
 

@@ -58,14 +58,14 @@ void restart_configure(struct options *options)
     policy->period = policy->period ? policy->period : saved->period;
     policy->keep = policy->keep ? policy->keep : saved->keep;
     policy->signal = policy->signal ? policy->signal : saved->signal;
-    policy->restarts = policy->restarts ? policy->restarts : saved->restarts;
+    policy->restarts = own->has_restarts ? policy->restarts : saved->restarts;
     options->tag_output |= saved->tags_output;
     if (!own->directory)
         own->directory =
             manifest.job.policy_directory ? saved_text(manifest.job.policy_directory) : path;
     const struct binding_rule *rule =
         binding_rule_named(manifest_text(&manifest, manifest.job.binding));
-    if (rule && options->bind_to == binding_rule_named("auto"))
+    if (rule && !options->has_bind_to)
         options->bind_to = rule;
 }
 
