@@ -20,12 +20,12 @@ static pid_t copier;
 static ssize_t read_input(char *buffer, size_t size)
 {
     for (;;) {
+        // A read that was waiting at Ctrl-Z could still take a line that is meant for the shell.
+        poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
         const ssize_t got = read(STDIN_FILENO, buffer, size);
-        if (got < 0 && errno == EAGAIN)
-            poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
-        else if (got < 0 && errno == EIO && tcgetpgrp(STDIN_FILENO) > 0)
+        if (got < 0 && errno == EIO && tcgetpgrp(STDIN_FILENO) > 0)
             poll(NULL, 0, BACKGROUND_NAP);
-        else
+        else if (got >= 0 || errno != EAGAIN)
             return got;
     }
 }
