@@ -6,6 +6,8 @@ import subprocess
 import time
 import unittest
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -16,6 +18,7 @@ ACTOR_SOURCE = Path(__file__).parent / "tools" / "actor.c"
 SANITIZE = [f"-fsanitize={name}" for name in
             os.environ.get("MPI_SANITIZE", "").replace("address", "address,undefined").split()]
 PATIENCE = 60  # seconds; only a failing test waits this long
+PTRACE_SEIZE = 0x4206
 
 # For tests of what only one host has, when LUCID_HOSTS spreads the suite.
 on_one_host = mock.patch.dict(os.environ, LUCID_HOSTS="")
@@ -52,6 +55,15 @@ def isolate_network():
 
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
+@contextmanager
+def traced(thread):
+    """As by a debugger that does nothing. It lets go when its own thread ends."""
+    with ThreadPoolExecutor(1) as debugger:
+        seize = debugger.submit(ctypes.CDLL(None).ptrace, PTRACE_SEIZE, thread, None, None)
+        assert seize.result() == 0
+        yield
 
 
 class JobTest(unittest.TestCase):

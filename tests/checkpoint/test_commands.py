@@ -1,6 +1,5 @@
 """The commands and options, and that no mishap costs a checkpoint."""
 
-import ctypes
 import json
 import os
 import random
@@ -8,14 +7,12 @@ import shutil
 import signal
 import time
 import unittest
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from launching import ACTOR, MPIEXEC, mpiexec, on_one_host, run
+from launching import ACTOR, MPIEXEC, mpiexec, on_one_host, run, traced
 from saving import LUCID, STOPPED, SavingTest, kill, name_of, program
 
 DONE = "3 ranks done\n"
-PTRACE_SEIZE = 0x4206
 ON_SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c",
                  'mount -t tmpfs -o size=200m small "$0" && exec "$@"']
 
@@ -190,9 +187,7 @@ class Commands(SavingTest):
         self.wait_until(self.ranks)
         callbacks, = (int(thread) for thread in os.listdir(f"/proc/{self.ranks()[0]}/task")
                       if name_of(thread) == "lucid-callbacks")
-        with ThreadPoolExecutor(1) as debugger:  # it lets go when its thread ends
-            seize = debugger.submit(ctypes.CDLL(None).ptrace, PTRACE_SEIZE, callbacks, None, None)
-            self.assertEqual(seize.result(), 0)
+        with traced(callbacks):
             (self.folder / "clear").touch()
             self.assertIn("being traced", self.outcome(saver).stderr)
             self.wait_until((self.folder / "went on").exists)

@@ -8,7 +8,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from launching import ACTOR, MPIEXEC, ROOT, SANITIZE, JobTest, lines, mpiexec, on_one_host, run
+from launching import (ACTOR, MPIEXEC, PATIENCE, ROOT, SANITIZE, JobTest, lines, mpiexec,
+                       on_one_host, run, traced)
 
 TRAFFIC = ROOT / "tests" / "tools.neighbours"  # checks large messages, and prints nothing
 LUCID = ROOT / "bin" / "lucid"
@@ -125,6 +126,12 @@ class Company(Surroundings):
                          "-ex", "run", "-ex", "continue", ACTOR, ":", ACTOR)
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertRegex(result.stdout, r"(?s)0 of 2.*Breakpoint 1.*exited normally")
+
+    def test_job_ends_while_a_debugger_holds_a_rank(self):
+        job = self.start("sh", "-c", "echo $$; exec sleep 600")
+        with traced(int(job.stdout.readline())):
+            job.terminate()
+            self.assertEqual(job.wait(PATIENCE), 143)
 
     @unittest.skipIf(SANITIZE, "sanitizers do not run under other tools")
     def test_valgrind_finds_nothing_to_say(self):

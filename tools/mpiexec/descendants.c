@@ -21,6 +21,15 @@ static pid_t parent_of(pid_t pid)
     return parent;
 }
 
+// Its parent cannot reap it until the debugger lets go, which may be never.
+static bool is_dead_in_a_debugger(pid_t pid)
+{
+    char *status = read_text(proc_path(pid, "status"));
+    const bool is = strstr(status, "\nState:\tZ") && number_after(status, "TracerPid:", 10);
+    free(status);
+    return is;
+}
+
 static bool spares_starters = true;
 
 static bool descends_from(pid_t pid, pid_t ancestor)
@@ -46,7 +55,7 @@ int descendants_signal(int signal)
     pid_t self = getpid(), *found = list_numbers("/proc");
     size_t count = 0;
     for (const pid_t *pid = found; *pid >= 0; pid++)
-        if (descends_from(*pid, self))
+        if (descends_from(*pid, self) && !is_dead_in_a_debugger(*pid))
             found[count++] = *pid;
     int reached = 0;
     for (size_t i = 0; i < count; i++)
