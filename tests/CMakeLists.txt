@@ -46,7 +46,7 @@ endforeach()
 # It reaches into the library.
 target_sources(fuzz.wire PRIVATE $<TARGET_OBJECTS:lucid_objects>)
 target_include_directories(fuzz.wire PRIVATE ../src ${CMAKE_BINARY_DIR}/include)
-set_target_properties(fuzz.wire PROPERTIES LINK_LIBRARIES m)
+set_target_properties(fuzz.wire PROPERTIES LINK_LIBRARIES "m;${compiler_runtime}")
 
 target_link_libraries(net.stranger PRIVATE fabric)
 target_compile_options(checkpoint.everything PRIVATE -fopenmp)
