@@ -21,6 +21,9 @@ add_compile_definitions(_GNU_SOURCE $<$<NOT:$<BOOL:${LUCID_MEASURING}>>:LUCID_NO
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter -Werror
     -Wno-missing-field-initializers)
 
+# Valgrind 3.19 gives up on Clang's DWARF 5.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-fdebug-default-version=4>)
+
 # Before version 15, Clang converts 16-bit floats by functions that only its own runtime has.
 if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 15)
     execute_process(COMMAND ${CMAKE_C_COMPILER} --rtlib=compiler-rt -print-libgcc-file-name
