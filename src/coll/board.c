@@ -2,6 +2,7 @@
 #include "coll/board.h"
 
 #include "boot/boot.h"
+#include "coll/choice.h"
 #include "coll/coll.h"
 #include "core/progress.h"
 #include "tool/counters.h"
@@ -23,10 +24,12 @@ struct offer {
 
 static _Atomic int64_t boards_joined;
 
-// A rank's cells hold as much as one stage, or else a little each.
-static int64_t cell_bytes(int size, int64_t stage_bytes)
+// A rank's cells hold as much as one stage, or else a little each. Where each round costs a turn of
+// all ranks at the processors, they hold more.
+static int64_t cell_bytes(int size, const struct offer *offer)
 {
-    return round_up((stage_bytes + size - 2) / (size - 1), sizeof(struct head));
+    const int64_t stages = offer->is_crowded && size > 2 && size <= FEW_RANKS ? 4 : 1;
+    return round_up((stages * offer->stage_bytes + size - 2) / (size - 1), sizeof(struct head));
 }
 
 // Where each part starts. The slots come first.
@@ -34,13 +37,13 @@ struct plan {
     int64_t junctions, stages, cells, end;
 };
 
-static struct plan plan_of(int64_t size, int64_t stage_bytes)
+static struct plan plan_of(int64_t size, const struct offer *offer)
 {
     struct plan plan = {.junctions = 2 * size * (int64_t)sizeof(struct head)};
     plan.stages = round_up(plan.junctions + size * (int64_t)sizeof(struct junction), PAGE_BYTES);
-    plan.cells = plan.stages + 2 * size * stage_bytes;
-    plan.end = plan.cells +
-               size * size * (cell_bytes((int)size, stage_bytes) + (int64_t)sizeof(struct head));
+    plan.cells = plan.stages + 2 * size * offer->stage_bytes;
+    plan.end =
+        plan.cells + size * size * (cell_bytes((int)size, offer) + (int64_t)sizeof(struct head));
     return plan;
 }
 
@@ -56,13 +59,13 @@ static struct offer make_offer(const struct comm *comm)
     struct offer offer = {.stage_bytes = round_up(setting(stage_bytes), PAGE_BYTES),
                           .is_crowded = machine_is_crowded};
     if (load_relaxed(&boards_joined) < setting(board_limit))
-        offer.offset = shm_allocate(plan_of(comm->size, offer.stage_bytes).end).offset;
+        offer.offset = shm_allocate(plan_of(comm->size, &offer).end).offset;
     return offer;
 }
 
 static struct board *map_board(struct comm *comm, const struct offer *offer, struct shm_block block)
 {
-    const struct plan plan = plan_of(comm->size, offer->stage_bytes);
+    const struct plan plan = plan_of(comm->size, offer);
     struct board *board = malloc(sizeof *board);
     char *memory = board ? shm_map(block, plan.end) : NULL;
     if (!memory) {
@@ -73,7 +76,7 @@ static struct board *map_board(struct comm *comm, const struct offer *offer, str
         .comm = comm,
         .rank = comm->rank,
         .size = comm->size,
-        .cell_bytes = cell_bytes(comm->size, offer->stage_bytes),
+        .cell_bytes = cell_bytes(comm->size, offer),
         .stage_bytes = offer->stage_bytes,
         .is_crowded = offer->is_crowded,
         .cells = memory + plan.cells,
@@ -107,7 +110,7 @@ static struct board *make_board(struct comm *comm)
     if (board)
         unmap_board(board);
     if (comm->rank == 0)
-        shm_free(block, plan_of(comm->size, offer.stage_bytes).end);
+        shm_free(block, plan_of(comm->size, &offer).end);
     return NULL;
 }
 
