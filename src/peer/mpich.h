@@ -80,7 +80,7 @@ extern struct known_datatype {
 } known_datatypes[DATATYPE_KEYS];
 extern struct object *_Atomic known_requests[NEAR_REQUESTS];
 
-void *peer_find_object(peer_handle handle, void *null, struct object_class *class);
+void *peer_find_object(peer_handle handle, void *null, struct object_class *class) rarely_called;
 
 // As handle_to_object and object_to_handle, for the peer's handles.
 static always_inline void *peer_to_object(peer_handle handle, void *null,
