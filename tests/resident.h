@@ -3,8 +3,8 @@
 
 #include "check.h"
 
-// A sanitizer's own memory dwarfs the library's.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// The memory of a sanitizer or an emulator dwarfs the library's.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(EMULATED)
 #define MEMORY_IS_MEASURABLE false
 #else
 #define MEMORY_IS_MEASURABLE true
