@@ -5,6 +5,7 @@
 
 // Up to this many ranks, each may deal with every other; beyond it, trees keep that number small.
 enum { FEW_RANKS = 8 };
+// Larger messages do better to be under way together than one after the other.
 enum { STEPWISE_BYTES = 4 << 10 };
 
 // 0 leaves the choice to the library, as its own calls and those on intercommunicators always do.
@@ -57,7 +58,7 @@ static inline int launch_collective(struct schedule *schedule, struct request_fo
 }
 
 // Begins a schedule whose messages flow one way, along a tree or a chain. End it with
-// schedule_launch. Larger messages do better to be under way together.
+// schedule_launch.
 static always_inline void begin_one_way(struct schedule *schedule, struct comm *comm,
                                         struct request_form form, struct collective_run run,
                                         bool is_small)

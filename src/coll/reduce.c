@@ -35,8 +35,8 @@ static int reduce_by_messages(const struct reduction *reduction, int root, struc
                               struct request_form form, int algorithm)
 {
     const int64_t bytes = reduction_bytes(reduction);
-    if (reduction->result &&
-        reduction->type->dense) // our operand can come while we wait for the others
+    // Our operand can come into the cache while we wait for the others.
+    if (reduction->result && reduction->type->dense)
         for (int64_t i = 0; i < min64(bytes, PREFETCHED_BYTES); i += CACHE_LINE)
             __builtin_prefetch(address_at(reduction->own, i));
     const bool is_one_by_one =

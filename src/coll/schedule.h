@@ -71,7 +71,7 @@ static inline void schedule_begin(struct schedule *schedule, struct comm *comm)
 }
 
 // Call it before the first step, with `run` set. No step is then kept, which saves a small
-// collective a third of its time.
+// collective up to a quarter of its time.
 void schedule_go_stepwise(struct schedule *schedule);
 void stepwise_send(struct schedule *schedule, const void *buffer, int64_t count,
                    struct datatype *type, int dest);
