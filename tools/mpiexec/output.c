@@ -14,6 +14,7 @@
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,6 +61,7 @@ struct sink {
 };
 
 static struct sink sinks[2];
+static sem_t sinks_begun;
 static int sink_count;
 static int news, finish_event; // eventfds: to the launcher's main thread, and from it
 
@@ -212,6 +214,7 @@ static void *run_sink(void *argument)
 {
     struct sink *sink = argument;
     bool finishing = false;
+    sem_post(&sinks_begun);
     for (double due = NEVER;;) {
         struct epoll_event events[EVENT_BATCH];
         const bool awaits_none = finishing && sink->adopted == 0;
@@ -259,8 +262,13 @@ int output_start(void)
     bool same = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
                 out.st_dev == error.st_dev && out.st_ino == error.st_ino;
     sinks_running = sink_count = same ? 1 : 2;
+    sem_init(&sinks_begun, 0, 0);
     for (int i = 0; i < sink_count; i++)
         start_sink(&sinks[i], STDOUT_FILENO + i);
+    // A thread that is starting can hold a lock of a sanitizer's allocator, which a process forked
+    // then would never see released.
+    for (int i = 0; i < sink_count; i++)
+        TEMP_FAILURE_RETRY(sem_wait(&sinks_begun));
     return news;
 }
 
