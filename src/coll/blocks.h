@@ -77,9 +77,10 @@ int operands_disagree(void) rarely_called;
 static always_inline int block_copy(struct block to, struct block from, int sender)
 {
     const int64_t sent = block_bytes(from), room = block_bytes(to), bytes = min64(sent, room);
-    if (bytes && to.type->dense && from.type->dense)
+    const bool has_data = to.type && from.type && bytes;
+    if (has_data && to.type->dense && from.type->dense)
         copy_bytes(type_start(to.type, to.start), type_start(from.type, from.start), bytes);
-    else if (bytes)
+    else if (has_data)
         type_copy(to.start, to.type, from.start, from.type, bytes);
     return sent > room ? block_too_long(sent, room, sender) : MPI_SUCCESS;
 }

@@ -33,7 +33,7 @@ uint64_t comm_id_beside(const struct comm *comm)
     return (comm_new_id() & ~channel_bits) | (comm->id & channel_bits);
 }
 
-uint64_t comm_named_id(const void *name, size_t bytes)
+__attribute__((nonnull)) uint64_t comm_named_id(const void *name, size_t bytes)
 {
     return XXH64(name, bytes, 0) << ID_UNIQUE_SHIFT | ID_NAMED;
 }
