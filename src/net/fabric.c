@@ -253,10 +253,17 @@ char *fabric_draft(void)
     return own.free_buffers ? own.free_buffers->data : NULL;
 }
 
+// Until 2.4, RxD loses a send that finds its queue full, and reports success. Nothing says how many
+// injected messages are in that queue.
+static size_t largest_injection(void)
+{
+    return own.info->ep_attr->protocol == FI_PROTO_RXD ? 0 : own.info->tx_attr->inject_size;
+}
+
 bool fabric_send(fi_addr_t to, size_t bytes, void *owner)
 {
     struct buffer *buffer = own.free_buffers;
-    const bool is_copied = bytes <= own.info->tx_attr->inject_size;
+    const bool is_copied = bytes <= largest_injection();
     const ssize_t error = is_copied ? fi_inject(own.endpoint, buffer->data, bytes, to)
                                     : fi_send(own.endpoint, buffer->data, bytes,
                                               descriptor_of(&own.region), to, buffer);

@@ -98,16 +98,30 @@ static struct fi_info *find_best(void)
     return info ? info : find(0);
 }
 
-// Before 1.18, reliable datagrams over TCP take a further layer, which by default spends 70 MB on
-// buffers and a round trip on each message over 16 KiB. libfabric reads the variable only once.
+// What libfabric's variables are unless the user has set them.
+static const struct {
+    const char *name, *value;
+} defaults[] = {
+    // Before 1.18, reliable datagrams over TCP take a further layer, which by default spends 70 MB
+    // on buffers and a round trip on each message over 16 KiB.
+    {"FI_OFI_RXM_ENABLE_PASSTHRU", "1"},
+    // The usual 128 datagrams from each sender overrun the receiver's socket. Before 2.4, those of
+    // a few dozen senders also overrun a queue inside RxD, which then stalls for good.
+    {"FI_OFI_RXD_MAX_UNACKED", "8"},
+};
+
+// libfabric reads its variables only once, and the program's children are not to inherit ours.
 static struct fi_info *find_for_the_first_time(void)
 {
-    static const char shortcut[] = "FI_OFI_RXM_ENABLE_PASSTHRU";
-    if (getenv(shortcut))
-        return find_best();
-    setenv(shortcut, "1", false);
+    bool is_ours[length_of(defaults)];
+    for (size_t i = 0; i < length_of(defaults); i++) {
+        is_ours[i] = !getenv(defaults[i].name);
+        setenv(defaults[i].name, defaults[i].value, false);
+    }
     struct fi_info *info = find_best();
-    unsetenv(shortcut);
+    for (size_t i = 0; i < length_of(defaults); i++)
+        if (is_ours[i])
+            unsetenv(defaults[i].name);
     return info;
 }
 

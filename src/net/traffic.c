@@ -15,7 +15,8 @@ enum { SENDS_BEFORE_SHARING = 3, MOST_HELD_BACK = 128, MOST_BYTES_HELD_BACK = 12
 #define CLOSE_SUCCESSION (2 * MICROSECOND)
 #define LONGEST_HELD_BACK (200 * MICROSECOND)
 
-static uint64_t polls, arrivals;
+static uint64_t polls;
+static bool has_moved = true; // since traffic_time_at_rest last looked
 
 static void receive(const char *message, size_t bytes)
 {
@@ -23,7 +24,6 @@ static void receive(const char *message, size_t bytes)
     struct peer *peer = peer_identify(message, bytes);
     const char *body = message + sizeof *header;
     bytes -= sizeof *header;
-    arrivals++;
     if (!peer || !(header->kind == MESSAGE_PACKETS ? stream_take(peer, body, bytes)
                    : header->kind == MESSAGE_ASIDE ? aside_take(peer, body, bytes)
                                                    : fetch_take(peer, header->kind, body, bytes)))
@@ -68,19 +68,19 @@ bool traffic_move(void)
     inward_notice_room();
     bool moved = ship_all();
     moved |= fabric_poll();
-    return ship_all() || moved;
+    moved |= ship_all();
+    has_moved |= moved;
+    return moved;
 }
 
 // A remote write shows no sign of its progress.
 int64_t traffic_time_at_rest(void)
 {
-    static uint64_t known;
     static int64_t since;
-    const uint64_t messages = arrivals + load_relaxed(&net_counts.messages);
     const int64_t now = clock_now();
-    if (!since || messages != known || fetches_are_under_way())
+    if (has_moved || fetches_are_under_way())
         since = now;
-    known = messages;
+    has_moved = false;
     return now - since;
 }
 
@@ -135,7 +135,7 @@ static bool send_or_hold(struct stream *stream, const struct ring_writer *writer
             courier_call(LONGEST_HELD_BACK);
         return false;
     }
-    if (!stream_ship(stream, &(bool){false}))
+    if (!stream_ship(stream, &has_moved))
         return false;
     if (++stream->burst.sends >= SENDS_BEFORE_SHARING)
         stream->burst.last_send = clock_now();
