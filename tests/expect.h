@@ -3,6 +3,15 @@
 
 #include "check.h"
 
+#define CHECK_CLASS(call, expected) CHECK_EQUAL(class_of(call), expected)
+
+static inline int class_of(int code)
+{
+    int class;
+    MPI_Error_class(code, &class);
+    return class;
+}
+
 // The call returns this class, and its message holds these words.
 #define CHECK_FAILS(call, class, words) check_fails(__FILE__, __LINE__, #call, call, class, words)
 

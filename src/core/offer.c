@@ -1,4 +1,5 @@
 // Messages that wait for their receive: the offer, its answers, and the two ways to move the data.
+#include "base/fatal.h"
 #include "core/observer.h"
 #include "core/protocol.h"
 #include "net/net.h"
@@ -248,6 +249,8 @@ bool offer_advance(struct request *request)
 static void take_data(struct request *receive, const char *data, int64_t bytes)
 {
     struct transfer *transfer = &receive->transfer;
+    if (unlikely(bytes > transfer->wanted - transfer->moved))
+        fatal(1, "process %d has sent more data than was asked for", transfer->link->process);
     span_write(&transfer->span, transfer->moved, data, bytes);
     transfer->moved += bytes;
     if (transfer->moved == transfer->wanted)

@@ -197,8 +197,8 @@ static int take_operand(const void *origin, int64_t count, struct datatype *type
                         struct place place, struct span *operand)
 {
     int64_t bytes, room;
-    TRY(count_bytes(count, type, &bytes));
-    TRY(count_bytes(place.count, place.type, &room));
+    TRY(packed_size(count, type->size, &bytes));
+    TRY(packed_size(place.count, place.type->size, &room));
     if (unlikely(bytes > room))
         return refuse_truncation("origin", bytes, "target", room);
     *operand = span_of(origin, count, type);
@@ -234,8 +234,8 @@ int lu_get_accumulate(const void *origin, int64_t origin_count, struct datatype 
     int64_t bytes, room;
     struct change change;
     struct span operand = {0};
-    TRY(count_bytes(count, type, &bytes));
-    TRY(count_bytes(result_count, result_type, &room));
+    TRY(packed_size(count, type->size, &bytes));
+    TRY(packed_size(result_count, result_type->size, &room));
     TRY(describe_change(op, type, &change));
     if (change.action != ACTION_KEEP)
         TRY(take_operand(origin, origin_count, origin_type, place, &operand));

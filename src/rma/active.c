@@ -12,7 +12,7 @@
 int lu_win_fence(int assertions, struct win *win)
 {
     TRY(epoch_check_fence_only(win));
-    TRY(epoch_complete_all(win));
+    TRY(epoch_complete_all(win, true));
     // No assertion saves the barrier: an access that follows goes straight to the target's memory.
     TRY(coll_barrier(win->comm));
     store_relaxed(&win->epoch, assertions & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_AFTER_FENCE);
@@ -96,10 +96,9 @@ int lu_win_complete(struct win *win)
     if (load_relaxed(&win->epoch) != EPOCH_START)
         return error_set(MPI_ERR_RMA_SYNC, "there is no epoch to end; call MPI_Win_start first");
     struct partners *targets = win->started;
-    for (int i = 0; i < targets->count; i++) {
-        TRY(epoch_complete(win, targets->each[i].rank));
+    TRY(epoch_complete_all(win, true));
+    for (int i = 0; i < targets->count; i++)
         store_relaxed(&win->targets[targets->each[i].rank].hold, HOLD_NONE);
-    }
     const int error = signal_partners(win, targets, TAG_COMPLETE);
     free(targets);
     win->started = NULL;

@@ -1,7 +1,7 @@
 // Cutting an access into batches, and carrying one out.
 #include "rma/batch.h"
 
-#include "rma/service.h"
+#include "rma/contact.h"
 #include "shm/gather.h"
 #include "shm/mailbox.h"
 #include "type/runs.h"
@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 // The kernel copies under 2 GiB in one call.
-enum { LARGEST_COPY = 1 << 30, PAIRS_AT_ONCE = 64, LARGEST_PAIR = 32 };
+enum { LARGEST_COPY = 1 << 30 };
+enum { LARGEST_RUN_SENT = 4 << 20, PAIRS_AT_ONCE = 64, LARGEST_PAIR = 32 };
 
 static void drop_last_bytes(struct batch *batch, size_t bytes)
 {
@@ -117,7 +118,8 @@ static int run_batch(const struct access *access, struct batch *batch, int64_t o
                                           access->operand.bytes ? batch->bytes : 0);
     void *old = !result.bytes ? NULL : result.layout ? stage->old : result.base;
     if (win->route == ROUTE_MESSAGES) {
-        TRY(service_send(access->win, access->rank, batch, &operand, old));
+        const bool is_plain_get = !access->change.element && !result.layout;
+        TRY(contact_send(access->win, access->rank, batch, &operand, old, is_plain_get));
     } else {
         const int process = win->route == ROUTE_MAPPED
                                 ? own_process
@@ -138,13 +140,20 @@ static int run_batch(const struct access *access, struct batch *batch, int64_t o
     return MPI_SUCCESS;
 }
 
+// One run that is only copied needs no room in a letter, but other origins wait while it moves.
+static int64_t largest_unstaged(const struct access *access)
+{
+    if (access->win->route != ROUTE_MESSAGES)
+        return LARGEST_COPY;
+    return access->target.layout || access->change.element ? BATCH_BYTES : LARGEST_RUN_SENT;
+}
+
 int access_in_batches(const struct access *access)
 {
     const bool is_staged =
         access->operand.layout || access->result.layout || access->change.action >= ACTION_COMBINE;
-    const bool is_sent = access->win->route == ROUTE_MESSAGES;
     const int64_t bytes = access->target.bytes;
-    const int64_t most = min64(bytes, is_staged || is_sent ? BATCH_BYTES : LARGEST_COPY);
+    const int64_t most = min64(bytes, is_staged ? BATCH_BYTES : largest_unstaged(access));
     const int64_t each = is_staged ? round_up(most, CACHE_LINE) : 0;
     _Alignas(max_align_t) char small[3 * 4 * CACHE_LINE];
     char *memory = 3 * each <= (int64_t)sizeof small ? small : malloc(3 * each);

@@ -28,7 +28,7 @@ struct access {
     struct change change;
 };
 
-// Together they fit in a message that crosses the network at once.
+// Together they fit in a message that crosses the network at once, among fewer than 64 ranks.
 enum { BATCH_RUNS = 256, BATCH_BYTES = 56 << 10 };
 
 struct batch {

@@ -29,8 +29,8 @@ static int copy_any(struct win *win, struct place place, const void *origin, int
     if (place.rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
     int64_t here, there;
-    TRY(count_bytes(origin_count, origin_type, &here));
-    TRY(count_bytes(place.count, place.type, &there));
+    TRY(packed_size(origin_count, origin_type->size, &here));
+    TRY(packed_size(place.count, place.type->size, &there));
     const bool is_put = action == ACTION_REPLACE;
     if (is_put ? here > there : there > here)
         return is_put ? refuse_truncation("origin", here, "target", there)
@@ -109,6 +109,8 @@ int lu_rget(void *origin, int64_t origin_count, struct datatype *origin_type, in
             int64_t disp, int64_t count, struct datatype *type, struct win *win,
             struct request **request)
 {
-    return hand_out_request(
-        win, lu_get(origin, origin_count, origin_type, rank, disp, count, type, win), request);
+    int error = lu_get(origin, origin_count, origin_type, rank, disp, count, type, win);
+    if (!error && rank != MPI_PROC_NULL)
+        error = epoch_complete(win, rank, false);
+    return hand_out_request(win, error, request);
 }

@@ -16,15 +16,22 @@ int desk_new_reply_tag(void)
 
 static int await_message(struct desk *desk)
 {
-    desk->is_replying = false;
+    desk->is_answering = false;
     return p2p_irecv(desk->comm, TRAFFIC_USER, desk->message, desk->room, predefined(MPI_BYTE),
                      MPI_ANY_SOURCE, TAG_DESK, &desk->request);
 }
 
 int desk_reply(struct desk *desk, const void *data, int64_t bytes, int origin, int tag)
 {
-    desk->is_replying = true;
+    desk->is_answering = true;
     return p2p_isend(desk->comm, TRAFFIC_USER, data, bytes, predefined(MPI_BYTE), origin, tag,
+                     &desk->request);
+}
+
+int desk_receive(struct desk *desk, void *data, int64_t bytes, int origin, int tag)
+{
+    desk->is_answering = true;
+    return p2p_irecv(desk->comm, TRAFFIC_USER, data, bytes, predefined(MPI_BYTE), origin, tag,
                      &desk->request);
 }
 
@@ -32,10 +39,10 @@ static int take_turn(struct desk *desk)
 {
     MPI_Status status;
     TRY(request_finish(&desk->request, &status));
-    if (desk->is_replying)
+    if (desk->is_answering)
         return await_message(desk);
     TRY(desk->answer(desk, status.MPI_SOURCE));
-    return desk->is_replying ? MPI_SUCCESS : await_message(desk);
+    return desk->is_answering ? MPI_SUCCESS : await_message(desk);
 }
 
 static enum task_result shut(struct desk *desk)
@@ -51,7 +58,7 @@ static enum task_result serve(struct task *task)
 {
     struct desk *desk = container_of(task, struct desk, task);
     if (!request_is_complete(desk->request))
-        return atomic_load(&desk->closing) && !desk->is_replying ? shut(desk) : TASK_IDLE;
+        return atomic_load(&desk->closing) && !desk->is_answering ? shut(desk) : TASK_IDLE;
     if (take_turn(desk))
         fatal(1, "cannot answer another rank's access: %s", thread_self()->error_text);
     return TASK_MOVED;

@@ -12,12 +12,12 @@ struct desk {
     struct comm *comm;
     void *message; // where each message is put
     int64_t room;
-    // It must not wait, and may call desk_reply once. A failure ends the job.
+    // It must not wait, and may call desk_reply or desk_receive once. A failure ends the job.
     int (*answer)(struct desk *desk, int origin);
 
     struct task task;
-    struct request *request; // the receive of a message, or the send of its reply
-    bool is_replying;
+    struct request *request; // the receive of a message, or what its answer has started
+    bool is_answering;
     _Atomic bool closing, closed;
 };
 
@@ -28,6 +28,8 @@ void desk_close(struct desk *desk);
 
 // The data stays as it is until the next message is answered.
 int desk_reply(struct desk *desk, const void *data, int64_t bytes, int origin, int tag);
+// Data that follows the message. The next is answered once it has come.
+int desk_receive(struct desk *desk, void *data, int64_t bytes, int origin, int tag);
 
 // One that no other thread of this process is waiting on.
 int desk_new_reply_tag(void);

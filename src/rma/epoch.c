@@ -1,13 +1,5 @@
-// What the two modes of synchronization share: completing accesses, and the rules of epochs.
+// The rules of epochs, which the two modes of synchronization share.
 #include "rma/epoch.h"
-
-int epoch_complete_all(struct win *win)
-{
-    order_accesses(win);
-    for (int rank = 0; win->route == ROUTE_MESSAGES && rank < win->comm->size; rank++)
-        TRY(service_confirm(win, rank));
-    return MPI_SUCCESS;
-}
 
 int epoch_admit(struct win *win, int rank)
 {

@@ -1,7 +1,7 @@
 // What the two modes of synchronization share.
 #pragma once
 
-#include "rma/service.h"
+#include "rma/contact.h"
 
 // Orders this thread's earlier loads and stores before its later ones, for all processes.
 static inline void memory_barrier(void)
@@ -26,14 +26,22 @@ static inline void order_accesses(struct win *win)
     memory_barrier();
 }
 
-// Returns once our accesses to the target have taken effect there.
-static inline int epoch_complete(struct win *win, int rank)
+// Returns once our accesses to the target have taken effect there, or else only here. All but gets
+// by messages have done that when their calls return.
+static inline int epoch_complete(struct win *win, int rank, bool at_target)
 {
-    order_accesses(win);
-    return unlikely(win->route == ROUTE_MESSAGES) ? service_confirm(win, rank) : MPI_SUCCESS;
+    if (at_target)
+        order_accesses(win);
+    return unlikely(win->route == ROUTE_MESSAGES) ? contact_confirm(win, rank, at_target)
+                                                  : MPI_SUCCESS;
 }
 
-int epoch_complete_all(struct win *win);
+static inline int epoch_complete_all(struct win *win, bool at_target)
+{
+    if (at_target)
+        order_accesses(win);
+    return unlikely(win->route == ROUTE_MESSAGES) ? contacts_confirm(win, at_target) : MPI_SUCCESS;
+}
 
 // An access to a target that is not yet known to be admitted.
 int epoch_admit(struct win *win, int rank);

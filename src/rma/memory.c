@@ -147,22 +147,32 @@ static void read_offers(struct win *win, const struct offer *offers)
         win->targets[rank] = (struct target){
             .base = offer->base, .size = offer->size, .disp_unit = offer->disp_unit};
         win->is_contiguous |= offer->contiguous;
-        win->is_spread |= offer->is_spread;
     }
     win->block_bytes = win_is_allocated(win) ? lay_out(win, offers)
                                              : win->comm->size * (int64_t)sizeof(struct control);
 }
 
+// Whether any rank shares no memory with some other.
+static int find_if_spread(struct win *win)
+{
+    int is_spread = !group_is_near(win->comm->group);
+    TRY(coll_allreduce(win->comm, MPI_IN_PLACE, &is_spread, 1, MPI_INT, MPI_MAX));
+    win->is_spread = is_spread;
+    return MPI_SUCCESS;
+}
+
 int memory_set_up(struct win *win, struct offer offer)
 {
+    TRY(find_if_spread(win));
+    if (win->is_spread)
+        return spread_set_up(win, &offer);
     win->targets = allocate_or_die(win->comm->size * sizeof *win->targets);
     struct offer *offers = allocate_or_die(win->comm->size * sizeof *offers);
-    offer.is_spread = !group_is_near(win->comm->group);
     const int error = coll_allgather(win->comm, &offer, offers, sizeof offer);
     if (!error)
         read_offers(win, offers);
     free(offers);
-    return error ? error : (win->is_spread ? spread_set_up : share_block)(win, &offer);
+    return error ? error : share_block(win, &offer);
 }
 
 void memory_release(struct win *win)

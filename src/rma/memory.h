@@ -9,7 +9,6 @@ struct offer {
     int64_t size, disp_unit;
     int64_t alignment;  // of allocated memory
     int64_t contiguous; // whether allocated memory must follow the previous rank's
-    int64_t is_spread;  // it shares no memory with some rank of the window
 };
 
 // Sizes are capped at this, which no machine has, so that sums cannot overflow.

@@ -20,7 +20,7 @@ static int take_hold(struct win *win, int rank, enum hold hold)
     if (hold == HOLD_UNCHECKED)
         return MPI_SUCCESS;
     if (unlikely(win->is_spread))
-        return service_lock(win, rank, mode_of(hold));
+        return contact_lock(win, rank, mode_of(hold));
     fair_lock_acquire(win, &win->controls[rank].epoch_lock, mode_of(hold), rank);
     return MPI_SUCCESS;
 }
@@ -30,7 +30,7 @@ static int drop_hold(struct win *win, int rank, enum hold hold)
     if (hold == HOLD_UNCHECKED)
         return MPI_SUCCESS;
     if (unlikely(win->is_spread))
-        return service_unlock(win, rank);
+        return contact_unlock(win, rank);
     fair_lock_release(win, &win->controls[rank].epoch_lock, mode_of(hold));
     return MPI_SUCCESS;
 }
@@ -73,7 +73,7 @@ int lu_win_unlock(int rank, struct win *win)
     const enum hold hold = load_relaxed(&win->targets[rank].hold);
     if (load_relaxed(&win->epoch) != EPOCH_LOCK || !hold)
         return refuse_unlocked(rank);
-    TRY(epoch_complete(win, rank));
+    TRY(epoch_complete(win, rank, true));
     lock_acquire(&win->lock);
     store_relaxed(&win->targets[rank].hold, HOLD_NONE);
     if (--win->locked_targets == 0)
@@ -83,10 +83,23 @@ int lu_win_unlock(int rank, struct win *win)
     return progress_now_and_then(win);
 }
 
+// Between hosts, the others are locked when they are first accessed: see contact_approach. Our own
+// lock also guards the program's loads and stores, and so cannot wait.
+static int lock_only_self(struct win *win)
+{
+    const int own = win->comm->rank;
+    TRY(take_hold(win, own, win->hold_on_all));
+    if (win->hold_on_all == HOLD_SHARED)
+        store_relaxed(&win->targets[own].hold, HOLD_SHARED);
+    return MPI_SUCCESS;
+}
+
 int lu_win_lock_all(int assertions, struct win *win)
 {
     TRY(epoch_open(win, EPOCH_LOCK_ALL));
     win->hold_on_all = hold_for(MPI_LOCK_SHARED, assertions);
+    if (win->is_spread)
+        return lock_only_self(win);
     for (int rank = 0; rank < win->comm->size; rank++)
         TRY(take_hold(win, rank, win->hold_on_all));
     return MPI_SUCCESS;
@@ -96,9 +109,12 @@ int lu_win_unlock_all(struct win *win)
 {
     if (load_relaxed(&win->epoch) != EPOCH_LOCK_ALL)
         return error_set(MPI_ERR_RMA_SYNC, "there is no epoch to end; call MPI_Win_lock_all first");
-    TRY(epoch_complete_all(win));
-    for (int rank = 0; rank < win->comm->size; rank++)
-        TRY(drop_hold(win, rank, win->hold_on_all));
+    TRY(epoch_complete_all(win, true));
+    if (win->is_spread)
+        TRY(contacts_unlock(win));
+    else
+        for (int rank = 0; rank < win->comm->size; rank++)
+            TRY(drop_hold(win, rank, win->hold_on_all));
     store_relaxed(&win->epoch, EPOCH_NONE);
     return progress_now_and_then(win);
 }
@@ -112,7 +128,6 @@ static int check_passive(const struct win *win)
                                        "MPI_Win_lock_all first");
 }
 
-// Every access is complete at the origin when its call returns.
 static never_inline int flush_any(int rank, struct win *win, bool at_target)
 {
     if (rank == MPI_PROC_NULL)
@@ -120,8 +135,7 @@ static never_inline int flush_any(int rank, struct win *win, bool at_target)
     TRY(check_passive(win));
     if (load_relaxed(&win->epoch) == EPOCH_LOCK && !load_relaxed(&win->targets[rank].hold))
         return refuse_unlocked(rank);
-    if (at_target)
-        TRY(epoch_complete(win, rank));
+    TRY(epoch_complete(win, rank, at_target));
     return progress_now_and_then(win);
 }
 
@@ -133,7 +147,7 @@ int lu_win_flush(int rank, struct win *win, int at_target)
         (epoch == EPOCH_LOCK && rank >= 0 && load_relaxed(&win->targets[rank].hold));
     if (unlikely(!is_locked || win->route == ROUTE_MESSAGES))
         return flush_any(rank, win, at_target);
-    if (at_target)
+    if (likely(at_target))
         order_accesses(win);
     return progress_now_and_then(win);
 }
@@ -141,8 +155,7 @@ int lu_win_flush(int rank, struct win *win, int at_target)
 int lu_win_flush_all(struct win *win, int at_target)
 {
     TRY(check_passive(win));
-    if (at_target)
-        TRY(epoch_complete_all(win));
+    TRY(epoch_complete_all(win, at_target));
     return progress_now_and_then(win);
 }
 

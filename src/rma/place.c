@@ -81,6 +81,8 @@ int place_find(struct win *win, struct place place, int64_t bytes, enum access_k
     const struct target *target = &win->targets[place.rank];
     if (!is_admitted(win, target))
         TRY(epoch_admit(win, place.rank));
+    if (win->route == ROUTE_MESSAGES)
+        TRY(contact_approach(win, place.rank));
     int64_t low, high;
     if (!place_bounds(place, target->disp_unit, &low, &high) || low < 0 || high > target->size)
         TRY(check_range(win, place, bytes));

@@ -33,7 +33,7 @@ static always_inline bool place_at_once(const struct win *win, int rank, int64_t
     int64_t start;
     uint64_t end;
     if (unlikely(!is_admitted(win, target)) ||
-        unlikely(__builtin_mul_overflow(disp, target->disp_unit, &start)) ||
+        unlikely(__builtin_mul_overflow(disp, load_relaxed(&target->disp_unit), &start)) ||
         unlikely(__builtin_add_overflow((uint64_t)start, bytes, &end)) ||
         unlikely(end >= target->mapped_limit))
         return false;
@@ -46,17 +46,9 @@ static always_inline bool place_at_once(const struct win *win, int rank, int64_t
 int place_find(struct win *win, struct place place, int64_t bytes, enum access_kind kind,
                struct span *span);
 
-// The bytes of one side of an access, or an error if they cannot be counted.
-static always_inline int count_bytes(int64_t count, const struct datatype *type, int64_t *bytes)
-{
-    return unlikely(__builtin_mul_overflow(count, type->size, bytes))
-               ? packed_size(count, type->size, bytes)
-               : MPI_SUCCESS;
-}
-
 int refuse_truncation(const char *from, int64_t from_bytes, const char *to, int64_t to_bytes);
 
-// Ends a request-based call. Its access is complete at the origin, as all are.
+// Ends a request-based call, whose access is complete at the origin.
 static inline int hand_out_request(struct win *win, int error, struct request **request)
 {
     progress_now_and_then(win);

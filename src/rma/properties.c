@@ -8,6 +8,8 @@
 
 static int first_rank_with_memory(const struct win *win)
 {
+    if (win->is_spread)
+        return win->comm->rank;
     for (int rank = 0; rank < win->comm->size; rank++)
         if (win->targets[rank].size)
             return rank;
@@ -20,7 +22,8 @@ int lu_win_shared_query(struct win *win, int rank, int64_t *size, int64_t *disp_
         return error_set(MPI_ERR_RMA_FLAVOR, "the window is dynamic, and has no memory to share");
     if (rank == MPI_PROC_NULL)
         rank = first_rank_with_memory(win);
-    const struct target *target = &win->targets[rank];
+    // Of a rank on another host, nothing may be known yet.
+    const struct target *target = &win->targets[win->is_spread ? win->comm->rank : rank];
     const bool is_at_hand = win_is_at_hand(win, rank);
     const void *base = is_at_hand ? (void *)target->base : NULL;
     memcpy(baseptr, &base, sizeof base);

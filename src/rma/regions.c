@@ -3,7 +3,7 @@
 // The unused room stays where the last change was, so a run of changes near one place moves little.
 #include "rma/regions.h"
 
-#include "rma/service.h"
+#include "rma/contact.h"
 #include "rma/window_api.h"
 
 struct region {
@@ -128,7 +128,7 @@ static int check_runs(struct win *win, const struct view *view, int rank, const 
         if (view)
             gap = gap_in_batch(view, &batch);
         else
-            TRY(service_find_gap(win, rank, &batch, &gap));
+            TRY(contact_find_gap(win, rank, &batch, &gap));
         if (gap != NO_GAP)
             return error_set(MPI_ERR_RMA_RANGE,
                              "the access reaches address %#llx of rank %d, which is not "

@@ -1,16 +1,28 @@
 // The memory of a window whose ranks are on several hosts.
 #include "rma/spread.h"
 
-#include "coll/coll.h"
-#include "object/scoped.h"
+#include "comm/failure.h"
 #include "shm/capacity.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
-struct report {
-    uintptr_t base;
-    int64_t has_memory;
-};
+static size_t table_bytes(const struct win *win)
+{
+    return win->comm->size * sizeof *win->targets;
+}
+
+// Only the pages that hold a contact take memory, which calloc does not promise.
+static bool map_targets(struct win *win)
+{
+    void *table =
+        mmap(NULL, table_bytes(win), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (table == MAP_FAILED)
+        return false;
+    madvise(table, table_bytes(win), MADV_NOHUGEPAGE);
+    win->targets = table;
+    return true;
+}
 
 static bool take_block(struct win *win)
 {
@@ -22,30 +34,18 @@ static bool take_block(struct win *win)
     return win->controls;
 }
 
-static struct report take_memory(struct win *win, const struct offer *offer)
+static int take_memory(struct win *win, const struct offer *offer)
 {
     const int64_t size = win_is_allocated(win) ? min64(offer->size, TOO_MANY_BYTES) : 0;
     const int64_t usual = size >= getpagesize() ? getpagesize() : CACHE_LINE;
     const int64_t alignment = size ? min64(max64(offer->alignment, usual), TOO_MANY_BYTES) : 0;
     win->block_bytes = (int64_t)sizeof(struct control) + alignment + size;
-    if (!take_block(win))
-        return (struct report){.has_memory = false};
+    if (!map_targets(win) || !take_block(win))
+        return error_set(MPI_ERR_NO_MEM, "no memory is left for the %lld bytes of rank %d",
+                         (long long)offer->size, win->comm->rank);
     const uintptr_t start = round_up((intptr_t)(win->controls + 1), alignment);
-    return (struct report){size ? start : offer->base, true};
-}
-
-static int share_bases(struct win *win, struct report own)
-{
-    scoped struct report *reports = allocate_array(win->comm->size, sizeof *reports);
-    if (!reports)
-        return error_no_memory();
-    TRY(coll_allgather(win->comm, &own, reports, sizeof own));
-    for (int rank = 0; rank < win->comm->size; rank++) {
-        if (!reports[rank].has_memory)
-            return error_set(MPI_ERR_NO_MEM, "no memory is left for the %lld bytes of rank %d",
-                             (long long)win->targets[rank].size, rank);
-        win->targets[rank].base = reports[rank].base;
-    }
+    win->targets[win->comm->rank] = (struct target){
+        .base = size ? start : offer->base, .size = offer->size, .disp_unit = offer->disp_unit};
     return MPI_SUCCESS;
 }
 
@@ -56,7 +56,7 @@ int spread_set_up(struct win *win, const struct offer *offer)
                          "comm has ranks on several hosts, which cannot share memory; split it "
                          "with MPI_COMM_TYPE_SHARED first");
     win->route = ROUTE_MESSAGES;
-    const int error = share_bases(win, take_memory(win, offer));
+    const int error = agree_on_error(win->comm, take_memory(win, offer));
     if (error)
         spread_release(win);
     return error;
@@ -64,6 +64,9 @@ int spread_set_up(struct win *win, const struct offer *offer)
 
 void spread_release(struct win *win)
 {
+    if (win->targets)
+        munmap(win->targets, table_bytes(win));
+    win->targets = NULL;
     if (win->controls)
         shm_unmap(win->controls, win->block_bytes);
     if (win->block.offset)

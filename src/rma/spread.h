@@ -4,6 +4,6 @@
 
 #include "rma/memory.h"
 
-// As memory_set_up, once the targets have their sizes.
+// As memory_set_up, but it fills in no other rank's target: see contact.h.
 int spread_set_up(struct win *win, const struct offer *offer);
 void spread_release(struct win *win);

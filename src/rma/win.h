@@ -35,12 +35,13 @@ enum { TAG_POST, TAG_COMPLETE };
 // What we know of one rank.
 struct target {
     uintptr_t base; // in our address space if the route is ROUTE_MAPPED, and else in the target's
-    int64_t size, disp_unit;
-    uint64_t mapped_limit; // 1 more than the size if the route is ROUTE_MAPPED, and else 0
-    _Atomic int *lane;     // ours, among those of its control
+    int64_t size;
+    _Atomic int64_t disp_unit; // place_at_once may look at it while a contact is made
+    uint64_t mapped_limit;     // 1 more than the size if the route is ROUTE_MAPPED, and else 0
+    _Atomic int *lane;         // ours, among those of its control
     struct fair_lock *update_lock;
     _Atomic enum hold hold;
-    _Atomic uint64_t batches_sent, batches_confirmed; // on ROUTE_MESSAGES
+    struct contact *_Atomic contact; // on ROUTE_MESSAGES
 };
 
 enum { INSTRUCTION_LANES = 8 };
@@ -74,7 +75,7 @@ struct win {
     bool has_own_lane;           // no other rank shares it
     unsigned polling_calls;      // see pace.h
 
-    struct lock lock; // guards the opening of epochs, and the count of locks
+    struct lock lock; // guards the opening of epochs, the count of locks, and contacts
     int locked_targets;
     enum hold hold_on_all;     // in EPOCH_LOCK_ALL
     struct partners *started;  // in EPOCH_START
@@ -83,7 +84,8 @@ struct win {
     struct shm_block block; // the controls, then the memory of an allocated window
     int64_t block_bytes;
     bool is_contiguous;      // each rank's memory follows the previous one's
-    struct service *service; // on ROUTE_MESSAGES
+    struct service *service; // these two on ROUTE_MESSAGES
+    struct contact *_Atomic contacts;
 
     void *base; // these are handed out as attributes
     MPI_Aint size;

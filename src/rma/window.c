@@ -7,6 +7,7 @@
 #include "rma/hints.h"
 #include "rma/memory.h"
 #include "rma/regions.h"
+#include "rma/service.h"
 #include "rma/window_api.h"
 #include "tool/events.h"
 
@@ -90,10 +91,11 @@ int lu_win_free(struct win **place)
     struct win *win = *place;
     TRY(epoch_check_fence_only(win));
     TRY(attributes_clear(win, &win->attributes));
-    TRY(epoch_complete_all(win));
+    TRY(epoch_complete_all(win, true));
     // Others may still be accessing our memory.
     TRY(coll_barrier(win->comm));
     service_close(win);
+    contacts_free(win);
     regions_clear(win);
     memory_release(win);
     gauge_add(windows, -1);

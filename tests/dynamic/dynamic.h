@@ -1,16 +1,7 @@
 // What the tests of dynamic processes share.
 #pragma once
 
-#include "check.h"
-
-#define CHECK_CLASS(call, expected) CHECK_EQUAL(class_of(call), expected)
-
-static inline int class_of(int error)
-{
-    int class;
-    MPI_Error_class(error, &class);
-    return class;
-}
+#include "expect.h"
 
 static inline int remote_size_of(MPI_Comm comm)
 {
@@ -24,14 +15,6 @@ static inline MPI_Comm parent_comm(void)
     MPI_Comm parent;
     MPI_Comm_get_parent(&parent);
     return parent;
-}
-
-static inline MPI_Info info_with(const char *key, const char *value)
-{
-    MPI_Info info;
-    MPI_Info_create(&info);
-    MPI_Info_set(info, key, value);
-    return info;
 }
 
 // Starts copies of a program, with their part as the one argument.

@@ -1,20 +1,11 @@
 // What the tests of files share.
 #pragma once
 
-#include "check.h"
+#include "expect.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
-
-#define CHECK_CLASS(call, expected) CHECK_EQUAL(class_of(call), expected)
-
-static inline int class_of(int code)
-{
-    int class;
-    MPI_Error_class(code, &class);
-    return class;
-}
 
 // Collective: a name in the working directory that no other job uses. Later calls overwrite it.
 static inline const char *fresh_path(void)

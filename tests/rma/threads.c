@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-enum { THREADS = 4, ROUNDS = 200, WORDS = 64 };
+enum { THREADS = 4, ROUNDS = 200, WORDS = 64, RUN_WORDS = 20000 };
 
 static int rank, size;
 static struct window window;
@@ -31,6 +31,25 @@ static void *add_to_all(void *argument)
         MPI_Win_flush_local_all(window.win);
         CHECK_EQUAL(got, put);
     }
+    return NULL;
+}
+
+// Each thread's flush must cover its own gets, whichever replies the others have waited for.
+static void *get_long_runs(void *argument)
+{
+    const int next = (rank + 1) % size;
+    int64_t *words = allocate(RUN_WORDS * sizeof *words);
+    for (int round = 0; round < 20; round++) {
+        const int count = round % 2 ? RUN_WORDS : 1 + (int)(intptr_t)argument;
+        MPI_Get(words, count, MPI_INT64_T, next, window.starts[next], count, MPI_INT64_T,
+                window.win);
+        MPI_Win_flush_local(next, window.win);
+        for (int i = 0; i < count; i++) {
+            CHECK_EQUAL(words[i], i + 1);
+            words[i] = 0;
+        }
+    }
+    free(words);
     return NULL;
 }
 
@@ -71,6 +90,18 @@ static void run_threads(void *(*work)(void *))
         pthread_join(threads[i], NULL);
 }
 
+static void share_gets(void)
+{
+    window = window_open(MPI_WIN_FLAVOR_CREATE, RUN_WORDS * sizeof(int64_t));
+    for (int i = 0; i < RUN_WORDS; i++)
+        ((int64_t *)window.memory)[i] = i + 1;
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_lock_all(0, window.win);
+    run_threads(get_long_runs);
+    MPI_Win_unlock_all(window.win);
+    window_close(&window);
+}
+
 int main(void)
 {
     int level;
@@ -93,6 +124,7 @@ int main(void)
         MPI_Win_unlock(rank, window.win);
         window_close(&window);
     }
+    share_gets();
     for (int i = 0; i < THREADS; i++)
         MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
     run_threads(make_windows);

@@ -1,0 +1,48 @@
+// What an origin sends to a target's service: a header, the runs of a batch, then its operand.
+#pragma once
+
+#include "rma/batch.h"
+
+enum errand {
+    ERRAND_ACCESS,
+    // These two have one run of more than BATCH_BYTES, which moves as a message of its own.
+    ERRAND_PUT_RUN,
+    ERRAND_GET_RUN,
+    ERRAND_CHECK, // the reply is that of regions_find_gap
+    ERRAND_UNLOCK,
+    ERRAND_HURRY, // the origin's wish for a lock, which has the same tag, goes to the head of the
+                  // line
+    // The reply to these is the target's extent.
+    ERRAND_DESCRIBE,
+    ERRAND_LOCK_SHARED,
+    ERRAND_LOCK_ALONE,
+};
+
+enum { LARGEST_COMPARED = 16 };
+
+struct letter_header {
+    int32_t tag; // of the reply, or of the data of ERRAND_PUT_RUN; 0 if there is neither
+    int32_t bytes;
+    uint16_t run_count;
+    uint8_t errand, action;
+    uint16_t op, element; // predefined handles, or 0
+    char compare[LARGEST_COMPARED];
+};
+
+// One rank's memory, in its own address space.
+struct extent {
+    uintptr_t base;
+    int64_t size, disp_unit;
+};
+
+// One letter, as its origin sees it.
+struct letter {
+    enum errand errand;
+    const struct batch *batch; // may be NULL
+    struct span operand;
+};
+
+// Returns once the operand may be changed.
+int letter_send(const struct win *win, int rank, const struct letter *letter, int tag);
+// Returns the operand, or NULL if the letter makes no sense. The batch points into the header.
+const char *letter_read(const char *message, struct letter_header *header, struct batch *batch);
