@@ -4,7 +4,7 @@
 #include "coll/hosts.h"
 #include "coll/staged.h"
 
-enum { BRUCK_BYTES = 256 << 10 }; // in all
+enum { BRUCK_BYTES = 256 << 10, BRUCK_BYTES_EACH = 1 << 10 };
 
 _Static_assert((int)ALLGATHER_CELLS == ALLGATHERV_CELLS &&
                    (int)ALLGATHER_SLOTS == ALLGATHERV_SLOTS &&
@@ -13,6 +13,12 @@ _Static_assert((int)ALLGATHER_CELLS == ALLGATHERV_CELLS &&
                    (int)ALLGATHER_BRUCK == ALLGATHERV_BRUCK &&
                    (int)ALLGATHER_HOSTS == ALLGATHERV_HOSTS,
                "these share their algorithms");
+
+// A ring copies less, but takes a step for each rank.
+static bool is_too_small_for_ring(const struct blocks *all, int ranks)
+{
+    return blocks_bytes(all, ranks) <= max64(BRUCK_BYTES, (int64_t)ranks * BRUCK_BYTES_EACH);
+}
 
 static struct blocks same_for_all(struct block own)
 {
@@ -59,11 +65,8 @@ void plan_bruck(struct schedule *schedule, struct block own, const struct blocks
         schedule_fence(schedule);
         held += coming;
     }
-    for (int distance = 0; distance < comm->size; distance++) {
-        const struct block block = block_of(all, rank_after(comm, distance));
-        schedule_copy_block(schedule, block, block_of_bytes(packed, block_bytes(block)));
-        packed = address_at(packed, block_bytes(block));
-    }
+    for (int distance = 0; distance < comm->size; distance++)
+        packed = schedule_unpack(schedule, block_of(all, rank_after(comm, distance)), packed);
 }
 
 static never_inline int allgather_by_messages(struct block own, const struct blocks *all,
@@ -72,7 +75,7 @@ static never_inline int allgather_by_messages(struct block own, const struct blo
 {
     if (algorithm <= ALLGATHER_SLOTS)
         algorithm = comm->size <= FEW_RANKS || comm_is_inter(comm) ? ALLGATHER_DIRECT
-                    : blocks_bytes(all, comm->size) <= BRUCK_BYTES ? ALLGATHER_BRUCK
+                    : is_too_small_for_ring(all, comm->size)       ? ALLGATHER_BRUCK
                                                                    : ALLGATHER_RING;
     const struct blocks send = same_for_all(own);
     struct schedule schedule;
@@ -96,7 +99,7 @@ static always_inline int allgather(struct block own, const struct blocks *all, s
     const int64_t largest = blocks_largest(all, comm->peer_count);
     int algorithm = algorithm_wanted(comm, which, form);
     const struct hosts *hosts = hosts_for(comm, &algorithm, ALLGATHER_HOSTS);
-    if (hosts && blocks_bytes(all, comm->size) <= BRUCK_BYTES)
+    if (hosts && is_too_small_for_ring(all, comm->size))
         return allgather_by_hosts(hosts, own, all, comm, form, which);
 
     struct board *board =

@@ -93,8 +93,7 @@ int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, s
     if (!algorithm || staged)
         algorithm = choose_messages(comm, bytes);
     struct schedule schedule;
-    begin_one_way(&schedule, comm, form, run_of(comm, COLLECTIVE_bcast, algorithm, bytes),
-                  bytes <= STEPWISE_BYTES);
+    begin_one_way(&schedule, comm, form, run_of(comm, COLLECTIVE_bcast, algorithm, bytes), true);
     plan_bcast(&schedule, data, root, algorithm);
     return schedule_launch(&schedule, form);
 }

@@ -182,11 +182,8 @@ static void plan_allgather(struct schedule *schedule, const struct hosts *hosts,
     turn_to(schedule, &hosts->near);
     plan_bcast_binomial(schedule, block_of_bytes(next, blocks_bytes(all, schedule->comm->size)), 0);
     schedule_fence(schedule);
-    for (int i = 0; i < schedule->comm->size; i++) {
-        const struct block block = block_of(all, hosts->members[i]);
-        schedule_copy_block(schedule, block, block_of_bytes(next, block_bytes(block)));
-        next = address_at(next, block_bytes(block));
-    }
+    for (int i = 0; i < schedule->comm->size; i++)
+        next = schedule_unpack(schedule, block_of(all, hosts->members[i]), next);
 }
 
 int allgather_by_hosts(const struct hosts *hosts, struct block own, const struct blocks *all,

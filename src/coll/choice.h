@@ -58,13 +58,14 @@ static inline int launch_collective(struct schedule *schedule, struct request_fo
 }
 
 // Begins a schedule whose messages flow one way, along a tree or a chain. End it with
-// schedule_launch.
+// schedule_launch. `may_step` says whether it could take its steps one by one, if it is small.
 static always_inline void begin_one_way(struct schedule *schedule, struct comm *comm,
                                         struct request_form form, struct collective_run run,
-                                        bool is_small)
+                                        bool may_step)
 {
     schedule_begin(schedule, comm);
     schedule->run = run;
-    if (form.kind == FORM_BLOCKING && is_small && !comm_is_inter(comm))
+    if (form.kind == FORM_BLOCKING && may_step && run.bytes <= STEPWISE_BYTES &&
+        !comm_is_inter(comm))
         schedule_go_stepwise(schedule);
 }

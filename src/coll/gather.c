@@ -132,9 +132,8 @@ static int run(struct rooted *call, bool is_even, struct comm *comm, struct requ
     }
     struct schedule schedule;
     // The root of a gather takes blocks as they come, so it posts its receives together.
-    const bool is_small = is_even && each <= STEPWISE_BYTES &&
-                          !(call->gathers && root == comm->rank && comm->size > 2);
-    begin_one_way(&schedule, comm, form, run_of(comm, call->which, algorithm, each), is_small);
+    const bool may_step = is_even && !(call->gathers && root == comm->rank && comm->size > 2);
+    begin_one_way(&schedule, comm, form, run_of(comm, call->which, algorithm, each), may_step);
     if (algorithm == GATHER_BINOMIAL)
         plan_binomial(&schedule, call, each);
     else

@@ -43,7 +43,7 @@ static int reduce_by_messages(const struct reduction *reduction, int root, struc
         algorithm == REDUCE_BINOMIAL || (algorithm == REDUCE_LINEAR && root != comm->rank);
     struct schedule schedule;
     begin_one_way(&schedule, comm, form, run_of(comm, COLLECTIVE_reduce, algorithm, bytes),
-                  is_one_by_one && bytes <= STEPWISE_BYTES);
+                  is_one_by_one);
     if (comm_is_inter(comm))
         plan_reduce_across(&schedule, reduction, root);
     else if (algorithm == REDUCE_LINEAR)

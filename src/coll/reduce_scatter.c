@@ -37,6 +37,39 @@ static void plan_direct(struct schedule *schedule, const struct reduction *reduc
     plan_fold_gathered(schedule, reduction, &all, own.start);
 }
 
+// The items in the shares of so many ranks, from the first on.
+static int64_t items_of(const struct blocks *shares, int size, int first, int ranks)
+{
+    int64_t items = 0;
+    for (int rank = first; rank < size && rank - first < ranks; rank++)
+        items += shares->counts ? shares->counts[rank] : shares->count;
+    return items;
+}
+
+// Down a binomial tree, in which each node gets the shares of its subtree, starting with its own.
+static void plan_dealing(struct schedule *schedule, const struct reduction *reduction,
+                         const struct blocks *shares, void *at_root)
+{
+    struct datatype *type = reduction->type;
+    const struct tree tree = tree_of(schedule->on, 0);
+    const int64_t all = items_of(shares, tree.size, tree.node, tree.reach);
+    char *ours = tree.node ? schedule_buffer(schedule, all, type) : at_root;
+    if (tree.node) {
+        schedule_receive_block(schedule, block_at(ours, all, type), tree.node - tree.reach);
+        schedule_fence(schedule);
+    }
+    for (int reach = tree.reach / 2; reach; reach /= 2) {
+        const int64_t before = items_of(shares, tree.size, tree.node, reach);
+        const int64_t theirs = items_of(shares, tree.size, tree.node + reach, reach);
+        schedule_send_block(schedule,
+                            block_at(address_at(ours, before * type->extent), theirs, type),
+                            tree.node + reach);
+    }
+    const int64_t own = items_of(shares, tree.size, tree.node, 1);
+    schedule_copy_block(schedule, block_at(reduction->result, own, type),
+                        block_at(ours, own, type));
+}
+
 // Rank 0 gets the whole result, from the other group if there is one, and deals it out.
 static void plan_tree(struct schedule *schedule, const struct reduction *reduction,
                       struct blocks shares)
@@ -50,16 +83,7 @@ static void plan_tree(struct schedule *schedule, const struct reduction *reducti
         schedule_fence(schedule);
         schedule->on = comm->local;
     }
-    const struct blocks all = shares_of(schedule, whole.start, shares);
-    const struct block result =
-        block_at(reduction->result, block_of(&all, comm->rank).count, reduction->type);
-    if (comm->rank != 0) {
-        schedule_receive_block(schedule, result, 0);
-        return;
-    }
-    for (int rank = 1; rank < comm->size; rank++)
-        schedule_send_block(schedule, block_of(&all, rank), rank);
-    schedule_copy_block(schedule, result, block_of(&all, 0));
+    plan_dealing(schedule, reduction, &shares, whole.start);
 }
 
 static int reduce_scatter(struct reduction reduction, struct blocks shares, struct comm *comm,

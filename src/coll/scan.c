@@ -115,8 +115,7 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
     }
     struct schedule schedule;
     const int algorithm = exclusive ? (int)EXSCAN_DOUBLING : SCAN_MESSAGES;
-    begin_one_way(&schedule, comm, form, run_of(comm, which, algorithm, bytes),
-                  bytes <= STEPWISE_BYTES);
+    begin_one_way(&schedule, comm, form, run_of(comm, which, algorithm, bytes), true);
     struct scanning scan = {
         .schedule = &schedule, .reduction = &reduction, .through_us = reduction.own};
     if (exclusive)

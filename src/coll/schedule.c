@@ -39,6 +39,26 @@ void schedule_combine(struct schedule *schedule, struct op *op, const void *left
     step->right = right;
 }
 
+static bool is_continued_by(struct block block, struct block next)
+{
+    return block.type == next.type &&
+           address_at(block.start, block.count * block.type->extent) == next.start;
+}
+
+char *schedule_unpack(struct schedule *schedule, struct block to, char *packed)
+{
+    const struct block from = block_of_bytes(packed, block_bytes(to));
+    struct step *last = schedule->count ? &schedule->steps[schedule->count - 1] : NULL;
+    if (from.count && last && last->kind == STEP_COPY && is_continued_by(last->block, to) &&
+        is_continued_by(last->from, from) && block_bytes(last->block) == last->from.count) {
+        last->block.count += to.count;
+        last->from.count += from.count;
+    } else {
+        schedule_copy_block(schedule, to, from);
+    }
+    return address_at(packed, from.count);
+}
+
 void schedule_call(struct schedule *schedule, int (*function)(void *argument), void *argument)
 {
     struct step *step = schedule_add(schedule, STEP_CALL, (struct block){0});

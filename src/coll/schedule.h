@@ -169,6 +169,10 @@ static always_inline void schedule_copy_block(struct schedule *schedule, struct 
         schedule_note_error(schedule, block_copy(to, from, schedule->comm->rank));
 }
 
+// Fills a block from packed bytes, and returns their end. Blocks that follow each other share a
+// step.
+char *schedule_unpack(struct schedule *schedule, struct block to, char *packed);
+
 // out = left op right, where `out` may be `right`, and for a predefined operation `left`.
 void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,
                       void *out, int64_t count, struct datatype *type);
