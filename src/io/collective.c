@@ -18,7 +18,7 @@ struct pending *pending_add(struct pending_set *set)
     return &all[set->count++];
 }
 
-static struct request_form awaited(struct joint *joint)
+struct request_form joint_awaits(struct joint *joint)
 {
     return (struct request_form){FORM_NONBLOCKING, &pending_add(&joint->awaited)->request};
 }
@@ -39,6 +39,14 @@ static bool finish_awaited(struct joint *joint)
     return true;
 }
 
+static void combine(struct joint *joint, void *numbers, size_t bytes, MPI_Datatype type, MPI_Op op)
+{
+    struct datatype *number = predefined(type);
+    failure_note(&joint->failure,
+                 lu_allreduce(MPI_IN_PLACE, numbers, (int64_t)bytes / number->size, number,
+                              predefined(op), comm_of(joint), joint_awaits(joint)));
+}
+
 static void spread_failure(struct joint *joint)
 {
     struct comm *comm = comm_of(joint);
@@ -48,7 +56,7 @@ static void spread_failure(struct joint *joint)
     struct schedule schedule;
     schedule_begin(&schedule, comm);
     coll_plan_bcast(&schedule, &joint->failure, sizeof joint->failure, joint->first_to_fail);
-    failure_note(&joint->failure, schedule_launch(&schedule, awaited(joint)));
+    failure_note(&joint->failure, schedule_launch(&schedule, joint_awaits(joint)));
 }
 
 void collective_conclude(struct joint *joint)
@@ -56,14 +64,12 @@ void collective_conclude(struct joint *joint)
     struct comm *comm = comm_of(joint);
     joint->first_to_fail = joint->failure.class ? comm->rank : comm->size;
     joint->next = spread_failure;
-    failure_note(&joint->failure,
-                 lu_allreduce(MPI_IN_PLACE, &joint->first_to_fail, 1, predefined(MPI_INT),
-                              predefined(MPI_MIN), comm, awaited(joint)));
+    combine(joint, &joint->first_to_fail, sizeof(int), MPI_INT, MPI_MIN);
 }
 
 static void move_data(struct joint *joint)
 {
-    if (exchange_is_worthwhile(joint->surveys, comm_of(joint)->size)) {
+    if (exchange_is_worthwhile(&joint->survey)) {
         joint->next = exchange_begin;
     } else {
         failure_note(&joint->failure, access_alone(&joint->access));
@@ -71,32 +77,38 @@ static void move_data(struct joint *joint)
     }
 }
 
-static void take_survey(struct joint *joint)
+static int64_t count_runs(const struct access *access, struct bounds bounds)
 {
-    struct datatype *byte = predefined(MPI_BYTE);
-    joint->next = move_data;
-    failure_note(&joint->failure,
-                 lu_allgather(&joint->own, sizeof(struct survey), byte, joint->surveys,
-                              sizeof(struct survey), byte, comm_of(joint), awaited(joint)));
+    const struct datatype *tile = access->file->view.tile;
+    const int64_t bytes = access->stream.bytes;
+    if (bounds.end - bounds.start <= bytes)
+        return bytes > 0;
+    const int64_t runs_in_tile = tile->layout.count * piece_runs_per_copy(&tile->layout);
+    return 1 + bytes / max64(tile->size / runs_in_tile, 1);
 }
 
-static struct survey survey_of(const struct access *access)
+static struct survey survey_of(const struct access *access, struct bounds bounds)
 {
     const struct file *file = access->file;
-    const struct datatype *tile = file->view.tile;
-    struct survey survey = {.bytes = access->stream.bytes,
-                            .runs = access->stream.bytes > 0,
-                            .buffer_size = file->hints.buffer_size,
-                            .aggregators = file->hints.aggregators};
-    access_bounds(access, &survey.start, &survey.end);
-    if (survey.end - survey.start > survey.bytes) {
-        const int64_t runs_in_tile = tile->layout.count * piece_runs_per_copy(&tile->layout);
-        survey.runs += survey.bytes / max64(tile->size / runs_in_tile, 1);
-    }
-    // The bounds of a view that is not orderly reach past any window too.
-    if (file->atomic || survey.end > INT64_MAX / 2)
-        survey.aggregators = 0;
-    return survey;
+    const int64_t bytes = access->stream.bytes;
+    const bool is_first = file->comm->rank == 0;
+    return (struct survey){
+        .sum = {bytes > 0, (double)bytes, (double)count_runs(access, bounds),
+                (double)(bounds.end - bounds.start)},
+        .most = {.negated_start = bytes ? -bounds.start : -INT64_MAX,
+                 .end = bytes ? bounds.end : 0,
+                 // The bounds of a view that is not orderly reach past any window too.
+                 .must_go_alone = file->atomic || bounds.end > INT64_MAX / 2,
+                 .buffer_size = is_first ? file->hints.buffer_size : 0,
+                 .aggregators = is_first ? file->hints.aggregators : 0}};
+}
+
+static void take_survey(struct joint *joint)
+{
+    struct survey *survey = &joint->survey;
+    joint->next = move_data;
+    combine(joint, &survey->sum, sizeof survey->sum, MPI_DOUBLE, MPI_SUM);
+    combine(joint, &survey->most, sizeof survey->most, MPI_INT64_T, MPI_MAX);
 }
 
 static void complete(struct joint *joint)
@@ -151,7 +163,7 @@ int collective_start(const struct access *access, int error, struct request **re
                                              .free = release,
                                              .must_be_waited_for = true};
     struct file *file = access->file;
-    struct joint *joint = malloc(sizeof *joint + file->comm->size * sizeof(struct survey));
+    struct joint *joint = malloc(sizeof *joint);
     struct request *made = joint ? request_create(&type, file) : NULL;
     if (!made) {
         free(joint);
@@ -161,9 +173,9 @@ int collective_start(const struct access *access, int error, struct request **re
                             .request = made,
                             .turn = file->collectives_begun++,
                             .access = *access,
-                            .own = survey_of(access),
-                            .surveys = (struct survey *)(joint + 1),
                             .next = take_survey};
+    access_bounds(access, &joint->bounds.start, &joint->bounds.end);
+    joint->survey = survey_of(access, joint->bounds);
     object_retain(access->stream.type);
     failure_note(&joint->failure, error);
     made->state = joint;

@@ -6,11 +6,21 @@
 #include "core/progress.h"
 #include "io/access.h"
 
-// What each rank tells all others of its access. Of the hints, those of rank 0 count.
+// In the file.
+struct bounds {
+    int64_t start, end;
+};
+
+// The ranks' accesses, taken together.
 struct survey {
-    int64_t start, end; // in the file
-    int64_t bytes, runs;
-    int64_t buffer_size, aggregators; // no aggregators if this rank must go alone
+    struct {
+        double active_ranks, bytes, runs, extents; // only for a rule of thumb, and never overflow
+    } sum;
+    struct {
+        int64_t negated_start, end;
+        int64_t must_go_alone;
+        int64_t buffer_size, aggregators; // rank 0's hints
+    } most;
 };
 
 struct pending {
@@ -28,7 +38,8 @@ struct joint {
     struct request *request;
     uint64_t turn;
     struct access access;
-    struct survey own, *surveys;
+    struct bounds bounds;
+    struct survey survey; // first of this rank alone
     struct exchange *exchange;
     void (*next)(struct joint *joint); // NULL at the end
     struct pending_set awaited;
@@ -39,10 +50,13 @@ struct joint {
 // Room for one more request. If it is left NULL, there is nothing to wait for.
 struct pending *pending_add(struct pending_set *set);
 
+// For a nonblocking collective that must end before the next stage.
+struct request_form joint_awaits(struct joint *joint);
+
 // The stage after the data has moved.
 void collective_conclude(struct joint *joint);
 
 // Whether the ranks' accesses are so interleaved that exchanging data pays.
-bool exchange_is_worthwhile(const struct survey *surveys, int size);
+bool exchange_is_worthwhile(const struct survey *survey);
 // The first stage of that exchange.
 void exchange_begin(struct joint *joint);

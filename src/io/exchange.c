@@ -6,6 +6,7 @@
 // sends a heading to each aggregator whose window lies within its bounds; unless that is empty, its
 // runs follow, and then the data goes one way or the other.
 #include "base/fatal.h"
+#include "coll/coll_api.h"
 #include "core/p2p.h"
 #include "io/collective.h"
 #include "io/coverage.h"
@@ -36,7 +37,8 @@ struct exchange {
     int64_t round_start, end; // in the file
     int64_t window_size;
     int aggregators;
-    int own_window; // in each round, or -1
+    int own_window;        // in each round, or -1
+    struct bounds *bounds; // of each rank
     struct cursor cursor;
     bool at_end_of_file;
     struct share *mine;   // for each aggregator
@@ -47,36 +49,16 @@ struct exchange {
     struct run_list covered;
 };
 
-static struct survey survey_of_all(const struct survey *surveys, int size)
+// Ranks whose bounds do not add up to more than the whole have little to give each other.
+bool exchange_is_worthwhile(const struct survey *survey)
 {
-    struct survey all = {.start = INT64_MAX, .aggregators = surveys[0].aggregators};
-    for (const struct survey *one = surveys; one < surveys + size; one++) {
-        if (!one->aggregators || __builtin_add_overflow(all.bytes, one->bytes, &all.bytes))
-            return (struct survey){0};
-        if (!one->bytes)
-            continue;
-        all.start = min64(all.start, one->start);
-        all.end = max64(all.end, one->end);
-        all.runs += one->runs;
-    }
-    return all;
-}
-
-bool exchange_is_worthwhile(const struct survey *surveys, int size)
-{
-    const struct survey all = survey_of_all(surveys, size);
-    int active = 0;
-    for (int rank = 0; rank < size; rank++)
-        active += surveys[rank].bytes > 0;
-    const int64_t extent = all.end - all.start;
-    if (!all.aggregators || active < 2 || all.runs == active || all.bytes / all.runs >= LONG_RUN ||
-        extent / MOST_SPREAD > all.bytes || all.bytes / MOST_OVERLAP > extent)
+    if (survey->most.must_go_alone || !survey->most.aggregators || survey->sum.active_ranks < 2)
         return false;
-    // Ranks whose bounds do not add up to more than the whole have little to give each other.
-    int64_t unclaimed = extent;
-    for (int rank = 0; rank < size && unclaimed >= 0; rank++)
-        unclaimed -= surveys[rank].end - surveys[rank].start;
-    return unclaimed < 0;
+    const double extent = (double)(survey->most.end + survey->most.negated_start);
+    const double bytes = survey->sum.bytes, runs = survey->sum.runs;
+    return runs > survey->sum.active_ranks && bytes / runs < LONG_RUN &&
+           extent / MOST_SPREAD <= bytes && bytes / MOST_OVERLAP <= extent &&
+           survey->sum.extents > extent;
 }
 
 static int rank_of_aggregator(const struct exchange *exchange, int window)
@@ -91,9 +73,9 @@ static int64_t window_start(const struct exchange *exchange, int window)
 
 static bool is_within_bounds(const struct joint *joint, int rank, int window)
 {
-    const struct survey *survey = &joint->surveys[rank];
-    return survey->start < window_start(joint->exchange, window + 1) &&
-           survey->end > window_start(joint->exchange, window);
+    const struct bounds bounds = joint->exchange->bounds[rank];
+    return bounds.start < window_start(joint->exchange, window + 1) &&
+           bounds.end > window_start(joint->exchange, window);
 }
 
 static struct share *share_of(struct exchange *exchange, int rank)
@@ -132,6 +114,7 @@ static void free_exchange(struct exchange *exchange)
     cursor_end(&exchange->cursor);
     free_shares(exchange->mine, exchange->aggregators);
     free_shares(exchange->theirs, exchange->comm->size);
+    free(exchange->bounds);
     free(exchange->background.room.bytes);
     free(exchange->their_data.bytes);
     free(exchange->image.bytes);
@@ -324,16 +307,18 @@ void exchange_begin(struct joint *joint)
 {
     const struct access *access = &joint->access;
     struct comm *comm = access->file->comm;
-    const struct survey all = survey_of_all(joint->surveys, comm->size);
-    const int64_t window_size = joint->surveys[0].buffer_size;
+    const struct survey *all = &joint->survey;
+    const int64_t start = -all->most.negated_start, window_size = all->most.buffer_size;
     struct exchange *exchange = joint->exchange = allocate_or_die(sizeof *exchange);
-    *exchange = (struct exchange){.comm = comm,
-                                  .round_start = all.start - all.start % window_size,
-                                  .end = all.end,
-                                  .window_size = window_size,
-                                  .aggregators = (int)all.aggregators,
-                                  .own_window = -1,
-                                  .mine = allocate_or_die(all.aggregators * sizeof(struct share))};
+    *exchange =
+        (struct exchange){.comm = comm,
+                          .round_start = start - start % window_size,
+                          .end = all->most.end,
+                          .window_size = window_size,
+                          .aggregators = (int)all->most.aggregators,
+                          .bounds = allocate_or_die(comm->size * sizeof(struct bounds)),
+                          .own_window = -1,
+                          .mine = allocate_or_die(all->most.aggregators * sizeof(struct share))};
     for (int window = 0; window < exchange->aggregators; window++)
         if (rank_of_aggregator(exchange, window) == comm->rank)
             exchange->own_window = window;
@@ -341,5 +326,9 @@ void exchange_begin(struct joint *joint)
         exchange->theirs = allocate_or_die(comm->size * sizeof(struct share));
     cursor_start(&exchange->cursor, &access->file->view, access->skipped, access->stream.bytes);
     counter_add(file_exchanges, 1);
+    struct datatype *byte = predefined(MPI_BYTE);
+    failure_note(&joint->failure,
+                 lu_allgather(&joint->bounds, sizeof joint->bounds, byte, exchange->bounds,
+                              sizeof joint->bounds, byte, comm, joint_awaits(joint)));
     joint->next = begin_round;
 }

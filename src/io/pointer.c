@@ -2,11 +2,11 @@
 #include "io/pointer.h"
 
 #include "coll/coll.h"
+#include "coll/coll_api.h"
 #include "comm/failure.h"
 #include "io/access.h"
 #include "io/file_api.h"
 #include "io/pointer_keeper.h"
-#include "object/scoped.h"
 
 // Looked up at each use, so that the file holds no address of shared memory.
 static _Atomic int64_t *shared_word(const struct file *file)
@@ -61,18 +61,12 @@ int shared_pointer_set(struct file *file, int64_t offset)
 int shared_pointer_divide(struct file *file, int64_t length, int64_t *offset)
 {
     struct comm *comm = file->comm;
-    scoped int64_t *lengths = allocate_array(comm->size, sizeof *lengths);
-    if (!lengths)
-        return error_no_memory();
-    TRY(coll_allgather(comm, &length, lengths, sizeof length));
-    uint64_t total = 0, before = 0;
-    for (int rank = 0; rank < comm->size; rank++) {
-        if (rank == comm->rank)
-            before = total;
-        total += lengths[rank];
-    }
-    int64_t start = comm->rank == 0 ? shared_pointer_add(file, (int64_t)total) : 0;
-    TRY(coll_bcast(comm, &start, sizeof start, 0));
+    const int last = comm->size - 1;
+    uint64_t before = 0;
+    TRY(lu_exscan(&length, &before, 1, predefined(MPI_UINT64_T), predefined(MPI_SUM), comm,
+                  BLOCKING));
+    int64_t start = comm->rank == last ? shared_pointer_add(file, (int64_t)(before + length)) : 0;
+    TRY(coll_bcast(comm, &start, sizeof start, last));
     *offset = (int64_t)(start + before);
     return MPI_SUCCESS;
 }
