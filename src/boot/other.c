@@ -10,6 +10,7 @@
 #include "boot/local.h"
 
 #include <errno.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -120,30 +121,41 @@ static bool meet_other_ranks(void)
     return is_well;
 }
 
-struct named_rank {
-    char host[HOST_NAME_MAX];
-    int rank;
+struct named_host {
+    char name[HOST_NAME_MAX];
+    int32_t number;
 };
 
-static int by_host(const void *first, const void *second)
+static int by_name(const void *first, const void *second)
 {
     return strncmp(first, second, HOST_NAME_MAX);
 }
 
+// In the order of their first ranks. -1 if there is no memory.
+static int32_t number_of(void **known, int32_t *count, const struct named_host *host)
+{
+    struct named_host **found = tfind(host, known, by_name);
+    if (found)
+        return (*found)->number;
+    struct named_host *copy = allocate_or_die(sizeof *copy);
+    *copy = *host;
+    copy->number = (*count)++;
+    if (tsearch(copy, known, by_name))
+        return copy->number;
+    free(copy);
+    return -1;
+}
+
 bool number_hosts(int32_t *hosts, bool (*name_host)(int rank, char name[HOST_NAME_MAX]))
 {
-    struct named_rank *all = allocate_or_die(boot.size * sizeof *all);
+    void *known = NULL;
     bool is_well = true;
-    for (int rank = 0; rank < boot.size && is_well; rank++) {
-        all[rank].rank = rank;
-        is_well = name_host(rank, all[rank].host);
+    for (int32_t rank = 0, count = 0; rank < boot.size && is_well; rank++) {
+        struct named_host host = {0};
+        is_well =
+            name_host(rank, host.name) && (hosts[rank] = number_of(&known, &count, &host)) >= 0;
     }
-    qsort(all, boot.size, sizeof *all, by_host);
-    for (int i = 0, host = 0; i < boot.size; i++) {
-        host += i && by_host(&all[i - 1], &all[i]);
-        hosts[all[i].rank] = host;
-    }
-    free(all);
+    tdestroy(known, free);
     return is_well;
 }
 
