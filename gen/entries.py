@@ -49,14 +49,14 @@ class Argument:
 
     def to_core(self, given: str) -> str:
         if self.kind.is_handle:
-            return f"handle_to_object({given}, &{self.kind.object_class})"
+            return f"{self.kind.handle_form}_to_object({given}, &{self.kind.object_class})"
         if self.kind.is_callback:
             return f"c_callback((void (*)(void)){given}, {str(self.function.large).lower()})"
         return given
 
     def from_core(self, value: str) -> str:
         if self.kind.is_handle:
-            return f"object_to_handle({value}, {self.kind.null})"
+            return f"object_to_{self.kind.handle_form}({value}, {self.kind.null})"
         return f"narrow_count({value})"
 
     def declaration(self) -> list[str]:

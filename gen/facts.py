@@ -83,5 +83,5 @@ def tell_facts(function: Function) -> list[str]:
 def tell_products(function: Function) -> list[str]:
     """And those after it."""
     return [line for kind in ("request", "comm") for name in made(function, kind)
-            for line in ("if (calls_are_observed() && outcome == MPI_SUCCESS)",
+            for line in ("if (calls_are_observed() && likely(outcome == MPI_SUCCESS))",
                          f"    {name} = observe_new_{kind}({name});")]

@@ -35,6 +35,12 @@ class Kind:
         return self.core == "struct callback"
 
     @property
+    def handle_form(self) -> str:
+        """What src/abi/handle.h calls it."""
+        is_never_predefined = self.small in ("MPI_Request", "MPI_Win", "MPI_File", "MPI_Session")
+        return "address" if is_never_predefined else "handle"
+
+    @property
     def object_class(self) -> str:
         return self.core.split()[1] + "_class"
 

@@ -20,6 +20,20 @@ static inline void *object_to_handle(void *memory, void *null_handle)
     return object_is_predefined(object) ? (void *)(uintptr_t)-object->index : memory;
 }
 
+// The same two, for a class with no predefined object.
+static inline void *address_to_object(void *handle, const struct object_class *class)
+{
+    struct object *object = handle;
+    return likely((uintptr_t)handle >= PREDEFINED_HANDLES) && likely(object->class == class)
+               ? object
+               : NULL;
+}
+
+static inline void *object_to_address(void *object, void *null_handle)
+{
+    return likely(object) ? object : null_handle;
+}
+
 static inline int handle_to_int(const void *handle)
 {
     if ((uintptr_t)handle < PREDEFINED_HANDLES)

@@ -41,7 +41,7 @@ static inline bool comm_is_inter(const struct comm *comm)
 
 static inline bool comm_has_peer(const struct comm *comm, int rank)
 {
-    return (unsigned)rank < (unsigned)comm->peer_count;
+    return likely((unsigned)rank < (unsigned)comm->peer_count);
 }
 
 // Readies a zeroed communicator for traffic, and retains the groups. It is a local call: messages

@@ -10,7 +10,7 @@ void core_flush(void);
 
 // This job and those attached to it have more ranks than it has processors. It is only a hint, so
 // its ordering does not matter.
-extern _Atomic bool machine_is_crowded;
+extern _Atomic bool machine_is_crowded in_this_library;
 // Call it when jobs have come or gone.
 void core_notice_crowding(void);
 

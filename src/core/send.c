@@ -206,7 +206,7 @@ static never_inline int send_any(const void *buffer, int64_t count, struct datat
     return error;
 }
 
-// try_at_once, with no lock and no call: for plain bytes that fit in a cell of an open link.
+// try_at_once, cut down for plain bytes that fit in a cell of an open link. It takes no lock.
 static always_inline bool try_short_way(const struct comm *comm, struct context *context,
                                         const struct span *span, int dest, int tag)
 {
