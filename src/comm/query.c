@@ -4,6 +4,7 @@
 #include "comm/group.h"
 #include "comm/start.h"
 #include "core/comm.h"
+#include "core/observer.h"
 #include "object/errhandler.h"
 #include "object/error_class.h"
 
@@ -51,6 +52,7 @@ int lu_comm_set_name(struct comm *comm, const char *comm_name)
     lock_acquire(&name_lock);
     object_name_copy(comm->name, comm_name);
     lock_release(&name_lock);
+    observer.named(comm);
     return MPI_SUCCESS;
 }
 

@@ -46,6 +46,7 @@ struct observer {
     const struct thread *_Atomic on_standby;
 
     void (*control)(int level); // MPI_Pcontrol
+    void (*named)(const struct comm *comm);
 
     // These are set as MPI starts, if they are wanted. Then the library is measuring().
     const struct message_observer *messages;

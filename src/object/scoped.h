@@ -1,20 +1,11 @@
 // Variables that let go of what they point to when their block ends, however it ends.
 #pragma once
 
+#include "base/scoped.h"
 #include "object/object.h"
 
-#include <stdlib.h>
-
-// For a pointer from malloc, and for one that holds a reference to an object. Both may be NULL.
-#define scoped __attribute__((cleanup(scoped_free)))
+// For a pointer that holds a reference to an object, or NULL.
 #define scoped_object __attribute__((cleanup(scoped_release)))
-
-static inline void scoped_free(void *variable)
-{
-    void *memory;
-    __builtin_memcpy(&memory, variable, sizeof memory);
-    free(memory);
-}
 
 static inline void scoped_release(void *variable)
 {

@@ -147,10 +147,8 @@ struct request *observe_new_request(struct request *request)
 struct comm *observe_new_comm(struct comm *comm)
 {
     const struct frame *frame = own_frame(thread_current->recorder);
-    if (frame && comm) {
+    if (frame && comm)
         comm->made_at = frame->site;
-        frame->site->makes_comms = true;
-    }
     return comm;
 }
 

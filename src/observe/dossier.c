@@ -115,25 +115,29 @@ void dossier_open(void)
         observe_enter(thread, thread->call->name, thread->call->caller);
 }
 
-static void note_leak(struct site **made_at)
+static bool is_leaked(const struct request *request)
 {
-    if (*made_at)
-        (*made_at)->leaked++;
-    *made_at = NULL;
+    return request->object.class && request->made_at &&
+           !(load_relaxed(&request->flags) & REQUEST_ABANDONED) &&
+           !(request_comm(request) && request_comm(request)->is_private);
 }
 
+// Each is counted once, however often MPI is closed.
 static void note_leaks(void)
 {
     struct request *request;
-    for (int i = 0; (request = pool_at(&request_class.pool, i)); i++)
-        if (request->object.class && !(load_relaxed(&request->flags) & REQUEST_ABANDONED) &&
-            !(request_comm(request) && request_comm(request)->is_private))
-            note_leak(&request->made_at);
+    for (int i = 0; (request = pool_at(&request_class.pool, i)); i++) {
+        if (!is_leaked(request))
+            continue;
+        request->made_at->leaked_requests++;
+        request->made_at = NULL;
+    }
     struct comm *comm;
     for (int i = 0; (comm = pool_at(&comm_class.pool, i)); i++) {
         if (!comm->object.class || !comm->made_at)
             continue;
-        note_leak(&comm->made_at);
+        comm->made_at->leaked_comms++;
+        comm->made_at = NULL;
         comm_record_for(own_recorder(), comm)->is_leaked = true;
     }
 }
@@ -144,6 +148,15 @@ void dossier_close(void)
     note_settings();
     recorder_note_delay(own_recorder());
     dossier->ended = ticks_now();
+}
+
+void dossier_note_name(const struct comm *comm)
+{
+    if (!calls_are_observed())
+        return;
+    struct comm_record *record = known_slot(own_recorder(), comm->id, KNOWN_COMM)->value;
+    if (record)
+        object_name_copy(record->name, comm->name);
 }
 
 void dossier_pause(int level)

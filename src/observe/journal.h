@@ -78,9 +78,9 @@ struct site {
     _Atomic int64_t messages_received, bytes_received; // any thread may match a receive
     int64_t long_waits[CAUSES];
     int64_t lock_nanoseconds;
-    int64_t leaked;                             // requests or communicators
+    int64_t leaked_requests, leaked_comms;
     int usual_time, brief_streak, untimed_left; // see calls.c
-    bool makes_comms, may_take_long;
+    bool may_take_long;
     uint32_t number;  // in its journal, from 0
     uint64_t address; // from the start of the module
     char name[MPI_MAX_OBJECT_NAME / 2];

@@ -78,6 +78,8 @@ static inline void time_if_bulk(struct recorder *recorder, int64_t bytes)
 void dossier_open(void);
 void dossier_close(void);
 void dossier_pause(int level);
+// A communicator has a new name. Other threads that have sent on it keep the old.
+void dossier_note_name(const struct comm *comm);
 // A zeroed block of the job's segment. Without room one gives NULL, and the other ends the job.
 void *journal_try_block(size_t bytes, uint64_t *offset);
 void *journal_block(size_t bytes, uint64_t *offset) __attribute__((returns_nonnull));

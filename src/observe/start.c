@@ -99,6 +99,7 @@ before_main static void hook_in(void)
     observer.met = met;
     observer.closed = closed;
     observer.control = dossier_pause;
+    observer.named = dossier_note_name;
     observer.dozing = blocked_dozing;
     observer.roused = blocked_roused;
 }

@@ -10,11 +10,12 @@ enum { STEPS = 5, STEP_MICROSECONDS = 100000, THREADS = 4 };
 #define WORLD MPI_COMM_WORLD
 
 static int rank, size;
+static pthread_barrier_t all_have_begun;
 
 static void healthy(void)
 {
     for (int i = 0; i < STEPS; i++) {
-        usleep(STEP_MICROSECONDS);
+        usleep(4 * STEP_MICROSECONDS); // so that a hiccup of the machine is no large share
         MPI_Sendrecv_replace(&(int){0}, 1, MPI_INT, (rank + 1) % size, 0, (rank + size - 1) % size,
                              0, WORLD, MPI_STATUS_IGNORE);
         MPI_Barrier(WORLD);
@@ -60,6 +61,7 @@ static void *talk_to_self(void *argument)
     MPI_Datatype gaps;
     MPI_Type_vector(ITEMS, 1, 2, MPI_CHAR, &gaps);
     MPI_Type_commit(&gaps);
+    pthread_barrier_wait(&all_have_begun); // and have their share of the trace's memory
     for (const double end = MPI_Wtime() + 0.4; MPI_Wtime() < end;)
         MPI_Sendrecv(data[0], 1, gaps, 0, tag, data[1], 1, gaps, 0, tag, MPI_COMM_SELF,
                      MPI_STATUS_IGNORE);
@@ -71,6 +73,7 @@ static void contended_lock(void)
 {
     pthread_t threads[THREADS];
     int tags[THREADS];
+    pthread_barrier_init(&all_have_begun, NULL, THREADS);
     for (int i = 0; i < THREADS; i++) {
         tags[i] = i;
         pthread_create(&threads[i], NULL, talk_to_self, &tags[i]);
@@ -119,12 +122,14 @@ static void leak(void)
 {
     MPI_Comm comm;
     MPI_Request request;
-    MPI_Comm_dup(WORLD, &comm);
-    MPI_Comm_set_name(comm, "</script><b>\033[31m\"\xff\xc3\xa9");
+    MPI_Comm_idup(WORLD, &comm, &request);
+    for (int is_made = false; !is_made;)
+        MPI_Request_get_status(request, &is_made, MPI_STATUS_IGNORE);
     for (int i = 0; i < 3; i++) {
         CHECK(!MPI_Isend(&i, 1, MPI_INT, rank, 0, comm, &request)); // leak
         MPI_Recv(&(int){0}, 1, MPI_INT, rank, 0, comm, MPI_STATUS_IGNORE);
     }
+    MPI_Comm_set_name(comm, "</script><b>\033[31m\"\xff\xc3\xa9");
 }
 
 static const struct named_case cases[] = {CASE(healthy),

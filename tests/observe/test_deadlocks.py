@@ -71,6 +71,8 @@ class Deadlocks(Case):
             **{name: job("hangs", ranks, name) for name, ranks in SLOW.items()},
             "many": job("hangs", 40, "receives"),
             "alone": [program("hangs"), "receives"],
+        })
+        cls.results |= run_together({  # the others would eat up their time
             "port": until_timeout("open_port"),
             "computing": until_timeout("endless_computing"),
             "warn": until_timeout("receives", "--set", "deadlock=warn"),

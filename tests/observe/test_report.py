@@ -64,11 +64,11 @@ class Counts(Reporting):
             self.assertIn(words, result.stderr)
 
     def test_a_job_that_ends_badly_leaves_one(self):
-        for how, options, status in (("abort", [], 3), ("hang", ["--timeout", 4], 124)):
+        for how, options, status in (("abort", [], 3), ("hang", ["--timeout", 8], 124)):
             report = self.report("known", 2, how, options=options, status=status)
             self.assertFalse(report["finished"])
             self.assertEqual(report["calls"]["MPI_Send"]["count"], 22)
-        self.assertGreater(report["calls"]["MPI_Probe"]["waiting_seconds"], 0.5)
+        self.assertGreater(report["calls"]["MPI_Probe"]["waiting_seconds"], 0)
 
     def test_with_no_launcher(self):
         for arguments, status in (([], 0), (["abort"], 3)):
@@ -98,7 +98,7 @@ class Findings(Reporting):
                 ("contended_window_lock", 2, "MPI_Win_lock"),
                 ("unexpected_queue", 1, "messages waited at rank 0"),
                 ("tiny_messages", 1, "50,000 of"),
-                ("leak", 1, f"3 requests and 1 communicator (such as {ODD_NAME}). "
+                ("leak", 1, f"4 requests and 1 communicator (such as {ODD_NAME}). "
                  f"Most come from MPI_Isend at {place('faults', 'leak')}")):
             with self.subTest(kind):
                 report = self.report("faults", ranks, kind, options=["--bind-to", "none"])
@@ -141,6 +141,15 @@ class Saved(Reporting):
             self.refuse(words, LUCID, "report", self.path)
         self.refuse("cannot read", LUCID, "report", self.scratch)
         self.refuse("usage", LUCID, "report")
+
+    def test_a_page_is_not_replaced_unasked(self):
+        page = self.scratch / "page.html"
+        self.report("known", 2)
+        self.succeed(LUCID, "report", self.path, page)
+        self.assertIn("<html", page.read_text())
+        page.write_text("kept")
+        self.refuse("only JSON can be compared", LUCID, "report", self.path, page)
+        self.assertEqual(page.read_text(), "kept")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 // Snapshots and reports are JSON documents, whatever form they are shown in.
 #pragma once
 
+#include "base/scoped.h"
 #include "common.h"
 
 #include <jansson.h>
@@ -8,14 +9,6 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static inline void free_pointed_to(void *pointer)
-{
-    free(*(void **)pointer);
-}
-
-// Frees the variable's memory at the end of its block.
-#define scoped __attribute__((cleanup(free_pointed_to)))
 
 #define for_each_item(item, list)                                          \
     for (size_t item##_index = 0, item##_go = 1; item##_go; item##_go = 0) \

@@ -74,8 +74,9 @@ static void weigh_site(struct evidence *evidence, const struct site *site, doubl
         charge(evidence, TINY, site, (double)(site->time - long_waits_of(site)) * weight);
         evidence->tiny_messages += site->messages;
     }
-    charge(evidence, LEAKS, site, (double)site->leaked);
-    *(site->makes_comms ? &evidence->leaked_comms : &evidence->leaked_requests) += site->leaked;
+    charge(evidence, LEAKS, site, (double)(site->leaked_requests + site->leaked_comms));
+    evidence->leaked_requests += site->leaked_requests;
+    evidence->leaked_comms += site->leaked_comms;
 }
 
 static void weigh_thread(struct evidence *evidence, const struct thread_record *thread,

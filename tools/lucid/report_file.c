@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_ROWS = 64, MOST_RANKS = 1 << 24 };
 
@@ -155,7 +156,7 @@ int report_command(int argc, char **argv)
 {
     offer_help(
         argc, argv,
-        "Usage: lucid report FILE.json [-o FILE | LATER.json]\n"
+        "Usage: lucid report FILE.json [-o FILE | NEW.html | LATER.json]\n"
         "Print a report that `mpiexec --report` saved, or compare it with a later one.\n\n"
         "  -o, --output FILE  convert it: to a page for .html, JSON for .json, or else text\n");
     static const char usage[] = "usage: lucid report FILE.json [-o FILE.html | LATER.json]";
@@ -166,8 +167,12 @@ int report_command(int argc, char **argv)
         if (code != 'o')
             errx(EXIT_USAGE, usage);
     int files = argc - optind;
-    if (files == 2 && !output && is_page(argv[optind + 1]))
+    if (files == 2 && !output && is_page(argv[optind + 1])) {
         output = argv[optind + --files];
+        if (access(output, F_OK) == 0)
+            errx(EXIT_USAGE, "%s is a page, and only JSON can be compared; to replace it, give -o",
+                 output);
+    }
     if (files < 1 || files > (output ? 1 : 2))
         errx(EXIT_USAGE, usage);
     json_auto_t *report = report_read(argv[optind]);
