@@ -69,5 +69,6 @@ foreach(script ${scripts})
     string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.test_\\2" name ${script})
     add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300
+        SKIP_REGULAR_EXPRESSION "NOT TESTED.*\nOK"
         ENVIRONMENT "${known_leaks};MPI_ROOT=${CMAKE_BINARY_DIR};MPI_SANITIZE=${LUCID_SANITIZE};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()

@@ -7,7 +7,7 @@ import time
 import unittest
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -39,6 +39,37 @@ def mpiexec(*arguments, **options):
 
 def lines(result):
     return sorted(result.stdout.splitlines())
+
+
+def shell(script):
+    return "sh", "-c", script
+
+
+def on_small_disk(size):
+    """A prefix for a folder and a command, which finds a file system of that size there."""
+    return ["unshare", "--map-root-user", "--mount",
+            *shell(f'mount -t tmpfs -o size={size} small "$0" && exec "$@"')]
+
+
+def read_until(fd, ending):
+    text = b""
+    while not text.endswith(ending):
+        byte = os.read(fd, 1)
+        assert byte, text
+        text += byte
+    return text
+
+
+def listening_port(pid):
+    sockets = set()
+    for fd in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(OSError):  # it has just been closed
+            sockets.add(os.readlink(fd))
+    for table in Path(f"/proc/{pid}/net").glob("tcp*"):
+        for row in map(str.split, table.read_text().splitlines()[1:]):
+            if row[3] == "0A" and f"socket:[{row[9]}]" in sockets:
+                return int(row[1].partition(":")[2], 16)
+    return None
 
 
 def isolate_network():
@@ -85,15 +116,16 @@ class JobTest(unittest.TestCase):
                 pass
         return found
 
-    def wait_until(self, condition):
-        deadline = time.monotonic() + PATIENCE
+    def wait_until(self, condition, seconds=PATIENCE):
+        deadline = time.monotonic() + seconds
         while not condition():
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.005)
 
     def start(self, *arguments, **options):
         options = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")} | options
-        job = subprocess.Popen([MPIEXEC, "--timeout", str(PATIENCE), *map(str, arguments)],
+        # A shorter limit would clean up, in time for tearDown, after a job that failed to.
+        job = subprocess.Popen([MPIEXEC, "--timeout", str(2 * PATIENCE), *map(str, arguments)],
                                **options)
         self.enterContext(job)
         self.addCleanup(job.kill)

@@ -9,6 +9,7 @@
 enum { WATCH_NAME_ROOM = 96, WATCH_VALUES = 64, WATCH_ELEMENTS = 6, WATCH_EVENTS = 256 };
 
 #define CHECK_OK(call) CHECK_EQUAL(call, MPI_SUCCESS)
+#define CHECK_CODE(call, code) CHECK_EQUAL(call, MPI_T_ERR_##code)
 
 // Starts the interface if nobody has, and returns the full name.
 static inline const char *watch_name(const char *name, char room[WATCH_NAME_ROOM])

@@ -81,12 +81,17 @@ class SavingTest(JobTest):
     def numbers(self):
         return sorted(int(path.stem) for path in self.saved.glob("*.manifest"))
 
+    def steps_done(self):
+        """Of a program that writes a line to the file "log" for each."""
+        log = self.folder / "log"
+        return log.read_text().count("\n") if log.exists() else 0
+
     def ranks(self):
         """Those that are running, which leaves out the copies that are being saved."""
         found = []
         for pid in self.processes():
             try:
-                if name_of(pid).startswith(("checkpoint.", "hosts.")) and state_of(pid) in "RS":
+                if name_of(pid).startswith(("checkpoint.", "hosts.")) and state_of(pid) in "RSD":
                     found.append(pid)
             except OSError:
                 pass

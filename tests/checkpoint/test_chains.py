@@ -13,10 +13,6 @@ from saving import SavingTest, program
 
 
 class Chains(SavingTest):
-    def steps_done(self):
-        log = self.folder / "log"
-        return log.read_text().count("\n") if log.exists() else 0
-
     def products(self, job):
         output = sorted(self.finish(job).stdout.splitlines())
         return output, (self.folder / "log").read_text(), (self.folder / "data").read_bytes()

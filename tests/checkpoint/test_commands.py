@@ -9,12 +9,11 @@ import time
 import unittest
 from pathlib import Path
 
-from launching import ACTOR, MPIEXEC, mpiexec, on_one_host, run, traced
+from launching import ACTOR, MPIEXEC, mpiexec, on_one_host, on_small_disk, run, traced
 from saving import LUCID, STOPPED, SavingTest, kill, name_of, program
 
 DONE = "3 ranks done\n"
-ON_SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c",
-                 'mount -t tmpfs -o size=200m small "$0" && exec "$@"']
+ON_SMALL_DISK = on_small_disk("200m")
 
 
 class Commands(SavingTest):

@@ -1,6 +1,7 @@
 """Random threaded traffic is saved, killed, restarted, looked into and retuned, all at random.
 
-It may not hang, get a wrong word or grow. It lasts TEST_SECONDS; `make soak` gives it 1800.
+It may not hang or get a wrong word, nor grow if it lasts several rounds. It lasts TEST_SECONDS;
+`make soak` gives it 1800.
 """
 
 import collections
@@ -88,7 +89,8 @@ class Soak(SavingTest):
         thirds = [max(sizes[i * len(sizes) // 3:(i + 1) * len(sizes) // 3] or sizes)
                   for i in range(3)]
         print(f"rounds {self.rounds()}, {dict(done)}, most MiB in each third {thirds}")
-        self.assertLess(thirds[2], thirds[1] * 1.1)
+        if len(sizes) >= 3:
+            self.assertLess(thirds[2], thirds[1] * 1.1)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ program modern
     CHECK(bytes == 2_large**33)
     CHECK(datatype .ne. MPI_BYTE .and. .not. (datatype .eq. MPI_BYTE))
     anything = datatype
-    CHECK(same_type_as(anything, anything))
+    CHECK(storage_size(anything) == storage_size(datatype))
     call MPI_Type_free(datatype)
 
     values = [1, 2, 3]

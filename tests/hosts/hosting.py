@@ -22,21 +22,8 @@ os.environ["LUCID_SSH"] = LOCAL_SSH
 os.environ["LUCID_NET_INTERFACE"] = "lo"
 
 
-def shell(script):
-    return "sh", "-c", script
-
-
 def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
-
-
-def listening_port(pid):
-    sockets = {os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()}
-    for table in Path(f"/proc/{pid}/net").glob("tcp*"):
-        for row in map(str.split, table.read_text().splitlines()[1:]):
-            if row[3] == "0A" and f"socket:[{row[9]}]" in sockets:
-                return int(row[1].partition(":")[2], 16)
-    return None
 
 
 def skip_loudly(reason):
@@ -46,10 +33,6 @@ def skip_loudly(reason):
 
 class Logging(SavingTest):
     """For programs that write a line to the file "log" for each step."""
-
-    def steps_done(self):
-        log = self.folder / "log"
-        return log.read_text().count("\n") if log.exists() else 0
 
     def await_steps(self, job=None):
         goal = self.steps_done() + 2

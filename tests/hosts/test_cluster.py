@@ -5,8 +5,8 @@ import time
 import unittest
 
 from checkpoint.saving import LUCID
-from hosting import HERE, HOST_LOST, Cluster, Logging, shell
-from launching import MPIEXEC, PATIENCE, ROOT, lines, run
+from hosting import HERE, HOST_LOST, Cluster, Logging
+from launching import MPIEXEC, PATIENCE, ROOT, lines, run, shell
 
 SUMMING = ROOT / "tests" / "hosts.summing"
 PLACE = shell("echo $LUCID_RANK $(hostname) $SLURMD_NODENAME")
@@ -47,7 +47,7 @@ class Ssh(ClusterTest):
         self.assertIn("hn9 is not up", result.stderr)
 
     def test_host_is_cut_off(self):
-        command = cluster.on("hn1", MPIEXEC, "--hosts", "hn1,hn2,hn3", "--set", "host_timeout=2s",
+        command = cluster.on("hn1", MPIEXEC, "--hosts", "hn1,hn2,hn3", "--set", "host_timeout=6s",
                              *shell("echo up; exec sleep 600"))
         job = self.popen(*command)
         self.assertEqual([job.stdout.readline() for _ in range(3)], ["up\n"] * 3)

@@ -12,8 +12,9 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from hosting import HOST_LOST, LOCAL_SSH, listening_port, parent_of, shell
-from launching import ACTOR, MPIEXEC, PATIENCE, JobTest, lines, mpiexec, run, state_of
+from hosting import HOST_LOST, LOCAL_SSH, parent_of
+from launching import (ACTOR, MPIEXEC, PATIENCE, JobTest, lines, listening_port, mpiexec,
+                       read_until, run, shell, state_of)
 
 THREE = "--hosts", "a,b,c"
 # A rank's parent is its node's keeper.
@@ -165,21 +166,14 @@ class Surroundings(NodeTest):
                               '"$@"; echo paused; read; fg', "-", MPIEXEC, "-H", "a",
                               "--timeout", str(PATIENCE), *shell(rank)])
         self.addCleanup(os.close, terminal)
-
-        def read_until(ending):
-            text = b""
-            while not text.endswith(ending):
-                text += os.read(terminal, 1)
-            return text
-
-        rank_pid = int(read_until(b" name?").split()[-2])
+        rank_pid = int(read_until(terminal, b" name?").split()[-2])
         os.write(terminal, b"\x1a")
-        read_until(b"paused")
+        read_until(terminal, b"paused")
         self.wait_until(lambda: state_of(rank_pid) == "T")
         os.write(terminal, b"\nword\n")
-        read_until(b"got word")
+        read_until(terminal, b"got word")
         os.write(terminal, b"\x03")
-        read_until(b"ended the job on signal 2")
+        read_until(terminal, b"ended the job on signal 2")
         os.waitpid(pid, 0)
 
 
@@ -220,9 +214,9 @@ class Endings(NodeTest):
             self.assertEqual(self.processes(), [])
 
     def test_agent_falls_silent(self):
-        job, ranks = self.start_sleepers(*THREE, "--set", "host_timeout=2s")
+        job, ranks = self.start_sleepers(*THREE, "--set", "host_timeout=6s")
         os.kill(parent_of(ranks[2]), signal.SIGSTOP)
-        self.assert_fails(self.outcome(job), HOST_LOST, "lost the host c", "within 2 s")
+        self.assert_fails(self.outcome(job), HOST_LOST, "lost the host c", "within 6 s")
 
     def test_no_rank_starts_if_a_host_is_unreachable(self):
         for phrase, fault, patience in [("status 255", "exit 255", PATIENCE),

@@ -7,9 +7,9 @@ import socket
 import subprocess
 import unittest
 
-from hosting import Logging, listening_port, parent_of
+from hosting import Logging, parent_of
 from checkpoint.saving import LUCID, program
-from launching import ROOT, run
+from launching import ROOT, listening_port, run
 
 SUMMING = ROOT / "tests" / "hosts.summing"
 THREE = "--hosts", "a,b,c"

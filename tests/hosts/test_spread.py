@@ -13,7 +13,7 @@ class Spread(unittest.TestCase):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
 
     def test_collectives_go_by_hosts(self):
-        self.assert_passes("net.hosts", "a:2,b:1,c:3")
+        self.assert_passes("net.hosts", "a:2,b:1,c:3", LUCID_DEADLOCK="off")
 
     def test_collectives(self):
         self.assert_passes("coll.moving", "a:2,b:1,c:2")

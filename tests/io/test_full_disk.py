@@ -5,9 +5,9 @@ import subprocess
 import tempfile
 import unittest
 
-ROOT = os.environ["MPI_ROOT"]
-ON_SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c",
-                 'mount -t tmpfs -o size=256k small "$0" && exec "$@"']
+from launching import ROOT, on_small_disk
+
+ON_SMALL_DISK = on_small_disk("256k")
 JOB = [f"{ROOT}/bin/mpiexec", "--timeout", "60", "-n", "3", f"{ROOT}/tests/io.errors"]
 
 

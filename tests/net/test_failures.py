@@ -6,19 +6,12 @@ import re
 import signal
 import socket
 import unittest
-from pathlib import Path
 
-from launching import PATIENCE, ROOT, JobTest, isolate_network, lines, mpiexec, run, state_of
+from launching import (PATIENCE, ROOT, JobTest, isolate_network, lines, listening_port, mpiexec,
+                       run, state_of)
 
 MEMBER = ROOT / "tests/net.member"
 NET = ["--set", "transport=net", "-n", "2"]
-
-
-def listening_ports(pid):
-    sockets = {os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()}
-    rows = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:]]
-    return [int(row[1].split(":")[1], 16) for row in rows
-            if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
 
 
 class Network(JobTest):
@@ -28,8 +21,8 @@ class Network(JobTest):
         for phrase in phrases:
             self.assertIn(phrase, result.stderr)
 
-    def waiting_job(self, *options):
-        job = self.start(*NET, *options, MEMBER, "wait", text=True)
+    def waiting_job(self):
+        job = self.start(*NET, MEMBER, "wait", text=True)
         return job, int(job.stdout.readline())
 
     def test_one_host_loads_no_network_library(self):
@@ -47,7 +40,8 @@ class Network(JobTest):
         self.assertEqual(result.returncode, 0, result.stderr)
 
     def test_a_silent_rank_ends_the_job(self):
-        job, pid = self.waiting_job("--set", "net_timeout=1s")
+        job, pid = self.waiting_job()
+        run(ROOT / "bin/lucid", "set", job.pid, "net_timeout=1s", check=True)
         os.kill(pid, signal.SIGSTOP)
         self.wait_until(lambda: state_of(pid) == "T")
         _, errors = job.communicate("\n", timeout=PATIENCE)
@@ -56,7 +50,7 @@ class Network(JobTest):
 
     def test_strangers_harm_nothing(self):
         job, pid = self.waiting_job()
-        port, = listening_ports(pid)
+        port = listening_port(pid)
         dice = random.Random(int(os.environ.get("TEST_SEED", 1)))
         for size in [0, 1, 3, 64, 300, 100000] * 3:
             with socket.create_connection(("127.0.0.1", port)) as stranger:

@@ -16,7 +16,7 @@ COMMON = ["MPI_SUCCESS", "MPI_UNDEFINED", "MPI_BOTTOM", "MPI_ERRCODES_IGNORE", "
 # Versions, limits that only the program obeys, Fortran's, and the addresses of functions.
 NOT_TRANSLATED = re.compile(r"MPI_(\w*VERSION|MAX_\w+|BSEND_OVERHEAD|F(08)?_\w+|\w+_FN(_NULL_C)?|"
                             r"STATUSES_IGNORE)")
-# Debian's Open MPI refuses the first two, and its MPICH makes the third a null handle.
+# Debian's MPICH makes the first a null handle, and its Open MPI refuses the other two.
 NOT_COMPARABLE = {"mpich": {"MPI_INTEGER16"}, "openmpi": {"MPI_LB", "MPI_UB"}}
 LAYOUTS = {"mpich": "4 8 20 8 12 16", "openmpi": "8 8 24 0 4 8"}
 LIBRARIES = {"mpich": "libmpich.so.12", "openmpi": "libmpi.so.40"}

@@ -4,8 +4,6 @@
 
 #include <ctype.h>
 
-#define CHECK_CODE(call, code) CHECK_EQUAL(call, MPI_T_ERR_##code)
-
 enum { MOST = 1024, ROOM = 1024 };
 
 static int cvars, pvars, events, categories;

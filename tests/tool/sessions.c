@@ -2,7 +2,6 @@
 // RUN: ranks=1
 #include "self.h"
 
-#define CHECK_CODE(call, code) CHECK_EQUAL(call, MPI_T_ERR_##code)
 #define WORLD MPI_COMM_WORLD
 
 static struct variable allocated(const char *name, int class)

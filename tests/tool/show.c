@@ -1,4 +1,4 @@
-// Serves test_settings.py: rank 0 prints the control variables that the arguments name, and with
+// For scripts: rank 0 prints the control variables that the arguments name, and with
 // none, whether the machine is crowded.
 #include "watch.h"
 

@@ -6,11 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from launching import ACTOR, ROOT, JobTest, lines, mpiexec, on_one_host, run
-
-
-def shell(script):
-    return "sh", "-c", script
+from launching import ACTOR, ROOT, JobTest, lines, mpiexec, on_one_host, run, shell
 
 
 class Options(JobTest):

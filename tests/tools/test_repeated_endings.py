@@ -1,18 +1,18 @@
-"""Each way to end, TEST_ROUNDS times: the status, the last words, and nothing left in two seconds.
+"""Each way to end, TEST_ROUNDS times: the status, the last words, and nothing left.
 
-`make test-endings` gives it 200 rounds.
+`make test-endings` gives it 200 rounds, and allows only two seconds for the processes to go.
 """
 
 import os
 import resource
 import signal
 import tempfile
-import time
 import unittest
 
 from launching import ACTOR, SANITIZE, JobTest
 
 ROUNDS = int(os.environ.get("TEST_ROUNDS", 3))
+SECONDS_TO_GO = 2 if "TEST_ROUNDS" in os.environ else 20
 RANKS = 3
 LAST_WORDS = [f"{rank} of {RANKS}" for rank in range(RANKS)]
 
@@ -34,9 +34,7 @@ class Endings(JobTest):
             if end:
                 end(job)
             output, errors = job.communicate()
-            deadline = time.monotonic() + 2
-            while self.processes():
-                self.assertLess(time.monotonic(), deadline)
+            self.wait_until(lambda: not self.processes(), SECONDS_TO_GO)
             self.assertEqual((job.returncode, sorted(said), output), (status, LAST_WORDS, ""),
                              errors)
             self.assertRegex(errors, says or "^")

@@ -7,16 +7,7 @@ import signal
 import subprocess
 import unittest
 
-from launching import MPIEXEC, PATIENCE, JobTest, lines, mpiexec, state_of
-
-
-def read_until(fd, ending):
-    text = b""
-    while not text.endswith(ending):
-        byte = os.read(fd, 1)
-        assert byte, text
-        text += byte
-    return text
+from launching import MPIEXEC, PATIENCE, JobTest, lines, mpiexec, read_until, state_of
 
 
 class Pipes(JobTest):
