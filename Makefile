@@ -47,7 +47,7 @@ package: product
 
 # The next five take long or need root, so `make test` leaves them out.
 test-clang:
-	scripts/install-packages build test mpich openmpi clang
+	scripts/install-packages build test slurm mpich openmpi clang
 	cmake -S . -B build/clang -G Ninja -DCMAKE_C_COMPILER=clang
 	cmake --build build/clang --parallel $(JOBS)
 	ctest --test-dir build/clang --output-on-failure --no-tests=error $(TEST_OPTIONS)

@@ -93,8 +93,7 @@ def compile_program(compiler: Path, source: Path, program: Path, *link_flags: st
     """Builds a C file, or those of a folder, into one program."""
     sources = sorted(source.glob("*.c")) if source.is_dir() else [source]
     program.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run([compiler, *FLAGS, *sources, "-o", program, *link_flags,
-                    "-Wl,--warn-unresolved-symbols"],
+    subprocess.run([compiler, *FLAGS, *sources, "-o", program, *link_flags],
                    env=os.environ | SAME_COMPILER, check=True)
     return program
 

@@ -16,17 +16,20 @@ from statistics import median
 
 import libraries
 from libraries import LUCID, OUTPUT, ROOT, Library
+from rows import ROWS
+from table import markdown
 
 TEST_HOSTS = str(ROOT / "tests/hosts/test-hosts")
 BARE = "libfabric"
 PARTS = ["speed", "steps", "scale"]
 JOB_SECONDS = 120
 DELAY = 1e-3
-KIB, MIB = 1 << 10, 1 << 20
-ROWS = {"pingpong:8": "Ping-pong, 8 B", f"pingpong:{64 * KIB}": "Ping-pong, 64 KiB",
-        f"pingpong:{4 * MIB}": "Ping-pong, 4 MiB", "rate:64": "Windows of 64 messages, per message",
-        "allreduce:8": "Allreduce, 8 B", f"allreduce:{MIB}": "Allreduce, 1 MiB"}
+ROW_NAMES = ["pingpong-8", "pingpong-64k", "pingpong-4m", "rate", "allreduce-8", "allreduce-1m",
+             "put-8", "put-1m", "get-8", "get-1m"]
+TITLES = {row.argument: row.title for row in ROWS if row.name in ROW_NAMES}
 STEPS = {"barrier": "Barrier", "allreduce:8": "Allreduce, 8 B"}
+
+failures: list[list[str]] = []
 
 
 @contextmanager
@@ -70,6 +73,8 @@ def measure(command: list[str], rows: list[str]) -> dict[str, float]:
                 break
             if line.startswith("result "):
                 batches[line.split()[1]].append(float(line.split()[2]))
+        else:
+            failures.append(command)
         try:
             job.wait(2)
         except subprocess.TimeoutExpired:
@@ -78,9 +83,11 @@ def measure(command: list[str], rows: list[str]) -> dict[str, float]:
 
 
 def bare_latency() -> float:
-    """By libfabric's own ping-pong, on the provider that Lucid takes here."""
-    command = ["timeout", str(JOB_SECONDS), "fi_pingpong", "-e", "rdm", "-p", "tcp", "-d", "eth0",
-               "-S", "8", "-I", "10000"]
+    """By libfabric's own ping-pong, on the provider that Lucid takes here, and set up alike."""
+    library = os.environ.get("LUCID_NET_LIBRARY")
+    program = Path(library).parents[1] / "bin/fi_pingpong" if library else "fi_pingpong"
+    command = ["env", "FI_OFI_RXM_ENABLE_PASSTHRU=1", "timeout", str(JOB_SECONDS), str(program),
+               "-e", "rdm", "-p", "tcp", "-d", "eth0", "-S", "8", "-I", "10000"]
     with subprocess.Popen(on(1, *command), stdout=subprocess.DEVNULL) as server:
         while server.poll() is None:
             client = subprocess.run(on(2, *command, "hn1"), capture_output=True, text=True)
@@ -90,9 +97,7 @@ def bare_latency() -> float:
 
 
 def print_table(*rows: list[str]) -> None:
-    for row in [rows[0], ["---"] + ["---:"] * (len(rows[0]) - 1), *rows[1:]]:
-        print(f"| {' | '.join(row)} |")
-    print(flush=True)
+    print(*markdown(list(rows)), "", sep="\n", flush=True)
 
 
 def compare_speed(programs: dict[Library, Path], rounds: int) -> None:
@@ -103,12 +108,12 @@ def compare_speed(programs: dict[Library, Path], rounds: int) -> None:
             found[BARE, ""].append(bare_latency())
             for library in order:
                 command = [*launch_command(library, ssh, 2, 1), str(programs[library])]
-                for row, seconds in measure(command, list(ROWS)).items():
+                for row, seconds in measure(command, list(TITLES)).items():
                     found[library.name, row].append(seconds)
             order = order[1:] + order[:1]
     names = [library.name for library in programs]
     table = [["2 hosts, in µs", *names, "Best peer / Lucid"]]
-    for row, title in ROWS.items():
+    for row, title in TITLES.items():
         times = {name: median(found[name, row]) for name in names if found[name, row]}
         peers = [seconds for name, seconds in times.items() if name != LUCID]
         table.append([title, *(f"{times[name] * 1e6:.4g}" if name in times else "failed"
@@ -160,20 +165,18 @@ def measure_scale(lucid: Library, most: int) -> None:
     print_table(*table)
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--libraries", nargs="+", choices=libraries.NAMES, default=libraries.NAMES)
     parser.add_argument("--rounds", default=5, type=int, help="runs of each job (default: 5)")
     parser.add_argument("--most-ranks", default=512, type=int, help="for `scale` (default: 512)")
-    parser.add_argument("--peers", default=ROOT / "build/peers", type=Path, metavar="DIR",
-                        help="where conda-forge's libraries are, or go (default: build/peers)")
+    libraries.add_arguments(parser)
     arguments = parser.parse_args()
-    found = (libraries.obtain(name, ROOT / "build/release", arguments.peers.resolve())
-             for name in dict.fromkeys([LUCID, *arguments.libraries]))
+    if LUCID not in arguments.libraries:
+        parser.error(f"--libraries must include {LUCID}")
     programs = {library: libraries.compile_program(library.compiler, ROOT / "bench",
                                                    OUTPUT / library.name, *library.link_flags)
-                for library in found if library}
+                for library in libraries.chosen_by(arguments)}
     lucid = next(iter(programs))
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TMPDIR"] = tempfile.tempdir = folder
@@ -183,7 +186,10 @@ def main() -> None:
             count_steps(lucid, programs[lucid])
         if "scale" in arguments.parts:
             measure_scale(lucid, arguments.most_ranks)
+    for command in failures:
+        print("This has failed:", *command, file=sys.stderr)
+    return bool(failures)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

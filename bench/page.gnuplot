@@ -6,7 +6,7 @@ theirs = "#d55e00"
 
 set output "ratios.svg"
 set logscale x
-set xrange [0.8:200]
+set xrange [*<0.8:200<*]
 set xtics (1, 1.5, 2, 3, 5, 10, 20, 50, 100)
 set xlabel "the best peer's time over Lucid's"
 set yrange [*:*] reverse

@@ -67,7 +67,11 @@ def render(samples: Samples, rows: list[Row], libraries: list[str]) -> str:
         f"The geometric mean of the {len(aimed)} rows with a target is"
         f" {mean_of(samples, aimed, libraries)}, and of all ratios"
         f" {mean_of(samples, rows, libraries)}.",
-        f"A cache line passed between the cores in {line} µs.", ""])
+        f"A cache line passed between the cores in {line} µs.",
+        f"The peers were {', '.join(name for name in libraries if name != LUCID)}.",
+        *(f"{name} failed in the row \"{row.title}\"." for row in rows for name in libraries
+          if not samples.launches[row.name, name] and (row.name, name) not in samples.untried),
+        ""])
 
 
 def write_data(name: str, lines: Iterable[list[object]]) -> None:

@@ -141,7 +141,7 @@ void overlap(struct timer *timer, size_t bytes)
     const size_t count = bytes / sizeof(uint64_t);
     uint64_t *buffer = allocate(bytes);
     EXPECT(ranks == 2);
-    timer->batch_seconds = 0;
+    timer->batch_seconds = 1e-9; // one step is a batch, but the warm-up still takes place
     timer->budget = computing;
     while (timer_next(timer)) {
         fill(buffer, count, seed_of(timer, rank));

@@ -204,7 +204,6 @@ void sweep(struct timer *timer, const struct operation *operation, size_t bytes,
     const size_t words = sent > received ? sent : received;
     reserve(cold && words < COLD_WORDS ? COLD_WORDS : words + !words);
     struct buffers buffers = next_buffers(count, words, cold);
-    memset(buffers.in, 0, received * sizeof(uint64_t));
     while (timer_next(timer)) {
         timer_start(timer);
         for (long i = timer->steps - 1; i >= 0; i--) {
@@ -214,6 +213,8 @@ void sweep(struct timer *timer, const struct operation *operation, size_t bytes,
         }
         timer_stop(timer, operation->per_step);
     }
+    memset(buffers.in, 0, received * sizeof(uint64_t)); // or an earlier result would pass
+    operation->run(&buffers, ranks - 1);
     for (size_t i = 0; rank == ranks - 1 && i < received; i++)
         EXPECT(buffers.in[i] == operation->expected(&buffers, i));
 }

@@ -95,7 +95,10 @@ def prototype_faults(reference: Header, ours: Header) -> Iterator[str]:
     source = ours.include + "#line 1\n" + "".join(f"{s};\n" for s in repeated)
     result = subprocess.run(["cc", "-std=c11", "-fsyntax-only", "-xc", "-"], input=source,
                             text=True, stderr=subprocess.PIPE, check=False)
-    for line, message in re.findall(r"<stdin>:(\d+):\d+: error: (.*)", result.stderr):
+    errors = re.findall(r"<stdin>:(\d+):\d+: error: (.*)", result.stderr)
+    if result.returncode and not errors:
+        yield result.stderr
+    for line, message in errors:
         yield f"{message}; the ABI says {repeated[int(line) - 1]}"
 
 

@@ -76,11 +76,15 @@ def one_round(folder: Path, program: Path, ranks: int, mebibytes: int) -> dict[s
     with subprocess.Popen([BIN / "mpiexec", *LIMIT, "-n", str(ranks), program, str(mebibytes)],
                           cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
                           text=True) as job:
-        next_number(job)
-        saving, first = save(job, saved)
-        (folder / "change").touch()
-        pause = next_number(job)
-        _, second = save(job, saved, "--stop")
+        try:
+            next_number(job)
+            saving, first = save(job, saved)
+            (folder / "change").touch()
+            pause = next_number(job)
+            _, second = save(job, saved, "--stop")
+        except BaseException:
+            job.terminate()
+            raise
     if job.returncode != STOPPED:
         raise SystemExit(f"the job ended with status {job.returncode}")
     writing = plain_write(plain, first)

@@ -20,6 +20,8 @@ def build(name: str, variant: str) -> Path:
 def figures(ranks: int, *arguments: object) -> list[float]:
     """The numbers that a job prints. No setting of the caller's reaches it."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("LUCID_")}
-    command = [BUILD / "release/bin/mpiexec", "--timeout", 60, "-n", ranks, *arguments]
+    # Without --abi, mpiexec would give every program the library of its own build.
+    command = [BUILD / "release/bin/mpiexec", "--abi", "none", "--timeout", 60, "-n", ranks,
+               *arguments]
     output = subprocess.check_output([str(word) for word in command], env=environment)
     return [float(word) for word in output.split()]
