@@ -84,10 +84,9 @@ def measure(command: list[str], rows: list[str]) -> dict[str, float]:
 
 def bare_latency() -> float:
     """By libfabric's own ping-pong, on the provider that Lucid takes here, and set up alike."""
-    library = os.environ.get("LUCID_NET_LIBRARY")
-    program = Path(library).parents[1] / "bin/fi_pingpong" if library else "fi_pingpong"
-    command = ["env", "FI_OFI_RXM_ENABLE_PASSTHRU=1", "timeout", str(JOB_SECONDS), str(program),
-               "-e", "rdm", "-p", "tcp", "-d", "eth0", "-S", "8", "-I", "10000"]
+    alike = ["FI_OFI_RXM_ENABLE_PASSTHRU=1", f"LD_PRELOAD={os.getenv('LUCID_NET_LIBRARY', '')}"]
+    command = ["timeout", str(JOB_SECONDS), "env", *alike, "fi_pingpong", "-e", "rdm", "-p", "tcp",
+               "-d", "eth0", "-S", "8", "-I", "10000"]
     with subprocess.Popen(on(1, *command), stdout=subprocess.DEVNULL) as server:
         while server.poll() is None:
             client = subprocess.run(on(2, *command, "hn1"), capture_output=True, text=True)

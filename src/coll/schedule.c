@@ -45,17 +45,23 @@ static bool is_continued_by(struct block block, struct block next)
            address_at(block.start, block.count * block.type->extent) == next.start;
 }
 
+// Returns false unless both blocks follow those of the step.
+static bool extend_copy(struct step *step, struct block to, struct block from)
+{
+    if (step->kind != STEP_COPY || !is_continued_by(step->block, to) ||
+        !is_continued_by(step->from, from) || block_bytes(step->block) != step->from.count)
+        return false;
+    step->block.count += to.count;
+    step->from.count += from.count;
+    return true;
+}
+
 char *schedule_unpack(struct schedule *schedule, struct block to, char *packed)
 {
     const struct block from = block_of_bytes(packed, block_bytes(to));
-    struct step *last = schedule->count ? &schedule->steps[schedule->count - 1] : NULL;
-    if (from.count && last && last->kind == STEP_COPY && is_continued_by(last->block, to) &&
-        is_continued_by(last->from, from) && block_bytes(last->block) == last->from.count) {
-        last->block.count += to.count;
-        last->from.count += from.count;
-    } else {
+    if (from.count &&
+        !(schedule->count && extend_copy(&schedule->steps[schedule->count - 1], to, from)))
         schedule_copy_block(schedule, to, from);
-    }
     return address_at(packed, from.count);
 }
 
