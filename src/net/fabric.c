@@ -323,6 +323,7 @@ static void end_failed_operation(void)
 
 bool fabric_poll(void)
 {
+    post_receives(); // not at the end, where the program is waiting for what they brought
     struct fi_cq_msg_entry entries[AT_ONCE];
     const ssize_t count = fi_cq_read(own.queue, entries, AT_ONCE);
     if (count == -FI_EAVAIL)
@@ -333,7 +334,6 @@ bool fabric_poll(void)
         struct operation *operation = entries[i].op_context;
         operation->ended(operation, entries[i].len, NULL);
     }
-    post_receives();
     return count > 0 || count == -FI_EAVAIL;
 }
 
@@ -345,5 +345,6 @@ int fabric_descriptor(void)
 bool fabric_may_block(void)
 {
     struct fid *queue = &own.queue->fid;
+    post_receives();
     return own.descriptor < 0 || fi_trywait(own.fabric, &queue, 1) != -FI_EAGAIN;
 }

@@ -80,16 +80,14 @@ static bool write_packets(struct ring_writer *writer, uint64_t position, const c
                           size_t bytes)
 {
     for (size_t used = 0; used < bytes; position++) {
-        struct packet sent;
-        if (bytes - used < sizeof sent)
-            return false;
-        memcpy(&sent, packets + used, sizeof sent);
-        if (wire_packet_bytes(sent.payload_bytes) > bytes - used)
+        struct packet sent = {0};
+        memcpy(&sent, packets + used, min64((int64_t)(bytes - used), sizeof sent));
+        if (wire_packet_bytes(&sent) > bytes - used)
             return false;
         if (position == writer->end.position &&
             !write_packet(writer, &sent, packets + used + sizeof sent))
             return false;
-        used += wire_packet_bytes(sent.payload_bytes);
+        used += wire_packet_bytes(&sent);
     }
     return true;
 }

@@ -37,10 +37,10 @@ static size_t pack(struct ring_reader *reader, char *room)
 {
     size_t used = 0;
     for (const struct packet *packet; (packet = next_packet(reader)); ring_pass(reader, packet)) {
-        const size_t bytes = wire_packet_bytes(packet->payload_bytes);
+        const size_t bytes = wire_packet_bytes(packet);
         if (used && used + bytes > USUAL_MESSAGE)
             break;
-        memcpy(room + used, packet, sizeof *packet);
+        memcpy(room + used, packet, sizeof *packet); // the next may cover its end
         if (packet->payload_bytes)
             memcpy(room + used + sizeof *packet,
                    ring_payload(&reader->end, packet->payload_position), bytes - sizeof *packet);

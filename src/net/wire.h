@@ -39,7 +39,11 @@ struct fetch_order {
     uint64_t address, key;
 };
 
-static inline size_t wire_packet_bytes(uint32_t payload_bytes)
+// A packet that holds its own data ends with it, since providers send the shortest messages faster.
+static inline size_t wire_packet_bytes(const struct packet *packet)
 {
-    return sizeof(struct packet) + round_up(payload_bytes, sizeof(uint64_t));
+    if (packet->kind || packet->payload_bytes)
+        return sizeof *packet + round_up(packet->payload_bytes, sizeof(uint64_t));
+    return offsetof(struct packet, inline_data) +
+           round_up(min64(packet->inline_bytes, PACKET_INLINE_BYTES), sizeof(uint64_t));
 }

@@ -39,10 +39,10 @@ static size_t compose(uint64_t job, uint64_t *position)
     draft.report = (struct stream_report){.first = *position, .cell_order = 8, .payload_order = 16};
     char *next = (char *)(&draft.report + 1);
     for (int left = random_below(&dice, MOST_PACKETS + 1); left > 0; left--, ++*position) {
-        struct packet packet = {0};
+        struct packet packet = {.inline_bytes = random_below(&dice, PACKET_INLINE_BYTES + 1)};
         packet.payload_bytes = random_below(&dice, 2) * random_below(&dice, MOST_PAYLOAD);
         memcpy(next, &packet, sizeof packet);
-        next += wire_packet_bytes(packet.payload_bytes);
+        next += wire_packet_bytes(&packet);
     }
     return next - (char *)&draft;
 }
