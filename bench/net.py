@@ -59,6 +59,8 @@ def launch_command(library: Library, ssh: str, count: int, each: int) -> list[st
         agent = "plm_rsh_agent" if library.name == "openmpi4" else "plm_ssh_agent"
         options = ["--allow-run-as-root", "--mca", agent, ssh, "--bind-to", "none",
                    "--host", places]
+        if library.name == "openmpi4":  # as Debian sets it up, it has no windows over TCP
+            options += ["--mca", "osc", "pt2pt"]
     return on(1, "env", f"LUCID_SSH={ssh}", "timeout", JOB_SECONDS, library.launcher, *options,
               "-n", count * each)
 

@@ -66,6 +66,17 @@ bool poll_all_channels(void)
     return moved;
 }
 
+bool poll_unattended_channels(void)
+{
+    bool moved = false;
+    for_each_channel_index (index) {
+        struct channel *channel = channel_at((int)index);
+        if (!load_relaxed(&channel->attended))
+            moved |= poll_channel(channel);
+    }
+    return moved;
+}
+
 bool poll_neglected_channels(const struct channel *own)
 {
     bool moved = poll_network();

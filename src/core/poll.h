@@ -26,8 +26,9 @@ static inline bool poll_network(void)
 }
 
 bool poll_all_channels(void);
-// All channels but those that threads are polling for their own sake; also sweeps them, and
-// polls the network.
+// All channels but those that threads have lately polled for their own sake.
+bool poll_unattended_channels(void);
+// The same, but it also finds out which those still are, sweeps them, and polls the network.
 bool poll_neglected_channels(const struct channel *own);
 // Misses nothing: after a false answer it is safe to sleep.
 bool poll_thoroughly(void);

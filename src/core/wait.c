@@ -141,7 +141,8 @@ static never_inline int spin_on_network(int spins)
     const int first = boot.neighbours > 1 && !boot.isolates_ranks ? SPINS_BEFORE_NETWORK : 0;
     if (spins < first)
         return spins;
-    if (net_poll())
+    // What has come may be for a window's desk, and another round of polls would double its wait.
+    if (net_poll() || poll_unattended_channels())
         return first;
     return spins < first + NETWORK_POLLS_BETWEEN_YIELDS ? spins : SPINS_BETWEEN_YIELDS;
 }

@@ -24,7 +24,7 @@ struct contact {
     int rank;
     _Atomic uint64_t sent, confirmed; // letters that their senders did not wait for
     _Atomic uint64_t through_last_get;
-    struct reply to_last_get; // under the window's lock
+    struct reply last_reply; // under the window's lock
 };
 
 // The acquires pair with add_contact.
@@ -59,8 +59,8 @@ void contacts_free(struct win *win)
 {
     for (struct contact *contact = win->contacts, *next; contact; contact = next) {
         next = contact->next;
-        if (contact->to_last_get.receive)
-            request_abandon(contact->to_last_get.receive);
+        if (contact->last_reply.receive)
+            request_abandon(contact->last_reply.receive);
         free(contact);
     }
 }
@@ -182,26 +182,38 @@ int contacts_unlock(struct win *win)
     return MPI_SUCCESS;
 }
 
-static struct reply exchange_last_get(struct win *win, struct contact *contact, struct reply reply)
+static struct reply exchange_last_reply(struct win *win, struct contact *contact,
+                                        struct reply reply)
 {
     lock_acquire(&win->lock);
-    const struct reply before = contact->to_last_get;
-    contact->to_last_get = reply;
+    const struct reply before = contact->last_reply;
+    contact->last_reply = reply;
     lock_release(&win->lock);
     return before;
 }
 
 // Only the last reply is kept, since it stands for those before.
-static int get_later(struct win *win, int rank, const struct letter *letter, void *result)
+static int ask_without_waiting(struct win *win, int rank, const struct letter *letter, void *old)
 {
     struct contact *contact = contact_of(win, rank);
     struct reply reply;
-    TRY(begin_asking(win, rank, letter, result, letter->batch->bytes, &reply));
+    TRY(begin_asking(win, rank, letter, old, old ? letter->batch->bytes : 0, &reply));
     const uint64_t before = atomic_fetch_add(&contact->sent, 1);
     reply.confirms += before == reply.confirms; // itself, unless another thread came between
-    raise_to(&contact->through_last_get, before + 1);
-    struct request *earlier = exchange_last_get(win, contact, reply).receive;
+    if (old)
+        raise_to(&contact->through_last_get, before + 1);
+    struct request *earlier = exchange_last_reply(win, contact, reply).receive;
     return earlier ? request_abandon(earlier) : MPI_SUCCESS;
+}
+
+// The first since a flush is likely to be the only one, and then the next flush needs no letter.
+static int change(struct win *win, int rank, const struct batch *batch, const struct span *operand)
+{
+    const struct contact *contact = contact_of(win, rank);
+    const struct letter letter = {ERRAND_CHANGE, batch, *operand};
+    return atomic_load(&contact->confirmed) == atomic_load(&contact->sent)
+               ? ask_without_waiting(win, rank, &letter, NULL)
+               : tell(win, rank, &letter, 0);
 }
 
 // A positive tag could be that of a reply which the target awaits from us.
@@ -216,10 +228,11 @@ int contact_send(struct win *win, int rank, const struct batch *batch, const str
                  void *old, bool may_be_late)
 {
     const bool is_run = batch->bytes > BATCH_BYTES;
-    const struct letter letter = {is_run ? ERRAND_GET_RUN : ERRAND_ACCESS, batch, *operand};
     if (!old)
-        return is_run ? put_run(win, rank, batch, operand->base) : tell(win, rank, &letter, 0);
-    return may_be_late ? get_later(win, rank, &letter, old)
+        return is_run ? put_run(win, rank, batch, operand->base)
+                      : change(win, rank, batch, operand);
+    const struct letter letter = {is_run ? ERRAND_GET_RUN : ERRAND_FETCH, batch, *operand};
+    return may_be_late ? ask_without_waiting(win, rank, &letter, old)
                        : ask(win, rank, &letter, old, batch->bytes);
 }
 
@@ -236,12 +249,12 @@ static int begin_confirming(struct win *win, struct contact *contact, bool at_ta
     *reply = (struct reply){0};
     if (atomic_load(&contact->confirmed) >= due)
         return MPI_SUCCESS;
-    *reply = exchange_last_get(win, contact, *reply);
+    *reply = exchange_last_reply(win, contact, *reply);
     if (reply->confirms >= due)
         return MPI_SUCCESS;
     if (reply->receive)
         request_abandon(reply->receive);
-    return begin_asking(win, contact->rank, &(struct letter){ERRAND_ACCESS}, NULL, 0, reply);
+    return begin_asking(win, contact->rank, &(struct letter){ERRAND_CHANGE}, NULL, 0, reply);
 }
 
 int contact_confirm(struct win *win, int rank, bool at_target)

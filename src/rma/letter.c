@@ -52,7 +52,7 @@ const char *letter_read(const char *message, struct letter_header *header, struc
 {
     memcpy(header, message, sizeof *header);
     if (header->run_count > BATCH_RUNS || header->bytes < 0 ||
-        (header->errand == ERRAND_ACCESS && header->bytes > BATCH_BYTES) ||
+        (header->errand <= ERRAND_FETCH && header->bytes > BATCH_BYTES) ||
         header->element >= PREDEFINED_HANDLES || header->op >= PREDEFINED_HANDLES)
         return NULL;
     batch->change = (struct change){header->action, object_of(header->element),

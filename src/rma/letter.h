@@ -4,7 +4,8 @@
 #include "rma/batch.h"
 
 enum errand {
-    ERRAND_ACCESS,
+    ERRAND_CHANGE, // any reply is empty
+    ERRAND_FETCH,  // the reply is the old contents
     // These two have one run of more than BATCH_BYTES, which moves as a message of its own.
     ERRAND_PUT_RUN,
     ERRAND_GET_RUN,

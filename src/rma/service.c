@@ -60,9 +60,9 @@ static int carry_out(struct service *service, enum errand errand, const struct b
         return desk_receive(desk, batch->runs[0].iov_base, batch->bytes, origin, tag);
     if (errand == ERRAND_GET_RUN)
         return desk_reply(desk, batch->runs[0].iov_base, batch->bytes, origin, tag);
-    ON_BEHALF_OF_ORIGIN(
-        batch_apply(batch, own_process, operand, tag ? service->old : NULL, service->room));
-    return tag ? desk_reply(desk, service->old, batch->bytes, origin, tag) : MPI_SUCCESS;
+    char *old = errand == ERRAND_FETCH ? service->old : NULL;
+    ON_BEHALF_OF_ORIGIN(batch_apply(batch, own_process, operand, old, service->room));
+    return tag ? desk_reply(desk, old, old ? batch->bytes : 0, origin, tag) : MPI_SUCCESS;
 }
 
 static int answer(struct desk *desk, int origin)
@@ -74,7 +74,8 @@ static int answer(struct desk *desk, int origin)
     if (!operand)
         return error_set(MPI_ERR_INTERN, "rank %d has sent a damaged one", origin);
     switch (header.errand) {
-    case ERRAND_ACCESS:
+    case ERRAND_CHANGE:
+    case ERRAND_FETCH:
     case ERRAND_PUT_RUN:
     case ERRAND_GET_RUN:
         return carry_out(service, header.errand, &batch, operand, origin, header.tag);
