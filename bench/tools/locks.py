@@ -20,7 +20,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--ranks", default=1, type=int, choices=[1, 2], help="of each job")
     parser.add_argument("--kind", default="futex", choices=["futex", "fair", "pthread"],
                         help="the mutex")
-    parser.add_argument("--seconds", default=0.4, type=float, help="of each run")
+    parser.add_argument("--seconds", default=0.5, type=float, help="of each run")
     parser.add_argument("--rounds", default=3, type=int, help="runs for each point")
     arguments = parser.parse_args()
     if min(*arguments.threads, arguments.rounds, arguments.seconds) <= 0:
