@@ -4,6 +4,7 @@
 
 #include "boot/directory.h"
 #include "boot/helper.h"
+#include "net/fetch.h"
 #include "net/inward.h"
 #include "net/net.h"
 #include "net/review.h"
@@ -82,6 +83,12 @@ static int64_t longest_watch(int64_t until_review)
     return fabric_descriptor() < 0 ? retry_time() : inward_is_watching() ? NAP : until_review;
 }
 
+// A remote write shows no sign of its progress, and moves only a few datagrams with each look.
+static bool may_rest(void)
+{
+    return fabric_descriptor() < 0 ? !fetches_are_under_way() : fabric_may_block();
+}
+
 static void *run(void *unused)
 {
     pthread_setname_np(pthread_self(), "lucid-network");
@@ -92,7 +99,7 @@ static void *run(void *unused)
         courier.is_napping = atomic_exchange(&courier_is_relieved, false);
         if (courier.is_napping)
             rest(NAP, -1);
-        else if (moved || !fabric_may_block())
+        else if (moved || !may_rest())
             let_others_in();
         else
             rest(longest_watch(until_review), fabric_descriptor());

@@ -345,6 +345,5 @@ int fabric_descriptor(void)
 bool fabric_may_block(void)
 {
     struct fid *queue = &own.queue->fid;
-    post_receives();
-    return own.descriptor < 0 || fi_trywait(own.fabric, &queue, 1) != -FI_EAGAIN;
+    return fi_trywait(own.fabric, &queue, 1) != -FI_EAGAIN;
 }

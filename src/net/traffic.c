@@ -73,12 +73,11 @@ bool traffic_move(void)
     return moved;
 }
 
-// A remote write shows no sign of its progress.
 int64_t traffic_time_at_rest(void)
 {
     static int64_t since;
     const int64_t now = clock_now();
-    if (has_moved || fetches_are_under_way())
+    if (has_moved)
         since = now;
     has_moved = false;
     return now - since;
