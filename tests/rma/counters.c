@@ -112,8 +112,8 @@ static void count_waits(void)
     window_close(&window);
 }
 
-// Each rank's put is one message, and its confirmation another.
-static void count_messages(void)
+// Each put is one message. The first asks for its own confirmation; any others need one more.
+static void count_messages(int puts, int messages)
 {
     const struct variable served =
         watch_variable("window_requests_served", COUNTER, MPI_COMM_WORLD);
@@ -122,9 +122,10 @@ static void count_messages(void)
     const int64_t route = created->elements[0][3];
     CHECK(route == MESSAGES || (route == SINGLE_COPY && !getenv("LUCID_SINGLE_COPY")));
     MPI_Win_fence(0, window.win);
-    MPI_Put(&rank, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, window.win);
+    for (int i = 0; i < puts; i++)
+        MPI_Put(&rank, 1, MPI_INT, 1 - rank, i * sizeof(int64_t), 1, MPI_INT, window.win);
     window_close(&window);
-    CHECK_EQUAL(value_of(served), route == MESSAGES ? 2 : 0);
+    CHECK_EQUAL(value_of(served), route == MESSAGES ? messages : 0);
 }
 
 int main(void)
@@ -134,6 +135,7 @@ int main(void)
     count_windows();
     count_accesses();
     count_waits();
-    count_messages();
+    count_messages(1, 1);
+    count_messages(3, 4);
     MPI_Finalize();
 }
