@@ -17,7 +17,7 @@ from statistics import median
 import libraries
 from libraries import LUCID, OUTPUT, ROOT, Library
 from rows import ROWS
-from table import markdown
+from table import figure, markdown
 
 TEST_HOSTS = str(ROOT / "tests/hosts/test-hosts")
 BARE = "libfabric"
@@ -28,6 +28,8 @@ ROW_NAMES = ["pingpong-8", "pingpong-64k", "pingpong-4m", "rate", "allreduce-8",
              "put-8", "put-1m", "get-8", "get-1m"]
 TITLES = {row.argument: row.title for row in ROWS if row.name in ROW_NAMES}
 STEPS = {"barrier": "Barrier", "allreduce:8": "Allreduce, 8 B"}
+
+Rounds = dict[int, float]  # seconds, for each round that gave a result
 
 failures: list[list[str]] = []
 
@@ -101,29 +103,45 @@ def print_table(*rows: list[str]) -> None:
     print(*markdown(list(rows)), "", sep="\n", flush=True)
 
 
-def compare_speed(programs: dict[Library, Path], rounds: int) -> None:
-    found: dict[tuple[str, str], list[float]] = defaultdict(list)
+def time_rounds(programs: dict[Library, Path], rounds: int) -> dict[tuple[str, str], Rounds]:
+    """By library and row."""
+    found: dict[tuple[str, str], Rounds] = defaultdict(dict)
     order = list(programs)
     with hosts(2) as ssh:
-        for _ in range(rounds):
-            found[BARE, ""].append(bare_latency())
+        for turn in range(rounds):
+            found[BARE, ""][turn] = bare_latency()
             for library in order:
                 command = [*launch_command(library, ssh, 2, 1), str(programs[library])]
                 for row, seconds in measure(command, list(TITLES)).items():
-                    found[library.name, row].append(seconds)
+                    found[library.name, row][turn] = seconds
             order = order[1:] + order[:1]
+    return found
+
+
+def ratio(above: Rounds, below: Rounds) -> float | None:
+    """The median of the rounds' own ratios. A virtual machine's cores move between a fast place and
+    a slow one, so one library's median time can be of the first and another's of the second."""
+    turns = above.keys() & below.keys()
+    return median(above[turn] / below[turn] for turn in turns) if turns else None
+
+
+def microseconds(times: Rounds) -> str:
+    return figure(median(times.values()) * 1e6) if times else "failed"
+
+
+def compare_speed(programs: dict[Library, Path], rounds: int) -> None:
+    found = time_rounds(programs, rounds)
     names = [library.name for library in programs]
     table = [["2 hosts, in µs", *names, "Best peer / Lucid"]]
     for row, title in TITLES.items():
-        times = {name: median(found[name, row]) for name in names if found[name, row]}
-        peers = [seconds for name, seconds in times.items() if name != LUCID]
-        table.append([title, *(f"{times[name] * 1e6:.4g}" if name in times else "failed"
-                               for name in names),
-                      f"{min(peers) / times[LUCID]:.2f}" if peers and LUCID in times else ""])
+        gains = [gain for name in names
+                 if name != LUCID and (gain := ratio(found[name, row], found[LUCID, row]))]
+        table.append([title, *(microseconds(found[name, row]) for name in names),
+                      f"{min(gains):.2f}" if gains else ""])
     print_table(*table)
-    bare, own = median(found[BARE, ""]), median(found[LUCID, "pingpong:8"])
-    print(f"Bare libfabric takes {bare * 1e6:.3g} µs for 8 B;",
-          f"Lucid takes {own / bare:.2f} times that.\n")
+    if cost := ratio(found[LUCID, "pingpong:8"], found[BARE, ""]):
+        print(f"Bare libfabric takes {microseconds(found[BARE, ''])} µs for 8 B;",
+              f"Lucid takes {cost:.2f} times that.\n")
 
 
 @contextmanager
@@ -169,7 +187,7 @@ def measure_scale(lucid: Library, most: int) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--rounds", default=5, type=int, help="runs of each job (default: 5)")
+    parser.add_argument("--rounds", default=21, type=int, help="of `speed` (default: 21)")
     parser.add_argument("--most-ranks", default=512, type=int, help="for `scale` (default: 512)")
     libraries.add_arguments(parser)
     arguments = parser.parse_args()
