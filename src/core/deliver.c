@@ -114,7 +114,7 @@ bool deliver_to_self(struct context *context, const struct link *link, int sourc
     const struct packet packet = {
         .kind = PACKET_EAGER, .context = context->id, .source = source, .tag = tag};
     struct request *receive = plain_receive_for(context, &packet, bytes);
-    if (!receive)
+    if (!receive || (measuring() && !count_match(context, own_process, bytes, 1)))
         return false;
     deliver_plainly(context, receive, &packet, data, bytes);
     mailbox_wake(own_mailbox); // another thread may be waiting for it

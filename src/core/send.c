@@ -217,7 +217,7 @@ static always_inline bool try_short_way(const struct comm *comm, struct context 
         unlikely(!list_is_empty(&link->backlog)) || unlikely(!ring_has_room(&link->writer, 0)) ||
         (measuring() && !count_sent_at_once(context, process, span->bytes)))
         return false;
-    if (unlikely(link->own_reader) && !measuring() &&
+    if (unlikely(link->own_reader) &&
         deliver_to_self(context, link, comm->rank, tag, span->base, span->bytes))
         return true;
     write_eager(link, ring_cell(&link->writer.end), context->id, comm->rank, tag, span);
