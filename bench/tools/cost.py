@@ -4,6 +4,7 @@
 import argparse
 import re
 from collections import defaultdict
+from operator import truediv
 from pathlib import Path
 from statistics import median
 
@@ -24,14 +25,15 @@ def instructions(program: Path, tool: str, pattern: str, level: list[str]) -> fl
     return int(re.findall(r"totals: (\d+)", counts.read_text())[0]) / messages
 
 
-def print_row(title: str, values: list[float]) -> None:
-    cells = [f"{value:.1f} ({value / values[0] - 1:+.1%})" for value in values[1:]]
-    print(f"| {title} | {values[0]:.1f} | {' | '.join(cells)} |", flush=True)
+def print_row(title: str, base: list[float], *others: list[float]) -> None:
+    """Columns are compared round by round, since a virtual machine's speed changes between them."""
+    cells = [f"{median(runs):.1f} ({median(map(truediv, runs, base)) - 1:+.1%})" for runs in others]
+    print(f"| {title} | {median(base):.1f} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", default=11, type=int, help="timed runs of each (default: 11)")
+    parser.add_argument("--rounds", default=51, type=int, help="timed runs of each (default: 51)")
     parser.add_argument("--threads", action="store_true", help="ask for MPI_THREAD_MULTIPLE")
     arguments = parser.parse_args()
     level = ["threads"] if arguments.threads else []
@@ -40,13 +42,13 @@ def main() -> None:
     print(f"| For each message | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
     for pattern in ROUNDS:
         print_row(f"{pattern}, instructions",
-                  [instructions(*column, pattern, level) for column in columns])
+                  *([instructions(*column, pattern, level)] for column in columns))
         for ranks in (2, 1) if arguments.rounds > 0 else ():
             times = defaultdict(list)
             for column in columns * arguments.rounds:
                 times[column].append(figures(ranks, *column, pattern, ROUNDS[pattern], *level)[0])
             print_row(f"{pattern}, ns, {'to itself' if ranks == 1 else 'two ranks'}",
-                      [median(times[column]) for column in columns])
+                      *times.values())
 
 
 if __name__ == "__main__":
