@@ -252,7 +252,7 @@ void ring_leave_track(struct ring_writer *writer)
     packet->words[0] = track.cells;
     packet->words[1] = track.payload;
     packet->words[2] = bytes;
-    ring_publish(writer, packet, 0);
+    ring_hand_over(writer, packet, 0); // prepares no cells, as the reader may now free them
     enter_track(end, writer->home, track);
     writer->first_cell = end->position;
     writer->first_byte = writer->payload_position;

@@ -14,7 +14,7 @@
 
 enum { PACKET_INLINE_BYTES = 40, PACKET_WORDS = 4 };
 enum { BATON_INLINE_BYTES = 32, BATON_PAYLOAD_BYTES = 1024 };
-enum { CELLS_AHEAD = 4, MOST_WATCHED_BYTES = 256, LONG_PAYLOAD = 4096 };
+enum { CELLS_AHEAD = 4, CELLS_AT_ONCE = 8, MOST_WATCHED_BYTES = 256, LONG_PAYLOAD = 4096 };
 
 struct packet {
     _Atomic uint16_t stamp; // names the lap
@@ -270,16 +270,35 @@ static always_inline void ring_advance(struct ring_writer *writer)
     mailbox_wake(writer->end.peer);
 }
 
-static always_inline void ring_publish(struct ring_writer *writer, struct packet *packet,
-                                       int64_t payload_bytes)
+// Takes the lines of later packets from the reader's cache now, while nobody waits for them. On
+// some processors a prefetch does not take a line that both caches hold, and each packet would wait
+// for its own. Stores in close succession do, and their waits overlap.
+static always_inline void ring_prepare_cells(struct ring_writer *writer)
+{
+    const struct ring_end *end = &writer->end;
+    prefetch_to_write(ring_cell_ahead(end, CELLS_AHEAD));
+    if (likely(end->position % CELLS_AT_ONCE) ||
+        end->position + CELLS_AT_ONCE >= writer->cell_limit)
+        return;
+    for (int ahead = 1; ahead <= CELLS_AT_ONCE; ahead++)
+        ring_cell_ahead(end, ahead)->payload_bytes = 0;
+}
+
+static always_inline void ring_hand_over(struct ring_writer *writer, struct packet *packet,
+                                         int64_t payload_bytes)
 {
     packet->payload_bytes = (uint32_t)payload_bytes;
     if (payload_bytes)
         packet->payload_position = writer->taken;
     store_release(&packet->stamp, ring_stamp(&writer->end)); // pairs with ring_peek
     ring_advance(writer);
-    // Takes the lines of later packets from the reader's cache now, while nobody waits for them.
-    prefetch_to_write(ring_cell_ahead(&writer->end, CELLS_AHEAD));
+}
+
+static always_inline void ring_publish(struct ring_writer *writer, struct packet *packet,
+                                       int64_t payload_bytes)
+{
+    ring_hand_over(writer, packet, payload_bytes);
+    ring_prepare_cells(writer);
     if (payload_bytes)
         ring_prepare_payload(writer, payload_bytes);
 }
