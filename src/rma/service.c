@@ -40,10 +40,13 @@ static int change_lock(struct service *service, enum errand errand, int origin, 
 }
 
 // Only messages through the origin order these accesses with those of the program's threads, and
-// the thread sanitizer cannot follow an order through another process.
+// the thread sanitizer cannot follow an order through another process. A long run moves later, by
+// whichever thread makes progress, so its bytes are exempt instead; that cannot be taken back.
 #ifdef __SANITIZE_THREAD__
 void AnnotateIgnoreWritesBegin(const char *file, int line);
 void AnnotateIgnoreWritesEnd(const char *file, int line);
+void AnnotateBenignRaceSized(const char *file, int line, const volatile void *start, size_t bytes,
+                             const char *reason);
 #define ON_BEHALF_OF_ORIGIN(access)                           \
     (AnnotateIgnoreWritesBegin(__FILE__, __LINE__), (access), \
      AnnotateIgnoreWritesEnd(__FILE__, __LINE__))
@@ -51,15 +54,24 @@ void AnnotateIgnoreWritesEnd(const char *file, int line);
 #define ON_BEHALF_OF_ORIGIN(access) (access)
 #endif
 
+static void *run_on_behalf_of_origin(const struct batch *batch)
+{
+    void *start = batch->runs[0].iov_base;
+#ifdef __SANITIZE_THREAD__
+    AnnotateBenignRaceSized(__FILE__, __LINE__, start, batch->bytes, "ordered by the origin");
+#endif
+    return start;
+}
+
 static int carry_out(struct service *service, enum errand errand, const struct batch *batch,
                      const char *operand, int origin, int tag)
 {
     struct desk *desk = &service->desk;
     counter_add(window_requests_served, 1);
     if (errand == ERRAND_PUT_RUN)
-        return desk_receive(desk, batch->runs[0].iov_base, batch->bytes, origin, tag);
+        return desk_receive(desk, run_on_behalf_of_origin(batch), batch->bytes, origin, tag);
     if (errand == ERRAND_GET_RUN)
-        return desk_reply(desk, batch->runs[0].iov_base, batch->bytes, origin, tag);
+        return desk_reply(desk, run_on_behalf_of_origin(batch), batch->bytes, origin, tag);
     char *old = errand == ERRAND_FETCH ? service->old : NULL;
     ON_BEHALF_OF_ORIGIN(batch_apply(batch, own_process, operand, old, service->room));
     return tag ? desk_reply(desk, old, old ? batch->bytes : 0, origin, tag) : MPI_SUCCESS;
