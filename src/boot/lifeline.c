@@ -49,6 +49,12 @@ static before_main void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_lifeline);
 }
 
+// Under a wrapper, the launcher has no other way to tell an exit from a kill.
+__attribute__((destructor)) static void announce_exit(void)
+{
+    tell_launcher(BOOT_EXITING, 0);
+}
+
 void lifeline_hold(int socket, uint64_t launcher)
 {
     if (lifeline < 0) {

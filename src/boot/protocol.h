@@ -1,5 +1,6 @@
 // What a rank and mpiexec say to each other. A saved rank may meet a newer launcher, so any change
-// here takes a new BOOT_VERSION.
+// here takes a new BOOT_VERSION. A new kind of request needs none: an older launcher ignores or
+// refuses it.
 //
 // A rank finds its ticket in the environment, connects to the launcher's socket and says
 // BOOT_HELLO. With that it hands over one end of a socket pair, its lifeline, on which only the
@@ -25,7 +26,7 @@ enum boot_request_kind {
     BOOT_ABORT,  // on the lifeline; `value` is the code given to MPI_Abort
     BOOT_SPAWN,  // carries a spawn order, with the parents' port as `value`; see boot_spawned
     // These two may carry a directory to save the job in.
-    BOOT_CHECKPOINT, // from `lucid checkpoint`, which gets reports; `value` says to stop the job
+    BOOT_CHECKPOINT,     // from `lucid checkpoint`, which gets reports; `value` has boot_save_flags
     BOOT_OWN_CHECKPOINT, // from MPIX_Checkpoint; `value` is the address of its checkpoint_answer
     BOOT_RESTORED,       // on the lifeline; carries the memfd that a restarted rank uses, not the
                          // welcome's
@@ -39,7 +40,17 @@ enum boot_request_kind {
     // its memfd as the input, and its ranks in LUCID_RANKS. Answered by an int32_t, which carries a
     // file of that many boot_findings; or not at all, if a host is lost meanwhile.
     BOOT_SURVEY,
+    BOOT_EXITING, // on the lifeline; the program has called exit, so no signal is what ends it
+    // These two are for `lucid`, where Yama lets only the launcher and its descendants look into a
+    // rank.
+    BOOT_MEMORY,    // `value` is a rank's pid. Answered by an errno; a 0 carries its /proc/PID/mem
+    BOOT_BACKTRACE, // carries a pipe, to which `lucid backtrace` writes about the thread `value`
 };
+
+enum boot_save_flags { BOOT_THEN_STOP = 1, BOOT_NO_JOURNAL = 2 };
+
+// Is set for the `lucid backtrace` that a launcher runs, which then writes to its standard output.
+#define BOOT_BACKTRACE_VARIABLE "LUCIDBACKTRACE"
 
 // A spawn order is a file of strings, each with its NUL. A string's first letter is one of these.
 enum boot_order_field {

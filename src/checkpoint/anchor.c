@@ -31,8 +31,14 @@ static long restarted(const struct restart_news *news)
     return SYS_getpid;
 }
 
-struct anchor anchor __attribute__((aligned(ANCHOR_ALIGNMENT))) = {
-    ANCHOR_MAGIC, &anchor, ANCHOR_VERSION, &pins, &lifeline, .restarted = restarted};
+struct anchor anchor
+    __attribute__((aligned(ANCHOR_ALIGNMENT))) = {ANCHOR_MAGIC,
+                                                  &anchor,
+                                                  ANCHOR_VERSION,
+                                                  &pins,
+                                                  &lifeline,
+                                                  .restarted = restarted,
+                                                  .finish_transfer = finish_transfer};
 
 uint64_t probe_checkpoints(void *object, int element)
 {

@@ -7,7 +7,7 @@
 
 #define ANCHOR_MAGIC "Lucid's anchor."
 
-enum { ANCHOR_VERSION = 1, ANCHOR_ALIGNMENT = 4096 };
+enum { ANCHOR_VERSION = 2, ANCHOR_ALIGNMENT = 4096 };
 
 // What the library does as `answered` passes each number, in turn and round again.
 enum { STEP_PREPARE, STEP_CLOSE_NETWORK, STEP_GO_ON, STEPS };
@@ -24,6 +24,16 @@ struct restart_news {
     int32_t unused;
     int64_t nanoseconds_skipped, cycles_skipped; // how far the clocks are from where they were
 };
+
+// A checkpoint may cut a read or a write short. The launcher then sends the thread to
+// finish_transfer, with the system call for the rest in its registers and this on top of its stack.
+struct transfer_frame {
+    uint64_t done;          // is added to the result, in which an error counts as 0
+    uint64_t resume, stack; // where the first call returns to
+    uint64_t arguments[3];  // of that call
+};
+
+void finish_transfer(void);
 
 // The launcher writes `checkpoints` to `asked`. It stops the process whenever it changes `asked`,
 // which wakes a thread that sleeps on it. Only when it calls a checkpoint off may it be unable to.
@@ -42,6 +52,7 @@ struct anchor {
     _Atomic uint32_t asked, answered;
     _Atomic uint32_t listening; // a thread waits for `asked` to change
     _Atomic uint32_t restarts;
+    void (*finish_transfer)(void); // from version 2 on
 };
 
 extern struct anchor anchor;

@@ -92,6 +92,15 @@ static int open_descriptor(struct disk *disk, int amode, int flags, int permissi
     return disk->descriptor < 0 ? error_from_system(errno, "open", disk->path) : MPI_SUCCESS;
 }
 
+// Nothing uses the descriptor's position. Past the end of the file, it tells a checkpoint that no
+// plain write can overwrite anything, so that a file which only grows need not be copied.
+static void park_position(const struct disk *disk)
+{
+    const int saved = errno;
+    lseek(disk->descriptor, INT64_C(1) << 43, SEEK_SET);
+    errno = saved;
+}
+
 int disk_open(struct disk *disk, const char *path, int amode, int permissions, bool first)
 {
     *disk = (struct disk){.descriptor = -1, .path = strdup(path), .lock = LOCK_INIT(file)};
@@ -109,6 +118,7 @@ int disk_open(struct disk *disk, const char *path, int amode, int permissions, b
     if (fstat(disk->descriptor, &facts) != 0)
         return error_from_system(errno, "examine", path);
     disk->gathering = choose_gathering(disk, &facts);
+    park_position(disk);
     return MPI_SUCCESS;
 }
 
@@ -134,8 +144,9 @@ int disk_sync(struct disk *disk)
 
 int disk_size(const struct disk *disk, int64_t *size)
 {
-    // Unlike fstat, this knows the size of a block device. Nothing uses the descriptor's position.
+    // Unlike fstat, this knows the size of a block device.
     *size = lseek(disk->descriptor, 0, SEEK_END);
+    park_position(disk);
     return *size < 0 ? error_from_system(errno, "find the size of", disk->path) : MPI_SUCCESS;
 }
 

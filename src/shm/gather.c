@@ -5,7 +5,9 @@
 #include "shm/mailbox.h"
 #include "shm/remote.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 bool shm_can_reach(int process)
 {
@@ -53,12 +55,36 @@ static bool read_runs(int pid, char *packed, const struct iovec *runs, int count
                                       0) == end - packed;
 }
 
+static bool read_from(int process, void *packed, const struct iovec *runs, int count, size_t bytes)
+{
+    WITH_PIN();
+    errno = 0;
+    return read_runs(reachable_pid(process), packed, runs, count, bytes);
+}
+
+static bool write_to(int process, const void *packed, const struct iovec *runs, int count,
+                     size_t bytes)
+{
+    WITH_PIN();
+    errno = 0;
+    return process_vm_writev(reachable_pid(process), &(struct iovec){(void *)packed, bytes}, 1,
+                             runs, count, 0) == (ssize_t)bytes;
+}
+
+// A process loses its memory well before its launcher hears that it has died. An error from us
+// would get there first, and take the blame. So we wait for the launcher to end the job.
+static rarely_called bool fail_unless_dead(void)
+{
+    enum { PATIENCE = 30 }; // seconds
+    for (unsigned left = errno == ESRCH ? PATIENCE : 0; left > 0;)
+        left = sleep(left);
+    return false;
+}
+
 bool shm_gather(int process, void *packed, const struct iovec *runs, int count, size_t bytes)
 {
-    if (process != own_process) {
-        WITH_PIN();
-        return read_runs(reachable_pid(process), packed, runs, count, bytes);
-    }
+    if (process != own_process)
+        return read_from(process, packed, runs, count, bytes) || fail_unless_dead();
     char *to = packed;
     for (int i = 0; i < count; to += runs[i++].iov_len)
         memmove(to, runs[i].iov_base, runs[i].iov_len);
@@ -67,11 +93,8 @@ bool shm_gather(int process, void *packed, const struct iovec *runs, int count, 
 
 bool shm_scatter(int process, const void *packed, const struct iovec *runs, int count, size_t bytes)
 {
-    if (process != own_process) {
-        WITH_PIN();
-        return process_vm_writev(reachable_pid(process), &(struct iovec){(void *)packed, bytes}, 1,
-                                 runs, count, 0) == (ssize_t)bytes;
-    }
+    if (process != own_process)
+        return write_to(process, packed, runs, count, bytes) || fail_unless_dead();
     const char *from = packed;
     for (int i = 0; i < count; from += runs[i++].iov_len)
         memmove(runs[i].iov_base, from, runs[i].iov_len);

@@ -1,7 +1,9 @@
 """What the scripts here share: jobs that run in a folder of their own, and the lucid command."""
 
+import hashlib
 import os
 import signal
+import stat
 import subprocess
 import tempfile
 from pathlib import Path
@@ -19,6 +21,18 @@ os.environ["OMP_WAIT_POLICY"] = "passive"
 
 def program(name):
     return ROOT / "tests" / f"checkpoint.{name}"
+
+
+def tree(folder):
+    """All that the program can have made of a folder, but for times and inode numbers."""
+    found, names = {}, {}
+    for path in sorted(Path(folder).rglob("*")):
+        status, name = path.lstat(), str(path.relative_to(folder))
+        contents = (os.readlink(path) if path.is_symlink() else
+                    hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None)
+        first_name = names.setdefault(status.st_ino, name)
+        found[name] = stat.filemode(status.st_mode), contents, first_name
+    return found
 
 
 def name_of(pid):
@@ -80,6 +94,11 @@ class SavingTest(JobTest):
 
     def numbers(self):
         return sorted(int(path.stem) for path in self.saved.glob("*.manifest"))
+
+    def set_aside(self):
+        """The contents of the files that restarts have set aside, by their last names."""
+        return {path.name: path.read_bytes() for path in self.saved.glob("set-aside/**/*")
+                if path.is_file()}
 
     def steps_done(self):
         """Of a program that writes a line to the file "log" for each."""

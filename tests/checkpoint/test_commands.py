@@ -144,7 +144,7 @@ class Commands(SavingTest):
         result = run(LUCID, "checkpoint", "--stop", "--dir", self.saved, job.pid)
         self.assertEqual(result.returncode, 1)
         self.assertIn("No space left", result.stderr)
-        self.assertEqual(sorted(os.listdir(self.saved)), [*before, "filler"])
+        self.assertEqual(sorted(os.listdir(self.saved)), sorted([*before, "filler"]))
         self.saved = shutil.copytree(self.saved, self.folder / "copy", ignore=lambda *_: ["filler"])
         self.assertIn("the job goes on", self.finish(job).stderr)
         self.assertEqual(self.finish(self.restart()).stdout, DONE)
@@ -164,7 +164,7 @@ class Commands(SavingTest):
                 ("000002.manifest", lambda data: data[:len(data) // 2], "is truncated"),
                 ("000002.manifest", lambda data: b"", "is truncated"),
                 ("000002.manifest", lambda data: flip(data, len(data) // 2), "is damaged"),
-                ("000002.manifest", lambda data: flip(data, 16), "has format version 3")]:
+                ("000002.manifest", lambda data: flip(data, 17), "has format version 514")]:
             with self.subTest(name=name, words=words):
                 whole = (self.saved / name).read_bytes()
                 (self.saved / name).write_bytes(change(whole))
@@ -199,7 +199,8 @@ class Commands(SavingTest):
                                (["--checkpoint-keep", "0"], "1 or more"),
                                (["--checkpoint-on", "KILL"], "USR1"),
                                (["--restart-on-failure", "x"], "0 or more"),
-                               (["--from", "1"], "lucid restart")]:
+                               (["--from", "1"], "lucid restart"),
+                               (["--force"], "lucid restart")]:
             self.assert_fails(mpiexec(*options, ACTOR), 2, words)
         self.assert_fails(mpiexec("--checkpoint-dir", "/dev/null/x", ACTOR), 1, "/dev/null/x")
         for arguments, status, words in [(["checkpoint"], 2, "Usage"),

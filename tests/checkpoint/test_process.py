@@ -23,13 +23,13 @@ class Process(SavingTest):
         (self.folder / "mapped").write_text("rewritten")
         time.sleep(0.5)
         away = time.monotonic() - away
-        job = self.restart()
+        job = self.restart("--force")
         self.save(job.pid)
         result = self.finish(job)
         self.assertLess(float(result.stdout), time.monotonic() - start - away)  # MPI_Wtime
-        aside = {path.name: path.read_text() for path in self.saved.glob("set-aside/*")}
-        self.assertEqual(aside, {"big.1": "written later", "mapped.1": "rewritten"})
-        self.assertIn("set-aside/big.1", result.stderr)
+        self.assertEqual(self.set_aside(), {f"big.from-byte-{20 << 20}": b"written later",
+                                            "mapped": b"rewritten"})
+        self.assertIn("set-aside/1", result.stderr)
 
     def test_program_that_runs_alone(self):
         alone = self.ready(self.popen(program("idler"), 1, 0, cwd=self.folder))
@@ -112,7 +112,7 @@ class Process(SavingTest):
         result = run(*lucid, "checkpoint", "--dir", self.saved, job.pid, **options)
         self.assertEqual(result.returncode, 0, result.stderr)
         self.finish(job)
-        self.assertEqual({path.stat().st_mode & 0o777 for path in self.saved.iterdir()}, {0o600})
+        self.assertEqual({path.stat().st_mode & 0o77 for path in self.saved.rglob("*")}, {0})
         result = run(*lucid, "restart", self.saved, "--timeout", 60, **options)
         self.assertEqual((result.stdout, result.returncode), ("2 ranks done\n", 0), result.stderr)
 

@@ -5,6 +5,8 @@
 #include "cut.h"
 #include "pages.h"
 
+#include <sys/stat.h>
+
 // What is known of a saved_file only while it is being saved.
 struct file_origin {
     int fd;                   // our own descriptor of it; -1 if it is only mapped
@@ -12,10 +14,13 @@ struct file_origin {
     uint64_t mapped_to_write; // the largest such mapping, in bytes
     bool is_read, is_written; // the ends of a pipe
     const char *holder;       // the name of a rank that has it
+    bool has_unknown_name;    // it counts as deleted, but has a link somewhere
+    uint64_t device;          // 0 if it is not known
 };
 
 struct capture {
     const struct cut *cut;
+    const struct save_order *order;
     struct manifest manifest;
     TABLE_OF(struct file_origin) origins; // beside the manifest's files
     char obstacle[512];                   // the first thing found that cannot be saved
@@ -28,25 +33,33 @@ void capture_obstacle(struct capture *capture, const char *holder, const char *p
 void capture_descriptors(struct capture *capture, uint32_t process);
 void capture_regions(struct capture *capture, uint32_t process);
 void capture_check_process(struct capture *capture, uint32_t process);
-void capture_check_pipes(struct capture *capture);
+void capture_check_files(struct capture *capture);
+// This one needs no hold.
+void capture_check_sockets(struct capture *capture, uint32_t process);
 
 // The index of a file, which is added if it is new.
 uint64_t capture_file(struct capture *capture, enum file_kind kind, uint64_t inode,
                       const char *name);
 // -1 if it is not there.
 int64_t capture_find_file(const struct capture *capture, uint64_t inode, const char *name);
-// Whether that name, from /proc, still leads to a file.
-bool is_named(const char *name);
+// The same for a regular file or a folder, which may have been deleted or belong to the kernel.
+// `name` is what /proc calls it. Without `status`, as for a mapping, only `inode` is known. Returns
+// -1 after noting an obstacle.
+int64_t capture_path(struct capture *capture, const char *holder, const char *name, uint64_t inode,
+                     const struct stat *status);
 
 // Registers, signals, timers and the rest of what the kernel keeps.
 void capture_process(struct capture *capture, uint32_t process);
 
-// Looks again at the files that are being written, which other nodes' ranks may have changed.
+// Notes the size and time of each file with a name. A network file system first sends what is
+// cached.
 void capture_measure_files(struct capture *capture);
-// Sets aside the contents of shared memory and of small files, if the job is about to go on.
+// Sets aside the contents of shared memory and of deleted files, if the job is about to go on.
 void capture_contents(struct capture *capture, bool job_goes_on);
-// Syncs the files that are too large to store, and lists the pages of the others.
-void capture_file_pages(const struct capture *capture, source_list *sources);
+// Lists the pages of the files that are stored, and takes the digests of small inputs.
+void capture_file_pages(struct capture *capture, source_list *sources);
+// Drops what was set aside, and waits until all that the job has written is on disk.
+void capture_sync_files(struct capture *capture);
 
 // Makes a held copy of a process, with which it shares its pages until it writes them. False if the
 // system will not.

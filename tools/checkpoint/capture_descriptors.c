@@ -2,6 +2,7 @@
 #include "capture.h"
 #include "common.h"
 #include "files.h"
+#include "journal/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,6 +52,7 @@ static bool keeper_made(pid_t keeper, int number)
 }
 
 // Whether it leads out of the job, through the launcher or the user's shell.
+// A file that is the standard input is an input like any other.
 static bool describe_inherited(const struct roster *roster, pid_t pid, const struct open_file *file,
                                struct saved_descriptor *saved)
 {
@@ -58,7 +60,8 @@ static bool describe_inherited(const struct roster *roster, pid_t pid, const str
     saved->kind = DESCRIPTOR_STREAM;
     saved->target = file->number;
     if (S_ISREG(file->status.st_mode) || S_ISDIR(file->status.st_mode))
-        return is_stream && (!roster->keeper || has_at(roster->keeper, file->number, file));
+        return is_stream && file->number != STDIN_FILENO &&
+               (!roster->keeper || has_at(roster->keeper, file->number, file));
     if (strcmp(file->name, "/dev/null") == 0)
         return file->number == STDIN_FILENO;
     if (is_stream)
@@ -69,8 +72,9 @@ static bool describe_inherited(const struct roster *roster, pid_t pid, const str
         if (has_at(pid, (int)saved->target, file))
             return true;
     const int number = roster->keeper ? number_in_keeper(roster->keeper, file) : -1;
-    saved->target = STDOUT_FILENO; // which the program has set aside, to use that number for a file
-    if (number >= 0 && !keeper_made(roster->keeper, number))
+    // The program has set a stream aside, to use that number for a file.
+    saved->target = (saved->flags & O_ACCMODE) == O_RDONLY ? STDIN_FILENO : STDOUT_FILENO;
+    if (number > STDIN_FILENO && !keeper_made(roster->keeper, number))
         saved->kind = DESCRIPTOR_BLANK;
     return number >= 0;
 }
@@ -133,11 +137,15 @@ static bool describe_file(struct capture *capture, const struct subject *subject
     if (!is_pipe && *open_file->name != '/')
         return false;
     saved->kind = DESCRIPTOR_FILE;
-    saved->target = capture_file(capture,
-                                 is_pipe ? FILE_PIPE
-                                 : named ? FILE_NAMED
-                                         : FILE_UNNAMED,
-                                 open_file->status.st_ino, open_file->name);
+    const ino_t inode = open_file->status.st_ino;
+    const int64_t index = S_ISREG(mode) || S_ISDIR(mode)
+                              ? capture_path(capture, subject->tracee.name, open_file->name, inode,
+                                             &open_file->status)
+                              : (int64_t)capture_file(capture, is_pipe ? FILE_PIPE : FILE_NAMED,
+                                                      inode, open_file->name);
+    if (index < 0)
+        return true;
+    saved->target = index;
     struct saved_file *file = &capture->manifest.files.items[saved->target];
     struct file_origin *origin = &capture->origins.items[saved->target];
     file->mode = mode;
@@ -145,12 +153,14 @@ static bool describe_file(struct capture *capture, const struct subject *subject
     origin->holder = subject->tracee.name;
     origin->is_read |= (saved->flags & O_ACCMODE) != O_WRONLY;
     origin->is_written |= (saved->flags & O_ACCMODE) != O_RDONLY;
-    file->written = S_ISREG(mode) && origin->is_written;
-    if (origin->fd >= 0 || (named && !file->written))
+    const bool is_kernels =
+        volume_kind_of(proc_path(subject->member.pid, "fd/%d", saved->number)) == VOLUME_KERNEL;
+    file->written = S_ISREG(mode) && origin->is_written && !is_kernels;
+    if (origin->fd >= 0 || is_kernels || (file->kind == FILE_NAMED && !file->written))
         return true;
     origin->fd = open(proc_path(subject->member.pid, "fd/%d", saved->number),
                       O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (origin->fd < 0 && !named)
+    if (origin->fd < 0 && file->kind != FILE_NAMED)
         capture_obstacle(capture, origin->holder, "has '%s' open, which we cannot open: %s",
                          open_file->name, strerror(errno));
     return true;
@@ -179,6 +189,12 @@ static void forget_locks(char *details)
         *locks = '\0';
 }
 
+static void note_socket(struct capture *capture, const struct subject *subject, int number)
+{
+    capture_obstacle(capture, subject->tracee.name,
+                     "has a socket open (descriptor %d), its own or one to a separate job", number);
+}
+
 static void capture_descriptor(struct capture *capture, uint32_t process, int number, int lifeline)
 {
     const struct subject *subject = capture->cut->subjects[process];
@@ -201,9 +217,7 @@ static void capture_descriptor(struct capture *capture, uint32_t process, int nu
     if (number == lifeline || describe(capture, subject, &file, &saved))
         *table_add(manifest->descriptors, 1) = saved;
     else if (S_ISSOCK(file.status.st_mode))
-        capture_obstacle(capture, subject->tracee.name,
-                         "has a socket open (descriptor %d), its own or one to a separate job",
-                         number);
+        note_socket(capture, subject, number);
     else
         capture_obstacle(capture, subject->tracee.name, "has '%s' open (descriptor %d)", file.name,
                          number);
@@ -216,5 +230,25 @@ void capture_descriptors(struct capture *capture, uint32_t process)
     tracee_read(&subject->tracee, &lifeline, sizeof lifeline, (uintptr_t)subject->anchor.lifeline);
     for (const int *number = numbers; *number >= 0; number++)
         capture_descriptor(capture, process, *number, lifeline);
+    free(numbers);
+}
+
+void capture_check_sockets(struct capture *capture, uint32_t process)
+{
+    const struct subject *subject = capture->cut->subjects[process];
+    const pid_t pid = subject->member.pid;
+    int lifeline = -1, *numbers = list_numbers(proc_path(pid, "fd"));
+    read_at(subject->tracee.memory, &lifeline, sizeof lifeline,
+            (uintptr_t)subject->anchor.lifeline);
+    for (const int *number = numbers; *number >= 0; number++) {
+        struct open_file file = {.number = *number};
+        struct saved_descriptor saved = {0};
+        if (*number != lifeline &&
+            starts_with(read_link(proc_path(pid, "fd/%d", *number), file.name), "socket:") &&
+            stat(proc_path(pid, "fd/%d", *number), &file.status) == 0 &&
+            !describe_inherited(capture->cut->roster, pid, &file, &saved) &&
+            !describe_listener(&capture->manifest, pid, &file, &saved))
+            note_socket(capture, subject, *number);
+    }
     free(numbers);
 }

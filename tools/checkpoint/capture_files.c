@@ -1,25 +1,22 @@
 // The files, pipes and shared memory that a job's processes refer to, and their contents.
 #include "capture.h"
+#include "company.h"
 #include "files.h"
+#include "inputs.h"
+#include "journal/state.h"
 #include "report.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-// A file that the job may write is stored whole up to this size, or if it is used as memory: mostly
-// mapped. Of any other, only the length is kept.
+// With no journal, a file that the job may write is stored whole up to this size, or if it is used
+// as memory: mostly mapped. Of any other, only the length is kept.
 enum { LARGEST_STORED_FILE = 16 << 20 };
-
-bool is_named(const char *name)
-{
-    static const char mark[] = " (deleted)";
-    const size_t length = strlen(name);
-    return *name == '/' && (length < sizeof mark || strcmp(name + length - strlen(mark), mark));
-}
 
 int64_t capture_find_file(const struct capture *capture, uint64_t inode, const char *name)
 {
@@ -40,11 +37,12 @@ uint64_t capture_file(struct capture *capture, enum file_kind kind, uint64_t ino
     const stored_bytes text = manifest_store_text(&capture->manifest, name);
     *table_add(capture->manifest.files, 1) =
         (struct saved_file){.kind = kind, .inode = inode, .name = text};
+    (void)table_add(capture->manifest.file_details, 1);
     *table_add(capture->origins, 1) = (struct file_origin){.fd = -1, .contents = -1};
     return capture->origins.count - 1;
 }
 
-void capture_check_pipes(struct capture *capture)
+void capture_check_files(struct capture *capture)
 {
     for (size_t i = 0; i < capture->origins.count; i++) {
         const struct file_origin *origin = &capture->origins.items[i];
@@ -52,6 +50,10 @@ void capture_check_pipes(struct capture *capture)
             !(origin->is_read && origin->is_written))
             capture_obstacle(capture, origin->holder,
                              "has a pipe whose other end is not in the job");
+        if (origin->has_unknown_name && origin->is_written)
+            capture_obstacle(
+                capture, origin->holder, "writes to a file of '%s' that now has another name",
+                manifest_text(&capture->manifest, capture->manifest.files.items[i].name));
     }
 }
 
@@ -104,11 +106,27 @@ static bool copy_mappings(int to, const struct capture *capture, size_t file)
     return true;
 }
 
+// On the file's own disk if that can be, where the two may share their blocks.
+static int create_temporary(const struct capture *capture, const char *folder)
+{
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        return fd;
+    char *path = format("%s/.lucid-XXXXXX", capture->order->directory.path);
+    if ((fd = mkostemp(path, O_CLOEXEC)) >= 0)
+        unlink(path);
+    free(path);
+    return fd;
+}
+
 static bool set_aside(struct capture *capture, size_t index)
 {
     struct saved_file *file = &capture->manifest.files.items[index];
     struct file_origin *origin = &capture->origins.items[index];
-    origin->contents = memfd_create("contents", MFD_CLOEXEC);
+    origin->contents =
+        file->kind == FILE_DELETED
+            ? create_temporary(capture, manifest_text(&capture->manifest, file->name))
+            : memfd_create("contents", MFD_CLOEXEC);
     if (origin->contents < 0)
         return false;
     if (file->kind == FILE_PIPE)
@@ -118,19 +136,34 @@ static bool set_aside(struct capture *capture, size_t index)
     return copy_contents(origin->contents, origin->fd, 0, file->size, 0);
 }
 
-// On a network file system it takes an open to see what other hosts have written.
 void capture_measure_files(struct capture *capture)
 {
-    table_for_each (file, capture->manifest.files) {
-        const int held = capture->origins.items[file - capture->manifest.files.items].fd;
-        if (file->kind != FILE_NAMED || !file->written || held < 0)
+    for (size_t i = 0; i < capture->origins.count; i++) {
+        struct saved_file *file = &capture->manifest.files.items[i];
+        struct saved_file_details *details = &capture->manifest.file_details.items[i];
+        const int fd = capture->origins.items[i].fd;
+        const char *name = manifest_text(&capture->manifest, file->name);
+        const bool has_data = file->kind == FILE_NAMED && S_ISREG(file->mode) &&
+                              volume_kind_of(name) != VOLUME_KERNEL;
+        if (!has_data && (file->kind != FILE_DELETED || fd < 0))
             continue;
-        const int fd = open(proc_path(getpid(), "fd/%d", held), O_RDONLY | O_CLOEXEC);
-        struct stat status;
-        if (fstat(fd, &status) == 0)
-            file->size = status.st_size;
-        close(fd);
+        const struct file_state state =
+            (fd < 0 ? facts_at(AT_FDCWD, name) : facts_at(fd, "")).state;
+        if (!state.mode)
+            give_up("cannot examine '%s', which the job has open: %s", name, strerror(errno));
+        file->size = state.size;
+        if (has_data)
+            *details = (struct saved_file_details){state.modified, .identity = state.identity};
     }
+}
+
+static bool is_stored(const struct capture *capture, const struct saved_file *file,
+                      const struct file_origin *origin)
+{
+    if (file->kind != FILE_NAMED)
+        return file->kind == FILE_UNNAMED || file->kind == FILE_PIPE || file->kind == FILE_DELETED;
+    return !capture->order->has_journal && file->written && origin->fd >= 0 &&
+           (file->size <= LARGEST_STORED_FILE || file->size <= 2 * origin->mapped_to_write);
 }
 
 void capture_contents(struct capture *capture, bool job_goes_on)
@@ -138,11 +171,10 @@ void capture_contents(struct capture *capture, bool job_goes_on)
     for (size_t i = 0; i < capture->origins.count; i++) {
         struct saved_file *file = &capture->manifest.files.items[i];
         struct file_origin *origin = &capture->origins.items[i];
-        file->stored =
-            file->kind != FILE_NAMED ||
-            (file->written && origin->fd >= 0 &&
-             (file->size <= LARGEST_STORED_FILE || file->size <= 2 * origin->mapped_to_write));
-        if (file->stored && !job_goes_on && origin->fd >= 0 && file->kind != FILE_PIPE)
+        file->stored = is_stored(capture, file, origin);
+        const bool may_change =
+            job_goes_on && (file->kind != FILE_DELETED || file->written || has_company());
+        if (file->stored && !may_change && origin->fd >= 0 && file->kind != FILE_PIPE)
             origin->contents = origin->fd;
         else if (file->stored && !set_aside(capture, i))
             give_up("cannot copy '%s': %s", manifest_text(&capture->manifest, file->name),
@@ -150,14 +182,16 @@ void capture_contents(struct capture *capture, bool job_goes_on)
     }
 }
 
-void capture_file_pages(const struct capture *capture, source_list *sources)
+void capture_file_pages(struct capture *capture, source_list *sources)
 {
     for (uint32_t i = 0; i < capture->origins.count; i++) {
         const struct saved_file *file = &capture->manifest.files.items[i];
+        struct saved_file_details *details = &capture->manifest.file_details.items[i];
         const struct file_origin *origin = &capture->origins.items[i];
-        if (!file->stored && origin->fd >= 0 && fdatasync(origin->fd) && errno != EINVAL)
-            give_up("cannot sync '%s': %s", manifest_text(&capture->manifest, file->name),
-                    strerror(errno));
+        if (details->modified && !file->written)
+            details->digest =
+                digest_of_input(manifest_text(&capture->manifest, file->name),
+                                (struct file_stamp){(int64_t)file->size, details->modified});
         uint64_t start = 0, end;
         for (; file->stored && next_extent(origin->contents, &start, &end, file->size);
              start = end) {
@@ -166,4 +200,39 @@ void capture_file_pages(const struct capture *capture, source_list *sources)
                                                  start & -(uint64_t)PAGE, end});
         }
     }
+}
+
+static void sync_volume(const char *folder)
+{
+    const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    syncfs(fd);
+    close(fd);
+}
+
+// Nothing tells which files the job had closed before its first checkpoint, so all local disks are
+// synced. A network file system has had them since they were closed.
+void capture_sync_files(struct capture *capture)
+{
+    for (size_t i = 0; i < capture->origins.count; i++) {
+        const struct saved_file *file = &capture->manifest.files.items[i];
+        const struct file_origin *origin = &capture->origins.items[i];
+        if (origin->contents != origin->fd)
+            close(origin->contents);
+        if (file->written && !file->stored && origin->fd >= 0 && fdatasync(origin->fd) &&
+            errno != EINVAL)
+            give_up("cannot sync '%s': %s", manifest_text(&capture->manifest, file->name),
+                    strerror(errno));
+    }
+    if (!capture->order->has_journal)
+        return;
+    if (syncfs(capture->order->directory.fd))
+        give_up("cannot sync %s: %s", capture->order->directory.path, strerror(errno));
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));)
+        if (!hasmntopt(mount, MNTOPT_RO) &&
+            (starts_with(mount->mnt_fsname, "/dev/") || strcmp(mount->mnt_type, "zfs") == 0 ||
+             strcmp(mount->mnt_type, "overlay") == 0))
+            sync_volume(mount->mnt_dir);
+    if (mounts)
+        endmntent(mounts);
 }

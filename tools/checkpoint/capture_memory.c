@@ -16,23 +16,36 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool describe_shared(struct capture *capture, const struct mapping *mapping,
-                            struct saved_region *region)
+// Such as the C library's caches, which differ from host to host and which no job changes.
+static bool belongs_to_system(const char *name)
 {
-    const bool named = is_named(mapping->name), may_write = mapping->flags & REGION_MAY_WRITE;
-    const int64_t known = capture_find_file(capture, mapping->inode, mapping->name);
-    if (named && !may_write && (known < 0 || !capture->manifest.files.items[known].written))
-        return false; // nothing in the job changes it, so it is as good as private
-    region->file =
-        capture_file(capture, named ? FILE_NAMED : FILE_UNNAMED, mapping->inode, mapping->name);
+    static const char *const folders[] = {"/usr", "/lib",       "/lib64",  "/etc",
+                                          "/run", "/var/cache", "/var/db", "/var/lib/sss"};
+    for (size_t i = 0; i < length_of(folders); i++)
+        if (path_below(name, folders[i]))
+            return true;
+    return false;
+}
+
+static bool describe_shared(struct capture *capture, const char *holder,
+                            const struct mapping *mapping, struct saved_region *region)
+{
+    const bool may_write = mapping->flags & REGION_MAY_WRITE;
+    if (!may_write && belongs_to_system(mapping->name) &&
+        capture_find_file(capture, mapping->inode, mapping->name) < 0)
+        return false; // it is as good as private
+    const int64_t index = capture_path(capture, holder, mapping->name, mapping->inode, NULL);
+    if (index < 0)
+        return false;
+    region->file = index;
     struct saved_file *file = &capture->manifest.files.items[region->file];
     struct file_origin *origin = &capture->origins.items[region->file];
     file->written |= may_write;
     if (may_write && region->end - region->start > origin->mapped_to_write)
         origin->mapped_to_write = region->end - region->start;
     struct stat status;
-    if (named && origin->fd < 0) {
-        origin->fd = open(mapping->name, O_RDONLY | O_CLOEXEC);
+    if (file->kind == FILE_NAMED && origin->fd < 0) {
+        origin->fd = open(manifest_text(&capture->manifest, file->name), O_RDONLY | O_CLOEXEC);
         if (origin->fd < 0 || fstat(origin->fd, &status))
             give_up("cannot open '%s', which the job has mapped: %s", mapping->name,
                     strerror(errno));
@@ -66,7 +79,7 @@ void capture_regions(struct capture *capture, uint32_t process)
         else if (mapping->is_device || starts_with(mapping->name, "anon_inode:") ||
                  (has_file && !S_ISREG(status.st_mode) && strcmp(mapping->name, "/dev/zero")))
             capture_obstacle(capture, tracee->name, "has mapped the device '%s'", mapping->name);
-        else if (mapping->shared && describe_shared(capture, mapping, &region))
+        else if (mapping->shared && describe_shared(capture, tracee->name, mapping, &region))
             region.kind = REGION_SHARED;
         else if (mapping->inode && (!has_file || S_ISREG(status.st_mode)))
             region.kind = REGION_OF_FILE;

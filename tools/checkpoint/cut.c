@@ -50,8 +50,10 @@ static bool find_anchor(struct subject *subject)
                 subject->anchor_at = at;
     }
     mappings_free(&maps);
-    if (subject->anchor_at && subject->anchor.version != ANCHOR_VERSION)
+    if (subject->anchor_at && subject->anchor.version > ANCHOR_VERSION)
         give_up("%s runs a newer Lucid than this one; use its commands", subject->tracee.name);
+    if (subject->anchor_at && subject->anchor.version > 1)
+        subject->tracee.finish_transfer = (uintptr_t)subject->anchor.finish_transfer;
     return subject->anchor_at;
 }
 
@@ -237,7 +239,7 @@ static void undo_cut(void)
     cut_release();
 }
 
-struct cut *cut_make(const struct save_order *given, const char *(*survey)(const struct cut *cut))
+struct cut *cut_make(const struct save_order *given, survey_function *survey)
 {
     order = given;
     undo_on_failure(undo_cut);
@@ -248,8 +250,9 @@ struct cut *cut_make(const struct save_order *given, const char *(*survey)(const
             if (has_company()) // a callback may need the network of any rank
                 prepare_listeners(STEP_PREPARE);
             prepare_listeners(STEP_CLOSE_NETWORK);
-            obstacle = hold_all();
-            obstacle = company_meet(obstacle ? obstacle : survey(&cut), NULL);
+            obstacle = survey(&cut, false);
+            obstacle = obstacle ? obstacle : hold_all();
+            obstacle = company_meet(obstacle ? obstacle : survey(&cut, true), NULL);
         }
         if (!obstacle)
             return &cut;

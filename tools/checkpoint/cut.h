@@ -27,9 +27,12 @@ struct cut {
     for (uint32_t index = 0; index < (cut)->roster->count; index++) \
         for (struct subject *subject = (cut)->subjects[index]; subject; subject = NULL)
 
+// Returns NULL, or an obstacle. It looks first while the job still runs, and then again.
+typedef const char *survey_function(const struct cut *cut, bool is_held);
+
 // Holds the job, at a moment when `survey` returns NULL. While that names an obstacle it tries
 // again, for a few seconds. If this process gives up from here on, the job goes on.
-struct cut *cut_make(const struct save_order *order, const char *(*survey)(const struct cut *cut));
+struct cut *cut_make(const struct save_order *order, survey_function *survey);
 
 // Lets the job go on. Returns for how many nanoseconds it stood still.
 int64_t cut_release(void);

@@ -3,11 +3,13 @@
 
 #include "common.h"
 #include "files.h"
+#include "journal/segment.h"
+#include "journal/set_aside.h"
 #include "report.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,13 +28,7 @@ struct directory directory_open(const char *path)
 
 struct directory directory_create(const char *path)
 {
-    char *parent = format("%s", path);
-    for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(parent, 0700);
-        *slash = '/';
-    }
-    free(parent);
+    make_parents(AT_FDCWD, path, 0700);
     if (mkdir(path, 0700) && errno != EEXIST)
         give_up("cannot make the checkpoint directory '%s': %s", path, strerror(errno));
     const struct directory directory = directory_open(path);
@@ -72,6 +68,14 @@ const char *entry_name(uint64_t number, const char *suffix)
     static _Thread_local char name[40];
     snprintf(name, sizeof name, "%06lu.%s", number, suffix);
     return name;
+}
+
+bool is_checkpoint_entry(const char *name)
+{
+    static const char pattern[] =
+        "@(+([0-9]).@(" MANIFEST_SUFFIX "|" PACK_SUFFIX "|" PARTIAL_SUFFIX
+        ")|node-+([0-9])|" JOURNAL_PREFIX "+([0-9a-f])|" SET_ASIDE_FOLDER ")";
+    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
 static int descending(const void *left, const void *right)
@@ -129,6 +133,22 @@ const char *directory_load(struct directory directory, uint64_t number, struct m
         return NULL;
     snprintf(sentence, sizeof sentence, "%s/%s %s", directory.path, name, problem);
     return sentence;
+}
+
+uint64_t directory_first_segment(struct directory directory, uint64_t lineage)
+{
+    uint64_t *numbers = directory_list(directory), *oldest = numbers, first = UINT64_MAX;
+    while (*oldest)
+        oldest++;
+    for (struct manifest manifest; first == UINT64_MAX && oldest-- > numbers;) {
+        if (directory_load(directory, *oldest, &manifest))
+            first = 0;
+        else if (manifest.job.lineage == lineage && manifest.journal.segment)
+            first = manifest.journal.segment;
+        manifest_free(&manifest);
+    }
+    free(numbers);
+    return first;
 }
 
 uint64_t directory_commit(struct directory directory, const struct manifest *manifest)

@@ -30,12 +30,18 @@ void directory_lock(struct directory directory, bool to_write);
 // The text lasts until the thread's next call.
 const char *entry_name(uint64_t number, const char *suffix);
 
+// Whether that is the name of something that Lucid keeps in such a directory.
+bool is_checkpoint_entry(const char *name);
+
 // The numbers of the checkpoints, the newest first, and then 0. The caller frees them.
 uint64_t *directory_list(struct directory directory);
 uint64_t directory_next_number(struct directory directory);
 
 // Returns NULL, or a sentence that names the file at fault and lasts until the next call.
 const char *directory_load(struct directory directory, uint64_t number, struct manifest *manifest);
+
+// The oldest segment of that job's journal that a manifest here needs; UINT64_MAX if there is none.
+uint64_t directory_first_segment(struct directory directory, uint64_t lineage);
 
 // Makes the checkpoint exist, durably. Returns the size of the manifest.
 uint64_t directory_commit(struct directory directory, const struct manifest *manifest);

@@ -1,13 +1,13 @@
-// Whole reads and writes, and the text files of /proc.
+// Whole reads and writes, paths, and the text files of /proc.
 #include "files.h"
 
 #include "base/clock.h"
 #include "common.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,25 +36,98 @@ bool write_at(int fd, const void *buffer, size_t bytes, uint64_t offset)
     return true;
 }
 
+// Whatever cannot be shown to be a hole counts as data, so that an error comes up when it is read.
 bool next_extent(int fd, uint64_t *start, uint64_t *end, uint64_t limit)
 {
     const off_t data = lseek(fd, (off_t)*start, SEEK_DATA);
-    if (data < 0 || (uint64_t)data >= limit)
+    if (data < 0 && errno == ENXIO)
         return false;
-    *start = data;
-    *end = min64(lseek(fd, data, SEEK_HOLE), (int64_t)limit);
+    const off_t hole = data < 0 ? -1 : lseek(fd, data, SEEK_HOLE);
+    *start = data < 0 ? *start : (uint64_t)data;
+    *end = hole > data ? (uint64_t)min64(hole, (int64_t)limit) : limit;
+    return *start < limit;
+}
+
+// The first call works only within one file system.
+static bool copy_extent(int to, int from, off_t start, off_t end, int64_t shift)
+{
+    for (off_t place = start + shift; start < end;)
+        if (copy_file_range(from, &start, to, &place, end - start, 0) <= 0)
+            break;
+    if (start < end && lseek(to, start + shift, SEEK_SET) < 0)
+        return false;
+    for (errno = ENODATA; start < end;)
+        if (sendfile(to, from, &start, end - start) <= 0)
+            return false;
     return true;
 }
 
-bool copy_contents(int to, int from, uint64_t start, uint64_t end, uint64_t shift)
+bool copy_contents(int to, int from, uint64_t start, uint64_t end, int64_t shift)
 {
-    for (uint64_t stop; next_extent(from, &start, &stop, end); start = stop) {
-        lseek(to, (off_t)(start - shift), SEEK_SET);
-        for (off_t next = (off_t)start; (uint64_t)next < stop;)
-            if (sendfile(to, from, &next, stop - next) <= 0)
-                return false;
-    }
-    return ftruncate(to, (off_t)(end - shift)) == 0;
+    for (uint64_t stop; next_extent(from, &start, &stop, end); start = stop)
+        if (!copy_extent(to, from, (off_t)start, (off_t)stop, shift))
+            return false;
+    return ftruncate(to, (off_t)end + shift) == 0;
+}
+
+char *parent_path(const char *path, char parent[PATH_MAX])
+{
+    const char *slash = strrchr(path, '/');
+    const size_t length = min64(slash && slash > path ? slash - path : 1, PATH_MAX - 1);
+    memmove(parent, slash ? path : ".", length);
+    parent[length] = '\0';
+    return parent;
+}
+
+char *nearest_existing(const char *path, char existing[PATH_MAX])
+{
+    snprintf(existing, PATH_MAX, "%s", *path == '/' ? path : "/");
+    while (existing[1] && access(existing, F_OK))
+        parent_path(existing, existing);
+    return existing;
+}
+
+const char *path_below(const char *path, const char *folder)
+{
+    const char *rest = starts_with(path, folder) ? path + strlen(folder) : NULL;
+    return rest && (!*rest || *rest == '/') ? rest : NULL;
+}
+
+bool is_named(const char *name)
+{
+    static const char mark[] = " (deleted)";
+    const size_t length = strlen(name);
+    return *name == '/' && (length < sizeof mark || strcmp(name + length - strlen(mark), mark));
+}
+
+bool make_parents(int directory, const char *path, mode_t mode)
+{
+    char parent[PATH_MAX];
+    struct stat status;
+    if (fstatat(directory, parent_path(path, parent), &status, 0) == 0)
+        return true;
+    return errno == ENOENT && strcmp(parent, path) != 0 && make_parents(directory, parent, mode) &&
+           (mkdirat(directory, parent, mode) == 0 || errno == EEXIST);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    remove(path);
+    return 0;
+}
+
+void remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+const struct dirent *next_entry(DIR *folder)
+{
+    const struct dirent *entry;
+    do
+        entry = readdir(folder);
+    while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    return entry;
 }
 
 struct file_stamp stamp_of(const struct stat *status)
@@ -108,6 +181,16 @@ const char *find_line(const char *text, const char *key)
         text += *text == '\n';
     }
     return *text ? text + strlen(key) : NULL;
+}
+
+char *cgroup_folder(pid_t pid)
+{
+    char *text = read_text(proc_path(pid, "cgroup"));
+    const char *path = find_line(text, "0::/");
+    const int length = path ? (int)strcspn(path, "\n") : 0;
+    char *folder = length ? format("/sys/fs/cgroup/%.*s", length, path) : NULL;
+    free(text);
+    return folder;
 }
 
 uint64_t number_after(const char *text, const char *key, int base)

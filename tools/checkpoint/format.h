@@ -6,7 +6,7 @@
 
 #define FORMAT_MAGIC "Lucid checkpoint"
 
-enum { FORMAT_VERSION = 1, PAGE = 4096, RUN_PAGES = 512 };
+enum { FORMAT_VERSION = 2, PAGE = 4096, RUN_PAGES = 512 };
 enum { SIGNAL_COUNT = 64, GENERAL_REGISTERS = 27, MOST_CPUS = 1024 };
 
 // An offset in the manifest's table of bytes. Text there ends with a NUL, and 0 is "".
@@ -131,7 +131,17 @@ struct saved_region {
     struct file_stamp stamp; // of the file of that name; zeros if it has none
 };
 
-enum file_kind { FILE_NAMED, FILE_UNNAMED, FILE_PIPE };
+enum file_kind {
+    FILE_NAMED,
+    FILE_UNNAMED, // shared memory; in version 1, also a file that was deleted
+    FILE_PIPE,
+    // From version 2 on.
+    FILE_DELETED, // its name is the folder that it was in
+    // These belong to one of the processes. The name is what follows that one's folder.
+    FILE_OF_PROCESS, // in /proc/PID
+    FILE_OF_THREAD,  // in /proc/PID/task/ID
+    FILE_OF_CGROUP,
+};
 
 // Something that descriptors and shared mappings refer to. It is saved once for the whole job.
 struct saved_file {
@@ -141,6 +151,25 @@ struct saved_file {
     uint32_t stored;  // its contents are in the checkpoint
     uint64_t inode, size;
     stored_bytes name;
+};
+
+// From version 2 on, there is one for each saved_file.
+struct saved_file_details {
+    int64_t modified;     // of a regular file with a name; else 0
+    struct digest digest; // of such a file that is small and only read; else zeros
+    // For FILE_NAMED as in the journal. For FILE_DELETED, equal on all nodes that have the file.
+    uint64_t identity;
+    uint32_t process, thread; // whose it is
+};
+
+// From version 2 on.
+struct saved_journal {
+    // The segment of this node's file journal that begins here; 0 if there is no journal.
+    uint64_t segment;
+    int64_t began;
+    stored_bytes home;      // the checkpoint directory
+    uint32_t is_turned_off; // by the user; a restarted job goes on without one
+    uint32_t input_reader;  // 1 more than the index of the process whose input is logged, or 0
 };
 
 enum descriptor_kind {
@@ -194,9 +223,11 @@ struct saved_page {
     TABLE(struct saved_pack, packs)             \
     TABLE(struct saved_run, runs)               \
     TABLE(struct saved_page, pages)             \
-    TABLE(char, bytes)
+    TABLE(char, bytes)                          \
+    TABLE(struct saved_file_details, file_details)
 
-// The magic and the version keep their places in all versions.
+// The magic and the version keep their places in all versions. In version 1 it ends before the
+// count of file_details.
 struct manifest_header {
     char magic[sizeof FORMAT_MAGIC - 1];
     uint64_t version;
@@ -208,4 +239,5 @@ struct manifest_header {
         MANIFEST_TABLES(COUNT)
     } counts;
 #undef COUNT
+    struct saved_journal journal;
 };

@@ -15,7 +15,7 @@
 enum { CHECKED_FROM = offsetof(struct manifest_header, number) };
 
 #define PLUS_SIZE(type, name) +sizeof(type)
-_Static_assert(sizeof(struct manifest_header) MANIFEST_TABLES(PLUS_SIZE) == 3313,
+_Static_assert(sizeof(struct manifest_header) MANIFEST_TABLES(PLUS_SIZE) == 3393,
                "a change to the records takes a new FORMAT_VERSION");
 
 void *table_grow(void *items, size_t *count, size_t *room, size_t more, size_t size)
@@ -51,12 +51,19 @@ struct digest digest_of(const void *bytes, size_t size)
     return (struct digest){hash.low64, hash.high64};
 }
 
+static size_t size_of_header(const struct manifest_header *header)
+{
+    return header->version == 1 ? offsetof(struct manifest_header, counts.file_details)
+                                : sizeof *header;
+}
+
 static struct digest checksum_of(const struct manifest_header *header,
                                  const struct manifest *manifest)
 {
     XXH3_state_t state;
     XXH3_128bits_reset(&state);
-    XXH3_128bits_update(&state, (const char *)header + CHECKED_FROM, sizeof *header - CHECKED_FROM);
+    XXH3_128bits_update(&state, (const char *)header + CHECKED_FROM,
+                        size_of_header(header) - CHECKED_FROM);
 #define ADD(type, name) \
     XXH3_128bits_update(&state, manifest->name.items, manifest->name.count * sizeof(type));
     MANIFEST_TABLES(ADD)
@@ -73,7 +80,7 @@ static bool put(int fd, const void *bytes, size_t size, uint64_t *offset)
 uint64_t manifest_write(const struct manifest *manifest, int fd)
 {
     struct manifest_header header = {FORMAT_MAGIC, FORMAT_VERSION, .number = manifest->number,
-                                     .job = manifest->job};
+                                     .job = manifest->job, .journal = manifest->journal};
 #define COUNT(type, name) header.counts.name = manifest->name.count;
     MANIFEST_TABLES(COUNT)
     header.checksum = checksum_of(&header, manifest);
@@ -95,7 +102,7 @@ static const char *check_header(const struct manifest_header *header, int64_t fi
                  header->version, FORMAT_VERSION);
         return newer;
     }
-    unsigned __int128 size = sizeof *header;
+    unsigned __int128 size = size_of_header(header);
 #define MEASURE(type, name) size += (unsigned __int128)header->counts.name * sizeof(type);
     MANIFEST_TABLES(MEASURE)
     if (size == (uint64_t)file_size)
@@ -110,19 +117,24 @@ const char *manifest_read(struct manifest *manifest, int fd)
     *manifest = (struct manifest){0};
     if (fstat(fd, &status) || (read_at(fd, &header, sizeof header, 0) < sizeof header && errno))
         return "cannot be read";
+    memset((char *)&header + size_of_header(&header), 0, sizeof header - size_of_header(&header));
     const char *problem = check_header(&header, status.st_size);
     if (problem)
         return problem;
     manifest->number = header.number;
+    manifest->version = header.version;
     manifest->job = header.job;
-    uint64_t offset = sizeof header;
+    manifest->journal = header.journal;
+    uint64_t offset = size_of_header(&header);
 #define GET(type, name)                                                  \
     offset += read_at(fd, table_add(manifest->name, header.counts.name), \
                       header.counts.name * sizeof(type), offset);
     MANIFEST_TABLES(GET)
     if (!digests_match(checksum_of(&header, manifest), header.checksum))
         problem = "is damaged: its checksum is wrong";
-    else if (!manifest_is_consistent(manifest))
+    if (header.version == 1)
+        (void)table_add(manifest->file_details, manifest->files.count);
+    if (!problem && !manifest_is_consistent(manifest))
         problem = "is damaged: its tables do not fit together";
     if (problem)
         manifest_free(manifest);

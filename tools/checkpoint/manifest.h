@@ -30,7 +30,9 @@ void *table_grow(void *items, size_t *count, size_t *room, size_t more, size_t s
 
 struct manifest {
     uint64_t number;
+    uint64_t version; // that it was read in
     struct saved_job job;
+    struct saved_journal journal;
 #define TABLE(type, name) TABLE_OF(type) name;
     MANIFEST_TABLES(TABLE)
 #undef TABLE

@@ -52,7 +52,7 @@ static bool bytes_are_there(const struct manifest *manifest)
     REQUIRE_OF_ALL(files, is_text(manifest, row->name));
     REQUIRE_OF_ALL(descriptors, is_text(manifest, row->name) && is_text(manifest, row->details));
     return is_text(manifest, job->policy_directory) && is_text(manifest, job->binding) &&
-           is_text(manifest, job->processor_features);
+           is_text(manifest, job->processor_features) && is_text(manifest, manifest->journal.home);
 }
 
 static bool rows_are_there(const struct manifest *manifest)
@@ -67,7 +67,9 @@ static bool rows_are_there(const struct manifest *manifest)
     REQUIRE_OF_ALL(runs, has_owner(manifest, row) && row->pages <= RUN_PAGES);
     REQUIRE_OF_ALL(runs, fits(row->first_page, row->pages, manifest->pages.count));
     REQUIRE_OF_ALL(pages, has_pack(manifest, row->pack));
-    return true;
+    REQUIRE_OF_ALL(file_details, !row->process || has_process(manifest, row->process));
+    const uint32_t reader = manifest->journal.input_reader;
+    return manifest->file_details.count == files && (!reader || has_process(manifest, reader - 1));
 }
 
 bool manifest_is_consistent(const struct manifest *manifest)

@@ -3,6 +3,7 @@
 
 #include "checkpoint/anchor.h"
 #include "pages.h"
+#include "restore.h"
 #include "tracee.h"
 
 enum { WORKSPACE = 256 << 10 };
@@ -26,9 +27,14 @@ struct rebuild {
     struct directory directory, whole; // of this node's pages, and of the checkpoint
     const struct manifest *manifest;
     struct patient *patients; // beside the manifest's processes
-    int *contents;            // beside its files: a memfd for each that is stored, and then a pipe
+    int *contents;            // beside its files: our descriptor of each that is stored, or -1
     bool *shows_file;         // beside its regions: it is a mapping of the unchanged file
 };
+
+#define for_each_patient(patient, rebuild)                                              \
+    for (struct patient *patient = (rebuild).patients;                                  \
+         patient < (rebuild).patients + (rebuild).manifest->processes.count; patient++) \
+        if (patient->saved)
 
 // Copies an argument of a system call to the workspace, and returns its address there. It lasts
 // until the next.
@@ -41,18 +47,21 @@ long patient_open(struct patient *patient, const char *path, int flags);
 void rebuild_clear(const struct rebuild *rebuild, struct patient *patient);
 void rebuild_map_private(const struct rebuild *rebuild, struct patient *patient);
 
-// Fills private memory and `contents`. Returns as pages_read does.
+// Verifies all pages, and fills private memory and `contents`, but for the deleted files. Returns
+// as pages_read does.
 char *rebuild_fill(struct rebuild *rebuild);
+char *rebuild_fill_deleted(struct rebuild *rebuild);
 
-// Gives up if a file that is not in the checkpoint has gone, or shrunk.
-void rebuild_check_files(const struct rebuild *rebuild);
-// Takes the files that the job was writing back to how they were.
-void rebuild_files(struct rebuild *rebuild);
+// For a checkpoint with no journal: takes the files that the job was writing back to how they were.
+void rebuild_written_files(const struct rebuild *rebuild);
+// Makes the pipes and the deleted files. All nodes call it together.
+void rebuild_files(struct rebuild *rebuild, int recorder);
 // Returns the patient's new descriptor, or gives up.
 long rebuild_open_file(const struct rebuild *rebuild, struct patient *patient, uint64_t file,
                        int flags);
 
 void rebuild_map_shared(const struct rebuild *rebuild, struct patient *patient);
+void rebuild_add_threads(struct patient *patient);
 void rebuild_descriptors(const struct rebuild *rebuild, struct patient *patient);
 void rebuild_threads(const struct rebuild *rebuild, struct patient *patient,
                      const struct restart_news *news);

@@ -1,13 +1,14 @@
 // Opens a restored process's descriptors again, under their old numbers.
+#include "epoll.h"
 #include "files.h"
 #include "rebuild.h"
 #include "report.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -39,7 +40,7 @@ static long make_event(struct patient *patient, const char *details, int flags)
     return fd;
 }
 
-// A job that is given the same input file again reads on from where it was.
+// In format 1, a job that is given the same input file again reads on from where it was.
 static bool is_same_input(const struct patient *patient, long fd, const char *name)
 {
     char now[PATH_MAX];
@@ -57,12 +58,16 @@ static long open_again(const struct rebuild *rebuild, struct patient *patient,
     switch (saved->kind) {
     case DESCRIPTOR_FILE:
         fd = rebuild_open_file(rebuild, patient, saved->target, flags);
-        if (saved->position)
-            tracee_must(tracee, 0, lseek, fd, saved->position, SEEK_SET);
+        // A file of the kernel's may refuse, and so may another file system for a far offset.
+        if (saved->position && tracee_try(tracee, 0, lseek, fd, saved->position, SEEK_SET) < 0)
+            tracee_try(tracee, 0, lseek, fd, 0, SEEK_END);
         return fd;
     case DESCRIPTOR_COPY:
         return tracee_must(tracee, 0, dup, saved->target);
     case DESCRIPTOR_STREAM:
+        if (rebuild->manifest->journal.input_reader == patient->index + 1 &&
+            !strcmp(name, "/dev/null"))
+            return tracee_check(tracee, "open", patient_open(patient, name, O_RDWR));
         fd = tracee_must(tracee, 0, dup, streams + saved->target);
         if (saved->target == 0 && saved->position && is_same_input(patient, fd, name))
             tracee_must(tracee, 0, lseek, fd, saved->position, SEEK_SET);
@@ -78,17 +83,15 @@ static long open_again(const struct rebuild *rebuild, struct patient *patient,
     }
 }
 
+// The new standard input may be a file, which cannot be watched; and a number may have been closed.
 static void watch_again(struct patient *patient, int epoll, const char *details)
 {
-    while ((details = find_line(details, "tfd:"))) {
-        int fd;
-        uint32_t events;
-        uint64_t data;
-        if (sscanf(details, "%d events: %x data: %lx", &fd, &events, &data) != 3)
-            continue;
-        const struct epoll_event event = {events, {.u64 = data}};
-        tracee_must(&patient->tracee, 0, epoll_ctl, epoll, EPOLL_CTL_ADD, fd,
-                    patient_put(patient, &event, sizeof event));
+    for (struct epoll_watch watch; next_epoll_watch(&details, &watch);) {
+        const long error =
+            tracee_try(&patient->tracee, 0, epoll_ctl, epoll, EPOLL_CTL_ADD, watch.fd,
+                       patient_put(patient, &watch.event, sizeof watch.event));
+        if (error != -EPERM && error != -EBADF && error != -EEXIST)
+            tracee_check(&patient->tracee, "epoll_ctl", error);
     }
 }
 

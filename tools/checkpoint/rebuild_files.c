@@ -1,101 +1,17 @@
-// Takes the files that a job was writing back to how they were at the checkpoint. Whatever that
-// would destroy is first copied to the checkpoint directory.
-#include "common.h"
+// Makes the pipes and deleted files that a job had, and opens its files in its processes.
+#include "boot/local.h"
 #include "company.h"
 #include "files.h"
+#include "journal/request.h"
 #include "rebuild.h"
 #include "report.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
-
-#define ASIDE "set-aside"
-
-enum { LOCK_NAP = 2000, LOCK_TRIES = 30000 }; // microseconds; a minute in all
-
-// Returns the copy's path, which the caller frees.
-static char *set_aside(const struct rebuild *rebuild, const char *path, int fd, uint64_t start,
-                       uint64_t end)
-{
-    const int directory = rebuild->whole.fd;
-    mkdirat(directory, ASIDE, 0700);
-    char *name = NULL;
-    int copy;
-    int attempt = 0;
-    do {
-        free(name);
-        name = format(ASIDE "/%.200s.%d", strrchr(path, '/') + 1, ++attempt);
-        copy = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    } while (copy < 0 && errno == EEXIST);
-    char *whole = format("%s/%s", rebuild->whole.path, name);
-    if (copy < 0 || !copy_contents(copy, fd, start, end, start) || fsync(copy) || close(copy))
-        give_up("'%s' has changed since the checkpoint, and cannot be copied to %s: %s", path,
-                whole, strerror(errno));
-    free(name);
-    return whole;
-}
-
-static bool have_same_start(int a, int b, uint64_t bytes)
-{
-    static char ours[16 * PAGE], theirs[sizeof ours];
-    for (uint64_t at = 0; at < bytes; at += sizeof ours) {
-        const size_t size = min64(sizeof ours, (int64_t)(bytes - at));
-        if (read_at(a, ours, size, at) < size || read_at(b, theirs, size, at) < size ||
-            memcmp(ours, theirs, size) != 0)
-            return false;
-    }
-    return true;
-}
-
-// Several nodes may have the file. The first puts it right, and the others then find it so.
-static void take_turn(int fd, const char *path)
-{
-    const struct flock all = {.l_type = F_WRLCK};
-    for (int tries = 0; fcntl(fd, F_OFD_SETLK, &all) && (errno == EAGAIN || errno == EACCES);) {
-        if (++tries == LOCK_TRIES)
-            give_up("'%s' is locked; is the job that was saved still running?", path);
-        usleep(LOCK_NAP);
-    }
-}
-
-static void roll_back(const struct rebuild *rebuild, const struct saved_file *file, int contents)
-{
-    const char *path = manifest_text(rebuild->manifest, file->name);
-    const int fd = open(path, O_RDWR | O_CLOEXEC | (file->stored ? O_CREAT : 0), file->mode & 0777);
-    if (fd >= 0 && has_company())
-        take_turn(fd, path);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status))
-        give_up("cannot open '%s', which the job was writing: %s", path, strerror(errno));
-    const uint64_t size = status.st_size;
-    const bool rewritten = file->stored && !have_same_start(fd, contents, file->size);
-    const uint64_t kept = rewritten ? 0 : file->size;
-    if (size > kept) {
-        char *copy = set_aside(rebuild, path, fd, kept, size);
-        note(rewritten ? "'%s' is back as it was at the checkpoint; what it held is in %s"
-                       : "'%s' is back at its length at the checkpoint; the rest is in %s",
-             path, copy);
-        free(copy);
-    }
-    if ((size > kept && ftruncate(fd, (off_t)kept)) ||
-        (rewritten && !copy_contents(fd, contents, 0, file->size, 0)))
-        give_up("cannot put '%s' back as it was: %s", path, strerror(errno));
-    close(fd);
-}
-
-static void check_file(const struct manifest *manifest, const struct saved_file *file)
-{
-    const char *path = manifest_text(manifest, file->name);
-    struct stat status;
-    if (stat(path, &status))
-        give_up("the job had '%s' open, which must be there again: %s", path, strerror(errno));
-    if (file->written && (uint64_t)status.st_size < file->size)
-        give_up("'%s' had %lu bytes at the checkpoint, and has lost some since", path, file->size);
-}
 
 // Returns one end. We keep the other too, so that opening either never blocks.
 static int refill_pipe(int contents, uint64_t bytes)
@@ -109,36 +25,111 @@ static int refill_pipe(int contents, uint64_t bytes)
     return ends[0];
 }
 
-void rebuild_check_files(const struct rebuild *rebuild)
+// It has a name for a moment, by which all nodes that had the file open the same one. The journal
+// hears of that, in case we are killed meanwhile. The caller frees the path.
+static char *create_deleted(struct rebuild *rebuild, size_t index, uint64_t restart, int recorder)
 {
-    table_for_each (file, rebuild->manifest->files)
-        if (!file->stored)
-            check_file(rebuild->manifest, file);
+    const struct saved_file *file = &rebuild->manifest->files.items[index];
+    const uint64_t identity = rebuild->manifest->file_details.items[index].identity;
+    char folder[PATH_MAX];
+    nearest_existing(manifest_text(rebuild->manifest, file->name), folder);
+    struct request request = {.kind = REQUEST_WRITE};
+    snprintf(request.path, sizeof request.path, "%.4000s/.lucid-%lx-%lx",
+             access(folder, W_OK) || !folder[1] ? rebuild->whole.path : folder, restart, identity);
+    if (recorder >= 0)
+        request_send(recorder, &request, -1, NULL);
+    const int fd = open(request.path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) ||
+        ((uint64_t)status.st_size < file->size && ftruncate(fd, (off_t)file->size)))
+        give_up("cannot make a deleted file of the job's again, as '%s': %s", request.path,
+                strerror(errno));
+    rebuild->contents[index] = fd;
+    return format("%s", request.path);
 }
 
-void rebuild_files(struct rebuild *rebuild)
+static struct words temporary_names;
+
+static void remove_temporary_names(void)
+{
+    for (size_t i = 0; i < temporary_names.count; i++)
+        unlink(temporary_names.items[i]);
+    words_free(&temporary_names);
+}
+
+void rebuild_files(struct rebuild *rebuild, int recorder)
 {
     const struct manifest *manifest = rebuild->manifest;
+    struct tally restart = {.number = (int64_t)(local_random_name() >> 1)};
+    company_meet(NULL, &restart);
+    undo_on_failure(remove_temporary_names);
     table_for_each (file, manifest->files) {
-        int *contents = &rebuild->contents[file - manifest->files.items];
+        const size_t index = file - manifest->files.items;
         if (file->kind == FILE_PIPE)
-            *contents = refill_pipe(*contents, file->size);
-        else if (file->kind == FILE_NAMED && file->written)
-            roll_back(rebuild, file, *contents);
+            rebuild->contents[index] = refill_pipe(rebuild->contents[index], file->size);
+        else if (file->kind == FILE_DELETED)
+            words_take(&temporary_names, create_deleted(rebuild, index, restart.number, recorder));
     }
+    company_wait();
+    remove_temporary_names();
+    const char *problem = rebuild_fill_deleted(rebuild);
+    if (problem)
+        give_up("%s", problem);
+    // A network file system sends what is cached, which must not come after the job's own writes.
+    table_for_each (file, manifest->files)
+        if (file->kind == FILE_DELETED)
+            close(dup(rebuild->contents[file - manifest->files.items]));
+}
+
+// The caller frees it.
+static char *path_of(const struct rebuild *rebuild, uint64_t index)
+{
+    const struct saved_file *file = &rebuild->manifest->files.items[index];
+    const struct saved_file_details *details = &rebuild->manifest->file_details.items[index];
+    const char *name = manifest_text(rebuild->manifest, file->name);
+    const struct tracee *owner = &rebuild->patients[details->process].tracee;
+    if (file->kind == FILE_NAMED)
+        return format("%s", name);
+    if (file->kind == FILE_OF_PROCESS)
+        return format("/proc/%d%s", owner->pid, name);
+    if (file->kind == FILE_OF_THREAD && details->thread < owner->threads.count)
+        return format("/proc/%d/task/%d%s", owner->pid, owner->threads.items[details->thread].id,
+                      name);
+    if (file->kind != FILE_OF_CGROUP)
+        return format("/proc/%d/fd/%d", getpid(), rebuild->contents[index]);
+    char *cgroup = cgroup_folder(owner->pid);
+    char *path = format("%s%s", cgroup ? cgroup : "/sys/fs/cgroup", name);
+    free(cgroup);
+    return path;
+}
+
+// A file stays open for writing after it has lost that permission, or if it was made without it.
+static long open_regardless(struct patient *patient, const char *path, int flags)
+{
+    long fd = patient_open(patient, path, flags);
+    struct stat status;
+    if (fd == -EACCES && stat(path, &status) == 0 &&
+        chmod(path, (status.st_mode | S_IRUSR | S_IWUSR) & ALLPERMS) == 0) {
+        fd = patient_open(patient, path, flags);
+        chmod(path, status.st_mode & ALLPERMS);
+    }
+    return fd;
 }
 
 long rebuild_open_file(const struct rebuild *rebuild, struct patient *patient, uint64_t file,
                        int flags)
 {
     const struct saved_file *saved = &rebuild->manifest->files.items[file];
-    const char *name = manifest_text(rebuild->manifest, saved->name), *path = name;
-    if (saved->kind != FILE_NAMED) {
-        path = proc_path(getpid(), "fd/%d", rebuild->contents[file]);
-        flags &= ~(O_TMPFILE | O_NOFOLLOW | O_DIRECT);
-    }
-    const long fd = patient_open(patient, path, flags);
+    char *path = path_of(rebuild, file);
+    if (saved->kind != FILE_NAMED)
+        flags &= ~(O_NOFOLLOW | O_DIRECT);
+    if ((flags & O_TMPFILE) == O_TMPFILE)
+        flags &= ~O_TMPFILE;
+    const long fd = open_regardless(patient, path, flags);
     if (fd < 0)
-        give_up("%s cannot open '%s' again: %s", patient->tracee.name, name, strerror((int)-fd));
+        give_up("%s cannot open '%s' again: %s", patient->tracee.name,
+                saved->stored ? manifest_text(rebuild->manifest, saved->name) : path,
+                strerror((int)-fd));
+    free(path);
     return fd;
 }

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -157,7 +158,8 @@ static bool fill(void *context, const struct saved_run *run, uint64_t address, c
     const struct rebuild *rebuild = context;
     if (run->owner_kind == OWNER_FILE) {
         const uint64_t rest = rebuild->manifest->files.items[run->owner].size - address;
-        return write_at(rebuild->contents[run->owner], pages,
+        return rebuild->contents[run->owner] < 0 ||
+               write_at(rebuild->contents[run->owner], pages,
                         min64((int64_t)(count * PAGE), (int64_t)rest), address);
     }
     const struct saved_region *region = &rebuild->manifest->regions.items[run->owner];
@@ -190,8 +192,20 @@ char *rebuild_fill(struct rebuild *rebuild)
     const struct manifest *manifest = rebuild->manifest;
     table_for_each (file, manifest->files)
         rebuild->contents[file - manifest->files.items] =
-            file->stored ? create_contents(manifest, file) : -1;
+            file->stored && file->kind != FILE_DELETED ? create_contents(manifest, file) : -1;
     return pages_read(rebuild->directory, manifest, fill, rebuild);
+}
+
+char *rebuild_fill_deleted(struct rebuild *rebuild)
+{
+    struct manifest only = *rebuild->manifest;
+    memset(&only.runs, 0, sizeof only.runs);
+    table_for_each (run, rebuild->manifest->runs)
+        if (run->owner_kind == OWNER_FILE && only.files.items[run->owner].kind == FILE_DELETED)
+            *table_add(only.runs, 1) = *run;
+    char *problem = only.runs.count ? pages_read(rebuild->directory, &only, fill, rebuild) : NULL;
+    free(only.runs.items);
+    return problem;
 }
 
 void rebuild_map_shared(const struct rebuild *rebuild, struct patient *patient)

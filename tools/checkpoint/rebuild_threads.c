@@ -145,15 +145,21 @@ static void register_again(struct patient *patient, size_t index, const struct s
     tracee_must(tracee, index, prctl, PR_SET_NAME, patient_put_text(patient, name));
 }
 
+void rebuild_add_threads(struct patient *patient)
+{
+    struct tracee *tracee = &patient->tracee;
+    while (tracee->threads.count < patient->owners.count)
+        tracee_add_thread(tracee, (pid_t)tracee_must(tracee, 0, clone, THREAD_FLAGS));
+}
+
 static void rebuild_thread(const struct rebuild *rebuild, struct patient *patient, size_t index,
                            const struct saved_thread *saved)
 {
     struct tracee *tracee = &patient->tracee;
-    if (index > 0)
-        tracee_add_thread(tracee, (pid_t)tracee_must(tracee, 0, clone, THREAD_FLAGS));
     struct held_thread *thread = &tracee->threads.items[index];
     memcpy(&thread->registers, saved->registers, sizeof thread->registers);
     thread->blocked_signals = saved->blocked_signals;
+    thread->deadline = 0;
     start_call_anew(tracee, &thread->registers);
     update_id(rebuild, patient, index, saved);
     register_again(patient, index, saved, manifest_text(rebuild->manifest, saved->name));

@@ -8,6 +8,7 @@ enum { REPORT_TEXT = 1024 };
 // What the nodes of a job add up, or take the largest of.
 struct tally {
     uint64_t bytes, pages;
+    uint64_t restored, removed, set_aside; // files, at a restart
     int64_t number, pause;
 };
 
@@ -16,10 +17,14 @@ enum report_kind {
     REPORT_PROGRESS,
     REPORT_DONE,
     REPORT_FAILED,
+    // A restore is about to fail, and its blank processes to die with it.
+    REPORT_REFUSAL,
+    REPORT_DEATH, // because one of them has been killed
     // These ask the launcher something.
     REPORT_MEETING,
     REPORT_ROSTER,
     REPORT_CENSUS,
+    REPORT_RECORDER, // that it start one; the answer is an errno
 };
 
 // One message to the launcher, or from it to `lucid checkpoint`. The last is DONE or FAILED.

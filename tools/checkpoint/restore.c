@@ -8,6 +8,7 @@
 #include "machine.h"
 #include "rebuild.h"
 #include "report.h"
+#include "rewind.h"
 #include "verify.h"
 
 #include <fcntl.h>
@@ -17,11 +18,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-
-#define for_each_patient(patient, rebuild)                                              \
-    for (struct patient *patient = (rebuild).patients;                                  \
-         patient < (rebuild).patients + (rebuild).manifest->processes.count; patient++) \
-        if (patient->saved)
 
 uint64_t patient_put(const struct patient *patient, const void *bytes, size_t size)
 {
@@ -156,6 +152,7 @@ void checkpoint_restore(const struct restore_order *order)
 {
     static struct rebuild rebuild;
     const struct manifest *manifest = order->manifest;
+    rewind_prepare(order);
     rebuild = (struct rebuild){order->part,
                                order->directory,
                                manifest,
@@ -170,14 +167,12 @@ void checkpoint_restore(const struct restore_order *order)
     const char *damage = rebuild_fill(&rebuild);
     if (damage)
         checkpoint_refuse(order->directory, manifest->number, damage);
+    rewind_files(&rebuild);
     for_each_patient (patient, rebuild)
-        enter_directory(manifest, patient);
-    rebuild_check_files(&rebuild);
-    company_wait(); // no file is touched if any node has to give up
-    rebuild_files(&rebuild);
-    company_wait();
+        rebuild_add_threads(patient); // any process may have a file of another's thread open
     for_each_patient (patient, rebuild) {
         AT_BEDSIDE(patient->tracee.pid);
+        enter_directory(manifest, patient);
         rebuild_map_shared(&rebuild, patient);
         set_layout(manifest, patient);
         set_soft_limit(patient->tracee.pid, RLIMIT_NOFILE, RLIM_INFINITY);
@@ -192,6 +187,7 @@ void checkpoint_restore(const struct restore_order *order)
         rebuild_threads(&rebuild, patient, &news);
         set_soft_limit(patient->tracee.pid, RLIMIT_NOFILE, patient->saved->descriptor_limit);
     }
+    rewind_resume(&rebuild);
     company_wait();
     for_each_patient (patient, rebuild)
         tracee_release(&patient->tracee);

@@ -7,7 +7,11 @@
 
 struct restore_order {
     struct directory directory, part; // the second has the manifest, and may be the first
-    const struct manifest *manifest;
+    struct manifest *manifest;
+    int part_number;
+    bool is_forced;              // it goes on although files are not as they should be
+    bool has_journal;            // the job's changes to files are recorded from here on
+    int (*start_recorder)(void); // this node's; returns an errno
     // A process for each of the manifest's that had not ended, with the streams that it is to have.
     const pid_t *pids;
     uint64_t launcher;

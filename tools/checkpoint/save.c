@@ -6,7 +6,9 @@
 #include "common.h"
 #include "company.h"
 #include "files.h"
+#include "journal/segment.h"
 #include "machine.h"
+#include "recording.h"
 #include "report.h"
 
 #include <stdarg.h>
@@ -31,18 +33,24 @@ void capture_obstacle(struct capture *into, const char *holder, const char *patt
     snprintf(into->obstacle, sizeof into->obstacle, "%s %s; that cannot be saved", holder, what);
 }
 
-static const char *survey(const struct cut *cut)
+// A socket is looked for before the hold, which would restart the time limit of a call on it.
+static const char *survey(const struct cut *cut, bool is_held)
 {
     table_for_each (origin, capture.origins)
         close(origin->fd);
     free(capture.origins.items);
     manifest_free(&capture.manifest);
-    capture = (struct capture){.cut = cut};
+    capture = (struct capture){.cut = cut, .order = order};
+    if (!is_held) {
+        cut_for_each (subject, process, cut)
+            capture_check_sockets(&capture, process);
+        return *capture.obstacle ? capture.obstacle : NULL;
+    }
     cut_for_each (subject, process, cut) {
         capture_check_process(&capture, process);
         capture_descriptors(&capture, process);
     }
-    capture_check_pipes(&capture);
+    capture_check_files(&capture);
     cut_for_each (subject, process, cut)
         if (!*capture.obstacle)
             capture_regions(&capture, process);
@@ -73,7 +81,6 @@ static void describe_job(struct manifest *manifest)
         *table_add(manifest->ranks, 1) = census->ranks[i];
     struct saved_job *job = &manifest->job;
     job->time = time(NULL);
-    job->lineage = order->lineage;
     job->policy = order->policy;
     job->policy_directory = manifest_store_text(manifest, order->policy_directory);
     job->binding = manifest_store_text(manifest, order->binding);
@@ -82,6 +89,13 @@ static void describe_job(struct manifest *manifest)
     job->all_nodes = census->all_nodes;
     job->parts = order->parts;
     free(census);
+}
+
+static void describe_part(struct manifest *manifest)
+{
+    manifest->job.lineage = order->lineage;
+    manifest->journal.home = manifest_store_text(manifest, order->directory.path);
+    manifest->journal.is_turned_off = !order->has_journal;
 }
 
 static void drop_snapshots(const struct cut *cut, struct tracee *snapshots)
@@ -106,6 +120,21 @@ static struct tracee *take_snapshots(const struct cut *cut)
 }
 
 static bool keeps_part; // the leader may commit it from now on
+
+static void prune_journal(void)
+{
+    if (store.fd < 0 || !order->has_journal)
+        return;
+    uint64_t first = directory_first_segment(store, order->lineage);
+    if (has_company() && order->part == 0) { // the job may have had one node at first
+        const uint64_t alone = directory_first_segment(order->directory, order->lineage);
+        first = alone < first ? alone : first;
+    }
+    char *journal = journal_path(order->directory.path, order->lineage, order->part);
+    journal_prune(journal,
+                  min64((int64_t)(first & INT64_MAX), (int64_t)capture.manifest.journal.segment));
+    free(journal);
+}
 
 static void remove_leftovers(void)
 {
@@ -138,6 +167,8 @@ static uint64_t write_own(const struct cut *cut, const struct tracee *snapshots)
     machine_describe(manifest);
     const uint64_t bytes = pages_write(store, manifest, &sources);
     free(sources.items);
+    capture_sync_files(&capture);
+    recording_sync();
     return bytes + directory_commit(store, manifest);
 }
 
@@ -160,6 +191,7 @@ static void conclude(struct manifest *whole, struct tally *tally)
 {
     company_meet(NULL, tally);
     keeps_part = true;
+    recording_keep();
     struct tally last = {0};
     if (!order->follows) {
         if (has_company())
@@ -173,6 +205,7 @@ static void conclude(struct manifest *whole, struct tally *tally)
     tally->bytes += last.bytes;
     if (has_company() && store.fd >= 0)
         part_prune(order->directory, store);
+    prune_journal();
 }
 
 static void mention_wrapper(const struct cut *cut)
@@ -198,6 +231,26 @@ static void summarize(struct tally tally, int64_t start, char *summary, size_t r
              size_text(tally.pages * PAGE), (double)(clock_now() - start) / SECOND, fate);
 }
 
+static void record_from_here(const struct cut *cut)
+{
+    struct manifest *manifest = &capture.manifest;
+    uint64_t recorder = 0;
+    cut_for_each (subject, process, cut)
+        recorder = recorder ? recorder : recording_of(&subject->tracee);
+    if (order->part >= 0) {
+        recording_connect(recorder, order->start_recorder, order->lineage, order->part);
+        cut_for_each (subject, process, cut)
+            recording_filter(&subject->tracee);
+        recording_begin_checkpoint(order->directory.path, &manifest->journal);
+    }
+    cut_for_each (subject, process, cut)
+        if (recording_take_input(manifest, process, &subject->tracee))
+            manifest->journal.input_reader = process + 1;
+    company_wait(); // a file's record may go to another node's journal
+    if (order->part >= 0)
+        recording_announce_open_files(manifest, order->directory.fd, !order->stops);
+}
+
 void checkpoint_save(const struct save_order *given, char *summary, size_t room)
 {
     order = given;
@@ -208,12 +261,19 @@ void checkpoint_save(const struct save_order *given, char *summary, size_t room)
     struct manifest apart = {0}, *whole = has_company() ? &apart : &capture.manifest;
     if (!order->follows)
         describe_job(whole);
+    describe_part(whole);
+    describe_part(&capture.manifest);
     cut_count(offsetof(struct anchor, checkpoints), 1);
     describe_processes(cut);
     struct tracee *snapshots = order->stops ? NULL : take_snapshots(cut);
-    if (has_company())
+    capture_measure_files(&capture);
+    if (has_company()) { // each node has now sent the server its own writes
+        company_wait();
         capture_measure_files(&capture);
+    }
     capture_contents(&capture, snapshots || (has_company() && !order->stops));
+    if (order->has_journal)
+        record_from_here(cut);
     company_wait(); // ranks on other nodes may write to the same files
     struct tally tally = {.pause = snapshots ? cut_release() : 0};
 

@@ -44,12 +44,14 @@ struct save_order {
     bool is_first; // of this job
     bool stops;    // the job is killed afterwards
     bool follows;
-    int parts, part; // with company: how many there are, and this node's or -1
+    bool has_journal; // the job's changes to files are recorded from here on
+    int parts, part;  // with company: how many there are, and this node's or -1
     struct checkpoint_policy policy;
     const char *policy_directory, *binding;
     // As they are now; the caller frees them.
     struct roster *(*roster)(void);
     struct census *(*census)(void);
+    int (*start_recorder)(void);        // this node's; returns an errno
     void (*holding)(bool now);          // while it is true, the job cannot outlive this process
     void (*committed)(uint64_t number); // the checkpoint is safe on disk; it may be NULL
 };

@@ -2,6 +2,7 @@
 #include "tracee.h"
 
 #include "files.h"
+#include "interrupted.h"
 #include "report.h"
 
 #include <elf.h>
@@ -125,7 +126,7 @@ static bool interrupt_thread(struct tracee *tracee, pid_t id, bool insists)
             refuse_access(tracee, error);
         return false;
     }
-    table_add(tracee->threads, 1)->id = id;
+    *table_add(tracee->threads, 1) = (struct held_thread){id, .sleep = sample_sleep(id)};
     request(PTRACE_INTERRUPT, id, 0, 0);
     return true;
 }
@@ -141,7 +142,7 @@ bool tracee_interrupt(struct tracee *tracee, bool insists)
     return true;
 }
 
-static bool settle(struct held_thread *thread)
+static bool settle(const struct tracee *tracee, struct held_thread *thread)
 {
     struct user_regs_struct *registers = &thread->registers;
     if (!await_interruption(thread->id) ||
@@ -149,11 +150,8 @@ static bool settle(struct held_thread *thread)
         request(PTRACE_GETSIGMASK, thread->id, sizeof(uint64_t),
                 (uintptr_t)&thread->blocked_signals))
         return false;
-    // A few calls, such as epoll_wait, fail when they are stopped. The program must not see that.
-    if ((long)registers->orig_rax >= 0 && (long)registers->rax == -EINTR) {
-        registers->rax = -ERESTARTNOHAND;
+    if (hide_interruption(tracee, thread))
         request(PTRACE_SETREGS, thread->id, 0, (uintptr_t)registers);
-    }
     return thread->stopped = true;
 }
 
@@ -164,7 +162,7 @@ static size_t settle_all(struct tracee *tracee)
     size_t awaited = 0, kept = 0;
     table_for_each (thread, tracee->threads) {
         awaited += !thread->stopped;
-        if (thread->stopped || settle(thread))
+        if (thread->stopped || settle(tracee, thread))
             tracee->threads.items[kept++] = *thread;
     }
     tracee->threads.count = kept;
@@ -192,6 +190,8 @@ void tracee_release(struct tracee *tracee)
 {
     settle_all(tracee);
     table_for_each (thread, tracee->threads) {
+        if (shorten_time_limit(tracee, thread))
+            request(PTRACE_SETREGS, thread->id, 0, (uintptr_t)&thread->registers);
         if (thread->borrowed) {
             // Back to the kind of stop from which the kernel starts an interrupted call again.
             request(PTRACE_INTERRUPT, thread->id, 0, 0);
@@ -337,7 +337,7 @@ void tracee_add_thread(struct tracee *tracee, pid_t id)
 {
     struct held_thread *thread = table_add(tracee->threads, 1);
     thread->id = id;
-    if (!settle(thread))
+    if (!settle(tracee, thread))
         lose(tracee);
 }
 

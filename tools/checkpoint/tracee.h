@@ -12,10 +12,19 @@ enum { RED_ZONE = 128, SYSCALL_INSTRUCTION = 0x050f, LARGEST_VECTOR_STATE = 64 <
 // What a system call that is to be made again has for a result, while its thread is stopped.
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
+// The scheduler's account of a thread.
+struct sleep_sample {
+    int cpu;
+    int64_t last_ran; // by that processor's task clock; 0 unless the thread was asleep
+    uint64_t sleeps;
+};
+
 struct held_thread {
     pid_t id;
     bool stopped;
-    bool borrowed; // it has made calls for us
+    bool borrowed;             // it has made calls for us
+    struct sleep_sample sleep; // from just before it was told to stop
+    int64_t deadline;          // of the call that it was in, if that would forget it; else 0
     // What it will go on with.
     struct user_regs_struct registers;
     uint64_t blocked_signals;
@@ -26,6 +35,7 @@ struct tracee {
     char name[64];                        // for messages
     int memory;                           // its /proc/PID/mem
     uint64_t syscall_at;                  // the address of a system call instruction
+    uint64_t finish_transfer;             // as in the anchor, or 0
     TABLE_OF(struct held_thread) threads; // the main one first; none unless it is held
 };
 

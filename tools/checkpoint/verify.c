@@ -2,6 +2,7 @@
 #include "verify.h"
 
 #include "common.h"
+#include "journal/history.h"
 #include "pages.h"
 #include "report.h"
 
@@ -32,6 +33,17 @@ char *checkpoint_load_part(struct directory directory, uint64_t number, int inde
     return problem ? format("%s", problem) : NULL;
 }
 
+static char *verify_journal(struct directory directory, const struct manifest *manifest, int part)
+{
+    if (!manifest->journal.segment)
+        return NULL;
+    struct history history;
+    history_load(&history, journal_place_of(directory.path, manifest, part));
+    char *problem = history.problem ? format("%s", history.problem) : NULL;
+    history_free(&history);
+    return problem;
+}
+
 static char *verify_part(struct directory directory, uint64_t number, int index,
                          struct summary *summary)
 {
@@ -40,6 +52,8 @@ static char *verify_part(struct directory directory, uint64_t number, int index,
     char *damage = checkpoint_load_part(directory, number, index, &part, &manifest);
     if (!damage)
         damage = pages_read(part, &manifest, NULL, NULL);
+    if (!damage)
+        damage = verify_journal(directory, &manifest, index);
     add_up(summary, &manifest);
     manifest_free(&manifest);
     part_close(part);
@@ -58,6 +72,8 @@ char *checkpoint_verify(struct directory directory, uint64_t number, struct summ
         summary->ranks += rank->is_running;
     add_up(summary, &manifest);
     char *damage = pages_read(directory, &manifest, NULL, NULL);
+    if (!damage)
+        damage = verify_journal(directory, &manifest, 0);
     for (int i = 0; i < manifest.job.parts && !damage; i++)
         damage = verify_part(directory, number, i, summary);
     manifest_free(&manifest);

@@ -1,12 +1,16 @@
 // lucid backtrace: where one thread is, with source lines. A rank that crashes runs it on itself,
 // which is why it writes to standard error, and starts below any signal handler.
+#include "checkpoint/files.h"
 #include "commands.h"
 #include "common.h"
+#include "launcher.h"
 #include "source.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <err.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -110,6 +114,28 @@ static void print_address(Dwfl *process, Dwarf_Addr address)
     print_frame(function, place, binary);
 }
 
+static bool is_forbidden(pid_t thread)
+{
+    const int memory = open(proc_path(thread, "mem"), O_RDONLY | O_CLOEXEC);
+    const bool is = memory < 0 && errno == EACCES;
+    close(memory);
+    return is;
+}
+
+// Yama may keep us out, but not a child of the rank's launcher. Returns only if there is none.
+static void leave_it_to_launcher(pid_t thread)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) || ask_keeper_of(thread, BOOT_BACKTRACE, ends[1]) < 0)
+        return;
+    close(ends[1]);
+    char *text = NULL;
+    if (getdelim(&text, &(size_t){0}, '\0', checked(fdopen(ends[0], "r"))) <= 0)
+        errx(EXIT_FAILURE, "cannot read the stack of %d; see kernel.yama.ptrace_scope", thread);
+    fputs(text, stderr);
+    exit(starts_with(text, "  #") ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
 int backtrace_command(int argc, char **argv)
 {
     offer_help(argc, argv,
@@ -124,6 +150,10 @@ int backtrace_command(int argc, char **argv)
     alarm(MOST_SECONDS); // a crashed job waits for us
     if (argc == 3)       // and gives us a pipe that it closes when it is ready
         (void)!read((int)strtol(argv[2], NULL, 10), &(char){0}, 1);
+    if (getenv(BOOT_BACKTRACE_VARIABLE))
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+    else if (is_forbidden(thread))
+        leave_it_to_launcher(thread);
     setvbuf(stderr, NULL, _IOLBF, 0);
     struct stack stack = {0};
     Dwfl *process = dwfl_begin(&callbacks);

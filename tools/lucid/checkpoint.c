@@ -3,6 +3,7 @@
 #include "boot/local.h"
 #include "boot/protocol.h"
 #include "checkpoint/files.h"
+#include "checkpoint/journal/recorder.h"
 #include "checkpoint/report.h"
 #include "checkpoint/save.h"
 #include "commands.h"
@@ -19,15 +20,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#define USAGE "Usage: lucid checkpoint [--dir DIR] [--stop] PID"
+#define USAGE "Usage: lucid checkpoint [--dir DIR] [--stop] [--no-file-journal] PID"
 
 // How long a command that has just been started may take to become a job.
 #define PATIENCE (3 * SECOND)
 
-static const char help[] = USAGE "\n"
-                                 "Save the job whose mpiexec, or any rank, has that process id.\n\n"
-                                 "  --dir DIR  where; by default, the job's own --checkpoint-dir\n"
-                                 "  --stop     then end the job, with status 75\n";
+static const char help[] =
+    USAGE "\n"
+          "Save the job whose mpiexec, or any rank, has that process id.\n\n"
+          "  --dir DIR          where; by default, the job's own --checkpoint-dir\n"
+          "  --stop             then end the job, with status 75\n"
+          "  --no-file-journal  do not record changes to files, which a restart then leaves\n";
 
 // Returns a connection to the launcher, or -1 with the program that runs alone in `alone`.
 static int reach_job(pid_t pid, pid_t *alone)
@@ -52,9 +55,9 @@ static int reach_job(pid_t pid, pid_t *alone)
     }
 }
 
-static int ask_launcher(int connection, int directory, bool stops)
+static int ask_launcher(int connection, int directory, int flags)
 {
-    const struct boot_request request = {BOOT_VERSION, BOOT_CHECKPOINT, .value = stops};
+    const struct boot_request request = {BOOT_VERSION, BOOT_CHECKPOINT, .value = flags};
     struct report report;
     local_send(connection, &request, sizeof request, directory);
     do {
@@ -90,18 +93,30 @@ static struct census *lone_census(void)
     return census;
 }
 
-static _Noreturn void save_lone_program(struct directory directory, bool stops)
+static uint64_t lone_lineage(void)
 {
-    char summary[REPORT_TEXT];
+    return process_status(lone_program).started << 22 | lone_program;
+}
+
+static int start_lone_recorder(void)
+{
+    return recorder_start_detached(lone_lineage());
+}
+
+static _Noreturn void save_lone_program(struct directory directory, int flags)
+{
+    char summary[REPORT_TEXT], path[PATH_MAX];
+    directory.path = read_link(proc_path(getpid(), "fd/%d", directory.fd), path);
     signal(SIGXFSZ, SIG_IGN);
-    checkpoint_save(
-        &(struct save_order){.directory = directory,
-                             .lineage = process_status(lone_program).started << 22 | lone_program,
-                             .roster = lone_roster,
-                             .holding = defer_signals,
-                             .census = lone_census,
-                             .stops = stops},
-        summary, sizeof summary);
+    checkpoint_save(&(struct save_order){.directory = directory,
+                                         .lineage = lone_lineage(),
+                                         .start_recorder = start_lone_recorder,
+                                         .has_journal = !(flags & BOOT_NO_JOURNAL),
+                                         .roster = lone_roster,
+                                         .holding = defer_signals,
+                                         .census = lone_census,
+                                         .stops = flags & BOOT_THEN_STOP},
+                    summary, sizeof summary);
     puts(summary);
     fflush(stdout);
     _exit(EXIT_SUCCESS);
@@ -111,24 +126,25 @@ int checkpoint_command(int argc, char **argv)
 {
     static const struct option known[] = {{"dir", required_argument, NULL, 'd'},
                                           {"stop", no_argument, NULL, 's'},
+                                          {"no-file-journal", no_argument, NULL, 'j'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
     const char *path = NULL;
-    bool stops = false;
+    int flags = 0;
     for (int code; (code = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
         if (code == 'h')
             return fputs(help, stdout) < 0;
         if (code == '?')
             errx(EXIT_USAGE, USAGE);
         path = code == 'd' ? optarg : path;
-        stops |= code == 's';
+        flags |= code == 's' ? BOOT_THEN_STOP : code == 'j' ? BOOT_NO_JOURNAL : 0;
     }
     if (optind != argc - 1)
         errx(EXIT_USAGE, USAGE);
     const int connection = reach_job(parse_pid(argv[optind]), &lone_program);
     if (connection >= 0)
-        return ask_launcher(connection, path ? directory_create(path).fd : -1, stops);
+        return ask_launcher(connection, path ? directory_create(path).fd : -1, flags);
     if (!path)
         errx(EXIT_USAGE, "say where to save the program, with --dir DIR");
-    save_lone_program(directory_create(path), stops);
+    save_lone_program(directory_create(path), flags);
 }

@@ -1,6 +1,7 @@
 // Finds a keeper and its socket in /proc.
 #include "launcher.h"
 
+#include "boot/local.h"
 #include "checkpoint/files.h"
 #include "common.h"
 #include "running_job.h"
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool is_keeper(pid_t pid)
 {
@@ -57,4 +59,24 @@ uint64_t socket_of(pid_t keeper)
     free(numbers);
     free(sockets);
     return name;
+}
+
+int ask_keeper_of(pid_t pid, enum boot_request_kind kind, int attached)
+{
+    static pid_t last_parent; // the ranks are asked about in turn, and the search is slow
+    static uint64_t name;
+    char *status = read_text(proc_path(pid, "status"));
+    const pid_t parent = (pid_t)number_after(status, "PPid:", 10);
+    if (parent != last_parent || !is_keeper(parent)) {
+        const pid_t keeper = find_keeper((pid_t)number_after(status, "Tgid:", 10));
+        name = keeper ? socket_of(keeper) : 0;
+    }
+    last_parent = parent;
+    free(status);
+    const struct boot_request request = {BOOT_VERSION, kind, .value = pid};
+    const int connection = name ? local_connect(name) : -1;
+    if (connection < 0 || local_send(connection, &request, sizeof request, attached))
+        return connection;
+    close(connection);
+    return -1;
 }

@@ -1,6 +1,8 @@
 // Finds the part of mpiexec that serves a node, its keeper, from a process id.
 #pragma once
 
+#include "boot/protocol.h"
+
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -11,3 +13,6 @@ pid_t find_keeper(pid_t pid);
 
 // The name of the socket that it listens on, or 0.
 uint64_t socket_of(pid_t keeper);
+
+// Sends a request about a process to the keeper that has it. Returns the connection, or -1.
+int ask_keeper_of(pid_t pid, enum boot_request_kind kind, int attached);

@@ -1,19 +1,38 @@
 // Reads a rank's memory through /proc, which neither stops it nor needs its help.
 #include "peek.h"
 
+#include "boot/local.h"
 #include "checkpoint/files.h"
+#include "launcher.h"
 #include "source.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+// Yama may keep us out, but never the rank's launcher.
+static int open_memory(pid_t pid, int flags)
+{
+    int memory = open(proc_path(pid, "mem"), flags | O_CLOEXEC);
+    int32_t error = errno;
+    const int keeper = memory < 0 && error == EACCES ? ask_keeper_of(pid, BOOT_MEMORY, -1) : -1;
+    const struct timeval patience = {.tv_sec = 1}; // it may have been suspended
+    if (keeper >= 0 &&
+        setsockopt(keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+        !local_receive(keeper, &error, sizeof error, &memory))
+        error = EACCES;
+    close(keeper);
+    errno = error;
+    return memory;
+}
 
 const char *target_open(struct target *target, const struct running_job *job, int rank, int flags)
 {
     target->pid = rank_pid(job, rank);
-    target->memory = open(proc_path(target->pid, "mem"), flags | O_CLOEXEC);
+    target->memory = open_memory(target->pid, flags);
     if (target->memory < 0)
         return errno == EACCES || errno == EPERM
                    ? "the system forbids reading its memory; see kernel.yama.ptrace_scope"

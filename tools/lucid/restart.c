@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define RESTART_USAGE "Usage: lucid restart [--from NUMBER] [OPTION]... DIR"
+#define RESTART_USAGE "Usage: lucid restart [--from NUMBER] [--force] [OPTION]... DIR"
 #define LIST_USAGE "Usage: lucid list DIR"
 
 // It is mpiexec under another name.
@@ -19,6 +19,8 @@ int restart_command(int argc, char **argv)
 {
     offer_help(argc, argv,
                RESTART_USAGE "\nRun a job on from its newest checkpoint, or from that number.\n"
+                             "The job's files go back too. With --force they do so even if "
+                             "somebody else has changed them.\n"
                              "The options are mpiexec's for the whole job, such as --hosts.\n");
     if (argc < 2)
         errx(EXIT_USAGE, RESTART_USAGE);

@@ -61,6 +61,12 @@ bool checkpoint_option_apply(struct checkpoint_options *options, int code, const
     case OPTION_RESTART_FROM:
         options->restart_from = parse_number("--from", value, 1);
         return true;
+    case OPTION_FORCE:
+        options->is_forced = true;
+        return true;
+    case OPTION_NO_JOURNAL:
+        options->has_no_journal = true;
+        return true;
     case OPTION_BLANK:
         for (;;)
             pause();

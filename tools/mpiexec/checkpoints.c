@@ -37,6 +37,7 @@ int checkpoint_signal;
 static const struct options *options;
 static STAILQ_HEAD(, task) tasks = STAILQ_HEAD_INITIALIZER(tasks);
 static struct watch timer = {.fd = -1};
+static bool is_recording;
 
 // Of the first task, while it is under way.
 static struct progress {
@@ -52,8 +53,8 @@ void checkpoints_configure(struct options *given)
     worker_configure(given);
     if (own->restart)
         restart_configure(given);
-    else if (own->restart_from)
-        errx(EXIT_USAGE, "--from belongs to `lucid restart`");
+    else if (own->restart_from || own->is_forced)
+        errx(EXIT_USAGE, "--%s belongs to `lucid restart`", own->is_forced ? "force" : "from");
     if (is_root() && !own->directory && (own->policy.period || own->policy.signal))
         errx(EXIT_USAGE, "say where to save the job, with --checkpoint-dir DIR");
     if (own->directory && !own->restart)
@@ -131,10 +132,18 @@ static void start_workers(const struct task *task)
         work.workers += nodes[i].is_working = takes_part(task, i);
     const bool has_company = work.workers > 1;
     const int parts = task->restores ? task->parts : has_company ? work.parts : 0;
+    const bool has_journal = !options->checkpoints.has_no_journal && !task->request.has_no_journal;
+    is_recording |= has_journal;
     for (int i = 0; i < node_count; i++)
         if (nodes[i].is_working)
             post_text(i, work_order, task->directory, task->restores, task->request.stops,
-                      has_company, parts, nodes[i].part, checkpoint_record->number);
+                      has_company, parts, nodes[i].part, checkpoint_record->number,
+                      checkpoint_record->lineage, has_journal, options->checkpoints.is_forced);
+}
+
+uint64_t checkpoints_recorded_lineage(void)
+{
+    return is_recording ? checkpoint_record->lineage : 0;
 }
 
 void checkpoints_go_on(void)
@@ -162,18 +171,33 @@ static void answer_workers(bool goes_on, const char *text)
 static void note_arrival(struct tally tally, const char *obstacle)
 {
     struct tally *all = &work.meeting.tally;
-    *all = (struct tally){all->bytes + tally.bytes, all->pages + tally.pages,
-                          max64(all->number, tally.number), max64(all->pause, tally.pause)};
+    *all = (struct tally){all->bytes + tally.bytes,         all->pages + tally.pages,
+                          all->restored + tally.restored,   all->removed + tally.removed,
+                          all->set_aside + tally.set_aside, max64(all->number, tally.number),
+                          max64(all->pause, tally.pause)};
     if (!*work.meeting.text)
         snprintf(work.meeting.text, sizeof work.meeting.text, "%s", obstacle);
     if (++work.waiting == work.workers && !*work.problem)
         answer_workers(true, work.meeting.text);
 }
 
+// A restart that was cut short is worth another try, and one that was refused is not.
+static void fail_restore(bool is_refused, const char *words)
+{
+    verdict->rank_was_killed |= !is_refused && !verdict->failed;
+    if (is_refused)
+        verdict_fail(EXIT_FAILURE, "cannot restart: %s", words);
+    else
+        verdict_fail(128 + SIGKILL, "%s during the restart", words);
+    jobs_stop_within(0);
+}
+
 static void note_end(int node, bool went_well, const char *words)
 {
     nodes[node].is_working = false;
     work.workers--;
+    if (!went_well && STAILQ_FIRST(&tasks)->restores)
+        fail_restore(false, words);
     if (went_well && node == ROOT) {
         snprintf(work.summary, sizeof work.summary, "%s", words);
     } else if (!went_well && !*work.problem) {
@@ -206,6 +230,8 @@ void hear_work_report(const struct work_report *report, struct delivery delivery
         return;
     if (report->kind == REPORT_MEETING)
         note_arrival(report->tally, delivery.tail);
+    else if (report->kind == REPORT_REFUSAL || report->kind == REPORT_DEATH)
+        fail_restore(report->kind == REPORT_REFUSAL, delivery.tail);
     else if (report->kind == REPORT_DONE || report->kind == REPORT_FAILED)
         note_end(delivery.from, report->kind == REPORT_DONE, delivery.tail);
     else if (report->kind == REPORT_NOTE || nodes[delivery.from].part == 0)

@@ -12,6 +12,9 @@ void checkpoints_start(const struct options *options);
 void checkpoints_go_on(void);
 bool checkpoints_busy(void);
 
+// The job's lineage once its changes to files may be being recorded, and 0 before.
+uint64_t checkpoints_recorded_lineage(void);
+
 // On any node: the signal of --checkpoint-on has come.
 void checkpoints_signalled(void);
 

@@ -7,6 +7,7 @@
 #include "post.h"
 #include "verdict.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -152,6 +153,23 @@ static void fail_spawn(const struct rank *rank, int wait_status)
     fail_start(rank->job, rank->node, EXIT_FAILURE, problem);
 }
 
+// Only a wrapper has the status of the program below it, and need not pass that on.
+static bool was_killed_under_wrapper(const struct rank *rank)
+{
+    const struct fate *fate = &rank->fate;
+    return fate->is_wrapped && !fate->is_connected && !fate->is_exiting &&
+           (fate->active || fate->exit_status > 128);
+}
+
+static void blame_signal(const struct rank *rank, int signal)
+{
+    char what[128];
+    snprintf(what, sizeof what, "was killed by signal %d (%s)", signal, strsignal(signal));
+    verdict->rank_was_killed |= !verdict->failed && (!vanished || vanished == rank);
+    blame(rank, 128 + signal, what);
+    jobs_stop_within(LAST_WORDS);
+}
+
 static void judge_end(struct rank *rank, int wait_status)
 {
     set_running(rank, false);
@@ -163,16 +181,15 @@ static void judge_end(struct rank *rank, int wait_status)
     if (rank->number == 0 && rank->job->parent_port)
         post(rank->job->spawner_node, knock, rank->job->parent_port);
     if (WIFSIGNALED(wait_status)) {
-        const int signal = WTERMSIG(wait_status);
-        char what[128];
-        snprintf(what, sizeof what, "was killed by signal %d (%s)", signal, strsignal(signal));
-        verdict->rank_was_killed |= !verdict->failed;
-        blame(rank, 128 + signal, what);
-        jobs_stop_within(LAST_WORDS);
+        blame_signal(rank, WTERMSIG(wait_status));
         return;
     }
-    rank->fate.exit_status = WEXITSTATUS(wait_status);
-    if (rank->fate.active) {
+    const int status = rank->fate.exit_status = WEXITSTATUS(wait_status);
+    if (was_killed_under_wrapper(rank) && status > 128 && status - 128 < NSIG) { // as shells say it
+        blame_signal(rank, status - 128);
+    } else if (rank->fate.active) {
+        verdict->rank_was_killed |=
+            !verdict->failed && vanished == rank && was_killed_under_wrapper(rank);
         blame_exit(rank, " without calling MPI_Finalize");
         jobs_stop_within(LAST_WORDS);
     } else if (rank->fate.exit_status != 0) {
@@ -192,6 +209,7 @@ void hear_rank_news(const struct rank_news *news, struct delivery delivery)
     case RANK_JOINED:
         rank->fate.is_connected = true;
         rank->fate.is_wrapped = news->value;
+        rank->fate.is_exiting = false;
         if (rank->fate.rounds++ == 0 && ++rank->job->joined == rank->job->size)
             answer_spawner(rank->job, "");
         break;
@@ -201,6 +219,9 @@ void hear_rank_news(const struct rank_news *news, struct delivery delivery)
         break;
     case RANK_ABORTED:
         judge_abort(rank, news->value);
+        break;
+    case RANK_EXITING:
+        rank->fate.is_exiting = true;
         break;
     case RANK_DISCONNECTED:
         judge_disconnection(rank);
@@ -231,6 +252,8 @@ double jobs_stop_time(void)
 
 void jobs_settle(void)
 {
-    if (vanished)
-        blame(vanished, EXIT_FAILURE, "ended without calling MPI_Finalize");
+    if (!vanished)
+        return;
+    verdict->rank_was_killed |= !verdict->failed && was_killed_under_wrapper(vanished);
+    blame(vanished, EXIT_FAILURE, "ended without calling MPI_Finalize");
 }

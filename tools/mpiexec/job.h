@@ -25,7 +25,8 @@ struct rank {
     // What the root has heard of it.
     struct fate {
         bool is_running, is_connected, is_wrapped;
-        bool active; // between MPI_Init and MPI_Finalize
+        bool active;     // between MPI_Init and MPI_Finalize
+        bool is_exiting; // the program has called exit
         int rounds;
         int exit_status;
     } fate;
@@ -57,6 +58,7 @@ struct job {
     int node_count;
     int32_t *layout; // as BOOT_LAYOUT gives it
     int cpus;
+    uint64_t recorder; // the name of the one whose filter its ranks start under, or 0
     struct round *rounds;
     int round_count;
     int segment; // the last, for tools to look at; or -1

@@ -4,6 +4,7 @@
 
 #include "agent.h"
 #include "boot/local.h"
+#include "checkpoint/journal/recorder.h"
 #include "checkpoints.h"
 #include "clock.h"
 #include "copier.h"
@@ -20,6 +21,7 @@
 #include "starters.h"
 #include "survey.h"
 #include "verdict.h"
+#include "worker.h"
 
 #include <err.h>
 #include <errno.h>
@@ -76,6 +78,7 @@ static void reap(void)
         }
         struct rank *rank = rank_with_pid(pid);
         if (rank) {
+            worker_drain();
             server_drain(rank);
             rank_report(rank, RANK_ENDED, status);
         }
@@ -195,6 +198,7 @@ static void watch_ranks(void)
     while (ranks_running() > 0 && !keeper.interrupted && now() < jobs_stop_time())
         if (!handle_events(earlier(keeper.timeout_at, jobs_stop_time())))
             check_timeout();
+    recorder_note_ending();
     jobs_settle();
     post(EVERY_AGENT, last_call, 0);
 
@@ -220,6 +224,7 @@ static void wait_while(bool (*condition)(void), double seconds)
 
 static void end_all_processes(void)
 {
+    recorder_note_ending();
     copier_stop();
     reap();
     if (!verdict->failed)
@@ -320,6 +325,8 @@ static void run_as_root(const struct options *options)
         order_first_job(options);
     watch_ranks();
     close_all_nodes();
+    if (!options->adopt)
+        recorder_stop(!nodes_are_many() || !nodes_are_open());
     finish_output();
     if ((keeper.has_records || inspector_has_records()) && !keeper.abandoned)
         inspect("finish", NEVER);
@@ -341,6 +348,22 @@ static void run_as_agent(void)
     shutdown(STDERR_FILENO, SHUT_WR);
     while (!keeper.abandoned)
         handle_events(NEVER);
+    recorder_stop(keeper.is_closing);
+}
+
+// A program that has started us itself goes on once we have ended. If it is under the recorder's
+// filter it could then change no file, so the front process ends without us.
+static void outlive_adopted(pid_t front)
+{
+    if (recorder_is_in_use()) {
+        const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+            dup2(null, fd);
+        verdict->keeper_stays = true;
+        kill(front, SIGCHLD);
+        recorder_await_idle();
+    }
+    recorder_stop(true);
 }
 
 void keeper_run(const struct options *options, pid_t front, sigset_t handled)
@@ -355,4 +378,6 @@ void keeper_run(const struct options *options, pid_t front, sigset_t handled)
     else
         run_as_agent();
     end_starters();
+    if (options->adopt)
+        outlive_adopted(front);
 }

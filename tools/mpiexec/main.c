@@ -79,6 +79,8 @@ static int attend(pid_t keeper, const sigset_t *handled, siginfo_t *interruption
         int signal = sigwaitinfo(handled, &info);
         if (signal == SIGCHLD && waitpid(keeper, &status, WNOHANG) == keeper)
             return status;
+        if (signal == SIGCHLD && verdict->keeper_stays)
+            return 0;
         if (signal == SIGCHLD || signal < 0)
             continue;
         if (signal_ends_job(signal) && !interruption->si_signo)

@@ -72,6 +72,9 @@ struct job_order { // the tail has the runs, and then the programs as in a spawn
     int32_t job, run_count;
     uint64_t id, parent_port;
     struct share share;
+    // For a spawned job, if changes to files are being recorded; else the lineage is 0.
+    uint64_t lineage;
+    int32_t part;
 };
 
 struct job_failure { // it did not start; the tail says why
@@ -86,6 +89,7 @@ enum rank_event {
     RANK_JOINED, // the value says whether the program runs below the process that we started
     RANK_ACTIVE,
     RANK_ABORTED,
+    RANK_EXITING,
     RANK_DISCONNECTED,
     RANK_ENDED, // the value is the wait status
 };
@@ -167,7 +171,7 @@ enum asker { ASKED_BY_LAUNCHER, ASKED_BY_SIGNAL, ASKED_BY_COMMAND, ASKED_BY_RANK
 
 struct save_request { // the tail is the directory, if it names one
     int32_t asker, saver;
-    bool stops;
+    bool stops, has_no_journal;
 };
 
 struct save_news { // the tail is a report's text
@@ -178,6 +182,8 @@ struct work_order { // the tail is the directory
     bool restores, stops, has_company;
     int32_t parts, part;
     uint64_t number; // of the job's last checkpoint
+    uint64_t lineage;
+    bool has_journal, is_forced;
 };
 
 struct work_report { // the tail is its text

@@ -99,6 +99,8 @@ static const struct option known[] = {
     {"restart-on-failure", required_argument, NULL, OPTION_RESTART_ON_FAILURE},
     {"restart", required_argument, NULL, OPTION_RESTART},
     {"from", required_argument, NULL, OPTION_RESTART_FROM},
+    {"force", no_argument, NULL, OPTION_FORCE},
+    {"no-file-journal", no_argument, NULL, OPTION_NO_JOURNAL},
     {BLANK_OPTION, no_argument, NULL, OPTION_BLANK},
     {BOOT_ADOPT_OPTION, no_argument, NULL, OPTION_ADOPT},
     {"help", no_argument, NULL, OPTION_HELP},

@@ -2,11 +2,13 @@
 #include "orders.h"
 
 #include "boot/local.h"
+#include "checkpoint/journal/recorder.h"
 #include "checkpoints.h"
 #include "fates.h"
 #include "nodes.h"
 #include "placement.h"
 #include "post.h"
+#include "server.h"
 #include "start.h"
 #include "verdict.h"
 
@@ -52,7 +54,8 @@ static void send_order(const struct order *order)
         if (job->layout[rank->number] == told) {
             post_with(rank->node, job_order, bytes_first(&order->tail), bytes_size(&order->tail),
                       job->number, order->run_count, job->id, job->parent_port,
-                      node_share(rank->node));
+                      node_share(rank->node), job->spawner < 0 ? 0 : checkpoints_recorded_lineage(),
+                      nodes[rank->node].part);
             told++;
         }
 }
@@ -129,6 +132,10 @@ static struct job *read_order(const struct job_order *order, struct delivery del
         is_root() ? job_find(order->job) : job_create(order->job, runs, order->run_count);
     job->id = order->id;
     job->parent_port = order->parent_port;
+    if (order->lineage &&
+        recorder_start((struct recorder_place){order->lineage, order->part,
+                                               !is_root() || nodes_are_many(), server_name()}) == 0)
+        job->recorder = recorder_name(order->lineage, order->part);
     return job;
 }
 

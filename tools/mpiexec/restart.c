@@ -60,6 +60,7 @@ void restart_configure(struct options *options)
     policy->signal = policy->signal ? policy->signal : saved->signal;
     policy->restarts = own->has_restarts ? policy->restarts : saved->restarts;
     options->tag_output |= saved->tags_output;
+    own->has_no_journal |= manifest.journal.is_turned_off;
     if (!own->directory)
         own->directory =
             manifest.job.policy_directory ? saved_text(manifest.job.policy_directory) : path;
@@ -122,19 +123,26 @@ bool restart_after_failure(struct options *options, double seconds_used)
     *verdict = (struct verdict){0};
     if (options->timeout > 0)
         options->timeout -= seconds_used;
+    options->checkpoints.is_forced &= checkpoint_record->number == manifest.number;
     memcpy(directory, checkpoint_record->directory, sizeof directory);
     load(options->checkpoints.restart = directory, checkpoint_record->number);
     return true;
 }
 
-void restore_node(const char *path, uint64_t number, int part)
+void restore_node(const char *path, const struct work_order *work, int (*start_recorder)(void))
 {
-    struct restore_order order = {directory_open(path), .manifest = &manifest,
+    const uint64_t number = work->number;
+    struct restore_order order = {directory_open(path),
+                                  .manifest = &manifest,
+                                  .part_number = work->part,
+                                  .is_forced = work->is_forced,
+                                  .has_journal = work->has_journal,
+                                  .start_recorder = start_recorder,
                                   .launcher = server_name()};
     order.part = order.directory;
     const char *damage = NULL;
-    if (part >= 0)
-        damage = checkpoint_load_part(order.directory, number, part, &order.part, &manifest);
+    if (work->parts)
+        damage = checkpoint_load_part(order.directory, number, work->part, &order.part, &manifest);
     else if (!is_root())
         damage = directory_load(order.directory, number, &manifest);
     if (damage)

@@ -41,7 +41,8 @@ void saver_asks(int socket, const struct boot_request *request, int directory)
         read_link(proc_path(getpid(), "fd/%d", directory), path);
     close(directory);
     post_text(ROOT, save_request, path, is_rank ? ASKED_BY_RANK : ASKED_BY_COMMAND, saver->fd,
-              !is_rank && request->value);
+              !is_rank && request->value & BOOT_THEN_STOP,
+              !is_rank && request->value & BOOT_NO_JOURNAL);
 }
 
 static void answer_rank(const struct saver *saver, const char *problem)

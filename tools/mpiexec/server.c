@@ -10,6 +10,7 @@
 #include "relay.h"
 #include "savers.h"
 #include "survey.h"
+#include "tracing.h"
 
 #include <err.h>
 #include <errno.h>
@@ -152,6 +153,8 @@ static void hear_lifeline(struct rank *rank)
         rank_report(rank, RANK_ACTIVE, request.value != 0);
     } else if (request.kind == BOOT_ABORT) {
         rank_report(rank, RANK_ABORTED, (int)request.value);
+    } else if (request.kind == BOOT_EXITING) {
+        rank_report(rank, RANK_EXITING, 0);
     } else if (request.kind == BOOT_RESTORED) {
         job_keep_segment(rank->job, attached);
         close(attached);
@@ -220,6 +223,10 @@ static void answer_request(int socket)
         cards_serve(socket);
     else if (kind == BOOT_DIAL && attached < 0)
         relay_dial(socket, (uint64_t)request.value);
+    else if (kind == BOOT_MEMORY && attached < 0)
+        tracing_lend_memory(socket, (pid_t)request.value);
+    else if (kind == BOOT_BACKTRACE && attached >= 0)
+        tracing_backtrace(socket, (pid_t)request.value, attached);
     else
         refuse(socket, BOOT_REFUSED, attached);
 }

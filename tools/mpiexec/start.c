@@ -3,6 +3,7 @@
 
 #include "base/compiler.h"
 #include "boot/cpus.h"
+#include "checkpoint/journal/filter.h"
 #include "faces.h"
 #include "nodes.h"
 #include "output.h"
@@ -43,6 +44,7 @@ struct launch {
     struct words fallbacks; // where else to look for the program
     const struct binding *binding;
     bool reads_input;
+    uint64_t recorder;
     int output[2];
     int mishaps;
     pid_t parent;
@@ -116,6 +118,10 @@ static int become_rank(const struct launch *launch)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != launch->parent)
         return AT_CREATION;
+    // Yama then lets our other children trace it: a restore has to, before the process has run MPI.
+    prctl(PR_SET_PTRACER, (unsigned long)launch->parent, 0UL, 0UL, 0UL);
+    if (launch->recorder) // if the system has no such filter, no checkpoint has a journal either
+        filter_install_here(launch->recorder);
     start_join_users_group();
     dup2(launch->output[0], STDOUT_FILENO);
     dup2(launch->output[1], STDERR_FILENO);
@@ -202,7 +208,7 @@ static struct mishap start_ranks(struct job *job, const struct programs *program
     if (pipe2(mishaps, O_CLOEXEC))
         return (struct mishap){AT_CREATION, bindings[0].rank, .error = errno};
     struct mishap mishap = {.step = NO_MISHAP};
-    struct launch launch = {.mishaps = mishaps[1], .parent = getpid()};
+    struct launch launch = {.recorder = job->recorder, .mishaps = mishaps[1], .parent = getpid()};
     for (int i = 0; i < count && !mishap.step; i++) {
         struct rank *rank = &job->ranks[bindings[i].rank];
         const struct program *program = &programs->items[rank->appnum];

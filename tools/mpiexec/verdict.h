@@ -8,8 +8,9 @@ enum { EXIT_HOST_LOST = 69 }; // EX_UNAVAILABLE
 struct verdict {
     // Sequentially consistent, and set last: the keeper may be looking while the worker writes.
     _Atomic bool failed;
-    bool rank_was_killed; // and that was the first failure
-    char lost_host[256];  // if that was
+    bool rank_was_killed;      // and that was the first failure
+    _Atomic bool keeper_stays; // its work for the job is done, but it cannot exit yet
+    char lost_host[256];       // if that was
     int status;
     char line[1024]; // may be empty
 };

@@ -4,12 +4,14 @@
 #include "boot/local.h"
 #include "checkpoint/company.h"
 #include "checkpoint/files.h"
+#include "checkpoint/journal/recorder.h"
 #include "checkpoint/save.h"
 #include "job.h"
 #include "nodes.h"
 #include "post.h"
 #include "restart.h"
 #include "roster.h"
+#include "server.h"
 #include "verdict.h"
 
 #include <errno.h>
@@ -38,11 +40,39 @@ void worker_configure(const struct options *given)
     checkpoint_record->lineage = local_random_name();
 }
 
+static bool is_dying(pid_t pid)
+{
+    char *status = read_text(proc_path(pid, "status"));
+    const bool is =
+        !find_line(status, "VmSize:") || number_after(status, "ShdPnd:", 16) >> (SIGKILL - 1) & 1;
+    free(status);
+    return is;
+}
+
+// The root must know why a restore has failed before the blank processes die with us.
 static void record_failure(const char *problem)
 {
     snprintf(checkpoint_record->words, sizeof checkpoint_record->words, "%s", problem);
-    if (order.restores) // before the blank processes die with us, and get the blame
-        verdict_fail(EXIT_FAILURE, "cannot restart: %s", problem);
+    if (!order.restores)
+        return;
+    struct report report = {.kind = REPORT_REFUSAL};
+    snprintf(report.text, sizeof report.text, "%s", problem);
+    for_each_job (job)
+        for_each_rank (rank, job)
+            if (rank->pid > 0 && report.kind == REPORT_REFUSAL && is_dying(rank->pid)) {
+                report.kind = REPORT_DEATH;
+                snprintf(report.text, sizeof report.text, "%s was killed",
+                         rank_name(job->number, rank->number));
+            }
+    local_send(line.fd, &report, sizeof report, -1);
+}
+
+static int ask_for_recorder(void)
+{
+    int error = EPIPE;
+    if (local_send(line.fd, &(struct report){.kind = REPORT_RECORDER}, sizeof(struct report), -1))
+        local_receive(line.fd, &error, sizeof error, NULL);
+    return error;
 }
 
 static void record_holding(bool now)
@@ -90,10 +120,11 @@ static void save(void)
     const bool is_elsewhere =
         own->directory && realpath(own->directory, usual) && strcmp(usual, directory);
     const struct save_order save = {.directory = {fd, directory},
-                                    .lineage = checkpoint_record->lineage,
+                                    .lineage = order.lineage,
                                     .is_first = !order.number,
                                     .stops = order.stops,
                                     .follows = !is_root(),
+                                    .has_journal = order.has_journal,
                                     .parts = order.parts,
                                     .part = order.part,
                                     .policy = own->policy,
@@ -101,6 +132,7 @@ static void save(void)
                                     .binding = binding_rule_name(options->bind_to),
                                     .roster = ask_for_roster,
                                     .census = ask_for_census,
+                                    .start_recorder = ask_for_recorder,
                                     .holding = record_holding,
                                     .committed = record_commit};
     checkpoint_save(&save, checkpoint_record->words, sizeof checkpoint_record->words);
@@ -117,7 +149,7 @@ static _Noreturn void work(void)
     if (order.has_company)
         company_join(line.fd);
     if (order.restores)
-        restore_node(directory, order.number, order.parts ? order.part : -1);
+        restore_node(directory, &order, ask_for_recorder);
     else
         save();
     checkpoint_record->has_ended_well = true;
@@ -127,8 +159,6 @@ static _Noreturn void work(void)
 static void report_end(void)
 {
     const struct checkpoint_record *record = checkpoint_record;
-    if (!record->has_ended_well && order.restores)
-        verdict_fail(EXIT_FAILURE, "cannot restart: %s", record->words);
     if (!record->has_ended_well && (order.restores || record->holds_job))
         ranks_signal(SIGKILL); // they are in no state to go on
     post_text(ROOT, work_report, record->words,
@@ -148,16 +178,27 @@ static void hear_worker(void *unused)
     if (!local_receive(line.fd, &report, sizeof report, NULL)) {
         loop_watch(&line, 0);
         close(line.fd);
+        line.fd = -1;
         is_meeting = false;
         report_end();
     } else if (report.kind == REPORT_ROSTER || report.kind == REPORT_CENSUS) {
         roster_answer(line.fd, report.kind, is_too_late || *dismissal.text);
+    } else if (report.kind == REPORT_RECORDER) {
+        const int error = recorder_start(
+            (struct recorder_place){order.lineage, order.part, order.has_company, server_name()});
+        local_send(line.fd, &error, sizeof error, -1);
     } else {
         is_meeting = report.kind == REPORT_MEETING;
         post_text(ROOT, work_report, report.text, report.kind, report.tally);
         if (*dismissal.text)
             end_meeting(&dismissal);
     }
+}
+
+void worker_drain(void)
+{
+    while (line.events && local_ready(line.fd))
+        hear_worker(NULL);
 }
 
 void hear_work_answer(const struct work_answer *answer, struct delivery delivery)

@@ -21,3 +21,6 @@ extern struct checkpoint_record *checkpoint_record;
 
 // In the front process, once.
 void worker_configure(const struct options *options);
+
+// In the keeper: hears all that the worker has said, which may explain a rank's death.
+void worker_drain(void);

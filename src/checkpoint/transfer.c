@@ -1,0 +1,46 @@
+// Where a thread finishes a read or a write that a checkpoint has cut short.
+#include "checkpoint/anchor.h"
+
+#ifdef __x86_64__
+
+_Static_assert(offsetof(struct transfer_frame, resume) == 8 &&
+                   offsetof(struct transfer_frame, stack) == 16 &&
+                   offsetof(struct transfer_frame, arguments) == 24,
+               "the code below has these offsets");
+
+// A system call spoils rcx anyway. The unwinding rules let a thread be cancelled here, and a
+// debugger find the caller: its stack pointer is the word at rsp + 16, and its address the one at
+// rsp + 8.
+__asm__(".pushsection .text\n"
+        ".globl finish_transfer\n"
+        ".hidden finish_transfer\n"
+        ".type finish_transfer, @function\n"
+        "finish_transfer:\n"
+        "    .cfi_startproc\n"
+        "    .cfi_escape 0x0f, 3, 0x77, 16, 0x06\n"
+        "    .cfi_escape 0x10, 16, 2, 0x77, 8\n"
+        "    syscall\n"
+        "    test %rax, %rax\n"
+        "    jns 1f\n"
+        "    xor %eax, %eax\n"
+        "1:  add (%rsp), %rax\n"
+        "    mov 8(%rsp), %rcx\n"
+        "    mov 24(%rsp), %rdi\n"
+        "    mov 32(%rsp), %rsi\n"
+        "    mov 40(%rsp), %rdx\n"
+        "    mov 16(%rsp), %rsp\n"
+        "    .cfi_def_cfa %rsp, 0\n"
+        "    .cfi_register %rip, %rcx\n"
+        "    jmp *%rcx\n"
+        "    .cfi_endproc\n"
+        ".size finish_transfer, . - finish_transfer\n"
+        ".popsection");
+
+#else
+
+void finish_transfer(void)
+{
+    __builtin_trap(); // no checkpoint is taken on this processor
+}
+
+#endif

@@ -1,0 +1,35 @@
+// Looks into a thread that waits in a system call: its memory, its descriptors, its view of paths.
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+struct caller {
+    pid_t thread;
+    // The memory of the last thread to call stays open, since most calls come from one.
+    pid_t memory_owner;
+    int memory;
+};
+
+// Both return false with errno set: to EFAULT if the system call is going to fail too.
+bool caller_read(struct caller *caller, void *buffer, size_t bytes, uint64_t address);
+bool caller_read_path(struct caller *caller, char path[PATH_MAX], uint64_t address);
+
+enum resolution {
+    RESOLVED,     // the folder exists, if not the file
+    UNRESOLVABLE, // the system call is going to fail
+    HIDDEN,       // it may work, but we cannot reach that place by any path
+};
+
+// Turns a path, which may be relative to a descriptor, into an absolute one with no links in it.
+// An empty path stands for the descriptor itself.
+enum resolution caller_resolve(const struct caller *caller, int directory, const char *path,
+                               bool follows_last, char resolved[PATH_MAX]);
+
+// False unless the descriptor is a regular file that is open for writing, and has a link.
+bool caller_writes_to(const struct caller *caller, int fd, struct stat *status);
+// A number from the descriptor's fdinfo, such as "pos:".
+uint64_t caller_detail(const struct caller *caller, int fd, const char *key, int base);

@@ -1,0 +1,73 @@
+// The file journal as it lies on disk. docs/checkpoints.md describes the whole.
+// Any change here takes a new JOURNAL_VERSION, and a reader for the old one.
+//
+// The journal says how each file was before the job first changed it. It is cut into segments: one
+// begins at each checkpoint and at each restart. So a path's state at a checkpoint is in its first
+// record from that checkpoint's segment on, and a path with no such record has not been changed.
+#pragma once
+
+#include <stdint.h>
+
+#define JOURNAL_MAGIC "Lucid's journal."
+
+// A segment is a folder. Beside these two files it holds copies and hard links, named by number.
+#define RECORDS_FILE "records"
+#define INPUT_FILE "input"
+
+enum { JOURNAL_VERSION = 1 };
+
+struct file_state {
+    uint32_t mode; // 0 if nothing has that name
+    uint32_t links;
+    uint64_t identity; // a hash of the inode's number and time of birth
+    int64_t size;
+    int64_t modified, changed; // mtime and ctime, in nanoseconds
+};
+
+struct segment_header {
+    char magic[sizeof JOURNAL_MAGIC - 1];
+    uint64_t version;
+    uint64_t length; // of the header and the records; 0 until the segment is closed
+    uint32_t has_successor;
+    uint32_t begins_with_restart;
+    uint64_t boot, mount; // while these last, so does what was written and not synced
+    uint64_t network;     // the namespace in which the recorder has its socket
+    int64_t began;        // in nanoseconds since 1970, like all times here
+};
+
+enum record_kind {
+    RECORD_HOME,   // the checkpoint directory, which shows later whether it was moved
+    RECORD_OTHER,  // another directory with checkpoints of this job, and so with a journal
+    RECORD_NAME,   // the state of a path before the job's first change; a link's target is the text
+    RECORD_COPY,   // the bytes from `start` to `end` of the file are in `stored`
+    RECORD_DETACH, // the file may lose this name; `stored`, unless it is 0, is a hard link to it
+    RECORD_GAP,    // a change went unrecorded; the text says why
+    // Until the time `end`, the records of new names below this folder are not synced one by one.
+    RECORD_LEASE,
+};
+
+// How the job left a path. It is rewritten in place, and means nothing while its checksum is wrong.
+struct final_state {
+    struct file_state state;
+    uint64_t checksum;
+};
+
+// A path and a text follow, each with its NUL, and then zeros up to a multiple of 8 bytes.
+struct journal_record {
+    struct final_state final; // of a RECORD_NAME
+    uint64_t checksum;        // of all that follows it
+    uint32_t kind, size;      // the second counts all of the record
+    int64_t time;
+    struct file_state state;
+    int64_t start, end;
+    uint64_t stored;
+    uint64_t was_open; // for writing, when the segment began
+};
+
+// The bytes that follow it are those of a piped standard input, from the offset `start` on.
+// Offsets count from the job's first checkpoint.
+struct input_header {
+    uint64_t start;
+    uint64_t source; // identifies the pipe
+    uint64_t has_ended;
+};

@@ -1,0 +1,33 @@
+// Standard input that comes from a pipe or a socket cannot be read twice. So from the first
+// checkpoint on, the recorder reads it, logs it in each journal, and passes it on by a pipe of its
+// own.
+#pragma once
+
+#include "format.h"
+
+#include "checkpoint/manifest.h"
+
+// What a journal has of the input, from one segment on.
+struct input_log {
+    bool exists, is_damaged;
+    struct input_header header; // with the start of the first segment, and the rest of the last
+    TABLE_OF(char) bytes;       // the caller frees them
+};
+
+struct input_log input_load(const char *journal, uint64_t first_segment);
+// What an input_header has for this descriptor.
+uint64_t input_identity(int fd);
+
+// Takes over `source`, and the bytes of `replay`, which come first. `pipe_end` gets the descriptor
+// to read instead, or -1 if `source` is that already. Returns an errno: EBUSY for a second source.
+int input_take_over(int source, struct input_log *replay, int *pipe_end);
+
+// If there is such an input, logs it in that folder from now on, in place of the owner's last
+// one. Its reader must be held. Returns an errno.
+int input_log_to(const void *owner, int folder);
+void input_stop_logging(const void *owner);
+
+// Waits a little for as long as more input is arriving, since an input that has ended is whole.
+void input_await_lull(void);
+// What has not been read yet stays in the source.
+void input_stop(void);

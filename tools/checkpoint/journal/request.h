@@ -1,0 +1,71 @@
+// What a recorder is asked: by the processes that save and restore its node's ranks, by those
+// ranks, and by the recorders of other nodes. They are all of one release, and nothing stores it.
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+// For `from`: the job will append, or change no bytes at all.
+#define AT_THE_END INT64_MAX
+
+enum request_kind {
+    // These announce a change, which must wait for the reply.
+    REQUEST_WRITE,  // `path` is created, or gets other attributes, or other bytes from `from` on
+    REQUEST_REMOVE, // it loses its name
+    REQUEST_RENAME, // to `other`
+    REQUEST_LINK,   // it also gets the name `other`
+    REQUEST_GAP,    // a change cannot be recorded; `other` says why
+
+    // The value of the reply says yes or no.
+    REQUEST_SHARES,    // whether the folder `path` is here what it is on the asker's host
+    REQUEST_IS_ENDING, // whether the job is
+
+    // These are for the journal of `lineage` in the checkpoint directory `path`.
+    REQUEST_BEGIN,  // begin a segment, whose number is the value of the reply
+    REQUEST_CANCEL, // the checkpoint for which it was begun has failed
+    // Carries the standard input, which the recorder reads from now on. The reply carries the pipe
+    // to
+    // use in its place, unless it is that pipe already. If `from` is not 0, what the journal has
+    // from that segment on comes first.
+    REQUEST_INPUT,
+
+    REQUEST_SYNC,   // all that has been recorded must reach the disk
+    REQUEST_RESUME, // all open files have been announced, and the job is about to go on
+    REQUEST_LISTEN, // carries the listener of the filter that the process `from` has installed
+};
+
+enum request_flag {
+    CHANGE_IS_OPEN = 1,     // the file is open for writing as a segment begins, and the job is held
+    CHANGE_IS_MAPPED = 2,   // it is written through a mapping
+    CHANGE_IS_UNSEEN = 4,   // the descriptors of this node may not show whether it is still open
+    CHANGE_IS_ROLLBACK = 8, // the change is made only after a REQUEST_SYNC, and is for this node
+    CHANGE_HAS_PEERS = 16,  // the job has other nodes, which may have changed the folder
+    CHANGE_IS_REMOTE = 32,  // one of them has passed the request on
+    CHANGE_CREATES = 64, // nothing has that name, though a symbolic link above may make it seem so
+    BEGIN_AT_RESTART = 128,
+    SHARES_BY_NETWORK = 256, // the asker has the folder on a network file system
+};
+
+struct request {
+    uint32_t kind, flags;
+    int64_t from;
+    uint64_t device, inode; // on the asker's host; 0 for a file that is known only by its path
+    uint64_t lineage, boot;
+    char path[PATH_MAX], other[PATH_MAX];
+};
+
+struct reply {
+    int32_t error; // an errno
+    // For REQUEST_WRITE, the bytes from here on may change with no further request.
+    int64_t value;
+    uint64_t copy; // the number of the copy that was made in the newest segment, or 0
+    int64_t began; // for REQUEST_BEGIN, as in the segment's header
+};
+
+// The name of the socket on which a node's recorder listens.
+uint64_t recorder_name(uint64_t lineage, int part);
+
+// Sends a request, with the descriptor `attached` unless that is -1, and waits for the reply. Its
+// error is EPIPE if the recorder has gone. `returned`, unless NULL, gets its descriptor or -1.
+struct reply request_send(int socket, const struct request *request, int attached, int *returned);
