@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -211,7 +212,10 @@ static void use_child(void)
     char command[128] = "exec 2>/dev/null; ";
     const char *path = any_file();
     snprintf(command + strlen(command), 100, commands[roll(3)], hash, path);
-    note(system(command));
+    const int status = system(command);
+    if (WIFSIGNALED(status) || WEXITSTATUS(status) > 128) // all of the job is being killed
+        raise(SIGKILL);
+    note(status);
 }
 
 static void change_names(void)

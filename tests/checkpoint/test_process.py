@@ -31,6 +31,11 @@ class Process(SavingTest):
                                             "mapped": b"rewritten"})
         self.assertIn("set-aside/1", result.stderr)
 
+    def test_a_save_disturbs_no_system_call(self):
+        for arguments in [], ["sockets"]:
+            result = self.outcome(self.launch(program("interrupted"), *arguments))
+            self.assertEqual(result.returncode, 0, result.stderr)
+
     def test_program_that_runs_alone(self):
         alone = self.ready(self.popen(program("idler"), 1, 0, cwd=self.folder))
         self.save(alone.pid)

@@ -384,6 +384,16 @@ static void decode_path_call(struct call *call, const __u64 *a)
     }
 }
 
+// The caller is about to be killed, and had better not act on an error first.
+static void await_death(const struct call *call)
+{
+    enum { NAP = 10000, NAPS = 1000 }; // microseconds; ten seconds in all
+    for (int i = 0;
+         i < NAPS && ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) == 0;
+         i++)
+        usleep(NAP);
+}
+
 static void answer(struct call *call, uint64_t recorder)
 {
     const struct seccomp_data *data = &call->notice.data;
@@ -398,10 +408,12 @@ static void answer(struct call *call, uint64_t recorder)
         response.val = (int64_t)recorder;
     else if (!decode_descriptor_call(call, data->args))
         decode_path_call(call, data->args);
-    if (call->must_fail)
+    if (call->must_fail) {
+        await_death(call);
         response.error = -EIO;
-    else if (!response.val)
+    } else if (!response.val) {
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    }
     if (!call->is_answered)
         ioctl(call->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }

@@ -29,29 +29,56 @@ static void make_folder(struct set_aside *aside, const char *path)
     }
 }
 
-// Returns a free name in the folder, which the caller frees.
-static char *choose_name(struct set_aside *aside, const char *path, int64_t start)
+struct place {
+    int folder;
+    char name[NAME_MAX + 1];
+};
+
+// The name with a number after it, unless that is 0.
+static void number_name(struct place *place, const char *name, const char *suffix, int number)
+{
+    if (number)
+        snprintf(place->name, sizeof place->name, "%.200s%.40s.%d", name, suffix, number);
+    else
+        snprintf(place->name, sizeof place->name, *suffix ? "%.200s%s" : "%s%s", name, suffix);
+}
+
+// A file or a symbolic link may have been set aside under the name that a folder needs now.
+static void descend(struct place *place, const char *name)
+{
+    int below = -1;
+    errno = ENOTDIR;
+    for (int number = 0; below < 0 && (errno == ENOTDIR || errno == ELOOP); number++) {
+        number_name(place, name, "", number);
+        if (mkdirat(place->folder, place->name, 0700) == 0 || errno == EEXIST)
+            below =
+                openat(place->folder, place->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    }
+    close(place->folder);
+    place->folder = below;
+}
+
+// The caller closes the folder.
+static struct place choose_place(struct set_aside *aside, const char *path, int64_t start)
 {
     if (!aside->number)
         make_folder(aside, path);
-    char parent[PATH_MAX], suffix[48] = "";
-    const char *own = strrchr(path, '/') + 1;
+    struct place place = {.folder = dup(aside->folder)};
+    char *names = format("%s", path + 1), *rest = names, *name, suffix[40] = "";
+    while ((name = strsep(&rest, "/")) && rest && place.folder >= 0)
+        descend(&place, name);
+    if (place.folder < 0)
+        fail(aside, path);
     if (start)
         snprintf(suffix, sizeof suffix, ".from-byte-%ld", start);
-    char *name =
-        format(".%s/%.*s%s", parent_path(path, parent), start ? 200 : NAME_MAX, own, suffix);
     struct stat status;
-    // A file may have been set aside under the name that a folder needs now.
-    if (!make_parents(aside->folder, name, 0700))
-        *parent = '\0';
-    for (int i = 1;
-         fstatat(aside->folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 || errno == ENOTDIR; i++) {
-        *parent = errno == ENOTDIR ? '\0' : *parent;
-        free(name);
-        name = format(".%s/%.200s%s.%d", parent, own, suffix, i);
-    }
+    int number = 0;
+    do
+        number_name(&place, name, suffix, number++);
+    while (fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0);
+    free(names);
     aside->files++;
-    return name;
+    return place;
 }
 
 static bool copy_bytes(int folder, const char *name, const char *path, int64_t start)
@@ -84,17 +111,18 @@ static bool keep_from_elsewhere(int folder, const char *name, const char *path, 
 
 void set_aside_file(struct set_aside *aside, const char *path, const char *copy)
 {
-    char *name = choose_name(aside, path, 0);
-    if (renameat(AT_FDCWD, path, aside->folder, name) &&
-        (errno != EXDEV || !keep_from_elsewhere(aside->folder, name, path, copy) || unlink(path)))
+    const struct place place = choose_place(aside, path, 0);
+    if (renameat(AT_FDCWD, path, place.folder, place.name) &&
+        (errno != EXDEV || !keep_from_elsewhere(place.folder, place.name, path, copy) ||
+         unlink(path)))
         fail(aside, path);
-    free(name);
+    close(place.folder);
 }
 
 void set_aside_bytes(struct set_aside *aside, const char *path, int64_t start, const char *copy)
 {
-    char *name = choose_name(aside, path, start);
-    if (!keep(aside->folder, name, path, start, copy))
+    const struct place place = choose_place(aside, path, start);
+    if (!keep(place.folder, place.name, path, start, copy))
         fail(aside, path);
-    free(name);
+    close(place.folder);
 }
