@@ -7,7 +7,8 @@ RUN_SCRIPT := MPI_ROOT=build/release PYTHONPATH=tests python3 -B
 
 .PHONY: all product demo install package pins lint format clean $(VARIANTS)
 .PHONY: test $(VARIANTS:%=test-%) test-spread test-clang test-arm test-bare test-endings soak
-.PHONY: bench bench-applications bench-observing bench-net bench-checkpoint bench-locks bench-tools
+.PHONY: test-guest test-simulations test-churn test-format-1
+.PHONY: bench bench-applications bench-observing bench-net bench-checkpoint bench-files bench-locks bench-tools
 .NOTPARALLEL:
 
 all: release
@@ -45,7 +46,7 @@ package: product
 	scripts/install-packages package
 	packaging/deb build/release build
 
-# The next five take long or need root, so `make test` leaves them out.
+# From here to `soak`, they take long or need root, so `make test` leaves them out.
 test-clang:
 	scripts/install-packages build test slurm mpich openmpi clang
 	cmake -S . -B build/clang -G Ninja -DCMAKE_C_COMPILER=clang
@@ -68,6 +69,27 @@ test-bare:
 	mkdir -p build
 	scripts/debian-root build/bare-root
 	scripts/try-bare-system build/bare-root
+
+test-guest: release
+	mkdir -p build/guest
+	cd build/guest && for kernel in 6.1 6.12; do \
+	    ../../tests/hosts/test-guest --kernel $$kernel --cpu Haswell --seconds 900 env MPI_ROOT=../release \
+	        PYTHONPATH=../../tests python3 -B ../../tests/hosts/in_guest.py || exit; \
+	done
+
+test-simulations: release
+	scripts/install-packages simulations
+	$(RUN_SCRIPT) tests/checkpoint/simulations.py
+
+test-churn: release
+	TEST_ROUNDS=1000 $(RUN_SCRIPT) tests/checkpoint/test_churn.py
+
+# The last commit whose checkpoints have format 1.
+test-format-1: release
+	rm -rf build/format-1 && mkdir build/format-1
+	git archive a3f940d | tar -x -C build/format-1
+	$(MAKE) -C build/format-1 product
+	OLD_MPI_ROOT=build/format-1/build/release $(RUN_SCRIPT) tests/checkpoint/test_format_1.py
 
 test-endings: release
 	TEST_ROUNDS=200 $(RUN_SCRIPT) tests/tools/test_repeated_endings.py
@@ -96,6 +118,9 @@ bench-net: product
 bench-checkpoint: product
 	bench/checkpoint/run.py $(BENCH_OPTIONS)
 
+bench-files: product
+	bench/checkpoint/files.py $(BENCH_OPTIONS)
+
 bench-locks: product
 	scripts/install-packages bench
 	bench/tools/locks.py $(BENCH_OPTIONS)
@@ -115,5 +140,5 @@ format:
 	scripts/lint --format $(PATHS)
 
 clean:
-	rm -rf $(VARIANTS:%=build/%) build/bench build/heat build/checkpoint-job build/unmeasured
+	rm -rf $(VARIANTS:%=build/%) build/bench build/heat build/checkpoint-* build/guest build/format-1 build/unmeasured
 	rm -rf build/clang build/arm build/*.deb

@@ -49,17 +49,17 @@ def next_number(job: "subprocess.Popen[str]") -> float:
 
 def save(job: "subprocess.Popen[str]", directory: Path, *options: str) -> tuple[float, int]:
     """Returns the seconds that it took, and the bytes that it added."""
-    before = set(directory.glob("*"))
+    before = set(directory.glob("0*"))
     start = time.perf_counter()
     subprocess.run([BIN / "lucid", "checkpoint", "--dir", directory, *options, str(job.pid)],
                    check=True, stdout=subprocess.DEVNULL)
     seconds = time.perf_counter() - start
-    return seconds, sum(path.stat().st_size for path in set(directory.glob("*")) - before)
+    return seconds, sum(path.stat().st_size for path in set(directory.glob("0*")) - before)
 
 
 def restore(directory: Path) -> float:
     """Returns the seconds from the command's start until every rank runs."""
-    for path in directory.iterdir():
+    for path in directory.glob("0*"):
         drop_from_cache(path)
     start = time.perf_counter()
     with subprocess.Popen([BIN / "lucid", "restart", *LIMIT, directory], stdout=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """What the scripts here share: jobs that run in a folder of their own, and the lucid command."""
 
+import ctypes
 import hashlib
 import os
 import signal
@@ -12,11 +13,24 @@ from launching import PATIENCE, ROOT, JobTest, run, state_of
 
 LUCID = ROOT / "bin" / "lucid"
 STOPPED = 75
+CHECKSUM = slice(24, 40)  # in a manifest, of all that follows it
 PIPES = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
          "text": True}
 
 os.environ["LUCID_SPIN_TIME"] = "20us"
 os.environ["OMP_WAIT_POLICY"] = "passive"
+
+
+class Digest(ctypes.Structure):
+    _fields_ = [("low", ctypes.c_uint64), ("high", ctypes.c_uint64)]
+
+
+def sealed(manifest):
+    """With the right checksum, so that the reader must look at what it holds."""
+    digest = ctypes.CDLL("libxxhash.so.0").XXH3_128bits
+    digest.restype, digest.argtypes = Digest, [ctypes.c_char_p, ctypes.c_size_t]
+    rest = manifest[CHECKSUM.stop:]
+    return manifest[:CHECKSUM.start] + bytes(digest(rest, len(rest))) + rest
 
 
 def program(name):

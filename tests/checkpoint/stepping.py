@@ -1,7 +1,7 @@
 """For the scripts that run steps.c, in a folder beside that of its checkpoints."""
 
 from launching import mpiexec, run
-from saving import LUCID, SavingTest, program
+from checkpoint.saving import LUCID, SavingTest, program
 
 STEPS = program("steps")
 KILLED = 137

@@ -3,6 +3,7 @@
 // 0 alone.
 #include "check.h"
 
+#include <err.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -50,7 +51,8 @@ static void open_file(const char *text)
                       : *text == 'w' ? O_WRONLY | O_CREAT | O_TRUNC
                       : *text == 'a' ? O_WRONLY | O_CREAT | O_APPEND
                                      : O_RDWR | O_CREAT;
-    CHECK((fd = open(text + 2, flags, 0644)) >= 0);
+    if ((fd = open(text + 2, flags, 0644)) < 0)
+        err(1, "%s", text);
 }
 
 static void close_file(const char *unused)

@@ -1,28 +1,15 @@
 """Damaged settings, reports and checkpoint manifests are read or refused, and never crash."""
 
-import ctypes
 import json
 import os
 import unittest
 from pathlib import Path
 
+from checkpoint.saving import sealed
 from fuzzing import FuzzTest
 from launching import ACTOR, ROOT, run
 
 LUCID = ROOT / "bin/lucid"
-CHECKSUM = slice(24, 40)  # of all that follows it
-
-
-class Digest(ctypes.Structure):
-    _fields_ = [("low", ctypes.c_uint64), ("high", ctypes.c_uint64)]
-
-
-def sealed(manifest):
-    """With the right checksum, so that the reader must look at what it holds."""
-    digest = ctypes.CDLL("libxxhash.so.0").XXH3_128bits
-    digest.restype, digest.argtypes = Digest, [ctypes.c_char_p, ctypes.c_size_t]
-    rest = manifest[CHECKSUM.stop:]
-    return manifest[:CHECKSUM.start] + bytes(digest(rest, len(rest))) + rest
 
 
 def settings_in(result):

@@ -49,9 +49,9 @@ static int64_t capture_kernel_file(struct capture *capture, const char *holder, 
 
 static bool leads_to(const char *path, uint64_t inode)
 {
-    struct stat status;
-    return is_named(path) && !is_silly_name(path) && lstat(path, &status) == 0 &&
-           (!inode || status.st_ino == inode);
+    const struct file_facts facts = fresh_facts(path);
+    return is_named(path) && !is_silly_name(path) && facts.state.mode &&
+           (!inode || facts.inode == inode);
 }
 
 static bool is_shared_memory(const char *name, const char *folder)
@@ -100,10 +100,9 @@ static bool has_link_below(const char *path, uint64_t inode)
 
 // A file can lose the name by which it was opened and keep another: after a link and an unlink, or
 // a rename on another host. What is written to it then must not go to a nameless copy.
-static bool has_unknown_name(const struct capture *capture, const char *name,
-                             const struct stat *status)
+static bool has_unknown_name(const struct capture *capture, const struct stat *status)
 {
-    if (!status || status->st_nlink == 0 || is_silly_name(name))
+    if (!status || status->st_nlink == 0)
         return false;
     char *journal = journal_path(capture->order->directory.path, capture->order->lineage, 0);
     char all_parts[PATH_MAX];
@@ -123,13 +122,14 @@ int64_t capture_path(struct capture *capture, const char *holder, const char *na
         return (int64_t)capture_file(capture, FILE_NAMED, inode, name);
     if (is_shared_memory(name, folder))
         return (int64_t)capture_file(capture, FILE_UNNAMED, inode, name);
-    char *other = !status || status->st_nlink > 0
+    char *other = is_silly_name(name) ? format("%s", name)
+                  : !status || status->st_nlink > 0
                       ? find_link(name, (struct link_search){.inode = inode})
                       : NULL;
-    const int64_t index = other ? (int64_t)capture_file(capture, FILE_NAMED, inode, other)
-                                : capture_deleted(capture, folder, inode);
-    capture->origins.items[index].has_unknown_name |=
-        !other && has_unknown_name(capture, name, status);
+    const int64_t index = other && !is_silly_name(other)
+                              ? (int64_t)capture_file(capture, FILE_NAMED, inode, other)
+                              : capture_deleted(capture, folder, inode);
+    capture->origins.items[index].has_unknown_name |= !other && has_unknown_name(capture, status);
     free(other);
     return index;
 }

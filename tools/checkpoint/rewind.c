@@ -129,12 +129,11 @@ static void check_unrecorded_input(const struct rebuild *rebuild)
     }
 }
 
-static void check_piped_input(const struct tracee *reader)
+static void check_piped_input(void)
 {
     char *journal = journal_path(home, place.lineage, place.part);
     const struct input_log log = input_load(journal, place.segment);
-    const int present = open(proc_path(reader->pid, "fd/0"), O_PATH | O_CLOEXEC);
-    const bool goes_on = log.header.has_ended || log.header.source == input_identity(present);
+    const bool goes_on = log.header.has_ended || (order->input_goes_on && log.header.is_launchers);
     if (!log.exists || log.is_damaged)
         object(format("the log of the job's standard input in %s is missing or damaged", journal),
                0);
@@ -145,7 +144,6 @@ static void check_piped_input(const struct tracee *reader)
     else if (!goes_on)
         note("the job's standard input was a pipe that had not ended; it goes on with this "
              "command's");
-    close(present);
     free(log.bytes.items);
     free(journal);
 }
@@ -232,7 +230,7 @@ static void rewind_by_journal(struct rebuild *rebuild, struct histories *histori
            plan.objections - !!plan.objection);
     check_open_files(histories, false);
     if (reader)
-        check_piped_input(&rebuild->patients[reader - 1].tracee);
+        check_piped_input();
     connect_recorder();
     company_wait(); // no file is touched if any node has to give up
     history_repair(&histories->own);

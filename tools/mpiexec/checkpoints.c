@@ -138,7 +138,8 @@ static void start_workers(const struct task *task)
         if (nodes[i].is_working)
             post_text(i, work_order, task->directory, task->restores, task->request.stops,
                       has_company, parts, nodes[i].part, checkpoint_record->number,
-                      checkpoint_record->lineage, has_journal, options->checkpoints.is_forced);
+                      checkpoint_record->lineage, has_journal, options->checkpoints.is_forced,
+                      checkpoint_record->input_goes_on);
 }
 
 uint64_t checkpoints_recorded_lineage(void)

@@ -4,6 +4,7 @@
 
 #include "agent.h"
 #include "boot/local.h"
+#include "checkpoint/journal/input.h"
 #include "checkpoint/journal/recorder.h"
 #include "checkpoints.h"
 #include "clock.h"
@@ -29,6 +30,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -59,11 +61,12 @@ static struct {
     bool timed_out;
     bool children_left;
     bool output_done;
-    bool interrupted; // by a signal, the timeout or the loss of the output
-    bool ranks_told;  // they have had the signal that interrupted us
-    bool abandoned;   // the front process is dead, or an agent has lost the root
-    bool is_closing;  // the root has told this agent to end its processes
-    bool has_records; // another node has a report or a trace
+    bool interrupted;    // by a signal, the timeout or the loss of the output
+    bool ranks_told;     // they have had the signal that interrupted us
+    bool abandoned;      // the front process is dead, or an agent has lost the root
+    bool is_closing;     // the root has told this agent to end its processes
+    int64_t input_taken; // by other nodes
+    bool has_records;    // another node has a report or a trace
 } keeper;
 
 static void reap(void)
@@ -82,7 +85,7 @@ static void reap(void)
             server_drain(rank);
             rank_report(rank, RANK_ENDED, status);
         }
-        copier_reaped(pid);
+        copier_reaped(pid, status);
         starter_reaped(pid, status);
         survey_reaped(pid, status);
     }
@@ -132,6 +135,7 @@ void hear_closed(const struct closed *message, struct delivery delivery)
     if (is_root())
         nodes[delivery.from].has_closed = true;
     keeper.has_records |= message->has_records;
+    keeper.input_taken += message->input_taken;
 }
 
 static void check_output(void)
@@ -198,7 +202,7 @@ static void watch_ranks(void)
     while (ranks_running() > 0 && !keeper.interrupted && now() < jobs_stop_time())
         if (!handle_events(earlier(keeper.timeout_at, jobs_stop_time())))
             check_timeout();
-    recorder_note_ending();
+    recorder_note_ending(keeper.interrupted);
     jobs_settle();
     post(EVERY_AGENT, last_call, 0);
 
@@ -224,7 +228,7 @@ static void wait_while(bool (*condition)(void), double seconds)
 
 static void end_all_processes(void)
 {
-    recorder_note_ending();
+    recorder_note_ending(keeper.interrupted || keeper.ranks_told);
     copier_stop();
     reap();
     if (!verdict->failed)
@@ -325,12 +329,21 @@ static void run_as_root(const struct options *options)
         order_first_job(options);
     watch_ranks();
     close_all_nodes();
+    checkpoint_record->input_goes_on = copier_count() >= 0 && copier_count() == keeper.input_taken;
     if (!options->adopt)
         recorder_stop(!nodes_are_many() || !nodes_are_open());
     finish_output();
     if ((keeper.has_records || inspector_has_records()) && !keeper.abandoned)
         inspect("finish", NEVER);
     nodes_dismiss();
+}
+
+static int64_t input_taken(void)
+{
+    int left = 0;
+    if (copier_count() > 0)
+        ioctl(STDIN_FILENO, FIONREAD, &left);
+    return copier_count() - left;
 }
 
 // It stays to the last, since a report needs its node's memory.
@@ -341,8 +354,9 @@ static void run_as_agent(void)
     while (!keeper.is_closing && !keeper.interrupted)
         handle_events(NEVER);
     end_all_processes();
+    input_stop(); // all that it has taken is in its logs
     if (!keeper.abandoned)
-        post(ROOT, closed, inspector_has_records());
+        post(ROOT, closed, inspector_has_records(), input_taken());
     finish_output();
     shutdown(STDOUT_FILENO, SHUT_WR);
     shutdown(STDERR_FILENO, SHUT_WR);

@@ -59,6 +59,7 @@ struct closing { // end all processes
 
 struct closed {
     bool has_records;
+    int64_t input_taken; // how many bytes of the standard input have left this node's pipe
 };
 
 // Jobs and ranks.
@@ -184,6 +185,7 @@ struct work_order { // the tail is the directory
     uint64_t number; // of the job's last checkpoint
     uint64_t lineage;
     bool has_journal, is_forced;
+    bool input_goes_on; // it is the source that the job had, and nothing has been lost
 };
 
 struct work_report { // the tail is its text

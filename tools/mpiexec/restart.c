@@ -137,6 +137,7 @@ void restore_node(const char *path, const struct work_order *work, int (*start_r
                                   .part_number = work->part,
                                   .is_forced = work->is_forced,
                                   .has_journal = work->has_journal,
+                                  .input_goes_on = work->input_goes_on,
                                   .start_recorder = start_recorder,
                                   .launcher = server_name()};
     order.part = order.directory;

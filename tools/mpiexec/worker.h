@@ -11,6 +11,7 @@ struct checkpoint_record {
     uint64_t lineage;
     uint64_t number; // of the job's last checkpoint; 0 before the first
     char directory[PATH_MAX];
+    bool input_goes_on; // all that the last run read of our standard input has reached another node
     // Of the worker.
     bool holds_job;
     bool has_ended_well;

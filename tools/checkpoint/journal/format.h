@@ -68,6 +68,6 @@ struct journal_record {
 // Offsets count from the job's first checkpoint.
 struct input_header {
     uint64_t start;
-    uint64_t source; // identifies the pipe
-    uint64_t has_ended;
+    uint32_t has_ended;
+    uint32_t is_launchers; // and not a pipe that a wrapper has made
 };

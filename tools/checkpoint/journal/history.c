@@ -121,12 +121,12 @@ static void sort_records(struct history *history)
     if (history->records.count == 0)
         return;
     qsort(history->records.items, history->records.count, sizeof(struct past_record), by_path);
-    history->linked.count = 0;
+    history->by_file.count = 0;
     table_for_each (each, history->records)
-        if (S_ISREG(each->record->state.mode) && each->record->state.links > 1)
-            *table_add(history->linked, 1) = each;
-    if (history->linked.count > 0)
-        qsort(history->linked.items, history->linked.count, sizeof(void *), by_identity);
+        if (S_ISREG(each->record->state.mode))
+            *table_add(history->by_file, 1) = each;
+    if (history->by_file.count > 0)
+        qsort(history->by_file.items, history->by_file.count, sizeof(void *), by_identity);
 }
 
 static int compare_path(const void *path, const void *record)
@@ -158,7 +158,7 @@ const struct past_record *history_of_path(const struct history *history, const c
 
 struct past_record *const *history_of_file(const struct history *history, uint64_t identity)
 {
-    return find_first(&identity, history->linked.items, history->linked.count, sizeof(void *),
+    return find_first(&identity, history->by_file.items, history->by_file.count, sizeof(void *),
                       compare_identity);
 }
 
@@ -285,7 +285,7 @@ void history_free(struct history *history)
         free(each->path);
     free(history->segments.items);
     free(history->records.items);
-    free(history->linked.items);
+    free(history->by_file.items);
     words_free(&history->others);
     free(history->problem);
 }

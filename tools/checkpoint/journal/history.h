@@ -23,9 +23,9 @@ struct past_record {
 
 struct history {
     TABLE_OF(struct past_segment) segments;
-    TABLE_OF(struct past_record) records;  // about files; by path, and then in order
-    TABLE_OF(struct past_record *) linked; // those of files with several links, by identity
-    struct words others;                   // the job's other checkpoint directories
+    TABLE_OF(struct past_record) records;   // about files; by path, and then in order
+    TABLE_OF(struct past_record *) by_file; // those of regular files, by identity
+    struct words others;                    // the job's other checkpoint directories
     char *problem; // NULL, or why files cannot go back all the way; a sentence
 };
 
@@ -50,6 +50,6 @@ void history_load(struct history *history, struct journal_place place);
 void history_repair(struct history *history);
 void history_free(struct history *history);
 
-// The first record of a path or of a file with several links, or NULL. The others follow it.
+// The first record of a path or of a regular file, or NULL. The others follow it.
 const struct past_record *history_of_path(const struct history *history, const char *path);
 struct past_record *const *history_of_file(const struct history *history, uint64_t identity);

@@ -28,9 +28,9 @@ struct log {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    bool is_running, has_ended;
+    bool is_running, is_launchers, has_ended;
+    bool is_stopped, end_is_confirmed, end_is_doubted;
     int source, ends[2], stop; // the end to write is -1 once all has been passed on
-    uint64_t identity;
     pthread_t thread;
     // Offsets in the input. The queue starts at or before the first byte that is still unread.
     uint64_t queue_start, passed;
@@ -39,12 +39,10 @@ static struct {
     TABLE_OF(struct log) logs;
 } input;
 
-uint64_t input_identity(int fd)
+static bool are_one_pipe(int a, int b)
 {
-    struct stat status = {0};
-    fstat(fd, &status);
-    const uint64_t words[] = {this_boot(), status.st_dev, status.st_ino};
-    return digest_of(words, sizeof words).low;
+    const struct file_facts one = facts_at(a, ""), other = facts_at(b, "");
+    return is_same_inode(&one, &other);
 }
 
 static bool append_log(struct input_log *log, int fd)
@@ -59,7 +57,8 @@ static bool append_log(struct input_log *log, int fd)
     if (header.start > have)
         return false;
     log->exists = true;
-    log->header = (struct input_header){start, header.source, header.has_ended && end >= have};
+    log->header =
+        (struct input_header){start, header.has_ended && end >= have, header.is_launchers};
     return end <= have || read_at(fd, table_add(log->bytes, end - have), end - have,
                                   sizeof header + have - header.start) == end - have;
 }
@@ -95,7 +94,8 @@ static uint64_t first_unread(void)
 // Writes the bytes from `from` on. A log is marked as ended only when all of it is on disk.
 static bool write_log(const struct log *log, uint64_t from)
 {
-    const struct input_header header = {log->start, input.identity, input.has_ended};
+    const struct input_header header = {log->start, input.has_ended && !input.end_is_doubted,
+                                        input.is_launchers};
     return write_at(log->fd, input.queue.items + (from - input.queue_start), queue_end() - from,
                     sizeof header + from - log->start) &&
            (!input.has_ended || fdatasync(log->fd) == 0) &&
@@ -171,9 +171,9 @@ static void *pump(void *unused)
 static int start(int source, struct input_log *replay)
 {
     input.source = source;
-    input.identity = input_identity(source);
+    input.is_launchers = are_one_pipe(source, STDIN_FILENO);
     input.queue_start = input.passed = replay->header.start;
-    input.has_ended = replay->header.has_ended;
+    input.has_ended = input.end_is_confirmed = replay->header.has_ended;
     input.last_arrival = clock_now();
     memcpy(table_add(input.queue, replay->bytes.count),
            replay->bytes.items ? replay->bytes.items : "", replay->bytes.count);
@@ -191,7 +191,7 @@ int input_take_over(int source, struct input_log *replay, int *pipe_end)
     int error;
     *pipe_end = -1;
     if (input.is_running) {
-        error = input_identity(source) == input_identity(input.ends[0]) ? 0 : EBUSY;
+        error = are_one_pipe(source, input.ends[0]) ? 0 : EBUSY;
         close(source);
     } else if ((error = start(source, replay)) == 0) {
         *pipe_end = input.ends[0];
@@ -250,16 +250,29 @@ void input_await_lull(void)
         pthread_mutex_lock(&lock);
         const bool is_quiet =
             !input.is_running || input.has_ended || clock_now() - input.last_arrival > LULL;
+        input.end_is_confirmed = input.has_ended;
         pthread_mutex_unlock(&lock);
         if (is_quiet)
             return;
     }
 }
 
+void input_doubt_end(void)
+{
+    pthread_mutex_lock(&lock);
+    if (input.is_running && !input.end_is_confirmed &&
+        (!input.has_ended || clock_now() - input.last_arrival < LONGEST_WAIT)) {
+        input.end_is_doubted = true;
+        extend_logs(queue_end());
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 void input_stop(void)
 {
     pthread_mutex_lock(&lock);
-    const bool is_running = input.is_running;
+    const bool is_running = input.is_running && !input.is_stopped;
+    input.is_stopped = true;
     pthread_mutex_unlock(&lock);
     if (is_running && eventfd_write(input.stop, 1) == 0)
         pthread_join(input.thread, NULL);

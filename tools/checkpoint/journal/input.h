@@ -15,8 +15,6 @@ struct input_log {
 };
 
 struct input_log input_load(const char *journal, uint64_t first_segment);
-// What an input_header has for this descriptor.
-uint64_t input_identity(int fd);
 
 // Takes over `source`, and the bytes of `replay`, which come first. `pipe_end` gets the descriptor
 // to read instead, or -1 if `source` is that already. Returns an errno: EBUSY for a second source.
@@ -29,5 +27,8 @@ void input_stop_logging(const void *owner);
 
 // Waits a little for as long as more input is arriving, since an input that has ended is whole.
 void input_await_lull(void);
+// The signal that ends a job may have killed the writer of its input too. So an end that has only
+// just come no longer counts as the input's, and nor does any later one.
+void input_doubt_end(void);
 // What has not been read yet stays in the source.
 void input_stop(void);

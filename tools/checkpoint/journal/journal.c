@@ -37,7 +37,7 @@ struct file_facts name_facts(const struct name *name)
     char parent[PATH_MAX], real[PATH_MAX];
     const bool is_there =
         realpath(parent_path(name->path, parent), real) && strcmp(parent, real) == 0;
-    return is_there ? facts_at(AT_FDCWD, name->path) : (struct file_facts){0};
+    return is_there ? fresh_facts(name->path) : (struct file_facts){0};
 }
 
 static void forget_tables(struct journal_tables *tables)

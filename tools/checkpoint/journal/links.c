@@ -29,7 +29,7 @@ static bool is_wanted(const struct link_search *search, const char *path,
     if (search->inode && entry->d_ino != search->inode)
         return false;
     const struct file_facts facts = facts_at(AT_FDCWD, path);
-    return S_ISREG(facts.state.mode) && !is_silly_name(path) &&
+    return S_ISREG(facts.state.mode) &&
            (search->inode ? facts.inode == search->inode
                           : facts.state.identity == search->identity) &&
            !(search->is_unfit && search->is_unfit(search->context, path));

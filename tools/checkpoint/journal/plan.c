@@ -22,10 +22,10 @@
          strcmp(each->path, (first)->path) == 0;                       \
          each++)
 
-#define record_for_file(each, wanted, history)                               \
-    for (struct past_record *const *each = history_of_file(history, wanted); \
-         each && each < (history)->linked.items + (history)->linked.count && \
-         (*each)->record->state.identity == (wanted);                        \
+#define record_for_file(each, wanted, history)                                 \
+    for (struct past_record *const *each = history_of_file(history, wanted);   \
+         each && each < (history)->by_file.items + (history)->by_file.count && \
+         (*each)->record->state.identity == (wanted);                          \
          each++)
 
 typedef TABLE_OF(const struct past_record *) record_list;
@@ -78,11 +78,18 @@ static char *stored_path(const struct history *history, const struct past_record
                   stored_name(record->record->stored).text);
 }
 
+// Only then does a record speak for other paths. An identity alone may be that of an earlier file,
+// where the file system reuses inodes and has no time of birth.
+static bool has_other_names(const struct past_record *past)
+{
+    return past->record->state.links > 1;
+}
+
 static void add_copies_of_file(record_list *copies, const struct history *history,
                                uint64_t identity)
 {
     record_for_file (each, identity, history)
-        if ((*each)->record->kind == RECORD_COPY)
+        if ((*each)->record->kind == RECORD_COPY && has_other_names(*each))
             *table_add(*copies, 1) = *each;
 }
 
@@ -125,7 +132,8 @@ static bool trace_contents(struct step *step, const struct history *history,
                            const struct past_record *first)
 {
     record_for_file (each, step->wanted.identity, history) {
-        if ((*each)->record->kind == RECORD_NAME && (*each)->order < first->order) {
+        if ((*each)->record->kind == RECORD_NAME && has_other_names(*each) &&
+            (*each)->order < first->order) {
             step->wanted = (*each)->record->state;
             break;
         }
@@ -162,7 +170,8 @@ static bool was_changed_by_other_name(const struct history *history, const struc
                                       const struct file_state *present)
 {
     record_for_file (each, present->identity, history)
-        if ((*each)->order > last->order && strcmp((*each)->path, last->path) != 0)
+        if (has_other_names(*each) && (*each)->order > last->order &&
+            strcmp((*each)->path, last->path) != 0)
             return true;
     return false;
 }
@@ -229,9 +238,9 @@ static bool can_stay(const struct step *step)
            (present->links == 1 && step->wanted.links == 1);
 }
 
-static bool is_recorded(const void *history, const char *path)
+static bool is_unfit(const void *history, const char *path)
 {
-    return history_of_path(history, path);
+    return history_of_path(history, path) || is_silly_name(path);
 }
 
 // On another file system than the journal's, a file that the job has changed and deleted may live
@@ -248,9 +257,10 @@ static bool find_other_name(struct step *step, const struct history *history)
         names += *each == history_of_path(history, (*each)->path);
         was_changed |= !states_agree(&(*each)->record->state, wanted);
     }
-    if (names < wanted->links)
+    static int searches_left = 100; // each can take a while
+    if (names < wanted->links && searches_left-- > 0)
         step->link =
-            find_link(step->path, (struct link_search){0, wanted->identity, is_recorded, history});
+            find_link(step->path, (struct link_search){0, wanted->identity, is_unfit, history});
     // The count of links may include those in the job's other journals.
     return step->link || names >= wanted->links || !was_changed || history->others.count > 0;
 }

@@ -249,9 +249,11 @@ int recorder_start_detached(uint64_t lineage)
     return error;
 }
 
-void recorder_note_ending(void)
+void recorder_note_ending(bool is_by_signal)
 {
     is_ending = true;
+    if (is_by_signal)
+        input_doubt_end();
 }
 
 bool recorder_is_in_use(void)

@@ -13,7 +13,7 @@ int recorder_start(struct recorder_place place);
 int recorder_start_detached(uint64_t lineage);
 
 // The job's processes are being ended, so a restart had better wait than refuse.
-void recorder_note_ending(void);
+void recorder_note_ending(bool is_by_signal);
 // Whether any process is under its filter.
 bool recorder_is_in_use(void);
 void recorder_await_idle(void);
