@@ -38,7 +38,8 @@ struct anchor anchor
                                                   &pins,
                                                   &lifeline,
                                                   .restarted = restarted,
-                                                  .finish_transfer = finish_transfer};
+                                                  .finish_transfer = finish_transfer,
+                                                  .relays = signal_relays};
 
 uint64_t probe_checkpoints(void *object, int element)
 {

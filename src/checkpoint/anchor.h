@@ -5,6 +5,8 @@
 
 #include "base/pin.h"
 
+#include <signal.h>
+
 #define ANCHOR_MAGIC "Lucid's anchor."
 
 enum { ANCHOR_VERSION = 2, ANCHOR_ALIGNMENT = 4096 };
@@ -35,6 +37,16 @@ struct transfer_frame {
 
 void finish_transfer(void);
 
+// The launcher puts `entry` in the place of a signal handler, and writes that here; see handlers.c.
+// A relay never gets another handler, since the program may have kept its address.
+struct signal_relay {
+    void (*entry)(int signal, siginfo_t *info, void *context);
+    void (*handler)(int signal, siginfo_t *info, void *context);
+};
+
+enum { RELAYS = 16 };
+extern struct signal_relay signal_relays[RELAYS];
+
 // The launcher writes `checkpoints` to `asked`. It stops the process whenever it changes `asked`,
 // which wakes a thread that sleeps on it. Only when it calls a checkpoint off may it be unable to.
 struct anchor {
@@ -52,7 +64,9 @@ struct anchor {
     _Atomic uint32_t asked, answered;
     _Atomic uint32_t listening; // a thread waits for `asked` to change
     _Atomic uint32_t restarts;
-    void (*finish_transfer)(void); // from version 2 on
+    // From version 2 on.
+    void (*finish_transfer)(void);
+    struct signal_relay *relays;
 };
 
 extern struct anchor anchor;

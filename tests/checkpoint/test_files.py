@@ -151,7 +151,7 @@ class Refusal(SteppingTest):
         self.assertEqual(self.run_on().stdout, "456789")
 
     def test_damaged_journal(self):
-        self.write(state="old")
+        self.write(state="x" * MIB)
         self.take("save", "sh:echo new >state", "die")
         segment, = self.saved.glob("journal-*/part-0/1")
         (segment / "1").write_text("")

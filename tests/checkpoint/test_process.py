@@ -36,6 +36,11 @@ class Process(SavingTest):
             result = self.outcome(self.launch(program("interrupted"), *arguments))
             self.assertEqual(result.returncode, 0, result.stderr)
 
+    def test_signals_interrupt_what_they_did_before(self):
+        for job in self.launch(program("signalled")), None:
+            result = self.outcome(job or self.restart("--from", 1))
+            self.assertEqual(result.returncode, 0, result.stderr)
+
     def test_program_that_runs_alone(self):
         alone = self.ready(self.popen(program("idler"), 1, 0, cwd=self.folder))
         self.save(alone.pid)

@@ -100,7 +100,7 @@ class Nfs(SteppingTest):
         (self.folder / "big").write_bytes(b"o" * (2 << 20))
         job = "--timeout", 150, "--hosts", "c1,c2"
         result = self.on_c1(MPIEXEC, *job, STEPS, "open:a log#", "write:a", "save", "write:b",
-                            "0sh:cat state gone", "open:+ big", "0show:2", "seek:#", "write:#", "close",
+                            "0sh:cat state gone", "open:+ big", "0show:2", "seek:#00000", "write:#", "close",
                             "sh:set -C; echo >made#; mkdir d#",
                             "sh:[ # = 0 ] || { echo new >tmp; mv tmp state; rm gone; }", "die")
         self.assertEqual(result.returncode, KILLED, result.stderr)

@@ -5,6 +5,7 @@
 #include "report.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -28,6 +29,11 @@ void capture_check_process(struct capture *capture, uint32_t process)
             if (child != capture->cut->roster->front) // a program that ran alone has started it
                 capture_obstacle(capture, tracee->name, "has a child process (%d)", child);
         free(children);
+        // The kernel knows the owner of such a mutex by its thread id, which a restart changes.
+        const uint64_t operation = thread->registers.rsi & FUTEX_CMD_MASK;
+        if (thread->registers.orig_rax == SYS_futex &&
+            (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2))
+            capture_obstacle(capture, tracee->name, "waits for a priority-inheriting mutex");
     }
     char *timers = read_text(proc_path(tracee->pid, "timers")), directory[PATH_MAX];
     if (*timers)

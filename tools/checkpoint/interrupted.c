@@ -122,9 +122,9 @@ static int64_t find_deadline(const struct tracee *tracee, struct held_thread *th
     const int64_t asleep = time_asleep(thread), now = clock_now();
     struct time_note note = {0};
     read_at(tracee->memory, &note, sizeof note, thread->registers.rsp - RED_ZONE);
-    if (note.seal == seal_of(thread, &note, *argument) && note.deadline > now)
-        return note.deadline;
-    return now + limit.tv_sec * SECOND + limit.tv_nsec - asleep;
+    const int64_t latest = now + limit.tv_sec * SECOND + limit.tv_nsec - asleep;
+    const bool is_noted = note.seal == seal_of(thread, &note, *argument) && note.deadline > now;
+    return is_noted ? min64(note.deadline, latest) : latest;
 }
 
 bool shorten_time_limit(const struct tracee *tracee, struct held_thread *thread)

@@ -9,8 +9,9 @@ uint64_t recording_of(struct tracee *tracee);
 // Returns the connection.
 int recording_connect(uint64_t name, int (*start)(void), uint64_t lineage, int part);
 
-// Puts the process under the recorder's filter, unless it is already.
-void recording_filter(struct tracee *tracee);
+// Puts the process under the recorder's filter, unless it is already, and keeps its present signal
+// handlers from interrupting the calls that the filter shows.
+void recording_filter(struct tracee *tracee, const struct saved_process *saved);
 _Noreturn void recording_refuse_filter(const char *who, int error);
 
 // Begins a segment. If this process gives up before recording_keep, its copies are dropped.

@@ -276,7 +276,7 @@ void rewind_resume(const struct rebuild *rebuild)
         return;
     }
     for_each_patient (patient, *rebuild)
-        recording_filter(&patient->tracee);
+        recording_filter(&patient->tracee, patient->saved);
     recording_announce_open_files(order->manifest, order->directory.fd, true);
     company_wait();
     recording_sync();

@@ -240,7 +240,7 @@ static void record_from_here(const struct cut *cut)
     if (order->part >= 0) {
         recording_connect(recorder, order->start_recorder, order->lineage, order->part);
         cut_for_each (subject, process, cut)
-            recording_filter(&subject->tracee);
+            recording_filter(&subject->tracee, &manifest->processes.items[process]);
         recording_begin_checkpoint(order->directory.path, &manifest->journal);
     }
     cut_for_each (subject, process, cut)

@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+// A small copy then takes one sync, and not three.
+enum { LARGEST_COPY_IN_RECORD = 32 << 10 };
+
 // A regular file whose old contents the current segment is responsible for.
 struct inode {
     uint64_t device, number, identity;
@@ -131,6 +134,37 @@ static bool sync_copy(const struct journal *journal, uint64_t number)
     return !error;
 }
 
+static bool copy_into_record(struct journal *journal, struct journal_record record,
+                             const char *path)
+{
+    char bytes[LARGEST_COPY_IN_RECORD];
+    const size_t count = record.end - record.start;
+    const int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const bool is_read = fd >= 0 && read_at(fd, bytes, count, record.start) == count;
+    const int error = errno;
+    close(fd);
+    if (is_read)
+        segment_add_copy(&journal->segment, record, path, bytes);
+    errno = error;
+    return is_read;
+}
+
+static bool copy_into_file(struct journal *journal, struct journal_record record, const char *path,
+                           const struct file_facts *facts, bool syncs)
+{
+    journal->segment.has_unsynced_entries = true;
+    if ((reuse_copy(journal, facts, record.start, record.end, record.stored) ||
+         make_copy(journal, path, record.start, record.end, record.stored)) &&
+        (!syncs || sync_copy(journal, record.stored))) {
+        segment_add(&journal->segment, record, path, "");
+        return true;
+    }
+    const int error = errno;
+    unlinkat(journal->segment.folder, stored_name(record.stored).text, 0);
+    errno = error;
+    return false;
+}
+
 // A copy starts on a block, so that the file system can share the blocks instead. The second one
 // takes all the rest, so that a file which is written from back to front needs only two.
 bool contents_keep(struct journal *journal, const struct request *request, const char *path,
@@ -140,35 +174,30 @@ bool contents_keep(struct journal *journal, const struct request *request, const
     reply->value = inode->exposed;
     if (request->from >= inode->exposed)
         return true;
-    const int64_t start = inode->copies ? 0 : request->from / PAGE * PAGE, end = inode->exposed;
-    const uint64_t number = ++journal->segment.stored;
-    // The job is held for the first kind, and the checkpoint that needs it syncs it afterwards.
+    struct journal_record record = {.kind = RECORD_COPY,
+                                    .state = facts->state,
+                                    .start = inode->copies++ ? 0 : request->from / PAGE * PAGE,
+                                    .end = inode->exposed};
+    inode->exposed = reply->value = record.start; // even after a failure, which is not tried again
+    inode->copy = 0;
+    // Only the checkpoint that is being taken needs this kind, and that syncs it once the job runs.
     const bool is_unneeded =
         request->flags & CHANGE_IS_OPEN && is_complete_before(journal, path, facts);
-    const bool syncs = !is_unneeded && !(request->flags & CHANGE_IS_ROLLBACK);
+    const bool is_rollback = request->flags & CHANGE_IS_ROLLBACK;
     journal->must_sync |= !is_unneeded;
-    journal->has_unsynced_copies |= !syncs && !is_unneeded;
-    journal->segment.has_unsynced_entries = true;
+    if (record.end - record.start <= LARGEST_COPY_IN_RECORD && !is_rollback)
+        return copy_into_record(journal, record, path);
+    record.stored = ++journal->segment.stored;
     const bool shows_changes = will_show_changes(request, &facts->state);
-    inode->exposed = reply->value = start; // even after a failure, which is not tried again
-    if (!(reuse_copy(journal, facts, start, end, number) ||
-          make_copy(journal, path, start, end, number)) ||
-        (syncs && !sync_copy(journal, number))) {
-        const int error = errno;
-        unlinkat(journal->segment.folder, stored_name(number).text, 0);
-        errno = error;
+    journal->has_unsynced_copies |= is_rollback;
+    if (!copy_into_file(journal, record, path, facts, !is_unneeded && !is_rollback))
         return false;
-    }
     if (is_unneeded)
-        *table_add(journal->unneeded, 1) = number;
-    inode->copies++;
-    inode->copy = shows_changes ? number : 0;
-    inode->copy_start = start;
+        *table_add(journal->unneeded, 1) = record.stored;
+    inode->copy = shows_changes ? record.stored : 0;
+    inode->copy_start = record.start;
     inode->copied_state = facts->state;
-    reply->copy = number;
-    const struct journal_record record = {
-        .kind = RECORD_COPY, .state = facts->state, .start = start, .end = end, .stored = number};
-    segment_add(&journal->segment, record, path, "");
+    reply->copy = record.stored;
     return true;
 }
 

@@ -36,10 +36,11 @@ struct segment_header {
 };
 
 enum record_kind {
-    RECORD_HOME,   // the checkpoint directory, which shows later whether it was moved
-    RECORD_OTHER,  // another directory with checkpoints of this job, and so with a journal
-    RECORD_NAME,   // the state of a path before the job's first change; a link's target is the text
-    RECORD_COPY,   // the bytes from `start` to `end` of the file are in `stored`
+    RECORD_HOME,  // the checkpoint directory, which shows later whether it was moved
+    RECORD_OTHER, // another directory with checkpoints of this job, and so with a journal
+    RECORD_NAME,  // the state of a path before the job's first change; a link's target is the text
+    RECORD_COPY,  // the bytes from `start` to `end` of the file are in `stored`, or if that is 0 in
+                  // the record
     RECORD_DETACH, // the file may lose this name; `stored`, unless it is 0, is a hard link to it
     RECORD_GAP,    // a change went unrecorded; the text says why
     // Until the time `end`, the records of new names below this folder are not synced one by one.
@@ -52,7 +53,8 @@ struct final_state {
     uint64_t checksum;
 };
 
-// A path and a text follow, each with its NUL, and then zeros up to a multiple of 8 bytes.
+// A path and a text follow, each with its NUL. Then come any bytes of a copy, and from one to eight
+// zeros, up to a multiple of 8 bytes.
 struct journal_record {
     struct final_state final; // of a RECORD_NAME
     uint64_t checksum;        // of all that follows it

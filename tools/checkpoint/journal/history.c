@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 // File times come from a coarser clock than that of the records.
@@ -27,10 +28,10 @@ static void complain(struct history *history, char *sentence)
 }
 
 // NULL at the end of the records, which may be one that was being written when the power failed.
-static const struct journal_record *record_at(const struct past_segment *segment, uint64_t size)
+static const struct journal_record *record_at(const struct past_segment *segment)
 {
     const struct journal_record *record = (const void *)(segment->bytes + segment->length);
-    const uint64_t room = size - segment->length;
+    const uint64_t room = segment->size - segment->length;
     if (room < sizeof *record || record->size < sizeof *record + 2 || record->size > room ||
         record->size % 8 || record->checksum != record_checksum(record))
         return NULL;
@@ -53,11 +54,11 @@ static void add_other(struct history *history, char *home)
     words_take(&history->others, home);
 }
 
-static void read_records(struct history *history, size_t index, uint64_t size, const char *home)
+static void read_records(struct history *history, size_t index, const char *home)
 {
     struct past_segment *segment = &history->segments.items[index];
     struct relocation relocation = {0};
-    for (const struct journal_record *record; (record = record_at(segment, size));) {
+    for (const struct journal_record *record; (record = record_at(segment));) {
         const char *path = (const char *)(record + 1), *text = path + strlen(path) + 1;
         segment->length += record->size;
         if (record->kind == RECORD_HOME && !relocation.from)
@@ -83,18 +84,23 @@ static const char *read_segment(struct history *history, size_t index, const cha
     if (fd < 0)
         return "is missing";
     const struct file_state state = facts_at(fd, "").state;
-    segment->bytes = allocate(1, state.size + sizeof *header);
-    const uint64_t size = read_at(fd, segment->bytes, state.size, 0);
-    memcpy(header, segment->bytes, sizeof *header);
+    const uint64_t size = state.size;
+    void *bytes =
+        size < sizeof *header ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes != MAP_FAILED) {
+        segment->bytes = bytes;
+        segment->size = size;
+        memcpy(header, bytes, sizeof *header);
+    }
     segment->last_alive = state.modified;
     segment->is_cached = header->boot == this_boot() && header->mount == mount_of(fd);
     segment->length = sizeof *header;
     close(fd);
-    if (size < sizeof *header || memcmp(header->magic, JOURNAL_MAGIC, sizeof header->magic) != 0)
+    if (memcmp(header->magic, JOURNAL_MAGIC, sizeof header->magic) != 0)
         return "is damaged";
     if (header->version > JOURNAL_VERSION)
         return "has a newer format than this Lucid's";
-    read_records(history, index, size, home);
+    read_records(history, index, home);
     return header->length && header->length != segment->length ? "is damaged" : NULL;
 }
 
@@ -279,7 +285,8 @@ void history_free(struct history *history)
 {
     table_for_each (segment, history->segments) {
         free(segment->folder);
-        free(segment->bytes);
+        if (segment->bytes)
+            munmap((void *)segment->bytes, segment->size);
     }
     table_for_each (each, history->records)
         free(each->path);

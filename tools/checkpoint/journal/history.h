@@ -8,7 +8,8 @@
 struct past_segment {
     char *folder;
     struct segment_header header;
-    char *bytes;
+    const char *bytes; // a mapping of its records file
+    uint64_t size;
     uint64_t length;    // up to the end of its last whole record
     int64_t last_alive; // when its recorder last showed that the job was running
     bool is_cached;     // what was written to it and never synced is there all the same

@@ -32,12 +32,11 @@ struct name *name_find(const struct journal_tables *tables, const char *path)
 }
 
 // The job may have put a symbolic link in the place of a folder above it.
-struct file_facts name_facts(const struct name *name)
+struct file_facts facts_of_name(const char *path)
 {
     char parent[PATH_MAX], real[PATH_MAX];
-    const bool is_there =
-        realpath(parent_path(name->path, parent), real) && strcmp(parent, real) == 0;
-    return is_there ? fresh_facts(name->path) : (struct file_facts){0};
+    const bool is_there = realpath(parent_path(path, parent), real) && strcmp(parent, real) == 0;
+    return is_there ? fresh_facts(path) : (struct file_facts){0};
 }
 
 static void forget_tables(struct journal_tables *tables)
@@ -99,6 +98,7 @@ int journal_next_segment(struct journal *journal, int part)
     journal->current = (struct journal_tables){0};
     journal->active.count = journal->unneeded.count = 0;
     journal->has_gap = false;
+    journal->swept_length = 0;
     forget_leases(journal);
     return 0;
 }
@@ -108,7 +108,7 @@ void journal_close(struct journal *journal, bool has_ended)
     journal->segment.pending.count = 0; // a rollback has announced these, and never made them
     table_for_each (each, journal->active) {
         if (has_ended) {
-            const struct file_facts facts = name_facts(*each);
+            const struct file_facts facts = facts_of_name((*each)->path);
             segment_set_final(&journal->segment, (*each)->record, &facts.state);
         }
     }
@@ -200,13 +200,14 @@ static struct name *touch_name(struct journal *journal, const struct request *re
     if (!name) {
         name = add_name(journal, request, path, state);
     } else if (!name->is_active) {
-        if (name->is_original && state->links == 1 && !states_agree(&name->seen, state))
+        if (name->is_original && state->links == 1 && !states_agree(&name->final, state))
             record_gap(journal, path, "somebody else has changed it meanwhile");
         segment_set_final(&journal->segment, name->record, NULL);
     }
     if (!name->is_active)
         *table_add(journal->active, 1) = name;
     name->is_active = name->was_touched = true;
+    name->writer.pid = 0;
     name->is_unseen |= (request->flags & CHANGE_IS_UNSEEN) != 0;
     name->is_rolled_back |= (request->flags & CHANGE_IS_ROLLBACK) != 0;
     return name;

@@ -8,6 +8,13 @@
 
 #include <sys/queue.h>
 
+// A descriptor that is open for writing.
+struct writer {
+    uint64_t device, inode;
+    pid_t pid; // 0 for none
+    int fd;
+};
+
 // A path that has its RECORD_NAME in the current segment.
 struct name {
     const char *path;
@@ -16,12 +23,11 @@ struct name {
     bool is_original; // it still leads to the regular file that the record describes
     // Until the job is seen to be done with the path, it is active and has no final state.
     bool is_active;
-    bool was_touched;       // since the last sweep
-    bool is_unseen;         // no sweep could tell, so it stays active
-    bool is_rolled_back;    // a rollback is changing it
-    struct file_state seen; // by the last sweep
-    pid_t holder;           // a process that had it open then, or 0
-    int holder_fd;
+    bool was_touched;     // since the last sweep
+    bool is_unseen;       // no sweep could tell, so it stays active
+    bool is_rolled_back;  // a rollback is changing it
+    struct writer writer; // as the last sweep found it
+    struct file_state final;
 };
 
 struct lease {
@@ -46,7 +52,8 @@ struct journal {
     struct lease leases[8];
     int64_t burst_began; // when it last began to count new names
     int burst;
-    bool must_sync; // the pending records have to be on disk before the change is made
+    uint64_t swept_length; // of the records, when they were last synced in the background
+    bool must_sync;        // the pending records have to be on disk before the change is made
     bool has_unsynced_copies, has_gap;
     LIST_ENTRY(journal) link;
 };
@@ -79,4 +86,4 @@ char *contents_find(const struct journal *journal, uint64_t inode);
 void contents_forget(void *inodes);
 
 struct name *name_find(const struct journal_tables *tables, const char *path);
-struct file_facts name_facts(const struct name *name);
+struct file_facts facts_of_name(const char *path);

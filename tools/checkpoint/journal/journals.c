@@ -19,7 +19,10 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, journal) journals; // the one with the newest segment comes first
 static bool are_closed;
+static uint64_t changes; // to that list, or of a segment in it
 static _Atomic bool exist, have_begun;
+// Most nodes of a large job record nothing, and should then not trouble the file server.
+static _Atomic bool are_in_use;
 
 // Copies of the records' descriptors, so that a long copy does not make the job seem dead.
 static pthread_mutex_t heartbeat_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -37,6 +40,7 @@ bool journals_have_begun(void)
 
 static void publish(void)
 {
+    changes++;
     pthread_mutex_lock(&heartbeat_lock);
     table_for_each (fd, heartbeat_files)
         close(*fd);
@@ -51,7 +55,8 @@ void journals_heartbeat(void)
 {
     pthread_mutex_lock(&heartbeat_lock);
     table_for_each (fd, heartbeat_files)
-        futimens(*fd, NULL);
+        if (are_in_use)
+            futimens(*fd, NULL);
     pthread_mutex_unlock(&heartbeat_lock);
 }
 
@@ -116,6 +121,8 @@ static struct reply begin(const struct request *request, int part)
     }
     LIST_INSERT_HEAD(&journals, journal, link);
     have_begun = true;
+    if (part == 0) // whose heartbeat also shows that the job is running
+        are_in_use = true;
     error = input_log_to(journal, journal->segment.folder);
     const struct reply reply = {error, (int64_t)journal->segment.number,
                                 .began = journal->segment.began};
@@ -165,8 +172,10 @@ struct reply journals_record(const struct request *request)
     pthread_mutex_lock(&lock);
     struct reply all = {.error = are_closed ? EPIPE : 0};
     struct journal *first = is_part_of_checkpoint(request->path) ? NULL : LIST_FIRST(&journals);
-    if (first)
+    if (first) {
+        are_in_use = true;
         all = journal_record(first, request);
+    }
     for (struct journal *other = first; other && (other = LIST_NEXT(other, link));) {
         struct request plain = *request;
         plain.flags &= ~CHANGE_IS_OPEN;
@@ -209,16 +218,61 @@ int journals_log_input(void)
     return error;
 }
 
+// Returns a descriptor of the records if they are to be synced, and else -1.
+static int records_to_sync(struct journal *journal)
+{
+    struct segment *segment = &journal->segment;
+    if (!segment->has_unsynced_records || segment->pending.count ||
+        segment->length == journal->swept_length)
+        return -1;
+    journal->swept_length = segment->length;
+    if (segment->is_on_disk)
+        return fcntl(segment->records, F_DUPFD_CLOEXEC, 0);
+    segment_write(segment, true);
+    return -1;
+}
+
+static struct journal *journal_at(int index)
+{
+    journal_for_each (journal)
+        if (index-- == 0)
+            return journal;
+    return NULL;
+}
+
+// Returns false if there is no such journal.
+static bool sweep_one(int index, const pid_t *roots)
+{
+    struct sweep sweep;
+    pthread_mutex_lock(&lock);
+    const uint64_t before = changes;
+    struct journal *journal = journal_at(index);
+    const int records = journal ? records_to_sync(journal) : -1;
+    if (journal)
+        sweep_begin(&sweep, journal);
+    pthread_mutex_unlock(&lock);
+    if (!journal)
+        return false;
+    if (records >= 0) {
+        fdatasync(records);
+        close(records);
+    }
+    sweep_look(&sweep, roots);
+    pthread_mutex_lock(&lock);
+    sweep_end(&sweep, changes == before ? journal : NULL);
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
 void journals_sweep(const pid_t *roots)
 {
+    if (!are_in_use)
+        return;
     pthread_mutex_lock(&lock);
     drop_deleted();
-    journal_for_each (journal) {
-        journal_sweep(journal, roots);
-        if (journal->segment.has_unsynced_records && journal->segment.pending.count == 0)
-            segment_write(&journal->segment, true);
-    }
     pthread_mutex_unlock(&lock);
+    for (int index = 0; sweep_one(index, roots);)
+        index++;
 }
 
 void journals_close(bool has_ended)

@@ -25,7 +25,7 @@ void journals_resume(void);
 int journals_log_input(void);
 
 // These are due once in each SWEEP_PERIOD. The first shows that the job is alive, by the time of
-// the records file, and never waits for other calls. The second is as journal_sweep.
+// the records file, and never waits for other calls. The second syncs the records, and sweeps.
 void journals_heartbeat(void);
 void journals_sweep(const pid_t *roots);
 

@@ -75,7 +75,7 @@ static const struct file_state *final_state_of(const struct history *history,
 static char *stored_path(const struct history *history, const struct past_record *record)
 {
     return format("%s/%s", history->segments.items[record->segment].folder,
-                  stored_name(record->record->stored).text);
+                  record->record->stored ? stored_name(record->record->stored).text : RECORDS_FILE);
 }
 
 // Only then does a record speak for other paths. An identity alone may be that of an earlier file,
@@ -109,8 +109,10 @@ static void choose_pieces(struct step *step, const struct history *history, reco
     table_for_each (each, copies) {
         const struct journal_record *copy = (*each)->record;
         if (copy->start < step->intact && copy->end >= step->intact) {
+            const char *file = history->segments.items[(*each)->segment].bytes;
             *table_add(step->pieces, 1) =
-                (struct piece){stored_path(history, *each), copy->start, step->intact};
+                (struct piece){stored_path(history, *each), copy->start, step->intact,
+                               copy->stored ? 0 : (*each)->text + 1 - file};
             step->intact = copy->start;
         }
     }
@@ -202,7 +204,7 @@ static bool is_foreign(const struct history *history, const struct past_record *
 static char *find_missing_bytes(const struct step *step)
 {
     table_for_each (piece, step->pieces)
-        if (facts_at(AT_FDCWD, piece->copy).state.size < piece->end - piece->start)
+        if (facts_at(AT_FDCWD, piece->copy).state.size < piece->offset + piece->end - piece->start)
             return format("%s, which holds a part of '%s', is missing or truncated", piece->copy,
                           step->path);
     if (step->intact == 0)

@@ -4,10 +4,10 @@
 #include "history.h"
 #include "state.h"
 
-// The bytes from `start` to `end` of a file are in a copy, which begins with the first of them.
+// The bytes from `start` to `end` of a file are in `copy`, from `offset` on.
 struct piece {
     char *copy;
-    int64_t start, end;
+    int64_t start, end, offset;
 };
 
 struct step {

@@ -181,7 +181,7 @@ static int64_t difference_in(int fd, const struct piece *piece, const struct ste
     for (size_t same = sizeof ours; same == sizeof ours && at < piece->end; at += (int64_t)same) {
         const size_t size = min64(sizeof ours, piece->end - at),
                      got = read_at(fd, theirs, size, at);
-        check(read_at(copy, ours, size, at - piece->start) == size, step);
+        check(read_at(copy, ours, size, at - piece->start + piece->offset) == size, step);
         same = memcmp(ours, theirs, got) == 0 ? got : 0;
         while (same < got && ours[same] == theirs[same])
             same++;
@@ -245,9 +245,9 @@ static void append_piece(int fd, const struct piece *piece, const struct work *w
     if (piece->end <= work->difference)
         return;
     const int copy = open(piece->copy, O_RDONLY | O_CLOEXEC);
-    const int64_t start = max64(piece->start, work->difference);
-    check(copy >= 0 && copy_contents(fd, copy, start - piece->start, piece->end - piece->start,
-                                     piece->start),
+    const int64_t start = max64(piece->start, work->difference),
+                  shift = piece->start - piece->offset;
+    check(copy >= 0 && copy_contents(fd, copy, start - shift, piece->end - shift, shift),
           work->step);
     close(copy);
 }

@@ -139,17 +139,29 @@ bool segment_create(struct segment *segment, const char *journal, bool restarts,
     return made;
 }
 
-uint64_t segment_add(struct segment *segment, struct journal_record record, const char *path,
-                     const char *text)
+static uint64_t add(struct segment *segment, struct journal_record record, const char *path,
+                    const char *text, const char *bytes, size_t count)
 {
     const uint64_t place = segment->length + segment->pending.count;
-    record.size = round_up((int64_t)(sizeof record + strlen(path) + strlen(text) + 2), 8);
+    record.size = round_up((int64_t)(sizeof record + strlen(path) + strlen(text) + count + 3), 8);
     record.time = wall_time();
     struct journal_record *added = (void *)table_add(segment->pending, record.size);
     *added = record;
-    stpcpy(stpcpy((char *)(added + 1), path) + 1, text);
+    memcpy(stpcpy(stpcpy((char *)(added + 1), path) + 1, text) + 1, bytes, count);
     added->checksum = record_checksum(added);
     return place;
+}
+
+uint64_t segment_add(struct segment *segment, struct journal_record record, const char *path,
+                     const char *text)
+{
+    return add(segment, record, path, text, "", 0);
+}
+
+void segment_add_copy(struct segment *segment, struct journal_record record, const char *path,
+                      const char *bytes)
+{
+    add(segment, record, path, "", bytes, record.end - record.start);
 }
 
 // EINVAL is how some file systems say that their folders need no sync.

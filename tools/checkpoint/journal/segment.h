@@ -33,6 +33,9 @@ bool segment_create(struct segment *segment, const char *journal, bool restarts,
 // Returns where the record will lie.
 uint64_t segment_add(struct segment *segment, struct journal_record record, const char *path,
                      const char *text);
+// The same for a RECORD_COPY that holds its bytes.
+void segment_add_copy(struct segment *segment, struct journal_record record, const char *path,
+                      const char *bytes);
 // Writes the pending records. Files that they refer to must be synced already.
 bool segment_write(struct segment *segment, bool syncs);
 // Records a gap, in the room that is kept for the purpose.

@@ -7,16 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct writer {
-    uint64_t device, inode;
-    pid_t pid;
-    int fd;
-};
-
-struct writer_list {
-    TABLE_OF(struct writer) all;
-    bool is_made;
-};
+typedef TABLE_OF(struct writer) writer_list;
 
 static bool read_writer(pid_t pid, int fd, struct writer *writer)
 {
@@ -31,13 +22,13 @@ static bool read_writer(pid_t pid, int fd, struct writer *writer)
     return true;
 }
 
-static void list_writers(struct writer_list *list, pid_t pid)
+static void list_writers(writer_list *list, pid_t pid)
 {
     int *fds = list_numbers(proc_path(pid, "fd")), *threads = list_numbers(proc_path(pid, "task"));
     struct writer writer;
     for (const int *fd = fds; *fd >= 0 && pid != getpid(); fd++)
         if (read_writer(pid, *fd, &writer))
-            *table_add(list->all, 1) = writer;
+            *table_add(*list, 1) = writer;
     for (const int *thread = threads; *thread >= 0; thread++) {
         char *children = read_text(proc_path(pid, "task/%d/children", *thread)), *rest = children;
         for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10));)
@@ -48,61 +39,73 @@ static void list_writers(struct writer_list *list, pid_t pid)
     free(threads);
 }
 
-static bool writes_to(const struct writer *writer, const struct file_facts *facts)
+// An announced change is made only after the reply, so a path has to rest for a whole period first.
+void sweep_begin(struct sweep *sweep, struct journal *journal)
 {
-    return writer->inode == facts->inode && writer->device == facts->device;
+    *sweep = (struct sweep){0};
+    table_for_each (each, journal->active) {
+        struct name *name = *each;
+        if (!name->was_touched && !name->is_unseen && !name->is_rolled_back)
+            *table_add(sweep->items, 1) =
+                (struct sweep_item){format("%s", name->path), name->writer};
+        name->was_touched = false;
+    }
 }
 
 // A file that stays open is found where it was last time, which spares the search.
-static bool is_open(struct name *name, const struct file_facts *facts, struct writer_list *list,
-                    const pid_t *roots)
+static bool is_still_open(const struct writer *last)
 {
-    struct writer last;
-    if (name->holder && read_writer(name->holder, name->holder_fd, &last) &&
-        writes_to(&last, facts))
-        return true;
-    for (; !list->is_made && *roots; roots++)
-        list_writers(list, *roots);
-    list->is_made = true;
-    name->holder = 0;
-    table_for_each (writer, list->all) {
-        if (writes_to(writer, facts)) {
-            name->holder = writer->pid;
-            name->holder_fd = writer->fd;
-        }
-    }
-    return name->holder;
+    struct writer now;
+    return last->pid && read_writer(last->pid, last->fd, &now) && now.inode == last->inode &&
+           now.device == last->device;
 }
 
-// An announced change is made only after the reply. So the path has to rest for a whole period.
+// The state is read after the descriptors, so that it has all that was written by way of them.
+void sweep_look(struct sweep *sweep, const pid_t *roots)
+{
+    writer_list writers = {0};
+    table_for_each (item, sweep->items) {
+        if (is_still_open(&item->writer))
+            continue;
+        for (; *roots; roots++)
+            list_writers(&writers, *roots);
+        const struct file_facts facts = facts_of_name(item->path);
+        item->state = facts.state;
+        item->writer.pid = 0;
+        table_for_each (writer, writers)
+            if (writer->inode == facts.inode && writer->device == facts.device)
+                item->writer = *writer;
+    }
+    free(writers.items);
+}
+
 // A file with several names can change by way of any, and stays active.
-static bool is_done(struct name *name, struct writer_list *list, const pid_t *roots)
+static void conclude(struct journal *journal, const struct sweep_item *item)
 {
-    if (name->is_unseen || name->is_rolled_back)
-        return false;
-    const struct file_facts facts = name_facts(name);
-    const bool has_rested =
-        !name->was_touched && memcmp(&name->seen, &facts.state, sizeof facts.state) == 0;
-    name->seen = facts.state;
-    name->was_touched = false;
-    if (!has_rested || !S_ISREG(facts.state.mode))
-        return has_rested;
-    name->is_unseen = facts.state.links > 1;
-    return !name->is_unseen && !is_open(name, &facts, list, roots);
+    struct name *name = name_find(&journal->current, item->path);
+    if (name->was_touched)
+        return;
+    name->writer = item->writer;
+    name->is_unseen = !item->writer.pid && S_ISREG(item->state.mode) && item->state.links > 1;
+    name->is_active = item->writer.pid || name->is_unseen;
+    name->final = item->state;
+    if (!name->is_active)
+        segment_set_final(&journal->segment, name->record, &name->final);
 }
 
-void journal_sweep(struct journal *journal, const pid_t *roots)
+void sweep_end(struct sweep *sweep, struct journal *journal)
 {
-    struct writer_list list = {0};
-    size_t kept = 0;
-    table_for_each (each, journal->active) {
-        struct name *name = *each;
-        name->is_active = !is_done(name, &list, roots);
-        if (name->is_active)
-            journal->active.items[kept++] = name;
-        else
-            segment_set_final(&journal->segment, name->record, &name->seen);
+    table_for_each (item, sweep->items) {
+        if (journal)
+            conclude(journal, item);
+        free(item->path);
     }
+    free(sweep->items.items);
+    if (!journal)
+        return;
+    size_t kept = 0;
+    table_for_each (name, journal->active)
+        if ((*name)->is_active)
+            journal->active.items[kept++] = *name;
     journal->active.count = kept;
-    free(list.all.items);
 }

@@ -1,0 +1,133 @@
+// Keeps signals from making calls on files fail, once the job has a file journal.
+//
+// A call that changes a file then waits for the recorder, and a handler without SA_RESTART would
+// end that wait with EINTR, which no program expects of open or lseek. So the launcher gives each
+// such handler SA_RESTART, and puts one of our relays in front of it. The relay takes the restart
+// back for the calls that signal(7) says a handler interrupts.
+#include "checkpoint/anchor.h"
+
+#include "base/compiler.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+
+#ifdef __x86_64__
+
+// A relay runs before a sanitizer's own handler, and so before that knows of the signal.
+#define uninstrumented __attribute__((no_sanitize("address", "thread", "undefined")))
+
+enum { SYSCALL_SIZE = 2 };
+
+// Whether it is a pipe, a socket or a device, on which a call can wait. The call is made directly,
+// to leave errno and the sanitizers alone.
+static uninstrumented bool is_slow(long directory, long path, long flags)
+{
+    struct stat status;
+    register long fourth __asm__("r10") = flags;
+    long result = SYS_newfstatat;
+    __asm__ volatile("syscall"
+                     : "+a"(result), "=m"(status)
+                     : "D"(directory), "S"(path), "d"(&status), "r"(fourth)
+                     : "rcx", "r11", "memory");
+    return result == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+static uninstrumented bool is_slow_descriptor(long fd)
+{
+    return is_slow(fd, (long)"", AT_EMPTY_PATH);
+}
+
+static uninstrumented bool is_interruptible(const greg_t *registers)
+{
+    const long first = registers[REG_RDI], second = registers[REG_RSI], third = registers[REG_RDX];
+    switch (registers[REG_RAX]) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_preadv2:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwritev2:
+    case SYS_ioctl:
+        return is_slow_descriptor(first);
+    case SYS_sendfile:
+        return is_slow_descriptor(first) || is_slow_descriptor(second);
+    case SYS_open:
+    case SYS_creat:
+        return is_slow(AT_FDCWD, first, 0);
+    case SYS_openat:
+    case SYS_openat2:
+        return is_slow(first, second, 0);
+    case SYS_wait4:
+        return !(third & WNOHANG);
+    case SYS_waitid:
+        return !(registers[REG_R10] & WNOHANG);
+    case SYS_flock:
+        return !(second & (LOCK_NB | LOCK_UN));
+    case SYS_fcntl:
+        return (int)second == F_SETLKW || (int)second == F_OFD_SETLKW;
+    case SYS_futex:
+        return (second & FUTEX_CMD_MASK) == FUTEX_WAIT ||
+               (second & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_connect:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_mq_timedsend:
+    case SYS_mq_timedreceive:
+    case SYS_splice:
+    case SYS_tee:
+    case SYS_vmsplice:
+        return true;
+    default:
+        return false;
+    }
+}
+
+// The kernel has moved a thread whose call is to be restarted back to its instruction, which has
+// left its own end in rcx. A handler that passes a signal on to the one before it may give no
+// context, but the kernel's always lies just above the relay's return address.
+static uninstrumented void relay(int slot, const void *frame, int signal, siginfo_t *info,
+                                 void *context)
+{
+    if (context == (const char *)frame + 2 * sizeof(void *)) {
+        greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+        if (registers[REG_RCX] == registers[REG_RIP] + SYSCALL_SIZE &&
+            is_interruptible(registers)) {
+            registers[REG_RIP] += SYSCALL_SIZE;
+            registers[REG_RAX] = -EINTR;
+        }
+    }
+    signal_relays[slot].handler(signal, info, context);
+}
+
+#define EACH_SLOT(DO)                                                                        \
+    DO(0)                                                                                    \
+    DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7) DO(8) DO(9) DO(10) DO(11) DO(12) DO(13) DO(14) \
+        DO(15)
+
+#define DEFINE_RELAY(slot)                                                              \
+    static uninstrumented void relay_##slot(int signal, siginfo_t *info, void *context) \
+    {                                                                                   \
+        relay(slot, __builtin_frame_address(0), signal, info, context);                 \
+    }
+EACH_SLOT(DEFINE_RELAY)
+
+#define LIST_RELAY(slot) {.entry = relay_##slot},
+struct signal_relay signal_relays[RELAYS] = {EACH_SLOT(LIST_RELAY)};
+
+#else
+
+struct signal_relay signal_relays[RELAYS];
+
+#endif
