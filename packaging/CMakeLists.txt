@@ -20,7 +20,7 @@ endforeach()
 install(DIRECTORY ${share}/modulefiles ${share}/bash-completion DESTINATION share)
 
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/lucid)
-install(FILES ../README.md ../LICENSE DESTINATION share/doc/lucid)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE DESTINATION share/doc/lucid)
 
 find_program(LUCID_HELP2MAN help2man)
 if(NOT LUCID_HELP2MAN OR CMAKE_CROSSCOMPILING OR LUCID_SANITIZE)

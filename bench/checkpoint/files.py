@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what the file journal costs a job: its pause at a checkpoint, and its work afterwards."""
+"""Measures what the file journal costs a job: the pause at a checkpoint, and the work after it."""
 
 import argparse
 import statistics
@@ -14,18 +14,19 @@ AMOUNTS = {"scratch": 2048, "append": 2048, "new": 3000, "old": 3000, "tell": 10
 
 
 def one_round(folder: Path, program: Path, kind: str) -> list[float]:
-    command: list[str | Path] = [BIN / "mpiexec", "--timeout", "10m", program, kind, str(AMOUNTS[kind])]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as job:
+    amount = AMOUNTS[kind]
+    with subprocess.Popen([BIN / "mpiexec", "--timeout", "10m", program, kind, str(amount)],
+                          cwd=folder, stdout=subprocess.PIPE, text=True) as job:
         assert job.stdout
         job.stdout.readline()
         try:
-            subprocess.run([BIN / "lucid", "checkpoint", "--dir", folder / "checkpoints", str(job.pid)],
-                           check=True, stdout=subprocess.DEVNULL)
+            subprocess.run([BIN / "lucid", "checkpoint", "--dir", "checkpoints", str(job.pid)],
+                           cwd=folder, check=True, stdout=subprocess.DEVNULL)
         finally:
             (folder / "saved").touch()
         before, pause, after = map(float, job.stdout.readline().split())
     kept = sum(path.stat().st_blocks for path in folder.glob("checkpoints/journal-*/*/*/*")) / 2048
-    return [pause * 1e3, before, after, after / before, (after - before) / AMOUNTS[kind] * 1e6, kept]
+    return [pause * 1e3, before, after, after / before, (after - before) / amount * 1e6, kept]
 
 
 def main() -> None:
@@ -44,7 +45,8 @@ def main() -> None:
         for _ in range(options.rounds):
             with tempfile.TemporaryDirectory(dir=options.folder.resolve()) as folder:
                 rounds.append(one_round(Path(folder), program, kind))
-        print(f"{kind:8}", *(f"{statistics.median(each):14.3f}" for each in zip(*rounds)), flush=True)
+        medians = map(statistics.median, zip(*rounds))
+        print(f"{kind:8}", *(f"{median:14.3f}" for median in medians), flush=True)
 
 
 if __name__ == "__main__":

@@ -111,10 +111,11 @@ static uninstrumented void relay(int slot, const void *frame, int signal, siginf
     signal_relays[slot].handler(signal, info, context);
 }
 
-#define EACH_SLOT(DO)                                                                        \
-    DO(0)                                                                                    \
-    DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7) DO(8) DO(9) DO(10) DO(11) DO(12) DO(13) DO(14) \
-        DO(15)
+// clang-format off
+#define EACH_SLOT(DO) \
+    DO(0) DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7) \
+    DO(8) DO(9) DO(10) DO(11) DO(12) DO(13) DO(14) DO(15)
+// clang-format on
 
 #define DEFINE_RELAY(slot)                                                              \
     static uninstrumented void relay_##slot(int signal, siginfo_t *info, void *context) \

@@ -1,5 +1,5 @@
-"""Debian's Quantum ESPRESSO, CP2K and NWChem are saved early, killed late and restarted. Each must end
-with the results and the data files of an uninterrupted run. `make test-simulations` runs this."""
+"""Debian's Quantum ESPRESSO, CP2K and NWChem are saved early, killed late and restarted. Each must
+end with the results and the data files of an uninterrupted run. `make test-simulations` runs it."""
 
 import re
 import shutil
@@ -126,7 +126,7 @@ class Simulations(SavingTest):
         return re.findall(pattern, self.output.read_text())
 
     def conclude(self, job, pattern, volatile):
-        """Files that hold a date or a duration are compared without the lines or words that do."""
+        """Files are compared without the words that hold a date or a duration."""
         self.assertEqual(job.wait(600), 0, job.stderr.read())
         for name, words in volatile.items():
             for path in self.folder.glob(name):

@@ -1,5 +1,5 @@
-"""A restart takes the job's files back with its memory, or is refused. test_churn.py tries all kinds
-of change; here is what it cannot show."""
+"""A restart takes the job's files back with its memory, or is refused. test_churn.py tries all
+kinds of change; here is what it cannot show."""
 
 import os
 import shutil
@@ -38,7 +38,8 @@ class Rollback(SteppingTest):
             self.assertEqual(self.run_on("--from", number).stdout, "+++")
 
     def test_each_directory_stands_alone(self):
-        self.take("save", APPEND, "save:in here", APPEND, "save:../last", APPEND, "sh:cat log", "die")
+        self.take("save", APPEND, "save:in here", APPEND, "save:../last", APPEND, "sh:cat log",
+                  "die")
         shutil.rmtree(self.top / "last")
         for self.saved in self.folder / "in here", self.saved, self.top / "last":
             self.assertEqual(self.run_on().stdout, "+++")
@@ -93,7 +94,7 @@ class Rollback(SteppingTest):
 
     def test_old_segments_go_with_their_checkpoints(self):
         self.take(*["save", APPEND] * 5, status=0)
-        self.assertEqual(sorted(path.name for path in self.saved.glob("journal-*/part-0/*")), ["4", "5"])
+        self.assertEqual({path.name for path in self.saved.glob("journal-*/*/*")}, {"4", "5"})
 
 
 class Refusal(SteppingTest):
@@ -187,7 +188,8 @@ class Refusal(SteppingTest):
     @on_one_host
     def test_under_another_seccomp_listener(self):
         job = self.ready(self.popen(program("supervised"), MPIEXEC, "--timeout", 60, STEPS,
-                                    "open:w log", "write:1", "await:stop", "write:2", cwd=self.folder))
+                                    "open:w log", "write:1", "await:stop", "write:2",
+                                    cwd=self.folder))
         result = run(LUCID, "checkpoint", "--dir", self.saved, job.pid)
         self.assertEqual(result.returncode, 1)
         self.assertRegex(result.stderr, "has a seccomp listener.*--no-file-journal")

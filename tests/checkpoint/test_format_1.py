@@ -1,5 +1,8 @@
-"""Checkpoints of format 1 still restart. A stored one would fit only the kernel that it was made under.
-So this takes one from the release that OLD_MPI_ROOT names, or else rewrites one of ours in that format."""
+"""Checkpoints of format 1 still restart.
+
+A stored one would fit only the kernel that it was made under. So this takes one from the release
+that OLD_MPI_ROOT names, or else rewrites one of ours in that format.
+"""
 
 import os
 import struct

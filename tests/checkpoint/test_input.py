@@ -1,9 +1,11 @@
 """The standard input goes on from where it was, with no byte lost or doubled."""
 
+import os
 import socket
 import subprocess
 import unittest
 
+from launching import MPIEXEC, on_one_host, run, shell
 from saving import kill
 from stepping import STEPS, SteppingTest
 
@@ -27,6 +29,16 @@ class Input(SteppingTest):
         self.take(*READING, input=TEXT)
         for options in {}, {"input": TEXT}:
             self.assertEqual(self.run_on(**options).stdout, TEXT[1000:])
+
+    @on_one_host
+    def test_what_the_job_does_not_read_is_left_for_the_shell(self):
+        ends = os.pipe()
+        with open(ends[1], "w") as writer:
+            writer.write("a\nb\nc\n")
+        result = run(*shell('"$@" >/dev/null; cat'), "-", MPIEXEC, "--timeout", 60, STEPS, "show:2",
+                     "save", "show:2", stdin=self.enterContext(open(ends[0])), cwd=self.folder)
+        self.assertEqual(result.stdout, "c\n")
+        self.assertEqual(self.run_on().stdout, "b\n")
 
     def test_each_checkpoint_has_its_place(self):
         self.take("show:5", "save", "show:300000", "save", "die", ALL, input=TEXT)

@@ -1,5 +1,5 @@
-"""A host loses power while its job changes files. The disk is an image, whose file system is told to
-stop at once and write nothing more. That needs root."""
+"""A host loses power while its job changes files. The disk is an image, whose file system is told
+to stop at once and write nothing more. That needs root."""
 
 import fcntl
 import os

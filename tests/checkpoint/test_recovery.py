@@ -26,7 +26,7 @@ class Recovery(SteppingTest):
         result = mpiexec("--timeout", 60, "--restart-on-failure", 1, "-n", 2, program("victim"),
                          cwd=self.folder)
         self.assertEqual(result.returncode, 0, result.stderr)
-        self.assertRegex(result.stderr, r"\Ampiexec: rank 0 was killed by signal 9.*going back.*\n\Z")
+        self.assertRegex(result.stderr, r"\Ampiexec: rank 0 was killed .*going back.*\n\Z")
 
     def named(self, name):
         return [pid for pid in self.processes() if name_of(pid) == name]

@@ -100,20 +100,21 @@ class Nfs(SteppingTest):
         (self.folder / "big").write_bytes(b"o" * (2 << 20))
         job = "--timeout", 150, "--hosts", "c1,c2"
         result = self.on_c1(MPIEXEC, *job, STEPS, "open:a log#", "write:a", "save", "write:b",
-                            "0sh:cat state gone", "open:+ big", "0show:2", "seek:#00000", "write:#", "close",
-                            "sh:set -C; echo >made#; mkdir d#",
+                            "0sh:cat state gone", "open:+ big", "0show:2", "seek:#00000",
+                            "write:#", "close", "sh:set -C; echo >made#; mkdir d#",
                             "sh:[ # = 0 ] || { echo new >tmp; mv tmp state; rm gone; }", "die")
         self.assertEqual(result.returncode, KILLED, result.stderr)
         expected = tree(self.folder)
         for _ in range(2):
             result = self.on_c1(LUCID, "restart", *job, "../saved")
-            self.assertEqual((result.returncode, result.stdout), (0, "old\nhere\noo"), result.stderr)
+            self.assertEqual(result.returncode, 0, result.stderr)
+            self.assertEqual(result.stdout, "old\nhere\noo")
             self.assertEqual(tree(self.folder), expected)
 
     def test_deleted_file_stays_one(self):
         job = "--timeout", 150, "--hosts", "c1,c2"
-        self.on_c1(MPIEXEC, *job, STEPS, "open:+ scratch", "0write:both\n", "0sh:rm scratch", "save",
-                   "die", "seek:0", "show:9")
+        self.on_c1(MPIEXEC, *job, STEPS, "open:+ scratch", "0write:both\n", "0sh:rm scratch",
+                   "save", "die", "seek:0", "show:9")
         result = self.on_c1(LUCID, "restart", *job, "../saved")
         self.assertEqual((result.returncode, result.stdout), (0, "both\n" * 2), result.stderr)
 

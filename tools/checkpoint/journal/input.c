@@ -36,6 +36,8 @@ static struct {
     uint64_t queue_start, passed;
     TABLE_OF(char) queue;
     int64_t last_arrival;
+    bool is_borrowed; // the source still has all that the queue has had
+    uint64_t borrowed_from;
     TABLE_OF(struct log) logs;
 } input;
 
@@ -168,6 +170,36 @@ static void *pump(void *unused)
     }
 }
 
+// A pipe whose writer has gone can be copied whole and left as it is. The rest of it may be meant
+// for the user's shell, as in a loop that reads a list and runs a job for each line.
+static void borrow_if_complete(void)
+{
+    struct pollfd source = {input.source, .events = POLLIN};
+    int copy[2], size = 0;
+    if (input.has_ended || input.queue.count > 0 || poll(&source, 1, 0) != 1 ||
+        !(source.revents & POLLHUP) || ioctl(input.source, FIONREAD, &size) || size == 0 ||
+        pipe2(copy, O_CLOEXEC))
+        return;
+    fcntl(copy[1], F_SETPIPE_SZ, fcntl(input.source, F_GETPIPE_SZ));
+    input.is_borrowed = input.has_ended =
+        tee(input.source, copy[1], size, SPLICE_F_NONBLOCK) == size &&
+        read(copy[0], table_add(input.queue, size), size) == size;
+    input.queue.count = input.is_borrowed ? size : 0;
+    input.borrowed_from = input.queue_start;
+    close(copy[0]);
+    close(copy[1]);
+}
+
+// Takes from such a pipe what the program has read.
+static void settle_borrowed(void)
+{
+    const size_t count = input.is_borrowed ? first_unread() - input.borrowed_from : 0;
+    char *bytes = allocate(1, count + 1);
+    if (count)
+        (void)!read(input.source, bytes, count);
+    free(bytes);
+}
+
 static int start(int source, struct input_log *replay)
 {
     input.source = source;
@@ -177,6 +209,7 @@ static int start(int source, struct input_log *replay)
     input.last_arrival = clock_now();
     memcpy(table_add(input.queue, replay->bytes.count),
            replay->bytes.items ? replay->bytes.items : "", replay->bytes.count);
+    borrow_if_complete();
     input.stop = eventfd(0, EFD_CLOEXEC);
     if (input.stop < 0 || pipe2(input.ends, O_CLOEXEC) || fcntl(input.ends[1], F_SETFL, O_NONBLOCK))
         return errno;
@@ -274,6 +307,6 @@ void input_stop(void)
     const bool is_running = input.is_running && !input.is_stopped;
     input.is_stopped = true;
     pthread_mutex_unlock(&lock);
-    if (is_running && eventfd_write(input.stop, 1) == 0)
-        pthread_join(input.thread, NULL);
+    if (is_running && eventfd_write(input.stop, 1) == 0 && pthread_join(input.thread, NULL) == 0)
+        settle_borrowed();
 }

@@ -38,7 +38,7 @@ static void await_recorder(uint64_t name)
         close(socket);
         if (clock_now() - start <= (is_ending ? TIME_TO_END : TIME_TO_NOTICE))
             continue;
-        if ((socket = local_connect(name)) >= 0)
+        if (local_connect(name) >= 0)
             refuse("on this host");
     }
 }
