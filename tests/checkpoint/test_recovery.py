@@ -25,8 +25,8 @@ class Recovery(SteppingTest):
     def test_peer_that_notices_first(self):
         result = mpiexec("--timeout", 60, "--restart-on-failure", 1, "-n", 2, program("victim"),
                          cwd=self.folder)
-        self.assertEqual(result.returncode, 0, result.stderr)
-        self.assertRegex(result.stderr, r"\Ampiexec: rank 0 was killed .*going back.*\n\Z")
+        self.assert_fails(result, 0, "rank 0 was killed by signal 9", "going back")
+        self.assertNotIn("MPI_ERR", result.stderr)
 
     def named(self, name):
         return [pid for pid in self.processes() if name_of(pid) == name]

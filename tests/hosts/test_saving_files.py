@@ -67,8 +67,10 @@ class SeparateHosts(SteppingTest):
                 "sh:echo new >/dev/shm/own; echo -n + >>log", "die")
         result = self.on("hn1", LUCID, "restart", *job, self.saved)
         self.assertEqual(sorted(result.stdout.split()), ["hn1", "hn2"], result.stderr)
-        self.assertRegex(result.stderr, r"\Ampiexec: .* 2 restored and 1 removed.*\n\Z")
+        self.assert_fails(result, 0, "2 restored and 1 removed")
         self.assertEqual(self.texts(), {"log": "++"})
+        self.assertEqual([path.parts[-3] for path in self.saved.glob("journal-*/*/1/records")
+                          if b"/log" in path.read_bytes()], ["part-0"])
 
     def test_job_that_still_runs_on_another_host(self):
         job = self.ready(self.popen(*self.cluster.on("hn2", MPIEXEC, "--timeout", 60, STEPS, "save",

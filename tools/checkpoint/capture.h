@@ -14,6 +14,7 @@ struct file_origin {
     uint64_t mapped_to_write; // the largest such mapping, in bytes
     bool is_read, is_written; // the ends of a pipe
     const char *holder;       // the name of a rank that has it
+    bool is_on_shared_volume; // as far as is known
     bool has_unknown_name;    // it counts as deleted, but has a link somewhere
     uint64_t device;          // 0 if it is not known
 };

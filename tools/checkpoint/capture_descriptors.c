@@ -82,9 +82,10 @@ static bool describe_inherited(const struct roster *roster, pid_t pid, const str
 static bool describe_copy(const struct manifest *manifest, pid_t pid, const char *name,
                           struct saved_descriptor *saved)
 {
-    const struct saved_descriptor *lower =
-        manifest->descriptors.items + manifest->descriptors.count;
-    while (lower-- > manifest->descriptors.items && lower->process == saved->process) {
+    for (size_t i = manifest->descriptors.count; i-- > 0;) {
+        const struct saved_descriptor *lower = &manifest->descriptors.items[i];
+        if (lower->process != saved->process)
+            break;
         if (lower->kind != DESCRIPTOR_LISTENER &&
             strcmp(manifest_text(manifest, lower->name), name))
             continue;

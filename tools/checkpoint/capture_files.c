@@ -147,13 +147,15 @@ void capture_measure_files(struct capture *capture)
                               volume_kind_of(name) != VOLUME_KERNEL;
         if (!has_data && (file->kind != FILE_DELETED || fd < 0))
             continue;
-        const struct file_state state =
-            (fd < 0 ? facts_at(AT_FDCWD, name) : facts_at(fd, "")).state;
+        const struct file_facts facts = fd < 0 ? facts_at(AT_FDCWD, name) : facts_at(fd, "");
+        const struct file_state state = facts.state;
         if (!state.mode)
             give_up("cannot examine '%s', which the job has open: %s", name, strerror(errno));
         file->size = state.size;
         if (has_data)
             *details = (struct saved_file_details){state.modified, .identity = state.identity};
+        else if (facts.born && !capture->origins.items[i].is_on_shared_volume)
+            details->identity = state.identity; // the hosts may be containers that share a disk
     }
 }
 

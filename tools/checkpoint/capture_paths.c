@@ -77,6 +77,7 @@ static int64_t capture_deleted(struct capture *capture, const char *folder, uint
                            device == facts_at(capture->order->directory.fd, "").device;
     const uint64_t words[] = {inode, is_shared ? 0 : device, is_shared ? 0 : this_boot()};
     capture->origins.items[index].device = device;
+    capture->origins.items[index].is_on_shared_volume = is_shared;
     capture->manifest.file_details.items[index].identity = digest_of(words, sizeof words).low;
     return (int64_t)index;
 }

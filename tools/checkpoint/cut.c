@@ -191,7 +191,7 @@ static bool roster_is_current(void)
     return same;
 }
 
-static const char *hold_all(void)
+static const char *hold_all(survey_function *survey)
 {
     cut.began = clock_now();
     cut_for_each (subject, index, &cut)
@@ -199,6 +199,9 @@ static const char *hold_all(void)
     cut_for_each (subject, index, &cut)
         while (is_pinned(subject) && clock_now() - cut.began < OBSTACLE_PATIENCE / 4)
             nap(cut.began);
+    const char *obstacle = survey(&cut, false); // only now, as pinned code has sockets of its own
+    if (obstacle)
+        return obstacle;
     cut_for_each (subject, index, &cut)
         tracee_interrupt(&subject->tracee, true);
     cut_for_each (subject, index, &cut) {
@@ -250,8 +253,7 @@ struct cut *cut_make(const struct save_order *given, survey_function *survey)
             if (has_company()) // a callback may need the network of any rank
                 prepare_listeners(STEP_PREPARE);
             prepare_listeners(STEP_CLOSE_NETWORK);
-            obstacle = survey(&cut, false);
-            obstacle = obstacle ? obstacle : hold_all();
+            obstacle = hold_all(survey);
             obstacle = company_meet(obstacle ? obstacle : survey(&cut, true), NULL);
         }
         if (!obstacle)

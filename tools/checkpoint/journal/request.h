@@ -51,7 +51,7 @@ struct request {
     uint32_t kind, flags;
     int64_t from;
     uint64_t device, inode; // on the asker's host; 0 for a file that is known only by its path
-    uint64_t lineage, boot;
+    uint64_t lineage;
     char path[PATH_MAX], other[PATH_MAX];
 };
 

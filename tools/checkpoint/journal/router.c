@@ -68,33 +68,52 @@ static struct reply ask_peer(const struct recorder_place *from, int part,
     return reply;
 }
 
-// Hosts that were installed alike have local folders with the same inode numbers.
+// Containers on one machine can share a local disk, while hosts that were installed alike have
+// folders that only look the same. So the asker locks a byte of the folder, which shows only in the
+// first case.
+static struct flock probe_lock(short type, int64_t byte)
+{
+    return (struct flock){.l_type = type, .l_start = byte, .l_len = 1};
+}
+
+static bool sees_probe(const struct request *request)
+{
+    struct flock lock_there = probe_lock(F_WRLCK, request->from);
+    const int folder = open(request->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const bool is_seen = fcntl(folder, F_OFD_GETLK, &lock_there) == 0 &&
+                         lock_there.l_type != F_UNLCK && lock_there.l_start == request->from;
+    close(folder);
+    return is_seen;
+}
+
 bool router_shares(const struct request *request)
 {
     const struct file_facts folder = fresh_facts(request->path);
     return journals_exist() && folder.state.mode && folder.inode == request->inode &&
            (request->flags & SHARES_BY_NETWORK || volume_kind_of(request->path) == VOLUME_NETWORK ||
-            (request->boot == this_boot() && request->device == folder.device));
+            sees_probe(request));
 }
 
 static int find_owner(const struct recorder_place *here, const char *folder,
                       const struct stat *status)
 {
     const enum volume_kind kind = volume_kind_of(folder);
-    if (kind == VOLUME_KERNEL)
-        return NOBODY;
-    struct request question = {REQUEST_SHARES, kind == VOLUME_NETWORK ? SHARES_BY_NETWORK : 0,
-                               .device = status->st_dev, .inode = status->st_ino,
-                               .boot = this_boot()};
+    if (kind == VOLUME_KERNEL || here->part == 0)
+        return kind == VOLUME_KERNEL ? NOBODY : 0;
+    const bool is_network = kind == VOLUME_NETWORK;
+    struct request question = {REQUEST_SHARES, is_network ? SHARES_BY_NETWORK : 0,
+                               (int64_t)(local_random_name() >> 2), .inode = status->st_ino};
     snprintf(question.path, sizeof question.path, "%s", folder);
-    for (int part = 0; part < min64(here->part, kind == VOLUME_NETWORK ? MOST_ASKED : 1); part++) {
+    const struct flock probe = probe_lock(F_RDLCK, question.from);
+    const int locked = is_network ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    fcntl(locked, F_OFD_SETLK, &probe);
+    int owner = here->part;
+    for (int part = 0; part < min64(owner, is_network ? MOST_ASKED : 1); part++) {
         const struct reply reply = ask_peer(here, part, &question);
-        if (reply.value)
-            return part;
-        if (reply.error && part == 0)
-            return UNREACHABLE;
+        owner = reply.value ? part : reply.error && part == 0 ? UNREACHABLE : owner;
     }
-    return here->part;
+    close(locked);
+    return owner;
 }
 
 static int owner_of(const struct recorder_place *here, const char *path)
