@@ -10,9 +10,10 @@
 // It prints "ready" for the checkpoint, and goes on once there is a file "saved". Its last line has
 // the seconds that the work took before, the longest that it stood still, and the seconds
 // afterwards.
+#include "await.h"
+
 #include <err.h>
 #include <fcntl.h>
-#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,20 +75,6 @@ static double work(const char *kind, int round)
     return call(strcmp(kind, "seek") == 0);
 }
 
-static double await_checkpoint(void)
-{
-    double longest = 0;
-    puts("ready");
-    fflush(stdout);
-    for (double last = MPI_Wtime(); access("saved", F_OK);) {
-        usleep(1000);
-        const double now = MPI_Wtime();
-        longest = now - last > longest ? now - last : longest;
-        last = now;
-    }
-    return longest;
-}
-
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
@@ -96,7 +83,10 @@ int main(int argc, char **argv)
     fd = open("large", O_RDWR | O_CREAT, 0644);
     work(argv[1], 0);
     sync(); // both rounds start with nothing to flush
-    const double before = work(argv[1], 1), pause = await_checkpoint();
+    const double before = work(argv[1], 1);
+    puts("ready");
+    fflush(stdout);
+    const double pause = await_file("saved");
     printf("%f %f %f\n", before, pause, work(argv[1], 2));
     return MPI_Finalize();
 }

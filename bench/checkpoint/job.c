@@ -1,11 +1,11 @@
 // The job that run.py saves. It fills argv[1] MiB a rank, and then does what files tell it to:
 // "change" rewrites every hundredth page, and prints for how long the job has stood still at most;
 // "stop" prints a line, checks the memory and ends.
-#include <mpi.h>
+#include "await.h"
+
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { PAGE_WORDS = 512, CHANGED_ONE_IN = 100 };
 
@@ -23,19 +23,6 @@ static void say(double number)
     if (rank == 0)
         printf("%f\n", number);
     fflush(stdout);
-}
-
-// Returns the longest time between two looks.
-static double await_file(const char *name)
-{
-    double longest = 0;
-    for (double last = MPI_Wtime(); access(name, F_OK);) {
-        usleep(1000);
-        const double now = MPI_Wtime();
-        longest = now - last > longest ? now - last : longest;
-        last = now;
-    }
-    return longest;
 }
 
 int main(int argc, char **argv)
