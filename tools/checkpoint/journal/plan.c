@@ -251,20 +251,23 @@ static bool is_unfit(const void *history, const char *path)
 static bool find_other_name(struct step *step, const struct history *history)
 {
     const struct file_state *wanted = &step->wanted;
-    uint32_t names = 0;
+    uint32_t names = 0, links = wanted->links;
     bool was_changed = step->was_open;
     if (step->link || !step->is_detached || wanted->links == 1)
         return true;
     record_for_file (each, wanted->identity, history) {
         names += *each == history_of_path(history, (*each)->path);
         was_changed |= !states_agree(&(*each)->record->state, wanted);
+        // The other link may have been that of an older segment, and have gone with it.
+        if ((*each)->record->kind == RECORD_DETACH && !has_other_names(*each))
+            links = 1;
     }
     static int searches_left = 100; // each can take a while
-    if (names < wanted->links && searches_left-- > 0)
+    if (names < links && searches_left-- > 0)
         step->link =
             find_link(step->path, (struct link_search){0, wanted->identity, is_unfit, history});
     // The count of links may include those in the job's other journals.
-    return step->link || names >= wanted->links || !was_changed || history->others.count > 0;
+    return step->link || names >= links || !was_changed || history->others.count > 0;
 }
 
 static void plan_path(struct plan *plan, const struct history *history,
