@@ -23,6 +23,7 @@ struct context {
     struct gauge held; // the data of messages that have no receive
     // Messages with the processes below this can be measured the short way; see count.h.
     int counted_processes;
+    struct hash_table *offers; // the unexpected ones, once senders cancel many
 };
 
 // The contexts of one communicator.

@@ -93,9 +93,8 @@ bool offer_send(struct request *send)
 void offer_withdraw(struct request *send)
 {
     const struct transfer *transfer = &send->transfer;
-    note_send(transfer->link,
-              (struct note){.kind = PACKET_CANCEL,
-                            .words = {transfer->context->id, transfer->serial, transfer->tag}});
+    note_send(transfer->link, (struct note){.kind = PACKET_CANCEL,
+                                            .words = {transfer->context->id, transfer->serial}});
 }
 
 // The receiver's last word: either it has all that it wants, or the rest must be streamed.
@@ -301,7 +300,7 @@ void offer_answered(struct channel *channel, struct ring_reader *reader,
         break;
     case PACKET_CANCEL:
         unexpected_withdraw(context_find(channel, packet->words[0]), reader->process,
-                            packet->words[1], (int)packet->words[2]);
+                            packet->words[1]);
         break;
     default:
         request->status.MPI_internal[STATUS_CANCELLED] = packet->kind == PACKET_CANCELLED;

@@ -92,7 +92,7 @@ void unexpected_add(struct context *context, const struct envelope *envelope);
 void unexpected_remove(struct context *context, struct arrival *arrival);
 void unexpected_free(struct context *context, struct arrival *arrival);
 // Removes the offer with that serial, if it is still unmatched, and tells its sender.
-void unexpected_withdraw(struct context *context, int process, uint64_t serial, int tag);
+void unexpected_withdraw(struct context *context, int process, uint64_t serial);
 // For a context whose communicator is gone. Returns whether messages remain.
 bool unexpected_retire(struct context *context, bool keep_all);
 

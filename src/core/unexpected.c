@@ -3,6 +3,7 @@
 // Past the bound the process says that it is congested. Senders then send only envelopes, and keep
 // the data until it is asked for. Rings are still read, so no correct program can deadlock.
 #include "base/fatal.h"
+#include "base/hash_table.h"
 #include "core/protocol.h"
 #include "tool/settings.h"
 
@@ -40,6 +41,27 @@ static always_inline void account(struct context *context, const struct arrival 
         report(channel, change);
 }
 
+static struct hash_key key_of(const struct arrival *offer)
+{
+    return (struct hash_key){offer->envelope.process, offer->envelope.serial};
+}
+
+static void index_offer(struct context *context, struct arrival *arrival)
+{
+    if (arrival->envelope.send)
+        context->offers = hash_table_add(context->offers, key_of(arrival), arrival);
+}
+
+static void unindex_offer(struct context *context, const struct arrival *arrival)
+{
+    if (list_is_empty(&context->unexpected.order)) {
+        free(context->offers);
+        context->offers = NULL;
+    } else if (arrival->envelope.send) {
+        hash_table_remove(context->offers, key_of(arrival), arrival);
+    }
+}
+
 void unexpected_add(struct context *context, const struct envelope *envelope)
 {
     struct arrival *arrival = malloc(sizeof *arrival + envelope->carried);
@@ -52,6 +74,8 @@ void unexpected_add(struct context *context, const struct envelope *envelope)
     arrival->envelope.data = arrival->data;
     copy_bytes(arrival->data, envelope->data, envelope->carried);
     match_append(&context->unexpected, &arrival->entry);
+    if (unlikely(context->offers))
+        index_offer(context, arrival);
     account(context, arrival, 1);
     if (measuring())
         measure_unexpected(context, envelope);
@@ -60,6 +84,8 @@ void unexpected_add(struct context *context, const struct envelope *envelope)
 void unexpected_remove(struct context *context, struct arrival *arrival)
 {
     match_remove(&context->unexpected, &arrival->entry);
+    if (unlikely(context->offers))
+        unindex_offer(context, arrival);
     if (measuring())
         queue_shrank(&context->unexpected.length);
 }
@@ -78,20 +104,33 @@ static void discard(struct context *context, struct arrival *arrival)
     unexpected_free(context, arrival);
 }
 
-void unexpected_withdraw(struct context *context, int process, uint64_t serial, int tag)
+// A long queue gets an index of its offers, which is kept up until the queue is empty.
+static struct arrival *find_offer(struct context *context, int process, uint64_t serial)
 {
-    struct match_entry *oldest = match_find_message(&context->unexpected, MPI_ANY_SOURCE, tag);
-    for (struct list *link = oldest ? &oldest->order : &context->unexpected.order;
-         link != &context->unexpected.order; link = link->next) {
+    if (!context->offers && match_length(&context->unexpected) > MATCH_SHORT_SEARCH) {
+        context->offers = hash_table_create();
+        list_for_each (link, &context->unexpected.order)
+            index_offer(context, container_of(link, struct arrival, entry.order));
+    }
+    if (context->offers)
+        return hash_table_find(context->offers, (struct hash_key){process, serial});
+    list_for_each (link, &context->unexpected.order) {
         struct arrival *arrival = container_of(link, struct arrival, entry.order);
         const struct envelope *envelope = &arrival->envelope;
-        if (!envelope->send || envelope->process != process || envelope->serial != serial)
-            continue;
-        note_send(link_to(context->channel, process),
-                  (struct note){.kind = PACKET_CANCELLED, .words = {envelope->send}});
-        discard(context, arrival);
-        return;
+        if (envelope->send && envelope->process == process && envelope->serial == serial)
+            return arrival;
     }
+    return NULL;
+}
+
+void unexpected_withdraw(struct context *context, int process, uint64_t serial)
+{
+    struct arrival *offer = find_offer(context, process, serial);
+    if (!offer)
+        return;
+    note_send(link_to(context->channel, process),
+              (struct note){.kind = PACKET_CANCELLED, .words = {offer->envelope.send}});
+    discard(context, offer);
 }
 
 // An offer stays, since its sender may yet cancel it.

@@ -1,11 +1,14 @@
 // Keyvals, and the lists of attributes that use them.
 #include "object/attribute.h"
 
+#include "base/hash_table.h"
 #include "object/error.h"
 #include "object/number.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum { SHORT_SEARCH = 8 };
 
 // The program holds one reference, and each attribute another.
 struct keyval {
@@ -17,7 +20,7 @@ struct keyval {
 };
 
 struct attribute {
-    struct attribute *older;
+    struct attribute *older, *newer;
     struct keyval *keyval;
     void *value;
 };
@@ -87,7 +90,7 @@ static struct attribute *make_attribute(struct keyval *keyval, void *value, stru
     if (!attribute)
         return NULL;
     object_add_references(&keyval->object, 1);
-    *attribute = (struct attribute){older, keyval, value};
+    *attribute = (struct attribute){.older = older, .keyval = keyval, .value = value};
     number_retain(value);
     return attribute;
 }
@@ -104,30 +107,72 @@ static struct attribute *free_attribute(struct attribute *attribute)
     return older;
 }
 
+static struct hash_key key_of(const struct keyval *keyval)
+{
+    return (struct hash_key){.second = keyval->object.index};
+}
+
+// The lock is held in the next four.
+
+static void build_index(struct attributes *attributes)
+{
+    attributes->index = hash_table_create();
+    for (struct attribute *each = attributes->newest; each; each = each->older)
+        attributes->index = hash_table_add(attributes->index, key_of(each->keyval), each);
+}
+
+static struct attribute *find(struct attributes *attributes, const struct keyval *keyval)
+{
+    int64_t steps = 0;
+    for (struct attribute *each = attributes->newest; !attributes->index; each = each->older) {
+        if (!each || each->keyval == keyval)
+            return each;
+        if (++steps == SHORT_SEARCH)
+            build_index(attributes);
+    }
+    return hash_table_find(attributes->index, key_of(keyval));
+}
+
+static void insert(struct attributes *attributes, struct attribute *attribute)
+{
+    attribute->older = attributes->newest;
+    attribute->newer = NULL;
+    if (attribute->older)
+        attribute->older->newer = attribute;
+    attributes->newest = attribute;
+    attributes->index = hash_table_add(attributes->index, key_of(attribute->keyval), attribute);
+}
+
+static void unlink_attribute(struct attributes *attributes, const struct attribute *attribute)
+{
+    if (attribute->older)
+        attribute->older->newer = attribute->newer;
+    if (attribute == attributes->newest)
+        attributes->newest = attribute->older;
+    else
+        attribute->newer->older = attribute->older;
+    if (!attributes->newest) {
+        free(attributes->index);
+        attributes->index = NULL;
+    } else if (attributes->index) {
+        hash_table_remove(attributes->index, key_of(attribute->keyval), attribute);
+    }
+}
+
 static void push(struct attributes *attributes, struct attribute *attribute)
 {
     lock_acquire(&lock);
-    attribute->older = attributes->newest;
-    attributes->newest = attribute;
+    insert(attributes, attribute);
     lock_release(&lock);
 }
 
-// What points to the attribute of that keyval or, given NULL, to the newest. The lock is held.
-static struct attribute **link_to(const struct attributes *attributes, const struct keyval *keyval)
-{
-    struct attribute **link = (struct attribute **)&attributes->newest;
-    while (*link && keyval && (*link)->keyval != keyval)
-        link = &(*link)->older;
-    return link;
-}
-
+// The attribute of that keyval or, given NULL, the newest.
 static struct attribute *take(struct attributes *attributes, const struct keyval *keyval)
 {
     lock_acquire(&lock);
-    struct attribute **link = link_to(attributes, keyval);
-    struct attribute *attribute = *link;
+    struct attribute *attribute = keyval ? find(attributes, keyval) : attributes->newest;
     if (attribute)
-        *link = attribute->older;
+        unlink_attribute(attributes, attribute);
     lock_release(&lock);
     return attribute;
 }
@@ -160,11 +205,9 @@ static int delete_taken(void *owner, struct attributes *attributes, struct attri
 static bool push_if_absent(struct attributes *attributes, struct attribute *attribute)
 {
     lock_acquire(&lock);
-    const struct attribute *same = *link_to(attributes, attribute->keyval);
-    if (!same) {
-        attribute->older = attributes->newest;
-        attributes->newest = attribute;
-    }
+    const struct attribute *same = find(attributes, attribute->keyval);
+    if (!same)
+        insert(attributes, attribute);
     lock_release(&lock);
     return !same;
 }
@@ -186,13 +229,12 @@ int attribute_set(void *owner, struct attributes *attributes, int keyval, void *
     return MPI_SUCCESS;
 }
 
-int attribute_get(void *owner, const struct attributes *attributes, int keyval, void *value,
-                  int *found)
+int attribute_get(void *owner, struct attributes *attributes, int keyval, void *value, int *found)
 {
     struct keyval *key = NULL;
     TRY(find_keyval(((struct object *)owner)->class, keyval, &key));
     lock_acquire(&lock);
-    const struct attribute *attribute = *link_to(attributes, key);
+    const struct attribute *attribute = find(attributes, key);
     if (attribute)
         memcpy(value, &attribute->value, sizeof attribute->value);
     *found = attribute != NULL;

@@ -9,6 +9,7 @@
 // A member of the owner. Zeroed, it is empty.
 struct attributes {
     struct attribute *newest;
+    struct hash_table *index; // by keyval; from the first long search until the list is empty
 };
 
 // The keyval serves only objects of that class.
@@ -18,8 +19,7 @@ int keyval_free(const struct object_class *class, int *keyval);
 
 int attribute_set(void *owner, struct attributes *attributes, int keyval, void *value);
 // `value` is the address of a pointer, which is left alone unless the attribute is found.
-int attribute_get(void *owner, const struct attributes *attributes, int keyval, void *value,
-                  int *found);
+int attribute_get(void *owner, struct attributes *attributes, int keyval, void *value, int *found);
 int attribute_delete(void *owner, struct attributes *attributes, int keyval);
 
 // For a duplicate of `owner`. After a failure, `to` holds what was copied until then.
