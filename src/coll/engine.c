@@ -138,27 +138,28 @@ struct background {
 };
 
 // The call that lends its thread has nothing to do with our errors.
-static bool advance_aside(struct background *work)
+static struct request *advance_aside(struct background *work)
 {
     struct thread *thread = thread_self();
     struct object *blamed = thread->call ? thread->call->blamed : NULL;
-    const bool is_over = !advance(&work->schedule);
+    struct request *awaited = advance(&work->schedule);
     if (unlikely(work->schedule.error) && !work->error_text)
         work->error_text = strdup(error_cause());
     if (thread->call)
         thread->call->blamed = blamed;
-    return is_over;
+    return awaited;
 }
 
 static enum task_result advance_task(struct task *task)
 {
     struct background *work = container_of(task, struct background, task);
-    struct schedule *schedule = &work->schedule;
-    const int64_t before = schedule->taken + schedule->settled;
-    if (!advance_aside(work))
-        return schedule->taken + schedule->settled > before ? TASK_MOVED : TASK_IDLE;
-    run_end(&schedule->run);
-    request_complete(work->request);
+    struct request *awaited = advance_aside(work);
+    if (awaited) {
+        task_start_after(awaited, task);
+    } else {
+        run_end(&work->schedule.run);
+        request_complete(work->request);
+    }
     return TASK_DONE;
 }
 
@@ -168,8 +169,7 @@ static int start_background(struct request *request)
     free(work->error_text);
     work->error_text = NULL;
     begin_round(&work->schedule);
-    if (advance_task(&work->task) != TASK_DONE)
-        task_start(work->schedule.comm, &work->task);
+    advance_task(&work->task);
     return MPI_SUCCESS;
 }
 

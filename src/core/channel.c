@@ -2,6 +2,8 @@
 #include "core/channel.h"
 
 #include "base/fatal.h"
+#include "boot/boot.h"
+#include "core/progress.h"
 #include "core/protocol.h"
 #include "net/net.h"
 
@@ -73,6 +75,22 @@ struct link *link_open(struct channel *channel, int process)
     return channel->links[process] = link;
 }
 
+void links_let_go_of_ended_jobs(void)
+{
+    for (int index = 0; index < MOST_CHANNELS; index++) {
+        struct channel *channel = load_acquire(&channel_table[index]); // pairs with make_channel
+        if (!channel)
+            continue;
+        channel_lock(channel);
+        for (int process = boot.size; process < channel->link_count; process++) {
+            struct link *link = channel->links[process];
+            if (link && !link->is_far && list_is_empty(&link->busy))
+                ring_let_go_if_ended(&link->writer);
+        }
+        channel_unlock(channel);
+    }
+}
+
 void link_enqueue(struct link *link, struct list *queue, struct list *member)
 {
     list_append(queue, member);
@@ -81,11 +99,22 @@ void link_enqueue(struct link *link, struct list *queue, struct list *member)
     store_relaxed(&link->channel->has_work, true);
 }
 
-void channel_adopt_orphan(struct request *request)
+void channel_add_task(struct channel *channel, struct task *task)
+{
+    list_append(&channel->new_tasks, &task->link);
+    store_relaxed(&channel->has_tasks, true);
+}
+
+void transfer_complete_flagged(struct request *request)
 {
     struct channel *channel = request->transfer.context->channel;
-    list_append(&channel->orphans, &request->transfer.entry.order);
-    add_relaxed(&channel->abandoned_sends, -(request->type != &receive_type));
+    if (load_relaxed(&request->flags) & REQUEST_STARTS_TASK) {
+        channel_add_task(channel, request->transfer.successor);
+        store_release(&request->flags, REQUEST_COMPLETE); // pairs with request_is_complete
+    } else {
+        list_append(&channel->orphans, &request->transfer.entry.order);
+        add_relaxed(&channel->abandoned_sends, -(request->type != &receive_type));
+    }
 }
 
 void channel_unlock_and_bury(struct channel *channel)

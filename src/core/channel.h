@@ -91,14 +91,18 @@ static inline struct request *request_of_link(struct list *link)
     return container_of(link, struct request, transfer.entry.order);
 }
 
-void channel_adopt_orphan(struct request *request) rarely_called;
+// The channel is locked.
+void channel_add_task(struct channel *channel, struct task *task);
+
+// Completes a transfer that has been abandoned, or that a task waits for.
+void transfer_complete_flagged(struct request *request) rarely_called;
 
 // The channel is locked. The request may be gone once these return.
 static inline void transfer_complete_unmeasured(struct request *request)
 {
     request->transfer.stage = STAGE_NONE;
-    if (unlikely(load_relaxed(&request->flags) & REQUEST_ABANDONED))
-        channel_adopt_orphan(request);
+    if (unlikely(load_relaxed(&request->flags) & (REQUEST_ABANDONED | REQUEST_STARTS_TASK)))
+        transfer_complete_flagged(request);
     else
         store_release(&request->flags, REQUEST_COMPLETE); // pairs with request_is_complete
 }

@@ -30,6 +30,7 @@ struct partitioned {
     struct comm *lane;
     struct request **pieces; // persistent sends or receives
     _Atomic bool *begun;     // for each piece, in this round
+    _Atomic int64_t unready; // of a send: the partitions that the program has yet to mark
     int64_t pieces_done;
     _Atomic bool posted; // of a receive: all pieces have begun
 };
@@ -95,8 +96,10 @@ static enum task_result finish_round(struct partitioned *state, int error)
 
 static enum task_result post_receives(struct partitioned *state)
 {
-    if (!request_is_complete(state->pairing_request))
-        return TASK_IDLE;
+    if (!request_is_complete(state->pairing_request)) {
+        task_start_after(state->pairing_request, &state->task);
+        return TASK_DONE;
+    }
     if (!state->pieces)
         state->pairing_request->status.MPI_ERROR = open_lane(state);
     if (state->pairing_request->status.MPI_ERROR)
@@ -107,6 +110,7 @@ static enum task_result post_receives(struct partitioned *state)
     return TASK_MOVED;
 }
 
+// For a send it runs only once all pieces have begun.
 static enum task_result advance(struct task *task)
 {
     struct partitioned *state = container_of(task, struct partitioned, task);
@@ -114,7 +118,10 @@ static enum task_result advance(struct task *task)
         return post_receives(state);
     while (state->pieces_done < state->pairing.pieces && piece_is_done(state, state->pieces_done))
         state->pieces_done++;
-    return state->pieces_done < state->pairing.pieces ? TASK_IDLE : finish_round(state, 0);
+    if (state->pieces_done == state->pairing.pieces)
+        return finish_round(state, MPI_SUCCESS);
+    task_start_after(state->pieces[state->pieces_done], task);
+    return TASK_DONE;
 }
 
 static int start(struct request *whole)
@@ -124,7 +131,9 @@ static int start(struct request *whole)
     store_relaxed(&state->posted, false);
     for (int64_t i = 0; state->begun && i < state->pairing.pieces; i++)
         store_relaxed(&state->begun[i], false);
-    task_start(request_comm(whole), &state->task);
+    store_relaxed(&state->unready, state->partitions);
+    if (!is_send(state) || !state->partitions)
+        task_start(request_comm(whole), &state->task);
     return MPI_SUCCESS;
 }
 
@@ -245,6 +254,9 @@ int lu_pready(int partition, struct request *request)
                          partition);
     }
     begin_piece(state, partition);
+    // The last thread to come here sees the pieces that all others have begun.
+    if (atomic_fetch_sub(&state->unready, 1) == 1)
+        task_start(request_comm(request), &state->task);
     mailbox_wake(own_mailbox); // another thread may be waiting for the whole
     return MPI_SUCCESS;
 }

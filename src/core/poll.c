@@ -3,6 +3,8 @@
 
 #include "core/progress.h"
 
+#include <assert.h>
+
 static bool work_and_unlock(struct channel *channel)
 {
     bool moved = deliver_packets(channel);
@@ -22,8 +24,22 @@ void task_start(const struct comm *comm, struct task *task)
 {
     struct channel *channel = comm->contexts[TRAFFIC_USER]->channel;
     channel_lock(channel);
-    list_append(&channel->new_tasks, &task->link);
-    store_relaxed(&channel->has_tasks, true);
+    channel_add_task(channel, task);
+    channel_unlock(channel);
+}
+
+void task_start_after(struct request *request, struct task *task)
+{
+    assert(request->type->is_transfer && request != request_already_done);
+    struct channel *channel = request->transfer.context->channel;
+    channel_lock(channel);
+    if (request_is_complete(request)) {
+        channel_add_task(channel, task);
+    } else {
+        assert(!load_relaxed(&request->flags));
+        request->transfer.successor = task;
+        store_relaxed(&request->flags, REQUEST_STARTS_TASK);
+    }
     channel_unlock(channel);
 }
 

@@ -13,6 +13,8 @@ void core_flush(void);
 extern _Atomic bool machine_is_crowded in_this_library;
 // Call it when jobs have come or gone.
 void core_notice_crowding(void);
+// Gives up our rings in the memory of jobs that have ended, so that it can be unmapped.
+void links_let_go_of_ended_jobs(void);
 
 // Does what can be done now, chiefly on the communicator's channel; on all, if it is NULL.
 // For calls that test: when nothing moves on a crowded machine, it lets others run.
@@ -55,4 +57,10 @@ struct task {
     enum task_result (*advance)(struct task *task);
 };
 
+// Every poll then advances the task until it is done. So one that waits for a send or a receive
+// should return TASK_DONE, after starting itself anew with task_start_after.
 void task_start(const struct comm *comm, struct task *task);
+// Starts the task once that send or receive is complete. Until then it costs polls nothing.
+// Only one task may wait for a request, and the request must not be freed meanwhile.
+struct request;
+void task_start_after(struct request *request, struct task *task);

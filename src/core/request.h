@@ -23,7 +23,11 @@ struct request_type {
     bool ends_with_sends;    // it waits for nothing but this process's own sends
 };
 
-enum { REQUEST_COMPLETE = 1, REQUEST_ABANDONED = 2 };
+enum {
+    REQUEST_COMPLETE = 1,
+    REQUEST_ABANDONED = 2,
+    REQUEST_STARTS_TASK = 4, // a send or a receive that has a `transfer.successor`
+};
 
 // Its references are not counted: it has one owner.
 struct request {

@@ -30,9 +30,12 @@ int lu_sendrecv(const void *sendbuf, int64_t sendcount, struct datatype *sendtyp
 static enum task_result advance_exchange(struct task *task)
 {
     struct exchange *exchange = container_of(task, struct exchange, task);
-    if (!request_is_complete(exchange->send) || !request_is_complete(exchange->receive))
-        return TASK_IDLE;
-    request_complete(exchange->whole);
+    if (!request_is_complete(exchange->receive))
+        task_start_after(exchange->receive, task);
+    else if (!request_is_complete(exchange->send))
+        task_start_after(exchange->send, task);
+    else
+        request_complete(exchange->whole);
     return TASK_DONE;
 }
 
@@ -84,7 +87,7 @@ static int start_exchange(struct comm *comm, struct half out, struct half in, bo
         return error_no_memory();
     }
     send_start(exchange->send);
-    task_start(comm, &exchange->task);
+    task_start_after(exchange->receive, &exchange->task);
     *request = whole;
     return MPI_SUCCESS;
 }

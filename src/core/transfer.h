@@ -55,6 +55,7 @@ struct transfer {
     };
 
     struct observed_transfer observed;
+    struct task *successor; // see task_start_after
 };
 
 // Retains the span's layout; destroying the request releases it.

@@ -230,8 +230,10 @@ static enum task_result advance(struct task *task)
 {
     struct agreement *agreement = container_of(task, struct agreement, task);
     for (int i = 0; i < agreement->count; i++)
-        if (agreement->requests[i] && !request_is_complete(agreement->requests[i]))
-            return TASK_IDLE;
+        if (agreement->requests[i] && !request_is_complete(agreement->requests[i])) {
+            task_start_after(agreement->requests[i], task);
+            return TASK_DONE;
+        }
     conclude(agreement);
     return TASK_DONE;
 }

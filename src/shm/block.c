@@ -96,8 +96,12 @@ static bool clear_block(struct job *job, uint64_t offset, size_t bytes)
     if (bytes > LARGEST_KEPT)
         return fallocate(job->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
                          (off_t)1 << class_of(bytes)) == 0;
+    job_hold(job);
     void *memory = job_address(job, offset);
-    return memory && memset(memory, 0, bytes);
+    if (memory)
+        memset(memory, 0, bytes);
+    job_release(job);
+    return memory;
 }
 
 // A block that cannot be cleared or linked is left out of use.
@@ -116,8 +120,13 @@ void shm_free(struct shm_block block, size_t bytes)
 void *shm_map(struct shm_block block, size_t bytes)
 {
     struct job *job = job_with_id(block.job);
-    if (bytes <= LARGEST_IN_WINDOW)
-        return job_address(job, block.offset);
+    if (bytes <= LARGEST_IN_WINDOW) {
+        job_hold(job);
+        void *memory = job_address(job, block.offset);
+        if (!memory)
+            job_release(job);
+        return memory;
+    }
     void *memory =
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, job->fd, (off_t)block.offset);
     return memory == MAP_FAILED ? NULL : memory;
@@ -127,4 +136,6 @@ void shm_unmap(void *memory, size_t bytes)
 {
     if (bytes > LARGEST_IN_WINDOW)
         munmap(memory, bytes);
+    else
+        job_release_at(memory);
 }

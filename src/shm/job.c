@@ -7,6 +7,7 @@
 #include "base/pin.h"
 #include "boot/boot.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -110,6 +111,63 @@ static void blank_out(void *memory, size_t bytes)
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 }
 
+// The segment lock is held.
+static void unmap_if_unused(struct job *job)
+{
+    if (job->holds || !load_relaxed(&job->retired))
+        return;
+    struct window_table *table = load_relaxed(&job->table);
+    for (size_t i = 0; i < table->length; i++) {
+        char *window = load_relaxed(&table->windows[i]);
+        store_relaxed(&table->windows[i], NULL);
+        if (window)
+            munmap(window, SEGMENT_WINDOW);
+    }
+}
+
+void job_hold(struct job *job)
+{
+    if (job == &own_job)
+        return;
+    lock_acquire_always(&segment_lock);
+    job->holds++;
+    lock_release_always(&segment_lock);
+}
+
+void job_release(struct job *job)
+{
+    if (job == &own_job)
+        return;
+    lock_acquire_always(&segment_lock);
+    assert(job->holds > 0);
+    job->holds--;
+    unmap_if_unused(job);
+    lock_release_always(&segment_lock);
+}
+
+static bool has_address(const struct job *job, const void *address)
+{
+    // The acquires pair with table_that_holds and map_window.
+    const struct window_table *table = load_acquire(&job->table);
+    for (size_t i = 0; i < table->length; i++) {
+        const char *window = load_acquire(&table->windows[i]);
+        if (window && (uintptr_t)address - (uintptr_t)window < SEGMENT_WINDOW)
+            return true;
+    }
+    return false;
+}
+
+void job_release_at(const void *address)
+{
+    if (likely(!load_relaxed(&own_job.next)))
+        return;
+    struct job *job = &own_job;
+    while (job && !has_address(job, address))
+        job = load_acquire(&job->next); // pairs with shm_attach_job
+    if (job)
+        job_release(job);
+}
+
 // A program that spawns in a loop would otherwise run out of descriptors and memory.
 static void retire_ended_jobs(void)
 {
@@ -123,6 +181,7 @@ static void retire_ended_jobs(void)
         close(job->fd);
         job->fd = -1;
         store_release(&job->retired, true); // pairs with has_ended
+        unmap_if_unused(job);
     }
 }
 

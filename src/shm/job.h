@@ -39,6 +39,7 @@ struct job {
     int fd;
     bool is_far;          // we have none of its memory, and `header` is a blank
     _Atomic bool retired; // all its ranks have ended, and we have let go of its segment
+    int64_t holds;        // see job_hold; under the segment lock
     struct segment_header *header;
     struct window_table *_Atomic table;
     _Atomic uint8_t *reach; // for each rank: whether the system lets us into its memory
@@ -59,4 +60,10 @@ static inline size_t job_header_bytes(const struct job *job)
 bool job_extend(const struct job *job, uint64_t bytes);
 // The address of an offset, mapping its window if need be; NULL when out of address space.
 void *job_address(struct job *job, uint64_t offset);
+// Whoever keeps an address in another job's windows holds that job. The windows of a retired job
+// are unmapped once nobody does. For this process's own job these do nothing.
+void job_hold(struct job *job);
+void job_release(struct job *job);
+// Releases the job whose windows hold the address.
+void job_release_at(const void *address);
 struct shm_block job_allocate(struct job *job, size_t bytes);

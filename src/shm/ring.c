@@ -93,6 +93,7 @@ static void ring_expect_next(struct ring_reader *reader)
 static uint64_t make_ring(struct ring_writer *writer, struct job *home, struct mailbox *addressee,
                           struct ring_size size)
 {
+    job_hold(home);
     const uint64_t offset = job_allocate(home, sizeof(struct ring)).offset;
     struct ring *ring = map_or_die(home, offset);
     ring->cell_count = size.cells;
@@ -226,6 +227,26 @@ void ring_close(struct ring_reader *reader)
     gauge_add(ring_memory, -track_bytes(&reader->end));
     free_track(reader);
     shm_free((struct shm_block){own_job.id, reader->offset}, sizeof(struct ring));
+}
+
+// Only a faulty program sends to a process that has ended, so all such rings can share one blank.
+void ring_let_go_if_ended(struct ring_writer *writer)
+{
+    static struct ring blank;
+    static struct packet cells[64];
+    static char payload[64 << 10];
+    struct ring_end *end = &writer->end;
+    // The acquire pairs with retire_ended_jobs.
+    if (end->ring == &blank || !load_acquire(&writer->home->retired))
+        return;
+    *end = (struct ring_end){.ring = &blank,
+                             .position = end->position,
+                             .cell_count = length_of(cells),
+                             .payload_size = sizeof payload,
+                             .cells = cells,
+                             .payload = payload,
+                             .peer = end->peer};
+    job_release(writer->home);
 }
 
 void ring_note_reader_away(struct ring_writer *writer)

@@ -160,6 +160,9 @@ void ring_open_inward(struct ring_writer *writer, int sender, int channel, struc
 // Frees a ring whose sender has ended.
 void ring_close(struct ring_reader *reader);
 
+// If the job that holds the ring has been retired, releases it. What is written later is lost.
+void ring_let_go_if_ended(struct ring_writer *writer);
+
 // Says that the ring has been full for long. Until the reader moves again, the writer goes on in
 // fresh tracks, up to the overflow_limit setting. Sends then complete, and their data stays within
 // the receiver's reach even if the sender leaves MPI.

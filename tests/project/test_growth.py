@@ -14,9 +14,10 @@ SLACK = 64 << 10
 class Growth(WithScratch):
     def measure(self, size):
         """Instructions and bytes, by the kind of work."""
-        output = run("valgrind", "-q", "--tool=callgrind",
-                     f"--callgrind-out-file={self.scratch}/{size}",
-                     BUILD / "tests/project.growth", size)
+        program = BUILD / "tests/project.growth"
+        output = run(BUILD / "bin/mpiexec", "--timeout", 300, "-n", 1, "valgrind", "-q",
+                     "--tool=callgrind", f"--callgrind-out-file={self.scratch}/{size}",
+                     program, size, ":", "-n", 1, program)
         counts = "".join(path.read_text() for path in self.scratch.glob(f"{size}.*"))
         counts = dict(re.findall(r"(?s)Client Request: (\w+).*?summary: (\d+)", counts))
         return {name: (int(counts[name]), int(memory))

@@ -1,0 +1,63 @@
+// A process that spawns job after job gives back the address space of each that has ended.
+// RUN: ranks=1 one_host
+#include "dynamic.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+enum { JOBS = 12, WINDOW_OF_A_JOB = 32 << 20 };
+
+static long address_space(void)
+{
+    char line[128];
+    FILE *file = fopen("/proc/self/statm", "r");
+    CHECK(file && fgets(line, sizeof line, file));
+    fclose(file);
+    return strtol(line, NULL, 10) * sysconf(_SC_PAGESIZE);
+}
+
+// The child is rank 0 of the window, whose memory thus lies in its job.
+static void work_together(MPI_Comm inter, bool is_parent)
+{
+    MPI_Comm all;
+    MPI_Win window;
+    int *own;
+    MPI_Intercomm_merge(inter, is_parent, &all);
+    MPI_Win_allocate(sizeof *own, sizeof *own, MPI_INFO_NULL, all, &own, &window);
+    MPI_Win_fence(0, window);
+    const int rank = rank_in(all);
+    MPI_Put(&rank, 1, MPI_INT, !rank, 0, 1, MPI_INT, window);
+    MPI_Win_fence(0, window);
+    CHECK_EQUAL(*own, !rank);
+    MPI_Win_free(&window);
+    MPI_Comm_free(&all);
+    exercise_and_disconnect(inter);
+}
+
+static void run_child(const char *program)
+{
+    MPI_Comm child = spawn_as(program, "child", 1, MPI_COMM_SELF);
+    pid_t process;
+    MPI_Recv(&process, sizeof process, MPI_BYTE, 0, 0, child, MPI_STATUS_IGNORE);
+    work_together(child, true);
+    while (kill(process, 0) == 0) // a job that is still there keeps its memory
+        usleep(1000);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(NULL, NULL);
+    if (parent_comm() != MPI_COMM_NULL) {
+        MPI_Send(&(pid_t){getpid()}, sizeof(pid_t), MPI_BYTE, 0, 0, parent_comm());
+        work_together(parent_comm(), false);
+        return MPI_Finalize();
+    }
+    run_child(argv[0]);
+    const long before = address_space();
+    for (int job = 0; job < JOBS; job++)
+        run_child(argv[0]);
+    const long growth = address_space() - before;
+    printf("%ld bytes for each job\n", growth / JOBS);
+    CHECK(growth < WINDOW_OF_A_JOB);
+    return MPI_Finalize();
+}
