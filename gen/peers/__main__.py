@@ -9,6 +9,7 @@ from ..tables import Chapter, read_chapter, read_chapters, read_kinds
 from .arguments import Roles
 from .constants import constants_header, handles_table, read_peer, read_standard
 from .entries import entry_source
+from .extensions import Extensions
 from .fortran import FortranFace
 
 PEERS = ["mpich", "openmpi"]
@@ -26,16 +27,19 @@ def generate(spec: Path, build: Path) -> None:
     standard = read_standard(spec)
     chapters = [widened(chapter) for chapter in read_chapters(spec)]
     legacy = read_chapter(spec / "peers/legacy.txt", read_kinds(spec / "kinds.txt"))
+    extensions = Extensions(spec)
     for peer in PEERS:
         sections = read_peer(spec, peer)
         write_if_changed(folder / peer / "constants.h", constants_header(sections, standard))
         write_if_changed(folder / peer / "handles.def", handles_table(sections, standard))
+        write_if_changed(folder / peer / "unsupported.c", extensions.source(peer))
         for name, text in FortranFace(spec, peer).files(chapters, legacy):
             write_if_changed(folder / peer / "fortran" / name, text)
     write_if_changed(folder / "legacy_api.h", core_header(legacy))
     roles = Roles(spec / "peers/parameters.txt")
     for chapter in [*chapters, legacy]:
-        write_if_changed(folder / f"{chapter.layer}_{chapter.name}.c", entry_source(chapter, roles))
+        write_if_changed(folder / f"{chapter.layer}_{chapter.name}.c",
+                         entry_source(chapter, roles, extensions.aliases))
 
 
 run("gen.peers", generate)

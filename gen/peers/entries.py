@@ -71,7 +71,10 @@ def entry(function: Function, roles: Roles) -> list[str]:
                       [*steps, f"return peer_error_out({last[len('return '):-1]});"])]
 
 
-def entry_source(chapter: Chapter, roles: Roles) -> str:
+def entry_source(chapter: Chapter, roles: Roles, aliases: dict[str, str]) -> str:
     lines = [*source_opening(chapter), '#include "peer/entry.h"']
     lines += [f"extern struct object_class {object_class(c_type)};" for c_type in HANDLE_TYPES]
-    return "\n".join(lines + [line for f in chapter.functions for line in entry(f, roles)])
+    lines += [line for f in chapter.functions for line in entry(f, roles)]
+    lines += [f"EARLIER_NAME({aliases[f.c_name]}, {f.c_name});"
+              for f in chapter.functions if f.c_name in aliases]
+    return "\n".join(lines)

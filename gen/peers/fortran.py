@@ -2,28 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..fortran.glue import Glue, sentinel_header
-from ..fortran.routines import F08, MPI, Roles, Routine
+from ..fortran.routines import F08, MPI, MPIF, Roles, Routine
 from ..headers import BANNER, public_header
-from ..tables import HANDLE_TYPES, Chapter, read_sections
+from ..tables import HANDLE_TYPES, Chapter, Function, read_sections
 from .constants import read_peer
+from .extensions import Extensions, alternatives
 
 # What <mpi>, <MPI> and <mpir> stand for in a routine and in its profiling twin.
 TWINS = {"": {"mpi": "mpi", "MPI": "MPI", "mpir": "mpi"},
          "P": {"mpi": "pmpi", "MPI": "PMPI", "mpir": "pmpir"}}
+EXTENSION_TWINS = {"": {"mpi": "mpix", "MPI": "MPIX", "mpir": "mpix"},
+                   "P": {"mpi": "pmpix", "MPI": "PMPIX", "mpir": "pmpixr"}}
 RANKS = "{scalar," + ",".join(f"r{rank}" for rank in range(1, 16)) + "}"
-
-
-def alternatives(word: str) -> list[str]:
-    """Expands braces as a shell does."""
-    match = re.search(r"{([^}]*)}", word)
-    if not match:
-        return [word]
-    return [name for part in match[1].split(",")
-            for name in alternatives(word[:match.start()] + part + word[match.end():])]
 
 
 def expand(patterns: str, **fields: str) -> list[str]:
@@ -31,11 +26,17 @@ def expand(patterns: str, **fields: str) -> list[str]:
     return [name for word in filled.split() for name in alternatives(word)]
 
 
+def as_in_fortran(function: Function) -> Function:
+    """MPICH's modules make the questions subroutines, whose `ierror` gets the answer."""
+    return replace(function, flags={}) if function.name.startswith("X_Query_") else function
+
+
 class FortranFace:
     """Applies spec/fortran/PEER.txt."""
 
     def __init__(self, spec: Path, peer: str) -> None:
-        self.spec = spec
+        self.spec, self.peer = spec, peer
+        self.extensions = Extensions(spec)
         self.in_c = read_peer(spec, peer)
         self.table = read_sections(spec / f"fortran/{peer}.txt")
         self.facts = {name: value for name, value in self.table["facts"]}
@@ -56,23 +57,30 @@ class FortranFace:
         places = {name: " ".join(rest).split() for name, *rest in self.table["sentinels"]}
         return sentinel_header(places, 0, int(self.facts["keyval_shift"]))
 
-    def names(self, routine: Routine, prefix: str) -> Iterator[tuple[str, bool]]:
+    def symbols(self, c_name: str, binding: str, prefix: str,
+                has_choice: bool) -> Iterator[tuple[str, bool]]:
         """Each symbol, and whether it takes array descriptors."""
-        own = routine.function.name
-        twins = [own] + [own + "_cptr"] * (routine.allocates and routine.binding == MPI)
-        for functions, binding, patterns in self.table["routines"]:
-            if binding == routine.binding and fnmatchcase(own, functions):
-                for name in twins:
-                    fields = {"name": name.lower(), "NAME": name.upper(),
-                              "small": name.lower().removesuffix("_c"),
-                              "ts": "ts" * routine.has_choice}
-                    for symbol in expand(patterns, **fields, **TWINS[prefix]):
-                        yield symbol, routine.has_choice and "<ts>" in patterns
+        family, _, name = c_name.partition("_")
+        twins = (EXTENSION_TWINS if family == "MPIX" else TWINS)[prefix]
+        fields = {"name": name.lower(), "NAME": name.upper(),
+                  "small": name.lower().removesuffix("_c"), "ts": "ts" * has_choice}
+        for functions, their_binding, patterns in self.table["routines"]:
+            if their_binding == binding and fnmatchcase(name, functions):
+                for symbol in expand(patterns, **fields, **twins):
+                    yield symbol, has_choice and "<ts>" in patterns
 
-    def glue(self, chapter: Chapter, bindings: tuple[str, ...]) -> str:
+    def names(self, routine: Routine, prefix: str) -> Iterator[tuple[str, bool]]:
+        own = routine.function.c_name
+        twins = [own] + [own + "_cptr"] * (routine.allocates and routine.binding == MPI)
+        if own in self.extensions.aliases:
+            twins.append(self.extensions.aliases[own])
+        for name in twins:
+            yield from self.symbols(name, routine.binding, prefix, routine.has_choice)
+
+    def glue(self, chapter: Chapter) -> str:
         glue = Glue()
-        routines = [routine for function in chapter.functions
-                    for routine in self.roles.routines(function) if routine.binding in bindings
+        routines = [routine for function in map(as_in_fortran, chapter.functions)
+                    for routine in self.roles.routines(function) if routine.binding != MPIF
                     and (self.facts["large_counts"] == "yes" or not function.name.endswith("_c"))]
         for routine in routines:
             for prefix in TWINS:
@@ -82,6 +90,17 @@ class FortranFace:
                         body = glue.by_descriptor(routine, prefix, body)
                     glue.lines.append(f"NAME({symbol}, {body});")
         return glue.source()
+
+    def unsupported(self) -> str:
+        lines = [BANNER, '#include "fortran/entry.h"', ""]
+        for each in self.extensions.unsupported(self.peer):
+            if not each.c_name.startswith("OMPI_"):
+                body = each.c_name.lower() + "_refusal"
+                lines += each.in_fortran(body)
+                lines += [f"NAME({symbol}, {body});" for binding in (MPI, F08) for prefix in TWINS
+                          for symbol, _ in self.symbols(each.c_name, binding, prefix,
+                                                        each.has_choice)]
+        return "\n".join([*lines, ""])
 
     def handle_constants(self) -> Iterator[str]:
         spellings = {name: other for name, other in self.table["spellings"]}
@@ -108,6 +127,7 @@ class FortranFace:
         yield "mpi.h", self.c_header([*chapters, legacy])
         yield "sentinels.h", self.sentinels()
         yield "modules.c", self.module_contents()
-        yield "peers_legacy.c", self.glue(legacy, (MPI,))
+        yield "unsupported.c", self.unsupported()
+        yield "peers_legacy.c", self.glue(legacy)
         for chapter in chapters:
-            yield f"{chapter.layer}_{chapter.name}.c", self.glue(chapter, (MPI, F08))
+            yield f"{chapter.layer}_{chapter.name}.c", self.glue(chapter)

@@ -60,3 +60,6 @@ void plan_reduce_linear(struct schedule *schedule, const struct reduction *reduc
 
 // Reduces over the local group into spare memory of its rank 0. Elsewhere the block is empty.
 struct block plan_reduce_locally(struct schedule *schedule, const struct reduction *reduction);
+
+// Between the groups of an intercommunicator, each of which gets the other's result.
+void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction);

@@ -81,7 +81,7 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
     return reduce_by_messages(&reduction, root, comm, form, algorithm);
 }
 
-static void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction)
+void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction)
 {
     struct comm *comm = schedule->comm;
     const struct block result = block_at(reduction->result, reduction->count, reduction->type);

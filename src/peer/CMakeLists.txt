@@ -12,9 +12,9 @@ set(headers ${folder}/legacy_api.h)
 foreach(peer mpich openmpi)
     set(own ${folder}/${peer})
     list(APPEND headers ${own}/constants.h ${own}/handles.def ${own}/fortran/mpi.h
-        ${own}/fortran/sentinels.h)
+        ${own}/fortran/sentinels.h ${own}/unsupported.c)
     list(TRANSFORM entries REPLACE ".*/" ${own}/fortran/ OUTPUT_VARIABLE ${peer}_glue)
-    list(APPEND ${peer}_glue ${own}/fortran/modules.c)
+    list(APPEND ${peer}_glue ${own}/fortran/modules.c ${own}/fortran/unsupported.c)
     list(APPEND glue ${${peer}_glue})
 endforeach()
 add_custom_command(OUTPUT ${entries} ${glue} ${headers}
@@ -47,7 +47,8 @@ function(add_fortran_face peer)
 endfunction()
 
 function(add_face peer version)
-    add_library(${peer} SHARED ${ARGN} face.c legacy.c missing.c values.c ${entries}
+    add_library(${peer} SHARED ${ARGN} extensions.c face.c legacy.c missing.c values.c
+        ${entries} ${folder}/${peer}/unsupported.c
         "$<FILTER:$<TARGET_OBJECTS:lucid_objects>,EXCLUDE,_entry\\.c\\.o|standard_face>")
     add_dependencies(${peer} peer_sources lucid_objects)
     target_include_directories(${peer} PRIVATE .. ${generated} ${generated}/types_only)

@@ -62,6 +62,15 @@ void peer_detached_out(void *buffer_address);
 void peer_attribute_out(int keyval, void *value_address, bool found);
 void peer_contents_out(peer_handle datatype, int *integers);
 
+// The whole of an extension that Lucid lacks. `comm`, which may be null, has the error handler.
+int peer_unsupported(const char *name, peer_handle comm, const void *caller);
+_Noreturn void peer_unsupported_fatally(const char *name);
+
+// Gives a function the name that it had as an extension.
+#define EARLIER_NAME(name, standard)                                                     \
+    EXPORT extern __typeof__(P##standard) P##name __attribute__((alias("P" #standard))); \
+    EXPORT extern __typeof__(P##standard) name __attribute__((weak, alias("P" #standard)))
+
 struct lucid_comm_shape peer_comm_shape(peer_handle comm);
 int64_t peer_sum(const int *numbers, int count);
 

@@ -4,8 +4,9 @@
 #include "core/comm.h"
 #include "peer/entry.h"
 #include "tool/registration.h"
+#include "type/build.h"
 
-extern struct object_class datatype_class, file_class, session_class, win_class;
+extern struct object_class file_class, session_class, win_class;
 
 static void *null_of(const struct object *object, void *null)
 {
@@ -63,6 +64,11 @@ int face_query(int (*function)(void *extra_state, void *status), void *extra_sta
     const int outcome = function(extra_state, &given);
     peer_status_in(&given, status);
     return outcome;
+}
+
+before_main static void choose_default_block_size(void)
+{
+    darray_set_default_block_size(PEER_DISTRIBUTE_DFLT_DARG);
 }
 
 before_main static void translate_safeties(void)

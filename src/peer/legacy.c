@@ -1,4 +1,4 @@
-// The functions of spec/peers/legacy.txt that have no twin in MPI 5.0.
+// What MPI 3.0 removed and has no twin in MPI 5.0.
 #include "peer/legacy.h"
 
 #include "peers/legacy_api.h"
@@ -26,9 +26,4 @@ int lu_type_bound(struct datatype *datatype, int64_t *extent, int variant)
     *extent = (variant == BOUND_EXTENT ? 0 : datatype->lb) +
               (variant == BOUND_LOWER ? 0 : datatype->extent);
     return MPI_SUCCESS;
-}
-
-int lu_has_device_support(void)
-{
-    return false;
 }

@@ -95,12 +95,9 @@ void peer_contents_out(peer_handle datatype, int *integers)
     } else if (type->recipe.combiner == MPI_COMBINER_DARRAY) {
         const ptrdiff_t dimensions = integers[2];
         int *distributions = integers + 3 + (large ? 0 : dimensions);
-        int *block_sizes = distributions + dimensions;
-        for (int i = 0; i < dimensions; i++) {
+        for (int i = 0; i < dimensions; i++)
             distributions[i] = (int)distribution_out(distributions[i]);
-            block_sizes[i] = (int)block_size_out(block_sizes[i]);
-        }
-        order = block_sizes + 2 * dimensions;
+        order = distributions + 3 * dimensions;
     }
     if (order)
         *order = (int)order_out(*order);

@@ -1,6 +1,18 @@
 // From a constructor's arguments to a datatype's layout, bounds and signature.
 #include "type/build.h"
 
+static int default_block_size = MPI_DISTRIBUTE_DFLT_DARG;
+
+void darray_set_default_block_size(int constant)
+{
+    default_block_size = constant;
+}
+
+bool darray_is_default_block_size(int64_t argument)
+{
+    return argument == default_block_size;
+}
+
 struct builder {
     struct layout_maker maker;
     bool overflow;
@@ -204,7 +216,7 @@ static struct selection darray_selection(struct builder *builder, const int64_t 
     int64_t block = argument;
     if (distribution == MPI_DISTRIBUTE_NONE)
         block = size;
-    else if (argument == MPI_DISTRIBUTE_DFLT_DARG)
+    else if (darray_is_default_block_size(argument))
         block = distribution == MPI_DISTRIBUTE_CYCLIC ? 1 : (size - 1) / *grid + 1;
     return (struct selection){size, multiply(builder, place % *grid, block), block,
                               multiply(builder, *grid, block)};

@@ -33,3 +33,8 @@ int type_build(struct datatype *type, const struct recipe *recipe);
 
 // NULL if the pair has no name.
 struct datatype *type_named_pair(const struct datatype *value, const struct datatype *index);
+
+// A darray keeps its block sizes as the program gave them, since the standard ABI's
+// MPI_DISTRIBUTE_DFLT_DARG is an ordinary size in the other ABIs. Those set theirs before main.
+void darray_set_default_block_size(int constant);
+bool darray_is_default_block_size(int64_t argument);

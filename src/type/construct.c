@@ -122,7 +122,7 @@ static int check_distribution(int i, int64_t gsize, int distribution, int darg, 
         return error_set(MPI_ERR_ARG,
                          "array_of_psizes[%d] is %d; it must be 1 with MPI_DISTRIBUTE_NONE", i,
                          psize);
-    if (distribution == MPI_DISTRIBUTE_NONE || darg == MPI_DISTRIBUTE_DFLT_DARG)
+    if (distribution == MPI_DISTRIBUTE_NONE || darray_is_default_block_size(darg))
         return MPI_SUCCESS;
     const int64_t least = distribution == MPI_DISTRIBUTE_BLOCK ? (gsize - 1) / psize + 1 : 1;
     if (darg < least)

@@ -19,7 +19,7 @@ LIBRARIES = {"mpich": ["libmpichfort.so.12"],
 # What their modules and headers can make a program name, less their own extensions.
 PUBLIC = re.compile(r"p?mpir?_\w+[^_]_|__mpi_\w+|ompi_f08_\w+|MPIR_F08_\w+|mpi(priv|fcmb)\w+")
 INNER = re.compile(r"(?i)mpir_(?!f08_mpi|\w+_f08)|__mpi_c_interface|_(c2f|f2c|assign_\w+)$|cxx_|"
-                   r"_delete_error|^pmpi_\w+_fn_|mpi_fortran_statuse?s?_ignore_$")
+                   r"^pmpi_\w+_fn_|mpi_fortran_statuse?s?_ignore_$")
 PLACE = """#include <dlfcn.h>
     #include <stdio.h>
     void place_(char *address) {

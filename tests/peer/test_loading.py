@@ -12,7 +12,7 @@ HELLO = """#include <mpi.h>
     #ifdef __cplusplus
     extern "C"
     #endif
-    int MPIX_Comm_revoke(MPI_Comm);
+    int MPIR_Err_return_comm(MPI_Comm);
     int main(int argc, char **argv) {
         char version[MPI_MAX_LIBRARY_VERSION_STRING];
         int length, size;
@@ -22,7 +22,7 @@ HELLO = """#include <mpi.h>
         printf("%.5s %d\\n", version, size);
     #ifdef PRIVATE
         if (argc > 1)
-            MPIX_Comm_revoke(MPI_COMM_WORLD);
+            MPIR_Err_return_comm(MPI_COMM_WORLD);
     #endif
         return MPI_Finalize();
     }"""
@@ -79,10 +79,10 @@ class Loading(PeerTest):
     def test_private_symbol_is_named_at_the_start(self):
         program = self.build("mpich", "hello", HELLO, "-DPRIVATE", "-Wl,-z,lazy")
         result = attempt(*MPIEXEC, program)
-        self.assertEqual((result.stdout, result.stderr.count("MPIX_Comm_revoke")), (TWO, 1))
+        self.assertEqual((result.stdout, result.stderr.count("MPIR_Err_return_comm")), (TWO, 1))
         result = attempt(LUCID, "doctor", program)
         self.assertEqual(result.returncode, 1)
-        self.assertIn("missing: MPIX_Comm_revoke", result.stdout)
+        self.assertIn("missing: MPIR_Err_return_comm", result.stdout)
 
     def test_what_cannot_be_replaced_is_refused(self):
         main = "int PMPI_Init(); int main() { return PMPI_Init(); }"

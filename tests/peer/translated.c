@@ -114,6 +114,30 @@ static void datatypes(void)
     CHECK(type == MPI_REAL8);
 }
 
+// The standard ABI's constants from 1 up are ordinary numbers in the others.
+static void numbers_that_are_constants_elsewhere(void)
+{
+    for (int number = 1; number <= 1100; number++) {
+        MPI_Status status;
+        MPI_Sendrecv(NULL, 0, MPI_INT, 0, number, NULL, 0, MPI_INT, 0, number, MPI_COMM_SELF,
+                     &status);
+        CHECK_EQUAL(status.MPI_TAG, number);
+#ifdef MPI_ABI_VERSION
+        if (number == MPI_DISTRIBUTE_DFLT_DARG)
+            continue;
+#endif
+        MPI_Datatype type, inner;
+        MPI_Aint first, extent;
+        int numbers[8];
+        MPI_Type_create_darray(2, 1, 1, (int[]){2 * number}, (int[]){MPI_DISTRIBUTE_CYCLIC},
+                               &number, (int[]){2}, MPI_ORDER_C, MPI_BYTE, &type);
+        MPI_Type_get_true_extent(type, &first, &extent);
+        MPI_Type_get_contents(type, 8, 0, 1, numbers, NULL, &inner);
+        CHECK(first == number && extent == number && numbers[5] == number);
+        MPI_Type_free(&type);
+    }
+}
+
 static MPI_Comm seen_comm;
 static int seen_code;
 
@@ -317,6 +341,7 @@ int main(void)
     collectives();
     communicators();
     datatypes();
+    numbers_that_are_constants_elsewhere();
     errors_and_attributes();
     generalized_request();
     windows_and_files();
