@@ -5,6 +5,7 @@
 #include "boot/boot.h"
 #include "boot/local.h"
 #include "boot/other.h"
+#include "boot/other_watch.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -85,6 +86,7 @@ void boot_set_active(bool active)
 {
     in_use = active;
     tell_launcher(BOOT_ACTIVE, active);
+    other_watch_set_active(active);
 }
 
 bool boot_is_active(void)

@@ -8,6 +8,7 @@
 #include "boot/cpus.h"
 #include "boot/lifeline.h"
 #include "boot/local.h"
+#include "boot/other_watch.h"
 
 #include <errno.h>
 #include <search.h>
@@ -25,11 +26,13 @@
 
 struct job_facts {
     uint64_t id, key[2];
+    uint64_t needs_watch; // rank 0 decides, since all must agree
 };
 
 const struct other_launcher *other_launcher;
 
 static char sentence[320];
+static bool needs_watch;
 static atomic_flag has_left = ATOMIC_FLAG_INIT;
 
 static const struct other_launcher *recognize(void)
@@ -97,11 +100,14 @@ static bool call_first_neighbour(int first, const struct cpu_mask *mask)
 
 static bool agree_on_job(void)
 {
-    struct job_facts job = {local_random_name(), {local_random_name(), local_random_name()}};
+    struct job_facts job = {local_random_name(),
+                            {local_random_name(), local_random_name()},
+                            boot.size > 1 && other_watch_is_needed()};
     if ((boot.rank == 0 && !other_launcher->put(JOB_KEY, &job, sizeof job)) ||
         !other_launcher->fence() ||
         (boot.rank != 0 && !other_launcher->get(0, JOB_KEY, &job, sizeof job)))
         return false;
+    needs_watch = job.needs_watch;
     boot.job_id = boot.universe = job.id;
     memcpy(boot.key, job.key, sizeof boot.key);
     return true;
@@ -186,7 +192,7 @@ const char *other_launcher_join(void)
     // Yama lets the descendants of the launcher's process here, the other ranks, into our memory.
     prctl(PR_SET_PTRACER, (unsigned long)getppid(), 0UL, 0UL, 0UL);
     errno = EPROTO;
-    if (find_hosts() && meet_other_ranks())
+    if (find_hosts() && meet_other_ranks() && (!needs_watch || other_watch_start()))
         return NULL;
     snprintf(sentence, sizeof sentence,
              "cannot meet the job's other ranks through the launcher (%s); those on one host must "
@@ -201,6 +207,7 @@ void other_launcher_leave(void)
         return;
     if (boot_is_spread())
         other_launcher->fence();
+    other_watch_stop();
     other_launcher->finish();
 }
 
@@ -212,14 +219,18 @@ static bool is_unread(int stream)
            bytes;
 }
 
-// A launcher drops what it has not read by then, which is likely to be the reason.
+void other_launcher_await_output(void)
+{
+    const int64_t limit = clock_now() + SECOND / 2;
+    while ((is_unread(STDOUT_FILENO) || is_unread(STDERR_FILENO)) && clock_now() < limit)
+        usleep(1000);
+}
+
 void other_launcher_abort(int status)
 {
     if (!other_launcher || atomic_flag_test_and_set(&has_left))
         return;
-    const int64_t limit = clock_now() + SECOND / 2;
-    while ((is_unread(STDOUT_FILENO) || is_unread(STDERR_FILENO)) && clock_now() < limit)
-        usleep(1000);
+    other_launcher_await_output();
     other_launcher->abort(status);
 }
 

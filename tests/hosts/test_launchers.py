@@ -69,6 +69,12 @@ class SlurmPmi(Launcher, JobTest):
         cluster.start_slurm()
         return ["srun", "-N3", "-n4", f"--mpi={self.plugin}"]
 
+    def test_killed_rank_ends_the_job(self):
+        for rank in 0, 3:  # one has a neighbour, and one is alone on its host
+            result = self.run_member("killed", rank)
+            self.assertNotEqual(result.returncode, 0)
+            self.assertIn(f"rank {rank} died while MPI was in use", result.stderr)
+
 
 class SlurmPmix(SlurmPmi):
     plugin = "pmix"

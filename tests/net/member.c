@@ -2,6 +2,7 @@
 // different course.
 #include "hosts.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 enum { LARGE = 1 << 18 };
@@ -93,6 +94,8 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, 7);
     if (rank == 1 && takes("exit"))
         return 0;
+    if (takes("killed") && rank == atoi(argv[2]))
+        raise(SIGKILL);
 
     if (takes("wait"))
         wait_for_script(rank);

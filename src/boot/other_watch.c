@@ -1,0 +1,221 @@
+// Ends a job under srun when one of its ranks dies, which Slurm does only if it is given a flag.
+//
+// A rank cannot report its own SIGKILL, and Slurm kills any helper process with the last task of a
+// host. So the ranks form a ring: a thread of each sleeps on a connection to the rank before it,
+// which the kernel closes when that one dies. All it carries is whether MPI is in use.
+#include "boot/other_watch.h"
+
+#include "base/clock.h"
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "boot/helper.h"
+#include "boot/local.h"
+#include "boot/other.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define WATCH_KEY "lucid-watch"
+
+enum { CONNECT_SECONDS = 5, GRACE_MILLISECONDS = 500, GRACE_STEP_MILLISECONDS = 10 };
+
+struct address {
+    uint64_t token; // the watcher says it first; on one host it is also the socket's name
+    char port[8];
+    char host[HOST_NAME_MAX + 1];
+};
+
+static int to_watcher = -1, from_watched = -1;
+static pthread_t thread;
+static atomic_bool is_stopping; // relaxed, since it publishes nothing else
+
+bool other_watch_is_needed(void)
+{
+    const char *name = getenv("PMIX_NAMESPACE");
+    if (other_launcher == &pmix_launcher)
+        return name && strncmp(name, "slurm.", strlen("slurm.")) == 0;
+    return getenv("PMI_JOBID") && getenv("SLURM_STEP_ID");
+}
+
+static int watched_rank(void)
+{
+    return (boot.rank ? boot.rank : boot.size) - 1;
+}
+
+static bool is_on_this_host(int rank)
+{
+    return !boot.nodes || boot.nodes[rank] == boot.nodes[boot.rank];
+}
+
+// Returns a socket that is connected to the first of the host's addresses that answers, or -1.
+static int connect_to(const char *host, const char *port, int type)
+{
+    struct addrinfo *all;
+    errno = EHOSTUNREACH;
+    if (getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = type}, &all))
+        return -1;
+    int fd = -1;
+    for (const struct addrinfo *next = all; next && fd < 0; next = next->ai_next) {
+        fd = socket(next->ai_family, type | SOCK_CLOEXEC, 0);
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = CONNECT_SECONDS},
+                   sizeof(struct timeval));
+        if (fd >= 0 && TEMP_FAILURE_RETRY(connect(fd, next->ai_addr, next->ai_addrlen))) {
+            close(fd);
+            fd = -1;
+        }
+    }
+    freeaddrinfo(all);
+    return fd;
+}
+
+static bool name_socket(int fd, char *host, size_t host_room, char *port, size_t port_room)
+{
+    struct sockaddr_storage own;
+    socklen_t size = sizeof own;
+    return !getsockname(fd, (struct sockaddr *)&own, &size) &&
+           !getnameinfo((struct sockaddr *)&own, size, host, host_room, port, port_room,
+                        NI_NUMERICHOST | NI_NUMERICSERV);
+}
+
+// The address from which this host reaches srun is on a network that all the hosts have. Connecting
+// a datagram socket only looks the route up.
+static void name_this_host(struct address *address)
+{
+    const char *launcher = getenv("SLURM_LAUNCH_NODE_IPADDR");
+    const int fd = launcher ? connect_to(launcher, "1", SOCK_DGRAM) : -1;
+    if (fd < 0 || !name_socket(fd, address->host, sizeof address->host, NULL, 0) ||
+        strncmp(address->host, "127.", strlen("127.")) == 0 || strcmp(address->host, "::1") == 0)
+        gethostname(address->host, sizeof address->host - 1);
+    if (fd >= 0)
+        close(fd);
+}
+
+// Listening binds a socket to a free port on every address.
+static int listen_for_watcher(struct address *address)
+{
+    if (is_on_this_host((boot.rank + 1) % boot.size))
+        return local_listen(address->token);
+    const int type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+    int fd = socket(AF_INET6, type, 0);
+    if (fd >= 0)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    else
+        fd = socket(AF_INET, type, 0);
+    if (!listen(fd, SOMAXCONN) && name_socket(fd, NULL, 0, address->port, sizeof address->port))
+        name_this_host(address);
+    return fd;
+}
+
+static bool is_readable_by(int fd, int64_t deadline)
+{
+    for (int64_t left; (left = deadline - clock_now()) > 0;)
+        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)(left * 1000 / SECOND) + 1) >
+            0)
+            return true;
+    return false;
+}
+
+// The watcher has connected and spoken before the fence, unless it could not.
+static int accept_watcher(int listener, uint64_t token)
+{
+    const int64_t deadline = clock_now() + CONNECT_SECONDS * SECOND;
+    while (listener >= 0 && is_readable_by(listener, deadline)) {
+        const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        uint64_t said = 0;
+        if (fd >= 0 && is_readable_by(fd, deadline) &&
+            recv(fd, &said, sizeof said, MSG_DONTWAIT) == sizeof said && said == token)
+            return fd;
+        if (fd >= 0)
+            close(fd);
+    }
+    return -1;
+}
+
+static int call_watched(struct address *address)
+{
+    address->host[sizeof address->host - 1] = address->port[sizeof address->port - 1] = '\0';
+    const int fd = is_on_this_host(watched_rank())
+                       ? local_connect(address->token)
+                       : connect_to(address->host, address->port, SOCK_STREAM);
+    if (fd >= 0 && send(fd, &address->token, sizeof address->token, MSG_NOSIGNAL) > 0)
+        return fd;
+    warn_user("cannot connect to rank %d (%s), so its death would go unnoticed; give srun "
+              "--kill-on-bad-exit",
+              watched_rank(), strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+// The grace lets Slurm finish if it is ending the job already, as after MPI_Abort.
+static void *watch(void *unused)
+{
+    char is_active = false, said;
+    while (TEMP_FAILURE_RETRY(recv(from_watched, &said, 1, 0)) == 1)
+        is_active = said;
+    for (int waited = 0; waited < GRACE_MILLISECONDS; waited += GRACE_STEP_MILLISECONDS) {
+        if (!is_active || atomic_load_explicit(&is_stopping, memory_order_relaxed))
+            return NULL;
+        usleep(GRACE_STEP_MILLISECONDS * 1000);
+    }
+    dprintf(STDERR_FILENO, "lucid: rank %d died while MPI was in use; ending the job\n",
+            watched_rank());
+    other_launcher_await_output();
+    other_launcher->abort(EXIT_FAILURE);
+    return NULL;
+}
+
+// A forked child is not the rank, and must not hide the rank's death.
+static void close_connections(void)
+{
+    if (to_watcher >= 0)
+        close(to_watcher);
+    if (from_watched >= 0)
+        close(from_watched);
+    to_watcher = from_watched = -1;
+}
+
+bool other_watch_start(void)
+{
+    struct address own = {.token = local_random_name()}, watched;
+    const int listener = listen_for_watcher(&own);
+    bool is_well = other_launcher->put(WATCH_KEY, &own, sizeof own) && other_launcher->fence() &&
+                   other_launcher->get(watched_rank(), WATCH_KEY, &watched, sizeof watched);
+    from_watched = is_well ? call_watched(&watched) : -1;
+    is_well = is_well && other_launcher->fence();
+    to_watcher = is_well ? accept_watcher(listener, own.token) : -1;
+    if (listener >= 0)
+        close(listener);
+    other_watch_set_active(true);
+    pthread_atfork(NULL, NULL, close_connections);
+    STARTING_BYSTANDERS();
+    if (from_watched >= 0 && !(is_well && helper_start(&thread, watch, NULL))) {
+        close_connections();
+        return false;
+    }
+    return is_well;
+}
+
+void other_watch_set_active(bool is_active)
+{
+    if (to_watcher >= 0)
+        (void)TEMP_FAILURE_RETRY(send(to_watcher, &(char){(char)is_active}, 1, MSG_NOSIGNAL));
+}
+
+void other_watch_stop(void)
+{
+    atomic_store_explicit(&is_stopping, true, memory_order_relaxed);
+    if (from_watched >= 0) {
+        shutdown(from_watched, SHUT_RDWR);
+        pthread_join(thread, NULL);
+    }
+    close_connections();
+}
