@@ -125,8 +125,8 @@ class JobTest(unittest.TestCase):
     def start(self, *arguments, **options):
         options = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")} | options
         # A shorter limit would clean up, in time for tearDown, after a job that failed to.
-        job = subprocess.Popen([MPIEXEC, "--timeout", str(2 * PATIENCE), *map(str, arguments)],
-                               **options)
+        limit = [] if "--timeout" in arguments else ["--timeout", str(2 * PATIENCE)]
+        job = subprocess.Popen([MPIEXEC, *limit, *map(str, arguments)], **options)
         self.enterContext(job)
         self.addCleanup(job.kill)
         return job

@@ -85,7 +85,8 @@ class SavingTest(JobTest):
         return self.ready(self.launch(*options, "-n", 3, program("idler"), size, status))
 
     def restart(self, *options):
-        return self.popen(LUCID, "restart", "--timeout", PATIENCE, *options, self.saved)
+        limit = [] if "--timeout" in options else ["--timeout", PATIENCE]
+        return self.popen(LUCID, "restart", *limit, *options, self.saved)
 
     def save(self, pid, *options):
         result = run(LUCID, "checkpoint", "--dir", self.saved, *options, pid)

@@ -16,7 +16,7 @@ HOST_LOST = 69
 
 # These scripts choose their own hosts, wherever the suite is run.
 for name in list(os.environ):
-    if name == "LUCID_HOSTS" or name.startswith("SLURM"):
+    if name == "LUCID_HOSTS" or name.startswith(("SLURM", "PBS_", "LSB_", "PE_")):
         del os.environ[name]
 os.environ["LUCID_SSH"] = LOCAL_SSH
 os.environ["LUCID_NET_INTERFACE"] = "lo"
@@ -63,9 +63,9 @@ class Cluster:
         return [*self.command, "on", host, "env", f"LUCID_SSH={self.ssh}",
                 "LUCID_NET_INTERFACE=", *map(str, command)]
 
-    def start_slurm(self):
+    def start_slurm(self, *variables):
         if not self.has_slurm:
-            started = run("env", "-u", "JOB_MARK", *self.command, "slurm")
+            started = run("env", "-u", "JOB_MARK", *variables, *self.command, "slurm")
             if started.returncode != 0:
                 skip_loudly(f"Slurm: {started.stderr.strip()}")
         self.has_slurm = True

@@ -94,9 +94,9 @@ class OtherLaunchers(JobTest):
 
     def test_meaningless_options_draw_a_note_each(self):
         result = mpiexec("--mca", "btl", "self,vader", "-l", "echo", "a", ":",
-                         "--map-by", "core", "--display-map", "--", "echo", "b")
+                         "-iface", "lo", "--prefix", "/", "--", "echo", "b")
         self.assertEqual(lines(result), ["[0] a", "[1] b"])
-        self.assertRegex(result.stderr, "^mpiexec: note: --mca btl.*\n.*core.*\n.*display-map.*\n$")
+        self.assertRegex(result.stderr, "^mpiexec: note: --mca btl.*\n.*iface.*\n.*prefix.*\n$")
 
     def test_mistakes(self):
         for phrase, *arguments in [

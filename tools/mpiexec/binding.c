@@ -3,6 +3,7 @@
 
 #include "common.h"
 
+#include <errno.h>
 #include <hwloc.h>
 #include <hwloc/glibc-sched.h>
 #include <stdio.h>
@@ -13,14 +14,20 @@ struct binding_rule {
     const char *name;
     enum { UNBOUND, SHARES, OBJECTS } method;
     hwloc_obj_type_t object;
+    struct spread spread;
+    const struct binding_rule *older; // of those that have been made
 };
 
 static const struct binding_rule rules[] = {
-    {"auto", SHARES, HWLOC_OBJ_CORE},        {"none", UNBOUND, HWLOC_OBJ_MACHINE},
-    {"hwthread", OBJECTS, HWLOC_OBJ_PU},     {"core", OBJECTS, HWLOC_OBJ_CORE},
-    {"l2cache", OBJECTS, HWLOC_OBJ_L2CACHE}, {"l3cache", OBJECTS, HWLOC_OBJ_L3CACHE},
-    {"numa", OBJECTS, HWLOC_OBJ_NUMANODE},   {"socket", OBJECTS, HWLOC_OBJ_PACKAGE},
-    {"package", OBJECTS, HWLOC_OBJ_PACKAGE},
+    {"auto", SHARES, .object = HWLOC_OBJ_CORE},
+    {"none", UNBOUND, .object = HWLOC_OBJ_MACHINE},
+    {"hwthread", OBJECTS, .object = HWLOC_OBJ_PU},
+    {"core", OBJECTS, .object = HWLOC_OBJ_CORE},
+    {"l2cache", OBJECTS, .object = HWLOC_OBJ_L2CACHE},
+    {"l3cache", OBJECTS, .object = HWLOC_OBJ_L3CACHE},
+    {"numa", OBJECTS, .object = HWLOC_OBJ_NUMANODE},
+    {"socket", OBJECTS, .object = HWLOC_OBJ_PACKAGE},
+    {"package", OBJECTS, .object = HWLOC_OBJ_PACKAGE},
 };
 
 // Nobody can tell in advance whether a program will start threads, so unless the user asks for it
@@ -32,12 +39,42 @@ const char *binding_rule_name(const struct binding_rule *rule)
     return rule->name;
 }
 
-const struct binding_rule *binding_rule_named(const char *name)
+static const struct binding_rule *plain_rule(const char *name)
 {
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
         if (strcasecmp(name, rules[i].name) == 0)
             return &rules[i];
     return NULL;
+}
+
+const struct binding_rule *binding_rule_spread(const struct binding_rule *rule,
+                                               struct spread spread)
+{
+    static const struct binding_rule *newest;
+    if (rule->method == UNBOUND || (!spread.over && !spread.cpus))
+        return rule;
+    // A rank's cores do not fit in one core, so they are taken from the whole machine in order.
+    if (!spread.over || (spread.cpus && (spread.over->object == HWLOC_OBJ_CORE ||
+                                         spread.over->object == HWLOC_OBJ_PU)))
+        spread.over = plain_rule("none");
+    struct binding_rule *made = allocate(1, sizeof *made);
+    *made = (struct binding_rule){
+        format("%s %s %d %d %s", rule->name, spread.over->name, spread.group, spread.cpus,
+               spread.counts_hwthreads ? "hwthread" : "core"),
+        OBJECTS, rule->method == SHARES ? spread.over->object : rule->object, spread, newest};
+    return newest = made;
+}
+
+const struct binding_rule *binding_rule_named(const char *name)
+{
+    char rule[16], over[16], group[10], cpus[10], unit[16];
+    if (sscanf(name, "%15s %15s %9[0-9] %9[0-9] %15s", rule, over, group, cpus, unit) != 5 ||
+        !plain_rule(rule) || !plain_rule(over))
+        return plain_rule(name);
+    return binding_rule_spread(plain_rule(rule),
+                               (struct spread){plain_rule(over), (int)strtol(group, NULL, 10),
+                                               (int)strtol(cpus, NULL, 10),
+                                               strcmp(unit, "hwthread") == 0});
 }
 
 // The part of the machine that the launcher itself may use, or NULL.
@@ -61,6 +98,17 @@ static hwloc_topology_t load_topology(void)
     }
     hwloc_bitmap_free(allowed);
     return topology;
+}
+
+int binding_count_parts(const struct binding_rule *rule)
+{
+    hwloc_topology_t topology = load_topology();
+    if (!topology)
+        return 0;
+    const int depth = hwloc_get_type_or_above_depth(topology, rule->object);
+    const int count = (int)hwloc_get_nbobjs_by_depth(topology, depth);
+    hwloc_topology_destroy(topology);
+    return count;
 }
 
 // Deals the objects at a depth out to the ranks, in order. With `whole_share`, a rank gets all the
@@ -91,6 +139,44 @@ static void choose_share(hwloc_topology_t topology, int rank, int ranks, hwloc_c
     bool roomy = node && hwloc_get_nbobjs_inside_cpuset_by_depth(topology, node->cpuset, depth) >=
                              FEWEST_CORES;
     hwloc_bitmap_copy(set, roomy ? node->cpuset : hwloc_get_root_obj(topology)->cpuset);
+}
+
+// The part that a rank is dealt to. `place` gets the number of ranks that come before it there.
+static hwloc_obj_t choose_part(hwloc_topology_t topology, const struct spread *spread, long rank,
+                               long ranks, long *place)
+{
+    const int depth = hwloc_get_type_or_above_depth(topology, spread->over->object);
+    const long parts = hwloc_get_nbobjs_by_depth(topology, depth), group = spread->group;
+    const long part = group ? rank / group % parts : rank * parts / ranks;
+    *place = group ? rank / (group * parts) * group + rank % group
+                   : rank - (part * ranks + parts - 1) / parts;
+    return hwloc_get_obj_by_depth(topology, depth, (unsigned)part);
+}
+
+// Returns false if the rank's part lacks the processors that it is to get.
+static bool choose_in_part(hwloc_topology_t topology, const struct binding_rule *rule, int rank,
+                           int ranks, hwloc_cpuset_t set)
+{
+    const struct spread *spread = &rule->spread;
+    long place;
+    hwloc_const_cpuset_t part = choose_part(topology, spread, rank, ranks, &place)->cpuset;
+    const int depth = spread->cpus
+                          ? hwloc_get_type_or_below_depth(
+                                topology, spread->counts_hwthreads ? HWLOC_OBJ_PU : HWLOC_OBJ_CORE)
+                          : hwloc_get_type_or_above_depth(topology, rule->object);
+    const long inside = hwloc_get_nbobjs_inside_cpuset_by_depth(topology, part, depth);
+    const long count = spread->cpus ? spread->cpus : 1;
+    if (spread->cpus && (place + 1) * count > inside)
+        return false;
+    hwloc_bitmap_zero(set);
+    for (long i = place * count; i < (place + 1) * count; i++) {
+        hwloc_obj_t object =
+            inside ? hwloc_get_obj_inside_cpuset_by_depth(topology, part, depth,
+                                                          (unsigned)(i % inside))
+                   : hwloc_get_next_obj_covering_cpuset_by_depth(topology, part, depth, NULL);
+        hwloc_bitmap_or(set, set, object ? object->cpuset : part);
+    }
+    return true;
 }
 
 static void fill_in(struct binding *binding, hwloc_topology_t topology, hwloc_const_cpuset_t set)
@@ -135,16 +221,22 @@ bool binding_plan(const struct binding_rule *rule, struct binding *bindings, str
         return rule->method != OBJECTS;
     hwloc_cpuset_t set = checked(hwloc_bitmap_alloc());
     int depth = hwloc_get_type_or_above_depth(topology, rule->object);
+    bool fits = true;
     for (int i = 0; i < share.own; i++) {
-        if (rule->method == SHARES)
+        if (rule->spread.over)
+            fits = choose_in_part(topology, rule, share.first + i, share.total, set);
+        else if (rule->method == SHARES)
             choose_share(topology, share.first + i, share.total, set);
         else
             deal(topology, depth, share.first + i, share.total, false, set);
+        if (!fits)
+            break;
         fill_in(&bindings[i], topology, set);
         if (report)
             report_binding(bindings[i].rank, set, report);
     }
     hwloc_bitmap_free(set);
     hwloc_topology_destroy(topology);
-    return true;
+    errno = ERANGE;
+    return fits;
 }

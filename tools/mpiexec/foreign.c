@@ -1,112 +1,91 @@
 // The options of other MPI launchers, as people's scripts have them.
 #include "foreign.h"
 
+#include "base/compiler.h"
+
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-enum meaning {
-    ALWAYS_SO,
-    TAGS,
-    RANKS,
-    TURNS,
-    MAPPING,
-    HOSTS,
-    HOST_FILE,
-    LAUNCHER,
-    SSH,
-    TUNING,
-    NOTHING
-};
+// In place of a topic.
+enum { ALWAYS_SO = TOPICS, TAGS, SHOWS_PLACES, HOSTS, HOST_FILE, PER_SOCKET, MCA, NOTED, REFUSED };
 
+// Only an option that has no bearing on whether, where or how many ranks run may be NOTED.
 static const struct foreign_option {
     const char *names; // with a space before and after each
     int values;
-    enum meaning meaning;
+    int meaning;
+    const char *text; // the value that a switch stands for, or the reason for a refusal
 } known[] = {
-    {" oversubscribe allow-run-as-root genvall envall use-hwthread-cpus q quiet ", 0, ALWAYS_SO},
-    {" l prepend-rank ", 0, TAGS},
-    {" ppn perhost N npernode ", 1, RANKS},
-    {" rr bynode ", 0, TURNS},
-    {" launcher bootstrap ", 1, LAUNCHER},
-    {" launcher-exec bootstrap-exec ", 1, SSH},
-    {" map-by ", 1, MAPPING},
-    {" H host hosts ", 1, HOSTS},
-    {" f hostfile machinefile machine default-hostfile ", 1, HOST_FILE},
-    {" mca gmca prtemca pmixmca ", 2, TUNING},
-    {" rank-by iface prefix genvlist envlist ", 1, NOTHING},
-    {" display-map display-allocation print-all-exitcodes disable-auto-cleanup ", 0, NOTHING},
+    {" oversubscribe allow-run-as-root genvall envall q quiet ", 0, .meaning = ALWAYS_SO},
+    {" l prepend-rank ", 0, .meaning = TAGS},
+    {" v verbose display-map print-rank-map ", 0, .meaning = SHOWS_PLACES},
+    {" ppn perhost grr N npernode ", 1, .meaning = TOPIC_PER_HOST},
+    {" pernode ", 0, TOPIC_PER_HOST, "1"},
+    {" npersocket ", 1, .meaning = PER_SOCKET},
+    {" map-by ", 1, .meaning = TOPIC_MAPPING},
+    {" rr bynode ", 0, TOPIC_MAPPING, "node"},
+    {" byslot ", 0, TOPIC_MAPPING, "slot"},
+    {" rank-by ", 1, .meaning = TOPIC_RANKING},
+    {" cpus-per-proc cpus-per-rank ", 1, .meaning = TOPIC_CPUS_PER_RANK},
+    {" use-hwthread-cpus ", 0, TOPIC_HWTHREADS, "on"},
+    {" rmk ", 1, .meaning = TOPIC_SCHEDULER},
+    {" launcher bootstrap ", 1, .meaning = TOPIC_LAUNCHER},
+    {" launcher-exec bootstrap-exec ", 1, .meaning = TOPIC_SSH},
+    {" H host hosts ", 1, .meaning = HOSTS},
+    {" f hostfile machinefile machine default-hostfile ", 1, .meaning = HOST_FILE},
+    {" mca gmca prtemca pmixmca ", 2, .meaning = MCA},
+    {" iface prefix genvlist envlist ", 1, .meaning = NOTED},
+    {" display-allocation print-all-exitcodes ", 0, .meaning = NOTED},
+    {" disable-auto-cleanup ", 0, REFUSED, "a job ends when one of its ranks fails"},
 };
 
-// Only what concerns hosts applies here, and leave to oversubscribe.
-static void take_mapping(struct options *options, const char *value)
-{
-    char count[16];
-    int end = 0;
-    if (sscanf(value, "ppr:%15[0-9]:node%n", count, &end) == 1 && end)
-        options->ranks_per_host = parse_ranks("--map-by ppr", count);
-    else if (strncasecmp(value, "node", 4) == 0 || strncasecmp(value, "slot", 4) == 0)
-        end = 4;
-    options->takes_turns |= strncasecmp(value, "node", 4) == 0;
-    if (value[end] && strcasecmp(value + end, ":oversubscribe") != 0)
-        warnx("note: the placement in --map-by %s is ignored; --bind-to places ranks", value);
-}
-
-static void take_launcher(struct options *options, const char *option, const char *name)
-{
-    options->avoids_slurm = strcasecmp(name, "ssh") == 0 || strcasecmp(name, "rsh") == 0;
-    if (!options->avoids_slurm && strcasecmp(name, "slurm") != 0)
-        warnx("note: %s %s is ignored; other hosts are reached by ssh or slurm", option, name);
-}
-
-static void take_ssh(struct options *options, const char *command)
-{
-    words_take(&options->environment, format("LUCID_SSH=%s", command));
-    options->avoids_slurm = true;
-}
-
-static void apply(struct options *options, enum meaning meaning, const char *option, char *value,
-                  const char *last_value)
+// Lists add up, and so do files. Open MPI takes a list beside a file to choose among its hosts.
+static void take_hosts(struct options *options, const char *option, const char *value, bool is_file)
 {
     struct program *program = &options->programs.items[options->programs.count - 1];
-    switch (meaning) {
+    struct host_list *list = is_file ? hosts_read(&options->hosts, option, value)
+                                     : hosts_parse(&options->hosts, option, value);
+    if (program->hosts && program->hosts->is_file != is_file)
+        errx(EXIT_USAGE, "a program has both a host list and a host file; give only one of them");
+    program->hosts = program->hosts ? hosts_join(&options->hosts, program->hosts, list) : list;
+}
+
+static void apply(struct options *options, const struct foreign_option *found, const char *option,
+                  const char *value, const char *last_value)
+{
+    switch (found->meaning) {
     case ALWAYS_SO:
         break;
     case TAGS:
         options->tag_output = true;
         break;
-    case RANKS:
-        options->ranks_per_host = parse_ranks(option, value);
-        break;
-    case TURNS:
-        options->takes_turns = true;
-        break;
-    case MAPPING:
-        take_mapping(options, value);
+    case SHOWS_PLACES:
+        options->report_bindings = true;
         break;
     case HOSTS:
-        program->hosts = hosts_parse(&options->hosts, option, value);
-        break;
     case HOST_FILE:
-        program->hosts = hosts_read(&options->hosts, option, value);
+        take_hosts(options, option, value, found->meaning == HOST_FILE);
         break;
-    case LAUNCHER:
-        take_launcher(options, option, value);
+    case PER_SOCKET: {
+        char pattern[32];
+        snprintf(pattern, sizeof pattern, "ppr:%d:socket", parse_ranks(option, value));
+        request_add(options, TOPIC_MAPPING, option, pattern, true);
         break;
-    case SSH:
-        take_ssh(options, value);
-        break;
-    case TUNING:
-        if (has_ending(value, "_rsh_agent") || has_ending(value, "_ssh_agent"))
-            take_ssh(options, last_value);
-        else
+    }
+    case MCA:
+        if (!request_parameter(options, value, last_value))
             warnx("note: %s %s is ignored; `lucid vars` lists the settings for --set", option,
                   value);
         break;
-    case NOTHING:
+    case NOTED:
         warnx("note: %s has no meaning here, and is ignored", option);
+        break;
+    case REFUSED:
+        errx(EXIT_USAGE, "%s cannot be honoured, since %s; drop it", option, found->text);
+    default:
+        request_add(options, found->meaning, option, found->values ? value : found->text, true);
     }
 }
 
@@ -114,7 +93,7 @@ static const struct foreign_option *find(const char *option)
 {
     char name[64];
     snprintf(name, sizeof name, " %s ", option + (option[1] == '-' ? 2 : 1));
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+    for (size_t i = 0; i < length_of(known) && !strchr(option, ' '); i++)
         if (strstr(known[i].names, name))
             return &known[i];
     return NULL;
@@ -130,12 +109,14 @@ int foreign_option_take(struct options *options, char **words)
     const struct foreign_option *found = find(option);
     if (!found)
         return 0;
-    const bool joined = words[0][length] && found->values > 0;
+    const bool joined = words[0][length];
+    if (joined && !found->values)
+        errx(EXIT_USAGE, "%s takes no value", option);
     const int used = 1 + found->values - joined;
     for (int i = 1; i < used; i++)
         if (!words[i])
             errx(EXIT_USAGE, "%s needs %s", option, found->values > 1 ? "two values" : "a value");
-    apply(options, found->meaning, option, joined ? words[0] + length + 1 : words[used > 1],
+    apply(options, found, option, joined ? words[0] + length + 1 : words[used > 1],
           words[used - 1]);
     return used;
 }

@@ -21,14 +21,18 @@
 enum { MOST_HOSTS = 1 << 14, LONGEST_FILE = 64 << 20, UNSAID = -1 };
 
 static const char blanks[] = " \t\r\f\v";
+static const char slot_keys[] = " slots slot count cpu cpus np ";
+static const char limit_keys[] = " max_slots max-slots slots_max slots-max ";
 
 struct reader {
     struct hosts *hosts;
     struct host_list *list;
     const char *source;
-    int line;        // of a file; else 0
-    size_t subject;  // the first of the places that the last name stood for
-    bool has_number; // they have been given their slots
+    int line;           // of a file; else 0
+    size_t subject;     // the first of the places that the last name stood for
+    bool has_number;    // they have been given their slots
+    bool has_attribute; // the line has had a word such as slots=2
+    bool has_many_lines;
 };
 
 static _Noreturn void reject(const struct reader *reader, const char *word, const char *why)
@@ -104,7 +108,7 @@ static void add_place(struct reader *reader, const char *name)
     if ((list->count & (list->count - 1)) == 0)
         list->places =
             checked(reallocarray(list->places, 2 * list->count + 1, sizeof *list->places));
-    list->places[list->count++] = (struct host_place){host, UNSAID};
+    list->places[list->count++] = (struct host_place){host, .slots = UNSAID};
 }
 
 // node[01-03,7] stands for node01, node02, node03 and node7.
@@ -131,7 +135,7 @@ static void expand(struct reader *reader, const char *pattern)
     }
 }
 
-static void give_slots(struct reader *reader, const char *word, const char *number)
+static int parse_slots(const struct reader *reader, const char *word, const char *number)
 {
     char *end;
     const long slots = strtol(number, &end, 10);
@@ -139,9 +143,28 @@ static void give_slots(struct reader *reader, const char *word, const char *numb
         reject(reader, word, "a host's slots are a number from 0 to 4194304");
     if (reader->subject == reader->list->count)
         reject(reader, word, "a host's name must come before its slots");
+    return (int)slots;
+}
+
+static void give_slots(struct reader *reader, const char *word, const char *number)
+{
+    const int slots = parse_slots(reader, word, number);
+    if (reader->has_number)
+        reject(reader, word, "the host has been given its slots already");
     for (size_t i = reader->subject; i < reader->list->count; i++)
-        reader->list->places[i].slots = (int)slots;
+        reader->list->places[i].slots = slots;
     reader->list->has_slots = reader->has_number = true;
+}
+
+static void limit_slots(struct reader *reader, const char *word, const char *number)
+{
+    const int most = parse_slots(reader, word, number);
+    for (size_t i = reader->subject; i < reader->list->count; i++) {
+        struct host_place *place = &reader->list->places[i];
+        place->most = most;
+        place->slots = reader->has_number && most ? place->slots : most;
+    }
+    reader->list->has_slots = true;
 }
 
 static bool has_key(const char *word, const char *keys)
@@ -154,12 +177,18 @@ static bool has_key(const char *word, const char *keys)
 static void take_attribute(struct reader *reader, const char *word)
 {
     const char *value = strchr(word, '=') + 1;
-    if (has_key(word, " slots slot count cpu cpus np ") ||
-        (has_key(word, " max_slots max-slots slots_max slots-max ") && !reader->has_number))
+    reader->has_attribute = true;
+    if (has_key(word, slot_keys))
         give_slots(reader, word, value);
-    else if (has_key(word, " ifhn binding user username port sockets cores boards "))
+    else if (has_key(word, limit_keys))
+        limit_slots(reader, word, value);
+    else if (has_key(word, " ifhn "))
         warnx("note: %s in %s is ignored", word, reader->source);
-    else if (!has_key(word, " max_slots max-slots slots_max slots-max "))
+    else if (has_key(word, " user username port "))
+        reject(reader, word, "write USER@NAME, and give a port to ssh, as in ~/.ssh/config");
+    else if (has_key(word, " binding "))
+        reject(reader, word, "bind ranks with --bind-to");
+    else
         reject(reader, word, "a host is NAME, NAME:SLOTS or NAME slots=SLOTS");
 }
 
@@ -168,7 +197,8 @@ static void take_host(struct reader *reader, char *word)
 {
     struct in6_addr address;
     char *name = word, *slots = NULL, *bracket = strchr(word, ']');
-    if (*word == '[' && bracket) {
+    if (*word == '[' && bracket && memchr(word, ':', (size_t)(bracket - word)) &&
+        (!bracket[1] || bracket[1] == ':')) {
         *bracket = '\0';
         name++;
         slots = bracket[1] ? bracket + 2 : NULL;
@@ -209,22 +239,56 @@ static size_t word_length(const char *word)
     return length;
 }
 
+// Grid Engine follows a host and its slots with QUEUE@HOST, and then with its processors.
+static bool is_queue(const struct reader *reader, const char *word, const char *host)
+{
+    const char *at = strchr(word, '@');
+    if (!at || !reader->has_number || !reader->line)
+        return false;
+    const size_t length = strcspn(host, ".");
+    return strcmp(reader->source, "PE_HOSTFILE") == 0 ||
+           (strcspn(at + 1, ".") == length && strncasecmp(at + 1, host, length) == 0);
+}
+
+// Blanks alone part hosts in a list, and in a file that is one, as from `echo $LSB_HOSTS`.
+static void refuse_stray_word(const struct reader *reader, const char *word)
+{
+    if (has_key(word, slot_keys) || has_key(word, limit_keys))
+        reject(reader, word, "a host is NAME, NAME:SLOTS or NAME slots=SLOTS");
+    if (reader->has_many_lines || (reader->line && reader->has_attribute))
+        reject(reader, word, "give each host a line, and start a comment with #");
+}
+
 static void take_line(struct reader *reader, char *line)
 {
     line[strcspn(line, "#")] = '\0';
     tighten(line);
     reader->subject = reader->list->count;
-    while (*(line += strspn(line, " \t\r\f\v,;"))) {
-        char *word = line;
-        line += word_length(word);
+    reader->has_attribute = false;
+    const char *host = NULL; // the last, unless a comma has followed it
+    for (char separator = ' ';;) {
+        const size_t gap = strspn(line, " \t\r\f\v,;");
+        if (strchr(",;", separator) || strcspn(line, ",;") < gap)
+            host = NULL;
+        char *word = line + gap;
+        if (!*word)
+            break;
+        line = word + word_length(word);
+        separator = *line ? *line : ' ';
         if (*line)
             *line++ = '\0';
-        if (strchr(word, '='))
+        if (strchr(word, '=')) {
             take_attribute(reader, word);
-        else if (!word[strspn(word, "0123456789")])
+        } else if (!word[strspn(word, "0123456789")]) {
             give_slots(reader, word, word);
-        else
+        } else if (host && is_queue(reader, word, host)) {
+            break;
+        } else {
+            if (host)
+                refuse_stray_word(reader, word);
             take_host(reader, word);
+            host = word;
+        }
     }
 }
 
@@ -239,6 +303,9 @@ static struct host_list *finish(const struct reader *reader)
         list->has_slots |= seen[place.host];
         seen[place.host] = true;
         place.slots = place.slots == UNSAID ? 1 : place.slots;
+        if (place.most && place.slots > place.most)
+            errx(EXIT_USAGE, "%s gives %s more slots than its max_slots", reader->source,
+                 reader->hosts->names.items[place.host]);
         list->slots += place.slots;
         if (place.slots > 0)
             list->places[kept++] = place;
@@ -251,25 +318,42 @@ static struct host_list *finish(const struct reader *reader)
     return list;
 }
 
-static struct reader read_text(struct hosts *hosts, const char *source, const char *text, int line)
+static struct reader start_list(struct hosts *hosts, const char *source)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    struct reader reader = {hosts, allocate(1, sizeof *reader.list), source, .line = line};
+    const struct reader reader = {hosts, allocate(1, sizeof *reader.list), .source = source};
     reader.list->older = hosts->lists;
     hosts->lists = reader.list;
-    char *copy = format("%s", text), *rest = copy;
-    if (strncmp(rest, byte_order_mark, strlen(byte_order_mark)) == 0)
-        rest += strlen(byte_order_mark);
-    for (const char *ending = strchr(text, '\n') ? "\n" : "\r"; rest; reader.line += line > 0)
+    return reader;
+}
+
+// Blank lines and comments do not count.
+static bool has_many_lines(const char *text, const char *ending)
+{
+    int count = 0;
+    while (count < 2 && *(text += strspn(text, BLANKS))) {
+        count += *text != '#';
+        text += strcspn(text, ending);
+    }
+    return count > 1;
+}
+
+static struct host_list *read_text(struct reader reader, const char *text)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    const char *ending = strchr(text, '\n') ? "\n" : "\r";
+    if (starts_with(text, byte_order_mark))
+        text += strlen(byte_order_mark);
+    reader.has_many_lines = reader.line && has_many_lines(text, ending);
+    char *copy = format("%s", text);
+    for (char *rest = copy; rest; reader.line += reader.line > 0)
         take_line(&reader, strsep(&rest, ending));
     free(copy);
-    return reader;
+    return finish(&reader);
 }
 
 struct host_list *hosts_parse(struct hosts *hosts, const char *source, const char *text)
 {
-    const struct reader reader = read_text(hosts, source, text, 0);
-    return finish(&reader);
+    return read_text(start_list(hosts, source), text);
 }
 
 struct host_list *hosts_read(struct hosts *hosts, const char *source, const char *path)
@@ -280,32 +364,48 @@ struct host_list *hosts_read(struct hosts *hosts, const char *source, const char
     if (bytes_size(&text) && memchr(text.memory, '\0', text.end))
         errx(EXIT_USAGE, "'%s' is not plain text; save it as UTF-8", path);
     bytes_add(&text, "", 1);
-    const struct reader reader = read_text(hosts, path, text.memory, 1);
+    struct reader reader = start_list(hosts, *source == '-' ? path : source);
+    reader.line = 1;
+    struct host_list *list = read_text(reader, text.memory);
+    list->is_file = true;
     bytes_free(&text);
+    return list;
+}
+
+struct host_list *hosts_join(struct hosts *hosts, const struct host_list *first,
+                             const struct host_list *second)
+{
+    const struct reader reader = start_list(hosts, "the lists together");
+    struct host_list *list = reader.list;
+    list->count = first->count + second->count;
+    list->places = allocate(list->count, sizeof *list->places);
+    memcpy(list->places, first->places, first->count * sizeof *list->places);
+    memcpy(list->places + first->count, second->places, second->count * sizeof *list->places);
+    list->has_slots = first->has_slots || second->has_slots;
+    list->is_file = first->is_file;
     return finish(&reader);
 }
 
-// Such as 2(x3),1.
-static void take_task_counts(struct host_list *list, const char *counts)
+struct host_list hosts_merged(const struct host_list *list)
 {
-    size_t place = 0;
-    for (char *next; counts && isdigit((unsigned char)*counts);
-         counts = next + strspn(next, "),")) {
-        const long tasks = strtol(counts, &next, 10);
-        long times = strncmp(next, "(x", 2) == 0 ? strtol(next + 2, &next, 10) : 1;
-        while (times-- > 0 && place < list->count && tasks <= MOST_RANKS)
-            list->places[place++].slots = (int)tasks;
-        list->has_slots = true;
+    struct host_list merged = *list;
+    merged.places = allocate(list->count, sizeof *merged.places);
+    merged.count = 0;
+    int highest = 0;
+    for (size_t i = 0; i < list->count; i++)
+        highest = list->places[i].host > highest ? list->places[i].host : highest;
+    struct host_place **place_of = allocate((size_t)highest + 1, sizeof(struct host_place *));
+    for (const struct host_place *next = list->places; next < list->places + list->count; next++) {
+        struct host_place *place = place_of[next->host];
+        if (!place) {
+            place_of[next->host] = &merged.places[merged.count];
+            merged.places[merged.count++] = *next;
+            continue;
+        }
+        const long most = place->most && next->most ? (long)place->most + next->most : 0;
+        place->slots += next->slots;
+        place->most = most > MOST_RANKS ? 0 : (int)most;
     }
-}
-
-struct host_list *hosts_of_slurm(struct hosts *hosts)
-{
-    const char *names = getenv("SLURM_JOB_NODELIST");
-    if (!names || !*names || !getenv("SLURM_JOB_ID"))
-        return NULL;
-    const struct reader reader = read_text(hosts, "SLURM_JOB_NODELIST", names, 0);
-    take_task_counts(reader.list, getenv("SLURM_TASKS_PER_NODE"));
-    reader.list->is_allocation = true;
-    return finish(&reader);
+    free(place_of);
+    return merged;
 }

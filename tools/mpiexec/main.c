@@ -10,6 +10,7 @@
 #include "nodes.h"
 #include "restart.h"
 #include "start.h"
+#include "starters.h"
 #include "verdict.h"
 
 #include <err.h>
@@ -120,10 +121,13 @@ int main(int argc, char **argv)
 {
     static struct options options;
     open_standard_streams();
-    if (argc == 2 && strcmp(argv[1], AGENT_OPTION) == 0)
+    if (argc >= 2 && strcmp(argv[1], AGENT_OPTION) == 0) {
+        if (argc > 2)
+            starter_take_input(argv + 2);
         agent_report_for_duty(&options);
-    else
+    } else {
         options_parse(&options, argc, argv);
+    }
     checkpoints_configure(&options);
     start_remember(&options);
     verdict_create();

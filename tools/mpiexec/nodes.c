@@ -180,6 +180,9 @@ void nodes_summon(void)
     }
     if (self.reach.by_slurm && count > 0)
         start_by_slurm(distant, count);
+    else if (self.reach.by_scheduler.count)
+        for (int i = 0; i < count; i++)
+            start_by_scheduler(distant[i]);
     else
         summon_by_tree(distant, count);
     free(distant);

@@ -24,7 +24,7 @@ static const char help[] =
     "For the program that follows:\n"
     "  -n N, -np N        start N ranks (default 1)\n"
     "  --hosts LIST       on these hosts, as in a,b:4,node[01-16]; also for the programs after it\n"
-    "  --hostfile FILE    the same, from a file. In a Slurm allocation neither is needed\n"
+    "  --hostfile FILE    the same, from a file. In a batch job neither is needed\n"
     "  -wdir DIR          start them in DIR\n"
     "  -env NAME VALUE    set an environment variable\n"
     "  -x NAME[=VALUE]    the same; before the first program, for all programs\n"
@@ -46,7 +46,7 @@ static const char help[] =
     "  --trace FILE       record a timeline: .json for Perfetto, or .otf2\n"
     "  --check            look for mistakes that work by luck\n"
     "  --help, --version\n"
-    "Other launchers' -l, -H, -f, --map-by, --mca and the like are accepted too.\n"
+    "Other launchers' -l, -v, -H, -f, --map-by, --mca and the like are accepted too.\n"
     "\n" CHECKPOINT_HELP "\n"
     "The exit status is that of the first rank to fail: its own, the code given to MPI_Abort,\n"
     "or 128 plus the signal. It is 124 after --timeout, 126 or 127 if a program cannot run,\n"
@@ -77,6 +77,8 @@ enum option_code {
 static const struct option known[] = {
     {"n", required_argument, NULL, OPTION_RANKS},
     {"np", required_argument, NULL, OPTION_RANKS},
+    {"c", required_argument, NULL, OPTION_RANKS},
+    {"wd", required_argument, NULL, OPTION_DIRECTORY},
     {"wdir", required_argument, NULL, OPTION_DIRECTORY},
     {"env", required_argument, NULL, OPTION_ENV},
     {"x", required_argument, NULL, OPTION_EXPORT},
@@ -148,14 +150,14 @@ double parse_time(const char *option, const char *text)
     return seconds;
 }
 
-static const struct binding_rule *parse_binding(const char *text)
+const char *options_variable(const struct options *options, const char *name)
 {
-    char *name = trimmed(text, strlen(text));
-    const struct binding_rule *rule = binding_rule_named(name);
-    free(name);
-    if (!rule)
-        errx(EXIT_USAGE, "--bind-to is '%s'; it takes " BINDING_NAMES, text);
-    return rule;
+    const char *value = getenv(name);
+    for (size_t i = 0; i < options->environment.count; i++) {
+        const char *given = variable_in(&(struct words){&options->environment.items[i], 1}, name);
+        value = given ? given : value;
+    }
+    return value && value[strspn(value, BLANKS)] ? value : NULL;
 }
 
 // "eager-limit = 4k" gives "LUCID_EAGER_LIMIT= 4k". The library judges both name and value.
@@ -180,6 +182,16 @@ static char *parse_variable(const char *option, int argc, char **argv)
     if (strcspn(optarg, "=") == 0 || (!joined && optind >= argc))
         errx(EXIT_USAGE, "%s is '%s'; it takes NAME VALUE or NAME=VALUE", option, optarg);
     return joined ? format("%s", optarg) : format("%s=%s", optarg, argv[optind++]);
+}
+
+// A command line that names a program must not succeed without running it.
+static _Noreturn void answer(const char *text, char **rest)
+{
+    fputs(text, stdout);
+    for (char **word = rest; *word; word++)
+        if (**word != '-')
+            errx(EXIT_USAGE, "%s runs no program; give it alone", rest[-1]);
+    exit(EXIT_SUCCESS);
 }
 
 static void apply_option(struct options *options, int code, int argc, char **argv)
@@ -218,8 +230,7 @@ static void apply_option(struct options *options, int code, int argc, char **arg
         words_take(&options->environment, format("LUCID_ABI=%s", abi_named(optarg)));
         break;
     case OPTION_BIND_TO:
-        options->bind_to = parse_binding(optarg);
-        options->has_bind_to = true;
+        request_add(options, TOPIC_BINDING, "--bind-to", optarg, true);
         break;
     case OPTION_REPORT_BINDINGS:
         options->report_bindings = true;
@@ -237,17 +248,15 @@ static void apply_option(struct options *options, int code, int argc, char **arg
         words_add(&options->environment, "LUCID_CHECK=on");
         break;
     case OPTION_TIMEOUT:
-        options->timeout = parse_time("--timeout", optarg);
+        request_add(options, TOPIC_TIMEOUT, "--timeout", optarg, true);
         break;
     case OPTION_ADOPT:
         options->adopt = true;
         break;
     case OPTION_HELP:
-        fputs(help, stdout);
-        exit(EXIT_SUCCESS);
+        answer(help, argv + optind);
     case OPTION_VERSION:
-        puts("mpiexec (Lucid MPI) " LUCID_VERSION);
-        exit(EXIT_SUCCESS);
+        answer("mpiexec (Lucid MPI) " LUCID_VERSION "\n", argv + optind);
     case ':':
         errx(EXIT_USAGE, "%s needs a value; see `mpiexec --help`", argv[optind - 1]);
     default:
@@ -255,29 +264,68 @@ static void apply_option(struct options *options, int code, int argc, char **arg
     }
 }
 
-// Returns false after the last. Other launchers' go first, or getopt would see abbreviations in
-// them.
-static bool take_option(struct options *options, int argc, char **argv)
+// The value that each of our options has been given, as NUMBER=VALUE.
+struct given {
+    struct words of_job, of_program;
+};
+
+// getopt would take another launcher's option for an abbreviation of ours, as -v for --version.
+static void refuse_abbreviation(const char *word)
+{
+    if (!word || word[0] != '-' || !word[1] || strcmp(word, "--") == 0)
+        return;
+    const char *name = word + (word[1] == '-' ? 2 : 1);
+    const size_t length = strcspn(name, "=");
+    for (const struct option *option = known; option->name; option++)
+        if (strlen(option->name) == length && strncmp(option->name, name, length) == 0)
+            return;
+    errx(EXIT_USAGE, "unknown option '%s'; see `mpiexec --help`", word);
+}
+
+// Of two values for an option that holds one, the first would be lost.
+static void refuse_second_value(struct given *given, int code, const char *option)
+{
+    if (!optarg || code < OPTION_RANKS || code == OPTION_ENV || code == OPTION_EXPORT ||
+        code == OPTION_GLOBAL_ENV || code == OPTION_SET || code == OPTION_TIMEOUT)
+        return;
+    const bool is_programs =
+        code == OPTION_RANKS || code == OPTION_DIRECTORY || code == OPTION_ERRHANDLER;
+    struct words *values = is_programs ? &given->of_program : &given->of_job;
+    char name[16];
+    snprintf(name, sizeof name, "%d", code);
+    const char *earlier = variable_in(values, name);
+    if (earlier && strcmp(earlier, optarg) != 0)
+        errx(EXIT_USAGE, "%.*s is given as both '%s' and '%s'; give only one of them",
+             (int)strcspn(option, "="), option, earlier, optarg);
+    set_variable(values, format("%s=%s", name, optarg));
+}
+
+// Returns false after the last.
+static bool take_option(struct options *options, struct given *given, int argc, char **argv)
 {
     const int used = foreign_option_take(options, argv + optind);
     optind += used;
     if (used)
         return true;
+    const char *word = argv[optind];
+    refuse_abbreviation(word);
     const int code = getopt_long_only(argc, argv, "+:", known, NULL);
+    refuse_second_value(given, code, word);
     if (code != -1 && !checkpoint_option_apply(&options->checkpoints, code, optarg))
         apply_option(options, code, argc, argv);
     return code != -1;
 }
 
 // Parses from argv[1] up to a colon or the end, and returns the index at which it stopped.
-static int parse_program(struct options *options, int argc, char **argv)
+static int parse_program(struct options *options, struct given *given, int argc, char **argv)
 {
     struct program *program = programs_add(&options->programs);
     program->ranks = 0;
     optind = 0; // with the call that follows, it makes getopt start afresh
     getopt_long_only(1, argv, "+:", known, NULL);
-    while (take_option(options, argc, argv))
+    while (take_option(options, given, argc, argv))
         ;
+    words_free(&given->of_program);
     int next = optind;
     while (next < argc && strcmp(argv[next], ":") != 0)
         words_add(&program->arguments, argv[next++]);
@@ -292,7 +340,13 @@ void options_parse(struct options *options, int argc, char **argv)
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
     words_add(&options->hosts.names, host);
+    struct given given = {0};
     for (int next = 0; next < argc;)
-        next += parse_program(options, argc - next, argv + next);
+        next += parse_program(options, &given, argc - next, argv + next);
+    words_free(&given.of_job);
+    if (!options->adopt) // the program that started us is running already, and nobody limited it
+        requests_read_environment(options);
+    if (options->requests[TOPIC_TIMEOUT].value)
+        options->timeout = request_time_limit(&options->requests[TOPIC_TIMEOUT]);
     reach_settle(options);
 }

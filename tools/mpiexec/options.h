@@ -4,8 +4,10 @@
 #include "binding.h"
 #include "checkpoint_options.h"
 #include "hosts.h"
+#include "mapping.h"
 #include "programs.h"
 #include "reach.h"
+#include "requests.h"
 
 #include <stdbool.h>
 
@@ -16,9 +18,8 @@ struct options {
     bool has_bind_to; // it was given, if only as `auto`
     struct hosts hosts;
     struct reach reach;
-    int ranks_per_host; // at a time; 0 for as many as it has slots
-    bool takes_turns;   // each host gets one rank at a time
-    bool avoids_slurm;
+    struct launch_request requests[TOPICS];
+    struct mapping mapping;
     bool report_bindings;
     bool tag_output;
     bool adopt;     // start nothing: the one rank is the program that started us
@@ -31,6 +32,9 @@ struct options {
 
 // Ends the process after --help, --version or a mistake.
 void options_parse(struct options *options, int argc, char **argv);
+
+// From -genv, --set or the environment; NULL if it is unset or blank.
+const char *options_variable(const struct options *options, const char *name);
 
 // Seconds, from a time such as 500ms. Ends the process if it is none.
 double parse_time(const char *option, const char *text);

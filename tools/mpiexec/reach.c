@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "options.h"
+#include "schedulers.h"
+#include "slurm.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -24,86 +26,166 @@ static const struct {
 #include "tool/settings.def"
 };
 
-// From --set or the environment; NULL if it is unset or empty.
-static const char *setting(const struct options *options, const char *name)
+// It is a file's name, or else words as a shell would split them.
+static void add_words(struct words *command, const char *source, const char *text)
 {
-    const char *value = getenv(name);
-    for (size_t i = 0; i < options->environment.count; i++) {
-        const char *given = variable_in(&(struct words){&options->environment.items[i], 1}, name);
-        value = given ? given : value;
-    }
-    return value && value[strspn(value, BLANKS)] ? value : NULL;
-}
-
-// It is a file's name, or else a command as a shell would split it.
-static struct words ssh_command(const char *text)
-{
-    struct words command = {0};
+    const size_t before = command->count;
     wordexp_t split;
     if (access(text, X_OK) == 0) {
-        words_add(&command, text);
+        words_add(command, text);
     } else if (wordexp(text, &split, WRDE_NOCMD) == 0) {
         for (size_t i = 0; i < split.we_wordc; i++)
-            words_add(&command, split.we_wordv[i]);
+            words_add(command, split.we_wordv[i]);
         wordfree(&split);
     }
-    if (!command.count)
-        errx(EXIT_USAGE, "LUCID_SSH is '%s'; it takes a command, such as 'ssh -p 2222'", text);
-    return command;
+    if (command->count == before)
+        errx(EXIT_USAGE, "%s is '%s'; it takes a command, such as 'ssh -p 2222'", source, text);
 }
 
-static void choose_means(struct options *options)
+// Our own setting outranks another launcher's variable, and yields to the command line.
+static struct launch_request choose(const struct options *options, enum topic topic, char *setting)
 {
-    const char *ssh = setting(options, "LUCID_SSH"), *fanout = setting(options, "LUCID_SSH_FANOUT"),
-               *patience = setting(options, "LUCID_HOST_TIMEOUT");
+    const struct launch_request *request = &options->requests[topic];
+    const char *value = options_variable(options, setting);
+    return value && !request->is_typed ? (struct launch_request){setting, (char *)value, false}
+                                       : *request;
+}
+
+// Whether the scheduler's own command starts the agents.
+static bool uses_scheduler(const struct options *options, const struct scheduler *scheduler)
+{
+    const struct launch_request *launcher = &options->requests[TOPIC_LAUNCHER];
+    if (options->requests[TOPIC_SSH].is_typed && !launcher->is_typed)
+        return false;
+    if (!launcher->value)
+        return scheduler;
+    if (scheduler && scheduler_is_selected(scheduler, launcher->value))
+        return true;
+    const bool allows_ssh = *launcher->value == '^' || strcasestr(launcher->value, "ssh") ||
+                            strcasestr(launcher->value, "rsh");
+    if (!allows_ssh && options->hosts.names.count > 1)
+        request_refuse(launcher, "other hosts are reached by ssh, or by slurm, pbs, lsf or sge "
+                                 "inside an allocation of theirs");
+    return false;
+}
+
+static void choose_means(struct options *options, const struct scheduler *scheduler)
+{
+    const struct launch_request ssh = choose(options, TOPIC_SSH, "LUCID_SSH"),
+                                patience =
+                                    choose(options, TOPIC_HOST_TIMEOUT, "LUCID_HOST_TIMEOUT"),
+                                *more = &options->requests[TOPIC_SSH_OPTIONS];
+    const char *fanout = options_variable(options, "LUCID_SSH_FANOUT");
     struct reach *reach = &options->reach;
-    reach->by_slurm = getenv("SLURM_JOB_ID") && !options->avoids_slurm;
-    reach->ssh = ssh_command(ssh ? ssh : "ssh -x");
+    if (uses_scheduler(options, scheduler)) {
+        reach->by_slurm = scheduler_is_slurm(scheduler);
+        reach->by_scheduler = scheduler_command(scheduler);
+    }
+    add_words(&reach->ssh, ssh.source, ssh.value ? ssh.value : "ssh -x");
+    if (more->value)
+        add_words(&reach->ssh, more->source, more->value);
     reach->fanout = fanout
                         ? parse_number("LUCID_SSH_FANOUT", fanout, (int)declared.ssh_fanout.least)
                         : (int)declared.ssh_fanout.initial;
-    reach->patience = patience ? parse_time("LUCID_HOST_TIMEOUT", patience)
-                               : (double)declared.host_timeout.initial / SECOND;
+    reach->patience = patience.value ? parse_time(patience.source, patience.value)
+                                     : (double)declared.host_timeout.initial / SECOND;
+    if (reach->patience == 0 && !starts_with(patience.source, "LUCID_")) // their word for no limit
+        reach->patience = (double)declared.host_timeout.most / SECOND;
     if (reach->patience < (double)declared.host_timeout.least / SECOND ||
         reach->patience > (double)declared.host_timeout.most / SECOND)
-        errx(EXIT_USAGE, "LUCID_HOST_TIMEOUT is '%s'; it takes a time from 100ms to 24h", patience);
+        errx(EXIT_USAGE, "%s is '%s'; it takes a time from 100ms to 24h", patience.source,
+             patience.value);
 }
 
-// The setting only says where ranks go, so that it can be set for any script.
-static const struct host_list *default_hosts(struct options *options, bool *counts_ranks)
+// NULL if neither is asked for.
+static struct host_list *requested_hosts(struct options *options, enum topic list_topic,
+                                         enum topic file_topic)
 {
-    const char *names = setting(options, "LUCID_HOSTS");
+    const struct launch_request *list = &options->requests[list_topic],
+                                *file = &options->requests[file_topic];
+    if (list->value && file->value && list->is_typed == file->is_typed)
+        errx(EXIT_USAGE, "both %s and %s name hosts; give only one of them", list->source,
+             file->source);
+    if (file->value && !list->is_typed)
+        return hosts_read(&options->hosts, file->source, file->value);
+    return list->value ? hosts_parse(&options->hosts, list->source, list->value) : NULL;
+}
+
+// As under srun, each program has its own component of a heterogeneous job, if that adds up.
+static void match_components(struct options *options)
+{
+    struct program *programs = options->programs.items;
+    const int count = options->programs.count;
+    bool fits = slurm_components() == count;
+    for (int i = 0; fits && i < count; i++)
+        fits =
+            !programs[i].hosts && programs[i].ranks <= slurm_component(&options->hosts, i)->slots;
+    for (int i = 0; fits && i < count; i++)
+        programs[i].hosts = slurm_component(&options->hosts, i);
+}
+
+// NULL if nothing names any.
+static const struct host_list *default_hosts(struct options *options,
+                                             const struct scheduler *scheduler)
+{
+    const struct launch_request *requests = options->requests;
+    struct host_list *list = NULL;
+    if (!requests[TOPIC_DEFAULT_HOST_LIST].is_typed &&
+        !requests[TOPIC_DEFAULT_HOST_FILE].is_typed) {
+        if ((list = requested_hosts(options, TOPIC_HOST_LIST, TOPIC_HOST_FILE)))
+            return list;
+        list = scheduler ? scheduler->read_hosts(&options->hosts) : NULL;
+    }
+    if (!list)
+        return requested_hosts(options, TOPIC_DEFAULT_HOST_LIST, TOPIC_DEFAULT_HOST_FILE);
+    list->is_allocation = true;
+    if (scheduler_is_slurm(scheduler) && !list->is_file)
+        match_components(options);
+    return options->programs.items[0].hosts ? options->programs.items[0].hosts : list;
+}
+
+static const struct host_list *first_hosts(struct options *options,
+                                           const struct scheduler *scheduler, const char *names)
+{
     const struct host_list *list = NULL;
     if (!options->adopt) // that program has been told that it is alone on its host
         list = names ? hosts_parse(&options->hosts, "LUCID_HOSTS", names)
-                     : hosts_of_slurm(&options->hosts);
-    *counts_ranks = !names;
+                     : default_hosts(options, scheduler);
     return list ? list : hosts_parse(&options->hosts, "", "localhost");
 }
 
 static int ranks_per_round(const struct host_list *list, int per_host)
 {
-    const long ranks = (long)list->count * per_host;
+    struct host_list merged = hosts_merged(list);
+    const long ranks = (long)merged.count * per_host;
+    free(merged.places);
     return ranks > MOST_RANKS ? MOST_RANKS + 1 : (int)ranks;
 }
 
 void reach_settle(struct options *options)
 {
+    const struct scheduler *scheduler = scheduler_find(&options->requests[TOPIC_SCHEDULER]);
     struct program *first = options->programs.items;
-    bool counts_ranks = true;
+    // LUCID_HOSTS only says where ranks go, so that it can be set for any script.
+    const char *names = options_variable(options, "LUCID_HOSTS");
+    bool counts_ranks = first->hosts || !names;
     if (!first->hosts)
-        first->hosts = default_hosts(options, &counts_ranks);
+        first->hosts = first_hosts(options, scheduler, names);
+    const struct launch_request *launcher = &options->requests[TOPIC_LAUNCHER];
+    if (launcher->value && is_among(launcher->value, " manual persist "))
+        request_refuse(launcher, "mpiexec starts all ranks itself");
+    mapping_settle(options);
     for (struct program *program = first; program < first + options->programs.count; program++) {
         if (program > first && program->hosts)
             counts_ranks = true;
         else if (program > first)
             program->hosts = program[-1].hosts;
-        if (!program->ranks && options->ranks_per_host)
-            program->ranks = ranks_per_round(program->hosts, options->ranks_per_host);
+        if (!program->ranks && options->mapping.ranks_per_host)
+            program->ranks = ranks_per_round(program->hosts, options->mapping.ranks_per_host);
         else if (!program->ranks)
             program->ranks = counts_ranks ? (int)program->hosts->slots : 1;
     }
     if (options->hosts.names.count > 1 || options->checkpoints.restart ||
         options->checkpoints.policy.restarts)
-        choose_means(options);
+        choose_means(options, scheduler);
 }

@@ -5,6 +5,7 @@
 
 struct reach {
     bool by_slurm;
+    struct words by_scheduler; // another scheduler's command, which is tried before ssh
     struct words ssh;
     int fanout;
     double patience; // with a host, in seconds

@@ -6,6 +6,7 @@
 #include "keeper.h"
 #include "nodes.h"
 #include "output.h"
+#include "schedulers.h"
 #include "start.h"
 
 #include <fcntl.h>
@@ -16,9 +17,11 @@
 // The others depend on the host, or are set for logins alone.
 static const int carried_limits[] = {RLIMIT_STACK, RLIMIT_CORE, RLIMIT_NOFILE};
 
-// What Slurm says of an agent's host is truer than what it said of the root's.
-static const char *const hosts_own[] = {"SLURMD_NODENAME", "SLURM_NODEID", "SLURM_CPUS_ON_NODE",
-                                        "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
+// What a scheduler says of an agent's host is truer than what it said of the root's.
+static const char *const hosts_own[] = {
+    "SLURMD_NODENAME",      "SLURM_NODEID",       "SLURM_CPUS_ON_NODE",
+    "SLURM_GPUS_ON_NODE",   "PBS_NODENUM",        "CUDA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"};
 
 struct setup {
     int32_t node, fanout, checkpoint_signal;
@@ -125,7 +128,7 @@ static void imitate_process(const struct setup *setup)
 
 static void keep_hosts_own(struct words *environment)
 {
-    for (size_t i = 0; getenv("SLURMD_NODENAME") && i < length_of(hosts_own); i++)
+    for (size_t i = 0; scheduler_started_us() && i < length_of(hosts_own); i++)
         if (getenv(hosts_own[i]))
             set_variable(environment, format("%s=%s", hosts_own[i], getenv(hosts_own[i])));
 }

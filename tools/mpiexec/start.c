@@ -240,6 +240,10 @@ static void describe(struct mishap mishap, const struct program *program,
     } else if (mishap.step == AT_DIRECTORY) {
         snprintf(failure->line, sizeof failure->line, "rank %d cannot enter the directory '%s': %s",
                  mishap.rank, program->directory, reason);
+    } else if (mishap.step == AT_BINDING && mishap.error == ERANGE) {
+        snprintf(failure->line, sizeof failure->line,
+                 "too few processors to give each rank as many as PE or I_MPI_PIN_DOMAIN asks for; "
+                 "lower that or -ppn, or try --bind-to none");
     } else if (mishap.step == AT_BINDING) {
         snprintf(failure->line, sizeof failure->line, "cannot bind rank %d: %s; try --bind-to none",
                  mishap.rank, reason);
