@@ -6,6 +6,7 @@
 #include "base/fatal.h"
 #include "core/p2p.h"
 #include "rma/desk.h"
+#include "rma/gate.h"
 #include "rma/letter.h"
 
 #include <stdlib.h>
@@ -113,7 +114,7 @@ static int ask_for_extent(struct win *win, int rank, enum errand errand)
     return MPI_SUCCESS;
 }
 
-static int meet(struct win *win, int rank)
+int contact_approach(struct win *win, int rank)
 {
     if (contact_of(win, rank))
         return MPI_SUCCESS;
@@ -144,42 +145,31 @@ static bool is_granted_or_overdue(void *argument)
     return request_is_complete(patience->grant) || clock_now() > patience->end;
 }
 
-// Origins take these locks in any order. So two can each be in line behind a rank that wants a lock
-// alone, and that waits for the other. To go first at once would let them starve that rank.
-static int lock_late(struct win *win, int rank)
+// Whoever holds the gate may be waiting for us, while we wait behind a rank that wants the other
+// mode. So in the end we go first. To do so at once would starve that rank.
+int contact_enter_gate(struct win *win, enum lock_mode mode)
 {
-    struct extent extent;
+    const int own = win->comm->rank;
     struct reply reply;
-    TRY(begin_asking(win, rank, &(struct letter){ERRAND_LOCK_SHARED}, &extent, sizeof extent,
+    TRY(contact_approach(win, own));
+    TRY(begin_asking(win, own, &(struct letter){errand_in_mode(ERRAND_ENTER_ALONE, mode)}, NULL, 0,
                      &reply));
     struct patience patience = {reply.receive, clock_now() + PATIENCE};
-    wait_until(&(struct wait){
-        .is_over = is_granted_or_overdue, .argument = &patience, .peer = rank, .tag = MPI_ANY_TAG});
-    const int error = request_is_complete(reply.receive)
-                          ? MPI_SUCCESS
-                          : letter_send(win, rank, &(struct letter){ERRAND_HURRY}, reply.tag);
-    TRY(await_reply(contact_of(win, rank), &reply));
-    add_contact(win, rank, &extent);
+    wait_until(&(struct wait){.is_over = is_granted_or_overdue,
+                              .argument = &patience,
+                              .comm = win->comm,
+                              .peer = MPI_ANY_SOURCE,
+                              .tag = MPI_ANY_TAG});
+    const struct letter hurry = {errand_in_mode(ERRAND_HURRY_ALONE, mode)};
+    const int error =
+        request_is_complete(reply.receive) ? MPI_SUCCESS : letter_send(win, own, &hurry, reply.tag);
+    TRY(await_reply(contact_of(win, own), &reply));
     return error;
 }
 
-int contact_approach(struct win *win, int rank)
+int contact_leave_gate(struct win *win)
 {
-    _Atomic enum hold *hold = &win->targets[rank].hold;
-    if (!win->is_spread || load_relaxed(&win->epoch) != EPOCH_LOCK_ALL ||
-        win->hold_on_all == HOLD_UNCHECKED || atomic_load(hold))
-        return meet(win, rank);
-    TRY(lock_late(win, rank));
-    const bool other_thread_has = atomic_exchange(hold, HOLD_SHARED);
-    return other_thread_has ? contact_unlock(win, rank) : MPI_SUCCESS;
-}
-
-int contacts_unlock(struct win *win)
-{
-    contact_for_each (contact, win)
-        if (atomic_exchange(&win->targets[contact->rank].hold, HOLD_NONE))
-            TRY(contact_unlock(win, contact->rank));
-    return MPI_SUCCESS;
+    return tell(win, win->comm->rank, &(struct letter){ERRAND_LEAVE}, 0);
 }
 
 static struct reply exchange_last_reply(struct win *win, struct contact *contact,

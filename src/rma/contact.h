@@ -4,8 +4,7 @@
 
 #include "rma/batch.h"
 
-// Before each access. In a window that spans hosts, this fills in the rank's target, and takes the
-// lock that MPI_Win_lock_all has put off.
+// Before each access. In a window that spans hosts, this fills in the rank's target.
 int contact_approach(struct win *win, int rank);
 
 // Has the target carry out the batch. If `old` is not NULL it gets the old contents: at once, or by
@@ -22,7 +21,8 @@ int contacts_confirm(struct win *win, bool at_target);
 // For a window that spans hosts, where the origin cannot see the target's control.
 int contact_lock(struct win *win, int rank, enum lock_mode mode);
 int contact_unlock(struct win *win, int rank);
-// Gives up the locks that contact_approach took.
-int contacts_unlock(struct win *win);
+// See gate.h.
+int contact_enter_gate(struct win *win, enum lock_mode mode);
+int contact_leave_gate(struct win *win);
 
 void contacts_free(struct win *win);

@@ -10,6 +10,8 @@
 // On a crowded machine the next in line is seldom running, so a strict queue costs a switch of
 // processes for each turn. There a rank first tries for this long to find the lock free.
 #define PATIENCE (10 * MILLISECOND)
+// It must end well before a wait can be taken for a deadlock.
+#define LONGEST_SWEEP_PATIENCE (250 * MILLISECOND)
 
 struct ticket {
     struct fair_lock *lock;
@@ -78,15 +80,66 @@ void fair_lock_wake_waiters(struct win *win)
             shm_wake(group_process(win->comm->group, rank));
 }
 
+static inline bool is_granted_at_once(struct ticket *ticket)
+{
+    const bool is_crowded = machine_is_crowded;
+    if (likely(is_crowded ? take_if_free(ticket) : get_in_line(ticket)))
+        return true;
+    if (is_crowded)
+        ticket->out_of_line_until = clock_now() + PATIENCE;
+    return false;
+}
+
 void fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode mode, int owner)
 {
     struct ticket ticket = {.lock = lock, .mode = mode};
-    const bool is_crowded = machine_is_crowded;
-    if (likely(is_crowded ? take_if_free(&ticket) : get_in_line(&ticket)))
-        return;
-    if (is_crowded)
-        ticket.out_of_line_until = clock_now() + PATIENCE;
-    fair_lock_await(win, lock, owner, has_its_turn, &ticket);
+    if (!is_granted_at_once(&ticket))
+        fair_lock_await(win, lock, owner, has_its_turn, &ticket);
+}
+
+// Takes the ranks' locks in turn, round the window.
+struct sweep {
+    struct win *win;
+    int first, held;
+    struct ticket ticket; // for the lock after those that are held
+    int64_t patience, deadline;
+};
+
+static int rank_in_sweep(const struct sweep *sweep, int steps)
+{
+    const int until_end = sweep->win->comm->size - sweep->first;
+    return steps < until_end ? sweep->first + steps : steps - until_end;
+}
+
+// The holder of the lock that we wait for may want one of ours, so in the end we let go of those.
+// Patience grows, or long exclusive epochs on two ranks could keep us out for good.
+static bool has_its_turn_in_sweep(void *argument)
+{
+    struct sweep *sweep = argument;
+    if (has_its_turn(&sweep->ticket))
+        return true;
+    if (sweep->held && clock_now() > sweep->deadline) {
+        for (int i = 0; i < sweep->held; i++)
+            fair_lock_release(sweep->win, &sweep->win->controls[rank_in_sweep(sweep, i)].epoch_lock,
+                              MODE_SHARED);
+        sweep->first = rank_in_sweep(sweep, sweep->held);
+        sweep->held = 0;
+        sweep->patience = min64(2 * sweep->patience, LONGEST_SWEEP_PATIENCE);
+    }
+    return false;
+}
+
+void fair_lock_acquire_all(struct win *win)
+{
+    for (struct sweep sweep = {.win = win, .patience = 2 * PATIENCE}; sweep.held < win->comm->size;
+         sweep.held++) {
+        const int rank = rank_in_sweep(&sweep, sweep.held);
+        sweep.ticket = (struct ticket){&win->controls[rank].epoch_lock, MODE_SHARED};
+        if (is_granted_at_once(&sweep.ticket))
+            continue;
+        sweep.deadline = clock_now() + sweep.patience;
+        fair_lock_await(win, sweep.ticket.lock, rank, has_its_turn_in_sweep, &sweep);
+    }
 }
 
 void fair_lock_release(struct win *win, struct fair_lock *lock, enum lock_mode mode)

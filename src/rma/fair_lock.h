@@ -30,6 +30,8 @@ static inline bool fair_lock_is_wanted_alone(struct fair_lock *lock)
 
 // `owner` is the rank whose lock it is.
 void fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode mode, int owner);
+// Takes every rank's `epoch_lock`, shared.
+void fair_lock_acquire_all(struct win *win);
 void fair_lock_release(struct win *win, struct fair_lock *lock, enum lock_mode mode);
 
 // Waits for something that others change before they wake the waiters of the same lock.

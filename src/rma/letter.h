@@ -11,12 +11,20 @@ enum errand {
     ERRAND_GET_RUN,
     ERRAND_CHECK, // the reply is that of regions_find_gap
     ERRAND_UNLOCK,
-    ERRAND_HURRY, // the origin's wish for a lock, which has the same tag, goes to the head of the
-                  // line
     // The reply to these is the target's extent.
     ERRAND_DESCRIBE,
     ERRAND_LOCK_SHARED,
     ERRAND_LOCK_ALONE,
+    // For the gate. The first of each pair is for exclusive locks, the second for MPI_Win_lock_all.
+    ERRAND_ENTER_ALONE, // the rank itself gets an empty reply, and a child ERRAND_OPEN_*
+    ERRAND_ENTER_ALL,
+    ERRAND_HURRY_ALONE, // the wish to enter, which has the same tag, need not await a change of
+                        // mode
+    ERRAND_HURRY_ALL,
+    ERRAND_OPEN_ALONE,
+    ERRAND_OPEN_ALL,
+    ERRAND_RECALL, // the child is to leave as soon as it can
+    ERRAND_LEAVE,
 };
 
 enum { LARGEST_COMPARED = 16 };

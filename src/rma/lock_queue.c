@@ -17,18 +17,6 @@ void lock_queue_join(struct lock_queue *queue, struct lock_wish wish)
     list_append(&queue->waiting, &waiter->link);
 }
 
-void lock_queue_hurry(struct lock_queue *queue, int origin, int reply_tag)
-{
-    list_for_each (link, &queue->waiting) {
-        const struct lock_wish *wish = &container_of(link, struct waiter, link)->wish;
-        if (wish->origin == origin && wish->reply_tag == reply_tag) {
-            list_remove(link);
-            list_append(queue->waiting.next, link);
-            return;
-        }
-    }
-}
-
 bool lock_queue_grant(struct lock_queue *queue, struct lock_wish *granted)
 {
     if (list_is_empty(&queue->waiting))

@@ -17,8 +17,6 @@ struct lock_queue {
 };
 
 void lock_queue_join(struct lock_queue *queue, struct lock_wish wish);
-// Moves a wish to the head of the line, unless it has been granted.
-void lock_queue_hurry(struct lock_queue *queue, int origin, int reply_tag);
 // Grants the lock to the first in line, if it can have it now.
 bool lock_queue_grant(struct lock_queue *queue, struct lock_wish *granted);
 

@@ -19,8 +19,11 @@ static int take_hold(struct win *win, int rank, enum hold hold)
 {
     if (hold == HOLD_UNCHECKED)
         return MPI_SUCCESS;
-    if (unlikely(win->is_spread))
+    if (unlikely(win->is_spread)) {
+        if (hold == HOLD_EXCLUSIVE)
+            TRY(contact_enter_gate(win, MODE_EXCLUSIVE));
         return contact_lock(win, rank, mode_of(hold));
+    }
     fair_lock_acquire(win, &win->controls[rank].epoch_lock, mode_of(hold), rank);
     return MPI_SUCCESS;
 }
@@ -29,8 +32,10 @@ static int drop_hold(struct win *win, int rank, enum hold hold)
 {
     if (hold == HOLD_UNCHECKED)
         return MPI_SUCCESS;
-    if (unlikely(win->is_spread))
-        return contact_unlock(win, rank);
+    if (unlikely(win->is_spread)) {
+        TRY(contact_unlock(win, rank));
+        return hold == HOLD_EXCLUSIVE ? contact_leave_gate(win) : MPI_SUCCESS;
+    }
     fair_lock_release(win, &win->controls[rank].epoch_lock, mode_of(hold));
     return MPI_SUCCESS;
 }
@@ -83,25 +88,15 @@ int lu_win_unlock(int rank, struct win *win)
     return progress_now_and_then(win);
 }
 
-// Between hosts, the others are locked when they are first accessed: see contact_approach. Our own
-// lock also guards the program's loads and stores, and so cannot wait.
-static int lock_only_self(struct win *win)
-{
-    const int own = win->comm->rank;
-    TRY(take_hold(win, own, win->hold_on_all));
-    if (win->hold_on_all == HOLD_SHARED)
-        store_relaxed(&win->targets[own].hold, HOLD_SHARED);
-    return MPI_SUCCESS;
-}
-
 int lu_win_lock_all(int assertions, struct win *win)
 {
     TRY(epoch_open(win, EPOCH_LOCK_ALL));
     win->hold_on_all = hold_for(MPI_LOCK_SHARED, assertions);
+    if (win->hold_on_all == HOLD_UNCHECKED)
+        return MPI_SUCCESS;
     if (win->is_spread)
-        return lock_only_self(win);
-    for (int rank = 0; rank < win->comm->size; rank++)
-        TRY(take_hold(win, rank, win->hold_on_all));
+        return contact_enter_gate(win, MODE_SHARED);
+    fair_lock_acquire_all(win);
     return MPI_SUCCESS;
 }
 
@@ -110,11 +105,11 @@ int lu_win_unlock_all(struct win *win)
     if (load_relaxed(&win->epoch) != EPOCH_LOCK_ALL)
         return error_set(MPI_ERR_RMA_SYNC, "there is no epoch to end; call MPI_Win_lock_all first");
     TRY(epoch_complete_all(win, true));
-    if (win->is_spread)
-        TRY(contacts_unlock(win));
-    else
+    if (!win->is_spread)
         for (int rank = 0; rank < win->comm->size; rank++)
             TRY(drop_hold(win, rank, win->hold_on_all));
+    else if (win->hold_on_all == HOLD_SHARED)
+        TRY(contact_leave_gate(win));
     store_relaxed(&win->epoch, EPOCH_NONE);
     return progress_now_and_then(win);
 }

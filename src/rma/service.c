@@ -3,6 +3,7 @@
 
 #include "core/p2p.h"
 #include "rma/desk.h"
+#include "rma/gate.h"
 #include "rma/letter.h"
 #include "rma/lock_queue.h"
 #include "rma/regions.h"
@@ -16,6 +17,7 @@ struct service {
     struct win *win;
     struct extent extent;
     struct lock_queue lock;
+    struct gate gate;
     int64_t gap;
     char message[sizeof(struct letter_header) + BATCH_RUNS * sizeof(struct iovec) + BATCH_BYTES];
     char old[BATCH_BYTES], room[BATCH_BYTES];
@@ -26,8 +28,6 @@ static int change_lock(struct service *service, enum errand errand, int origin, 
     const enum lock_mode mode = errand == ERRAND_LOCK_ALONE ? MODE_EXCLUSIVE : MODE_SHARED;
     if (errand == ERRAND_UNLOCK)
         lock_queue_release(&service->lock);
-    else if (errand == ERRAND_HURRY)
-        lock_queue_hurry(&service->lock, origin, tag);
     else
         lock_queue_join(&service->lock, (struct lock_wish){origin, tag, mode});
     for (struct lock_wish wish; lock_queue_grant(&service->lock, &wish);) {
@@ -96,8 +96,12 @@ static int answer(struct desk *desk, int origin)
         return desk_reply(desk, &service->gap, sizeof service->gap, origin, header.tag);
     case ERRAND_DESCRIBE:
         return desk_reply(desk, &service->extent, sizeof service->extent, origin, header.tag);
-    default:
+    case ERRAND_UNLOCK:
+    case ERRAND_LOCK_SHARED:
+    case ERRAND_LOCK_ALONE:
         return change_lock(service, header.errand, origin, header.tag);
+    default:
+        return gate_take(&service->gate, header.errand, origin, header.tag);
     }
 }
 
@@ -111,6 +115,7 @@ int service_open(struct win *win)
     service->win = win;
     service->extent = (struct extent){own->base, own->size, own->disp_unit};
     service->lock = (struct lock_queue){.waiting = LIST_EMPTY(service->lock.waiting)};
+    gate_init(&service->gate, win);
     service->desk = (struct desk){.comm = win->comm,
                                   .message = service->message,
                                   .room = sizeof service->message,

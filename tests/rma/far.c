@@ -1,5 +1,5 @@
 // What is particular to access by messages: gets complete later, long runs move as messages of
-// their own, and between hosts, ranks are met and locked when they are first accessed.
+// their own, and between hosts, ranks are met when they are first accessed.
 // RUN: ranks=4,12 LUCID_TRANSPORT=net LUCID_DEADLOCK=off
 // RUN: ranks=4 LUCID_SINGLE_COPY=0 LUCID_DEADLOCK=off
 // RUN: ranks=4 LUCID_SINGLE_COPY=0 LUCID_DEADLOCK=off LUCID_RING_CELLS=4 LUCID_UNEXPECTED_LIMIT=1
@@ -96,7 +96,7 @@ static void move_runs(const struct window *window, int count)
     free(words);
 }
 
-// A word is odd only inside an exclusive epoch. Readers take the locks of ranks 0 and 1 in
+// A word is odd only inside an exclusive epoch. Readers access ranks 0 and 1 in
 // opposite orders, while writers wait in line for both.
 static void exclude_late_lockers(const struct window *window)
 {
