@@ -35,7 +35,7 @@ function(add_wrapper name compiler variable)
 endfunction()
 
 file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)
-add_command(mpiexec ${mpiexec_sources} ../src/boot/cpus.c ../src/boot/local.c)
+add_command(mpiexec ${mpiexec_sources} ../src/boot/addresses.c ../src/boot/cpus.c ../src/boot/local.c)
 target_link_libraries(mpiexec PRIVATE checkpoint faces PkgConfig::HWLOC Threads::Threads)
 add_alias(mpiexec mpirun)
 

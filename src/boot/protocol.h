@@ -108,6 +108,10 @@ struct boot_card {
     unsigned char address[160];
 };
 
+// To ask for the card of this rank gives at once the address of mpiexec's host that the other hosts
+// reach best, as a struct in6_addr; or no address.
+enum { BOOT_CARD_OF_LAUNCHER = -1 };
+
 // In nanoseconds: a node's CLOCK_MONOTONIC, and what to add to that to get mpiexec's own.
 struct boot_clock {
     int64_t time, offset, uncertainty;

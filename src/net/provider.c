@@ -1,8 +1,11 @@
-// Loads libfabric, and chooses a provider and an interface by the settings.
+// Loads libfabric, and chooses a provider and an interface by the settings and the route to the
+// other hosts.
 #include "net/provider.h"
 
+#include "boot/addresses.h"
 #include "boot/boot.h"
 #include "boot/library.h"
+#include "boot/route.h"
 #include "tool/settings.h"
 
 #include <signal.h>
@@ -17,6 +20,8 @@
 struct libfabric libfabric;
 
 static char sentence[400];
+static struct in6_addr own_address; // the one that the other hosts reach
+static bool has_own_address;
 
 static const char *load(void)
 {
@@ -74,14 +79,37 @@ static bool suits(const struct fi_info *info)
     return has_name(info, "lo") == !boot.has_other_hosts && info->addr_format != FI_SOCKADDR;
 }
 
-// libfabric lists the best first.
+static bool ip_address_of(const struct fi_info *info, struct in6_addr *address)
+{
+    return (info->addr_format == FI_SOCKADDR_IN || info->addr_format == FI_SOCKADDR_IN6) &&
+           address_from_socket(info->src_addr, address);
+}
+
+// A link-local address means nothing to a host that numbers its interfaces differently.
+static int merit_of(const struct fi_info *info)
+{
+    struct in6_addr address;
+    if (!ip_address_of(info, &address))
+        return 0;
+    return has_own_address && IN6_ARE_ADDR_EQUAL(&address, &own_address) ? 1
+           : IN6_IS_ADDR_LINKLOCAL(&address)                             ? -1
+                                                                         : 0;
+}
+
+// libfabric lists the best provider first. Only among its entries does the address decide, since an
+// RDMA adapter need not carry the hosts' IP traffic.
 static struct fi_info *pick(struct fi_info *list)
 {
     const char *wanted = setting_text(net_interface);
-    for (struct fi_info *info = list; info; info = info->next)
-        if (*wanted ? has_name(info, wanted) : suits(info))
-            return info;
-    return *wanted ? NULL : list;
+    struct fi_info *best = NULL;
+    for (struct fi_info *info = list; info; info = info->next) {
+        if (!(*wanted ? has_name(info, wanted) : suits(info)))
+            continue;
+        if (!best || (strcmp(info->fabric_attr->prov_name, best->fabric_attr->prov_name) == 0 &&
+                      merit_of(info) > merit_of(best)))
+            best = info;
+    }
+    return best || *wanted ? best : list;
 }
 
 static struct fi_info *find(uint64_t capabilities)
@@ -135,6 +163,7 @@ struct fi_info *provider_choose(const char **problem)
     const bool is_loaded = libfabric.strerror;
     if (!is_loaded && (*problem = load()))
         return NULL;
+    has_own_address = route_find_address(!*setting_text(net_interface), &own_address);
     struct fi_info *info = is_loaded ? find_best() : find_for_the_first_time();
     if (info)
         return info;

@@ -241,7 +241,7 @@ class Door(NodeTest):
         address = "127.0.0.1", listening_port(parent_of(ranks[0]))
         for _ in range(140):
             self.enterContext(socket.create_connection(address)).send(b"?")
-        for noise in bytes(296), random.Random(1).randbytes(296):
+        for noise in bytes(312), random.Random(1).randbytes(312):
             caller = self.enterContext(socket.create_connection(address, PATIENCE))
             caller.send(noise)
             self.assertEqual(caller.recv(1), b"")

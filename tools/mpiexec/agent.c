@@ -20,6 +20,7 @@
 static struct link uplink;
 static struct in6_addr root_address;
 static bool has_input;
+static struct probe probe;
 
 static bool read_all(int fd, void *buffer, size_t size, double deadline)
 {
@@ -56,29 +57,13 @@ static void read_invitation(void)
         errx(EXIT_FAILURE, "an agent's standard input was cut short or changed on its way");
 }
 
-static int begin_call(const struct in6_addr *address)
-{
-    const struct sockaddr_in6 six = {AF_INET6, invitation.port, .sin6_addr = *address};
-    struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = invitation.port};
-    memcpy(&four.sin_addr, address->s6_addr + 12, sizeof four.sin_addr);
-    const bool is_four = IN6_IS_ADDR_V4MAPPED(address);
-    const int fd =
-        socket(is_four ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (connect(fd, is_four ? (const struct sockaddr *)&four : (const struct sockaddr *)&six,
-                is_four ? sizeof four : sizeof six) == 0 ||
-        errno == EINPROGRESS)
-        return fd;
-    if (fd >= 0)
-        close(fd);
-    return -1;
-}
-
 static bool greet(int socket, enum purpose purpose, double deadline)
 {
     struct greeting greeting = {invitation.of_agents, invitation.node, purpose, machine_identify(),
                                 ""};
     const char *host = getenv("SLURMD_NODENAME");
     snprintf(greeting.host, sizeof greeting.host, "%s", host ? host : "");
+    greeting.probe = probe;
     struct secret answer;
     if (fcntl(socket, F_SETFL, 0) || send(socket, &greeting, sizeof greeting, MSG_NOSIGNAL) < 0 ||
         !read_all(socket, &answer, sizeof answer, deadline))
@@ -95,7 +80,8 @@ static int call_root(const struct in6_addr *addresses, int count, enum purpose p
     struct pollfd calls[MOST_ADDRESSES];
     int ringing = 0, found = -1;
     for (int i = 0; i < count; i++) {
-        calls[i] = (struct pollfd){.fd = begin_call(&addresses[i]), .events = POLLOUT};
+        calls[i] = (struct pollfd){.fd = address_begin_connect(&addresses[i], invitation.port),
+                                   .events = POLLOUT};
         ringing += calls[i].fd >= 0;
     }
     while (found < 0 && ringing > 0) {
@@ -173,6 +159,8 @@ void agent_report_for_duty(struct options *options)
     replace_stream(STDIN_FILENO,
                    has_input ? call_root(&root_address, 1, FOR_INPUT) : streams.input);
     const int errors = streams.are_merged ? -1 : call_root(&root_address, 1, FOR_ERRORS);
+    if (invitation.address_count > 1)
+        probe = addresses_probe(invitation.addresses, invitation.address_count, invitation.port);
     replace_stream(STDOUT_FILENO, call_root(&root_address, 1, FOR_OUTPUT));
     replace_stream(STDERR_FILENO, errors < 0 ? dup(STDOUT_FILENO) : errors);
 }

@@ -2,6 +2,7 @@
 // question travels there.
 #include "cards.h"
 
+#include "door.h"
 #include "line.h"
 #include "nodes.h"
 #include "post.h"
@@ -53,6 +54,9 @@ static bool answer(const struct card_question *question)
         if (!owner || owner->card.job_id != question->job_id)
             return false;
         card = owner->card;
+    } else if (question->rank == BOOT_CARD_OF_LAUNCHER && door_best_address()) {
+        card.address_bytes = sizeof(struct in6_addr);
+        memcpy(card.address, door_best_address(), card.address_bytes);
     }
     post(question->node, card_answer, question->reader, card);
     return true;

@@ -27,6 +27,7 @@ struct caller {
 static struct watch listener = {.fd = -1};
 static TAILQ_HEAD(, caller) callers = TAILQ_HEAD_INITIALIZER(callers);
 static int caller_count;
+static struct address_tally probes;
 
 // Returns its socket.
 static int forget(struct caller *caller)
@@ -51,10 +52,12 @@ static void hear_caller(void *owner)
     const struct greeting greeting = caller->greeting;
     const int socket = forget(caller);
     if (is_whole && secrets_match(greeting.secret, invitation.of_agents) &&
-        send(socket, &invitation.of_root, sizeof invitation.of_root, MSG_NOSIGNAL) > 0)
+        send(socket, &invitation.of_root, sizeof invitation.of_root, MSG_NOSIGNAL) > 0) {
+        address_tally_add(&probes, greeting.probe);
         node_greets(&greeting, socket);
-    else
+    } else {
         close(socket);
+    }
 }
 
 static void admit(void *unused)
@@ -75,19 +78,6 @@ static void admit(void *unused)
     hear_caller(caller);
 }
 
-static int bind_socket(bool for_other_hosts)
-{
-    const int type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
-    int fd = for_other_hosts ? socket(AF_INET6, type, 0) : -1;
-    if (fd >= 0) // listening binds it to every address
-        return setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) ? -1 : fd;
-    const struct sockaddr_in address = {.sin_family = AF_INET,
-                                        .sin_addr.s_addr =
-                                            htonl(for_other_hosts ? INADDR_ANY : INADDR_LOOPBACK)};
-    fd = socket(AF_INET, type, 0);
-    return bind(fd, (const struct sockaddr *)&address, sizeof address) ? -1 : fd;
-}
-
 static struct secret random_secret(void)
 {
     return (struct secret){{local_random_name(), local_random_name()}};
@@ -95,15 +85,23 @@ static struct secret random_secret(void)
 
 void door_open(bool for_other_hosts)
 {
-    listener = (struct watch){.fd = bind_socket(for_other_hosts), .ready = admit};
-    setsockopt(listener.fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){1}, sizeof(int));
-    struct sockaddr_in6 bound = {0}; // both families have their port in one place
-    if (listener.fd < 0 || listen(listener.fd, SOMAXCONN) ||
-        getsockname(listener.fd, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}))
+    uint16_t port;
+    listener = (struct watch){.fd = address_listen(for_other_hosts, &port), .ready = admit};
+    if (listener.fd < 0)
         err(EXIT_FAILURE, "cannot open a TCP socket for the other hosts");
+    setsockopt(listener.fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){1}, sizeof(int));
     loop_watch(&listener, EPOLLIN);
     invitation = (struct invitation){LUCID_VERSION, random_secret(), random_secret(),
-                                     self.reach.patience, .port = bound.sin6_port};
+                                     self.reach.patience, .port = port};
     if (for_other_hosts)
-        invitation.address_count = (uint16_t)list_addresses(invitation.addresses);
+        invitation.address_count = (uint16_t)addresses_list(invitation.addresses, MOST_ADDRESSES);
+}
+
+// All ranks must get one answer, so hosts that join later have no say.
+const struct in6_addr *door_best_address(void)
+{
+    static const struct in6_addr *best;
+    if (!best && invitation.address_count)
+        best = &invitation.addresses[address_tally_best(&probes)];
+    return best;
 }

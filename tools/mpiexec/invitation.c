@@ -3,11 +3,8 @@
 
 #include "clock.h"
 
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 // In nanoseconds. Two machines that boot together still differ by far more.
@@ -45,42 +42,4 @@ bool machines_are_one(struct machine a, struct machine b)
 {
     return a.digest == b.digest && a.booted < b.booted + SAME_MOMENT &&
            b.booted < a.booted + SAME_MOMENT;
-}
-
-static bool take_address(const struct ifaddrs *interface, struct in6_addr *address)
-{
-    const struct sockaddr *any = interface->ifa_addr;
-    if (!any || (interface->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP)
-        return false;
-    if (any->sa_family == AF_INET6) {
-        *address = ((const struct sockaddr_in6 *)any)->sin6_addr;
-        return !IN6_IS_ADDR_LINKLOCAL(address);
-    }
-    if (any->sa_family != AF_INET)
-        return false;
-    *address = (struct in6_addr){.s6_addr = {[10] = 0xff, 0xff}};
-    memcpy(address->s6_addr + 12, &((const struct sockaddr_in *)any)->sin_addr, 4);
-    return true;
-}
-
-int list_addresses(struct in6_addr addresses[MOST_ADDRESSES])
-{
-    struct ifaddrs *interfaces;
-    if (getifaddrs(&interfaces))
-        return 0;
-    int count = 0;
-    for (const struct ifaddrs *next = interfaces; next && count < MOST_ADDRESSES;
-         next = next->ifa_next)
-        count += take_address(next, &addresses[count]);
-    freeifaddrs(interfaces);
-    return count;
-}
-
-bool is_own_address(const struct in6_addr *address)
-{
-    struct in6_addr own[MOST_ADDRESSES];
-    for (int i = list_addresses(own); i-- > 0;)
-        if (IN6_ARE_ADDR_EQUAL(&own[i], address))
-            return true;
-    return false;
 }

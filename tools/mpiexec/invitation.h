@@ -2,13 +2,11 @@
 // standard input, so the secret is on no command line and in no environment.
 #pragma once
 
-#include <netinet/in.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "boot/addresses.h"
 
 #define AGENT_OPTION "--agent-of-mpiexec"
 
-enum { MOST_ADDRESSES = 64, LONGEST_HOST = 255, NODE_BY_NAME = -1 };
+enum { LONGEST_HOST = 255, NODE_BY_NAME = -1 };
 
 struct secret {
     uint64_t words[2];
@@ -41,6 +39,7 @@ struct greeting {
     uint32_t purpose;
     struct machine machine;
     char host[LONGEST_HOST + 1]; // as Slurm names it
+    struct probe probe;          // of the invitation's addresses, with FOR_OUTPUT
 };
 
 // It takes the same time wherever they differ.
@@ -51,7 +50,3 @@ static inline bool secrets_match(struct secret a, struct secret b)
 
 struct machine machine_identify(void);
 bool machines_are_one(struct machine a, struct machine b);
-
-// Those of this host that another might reach, IPv4 ones mapped. Returns how many.
-int list_addresses(struct in6_addr addresses[MOST_ADDRESSES]);
-bool is_own_address(const struct in6_addr *address);

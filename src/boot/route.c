@@ -1,0 +1,93 @@
+// Which of this host's IP addresses the job's other hosts reach. Our launcher has found that out as
+// its agents called; under another, the first rank of each host probes the host of rank 0.
+#include "boot/route.h"
+
+#include "base/compiler.h"
+#include "boot/addresses.h"
+#include "boot/boot.h"
+#include "boot/lifeline.h"
+#include "boot/local.h"
+#include "boot/other.h"
+
+#include <unistd.h>
+
+#define OFFER_KEY "lucid-addresses"
+#define PROBE_KEY "lucid-probe"
+#define CHOICE_KEY "lucid-choice"
+
+struct address_offer {
+    uint16_t port, count;
+    struct in6_addr addresses[LARGEST_VALUE / sizeof(struct in6_addr) - 1];
+};
+
+static bool ask_own_launcher(struct in6_addr *target)
+{
+    struct boot_card card = {.job_id = boot.job_id, .rank = BOOT_CARD_OF_LAUNCHER};
+    const int line = launcher_ask((struct boot_request){.kind = BOOT_DIRECTORY}, -1);
+    if (line < 0)
+        return false;
+    const bool is_told = local_send(line, &card, sizeof card, -1) &&
+                         local_receive(line, &card, sizeof card, NULL) &&
+                         card.address_bytes == sizeof *target;
+    close(line);
+    memcpy(target, card.address, sizeof *target);
+    return is_told;
+}
+
+static bool share_from_rank_0(const char *key, void *value, size_t bytes)
+{
+    return (boot.rank != 0 || other_launcher->put(key, value, bytes)) && other_launcher->fence() &&
+           (boot.rank == 0 || other_launcher->get(0, key, value, bytes));
+}
+
+static bool probes_for_its_host(int rank)
+{
+    for (int lower = rank - 1; lower >= 0; lower--)
+        if (boot.nodes[lower] == boot.nodes[rank])
+            return false;
+    return rank != 0;
+}
+
+static bool choose_by_probes(const struct address_offer *offer, int32_t *choice)
+{
+    struct probe probe;
+    if (probes_for_its_host(boot.rank)) {
+        probe = addresses_probe(offer->addresses, offer->count, offer->port);
+        if (!other_launcher->put(PROBE_KEY, &probe, sizeof probe))
+            return false;
+    }
+    if (!other_launcher->fence())
+        return false;
+    struct address_tally probes = {0};
+    for (int rank = 1; boot.rank == 0 && rank < boot.size; rank++)
+        if (probes_for_its_host(rank) && other_launcher->get(rank, PROBE_KEY, &probe, sizeof probe))
+            address_tally_add(&probes, probe);
+    *choice = address_tally_best(&probes);
+    return share_from_rank_0(CHOICE_KEY, choice, sizeof *choice);
+}
+
+// The kernel completes the probes' connections, so nobody has to accept them.
+static bool agree_with_other_ranks(bool is_needed, struct in6_addr *target)
+{
+    struct address_offer offer = {0};
+    if (boot.rank == 0 && is_needed)
+        offer.count = (uint16_t)addresses_list(offer.addresses, length_of(offer.addresses));
+    const int listener = offer.count > 1 ? address_listen(true, &offer.port) : -1;
+    int32_t choice = 0;
+    const bool is_agreed = share_from_rank_0(OFFER_KEY, &offer, sizeof offer) && offer.count &&
+                           (!offer.port || choose_by_probes(&offer, &choice));
+    if (listener >= 0)
+        close(listener);
+    *target = offer.addresses[choice];
+    return is_agreed;
+}
+
+bool route_find_address(bool is_needed, struct in6_addr *own)
+{
+    struct in6_addr target;
+    if (!boot.has_other_hosts || !(other_launcher ? agree_with_other_ranks(is_needed, &target)
+                                                  : is_needed && ask_own_launcher(&target)))
+        return false;
+    *own = target;
+    return is_own_address(&target) || address_towards(&target, own);
+}
