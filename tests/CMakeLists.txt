@@ -52,6 +52,10 @@ target_include_directories(fuzz.wire PRIVATE ../src ${CMAKE_BINARY_DIR}/include)
 set_target_properties(fuzz.wire PROPERTIES LINK_LIBRARIES "m;${compiler_runtime}")
 
 target_link_libraries(net.stranger PRIVATE fabric)
+add_library(faulty_fabric MODULE net/shim/faulty_fabric.c)
+target_include_directories(faulty_fabric PRIVATE ../src)
+target_link_libraries(faulty_fabric PRIVATE -Wl,--no-as-needed fabric)
+set_target_properties(faulty_fabric PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(checkpoint.everything PRIVATE -fopenmp)
 target_link_options(checkpoint.everything PRIVATE -fopenmp)
 

@@ -3,6 +3,7 @@
 
 #include "base/fatal.h"
 #include "base/pin.h"
+#include "base/streams.h"
 #include "boot/cpus.h"
 #include "boot/lifeline.h"
 #include "boot/local.h"
@@ -155,6 +156,7 @@ bool boot_is_rank(void)
 static const char *find_launcher(void)
 {
     WITH_PIN();
+    streams_reserve();
     pthread_atfork(NULL, NULL, note_fork);
     const char *ticket = getenv(BOOT_TICKET_VARIABLE);
     if (ticket && *ticket)

@@ -2,6 +2,7 @@
 #include "boot/lifeline.h"
 
 #include "base/compiler.h"
+#include "base/exit.h"
 #include "boot/boot.h"
 #include "boot/local.h"
 #include "boot/other.h"
@@ -50,7 +51,7 @@ static before_main void watch_forks(void)
 }
 
 // Under a wrapper, the launcher has no other way to tell an exit from a kill.
-__attribute__((destructor)) static void announce_exit(void)
+after_main static void announce_exit(void)
 {
     tell_launcher(BOOT_EXITING, 0);
 }

@@ -1,6 +1,8 @@
 // Message sockets between processes of one user on one host.
 #include "boot/local.h"
 
+#include "base/streams.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -58,6 +60,7 @@ int local_listen(uint64_t name)
 {
     struct sockaddr_un address;
     socklen_t size = make_address(name, &address);
+    streams_reserve();
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd >= 0 && (bind(fd, (struct sockaddr *)&address, size) || listen(fd, SOMAXCONN)))
         return close_with_error(fd, errno);
@@ -67,6 +70,7 @@ int local_listen(uint64_t name)
 int local_accept(int listener)
 {
     for (;;) {
+        streams_reserve();
         int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (fd < 0 || peer_of(fd).uid == geteuid())
             return fd;
@@ -96,6 +100,7 @@ int local_connect(uint64_t name)
 {
     struct sockaddr_un address;
     socklen_t size = make_address(name, &address);
+    streams_reserve();
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -1;
@@ -126,6 +131,7 @@ bool local_receive(int socket, void *message, size_t size, int *attached)
     struct iovec body = {message, size};
     struct msghdr header = {.msg_iov = &body, .msg_iovlen = 1};
     if (attached) {
+        streams_reserve();
         *attached = -1;
         header.msg_control = &attachment;
         header.msg_controllen = CMSG_LEN(sizeof *attached);

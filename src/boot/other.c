@@ -3,6 +3,7 @@
 #include "boot/other.h"
 
 #include "base/clock.h"
+#include "base/exit.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/cpus.h"
@@ -224,7 +225,7 @@ void other_launcher_abort(int status)
 }
 
 // A launcher need not end the job when a rank exits in the midst of it, so we ask it to.
-__attribute__((destructor)) static void leave_at_exit(void)
+after_main static void leave_at_exit(void)
 {
     if (!other_launcher || !boot_is_rank())
         return;

@@ -1,11 +1,14 @@
 // Asks the launcher for a new job, a checkpoint or a connection. A process with none of ours first
 // starts one.
+#include "base/exit.h"
 #include "base/pin.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
 #include "boot/lifeline.h"
 #include "boot/local.h"
 #include "boot/protocol.h"
+
+#include "base/streams.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -18,12 +21,13 @@
 #include <unistd.h>
 
 static pid_t own_launcher;
+static bool is_adopted;
 static struct boot_spawned adoption; // why there is no launcher
 
 // As under mpiexec, the command is over only when the spawned ranks are, and their output is out.
-static void wait_for_launcher(void)
+after_main static void wait_for_launcher(void)
 {
-    if (!boot_is_rank())
+    if (!is_adopted || !boot_is_rank())
         return;
     lifeline_release();
     TEMP_FAILURE_RETRY(waitpid(own_launcher, NULL, 0));
@@ -33,6 +37,7 @@ static void get_adopted(void)
 {
     static const char *const command[] = {"mpiexec", "--" BOOT_ADOPT_OPTION, NULL};
     int ends[2] = {-1, -1};
+    streams_reserve();
     int error = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)
                     ? errno
                     : command_start(&own_launcher, command, ends[1], STDOUT_FILENO);
@@ -41,7 +46,7 @@ static void get_adopted(void)
     if (!error && local_receive(ends[0], &name, sizeof name, NULL)) {
         lifeline_hold(ends[0], name);
         prctl(PR_SET_PTRACER, (unsigned long)own_launcher, 0UL, 0UL, 0UL);
-        atexit(wait_for_launcher);
+        is_adopted = true;
         return;
     }
     close(ends[0]);

@@ -8,6 +8,7 @@
 #include "comm/start.h"
 #include "core/progress.h"
 #include "core/send_buffer.h"
+#include "net/net.h"
 #include "object/errhandler.h"
 #include "object/scoped.h"
 
@@ -81,6 +82,7 @@ int lu_session_finalize(struct session **session)
     object_release(*session);
     *session = NULL;
     library_close();
+    net_notice_finalize();
     return MPI_SUCCESS;
 }
 

@@ -67,7 +67,7 @@ int library_find_job(void)
 static int start_transports(int thread_level)
 {
     core_start(thread_level == MPI_THREAD_MULTIPLE);
-    const char *problem = boot_is_spread() ? net_start() : NULL;
+    const char *problem = boot_is_spread() || net_is_on ? net_start() : NULL;
     return problem ? error_set(MPI_ERR_OTHER, "%s", problem) : MPI_SUCCESS;
 }
 
@@ -201,6 +201,7 @@ int lu_finalize(void)
     store_release(&phase, FINALIZED);
     library_close();
     leave_other_launcher();
+    net_notice_finalize();
     if (self_error || world_error)
         error_blame(self_error ? &self : &world);
     return self_error ? self_error : world_error;

@@ -118,7 +118,7 @@ static int accept_caller(const char *port_name, int *socket)
     lock_acquire(&lock);
     const struct port *port = find_port(attempt.name);
     // A copy, since another thread may close the port while we wait.
-    attempt.listener = port ? fcntl(port->listener, F_DUPFD_CLOEXEC, 0) : -1;
+    attempt.listener = port ? fcntl(port->listener, F_DUPFD_CLOEXEC, 3) : -1;
     lock_release(&lock);
     if (!port)
         return reject_port(port_name);

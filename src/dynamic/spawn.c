@@ -10,6 +10,8 @@
 #include "object/scoped.h"
 #include "tool/counters.h"
 
+#include "base/streams.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -86,6 +88,7 @@ static int start_children(const struct spawn *spawn, struct tally *tallies, int 
                          spawn->commands ? "array_of_maxprocs" : "array_of_commands");
     for (int i = 0; i < spawn->count; i++)
         tallies[i].asked = spawn->maxprocs[i];
+    streams_reserve();
     const int file = memfd_create("lucid-spawn", MFD_CLOEXEC);
     FILE *order = file < 0 ? NULL : fdopen(file, "w");
     if (!order) {

@@ -8,6 +8,7 @@
 #include "object/scoped.h"
 #include "tool/events.h"
 
+#include "base/streams.h"
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -110,6 +111,7 @@ static int open_here(struct file *file, const char *path, const struct info *inf
 int lu_file_open(struct comm *comm, const char *filename, int amode, struct info *info,
                  struct file **fh)
 {
+    streams_reserve();
     scoped_object struct file *file = object_create(&file_class);
     if (!file)
         return error_no_memory();

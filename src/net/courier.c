@@ -2,6 +2,7 @@
 // thread polls it only naps, since to watch the provider would wake it for each message.
 #include "net/courier.h"
 
+#include "base/streams.h"
 #include "boot/directory.h"
 #include "boot/helper.h"
 #include "net/fetch.h"
@@ -110,9 +111,12 @@ static void *run(void *unused)
 
 bool courier_start(void)
 {
+    if (courier.timer >= 0)
+        return true;
     lock_acquire_always(&net_lock);
     courier.must_stop = false;
     courier.wake_time = NEVER;
+    streams_reserve();
     courier.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     const bool has_started = courier.timer >= 0 && helper_start(&courier.thread, run, NULL);
     if (!has_started && courier.timer >= 0) {

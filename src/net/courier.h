@@ -7,7 +7,8 @@
 // For a send that the provider had no room or no connection for.
 #define RETRY_TIME MILLISECOND
 
-// With the network open and not locked. The first returns false, with errno set, on failure.
+// With the network open and not locked. Either may be called twice. The first returns false, with
+// errno set, on failure.
 bool courier_start(void);
 void courier_stop(void);
 

@@ -1,7 +1,9 @@
 // One libfabric endpoint.
 #include "net/fabric.h"
 
+#include "base/clock.h"
 #include "base/fatal.h"
+#include "base/streams.h"
 #include "boot/local.h"
 #include "net/provider.h"
 #include "net/strays.h"
@@ -34,6 +36,8 @@ static struct {
     struct fid_cq *queue;
     struct fid_ep *endpoint;
     int descriptor;
+    bool opens_sockets; // one for each connection, within a send or a poll
+    int64_t streams_checked;
     struct boot_card card; // as it was published
     size_t address_bytes;
     const struct fabric_listener *listener;
@@ -163,7 +167,7 @@ static int make_buffers(void)
 static int open_queue(void)
 {
     struct fi_cq_attr wish = {
-        .size = COMPLETIONS, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+        .size = COMPLETIONS, .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
     if (!fi_cq_open(own.domain, &wish, &own.queue, NULL)) {
         if (fi_control(&own.queue->fid, FI_GETWAIT, &own.descriptor))
             own.descriptor = -1;
@@ -192,15 +196,23 @@ static int open_endpoint(struct boot_card *card)
     return make_buffers();
 }
 
+static bool has_socket_for_each_peer(void)
+{
+    const char *name = fabric_provider();
+    return strstr(name, "tcp") || strstr(name, "sockets") || strstr(name, "net");
+}
+
 const char *fabric_open(const struct fabric_listener *listener, struct boot_card *card)
 {
     static char sentence[400];
     const char *problem;
     own.listener = listener;
     own.descriptor = -1;
+    streams_reserve();
     own.info = provider_choose(&problem);
     if (!own.info)
         return problem;
+    own.opens_sockets = has_socket_for_each_peer();
     const int error = open_endpoint(card);
     if (!error) {
         post_receives();
@@ -244,6 +256,7 @@ const char *fabric_provider(void)
 
 bool fabric_learn(const struct boot_card *card, fi_addr_t *address)
 {
+    streams_reserve(); // the first send connects
     return card->address_bytes == own.address_bytes &&
            fi_av_insert(own.addresses, card->address, 1, address, 0, NULL) == 1;
 }
@@ -291,12 +304,15 @@ int64_t fabric_largest_write(void)
     return !(own.info->caps & FI_RMA) ? 0 : largest < INT64_MAX ? (int64_t)largest : INT64_MAX;
 }
 
-bool fabric_sends_follow_writes(void)
+// Only over TCP is the round trip that a notice saves long enough to matter.
+bool fabric_has_notices(void)
 {
-    return own.info->tx_attr->msg_order & own.info->rx_attr->msg_order & FI_ORDER_SAW;
+    const struct fi_domain_attr *domain = own.info->domain_attr;
+    return own.opens_sockets && domain->cq_data_size >= sizeof(uint64_t) &&
+           domain->mr_key_size >= sizeof(uint64_t) && !has_mode(FI_MR_PROV_KEY);
 }
 
-bool fabric_write(fi_addr_t to, struct remote_write *write)
+enum write_start fabric_write(fi_addr_t to, struct remote_write *write)
 {
     void *descriptor = descriptor_of(&write->source);
     const struct fi_msg_rma message = {
@@ -306,9 +322,11 @@ bool fabric_write(fi_addr_t to, struct remote_write *write)
         .addr = to,
         .rma_iov = &(struct fi_rma_iov){write->address, write->bytes, write->key},
         .rma_iov_count = 1,
-        .context = &write->operation};
-    const uint64_t flags = fabric_sends_follow_writes() ? 0 : FI_DELIVERY_COMPLETE;
-    return !fi_writemsg(own.endpoint, &message, FI_COMPLETION | flags);
+        .context = &write->operation,
+        .data = write->notice};
+    const uint64_t flags = write->notice ? FI_REMOTE_CQ_DATA : FI_DELIVERY_COMPLETE;
+    const ssize_t error = fi_writemsg(own.endpoint, &message, FI_COMPLETION | flags);
+    return !error ? WRITE_STARTED : error == -FI_EAGAIN ? WRITE_MUST_WAIT : WRITE_FAILED;
 }
 
 // An injected message that fails has no operation.
@@ -321,10 +339,22 @@ static void end_failed_operation(void)
     operation->ended(operation, 0, libfabric.strerror(failure.err));
 }
 
+// A thread that spins is spared the system call, which costs about as much as its poll.
+static void keep_sockets_off_streams(void)
+{
+    const int64_t now = clock_now();
+    if (now - own.streams_checked < 50 * MICROSECOND)
+        return;
+    own.streams_checked = now;
+    streams_reserve();
+}
+
 bool fabric_poll(void)
 {
     post_receives(); // not at the end, where the program is waiting for what they brought
-    struct fi_cq_msg_entry entries[AT_ONCE];
+    if (own.opens_sockets)
+        keep_sockets_off_streams();
+    struct fi_cq_data_entry entries[AT_ONCE];
     const ssize_t count = fi_cq_read(own.queue, entries, AT_ONCE);
     if (count == -FI_EAVAIL)
         end_failed_operation();
@@ -332,7 +362,10 @@ bool fabric_poll(void)
         fatal(1, "the network has failed: %s", libfabric.strerror((int)-count));
     for (ssize_t i = 0; i < count; i++) {
         struct operation *operation = entries[i].op_context;
-        operation->ended(operation, entries[i].len, NULL);
+        if (entries[i].flags & FI_REMOTE_WRITE || !operation)
+            own.listener->written(entries[i].data);
+        else
+            operation->ended(operation, entries[i].len, NULL);
     }
     return count > 0 || count == -FI_EAVAIL;
 }

@@ -26,6 +26,8 @@ struct fabric_listener {
     // The bytes may come from anybody.
     void (*received)(const char *message, size_t bytes);
     void (*send_failed)(void *owner, const char *reason);
+    // A write's data is in place here. The notice may come from anybody too.
+    void (*written)(uint64_t notice);
 };
 
 // Fills in the card's address. Returns NULL, or a sentence that says what is wrong.
@@ -46,8 +48,6 @@ bool fabric_is_sending(const void *owner);
 
 // 0 if the provider cannot write to remote memory.
 int64_t fabric_largest_write(void);
-// Whether a message that is sent after a write arrives after its data.
-bool fabric_sends_follow_writes(void);
 // These two return false if the provider refuses.
 bool region_open_as_target(struct region *region, void *start, size_t bytes);
 bool region_open_as_source(struct region *region, const void *start, size_t bytes);
@@ -59,10 +59,17 @@ struct remote_write {
     const void *start;
     size_t bytes;
     uint64_t address, key;
+    uint64_t notice; // unless it is 0, the target's listener gets it
 };
 
-// False as for fabric_send. Unless sends follow writes, it ends only once its data is in place.
-bool fabric_write(fi_addr_t to, struct remote_write *write);
+// Whether writes can bear a notice, and keys are random enough to make one from.
+bool fabric_has_notices(void);
+
+enum write_start { WRITE_STARTED, WRITE_MUST_WAIT, WRITE_FAILED };
+
+// One with no notice ends without an error only once its data is in place. One with a notice may
+// end earlier, so only the notice shows that it has succeeded.
+enum write_start fabric_write(fi_addr_t to, struct remote_write *write);
 
 // Ends the operations that are over, and returns whether there were any.
 bool fabric_poll(void);

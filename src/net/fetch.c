@@ -1,15 +1,21 @@
-// Large messages, by remote write.
+// Large messages, by remote write. An order or its answer may be lost, so the receiver repeats one
+// that stays unanswered. The sender writes only once for each serial: after its answer, both
+// buffers may be the program's again.
 #include "net/fetch.h"
 
+#include "base/clock.h"
 #include "base/fatal.h"
+#include "base/pages.h"
 #include "net/state.h"
 
 #include <stdlib.h>
 
 // It bounds the memory that is pinned for one message, and how long others queue behind it.
 enum { LARGEST_PIECE = 16 << 20 };
+// A notice is the number of the sending process, and above it bits that a stranger cannot guess.
+enum { NOTICE_PROCESSES = 1 << 24 };
 
-// The receiver's side. Those that have been ordered come first in their peer's list.
+// The receiver's side. Those that have been ordered come first in their peer's list, by serial.
 struct fetch {
     struct list link;
     _Atomic enum fetch_state state;
@@ -18,12 +24,13 @@ struct fetch {
     int64_t left;
     struct fetch_order piece; // its serial is 0 until it has been ordered
     struct region region;
+    int64_t waited, patience; // the order is repeated once the first exceeds the second
 };
 
-// The sender's side of one piece. It is in one list for each of its two duties.
+// The sender's side of one piece.
 struct order {
-    struct list unanswered; // its peer's
-    struct list writing;
+    struct list known; // in its peer's `known_orders`, while the peer may repeat it
+    struct list duty;  // in its peer's `orders`, or in `writes`; empty once it is answered
     struct peer *peer;
     struct fetch_order wish;
     enum { ORDER_NEW, ORDER_WRITING, ORDER_WRITTEN, ORDER_FAILED } stage;
@@ -73,6 +80,26 @@ enum fetch_state net_fetch_collect(struct fetch *fetch)
     return state;
 }
 
+static struct fetch *fetch_at(struct list *link)
+{
+    return container_of(link, struct fetch, link);
+}
+
+// A provider that meets a bad page may leave the connection in the middle of a write.
+// Such a buffer goes through the rings instead, where it faults as it would on one host.
+static bool open_source(struct remote_write *write)
+{
+    return write->bytes <= (uint64_t)min64(fabric_largest_write(), LARGEST_PIECE) &&
+           pages_are_readable(write->start, write->bytes) &&
+           region_open_as_source(&write->source, write->start, write->bytes);
+}
+
+static uint64_t notice_for(const struct peer *peer, const struct fetch *fetch)
+{
+    const bool may = fabric_has_notices() && peer->process < NOTICE_PROCESSES;
+    return may ? fetch->region.key * NOTICE_PROCESSES + peer->process : 0;
+}
+
 static bool order_piece(struct peer *peer, struct fetch *fetch)
 {
     static uint64_t serials;
@@ -85,18 +112,55 @@ static bool order_piece(struct peer *peer, struct fetch *fetch)
         end_fetch(fetch, FETCH_FAILED);
         return true;
     }
-    const struct fetch_order piece = {++serials, fetch->remote, bytes, fetch->region.address,
-                                      fetch->region.key};
+    const uint64_t serial = ++serials, oldest = fetch_at(peer->fetches.next)->piece.serial;
+    const struct fetch_order piece = {.serial = serial,
+                                      .source = fetch->remote,
+                                      .bytes = bytes,
+                                      .address = fetch->region.address,
+                                      .key = fetch->region.key,
+                                      .oldest = oldest ? oldest : serial,
+                                      .notice = notice_for(peer, fetch)};
     *order = piece;
     if (!peer_send(peer, sizeof *order))
         return false;
     fetch->piece = piece;
+    fetch->waited = 0;
+    fetch->patience = SECOND;
     return true;
 }
 
-static struct fetch *fetch_at(struct list *link)
+static bool is_overdue(const struct fetch *fetch)
 {
-    return container_of(link, struct fetch, link);
+    return fetch->piece.serial && fetch->waited > fetch->patience;
+}
+
+void fetches_age(struct peer *peer, int64_t period)
+{
+    list_for_each (link, &peer->fetches) {
+        fetch_at(link)->waited += period;
+        peer->has_overdue_fetches |= is_overdue(fetch_at(link));
+    }
+    if (peer->has_overdue_fetches)
+        peer_mark_busy(peer);
+}
+
+static bool repeat_overdue_orders(struct peer *peer, bool *moved)
+{
+    list_for_each (link, &peer->fetches) {
+        struct fetch *fetch = fetch_at(link);
+        if (!is_overdue(fetch))
+            continue;
+        struct fetch_order *order = peer_draft(peer, MESSAGE_WANT);
+        if (!order)
+            return false;
+        *order = fetch->piece;
+        if (!peer_send(peer, sizeof *order))
+            return false;
+        fetch->patience = 2 * fetch->waited;
+        *moved = true;
+    }
+    peer->has_overdue_fetches = false;
+    return true;
 }
 
 static bool order_pieces(struct peer *peer, bool *moved)
@@ -137,15 +201,42 @@ static void take_answer(struct peer *peer, uint64_t serial, bool is_given)
     queue_fetch(peer, fetch);
 }
 
-// Takes the order out of one of its two lists.
-static void discharge(struct order *order, struct list *duty)
+void fetch_take_notice(uint64_t notice)
 {
-    list_remove(duty);
-    list_init(duty);
-    if (!list_is_empty(&order->unanswered) || !list_is_empty(&order->writing))
+    const int process = (int)(notice % NOTICE_PROCESSES);
+    if (!notice || process >= process_count())
+        return;
+    struct peer *peer = peer_of(process);
+    list_for_each (link, &peer->fetches) {
+        if (fetch_at(link)->piece.notice == notice) {
+            take_answer(peer, fetch_at(link)->piece.serial, true);
+            return;
+        }
+    }
+}
+
+static struct order *known_at(struct list *link)
+{
+    return container_of(link, struct order, known);
+}
+
+// Takes the order out of one of its two lists, and frees it if it is in neither.
+static void discharge(struct order *order, struct list *link)
+{
+    list_remove(link);
+    list_init(link);
+    if (!list_is_empty(&order->duty))
         return;
     region_close(&order->write.source);
-    free(order);
+    if (list_is_empty(&order->known))
+        free(order);
+}
+
+static void queue_order(struct order *order)
+{
+    list_remove(&order->duty);
+    list_append(&order->peer->orders, &order->duty);
+    peer_mark_busy(order->peer);
 }
 
 static void write_ended(struct operation *operation, size_t bytes, const char *error)
@@ -153,28 +244,69 @@ static void write_ended(struct operation *operation, size_t bytes, const char *e
     struct order *order = container_of(operation, struct order, write.operation);
     order->stage = error ? ORDER_FAILED : ORDER_WRITTEN;
     order->peer->has_answered |= !error;
-    if (!list_is_empty(&order->unanswered))
-        peer_mark_busy(order->peer);
-    discharge(order, &order->writing);
+    if (list_is_empty(&order->known) || (!error && order->write.notice))
+        discharge(order, &order->duty);
+    else
+        queue_order(order);
+}
+
+// A write that is under way keeps its order until it ends.
+static void forget_order(struct order *order)
+{
+    if (order->stage != ORDER_WRITING) {
+        list_remove(&order->duty);
+        list_init(&order->duty);
+    }
+    discharge(order, &order->known);
+}
+
+static void forget_orders_before(struct peer *peer, uint64_t serial)
+{
+    list_for_each_safe (link, &peer->known_orders) {
+        struct order *order = known_at(link);
+        if (order->wish.serial >= serial)
+            break;
+        forget_order(order);
+    }
+}
+
+// The last known order whose serial is at most this one, or else the head of the list.
+static struct list *place_among_known(struct peer *peer, uint64_t serial)
+{
+    struct list *link = peer->known_orders.previous;
+    while (link != &peer->known_orders && known_at(link)->wish.serial > serial)
+        link = link->previous;
+    return link;
 }
 
 static void take_order(struct peer *peer, const struct fetch_order *wish)
 {
+    if (wish->oldest > peer->oldest_order) {
+        peer->oldest_order = wish->oldest;
+        forget_orders_before(peer, wish->oldest);
+    }
+    if (wish->serial < peer->oldest_order)
+        return;
+    struct list *place = place_among_known(peer, wish->serial);
+    if (place != &peer->known_orders && known_at(place)->wish.serial == wish->serial) {
+        if (list_is_empty(&known_at(place)->duty)) // its answer may be lost
+            queue_order(known_at(place));
+        return;
+    }
     struct order *order = allocate_or_die(sizeof *order);
-    *order = (struct order){.peer = peer,
+    *order = (struct order){.duty = LIST_EMPTY(order->duty),
+                            .peer = peer,
                             .wish = *wish,
                             .write = {.operation.ended = write_ended,
                                       .start = (const void *)(uintptr_t)wish->source,
                                       .bytes = wish->bytes,
                                       .address = wish->address,
-                                      .key = wish->key}};
-    struct remote_write *write = &order->write;
-    if (wish->bytes > (uint64_t)min64(fabric_largest_write(), LARGEST_PIECE) ||
-        !region_open_as_source(&write->source, write->start, write->bytes))
+                                      .key = wish->key,
+                                      .notice = wish->notice}};
+    if (!open_source(&order->write))
         order->stage = ORDER_FAILED;
-    list_init(&order->writing);
-    list_append(&peer->orders, &order->unanswered);
-    peer_mark_busy(peer);
+    list_append(place->next, &order->known);
+    queue_order(order);
 }
 
 bool fetch_take(struct peer *peer, enum message_kind kind, const char *body, size_t bytes)
@@ -189,37 +321,46 @@ bool fetch_take(struct peer *peer, enum message_kind kind, const char *body, siz
     return true;
 }
 
-// Returns false if the provider has no room.
-static bool serve(struct order *order, bool *moved)
+// Starts the write, or says how it ended. Returns false if the provider has no room.
+static bool serve(struct order *order)
 {
     struct peer *peer = order->peer;
     if (order->stage == ORDER_NEW) {
-        if (!peer_draft(peer, MESSAGE_GIVEN) || !fabric_write(peer->address, &order->write))
+        if (!peer_draft(peer, MESSAGE_GIVEN)) // which finds the peer's address
             return false;
-        order->stage = ORDER_WRITING;
-        list_append(&writes, &order->writing);
-        *moved = true;
+        const enum write_start start = fabric_write(peer->address, &order->write);
+        if (start == WRITE_MUST_WAIT)
+            return false;
+        if (start == WRITE_STARTED) {
+            order->stage = ORDER_WRITING;
+            list_remove(&order->duty);
+            list_append(&writes, &order->duty);
+            return true;
+        }
+        order->stage = ORDER_FAILED;
     }
-    if (order->stage == ORDER_WRITING && !fabric_sends_follow_writes())
-        return true;
-    struct fetch_order *answer =
-        peer_draft(peer, order->stage == ORDER_FAILED ? MESSAGE_REFUSED : MESSAGE_GIVEN);
+    // A peer that asks again has missed the notice, and so perhaps the data.
+    const bool is_given = order->stage == ORDER_WRITTEN && !order->write.notice;
+    struct fetch_order *answer = peer_draft(peer, is_given ? MESSAGE_GIVEN : MESSAGE_REFUSED);
     if (!answer)
         return false;
     *answer = order->wish;
     if (!peer_send(peer, sizeof *answer))
         return false;
-    discharge(order, &order->unanswered);
-    return *moved = true;
+    discharge(order, &order->duty);
+    return true;
 }
 
 bool fetches_ship(struct peer *peer, bool *moved)
 {
-    if (!order_pieces(peer, moved))
+    if ((peer->has_overdue_fetches && !repeat_overdue_orders(peer, moved)) ||
+        !order_pieces(peer, moved))
         return false;
-    list_for_each_safe (link, &peer->orders)
-        if (!serve(container_of(link, struct order, unanswered), moved))
+    list_for_each_safe (link, &peer->orders) {
+        if (!serve(container_of(link, struct order, duty)))
             return false;
+        *moved = true;
+    }
     return true;
 }
 
@@ -229,14 +370,14 @@ void fetches_start_over(struct peer *peer)
         fetch_at(link)->piece.serial = 0;
         peer_mark_busy(peer);
     }
-    list_for_each_safe (link, &peer->orders)
-        discharge(container_of(link, struct order, unanswered), link);
+    list_for_each_safe (link, &peer->known_orders)
+        forget_order(known_at(link));
 }
 
 void fetches_abandon(void)
 {
     list_for_each_safe (link, &writes)
-        discharge(container_of(link, struct order, writing), link);
+        discharge(container_of(link, struct order, duty), link);
     peer_for_each (peer) {
         fetches_start_over(peer);
         list_for_each (link, &peer->fetches)

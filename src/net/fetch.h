@@ -13,6 +13,11 @@ bool fetches_ship(struct peer *peer, bool *moved);
 // Takes what follows the header of a message about a fetch. False if it makes no sense.
 bool fetch_take(struct peer *peer, enum message_kind kind, const char *body, size_t bytes);
 
+// Takes the notice of a write that has arrived.
+void fetch_take_notice(uint64_t notice);
+
+// So much time has passed. Orders that have long had no answer are repeated.
+void fetches_age(struct peer *peer, int64_t period);
 // All that was on its way between us and the peer may be lost.
 void fetches_start_over(struct peer *peer);
 // Lets go of all that the provider had, after fabric_stop.

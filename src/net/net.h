@@ -16,6 +16,9 @@ const char *net_start(void);
 // If set, net_start calls it first.
 extern void (*net_before_start)(void);
 
+// After MPI_Finalize or MPI_Session_finalize, which an exit handler may have called.
+void net_notice_finalize(void);
+
 // Around a checkpoint. In between, the process has no socket or thread of the network's.
 void net_pause(void);
 void net_resume(void);

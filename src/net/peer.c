@@ -39,6 +39,7 @@ struct peer *peer_of(int process)
     peer->process = process;
     list_init(&peer->fetches);
     list_init(&peer->orders);
+    list_init(&peer->known_orders);
     list_init(&peer->asides);
     list_init(&peer->busy);
     list_append(&all_peers, &peer->link);
@@ -166,8 +167,9 @@ static int process_of_sender(const struct wire_header *header)
         shm_attach_job((struct job_label){id.job, boot.universe, header->job_size, true, false},
                        -1);
     const int process = process_from_id(id);
-    const bool may_send = header->kind == MESSAGE_ASIDE || !process_is_near(process);
-    return shm_job_label(id.job).size == header->job_size && may_send ? process : -1;
+    if (process < 0 || shm_job_label(id.job).size != header->job_size)
+        return -1;
+    return header->kind == MESSAGE_ASIDE || !process_is_near(process) ? process : -1;
 }
 
 struct peer *peer_identify(const char *message, size_t bytes)

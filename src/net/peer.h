@@ -16,8 +16,11 @@ struct peer {
 
     struct stream *streams;
     struct list fetches; // from it
-    struct list orders;  // of its fetches from us
-    struct list asides;  // that are yet to go
+    bool has_overdue_fetches;
+    struct list orders;       // of its fetches from us: those with a write or an answer to send
+    struct list known_orders; // all that it may repeat, by serial
+    uint64_t oldest_order;    // it has had its answer to those with lower serials
+    struct list asides;       // that are yet to go
     int aside_count;
 
     struct list link; // among all peers

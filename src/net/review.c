@@ -5,10 +5,15 @@
 
 #include "base/fatal.h"
 #include "net/courier.h"
+#include "net/descriptors.h"
+#include "net/fetch.h"
 #include "net/inward.h"
 #include "net/net.h"
 #include "net/state.h"
 #include "tool/settings.h"
+
+#include <errno.h>
+#include <string.h>
 
 #define USUAL_PERIOD (400 * MILLISECOND)
 #define HURRIED_PERIOD (25 * MILLISECOND) // while a thread waits for all to be delivered
@@ -18,6 +23,11 @@ static bool is_hurried;
 
 static _Noreturn void give_up(const struct peer *peer)
 {
+    if (peer->complaint && strcmp(peer->complaint, strerror(EMFILE)) == 0)
+        fatal(1,
+              "no file descriptor is left for a connection to rank %d on %s; raise the hard limit "
+              "(ulimit -Hn)",
+              (int)process_id_of(peer->process).rank, peer->host);
     fatal(
         1,
         "rank %d on %s has not answered over the network (%s) for %lld s%s%s; if the hosts cannot "
@@ -54,9 +64,21 @@ static void review(struct peer *peer, int64_t period)
         if (peer->silence > SECOND)
             streams_rewind(peer);
     }
+    fetches_age(peer, period);
     const int64_t limit = setting(net_timeout);
     if (limit && peer->silence > limit)
         give_up(peer);
+}
+
+// A provider that cannot accept a connection says nothing, and its caller would blame the network.
+static void review_descriptors(void)
+{
+    static bool has_warned;
+    if (descriptors_make_room() || has_warned)
+        return;
+    has_warned = true;
+    warn_user("no file descriptor is left, so no further rank on another host can connect to this "
+              "one; raise the hard limit (ulimit -Hn)");
 }
 
 // Silence is counted in periods, so that the time for which a whole job was stopped does not count.
@@ -66,6 +88,7 @@ int64_t review_if_due(void)
     if (now - last_review < period)
         return last_review + period - now;
     last_review = now;
+    review_descriptors();
     peer_for_each (peer)
         if (peer->state == PEER_KNOWN && !net_has_taken_leave)
             review(peer, period);
@@ -112,9 +135,9 @@ bool net_has_delivered(void)
 bool net_is_quiet(void)
 {
     lock_acquire_always(&net_lock);
-    bool is_quiet = net_is_open || !net_is_on;
+    bool is_quiet = (net_is_open || !net_is_on) && !fetches_are_under_way();
     peer_for_each (peer) {
-        is_quiet &= list_is_empty(&peer->fetches) && list_is_empty(&peer->orders);
+        is_quiet &= list_is_empty(&peer->orders);
         for (const struct stream *stream = peer->streams; stream; stream = stream->next)
             is_quiet &= !stream_is_unconfirmed(stream) && !stream_awaits_room(stream);
     }

@@ -1,10 +1,12 @@
 // Opens the network, and closes it around a checkpoint.
+#include "base/exit.h"
 #include "base/fatal.h"
 #include "base/futex.h"
 #include "boot/boot.h"
 #include "boot/directory.h"
 #include "boot/helper.h"
 #include "net/courier.h"
+#include "net/descriptors.h"
 #include "net/fetch.h"
 #include "net/state.h"
 #include "net/traffic.h"
@@ -25,7 +27,7 @@ void (*net_before_start)(void);
 // It is held while the courier starts and stops, which the network's own lock cannot be.
 static struct lock life_lock = LOCK_INIT(network);
 static _Atomic uint32_t is_paused;
-static bool is_exiting;
+static _Atomic bool is_exiting;
 
 // The provider may have threads.
 static const char *open_fabric(struct boot_card *card)
@@ -34,11 +36,18 @@ static const char *open_fabric(struct boot_card *card)
     return fabric_open(&traffic_listener, card);
 }
 
+static void start_courier(void)
+{
+    if (!courier_start())
+        fatal(1, "cannot start the network's thread: %s; see ulimit -u and -n", strerror(errno));
+}
+
 static const char *open_network(void)
 {
     static uint32_t openings;
     struct boot_card card = {.job_id = boot.job_id, .rank = boot.rank, .opening = ++openings};
     gethostname(card.host, sizeof card.host - 1);
+    descriptors_make_room();
     const char *problem = open_fabric(&card);
     if (problem)
         return problem;
@@ -52,16 +61,15 @@ static const char *open_network(void)
     peers_start_over(card.opening);
     net_is_open = true;
     lock_release_always(&net_lock);
-    if (!courier_start())
-        fatal(1, "cannot start the network's thread: %s; see ulimit -u and -n", strerror(errno));
+    start_courier();
     return NULL;
 }
 
-// libfabric takes itself apart at exit, and neither the courier nor a checkpoint may be inside it
-// then. A later exit handler may still call MPI, so the network stays open.
-static void send_courier_home(void)
+// libfabric takes itself apart in a destructor, and neither the courier nor a checkpoint may be
+// inside it then. The network itself stays open, since a later exit handler may still call MPI.
+static void prepare_for_exit(bool stops_courier)
 {
-    if (!boot_is_rank())
+    if (!boot_is_rank() || !net_is_on)
         return;
     lock_acquire_always(&life_lock);
     while (is_paused) {
@@ -70,8 +78,26 @@ static void send_courier_home(void)
         lock_acquire_always(&life_lock);
     }
     is_exiting = true;
-    courier_stop();
+    if (stops_courier)
+        courier_stop();
     lock_release_always(&life_lock);
+}
+
+// If MPI is still in use, a later handler or a destructor may finalize it, which needs the courier.
+static void begin_exit(void)
+{
+    prepare_for_exit(!boot_is_active());
+}
+
+after_main static void end_exit(void)
+{
+    prepare_for_exit(true);
+}
+
+void net_notice_finalize(void)
+{
+    if (is_exiting)
+        begin_exit();
 }
 
 const char *net_start(void)
@@ -81,7 +107,9 @@ const char *net_start(void)
     lock_acquire_always(&life_lock);
     const char *problem = net_is_on || is_paused ? NULL : open_network();
     if (!problem && !atomic_exchange(&net_is_on, true))
-        atexit(send_courier_home);
+        atexit(begin_exit);
+    if (is_exiting)
+        start_courier();
     lock_release_always(&life_lock);
     return problem;
 }

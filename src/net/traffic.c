@@ -2,6 +2,7 @@
 #include "net/traffic.h"
 
 #include "base/clock.h"
+#include "base/pages.h"
 #include "net/aside.h"
 #include "net/courier.h"
 #include "net/fetch.h"
@@ -36,7 +37,7 @@ static void note_failed_send(void *owner, const char *reason)
     peer->complaint = reason;
 }
 
-const struct fabric_listener traffic_listener = {receive, note_failed_send};
+const struct fabric_listener traffic_listener = {receive, note_failed_send, fetch_take_notice};
 
 // Returns whether all has gone.
 static bool ship_to(struct peer *peer, bool *moved)
@@ -168,6 +169,7 @@ void net_open_ring(struct ring_writer *writer, int process, int channel)
 
 struct fetch *net_fetch(int process, void *local, uintptr_t remote, int64_t bytes)
 {
+    pages_touch_for_writing(local, bytes); // a provider would just drop the connection
     lock_acquire_always(&net_lock);
     struct fetch *fetch = fetch_begin(peer_of(process), local, remote, bytes);
     if (net_is_open)

@@ -37,6 +37,8 @@ struct fetch_order {
     uint64_t serial;
     uint64_t source, bytes;
     uint64_t address, key;
+    uint64_t oldest; // the sender awaits no answer to an order with a lower serial
+    uint64_t notice; // unless it is 0, the write bears it, which stands for MESSAGE_GIVEN
 };
 
 // A packet that holds its own data ends with it, since providers send the shortest messages faster.

@@ -2,6 +2,7 @@
 #include "observe/parts.h"
 
 #include "base/fatal.h"
+#include "base/streams.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
 #include "boot/lifeline.h"
@@ -39,6 +40,7 @@ bool lucid_run(const char *command, int parts)
 
 int parts_create(void)
 {
+    streams_reserve();
     const int file = memfd_create("parts", MFD_CLOEXEC);
     if (file < 0)
         fatal(1, "cannot gather what the job's hosts know: %s; see ulimit -n", strerror(errno));

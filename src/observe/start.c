@@ -1,4 +1,5 @@
 // Hooks this layer into the library's life, and shows tools where to look.
+#include "base/exit.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
@@ -79,7 +80,7 @@ static void finish_at_exit(void)
 }
 
 // A process that ends while MPI is in use fails the job, which needs no proof.
-__attribute__((destructor)) static void leave(void)
+after_main static void leave(void)
 {
     if (!own_mailbox || !boot_is_rank())
         return;

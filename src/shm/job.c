@@ -2,6 +2,7 @@
 #include "shm/job.h"
 
 #include "base/clock.h"
+#include "base/exit.h"
 #include "base/fatal.h"
 #include "base/lock.h"
 #include "base/pin.h"
@@ -96,7 +97,7 @@ void shm_restarted(void)
     store_relaxed(&own_mailbox->pid, getpid());
 }
 
-__attribute__((destructor)) static void leave_job(void)
+after_main static void leave_job(void)
 {
     if (own_mailbox && boot_is_rank())
         atomic_fetch_add(&own_job.header->ranks_gone, 1);

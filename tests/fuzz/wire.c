@@ -81,11 +81,13 @@ int main(int argc, char **argv)
     const long count = strtol(argv[1], NULL, 10);
     long refused = 0;
     for (uint64_t job = 1; job <= (uint64_t)count / MESSAGES_OF_A_PEER; job++) {
+        // No damage to a few bytes of one job's id gives that of a later job.
+        const uint64_t id = job * UINT64_C(0x9e3779b97f4a7c15);
         uint64_t position = 0;
         if (job % 2) // otherwise a damaged message sets the ring's size
-            CHECK(is_taken(compose(job << 40, &position)));
+            CHECK(is_taken(compose(id, &position)));
         for (int i = 0; i < MESSAGES_OF_A_PEER; i++) {
-            const size_t bytes = damage(compose(job << 40, &position));
+            const size_t bytes = damage(compose(id, &position));
             const bool has_key = memcmp(draft.header.key, boot.key, sizeof boot.key) == 0;
             const bool taken = is_taken(bytes);
             CHECK(has_key || !taken);

@@ -1,0 +1,161 @@
+// Stands in for libfabric, through LUCID_NET_LIBRARY, and injects the fault that FAULT names into
+// the first large message. The functions that it lacks come from the real one, which it links.
+#include "net/fabric.h"
+#include "net/wire.h"
+
+#include <dlfcn.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct fi_ops_fabric real_fabric, own_fabric;
+static struct fi_ops_domain real_domain, own_domain;
+static struct fi_ops_msg real_messages, own_messages;
+static struct fi_ops_rma real_writes, own_writes;
+static struct fi_ops_cq real_queue, own_queue;
+
+static void *failed_write;
+
+static bool is_fault(const char *fault)
+{
+    const char *chosen = getenv("FAULT");
+    return chosen && strcmp(chosen, fault) == 0;
+}
+
+static bool strikes(const char *fault)
+{
+    static bool has_struck;
+    if (has_struck || !is_fault(fault))
+        return false;
+    fprintf(stderr, "injected %s\n", fault);
+    return has_struck = true;
+}
+
+static void ignore_end(struct operation *operation, size_t bytes, const char *error)
+{
+}
+
+// Returns how many bytes to send. Its receiver drops a message that is cut short.
+static size_t tamper(struct fid_ep *endpoint, const void *message, size_t bytes, fi_addr_t to)
+{
+    static char copy[sizeof(struct wire_header) + sizeof(struct fetch_order)];
+    static struct operation copies[] = {{.ended = ignore_end}, {.ended = ignore_end}};
+    static size_t copies_left;
+    const enum message_kind kind = ((const struct wire_header *)message)->kind;
+    if ((kind == MESSAGE_WANT && strikes("lost-order")) ||
+        (kind == MESSAGE_GIVEN && strikes("lost-answer")))
+        return 1;
+    // The first order comes again after its answer: before the second, and before the third.
+    if (kind == MESSAGE_WANT && copies_left)
+        real_messages.send(endpoint, copy, sizeof copy, NULL, to, &copies[--copies_left]);
+    if (kind == MESSAGE_WANT && strikes("late-copy")) {
+        memcpy(copy, message, sizeof copy);
+        copies_left = length_of(copies);
+    }
+    return bytes;
+}
+
+static ssize_t inject(struct fid_ep *endpoint, const void *message, size_t bytes, fi_addr_t to)
+{
+    return real_messages.inject(endpoint, message, tamper(endpoint, message, bytes, to), to);
+}
+
+static ssize_t send_message(struct fid_ep *endpoint, const void *message, size_t bytes,
+                            void *region, fi_addr_t to, void *context)
+{
+    return real_messages.send(endpoint, message, tamper(endpoint, message, bytes, to), region, to,
+                              context);
+}
+
+static ssize_t write_message(struct fid_ep *endpoint, const struct fi_msg_rma *message,
+                             uint64_t flags)
+{
+    if (is_fault("refused-write")) {
+        strikes("refused-write");
+        return -FI_EIO;
+    }
+    if (strikes("failed-write")) {
+        failed_write = message->context;
+        return 0;
+    }
+    if (strikes("lost-notice"))
+        flags &= ~FI_REMOTE_CQ_DATA;
+    const ssize_t error = real_writes.writemsg(endpoint, message, flags);
+    if (!error)
+        fputs("wrote\n", stderr);
+    return error;
+}
+
+static ssize_t read_queue(struct fid_cq *queue, void *entries, size_t count)
+{
+    return failed_write ? -FI_EAVAIL : real_queue.read(queue, entries, count);
+}
+
+static ssize_t read_error(struct fid_cq *queue, struct fi_cq_err_entry *entry, uint64_t flags)
+{
+    if (!failed_write)
+        return real_queue.readerr(queue, entry, flags);
+    entry->op_context = failed_write;
+    entry->err = FI_EIO;
+    failed_write = NULL;
+    return 1;
+}
+
+#define OVERRIDE(table, name) (real_##name = own_##name = *(table), (table) = &own_##name)
+
+static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint,
+                         void *context)
+{
+    const int error = real_domain.endpoint(domain, info, endpoint, context);
+    if (error)
+        return error;
+    OVERRIDE((*endpoint)->msg, messages);
+    OVERRIDE((*endpoint)->rma, writes);
+    own_messages.inject = inject;
+    own_messages.send = send_message;
+    own_writes.writemsg = write_message;
+    return 0;
+}
+
+static int open_queue(struct fid_domain *domain, struct fi_cq_attr *wish, struct fid_cq **queue,
+                      void *context)
+{
+    const int error = real_domain.cq_open(domain, wish, queue, context);
+    if (error)
+        return error;
+    OVERRIDE((*queue)->ops, queue);
+    own_queue.read = read_queue;
+    own_queue.readerr = read_error;
+    return 0;
+}
+
+static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,
+                       void *context)
+{
+    const int error = real_fabric.domain(fabric, info, domain, context);
+    if (error)
+        return error;
+    if (is_fault("lost-answer")) // so that writes bear no notice, and a message answers
+        info->domain_attr->cq_data_size = 0;
+    OVERRIDE((*domain)->ops, domain);
+    own_domain.endpoint = open_endpoint;
+    own_domain.cq_open = open_queue;
+    return 0;
+}
+
+// A layered provider opens the one below through this function too.
+int fi_fabric(struct fi_fabric_attr *wish, struct fid_fabric **fabric, void *context)
+{
+    static int depth;
+    __typeof__(fi_fabric) *real = dlsym(RTLD_NEXT, "fi_fabric");
+    depth++;
+    const int error = real(wish, fabric, context);
+    if (--depth || error)
+        return error;
+    OVERRIDE((*fabric)->ops, fabric);
+    own_fabric.domain = open_domain;
+    return 0;
+}
