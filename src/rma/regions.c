@@ -1,32 +1,25 @@
-// The memory that is attached to a dynamic window. Each rank lists its own in shared memory, in
-// order of address, so that origins can check their accesses with no help from it.
-// The unused room stays where the last change was, so a run of changes near one place moves little.
+// The memory that is attached to a dynamic window. Each rank keeps a tree of its own in shared
+// memory, so that origins can check their accesses with no help from it.
 #include "rma/regions.h"
 
 #include "rma/contact.h"
+#include "rma/region_tree.h"
 #include "rma/window_api.h"
 
-struct region {
-    int64_t start, end;
-};
+enum { FEWEST_BYTES = 1024 };
 
 // A table while it is locked and mapped.
 struct view {
     struct win *win;
     struct control *control;
     enum lock_mode mode;
-    struct region *regions;
+    struct region_tree *tree; // NULL until something has been attached
 };
-
-static size_t table_bytes(int64_t room)
-{
-    return room * sizeof(struct region);
-}
 
 static void view_close(const struct view *view)
 {
-    if (view->regions)
-        shm_unmap(view->regions, table_bytes(view->control->regions.room));
+    if (view->tree)
+        shm_unmap(view->tree, view->control->regions.bytes);
     if (view->win->is_spread)
         lock_release(&view->win->lock);
     else
@@ -43,57 +36,21 @@ static int view_open(struct view *view, struct win *win, int rank, enum lock_mod
     else
         fair_lock_acquire(win, &view->control->region_lock, mode, rank);
     const struct region_table *table = &view->control->regions;
-    if (!table->room || (view->regions = shm_map(table->block, table_bytes(table->room))))
+    if (!table->bytes || (view->tree = shm_map(table->block, table->bytes)))
         return MPI_SUCCESS;
     view_close(view);
     return error_no_memory();
 }
 
-static int64_t count_of(const struct view *view)
-{
-    return view->regions ? view->control->regions.count : 0;
-}
-
-static struct region *region_at(const struct view *view, int64_t place)
-{
-    const struct region_table *table = &view->control->regions;
-    return &view->regions[place < table->hole ? place : place + table->room - table->count];
-}
-
-static void move_hole(const struct view *view, int64_t place)
-{
-    struct region_table *table = &view->control->regions;
-    struct region *before = view->regions, *after = before + (table->room - table->count);
-    if (place < table->hole)
-        memmove(&after[place], &before[place], table_bytes(table->hole - place));
-    else
-        memmove(&before[table->hole], &after[table->hole], table_bytes(place - table->hole));
-    table->hole = place;
-}
-
-// The first region that ends past the address, or the count. An empty region sorts before one that
-// starts at the same place.
-static int64_t first_past(const struct view *view, int64_t address)
-{
-    int64_t low = 0, high = count_of(view);
-    while (low < high) {
-        const int64_t middle = low + (high - low) / 2;
-        if (region_at(view, middle)->end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 // The first address from `start` on that is not attached; `end` or more if all before it are.
 static int64_t first_gap(const struct view *view, int64_t start, int64_t end)
 {
-    if (!view->regions)
-        return start;
-    for (int64_t i = first_past(view, start);
-         start < end && i < count_of(view) && region_at(view, i)->start <= start; i++)
-        start = region_at(view, i)->end;
+    while (start < end) {
+        const struct region *next = region_tree_first_past(view->tree, start);
+        if (!next || next->start > start)
+            break;
+        start = next->end;
+    }
     return start;
 }
 
@@ -154,54 +111,48 @@ int regions_check(struct win *win, int rank, const struct span *span, int64_t lo
 static bool grow(struct view *view)
 {
     struct region_table *table = &view->control->regions;
-    const int64_t room = table->room ? 2 * table->room : 16;
-    const struct shm_block block = shm_allocate(table_bytes(room));
+    const size_t bytes = table->bytes ? 2 * table->bytes : FEWEST_BYTES;
+    const struct shm_block block = shm_allocate(bytes);
     if (!block.offset)
         return false;
-    struct region *regions = shm_map(block, table_bytes(room));
-    if (!regions) {
-        shm_free(block, table_bytes(room));
+    struct region_tree *tree = shm_map(block, bytes);
+    if (!tree) {
+        shm_free(block, bytes);
         return false;
     }
-    if (view->regions) {
-        memcpy(regions, view->regions, table_bytes(table->count));
-        shm_unmap(view->regions, table_bytes(table->room));
-        shm_free(table->block, table_bytes(table->room));
+    if (view->tree) {
+        memcpy(tree, view->tree, table->bytes);
+        shm_unmap(view->tree, table->bytes);
+        shm_free(table->block, table->bytes);
     }
-    *table = (struct region_table){block, table->count, room, table->count};
-    view->regions = regions;
+    *table = (struct region_table){block, bytes};
+    view->tree = tree;
     return true;
 }
 
 static int insert(struct view *view, struct region added)
 {
-    struct region_table *table = &view->control->regions;
-    const int64_t place = first_past(view, added.start);
-    if (view->regions && place < table->count && region_at(view, place)->start < added.end)
+    const struct region *next = region_tree_first_past(view->tree, added.start);
+    if (next && next->start < added.end)
         return error_set(
             MPI_ERR_RMA_ATTACH,
             "the %lld bytes at %#llx overlap those attached at %#llx; detach those first",
-            (long long)(added.end - added.start), (long long)added.start,
-            (long long)region_at(view, place)->start);
-    if ((!view->regions || table->count == table->room) && !grow(view))
+            (long long)(added.end - added.start), (long long)added.start, (long long)next->start);
+    if ((!view->tree || !region_tree_has_room(view->tree, view->control->regions.bytes)) &&
+        !grow(view))
         return error_no_memory();
-    move_hole(view, place);
-    view->regions[table->hole++] = added;
-    table->count++;
+    region_tree_add(view->tree, added);
     return MPI_SUCCESS;
 }
 
 static int erase(const struct view *view, int64_t start)
 {
-    int64_t place = first_past(view, start);
-    if (place == count_of(view) || region_at(view, place)->start != start)
-        place--; // to where an empty region would be
-    if (place < 0 || region_at(view, place)->start != start)
+    const struct region *next = region_tree_first_past(view->tree, start);
+    const struct region erased = {start, next && next->start == start ? next->end : start};
+    if (!view->tree || !region_tree_remove(view->tree, erased))
         return error_set(MPI_ERR_RMA_ATTACH,
                          "base is %#llx; it must be an address that was given to MPI_Win_attach",
                          (long long)start);
-    move_hole(view, place);
-    view->control->regions.count--;
     return MPI_SUCCESS;
 }
 
@@ -240,6 +191,6 @@ int lu_win_detach(struct win *win, const void *base)
 void regions_clear(struct win *win)
 {
     const struct region_table *table = &win_own_control(win)->regions;
-    if (table->room)
-        shm_free(table->block, table_bytes(table->room));
+    if (table->bytes)
+        shm_free(table->block, table->bytes);
 }

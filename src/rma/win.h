@@ -53,9 +53,8 @@ struct control {
     struct fair_lock region_lock;
     struct region_table {
         struct shm_block block;
-        int64_t count, room;
-        int64_t hole; // the unused room lies before this one
-    } regions;        // what is attached to a dynamic window
+        size_t bytes;
+    } regions; // what is attached to a dynamic window
     _Atomic int waiting_threads;
     _Atomic int ranks_gone; // only rank 0's is used
     struct lane {

@@ -200,8 +200,9 @@ MANY(keyvals, int, MPI_Comm_create_keyval(NULL, NULL, &items[i], NULL),
      MPI_Comm_free_keyval(&items[i]))
 MANY(error_classes, int, MPI_Add_error_class(&items[i]), MPI_Remove_error_class(items[i]))
 MANY(allocations, void *, MPI_Alloc_mem(100, MPI_INFO_NULL, &items[i]), MPI_Free_mem(items[i]))
-MANY(attached_regions, int64_t, MPI_Win_attach(window, &items[i], 4),
-     MPI_Win_detach(window, &items[i]))
+// A prime step visits them all, in no order of address.
+MANY(attached_regions, int64_t, MPI_Win_attach(window, &items[i * 7919L % count], 4),
+     MPI_Win_detach(window, &items[i * 3571L % count]))
 
 #define WORK(name)  \
     {               \

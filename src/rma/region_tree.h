@@ -1,0 +1,27 @@
+// A search tree of address ranges that do not overlap. It lies in one array and links its nodes by
+// index, so it may be copied to a longer array, and mapped anywhere. All zeros is an empty tree.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct region {
+    int64_t start, end;
+};
+
+struct region_tree {
+    int64_t root, first_free, used;
+    struct region_node {
+        struct region region;
+        int64_t children[2];
+    } nodes[]; // index 0 stands for no node
+};
+
+// Whether a region can be added to a tree that has so many bytes.
+bool region_tree_has_room(const struct region_tree *tree, size_t bytes);
+void region_tree_add(struct region_tree *tree, struct region region);
+// Returns whether the region was there.
+bool region_tree_remove(struct region_tree *tree, struct region region);
+// The first region that ends past the address. NULL if there is none, or no tree.
+const struct region *region_tree_first_past(const struct region_tree *tree, int64_t address);
