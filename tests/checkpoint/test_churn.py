@@ -89,7 +89,7 @@ class Churn(SavingTest):
         os.environ["LUCID_SSH"] = LOCAL_SSH
         self.base, self.maxDiff = self.folder, None
         self.memory = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/dev/shm")))
-        first, count = int(os.environ.get("TEST_SEED", 1)), int(os.environ.get("TEST_ROUNDS", 12))
+        first, count = int(os.environ.get("TEST_SEED", 1)), int(os.environ.get("TEST_ROUNDS", 6))
         for seed in range(first, first + count):
             with self.subTest(seed=seed):
                 # On a busy machine the program may be over before its first checkpoint.

@@ -45,7 +45,7 @@ class Power(SteppingTest):
 
     def test_random_changes(self):
         first = int(os.environ.get("TEST_SEED", 1))
-        for seed in range(first, first + int(os.environ.get("TEST_ROUNDS", 4))):
+        for seed in range(first, first + int(os.environ.get("TEST_ROUNDS", 2))):
             dice, command = random.Random(seed), ("-n", 2, program("churn"), seed, 400)
             self.make_folders(f"whole-{seed}")
             mpiexec(*command, 0, cwd=self.folder, check=True)

@@ -161,10 +161,11 @@ static bool was_killed_under_wrapper(const struct rank *rank)
            (fate->active || fate->exit_status > 128);
 }
 
-static void blame_signal(const struct rank *rank, int signal)
+static void blame_signal(const struct rank *rank, int signal, const char *circumstance)
 {
     char what[128];
-    snprintf(what, sizeof what, "was killed by signal %d (%s)", signal, strsignal(signal));
+    snprintf(what, sizeof what, "was killed by signal %d (%s)%s", signal, strsignal(signal),
+             circumstance);
     verdict->rank_was_killed |= !verdict->failed && (!vanished || vanished == rank);
     blame(rank, 128 + signal, what);
     jobs_stop_within(LAST_WORDS);
@@ -181,12 +182,14 @@ static void judge_end(struct rank *rank, int wait_status)
     if (rank->number == 0 && rank->job->parent_port)
         post(rank->job->spawner_node, knock, rank->job->parent_port);
     if (WIFSIGNALED(wait_status)) {
-        blame_signal(rank, WTERMSIG(wait_status));
+        blame_signal(rank, WTERMSIG(wait_status), "");
         return;
     }
     const int status = rank->fate.exit_status = WEXITSTATUS(wait_status);
     if (was_killed_under_wrapper(rank) && status > 128 && status - 128 < NSIG) { // as shells say it
-        blame_signal(rank, status - 128);
+        blame_signal(rank, status - 128,
+                     rank->fate.active ? " under its wrapper, before MPI_Finalize"
+                                       : " under its wrapper");
     } else if (rank->fate.active) {
         verdict->rank_was_killed |=
             !verdict->failed && vanished == rank && was_killed_under_wrapper(rank);
