@@ -5,6 +5,7 @@
 #include "base/futex.h"
 
 struct pins pins;
+_Atomic uint32_t restart_count;
 
 struct pins *pin_take(void)
 {

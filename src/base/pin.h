@@ -11,6 +11,9 @@ struct pins {
 
 extern struct pins pins;
 
+// The restarts that have led to this process. It changes while all threads are stopped.
+extern _Atomic uint32_t restart_count;
+
 struct pins *pin_take(void);
 
 static inline void pin_drop(struct pins **taken)

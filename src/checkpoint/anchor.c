@@ -24,7 +24,7 @@ static long restarted(const struct restart_news *news)
         boot_rejoin(news->launcher, news->job);
         shm_restarted();
         pins.refused = false;
-        anchor.restarts++;
+        restart_count = ++anchor.restarts;
         anchor.asked += (STEPS - anchor.asked % STEPS) % STEPS;
     }
     errno = saved;

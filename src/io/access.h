@@ -30,6 +30,10 @@ static inline bool access_writes(const struct access *access)
 void access_bounds(const struct access *access, int64_t *start, int64_t *end);
 // Does all of it now, with no other rank.
 int access_alone(struct access *access);
+// Whether that waits for a lock from rank 0; see range_locks.h.
+bool access_needs_claim(const struct access *access);
+// The same for a task, which must not wait and so has got that lock beforehand.
+int access_move(struct access *access);
 // Counts it, and frees what it holds.
 void access_end(struct access *access);
 

@@ -1,5 +1,7 @@
 // An access that one rank does by itself.
+#include "comm/failure.h"
 #include "io/access.h"
+#include "io/range_locks.h"
 #include "tool/events.h"
 
 #include <stdlib.h>
@@ -51,14 +53,19 @@ static int move_all(const struct access *access, struct stream *stream)
     return error;
 }
 
+static bool locks_for_atomicity(const struct file *file)
+{
+    return file->atomic && !file->range_locks;
+}
+
 static int move_all_locked(const struct access *access, struct stream *stream)
 {
     int64_t start, end;
     access_bounds(access, &start, &end);
-    TRY(disk_lock(&access->file->disk, start, end, access_writes(access)));
-    const int error = move_all(access, stream);
-    disk_unlock(&access->file->disk);
-    return error;
+    struct file *file = access->file;
+    const bool writing = access_writes(access);
+    TRY(disk_lock(&file->disk, start, end, writing, locks_for_atomicity(file)));
+    return disk_unlock(&file->disk, writing, move_all(access, stream));
 }
 
 // The program's conversion functions must not run under the lock, so they do all their work before
@@ -76,18 +83,38 @@ static int convert_around_lock(struct access *access)
     return stream_consume(stream, converted.done);
 }
 
-int access_alone(struct access *access)
+int access_move(struct access *access)
 {
-    const struct file *file = access->file;
+    struct file *file = access->file;
     struct stream *stream = &access->stream;
     if (!stream->bytes)
         return MPI_SUCCESS;
     WITHOUT_CALL_LOCK();
-    if (!file->atomic && !(access_writes(access) && file->disk.gathering == GATHER_BY_SIEVING))
+    if (!file->atomic && !(access_writes(access) && disk_writes_need_lock(&file->disk)))
         return move_all(access, stream);
     if (stream->datarep && stream->datarep->kind == DATAREP_REGISTERED)
         return convert_around_lock(access);
     return move_all_locked(access, stream);
+}
+
+bool access_needs_claim(const struct access *access)
+{
+    return access->file->atomic && access->file->range_locks && access->stream.bytes;
+}
+
+int access_alone(struct access *access)
+{
+    if (!access_needs_claim(access))
+        return access_move(access);
+    int64_t start, end;
+    access_bounds(access, &start, &end);
+    struct range_claim claim = range_claim_of(start, end, access_writes(access));
+    TRY(range_locks_await(access->file, &claim));
+    struct failure failure = {0};
+    failure_note(&failure, access_move(access));
+    claim.releases = true;
+    failure_note(&failure, range_locks_await(access->file, &claim));
+    return failure_raise(&failure, -1);
 }
 
 void access_end(struct access *access)

@@ -67,12 +67,34 @@ void collective_conclude(struct joint *joint)
     combine(joint, &joint->first_to_fail, sizeof(int), MPI_INT, MPI_MIN);
 }
 
+static void send_claim(struct joint *joint, void (*next)(struct joint *joint))
+{
+    struct request *sent = NULL, *granted = NULL;
+    failure_note(&joint->failure,
+                 range_locks_ask(joint->access.file, &joint->claim, &sent, &granted));
+    pending_add(&joint->awaited)->request = sent;
+    pending_add(&joint->awaited)->request = granted;
+    joint->next = next;
+}
+
+static void move_claimed_data(struct joint *joint)
+{
+    failure_note(&joint->failure, access_move(&joint->access));
+    joint->claim.releases = true;
+    send_claim(joint, collective_conclude);
+}
+
 static void move_data(struct joint *joint)
 {
+    struct access *access = &joint->access;
     if (exchange_is_worthwhile(&joint->survey)) {
         joint->next = exchange_begin;
+    } else if (access_needs_claim(access)) {
+        joint->claim =
+            range_claim_of(joint->bounds.start, joint->bounds.end, access_writes(access));
+        send_claim(joint, move_claimed_data);
     } else {
-        failure_note(&joint->failure, access_alone(&joint->access));
+        failure_note(&joint->failure, access_move(access));
         joint->next = collective_conclude;
     }
 }
@@ -87,6 +109,15 @@ static int64_t count_runs(const struct access *access, struct bounds bounds)
     return 1 + bytes / max64(tile->size / runs_in_tile, 1);
 }
 
+static int64_t find_split_stripe(const struct access *access, struct bounds bounds)
+{
+    const int64_t unit = access->file->hints.striping.unit, bytes = access->stream.bytes;
+    if (!unit || !bytes || !access_writes(access))
+        return 0;
+    const int64_t runs = count_runs(access, bounds);
+    return bounds.start % unit || (runs > 1 && bytes % unit) || bytes / unit + 1 < runs ? unit : 0;
+}
+
 static struct survey survey_of(const struct access *access, struct bounds bounds)
 {
     const struct file *file = access->file;
@@ -99,7 +130,8 @@ static struct survey survey_of(const struct access *access, struct bounds bounds
                  .end = bytes ? bounds.end : 0,
                  // The bounds of a view that is not orderly reach past any window too.
                  .must_go_alone = file->atomic || bounds.end > INT64_MAX / 2,
-                 .buffer_size = is_first ? file->hints.buffer_size : 0,
+                 .split_stripe = find_split_stripe(access, bounds),
+                 .window_size = is_first ? hints_window_size(&file->hints) : 0,
                  .aggregators = is_first ? file->hints.aggregators : 0}};
 }
 
@@ -111,6 +143,30 @@ static void take_survey(struct joint *joint)
     combine(joint, &survey->most, sizeof survey->most, MPI_INT64_T, MPI_MAX);
 }
 
+// Returns whether it is the first.
+static bool join_queue(struct joint *joint)
+{
+    struct file *file = joint->access.file;
+    lock_acquire(&file->collectives_lock);
+    const bool is_first = list_is_empty(&file->collectives);
+    list_append(&file->collectives, &joint->link);
+    lock_release(&file->collectives_lock);
+    return is_first;
+}
+
+static void leave_queue(struct joint *joint)
+{
+    struct file *file = joint->access.file;
+    lock_acquire(&file->collectives_lock);
+    list_remove(&joint->link);
+    struct list *next = list_is_empty(&file->collectives) ? NULL : file->collectives.next;
+    lock_release(&file->collectives_lock);
+    if (next)
+        task_start(file->comm, &container_of(next, struct joint, link)->task);
+    // Pairs with the acquire in all_have_ended.
+    atomic_fetch_add_explicit(&file->collectives_ended, 1, memory_order_release);
+}
+
 static void complete(struct joint *joint)
 {
     struct access *access = &joint->access;
@@ -119,16 +175,13 @@ static void complete(struct joint *joint)
     status_set_bytes(&joint->request->status, access->stream.done);
     access_end(access);
     object_release(access->stream.type);
-    // Pairs with the acquires in advance and all_have_ended.
-    store_release(&access->file->collectives_ended, joint->turn + 1);
+    leave_queue(joint);
     request_complete(joint->request);
 }
 
 static enum task_result advance(struct task *task)
 {
     struct joint *joint = container_of(task, struct joint, task);
-    if (load_acquire(&joint->access.file->collectives_ended) != joint->turn)
-        return TASK_IDLE;
     enum task_result result = TASK_IDLE;
     for (; finish_awaited(joint); result = TASK_MOVED) {
         if (!joint->next) {
@@ -169,18 +222,16 @@ int collective_start(const struct access *access, int error, struct request **re
         free(joint);
         return error_no_memory();
     }
-    *joint = (struct joint){.task.advance = advance,
-                            .request = made,
-                            .turn = file->collectives_begun++,
-                            .access = *access,
-                            .next = take_survey};
+    *joint = (struct joint){
+        .task.advance = advance, .request = made, .access = *access, .next = take_survey};
     access_bounds(access, &joint->bounds.start, &joint->bounds.end);
     joint->survey = survey_of(access, joint->bounds);
     object_retain(access->stream.type);
     failure_note(&joint->failure, error);
     made->state = joint;
     *request = made;
-    if (advance(&joint->task) != TASK_DONE)
+    file->collectives_begun++;
+    if (join_queue(joint) && advance(&joint->task) != TASK_DONE)
         task_start(file->comm, &joint->task);
     return MPI_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include "comm/failure.h"
 #include "core/progress.h"
 #include "io/access.h"
+#include "io/range_locks.h"
 
 // In the file.
 struct bounds {
@@ -19,7 +20,8 @@ struct survey {
     struct {
         int64_t negated_start, end;
         int64_t must_go_alone;
-        int64_t buffer_size, aggregators; // rank 0's hints
+        int64_t split_stripe; // the file's stripe unit, if a write has runs that start inside one
+        int64_t window_size, aggregators; // rank 0's hints
     } most;
 };
 
@@ -36,11 +38,12 @@ struct pending_set {
 struct joint {
     struct task task;
     struct request *request;
-    uint64_t turn;
+    struct list link; // in the file's queue
     struct access access;
     struct bounds bounds;
     struct survey survey; // first of this rank alone
     struct exchange *exchange;
+    struct range_claim claim;
     void (*next)(struct joint *joint); // NULL at the end
     struct pending_set awaited;
     struct failure failure;

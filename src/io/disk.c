@@ -1,14 +1,13 @@
-// Opens, sizes, locks and closes a file, and turns the system's errors into MPI's.
+// Opens, sizes and closes a file, and turns the system's errors into MPI's.
 #include "io/disk.h"
 
+#include "io/lustre.h"
 #include "tool/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 static int class_of(int number)
@@ -62,34 +61,48 @@ const char *disk_path_of(const char *filename)
     return filename;
 }
 
-// Whether all processes see the same pages, and a page that has its space once keeps it.
-static bool is_safe_to_map(int descriptor)
-{
-    struct statfs system;
-    return fstatfs(descriptor, &system) == 0 &&
-           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-            system.f_type == TMPFS_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC);
-}
-
-static enum gathering choose_gathering(const struct disk *disk, const struct stat *facts)
+static enum gathering choose_gathering(const struct disk *disk)
 {
     const enum file_strided_writes_choice choice = setting(file_strided_writes);
-    if (!disk->readable || !S_ISREG(facts->st_mode) || choice == STRIDED_SEPARATE)
+    if (!disk->readable || !disk->is_regular || choice == STRIDED_SEPARATE)
         return GATHER_NEVER;
-    if (choice == STRIDED_SIEVE)
-        return GATHER_BY_SIEVING;
-    return is_safe_to_map(disk->descriptor) ? GATHER_BY_MAPPING : GATHER_NEVER;
+    return choice == STRIDED_SIEVE ? GATHER_BY_SIEVING : GATHER_BY_MAPPING;
+}
+
+// Another host may have just made the file, or a directory on the way to it.
+static int open_afresh(const char *path, int flags, int permissions)
+{
+    const int descriptor = TEMP_FAILURE_RETRY(open(path, flags, permissions));
+    if (descriptor >= 0 || (errno != ENOENT && errno != ESTALE))
+        return descriptor;
+    file_system_refresh_names(path);
+    return TEMP_FAILURE_RETRY(open(path, flags, permissions));
 }
 
 // Gathered writes need to read too, so ask for that even if the program did not.
 static int open_descriptor(struct disk *disk, int amode, int flags, int permissions)
 {
     const int wanted = amode & MPI_MODE_RDONLY ? O_RDONLY : O_RDWR;
-    disk->descriptor = TEMP_FAILURE_RETRY(open(disk->path, flags | wanted, permissions));
+    flags |= O_CLOEXEC | O_NOCTTY;
+    disk->descriptor = open_afresh(disk->path, flags | wanted, permissions);
     disk->readable = disk->descriptor >= 0;
     if (disk->descriptor < 0 && errno == EACCES && amode & MPI_MODE_WRONLY)
-        disk->descriptor = TEMP_FAILURE_RETRY(open(disk->path, flags | O_WRONLY, permissions));
+        disk->descriptor = open_afresh(disk->path, flags | O_WRONLY, permissions);
     return disk->descriptor < 0 ? error_from_system(errno, "open", disk->path) : MPI_SUCCESS;
+}
+
+static int create(struct disk *disk, const struct disk_options *options)
+{
+    const int amode = options->amode, flags = amode & MPI_MODE_EXCL ? O_CREAT | O_EXCL : O_CREAT;
+    const struct striping striping = options->striping;
+    if (!(striping.unit || striping.factor) || !file_system_is_lustre_at(disk->path))
+        return open_descriptor(disk, amode, flags, options->permissions);
+    TRY(open_descriptor(disk, amode, flags | LUSTRE_DELAY_LAYOUT, options->permissions));
+    if (lustre_set_striping(disk->descriptor, striping))
+        return MPI_SUCCESS;
+    // A plain open gives the file the default layout.
+    TRY(disk_close(disk));
+    return open_descriptor(disk, amode, 0, 0);
 }
 
 // Nothing uses the descriptor's position. Past the end of the file, it tells a checkpoint that no
@@ -101,7 +114,7 @@ static void park_position(const struct disk *disk)
     errno = saved;
 }
 
-int disk_open(struct disk *disk, const char *path, int amode, int permissions, bool first)
+int disk_open(struct disk *disk, const char *path, const struct disk_options *options)
 {
     *disk = (struct disk){.descriptor = -1, .path = strdup(path), .lock = LOCK_INIT(file)};
     if (!disk->path)
@@ -111,13 +124,18 @@ int disk_open(struct disk *disk, const char *path, int amode, int permissions, b
     if (stat(path, &facts) == 0 && (S_ISDIR(facts.st_mode) || S_ISFIFO(facts.st_mode)))
         return error_set(MPI_ERR_BAD_FILE, "cannot open \"%s\": it is a %s, not a file", path,
                          S_ISDIR(facts.st_mode) ? "directory" : "pipe");
-    int flags = O_CLOEXEC | O_NOCTTY;
-    if (first && amode & MPI_MODE_CREATE)
-        flags |= amode & MPI_MODE_EXCL ? O_CREAT | O_EXCL : O_CREAT;
-    TRY(open_descriptor(disk, amode, flags, permissions));
+    const int amode = options->amode;
+    TRY(options->is_first && amode & MPI_MODE_CREATE ? create(disk, options)
+                                                     : open_descriptor(disk, amode, 0, 0));
     if (fstat(disk->descriptor, &facts) != 0)
         return error_from_system(errno, "examine", path);
-    disk->gathering = choose_gathering(disk, &facts);
+    disk->is_regular = S_ISREG(facts.st_mode);
+    disk->block_size = max64(facts.st_blksize, getpagesize());
+    disk->others_may_write =
+        !(amode & MPI_MODE_RDONLY) && !(amode & MPI_MODE_UNIQUE_OPEN && options->on_one_host);
+    disk->gathering = choose_gathering(disk);
+    disk_adapt(disk);
+    disk_refresh(disk);
     park_position(disk);
     return MPI_SUCCESS;
 }
@@ -142,8 +160,9 @@ int disk_sync(struct disk *disk)
     return error_from_system(errno, "store", disk->path);
 }
 
-int disk_size(const struct disk *disk, int64_t *size)
+int disk_size(struct disk *disk, int64_t *size)
 {
+    disk_refresh_size(disk);
     // Unlike fstat, this knows the size of a block device.
     *size = lseek(disk->descriptor, 0, SEEK_END);
     park_position(disk);
@@ -153,6 +172,7 @@ int disk_size(const struct disk *disk, int64_t *size)
 int disk_resize(struct disk *disk, int64_t size)
 {
     store_relaxed(&disk->unsynced, true);
+    disk_refresh_size(disk); // NFS does nothing if the size that it has cached is this one
     if (TEMP_FAILURE_RETRY(ftruncate(disk->descriptor, size)) == 0)
         return MPI_SUCCESS;
     return error_from_system(errno, "resize", disk->path);
@@ -162,28 +182,10 @@ int disk_reserve(struct disk *disk, int64_t size)
 {
     store_relaxed(&disk->unsynced, true);
     WITHOUT_CALL_LOCK();
-    int number = 0;
-    while (size && (number = posix_fallocate(disk->descriptor, 0, size)) == EINTR)
-        continue;
-    return number ? error_from_system(number, "reserve space for", disk->path) : MPI_SUCCESS;
-}
-
-int disk_lock(struct disk *disk, int64_t start, int64_t end, bool writing)
-{
-    struct flock range = {.l_type = writing ? F_WRLCK : F_RDLCK,
-                          .l_whence = SEEK_SET,
-                          .l_start = start,
-                          .l_len = end - start};
-    lock_acquire(&disk->lock);
-    if (TEMP_FAILURE_RETRY(fcntl(disk->descriptor, F_OFD_SETLKW, &range)) == 0)
+    if (!size || TEMP_FAILURE_RETRY(fallocate(disk->descriptor, 0, 0, size)) == 0)
         return MPI_SUCCESS;
-    const int number = errno;
-    lock_release(&disk->lock);
-    return error_from_system(number, "lock, as atomic mode and sieving must,", disk->path);
-}
-
-void disk_unlock(struct disk *disk)
-{
-    fcntl(disk->descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
-    lock_release(&disk->lock);
+    // Here posix_fallocate would write a byte to each block, and trust the cached size.
+    if (errno == EOPNOTSUPP && disk->is_regular)
+        return disk_fill(disk, size);
+    return error_from_system(errno, "reserve space for", disk->path);
 }

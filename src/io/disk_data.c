@@ -1,10 +1,15 @@
 // Moves the data of a list of runs to and from a file, in few system calls.
+#include "base/pin.h"
 #include "io/disk.h"
 #include "tool/counters.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
@@ -12,6 +17,7 @@ enum {
     CLOSE_BY = 4096,
     FEWEST_GATHERED_READS = 3,
     FEWEST_GATHERED_WRITES = 16,
+    FILLED_AT_ONCE = 1 << 20,
 };
 
 // Consecutive entries of a list. If there are several, all their runs are close by.
@@ -47,12 +53,28 @@ static bool next_cluster(const struct run_list *list, struct cluster *cluster)
     return true;
 }
 
+// Reads or writes once. Direct I/O may refuse bytes that are not aligned, and then the cache
+// serves.
+static ssize_t transfer(struct disk *disk, bool writing, char *bytes, int64_t length,
+                        int64_t offset)
+{
+    for (bool is_last_try = false;; is_last_try = true) {
+        disk_kind(disk);
+        const ssize_t moved =
+            TEMP_FAILURE_RETRY(writing ? pwrite(disk->descriptor, bytes, length, offset)
+                                       : pread(disk->descriptor, bytes, length, offset));
+        if (moved >= 0 || errno != EINVAL || is_last_try)
+            return moved;
+        disk_give_up_direct(disk);
+    }
+}
+
 int disk_read_image(struct disk *disk, struct image *image)
 {
     const int64_t began = timer_start();
     for (int64_t at = image->start; at < image->end;) {
-        const ssize_t got = TEMP_FAILURE_RETRY(
-            pread(disk->descriptor, image->bytes + (at - image->start), image->end - at, at));
+        const ssize_t got =
+            transfer(disk, false, image->bytes + (at - image->start), image->end - at, at);
         if (got < 0)
             return error_from_system(errno, "read", disk->path);
         counter_add(file_system_reads, 1);
@@ -68,8 +90,8 @@ static int write_run(struct disk *disk, const char *bytes, int64_t length, int64
 {
     const int64_t began = timer_start();
     for (int64_t done = 0; done < length;) {
-        const ssize_t put = TEMP_FAILURE_RETRY(
-            pwrite(disk->descriptor, bytes + done, length - done, offset + done));
+        const ssize_t put =
+            transfer(disk, true, (char *)bytes + done, length - done, offset + done);
         if (put <= 0)
             return error_from_system(put ? errno : ENOSPC, "write", disk->path);
         counter_add(file_system_writes, 1);
@@ -126,8 +148,34 @@ static int write_separately(struct disk *disk, const struct cluster *cluster, co
     return MPI_SUCCESS;
 }
 
-// A store into a page that has no space on the disk would raise a signal. So all pages get theirs
-// beforehand; if that fails, plain writes find out why.
+static bool copy_in_kernel(const struct iovec *to, int count, struct iovec from)
+{
+    WITH_PIN();
+    return process_vm_readv(gettid(), to, count, &from, 1, 0) == (ssize_t)from.iov_len;
+}
+
+// A store of our own would raise SIGBUS in a page that has no space on the disk, or that has been
+// truncated away. The kernel's copy only fails.
+static bool scatter_in_kernel(struct image image, const struct cluster *cluster, const char *packed)
+{
+    struct iovec to[IOV_MAX / 4], from = {(char *)packed, 0};
+    int count = 0;
+    for (const struct runs *runs = cluster->first; runs < cluster->first + cluster->entries; runs++)
+        for (int64_t i = 0; i < runs->count; i++) {
+            if (count == length_of(to)) {
+                if (!copy_in_kernel(to, count, from))
+                    return false;
+                from = (struct iovec){(char *)from.iov_base + from.iov_len, 0};
+                count = 0;
+            }
+            const int64_t place = runs->offset + i * runs->stride - image.start;
+            to[count++] = (struct iovec){image.bytes + place, runs->length};
+            from.iov_len += runs->length;
+        }
+    return copy_in_kernel(to, count, from);
+}
+
+// If anything fails, plain writes either succeed or find out why.
 static int write_by_mapping(struct disk *disk, const struct cluster *cluster, const char *packed)
 {
     // The last byte makes the file long enough, and unlike ftruncate never shortens it.
@@ -138,12 +186,11 @@ static int write_by_mapping(struct disk *disk, const struct cluster *cluster, co
     image.bytes = mmap(NULL, length, PROT_WRITE, MAP_SHARED, disk->descriptor, image.start);
     if (image.bytes == MAP_FAILED)
         return write_separately(disk, cluster, packed);
-    const bool has_space = madvise(image.bytes, length, MADV_POPULATE_WRITE) == 0;
-    if (has_space)
-        image_scatter(image, cluster->first, cluster->entries, packed);
+    madvise(image.bytes, length, MADV_POPULATE_WRITE); // cheaper than a fault for each page
+    const bool is_stored = scatter_in_kernel(image, cluster, packed);
     munmap(image.bytes, length);
     timer_stop(file_write_time, began);
-    return has_space ? MPI_SUCCESS : write_separately(disk, cluster, packed);
+    return is_stored ? MPI_SUCCESS : write_separately(disk, cluster, packed);
 }
 
 static int write_by_sieving(struct disk *disk, const struct cluster *cluster, const char *packed,
@@ -160,14 +207,47 @@ static int write_clusters(struct disk *disk, const struct run_list *list, const 
                           struct room *spare)
 {
     for (struct cluster cluster = {0}; next_cluster(list, &cluster); packed += cluster.bytes) {
-        if (cluster.close_runs < FEWEST_GATHERED_WRITES || disk->gathering == GATHER_NEVER)
-            TRY(write_separately(disk, &cluster, packed));
-        else if (disk->gathering == GATHER_BY_MAPPING)
+        const bool gathers = cluster.close_runs >= FEWEST_GATHERED_WRITES;
+        if (gathers && disk->gathering == GATHER_BY_SIEVING)
+            TRY(write_by_sieving(disk, &cluster, packed, spare));
+        else if (gathers && disk->gathering == GATHER_BY_MAPPING &&
+                 disk_kind(disk) == FILE_SYSTEM_MAPPABLE)
             TRY(write_by_mapping(disk, &cluster, packed));
         else
-            TRY(write_by_sieving(disk, &cluster, packed, spare));
+            TRY(write_separately(disk, &cluster, packed));
     }
     return MPI_SUCCESS;
+}
+
+static int rewrite(struct disk *disk, int64_t start, int64_t end, struct room *spare)
+{
+    struct image image = {room_reserve(spare, end - start), start, disk->readable ? end : start};
+    TRY(disk_read_image(disk, &image));
+    memset(image.bytes + (image.end - start), 0, end - image.end);
+    return write_run(disk, image.bytes, end - start, start);
+}
+
+// What is there already is written again only if it may have holes, and can be read.
+int disk_fill(struct disk *disk, int64_t size)
+{
+    int64_t start;
+    struct stat facts;
+    TRY(disk_size(disk, &start));
+    if (disk->readable && fstat(disk->descriptor, &facts) == 0 && facts.st_blocks * 512 < start)
+        start = 0;
+    if (start >= size)
+        return MPI_SUCCESS;
+    const bool locks = disk_writes_need_lock(disk);
+    if (locks)
+        TRY(disk_lock(disk, start, size, true, false));
+    struct room spare = {0};
+    int error = MPI_SUCCESS;
+    for (int64_t end; start < size && !error; start = end) {
+        end = start + min64(size - start, FILLED_AT_ONCE);
+        error = rewrite(disk, start, end, &spare);
+    }
+    free(spare.bytes);
+    return locks ? disk_unlock(disk, true, error) : error;
 }
 
 // The mark comes last, since another thread's sync may clear it meanwhile.

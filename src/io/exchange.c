@@ -20,6 +20,7 @@ enum {
     LONG_RUN = 64 << 10, // as cheap to write where it is as to send
     MOST_SPREAD = 8,     // of the file's bytes, for each one that is accessed
     MOST_OVERLAP = 2,    // accesses of each byte
+    MANY_STRIPES = 4,    // in a run, so that those which it shares with other runs matter little
 };
 
 // One rank's part of one window.
@@ -49,16 +50,19 @@ struct exchange {
     struct run_list covered;
 };
 
-// Ranks whose bounds do not add up to more than the whole have little to give each other.
+// Ranks whose bounds do not add up to more than the whole have little to give each other, unless
+// they would take turns at the file system's lock on a stripe.
 bool exchange_is_worthwhile(const struct survey *survey)
 {
     if (survey->most.must_go_alone || !survey->most.aggregators || survey->sum.active_ranks < 2)
         return false;
     const double extent = (double)(survey->most.end + survey->most.negated_start);
     const double bytes = survey->sum.bytes, runs = survey->sum.runs;
-    return runs > survey->sum.active_ranks && bytes / runs < LONG_RUN &&
-           extent / MOST_SPREAD <= bytes && bytes / MOST_OVERLAP <= extent &&
-           survey->sum.extents > extent;
+    if (extent / MOST_SPREAD > bytes || bytes / MOST_OVERLAP > extent)
+        return false;
+    return bytes / runs < MANY_STRIPES * (double)survey->most.split_stripe ||
+           (runs > survey->sum.active_ranks && bytes / runs < LONG_RUN &&
+            survey->sum.extents > extent);
 }
 
 static int rank_of_aggregator(const struct exchange *exchange, int window)
@@ -177,13 +181,11 @@ static int write_window(struct exchange *exchange, struct disk *disk)
         coverage_add(&exchange->coverage, &share->list);
     }
     coverage_pack(&exchange->coverage, image, &exchange->covered);
-    const bool locks = disk->gathering == GATHER_BY_SIEVING;
+    const bool locks = disk_writes_need_lock(disk);
     if (locks)
-        TRY(disk_lock(disk, image.start, image.end, true));
+        TRY(disk_lock(disk, image.start, image.end, true, false));
     const int error = disk_write(disk, &exchange->covered, image.bytes, &exchange->spare);
-    if (locks)
-        disk_unlock(disk);
-    return error;
+    return locks ? disk_unlock(disk, true, error) : error;
 }
 
 // A reply that is short tells of the end of the file.
@@ -308,7 +310,7 @@ void exchange_begin(struct joint *joint)
     const struct access *access = &joint->access;
     struct comm *comm = access->file->comm;
     const struct survey *all = &joint->survey;
-    const int64_t start = -all->most.negated_start, window_size = all->most.buffer_size;
+    const int64_t start = -all->most.negated_start, window_size = all->most.window_size;
     struct exchange *exchange = joint->exchange = allocate_or_die(sizeof *exchange);
     *exchange =
         (struct exchange){.comm = comm,

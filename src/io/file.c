@@ -1,9 +1,11 @@
 // Opening and closing a file, and the calls that concern it as a whole.
+#include "coll/coll.h"
 #include "comm/create.h"
 #include "comm/failure.h"
 #include "io/access.h"
 #include "io/file_api.h"
 #include "io/pointer.h"
+#include "io/range_locks.h"
 #include "object/errhandler.h"
 #include "object/scoped.h"
 #include "tool/events.h"
@@ -91,19 +93,38 @@ static int note_doomed_path(struct file *file, const char *path)
 
 static int open_here(struct file *file, const char *path, const struct info *info)
 {
-    const bool first = file->comm->rank == 0;
     struct datatype *byte = predefined(MPI_BYTE);
     file->errhandler = errhandler_get(&no_file);
     file->hints = hints_default(file->comm);
     TRY(hints_take(&file->hints, file->comm, info));
     TRY(view_make(&file->view, 0, byte, byte, "native", true));
-    if (first && file->amode & MPI_MODE_DELETE_ON_CLOSE)
+    if (file->amode & MPI_MODE_DELETE_ON_CLOSE)
         TRY(note_doomed_path(file, path));
-    TRY(disk_open(&file->disk, path, file->amode, file->hints.permissions, first));
+    const struct disk_options options = {.amode = file->amode,
+                                         .is_first = file->comm->rank == 0,
+                                         .on_one_host = group_is_near(file->comm->group),
+                                         .permissions = file->hints.permissions,
+                                         .striping = hints_wanted_striping(info)};
+    TRY(disk_open(&file->disk, path, &options));
     int64_t size = 0;
     if (file->amode & MPI_MODE_APPEND)
         TRY(disk_size(&file->disk, &size));
     store_relaxed(&file->pointer, size);
+    return MPI_SUCCESS;
+}
+
+// The file's real layout counts. Where it has none that we can read, the hints describe it.
+static int agree_on_striping(struct file *file, const struct info *info)
+{
+    struct striping striping = {0};
+    if (file->comm->rank == 0) {
+        const struct striping wanted = hints_wanted_striping(info);
+        striping = file_system_striping_of(file->disk.descriptor);
+        striping.unit = striping.unit ? striping.unit : wanted.unit;
+        striping.factor = striping.factor ? striping.factor : wanted.factor;
+    }
+    TRY(coll_bcast(file->comm, &striping, sizeof striping, 0));
+    hints_take_striping(&file->hints, striping);
     return MPI_SUCCESS;
 }
 
@@ -115,6 +136,8 @@ int lu_file_open(struct comm *comm, const char *filename, int amode, struct info
         return error_no_memory();
     file->disk.descriptor = -1;
     file->amode = amode;
+    list_init(&file->collectives);
+    file->collectives_lock = (struct lock)LOCK_INIT(file);
     TRY(comm_duplicate(comm, &file->comm));
     file->comm->is_private = true;
     comm = file->comm;
@@ -124,6 +147,7 @@ int lu_file_open(struct comm *comm, const char *filename, int amode, struct info
     const char *path = disk_path_of(filename);
     TRY(agree_on_error(comm, comm->rank == 0 ? open_here(file, path, info) : MPI_SUCCESS));
     TRY(agree_on_error(comm, comm->rank != 0 ? open_here(file, path, info) : MPI_SUCCESS));
+    TRY(agree_on_striping(file, info));
     const int error = shared_pointer_open(file, load_relaxed(&file->pointer));
     if (error) {
         shared_pointer_close(file);
@@ -137,6 +161,7 @@ int lu_file_open(struct comm *comm, const char *filename, int amode, struct info
 
 static int delete_path(const char *path)
 {
+    file_system_refresh_names(path); // another host may have just made it
     return unlink(path) == 0 ? MPI_SUCCESS : error_from_system(errno, "delete", path);
 }
 
@@ -157,19 +182,27 @@ static int close_here(struct file *file)
     return failure_raise(&failure, -1);
 }
 
+static int delete_closed(struct file *file, bool may_be_stale)
+{
+    int error = file->comm->rank == 0 ? delete_path(file->doomed_path) : MPI_SUCCESS;
+    error = agree_on_error(file->comm, error == MPI_ERR_NO_SUCH_FILE ? MPI_SUCCESS : error);
+    if (may_be_stale) // this host would go on seeing the name
+        file_system_refresh_names(file->doomed_path);
+    return error;
+}
+
 int lu_file_close(struct file **fh)
 {
     scoped_object struct file *file = *fh;
     *fh = NULL;
     collectives_await(file);
+    const bool may_be_stale = disk_may_be_stale(&file->disk);
     struct failure failure = {0};
     failure_note(&failure, agree_on_error(file->comm, close_here(file)));
+    range_locks_close(file);
     shared_pointer_close(file);
-    if (file->amode & MPI_MODE_DELETE_ON_CLOSE) {
-        const int error = file->doomed_path ? delete_path(file->doomed_path) : MPI_SUCCESS;
-        failure_note(&failure, agree_on_error(file->comm,
-                                              error == MPI_ERR_NO_SUCH_FILE ? MPI_SUCCESS : error));
-    }
+    if (file->amode & MPI_MODE_DELETE_ON_CLOSE)
+        failure_note(&failure, delete_closed(file, may_be_stale));
     gauge_add(files_open, -1);
     event_raise(file_closed, NULL, (int64_t)file->comm->id);
     if (failure.class)
@@ -185,8 +218,10 @@ static int change_size(struct file *file, int64_t size, int (*change)(struct dis
     TRY(agree_on_value(file->comm, "size", size));
     if (size < 0)
         return error_set(MPI_ERR_ARG, "size is %lld; it must be 0 or more", (long long)size);
-    return agree_on_error(file->comm,
-                          file->comm->rank == 0 ? change(&file->disk, size) : MPI_SUCCESS);
+    const int error =
+        agree_on_error(file->comm, file->comm->rank == 0 ? change(&file->disk, size) : MPI_SUCCESS);
+    disk_refresh(&file->disk);
+    return error;
 }
 
 int lu_file_set_size(struct file *fh, int64_t size)
@@ -220,6 +255,8 @@ int lu_file_set_atomicity(struct file *fh, int flag)
 {
     collectives_await(fh);
     TRY(agree_on_value(fh->comm, "flag", flag != 0));
+    if (flag && !fh->atomic)
+        TRY(range_locks_open(fh));
     fh->atomic = flag;
     return MPI_SUCCESS;
 }
@@ -233,7 +270,9 @@ int lu_file_get_atomicity(struct file *fh, int *flag)
 int lu_file_sync(struct file *fh)
 {
     collectives_await(fh);
-    return agree_on_error(fh->comm, disk_sync(&fh->disk));
+    const int error = agree_on_error(fh->comm, disk_sync(&fh->disk));
+    disk_refresh(&fh->disk);
+    return error;
 }
 
 int lu_file_create_errhandler(struct callback file_errhandler_fn, struct errhandler **errhandler)

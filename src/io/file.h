@@ -13,8 +13,9 @@ struct file {
     struct errhandler *errhandler;
     int amode;
     bool atomic;
+    struct range_locks *range_locks; // NULL where the system's locks serve
     struct disk disk;
-    char *doomed_path; // on rank 0, what MPI_MODE_DELETE_ON_CLOSE removes, wherever we then are
+    char *doomed_path; // what MPI_MODE_DELETE_ON_CLOSE removes, wherever we then are
     struct file_hints hints;
     struct view view;
 
@@ -23,7 +24,10 @@ struct file {
     struct shm_block shared_pointer; // none, on a rank that has to ask the keeper
     struct pointer_keeper *pointer_keeper;
 
-    // Collective accesses run one at a time, in the order of their calls.
+    // Collective accesses run one at a time, in the order of their calls. Only the first in the
+    // queue is a task, so those behind it cost nothing while they wait.
+    struct list collectives;
+    struct lock collectives_lock;
     uint64_t collectives_begun;
     _Atomic uint64_t collectives_ended;
     struct request *split; // the split collective that has begun,

@@ -6,6 +6,7 @@
 #include "object/scoped.h"
 #include "tool/settings.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum { SMALLEST_BUFFER = 64, LARGEST_BUFFER = 1 << 30, ALL_PERMISSIONS = 0777 };
@@ -27,8 +28,10 @@ int hints_take(struct file_hints *hints, const struct comm *comm, const struct i
     int64_t number;
     if (info_get_number(info, "cb_buffer_size", &number) && number > 0)
         hints->buffer_size = min64(max64(number, SMALLEST_BUFFER), LARGEST_BUFFER);
-    if (info_get_number(info, "cb_nodes", &number) && number > 0)
+    if (info_get_number(info, "cb_nodes", &number) && number > 0) {
         hints->wanted_aggregators = (int)min64(number, comm->size);
+        hints->aggregators_were_given = true;
+    }
     bool buffering = hints->aggregators;
     info_get_flag(info, "collective_buffering", &buffering);
     hints->aggregators = buffering ? hints->wanted_aggregators : 0;
@@ -42,6 +45,37 @@ int hints_take(struct file_hints *hints, const struct comm *comm, const struct i
     if (!hints->memory_kinds)
         TRY(info_copy(NULL, &hints->memory_kinds));
     return memory_kinds_take_assertion(info, hints->memory_kinds);
+}
+
+struct striping hints_wanted_striping(const struct info *info)
+{
+    struct striping striping = {0};
+    int64_t number;
+    if (info_get_number(info, "striping_unit", &number) && number > 0)
+        striping.unit = min64(number, LARGEST_BUFFER);
+    if (info_get_number(info, "striping_factor", &number) && number > 0)
+        striping.factor = (int)min64(number, INT_MAX);
+    return striping;
+}
+
+// Windows are dealt to the aggregators in turn, as stripes are to the servers. So if there is a
+// whole number of aggregators for each server, each keeps to the same servers.
+void hints_take_striping(struct file_hints *hints, struct striping striping)
+{
+    hints->striping = striping;
+    if (hints->aggregators_were_given || !striping.factor ||
+        hints->wanted_aggregators < striping.factor)
+        return;
+    hints->wanted_aggregators -= hints->wanted_aggregators % striping.factor;
+    hints->aggregators = hints->aggregators ? hints->wanted_aggregators : 0;
+}
+
+int64_t hints_window_size(const struct file_hints *hints)
+{
+    const int64_t unit = hints->striping.unit;
+    if (!unit || unit > LARGEST_BUFFER)
+        return hints->buffer_size;
+    return max64(unit, hints->buffer_size - hints->buffer_size % unit);
 }
 
 int lu_file_set_info(struct file *fh, struct info *info)
@@ -58,6 +92,10 @@ int lu_file_get_info(struct file *fh, struct info **info_used)
     TRY(info_set_flag(info, "collective_buffering", fh->hints.aggregators));
     TRY(info_set_number(info, "cb_buffer_size", fh->hints.buffer_size));
     TRY(info_set_number(info, "cb_nodes", fh->hints.wanted_aggregators));
+    if (fh->hints.striping.unit)
+        TRY(info_set_number(info, "striping_unit", fh->hints.striping.unit));
+    if (fh->hints.striping.factor)
+        TRY(info_set_number(info, "striping_factor", fh->hints.striping.factor));
     TRY(memory_kinds_report(fh->comm, info));
     TRY(info_merge(info, fh->hints.memory_kinds));
     *info_used = object_retain(info);

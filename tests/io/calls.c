@@ -22,27 +22,27 @@ static MPI_Offset size_of_file(MPI_File file)
 
 static void shared_writes_take_turns(void)
 {
-    enum { EACH = 200 };
+    const int each = percent_of(200);
     MPI_File file = open_scratch(fresh_path());
     MPI_File_set_view(file, 12, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
-    for (int i = 0; i < EACH; i += 2) {
+    for (int i = 0; i < each; i += 2) {
         MPI_Request request;
         MPI_File_write_shared(file, (int[]){rank, i}, 2, MPI_INT, MPI_STATUS_IGNORE);
         const int record[] = {rank, i + 1};
         MPI_File_iwrite_shared(file, record, 2, MPI_INT, &request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
-    MPI_File_seek_shared(file, -2 * EACH * size, MPI_SEEK_END);
+    MPI_File_seek_shared(file, -2L * each * size, MPI_SEEK_END);
     CHECK_EQUAL(shared_position(file), 0);
     MPI_Barrier(MPI_COMM_WORLD);
     int *next = allocate(size * sizeof *next), record[2];
-    for (int i = 0; rank == size - 1 && i < EACH * size; i++) {
+    for (int i = 0; rank == size - 1 && i < each * size; i++) {
         MPI_File_read_shared(file, record, 2, MPI_INT, MPI_STATUS_IGNORE);
         CHECK(record[0] >= 0 && record[0] < size);
         CHECK_EQUAL(record[1], next[record[0]]++);
     }
     MPI_File_seek_shared(file, -2, MPI_SEEK_CUR);
-    CHECK_EQUAL(shared_position(file), 2 * EACH * size - 2);
+    CHECK_EQUAL(shared_position(file), 2 * each * size - 2);
     free(next);
     MPI_File_close(&file);
 }

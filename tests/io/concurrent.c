@@ -10,6 +10,7 @@
 enum { THREADS = 3, ROUNDS = 40, LENGTH = 2000 };
 
 static const char *path;
+static int length;
 static MPI_File common;
 static MPI_Comm comms[THREADS];
 
@@ -20,13 +21,13 @@ static int number_of(int thread)
 
 static void fill(int *data, int value)
 {
-    for (int i = 0; i < LENGTH; i++)
+    for (int i = 0; i < length; i++)
         data[i] = value;
 }
 
 static void check_all_are(const int *data, int value)
 {
-    for (int i = 0; i < LENGTH; i++)
+    for (int i = 0; i < length; i++)
         CHECK_EQUAL(data[i], value);
 }
 
@@ -42,11 +43,11 @@ static void set_sparse_view(MPI_File file, int first, int stride)
 // All write the same places, in many system calls; nobody may see a mixture.
 static void *overwrite_atomically(void *argument)
 {
-    int data[LENGTH];
-    for (int round = 0; round < ROUNDS; round++) {
+    int data[LENGTH] = {0};
+    for (int round = 0; round < percent_of(ROUNDS); round++) {
         fill(data, round * 100 + number_of(*(int *)argument));
-        MPI_File_write_at(common, 0, data, LENGTH, MPI_INT, MPI_STATUS_IGNORE);
-        MPI_File_read_at(common, 0, data, LENGTH, MPI_INT, MPI_STATUS_IGNORE);
+        MPI_File_write_at(common, 0, data, length, MPI_INT, MPI_STATUS_IGNORE);
+        MPI_File_read_at(common, 0, data, length, MPI_INT, MPI_STATUS_IGNORE);
         check_all_are(data, data[0]);
     }
     return NULL;
@@ -56,16 +57,16 @@ static void *overwrite_atomically(void *argument)
 static void *write_between_others(void *argument)
 {
     const int thread = *(int *)argument;
-    int data[LENGTH];
+    int data[LENGTH] = {0};
     MPI_File file = open_path(comms[thread], path, MPI_MODE_RDWR);
     set_hint(file, "cb_buffer_size", "10000");
     set_sparse_view(file, number_of(thread), size_of(MPI_COMM_WORLD) * THREADS);
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < percent_of(ROUNDS); round++) {
         fill(data, round);
-        (round % 2 ? MPI_File_write_at : MPI_File_write_at_all)(file, 0, data, LENGTH, MPI_INT,
+        (round % 2 ? MPI_File_write_at : MPI_File_write_at_all)(file, 0, data, length, MPI_INT,
                                                                 MPI_STATUS_IGNORE);
         fill(data, -1);
-        MPI_File_read_at_all(file, 0, data, LENGTH, MPI_INT, MPI_STATUS_IGNORE);
+        MPI_File_read_at_all(file, 0, data, length, MPI_INT, MPI_STATUS_IGNORE);
         check_all_are(data, round);
     }
     MPI_File_close(&file);
@@ -89,6 +90,7 @@ int main(void)
 {
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
     path = fresh_path();
+    length = percent_of(LENGTH);
     common = open_scratch(path);
     set_hint(common, "cb_buffer_size", "2000");
     set_sparse_view(common, 0, 2);

@@ -17,6 +17,13 @@ static inline const char *fresh_path(void)
     return path;
 }
 
+// All of it, unless TEST_PERCENT asks for less, as it does for an emulated network file system.
+static inline int percent_of(int work)
+{
+    const char *text = getenv("TEST_PERCENT");
+    return text ? (int)(work * strtol(text, NULL, 10) / 100) : work;
+}
+
 // Errors of this file end the job.
 static inline MPI_File open_path(MPI_Comm comm, const char *path, int amode)
 {

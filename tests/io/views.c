@@ -274,7 +274,7 @@ int main(void)
     MPI_Type_commit(&spaced[2]);
     const char *path = fresh_path();
     MPI_File file = open_scratch(path);
-    for (int i = 0; i < CASES; i++) {
+    for (int i = 0; i < percent_of(CASES); i++) {
         static unsigned char found[FILE_ROOM];
         struct plan plan;
         draw_hints(file);
