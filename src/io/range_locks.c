@@ -148,7 +148,8 @@ int range_locks_ask(struct file *file, const struct range_claim *claim, struct r
     struct comm *comm = file->range_locks->desk.comm;
     struct datatype *byte = predefined(MPI_BYTE);
     TRY(p2p_isend(comm, TRAFFIC_USER, claim, sizeof *claim, byte, 0, TAG_DESK, sent));
-    return p2p_irecv(comm, TRAFFIC_USER, NULL, 0, byte, 0, claim->tag, granted);
+    // Rank 0 answers, but any rank may hold the range, and the search for deadlocks must know that.
+    return p2p_irecv(comm, TRAFFIC_USER, NULL, 0, byte, MPI_ANY_SOURCE, claim->tag, granted);
 }
 
 int range_locks_await(struct file *file, const struct range_claim *claim)
