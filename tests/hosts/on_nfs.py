@@ -40,11 +40,11 @@ def scripts():
 
 
 def on_client(name, command):
-    (SERVER / name).mkdir()
     return ["guest-on", "c1", "env", "-C", CLIENT / name, f"TMPDIR={CLIENT / name}", *command]
 
 
 def passes(name, command):
+    (SERVER / name).mkdir()
     began = time.monotonic()
     result = subprocess.run(["timeout", "-k", "5", str(SCRIPT_SECONDS), *map(str, command)])
     print(f"{name}: {'FAILED' if result.returncode else 'passed'}",
@@ -54,16 +54,13 @@ def passes(name, command):
 
 
 def main():
-    def is_chosen(name):
-        return any(part in name for part in sys.argv[1:] or [""])
-
     subprocess.run(["guest-nfs"], check=True)
     os.environ |= {"LUCID_SSH": "guest-ssh", "MPI_ROOT": str(ROOT), "PYTHONPATH": str(TESTS),
                    "LUCID_SPIN_TIME": "20us", "TEST_PERCENT": "10"}
-    chosen = {name: on_client(name, command)
-              for name, command in [*programs(), *scripts()] if is_chosen(name)}
-    if is_chosen("hosts.in_guest"):
-        chosen["hosts.in_guest"] = [sys.executable, "-B", TESTS / "hosts/in_guest.py", "Nfs"]
+    commands = {name: on_client(name, command) for name, command in [*programs(), *scripts()]}
+    commands["hosts.in_guest"] = [sys.executable, "-B", TESTS / "hosts/in_guest.py", "Nfs"]
+    chosen = {name: command for part in sys.argv[1:] or [""]
+              for name, command in commands.items() if part in name}
     failed = [name for name, command in chosen.items() if not passes(name, command)]
     if failed or not chosen:
         sys.exit(f"Failed: {' '.join(failed)}" if failed else "No test has such a name")

@@ -281,6 +281,7 @@ int main(void)
         draw_plan(&plan);
         set_view(file, &plan);
         write_all_parts(file, &plan);
+        MPI_File_sync(file);
         MPI_Barrier(MPI_COMM_WORLD);
         CHECK_EQUAL(read_plainly(path, found, sizeof found), model.size);
         CHECK(memcmp(found, model.bytes, model.size) == 0);
