@@ -214,6 +214,8 @@ class Reading(SteppingTest):
         self.assertEqual(self.run_on().stdout, "old\nnew\n")
 
     def test_deleted_file_stays_on_its_disk(self):
+        if run("stat", "-f", "-c", "%T", self.folder).stdout == "nfs\n":
+            self.skipTest("NFS cannot remove the folder of an open file")
         self.take("sh:mkdir d", "open:+ d/scratch", "write:abc", "sh:rm -r d", "save", "seek:0",
                   "show:9", "seek:0", "write:xyz", "disk", "die")
         self.assertEqual(self.run_on().stdout, f"abc{self.folder.stat().st_dev} 0\n")

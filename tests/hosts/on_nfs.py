@@ -12,7 +12,8 @@ from pathlib import Path
 from launching import MPIEXEC, ROOT
 
 TESTS = Path(__file__).resolve().parents[1]
-SERVER, CLIENT = Path("/run/export"), Path("/run/nfs")
+# A checkpoint takes the files below /run for the system's, so the clients show the mount elsewhere.
+SERVER, CLIENT = Path("/run/export"), Path("/mnt")
 PROGRAM_SECONDS, SCRIPT_SECONDS = 300, 1800
 
 
@@ -55,6 +56,8 @@ def passes(name, command):
 
 def main():
     subprocess.run(["guest-nfs"], check=True)
+    for host in "c1", "c2":
+        subprocess.run(["guest-on", host, "mount", "--bind", "/run/nfs", CLIENT], check=True)
     os.environ |= {"LUCID_SSH": "guest-ssh", "MPI_ROOT": str(ROOT), "PYTHONPATH": str(TESTS),
                    "LUCID_SPIN_TIME": "20us", "TEST_PERCENT": "10"}
     commands = {name: on_client(name, command) for name, command in [*programs(), *scripts()]}
