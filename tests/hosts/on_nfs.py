@@ -32,7 +32,7 @@ def programs():
 
 
 def scripts():
-    """These run on one client, but for those of in_guest.py. test_power.py brings its own disk."""
+    """These run on one client; in_guest.py has those for two. test_power.py brings its own disk."""
     for script in sorted(TESTS.glob("checkpoint/test_*.py")):
         if script.stem != "test_power":
             yield f"checkpoint.{script.stem}", [sys.executable, "-B", script, "-v"]
@@ -61,7 +61,6 @@ def main():
     os.environ |= {"LUCID_SSH": "guest-ssh", "MPI_ROOT": str(ROOT), "PYTHONPATH": str(TESTS),
                    "LUCID_SPIN_TIME": "20us", "TEST_PERCENT": "10"}
     commands = {name: on_client(name, command) for name, command in [*programs(), *scripts()]}
-    commands["hosts.in_guest"] = [sys.executable, "-B", TESTS / "hosts/in_guest.py", "Nfs"]
     chosen = {name: command for part in sys.argv[1:] or [""]
               for name, command in commands.items() if part in name}
     failed = [name for name, command in chosen.items() if not passes(name, command)]
