@@ -274,13 +274,14 @@ int main(void)
     MPI_Type_commit(&spaced[2]);
     const char *path = fresh_path();
     MPI_File file = open_scratch(path);
-    for (int i = 0; i < CASES; i++) {
+    for (int i = 0; i < percent_of(CASES); i++) {
         static unsigned char found[FILE_ROOM];
         struct plan plan;
         draw_hints(file);
         draw_plan(&plan);
         set_view(file, &plan);
         write_all_parts(file, &plan);
+        MPI_File_sync(file);
         MPI_Barrier(MPI_COMM_WORLD);
         CHECK_EQUAL(read_plainly(path, found, sizeof found), model.size);
         CHECK(memcmp(found, model.bytes, model.size) == 0);
