@@ -7,7 +7,7 @@ RUN_SCRIPT := MPI_ROOT=build/release PYTHONPATH=tests python3 -B
 
 .PHONY: all product demo install package pins lint format clean $(VARIANTS)
 .PHONY: test $(VARIANTS:%=test-%) test-spread test-clang test-arm test-bare test-endings soak
-.PHONY: test-guest test-simulations test-churn test-format-1
+.PHONY: test-guest test-nfs test-simulations test-churn test-format-1
 .PHONY: bench bench-applications bench-observing bench-net bench-checkpoint bench-files bench-locks bench-tools
 .NOTPARALLEL:
 
@@ -76,6 +76,11 @@ test-guest: release
 	    ../../tests/hosts/test-guest --kernel $$kernel --cpu Haswell --seconds 900 env MPI_ROOT=../release \
 	        PYTHONPATH=../../tests python3 -B ../../tests/hosts/in_guest.py || exit; \
 	done
+
+test-nfs: release
+	mkdir -p build/guest
+	cd build/guest && ../../tests/hosts/test-guest --cpu Haswell --seconds 7200 env MPI_ROOT=../release \
+	    PYTHONPATH=../../tests python3 -B ../../tests/hosts/on_nfs.py $(TESTS)
 
 test-simulations: release
 	scripts/install-packages simulations

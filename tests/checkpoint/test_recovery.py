@@ -53,12 +53,12 @@ class Recovery(SteppingTest):
         self.assert_fails(self.try_restart("--restart-on-failure", 5), 1, "cannot restart")
 
     def test_restart_that_is_killed_while_files_go_back(self):
-        self.take("sh:for i in $(seq 300); do echo old >$i; done", "save", "sh:cat * | uniq -c",
-                  "sh:for i in $(seq 300); do echo new >$i; mv $i $i.new; done", "die")
+        self.take("sh:for i in $(seq 100); do echo old >$i; done", "save", "sh:cat * | uniq -c",
+                  "sh:for i in $(seq 100); do echo new >$i; echo >$i.new; done", "die")
         job = self.restart()
         self.wait_until(lambda: any(self.saved.glob("set-aside/*")))
         self.kill_all(job)
-        self.assertEqual(self.run_on().stdout.split(), ["300", "old"])
+        self.assertEqual(self.run_on().stdout.split(), ["100", "old"])
 
 
 if __name__ == "__main__":

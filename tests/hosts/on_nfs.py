@@ -12,8 +12,7 @@ from pathlib import Path
 from launching import MPIEXEC, ROOT
 
 TESTS = Path(__file__).resolve().parents[1]
-# A checkpoint takes the files below /run for the system's, so the clients show the mount elsewhere.
-SERVER, CLIENT = Path("/run/export"), Path("/mnt")
+SERVER, CLIENT = Path("/run/export"), Path("/run/nfs")
 PROGRAM_SECONDS, SCRIPT_SECONDS = 300, 1800
 
 
@@ -56,8 +55,6 @@ def passes(name, command):
 
 def main():
     subprocess.run(["guest-nfs"], check=True)
-    for host in "c1", "c2":
-        subprocess.run(["guest-on", host, "mount", "--bind", "/run/nfs", CLIENT], check=True)
     os.environ |= {"LUCID_SSH": "guest-ssh", "MPI_ROOT": str(ROOT), "PYTHONPATH": str(TESTS),
                    "LUCID_SPIN_TIME": "20us", "TEST_PERCENT": "10"}
     commands = {name: on_client(name, command) for name, command in [*programs(), *scripts()]}

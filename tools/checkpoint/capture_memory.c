@@ -19,8 +19,9 @@
 // Such as the C library's caches, which differ from host to host and which no job changes.
 static bool belongs_to_system(const char *name)
 {
-    static const char *const folders[] = {"/usr", "/lib",       "/lib64",  "/etc",
-                                          "/run", "/var/cache", "/var/db", "/var/lib/sss"};
+    static const char *const folders[] = {
+        "/usr/lib",  "/usr/lib64",      "/usr/share",   "/lib",         "/lib64",
+        "/run/nscd", "/var/cache/nscd", "/var/db/nscd", "/var/lib/sss", "/var/cache/fontconfig"};
     for (size_t i = 0; i < length_of(folders); i++)
         if (path_below(name, folders[i]))
             return true;

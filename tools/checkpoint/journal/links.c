@@ -6,7 +6,6 @@
 #include "state.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 
 enum { MOST_ENTRIES = 10000 };
@@ -20,7 +19,12 @@ struct walk {
 
 bool is_silly_name(const char *path)
 {
-    return fnmatch("*/.nfs+([0-9a-f])?( \\(deleted\\))", path, FNM_EXTMATCH) == 0;
+    const char *name = strrchr(path, '/');
+    if (!starts_with(name, "/.nfs"))
+        return false;
+    const char *digits = name + strlen("/.nfs"),
+               *rest = digits + strspn(digits, "0123456789abcdef");
+    return rest > digits && (!*rest || strcmp(rest, " (deleted)") == 0);
 }
 
 static bool is_wanted(const struct link_search *search, const char *path,
