@@ -54,6 +54,11 @@ static bool leads_to(const char *path, uint64_t inode)
            (!inode || facts.inode == inode);
 }
 
+static bool is_silly(const void *unused, const char *path)
+{
+    return is_silly_name(path);
+}
+
 static bool is_shared_memory(const char *name, const char *folder)
 {
     struct statfs system;
@@ -101,9 +106,13 @@ static bool has_link_below(const char *path, uint64_t inode)
 
 // A file can lose the name by which it was opened and keep another: after a link and an unlink, or
 // a rename on another host. What is written to it then must not go to a nameless copy.
-static bool has_unknown_name(const struct capture *capture, const struct stat *status)
+static bool has_unknown_name(const struct capture *capture, const char *name,
+                             const struct stat *status)
 {
-    if (!status || status->st_nlink == 0)
+    char *silly = status ? find_link(name, (struct link_search){.inode = status->st_ino}) : NULL;
+    const bool is_explained = !status || silly;
+    free(silly);
+    if (is_explained)
         return false;
     char *journal = journal_path(capture->order->directory.path, capture->order->lineage, 0);
     char all_parts[PATH_MAX];
@@ -123,14 +132,13 @@ int64_t capture_path(struct capture *capture, const char *holder, const char *na
         return (int64_t)capture_file(capture, FILE_NAMED, inode, name);
     if (is_shared_memory(name, folder))
         return (int64_t)capture_file(capture, FILE_UNNAMED, inode, name);
-    char *other = is_silly_name(name) ? format("%s", name)
-                  : !status || status->st_nlink > 0
-                      ? find_link(name, (struct link_search){.inode = inode})
-                      : NULL;
-    const int64_t index = other && !is_silly_name(other)
-                              ? (int64_t)capture_file(capture, FILE_NAMED, inode, other)
-                              : capture_deleted(capture, folder, inode);
-    capture->origins.items[index].has_unknown_name |= !other && has_unknown_name(capture, status);
+    const bool may_have_name = !status || status->st_nlink > is_silly_name(name);
+    char *other =
+        may_have_name ? find_link(name, (struct link_search){inode, .is_unfit = is_silly}) : NULL;
+    const int64_t index = other ? (int64_t)capture_file(capture, FILE_NAMED, inode, other)
+                                : capture_deleted(capture, folder, inode);
+    capture->origins.items[index].has_unknown_name |=
+        may_have_name && !other && has_unknown_name(capture, name, status);
     free(other);
     return index;
 }

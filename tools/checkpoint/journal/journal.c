@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "checkpoint/directory.h"
 #include "checkpoint/files.h"
+#include "links.h"
 
 #include <dirent.h>
 #include <err.h>
@@ -235,7 +236,8 @@ static bool record_write(struct journal *journal, const struct request *request,
     struct file_facts facts;
     if (!look_up(request, path, &facts))
         return false;
-    if (request->inode && request->inode != facts.inode) { // it no longer has that name
+    if (is_silly_name(path) ||
+        (request->inode && request->inode != facts.inode)) { // it no longer has that name
         char *other = contents_find(journal, request->inode);
         facts = facts_at(AT_FDCWD, other ? other : "/");
         facts.state.links += facts.state.links == 1; // so that its copy is found by its identity
@@ -286,7 +288,7 @@ static bool record_tree_move(struct journal *journal, const struct request *requ
     bool recorded = folder;
     for (const struct dirent *entry; recorded && (entry = next_entry(folder));) {
         char *old = format("%s/%s", from, entry->d_name), *new = format("%s/%s", to, entry->d_name);
-        recorded = is_checkpoint_entry(entry->d_name) ||
+        recorded = is_checkpoint_entry(entry->d_name) || is_silly_name(old) ||
                    record_move(journal, request, old, new, may_replace);
         free(old);
         free(new);

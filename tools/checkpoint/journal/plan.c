@@ -321,9 +321,10 @@ static void check_is_emptied(struct plan *plan, struct step *step)
     for (const struct dirent *entry; folder && (entry = next_entry(folder));) {
         char *path = format("%s/%s", step->path, entry->d_name);
         const struct step *inside = plan_find(plan, path);
-        const bool is_expected =
-            inside ? S_ISDIR(inside->present.state.mode) && !inside->wanted.mode
-                   : is_checkpoint_entry(entry->d_name) || is_core_dump(entry->d_name);
+        const bool is_expected = inside
+                                     ? S_ISDIR(inside->present.state.mode) && !inside->wanted.mode
+                                     : is_checkpoint_entry(entry->d_name) ||
+                                           is_core_dump(entry->d_name) || is_silly_name(path);
         if (!inside || !inside->removes) {
             step->is_skipped = true;
             if (!is_expected || step->creates)
