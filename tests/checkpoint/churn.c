@@ -6,10 +6,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum { PAGE = 4096, SLOTS = 4, LARGE = 3 << 19 };
@@ -174,7 +176,12 @@ static void use_mpi_file(void)
     }
     if (mpi_file != MPI_FILE_NULL)
         MPI_File_close(&mpi_file);
-    note(MPI_File_open(MPI_COMM_SELF, any_file(), MPI_MODE_RDWR | MPI_MODE_CREATE, MPI_INFO_NULL,
+    // On NFS, MPI-IO goes past the cache, with which the kernel does not keep it in step.
+    struct statfs system;
+    CHECK(statfs(".", &system) == 0);
+    const char *path =
+        system.f_type == NFS_SUPER_MAGIC ? any_of((const char *[]){"m"}, 1) : any_file();
+    note(MPI_File_open(MPI_COMM_SELF, path, MPI_MODE_RDWR | MPI_MODE_CREATE, MPI_INFO_NULL,
                        &mpi_file) == MPI_SUCCESS);
 }
 
