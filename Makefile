@@ -33,7 +33,7 @@ test: $(VARIANTS:%=test-%) lint
 test-thread: ONLY := --label-regex threads
 $(VARIANTS:%=test-%): test-%: %
 	scripts/install-packages test slurm mpich openmpi
-	ctest --test-dir build/$* --output-on-failure --no-tests=error $(ONLY) $(TEST_OPTIONS)
+	ctest --test-dir build/$* --parallel 2 --output-on-failure --no-tests=error $(ONLY) $(TEST_OPTIONS)
 
 test-spread: release
 	scripts/install-packages test

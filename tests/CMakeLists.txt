@@ -75,4 +75,8 @@ foreach(script ${scripts})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300
         SKIP_REGULAR_EXPRESSION "NOT TESTED.*\nOK"
         ENVIRONMENT "${known_leaks};MPI_ROOT=${CMAKE_BINARY_DIR};MPI_SANITIZE=${LUCID_SANITIZE};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}")
+    file(STRINGS ${script} makes_hosts REGEX "Cluster\\(\\)")
+    if(makes_hosts) # two runs of Slurm would get in each other's way
+        set_tests_properties(${name} PROPERTIES RESOURCE_LOCK hosts)
+    endif()
 endforeach()
