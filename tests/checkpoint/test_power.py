@@ -60,14 +60,15 @@ class Power(SteppingTest):
             self.assertEqual(tree(self.folder), expected, seed)
 
     def test_many_new_files(self):
+        """The new ones go, and one that was made just before the checkpoint stays."""
         self.make_folders("many")
-        (self.folder / "others").touch()
-        job = self.launch(STEPS, "save", "sh:ls; set -C; for i in $(seq 3000); do echo >$i; done",
-                          "await:others")
+        job = self.launch(STEPS, "sh:>older", "save",
+                          "sh:ls; set -C; for i in $(seq 3000); do echo >$i; done", "await:.")
         self.wait_until((self.folder / "500").exists)
+        os.utime(self.folder / "older")
         self.cut_power(job, True)
         for _ in range(2):
-            self.assertEqual(self.run_on().stdout, "others\nready\n")
+            self.assertEqual(self.run_on().stdout, "older\nready\n")
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ static bool is_complete_before(const struct journal *journal, const char *path,
 // A write in the same tick of the file system's clock, or through a mapping, leaves no trace.
 static bool will_show_changes(const struct request *request, const struct file_state *state)
 {
-    const int64_t tick = state->changed % SECOND ? 50 * MILLISECOND : 2 * SECOND;
+    const int64_t tick = state->changed % SECOND ? FILE_CLOCK_LAG : 2 * SECOND;
     return !(request->flags & CHANGE_IS_MAPPED) && wall_time() - state->changed > tick;
 }
 

@@ -16,9 +16,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// File times come from a coarser clock than that of the records.
-#define CLOCK_TICK (50 * MILLISECOND)
-
 static void complain(struct history *history, char *sentence)
 {
     if (history->problem)
@@ -184,7 +181,7 @@ static void find_unrecorded(struct search *search, const char *path)
         char *child = format("%s/%s", path, entry->d_name);
         const struct file_facts facts = facts_at(AT_FDCWD, child);
         const struct past_record *known = history_of_path(search->history, child);
-        const bool is_young = facts.born >= search->born && !is_checkpoint_entry(entry->d_name);
+        const bool is_young = facts.born > search->born && !is_checkpoint_entry(entry->d_name);
         const bool is_recorded = known && known->segment <= search->segment;
         const bool is_lost = is_young && !is_recorded && facts.owner == geteuid() &&
                              facts.state.changed >= search->from &&
@@ -206,10 +203,10 @@ static const struct journal_record unrecorded = {.kind = RECORD_NAME};
 static void adopt_unrecorded(struct history *history, size_t index)
 {
     const struct past_segment *segment = &history->segments.items[index];
-    struct search search = {history, index, .born = segment->header.began - CLOCK_TICK};
+    struct search search = {history, index, .born = segment->header.began};
     table_for_each (each, history->records)
         if (each->segment == index)
-            search.from = max64(search.from, each->record->time - CLOCK_TICK);
+            search.from = max64(search.from, each->record->time - FILE_CLOCK_LAG);
     table_for_each (each, history->records) {
         search.until = each->record->end + SECOND;
         if (each->segment == index && each->record->kind == RECORD_LEASE &&

@@ -181,6 +181,9 @@ static struct name *add_name(struct journal *journal, const struct request *requ
     char target[PATH_MAX] = "";
     if (S_ISLNK(state->mode))
         read_link(path, target);
+    // After a loss of power, the time of birth tells the job's new files from older ones.
+    if (!state->mode)
+        wait_for_file_times_after(journal->segment.began);
     // The segment before has a record of a file that was open, and this one's checkpoint will sync.
     const bool was_open = request->flags & CHANGE_IS_OPEN;
     journal->must_sync |= state->mode ? !was_open : !is_leased(journal, path);

@@ -96,6 +96,17 @@ int64_t wall_time(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+// The kernel stamps files with a clock that lags by up to one timer tick.
+void wait_for_file_times_after(int64_t time)
+{
+    for (struct timespec now;; usleep(200)) {
+        clock_gettime(CLOCK_REALTIME_COARSE, &now);
+        const int64_t lag = time - (now.tv_sec * SECOND + now.tv_nsec);
+        if (lag < 0 || lag > FILE_CLOCK_LAG) // The second means that the clock was set back.
+            return;
+    }
+}
+
 uint64_t this_boot(void)
 {
     char *text = read_text("/proc/sys/kernel/random/boot_id");

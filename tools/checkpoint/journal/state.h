@@ -1,6 +1,7 @@
 // What the journal needs to know about files, file systems and this host.
 #pragma once
 
+#include "base/clock.h"
 #include "format.h"
 
 #include <stdbool.h>
@@ -37,7 +38,14 @@ enum volume_kind {
 
 enum volume_kind volume_kind_of(const char *path);
 
+// The most by which a file's times can lag behind wall_time.
+#define FILE_CLOCK_LAG (50 * MILLISECOND)
+
 int64_t wall_time(void);
+
+// Returns once any file that is made from now on gets a later time of birth than `time`.
+void wait_for_file_times_after(int64_t time);
+
 uint64_t this_boot(void);
 uint64_t this_network(void);
 uint64_t mount_of(int fd);
