@@ -3,8 +3,8 @@ project(lucid VERSION 0.1.0 LANGUAGES C)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # A layer includes only itself and those before it.
-set(LUCID_LAYERS base object tool boot shm net type core coll comm topo rma io dynamic observe checkpoint abi
-    peer fortran)
+set(LUCID_LAYERS base object mpit boot transport/shm transport/ofi datatype core coll comm topo rma io
+    dynamic observe checkpoint api/abi api/peer api/fortran)
 
 set(LUCID_SANITIZE "" CACHE STRING "Build with a sanitizer: address (with undefined) or thread")
 option(LUCID_MEASURING "Counters and events; off only to measure what they cost" ON)
@@ -38,7 +38,9 @@ elseif(LUCID_SANITIZE STREQUAL "thread")
 elseif(LUCID_SANITIZE)
     message(FATAL_ERROR "LUCID_SANITIZE is ${LUCID_SANITIZE}; use address or thread")
 endif()
-add_compile_options(${sanitizer_flags})
+if(LUCID_SANITIZE) # These builds also check assertions.
+    add_compile_options(${sanitizer_flags} -UNDEBUG)
+endif()
 add_link_options(${sanitizer_flags})
 
 # The Fortran library follows gfortran's calling conventions. No threaded test needs it.
@@ -49,6 +51,8 @@ elseif(NOT LUCID_FORTRAN)
     message(STATUS "Building without Fortran; -DLUCID_FORTRAN=PATH names a gfortran")
 endif()
 
+include_directories(${PROJECT_SOURCE_DIR}) # for "common/NAME.h"
+add_subdirectory(common)
 add_subdirectory(src)
 add_subdirectory(tools)
 add_subdirectory(packaging)

@@ -54,7 +54,7 @@ test-clang:
 	ctest --test-dir build/clang --output-on-failure --no-tests=error $(TEST_OPTIONS)
 
 # QEMU has no process_vm_readv, which core.overlap needs, and no seccomp for rma.passive.2.
-ARM_TESTS := $(subst /,.,$(patsubst tests/%.c,%,$(wildcard $(patsubst %,tests/%/*.c,core type coll comm rma))))
+ARM_TESTS := $(subst /,.,$(patsubst tests/%.c,%,$(wildcard $(patsubst %,tests/%/*.c,core datatype coll comm rma))))
 test-arm:
 	scripts/install-packages build arm
 	mkdir -p build
@@ -62,7 +62,7 @@ test-arm:
 	ARM_ROOT=$(abspath build/arm-root) cmake -S . -B build/arm -G Ninja --toolchain packaging/aarch64.cmake
 	cmake --build build/arm --parallel $(JOBS) --target src/all tools/all $(ARM_TESTS)
 	ctest --test-dir build/arm --output-on-failure --no-tests=error \
-	    -R '^(core|type|coll|comm|rma)\..*\.n[0-9]$$' -E '^(core\.overlap|rma\.passive\.2)' $(TEST_OPTIONS)
+	    -R '^(core|datatype|coll|comm|rma)\..*\.n[0-9]$$' -E '^(core\.overlap|rma\.passive\.2)' $(TEST_OPTIONS)
 
 test-bare:
 	scripts/install-packages bare

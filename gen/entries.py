@@ -268,7 +268,7 @@ def entry(function: Function) -> list[str]:
 
 
 def source_opening(chapter: Chapter) -> list[str]:
-    includes = ["abi/entry.h", f"{chapter.layer}/{chapter.name}_api.h", *chapter.includes]
+    includes = ["api/abi/entry.h", f"{chapter.layer}/{chapter.name}_api.h", *chapter.includes]
     kinds = {p.kind for function in chapter.functions for p in function.parameters}
     classes = sorted({kind.object_class for kind in kinds if kind.is_handle})
     lines = [BANNER, *(f'#include "{include}"' for include in includes), ""]

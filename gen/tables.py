@@ -36,7 +36,7 @@ class Kind:
 
     @property
     def handle_form(self) -> str:
-        """What src/abi/handle.h calls it."""
+        """What src/api/abi/handle.h calls it."""
         is_never_predefined = self.small in ("MPI_Request", "MPI_Win", "MPI_File", "MPI_Session")
         return "address" if is_never_predefined else "handle"
 

@@ -19,7 +19,7 @@ add_custom_command(
 
 add_custom_target(lucid_headers DEPENDS ${generated}/types_only/mpi.h)
 
-list(REMOVE_ITEM LUCID_LAYERS peer fortran) # libraries of their own
+list(REMOVE_ITEM LUCID_LAYERS api/peer api/fortran) # libraries of their own
 foreach(layer ${LUCID_LAYERS})
     file(GLOB layer_sources CONFIGURE_DEPENDS ${layer}/*.c)
     list(APPEND sources ${layer_sources})
@@ -40,7 +40,7 @@ set_source_files_properties(observe/start.c PROPERTIES
 set_target_properties(lucid_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
-add_library(mpi_abi SHARED $<TARGET_OBJECTS:lucid_objects>)
+add_library(mpi_abi SHARED $<TARGET_OBJECTS:lucid_objects> $<TARGET_OBJECTS:common>)
 target_include_directories(mpi_abi INTERFACE ${CMAKE_BINARY_DIR}/include)
 set_target_properties(mpi_abi PROPERTIES SOVERSION 1)
 # Threads may outlive a dlclose, and run our destructor when they end.
@@ -62,14 +62,14 @@ function(add_archive name objects)
     add_dependencies(${name}_static ${name})
     install(FILES ${archive} DESTINATION lib)
 endfunction()
-add_archive(mpi_abi lucid_objects ${compiler_runtime})
+add_archive(mpi_abi lucid_objects $<TARGET_OBJECTS:common> ${compiler_runtime})
 
 install(TARGETS mpi_abi LIBRARY DESTINATION lib)
 install(FILES ${CMAKE_BINARY_DIR}/include/mpi.h DESTINATION include)
 
 if(NOT LUCID_SANITIZE) # the peers' compilers build no sanitized programs
-    add_subdirectory(peer)
+    add_subdirectory(api/peer)
 endif()
 if(LUCID_FORTRAN)
-    add_subdirectory(fortran)
+    add_subdirectory(api/fortran)
 endif()

@@ -47,7 +47,7 @@ foreach(program ${programs})
 endforeach()
 
 # It reaches into the library.
-target_sources(fuzz.wire PRIVATE $<TARGET_OBJECTS:lucid_objects>)
+target_sources(fuzz.wire PRIVATE $<TARGET_OBJECTS:lucid_objects> $<TARGET_OBJECTS:common>)
 target_include_directories(fuzz.wire PRIVATE ../src ${CMAKE_BINARY_DIR}/include)
 set_target_properties(fuzz.wire PROPERTIES LINK_LIBRARIES "m;${compiler_runtime}")
 

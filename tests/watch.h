@@ -1,5 +1,5 @@
 // Watching variables and events through MPI_T. Names are given without their "lucid_".
-// tests/tool/test_coverage.py wants each name as the first argument of one of these in some test.
+// tests/mpit/test_coverage.py wants each name as the first argument of one of these in some test.
 #pragma once
 
 #include "check.h"

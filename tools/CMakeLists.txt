@@ -6,11 +6,11 @@ pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson otf2)
 pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 
-add_library(tools_common STATIC common.c)
+add_library(tools_common STATIC common.c $<TARGET_OBJECTS:common>)
 target_include_directories(tools_common PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(tools_common PUBLIC LUCID_VERSION="${PROJECT_VERSION}")
 
-add_subdirectory(checkpoint)
+add_subdirectory(image)
 
 add_library(faces STATIC faces.c)
 target_link_libraries(faces PUBLIC tools_common PkgConfig::ELF)
@@ -35,7 +35,7 @@ function(add_wrapper name compiler variable)
 endfunction()
 
 file(GLOB mpiexec_sources CONFIGURE_DEPENDS mpiexec/*.c)
-add_command(mpiexec ${mpiexec_sources} ../src/boot/addresses.c ../src/boot/cpus.c ../src/boot/local.c)
+add_command(mpiexec ${mpiexec_sources})
 target_link_libraries(mpiexec PRIVATE checkpoint faces PkgConfig::HWLOC Threads::Threads)
 add_alias(mpiexec mpirun)
 
@@ -53,8 +53,8 @@ endif()
 file(GLOB lucid_sources CONFIGURE_DEPENDS lucid/*.c)
 list(FILTER lucid_sources EXCLUDE REGEX "/(catalog|tune).c$")
 add_command(lucid ${lucid_sources}
-  ../src/tool/names.c ../src/tool/setting_table.c ../src/tool/setting_text.c
-  ../src/tool/setting_file.c ../src/tool/ticks.c)
+  ../src/mpit/names.c ../src/mpit/setting_table.c ../src/mpit/setting_text.c
+  ../src/mpit/setting_file.c ../src/mpit/ticks.c)
 target_link_libraries(lucid PRIVATE checkpoint faces PkgConfig::DW PkgConfig::INSPECTION m)
 target_link_libraries(lucid PRIVATE -l:libstdc++.so.6) # for its demangler
 # It reads the library's structures in the memory of running ranks.

@@ -176,7 +176,7 @@ class Glue:
             self.lines += relay(routine, prefix)
 
     def source(self) -> str:
-        includes = ['#include "fortran/entry.h"', '#include "fortran/section.h"']
+        includes = ['#include "api/fortran/entry.h"', '#include "api/fortran/section.h"']
         return "\n".join([BANNER, *includes, "", *self.lines, ""])
 
 

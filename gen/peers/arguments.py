@@ -49,7 +49,7 @@ def object_class(c_type: str) -> str:
 
 
 def handle_arguments(c_type: str) -> str:
-    """What src/peer/ needs to know of a type of handle."""
+    """What src/api/peer/ needs to know of a type of handle."""
     return f"{c_type.upper()}_NULL, &{object_class(c_type)}"
 
 

@@ -7,7 +7,7 @@ from ..entries import block
 from ..headers import BANNER
 from ..tables import read_constants, read_sections
 
-# Handles that the standard ABI lacks: src/peer/legacy.h and src/type/predefined.c; 0 is refused.
+# Handles that the standard ABI lacks: src/api/peer/legacy.h and src/datatype/predefined.c; 0 is refused.
 EXTRA_HANDLES = {"MPI_LB": 0x2FE, "MPI_UB": 0x2FF, "MPIX_C_FLOAT16": 0x2FD, "MPI_2COMPLEX": 0,
                  "MPI_2DOUBLE_COMPLEX": 0}
 
@@ -71,7 +71,7 @@ def flags(section: Section, standard: dict[str, int]) -> list[str]:
 
 
 def constants_header(sections: list[Section], standard: dict[str, int]) -> str:
-    lines = [BANNER + "#pragma once\n", '#include "base/compiler.h"\n',
+    lines = [BANNER + "#pragma once\n", '#include "common/compiler.h"\n',
              "enum { PEER_NONSENSE = -99999 };"]
     nulls = (section.lines[0] for section in sections if section.is_handles)
     lines.append("#define PEER_NULLS " + ", ".join(f"[{standard[name]} / 8] = {value}"

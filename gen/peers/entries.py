@@ -72,7 +72,7 @@ def entry(function: Function, roles: Roles) -> list[str]:
 
 
 def entry_source(chapter: Chapter, roles: Roles, aliases: dict[str, str]) -> str:
-    lines = [*source_opening(chapter), '#include "peer/entry.h"']
+    lines = [*source_opening(chapter), '#include "api/peer/entry.h"']
     lines += [f"extern struct object_class {object_class(c_type)};" for c_type in HANDLE_TYPES]
     lines += [line for f in chapter.functions for line in entry(f, roles)]
     lines += [f"EARLIER_NAME({aliases[f.c_name]}, {f.c_name});"

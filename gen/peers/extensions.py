@@ -67,5 +67,5 @@ class Extensions:
                 for names, parameters, *flags in self.table[peer] for name in alternatives(names)]
 
     def source(self, peer: str) -> str:
-        lines = [BANNER, '#include "peer/entry.h"', ""]
+        lines = [BANNER, '#include "api/peer/entry.h"', ""]
         return "\n".join(lines + [line for each in self.unsupported(peer) for line in each.in_c()])

@@ -92,7 +92,7 @@ class FortranFace:
         return glue.source()
 
     def unsupported(self) -> str:
-        lines = [BANNER, '#include "fortran/entry.h"', ""]
+        lines = [BANNER, '#include "api/fortran/entry.h"', ""]
         for each in self.extensions.unsupported(self.peer):
             if not each.c_name.startswith("OMPI_"):
                 body = each.c_name.lower() + "_refusal"
@@ -111,7 +111,7 @@ class FortranFace:
                     yield f"EXPORT const MPI_Fint {symbol} = (MPI_Fint){value};"
 
     def module_contents(self) -> str:
-        lines = [BANNER, '#include "fortran/peer.h"', *self.handle_constants()]
+        lines = [BANNER, '#include "api/fortran/peer.h"', *self.handle_constants()]
         handles = "{" + ",".join(name[4:].lower() for name in HANDLE_TYPES) + "}"
         for function, patterns in self.table["procedures"]:
             lines += [f"SIZEOF({function[7:]})"] * function.startswith("sizeof_")

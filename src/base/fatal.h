@@ -1,7 +1,7 @@
 // Speaking to the user when there is nobody to return an error to.
 #pragma once
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 // Prints one line on standard error.
 void warn_user(const char *format, ...) printf_like(1, 2);

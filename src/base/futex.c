@@ -1,7 +1,7 @@
 // Sleeping on a word of memory. The program's errno is left as it was.
 #include "base/futex.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 #include <errno.h>
 #include <linux/futex.h>

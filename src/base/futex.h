@@ -1,7 +1,7 @@
 // Sleeping on a word of memory, private or shared between processes.
 #pragma once
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 #define FUTEX_FOREVER (-1)
 

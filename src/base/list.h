@@ -1,7 +1,7 @@
 // Circular doubly linked lists, whose links live inside their members.
 #pragma once
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 struct list {
     struct list *next, *previous;

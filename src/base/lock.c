@@ -1,8 +1,8 @@
 // Everything about a lock but its plain fast path: timed waits, counting, and the granularities.
 #include "base/lock.h"
 
-#include "base/clock.h"
 #include "base/lock_kinds.h"
+#include "common/clock.h"
 
 _Atomic bool concurrency_is_on;
 _Atomic bool locks_are_special, calls_are_plain;

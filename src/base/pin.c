@@ -1,8 +1,8 @@
 // Keeps checkpoints away for a moment.
-#include "base/pin.h"
+#include "common/pin.h"
 
-#include "base/clock.h"
 #include "base/futex.h"
+#include "common/clock.h"
 
 struct pins pins;
 _Atomic uint32_t restart_count;

@@ -2,7 +2,7 @@
 // walk them with no lock, even in a signal handler.
 #pragma once
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 enum lock_class {
 #define LOCK(name, description) LOCK_CLASS_##name,

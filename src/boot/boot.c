@@ -2,13 +2,13 @@
 #include "boot/boot.h"
 
 #include "base/fatal.h"
-#include "base/pin.h"
-#include "base/streams.h"
-#include "boot/cpus.h"
 #include "boot/lifeline.h"
-#include "boot/local.h"
 #include "boot/other.h"
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
+#include "common/cpus.h"
+#include "common/local_socket.h"
+#include "common/pin.h"
+#include "common/standard_streams.h"
 
 #include <errno.h>
 #include <pthread.h>

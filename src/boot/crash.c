@@ -4,8 +4,8 @@
 #include "boot/boot.h"
 #include "boot/commands.h"
 #include "boot/lifeline.h"
-#include "boot/local.h"
-#include "tool/settings.h"
+#include "common/local_socket.h"
+#include "mpit/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>

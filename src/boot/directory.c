@@ -4,8 +4,8 @@
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
-#include "boot/local.h"
 #include "boot/other.h"
+#include "common/local_socket.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 // Where processes are on the network. One thread at a time uses it.
 #pragma once
 
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 // Threads of the library's own.
 #include "boot/helper.h"
 
-#include "boot/local.h"
+#include "common/local_socket.h"
 
 #include <errno.h>
 #include <stdatomic.h>

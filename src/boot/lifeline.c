@@ -1,12 +1,12 @@
 // The socket on which a rank reports to its launcher, and whose closing ends them both.
 #include "boot/lifeline.h"
 
-#include "base/compiler.h"
 #include "base/exit.h"
 #include "boot/boot.h"
-#include "boot/local.h"
 #include "boot/other.h"
 #include "boot/other_watch.h"
+#include "common/compiler.h"
+#include "common/local_socket.h"
 
 #include <fcntl.h>
 #include <pthread.h>

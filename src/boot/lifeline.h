@@ -1,7 +1,7 @@
 // The socket on which a rank reports to its launcher, and whose closing ends them both.
 #pragma once
 
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
 
 // The name of the launcher's socket; 0 while this process has none.
 extern _Atomic uint64_t launcher_name;

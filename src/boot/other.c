@@ -2,14 +2,14 @@
 // rest themselves: rank 0 names the job, and the first rank of each host makes its shared memory.
 #include "boot/other.h"
 
-#include "base/clock.h"
 #include "base/exit.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/cpus.h"
 #include "boot/lifeline.h"
-#include "boot/local.h"
 #include "boot/other_watch.h"
+#include "common/clock.h"
+#include "common/cpus.h"
+#include "common/local_socket.h"
 
 #include <errno.h>
 #include <search.h>

@@ -5,12 +5,12 @@
 // which the kernel closes when that one dies. All it carries is whether MPI is in use.
 #include "boot/other_watch.h"
 
-#include "base/clock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/helper.h"
-#include "boot/local.h"
 #include "boot/other.h"
+#include "common/clock.h"
+#include "common/local_socket.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -1,14 +1,14 @@
 // Asks the launcher for a new job, a checkpoint or a connection. A process with none of ours first
 // starts one.
 #include "base/exit.h"
-#include "base/pin.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
 #include "boot/lifeline.h"
-#include "boot/local.h"
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
+#include "common/local_socket.h"
+#include "common/pin.h"
 
-#include "base/streams.h"
+#include "common/standard_streams.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -2,12 +2,12 @@
 // its agents called; under another, the first rank of each host probes the host of rank 0.
 #include "boot/route.h"
 
-#include "base/compiler.h"
-#include "boot/addresses.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
-#include "boot/local.h"
 #include "boot/other.h"
+#include "common/addresses.h"
+#include "common/compiler.h"
+#include "common/local_socket.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,12 @@
 // The anchor, and all that the library must put right in a restarted process.
-#include "checkpoint/anchor.h"
+#include "common/anchor.h"
 
-#include "base/clock.h"
 #include "base/thread.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
-#include "shm/shm.h"
-#include "tool/counters.h"
+#include "common/clock.h"
+#include "mpit/counters.h"
+#include "transport/shm/shm.h"
 
 #include <errno.h>
 #include <sys/syscall.h>

@@ -4,9 +4,9 @@
 // end that wait with EINTR, which no program expects of open or lseek. So the launcher gives each
 // such handler SA_RESTART, and puts one of our relays in front of it. The relay takes the restart
 // back for the calls that signal(7) says a handler interrupts.
-#include "checkpoint/anchor.h"
+#include "common/anchor.h"
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,17 +2,17 @@
 // since the program's may be anywhere. It is started only once somebody listens.
 #include "checkpoint/listeners.h"
 
-#include "base/clock.h"
 #include "base/fatal.h"
 #include "base/futex.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "boot/helper.h"
-#include "checkpoint/anchor.h"
 #include "checkpoint/checkpoint_api.h"
-#include "net/net.h"
+#include "common/anchor.h"
+#include "common/clock.h"
+#include "mpit/events.h"
 #include "object/error.h"
-#include "tool/events.h"
+#include "transport/ofi/net.h"
 
 #include <errno.h>
 #include <stdlib.h>

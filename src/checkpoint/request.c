@@ -1,12 +1,12 @@
 // MPIX_Checkpoint: the program asks the launcher to save the job, and waits for that.
-#include "base/clock.h"
 #include "base/futex.h"
 #include "base/lock.h"
 #include "boot/boot.h"
-#include "checkpoint/anchor.h"
 #include "checkpoint/checkpoint_api.h"
 #include "checkpoint/listeners.h"
 #include "coll/coll.h"
+#include "common/anchor.h"
+#include "common/clock.h"
 #include "core/progress.h"
 #include "object/error.h"
 

@@ -2,8 +2,8 @@
 // so each change to it is one store.
 #include "base/fatal.h"
 #include "base/lock.h"
-#include "checkpoint/anchor.h"
 #include "checkpoint/checkpoint_api.h"
+#include "common/anchor.h"
 #include "object/error.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // Where a thread finishes a read or a write that a checkpoint has cut short.
-#include "checkpoint/anchor.h"
+#include "common/anchor.h"
 
 #ifdef __x86_64__
 

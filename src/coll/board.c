@@ -5,7 +5,7 @@
 #include "coll/choice.h"
 #include "coll/coll.h"
 #include "core/progress.h"
-#include "tool/counters.h"
+#include "mpit/counters.h"
 
 #include <stdlib.h>
 

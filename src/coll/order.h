@@ -2,7 +2,7 @@
 // bits. It is a full binary tree. Its first leaves are pairs of ranks, and the rest single ranks.
 #pragma once
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 struct order {
     int leaves; // a power of two

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coll/blocks.h"
-#include "type/op.h"
+#include "datatype/op.h"
 
 // The roots that stand for all ranks: of an allreduce, and of a scan.
 enum { EVERY_RANK = -1, EACH_ITS_PREFIX = -2 };

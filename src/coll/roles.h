@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/request.h"
-#include "type/op.h"
+#include "datatype/op.h"
 
 static inline bool is_root(const struct comm *comm, int root)
 {

@@ -17,7 +17,7 @@
 
 #include "coll/blocks.h"
 #include "core/request.h"
-#include "type/op.h"
+#include "datatype/op.h"
 
 struct step {
     enum { STEP_SEND, STEP_RECEIVE, STEP_COPY, STEP_COMBINE, STEP_FENCE, STEP_CALL } kind;

@@ -1,8 +1,8 @@
 // What the ABI leaves to the platform, and statuses as Fortran holds them.
 #include "comm/abi_api.h"
+#include "datatype/type.h"
 #include "object/error.h"
 #include "object/info.h"
-#include "type/type.h"
 
 #include <stdio.h>
 #include <string.h>

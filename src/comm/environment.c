@@ -1,8 +1,8 @@
 // What the library says of itself and its surroundings; memory and time.
-#include "base/clock.h"
 #include "boot/boot.h"
 #include "comm/start.h"
 #include "comm/start_api.h"
+#include "common/clock.h"
 #include "core/observer.h"
 #include "object/error.h"
 #include "object/scoped.h"

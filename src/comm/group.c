@@ -4,7 +4,7 @@
 #include "boot/boot.h"
 #include "object/error.h"
 #include "object/scoped.h"
-#include "shm/shm.h"
+#include "transport/shm/shm.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 // The pieces of hardware that a process is confined to, and splitting communicators by them.
 #include "boot/boot.h"
-#include "boot/cpus.h"
 #include "coll/coll.h"
 #include "comm/comm_api.h"
 #include "comm/create.h"
 #include "comm/hints.h"
 #include "comm/session.h"
+#include "common/cpus.h"
 #include "object/scoped.h"
 
 #include <glob.h>

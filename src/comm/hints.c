@@ -3,9 +3,9 @@
 
 #include "comm/comm_api.h"
 #include "comm/session.h"
+#include "mpit/settings.h"
 #include "object/error.h"
 #include "object/scoped.h"
-#include "tool/settings.h"
 
 #include <stdio.h>
 #include <string.h>

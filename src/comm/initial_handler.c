@@ -1,6 +1,6 @@
 // The initial error handler, which the user chooses when starting the job.
+#include "mpit/tool.h"
 #include "object/errhandler.h"
-#include "tool/tool.h"
 
 // It also serves errors before MPI starts, when nobody has read the settings yet.
 static MPI_Errhandler chosen_handler(void)

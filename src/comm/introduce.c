@@ -3,11 +3,11 @@
 
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/local.h"
+#include "common/local_socket.h"
 #include "core/progress.h"
-#include "net/net.h"
 #include "object/error.h"
-#include "shm/shm.h"
+#include "transport/ofi/net.h"
+#include "transport/shm/shm.h"
 
 #include <errno.h>
 #include <string.h>

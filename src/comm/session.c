@@ -8,9 +8,9 @@
 #include "comm/start.h"
 #include "core/progress.h"
 #include "core/send_buffer.h"
-#include "net/net.h"
 #include "object/errhandler.h"
 #include "object/scoped.h"
+#include "transport/ofi/net.h"
 
 #include <string.h>
 #include <strings.h>

@@ -7,12 +7,13 @@
 #include "boot/other.h"
 #include "comm/group.h"
 #include "comm/start_api.h"
+#include "common/log.h"
 #include "core/observer.h"
 #include "core/p2p.h"
 #include "core/send_buffer.h"
-#include "net/net.h"
+#include "mpit/settings.h"
 #include "object/scoped.h"
-#include "tool/settings.h"
+#include "transport/ofi/net.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -50,6 +51,8 @@ static int start_once(void)
         problem = settings_freeze(boot.rank == 0);
     if (problem)
         return error_set(MPI_ERR_OTHER, "%s", problem);
+    if (setting(log) == LOGGING_DEBUG)
+        log_start("rank %d", boot.rank);
     boot.isolates_ranks = boot.universe && setting(transport) == TRANSPORT_NET;
     crash_watch();
     universe_size = (int)max64(boot.cpus, boot.size + 1);

@@ -5,7 +5,7 @@
 #include "boot/boot.h"
 #include "core/progress.h"
 #include "core/protocol.h"
-#include "net/net.h"
+#include "transport/ofi/net.h"
 
 #include <stdlib.h>
 

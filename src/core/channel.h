@@ -3,7 +3,7 @@
 
 #include "core/measure.h"
 #include "core/request.h"
-#include "shm/port.h"
+#include "transport/shm/port.h"
 
 // A channel's way to one process. Nothing ever waits for room in the ring: it queues here.
 struct link {

@@ -3,8 +3,8 @@
 
 #include "core/context.h"
 #include "core/group.h"
+#include "mpit/collectives.h"
 #include "object/attribute.h"
-#include "tool/collectives.h"
 
 struct comm {
     struct object object;

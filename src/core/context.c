@@ -9,7 +9,7 @@
 #include "core/channel.h"
 #include "core/protocol.h"
 #include "core/send_buffer.h"
-#include "tool/settings.h"
+#include "mpit/settings.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 
 #include "boot/boot.h"
 #include "object/object.h"
-#include "shm/shm.h"
+#include "transport/shm/shm.h"
 
 struct group {
     struct object object;

@@ -4,7 +4,7 @@
 // With no memory for an index, searches stay linear.
 #include "core/match.h"
 
-#include "tool/events.h"
+#include "mpit/events.h"
 
 #include <stdlib.h>
 

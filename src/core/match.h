@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "tool/counters.h"
+#include "mpit/counters.h"
 
 #include <mpi.h>
 

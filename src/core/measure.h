@@ -2,7 +2,7 @@
 // channel locked. Only the program's own traffic is counted by peer, and raises events.
 #pragma once
 
-#include "tool/events.h"
+#include "mpit/events.h"
 
 struct channel;
 struct comm;

@@ -2,8 +2,8 @@
 #include "base/fatal.h"
 #include "core/observer.h"
 #include "core/protocol.h"
-#include "net/net.h"
-#include "shm/gather.h"
+#include "transport/ofi/net.h"
+#include "transport/shm/gather.h"
 
 enum { LEAST_PIECE = 4 << 10, PIECES = 8 };
 

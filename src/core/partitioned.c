@@ -8,7 +8,7 @@
 #include "core/receive.h"
 #include "core/send.h"
 #include "object/status.h"
-#include "shm/mailbox.h"
+#include "transport/shm/mailbox.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/protocol.h"
-#include "net/net.h"
+#include "transport/ofi/net.h"
 
 bool poll_locked_work(struct channel *channel);
 bool poll_tasks(struct channel *channel);

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "core/count.h"
+#include "mpit/settings.h"
 #include "object/status.h"
-#include "tool/settings.h"
 
 enum packet_kind {
     PACKET_EAGER,

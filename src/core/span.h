@@ -1,8 +1,8 @@
 // The program's memory that one message is read from or written to.
 #pragma once
 
-#include "type/kernels.h"
-#include "type/type.h"
+#include "datatype/kernels.h"
+#include "datatype/type.h"
 
 #include <string.h>
 

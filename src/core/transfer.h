@@ -3,7 +3,7 @@
 
 #include "core/match.h"
 #include "core/span.h"
-#include "shm/remote.h"
+#include "transport/shm/remote.h"
 
 // A ready send is a standard one: knowing that the receive is posted would save nothing.
 // Under --check a standard send is unbuffered, which works like synchronous.

@@ -5,7 +5,7 @@
 #include "base/fatal.h"
 #include "base/hash_table.h"
 #include "core/protocol.h"
-#include "tool/settings.h"
+#include "mpit/settings.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 // The one function that waits. It spins while an answer is likely soon, yields in case the thread
 // that it waits for needs this processor, and then sleeps.
-#include "base/clock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
+#include "common/clock.h"
 #include "core/observer.h"
 #include "core/poll.h"
 #include "core/progress.h"

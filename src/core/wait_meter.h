@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/progress.h"
-#include "tool/events.h"
+#include "mpit/events.h"
 
 // Zeroed, it is ready. All times are ticks.
 struct wait_meter {

@@ -1,8 +1,8 @@
 // Learns whether yielding pays.
 #include "core/yield.h"
 
-#include "base/clock.h"
 #include "base/lock.h"
+#include "common/clock.h"
 #include "core/progress.h"
 
 #include <sched.h>

@@ -5,7 +5,7 @@
 // gets the processor back as soon as it is woken.
 #pragma once
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 // Whether recent yields were too slow to try another now.
 bool yield_is_costly(int64_t now);

@@ -4,7 +4,7 @@
 #include "boot/boot.h"
 #include "boot/helper.h"
 #include "core/progress.h"
-#include "shm/shm.h"
+#include "transport/shm/shm.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 // MPI_Comm_join: two processes that share a socket of their own agree on a local one to meet on.
 #include "boot/boot.h"
-#include "boot/local.h"
+#include "common/local_socket.h"
 #include "dynamic/aside.h"
 #include "dynamic/dynamic_api.h"
 #include "dynamic/meet.h"

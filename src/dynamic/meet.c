@@ -1,18 +1,18 @@
 // How two groups that share no communicator come to share one.
 #include "dynamic/meet.h"
 
-#include "base/clock.h"
 #include "boot/boot.h"
-#include "boot/local.h"
 #include "comm/comm_api.h"
 #include "comm/create.h"
 #include "comm/failure.h"
 #include "comm/group.h"
 #include "comm/introduce.h"
+#include "common/clock.h"
+#include "common/local_socket.h"
 #include "dynamic/watch.h"
+#include "mpit/events.h"
 #include "object/scoped.h"
-#include "shm/shm.h"
-#include "tool/events.h"
+#include "transport/shm/shm.h"
 
 #include <errno.h>
 #include <poll.h>

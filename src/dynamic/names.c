@@ -5,12 +5,12 @@
 #include "boot/boot.h"
 #include "boot/helper.h"
 #include "boot/lifeline.h"
-#include "boot/local.h"
+#include "common/local_socket.h"
 #include "core/comm.h"
 #include "dynamic/aside.h"
 #include "dynamic/dynamic_api.h"
+#include "mpit/counters.h"
 #include "object/error.h"
-#include "tool/counters.h"
 
 #include <errno.h>
 #include <stdlib.h>

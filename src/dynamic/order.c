@@ -1,7 +1,7 @@
 // Turns the arguments of a spawn into an order for the launcher.
 #include "dynamic/order.h"
 
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
 #include "object/error.h"
 
 #include <errno.h>

@@ -9,7 +9,7 @@
 #include "dynamic/dynamic_api.h"
 #include "dynamic/meet.h"
 #include "dynamic/watch.h"
-#include "tool/events.h"
+#include "mpit/events.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,14 +1,14 @@
 // Ports, and connecting through them. A port is a listening local socket.
-#include "base/clock.h"
 #include "base/list.h"
 #include "base/lock.h"
-#include "boot/local.h"
+#include "common/clock.h"
+#include "common/local_socket.h"
 #include "dynamic/aside.h"
 #include "dynamic/dynamic_api.h"
 #include "dynamic/meet.h"
+#include "mpit/counters.h"
 #include "object/error.h"
 #include "object/info.h"
-#include "tool/counters.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,16 +1,16 @@
 // The parents' side of a spawn: the root orders a job from the launcher, and waits for its call.
 #include "boot/boot.h"
-#include "boot/local.h"
-#include "boot/protocol.h"
 #include "coll/coll.h"
+#include "common/boot_protocol.h"
+#include "common/local_socket.h"
 #include "dynamic/aside.h"
 #include "dynamic/dynamic_api.h"
 #include "dynamic/meet.h"
 #include "dynamic/order.h"
+#include "mpit/counters.h"
 #include "object/scoped.h"
-#include "tool/counters.h"
 
-#include "base/streams.h"
+#include "common/standard_streams.h"
 
 #include <errno.h>
 #include <string.h>

@@ -5,8 +5,8 @@
 #include "base/list.h"
 #include "base/lock.h"
 #include "boot/helper.h"
-#include "boot/local.h"
 #include "comm/start_api.h"
+#include "common/local_socket.h"
 
 #include <errno.h>
 #include <stdlib.h>

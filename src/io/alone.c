@@ -2,7 +2,7 @@
 #include "comm/failure.h"
 #include "io/access.h"
 #include "io/range_locks.h"
-#include "tool/events.h"
+#include "mpit/events.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 // The list of data representations, and the sizes and layouts of datatypes in each.
 #include "io/datarep.h"
 
+#include "datatype/build.h"
 #include "io/file_api.h"
 #include "object/scoped.h"
-#include "type/build.h"
 
 #include <limits.h>
 #include <string.h>

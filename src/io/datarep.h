@@ -1,8 +1,8 @@
 // Data representations: the forms that numbers can have in a file.
 #pragma once
 
+#include "datatype/type.h"
 #include "object/callback.h"
-#include "type/type.h"
 
 // It lasts as long as the process.
 struct datarep {

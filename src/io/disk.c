@@ -2,7 +2,7 @@
 #include "io/disk.h"
 
 #include "io/lustre.h"
-#include "tool/settings.h"
+#include "mpit/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>

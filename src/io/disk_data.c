@@ -1,7 +1,7 @@
 // Moves the data of a list of runs to and from a file, in few system calls.
-#include "base/pin.h"
+#include "common/pin.h"
 #include "io/disk.h"
-#include "tool/counters.h"
+#include "mpit/counters.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -4,7 +4,7 @@
 // A client of NFS writes back whole pages, with stale bytes around the new ones, and trusts what it
 // has cached for up to a minute. Direct I/O sends exactly the bytes given, at any alignment, and
 // needs no lock, so it also works on a mount that has none.
-#include "base/pin.h"
+#include "common/pin.h"
 #include "io/disk.h"
 
 #include <errno.h>

@@ -10,7 +10,7 @@
 #include "core/p2p.h"
 #include "io/collective.h"
 #include "io/coverage.h"
-#include "tool/counters.h"
+#include "mpit/counters.h"
 
 #include <stdlib.h>
 

@@ -6,11 +6,11 @@
 #include "io/file_api.h"
 #include "io/pointer.h"
 #include "io/range_locks.h"
+#include "mpit/events.h"
 #include "object/errhandler.h"
 #include "object/scoped.h"
-#include "tool/events.h"
 
-#include "base/streams.h"
+#include "common/standard_streams.h"
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>

@@ -5,7 +5,7 @@
 #include "io/disk.h"
 #include "io/hints.h"
 #include "io/view.h"
-#include "shm/shm.h"
+#include "transport/shm/shm.h"
 
 struct file {
     struct object object;

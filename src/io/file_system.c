@@ -1,7 +1,7 @@
 // Tells file systems apart by the numbers that statfs gives them.
 #include "io/file_system.h"
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 #include "io/lustre.h"
 
 #include <errno.h>

@@ -3,8 +3,8 @@
 #include "boot/boot.h"
 #include "io/file.h"
 #include "io/file_api.h"
+#include "mpit/settings.h"
 #include "object/scoped.h"
-#include "tool/settings.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // Lustre's layouts, in the forms that its header lustre_user.h gives them.
 #include "io/lustre.h"
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 #include "object/scoped.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 // Places in a file, and copies between them and the packed form of their data.
 #pragma once
 
-#include "type/runs.h"
+#include "datatype/runs.h"
 
 // Memory that grows. Zeroed, it is empty.
 struct room {

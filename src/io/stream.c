@@ -1,8 +1,8 @@
 // Packs and converts the program's data as a file access goes along.
 #include "io/stream.h"
 
+#include "datatype/pack.h"
 #include "object/error.h"
-#include "type/pack.h"
 
 // The elements of so many bytes can be counted in an int.
 enum { LARGEST_PORTION = 1 << 30 };

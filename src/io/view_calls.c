@@ -1,11 +1,11 @@
 // The calls that set a file's view and ask about it.
 #include "coll/coll.h"
 #include "comm/failure.h"
+#include "datatype/build.h"
 #include "io/access.h"
 #include "io/file_api.h"
 #include "io/pointer.h"
 #include "object/scoped.h"
-#include "type/build.h"
 
 int lu_file_get_byte_offset(struct file *fh, int64_t offset, int64_t *disp)
 {

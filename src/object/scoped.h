@@ -1,7 +1,7 @@
 // Variables that let go of what they point to when their block ends, however it ends.
 #pragma once
 
-#include "base/scoped.h"
+#include "common/scoped.h"
 #include "object/object.h"
 
 // For a pointer that holds a reference to an object, or NULL.

@@ -1,7 +1,7 @@
 // The hidden fields of a status.
 #pragma once
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 #include <mpi.h>
 #include <string.h>

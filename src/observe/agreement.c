@@ -7,9 +7,9 @@
 #include "boot/boot.h"
 #include "core/p2p.h"
 #include "core/progress.h"
+#include "datatype/op.h"
 #include "observe/recorder.h"
 #include "observe/signature.h"
-#include "type/op.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -6,9 +6,9 @@
 #include "base/list.h"
 #include "boot/boot.h"
 #include "boot/helper.h"
-#include "net/net.h"
+#include "mpit/settings.h"
 #include "observe/observe.h"
-#include "tool/settings.h"
+#include "transport/ofi/net.h"
 
 #include <dirent.h>
 #include <linux/futex.h>

@@ -1,8 +1,8 @@
 // Posts the notices of this node's ranks to the judge.
 #include "observe/bulletin.h"
 
-#include "base/clock.h"
 #include "boot/boot.h"
+#include "common/clock.h"
 
 // An unchanged bulletin is repeated ever more rarely, except while the judge counts checks.
 #define LONGEST_PAUSE (8 * SECOND)

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "boot/boot.h"
-#include "net/aside.h"
 #include "observe/proof.h"
+#include "transport/ofi/aside.h"
 
 enum { JUDGE = 0, MOST_RANGES = 8 };
 

@@ -1,11 +1,11 @@
 // Looks for a deadlock in a job on one node, whose ranks read each other's notices; and tells of
 // any.
-#include "base/clock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
+#include "common/clock.h"
+#include "mpit/settings.h"
 #include "observe/parts.h"
 #include "observe/proof.h"
-#include "tool/settings.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 // Begins and ends a rank's recording.
 #include "base/fatal.h"
 #include "boot/boot.h"
+#include "mpit/tool.h"
 #include "observe/observe.h"
 #include "observe/recorder.h"
-#include "shm/job.h"
-#include "tool/tool.h"
+#include "transport/shm/job.h"
 
 #include <stdio.h>
 #include <string.h>

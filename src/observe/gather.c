@@ -1,8 +1,8 @@
 // Under another launcher nobody outlives the ranks. So in MPI_Finalize each node sends what it has
 // recorded to rank 0, which has it written out.
-#include "base/clock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
+#include "common/clock.h"
 #include "core/p2p.h"
 #include "observe/observe.h"
 #include "observe/parts.h"

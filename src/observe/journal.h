@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/thread.h"
-#include "tool/settings.h"
+#include "mpit/settings.h"
 
 #include <limits.h>
 #include <mpi.h>

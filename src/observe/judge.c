@@ -3,10 +3,10 @@
 // A copy may be old, but its checks count only from the first that answers this round's summons.
 #include "observe/bulletin.h"
 
-#include "base/clock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
+#include "common/clock.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 // Records what happens inside calls: the program's messages, collectives, and waits for locks.
 #include "core/observer.h"
 #include "core/protocol.h"
+#include "mpit/collectives.h"
 #include "observe/recorder.h"
-#include "tool/collectives.h"
 
 // The call that this thread is in, if that is being recorded.
 static struct frame *counted_frame(const struct recorder *recorder)

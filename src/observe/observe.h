@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/observer.h"
-#include "shm/mailbox.h"
+#include "transport/shm/mailbox.h"
 
 // blocked.c: says in the notice whether this process is blocked, and on whom.
 void blocked_dozing(const struct wait *wait, uint32_t ticket);

@@ -2,10 +2,10 @@
 #include "observe/parts.h"
 
 #include "base/fatal.h"
-#include "base/streams.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
 #include "boot/lifeline.h"
+#include "common/standard_streams.h"
 
 #include <errno.h>
 #include <sys/mman.h>

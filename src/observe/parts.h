@@ -3,7 +3,7 @@
 // them.
 #pragma once
 
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
 
 #include <stdbool.h>
 

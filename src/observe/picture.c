@@ -2,10 +2,10 @@
 // picture to the speaker.
 #include "observe/bulletin.h"
 
-#include "base/clock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
+#include "common/clock.h"
 #include "observe/parts.h"
 
 #include <stdlib.h>

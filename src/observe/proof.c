@@ -6,9 +6,9 @@
 // A rank that is stopped, or too slow, makes no such check and so drops out of the proof.
 #include "observe/proof.h"
 
-#include "base/clock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
+#include "common/clock.h"
 
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/request.h"
+#include "mpit/counters.h"
 #include "observe/calls.h"
 #include "observe/journal.h"
-#include "tool/counters.h"
 
 enum { MOST_FRAMES = 8 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/protocol.h"
-#include "tool/settings.h"
+#include "mpit/settings.h"
 
 // Tells builds apart whose structures differ.
 #define ROOTS_LAYOUT                                                                  \

@@ -2,8 +2,8 @@
 #include "observe/signature.h"
 
 #include "base/fatal.h"
+#include "datatype/datatype_api.h"
 #include "observe/recorder.h"
-#include "type/datatype_api.h"
 
 #include <stdio.h>
 #include <string.h>

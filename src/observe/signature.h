@@ -1,7 +1,7 @@
 // Type signatures, for --check: the sequence of predefined types that data is made of.
 #pragma once
 
-#include "type/type.h"
+#include "datatype/type.h"
 
 // Only so many elements are compared. Two repeating sequences that agree this far agree for good,
 // unless their periods together are longer.

@@ -8,7 +8,7 @@
 #include "observe/parts.h"
 #include "observe/recorder.h"
 #include "observe/roots.h"
-#include "shm/job.h"
+#include "transport/shm/job.h"
 
 #include <stdio.h>
 #include <unistd.h>

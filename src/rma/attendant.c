@@ -1,12 +1,12 @@
 // The one thread that makes progress while the program computes.
 #include "rma/attendant.h"
 
-#include "base/clock.h"
 #include "base/futex.h"
 #include "boot/helper.h"
+#include "common/clock.h"
 #include "core/observer.h"
 #include "object/error.h"
-#include "shm/mailbox.h"
+#include "transport/shm/mailbox.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,10 +1,10 @@
 // Cutting an access into batches, and carrying one out.
 #include "rma/batch.h"
 
+#include "datatype/runs.h"
 #include "rma/contact.h"
-#include "shm/gather.h"
-#include "shm/mailbox.h"
-#include "type/runs.h"
+#include "transport/shm/gather.h"
+#include "transport/shm/mailbox.h"
 
 #include <stdlib.h>
 

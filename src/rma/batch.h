@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core/span.h"
+#include "datatype/op.h"
 #include "rma/win.h"
-#include "type/op.h"
 
 #include <sys/uio.h>
 

@@ -2,8 +2,8 @@
 // A service answers in order, so each reply confirms all that was sent before it was asked for.
 #include "rma/contact.h"
 
-#include "base/clock.h"
 #include "base/fatal.h"
+#include "common/clock.h"
 #include "core/p2p.h"
 #include "rma/desk.h"
 #include "rma/gate.h"

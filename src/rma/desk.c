@@ -4,7 +4,7 @@
 #include "base/fatal.h"
 #include "core/p2p.h"
 #include "rma/attendant.h"
-#include "shm/mailbox.h"
+#include "transport/shm/mailbox.h"
 
 enum { REPLY_TAGS = 1 << 30 };
 

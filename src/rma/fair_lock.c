@@ -2,10 +2,10 @@
 // either sees a waiter's mark and wakes it, or the waiter sees the release.
 #include "rma/fair_lock.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "core/progress.h"
+#include "mpit/events.h"
 #include "rma/win.h"
-#include "tool/events.h"
 
 // On a crowded machine the next in line is seldom running, so a strict queue costs a switch of
 // processes for each turn. There a rank first tries for this long to find the lock free.

@@ -4,7 +4,7 @@
 // value of `asked` before a rank adds itself is its ticket, and `released` catches up with it.
 #pragma once
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 struct win;
 

@@ -5,8 +5,8 @@
 #include "base/fatal.h"
 #include "coll/coll.h"
 #include "rma/spread.h"
-#include "shm/capacity.h"
-#include "shm/gather.h"
+#include "transport/shm/capacity.h"
+#include "transport/shm/gather.h"
 
 #include <stdlib.h>
 #include <unistd.h>

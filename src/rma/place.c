@@ -1,8 +1,8 @@
 // Finding the target's side of an access, and what to say of one that does not fit.
 #include "rma/place.h"
 
+#include "mpit/events.h"
 #include "rma/regions.h"
-#include "tool/events.h"
 
 // The offsets in the window of the place's first byte and of the one past its last.
 static bool place_bounds(struct place place, int64_t disp_unit, int64_t *low, int64_t *high)

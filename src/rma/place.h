@@ -2,11 +2,11 @@
 #pragma once
 
 #include "core/request.h"
+#include "datatype/pack.h"
+#include "mpit/counters.h"
 #include "rma/batch.h"
 #include "rma/epoch.h"
 #include "rma/pace.h"
-#include "tool/counters.h"
-#include "type/pack.h"
 
 // The target's side of a call, as the program gave it.
 struct place {

@@ -2,13 +2,13 @@
 #include "rma/service.h"
 
 #include "core/p2p.h"
+#include "mpit/counters.h"
 #include "rma/desk.h"
 #include "rma/gate.h"
 #include "rma/letter.h"
 #include "rma/lock_queue.h"
 #include "rma/regions.h"
-#include "shm/mailbox.h"
-#include "tool/counters.h"
+#include "transport/shm/mailbox.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #include "rma/spread.h"
 
 #include "comm/failure.h"
-#include "shm/capacity.h"
+#include "transport/shm/capacity.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -8,7 +8,7 @@
 #include "object/attribute.h"
 #include "object/error.h"
 #include "rma/fair_lock.h"
-#include "shm/shm.h"
+#include "transport/shm/shm.h"
 
 #define WIN_ASSERTIONS \
     (MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED)

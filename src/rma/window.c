@@ -2,6 +2,7 @@
 #include "coll/coll.h"
 #include "comm/create.h"
 #include "comm/failure.h"
+#include "mpit/events.h"
 #include "object/scoped.h"
 #include "rma/epoch.h"
 #include "rma/hints.h"
@@ -9,7 +10,6 @@
 #include "rma/regions.h"
 #include "rma/service.h"
 #include "rma/window_api.h"
-#include "tool/events.h"
 
 #include <limits.h>
 

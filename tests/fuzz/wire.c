@@ -4,10 +4,10 @@
 #include "check.h"
 
 #include "boot/boot.h"
-#include "net/net.h"
-#include "net/state.h"
-#include "net/traffic.h"
-#include "net/wire.h"
+#include "transport/ofi/net.h"
+#include "transport/ofi/state.h"
+#include "transport/ofi/traffic.h"
+#include "transport/ofi/wire.h"
 
 enum { MESSAGES_OF_A_PEER = 20, MOST_PACKETS = 4, MOST_PAYLOAD = 300 };
 

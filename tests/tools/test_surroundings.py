@@ -48,7 +48,7 @@ class Containers(Surroundings):
         result = self.contained(
             "mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup; echo 50000 100000 >cpu.max;"
             "mkdir cpu; echo 50000 >cpu/cpu.cfs_quota_us; echo 100000 >cpu/cpu.cfs_period_us;"
-            "cd $OLDPWD", "bin/mpiexec -n 2 tests/tool.show")
+            "cd $OLDPWD", "bin/mpiexec -n 2 tests/mpit.show")
         self.assertEqual(result.stdout, "crowded\n", result.stderr)
 
     def test_copying_between_processes_is_denied(self):

@@ -1,8 +1,8 @@
 // lucid backtrace: where one thread is, with source lines. A rank that crashes runs it on itself,
 // which is why it writes to standard error, and starts below any signal handler.
-#include "checkpoint/files.h"
 #include "commands.h"
 #include "common.h"
+#include "image/files.h"
 #include "launcher.h"
 #include "source.h"
 

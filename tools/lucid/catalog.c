@@ -2,7 +2,7 @@
 #include "catalog.h"
 
 #include "common.h"
-#include "tool/setting_table.h"
+#include "mpit/setting_table.h"
 
 #include <ctype.h>
 #include <err.h>

@@ -1,8 +1,8 @@
 // Snapshots and reports are JSON documents, whatever form they are shown in.
 #pragma once
 
-#include "base/scoped.h"
 #include "common.h"
+#include "common/scoped.h"
 
 #include <jansson.h>
 #include <stdbool.h>

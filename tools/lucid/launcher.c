@@ -1,9 +1,9 @@
 // Finds a keeper and its socket in /proc.
 #include "launcher.h"
 
-#include "boot/local.h"
-#include "checkpoint/files.h"
 #include "common.h"
+#include "common/local_socket.h"
+#include "image/files.h"
 #include "running_job.h"
 
 #include <stdio.h>

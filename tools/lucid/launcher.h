@@ -1,7 +1,7 @@
 // Finds the part of mpiexec that serves a node, its keeper, from a process id.
 #pragma once
 
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
 
 #include <stdint.h>
 #include <sys/types.h>

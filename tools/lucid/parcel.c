@@ -2,7 +2,7 @@
 // waybill. Its offsets count from its start, and its times are the node's own ticks.
 #include "parcel.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 #include <err.h>
 #include <math.h>

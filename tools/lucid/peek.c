@@ -1,8 +1,8 @@
 // Reads a rank's memory through /proc, which neither stops it nor needs its help.
 #include "peek.h"
 
-#include "boot/local.h"
-#include "checkpoint/files.h"
+#include "common/local_socket.h"
+#include "image/files.h"
 #include "launcher.h"
 #include "source.h"
 

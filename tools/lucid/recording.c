@@ -1,9 +1,9 @@
 // Maps what a job has recorded, and finds its parts.
 #include "recording.h"
 
+#include "mpit/ticks.h"
 #include "parcel.h"
 #include "source.h"
-#include "tool/ticks.h"
 
 #include <err.h>
 #include <string.h>

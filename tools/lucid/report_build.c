@@ -1,7 +1,7 @@
 // Sums a job's journals up into its report.
 #include "report.h"
 
-#include "tool/setting_table.h"
+#include "mpit/setting_table.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -190,7 +190,7 @@ static void add_algorithms(json_t *report, const struct recording *recording)
         const char *name, *algorithms;
     } collectives[] = {
 #define COLLECTIVE(name, ...) {#name, #__VA_ARGS__},
-#include "tool/collectives.def"
+#include "mpit/collectives.def"
 #undef COLLECTIVE
     };
     json_t *algorithms = list_at(report, "algorithms");

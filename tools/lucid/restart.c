@@ -1,8 +1,8 @@
 // lucid restart and lucid list: what can be done with a directory of checkpoints.
-#include "checkpoint/report.h"
-#include "checkpoint/verify.h"
 #include "commands.h"
 #include "common.h"
+#include "image/report.h"
+#include "image/verify.h"
 
 #include <err.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 // Finds a job's shared memory among the descriptors that /proc shows of its ranks.
 #include "running_job.h"
 
-#include "base/clock.h"
-#include "checkpoint/files.h"
+#include "common/clock.h"
 #include "document.h"
+#include "image/files.h"
 
 #include <err.h>
 #include <fcntl.h>

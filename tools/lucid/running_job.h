@@ -1,7 +1,7 @@
 // Reaching a job from outside, through its shared memory. The job need not answer.
 #pragma once
 
-#include "shm/job.h"
+#include "transport/shm/job.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 // lucid set: changes settings in the memory of a job's ranks, which read them afresh at each use.
 #include "commands.h"
+#include "mpit/setting_table.h"
 #include "snapshot.h"
-#include "tool/setting_table.h"
 
 #include <ctype.h>
 #include <err.h>

@@ -1,7 +1,7 @@
 // Takes a snapshot of a job: the state of each rank, and the call that each of its threads is in.
 #include "snapshot.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "core/progress.h"
 
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 // Finds a job that may have other nodes, and asks its launcher for their parts.
 #include "survey.h"
 
-#include "boot/local.h"
-#include "checkpoint/files.h"
+#include "common/local_socket.h"
 #include "document.h"
+#include "image/files.h"
 #include "launcher.h"
 
 #include <err.h>

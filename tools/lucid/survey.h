@@ -1,7 +1,7 @@
 // The parts of a job on several nodes. Each node runs `lucid part`, and we read what they wrote.
 #pragma once
 
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
 #include "running_job.h"
 
 // The job of the command's argument: a pid, or NULL for the only job. mpiexec and the library give

@@ -2,7 +2,7 @@
 // below it and the way that is taken above, at each size, and finds the best place to switch.
 #include "commands.h"
 #include "common.h"
-#include "tool/settings.h"
+#include "mpit/settings.h"
 
 #include <err.h>
 #include <getopt.h>

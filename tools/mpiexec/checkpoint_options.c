@@ -1,7 +1,7 @@
 // mpiexec's options about checkpoints.
 #include "checkpoint_options.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "options.h"
 
 #include <err.h>

@@ -1,7 +1,7 @@
 // mpiexec's options about checkpoints.
 #pragma once
 
-#include "checkpoint/format.h"
+#include "image/format.h"
 
 #include <stdbool.h>
 

@@ -1,9 +1,9 @@
 // The root's part in checkpoints.
 #include "checkpoints.h"
 
-#include "base/clock.h"
-#include "checkpoint/directory.h"
+#include "common/clock.h"
 #include "fates.h"
+#include "image/directory.h"
 #include "keeper.h"
 #include "nodes.h"
 #include "orders.h"

@@ -1,7 +1,7 @@
 // Reaches every process below this one, by the parents that /proc shows.
 #include "descendants.h"
 
-#include "checkpoint/files.h"
+#include "image/files.h"
 #include "starters.h"
 
 #include <signal.h>

@@ -1,7 +1,7 @@
 // The root's TCP socket, at which agents call.
 #include "door.h"
 
-#include "boot/local.h"
+#include "common/local_socket.h"
 #include "nodes.h"
 
 #include <err.h>

@@ -1,8 +1,8 @@
 // The root's judgement of what each rank's end means for the rest.
 #include "fates.h"
 
-#include "checkpoint/manifest.h"
 #include "clock.h"
+#include "image/manifest.h"
 #include "nodes.h"
 #include "post.h"
 #include "verdict.h"

@@ -1,7 +1,7 @@
 // The options of other MPI launchers, as people's scripts have them.
 #include "foreign.h"
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 
 #include <err.h>
 #include <stdio.h>

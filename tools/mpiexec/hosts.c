@@ -1,8 +1,8 @@
 // The hosts that a job may use.
 #include "hosts.h"
 
-#include "boot/local.h"
 #include "bytes.h"
+#include "common/local_socket.h"
 #include "invitation.h"
 #include "programs.h"
 

@@ -2,7 +2,7 @@
 #include "inspector.h"
 
 #include "server.h"
-#include "shm/job.h"
+#include "transport/shm/job.h"
 
 #include <err.h>
 #include <errno.h>

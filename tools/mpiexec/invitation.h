@@ -2,7 +2,7 @@
 // standard input, so the secret is on no command line and in no environment.
 #pragma once
 
-#include "boot/addresses.h"
+#include "common/addresses.h"
 
 #define AGENT_OPTION "--agent-of-mpiexec"
 

@@ -4,8 +4,8 @@
 // itself, passes on those between two agents.
 #pragma once
 
-#include "boot/protocol.h"
-#include "checkpoint/report.h"
+#include "common/boot_protocol.h"
+#include "image/report.h"
 
 #include <stdbool.h>
 #include <stddef.h>

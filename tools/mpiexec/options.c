@@ -1,7 +1,7 @@
 // mpiexec's command line.
 #include "options.h"
 
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
 #include "faces.h"
 #include "foreign.h"
 #include "inspector.h"

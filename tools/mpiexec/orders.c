@@ -1,10 +1,10 @@
 // The root orders each job from the nodes that are to run it, and they carry the order out.
 #include "orders.h"
 
-#include "boot/local.h"
-#include "checkpoint/journal/recorder.h"
 #include "checkpoints.h"
+#include "common/local_socket.h"
 #include "fates.h"
+#include "image/journal/recorder.h"
 #include "nodes.h"
 #include "placement.h"
 #include "post.h"

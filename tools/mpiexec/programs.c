@@ -1,7 +1,7 @@
 // What a job is to run, as the command line or a spawn order gives it.
 #include "programs.h"
 
-#include "boot/protocol.h"
+#include "common/boot_protocol.h"
 
 #include <limits.h>
 #include <stdio.h>

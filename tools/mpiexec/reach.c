@@ -1,7 +1,7 @@
 // Settles which hosts the programs of the command line run on, and how those are reached.
 #include "reach.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "options.h"
 #include "schedulers.h"
 #include "slurm.h"
@@ -19,11 +19,11 @@ static const struct {
         int64_t initial, least, most; \
     } name;
 #define CHOICE(...)
-#include "tool/settings.def"
+#include "mpit/settings.def"
 #undef SETTING
 } declared = {
 #define SETTING(name, category, unit, when, initial, least, most, ...) {initial, least, most},
-#include "tool/settings.def"
+#include "mpit/settings.def"
 };
 
 // It is a file's name, or else words as a shell would split them.

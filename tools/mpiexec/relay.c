@@ -1,7 +1,7 @@
 // Calls to local sockets on other nodes. They are tried in turn, so that only one is rung.
 #include "relay.h"
 
-#include "boot/local.h"
+#include "common/local_socket.h"
 #include "line.h"
 #include "nodes.h"
 #include "post.h"

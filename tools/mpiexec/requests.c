@@ -1,7 +1,7 @@
 // Files requests by topic, and knows the variables and MCA parameters of other launchers.
 #include "requests.h"
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 #include "options.h"
 
 #include <err.h>

@@ -1,9 +1,9 @@
 // Starts a job from a checkpoint. Its ranks begin as blank processes, started like any others.
 #include "restart.h"
 
-#include "checkpoint/restore.h"
-#include "checkpoint/verify.h"
 #include "checkpoints.h"
+#include "image/restore.h"
+#include "image/verify.h"
 #include "nodes.h"
 #include "orders.h"
 #include "placement.h"

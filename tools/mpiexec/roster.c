@@ -1,10 +1,10 @@
 // Tells the process that saves the job who is in it at this moment.
 #include "roster.h"
 
-#include "boot/local.h"
-#include "checkpoint/files.h"
-#include "checkpoint/save.h"
+#include "common/local_socket.h"
 #include "fates.h"
+#include "image/files.h"
+#include "image/save.h"
 #include "nodes.h"
 #include "post.h"
 #include "server.h"

@@ -1,7 +1,7 @@
 // Tells the process that saves the job who is in it at this moment.
 #pragma once
 
-#include "checkpoint/report.h"
+#include "image/report.h"
 
 #include <stdbool.h>
 

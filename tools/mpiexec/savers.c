@@ -1,10 +1,10 @@
 // Those on this node who ask for a checkpoint, and wait to hear how it went.
 #include "savers.h"
 
-#include "boot/local.h"
-#include "checkpoint/anchor.h"
-#include "checkpoint/files.h"
 #include "common.h"
+#include "common/anchor.h"
+#include "common/local_socket.h"
+#include "image/files.h"
 #include "post.h"
 
 #include <err.h>

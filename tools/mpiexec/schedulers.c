@@ -1,7 +1,7 @@
 // The batch systems in whose allocations a job may run.
 #include "schedulers.h"
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 #include "slurm.h"
 
 #include <stdlib.h>

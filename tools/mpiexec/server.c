@@ -1,10 +1,10 @@
 // A node's side of boot/protocol.h.
 #include "server.h"
 
-#include "boot/local.h"
 #include "cards.h"
-#include "checkpoint/files.h"
+#include "common/local_socket.h"
 #include "fates.h"
+#include "image/files.h"
 #include "nodes.h"
 #include "orders.h"
 #include "relay.h"

@@ -1,7 +1,7 @@
 // The first thing that an agent hears. It is a record, and then strings, as in a spawn order.
 #include "setup.h"
 
-#include "checkpoint/files.h"
+#include "image/files.h"
 #include "job.h"
 #include "keeper.h"
 #include "nodes.h"

@@ -1,8 +1,8 @@
 // Slurm's allocations, and the job steps that start agents in them.
 #include "slurm.h"
 
-#include "base/compiler.h"
 #include "bytes.h"
+#include "common/compiler.h"
 #include "programs.h"
 
 #include <ctype.h>

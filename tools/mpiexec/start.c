@@ -1,10 +1,10 @@
 // Turns a list of programs into running processes.
 #include "start.h"
 
-#include "base/compiler.h"
-#include "boot/cpus.h"
-#include "checkpoint/journal/filter.h"
+#include "common/compiler.h"
+#include "common/cpus.h"
 #include "faces.h"
+#include "image/journal/filter.h"
 #include "nodes.h"
 #include "output.h"
 #include "server.h"

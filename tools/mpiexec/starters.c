@@ -1,7 +1,7 @@
 // The commands that start agents.
 #include "starters.h"
 
-#include "base/compiler.h"
+#include "common/compiler.h"
 #include "nodes.h"
 #include "output.h"
 #include "post.h"

@@ -1,9 +1,9 @@
 // Runs `lucid` on each node of a job, and gathers what it writes.
 #include "survey.h"
 
-#include "boot/local.h"
-#include "checkpoint/files.h"
 #include "clock.h"
+#include "common/local_socket.h"
+#include "image/files.h"
 #include "inspector.h"
 #include "job.h"
 #include "nodes.h"

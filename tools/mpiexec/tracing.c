@@ -2,8 +2,8 @@
 // user, and could have us spawn any program.
 #include "tracing.h"
 
-#include "boot/local.h"
-#include "checkpoint/files.h"
+#include "common/local_socket.h"
+#include "image/files.h"
 #include "inspector.h"
 #include "job.h"
 

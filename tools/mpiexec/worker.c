@@ -1,11 +1,11 @@
 // The process that saves or restores one node's ranks, and its keeper's dealings with it.
 #include "worker.h"
 
-#include "boot/local.h"
-#include "checkpoint/company.h"
-#include "checkpoint/files.h"
-#include "checkpoint/journal/recorder.h"
-#include "checkpoint/save.h"
+#include "common/local_socket.h"
+#include "image/company.h"
+#include "image/files.h"
+#include "image/journal/recorder.h"
+#include "image/save.h"
 #include "job.h"
 #include "nodes.h"
 #include "post.h"

@@ -1,7 +1,7 @@
 // The process that saves or restores one node's ranks, and its keeper's dealings with it.
 #pragma once
 
-#include "checkpoint/report.h"
+#include "image/report.h"
 #include "options.h"
 
 #include <limits.h>

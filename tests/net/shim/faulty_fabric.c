@@ -1,7 +1,7 @@
 // Stands in for libfabric, through LUCID_NET_LIBRARY, and injects the fault that FAULT names into
 // the first large message. The functions that it lacks come from the real one, which it links.
-#include "net/fabric.h"
-#include "net/wire.h"
+#include "transport/ofi/fabric.h"
+#include "transport/ofi/wire.h"
 
 #include <dlfcn.h>
 #include <rdma/fi_endpoint.h>

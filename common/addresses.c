@@ -1,0 +1,256 @@
+// Finds out by which of their IP networks the hosts of a job reach each other.
+#include "addresses.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <linux/if.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+// A firewall may never answer. In milliseconds: the wait for a first address, and then for others.
+enum { FIRST_PATIENCE = 3000, FURTHER_PATIENCE = 200 };
+enum { MAPPED_PREFIX_BYTES = 12 };
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in four;
+    struct sockaddr_in6 six;
+};
+
+bool address_from_socket(const struct sockaddr *socket_address, struct in6_addr *address)
+{
+    if (socket_address && socket_address->sa_family == AF_INET6) {
+        *address = ((const struct sockaddr_in6 *)socket_address)->sin6_addr;
+        return true;
+    }
+    if (!socket_address || socket_address->sa_family != AF_INET)
+        return false;
+    *address = (struct in6_addr){.s6_addr = {[10] = 0xff, 0xff}};
+    memcpy(address->s6_addr + MAPPED_PREFIX_BYTES,
+           &((const struct sockaddr_in *)socket_address)->sin_addr, sizeof(struct in_addr));
+    return true;
+}
+
+static bool address_of(const struct ifaddrs *interface, struct in6_addr *address)
+{
+    return (interface->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP &&
+           address_from_socket(interface->ifa_addr, address) && !IN6_IS_ADDR_LINKLOCAL(address);
+}
+
+// -1 if the interface has no such property. The name of a further address is like "eth0:1".
+static long read_property(const struct ifaddrs *interface, const char *property)
+{
+    char text[64];
+    snprintf(text, sizeof text, "/sys/class/net/%.*s/%s", (int)strcspn(interface->ifa_name, ":"),
+             interface->ifa_name, property);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return -1;
+    const long value = fgets(text, sizeof text, file) ? strtol(text, NULL, 0) : -1;
+    fclose(file);
+    return value;
+}
+
+static bool is_tunnel(const struct ifaddrs *interface)
+{
+    return interface->ifa_flags & IFF_POINTOPOINT || read_property(interface, "tun_flags") >= 0;
+}
+
+// The speed that a tunnel claims means nothing.
+static long merit_of(const struct ifaddrs *interface)
+{
+    enum { NO_CARRIER = -3, TUNNEL = -2 };
+    const long speed = !(interface->ifa_flags & IFF_RUNNING) ? NO_CARRIER
+                       : is_tunnel(interface)                ? TUNNEL
+                                                             : read_property(interface, "speed");
+    return 2 * speed + (interface->ifa_addr->sa_family == AF_INET);
+}
+
+int addresses_list(struct in6_addr *addresses, int room)
+{
+    struct ifaddrs *interfaces;
+    if (room < 1 || room > MOST_ADDRESSES || getifaddrs(&interfaces))
+        return 0;
+    long merits[MOST_ADDRESSES];
+    int count = 0;
+    for (const struct ifaddrs *next = interfaces; next; next = next->ifa_next) {
+        struct in6_addr address;
+        if (!address_of(next, &address))
+            continue;
+        const long merit = merit_of(next);
+        if (count == room && merit <= merits[room - 1])
+            continue;
+        int place = count < room ? count++ : room - 1;
+        for (; place > 0 && merits[place - 1] < merit; place--) {
+            merits[place] = merits[place - 1];
+            addresses[place] = addresses[place - 1];
+        }
+        merits[place] = merit;
+        addresses[place] = address;
+    }
+    freeifaddrs(interfaces);
+    return count;
+}
+
+static bool any_interface(bool (*matches)(const struct ifaddrs *, const struct in6_addr *own,
+                                          const struct in6_addr *other),
+                          const struct in6_addr *other)
+{
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces))
+        return false;
+    bool found = false;
+    struct in6_addr own;
+    for (const struct ifaddrs *next = interfaces; next && !found; next = next->ifa_next)
+        found = address_of(next, &own) && matches(next, &own, other);
+    freeifaddrs(interfaces);
+    return found;
+}
+
+static bool has_address(const struct ifaddrs *interface, const struct in6_addr *own,
+                        const struct in6_addr *other)
+{
+    return IN6_ARE_ADDR_EQUAL(own, other);
+}
+
+static bool has_on_link(const struct ifaddrs *interface, const struct in6_addr *own,
+                        const struct in6_addr *other)
+{
+    struct in6_addr mask;
+    if (!address_from_socket(interface->ifa_netmask, &mask))
+        return false;
+    for (size_t i = 0; i < sizeof mask; i++)
+        if ((own->s6_addr[i] ^ other->s6_addr[i]) & mask.s6_addr[i])
+            return false;
+    return !is_tunnel(interface);
+}
+
+bool is_own_address(const struct in6_addr *address)
+{
+    return any_interface(has_address, address);
+}
+
+static int close_after_failure(int fd)
+{
+    const int error = errno;
+    if (fd >= 0)
+        close(fd);
+    errno = error;
+    return -1;
+}
+
+static int begin_connect(int type, const struct in6_addr *address, uint16_t port)
+{
+    union socket_address to = {.six = {AF_INET6, port, .sin6_addr = *address}};
+    const bool is_four = IN6_IS_ADDR_V4MAPPED(address);
+    if (is_four) {
+        to.four = (struct sockaddr_in){AF_INET, port};
+        memcpy(&to.four.sin_addr, address->s6_addr + MAPPED_PREFIX_BYTES, sizeof to.four.sin_addr);
+    }
+    const int fd = socket(to.any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const bool has_begun =
+        fd >= 0 && (connect(fd, &to.any, is_four ? sizeof to.four : sizeof to.six) == 0 ||
+                    errno == EINPROGRESS);
+    return has_begun ? fd : close_after_failure(fd);
+}
+
+int address_begin_connect(const struct in6_addr *address, uint16_t port)
+{
+    return begin_connect(SOCK_STREAM, address, port);
+}
+
+// Connecting a datagram socket looks the route up, and sends nothing.
+bool address_towards(const struct in6_addr *target, struct in6_addr *own)
+{
+    const int fd = begin_connect(SOCK_DGRAM, target, htons(1));
+    if (fd < 0)
+        return false;
+    union socket_address name = {0};
+    const bool found = getsockname(fd, &name.any, &(socklen_t){sizeof name}) == 0 &&
+                       address_from_socket(&name.any, own);
+    close(fd);
+    return found;
+}
+
+int address_listen(bool for_other_hosts, uint16_t *port)
+{
+    const int type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+    union socket_address name = {
+        .four = {AF_INET,
+                 .sin_addr.s_addr = htonl(for_other_hosts ? INADDR_ANY : INADDR_LOOPBACK)}};
+    int fd = for_other_hosts ? socket(AF_INET6, type, 0) : -1, error;
+    if (fd >= 0) // listening binds it to every address
+        error = setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    else
+        error = (fd = socket(AF_INET, type, 0)) < 0 || bind(fd, &name.any, sizeof name.four);
+    if (error || listen(fd, SOMAXCONN) || getsockname(fd, &name.any, &(socklen_t){sizeof name}))
+        return close_after_failure(fd);
+    *port = name.four.sin_port; // both families have it in one place
+    return fd;
+}
+
+static int64_t milliseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+// An address that this host has too, such as a container bridge's, does not lead to the other host.
+struct probe addresses_probe(const struct in6_addr *addresses, int count, uint16_t port)
+{
+    struct pollfd calls[MOST_ADDRESSES];
+    int pending = 0;
+    for (int i = 0; i < count; i++) {
+        const int fd =
+            is_own_address(&addresses[i]) ? -1 : address_begin_connect(&addresses[i], port);
+        calls[i] = (struct pollfd){.fd = fd, .events = POLLOUT};
+        pending += fd >= 0;
+    }
+    struct probe probe = {0};
+    int64_t deadline = milliseconds_now() + FIRST_PATIENCE;
+    for (bool is_late = false; pending && !is_late;) {
+        const int64_t left = deadline - milliseconds_now();
+        is_late = left <= 0;
+        if (poll(calls, count, is_late ? 0 : (int)left) < 1)
+            continue;
+        for (int i = 0; i < count; i++) {
+            if (!calls[i].revents)
+                continue;
+            if (calls[i].revents == POLLOUT) {
+                deadline = probe.reached ? deadline : milliseconds_now() + FURTHER_PATIENCE;
+                probe.reached |= UINT64_C(1) << i;
+                probe.on_link |= (uint64_t)any_interface(has_on_link, &addresses[i]) << i;
+            }
+            close(calls[i].fd);
+            calls[i].fd = -1;
+            pending--;
+        }
+    }
+    for (int i = 0; i < count; i++)
+        if (calls[i].fd >= 0)
+            close(calls[i].fd);
+    return probe;
+}
+
+void address_tally_add(struct address_tally *tally, struct probe probe)
+{
+    for (int i = 0; i < MOST_ADDRESSES; i++) {
+        tally->reached[i] += (int)(probe.reached >> i & 1);
+        tally->on_link[i] += (int)(probe.on_link >> i & 1);
+    }
+}
+
+int address_tally_best(const struct address_tally *tally)
+{
+    int best = 0;
+    for (int i = 1; i < MOST_ADDRESSES; i++)
+        if (tally->reached[i] != tally->reached[best] ? tally->reached[i] > tally->reached[best]
+                                                      : tally->on_link[i] > tally->on_link[best])
+            best = i;
+    return best;
+}

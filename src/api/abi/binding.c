@@ -1,0 +1,123 @@
+// The small services for the Fortran library.
+#include "base/fatal.h"
+#include "core/request.h"
+#include "entry.h"
+#include "face.h"
+#include "object/number.h"
+#include "topo/topology.h"
+
+_Thread_local struct lucid_binding lucid_binding;
+
+extern struct object_class file_class, win_class;
+
+struct lucid_comm_shape comm_shape(const struct comm *comm)
+{
+    if (!comm)
+        return (struct lucid_comm_shape){0};
+    const struct topology *topology = comm->topology;
+    return (struct lucid_comm_shape){comm->rank, comm->peer_count,
+                                     topology ? topology->in.count : 0,
+                                     topology ? topology->out.count : 0};
+}
+
+struct lucid_comm_shape lucid_comm_shape(MPI_Fint comm)
+{
+    return comm_shape(face_object(comm, MPI_COMM_NULL, &comm_class));
+}
+
+void *lucid_number_make(MPI_Aint value)
+{
+    WITHIN_LIBRARY();
+    void *number = number_create(value);
+    number_retain(number);
+    return number;
+}
+
+void lucid_number_drop(void *number)
+{
+    WITHIN_LIBRARY();
+    number_release(number);
+}
+
+MPI_Aint lucid_number_read(const void *attribute)
+{
+    return number_value(attribute);
+}
+
+static struct object *object_of(struct lucid_subject subject)
+{
+    switch (subject.kind) {
+    case LUCID_COMM:
+        return face_object(subject.handle, MPI_COMM_NULL, &comm_class);
+    case LUCID_WIN:
+        return face_object(subject.handle, MPI_WIN_NULL, &win_class);
+    case LUCID_FILE:
+        return face_object(subject.handle, MPI_FILE_NULL, &file_class);
+    default:
+        return NULL;
+    }
+}
+
+int lucid_refuse(const char *function, struct lucid_subject subject, int class, const char *text)
+{
+    struct call call;
+    struct thread *thread = call_enter(&call, function, NULL);
+    call.subject = object_of(subject);
+    return face_error_out(call_leave(thread, &call, error_set(face_error_in(class), "%s", text)));
+}
+
+// Stands in for the type of one request.
+struct followed {
+    struct request_type type;
+    const struct request_type *own;
+    const struct lucid_follower *follower;
+    void *state;
+    bool told; // of the end of this round
+};
+
+static struct followed *followed_of(const struct request *request)
+{
+    return container_of(request->type, struct followed, type);
+}
+
+static int start_followed(struct request *request)
+{
+    struct followed *followed = followed_of(request);
+    followed->told = false;
+    followed->follower->starting(followed->state);
+    return followed->own->start(request);
+}
+
+static int outcome_of_followed(struct request *request)
+{
+    struct followed *followed = followed_of(request);
+    if (!followed->told)
+        followed->follower->completed(followed->state);
+    followed->told = true;
+    return followed->own->outcome ? followed->own->outcome(request) : request->status.MPI_ERROR;
+}
+
+static int free_followed(struct request *request)
+{
+    struct followed *followed = followed_of(request);
+    request->type = followed->own;
+    followed->follower->freed(followed->state);
+    free(followed);
+    return request->type->free ? request->type->free(request) : MPI_SUCCESS;
+}
+
+void lucid_request_follow(MPI_Fint handle, const struct lucid_follower *follower, void *state)
+{
+    struct request *request = face_object(handle, MPI_REQUEST_NULL, &request_class);
+    if (!request || request == request_already_done) {
+        follower->completed(state);
+        follower->freed(state);
+        return;
+    }
+    struct followed *followed = allocate_or_die(sizeof *followed);
+    *followed = (struct followed){*request->type, request->type, follower, state, false};
+    followed->type.start = start_followed;
+    followed->type.outcome = outcome_of_followed;
+    followed->type.free = free_followed;
+    request->type = &followed->type;
+}

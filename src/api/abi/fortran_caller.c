@@ -1,0 +1,163 @@
+// Calls the procedures of a Fortran program. They take all by reference, and handles as integers.
+// A 64-bit number serves for a default INTEGER too, which is its low half.
+#include "binding.h"
+#include "face.h"
+#include "handle.h"
+#include "object/number.h"
+
+#include <limits.h>
+
+static void resume(const struct lucid_binding *outer)
+{
+    lucid_binding = *outer;
+}
+
+// To the end of the block. The calls that the procedure makes have their own source lines.
+#define IN_PROCEDURE()                                                                          \
+    WITHOUT_CALL_LOCK();                                                                        \
+    const struct lucid_binding outer_ __attribute__((cleanup(resume), unused)) = lucid_binding; \
+    lucid_binding.caller = NULL;                                                                \
+    lucid_binding.procedures = NULL
+
+typedef void *any;
+typedef void takes_2(any, any), takes_3(any, any, any), takes_4(any, any, any, any);
+typedef void takes_5(any, any, any, any, any), takes_7(any, any, any, any, any, any, any);
+
+#define CALL(count, ...) ((takes_##count *)callback->function)(__VA_ARGS__)
+
+static void reduce(const struct callback *callback, const void *in, void *inout, int64_t count,
+                   int64_t extent, struct object *datatype)
+{
+    IN_PROCEDURE();
+    MPI_Fint handle = face_integer(datatype, MPI_DATATYPE_NULL);
+    const int64_t most = callback->large ? INT64_MAX : INT_MAX;
+    for (int64_t done = 0, part; done < count; done += part) {
+        MPI_Count length = part = min64(count - done, most);
+        CALL(4, (char *)in + done * extent, (char *)inout + done * extent, &length, &handle);
+    }
+}
+
+static int copy_value(const struct callback *callback, struct object *owner, MPI_Fint keyval,
+                      void *extra_state, void *value, void **copy, int *keep, bool narrow)
+{
+    MPI_Fint handle = face_integer(owner, NULL), error = MPI_SUCCESS;
+    MPI_Aint state = (MPI_Aint)extra_state, in = number_value(value), out = 0;
+    {
+        IN_PROCEDURE();
+        CALL(7, &handle, &keyval, &state, &in, &out, keep, &error);
+    }
+    if (*keep && !error)
+        *copy = number_create(narrow ? (MPI_Fint)out : out);
+    return face_error_in(error);
+}
+
+static int copy_attribute(const struct callback *callback, struct object *owner, int keyval,
+                          void *extra_state, void *value, void **copy, int *keep)
+{
+    return copy_value(callback, owner, keyval, extra_state, value, copy, keep, false);
+}
+
+static int copy_narrow_attribute(const struct callback *callback, struct object *owner, int keyval,
+                                 void *extra_state, void *value, void **copy, int *keep)
+{
+    return copy_value(callback, owner, keyval, extra_state, value, copy, keep, true);
+}
+
+static int delete_attribute(const struct callback *callback, struct object *owner, int keyval,
+                            void *value, void *extra_state)
+{
+    IN_PROCEDURE();
+    MPI_Fint handle = face_integer(owner, NULL), error = MPI_SUCCESS;
+    MPI_Aint state = (MPI_Aint)extra_state, number = number_value(value);
+    CALL(5, &handle, &keyval, &number, &state, &error);
+    return face_error_in(error);
+}
+
+static void handle_error(const struct callback *callback, struct object *subject, int *code)
+{
+    IN_PROCEDURE();
+    MPI_Fint handle = face_integer(subject, MPI_COMM_NULL), shown = face_error_out(*code);
+    CALL(2, &handle, &shown);
+    *code = face_error_in(shown);
+}
+
+// The extra state of a generalized request is the address of the program's variable.
+struct query {
+    takes_3 *procedure;
+    void *extra_state;
+};
+
+static int call_query(void *given, void *status)
+{
+    const struct query *query = given;
+    MPI_Fint error = MPI_SUCCESS;
+    query->procedure(query->extra_state, status, &error);
+    return error;
+}
+
+static int query_request(const struct callback *callback, void *extra_state, MPI_Status *status)
+{
+    IN_PROCEDURE();
+    struct query query = {(takes_3 *)callback->function, extra_state};
+    return face_error_in(face_query(call_query, &query, status));
+}
+
+static int free_request(const struct callback *callback, void *extra_state)
+{
+    IN_PROCEDURE();
+    MPI_Fint error = MPI_SUCCESS;
+    CALL(2, extra_state, &error);
+    return face_error_in(error);
+}
+
+static int cancel_request(const struct callback *callback, void *extra_state, bool complete)
+{
+    IN_PROCEDURE();
+    MPI_Fint logical = complete, error = MPI_SUCCESS;
+    CALL(3, extra_state, &logical, &error);
+    return face_error_in(error);
+}
+
+static int convert_data(const struct callback *callback, void *in_memory, struct object *datatype,
+                        int64_t count, void *in_file, int64_t position, void *extra_state)
+{
+    IN_PROCEDURE();
+    MPI_Fint handle = face_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
+    CALL(7, in_memory, &handle, &count, in_file, &position, &(MPI_Aint){(MPI_Aint)extra_state},
+         &error);
+    return face_error_in(error);
+}
+
+static int file_extent(const struct callback *callback, struct object *datatype, int64_t *extent,
+                       void *extra_state)
+{
+    IN_PROCEDURE();
+    MPI_Fint handle = face_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
+    CALL(4, &handle, extent, &(MPI_Aint){(MPI_Aint)extra_state}, &error);
+    return face_error_in(error);
+}
+
+static const struct caller fortran_caller = {
+    .reduce = reduce,
+    .copy_attribute = copy_attribute,
+    .delete_attribute = delete_attribute,
+    .handle_error = handle_error,
+    .query_request = query_request,
+    .free_request = free_request,
+    .cancel_request = cancel_request,
+    .convert_data = convert_data,
+    .file_extent = file_extent,
+};
+
+static const struct caller narrow_caller = {
+    .copy_attribute = copy_narrow_attribute,
+    .delete_attribute = delete_attribute,
+};
+
+const struct caller *caller_for(void (*function)(void))
+{
+    for (const struct lucid_procedure *each = lucid_binding.procedures; each; each = each->next)
+        if (each->function == function)
+            return each->narrow ? &narrow_caller : &fortran_caller;
+    return &c_caller;
+}

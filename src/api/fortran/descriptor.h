@@ -1,0 +1,49 @@
+// How gfortran (8 and later) passes an argument that is TYPE(*), DIMENSION(..).
+#pragma once
+
+#include "api/abi/binding.h"
+
+// The compiler's own form. Only the first `rank` dimensions exist.
+struct descriptor {
+    void *base; // the first element
+    ptrdiff_t offset;
+    size_t element_size;
+    int version;
+    signed char rank, type;
+    short attribute;
+    ptrdiff_t span; // the bytes in a stride of 1
+    struct {
+        ptrdiff_t stride, lower, upper;
+    } dimensions[LUCID_MOST_DIMENSIONS];
+};
+
+// The form for a BIND(C) routine: CFI_cdesc_t, whose header comes only with the compiler.
+struct c_descriptor {
+    void *base;
+    size_t element_size;
+    int version;
+    signed char rank, attribute;
+    short type;
+    struct {
+        ptrdiff_t lower, count, stride;
+    } dimensions[];
+};
+
+// The same array in the compiler's own form, which is put in `room`.
+const struct descriptor *descriptor_from_c(const struct c_descriptor *given,
+                                           struct descriptor *room);
+
+// An array with no elements, or with no memory, counts as contiguous.
+struct lucid_section section_of(const struct descriptor *array);
+
+// Quick, and false for a few that are contiguous, such as a(i:i:2).
+static always_inline bool is_plainly_contiguous(const struct descriptor *array)
+{
+    size_t bytes = array->element_size; // unsigned: an array with no memory has any bounds
+    for (int d = 0; d < array->rank; d++) {
+        if ((size_t)array->dimensions[d].stride * array->span != bytes)
+            return false;
+        bytes *= (size_t)array->dimensions[d].upper - array->dimensions[d].lower + 1;
+    }
+    return true;
+}

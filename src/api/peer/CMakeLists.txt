@@ -1,0 +1,64 @@
+# The libraries for programs that were built for MPICH or Open MPI: the same layers as the standard
+# one, behind other entry points. They lie apart, where ldconfig does not look.
+
+set(folder ${generated}/peers)
+file(GLOB peer_inputs CONFIGURE_DEPENDS
+    ${CMAKE_SOURCE_DIR}/gen/peers/*.py ${CMAKE_SOURCE_DIR}/spec/peers/*.txt
+    ${CMAKE_SOURCE_DIR}/gen/fortran/*.py ${CMAKE_SOURCE_DIR}/spec/fortran/*.txt)
+list(TRANSFORM chapters REPLACE ".*/spec/functions/(.*)/(.*)\\.txt" "${folder}/\\1_\\2.c"
+    OUTPUT_VARIABLE entries)
+list(APPEND entries ${folder}/peers_legacy.c)
+set(headers ${folder}/legacy_api.h)
+foreach(peer mpich openmpi)
+    set(own ${folder}/${peer})
+    list(APPEND headers ${own}/constants.h ${own}/handles.def ${own}/fortran/mpi.h
+        ${own}/fortran/sentinels.h ${own}/unsupported.c)
+    list(TRANSFORM entries REPLACE ".*/" ${own}/fortran/ OUTPUT_VARIABLE ${peer}_glue)
+    list(APPEND ${peer}_glue ${own}/fortran/modules.c ${own}/fortran/unsupported.c)
+    list(APPEND glue ${${peer}_glue})
+endforeach()
+add_custom_command(OUTPUT ${entries} ${glue} ${headers}
+    COMMAND Python3::Interpreter -B -m gen.peers spec ${CMAKE_BINARY_DIR}
+    WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
+    DEPENDS ${chapters} ${generator_inputs} ${peer_inputs}
+    COMMENT "Generating the peers' faces")
+add_custom_target(peer_sources DEPENDS ${entries} ${glue} ${headers})
+
+# Less optimization halves the build time of the calls whose speed does not matter.
+set(cold_entries ${entries} ${glue})
+list(FILTER cold_entries EXCLUDE REGEX "/(core_|rma_access|rma_epoch)[^/]*$")
+set_source_files_properties(${entries} ${glue} PROPERTIES COMPILE_OPTIONS -g1)
+set_source_files_properties(${cold_entries} PROPERTIES COMPILE_OPTIONS "-O1;-g1")
+
+# All of a peer's Fortran libraries are one, which is C throughout and so needs no gfortran.
+function(add_fortran_face peer)
+    set(name ${peer}_fortran)
+    set(shared attribute descriptor section text)
+    list(TRANSFORM shared REPLACE ".+" "../fortran/\\0.c")
+    add_library(${name} SHARED ${shared} ${${peer}_glue})
+    add_dependencies(${name} peer_sources)
+    target_include_directories(${name} PRIVATE ../.. ${folder}/${peer} ${folder}/${peer}/fortran)
+    target_compile_definitions(${name} PRIVATE LUCID_FOR_PEER)
+    target_compile_options(${name} PRIVATE -fno-plt)
+    target_link_libraries(${name} PRIVATE ${peer})
+    set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden
+        OUTPUT_NAME mpi_abi_${name} NO_SONAME ON INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON
+        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/lucid)
+endfunction()
+
+function(add_face peer version)
+    add_library(${peer} SHARED ${ARGN} extensions.c face.c legacy.c missing.c values.c
+        ${entries} ${folder}/${peer}/unsupported.c $<TARGET_OBJECTS:common>
+        "$<FILTER:$<TARGET_OBJECTS:lucid_objects>,EXCLUDE,_entry\\.c\\.o|standard_face>")
+    add_dependencies(${peer} peer_sources lucid_objects)
+    target_include_directories(${peer} PRIVATE ../.. ${generated} ${generated}/types_only)
+    target_compile_definitions(${peer} PRIVATE PEER_HEADER="api/peer/${peer}.h")
+    target_link_options(${peer} PRIVATE -Wl,-z,nodelete -Wl,-soname,libmpi.so.${version})
+    set_target_properties(${peer} PROPERTIES C_VISIBILITY_PRESET hidden
+        OUTPUT_NAME mpi_abi_${peer} NO_SONAME ON
+        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/lucid)
+    add_fortran_face(${peer})
+endfunction()
+
+add_face(mpich 12 mpich.c)
+add_face(openmpi 40 openmpi.c openmpi_cxx.c)

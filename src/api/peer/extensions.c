@@ -1,0 +1,95 @@
+// The peers' extensions that have no twin in MPI 5.0, and the error of those that Lucid lacks.
+//
+// A rank's failure ends the job. So in the calls for fault tolerance, no rank has ever failed and
+// no communicator has been revoked.
+#include "base/fatal.h"
+#include "coll/coll.h"
+#include "coll/coll_api.h"
+#include "coll/plans.h"
+#include "comm/create.h"
+#include "entry.h"
+#include "peers/legacy_api.h"
+
+#define ADVICE "use standard MPI in its place, or run the program with its own MPI's mpiexec"
+
+int peer_unsupported(const char *name, peer_handle comm, const void *caller)
+{
+    struct call call;
+    struct thread *thread = call_enter(&call, name, caller);
+    call.subject = peer_to_object(comm, MPI_COMM_NULL, &comm_class);
+    const int error =
+        error_set(MPI_ERR_UNSUPPORTED_OPERATION, "Lucid lacks this extension; " ADVICE);
+    return peer_error_out(call_leave(thread, &call, error));
+}
+
+void peer_unsupported_fatally(const char *name)
+{
+    fatal(MPI_ERR_UNSUPPORTED_OPERATION, "%s: Lucid lacks this extension; " ADVICE, name);
+}
+
+int lu_has_device_support(void)
+{
+    return false;
+}
+
+int lu_query_device_support(int gpu_type, int *is_supported)
+{
+    *is_supported = lu_has_device_support();
+    return MPI_SUCCESS;
+}
+
+// Whether it is revoked, or is one of MPICH's communicators of threads.
+int lu_comm_is_special(struct comm *comm, int *flag)
+{
+    *flag = false;
+    return MPI_SUCCESS;
+}
+
+int lu_comm_failed_ranks(struct comm *comm, struct group **failedgrp)
+{
+    *failedgrp = predefined(MPI_GROUP_EMPTY);
+    return MPI_SUCCESS;
+}
+
+int lu_comm_failure_ack(struct comm *comm)
+{
+    return MPI_SUCCESS;
+}
+
+int lu_comm_ack_failed(struct comm *comm, int num_to_ack, int *num_acked)
+{
+    *num_acked = 0;
+    return MPI_SUCCESS;
+}
+
+int lu_comm_shrink(struct comm *comm, struct comm **newcomm)
+{
+    return comm_split(comm, 0, comm->rank, newcomm);
+}
+
+// On an intercommunicator the result comes from the remote group, which rules out MPI_IN_PLACE.
+static int agree(struct comm *comm, int *flag, struct request_form form)
+{
+    struct datatype *type = predefined(MPI_INT);
+    struct op *op = predefined(MPI_BAND);
+    if (!comm_is_inter(comm))
+        return lu_allreduce(MPI_IN_PLACE, flag, 1, type, op, comm, form);
+    struct schedule schedule;
+    schedule_begin(&schedule, comm);
+    int *own = schedule_allocate(&schedule, sizeof *own);
+    if (own) {
+        *own = *flag;
+        plan_allreduce_across(&schedule, &(struct reduction){own, flag, 1, type, op});
+    }
+    return schedule_launch(&schedule, form);
+}
+
+int lu_comm_agree(struct comm *comm, int *flag)
+{
+    return agree(comm, flag, BLOCKING);
+}
+
+int lu_comm_iagree(struct comm *comm, int *flag, struct request **request)
+{
+    return agree(comm, flag, (struct request_form){FORM_NONBLOCKING, request});
+}

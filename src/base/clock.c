@@ -1,4 +1,0 @@
-// The library's one clock.
-#include "base/clock.h"
-
-volatile int64_t nanoseconds_skipped, cycles_skipped;

@@ -1,0 +1,19 @@
+// The kernels that any processor runs, and the choice among the sets.
+#define KERNEL_SET portable_kernels
+#define WIDTH 16
+#define TARGET
+#include "kernel_set.h"
+
+#include "mpit/settings.h"
+
+const struct vector_kernels *vector_kernels(void)
+{
+#ifdef __x86_64__
+    const int64_t widest = setting(vector_width);
+    if (widest >= 64 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"))
+        return &avx512_kernels;
+    if (widest >= 32 && __builtin_cpu_supports("avx2"))
+        return &avx2_kernels;
+#endif
+    return &portable_kernels;
+}

@@ -1,0 +1,122 @@
+// Reductions that go one element at a time: rare scalars, complex products and pairs.
+#include "kernels.h"
+#include "type.h"
+
+#define LOOSE(type) typedef type loose __attribute__((aligned(1), may_alias))
+
+#define KERNEL(name, type, expression)                                              \
+    static void name(const void *left, const void *right, void *out, int64_t bytes) \
+    {                                                                               \
+        LOOSE(type);                                                                \
+        for (size_t i = 0; i < bytes / sizeof(type); i++) {                         \
+            const type a = ((const loose *)left)[i], b = ((const loose *)right)[i]; \
+            ((loose *)out)[i] = (expression);                                       \
+        }                                                                           \
+    }
+
+#define ARITHMETIC_KERNELS(name, type) \
+    KERNEL(sum_##name, type, a + b) KERNEL(prod_##name, type, (a * b))
+#define ORDER_KERNELS(name, type) \
+    KERNEL(min_##name, type, a < b ? a : b) KERNEL(max_##name, type, a > b ? a : b)
+#define LOGICAL_KERNELS(name, type)     \
+    KERNEL(land_##name, type, (a && b)) \
+    KERNEL(lor_##name, type, a || b)    \
+    KERNEL(lxor_##name, type, !a != !b)
+
+RARE_REALS(ARITHMETIC_KERNELS)
+RARE_REALS(ORDER_KERNELS)
+RARE_REALS(LOGICAL_KERNELS)
+COMMON_REALS(LOGICAL_KERNELS)
+ARITHMETIC_KERNELS(I128, unsigned __int128)
+ORDER_KERNELS(I128, __int128)
+LOGICAL_KERNELS(I128, __int128)
+KERNEL(band_I128, __int128, (a & b))
+KERNEL(bor_I128, __int128, a | b)
+KERNEL(bxor_I128, __int128, a ^ b)
+
+#define LOGICAL(name) [OP_LAND] = land_##name, [OP_LOR] = lor_##name, [OP_LXOR] = lxor_##name
+#define NUMERIC(name)                                                                             \
+    [OP_SUM] = sum_##name, [OP_PROD] = prod_##name, [OP_MIN] = min_##name, [OP_MAX] = max_##name, \
+    LOGICAL(name)
+
+reduce_kernel *const scalar_kernels[SCALARS][OPERATIONS] = {
+    [SCALAR_I128] =
+        {NUMERIC(I128), [OP_BAND] = band_I128, [OP_BOR] = bor_I128, [OP_BXOR] = bxor_I128},
+    [SCALAR_FLOAT] = {LOGICAL(FLOAT)},
+    [SCALAR_DOUBLE] = {LOGICAL(DOUBLE)},
+    [SCALAR_HALF] = {NUMERIC(HALF)},
+    [SCALAR_EXTENDED] = {NUMERIC(EXTENDED)},
+    [SCALAR_QUAD] = {NUMERIC(QUAD)},
+};
+
+#define COMPLEX_KERNEL(name, type)                                                            \
+    static void complex_##name(const void *left, const void *right, void *out, int64_t bytes) \
+    {                                                                                         \
+        LOOSE(type);                                                                          \
+        const loose *a = left, *b = right;                                                    \
+        for (size_t i = 0; i < bytes / sizeof(type); i += 2) {                                \
+            const type real = a[i] * b[i] - a[i + 1] * b[i + 1];                              \
+            const type imaginary = a[i] * b[i + 1] + a[i + 1] * b[i];                         \
+            ((loose *)out)[i] = real;                                                         \
+            ((loose *)out)[i + 1] = imaginary;                                                \
+        }                                                                                     \
+    }
+#define COMPLEX_ROW(name, type) [SCALAR_##name] = complex_##name,
+
+COMMON_REALS(COMPLEX_KERNEL)
+RARE_REALS(COMPLEX_KERNEL)
+
+reduce_kernel *const complex_products[SCALARS] = {COMMON_REALS(COMPLEX_ROW)
+                                                      RARE_REALS(COMPLEX_ROW)};
+
+#define ORDER_CASE(name, type)                                   \
+    case SCALAR_##name: {                                        \
+        LOOSE(type);                                             \
+        const type x = *(const loose *)a, y = *(const loose *)b; \
+        return (x > y) - (x < y);                                \
+    }
+
+static always_inline int order(enum scalar scalar, const void *a, const void *b)
+{
+    switch (scalar) {
+        ALL_SCALARS(ORDER_CASE)
+    default:
+        __builtin_unreachable();
+    }
+}
+
+// `sign` is 1 to find the greatest value and -1 for the least.
+static always_inline void locate(int sign, const struct datatype *pair, enum scalar value,
+                                 size_t value_size, enum scalar index, size_t index_size,
+                                 const char *left, const char *right, char *out, int64_t count)
+{
+    const int64_t extent = pair->extent, index_at = pair->true_extent - index_size;
+    for (int64_t at = 0; at < count * extent; at += extent) {
+        int lead = sign * order(value, left + at, right + at);
+        if (!lead)
+            lead = order(index, right + at + index_at, left + at + index_at);
+        const char *winner = lead > 0 ? left : right;
+        memmove(out + at, winner + at, value_size);
+        memmove(out + at + index_at, winner + at + index_at, index_size);
+    }
+}
+
+#define INT_INDEX_CASE(name, type)                                                               \
+    case SCALAR_##name:                                                                          \
+        locate(sign, pair, SCALAR_##name, sizeof(type), SCALAR_I32, 4, left, right, out, count); \
+        return;
+
+void reduce_pairs(enum operation operation, const struct datatype *pair, const void *left,
+                  const void *right, void *out, int64_t count)
+{
+    const int sign = operation == OP_MAXLOC ? 1 : -1;
+    const struct datatype *value = pair->pair[0], *index = pair->pair[1];
+    switch (index->scalar == SCALAR_I32 ? value->scalar : SCALARS) {
+        COMMON_REALS(INT_INDEX_CASE)
+        INT_INDEX_CASE(I32, int32_t)
+        INT_INDEX_CASE(I64, int64_t)
+    default:
+        locate(sign, pair, value->scalar, value->size, index->scalar, index->size, left, right, out,
+               count);
+    }
+}

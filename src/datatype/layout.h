@@ -1,0 +1,59 @@
+// Where the bytes of a datatype are, in a form that grows with its description and not with its
+// data. Runs that touch are one run; equal things at equal distances are one loop.
+#pragma once
+
+#include "common/compiler.h"
+
+// `count` copies, `stride` apart, of a run of bytes or of a list of further pieces.
+struct piece {
+    int64_t offset; // of its first byte
+    int64_t count, stride;
+    int64_t size;                       // bytes in one copy; 0 if the piece is empty
+    int64_t before;                     // bytes in the earlier pieces of its list
+    const struct list_of_pieces *inner; // NULL for a run
+};
+
+// The first piece has offset 0, and none is empty.
+struct list_of_pieces {
+    struct list_of_pieces *next_owned;
+    int64_t depth; // 1 if it holds only runs
+    int64_t runs;
+    int64_t length;
+    struct piece pieces[];
+};
+
+static inline int64_t piece_total(const struct piece *piece)
+{
+    return piece->count * piece->size;
+}
+
+static inline int64_t piece_runs_per_copy(const struct piece *piece)
+{
+    return piece->inner ? piece->inner->runs : 1;
+}
+
+static inline struct piece piece_of_run(int64_t offset, int64_t size)
+{
+    return (struct piece){.offset = offset, .count = 1, .size = size};
+}
+
+// Owns the lists that are made through it. The caller sees to it that no size or distance
+// overflows. After a lack of memory the results mean nothing.
+struct layout_maker {
+    struct list_of_pieces *lists;
+    bool out_of_memory;
+};
+
+// A list in the making; it starts zeroed.
+struct sequence {
+    struct list_of_pieces *list;
+    int64_t capacity;
+};
+
+struct piece piece_repeat(struct layout_maker *maker, struct piece piece, int64_t count,
+                          int64_t stride);
+void sequence_add(struct layout_maker *maker, struct sequence *sequence, struct piece piece);
+struct piece sequence_finish(struct layout_maker *maker, struct sequence *sequence);
+
+// Takes the `lists` of a maker.
+void layout_free(struct list_of_pieces *lists);

@@ -1,0 +1,201 @@
+// The life of a datatype, and what the program may ask about it.
+#include "build.h"
+#include "datatype/datatype_api.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct lock names_lock = LOCK_INIT(object);
+
+// Drops the references to the recipe's types, and adds those that die of it to the list.
+static struct datatype *release_parts(struct datatype *type, struct datatype *dying)
+{
+    for (; type->recipe.type_count; type->recipe.type_count--) {
+        struct datatype *part = type->recipe.types[type->recipe.type_count - 1];
+        if (!object_is_predefined(part) && object_add_references(&part->object, -1) == 1) {
+            part->next = dying;
+            dying = part;
+        }
+    }
+    return dying;
+}
+
+// By a loop and not by recursion, since nesting has no limit.
+static void destroy(struct object *object)
+{
+    struct datatype *type = (struct datatype *)object;
+    for (struct datatype *dying = release_parts(type, NULL); dying;) {
+        struct datatype *part = dying;
+        dying = release_parts(part, part->next);
+        object_destroy(&part->object);
+    }
+    layout_free(type->lists);
+    free(type->recipe.numbers);
+    free(type->name);
+}
+
+struct object_class datatype_class = OBJECT_CLASS(struct datatype, "datatype", .destroy = destroy);
+
+// One allocation holds the numbers and then the types.
+static int keep_recipe(struct recipe *kept, struct recipe recipe, const struct argument *arguments)
+{
+    for (const struct argument *argument = arguments; argument->length >= 0; argument++)
+        recipe.number_count += argument->length;
+    int64_t *number = recipe.numbers =
+        reallocarray(NULL, recipe.number_count + recipe.type_count, sizeof(int64_t));
+    if (!number)
+        return error_no_memory();
+    for (const struct argument *argument = arguments; argument->length >= 0; argument++)
+        for (int64_t i = 0; i < argument->length; i++)
+            *number++ = argument->wide ? argument->wide[i] : argument->narrow[i];
+    *kept = recipe;
+    kept->types = (struct datatype **)number;
+    for (int64_t i = 0; i < recipe.type_count; i++)
+        kept->types[i] = object_retain(recipe.types[i]);
+    return MPI_SUCCESS;
+}
+
+int type_create(struct recipe recipe, const struct argument *arguments, struct datatype **newtype)
+{
+    struct datatype *type = object_create(&datatype_class);
+    if (!type)
+        return error_no_memory();
+    int error = keep_recipe(&type->recipe, recipe, arguments);
+    if (!error)
+        error = type_build(type, &type->recipe);
+    if (error) {
+        object_release(type);
+        return error;
+    }
+    store_relaxed(&type->handles, 1);
+    *newtype = type;
+    return MPI_SUCCESS;
+}
+
+int lu_type_commit(struct datatype **datatype)
+{
+    if (!(*datatype)->committed) // other threads may be reading it
+        (*datatype)->committed = true;
+    return MPI_SUCCESS;
+}
+
+int lu_type_dup(struct datatype *oldtype, struct datatype **newtype)
+{
+    const struct recipe recipe = {MPI_COMBINER_DUP, .types = &oldtype, .type_count = 1};
+    TRY(type_create(recipe, ARGUMENTS({0}), newtype));
+    (*newtype)->committed = oldtype->committed;
+    const int error = attributes_copy(oldtype, &oldtype->attributes, &(*newtype)->attributes);
+    if (error) {
+        attributes_discard(*newtype, &(*newtype)->attributes);
+        object_release(*newtype);
+        *newtype = NULL;
+    }
+    return error;
+}
+
+int lu_type_free(struct datatype **datatype)
+{
+    struct datatype *type = *datatype;
+    if (type->permanent)
+        return error_set(MPI_ERR_TYPE, "datatype is predefined; only a derived one can be freed");
+    if (!load_relaxed(&type->handles))
+        return error_set(MPI_ERR_TYPE, "datatype has been freed already");
+    // MPI_Type_get_contents gives out further handles, and the attributes go with the last.
+    if (atomic_fetch_sub_explicit(&type->handles, 1, memory_order_relaxed) == 1) {
+        const int error = attributes_clear(type, &type->attributes);
+        if (error) {
+            store_relaxed(&type->handles, 1);
+            return error;
+        }
+    }
+    object_release(type);
+    *datatype = NULL;
+    return MPI_SUCCESS;
+}
+
+int lu_type_size(struct datatype *datatype, int64_t *size)
+{
+    *size = datatype->size;
+    return MPI_SUCCESS;
+}
+
+int lu_type_get_extent(struct datatype *datatype, int64_t *lb, int64_t *extent)
+{
+    *lb = datatype->lb;
+    *extent = datatype->extent;
+    return MPI_SUCCESS;
+}
+
+int lu_type_get_true_extent(struct datatype *datatype, int64_t *true_lb, int64_t *true_extent)
+{
+    *true_lb = datatype->true_lb;
+    *true_extent = datatype->true_extent;
+    return MPI_SUCCESS;
+}
+
+int lu_type_set_name(struct datatype *datatype, const char *type_name)
+{
+    char kept[MPI_MAX_OBJECT_NAME];
+    object_name_copy(kept, type_name);
+    char *name = strdup(kept);
+    if (!name)
+        return error_no_memory();
+    lock_acquire(&names_lock);
+    free(datatype->name);
+    datatype->name = name;
+    lock_release(&names_lock);
+    return MPI_SUCCESS;
+}
+
+int lu_type_get_name(struct datatype *datatype, char *type_name, int *resultlen)
+{
+    lock_acquire(&names_lock);
+    const char *name = !datatype        ? "MPI_DATATYPE_NULL"
+                       : datatype->name ? datatype->name
+                                        : datatype->standard_name;
+    *resultlen = (int)(stpcpy(type_name, name ? name : "") - type_name);
+    lock_release(&names_lock);
+    return MPI_SUCCESS;
+}
+
+int lu_type_create_keyval(struct callback copy, struct callback delete, int *keyval,
+                          void *extra_state)
+{
+    return keyval_create(&datatype_class, copy, delete, extra_state, keyval);
+}
+
+int lu_type_free_keyval(int *keyval)
+{
+    return keyval_free(&datatype_class, keyval);
+}
+
+int lu_type_set_attr(struct datatype *datatype, int keyval, void *value)
+{
+    return attribute_set(datatype, &datatype->attributes, keyval, value);
+}
+
+int lu_type_get_attr(struct datatype *datatype, int keyval, void *value, int *flag)
+{
+    return attribute_get(datatype, &datatype->attributes, keyval, value, flag);
+}
+
+int lu_type_delete_attr(struct datatype *datatype, int keyval)
+{
+    return attribute_delete(datatype, &datatype->attributes, keyval);
+}
+
+int lu_get_address(const void *location, int64_t *address)
+{
+    *address = (intptr_t)location;
+    return MPI_SUCCESS;
+}
+
+MPI_Aint lu_aint_add(int64_t base, int64_t disp)
+{
+    return (MPI_Aint)((uint64_t)base + disp);
+}
+
+MPI_Aint lu_aint_diff(int64_t addr1, int64_t addr2)
+{
+    return (MPI_Aint)((uint64_t)addr1 - addr2);
+}

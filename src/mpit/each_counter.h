@@ -1,0 +1,24 @@
+// Expands counters.def with the macros that the includer has defined, and undefines them.
+#ifndef COUNTER
+#define COUNTER(...)
+#endif
+#ifndef GAUGE
+#define GAUGE(...)
+#endif
+#ifndef PROBE
+#define PROBE(...)
+#endif
+#ifndef STATE
+#define STATE(...)
+#endif
+#ifndef QUEUE
+#define QUEUE(...)
+#endif
+
+#include "counters.def"
+
+#undef COUNTER
+#undef GAUGE
+#undef PROBE
+#undef STATE
+#undef QUEUE

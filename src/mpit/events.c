@@ -1,0 +1,317 @@
+// Takes each event to one callback of each registration: now, at the next safe point, or never.
+//
+// Callbacks that are not thread safe run only in the thread that has the turn. The turn is no lock:
+// nobody waits for it. Events wait instead, in a buffer of the thread that raised them, which
+// whoever next has the turn at a safe point empties.
+#include "base/fatal.h"
+#include "registration.h"
+
+#include <stdlib.h>
+
+struct waiting_event {
+    struct event event;
+    struct registration *registration; // with a reference
+};
+
+struct thread_events {
+    int callbacks_running;
+    // Raised under a lock. One round of progress bounds their number.
+    struct event *kept;
+    size_t kept_count, kept_done, kept_room;
+    // A ring, which its thread fills and the thread with the turn empties.
+    struct waiting_event *buffer;
+    uint64_t buffer_room;
+    _Atomic uint64_t added, taken;
+};
+
+#define STANDARD_SAFETIES                                                                 \
+    MPI_T_CB_REQUIRE_NONE, MPI_T_CB_REQUIRE_MPI_RESTRICTED, MPI_T_CB_REQUIRE_THREAD_SAFE, \
+        MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE
+const MPI_T_cb_safety safety_values[SAFETIES] = {STANDARD_SAFETIES};
+MPI_T_cb_safety safeties_to_show[SAFETIES] = {STANDARD_SAFETIES};
+
+_Atomic int event_listeners[EVENT_TYPES];
+void (*event_registration_hook)(enum event_type type);
+_Atomic uint64_t event_filter;
+const struct tool_observer *_Atomic tool_observer;
+struct registration *_Atomic registrations[EVENT_TYPES];
+
+static _Atomic bool turn_is_taken, turn_was_missed;
+static _Atomic int registrations_with_losses;
+
+static struct thread_events *events_of(struct thread *thread)
+{
+    struct thread_events *events = load_relaxed(&thread->events);
+    if (unlikely(!events)) {
+        events = allocate_lines_or_die(sizeof *events);
+        store_release(&thread->events, events); // pairs with deliver_buffers
+    }
+    return events;
+}
+
+static bool take_turn(struct thread_events *own)
+{
+    // Pairs with end_turn.
+    return !own->callbacks_running &&
+           !atomic_exchange_explicit(&turn_is_taken, true, memory_order_acquire);
+}
+
+// A thread that came to a safe point meanwhile may never come again, so we take its events on.
+static void end_turn(struct thread *thread)
+{
+    store_release(&turn_is_taken, false);
+    if (unlikely(load_relaxed(&turn_was_missed)))
+        thread->work_after_call = true;
+}
+
+static const struct event_callback *callback_for(struct registration *registration, int safety)
+{
+    return load_acquire(&registration->chosen[safety]); // pairs with fill_slot
+}
+
+// Takes a reference, if it is open.
+static always_inline bool retain(struct registration *registration)
+{
+    uint64_t state = load_relaxed(&registration->state);
+    while (state & REGISTRATION_OPEN)
+        if (atomic_compare_exchange_weak(&registration->state, &state,
+                                         state + REGISTRATION_REFERENCE))
+            return true;
+    return false;
+}
+
+int64_t registration_take_losses(struct registration *registration)
+{
+    const int64_t count = atomic_exchange(&registration->dropped, 0);
+    if (count)
+        atomic_fetch_sub(&registrations_with_losses, 1);
+    return count;
+}
+
+static void report_losses(struct thread_events *own, struct registration *registration,
+                          enum safety safety)
+{
+    const struct event_callback *callback = callback_for(registration, safety);
+    MPI_T_event_dropped_cb_function *handler = atomic_load(&registration->dropped_handler);
+    const int64_t count = callback ? registration_take_losses(registration) : 0;
+    if (!count || !handler)
+        return;
+    own->callbacks_running++;
+    handler(count, (MPI_T_event_registration)registration, 0, safeties_to_show[safety],
+            callback->user_data);
+    own->callbacks_running--;
+}
+
+static rarely_called void bury(struct thread_events *own, struct registration *registration,
+                               enum safety safety)
+{
+    report_losses(own, registration, safety);
+    registration_take_losses(registration);
+    own->callbacks_running++;
+    if (registration->free_callback)
+        registration->free_callback((MPI_T_event_registration)registration,
+                                    safeties_to_show[safety], registration->free_data);
+    own->callbacks_running--;
+    store_release(&registration->in_use, false); // pairs with take_registration
+}
+
+static always_inline void release(struct thread_events *own, struct registration *registration,
+                                  enum safety safety)
+{
+    if (atomic_fetch_sub(&registration->state, REGISTRATION_REFERENCE) == REGISTRATION_REFERENCE)
+        bury(own, registration, safety);
+}
+
+// A loss is told before the next event of any type, as all have one source.
+static rarely_called void report_all_losses(struct thread_events *own, enum safety safety)
+{
+    for (int type = 0; type < EVENT_TYPES; type++) {
+        for_each_registration (registration, type) {
+            if (load_relaxed(&registration->dropped) && retain(registration)) {
+                report_losses(own, registration, safety);
+                release(own, registration, safety);
+            }
+        }
+    }
+}
+
+static never_inline void lose(struct registration *registration)
+{
+    counter_tally(events_dropped, 1);
+    if (load_relaxed(&registration->dropped_handler) &&
+        !atomic_fetch_add(&registration->dropped, 1))
+        atomic_fetch_add(&registrations_with_losses, 1);
+    thread_current->work_after_call = true;
+}
+
+// Uses up the event's reference. One that waited for a registration which has since closed is lost.
+static always_inline void deliver(struct thread_events *own, struct registration *registration,
+                                  struct event *event, enum safety safety)
+{
+    if (unlikely(load_relaxed(&registrations_with_losses)))
+        report_all_losses(own, safety);
+    const struct event_callback *callback = callback_for(registration, safety);
+    if (likely(callback && load_relaxed(&registration->state) & REGISTRATION_OPEN)) {
+        own->callbacks_running++;
+        callback->function((MPI_T_event_instance)event, (MPI_T_event_registration)registration,
+                           safeties_to_show[safety], callback->user_data);
+        own->callbacks_running--;
+    } else {
+        lose(registration);
+    }
+    release(own, registration, safety);
+}
+
+// The buffer follows its setting whenever it is empty.
+static never_inline bool buffer_has_room(struct thread_events *own)
+{
+    const uint64_t limit = setting(event_buffer);
+    // Pairs with the release in deliver_buffer: the places are ours again.
+    const uint64_t used = load_relaxed(&own->added) - load_acquire(&own->taken);
+    if (unlikely(!used && own->buffer_room < limit)) {
+        free(own->buffer);
+        const uint64_t room = UINT64_C(1) << log2_ceiling(limit);
+        own->buffer = reallocarray(NULL, room, sizeof *own->buffer);
+        own->buffer_room = own->buffer ? room : 0;
+    }
+    return used < limit && used < own->buffer_room;
+}
+
+static never_inline void postpone(struct thread_events *own, struct registration *registration,
+                                  const struct event *event)
+{
+    const uint64_t place = load_relaxed(&own->added);
+    own->buffer[place & (own->buffer_room - 1)] = (struct waiting_event){*event, registration};
+    store_release(&own->added, place + 1); // pairs with deliver_buffer
+    counter_tally(events_buffered, 1);
+    thread_current->work_after_call = true;
+}
+
+// What is true of a callback that runs here with the turn.
+static enum safety safety_with_turn(const struct thread *thread)
+{
+    return thread->call ? SAFETY_RESTRICTED : SAFETY_NONE;
+}
+
+static always_inline void offer(struct thread *thread, struct thread_events *own,
+                                struct registration *registration, struct event *event)
+{
+    const enum safety least = safety_with_turn(thread);
+    const struct event_callback *callback = callback_for(registration, least);
+    const bool has_safe_one = callback && callback_for(registration, SAFETY_THREAD);
+    // Threads that have a callback which is safe for them do not compete for the turn.
+    if (callback && !(has_safe_one && threads_are_concurrent) && take_turn(own)) {
+        deliver(own, registration, event, least);
+        end_turn(thread);
+    } else if (has_safe_one) {
+        deliver(own, registration, event, SAFETY_THREAD);
+    } else if (callback_for(registration, SAFETY_NONE) && buffer_has_room(own)) {
+        postpone(own, registration, event);
+    } else {
+        lose(registration);
+        release(own, registration, SAFETY_THREAD);
+    }
+}
+
+static always_inline void dispatch(struct thread *thread, struct thread_events *own,
+                                   struct event *event)
+{
+    for_each_registration (registration, event->type) {
+        if (load_relaxed(&registration->subject) != event->subject || !retain(registration))
+            continue;
+        if (unlikely(load_relaxed(&registration->subject) != event->subject)) { // just reused
+            release(own, registration, SAFETY_THREAD);
+            continue;
+        }
+        counter_tally(events_raised, 1);
+        offer(thread, own, registration, event);
+    }
+}
+
+static never_inline void keep_until_unlock(struct thread *thread, struct thread_events *own,
+                                           const struct event *event)
+{
+    if (unlikely(own->kept_count == own->kept_room)) {
+        own->kept_room = 2 * own->kept_room + 64;
+        own->kept = reallocarray(own->kept, own->kept_room, sizeof *event);
+        if (!own->kept)
+            fatal(1, "out of memory for the events of a tool");
+    }
+    own->kept[own->kept_count++] = *event;
+    thread->work_after_unlock = true;
+}
+
+void event_announce(struct event *event)
+{
+    struct thread *thread = thread_self();
+    struct thread_events *own = events_of(thread);
+    event->timestamp = ticks_now();
+    if (thread_holds_a_lock(thread))
+        keep_until_unlock(thread, own, event);
+    else
+        dispatch(thread, own, event);
+}
+
+// A callback may take a lock, and so come here again.
+void events_after_unlock(struct thread *thread)
+{
+    struct thread_events *own = events_of(thread);
+    thread->work_after_unlock = false;
+    while (own->kept_done < own->kept_count) {
+        struct event event = own->kept[own->kept_done++];
+        dispatch(thread, own, &event);
+    }
+    own->kept_done = own->kept_count = 0;
+}
+
+// Only the events that are there now, as their callbacks may raise more without end.
+static void deliver_buffer(struct thread_events *own, struct thread_events *from)
+{
+    const uint64_t end = load_acquire(&from->added);
+    for (uint64_t place = load_relaxed(&from->taken); place != end; place++) {
+        struct waiting_event waiting = from->buffer[place & (from->buffer_room - 1)];
+        store_release(&from->taken, place + 1);
+        deliver(own, waiting.registration, &waiting.event, SAFETY_NONE);
+    }
+}
+
+static void deliver_buffers(struct thread_events *own)
+{
+    thread_for_each (thread) {
+        struct thread_events *events = load_acquire(&thread->events);
+        if (events)
+            deliver_buffer(own, events);
+    }
+    if (load_relaxed(&registrations_with_losses))
+        report_all_losses(own, SAFETY_NONE);
+}
+
+void events_deliver_waiting(void)
+{
+    struct thread *thread = thread_self();
+    if (thread->call)
+        return;
+    // A thread whose calls end slowly for another reason does not compete for the turn.
+    if (!load_relaxed(&thread->events) && !load_relaxed(&turn_was_missed)) {
+        thread->work_after_call = false;
+        return;
+    }
+    struct thread_events *own = events_of(thread);
+    const bool has_turn = take_turn(own);
+    store_relaxed(&turn_was_missed, !has_turn);
+    if (!has_turn)
+        return;
+    thread->work_after_call = false;
+    deliver_buffers(own);
+    end_turn(thread);
+}
+
+void registration_release(struct registration *registration)
+{
+    struct thread *thread = thread_self();
+    struct thread_events *own = events_of(thread);
+    const bool has_turn = take_turn(own);
+    release(own, registration, has_turn ? safety_with_turn(thread) : SAFETY_THREAD);
+    if (has_turn)
+        end_turn(thread);
+}

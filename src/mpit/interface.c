@@ -1,0 +1,128 @@
+// The start and end of the tool interface, and what all its parts use: handles and outputs.
+#include "base/fatal.h"
+#include "mpit/tool_api.h"
+#include "pvar.h"
+#include "registration.h"
+
+#include <stdlib.h>
+
+_Atomic int tool_users;
+
+int lu_t_init_thread(int required, int *provided)
+{
+    REQUIRE(provided, INVALID);
+    WITH_TOOL_LOCK();
+    const char *problem = settings_load();
+    if (problem) // which a code cannot tell
+        warn_user("%s", problem);
+    REQUIRE(!problem, CANNOT_INIT);
+    ticks_calibrate();
+    *provided = MPI_THREAD_MULTIPLE;
+    atomic_fetch_add(&tool_users, 1);
+    return MPI_SUCCESS;
+}
+
+static int leave(bool *was_last)
+{
+    WITH_TOOL_LOCK();
+    REQUIRE_STARTED();
+    *was_last = atomic_fetch_sub(&tool_users, 1) == 1;
+    if (*was_last) {
+        cvars_end();
+        pvars_end();
+    }
+    return MPI_SUCCESS;
+}
+
+int lu_t_finalize(void)
+{
+    // What is still waiting goes out while its callbacks can read it.
+    events_deliver_waiting();
+    bool was_last = false;
+    const int error = leave(&was_last);
+    if (was_last)
+        registrations_end();
+    return error;
+}
+
+static bool has_recorder;
+
+void tool_attach_recorder(void)
+{
+    has_recorder = true;
+    tool_attach(0);
+}
+
+void tool_attach(int change)
+{
+    static const struct lock_observer observer = {pvars_note_lock_wait, events_after_unlock};
+    static int handles;
+    if (MEASURING_IS_BUILT)
+        locks_observe(&observer);
+    handles += change;
+    store_release(&tool_has_handles, handles > 0);
+    store_release(&tool_is_attached, handles > 0 || has_recorder); // pairs with measuring()
+}
+
+void tool_forget(const void *object)
+{
+    if (!load_relaxed(&tool_users))
+        return;
+    WITH_TOOL_LOCK();
+    cvars_forget(object);
+    pvars_forget(object);
+    registrations_forget(object);
+}
+
+void *handle_take(struct handle_list *list, size_t bytes)
+{
+    struct handle *handle = list->first_free;
+    if (handle) {
+        list->first_free = handle->next_free;
+        return handle;
+    }
+    handle = calloc(1, bytes);
+    if (handle) {
+        handle->list = list;
+        handle->next = load_relaxed(&list->first);
+        store_release(&list->first, handle);
+    }
+    return handle;
+}
+
+void handle_give(struct handle *handle)
+{
+    atomic_store(&handle->owner, NULL);
+    handle->next_free = handle->list->first_free;
+    handle->list->first_free = handle;
+}
+
+void *handle_check(const void *given, const struct handle_list *list)
+{
+    struct handle *handle = (struct handle *)given;
+    const bool is_live = (uintptr_t)given >= PREDEFINED_HANDLES && handle->list == list &&
+                         atomic_load(&handle->owner);
+    return is_live ? handle : NULL;
+}
+
+void give_text(const char *text, char *buffer, int *length)
+{
+    if (!length)
+        return;
+    if (!buffer)
+        *length = 0;
+    string_give(text, length, buffer);
+}
+
+int give_number(int number, int *place)
+{
+    REQUIRE_STARTED();
+    REQUIRE(place, INVALID);
+    *place = number;
+    return MPI_SUCCESS;
+}
+
+int give_info(struct info **place)
+{
+    return place && info_copy(NULL, place) ? MPI_T_ERR_MEMORY : MPI_SUCCESS;
+}

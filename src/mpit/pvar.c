@@ -1,0 +1,354 @@
+// Sessions and handles of performance variables.
+//
+// All that a handle knows of one value is one word, whose low bit says whether it runs. So reading,
+// writing, starting, stopping and resetting take no lock, and can interrupt each other.
+// The rest of the word is the value, or for a running counter what to subtract from its total.
+#include "pvar.h"
+
+#include "mpit/tool_api.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RUNNING = 1 };
+
+// Words that no level moves.
+#define IDLE_HIGH (UINT64_MAX - 1)
+#define IDLE_LOW 0
+
+struct element {
+    _Atomic uint64_t word;
+    uint64_t last_raw; // from when the communicator went
+};
+
+// Its owner is its session. Its atomics are sequentially consistent: a visitor that comes after a
+// change sees it, and any other is waited for.
+struct pvar_handle {
+    struct handle handle;
+    _Atomic int visitors;
+    _Atomic bool untouched; // a watermark that will take its starting value when it is started
+    const struct pvar *pvar;
+    void *_Atomic comm;
+    struct mark *_Atomic mark; // holds a watermark's word
+    int count;
+    struct element *elements;
+};
+
+static struct handle_list sessions, handles;
+
+static bool is_high(const struct pvar_handle *handle)
+{
+    return handle->pvar->class == MPI_T_PVAR_CLASS_HIGHWATERMARK;
+}
+
+static _Atomic uint64_t *word_of(struct pvar_handle *handle, int element)
+{
+    struct mark *mark = atomic_load(&handle->mark);
+    return !mark ? &handle->elements[element].word : is_high(handle) ? &mark->high : &mark->low;
+}
+
+static uint64_t raw_of(struct pvar_handle *handle, int element)
+{
+    void *comm = atomic_load(&handle->comm);
+    if (!comm && handle->pvar->shape != SHAPE_ONE)
+        return handle->elements[element].last_raw;
+    return pvar_raw(handle->pvar, comm, element);
+}
+
+enum change { KEEP, START, STOP, RESET, WRITE };
+
+// Returns the value from before the change.
+static uint64_t apply(struct pvar_handle *handle, int element, enum change change, uint64_t written)
+{
+    const bool is_watermark = pvar_is_watermark(handle->pvar);
+    _Atomic uint64_t *place = word_of(handle, element);
+    uint64_t word = atomic_load(place), value, next;
+    do {
+        const uint64_t raw = raw_of(handle, element);
+        const bool ran = word & RUNNING, runs = change == START || (ran && change != STOP);
+        value = ran && !is_watermark ? (2 * raw - (word - RUNNING)) / 2 : word / 2;
+        uint64_t then = change == WRITE   ? written
+                        : change != RESET ? value
+                        : is_watermark    ? raw
+                                          : 0;
+        if (is_watermark && runs && is_high(handle) == (raw > then))
+            then = raw;
+        next = 2 * (runs && !is_watermark ? raw - then : then) + runs;
+    } while (change != KEEP && !atomic_compare_exchange_weak(place, &word, next));
+    struct mark *mark = atomic_load(&handle->mark);
+    if (mark && change != KEEP)
+        gauge_forget_bounds(mark->gauge);
+    return value;
+}
+
+static double units_per_one(enum scale scale)
+{
+    return scale == SCALE_TICKS         ? (double)ticks_per_second
+           : scale == SCALE_NANOSECONDS ? SECOND
+                                        : 1e6;
+}
+
+static void give_value(const struct pvar *pvar, uint64_t value, char *buffer, int element)
+{
+    if (pvar->states)
+        memcpy(buffer + element * sizeof(int), &(int){(int)value}, sizeof(int));
+    else if (pvar->scale)
+        memcpy(buffer + element * sizeof(double),
+               &(double){(double)value / units_per_one(pvar->scale)}, sizeof(double));
+    else
+        memcpy(buffer + element * sizeof value, &value, sizeof value);
+}
+
+// Negative if it is out of range.
+static int64_t take_value(const struct pvar *pvar, const char *buffer, int element)
+{
+    union {
+        int64_t whole;
+        double real;
+    } given;
+    memcpy(&given, buffer + element * sizeof given, sizeof given);
+    if (!pvar->scale)
+        return given.whole;
+    const double units = given.real * units_per_one(pvar->scale);
+    return units >= 0 && units < 0x1p61 ? (int64_t)(2 * units + 1) / 2 : -1;
+}
+
+struct order {
+    enum change change;
+    void *out;
+    const void *in;
+};
+
+static int carry_out(struct pvar_handle *handle, const struct order *order)
+{
+    const struct pvar *pvar = handle->pvar;
+    const enum change change = order->change;
+    const bool has_history = pvar_has_history(pvar);
+    REQUIRE(has_history || (change != START && change != STOP), PVAR_NO_STARTSTOP);
+    REQUIRE(has_history || change != RESET || !order->out, PVAR_NO_ATOMIC);
+    REQUIRE(has_history || change == KEEP, PVAR_NO_WRITE);
+    for (int i = 0; order->in && i < handle->count; i++)
+        REQUIRE(take_value(pvar, order->in, i) >= 0, INVALID);
+    if (change != KEEP && change != STOP && atomic_exchange(&handle->untouched, false))
+        apply(handle, 0, RESET, 0);
+    for (int i = 0; i < handle->count; i++) {
+        const uint64_t written = order->in ? take_value(pvar, order->in, i) : 0;
+        const uint64_t value = has_history ? apply(handle, i, change, written) : raw_of(handle, i);
+        if (order->out)
+            give_value(pvar, value, order->out, i);
+    }
+    return MPI_SUCCESS;
+}
+
+static int visit(const void *session, struct pvar_handle *handle, const struct order *order)
+{
+    atomic_fetch_add(&handle->visitors, 1);
+    const int error = atomic_load(&handle->handle.owner) == session ? carry_out(handle, order)
+                                                                    : MPI_T_ERR_INVALID_HANDLE;
+    atomic_fetch_sub(&handle->visitors, 1);
+    return error;
+}
+
+static int obey(MPI_T_pvar_session session, MPI_T_pvar_handle given, struct order order)
+{
+    REQUIRE_STARTED();
+    REQUIRE(handle_check(session, &sessions), INVALID_SESSION);
+    struct pvar_handle *handle = handle_check(given, &handles);
+    REQUIRE(handle, INVALID_HANDLE);
+    return visit(session, handle, &order);
+}
+
+// With MPI_T_PVAR_ALL_HANDLES, those that refuse are skipped.
+static int change_one_or_all(MPI_T_pvar_session session, MPI_T_pvar_handle given,
+                             enum change change)
+{
+    const struct order order = {.change = change};
+    if (given != MPI_T_PVAR_ALL_HANDLES)
+        return obey(session, given, order);
+    REQUIRE_STARTED();
+    REQUIRE(handle_check(session, &sessions), INVALID_SESSION);
+    for_each_handle (handle, &handles)
+        visit(session, (struct pvar_handle *)handle, &order);
+    return MPI_SUCCESS;
+}
+
+static int transfer(MPI_T_pvar_session session, MPI_T_pvar_handle handle, struct order order)
+{
+    REQUIRE_STARTED();
+    REQUIRE(order.in || order.out, INVALID);
+    return obey(session, handle, order);
+}
+
+int lu_t_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
+{
+    return change_one_or_all(session, handle, START);
+}
+
+int lu_t_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
+{
+    return change_one_or_all(session, handle, STOP);
+}
+
+int lu_t_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
+{
+    return change_one_or_all(session, handle, RESET);
+}
+
+int lu_t_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
+{
+    return transfer(session, handle, (struct order){KEEP, .out = buf});
+}
+
+int lu_t_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
+{
+    return transfer(session, handle, (struct order){RESET, .out = buf});
+}
+
+int lu_t_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf)
+{
+    return transfer(session, handle, (struct order){WRITE, .in = buf});
+}
+
+// The rest runs under the lock.
+
+static struct mark *take_mark(struct gauge *gauge)
+{
+    struct mark *mark = load_relaxed(&gauge->marks);
+    while (mark && mark->in_use)
+        mark = mark->next;
+    if (!mark) {
+        mark = malloc(sizeof *mark);
+        if (!mark)
+            return NULL;
+        *mark = (struct mark){load_relaxed(&gauge->marks), IDLE_HIGH, IDLE_LOW, gauge, false};
+        store_release(&gauge->marks, mark); // pairs with move_marks
+    }
+    mark->in_use = true;
+    return mark;
+}
+
+// Takes the handle off its communicator and its gauge, with the values that it has now.
+static void unbind(struct pvar_handle *handle)
+{
+    for (int i = 0; i < handle->count && atomic_load(&handle->comm); i++)
+        handle->elements[i].last_raw = raw_of(handle, i);
+    atomic_store(&handle->elements[0].word, atomic_load(word_of(handle, 0)));
+    struct mark *mark = atomic_exchange(&handle->mark, NULL);
+    atomic_store(&handle->comm, NULL);
+    while (atomic_load(&handle->visitors))
+        sched_yield();
+    if (mark) {
+        atomic_store(&mark->high, IDLE_HIGH);
+        atomic_store(&mark->low, IDLE_LOW);
+        mark->in_use = false;
+    }
+}
+
+static void free_handle(struct pvar_handle *handle)
+{
+    handle_give(&handle->handle);
+    unbind(handle);
+    free(handle->elements);
+    tool_attach(-1);
+}
+
+static void free_session(struct handle *session)
+{
+    for_each_handle (handle, &handles)
+        if (load_relaxed(&handle->owner) == session)
+            free_handle((struct pvar_handle *)handle);
+    handle_give(session);
+}
+
+void pvars_forget(const void *object)
+{
+    for_each_handle (handle, &handles)
+        if (load_relaxed(&((struct pvar_handle *)handle)->comm) == object)
+            unbind((struct pvar_handle *)handle);
+}
+
+void pvars_end(void)
+{
+    for_each_handle (session, &sessions)
+        if (load_relaxed(&session->owner))
+            free_session(session);
+}
+
+int lu_t_pvar_session_create(MPI_T_pvar_session *session)
+{
+    WITH_TOOL_LOCK();
+    REQUIRE_STARTED();
+    REQUIRE(session, INVALID);
+    struct handle *made = handle_take(&sessions, sizeof *made);
+    REQUIRE(made, MEMORY);
+    atomic_store(&made->owner, &sessions);
+    *session = (MPI_T_pvar_session)made;
+    return MPI_SUCCESS;
+}
+
+int lu_t_pvar_session_free(MPI_T_pvar_session *session)
+{
+    WITH_TOOL_LOCK();
+    REQUIRE_STARTED();
+    REQUIRE(session, INVALID);
+    REQUIRE(handle_check(*session, &sessions), INVALID_SESSION);
+    free_session((struct handle *)*session);
+    *session = MPI_T_PVAR_SESSION_NULL;
+    return MPI_SUCCESS;
+}
+
+static bool prepare(struct pvar_handle *handle, const struct pvar *pvar, void *comm)
+{
+    const bool is_watermark = pvar_is_watermark(pvar);
+    handle->pvar = pvar;
+    handle->count =
+        pvar->shape == SHAPE_PEERS ? bound_peer_count(comm) : (int)max64(pvar->length, 1);
+    handle->elements = calloc(handle->count, sizeof *handle->elements);
+    struct mark *mark = handle->elements && is_watermark ? take_mark(pvar_gauge(pvar, comm)) : NULL;
+    if (!handle->elements || (is_watermark && !mark)) {
+        free(handle->elements);
+        return false;
+    }
+    atomic_store(&handle->comm, comm);
+    atomic_store(&handle->mark, mark);
+    atomic_store(&handle->untouched, is_watermark);
+    if (is_watermark)
+        apply(handle, 0, RESET, 0);
+    return true;
+}
+
+int lu_t_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle,
+                           MPI_T_pvar_handle *handle, int *count)
+{
+    WITH_TOOL_LOCK();
+    REQUIRE_INDEX(pvar_index, pvar_count);
+    REQUIRE(handle_check(session, &sessions), INVALID_SESSION);
+    const struct pvar *pvar = &pvar_table[pvar_index];
+    void *comm = pvar->shape == SHAPE_ONE ? NULL : bound_comm(obj_handle);
+    REQUIRE(handle && count && (comm || pvar->shape == SHAPE_ONE), INVALID);
+    struct pvar_handle *made = handle_take(&handles, sizeof *made);
+    REQUIRE(made, MEMORY);
+    if (!prepare(made, pvar, comm)) {
+        handle_give(&made->handle);
+        return MPI_T_ERR_MEMORY;
+    }
+    tool_attach(1);
+    atomic_store(&made->handle.owner, session);
+    *handle = (MPI_T_pvar_handle)made;
+    *count = made->count;
+    return MPI_SUCCESS;
+}
+
+int lu_t_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle)
+{
+    WITH_TOOL_LOCK();
+    REQUIRE_STARTED();
+    REQUIRE(handle_check(session, &sessions), INVALID_SESSION);
+    REQUIRE(handle, INVALID);
+    struct pvar_handle *found = handle_check(*handle, &handles);
+    REQUIRE(found && load_relaxed(&found->handle.owner) == session, INVALID_HANDLE);
+    free_handle(found);
+    *handle = MPI_T_PVAR_HANDLE_NULL;
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,216 @@
+// Makes, changes and frees the registrations for events.
+#include "registration.h"
+
+#include "mpit/tool_api.h"
+#include "tool.h"
+
+#include <stdlib.h>
+
+// The subject of a registration whose communicator has gone.
+static const char nobody;
+
+static bool is_open(const struct registration *registration)
+{
+    return atomic_load(&registration->state) & REGISTRATION_OPEN;
+}
+
+static struct registration *find(MPI_T_event_registration given)
+{
+    for (int type = 0; type < EVENT_TYPES; type++)
+        for_each_registration (registration, type)
+            if (registration == (struct registration *)given)
+                return is_open(registration) ? registration : NULL;
+    return NULL;
+}
+
+static int safety_of(MPI_T_cb_safety value)
+{
+    int safety = 0;
+    while (safety < SAFETIES && safety_values[safety] != value)
+        safety++;
+    return safety;
+}
+
+// Declares `registration`.
+#define REQUIRE_REGISTRATION(safety_value)                        \
+    REQUIRE_STARTED();                                            \
+    struct registration *registration = find(event_registration); \
+    REQUIRE(registration, INVALID_HANDLE);                        \
+    REQUIRE(safety_of(safety_value) < SAFETIES, INVALID)
+
+static void fill_slot(struct registration *registration, int safety,
+                      struct event_callback *callback)
+{
+    registration->slots[safety] = callback;
+    struct event_callback *lowest = NULL;
+    for (int level = SAFETIES - 1; level >= 0; level--) {
+        lowest = registration->slots[level] ? registration->slots[level] : lowest;
+        store_release(&registration->chosen[level], lowest); // pairs with callback_for
+    }
+}
+
+static void clear(struct registration *registration)
+{
+    for (int safety = 0; safety < SAFETIES; safety++)
+        fill_slot(registration, safety, NULL);
+    for (struct event_callback *callback; (callback = registration->callbacks); free(callback))
+        registration->callbacks = callback->next;
+    store_relaxed(&registration->dropped_handler, NULL);
+}
+
+static struct registration *take_registration(enum event_type type)
+{
+    for_each_registration (registration, type) {
+        if (!load_acquire(&registration->in_use)) { // pairs with bury
+            clear(registration);
+            return registration;
+        }
+    }
+    struct registration *registration = aligned_alloc(CACHE_LINE, sizeof *registration);
+    if (registration) {
+        *registration =
+            (struct registration){.type = type, .next = load_relaxed(&registrations[type])};
+        store_release(&registrations[type], registration);
+    }
+    return registration;
+}
+
+static void count_listener(enum event_type type, int change)
+{
+    tool_attach(change);
+    atomic_fetch_add(&event_listeners[type], change);
+    uint64_t filter = 0;
+    for (int each = 0; each < EVENT_TYPES; each++)
+        filter |= (uint64_t)(load_relaxed(&event_listeners[each]) > 0) << each % 64;
+    atomic_store(&event_filter, filter);
+}
+
+int lu_t_event_handle_alloc(int event_index, void *obj_handle, struct info *info,
+                            MPI_T_event_registration *event_registration)
+{
+    WITH_TOOL_LOCK();
+    REQUIRE_INDEX(event_index, EVENT_TYPES);
+    const bool is_bound = event_type_is_bound(event_index);
+    void *comm = is_bound ? bound_comm(obj_handle) : NULL;
+    REQUIRE(event_registration && (comm || !is_bound), INVALID);
+    struct registration *registration = take_registration(event_index);
+    REQUIRE(registration, MEMORY);
+
+    store_relaxed(&registration->in_use, true);
+    store_relaxed(&registration->subject, comm);
+    atomic_store(&registration->state, REGISTRATION_OPEN | REGISTRATION_REFERENCE);
+    count_listener(event_index, 1);
+    if (event_registration_hook)
+        event_registration_hook(event_index);
+    *event_registration = (MPI_T_event_registration)registration;
+    return MPI_SUCCESS;
+}
+
+// A raiser may still be using a callback that has been replaced, so each is kept.
+static struct event_callback *callback_with(struct registration *registration,
+                                            MPI_T_event_cb_function *function, void *user_data)
+{
+    struct event_callback *callback = registration->callbacks;
+    while (callback && (callback->function != function || callback->user_data != user_data))
+        callback = callback->next;
+    if (callback)
+        return callback;
+    callback = malloc(sizeof *callback);
+    if (callback) {
+        *callback = (struct event_callback){function, user_data, registration->callbacks};
+        registration->callbacks = callback;
+    }
+    return callback;
+}
+
+int lu_t_event_register_callback(MPI_T_event_registration event_registration,
+                                 MPI_T_cb_safety cb_safety, struct info *info, void *user_data,
+                                 MPI_T_event_cb_function *event_cb_function)
+{
+    WITH_TOOL_LOCK();
+    REQUIRE_REGISTRATION(cb_safety);
+    struct event_callback *callback =
+        event_cb_function ? callback_with(registration, event_cb_function, user_data) : NULL;
+    REQUIRE(callback || !event_cb_function, MEMORY);
+    fill_slot(registration, safety_of(cb_safety), callback);
+    thread_self()->work_after_call = true; // for losses that can now be told
+    return MPI_SUCCESS;
+}
+
+int lu_t_event_set_dropped_handler(MPI_T_event_registration event_registration,
+                                   MPI_T_event_dropped_cb_function *dropped_cb_function)
+{
+    REQUIRE_REGISTRATION(MPI_T_CB_REQUIRE_NONE);
+    atomic_store(&registration->dropped_handler, dropped_cb_function);
+    if (!dropped_cb_function)
+        registration_take_losses(registration);
+    return MPI_SUCCESS;
+}
+
+static int close_registration(MPI_T_event_registration event_registration, void *user_data,
+                              MPI_T_event_free_cb_function *free_callback)
+{
+    WITH_TOOL_LOCK();
+    struct registration *registration = find(event_registration);
+    REQUIRE(registration, INVALID_HANDLE);
+    registration->free_callback = free_callback;
+    registration->free_data = user_data;
+    atomic_fetch_sub(&registration->state, REGISTRATION_OPEN);
+    count_listener(registration->type, -1);
+    return MPI_SUCCESS;
+}
+
+int lu_t_event_handle_free(MPI_T_event_registration event_registration, void *user_data,
+                           MPI_T_event_free_cb_function *free_cb_function)
+{
+    REQUIRE_STARTED();
+    events_deliver_waiting();
+    const int error = close_registration(event_registration, user_data, free_cb_function);
+    if (!error)
+        registration_release((struct registration *)event_registration);
+    return error;
+}
+
+void registrations_end(void)
+{
+    for (int type = 0; type < EVENT_TYPES; type++)
+        for_each_registration (registration, type)
+            if (!load_acquire(&tool_users) &&
+                !close_registration((MPI_T_event_registration)registration, NULL, NULL))
+                registration_release(registration);
+}
+
+void registrations_forget(const void *object)
+{
+    for (int type = 0; type < EVENT_TYPES; type++)
+        for_each_registration (registration, type)
+            if (load_relaxed(&registration->subject) == object)
+                store_relaxed(&registration->subject, &nobody);
+}
+
+// No hint means anything to a registration or a callback, so none is ever in use.
+
+int lu_t_event_callback_set_info(MPI_T_event_registration event_registration,
+                                 MPI_T_cb_safety cb_safety, struct info *info)
+{
+    REQUIRE_REGISTRATION(cb_safety);
+    return MPI_SUCCESS;
+}
+
+int lu_t_event_callback_get_info(MPI_T_event_registration event_registration,
+                                 MPI_T_cb_safety cb_safety, struct info **info_used)
+{
+    REQUIRE_REGISTRATION(cb_safety);
+    REQUIRE(info_used, INVALID);
+    return give_info(info_used);
+}
+
+int lu_t_event_handle_set_info(MPI_T_event_registration event_registration, struct info *info)
+{
+    return lu_t_event_callback_set_info(event_registration, MPI_T_CB_REQUIRE_NONE, info);
+}
+
+int lu_t_event_handle_get_info(MPI_T_event_registration event_registration, struct info **info_used)
+{
+    return lu_t_event_callback_get_info(event_registration, MPI_T_CB_REQUIRE_NONE, info_used);
+}

@@ -1,0 +1,57 @@
+// A tool's interest in one type of event.
+#pragma once
+
+#include "base/lock.h"
+#include "events.h"
+
+#include <mpi.h>
+
+enum safety { SAFETY_NONE, SAFETY_RESTRICTED, SAFETY_THREAD, SAFETY_SIGNAL, SAFETIES };
+
+extern const MPI_T_cb_safety safety_values[SAFETIES];
+extern MPI_T_cb_safety safeties_to_show[SAFETIES]; // to callbacks, in the program's ABI
+
+// It never changes, so that a raiser finds a function with its own data.
+struct event_callback {
+    MPI_T_event_cb_function *function;
+    void *user_data;
+    struct event_callback *next; // all that the registration ever had
+};
+
+// An open registration has one reference, and each event on its way has another.
+enum { REGISTRATION_OPEN = 1, REGISTRATION_REFERENCE = 2 };
+
+// Registrations stay in their type's list for good, to be used again, so raisers take no lock.
+struct registration {
+    _Atomic uint64_t state;
+    _Atomic bool in_use;
+    enum event_type type;
+    const void *_Atomic subject;
+    struct event_callback *_Atomic chosen[SAFETIES]; // the lowest filled slot at or above the level
+    struct event_callback *slots[SAFETIES];
+    struct event_callback *callbacks;
+    MPI_T_event_dropped_cb_function *_Atomic dropped_handler;
+    _Atomic int64_t dropped;
+    MPI_T_event_free_cb_function *free_callback;
+    void *free_data;
+    struct registration *next;
+} line_aligned;
+
+extern struct registration *_Atomic registrations[EVENT_TYPES];
+
+// The acquire pairs with the release in take_registration.
+#define for_each_registration(each, type)                                        \
+    for (struct registration *each = load_acquire(&registrations[type]); (each); \
+         (each) = (each)->next)
+
+// Gives up the reference of a registration that has just been closed. Whoever gives up the last one
+// runs the free callback, so hold no lock.
+void registration_release(struct registration *registration);
+
+// Returns how many events were lost and not yet told, and forgets them.
+int64_t registration_take_losses(struct registration *registration);
+
+bool event_type_is_bound(int index);
+
+// Raises the events that the thread kept while it held a lock.
+void events_after_unlock(struct thread *thread);

@@ -1,0 +1,58 @@
+// Chooses the clock of events and timers, and measures its rate.
+#include "ticks.h"
+
+#include <stdio.h>
+#include <string.h>
+
+bool ticks_are_cycles;
+int64_t ticks_per_second;
+
+static bool kernel_uses_cycles(void)
+{
+    char name[16] = "";
+    FILE *file = fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
+    if (!file)
+        return false;
+    const bool uses = fgets(name, sizeof name, file) && strcmp(name, "tsc\n") == 0;
+    fclose(file);
+    return uses;
+}
+
+// The tightest of a few tries, as any one may be interrupted.
+struct moment ticks_moment(void)
+{
+    struct moment best = {0, 0};
+    int64_t least_gap = INT64_MAX;
+    for (int i = 0; i < 8; i++) {
+        const int64_t before = clock_now(), ticks = ticks_now(), gap = clock_now() - before;
+        if (gap < least_gap) {
+            least_gap = gap;
+            best = (struct moment){ticks, before + gap / 2};
+        }
+    }
+    return best;
+}
+
+void ticks_choose(void)
+{
+    static bool is_chosen;
+    if (!is_chosen)
+        ticks_are_cycles = kernel_uses_cycles();
+    is_chosen = true;
+}
+
+void ticks_calibrate(void)
+{
+    if (ticks_per_second)
+        return;
+    ticks_per_second = SECOND;
+    ticks_choose();
+    if (!ticks_are_cycles)
+        return;
+    const struct moment first = ticks_moment();
+    while (clock_now() - first.nanoseconds < 2 * MILLISECOND)
+        cpu_relax();
+    const struct moment last = ticks_moment();
+    ticks_per_second = (int64_t)((double)(last.ticks - first.ticks) * SECOND /
+                                 (double)(last.nanoseconds - first.nanoseconds));
+}

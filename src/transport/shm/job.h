@@ -1,0 +1,69 @@
+// The jobs whose memory this process has attached. Private to the transport.
+//
+// A job's segment is one sparse memfd, in which all zeros is a valid start: a header, the
+// mailboxes, then blocks. It is mapped in windows, each on first use.
+#pragma once
+
+#include "mailbox.h"
+
+enum { SEGMENT_WINDOW = 32 << 20, BLOCK_CLASSES = 48 };
+
+struct segment_header {
+    _Atomic uint64_t used; // the offset past the last block; 0 before the first
+    _Atomic uint64_t free_blocks[BLOCK_CLASSES];
+    _Atomic int ranks_gone;
+    _Atomic int size;         // of the job, for tools that look from outside
+    _Atomic bool is_recorded; // some rank keeps a journal for a report or a trace
+    _Atomic bool is_finished; // some rank has had those written out
+    _Atomic bool has_other_nodes;
+
+    // By restarts, so that those tools can read the job's clocks.
+    int64_t nanoseconds_skipped, cycles_skipped;
+    _Atomic uint64_t id; // of the job
+    struct mailbox mailboxes[];
+};
+
+// Tables are replaced as they grow, and the old ones kept, so that readers need no lock.
+struct window_table {
+    size_t length;
+    struct window_table *older;
+    char *_Atomic windows[];
+};
+
+enum reach { REACH_UNKNOWN, REACH_YES, REACH_NO };
+
+struct job {
+    uint64_t id;
+    struct job_label label;
+    int first_process, size;
+    int fd;
+    bool is_far;          // we have none of its memory, and `header` is a blank
+    _Atomic bool retired; // all its ranks have ended, and we have let go of its segment
+    int64_t holds;        // see job_hold; under the segment lock
+    struct segment_header *header;
+    struct window_table *_Atomic table;
+    _Atomic uint8_t *reach; // for each rank: whether the system lets us into its memory
+    struct job *_Atomic next;
+};
+
+extern struct job own_job;
+
+struct job *job_of_process(int process);
+struct job *job_with_id(uint64_t id); // NULL if it is not attached
+
+static inline size_t job_header_bytes(const struct job *job)
+{
+    return sizeof *job->header + (size_t)job->size * sizeof(struct mailbox);
+}
+
+// Makes the segment at least this long.
+bool job_extend(const struct job *job, uint64_t bytes);
+// The address of an offset, mapping its window if need be; NULL when out of address space.
+void *job_address(struct job *job, uint64_t offset);
+// Whoever keeps an address in another job's windows holds that job. The windows of a retired job
+// are unmapped once nobody does. For this process's own job these do nothing.
+void job_hold(struct job *job);
+void job_release(struct job *job);
+// Releases the job whose windows hold the address.
+void job_release_at(const void *address);
+struct shm_block job_allocate(struct job *job, size_t bytes);

@@ -1,0 +1,337 @@
+// Making and freeing rings, and what happens when one is full.
+#include "ring.h"
+
+#include "base/fatal.h"
+#include "job.h"
+#include "mpit/events.h"
+
+// A process that hears from every rank of its job spends about this much on cells and on payloads.
+enum { CELLS_BUDGET = 1 << 14, PAYLOAD_BUDGET = 8 << 20 };
+enum { FEWEST_CELLS = 2, FEWEST_BYTES = 1024, PAGE = 4096, BYTES_AHEAD = 1024 };
+
+static uint32_t choose_size(int64_t chosen, int64_t budget, int64_t least, int64_t most,
+                            int64_t floor)
+{
+    const int64_t share = min64(max64(budget / own_job.size, least), most);
+    return 1U << log2_ceiling(max64(chosen ? chosen : share, floor));
+}
+
+static void *map_or_die(struct job *job, uint64_t offset)
+{
+    void *memory = offset ? job_address(job, offset) : NULL;
+    if (!memory)
+        fatal(1, "no shared memory for a ring; raise the limits (ulimit -f, -v) or lower "
+                 "LUCID_RING_BYTES");
+    return memory;
+}
+
+static size_t cell_bytes(const struct ring_end *end)
+{
+    return end->cell_count * sizeof(struct packet);
+}
+
+static int64_t track_bytes(const struct ring_end *end)
+{
+    return (int64_t)cell_bytes(end) + end->payload_size;
+}
+
+static struct track make_track(struct job *job, const struct ring_end *end)
+{
+    return (struct track){job_allocate(job, cell_bytes(end)).offset,
+                          job_allocate(job, end->payload_size).offset};
+}
+
+static void enter_track(struct ring_end *end, struct job *job, struct track track)
+{
+    end->cells = map_or_die(job, track.cells);
+    end->payload = map_or_die(job, track.payload);
+}
+
+static void free_track(const struct ring_reader *reader)
+{
+    shm_free((struct shm_block){own_job.id, reader->track.cells}, cell_bytes(&reader->end));
+    shm_free((struct shm_block){own_job.id, reader->track.payload}, reader->end.payload_size);
+}
+
+static struct ring_end end_of(struct ring *ring, struct mailbox *peer)
+{
+    return (struct ring_end){.ring = ring,
+                             .cell_count = ring->cell_count,
+                             .payload_size = ring->payload_size,
+                             .peer = peer};
+}
+
+static void announce(struct ring *ring, uint64_t offset, struct mailbox *peer, int channel)
+{
+    _Atomic uint64_t *stack = &peer->ports[channel].new_rings;
+    ring->next_new = atomic_load(stack);
+    // Publishes the ring to the exchange in collect_new_rings.
+    while (!atomic_compare_exchange_weak(stack, &ring->next_new, offset))
+        continue;
+    atomic_fetch_or(&peer->channels, UINT64_C(1) << channel);
+}
+
+static uint64_t bell_of(int64_t rank)
+{
+    return UINT64_C(1) << rank % 64;
+}
+
+struct ring_size ring_usual_size(void)
+{
+    return (struct ring_size){
+        choose_size(setting(ring_cells), CELLS_BUDGET, 64, 512, FEWEST_CELLS),
+        choose_size(setting(ring_bytes), PAYLOAD_BUDGET, 32 << 10, 256 << 10, FEWEST_BYTES)};
+}
+
+static void ring_expect_next(struct ring_reader *reader)
+{
+    store_relaxed(&reader->next, ring_cell(&reader->end));
+    store_relaxed(&reader->next_stamp, ring_stamp(&reader->end));
+}
+
+// Returns its offset.
+static uint64_t make_ring(struct ring_writer *writer, struct job *home, struct mailbox *addressee,
+                          struct ring_size size)
+{
+    job_hold(home);
+    const uint64_t offset = job_allocate(home, sizeof(struct ring)).offset;
+    struct ring *ring = map_or_die(home, offset);
+    ring->cell_count = size.cells;
+    ring->payload_size = size.payload;
+    *writer =
+        (struct ring_writer){.end = end_of(ring, addressee), .home = home, .stuck_at = UINT64_MAX};
+    ring->first_track = make_track(home, &writer->end);
+    enter_track(&writer->end, home, ring->first_track);
+    return offset;
+}
+
+static void open_between(struct ring_writer *writer, int sender, int receiver, int channel,
+                         struct ring_size size)
+{
+    struct mailbox *addressee = mailbox_of(receiver);
+    const uint64_t offset = make_ring(writer, job_of_process(receiver), addressee, size);
+    struct ring *ring = writer->end.ring;
+    ring->sender = process_id_of(sender);
+    if (receiver > sender && writer->home == &own_job && receiver != own_process)
+        ring->trays = job_allocate(&own_job, ring->payload_size).offset;
+    writer->process = receiver;
+    writer->doorbell = &addressee->ports[channel].doorbell;
+    writer->bell = bell_of(ring->sender.rank);
+    announce(ring, offset, addressee, channel);
+}
+
+void ring_open(struct ring_writer *writer, int process, int channel)
+{
+    open_between(writer, own_process, process, channel, ring_usual_size());
+}
+
+void ring_open_inward(struct ring_writer *writer, int sender, int channel, struct ring_size size)
+{
+    open_between(writer, sender, own_process, channel, size);
+}
+
+void ring_ring_doorbell(struct ring_writer *writer)
+{
+    if (writer->carrier.carry)
+        writer->carrier.carry(writer);
+    else
+        atomic_fetch_or(writer->doorbell, writer->bell); // pairs with port_next_rung
+}
+
+static void start_reading(struct ring_reader *reader, uint64_t offset, struct mailbox *sender,
+                          struct mailbox *addressee)
+{
+    static struct packet no_baton;
+    struct ring *ring = map_or_die(&own_job, offset);
+    reader->end = end_of(ring, sender);
+    reader->offset = offset;
+    reader->addressee = addressee;
+    reader->track = ring->first_track;
+    enter_track(&reader->end, &own_job, reader->track);
+    ring_expect_next(reader);
+    store_relaxed(&reader->baton, &no_baton);
+    store_relaxed(&reader->next_turn, 2 + (reader->process < own_process));
+    gauge_add(ring_memory, track_bytes(&reader->end));
+}
+
+void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
+{
+    reader->process = process;
+    start_reading(reader, offset, mailbox_of(process), own_mailbox);
+    reader->bell = bell_of(reader->end.ring->sender.rank);
+}
+
+void ring_open_outward(struct ring_writer *writer, struct ring_reader *reader,
+                       struct mailbox *stand_in, struct ring_size size)
+{
+    start_reading(reader, make_ring(writer, &own_job, stand_in, size), own_mailbox, stand_in);
+}
+
+static void receive_tray(struct ring_writer *writer, uint32_t place)
+{
+    const uint32_t size = writer->end.tray_size;
+    writer->spare_tray = writer->tray;
+    writer->tray = (struct tray){place < size ? 0 : size, size};
+}
+
+// The second end to come here takes the baton and the trays, since the first is then ready for
+// them.
+void ring_pair(struct ring_reader *reader, struct ring_writer *writer)
+{
+    reader->reply = writer;
+    if (reader->process >= own_job.size || !process_is_near(reader->process))
+        return;
+    writer->turn_bit = own_process < reader->process;
+    struct ring *lower = writer->turn_bit ? writer->end.ring : reader->end.ring;
+    store_relaxed(&reader->baton, &lower->baton);
+    if (lower->trays) {
+        reader->end.trays = writer->end.trays = map_or_die(&own_job, lower->trays);
+        writer->end.tray_size = lower->payload_size / 2;
+        gauge_add(ring_memory, writer->end.tray_size);
+    }
+    if (atomic_fetch_add(&lower->ends_paired, 1) == 0)
+        return;
+    writer->baton = &lower->baton;
+    receive_tray(writer, 0);
+    receive_tray(writer, writer->end.tray_size);
+}
+
+void ring_prepare_payload(struct ring_writer *writer, int64_t bytes)
+{
+    if (writer->taken & TRAY_CHANGES_HANDS) {
+        writer->tray = writer->spare_tray;
+        writer->spare_tray.room = 0;
+    }
+    for (int64_t i = 0; !(writer->taken & ON_TRAY) && i < min64(bytes, BYTES_AHEAD);
+         i += CACHE_LINE)
+        prefetch_to_write(ring_payload(&writer->end, writer->payload_position + i));
+}
+
+// The releases pair with look_for_room.
+void ring_return_room(struct ring_reader *reader, const struct packet *packet)
+{
+    struct ring *ring = reader->end.ring;
+    const bool has_place = packet->payload_bytes && packet != load_relaxed(&reader->baton);
+    const uint64_t position = has_place ? packet->payload_position : 0;
+    ring_expect_next(reader);
+    if (position & TRAY_CHANGES_HANDS)
+        receive_tray(reader->reply, (uint32_t)position);
+    if (has_place && !(position & ON_TRAY))
+        store_release(&ring->payload_read, position + round_up(packet->payload_bytes, CACHE_LINE));
+    store_release(&ring->cells_read, reader->end.position);
+    mailbox_wake(reader->end.peer);
+}
+
+void ring_close(struct ring_reader *reader)
+{
+    gauge_add(ring_memory, -track_bytes(&reader->end));
+    free_track(reader);
+    shm_free((struct shm_block){own_job.id, reader->offset}, sizeof(struct ring));
+}
+
+// Only a faulty program sends to a process that has ended, so all such rings can share one blank.
+void ring_let_go_if_ended(struct ring_writer *writer)
+{
+    static struct ring blank;
+    static struct packet cells[64];
+    static char payload[64 << 10];
+    struct ring_end *end = &writer->end;
+    // The acquire pairs with retire_ended_jobs.
+    if (end->ring == &blank || !load_acquire(&writer->home->retired))
+        return;
+    *end = (struct ring_end){.ring = &blank,
+                             .position = end->position,
+                             .cell_count = length_of(cells),
+                             .payload_size = sizeof payload,
+                             .cells = cells,
+                             .payload = payload,
+                             .peer = end->peer};
+    job_release(writer->home);
+}
+
+void ring_note_reader_away(struct ring_writer *writer)
+{
+    writer->stuck_at = load_relaxed(&writer->end.ring->cells_read);
+}
+
+static int64_t bytes_left_behind(const struct ring_writer *writer)
+{
+    const int64_t payload = (int64_t)(writer->payload_position - writer->first_byte);
+    return (int64_t)cell_bytes(&writer->end) +
+           round_up(min64(payload, writer->end.payload_size), PAGE);
+}
+
+// The last cell of a lap is always kept free for the packet that this writes.
+void ring_leave_track(struct ring_writer *writer)
+{
+    struct ring_end *end = &writer->end;
+    const int64_t bytes = bytes_left_behind(writer);
+    atomic_fetch_add(&end->peer->overflow, bytes);
+    const struct track track = make_track(writer->home, end);
+    struct packet *packet = ring_cell(end);
+    packet->kind = PACKET_NEXT_TRACK;
+    packet->words[0] = track.cells;
+    packet->words[1] = track.payload;
+    packet->words[2] = bytes;
+    ring_hand_over(writer, packet, 0); // prepares no cells, as the reader may now free them
+    enter_track(end, writer->home, track);
+    writer->first_cell = end->position;
+    writer->first_byte = writer->payload_position;
+}
+
+static bool overflow(struct ring_writer *writer)
+{
+    const int64_t bytes = bytes_left_behind(writer);
+    if (load_relaxed(&writer->end.peer->overflow) + bytes > setting(overflow_limit))
+        return false;
+    ring_leave_track(writer);
+    counter_add(ring_overflows, 1);
+    event_raise(ring_overflowed, NULL, writer->process, bytes);
+    return true;
+}
+
+static struct track track_after(const struct packet *packet)
+{
+    return (struct track){packet->words[0], packet->words[1]};
+}
+
+void ring_follow_track(struct ring_reader *reader, const struct packet *packet)
+{
+    const struct track track = track_after(packet);
+    atomic_fetch_sub(&reader->addressee->overflow, (int64_t)packet->words[2]);
+    ring_consume(reader, packet);
+    enter_track(&reader->end, &own_job, track);
+    ring_expect_next(reader);
+    free_track(reader);
+    reader->track = track;
+}
+
+void ring_pass(struct ring_reader *reader, const struct packet *packet)
+{
+    if (packet->kind == PACKET_NEXT_TRACK)
+        enter_track(&reader->end, &own_job, track_after(packet));
+    else if (packet->payload_bytes)
+        reader->payload_passed =
+            packet->payload_position + round_up(packet->payload_bytes, CACHE_LINE);
+    reader->end.position++;
+    ring_expect_next(reader);
+}
+
+static bool look_for_room(struct ring_writer *writer, int64_t payload_bytes)
+{
+    const struct ring_end *end = &writer->end;
+    // The acquires pair with ring_return_room: the reader is done with what we will overwrite.
+    const int64_t cells_read = (int64_t)load_acquire(&end->ring->cells_read);
+    const int64_t payload_read = (int64_t)load_acquire(&end->ring->payload_read);
+    writer->cell_limit = max64(cells_read, (int64_t)writer->first_cell) + end->cell_count - 1;
+    writer->payload_limit = max64(payload_read, (int64_t)writer->first_byte) + end->payload_size;
+    return ring_has_room(writer, payload_bytes);
+}
+
+bool ring_find_room(struct ring_writer *writer, int64_t payload_bytes)
+{
+    if (look_for_room(writer, payload_bytes))
+        return true;
+    return writer->stuck_at == load_relaxed(&writer->end.ring->cells_read) && overflow(writer) &&
+           look_for_room(writer, payload_bytes);
+}

@@ -1,0 +1,224 @@
+// Keeps the bytes of files for a journal: by a hard link where one will do, and else by a copy.
+#include "journal.h"
+
+#include "common/clock.h"
+#include "image/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <search.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// A small copy then takes one sync, and not three.
+enum { LARGEST_COPY_IN_RECORD = 32 << 10 };
+
+// A regular file whose old contents the current segment is responsible for.
+struct inode {
+    uint64_t device, number, identity;
+    char *path;
+    int64_t exposed; // the bytes below this offset exist nowhere but in the file
+    uint64_t link;   // 0 if the segment has none
+    int copies;
+    // Of the last copy, which serves the next segment too if the file stays in this state.
+    uint64_t copy;
+    int64_t copy_start;
+    struct file_state copied_state;
+};
+
+static int by_number(const void *left, const void *right)
+{
+    const struct inode *a = left, *b = right;
+    if (a->number != b->number)
+        return a->number < b->number ? -1 : 1;
+    return a->device && b->device ? (a->device > b->device) - (a->device < b->device) : 0;
+}
+
+static struct inode *find(const struct journal_tables *tables, uint64_t device, uint64_t number)
+{
+    struct inode *const *found =
+        tfind(&(struct inode){device, .number = number}, &tables->inodes, by_number);
+    return found ? *found : NULL;
+}
+
+static struct inode *inode_of(struct journal *journal, const char *path,
+                              const struct file_facts *facts)
+{
+    struct inode *inode = find(&journal->current, facts->device, facts->inode);
+    if (inode && inode->identity == facts->state.identity)
+        return inode;
+    const bool is_known = inode;
+    if (is_known) // the number has been used again
+        free(inode->path);
+    else
+        inode = allocate(1, sizeof *inode);
+    *inode = (struct inode){facts->device, facts->inode, facts->state.identity, format("%s", path),
+                            .exposed = facts->state.size};
+    if (!is_known)
+        checked(tsearch(inode, &journal->current.inodes, by_number));
+    return inode;
+}
+
+static void free_inode(void *inode)
+{
+    free(((struct inode *)inode)->path);
+    free(inode);
+}
+
+void contents_forget(void *inodes)
+{
+    tdestroy(inodes, free_inode);
+}
+
+char *contents_find(const struct journal *journal, uint64_t number)
+{
+    const struct inode *inode = find(&journal->current, 0, number);
+    if (inode && inode->link)
+        return format("/proc/self/fd/%d/%s", journal->segment.folder,
+                      stored_name(inode->link).text);
+    return inode ? format("%s", inode->path) : NULL;
+}
+
+// Whether the segments before this one have all that they need of the file.
+static bool is_complete_before(const struct journal *journal, const char *path,
+                               const struct file_facts *facts)
+{
+    const struct name *name = name_find(&journal->earlier, path);
+    const struct inode *inode = find(&journal->earlier, facts->device, facts->inode);
+    return journal->segment.number == 1 || (facts->state.links == 1 && name &&
+                                            (!name->is_original || (inode && inode->exposed == 0)));
+}
+
+// A write in the same tick of the file system's clock, or through a mapping, leaves no trace.
+static bool will_show_changes(const struct request *request, const struct file_state *state)
+{
+    const int64_t tick = state->changed % SECOND ? FILE_CLOCK_LAG : 2 * SECOND;
+    return !(request->flags & CHANGE_IS_MAPPED) && wall_time() - state->changed > tick;
+}
+
+static bool reuse_copy(const struct journal *journal, const struct file_facts *facts, int64_t start,
+                       int64_t end, uint64_t number)
+{
+    const struct inode *last = find(&journal->earlier, facts->device, facts->inode);
+    return last && last->copy && last->copies == 1 && last->copy_start == start &&
+           end == facts->state.size &&
+           memcmp(&last->copied_state, &facts->state, sizeof facts->state) == 0 &&
+           linkat(journal->earlier_folder, stored_name(last->copy).text, journal->segment.folder,
+                  stored_name(number).text, 0) == 0;
+}
+
+static bool make_copy(const struct journal *journal, const char *path, int64_t start, int64_t end,
+                      uint64_t number)
+{
+    const int from = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const int to = from < 0 ? -1
+                            : openat(journal->segment.folder, stored_name(number).text,
+                                     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool copied = to >= 0 && copy_contents(to, from, start, end, -start);
+    int error = errno;
+    close(from);
+    if (close(to) && copied) {
+        copied = false;
+        error = errno;
+    }
+    errno = error;
+    return copied;
+}
+
+static bool sync_copy(const struct journal *journal, uint64_t number)
+{
+    const int fd = openat(journal->segment.folder, stored_name(number).text, O_RDONLY | O_CLOEXEC);
+    const int error = fd < 0 || fsync(fd) ? errno : 0;
+    close(fd);
+    errno = error;
+    return !error;
+}
+
+static bool copy_into_record(struct journal *journal, struct journal_record record,
+                             const char *path)
+{
+    char bytes[LARGEST_COPY_IN_RECORD];
+    const size_t count = record.end - record.start;
+    const int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const bool is_read = fd >= 0 && read_at(fd, bytes, count, record.start) == count;
+    const int error = errno;
+    close(fd);
+    if (is_read)
+        segment_add_copy(&journal->segment, record, path, bytes);
+    errno = error;
+    return is_read;
+}
+
+static bool copy_into_file(struct journal *journal, struct journal_record record, const char *path,
+                           const struct file_facts *facts, bool syncs)
+{
+    journal->segment.has_unsynced_entries = true;
+    if ((reuse_copy(journal, facts, record.start, record.end, record.stored) ||
+         make_copy(journal, path, record.start, record.end, record.stored)) &&
+        (!syncs || sync_copy(journal, record.stored))) {
+        segment_add(&journal->segment, record, path, "");
+        return true;
+    }
+    const int error = errno;
+    unlinkat(journal->segment.folder, stored_name(record.stored).text, 0);
+    errno = error;
+    return false;
+}
+
+// A copy starts on a block, so that the file system can share the blocks instead. The second one
+// takes all the rest, so that a file which is written from back to front needs only two.
+bool contents_keep(struct journal *journal, const struct request *request, const char *path,
+                   const struct file_facts *facts, struct reply *reply)
+{
+    struct inode *inode = inode_of(journal, path, facts);
+    reply->value = inode->exposed;
+    if (request->from >= inode->exposed)
+        return true;
+    struct journal_record record = {.kind = RECORD_COPY,
+                                    .state = facts->state,
+                                    .start = inode->copies++ ? 0 : request->from / PAGE * PAGE,
+                                    .end = inode->exposed};
+    inode->exposed = reply->value = record.start; // even after a failure, which is not tried again
+    inode->copy = 0;
+    // Only the checkpoint that is being taken needs this kind, and that syncs it once the job runs.
+    const bool is_unneeded =
+        request->flags & CHANGE_IS_OPEN && is_complete_before(journal, path, facts);
+    const bool is_rollback = request->flags & CHANGE_IS_ROLLBACK;
+    journal->must_sync |= !is_unneeded;
+    if (record.end - record.start <= LARGEST_COPY_IN_RECORD && !is_rollback)
+        return copy_into_record(journal, record, path);
+    record.stored = ++journal->segment.stored;
+    const bool shows_changes = will_show_changes(request, &facts->state);
+    journal->has_unsynced_copies |= is_rollback;
+    if (!copy_into_file(journal, record, path, facts, !is_unneeded && !is_rollback))
+        return false;
+    if (is_unneeded)
+        *table_add(journal->unneeded, 1) = record.stored;
+    inode->copy = shows_changes ? record.stored : 0;
+    inode->copy_start = record.start;
+    inode->copied_state = facts->state;
+    reply->copy = record.stored;
+    return true;
+}
+
+// A file with other names is linked even if it has been copied, so that it comes back as one file.
+bool contents_detach(struct journal *journal, const struct request *request, const char *path,
+                     const struct file_facts *facts, struct reply *reply)
+{
+    struct inode *inode = inode_of(journal, path, facts);
+    struct segment *segment = &journal->segment;
+    if (!inode->link && (inode->exposed > 0 || facts->state.links > 1)) {
+        const uint64_t number = ++segment->stored;
+        const struct request all = {.flags = request->flags};
+        segment->has_unsynced_entries = true;
+        if (linkat(AT_FDCWD, path, segment->folder, stored_name(number).text, 0) == 0)
+            inode->link = number;
+        else if (!contents_keep(journal, &all, path, facts, reply))
+            return false;
+    }
+    journal->must_sync = true;
+    const struct journal_record record = {
+        .kind = RECORD_DETACH, .state = facts->state, .stored = inode->link};
+    segment_add(segment, record, path, "");
+    return true;
+}

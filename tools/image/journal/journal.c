@@ -1,0 +1,364 @@
+// Writes one node's journal in one checkpoint directory. This file keeps the names; contents.c
+// keeps the bytes.
+#include "journal.h"
+
+#include "common/clock.h"
+#include "image/directory.h"
+#include "image/files.h"
+#include "links.h"
+
+#include <dirent.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <search.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// A job that makes new names faster than this gets a lease on their folder, and no longer waits for
+// the disk each time. See adopt_unrecorded in history.c for what that means after a loss of power.
+enum { BURST_NAMES = 16 };
+#define BURST_TIME SECOND
+#define LEASE_TIME (2 * SECOND)
+
+static int by_path(const void *left, const void *right)
+{
+    return strcmp(((const struct name *)left)->path, ((const struct name *)right)->path);
+}
+
+struct name *name_find(const struct journal_tables *tables, const char *path)
+{
+    struct name *const *found = tfind(&(struct name){.path = path}, &tables->names, by_path);
+    return found ? *found : NULL;
+}
+
+// The job may have put a symbolic link in the place of a folder above it.
+struct file_facts facts_of_name(const char *path)
+{
+    char parent[PATH_MAX], real[PATH_MAX];
+    const bool is_there = realpath(parent_path(path, parent), real) && strcmp(parent, real) == 0;
+    return is_there ? fresh_facts(path) : (struct file_facts){0};
+}
+
+static void forget_tables(struct journal_tables *tables)
+{
+    tdestroy(tables->names, free);
+    contents_forget(tables->inodes);
+    *tables = (struct journal_tables){0};
+}
+
+static void forget_leases(struct journal *journal)
+{
+    for (size_t i = 0; i < length_of(journal->leases); i++) {
+        free(journal->leases[i].folder);
+        journal->leases[i] = (struct lease){0};
+    }
+}
+
+static bool begin_segment(struct journal *journal, int part, bool restarts, bool has_earlier)
+{
+    struct segment next;
+    read_link(proc_path(getpid(), "fd/%d", journal->directory), journal->home);
+    char *path = journal_path(journal->home, journal->lineage, part);
+    const bool made = segment_create(&next, path, restarts, has_earlier ? &journal->segment : NULL);
+    free(path);
+    if (!made)
+        return false;
+    close(journal->earlier_folder);
+    journal->earlier_folder = has_earlier ? journal->segment.folder : -1;
+    journal->segment = next;
+    segment_add(&journal->segment, (struct journal_record){.kind = RECORD_HOME}, journal->home, "");
+    segment_write(&journal->segment, false);
+    return true;
+}
+
+struct journal *journal_open(const char *home, uint64_t lineage, int part, bool restarts)
+{
+    struct journal *journal = allocate(1, sizeof *journal);
+    journal->lineage = lineage;
+    journal->earlier_folder = -1;
+    journal->directory = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (journal->directory >= 0 && begin_segment(journal, part, restarts, false))
+        return journal;
+    const int error = errno;
+    close(journal->directory);
+    free(journal);
+    errno = error;
+    return NULL;
+}
+
+int journal_next_segment(struct journal *journal, int part)
+{
+    if (!begin_segment(journal, part, false, true))
+        return errno;
+    forget_tables(&journal->earlier);
+    // What follows a gap says nothing about what the segments before it can do without.
+    if (journal->has_gap)
+        forget_tables(&journal->current);
+    journal->earlier = journal->current;
+    journal->current = (struct journal_tables){0};
+    journal->active.count = journal->unneeded.count = 0;
+    journal->has_gap = false;
+    journal->swept_length = 0;
+    forget_leases(journal);
+    return 0;
+}
+
+void journal_close(struct journal *journal, bool has_ended)
+{
+    journal->segment.pending.count = 0; // a rollback has announced these, and never made them
+    table_for_each (each, journal->active) {
+        if (has_ended) {
+            const struct file_facts facts = facts_of_name((*each)->path);
+            segment_set_final(&journal->segment, (*each)->record, &facts.state);
+        }
+    }
+    segment_close(&journal->segment);
+    forget_tables(&journal->current);
+    forget_tables(&journal->earlier);
+    forget_leases(journal);
+    close(journal->earlier_folder);
+    close(journal->directory);
+    free(journal->active.items);
+    free(journal->unneeded.items);
+    free(journal);
+}
+
+void journal_drop_copies(struct journal *journal)
+{
+    table_for_each (number, journal->unneeded)
+        unlinkat(journal->segment.folder, stored_name(*number).text, 0);
+    journal->unneeded.count = 0;
+}
+
+void journal_mention(struct journal *journal, const struct journal *other)
+{
+    segment_add(&journal->segment, (struct journal_record){.kind = RECORD_OTHER}, other->home, "");
+    segment_write(&journal->segment, false);
+}
+
+// One gap makes a restart refuse, so only the first is recorded.
+static void record_gap(struct journal *journal, const char *path, const char *reason)
+{
+    if (journal->has_gap)
+        return;
+    journal->has_gap = true;
+    segment_write_gap(&journal->segment, path, reason);
+    warnx("the job goes on, but its checkpoints in %s cannot undo its change to '%s': %s",
+          journal->home, path, reason);
+}
+
+static bool is_leased(struct journal *journal, const char *path)
+{
+    char folder[PATH_MAX];
+    parent_path(path, folder);
+    for (const struct name *above; (above = name_find(&journal->current, folder)) && above->is_new;)
+        parent_path(above->path, folder);
+    const int64_t now = wall_time();
+    struct lease *oldest = journal->leases;
+    for (struct lease *lease = oldest; lease < journal->leases + length_of(journal->leases);
+         lease++) {
+        if (now < lease->end && strcmp(lease->folder, folder) == 0)
+            return true;
+        oldest = lease->end < oldest->end ? lease : oldest;
+    }
+    if (now - journal->burst_began > BURST_TIME) {
+        journal->burst_began = now;
+        journal->burst = 0;
+    }
+    if (++journal->burst > BURST_NAMES && facts_at(AT_FDCWD, folder).born) {
+        free(oldest->folder);
+        *oldest = (struct lease){format("%s", folder), now + LEASE_TIME};
+        segment_add(&journal->segment,
+                    (struct journal_record){.kind = RECORD_LEASE, .end = oldest->end}, folder, "");
+    }
+    return false;
+}
+
+static struct name *add_name(struct journal *journal, const struct request *request,
+                             const char *path, const struct file_state *state)
+{
+    char target[PATH_MAX] = "";
+    if (S_ISLNK(state->mode))
+        read_link(path, target);
+    // After a loss of power, the time of birth tells the job's new files from older ones.
+    if (!state->mode)
+        wait_for_file_times_after(journal->segment.began);
+    // The segment before has a record of a file that was open, and this one's checkpoint will sync.
+    const bool was_open = request->flags & CHANGE_IS_OPEN;
+    journal->must_sync |= state->mode ? !was_open : !is_leased(journal, path);
+    const struct journal_record record = {
+        .kind = RECORD_NAME, .state = *state, .was_open = was_open};
+    struct name *name = allocate(1, sizeof *name + strlen(path) + 1);
+    *name = (struct name){memcpy(name + 1, path, strlen(path)),
+                          segment_add(&journal->segment, record, path, target),
+                          .is_new = !state->mode, .is_original = S_ISREG(state->mode)};
+    checked(tsearch(name, &journal->current.names, by_path));
+    return name;
+}
+
+static struct name *touch_name(struct journal *journal, const struct request *request,
+                               const char *path, const struct file_state *state)
+{
+    struct name *name = name_find(&journal->current, path);
+    if (!name) {
+        name = add_name(journal, request, path, state);
+    } else if (!name->is_active) {
+        if (name->is_original && state->links == 1 && !states_agree(&name->final, state))
+            record_gap(journal, path, "somebody else has changed it meanwhile");
+        segment_set_final(&journal->segment, name->record, NULL);
+    }
+    if (!name->is_active)
+        *table_add(journal->active, 1) = name;
+    name->is_active = name->was_touched = true;
+    name->writer.pid = 0;
+    name->is_unseen |= (request->flags & CHANGE_IS_UNSEEN) != 0;
+    name->is_rolled_back |= (request->flags & CHANGE_IS_ROLLBACK) != 0;
+    return name;
+}
+
+// A file that the job has made needs no keeping, unless it is an older one under a new name. That
+// always has a second link, to one of its old names or in the journal.
+static bool may_be_needed(const struct name *name, const struct file_facts *facts)
+{
+    return S_ISREG(facts->state.mode) && (name->is_original || facts->state.links > 1);
+}
+
+static bool look_up(const struct request *request, const char *path, struct file_facts *facts)
+{
+    *facts = (struct file_facts){0};
+    if (request->flags & CHANGE_CREATES)
+        return true;
+    *facts = request->flags & CHANGE_HAS_PEERS ? fresh_facts(path) : facts_at(AT_FDCWD, path);
+    return facts->state.mode || errno == ENOENT || errno == ENOTDIR;
+}
+
+static bool record_write(struct journal *journal, const struct request *request, const char *path,
+                         struct reply *reply)
+{
+    struct file_facts facts;
+    if (!look_up(request, path, &facts))
+        return false;
+    if (is_silly_name(path) ||
+        (request->inode && request->inode != facts.inode)) { // it no longer has that name
+        char *other = contents_find(journal, request->inode);
+        facts = facts_at(AT_FDCWD, other ? other : "/");
+        facts.state.links += facts.state.links == 1; // so that its copy is found by its identity
+        const bool kept =
+            facts.inode != request->inode || contents_keep(journal, request, other, &facts, reply);
+        free(other);
+        return kept;
+    }
+    const struct name *name = touch_name(journal, request, path, &facts.state);
+    return !may_be_needed(name, &facts) || contents_keep(journal, request, path, &facts, reply);
+}
+
+// With `loses_name` the file may go on only as a nameless one, whose writes we cannot follow. So if
+// the job may have it open, its contents are copied now.
+static bool record_detach(struct journal *journal, const struct request *request, const char *path,
+                          const struct file_facts *facts, bool loses_name, struct reply *reply)
+{
+    const struct name *before = name_find(&journal->current, path);
+    const bool may_be_open = before && before->is_active && !before->is_rolled_back;
+    struct name *name = touch_name(journal, request, path, &facts->state);
+    const struct request all = {.flags = request->flags};
+    if (loses_name && may_be_open && may_be_needed(name, facts) &&
+        !contents_keep(journal, &all, path, facts, reply))
+        return false;
+    const bool is_original = name->is_original;
+    name->is_original = false;
+    return !is_original || !S_ISREG(facts->state.mode) ||
+           contents_detach(journal, request, path, facts, reply);
+}
+
+static bool record_removal(struct journal *journal, const struct request *request,
+                           struct reply *reply)
+{
+    struct file_facts facts;
+    return look_up(request, request->path, &facts) &&
+           (!facts.state.mode ||
+            record_detach(journal, request, request->path, &facts, true, reply));
+}
+
+static bool record_move(struct journal *journal, const struct request *request, const char *from,
+                        const char *to, bool may_replace);
+
+// To rename a folder is to rename all that is in it. Only links are made, and no copies.
+static bool record_tree_move(struct journal *journal, const struct request *request,
+                             const char *from, const char *to, bool may_replace)
+{
+    DIR *folder = opendir(from);
+    bool recorded = folder;
+    for (const struct dirent *entry; recorded && (entry = next_entry(folder));) {
+        char *old = format("%s/%s", from, entry->d_name), *new = format("%s/%s", to, entry->d_name);
+        recorded = is_checkpoint_entry(entry->d_name) || is_silly_name(old) ||
+                   record_move(journal, request, old, new, may_replace);
+        free(old);
+        free(new);
+    }
+    const int error = errno;
+    if (folder)
+        closedir(folder);
+    errno = error;
+    return recorded;
+}
+
+// Without `may_replace`, what is above the new name is no folder yet, and may be a symbolic link.
+static bool record_move(struct journal *journal, const struct request *request, const char *from,
+                        const char *to, bool may_replace)
+{
+    struct file_facts moved, replaced = {0};
+    struct reply unused;
+    if (!look_up(request, from, &moved) || (may_replace && !look_up(request, to, &replaced)))
+        return false;
+    return !moved.state.mode ||
+           (record_detach(journal, request, from, &moved, false, &unused) &&
+            record_detach(journal, request, to, &replaced, true, &unused) &&
+            (!S_ISDIR(moved.state.mode) || request->kind == REQUEST_LINK ||
+             record_tree_move(journal, request, from, to, S_ISDIR(replaced.state.mode))));
+}
+
+static bool record(struct journal *journal, const struct request *request, struct reply *reply)
+{
+    switch (request->kind) {
+    case REQUEST_WRITE:
+        return record_write(journal, request, request->path, reply);
+    case REQUEST_REMOVE:
+        return record_removal(journal, request, reply);
+    default:
+        return record_move(journal, request, request->path, request->other, true);
+    }
+}
+
+static bool write_records(struct journal *journal)
+{
+    const bool syncs = journal->must_sync;
+    journal->must_sync = false;
+    return segment_write(&journal->segment, syncs);
+}
+
+struct reply journal_record(struct journal *journal, const struct request *request)
+{
+    struct reply reply = {0};
+    if (request->kind == REQUEST_GAP) {
+        record_gap(journal, request->path, request->other);
+        return reply;
+    }
+    const bool is_rollback = request->flags & CHANGE_IS_ROLLBACK;
+    if (record(journal, request, &reply) && (is_rollback || write_records(journal)))
+        return reply;
+    reply = (struct reply){.error = errno ? errno : EIO};
+    // A rollback does not make the change, and a failed checkpoint needs no copy.
+    if (!is_rollback && (!(request->flags & CHANGE_IS_OPEN) || journal->must_sync))
+        record_gap(journal, request->path, strerror(reply.error));
+    return reply;
+}
+
+int journal_sync(struct journal *journal)
+{
+    if (journal->has_unsynced_copies && syncfs(journal->segment.folder))
+        return errno;
+    journal->has_unsynced_copies = false;
+    journal->must_sync = true;
+    return write_records(journal) ? 0 : errno;
+}

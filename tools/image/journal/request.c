@@ -1,0 +1,23 @@
+// What a recorder is asked.
+#include "request.h"
+
+#include "common/local_socket.h"
+#include "image/manifest.h"
+
+#include <errno.h>
+
+// It is positive as a result of a system call; see FILTER_PROBE.
+uint64_t recorder_name(uint64_t lineage, int part)
+{
+    const uint64_t words[] = {lineage, part};
+    return digest_of(words, sizeof words).low >> 2 | UINT64_C(1) << 62;
+}
+
+struct reply request_send(int socket, const struct request *request, int attached, int *returned)
+{
+    struct reply reply;
+    if (!local_send(socket, request, sizeof *request, attached) ||
+        !local_receive(socket, &reply, sizeof reply, returned))
+        reply = (struct reply){.error = EPIPE};
+    return reply;
+}

@@ -1,0 +1,245 @@
+// Where a journal's segments lie, and how one is written.
+#include "segment.h"
+
+#include "image/files.h"
+#include "state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// The records file grows ahead of its records, by zeros. A sync then has no metadata to write, and
+// a full disk still has room for the record that says so.
+enum { GAP_ROOM = 8 << 10, LEAST_GROWTH = 16 << 10, MOST_GROWTH = 1 << 20 };
+
+char *journal_path(const char *directory, uint64_t lineage, int part)
+{
+    return format("%s/" JOURNAL_PREFIX "%016" PRIx64 "/part-%d", directory, lineage, part);
+}
+
+void journal_prune(const char *journal, uint64_t first_needed)
+{
+    int *numbers = list_numbers(journal);
+    for (const int *number = numbers; *number >= 0 && (uint64_t)*number < first_needed; number++) {
+        char *path = format("%s/%d", journal, *number);
+        remove_tree(path);
+        free(path);
+    }
+    free(numbers);
+    char parent[PATH_MAX];
+    if (rmdir(journal) == 0)
+        rmdir(parent_path(journal, parent));
+}
+
+struct stored_name stored_name(uint64_t number)
+{
+    struct stored_name name;
+    snprintf(name.text, sizeof name.text, "%" PRIu64, number);
+    return name;
+}
+
+uint64_t record_checksum(const struct journal_record *record)
+{
+    return digest_of(&record->kind, record->size - offsetof(struct journal_record, kind)).low;
+}
+
+uint64_t final_checksum(const struct final_state *final)
+{
+    return digest_of(&final->state, sizeof final->state).low;
+}
+
+static bool make_room(struct segment *segment, uint64_t length)
+{
+    if (length + GAP_ROOM <= segment->room)
+        return true;
+    const int64_t growth = min64(max64((int64_t)length, LEAST_GROWTH), MOST_GROWTH);
+    const uint64_t room = round_up((int64_t)length + growth, PAGE);
+    char *zeros = allocate(1, room - segment->room);
+    const bool grown = write_at(segment->records, zeros, room - segment->room, segment->room);
+    free(zeros);
+    if (grown)
+        segment->room = room;
+    return grown;
+}
+
+static uint64_t next_number(const char *journal)
+{
+    int *numbers = list_numbers(journal), last = 0;
+    for (const int *number = numbers; *number >= 0; number++)
+        last = *number;
+    free(numbers);
+    return last + 1;
+}
+
+static bool create_records(struct segment *segment, bool restarts)
+{
+    segment->records =
+        openat(segment->folder, RECORDS_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    const struct segment_header header = {JOURNAL_MAGIC,
+                                          JOURNAL_VERSION,
+                                          .begins_with_restart = restarts,
+                                          .boot = this_boot(),
+                                          .mount = mount_of(segment->folder),
+                                          .network = this_network(),
+                                          .began = segment->began};
+    return segment->records >= 0 && make_room(segment, segment->length) &&
+           write_at(segment->records, &header, sizeof header, 0);
+}
+
+// A length in the header promises that all records up to it are on disk.
+static void seal(int records, uint64_t length, bool has_successor)
+{
+    struct segment_header header;
+    if (fdatasync(records) == 0 && read_at(records, &header, sizeof header, 0) == sizeof header) {
+        header.length = length;
+        header.has_successor = has_successor;
+        write_at(records, &header, sizeof header, 0);
+    }
+    close(records);
+}
+
+static void take_over(struct segment *segment, struct segment *earlier)
+{
+    if (earlier->earlier_records >= 0)
+        segment_write(earlier, true);
+    close(earlier->earlier_records);
+    segment->earlier_records = earlier->records;
+    segment->earlier_length = earlier->length;
+    free(earlier->pending.items);
+}
+
+bool segment_create(struct segment *segment, const char *journal, bool restarts,
+                    struct segment *earlier)
+{
+    *segment = (struct segment){.number = next_number(journal),
+                                .began = wall_time(),
+                                .records = -1,
+                                .earlier_records = -1,
+                                .length = sizeof(struct segment_header),
+                                .has_unsynced_records = true,
+                                .has_unsynced_entries = true};
+    char *path = format("%s/%" PRIu64, journal, segment->number);
+    const bool is_ours = make_parents(AT_FDCWD, path, 0700) && mkdir(path, 0700) == 0;
+    segment->folder = is_ours ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    const bool made = segment->folder >= 0 && create_records(segment, restarts);
+    const int error = errno;
+    if (made && earlier) {
+        take_over(segment, earlier);
+    } else if (!made && is_ours) {
+        close(segment->records);
+        close(segment->folder);
+        remove_tree(path);
+        journal_prune(journal, 0);
+    }
+    free(path);
+    errno = error;
+    return made;
+}
+
+static uint64_t add(struct segment *segment, struct journal_record record, const char *path,
+                    const char *text, const char *bytes, size_t count)
+{
+    const uint64_t place = segment->length + segment->pending.count;
+    record.size = round_up((int64_t)(sizeof record + strlen(path) + strlen(text) + count + 3), 8);
+    record.time = wall_time();
+    struct journal_record *added = (void *)table_add(segment->pending, record.size);
+    *added = record;
+    memcpy(stpcpy(stpcpy((char *)(added + 1), path) + 1, text) + 1, bytes, count);
+    added->checksum = record_checksum(added);
+    return place;
+}
+
+uint64_t segment_add(struct segment *segment, struct journal_record record, const char *path,
+                     const char *text)
+{
+    return add(segment, record, path, text, "", 0);
+}
+
+void segment_add_copy(struct segment *segment, struct journal_record record, const char *path,
+                      const char *bytes)
+{
+    add(segment, record, path, "", bytes, record.end - record.start);
+}
+
+// EINVAL is how some file systems say that their folders need no sync.
+static bool sync_folder(int folder, const char *path)
+{
+    const int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const bool synced = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL);
+    const int error = errno;
+    close(fd);
+    errno = error;
+    return synced;
+}
+
+static bool sync_entries(struct segment *segment)
+{
+    const int folder = segment->folder;
+    if (!sync_folder(folder, "."))
+        return false;
+    segment->has_unsynced_entries = false;
+    segment->is_on_disk =
+        segment->is_on_disk || (sync_folder(folder, "..") && sync_folder(folder, "../..") &&
+                                sync_folder(folder, "../../.."));
+    return segment->is_on_disk;
+}
+
+static bool write_pending(struct segment *segment)
+{
+    if (!write_at(segment->records, segment->pending.items, segment->pending.count,
+                  segment->length))
+        return false;
+    segment->length += segment->pending.count;
+    segment->has_unsynced_records |= segment->pending.count > 0;
+    segment->pending.count = 0;
+    return true;
+}
+
+bool segment_write(struct segment *segment, bool syncs)
+{
+    if ((syncs && segment->has_unsynced_entries && !sync_entries(segment)) ||
+        !make_room(segment, segment->length + segment->pending.count) || !write_pending(segment))
+        return false;
+    if (!syncs || !segment->has_unsynced_records)
+        return true;
+    if (fdatasync(segment->records))
+        return false;
+    segment->has_unsynced_records = false;
+    if (segment->earlier_records >= 0)
+        seal(segment->earlier_records, segment->earlier_length, true);
+    segment->earlier_records = -1;
+    return true;
+}
+
+// If not even that can be written, the segment must not pass for whole.
+void segment_write_gap(struct segment *segment, const char *path, const char *reason)
+{
+    static const char no_magic[sizeof JOURNAL_MAGIC - 1];
+    segment_add(segment, (struct journal_record){.kind = RECORD_GAP}, path, reason);
+    sync_entries(segment);
+    if (!write_pending(segment) || fdatasync(segment->records))
+        write_at(segment->records, no_magic, sizeof no_magic, 0);
+}
+
+void segment_set_final(struct segment *segment, uint64_t record, const struct file_state *state)
+{
+    struct final_state final = {0};
+    if (state) {
+        final.state = *state;
+        final.checksum = final_checksum(&final);
+    }
+    if (record < segment->length)
+        write_at(segment->records, &final, sizeof final, record);
+}
+
+void segment_close(struct segment *segment)
+{
+    segment_write(segment, true);
+    seal(segment->records, segment->length, false);
+    close(segment->earlier_records);
+    close(segment->folder);
+    free(segment->pending.items);
+}

@@ -1,0 +1,122 @@
+// How a save or a restore speaks to the user, and gives up.
+#include "report.h"
+
+#include "common.h"
+#include "common/clock.h"
+#include "common/local_socket.h"
+
+#include <err.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PROGRESS_INTERVAL (250 * MILLISECOND)
+
+static int listener = -1;
+
+static struct undoer {
+    void (*undo)(void);
+    struct undoer *next;
+} * undoers;
+
+void report_to(int socket)
+{
+    listener = socket;
+}
+
+void report_show(const struct report *report)
+{
+    static bool progress_is_shown;
+    if (progress_is_shown)
+        fputs("\r\033[K", stderr);
+    progress_is_shown = report->kind == REPORT_PROGRESS && *report->text && isatty(STDERR_FILENO);
+    if (progress_is_shown)
+        fputs(report->text, stderr);
+    else if (report->kind == REPORT_DONE)
+        puts(report->text);
+    else if (report->kind != REPORT_PROGRESS)
+        warnx("%s", report->text);
+}
+
+static void deliver(const struct report *report)
+{
+    if (listener < 0)
+        report_show(report);
+    else
+        local_send(listener, report, sizeof *report, -1);
+}
+
+void note(const char *pattern, ...)
+{
+    struct report report = {.kind = REPORT_NOTE};
+    va_list arguments;
+    va_start(arguments, pattern);
+    vsnprintf(report.text, sizeof report.text, pattern, arguments);
+    va_end(arguments);
+    deliver(&report);
+}
+
+const char *size_text(uint64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    static char texts[4][24];
+    static size_t turn;
+    size_t unit = 0;
+    double amount = (double)bytes / 1024;
+    for (; amount >= 1024 && unit + 1 < length_of(units); unit++)
+        amount /= 1024;
+    char *text = texts[turn++ % length_of(texts)];
+    snprintf(text, sizeof *texts, "%.1f %s", amount, units[unit]);
+    return text;
+}
+
+void show_progress(const char *verb, uint64_t done, uint64_t total)
+{
+    static int64_t due;
+    struct report report = {.kind = REPORT_PROGRESS};
+    const int64_t now = clock_now();
+    if (done >= total) {
+        due = 0;
+        deliver(&report);
+    } else if (now >= due) {
+        snprintf(report.text, sizeof report.text, "%s: %d%% of %s", verb, (int)(100 * done / total),
+                 size_text(total));
+        if (due)
+            deliver(&report);
+        due = now + PROGRESS_INTERVAL;
+    }
+}
+
+static void print_problem(const char *problem)
+{
+    warnx("%s", problem);
+}
+
+void (*failure_handler)(const char *problem) = print_problem;
+
+void undo_on_failure(void (*undo)(void))
+{
+    struct undoer *undoer = allocate(1, sizeof *undoer);
+    *undoer = (struct undoer){undo, undoers};
+    undoers = undoer;
+}
+
+_Noreturn void give_up(const char *pattern, ...)
+{
+    static bool told; // an undoer may fail in its turn
+    char problem[REPORT_TEXT];
+    va_list arguments;
+    va_start(arguments, pattern);
+    vsnprintf(problem, sizeof problem, pattern, arguments);
+    va_end(arguments);
+    if (!told)
+        failure_handler(problem);
+    told = true;
+    while (undoers) {
+        const struct undoer *undoer = undoers;
+        undoers = undoer->next;
+        undoer->undo();
+    }
+    _exit(EXIT_FAILURE);
+}
