@@ -3,7 +3,7 @@
 
 #include "base/fatal.h"
 #include "core/p2p.h"
-#include "rma/attendant.h"
+#include "core/progress_thread.h"
 #include "transport/shm/mailbox.h"
 
 enum { REPLY_TAGS = 1 << 30 };
@@ -66,10 +66,10 @@ static enum task_result serve(struct task *task)
 
 int desk_open(struct desk *desk)
 {
-    TRY(attendant_hire());
+    TRY(progress_thread_retain(PROGRESS_MESSAGES));
     const int error = await_message(desk);
     if (error) {
-        attendant_dismiss();
+        progress_thread_release(PROGRESS_MESSAGES);
         return error;
     }
     desk->task.advance = serve;
@@ -90,5 +90,5 @@ void desk_close(struct desk *desk)
                               .comm = desk->comm,
                               .peer = MPI_ANY_SOURCE,
                               .tag = TAG_DESK});
-    attendant_dismiss();
+    progress_thread_release(PROGRESS_MESSAGES);
 }

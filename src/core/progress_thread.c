@@ -1,5 +1,5 @@
 // The one thread that makes progress while the program computes.
-#include "rma/attendant.h"
+#include "core/progress_thread.h"
 
 #include "base/futex.h"
 #include "boot/helper.h"
@@ -58,7 +58,7 @@ static void *attend(void *own_shift)
     return NULL;
 }
 
-int attendant_hire(void)
+int progress_thread_retain(enum progress_duty duty)
 {
     core_start(true);
     lock_acquire(&attendant_lock);
@@ -73,7 +73,7 @@ int attendant_hire(void)
     return MPI_SUCCESS;
 }
 
-void attendant_dismiss(void)
+void progress_thread_release(enum progress_duty duty)
 {
     lock_acquire(&attendant_lock);
     const bool was_last = --employers == 0;
