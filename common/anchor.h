@@ -12,7 +12,7 @@
 enum { ANCHOR_VERSION = 2, ANCHOR_ALIGNMENT = 4096 };
 
 // What the library does as `answered` passes each number, in turn and round again.
-enum { STEP_PREPARE, STEP_CLOSE_NETWORK, STEP_GO_ON, STEPS };
+enum { STEP_PREPARE, STEP_DRAIN_NETWORK, STEP_CLOSE_NETWORK, STEP_GO_ON, STEPS };
 
 // Memory that the program does not want saved.
 struct scratch_range {

@@ -12,7 +12,7 @@
 #include "common/clock.h"
 #include "mpit/events.h"
 #include "object/error.h"
-#include "transport/ofi/net.h"
+#include "core/network.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -62,6 +62,12 @@ static void notify(int phase)
     thread_self()->call = NULL;
 }
 
+// The launcher asks for one step at a time, unless it gives up and asks for all that remain.
+static bool is_called_off(void)
+{
+    return anchor.asked / STEPS != anchor.answered / STEPS;
+}
+
 static void *notify_for_ever(void *unused)
 {
     is_notifier = true;
@@ -72,10 +78,14 @@ static void *notify_for_ever(void *unused)
         if (anchor.answered % STEPS == STEP_PREPARE) {
             restarts = anchor.restarts;
             notify(MPIX_CHECKPOINT_PREPARE);
+        } else if (anchor.answered % STEPS == STEP_DRAIN_NETWORK) {
+            if (!is_called_off())
+                network_drain_for_checkpoint(is_called_off);
         } else if (anchor.answered % STEPS == STEP_CLOSE_NETWORK) {
-            net_pause();
+            if (!is_called_off())
+                network_close_for_checkpoint();
         } else {
-            net_resume();
+            network_resume_after_checkpoint();
             notify(restarts == anchor.restarts ? MPIX_CHECKPOINT_CONTINUE
                                                : MPIX_CHECKPOINT_RESTART);
         }
@@ -106,7 +116,7 @@ static void notice_tool(enum event_type type)
 
 static before_main void watch_for_listeners(void)
 {
-    net_before_start = start_listening;
+    network_call_before_start(start_listening);
     event_registration_hook = notice_tool;
 }
 

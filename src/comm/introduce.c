@@ -4,9 +4,9 @@
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "common/local_socket.h"
+#include "core/network.h"
 #include "core/progress.h"
 #include "object/error.h"
-#include "transport/ofi/net.h"
 #include "transport/shm/shm.h"
 
 #include <errno.h>
@@ -26,7 +26,8 @@ static bool attach(struct job_label label, int segment)
         return true;
     if (label.universe && label.universe == boot.universe &&
         (label.is_networked || boot_is_networked())) {
-        const char *problem = net_start();
+        WITHOUT_CALL_LOCK();
+        const char *problem = network_start();
         if (problem)
             fatal(1, "%s", problem);
         shm_attach_job(label, -1);

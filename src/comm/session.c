@@ -6,11 +6,11 @@
 #include "comm/hints.h"
 #include "comm/session_api.h"
 #include "comm/start.h"
+#include "core/network.h"
 #include "core/progress.h"
 #include "core/send_buffer.h"
 #include "object/errhandler.h"
 #include "object/scoped.h"
-#include "transport/ofi/net.h"
 
 #include <string.h>
 #include <strings.h>
@@ -77,12 +77,12 @@ int lu_session_init(struct info *info, struct errhandler *errhandler, struct ses
 int lu_session_finalize(struct session **session)
 {
     send_buffer_close(&(*session)->send_buffer);
-    core_flush();
+    TRY(core_flush());
     (*session)->finalized = true;
     object_release(*session);
     *session = NULL;
     library_close();
-    net_notice_finalize();
+    network_note_finalize();
     return MPI_SUCCESS;
 }
 

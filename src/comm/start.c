@@ -8,12 +8,12 @@
 #include "comm/group.h"
 #include "comm/start_api.h"
 #include "common/log.h"
+#include "core/network.h"
 #include "core/observer.h"
 #include "core/p2p.h"
 #include "core/send_buffer.h"
 #include "mpit/settings.h"
 #include "object/scoped.h"
-#include "transport/ofi/net.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -70,7 +70,7 @@ int library_find_job(void)
 static int start_transports(int thread_level)
 {
     core_start(thread_level == MPI_THREAD_MULTIPLE);
-    const char *problem = boot_is_spread() || net_is_on ? net_start() : NULL;
+    const char *problem = boot_is_spread() || network_is_used() ? network_start() : NULL;
     return problem ? error_set(MPI_ERR_OTHER, "%s", problem) : MPI_SUCCESS;
 }
 
@@ -180,7 +180,7 @@ static void leave_other_launcher(void)
 {
     if (!other_launcher || boot_is_active())
         return;
-    net_take_leave();
+    network_leave_launcher();
     other_launcher_leave();
 }
 
@@ -193,10 +193,10 @@ int lu_finalize(void)
         world_hooks.stopping();
     send_buffer_close(&self.send_buffer);
     send_buffer_close(&world.send_buffer);
-    core_flush();
+    TRY(core_flush());
     // Until all are here, a peer may need us to make progress: to cancel a send, say.
     TRY(meet_to_finalize());
-    core_flush();
+    TRY(core_flush());
     tool_forget(&world);
     tool_forget(&self);
     object_withdraw(&world);
@@ -204,7 +204,7 @@ int lu_finalize(void)
     store_release(&phase, FINALIZED);
     library_close();
     leave_other_launcher();
-    net_notice_finalize();
+    network_note_finalize();
     if (self_error || world_error)
         error_blame(self_error ? &self : &world);
     return self_error ? self_error : world_error;

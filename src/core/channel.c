@@ -5,7 +5,6 @@
 #include "boot/boot.h"
 #include "core/progress.h"
 #include "core/protocol.h"
-#include "transport/ofi/net.h"
 
 #include <stdlib.h>
 
@@ -58,14 +57,8 @@ struct link *link_open(struct channel *channel, int process)
     if (process >= channel->link_count)
         make_room_for_links(channel);
     struct link *link = allocate_lines_or_die(sizeof *link);
-    link->is_far = !process_is_near(process);
-    if (link->is_far)
-        net_open_ring(&link->writer, process, channel->index);
-    else
-        ring_open(&link->writer, process, channel->index);
-    counter_add(rings_opened, 1);
-    event_raise(ring_opened, NULL, process, channel->index, link->writer.end.cell_count,
-                link->writer.end.payload_size);
+    connection_open(&link->connection, process, channel->index);
+    list_init(&link->awaiting);
     list_init(&link->backlog);
     list_init(&link->notes);
     list_init(&link->bulk);
@@ -84,8 +77,8 @@ void links_let_go_of_ended_jobs(void)
         channel_lock(channel);
         for (int process = boot.size; process < channel->link_count; process++) {
             struct link *link = channel->links[process];
-            if (link && !link->is_far && list_is_empty(&link->busy))
-                ring_let_go_if_ended(&link->writer);
+            if (link && list_is_empty(&link->busy))
+                connection_release_if_ended(&link->connection);
         }
         channel_unlock(channel);
     }

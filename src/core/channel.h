@@ -3,19 +3,19 @@
 
 #include "core/measure.h"
 #include "core/request.h"
-#include "transport/shm/port.h"
+#include "transport/transport.h"
 
 // A channel's way to one process. Nothing ever waits for room in the ring: it queues here.
 struct link {
-    struct ring_writer writer;
+    struct connection connection;
     const struct ring_reader *own_reader; // of that ring, if it leads back to this process
     struct list backlog;                  // sends whose envelopes must go out in this order
     struct list notes;                    // answers
     struct list bulk;                     // transfers with data to move
     struct list busy;                     // in the channel's list while any of those has a member
+    struct list awaiting; // Transfers that wait for a packet from the process.
     struct channel *channel;
     int process;
-    bool is_far; // it goes through the network
     uint64_t offers;
     int64_t lent;          // bytes that the process has yet to copy from our memory
     int64_t stalled_since; // if a tool saw the backlog begin

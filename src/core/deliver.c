@@ -31,45 +31,57 @@ static always_inline bool match_message(struct channel *channel, uint64_t id,
     return stop;
 }
 
-static always_inline struct envelope open_envelope(const struct ring_reader *reader,
-                                                   const struct packet *packet)
+// Returns whether it is time to stop.
+static bool deliver_any(struct channel *channel, const struct incoming *incoming)
 {
+    const struct packet *packet = incoming->packet;
+    const bool is_inline = packet->kind == PACKET_EAGER && !packet->payload_bytes;
     struct envelope envelope = {.source = packet->source,
                                 .tag = packet->tag,
-                                .data = packet->inline_data,
-                                .carried = packet->inline_bytes,
-                                .process = reader->process,
-                                .position = (uint32_t)reader->end.position};
-    if (packet->payload_bytes || packet->kind != PACKET_EAGER) {
-        envelope.data = ring_payload_of(reader, packet);
-        envelope.carried = packet->payload_bytes;
-    }
-    envelope.length = envelope.carried;
-    return envelope;
-}
-
-static never_inline bool deliver_any(struct channel *channel, struct ring_reader *reader,
-                                     const struct packet *packet)
-{
-    if (packet->kind == PACKET_NEXT_TRACK) {
-        ring_follow_track(reader, packet);
-        return false;
-    }
-    bool stop = false;
-    struct envelope envelope = open_envelope(reader, packet);
+                                .data = is_inline ? packet->inline_data : incoming->payload,
+                                .carried = is_inline ? packet->inline_bytes : packet->payload_bytes,
+                                .process = incoming->process,
+                                .position = incoming->position};
     if (packet->kind == PACKET_EAGER) {
-        stop = match_message(channel, packet->context, &envelope);
-    } else if (packet->kind == PACKET_OFFER) {
+        envelope.length = envelope.carried;
+        return match_message(channel, packet->context, &envelope);
+    }
+    if (packet->kind == PACKET_OFFER) {
         envelope.send = packet->words[0];
         envelope.serial = packet->words[1];
         envelope.length = (int64_t)packet->words[2];
         envelope.address = packet->words[3];
         match_message(channel, packet->context, &envelope);
     } else {
-        offer_answered(channel, reader, packet);
+        offer_answered(channel, incoming);
     }
+    return false;
+}
+
+static never_inline bool deliver_from_ring(struct channel *channel, struct ring_reader *reader,
+                                           const struct packet *packet)
+{
+    if (packet->kind == PACKET_NEXT_TRACK) {
+        ring_follow_track(reader, packet);
+        return false;
+    }
+    const char *payload = packet->payload_bytes ? ring_payload_of(reader, packet) : NULL;
+    const bool stop =
+        deliver_any(channel, &(struct incoming){packet, payload, reader->process,
+                                                reader->end.position, &reader->end.ring->copy});
     ring_consume(reader, packet);
     return stop;
+}
+
+static never_inline bool deliver_from_network(struct channel *channel)
+{
+    int count = 0;
+    for (struct incoming incoming; count < BATCH && network_next_packet(channel->index, &incoming);) {
+        count++;
+        if (deliver_any(channel, &incoming))
+            break;
+    }
+    return count > 0;
 }
 
 // The oldest receive of the most recent context, if the packet holds a whole message for it, and
@@ -109,7 +121,7 @@ static always_inline bool deliver_plainly(struct context *context, struct reques
 bool deliver_to_self(struct context *context, const struct link *link, int source, int tag,
                      const char *data, int64_t bytes)
 {
-    if (link->own_reader->end.position != link->writer.end.position)
+    if (link->own_reader->end.position != link->connection.ring.end.position)
         return false;
     const struct packet packet = {
         .kind = PACKET_EAGER, .context = context->id, .source = source, .tag = tag};
@@ -123,7 +135,7 @@ bool deliver_to_self(struct context *context, const struct link *link, int sourc
 
 static rarely_called void pair_with_link(struct ring_reader *reader, struct link *link)
 {
-    ring_pair(reader, &link->writer);
+    ring_pair(reader, &link->connection.ring);
     if (link->process == own_process)
         link->own_reader = reader;
 }
@@ -148,7 +160,7 @@ static void read_ring(struct channel *channel, struct ring_reader *reader,
             stop = deliver_plainly(context, receive, packet, data, bytes);
             ring_consume(reader, packet);
         } else {
-            stop = deliver_any(channel, reader, packet);
+            stop = deliver_from_ring(channel, reader, packet);
         }
         if (stop || --left == 0)
             return;
@@ -180,5 +192,7 @@ bool deliver_packets(struct channel *channel)
             moved = true;
         }
     }
+    if (unlikely(network_has_packets(channel->index)))
+        moved |= deliver_from_network(channel);
     return moved;
 }

@@ -6,12 +6,12 @@
 
 static bool try_note(struct link *link, const struct note *note)
 {
-    struct packet *packet = ring_claim(&link->writer, 0);
-    if (!packet)
+    if (!connection_has_room(&link->connection, 0, false))
         return false;
-    packet->kind = note->kind;
-    memcpy(packet->words, note->words, sizeof packet->words);
-    ring_publish(&link->writer, packet, 0);
+    const struct outgoing out = connection_begin(&link->connection, 0);
+    out.packet->kind = note->kind;
+    memcpy(out.packet->words, note->words, sizeof note->words);
+    connection_send(&link->connection, out);
     if (note->completes)
         transfer_complete(note->completes);
     return true;
@@ -64,7 +64,7 @@ void links_note_stall(struct channel *channel)
     list_for_each (member, &channel->busy_links) {
         struct link *link = container_of(member, struct link, busy);
         if (!list_is_empty(&link->backlog) || !list_is_empty(&link->notes))
-            ring_note_reader_away(&link->writer);
+            connection_allow_overflow(&link->connection);
     }
 }
 

@@ -42,9 +42,6 @@ struct observer {
     // After that, something has happened.
     void (*roused)(void);
 
-    // A thread of the library's that does nothing for as long as another one waits, or NULL.
-    const struct thread *_Atomic on_standby;
-
     void (*control)(int level); // MPI_Pcontrol
     void (*named)(const struct comm *comm);
 

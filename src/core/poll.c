@@ -93,6 +93,13 @@ bool poll_unattended_channels(void)
     return moved;
 }
 
+// Does the work that nothing announces. Returns whether a transfer has completed.
+static bool sweep(struct channel *channel, bool all_rings)
+{
+    port_sweep(&channel->port, all_rings);
+    return any_process_is_lost() && transfers_fail_if_lost(channel);
+}
+
 bool poll_neglected_channels(const struct channel *own)
 {
     bool moved = poll_network();
@@ -103,8 +110,8 @@ bool poll_neglected_channels(const struct channel *own)
             continue;
         }
         if (lock_try(&channel->lock)) {
-            port_sweep(&channel->port, false);
-            lock_release(&channel->lock);
+            moved |= sweep(channel, false);
+            channel_unlock(channel);
         }
         moved |= poll_channel(channel);
     }
@@ -113,12 +120,11 @@ bool poll_neglected_channels(const struct channel *own)
 
 bool poll_thoroughly(void)
 {
-    poll_network(); // whatever it brings that matters is then in a ring, or has woken us
     bool moved = false;
     for_each_channel_index (index) {
         struct channel *channel = channel_at((int)index);
         channel_lock(channel);
-        port_sweep(&channel->port, true);
+        moved |= sweep(channel, true);
         links_note_stall(channel);
         moved |= work_and_unlock(channel);
         // A thread that is running the tasks may have passed one that can now go on.

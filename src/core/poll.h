@@ -2,7 +2,13 @@
 #pragma once
 
 #include "core/protocol.h"
-#include "transport/ofi/net.h"
+
+// A thread that is never idle still visits the other channels after so many polls.
+enum { POLLS_BETWEEN_VISITS = 1024 };
+
+// A sleeper can miss a wake-up (see mailbox_sleep), so it sleeps in naps that double in length.
+#define FIRST_NAP MILLISECOND
+#define LONGEST_NAP (512 * MILLISECOND)
 
 bool poll_locked_work(struct channel *channel);
 bool poll_tasks(struct channel *channel);
@@ -13,7 +19,8 @@ bool poll_tasks(struct channel *channel);
 static inline bool poll_channel(struct channel *channel)
 {
     bool moved = false;
-    if (port_has_news(&channel->port) || load_relaxed(&channel->has_work))
+    if (port_has_news(&channel->port) || load_relaxed(&channel->has_work) ||
+        unlikely(network_has_packets(channel->index)))
         moved = poll_locked_work(channel);
     if (unlikely(load_relaxed(&channel->has_tasks)))
         moved |= poll_tasks(channel);
@@ -22,7 +29,7 @@ static inline bool poll_channel(struct channel *channel)
 
 static inline bool poll_network(void)
 {
-    return unlikely(load_relaxed(&net_is_on)) && net_poll();
+    return network_is_used() && network_poll();
 }
 
 bool poll_all_channels(void);
@@ -30,7 +37,7 @@ bool poll_all_channels(void);
 bool poll_unattended_channels(void);
 // The same, but it also finds out which those still are, sweeps them, and polls the network.
 bool poll_neglected_channels(const struct channel *own);
-// Misses nothing: after a false answer it is safe to sleep.
+// Misses nothing that has arrived, so after a false answer it is safe to sleep.
 bool poll_thoroughly(void);
 
 // Goes through the channels that are in use.

@@ -54,39 +54,38 @@ static bool look(void *argument)
     return arrival;
 }
 
-static bool find(struct probe *probe, bool blocking)
+static int find(struct probe *probe, bool blocking, int *found)
 {
+    *found = true;
     if (probe->source == MPI_PROC_NULL) {
         status_set(probe->status, MPI_PROC_NULL, MPI_ANY_TAG, 0);
-        return true;
+        return MPI_SUCCESS;
     }
-    if (blocking) {
-        wait_until(&(struct wait){.is_over = look,
-                                  .argument = probe,
-                                  .kind = WAIT_PROBE,
-                                  .comm = probe->comm,
-                                  .peer = probe->source,
-                                  .tag = probe->tag});
-        return true;
-    }
+    if (blocking)
+        return wait_until(&(struct wait){.is_over = look,
+                                         .argument = probe,
+                                         .kind = WAIT_PROBE,
+                                         .comm = probe->comm,
+                                         .peer = probe->source,
+                                         .tag = probe->tag});
     if (look(probe))
-        return true;
+        return MPI_SUCCESS;
     progress_poll(probe->comm);
-    const bool found = look(probe);
-    counter_add(fruitless_probes, !found);
-    return found;
+    *found = look(probe);
+    counter_add(fruitless_probes, !*found);
+    return *found || !any_process_is_lost() ? MPI_SUCCESS
+                                            : error_if_lost(probe->comm, probe->source);
 }
 
 int lu_probe(int source, int tag, struct comm *comm, MPI_Status *status)
 {
-    find(&(struct probe){comm, source, tag, status, NULL}, true);
-    return MPI_SUCCESS;
+    int found;
+    return find(&(struct probe){comm, source, tag, status, NULL}, true, &found);
 }
 
 int lu_iprobe(int source, int tag, struct comm *comm, int *flag, MPI_Status *status)
 {
-    *flag = find(&(struct probe){comm, source, tag, status, NULL}, false);
-    return MPI_SUCCESS;
+    return find(&(struct probe){comm, source, tag, status, NULL}, false, flag);
 }
 
 static int find_and_take(struct probe probe, bool blocking, struct message **message)
@@ -94,9 +93,11 @@ static int find_and_take(struct probe probe, bool blocking, struct message **mes
     probe.message = probe.source == MPI_PROC_NULL ? &no_process : object_create(&message_class);
     if (!probe.message)
         return error_no_memory();
-    if (!find(&probe, blocking)) {
+    int found;
+    const int error = find(&probe, blocking, &found);
+    if (error || !found) {
         object_release(probe.message);
-        return MPI_SUCCESS;
+        return error;
     }
     if (probe.message != &no_process)
         probe.message->comm = object_retain(probe.comm);

@@ -6,7 +6,7 @@
 // Starts the transport and the core; later calls can only turn on `concurrent`. Needs boot_start.
 void core_start(bool concurrent);
 // Waits until this process owes nothing to any other: buffered and abandoned sends have left.
-void core_flush(void);
+int core_flush(void);
 
 // This job and those attached to it have more ranks than it has processors. It is only a hint, so
 // its ordering does not matter.
@@ -45,7 +45,13 @@ struct wait {
 
 // Makes progress until the wait is over: it spins, then yields, then sleeps. So whoever ends a wait
 // other than by a message or request_complete must call shm_wake on the waiting process.
-void wait_until(struct wait *wait);
+// Returns MPI_ERR_PROC_ABORTED if the wait has a `comm`, and its `peer` there has been lost (any
+// member, for MPI_ANY_SOURCE). A wait for a request never fails: the request completes with that error.
+int wait_until(struct wait *wait);
+
+// Returns MPI_ERR_PROC_ABORTED if that rank of the communicator has been lost, or with
+// MPI_ANY_SOURCE any rank. With no communicator, any process counts.
+int error_if_lost(const struct comm *comm, int rank);
 
 // Work that goes on whenever any thread makes progress, such as a nonblocking collective.
 enum task_result { TASK_IDLE, TASK_MOVED, TASK_DONE };

@@ -1,90 +1,179 @@
-// The one thread that makes progress while the program computes.
+// The progress thread. Its duties are fixed for its life: when they change, it is replaced.
 #include "core/progress_thread.h"
 
+#include "base/fatal.h"
 #include "base/futex.h"
 #include "boot/helper.h"
 #include "common/clock.h"
-#include "core/observer.h"
-#include "object/error.h"
-#include "transport/shm/mailbox.h"
+#include "common/local_socket.h"
+#include "core/poll.h"
+#include "core/progress.h"
+#include "core/yield.h"
 
+#include <assert.h>
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
-#define FIRST_NAP (250 * MICROSECOND)
-#define LONGEST_NAP (4 * MILLISECOND)
+// While a thread of the program waits, this one only checks now and then that it still does.
+#define FIRST_STANDBY (250 * MICROSECOND)
+#define LONGEST_STANDBY (4 * MILLISECOND)
 
-static struct lock attendant_lock = LOCK_INIT(window);
-static int employers;
-static pthread_t attendant;
-// A thread works until this changes, so one may still be leaving while the next starts.
-static _Atomic uint32_t shift;
+#define CANNOT_START "cannot start the progress thread: %s; see ulimit -u and -n"
 
-static bool shift_is_over(void *own_shift)
-{
-    return atomic_load(&shift) != (uintptr_t)own_shift;
-}
+// It is held while the thread starts and stops, and guards `users`.
+static struct lock life_lock = LOCK_INIT(network);
+static int users[PROGRESS_DUTIES];
 
-static bool another_thread_waits(void)
+static struct {
+    pthread_t handle;
+    bool has_duty[PROGRESS_DUTIES];
+    _Atomic uint32_t must_stop;
+    // With both duties the thread sleeps on descriptors, and not on its mailbox's futex. Processes
+    // of this host then wake it through this socket. Otherwise it is -1.
+    int listener;
+    uint64_t listener_name;
+} progress;
+
+static bool program_is_waiting(void)
 {
     thread_for_each (thread)
-        if (thread != thread_current && load_relaxed(&thread->waiting))
+        if (load_relaxed(&thread->waiting))
             return true;
     return false;
 }
 
-static bool is_relieved(void *own_shift)
+// Sleeps with no regard for messages from this host.
+static void stand_by(int64_t limit)
 {
-    return shift_is_over(own_shift) || another_thread_waits();
+    if (progress.has_duty[PROGRESS_NETWORK])
+        network_sleep(limit, -1);
+    else
+        futex_wait(&progress.must_stop, false, limit);
 }
 
-// A thread that waits does this work too. To sleep beside it would be to wake for each message.
-static void *attend(void *own_shift)
+// Sleeps until a message may have come. Returns false if the time ran out.
+static bool sleep_until_woken(int64_t limit)
 {
-    pthread_setname_np(pthread_self(), "lucid-windows");
-    while (!shift_is_over(own_shift)) {
-        wait_until(&(struct wait){.is_over = is_relieved,
-                                  .argument = own_shift,
-                                  .peer = MPI_ANY_SOURCE,
-                                  .tag = MPI_ANY_TAG});
-        const struct thread *self = thread_self();
-        atomic_store(&observer.on_standby, self);
-        for (int64_t nap = FIRST_NAP; another_thread_waits() && !shift_is_over(own_shift);
-             nap = min64(2 * nap, LONGEST_NAP))
-            futex_wait(&shift, (uintptr_t)own_shift, nap);
-        atomic_compare_exchange_strong(&observer.on_standby, &self, NULL);
+    atomic_store(&own_mailbox->wake_socket, progress.listener_name);
+    const uint32_t ticket = mailbox_announce_sleep();
+    const bool has_work = poll_thoroughly() || atomic_load(&progress.must_stop);
+    if (!has_work && progress.listener >= 0)
+        network_sleep(limit, progress.listener);
+    else if (!has_work)
+        mailbox_sleep(ticket, limit);
+    atomic_store(&own_mailbox->wake_socket, 0);
+    for (int caller; progress.listener >= 0 && (caller = local_accept(progress.listener)) >= 0;)
+        close(caller);
+    return has_work || atomic_load(&own_mailbox->sleep) != ticket;
+}
+
+static bool is_serving(void)
+{
+    return !atomic_load(&progress.must_stop) && !program_is_waiting();
+}
+
+// Makes progress as a thread in wait_until does, for as long as no such thread does it.
+static void serve_messages(void)
+{
+    int64_t idle_since = clock_now(), nap = FIRST_NAP;
+    for (unsigned polls = 1; is_serving(); polls++) {
+        if (progress.has_duty[PROGRESS_NETWORK])
+            network_progress();
+        const bool moved = polls % POLLS_BETWEEN_VISITS ? poll_all_channels() : poll_thoroughly();
+        if (!moved && yield_while_idle(clock_now(), idle_since))
+            continue;
+        if (moved || sleep_until_woken(nap)) {
+            idle_since = clock_now();
+            nap = FIRST_NAP;
+        } else {
+            nap = min64(2 * nap, LONGEST_NAP);
+        }
+    }
+}
+
+static void *run(void *unused)
+{
+    pthread_setname_np(pthread_self(), "lucid-network");
+    for (int64_t standby = FIRST_STANDBY; !atomic_load(&progress.must_stop);) {
+        if (progress.has_duty[PROGRESS_MESSAGES] && is_serving()) {
+            serve_messages();
+            standby = FIRST_STANDBY;
+        }
+        if (progress.has_duty[PROGRESS_NETWORK])
+            network_progress();
+        stand_by(progress.has_duty[PROGRESS_MESSAGES] ? standby : INT64_MAX);
+        standby = min64(2 * standby, LONGEST_STANDBY);
     }
     return NULL;
 }
 
+static bool is_running(void)
+{
+    return progress.has_duty[PROGRESS_NETWORK] || progress.has_duty[PROGRESS_MESSAGES];
+}
+
+static void stop(void)
+{
+    atomic_store(&progress.must_stop, true);
+    futex_wake(&progress.must_stop, 1);
+    if (progress.has_duty[PROGRESS_MESSAGES])
+        mailbox_wake(own_mailbox);
+    if (progress.has_duty[PROGRESS_NETWORK])
+        network_interrupt_sleep();
+    pthread_join(progress.handle, NULL);
+    if (progress.listener >= 0)
+        close(progress.listener);
+    memset(&progress, 0, sizeof progress);
+}
+
+// Returns 0, or the system's error number.
+static int start(void)
+{
+    const bool needs_listener = users[PROGRESS_NETWORK] && users[PROGRESS_MESSAGES];
+    for (int duty = 0; duty < PROGRESS_DUTIES; duty++)
+        progress.has_duty[duty] = users[duty];
+    progress.listener_name = needs_listener ? local_random_name() : 0;
+    progress.listener = needs_listener ? local_listen(progress.listener_name) : -1;
+    if (!is_running() ||
+        ((progress.listener >= 0) == needs_listener && helper_start(&progress.handle, run, NULL)))
+        return 0;
+    const int error = errno;
+    if (progress.listener >= 0)
+        close(progress.listener);
+    memset(&progress, 0, sizeof progress);
+    return error;
+}
+
+static int change_users(enum progress_duty duty, int change)
+{
+    lock_acquire_always(&life_lock);
+    users[duty] += change;
+    assert(users[duty] >= 0);
+    int error = 0;
+    if (progress.has_duty[duty] != (users[duty] > 0)) {
+        if (is_running())
+            stop();
+        error = start();
+    }
+    if (error && change > 0)
+        users[duty]--;
+    // The other duty cannot be given up.
+    if (error && start())
+        fatal(1, CANNOT_START, strerror(error));
+    lock_release_always(&life_lock);
+    return change > 0 ? error : 0;
+}
+
 int progress_thread_retain(enum progress_duty duty)
 {
-    core_start(true);
-    lock_acquire(&attendant_lock);
-    void *const own_shift = (void *)(uintptr_t)atomic_load(&shift);
-    const int error = employers || helper_start(&attendant, attend, own_shift) ? 0 : errno;
-    employers += !error;
-    lock_release(&attendant_lock);
-    if (error)
-        return error_set(MPI_ERR_OTHER,
-                         "cannot start the thread that serves other ranks: %s; see ulimit -u",
-                         strerror(error));
-    return MPI_SUCCESS;
+    if (duty == PROGRESS_MESSAGES)
+        core_start(true);
+    const int error = change_users(duty, 1);
+    return error ? error_set(MPI_ERR_OTHER, CANNOT_START, strerror(error)) : MPI_SUCCESS;
 }
 
 void progress_thread_release(enum progress_duty duty)
 {
-    lock_acquire(&attendant_lock);
-    const bool was_last = --employers == 0;
-    const pthread_t leaving = attendant;
-    if (was_last)
-        atomic_fetch_add(&shift, 1);
-    lock_release(&attendant_lock);
-    if (was_last) {
-        WITHOUT_CALL_LOCK();
-        shm_wake(own_process);
-        futex_wake(&shift, INT_MAX);
-        pthread_join(leaving, NULL);
-    }
+    change_users(duty, -1);
 }

@@ -11,6 +11,7 @@ enum progress_duty {
     PROGRESS_DUTIES
 };
 
-// Each call that succeeds must be matched by a release. Neither may be called from a task.
+// Each call that succeeds must be matched by a release. Either may wait for the thread to stop, so
+// neither may be called from a task, or with the call lock held (see WITHOUT_CALL_LOCK).
 int progress_thread_retain(enum progress_duty duty);
 void progress_thread_release(enum progress_duty duty);

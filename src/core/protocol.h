@@ -52,18 +52,17 @@ struct note {
     struct request *completes; // once the note has left
 };
 
-// A round trip over the network costs far more than a copy.
 static inline int64_t eager_limit_of(const struct link *link)
 {
-    return setting(eager_limit) << (link->is_far ? 2 : 0);
+    return setting(eager_limit) * link->connection.limits.eager_factor;
 }
 
 // Copies part of a message to its place in a packet.
 static always_inline void write_part(struct link *link, char *to, const struct span *span,
                                      int64_t offset, int64_t bytes)
 {
-    if (bytes >= LONG_PAYLOAD && !span->layout)
-        ring_fill(&link->writer, to, span->base + offset, bytes);
+    if (bytes >= LONG_PAYLOAD && span_is_plain(span))
+        connection_fill(&link->connection, to, span->base + offset, bytes);
     else
         span_read(span, offset, to, bytes);
 }
@@ -78,12 +77,11 @@ void links_note_stall(struct channel *channel);
 // send.c: writes the send's first packet, if there is room.
 bool send_envelope(struct request *send);
 
-// offer.c: all that follows an offer.
+// rendezvous.c: all that follows an offer.
 bool offer_send(struct request *send);
 void offer_accept(struct request *receive, const struct envelope *envelope);
 void offer_withdraw(struct request *send);
-void offer_answered(struct channel *channel, struct ring_reader *reader,
-                    const struct packet *packet);
+void offer_answered(struct channel *channel, const struct incoming *incoming);
 // Moves some of the transfer at the head of a link's bulk queue. Returns whether it did.
 bool offer_advance(struct request *request);
 
@@ -101,6 +99,11 @@ static inline struct arrival *unexpected_find(struct context *context, int sourc
     struct match_entry *entry = match_find_message(&context->unexpected, source, tag);
     return entry ? container_of(entry, struct arrival, entry) : NULL;
 }
+
+// failure.c: what follows the loss of a process. The first ends the channel's transfers that need
+// a lost one, and returns whether there were any. The second returns the error of such a transfer.
+bool transfers_fail_if_lost(struct channel *channel);
+int transfer_failure(const struct request *request);
 
 // deliver.c: takes in the packets that have come. Returns whether there were any.
 bool deliver_packets(struct channel *channel);

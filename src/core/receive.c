@@ -84,6 +84,8 @@ static int receive_outcome(struct request *receive)
     const struct transfer *transfer = &receive->transfer;
     if (likely(transfer->length <= transfer->span.bytes))
         return MPI_SUCCESS;
+    if (receive->status.MPI_ERROR)
+        return transfer_failure(receive);
     const int source = receive->status.MPI_SOURCE;
     const long long sent = transfer->length, room = transfer->span.bytes;
     if (transfer->context->id % TRAFFIC_KINDS != TRAFFIC_USER)

@@ -10,38 +10,29 @@
 
 static always_inline bool is_eager(const struct link *link, int64_t bytes)
 {
-    const struct ring_writer *writer = &link->writer;
+    const struct connection *connection = &link->connection;
     return (likely(bytes <= setting(eager_limit)) || bytes <= eager_limit_of(link)) &&
-           (bytes <= PACKET_INLINE_BYTES || bytes <= ring_largest_payload(writer)) &&
-           !load_relaxed(&writer->end.peer->congested);
+           (bytes <= PACKET_INLINE_BYTES || bytes <= connection->limits.largest_payload) &&
+           !load_relaxed(connection->is_congested);
 }
 
-static always_inline int64_t payload_of(const struct span *span)
+static always_inline bool has_room_for_eager(struct link *link, int64_t bytes)
 {
-    return likely(span->bytes <= PACKET_INLINE_BYTES) ? 0 : span->bytes;
+    return connection_has_room(&link->connection, payload_for(bytes), false);
 }
 
-static always_inline void write_eager(struct link *link, struct packet *packet, uint64_t context,
+static always_inline void write_eager(struct link *link, bool is_shared_memory, uint64_t context,
                                       int source, int tag, const struct span *span)
 {
-    struct ring_writer *writer = &link->writer;
-    const int64_t payload_bytes = payload_of(span);
-    const bool by_baton = ring_baton_serves(writer, span->bytes);
-    if (by_baton)
-        packet = writer->baton;
-    char *data = by_baton        ? ring_baton_data(writer, span->bytes)
-                 : payload_bytes ? ring_take_payload(writer, payload_bytes)
-                                 : packet->inline_data;
-    write_part(link, data, span, 0, span->bytes);
-    packet->kind = PACKET_EAGER;
-    packet->inline_bytes = (uint8_t)span->bytes;
-    packet->context = context;
-    packet->source = source;
-    packet->tag = tag;
-    if (by_baton)
-        ring_pass_baton(writer, span->bytes);
-    else
-        ring_publish(writer, packet, payload_bytes);
+    const struct outgoing out =
+        connection_begin_eager(&link->connection, span->bytes, is_shared_memory);
+    write_part(link, out.data, span, 0, span->bytes);
+    out.packet->kind = PACKET_EAGER;
+    out.packet->inline_bytes = (uint8_t)span->bytes;
+    out.packet->context = context;
+    out.packet->source = source;
+    out.packet->tag = tag;
+    connection_send(&link->connection, out);
 }
 
 // Returns whether the send is over.
@@ -53,25 +44,23 @@ static always_inline bool try_at_once(struct comm *comm, enum traffic traffic,
     if (unlikely(!channel_enter(channel)))
         return false;
     struct link *link = link_to(channel, group_process(comm->peers, dest));
-    struct packet *packet = is_eager(link, span->bytes) && list_is_empty(&link->backlog)
-                                ? ring_claim(&link->writer, payload_of(span))
-                                : NULL;
-    if (packet && measuring() && !count_sent_at_once(context, link->process, span->bytes) &&
-        !measure_sent_at_once(comm, context, link, dest, tag, span->bytes))
-        packet = NULL;
-    if (likely(packet))
-        write_eager(link, packet, context->id, comm->rank, tag, span);
+    const bool goes = is_eager(link, span->bytes) && list_is_empty(&link->backlog) &&
+                      has_room_for_eager(link, span->bytes) &&
+                      (!measuring() || count_sent_at_once(context, link->process, span->bytes) ||
+                       measure_sent_at_once(comm, context, link, dest, tag, span->bytes));
+    if (likely(goes))
+        write_eager(link, false, context->id, comm->rank, tag, span);
     lock_release(&channel->lock);
-    return packet;
+    return goes;
 }
 
 static bool send_eager(struct transfer *transfer)
 {
-    struct packet *packet = ring_claim(&transfer->link->writer, payload_of(&transfer->span));
-    if (packet)
-        write_eager(transfer->link, packet, transfer->context->id, transfer->entry.source,
-                    transfer->tag, &transfer->span);
-    return packet;
+    if (!has_room_for_eager(transfer->link, transfer->span.bytes))
+        return false;
+    write_eager(transfer->link, false, transfer->context->id, transfer->entry.source, transfer->tag,
+                &transfer->span);
+    return true;
 }
 
 static void leave_backlog(struct transfer *transfer)
@@ -95,6 +84,8 @@ bool send_envelope(struct request *send)
     transfer->stage = STAGE_OFFERED;
     if (eager)
         transfer_complete(send);
+    else
+        list_append(&transfer->link->awaiting, &transfer->entry.order);
     return true;
 }
 
@@ -153,6 +144,8 @@ static int cancel_send(struct request *send)
 static int send_outcome(struct request *send)
 {
     const struct transfer *transfer = &send->transfer;
+    if (unlikely(send->status.MPI_ERROR))
+        return transfer_failure(send);
     if (is_checked(transfer->context) && transfer->peer != MPI_PROC_NULL &&
         transfer->mode != SEND_BUFFERED)
         observer.checks->send_finished(send);
@@ -196,12 +189,14 @@ static never_inline int send_any(const void *buffer, int64_t count, struct datat
     if (!send)
         return error_no_memory();
     send->blocking = !request;
-    const int error = send_start(send);
+    int error = send_start(send);
     if (request && !error) {
         *request = send;
         return MPI_SUCCESS;
     }
     request_await(send);
+    if (unlikely(send->status.MPI_ERROR))
+        error = transfer_failure(send);
     request_destroy(send);
     return error;
 }
@@ -214,13 +209,13 @@ static always_inline bool try_short_way(const struct comm *comm, struct context 
     const int process = group_process(comm->peers, dest);
     struct link *link = likely(process < channel->link_count) ? channel->links[process] : NULL;
     if (unlikely(!link) || unlikely(!is_eager(link, span->bytes)) ||
-        unlikely(!list_is_empty(&link->backlog)) || unlikely(!ring_has_room(&link->writer, 0)) ||
+        unlikely(!list_is_empty(&link->backlog)) || unlikely(!ring_has_room(&link->connection.ring, 0)) ||
         (measuring() && !count_sent_at_once(context, process, span->bytes)))
         return false;
     if (unlikely(link->own_reader) &&
         deliver_to_self(context, link, comm->rank, tag, span->base, span->bytes))
         return true;
-    write_eager(link, ring_cell(&link->writer.end), context->id, comm->rank, tag, span);
+    write_eager(link, true, context->id, comm->rank, tag, span);
     return true;
 }
 

@@ -23,8 +23,8 @@ int lu_sendrecv(const void *sendbuf, int64_t sendcount, struct datatype *sendtyp
     TRY(p2p_isend(comm, TRAFFIC_USER, sendbuf, sendcount, sendtype, dest, sendtag, &send));
     const int error =
         p2p_recv(comm, TRAFFIC_USER, recvbuf, recvcount, recvtype, source, recvtag, status);
-    request_wait(&send, MPI_STATUS_IGNORE);
-    return error;
+    const int send_error = request_wait(&send, MPI_STATUS_IGNORE);
+    return send_error ? send_error : error;
 }
 
 static enum task_result advance_exchange(struct task *task)
@@ -42,6 +42,8 @@ static enum task_result advance_exchange(struct task *task)
 static int exchange_outcome(struct request *whole)
 {
     const struct exchange *exchange = whole->state;
+    if (exchange->send->status.MPI_ERROR)
+        return request_inspect(exchange->send, NULL);
     return request_inspect(exchange->receive, &whole->status);
 }
 

@@ -34,11 +34,12 @@ static bool owes_nothing(void *unused)
         if (load_relaxed(&channel->abandoned_sends))
             return false;
     }
-    return !load_relaxed(&net_is_on) || net_has_delivered();
+    return !network_is_used() || network_is_flushed();
 }
 
-void core_flush(void)
+int core_flush(void)
 {
     wait_until(&(struct wait){
         .is_over = owes_nothing, .kind = WAIT_SENDS, .peer = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG});
+    return error_if_lost(NULL, MPI_ANY_SOURCE);
 }

@@ -3,7 +3,7 @@
 
 #include "core/match.h"
 #include "core/span.h"
-#include "transport/shm/remote.h"
+#include "transport/transport.h"
 
 // A ready send is a standard one: knowing that the receive is posted would save nothing.
 // Under --check a standard send is unbuffered, which works like synchronous.
@@ -20,7 +20,6 @@ enum stage {
     STAGE_POSTED,
     STAGE_PULL_QUEUED, // it waits for its turn to copy from the sender's memory
     STAGE_PULLING,
-    STAGE_FETCHING,  // the network copies it
     STAGE_FINISHING, // it waits for the stream, or for room to tell the sender
 };
 
@@ -49,8 +48,8 @@ struct transfer {
     int64_t moved, wanted;
     int64_t lent; // its part of the link's
     union {
-        struct copy_side copy;
-        struct fetch *fetch;
+        struct remote_read read;
+        int lost_process; // If status.MPI_ERROR is set.
         struct lock_work start; // while it is left to the holder of its channel
     };
 

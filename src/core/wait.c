@@ -14,14 +14,10 @@ enum {
     // A poll of the network may be a system call, which would slow down what comes from nearby.
     SPINS_BEFORE_NETWORK = 16,
     NETWORK_POLLS_BETWEEN_YIELDS = 16,
-    POLLS_BETWEEN_VISITS = 1024, // to the other channels, by a thread that is never idle
     IDLE_TESTS_BETWEEN_SWEEPS = 16,
     IDLE_TESTS_BETWEEN_YIELDS = 512,
 };
 
-#define SPIN_BESIDE_OTHERS (30 * MICROSECOND)
-#define FIRST_NAP MILLISECOND
-#define LONGEST_NAP (512 * MILLISECOND)
 #define CONGESTION_WARNING (5 * SECOND)
 
 _Atomic bool machine_is_crowded;
@@ -46,7 +42,7 @@ static always_inline bool poll_once(struct thread *thread, struct channel *own)
 // Programs test in their inner loops. Where one poll has seen everything, the rest can wait.
 static bool one_poll_is_enough(const struct thread *thread, const struct channel *own)
 {
-    return thread->polls % IDLE_TESTS_BETWEEN_SWEEPS && !load_relaxed(&net_is_on) &&
+    return thread->polls % IDLE_TESTS_BETWEEN_SWEEPS && !network_is_used() &&
            (!own || load_relaxed(&own_mailbox->channels) == UINT64_C(1) << own->index);
 }
 
@@ -89,12 +85,13 @@ static bool sleep_until_news(struct wait *wait, struct wait_meter *meter)
     int64_t slept = 0;
     for (int64_t nap = FIRST_NAP;; nap = min64(2 * nap, LONGEST_NAP)) {
         const uint32_t ticket = mailbox_announce_sleep();
+        poll_network(); // Whatever it brings is then in an inbox, or has woken us.
         if (poll_thoroughly())
             return false;
         if (wait->is_over(wait->argument))
             return true;
-        if (load_relaxed(&net_is_on))
-            net_hand_over();
+        if (network_is_used())
+            network_stop_polling();
         if (slept > DOZE_AFTER)
             observer.dozing(wait, ticket);
         meter_fall_asleep(meter, wait);
@@ -121,13 +118,8 @@ static never_inline bool step_aside(struct wait *wait, struct channel *own, int6
         wait->since = now;
     if (!*since)
         *since = now;
-    if (yield_is_costly(now)) {
-        if (!machine_is_crowded && now - *since < min64(setting(spin_time), SPIN_BESIDE_OTHERS))
-            return false;
-    } else if (now - *since < setting(spin_time)) {
-        yield_processor(now);
+    if (yield_while_idle(now, *since))
         return false;
-    }
     *since = 0;
     const bool is_over = sleep_until_news(wait, meter);
     meter_wake(meter, wait);
@@ -142,12 +134,20 @@ static never_inline int spin_on_network(int spins)
     if (spins < first)
         return spins;
     // What has come may be for a window's desk, and another round of polls would double its wait.
-    if (net_poll() || poll_unattended_channels())
+    if (network_poll() || poll_unattended_channels())
         return first;
     return spins < first + NETWORK_POLLS_BETWEEN_YIELDS ? spins : SPINS_BETWEEN_YIELDS;
 }
 
-void wait_until(struct wait *wait)
+// A request fails by itself, which ends a wait for it.
+static int wait_failure(const struct wait *wait)
+{
+    return any_process_is_lost() && wait->comm && wait->kind != WAIT_REQUEST
+               ? error_if_lost(wait->comm, wait->peer)
+               : MPI_SUCCESS;
+}
+
+int wait_until(struct wait *wait)
 {
     struct thread *thread = thread_self();
     struct wait *outer = load_relaxed(&thread->waiting);
@@ -155,6 +155,7 @@ void wait_until(struct wait *wait)
     struct channel *own = channel_of(wait->comm);
     const int patience = machine_is_crowded ? 1 : SPINS_BETWEEN_YIELDS;
     int64_t idle_since = 0;
+    int error = MPI_SUCCESS;
     struct wait_meter meter = {0};
     WITHOUT_CALL_LOCK();
     for (int spins = 0; !wait->is_over(wait->argument);) {
@@ -165,11 +166,11 @@ void wait_until(struct wait *wait)
             continue;
         }
         meter_run(&meter, wait);
-        if (unlikely(load_relaxed(&net_is_on)) && patience > 1)
+        if (network_is_used() && patience > 1)
             spins = spin_on_network(spins);
         if (++spins < patience) {
             meter_relax(&meter);
-        } else if (step_aside(wait, own, &idle_since, &meter)) {
+        } else if ((error = wait_failure(wait)) || step_aside(wait, own, &idle_since, &meter)) {
             break;
         } else {
             spins = 0;
@@ -178,4 +179,5 @@ void wait_until(struct wait *wait)
     }
     meter_stop(&meter, wait);
     store_relaxed(&thread->waiting, outer);
+    return error;
 }

@@ -8,6 +8,7 @@
 #include <sched.h>
 
 #define SLOW_YIELD (500 * MICROSECOND)
+#define SPIN_BESIDE_OTHERS (30 * MICROSECOND)
 #define CALM (4 * MILLISECOND)
 #define LONGEST_PAUSE (200 * MILLISECOND)
 
@@ -51,4 +52,14 @@ void yield_processor(int64_t now)
     const bool may_sleep = is_only_thread() && setting(spin_time) <= LONGEST_PAUSE;
     if (lost >= SLOW_YIELD && suspicion >= HABIT && may_sleep)
         paused_until = now + lost + min64(PAUSE_PER_LOSS * lost, LONGEST_PAUSE);
+}
+
+bool yield_while_idle(int64_t now, int64_t idle_since)
+{
+    const int64_t idle = now - idle_since;
+    if (yield_is_costly(now))
+        return !machine_is_crowded && idle < min64(setting(spin_time), SPIN_BESIDE_OTHERS);
+    if (idle < setting(spin_time))
+        yield_processor(now);
+    return idle < setting(spin_time);
 }

@@ -8,7 +8,7 @@
 #include "boot/helper.h"
 #include "mpit/settings.h"
 #include "observe/observe.h"
-#include "transport/ofi/net.h"
+#include "transport/transport.h"
 
 #include <dirent.h>
 #include <linux/futex.h>
@@ -62,8 +62,7 @@ static bool is_joining_a_sleeper(unsigned long id)
 
 static bool is_bystander(unsigned long id)
 {
-    const struct thread *standby = atomic_load(&observer.on_standby);
-    return (standby && (unsigned long)standby->id == id) || helper_is_bystander((pid_t)id);
+    return helper_is_bystander((pid_t)id);
 }
 
 static bool all_threads_are_blocked(void)
@@ -136,7 +135,7 @@ static bool all_have_checked(void)
 // Returns whether the process is blocked.
 static bool count_check(void)
 {
-    if (!all_threads_are_blocked() || (net_is_on && !net_is_quiet()))
+    if (!all_threads_are_blocked() || (network_is_used() && !network_is_idle()))
         end_spell();
     else if (!is_in_spell())
         begin_spell();

@@ -52,7 +52,7 @@ static struct sighting sight(int rank)
 
 static void post_draft(void)
 {
-    aside_send(JUDGE, &node.draft, bulletin_size(&node.draft));
+    network_send_out_of_band(JUDGE, &node.draft, bulletin_size(&node.draft));
     node.draft.count = 0;
 }
 
@@ -130,5 +130,5 @@ static bool hear(int from, const void *bytes, size_t size)
 
 before_main static void hook_in(void)
 {
-    aside_heard = hear;
+    network_set_out_of_band_handler(hear);
 }

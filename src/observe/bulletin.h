@@ -6,7 +6,7 @@
 
 #include "boot/boot.h"
 #include "observe/proof.h"
-#include "transport/ofi/aside.h"
+#include "transport/transport.h"
 
 enum { JUDGE = 0, MOST_RANGES = 8 };
 
@@ -21,7 +21,7 @@ struct sighting {
     } rescuers[MOST_RANGES];
 };
 
-enum { SIGHTINGS_IN_BULLETIN = (LARGEST_ASIDE - 16) / sizeof(struct sighting) };
+enum { SIGHTINGS_IN_BULLETIN = (LARGEST_OUT_OF_BAND - 16) / sizeof(struct sighting) };
 
 // From a node to the judge.
 struct bulletin {
@@ -46,7 +46,7 @@ struct verdict {
     uint32_t kind;
     int32_t speaker;                                         // the rank that is to tell the user
     int32_t pictures;                                        // how many other nodes send it theirs
-    uint64_t stuck[(LARGEST_ASIDE - 16) / sizeof(uint64_t)]; // the first 120,000 ranks are named
+    uint64_t stuck[(LARGEST_OUT_OF_BAND - 16) / sizeof(uint64_t)]; // the first 120,000 ranks are named
 };
 
 static inline size_t verdict_words(void)
@@ -63,7 +63,7 @@ static inline size_t verdict_size(void)
 struct picture_piece {
     uint32_t kind, size;
     uint64_t offset, whole_size;
-    char bytes[LARGEST_ASIDE - 24];
+    char bytes[LARGEST_OUT_OF_BAND - 24];
 };
 
 // All of these run with the network locked.

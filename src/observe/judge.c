@@ -46,7 +46,7 @@ static int first_outside(struct rank_range range, const uint64_t *set)
 static void ask_after(int rank)
 {
     if (launcher_name && rank != boot.rank && judge.look_ups_left-- > 0 &&
-        peer_is_known_to_have_ended(rank))
+        network_knows_ended(rank))
         judge.copies[rank].newest.spell = SPELL_FOR_EVER;
 }
 
@@ -83,7 +83,7 @@ static void begin_counting(const uint64_t *set)
     const struct summons summons = {ASIDE_SUMMONS, .round = ++judge.round};
     uint64_t *spokesmen = spokesmen_of(set);
     for_each_rank_in (rank, spokesmen)
-        aside_send(rank, &summons, sizeof summons);
+        network_send_out_of_band(rank, &summons, sizeof summons);
     free(spokesmen);
 }
 
@@ -112,7 +112,7 @@ static void give_verdict(const uint64_t *stuck)
             rank_set_remove(spokesmen, rank);
     }
     for_each_rank_in (rank, spokesmen)
-        aside_send(rank, verdict, verdict_size());
+        network_send_out_of_band(rank, verdict, verdict_size());
     free(spokesmen);
 }
 
@@ -172,6 +172,6 @@ bool judge_hear_bulletin(int from, const struct bulletin *bulletin, size_t size)
     if (!judge.verdict)
         look();
     else if (boot_node_of(from) == boot_node_of(judge.verdict->speaker)) // in case it was lost
-        aside_send(judge.verdict->speaker, judge.verdict, verdict_size());
+        network_send_out_of_band(judge.verdict->speaker, judge.verdict, verdict_size());
     return true;
 }

@@ -88,7 +88,7 @@ static void send_picture(const struct part *part)
         piece.size = min64(sizeof piece.bytes, (int64_t)(piece.whole_size - piece.offset));
         if (piece.size)
             memcpy(piece.bytes, part->bytes + piece.offset, piece.size);
-        aside_send(speaker, &piece, offsetof(struct picture_piece, bytes) + piece.size);
+        network_send_out_of_band(speaker, &piece, offsetof(struct picture_piece, bytes) + piece.size);
         piece.offset += piece.size;
     } while (piece.offset < piece.whole_size);
 }

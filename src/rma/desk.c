@@ -66,6 +66,7 @@ static enum task_result serve(struct task *task)
 
 int desk_open(struct desk *desk)
 {
+    WITHOUT_CALL_LOCK();
     TRY(progress_thread_retain(PROGRESS_MESSAGES));
     const int error = await_message(desk);
     if (error) {
@@ -90,5 +91,6 @@ void desk_close(struct desk *desk)
                               .comm = desk->comm,
                               .peer = MPI_ANY_SOURCE,
                               .tag = TAG_DESK});
+    WITHOUT_CALL_LOCK();
     progress_thread_release(PROGRESS_MESSAGES);
 }

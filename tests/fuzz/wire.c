@@ -4,10 +4,8 @@
 #include "check.h"
 
 #include "boot/boot.h"
-#include "transport/ofi/net.h"
-#include "transport/ofi/state.h"
-#include "transport/ofi/traffic.h"
-#include "transport/ofi/wire.h"
+#include "core/network.h"
+#include "transport/ofi/receive.h"
 
 enum { MESSAGES_OF_A_PEER = 20, MOST_PACKETS = 4, MOST_PAYLOAD = 300 };
 
@@ -16,29 +14,30 @@ static uint64_t dice;
 static struct message_room {
     struct wire_header header;
     union {
-        struct fetch_order order;
-        struct stream_report report;
+        struct wire_read read;
+        struct wire_status status;
+        char packets[MOST_PACKETS * (sizeof(struct packet) + MOST_PAYLOAD + 8)];
     };
-    char more[MOST_PACKETS * (sizeof(struct packet) + MOST_PAYLOAD + 8)];
 } draft;
 
 // Returns the length of a sound message.
-static size_t compose(uint64_t job, uint64_t *position)
+static size_t compose(uint64_t job, uint64_t sequence)
 {
     const struct process_id own = process_id_of(own_process);
     draft = (struct message_room){.header = {.key = {boot.key[0], boot.key[1]},
                                              .job = job,
                                              .job_size = 2,
-                                             .opening = 1,
-                                             .receiver = (uint32_t)(own.job + own.rank)}};
+                                             .epoch = 1,
+                                             .receiver = (uint32_t)(own.job + own.rank),
+                                             .sequence = sequence,
+                                             .kind = MESSAGE_PACKETS}};
     if (random_below(&dice, 4) == 0) {
-        draft.header.kind = MESSAGE_WANT + random_below(&dice, 3);
-        draft.order = (struct fetch_order){1, (uintptr_t)&draft, sizeof draft, 0, 0};
-        return sizeof draft.header + sizeof draft.order;
+        draft.header.kind = MESSAGE_READ_REQUEST + random_below(&dice, 3);
+        draft.read = (struct wire_read){1, (uintptr_t)&draft, sizeof draft, 0, 0};
+        return sizeof draft.header + sizeof draft.read;
     }
-    draft.report = (struct stream_report){.first = *position, .cell_order = 8, .payload_order = 16};
-    char *next = (char *)(&draft.report + 1);
-    for (int left = random_below(&dice, MOST_PACKETS + 1); left > 0; left--, ++*position) {
+    char *next = draft.packets;
+    for (int left = random_below(&dice, MOST_PACKETS + 1); left > 0; left--) {
         struct packet packet = {.inline_bytes = random_below(&dice, PACKET_INLINE_BYTES + 1)};
         packet.payload_bytes = random_below(&dice, 2) * random_below(&dice, MOST_PAYLOAD);
         memcpy(next, &packet, sizeof packet);
@@ -65,29 +64,27 @@ static size_t damage(size_t bytes)
 // From memory of just that size, so that the sanitizer sees a read past the end.
 static bool is_taken(size_t bytes)
 {
-    const uint64_t dropped = net_counts.dropped;
-    char *copy = memcpy(allocate(bytes), &draft, bytes);
-    traffic_listener.received(copy, bytes);
-    free(copy);
-    return net_counts.dropped == dropped;
+    const uint64_t dropped = network.counts.dropped;
+    struct buffer *copy = buffer_allocate(bytes);
+    memcpy(copy->data, &draft, copy->bytes = bytes);
+    receive_message(copy);
+    return network.counts.dropped == dropped;
 }
 
 int main(int argc, char **argv)
 {
     MPI_Init(NULL, NULL);
     dice = test_seed();
-    CHECK(!net_start());
-    lock_acquire_always(&net_lock);
+    CHECK(!network_start());
+    network_lock();
     const long count = strtol(argv[1], NULL, 10);
     long refused = 0;
     for (uint64_t job = 1; job <= (uint64_t)count / MESSAGES_OF_A_PEER; job++) {
         // No damage to a few bytes of one job's id gives that of a later job.
         const uint64_t id = job * UINT64_C(0x9e3779b97f4a7c15);
-        uint64_t position = 0;
-        if (job % 2) // otherwise a damaged message sets the ring's size
-            CHECK(is_taken(compose(id, &position)));
+        CHECK(is_taken(compose(id, 1)));
         for (int i = 0; i < MESSAGES_OF_A_PEER; i++) {
-            const size_t bytes = damage(compose(id, &position));
+            const size_t bytes = damage(compose(id, 1 + random_below(&dice, 2 * i + 2)));
             const bool has_key = memcmp(draft.header.key, boot.key, sizeof boot.key) == 0;
             const bool taken = is_taken(bytes);
             CHECK(has_key || !taken);

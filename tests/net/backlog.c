@@ -1,7 +1,7 @@
 // A rank is stopped while more messages are sent to it than a provider's queue holds. None is
 // lost, and the job ends.
-// RUN: ranks=2 one_host LUCID_TRANSPORT=net LUCID_RING_CELLS=4096
-// RUN: ranks=2 one_host LUCID_TRANSPORT=net LUCID_RING_CELLS=4096 LUCID_NET_PROVIDER=udp
+// RUN: ranks=2 one_host LUCID_TRANSPORT=net
+// RUN: ranks=2 one_host LUCID_TRANSPORT=net LUCID_NET_PROVIDER=udp
 #include "check.h"
 
 #include <signal.h>
@@ -9,9 +9,9 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { MESSAGES = 3000 };
+enum { MESSAGES = 3001 };
 
-// A poll between two sends keeps them from sharing a message.
+// A poll after every second send keeps them from sharing a message.
 static void send_all(void)
 {
     int receiver;
@@ -20,7 +20,8 @@ static void send_all(void)
     CHECK(kill(receiver, SIGSTOP) == 0);
     for (int i = 0; i < MESSAGES; i++) {
         MPI_Send(&i, 1, MPI_INT, 1, 0, WORLD);
-        MPI_Iprobe(1, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
+        if (i % 2)
+            MPI_Iprobe(1, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
     }
     CHECK(kill(receiver, SIGCONT) == 0);
 }

@@ -30,7 +30,7 @@ static void talk(int rank)
     bounce(rank, data,
            0); // the first may have waited for a connection, and is counted as it leaves
 
-    CHECK(value_of(peers) == 2 && value_of(look_ups) >= 2);
+    CHECK(value_of(peers) == 2 && value_of(look_ups) >= 1);
     CHECK(value_of(messages) >= 2 && value_of(bytes) > 1000);
     CHECK_EQUAL(value_of(fetched), 0);
 

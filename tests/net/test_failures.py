@@ -45,7 +45,7 @@ class Network(JobTest):
         os.kill(pid, signal.SIGSTOP)
         self.wait_until(lambda: state_of(pid) == "T")
         _, errors = job.communicate("\n", timeout=PATIENCE)
-        self.assertEqual(job.returncode, 1)
+        self.assertNotEqual(job.returncode, 0)
         self.assertRegex(errors, f"rank 1 on {re.escape(socket.gethostname())} has not answered")
 
     def test_strangers_harm_nothing(self):

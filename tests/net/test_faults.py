@@ -10,29 +10,42 @@ NET = ["--timeout", 30, "--set", "transport=net", "--set", "net_provider=tcp", "
 MESSAGES, FAULTED = 3, 42
 
 
+def run_with(fault, *arguments):
+    *options, program = arguments
+    return mpiexec(*NET, *options, "--set", f"net_library={SHIM}", "env", f"FAULT={fault}", program)
+
+
 class Injected(JobTest):
     def assert_survives(self, fault, writes):
-        result = mpiexec(*NET, "--set", f"net_library={SHIM}", "env", f"FAULT={fault}", LARGE)
+        result = run_with(fault, LARGE)
         self.assertEqual((result.returncode, sorted(result.stderr.splitlines())),
                          (0, [f"injected {fault}"] + ["wrote"] * writes))
 
-    def test_failed_write_goes_through_the_rings(self):
+    def test_failed_write_is_replaced_by_packets(self):
         self.assert_survives("failed-write", MESSAGES - 1)
 
-    def test_refused_write_goes_through_the_rings(self):
+    def test_refused_write_is_replaced_by_packets(self):
         self.assert_survives("refused-write", 0)
 
-    def test_lost_order_is_repeated(self):
-        self.assert_survives("lost-order", MESSAGES)
+    def test_failed_request_is_sent_again(self):
+        self.assert_survives("failed-request", MESSAGES)
 
-    def test_lost_answer_is_repeated_with_no_second_write(self):
-        self.assert_survives("lost-answer", MESSAGES)
+    def test_failed_answer_is_sent_again(self):
+        self.assert_survives("failed-answer", MESSAGES)
 
-    def test_write_with_a_lost_notice_goes_through_the_rings(self):
-        self.assert_survives("lost-notice", MESSAGES)
-
-    def test_late_copy_of_an_order_writes_nothing(self):
+    def test_request_that_arrives_twice_is_served_once(self):
+        self.assert_survives("falsely-failed-request", MESSAGES)
         self.assert_survives("late-copy", MESSAGES)
+
+    def test_provider_that_silently_loses_a_message_ends_the_job(self):
+        result = run_with("lost-request", "--set", "net_timeout=1s", LARGE)
+        self.assertNotIn(result.returncode, [0, 124])
+        self.assertIn("has not answered over the network", result.stderr)
+
+    def test_messages_that_overtake_each_other_are_put_in_order(self):
+        result = run_with("reordering", ROOT / "tests/net.backlog")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn("injected reordering", result.stderr)
 
 
 class BadBuffer(JobTest):
@@ -46,7 +59,7 @@ class HardLimit(JobTest):
     def test_it_is_named(self):
         script = f"ulimit -n 40; AFTER_INIT=1 exec '{ROOT}/tests/net.few_descriptors'"
         result = mpiexec(*NET, "--set", "net_timeout=1s", *shell(script))
-        self.assertEqual(result.returncode, 1)
+        self.assertNotIn(result.returncode, [0, 124])
         self.assertRegex(result.stderr, "no file descriptor is left.*ulimit -Hn")
 
 

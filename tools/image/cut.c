@@ -250,8 +250,8 @@ struct cut *cut_make(const struct save_order *given, survey_function *survey)
         const char *obstacle = company_meet(call_roll(), NULL);
         order->holding(true);
         if (!obstacle) {
-            if (has_company()) // a callback may need the network of any rank
-                prepare_listeners(STEP_PREPARE);
+            prepare_listeners(STEP_PREPARE);
+            prepare_listeners(STEP_DRAIN_NETWORK);
             prepare_listeners(STEP_CLOSE_NETWORK);
             obstacle = hold_all(survey);
             obstacle = company_meet(obstacle ? obstacle : survey(&cut, true), NULL);

@@ -241,7 +241,7 @@ static void add_packets(const struct queues *queues, const struct channel *chann
     peek_bytes(queues->target, links, channel->links, channel->link_count * sizeof *links);
     struct ring_writer writer;
     for (int i = 0; i < channel->link_count; i++)
-        if (links[i] && peek_field(queues->target, &writer, links[i], writer))
+        if (links[i] && peek_field(queues->target, &writer, links[i], connection.ring))
             add_integer(queues->rank, "packets_sent", (long long)writer.end.position);
 }
 

@@ -1,4 +1,4 @@
-// Room for the provider's sockets under the limit on descriptors. Private to the transport.
+// Room for the provider's sockets under the limit on descriptors. Private to this folder.
 #pragma once
 
 #include <stdbool.h>

@@ -4,29 +4,19 @@
 #include "base/fatal.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
+#include "common/log.h"
 #include "common/standard_streams.h"
 #include "provider.h"
-#include "strays.h"
+#include "stale_sockets.h"
 
+#include <assert.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <stdio.h>
-#include <sys/mman.h>
+#include <string.h>
 
-enum {
-    BUFFERS = 64,           // to send from, and as many to receive in
-    BUFFER_ROOM = 68 << 10, // whole pages; only those that a message reaches take memory
-    COMPLETIONS = 4096,     // that the queue holds
-    AT_ONCE = 16,
-};
-
-struct buffer {
-    struct operation operation;
-    struct buffer *next;
-    char *data;
-    void *owner;
-};
+enum { QUEUE_LENGTH = 4096, COMPLETIONS_AT_ONCE = 16, FEWEST_RECEIVES = 16 };
 
 static struct {
     struct fi_info *info;
@@ -36,17 +26,14 @@ static struct {
     struct fid_cq *queue;
     struct fid_ep *endpoint;
     int descriptor;
-    bool opens_sockets; // one for each connection, within a send or a poll
+    bool opens_sockets; // It opens one for each connection, within a send or a poll.
     int64_t streams_checked;
-    struct boot_card card; // as it was published
-    size_t address_bytes;
-    const struct fabric_listener *listener;
+    struct boot_card address;
+    const struct fabric_callbacks *callbacks;
 
-    char *memory;
-    struct region region;
-    struct buffer sending[BUFFERS], receiving[BUFFERS];
-    struct buffer *free_buffers, *unposted;
-    int sends;
+    struct region pool;
+    struct list posted; // The buffers that the provider has, for sends and for receives.
+    int receive_count;
 } own;
 
 static bool has_mode(int mode)
@@ -54,7 +41,7 @@ static bool has_mode(int mode)
     return own.info->domain_attr->mr_mode & mode;
 }
 
-// Where we choose the key it is random, since whoever knows it can write there.
+// A key that we choose is random, since whoever knows it can write to the region.
 static uint64_t new_key(void)
 {
     const size_t bytes = own.info->domain_attr->mr_key_size;
@@ -111,63 +98,60 @@ static void *descriptor_of(const struct region *region)
     return region->handle ? fi_mr_desc(region->handle) : NULL;
 }
 
-static void push(struct buffer **stack, struct buffer *buffer)
-{
-    buffer->next = *stack;
-    *stack = buffer;
-}
-
-static void post_receives(void)
-{
-    while (own.unposted && !fi_recv(own.endpoint, own.unposted->data, LARGEST_MESSAGE,
-                                    descriptor_of(&own.region), FI_ADDR_UNSPEC, own.unposted))
-        own.unposted = own.unposted->next;
-}
-
-// One that failed was too long, and so is a stranger's, or it was cut off.
-static void receive_ended(struct operation *operation, size_t bytes, const char *error)
+static struct buffer *take_back(struct operation *operation)
 {
     struct buffer *buffer = container_of(operation, struct buffer, operation);
+    list_remove(&buffer->link);
+    return buffer;
+}
+
+// A receive fails if a stranger's message is too long, or its connection breaks.
+static void receive_ended(struct operation *operation, size_t bytes, const char *error)
+{
+    struct buffer *buffer = take_back(operation);
+    own.receive_count--;
+    buffer->bytes = bytes;
     if (!error && bytes <= LARGEST_MESSAGE)
-        own.listener->received(buffer->data, bytes);
-    push(&own.unposted, buffer);
+        own.callbacks->received(buffer);
+    else
+        buffer_free(buffer);
 }
 
 static void send_ended(struct operation *operation, size_t bytes, const char *error)
 {
-    struct buffer *buffer = container_of(operation, struct buffer, operation);
-    push(&own.free_buffers, buffer);
-    own.sends--;
-    if (error)
-        own.listener->send_failed(buffer->owner, error);
-    buffer->owner = NULL;
+    own.callbacks->sent(take_back(operation), error);
 }
 
-static int make_buffers(void)
+static void post_receives(void)
 {
-    const size_t bytes = (size_t)2 * BUFFERS * BUFFER_ROOM;
-    own.memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (own.memory == MAP_FAILED) {
-        own.memory = NULL;
-        return -FI_ENOMEM;
+    for (struct buffer *buffer; (buffer = buffer_take(BUFFER_RECEIVE_POOL)); own.receive_count++) {
+        buffer->operation.ended = receive_ended;
+        if (fi_recv(own.endpoint, buffer->data, LARGEST_MESSAGE, descriptor_of(&own.pool),
+                    FI_ADDR_UNSPEC, &buffer->operation)) {
+            buffer_free(buffer);
+            return;
+        }
+        list_append(&own.posted, &buffer->link);
     }
-    madvise(own.memory, bytes, MADV_NOHUGEPAGE);
-    char *next = own.memory;
-    for (int i = 0; i < BUFFERS; i++, next += (size_t)2 * BUFFER_ROOM) {
-        own.sending[i] = (struct buffer){.operation.ended = send_ended, .data = next};
-        own.receiving[i] =
-            (struct buffer){.operation.ended = receive_ended, .data = next + BUFFER_ROOM};
-        push(&own.free_buffers, &own.sending[i]);
-        push(&own.unposted, &own.receiving[i]);
-    }
-    return region_open_locally(&own.region, own.memory, bytes, FI_SEND | FI_RECV);
+}
+
+bool fabric_needs_receive_buffers(void)
+{
+    return own.receive_count < FEWEST_RECEIVES;
+}
+
+static int register_pool(void)
+{
+    size_t bytes;
+    const void *memory = buffer_pool_memory(&bytes);
+    return memory ? region_open_locally(&own.pool, memory, bytes, FI_SEND | FI_RECV) : -FI_ENOMEM;
 }
 
 // Not every provider has a descriptor to sleep on.
 static int open_queue(void)
 {
     struct fi_cq_attr wish = {
-        .size = COMPLETIONS, .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
+        .size = QUEUE_LENGTH, .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
     if (!fi_cq_open(own.domain, &wish, &own.queue, NULL)) {
         if (fi_control(&own.queue->fid, FI_GETWAIT, &own.descriptor))
             own.descriptor = -1;
@@ -177,10 +161,10 @@ static int open_queue(void)
     return fi_cq_open(own.domain, &wish, &own.queue, NULL);
 }
 
-static int open_endpoint(struct boot_card *card)
+static int open_endpoint(struct boot_card *address)
 {
     struct fi_av_attr table = {.type = FI_AV_TABLE};
-    own.address_bytes = sizeof card->address;
+    size_t bytes = sizeof address->address;
     int error;
     if ((error = libfabric.fabric(own.info->fabric_attr, &own.fabric, NULL)) ||
         (error = fi_domain(own.fabric, own.info, &own.domain, NULL)) ||
@@ -189,11 +173,11 @@ static int open_endpoint(struct boot_card *card)
         (error = fi_ep_bind(own.endpoint, &own.addresses->fid, 0)) ||
         (error = fi_ep_bind(own.endpoint, &own.queue->fid, FI_TRANSMIT | FI_RECV)) ||
         (error = fi_enable(own.endpoint)) ||
-        (error = fi_getname(&own.endpoint->fid, card->address, &own.address_bytes)))
+        (error = fi_getname(&own.endpoint->fid, address->address, &bytes)))
         return error;
-    card->address_bytes = own.address_bytes;
-    own.card = *card;
-    return make_buffers();
+    address->address_bytes = bytes;
+    own.address = *address;
+    return register_pool();
 }
 
 static bool has_socket_for_each_peer(void)
@@ -202,20 +186,24 @@ static bool has_socket_for_each_peer(void)
     return strstr(name, "tcp") || strstr(name, "sockets") || strstr(name, "net");
 }
 
-const char *fabric_open(const struct fabric_listener *listener, struct boot_card *card)
+const char *fabric_open(const struct fabric_callbacks *callbacks, struct boot_card *address)
 {
     static char sentence[400];
     const char *problem;
-    own.listener = listener;
+    own.callbacks = callbacks;
+    list_init(&own.posted);
     own.descriptor = -1;
     streams_reserve();
     own.info = provider_choose(&problem);
     if (!own.info)
         return problem;
     own.opens_sockets = has_socket_for_each_peer();
-    const int error = open_endpoint(card);
+    const int error = open_endpoint(address);
     if (!error) {
         post_receives();
+        log_debug("the provider %s; it injects up to %zu bytes, and writes up to %lld at once",
+                  own.descriptor < 0 ? "has nothing to sleep on" : "can wake a sleeping thread",
+                  fabric_largest_injection(), (long long)fabric_largest_write());
         return NULL;
     }
     snprintf(sentence, sizeof sentence,
@@ -237,15 +225,15 @@ void fabric_stop(void)
 
 void fabric_close(void)
 {
-    region_close(&own.region);
+    region_close(&own.pool);
     CLOSE(own.queue);
     CLOSE(own.addresses);
     CLOSE(own.domain);
     CLOSE(own.fabric);
-    strays_close(own.card.address, own.card.address_bytes);
+    stale_sockets_close(own.address.address, own.address.address_bytes);
     libfabric.freeinfo(own.info);
-    if (own.memory)
-        munmap(own.memory, (size_t)2 * BUFFERS * BUFFER_ROOM);
+    buffer_free_all(&own.posted);
+    buffer_pool_trim();
     memset(&own, 0, sizeof own);
 }
 
@@ -254,48 +242,34 @@ const char *fabric_provider(void)
     return own.info->fabric_attr->prov_name;
 }
 
-bool fabric_learn(const struct boot_card *card, fi_addr_t *address)
+bool fabric_insert_address(const struct boot_card *address, fi_addr_t *inserted)
 {
-    streams_reserve(); // the first send connects
-    return card->address_bytes == own.address_bytes &&
-           fi_av_insert(own.addresses, card->address, 1, address, 0, NULL) == 1;
+    streams_reserve(); // The first send will open a socket.
+    return address->address_bytes == own.address.address_bytes &&
+           fi_av_insert(own.addresses, address->address, 1, inserted, 0, NULL) == 1;
 }
 
-char *fabric_draft(void)
-{
-    return own.free_buffers ? own.free_buffers->data : NULL;
-}
-
-// Until 2.4, RxD loses a send that finds its queue full, and reports success. Nothing says how many
-// injected messages are in that queue.
-static size_t largest_injection(void)
+// Before libfabric 2.4, RxD loses a send that finds its queue full, and reports success. Nothing
+// says how many injected messages are in that queue, so it gets none.
+size_t fabric_largest_injection(void)
 {
     return own.info->ep_attr->protocol == FI_PROTO_RXD ? 0 : own.info->tx_attr->inject_size;
 }
 
-bool fabric_send(fi_addr_t to, size_t bytes, void *owner)
+int fabric_inject(fi_addr_t to, const struct buffer *buffer)
 {
-    struct buffer *buffer = own.free_buffers;
-    const bool is_copied = bytes <= largest_injection();
-    const ssize_t error = is_copied ? fi_inject(own.endpoint, buffer->data, bytes, to)
-                                    : fi_send(own.endpoint, buffer->data, bytes,
-                                              descriptor_of(&own.region), to, buffer);
-    if (error && error != -FI_EAGAIN)
-        own.listener->send_failed(owner, libfabric.strerror((int)-error));
-    if (error || is_copied)
-        return !error;
-    own.free_buffers = buffer->next;
-    buffer->owner = owner;
-    own.sends++;
-    return true;
+    return (int)fi_inject(own.endpoint, buffer->data, buffer->bytes, to);
 }
 
-bool fabric_is_sending(const void *owner)
+int fabric_send(fi_addr_t to, struct buffer *buffer)
 {
-    for (int i = 0; own.sends && i < BUFFERS; i++)
-        if (own.sending[i].owner == owner)
-            return true;
-    return false;
+    assert(buffer->home == BUFFER_SEND_POOL);
+    buffer->operation.ended = send_ended;
+    const ssize_t error = fi_send(own.endpoint, buffer->data, buffer->bytes,
+                                  descriptor_of(&own.pool), to, &buffer->operation);
+    if (!error)
+        list_append(&own.posted, &buffer->link);
+    return (int)error;
 }
 
 int64_t fabric_largest_write(void)
@@ -304,29 +278,29 @@ int64_t fabric_largest_write(void)
     return !(own.info->caps & FI_RMA) ? 0 : largest < INT64_MAX ? (int64_t)largest : INT64_MAX;
 }
 
-// Only over TCP is the round trip that a notice saves long enough to matter.
-bool fabric_has_notices(void)
+// Remote data saves a round trip, which is long enough to matter only over TCP.
+bool fabric_has_remote_data(void)
 {
     const struct fi_domain_attr *domain = own.info->domain_attr;
     return own.opens_sockets && domain->cq_data_size >= sizeof(uint64_t) &&
            domain->mr_key_size >= sizeof(uint64_t) && !has_mode(FI_MR_PROV_KEY);
 }
 
-enum write_start fabric_write(fi_addr_t to, struct remote_write *write)
+int fabric_write(fi_addr_t to, const struct region *source, const struct wire_read *read,
+                 struct operation *operation)
 {
-    void *descriptor = descriptor_of(&write->source);
+    void *descriptor = descriptor_of(source);
     const struct fi_msg_rma message = {
-        .msg_iov = &(struct iovec){(void *)write->start, write->bytes},
+        .msg_iov = &(struct iovec){(void *)(uintptr_t)read->source, read->bytes},
         .desc = &descriptor,
         .iov_count = 1,
         .addr = to,
-        .rma_iov = &(struct fi_rma_iov){write->address, write->bytes, write->key},
+        .rma_iov = &(struct fi_rma_iov){read->address, read->bytes, read->key},
         .rma_iov_count = 1,
-        .context = &write->operation,
-        .data = write->notice};
-    const uint64_t flags = write->notice ? FI_REMOTE_CQ_DATA : FI_DELIVERY_COMPLETE;
-    const ssize_t error = fi_writemsg(own.endpoint, &message, FI_COMPLETION | flags);
-    return !error ? WRITE_STARTED : error == -FI_EAGAIN ? WRITE_MUST_WAIT : WRITE_FAILED;
+        .context = operation,
+        .data = read->remote_data};
+    const uint64_t flags = read->remote_data ? FI_REMOTE_CQ_DATA : FI_DELIVERY_COMPLETE;
+    return (int)fi_writemsg(own.endpoint, &message, FI_COMPLETION | flags);
 }
 
 // An injected message that fails has no operation.
@@ -339,7 +313,8 @@ static void end_failed_operation(void)
     operation->ended(operation, 0, libfabric.strerror(failure.err));
 }
 
-// A thread that spins is spared the system call, which costs about as much as its poll.
+// A poll may accept a connection, whose socket must not get the number of a standard stream that
+// the program has closed. The check costs as much as a poll, so a thread that spins seldom makes it.
 static void keep_sockets_off_streams(void)
 {
     const int64_t now = clock_now();
@@ -351,11 +326,12 @@ static void keep_sockets_off_streams(void)
 
 bool fabric_poll(void)
 {
-    post_receives(); // not at the end, where the program is waiting for what they brought
+    // This comes first, since at the end the program is waiting for what has just arrived.
+    post_receives();
     if (own.opens_sockets)
         keep_sockets_off_streams();
-    struct fi_cq_data_entry entries[AT_ONCE];
-    const ssize_t count = fi_cq_read(own.queue, entries, AT_ONCE);
+    struct fi_cq_data_entry entries[COMPLETIONS_AT_ONCE];
+    const ssize_t count = fi_cq_read(own.queue, entries, COMPLETIONS_AT_ONCE);
     if (count == -FI_EAVAIL)
         end_failed_operation();
     else if (count < 0 && count != -FI_EAGAIN && count != -FI_EINTR)
@@ -363,7 +339,7 @@ bool fabric_poll(void)
     for (ssize_t i = 0; i < count; i++) {
         struct operation *operation = entries[i].op_context;
         if (entries[i].flags & FI_REMOTE_WRITE || !operation)
-            own.listener->written(entries[i].data);
+            own.callbacks->written(entries[i].data);
         else
             operation->ended(operation, entries[i].len, NULL);
     }

@@ -1,20 +1,9 @@
-// One libfabric endpoint: messages through registered buffers, and writes to remote memory. It
-// keeps the provider's rules, and knows nothing of packets. Its caller holds the network's lock.
+// One libfabric endpoint: messages, and writes to remote memory. It keeps the provider's rules, and
+// knows nothing of packets. Private to this folder; the caller holds the network's lock.
 #pragma once
 
-#include "base/list.h"
-#include "common/boot_protocol.h"
-
-#include <rdma/fabric.h>
-
-enum { LARGEST_MESSAGE = 65 << 10 };
-
-// Something that the provider is doing for us.
-struct operation {
-    struct fi_context2 context;
-    // `error` is NULL, or the provider's reason.
-    void (*ended)(struct operation *operation, size_t bytes, const char *error);
-};
+#include "buffer.h"
+#include "wire.h"
 
 // Memory that is registered. A peer names its start by `address` and `key`.
 struct region {
@@ -22,58 +11,55 @@ struct region {
     uint64_t address, key;
 };
 
-struct fabric_listener {
-    // The bytes may come from anybody.
-    void (*received)(const char *message, size_t bytes);
-    void (*send_failed)(void *owner, const char *reason);
-    // A write's data is in place here. The notice may come from anybody too.
-    void (*written)(uint64_t notice);
+// What fabric_poll calls. A buffer then belongs to the function that gets it.
+struct fabric_callbacks {
+    // The message may come from anybody.
+    void (*received)(struct buffer *buffer);
+    // `error` is NULL, or the provider's reason.
+    void (*sent)(struct buffer *buffer, const char *error);
+    // A write with this remote data is in place here. It too may come from anybody.
+    void (*written)(uint64_t remote_data);
 };
 
-// Fills in the card's address. Returns NULL, or a sentence that says what is wrong.
-const char *fabric_open(const struct fabric_listener *listener, struct boot_card *card);
-// Drops whatever is under way, with no word of it. Regions are closed after the first step.
+// Fills in the endpoint's address. Returns NULL, or a sentence that says what is wrong.
+const char *fabric_open(const struct fabric_callbacks *callbacks, struct boot_card *address);
+// Closing takes two steps, and regions must be closed between them. Whatever is under way is
+// dropped with no callback.
 void fabric_stop(void);
 void fabric_close(void);
 
 const char *fabric_provider(void);
-// False if the card is of another kind of network.
-bool fabric_learn(const struct boot_card *card, fi_addr_t *address);
+// Returns false if the address belongs to another kind of network.
+bool fabric_insert_address(const struct boot_card *address, fi_addr_t *inserted);
 
-// Room for the next message; NULL while all is in use.
-char *fabric_draft(void);
-// Sends the draft. False if the provider has no room now, or no connection yet.
-bool fabric_send(fi_addr_t to, size_t bytes, void *owner);
-bool fabric_is_sending(const void *owner);
+// These return 0, -FI_EAGAIN if the provider has no room or no connection yet, or another error.
+// After an injection the caller keeps the memory, and hears of no later failure. Any buffer can be
+// injected, but only one of the pool can be sent.
+int fabric_inject(fi_addr_t to, const struct buffer *buffer);
+int fabric_send(fi_addr_t to, struct buffer *buffer);
+size_t fabric_largest_injection(void);
 
-// 0 if the provider cannot write to remote memory.
+// Whether so few receives are posted that the buffer of a message must not be kept.
+bool fabric_needs_receive_buffers(void);
+
+// Returns 0 if the provider cannot write to remote memory.
 int64_t fabric_largest_write(void);
 // These two return false if the provider refuses.
 bool region_open_as_target(struct region *region, void *start, size_t bytes);
 bool region_open_as_source(struct region *region, const void *start, size_t bytes);
 void region_close(struct region *region);
 
-struct remote_write {
-    struct operation operation;
-    struct region source;
-    const void *start;
-    size_t bytes;
-    uint64_t address, key;
-    uint64_t notice; // unless it is 0, the target's listener gets it
-};
+// Whether writes should carry remote data, and keys are random enough to make it from.
+bool fabric_has_remote_data(void);
 
-// Whether writes can bear a notice, and keys are random enough to make one from.
-bool fabric_has_notices(void);
-
-enum write_start { WRITE_STARTED, WRITE_MUST_WAIT, WRITE_FAILED };
-
-// One with no notice ends without an error only once its data is in place. One with a notice may
-// end earlier, so only the notice shows that it has succeeded.
-enum write_start fabric_write(fi_addr_t to, struct remote_write *write);
+// Returns like fabric_send. A write with no remote data ends without an error only once its data is
+// in place. One with remote data may end earlier, so only the target knows that it has succeeded.
+int fabric_write(fi_addr_t to, const struct region *source, const struct wire_read *read,
+                 struct operation *operation);
 
 // Ends the operations that are over, and returns whether there were any.
 bool fabric_poll(void);
-// A descriptor that becomes readable when fabric_poll has work; -1 if the provider has none.
+// Returns a descriptor that becomes readable when fabric_poll has work, or -1 if there is none.
 int fabric_descriptor(void);
-// Call it before blocking on that descriptor. False if there is work now.
+// Call it before blocking on that descriptor. Returns false if there is work now.
 bool fabric_may_block(void);

@@ -4,119 +4,117 @@
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/directory.h"
-#include "fetch.h"
-#include "state.h"
-#include "stream.h"
+#include "read.h"
+#include "send.h"
+#include "transport/shm/mailbox.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { LARGEST_JOB = 1 << 24 };
 
-struct list all_peers = LIST_EMPTY(all_peers), busy_peers = LIST_EMPTY(busy_peers);
+struct network network = {.lock = LOCK_INIT(network),
+                          .peers = LIST_EMPTY(network.peers),
+                          .busy_peers = LIST_EMPTY(network.busy_peers)};
 
-static struct peer **peers; // by process
-static int peer_room;
-static uint32_t own_opening;
+static struct peer **by_process;
+static int table_length;
+static int open_look_ups;
 
-static void make_room(void)
+static void grow_table(void)
 {
-    const int room = process_count();
-    struct peer **larger = allocate_or_die(room * sizeof(struct peer *));
-    for (int i = 0; i < peer_room; i++)
-        larger[i] = peers[i];
-    free(peers);
-    peers = larger;
-    peer_room = room;
+    const int length = process_count();
+    struct peer **larger = allocate_or_die(length * sizeof(struct peer *));
+    for (int i = 0; i < table_length; i++)
+        larger[i] = by_process[i];
+    free(by_process);
+    by_process = larger;
+    table_length = length;
 }
 
 struct peer *peer_of(int process)
 {
-    if (process >= peer_room)
-        make_room();
-    if (likely(peers[process]))
-        return peers[process];
-    struct peer *peer = allocate_lines_or_die(sizeof *peer);
+    if (process >= table_length)
+        grow_table();
+    if (likely(by_process[process]))
+        return by_process[process];
+    struct peer *peer = allocate_or_die(sizeof *peer);
     peer->process = process;
-    list_init(&peer->fetches);
-    list_init(&peer->orders);
-    list_init(&peer->known_orders);
-    list_init(&peer->asides);
     list_init(&peer->busy);
-    list_append(&all_peers, &peer->link);
-    add_relaxed(&net_counts.peers, 1);
-    return peers[process] = peer;
+    list_init(&peer->packets);
+    list_init(&peer->control);
+    list_init(&peer->early);
+    list_init(&peer->new_reads);
+    list_init(&peer->requested_reads);
+    list_init(&peer->new_writes);
+    list_append(&network.peers, &peer->link);
+    add_relaxed(&network.counts.peers, 1);
+    return by_process[process] = peer;
 }
 
-static void start_over(struct peer *peer)
+void peer_learn_address(struct peer *peer, const struct boot_card *address)
 {
-    peer->state = PEER_UNKNOWN;
-    peer->silence = 0;
-    streams_rewind(peer);
-    fetches_start_over(peer);
-}
-
-// Returns false if a newer one is known.
-static bool note_opening(struct peer *peer, uint32_t opening)
-{
-    if (likely(opening <= peer->opening))
-        return opening == peer->opening;
-    if (peer->opening)
-        start_over(peer);
-    peer->opening = opening;
-    return true;
-}
-
-void peers_start_over(uint32_t opening)
-{
-    own_opening = opening;
-    peer_for_each (peer) {
-        peer->is_in_question = false;
-        if (peer->state != PEER_ENDED)
-            start_over(peer);
-    }
-}
-
-static void learn_address(struct peer *peer, const struct boot_card *card)
-{
-    memcpy(peer->host, card->host, sizeof peer->host - 1);
-    if (!fabric_learn(card, &peer->address))
+    if (address->opening <= peer->address_epoch)
+        return;
+    memcpy(peer->host, address->host, sizeof peer->host - 1);
+    if (!fabric_insert_address(address, &peer->address))
         fatal(1,
               "rank %d on %s is on another kind of network than this rank's %s; give all hosts the "
               "same LUCID_NET_PROVIDER and LUCID_NET_INTERFACE",
-              card->rank, peer->host, fabric_provider());
-    peer->state = PEER_KNOWN;
+              address->rank, peer->host, fabric_provider());
+    peer->address_epoch = address->opening;
+    peer->is_greeted = false;
+    peer->silence = 0;
     peer_mark_busy(peer);
 }
 
-static void take_card(const struct boot_card *card)
+void peer_give_up(struct peer *peer, enum peer_state state)
 {
-    const int process = process_from_id((struct process_id){card->job_id, card->rank});
-    struct peer *peer = peer_of(process);
-    peer->is_in_question = false;
-    if (!card->address_bytes) {
-        peer->state = PEER_ENDED;
-        peer_mark_busy(peer);
-    } else if (note_opening(peer, card->opening) && peer->state == PEER_UNKNOWN) {
-        learn_address(peer, card);
-    }
+    store_relaxed(&peer->state, state);
+    peer_discard_queued(peer);
+    reads_fail(peer);
+    mailbox_wake(own_mailbox);
 }
 
-void peer_look_up(struct peer *peer)
+// An answer with no address says that the process has ended. Its last messages may still come.
+static void take_answer(const struct boot_card *answer)
 {
-    if (peer->is_in_question || !directory_has_room())
-        return;
+    struct peer *peer = peer_of(process_from_id((struct process_id){answer->job_id, answer->rank}));
+    open_look_ups -= peer->is_being_looked_up;
+    peer->is_being_looked_up = false;
+    if (answer->address_bytes)
+        peer_learn_address(peer, answer);
+    else if (peer_is_alive(peer))
+        peer_give_up(peer, PEER_ENDED);
+}
+
+bool peer_look_up(struct peer *peer)
+{
+    if (peer->is_being_looked_up)
+        return true;
+    if (!directory_has_room())
+        return false;
     const struct process_id id = process_id_of(peer->process);
-    struct boot_card card = {.job_id = id.job, .rank = (int32_t)id.rank};
-    peer->is_in_question = true;
-    add_relaxed(&net_counts.look_ups, 1);
-    if (directory_ask(&card))
-        take_card(&card);
+    struct boot_card question = {.job_id = id.job, .rank = (int32_t)id.rank};
+    peer->is_being_looked_up = true;
+    open_look_ups++;
+    add_relaxed(&network.counts.look_ups, 1);
+    if (directory_ask(&question))
+        take_answer(&question);
+    return true;
 }
 
-void peers_read_cards(void)
+void peers_read_addresses(void)
 {
-    for (struct boot_card card; directory_next_answer(&card);)
-        take_card(&card);
+    for (struct boot_card answer; open_look_ups && directory_next_answer(&answer);)
+        take_answer(&answer);
+}
+
+void peers_forget_look_ups(void)
+{
+    peer_for_each (peer)
+        peer->is_being_looked_up = false;
+    open_look_ups = 0;
 }
 
 static uint32_t digest_of(int process)
@@ -125,39 +123,24 @@ static uint32_t digest_of(int process)
     return (uint32_t)(id.job + id.rank);
 }
 
-void *peer_draft(struct peer *peer, enum message_kind kind)
+void peer_address_header(const struct peer *peer, struct wire_header *header)
 {
-    if (unlikely(peer->state == PEER_UNKNOWN))
-        peer_look_up(peer);
-    struct wire_header *header = peer->state == PEER_KNOWN ? (void *)fabric_draft() : NULL;
-    if (!header)
-        return NULL;
-    *header = (struct wire_header){.key = {boot.key[0], boot.key[1]},
-                                   .job = boot.job_id,
-                                   .rank = boot.rank,
-                                   .job_size = boot.size,
-                                   .opening = own_opening,
-                                   .receiver = digest_of(peer->process),
-                                   .kind = kind};
-    return header + 1;
+    header->key[0] = boot.key[0];
+    header->key[1] = boot.key[1];
+    header->job = boot.job_id;
+    header->rank = boot.rank;
+    header->job_size = boot.size;
+    header->epoch = network.epoch;
+    header->receiver = digest_of(peer->process);
 }
 
-bool peer_send(struct peer *peer, size_t bytes)
-{
-    if (!fabric_send(peer->address, sizeof(struct wire_header) + bytes, peer))
-        return false;
-    add_relaxed(&net_counts.messages, 1);
-    add_relaxed(&net_counts.bytes, sizeof(struct wire_header) + bytes);
-    return true;
-}
-
-// With no early exit, whose time would tell how much of a guess was right.
-static bool bears_key(const struct wire_header *header)
+// It has no early exit, whose timing would tell how much of a guess was right.
+static bool has_key(const struct wire_header *header)
 {
     return !((header->key[0] ^ boot.key[0]) | (header->key[1] ^ boot.key[1]));
 }
 
-// A job of our launcher's may speak to us before we have been introduced.
+// Another job of our launcher may send to us before we know of it, so it is attached here.
 static int process_of_sender(const struct wire_header *header)
 {
     if (header->rank < 0 || header->rank >= header->job_size || header->job_size > LARGEST_JOB)
@@ -169,15 +152,16 @@ static int process_of_sender(const struct wire_header *header)
     const int process = process_from_id(id);
     if (process < 0 || shm_job_label(id.job).size != header->job_size)
         return -1;
-    return header->kind == MESSAGE_ASIDE || !process_is_near(process) ? process : -1;
+    // Out-of-band messages take the network even within a host.
+    return wire_is_sequenced(header) && process_is_near(process) ? -1 : process;
 }
 
-struct peer *peer_identify(const char *message, size_t bytes)
+struct peer *peer_identify(const struct buffer *message)
 {
-    const struct wire_header *header = (const void *)message;
-    if (bytes < sizeof *header || !bears_key(header) || header->receiver != digest_of(own_process))
+    const struct wire_header *header = (const void *)message->data;
+    if (message->bytes < sizeof *header || !has_key(header) ||
+        header->receiver != digest_of(own_process))
         return NULL;
     const int process = process_of_sender(header);
-    struct peer *peer = process < 0 ? NULL : peer_of(process);
-    return peer && note_opening(peer, header->opening) ? peer : NULL;
+    return process < 0 ? NULL : peer_of(process);
 }

@@ -6,6 +6,7 @@
 #include "boot/library.h"
 #include "boot/route.h"
 #include "common/addresses.h"
+#include "common/log.h"
 #include "mpit/settings.h"
 
 #include <signal.h>
@@ -20,7 +21,7 @@
 struct libfabric libfabric;
 
 static char sentence[400];
-static struct in6_addr own_address; // the one that the other hosts reach
+static struct in6_addr own_address; // The address at which the other hosts reach this one.
 static bool has_own_address;
 
 static const char *load(void)
@@ -158,6 +159,18 @@ static const char *or_any(const char *name)
     return *name ? name : "(any)";
 }
 
+static void log_choice(const struct fi_info *info)
+{
+    log_debug("provider %s, %s", info->fabric_attr->prov_name,
+              *setting_text(net_provider) ? "as LUCID_NET_PROVIDER says"
+                                          : "the first usable one that libfabric lists");
+    log_debug("interface %s, %s", info->domain_attr->name,
+              *setting_text(net_interface) ? "as LUCID_NET_INTERFACE says"
+              : merit_of(info) > 0         ? "which has the address that the other hosts reach"
+              : boot.has_other_hosts       ? "the provider's first that can reach other hosts"
+                                           : "since the job has only one host");
+}
+
 struct fi_info *provider_choose(const char **problem)
 {
     const bool is_loaded = libfabric.strerror;
@@ -165,8 +178,10 @@ struct fi_info *provider_choose(const char **problem)
         return NULL;
     has_own_address = route_find_address(!*setting_text(net_interface), &own_address);
     struct fi_info *info = is_loaded ? find_best() : find_for_the_first_time();
-    if (info)
+    if (info) {
+        log_choice(info);
         return info;
+    }
     snprintf(
         sentence, sizeof sentence,
         "libfabric has no usable provider %.60s on the interface %.60s; `fi_info -t FI_EP_RDM` "

@@ -1,4 +1,4 @@
-// Loads libfabric, and chooses a provider and an interface by the settings.
+// Loads libfabric, and chooses a provider and an interface by the settings. Private to this folder.
 #pragma once
 
 #include "common/compiler.h" // first, since libfabric has a container_of too
@@ -16,5 +16,6 @@ struct libfabric {
 
 extern struct libfabric libfabric;
 
-// Gives a description to be freed with `freeinfo`; or NULL, with a sentence in `problem`.
+// Returns a description, to be freed with `freeinfo`. On failure it returns NULL, and sets `problem`
+// to a sentence that says what is wrong.
 struct fi_info *provider_choose(const char **problem);

@@ -2,11 +2,22 @@
 #include "mailbox.h"
 
 #include "base/futex.h"
+#include "common/local_socket.h"
 #include "mpit/counters.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <unistd.h>
 
 enum { LINGER_SPINS = 16 };
+
+static void connect_to_wake(uint64_t name)
+{
+    const int saved = errno, socket = name ? local_connect(name) : -1;
+    if (socket >= 0)
+        close(socket);
+    errno = saved;
+}
 
 void mailbox_wake_sleepers(struct mailbox *mailbox)
 {
@@ -14,6 +25,7 @@ void mailbox_wake_sleepers(struct mailbox *mailbox)
     // Of several wakers, one makes the system call. Pairs with the acquire in mailbox_sleep.
     if ((ticket & 1) && atomic_compare_exchange_strong(&mailbox->sleep, &ticket, ticket + 1)) {
         futex_wake(&mailbox->sleep, INT_MAX);
+        connect_to_wake(load_relaxed(&mailbox->wake_socket));
         counter_add(wakeups_sent, 1);
     }
 }

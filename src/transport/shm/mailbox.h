@@ -18,6 +18,8 @@ struct mailbox {
     uintptr_t identity;        // where it keeps its own process_id
     _Atomic int64_t overflow;  // bytes in full tracks that senders have left behind
     _Atomic uint64_t channels; // those that have rings or work
+    // While a thread sleeps in poll rather than on the futex, the name of a socket that wakes it.
+    _Atomic uint64_t wake_socket;
     struct notice notice line_aligned;
     struct mailbox_port ports[MOST_CHANNELS] line_aligned;
 };

@@ -76,95 +76,57 @@ static uint64_t bell_of(int64_t rank)
     return UINT64_C(1) << rank % 64;
 }
 
-struct ring_size ring_usual_size(void)
-{
-    return (struct ring_size){
-        choose_size(setting(ring_cells), CELLS_BUDGET, 64, 512, FEWEST_CELLS),
-        choose_size(setting(ring_bytes), PAYLOAD_BUDGET, 32 << 10, 256 << 10, FEWEST_BYTES)};
-}
-
 static void ring_expect_next(struct ring_reader *reader)
 {
     store_relaxed(&reader->next, ring_cell(&reader->end));
     store_relaxed(&reader->next_stamp, ring_stamp(&reader->end));
 }
 
-// Returns its offset.
-static uint64_t make_ring(struct ring_writer *writer, struct job *home, struct mailbox *addressee,
-                          struct ring_size size)
+void ring_open(struct ring_writer *writer, int process, int channel)
 {
+    struct job *home = job_of_process(process);
+    struct mailbox *receiver = mailbox_of(process);
     job_hold(home);
     const uint64_t offset = job_allocate(home, sizeof(struct ring)).offset;
     struct ring *ring = map_or_die(home, offset);
-    ring->cell_count = size.cells;
-    ring->payload_size = size.payload;
-    *writer =
-        (struct ring_writer){.end = end_of(ring, addressee), .home = home, .stuck_at = UINT64_MAX};
+    ring->sender = process_id_of(own_process);
+    ring->cell_count = choose_size(setting(ring_cells), CELLS_BUDGET, 64, 512, FEWEST_CELLS);
+    ring->payload_size =
+        choose_size(setting(ring_bytes), PAYLOAD_BUDGET, 32 << 10, 256 << 10, FEWEST_BYTES);
+    *writer = (struct ring_writer){.end = end_of(ring, receiver),
+                                   .doorbell = &receiver->ports[channel].doorbell,
+                                   .bell = bell_of(ring->sender.rank),
+                                   .home = home,
+                                   .process = process,
+                                   .stuck_at = UINT64_MAX};
     ring->first_track = make_track(home, &writer->end);
     enter_track(&writer->end, home, ring->first_track);
-    return offset;
-}
-
-static void open_between(struct ring_writer *writer, int sender, int receiver, int channel,
-                         struct ring_size size)
-{
-    struct mailbox *addressee = mailbox_of(receiver);
-    const uint64_t offset = make_ring(writer, job_of_process(receiver), addressee, size);
-    struct ring *ring = writer->end.ring;
-    ring->sender = process_id_of(sender);
-    if (receiver > sender && writer->home == &own_job && receiver != own_process)
+    if (process > own_process && home == &own_job)
         ring->trays = job_allocate(&own_job, ring->payload_size).offset;
-    writer->process = receiver;
-    writer->doorbell = &addressee->ports[channel].doorbell;
-    writer->bell = bell_of(ring->sender.rank);
-    announce(ring, offset, addressee, channel);
-}
-
-void ring_open(struct ring_writer *writer, int process, int channel)
-{
-    open_between(writer, own_process, process, channel, ring_usual_size());
-}
-
-void ring_open_inward(struct ring_writer *writer, int sender, int channel, struct ring_size size)
-{
-    open_between(writer, sender, own_process, channel, size);
+    announce(ring, offset, receiver, channel);
+    counter_add(rings_opened, 1);
+    event_raise(ring_opened, NULL, process, channel, ring->cell_count, ring->payload_size);
 }
 
 void ring_ring_doorbell(struct ring_writer *writer)
 {
-    if (writer->carrier.carry)
-        writer->carrier.carry(writer);
-    else
-        atomic_fetch_or(writer->doorbell, writer->bell); // pairs with port_next_rung
-}
-
-static void start_reading(struct ring_reader *reader, uint64_t offset, struct mailbox *sender,
-                          struct mailbox *addressee)
-{
-    static struct packet no_baton;
-    struct ring *ring = map_or_die(&own_job, offset);
-    reader->end = end_of(ring, sender);
-    reader->offset = offset;
-    reader->addressee = addressee;
-    reader->track = ring->first_track;
-    enter_track(&reader->end, &own_job, reader->track);
-    ring_expect_next(reader);
-    store_relaxed(&reader->baton, &no_baton);
-    store_relaxed(&reader->next_turn, 2 + (reader->process < own_process));
-    gauge_add(ring_memory, track_bytes(&reader->end));
+    atomic_fetch_or(writer->doorbell, writer->bell); // pairs with port_next_rung
 }
 
 void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
 {
+    static struct packet no_baton;
+    struct ring *ring = map_or_die(&own_job, offset);
     reader->process = process;
-    start_reading(reader, offset, mailbox_of(process), own_mailbox);
-    reader->bell = bell_of(reader->end.ring->sender.rank);
-}
-
-void ring_open_outward(struct ring_writer *writer, struct ring_reader *reader,
-                       struct mailbox *stand_in, struct ring_size size)
-{
-    start_reading(reader, make_ring(writer, &own_job, stand_in, size), own_mailbox, stand_in);
+    reader->end = end_of(ring, mailbox_of(process));
+    reader->offset = offset;
+    reader->bell = bell_of(ring->sender.rank);
+    reader->track = ring->first_track;
+    enter_track(&reader->end, &own_job, reader->track);
+    ring_expect_next(reader);
+    store_relaxed(&reader->baton, &no_baton);
+    store_relaxed(&reader->next_turn, 2 + (process < own_process));
+    gauge_add(ring_memory, track_bytes(&reader->end));
 }
 
 static void receive_tray(struct ring_writer *writer, uint32_t place)
@@ -179,7 +141,7 @@ static void receive_tray(struct ring_writer *writer, uint32_t place)
 void ring_pair(struct ring_reader *reader, struct ring_writer *writer)
 {
     reader->reply = writer;
-    if (reader->process >= own_job.size || !process_is_near(reader->process))
+    if (reader->process >= own_job.size)
         return;
     writer->turn_bit = own_process < reader->process;
     struct ring *lower = writer->turn_bit ? writer->end.ring : reader->end.ring;
@@ -262,7 +224,7 @@ static int64_t bytes_left_behind(const struct ring_writer *writer)
 }
 
 // The last cell of a lap is always kept free for the packet that this writes.
-void ring_leave_track(struct ring_writer *writer)
+static void leave_track(struct ring_writer *writer)
 {
     struct ring_end *end = &writer->end;
     const int64_t bytes = bytes_left_behind(writer);
@@ -284,37 +246,21 @@ static bool overflow(struct ring_writer *writer)
     const int64_t bytes = bytes_left_behind(writer);
     if (load_relaxed(&writer->end.peer->overflow) + bytes > setting(overflow_limit))
         return false;
-    ring_leave_track(writer);
+    leave_track(writer);
     counter_add(ring_overflows, 1);
     event_raise(ring_overflowed, NULL, writer->process, bytes);
     return true;
 }
 
-static struct track track_after(const struct packet *packet)
-{
-    return (struct track){packet->words[0], packet->words[1]};
-}
-
 void ring_follow_track(struct ring_reader *reader, const struct packet *packet)
 {
-    const struct track track = track_after(packet);
-    atomic_fetch_sub(&reader->addressee->overflow, (int64_t)packet->words[2]);
+    const struct track track = {packet->words[0], packet->words[1]};
+    atomic_fetch_sub(&own_mailbox->overflow, (int64_t)packet->words[2]);
     ring_consume(reader, packet);
     enter_track(&reader->end, &own_job, track);
     ring_expect_next(reader);
     free_track(reader);
     reader->track = track;
-}
-
-void ring_pass(struct ring_reader *reader, const struct packet *packet)
-{
-    if (packet->kind == PACKET_NEXT_TRACK)
-        enter_track(&reader->end, &own_job, track_after(packet));
-    else if (packet->payload_bytes)
-        reader->payload_passed =
-            packet->payload_position + round_up(packet->payload_bytes, CACHE_LINE);
-    reader->end.position++;
-    ring_expect_next(reader);
 }
 
 static bool look_for_room(struct ring_writer *writer, int64_t payload_bytes)

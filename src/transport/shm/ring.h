@@ -10,33 +10,11 @@
 #pragma once
 
 #include "mailbox.h"
+#include "packet.h"
 #include "remote.h"
 
-enum { PACKET_INLINE_BYTES = 40, PACKET_WORDS = 4 };
-enum { BATON_INLINE_BYTES = 32, BATON_PAYLOAD_BYTES = 1024 };
+enum { BATON_PAYLOAD_BYTES = 1024 };
 enum { CELLS_AHEAD = 4, CELLS_AT_ONCE = 8, MOST_WATCHED_BYTES = 256, LONG_PAYLOAD = 4096 };
-
-struct packet {
-    _Atomic uint16_t stamp; // names the lap
-    uint8_t kind;
-    uint8_t inline_bytes;
-    uint32_t payload_bytes;
-    uint64_t context;
-    int source, tag;
-    union {
-        char inline_data[PACKET_INLINE_BYTES];
-        struct {
-            uint64_t payload_position;
-            uint64_t words[PACKET_WORDS];
-        };
-        struct {
-            char baton_data[BATON_INLINE_BYTES];
-            _Atomic uint64_t turn; // the baton's stamp
-        };
-    };
-} line_aligned;
-
-_Static_assert(sizeof(struct packet) == CACHE_LINE, "a packet crosses between cores in one piece");
 
 // The kind of packet that ends a track; its words are the next track's two offsets, and the bytes
 // that this one counts as.
@@ -88,13 +66,6 @@ struct tray {
     uint32_t next, room;
 };
 
-// Takes the place of the doorbell, for a ring that is read within its writer's process.
-struct ring_writer;
-struct carrier {
-    void (*carry)(struct ring_writer *writer);
-    void *state;
-};
-
 // What fill.c has learnt.
 struct filling {
     uint64_t next_trial, streams_until; // payload positions
@@ -113,7 +84,6 @@ struct ring_writer {
     struct filling filling;
     _Atomic uint64_t *doorbell;
     uint64_t bell;
-    struct carrier carrier;
     struct job *home; // in whose segment it lies
     int process;
     uint64_t first_cell, first_byte; // of the present track
@@ -133,8 +103,6 @@ struct ring_reader {
     struct track track;
     uint64_t offset; // of the ring
     uint64_t bell;
-    struct mailbox *addressee; // which is charged for tracks that the writer has left
-    uint64_t payload_passed;   // by ring_pass
     struct ring_reader *next_with_bell, *next_of_port;
 };
 
@@ -144,18 +112,6 @@ void ring_accept(struct ring_reader *reader, uint64_t offset, int process);
 // Introduces the two rings to and from a process. They get a baton and trays if it is of this
 // job, and does the same to the very same rings, which takes shared memory.
 void ring_pair(struct ring_reader *reader, struct ring_writer *writer);
-
-struct ring_size {
-    uint32_t cells, payload;
-};
-
-struct ring_size ring_usual_size(void);
-// Two kinds of ring that have both ends in this process, for one that is far. The first holds what
-// we send to it, and needs a carrier. The second is read like any other, and holds what it has
-// sent.
-void ring_open_outward(struct ring_writer *writer, struct ring_reader *reader,
-                       struct mailbox *stand_in, struct ring_size size);
-void ring_open_inward(struct ring_writer *writer, int sender, int channel, struct ring_size size);
 
 // Frees a ring whose sender has ended.
 void ring_close(struct ring_reader *reader);
@@ -167,10 +123,7 @@ void ring_let_go_if_ended(struct ring_writer *writer);
 // fresh tracks, up to the overflow_limit setting. Sends then complete, and their data stays within
 // the receiver's reach even if the sender leaves MPI.
 void ring_note_reader_away(struct ring_writer *writer);
-void ring_leave_track(struct ring_writer *writer); // whatever the limit
 void ring_follow_track(struct ring_reader *reader, const struct packet *packet);
-// Moves a copy of a reader past a packet of any kind, and gives nothing back.
-void ring_pass(struct ring_reader *reader, const struct packet *packet);
 
 // Readies the room for the next payload, after one of so many bytes.
 void ring_prepare_payload(struct ring_writer *writer, int64_t bytes);

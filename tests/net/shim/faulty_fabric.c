@@ -1,7 +1,6 @@
 // Stands in for libfabric, through LUCID_NET_LIBRARY, and injects the fault that FAULT names into
 // the first large message. The functions that it lacks come from the real one, which it links.
 #include "transport/ofi/fabric.h"
-#include "transport/ofi/wire.h"
 
 #include <dlfcn.h>
 #include <rdma/fi_endpoint.h>
@@ -17,7 +16,7 @@ static struct fi_ops_msg real_messages, own_messages;
 static struct fi_ops_rma real_writes, own_writes;
 static struct fi_ops_cq real_queue, own_queue;
 
-static void *failed_write;
+static void *failed_operation;
 
 static bool is_fault(const char *fault)
 {
@@ -38,36 +37,71 @@ static void ignore_end(struct operation *operation, size_t bytes, const char *er
 {
 }
 
-// Returns how many bytes to send. Its receiver drops a message that is cut short.
-static size_t tamper(struct fid_ep *endpoint, const void *message, size_t bytes, fi_addr_t to)
+static void send_copy(struct fid_ep *endpoint, const void *message, size_t bytes, fi_addr_t to)
 {
-    static char copy[sizeof(struct wire_header) + sizeof(struct fetch_order)];
-    static struct operation copies[] = {{.ended = ignore_end}, {.ended = ignore_end}};
-    static size_t copies_left;
-    const enum message_kind kind = ((const struct wire_header *)message)->kind;
-    if ((kind == MESSAGE_WANT && strikes("lost-order")) ||
-        (kind == MESSAGE_GIVEN && strikes("lost-answer")))
-        return 1;
-    // The first order comes again after its answer: before the second, and before the third.
-    if (kind == MESSAGE_WANT && copies_left)
-        real_messages.send(endpoint, copy, sizeof copy, NULL, to, &copies[--copies_left]);
-    if (kind == MESSAGE_WANT && strikes("late-copy")) {
-        memcpy(copy, message, sizeof copy);
-        copies_left = length_of(copies);
-    }
-    return bytes;
+    static struct {
+        struct operation operation;
+        char bytes[256];
+    } copies[4], *next = copies;
+    next->operation.ended = ignore_end;
+    real_messages.send(endpoint, memcpy(next->bytes, message, bytes), bytes, NULL, to, next);
+    next++;
 }
 
-static ssize_t inject(struct fid_ep *endpoint, const void *message, size_t bytes, fi_addr_t to)
+// The first request comes again after its answer: before the second, and before the third.
+static void repeat_first_request(struct fid_ep *endpoint, const void *message, fi_addr_t to)
 {
-    return real_messages.inject(endpoint, message, tamper(endpoint, message, bytes, to), to);
+    static char first[sizeof(struct wire_header) + sizeof(struct wire_read)];
+    if (strikes("late-copy"))
+        memcpy(first, message, sizeof first);
+    else if (is_fault("late-copy"))
+        send_copy(endpoint, first, sizeof first, to);
+}
+
+// A message of packets that is held back until after the next one, or until the next poll.
+static struct {
+    struct fid_ep *endpoint;
+    const void *message;
+    size_t bytes;
+    fi_addr_t to;
+    void *context;
+} held;
+
+static void send_held(void)
+{
+    if (held.message &&
+        !real_messages.send(held.endpoint, held.message, held.bytes, NULL, held.to, held.context))
+        held.message = NULL;
 }
 
 static ssize_t send_message(struct fid_ep *endpoint, const void *message, size_t bytes,
                             void *region, fi_addr_t to, void *context)
 {
-    return real_messages.send(endpoint, message, tamper(endpoint, message, bytes, to), region, to,
-                              context);
+    const enum message_kind kind = ((const struct wire_header *)message)->kind;
+    if (kind == MESSAGE_READ_REQUEST) {
+        repeat_first_request(endpoint, message, to);
+        if (strikes("lost-request"))
+            bytes = 1; // Its receiver drops a message that is cut short.
+        if (strikes("falsely-failed-request")) {
+            send_copy(endpoint, message, bytes, to);
+            failed_operation = context;
+            return 0;
+        }
+    }
+    if ((kind == MESSAGE_READ_REQUEST && strikes("failed-request")) ||
+        (kind == MESSAGE_READ_DONE && strikes("failed-answer"))) {
+        failed_operation = context;
+        return 0;
+    }
+    if (kind == MESSAGE_PACKETS && is_fault("reordering") && !held.message) {
+        held = (__typeof__(held)){endpoint, message, bytes, to, context};
+        return 0;
+    }
+    const ssize_t error = real_messages.send(endpoint, message, bytes, region, to, context);
+    if (held.message)
+        strikes("reordering");
+    send_held();
+    return error;
 }
 
 static ssize_t write_message(struct fid_ep *endpoint, const struct fi_msg_rma *message,
@@ -78,11 +112,9 @@ static ssize_t write_message(struct fid_ep *endpoint, const struct fi_msg_rma *m
         return -FI_EIO;
     }
     if (strikes("failed-write")) {
-        failed_write = message->context;
+        failed_operation = message->context;
         return 0;
     }
-    if (strikes("lost-notice"))
-        flags &= ~FI_REMOTE_CQ_DATA;
     const ssize_t error = real_writes.writemsg(endpoint, message, flags);
     if (!error)
         fputs("wrote\n", stderr);
@@ -91,16 +123,17 @@ static ssize_t write_message(struct fid_ep *endpoint, const struct fi_msg_rma *m
 
 static ssize_t read_queue(struct fid_cq *queue, void *entries, size_t count)
 {
-    return failed_write ? -FI_EAVAIL : real_queue.read(queue, entries, count);
+    send_held();
+    return failed_operation ? -FI_EAVAIL : real_queue.read(queue, entries, count);
 }
 
 static ssize_t read_error(struct fid_cq *queue, struct fi_cq_err_entry *entry, uint64_t flags)
 {
-    if (!failed_write)
+    if (!failed_operation)
         return real_queue.readerr(queue, entry, flags);
-    entry->op_context = failed_write;
+    entry->op_context = failed_operation;
     entry->err = FI_EIO;
-    failed_write = NULL;
+    failed_operation = NULL;
     return 1;
 }
 
@@ -112,9 +145,9 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     const int error = real_domain.endpoint(domain, info, endpoint, context);
     if (error)
         return error;
+    info->tx_attr->inject_size = 0; // Every message then passes through send_message.
     OVERRIDE((*endpoint)->msg, messages);
     OVERRIDE((*endpoint)->rma, writes);
-    own_messages.inject = inject;
     own_messages.send = send_message;
     own_writes.writemsg = write_message;
     return 0;
@@ -138,7 +171,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     const int error = real_fabric.domain(fabric, info, domain, context);
     if (error)
         return error;
-    if (is_fault("lost-answer")) // so that writes bear no notice, and a message answers
+    if (is_fault("failed-answer")) // Writes then carry no remote data, and a message answers.
         info->domain_attr->cq_data_size = 0;
     OVERRIDE((*domain)->ops, domain);
     own_domain.endpoint = open_endpoint;

@@ -1,5 +1,5 @@
 // Closes the sockets that a provider has left behind.
-#include "strays.h"
+#include "stale_sockets.h"
 
 #include <dirent.h>
 #include <stdbool.h>
@@ -19,7 +19,7 @@ static bool is_stream_at(int fd, const void *address, size_t bytes)
            type == SOCK_STREAM;
 }
 
-void strays_close(const void *address, size_t bytes)
+void stale_sockets_close(const void *address, size_t bytes)
 {
     DIR *descriptors = opendir("/proc/self/fd");
     if (!descriptors)

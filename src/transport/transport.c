@@ -1,0 +1,105 @@
+// The calls of transport.h that choose between the transports, and are not inline.
+#include "transport/transport.h"
+
+#include "common/log.h"
+#include "mpit/settings.h"
+#include "transport/shm/gather.h"
+
+#include <string.h>
+
+// A round trip over the network costs far more than a copy.
+enum { NETWORK_EAGER_FACTOR = 4 };
+
+static void log_first_use(const struct connection *connection, int process)
+{
+    static _Atomic bool was_logged[2];
+    const struct transport_limits *limits = &connection->limits;
+    if (atomic_exchange(&was_logged[!connection->stream], true))
+        return;
+    log_write("transport to process %d and others like it: %s; eager messages have up to %lld bytes",
+              process,
+              !connection->stream                   ? "shared memory, since it is on this host"
+              : setting(transport) == TRANSPORT_NET ? "the network, as LUCID_TRANSPORT says"
+                                                    : "the network, since it is on another host",
+              (long long)min64(setting(eager_limit) * limits->eager_factor, limits->largest_payload));
+}
+
+void connection_open(struct connection *connection, int process, int channel)
+{
+    *connection = (struct connection){0};
+    if (process_is_near(process)) {
+        ring_open(&connection->ring, process, channel);
+        connection->is_congested = &mailbox_of(process)->congested;
+        connection->limits =
+            (struct transport_limits){ring_largest_payload(&connection->ring), 1, true};
+    } else {
+        connection->stream = ofi_stream_open(process, channel, &connection->is_congested);
+        connection->limits = (struct transport_limits){OFI_LARGEST_PAYLOAD, NETWORK_EAGER_FACTOR};
+    }
+    if (log_is_on)
+        log_first_use(connection, process);
+}
+
+void connection_release_if_ended(struct connection *connection)
+{
+    if (connection->stream)
+        return;
+    ring_let_go_if_ended(&connection->ring);
+    connection->limits.largest_payload = ring_largest_payload(&connection->ring);
+}
+
+void connection_allow_overflow(struct connection *connection)
+{
+    if (connection->stream)
+        ofi_allow_overflow(connection->stream);
+    else
+        ring_note_reader_away(&connection->ring);
+}
+
+void connection_fill(struct connection *connection, char *to, const char *from, int64_t bytes)
+{
+    if (connection->stream)
+        memcpy(to, from, bytes);
+    else
+        ring_fill(&connection->ring, to, from, bytes);
+}
+
+bool remote_read_start(struct remote_read *read, struct connection *connection, int process,
+                       void *local, uintptr_t remote, int64_t bytes)
+{
+    *read = (struct remote_read){
+        .copy = {.process = process, .local = local, .remote = remote, .bytes = bytes}};
+    if (connection->stream)
+        return (read->network = ofi_read_start(process, local, remote, bytes));
+    read->copy.shared = &connection->ring.end.ring->copy;
+    return shm_can_reach(process);
+}
+
+bool remote_read_share(struct remote_read *read, bool peer_has_time)
+{
+    read->copy.is_alone = !peer_has_time;
+    return !read->network && copy_begin(&read->copy);
+}
+
+bool remote_read_help(struct remote_read *read, const struct incoming *request, void *local,
+                      uintptr_t remote, int64_t bytes, uint64_t round)
+{
+    *read = (struct remote_read){.copy = {.shared = request->copy,
+                                          .round = round,
+                                          .process = request->process,
+                                          .is_sender = true,
+                                          .local = local,
+                                          .remote = remote,
+                                          .bytes = bytes}};
+    return request->copy && shm_can_reach(request->process);
+}
+
+enum copy_state remote_read_step(struct remote_read *read)
+{
+    return read->network ? ofi_read_test(read->network) : copy_step(&read->copy);
+}
+
+bool process_is_lost(int process)
+{
+    return any_process_is_lost() && !process_is_near(process) && ofi_is_lost(process);
+}

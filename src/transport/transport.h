@@ -1,0 +1,237 @@
+// The one interface between the core and the two transports: shared memory (shm/) for processes on
+// this host, and libfabric (ofi/) for all others.
+//
+// A transport carries *packets* (shm/packet.h) from one process to another, reliably and in order
+// within each channel, and it can copy from another process's memory. It knows nothing of matching
+// or of protocols. The core chooses a protocol from a connection's `limits` alone.
+//
+// There is no table of functions: each call tests which transport it has, and the path of a small
+// message through shared memory is inline. Calls on a connection need its channel's lock.
+#pragma once
+
+#include "transport/ofi/ofi.h"
+#include "transport/shm/port.h"
+
+// Connections
+
+struct transport_limits {
+    int64_t largest_payload;
+    // The eager_limit setting is multiplied by this, which is higher where a round trip costs more.
+    int eager_factor;
+    // Reading the peer's memory costs this process a copy, so two copies at once can be faster.
+    bool reads_use_processor;
+};
+
+// One channel's way to one process.
+struct connection {
+    // On the network it is always full, and only its position is used, to count the packets.
+    struct ring_writer ring;
+    struct stream *stream;   // NULL in shared memory.
+    // The peer holds too many unexpected messages, and wants no data before it asks for it.
+    const _Atomic bool *is_congested;
+    struct transport_limits limits;
+};
+
+// It is a local call, and packets may be sent at once.
+void connection_open(struct connection *connection, int process, int channel);
+// If the process belongs to a job that has ended, lets go of that job's memory.
+void connection_release_if_ended(struct connection *connection);
+
+// Sending. No call blocks: a packet for which there is no room must be tried again later.
+
+// Whether a packet with that much payload can be begun now. Bulk data is what could as well wait in
+// the program's buffer.
+static always_inline bool connection_has_room(struct connection *connection, int64_t payload_bytes,
+                                              bool is_bulk)
+{
+    return likely(ring_has_room(&connection->ring, payload_bytes)) ||
+           (connection->stream ? ofi_has_room(connection->stream, is_bulk)
+                               : ring_find_room(&connection->ring, payload_bytes));
+}
+
+// Says that a thread has waited long for room. The connection then takes more, up to the setting
+// overflow_limit, so that sends complete though their receiver stays outside MPI.
+void connection_allow_overflow(struct connection *connection);
+
+// A packet in the making. Write its data first and its fields last, and then call connection_send.
+struct outgoing {
+    struct packet *packet;
+    char *data;
+    int64_t bytes; // Of the data, except that it is 0 for inline data of a ring or the network.
+    enum { BY_RING, BY_BATON, BY_NETWORK } way;
+};
+
+// Begins a packet with that much payload. There must be room.
+static always_inline struct outgoing connection_begin(struct connection *connection, int64_t bytes)
+{
+    struct outgoing out = {.bytes = bytes, .way = connection->stream ? BY_NETWORK : BY_RING};
+    if (out.way == BY_NETWORK) {
+        out.packet = ofi_begin_packet(connection->stream, connection->ring.end.position++, bytes, &out.data);
+    } else {
+        out.packet = ring_cell(&connection->ring.end);
+        out.data = bytes ? ring_take_payload(&connection->ring, bytes) : NULL;
+    }
+    return out;
+}
+
+// The payload that a packet of kind 0 needs for so much data. A few bytes go in the packet itself.
+static always_inline int64_t payload_for(int64_t bytes)
+{
+    return likely(bytes <= PACKET_INLINE_BYTES) ? 0 : bytes;
+}
+
+// Begins a packet of kind 0 in the quickest place for its data. A caller that has seen
+// ring_has_room succeed knows that it has shared memory, and says so to spare a test.
+static always_inline struct outgoing connection_begin_eager(struct connection *connection,
+                                                            int64_t bytes, bool is_shared_memory)
+{
+    struct ring_writer *ring = &connection->ring;
+    if (ring_baton_serves(ring, bytes))
+        return (struct outgoing){ring->baton, ring_baton_data(ring, bytes), bytes, BY_BATON};
+    struct outgoing out = is_shared_memory && !payload_for(bytes)
+                              ? (struct outgoing){.packet = ring_cell(&ring->end), .way = BY_RING}
+                              : connection_begin(connection, payload_for(bytes));
+    if (!out.bytes)
+        out.data = out.packet->inline_data;
+    return out;
+}
+
+// Copies the data of a packet from one run of memory, where it has LONG_PAYLOAD bytes or more.
+void connection_fill(struct connection *connection, char *to, const char *from, int64_t bytes);
+
+static always_inline void connection_send(struct connection *connection, struct outgoing out)
+{
+    if (out.way == BY_BATON)
+        ring_pass_baton(&connection->ring, out.bytes);
+    else if (out.way == BY_RING)
+        ring_publish(&connection->ring, out.packet, out.bytes);
+    else
+        ofi_end_packet(connection->stream, out.bytes);
+}
+
+// How many bytes of one message the connection can take right now in memory that is still in this
+// core's cache, whatever its limits say. Only shared memory has such room: see the trays in ring.h.
+static inline int64_t connection_cached_room(const struct connection *connection)
+{
+    return connection->ring.tray.room;
+}
+
+// Says, between begin and send, that so many more bytes of the same message are to come.
+static inline void connection_expect_more(struct connection *connection, int64_t bytes)
+{
+    ring_keep_tray(&connection->ring, bytes);
+}
+
+// The receiver sees the number of earlier packets as a packet's `position`.
+static inline uint64_t connection_packets_sent(const struct connection *connection)
+{
+    return connection->ring.end.position;
+}
+
+// Receiving. The core reads the rings of a channel's port itself (shm/port.h), since that is the
+// other half of the inline path. Packets from the network are taken here.
+
+// A hint, which needs no lock.
+static inline bool network_has_packets(int channel)
+{
+    return load_relaxed(&ofi_pending_channels) >> channel & 1;
+}
+
+// Returns false if there is none. It needs the channel's lock.
+bool network_next_packet(int channel, struct incoming *incoming);
+
+// Reading another process's memory, which needs no MPI call there. After a failure, use packets.
+
+struct remote_read {
+    struct copy_side copy;
+    struct ofi_read *network;
+};
+
+// Returns false if the transport cannot do it. The process is woken when the read ends.
+bool remote_read_start(struct remote_read *read, struct connection *connection, int process,
+                       void *local, uintptr_t remote, int64_t bytes);
+// Call it before the first step, once the connection's earlier reads have ended. Returns true if the
+// peer should be asked to help, with the `round` that is then in read->copy.
+bool remote_read_share(struct remote_read *read, bool peer_has_time);
+// Begins that help at the peer, which has received `request`. Returns false if it cannot help.
+bool remote_read_help(struct remote_read *read, const struct incoming *request, void *local,
+                      uintptr_t remote, int64_t bytes, uint64_t round);
+enum copy_state remote_read_step(struct remote_read *read);
+
+// Polling and sleeping. Shared memory needs neither call: a sleeper uses its mailbox (shm/mailbox.h),
+// and the network wakes it there too.
+
+// Set for good once the network has been opened. It is a hint where it is read with no lock.
+static inline bool network_is_used(void)
+{
+    return unlikely(load_relaxed(&ofi_was_opened));
+}
+
+// For the program's threads. The first moves what can move now, and returns whether anything did.
+// The second says that the thread is about to sleep, so that the progress thread takes over.
+bool network_poll(void);
+void network_stop_polling(void);
+
+// For the progress thread, which must alternate between the first two while there is an endpoint.
+// The sleep ends after `limit` nanoseconds, when there may be work, when `descriptor` (or -1) is
+// readable, or when another thread interrupts it.
+void network_progress(void);
+void network_sleep(int64_t limit, int descriptor);
+void network_interrupt_sleep(void);
+
+// Starting, ending and checkpoints
+
+// Opens the network, or resumes it. Returns NULL, or a sentence that says what is wrong.
+const char *network_open(void);
+// Stops new traffic in both directions. Packets can still be sent, and wait in this process.
+void network_suspend(void);
+// Whether a suspended network has nothing on its way, so that it may be closed.
+bool network_is_drained(void);
+// Closes every descriptor. The progress thread must have stopped.
+void network_close(void);
+
+// Whether all that this process has sent has arrived, and no peer needs a further word from it. If
+// not, it asks the peers, and the process is woken when one answers.
+bool network_is_flushed(void);
+// Whether no packet or read of this process is on its way. It asks nobody, and becomes true within
+// a second of the last traffic.
+bool network_is_idle(void);
+// Call it before the last barrier of another launcher than ours. That launcher then answers no
+// question, so a peer's silence cannot be told from its end, and is no longer a fault.
+void network_leave_launcher(void);
+
+// Failure. A process is *lost* once it has left traffic unanswered for the setting net_timeout.
+// Nothing more is sent to it or taken from it, its reads fail, and this process is woken.
+
+static inline bool any_process_is_lost(void)
+{
+    return unlikely(load_relaxed(&ofi_has_lost_a_peer));
+}
+
+bool process_is_lost(int process);
+// Returns the sentence for the user. Unless this is called within seconds of a loss, the job ends.
+const char *process_report_loss(int process);
+
+// Out-of-band messages go to any rank of the job, over the network. They need no MPI call at either
+// end and wake nobody, but they may be lost or overtake each other. The handler runs with the
+// network locked, and the last two calls need that lock.
+
+enum { LARGEST_OUT_OF_BAND = 15 << 10 };
+
+// The bytes are aligned for any integer. It returns whether they make sense.
+typedef bool out_of_band_handler(int process, const void *bytes, size_t size);
+
+void network_set_out_of_band_handler(out_of_band_handler *handler);
+void network_lock(void);
+void network_unlock(void);
+static inline void network_unlock_scope(const int *unused)
+{
+    network_unlock();
+}
+// Holds that lock to the end of the block.
+#define WITH_NETWORK_LOCKED()                                                          \
+    const int network_locked_ __attribute__((cleanup(network_unlock_scope), unused)) = \
+        (network_lock(), 0)
+void network_send_out_of_band(int process, const void *bytes, size_t size);
+// Whether the launcher has said that the process has ended. If not, it is asked again.
+bool network_knows_ended(int process);
