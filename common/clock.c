@@ -1,4 +1,4 @@
-// The library's one clock.
+// The offsets that keep the clocks of clock.h continuous across a restart.
 #include "clock.h"
 
 volatile int64_t nanoseconds_skipped, cycles_skipped;

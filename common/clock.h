@@ -1,4 +1,4 @@
-// The library's one clock.
+// The monotonic clock that the library and the commands use.
 #pragma once
 
 #include <stdint.h>
@@ -8,11 +8,13 @@
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
-// How far the host's clocks have moved between checkpoints and restarts. They change while all
-// threads stand still, so a reader only has to see that no restart came between its two loads.
+// How far the host's clocks have moved between checkpoints and their restarts. A restart changes
+// these while all threads are stopped, so a reader loads one before and after reading the clock,
+// and tries again if it has changed.
 extern volatile int64_t nanoseconds_skipped, cycles_skipped;
 
-// Nanoseconds; the same on all processes of a job on one host. It goes on across a restart.
+// In nanoseconds. All processes of a job on one host agree on it, and it does not jump at a
+// restart.
 static inline int64_t clock_now(void)
 {
     for (struct timespec now;;) {

@@ -1,4 +1,4 @@
-// The few things that we ask of the compiler and the processor.
+// Compiler attributes, atomic operations, integer helpers, and single processor instructions.
 #pragma once
 
 #include <stdatomic.h>
@@ -14,11 +14,13 @@
 #define never_inline __attribute__((noinline))
 #define rarely_called __attribute__((cold, noinline))
 #define printf_like(text, first) __attribute__((format(printf, text, first)))
-// For a variable that a fast path reads: its address is then a constant, and needs no load.
+// For a variable that a fast path reads: it is addressed directly, not through the GOT.
 #define in_this_library __attribute__((visibility("hidden")))
 #define line_aligned __attribute__((aligned(CACHE_LINE)))
 // Runs as the library loads; in a static link, before the constructors of the program too.
 #define before_main __attribute__((constructor(101)))
+// Runs after the program's exit handlers and destructors, which may call MPI; in a static link too.
+#define after_main __attribute__((destructor(101)))
 
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define length_of(array) (sizeof(array) / sizeof((array)[0]))
@@ -27,39 +29,15 @@
 #define load_acquire(atomic) atomic_load_explicit(atomic, memory_order_acquire)
 #define store_relaxed(atomic, value) atomic_store_explicit(atomic, value, memory_order_relaxed)
 #define store_release(atomic, value) atomic_store_explicit(atomic, value, memory_order_release)
-// For a number that has one writer at a time: readers never see it torn, and it costs a plain add.
+// For a number with one writer at a time. It costs a plain addition, and readers never see it torn.
 #define add_relaxed(atomic, amount) store_relaxed(atomic, load_relaxed(atomic) + (amount))
 
-// False in the build that the cost of measuring is compared with.
+// False only in the build without counters and events, which is made to measure their cost.
 #ifdef LUCID_NO_MEASURING
 #define MEASURING_IS_BUILT false
 #else
 #define MEASURING_IS_BUILT true
 #endif
-
-// add_relaxed for a counter. Compilers make three instructions of that, where one will do.
-static always_inline void tally(_Atomic uint64_t *counter, uint64_t amount)
-{
-    if (!MEASURING_IS_BUILT)
-        return;
-#if defined(__x86_64__)
-    __asm__("addq %1, %0" : "+m"(*(uint64_t *)counter) : "er"(amount));
-#else
-    add_relaxed(counter, amount);
-#endif
-}
-
-// load_acquire of a flag that a fast path tests. Compilers load it first, in a further instruction.
-static always_inline bool flag_is_set(_Atomic bool *flag)
-{
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__clang_analyzer__)
-    bool is_set;
-    __asm__ volatile("cmpb $0, %1" : "=@ccne"(is_set) : "m"(*(bool *)flag));
-    return is_set;
-#else
-    return load_acquire(flag);
-#endif
-}
 
 static inline int64_t min64(int64_t a, int64_t b)
 {
@@ -71,7 +49,7 @@ static inline int64_t max64(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
-// The unit is a power of two.
+// `unit` must be a power of two.
 static inline int64_t round_up(int64_t value, int64_t unit)
 {
     return (value + unit - 1) & -unit;
@@ -83,7 +61,32 @@ static inline int log2_ceiling(uint64_t value)
     return value <= 1 ? 0 : 64 - __builtin_clzll(value - 1);
 }
 
-// Fetches a cache line as its only owner. Compilers do not assume that x86 can.
+// add_relaxed for a counter. Compilers emit three instructions for that, where x86 needs one.
+static always_inline void tally(_Atomic uint64_t *counter, uint64_t amount)
+{
+    if (!MEASURING_IS_BUILT)
+        return;
+#if defined(__x86_64__)
+    __asm__("addq %1, %0" : "+m"(*(uint64_t *)counter) : "er"(amount));
+#else
+    add_relaxed(counter, amount);
+#endif
+}
+
+// load_acquire of a flag that a fast path tests. Compilers emit a load and a test, where x86 needs
+// one instruction.
+static always_inline bool flag_is_set(_Atomic bool *flag)
+{
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__clang_analyzer__)
+    bool is_set;
+    __asm__ volatile("cmpb $0, %1" : "=@ccne"(is_set) : "m"(*(bool *)flag));
+    return is_set;
+#else
+    return load_acquire(flag);
+#endif
+}
+
+// Prefetches a cache line for writing. Compilers do not assume that x86 has this instruction.
 static inline void prefetch_to_write(const void *address)
 {
 #if defined(__x86_64__)
@@ -93,6 +96,7 @@ static inline void prefetch_to_write(const void *address)
 #endif
 }
 
+// Tells the processor that this thread is spinning.
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

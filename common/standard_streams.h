@@ -18,14 +18,14 @@ static inline int first_closed_stream(void)
     return -1;
 }
 
-// Call it before anything that makes a descriptor. Each closed stream gets a placeholder on which
+// Call it before anything that opens a descriptor. Each closed stream gets a placeholder on which
 // its reads or writes still fail with EBADF, and which the program's children do not inherit.
 static inline void streams_reserve(void)
 {
     enum { GRACE_MICROSECONDS = 10000 };
     const int saved = errno;
     if (first_closed_stream() >= 0) {
-        usleep(GRACE_MICROSECONDS); // another thread may be between its close and its open or dup
+        usleep(GRACE_MICROSECONDS); // another thread may be about to reopen the stream
         for (int number; (number = first_closed_stream()) >= 0;) {
             const int mode = number == STDIN_FILENO ? O_WRONLY : O_RDONLY;
             int placeholder = open("/dev/null", mode | O_CLOEXEC);

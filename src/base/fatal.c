@@ -1,4 +1,4 @@
-// Speaking to the user when there is nobody to return an error to.
+// Prints warnings, and ends the job on errors that cannot be returned to the program.
 #include "base/fatal.h"
 
 #include <stdarg.h>

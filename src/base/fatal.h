@@ -1,4 +1,4 @@
-// Speaking to the user when there is nobody to return an error to.
+// Warnings, and errors that cannot be returned to the program.
 #pragma once
 
 #include "common/compiler.h"
@@ -9,9 +9,9 @@ void warn_user(const char *format, ...) printf_like(1, 2);
 // Prints one line and ends the job with that status.
 _Noreturn void fatal(int status, const char *format, ...) printf_like(2, 3);
 
-// From now on lines name this rank, and `fatal` ends the job through `end_job`.
+// After this call, messages name the rank, and `fatal` calls `end_job` to end the other ranks too.
 void fatal_join_job(int rank, void (*end_job)(int status));
 
-// Zeroed memory, for the places that cannot report its absence.
+// Zeroed memory, for callers that cannot report an error. The second aligns it to a cache line.
 void *allocate_or_die(size_t bytes) __attribute__((returns_nonnull));
 void *allocate_lines_or_die(size_t bytes) __attribute__((returns_nonnull));

@@ -1,4 +1,4 @@
-// The hash table: linear probing, in slots of which at most half are full.
+// A hash table with linear probing, which is kept at most half full.
 #include "base/hash_table.h"
 
 #include <assert.h>
@@ -35,7 +35,7 @@ static size_t mask_of(const struct hash_table *table)
     return ((size_t)1 << table->bits) - 1;
 }
 
-// Keys tend to be evenly spaced, and at some spacings one multiplication leaves long runs.
+// Keys tend to be evenly spaced. With only one multiplication, some spacings cause long clusters.
 static size_t first_place(const struct hash_table *table, struct hash_key key)
 {
     const uint64_t mixed = (key.first * GOLDEN_RATIO + key.second) * GOLDEN_RATIO;
@@ -80,7 +80,8 @@ void *hash_table_find(const struct hash_table *table, struct hash_key key)
     }
 }
 
-// A search stops at an empty slot, so each later entry whose search passes the hole moves into it.
+// A search stops at an empty slot, so each later entry whose search would cross the hole is moved
+// into it.
 void hash_table_remove(struct hash_table *table, struct hash_key key, const void *value)
 {
     const size_t mask = mask_of(table);

@@ -1,7 +1,7 @@
 // A hash table that finds a pointer by a pair of numbers.
 //
-// It only speeds up the search of a list that its user keeps anyway. So when memory runs out the
-// table is dropped, and the user goes back to the list.
+// It is meant as an index to a list that its user keeps anyway. When memory runs out the table is
+// freed, and the user goes back to searching the list.
 #pragma once
 
 #include <stdint.h>
@@ -12,10 +12,10 @@ struct hash_key {
 
 struct hash_table;
 
-// An empty table, which `free` frees; NULL when out of memory.
+// An empty table, or NULL when out of memory. Free it with `free`.
 struct hash_table *hash_table_create(void);
-// Returns the table, which may have moved, or NULL if it was dropped. It passes a NULL table on.
-// The value must not be NULL.
+// Returns the table, which may have moved, or NULL if memory ran out or `table` was NULL. The value
+// must not be NULL.
 struct hash_table *hash_table_add(struct hash_table *table, struct hash_key key, void *value);
 // One of the values that have this key, or NULL.
 void *hash_table_find(const struct hash_table *table, struct hash_key key);

@@ -3,6 +3,8 @@
 
 #include "common/compiler.h"
 
+#include <assert.h>
+
 struct list {
     struct list *next, *previous;
 };
@@ -40,6 +42,7 @@ static inline void list_append(struct list *head, struct list *link)
 
 static inline void list_remove(struct list *link)
 {
+    assert(link->previous->next == link && link->next->previous == link);
     link->previous->next = link->next;
     link->next->previous = link->previous;
 }

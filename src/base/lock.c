@@ -1,4 +1,4 @@
-// Everything about a lock but its plain fast path: timed waits, counting, and the granularities.
+// The slow paths of locks: timed waits, counting for tools, and the granularities.
 #include "base/lock.h"
 
 #include "base/lock_kinds.h"
@@ -8,11 +8,12 @@ _Atomic bool concurrency_is_on;
 _Atomic bool locks_are_special, calls_are_plain;
 struct lock_policy lock_policy = {.kind = &futex_kind};
 
-static struct lock the_one_lock = LOCK_INIT(global);
+static struct lock global_lock = LOCK_INIT(global);
 static const struct lock_observer *_Atomic lock_observer;
 
 void locks_choose(struct lock_policy policy)
 {
+    assert(policy.one_lock || !policy.around_calls);
     lock_policy = policy;
     lock_policy.is_unusual = policy.kind != &futex_kind || policy.one_lock || policy.leaves_work;
     if (lock_policy.is_unusual)
@@ -26,7 +27,7 @@ void locks_observe(const struct lock_observer *observer)
     store_relaxed(&locks_are_special, true);
 }
 
-// Under a microsecond, under ten, and so on.
+// The histogram of waits: bucket 0 is under 1 us, bucket 1 under 10 us, and so on.
 static int bucket_of(int64_t wait)
 {
     int bucket = 0;
@@ -35,7 +36,7 @@ static int bucket_of(int64_t wait)
     return bucket;
 }
 
-// Takes a mutex that was just found busy.
+// Blocks for a mutex that was found busy, and records the wait.
 static never_inline void wait_for(struct lock *lock, const struct lock_kind *kind)
 {
     if (!MEASURING_IS_BUILT) {
@@ -71,11 +72,12 @@ static always_inline void after_release(struct thread *thread)
         load_relaxed(&lock_observer)->unlocked(thread);
 }
 
-static never_inline void do_left_work(struct lock *lock)
+// Runs the deferred work, oldest first. The lock is held.
+static never_inline void run_deferred_work(struct lock *lock)
 {
     struct lock_work *oldest = NULL;
     // Pairs with the push in lock_leave_work.
-    for (struct lock_work *work = atomic_exchange(&lock->left_work, NULL), *next; work;
+    for (struct lock_work *work = atomic_exchange(&lock->deferred_work, NULL), *next; work;
          work = next) {
         next = work->next;
         work->next = oldest;
@@ -87,12 +89,12 @@ static never_inline void do_left_work(struct lock *lock)
     }
 }
 
-static always_inline void now_held(struct thread *thread, struct lock *lock)
+static always_inline void after_acquire(struct thread *thread, struct lock *lock)
 {
     note_holder(thread, lock);
     thread->locks_held++;
-    if (unlikely(load_relaxed(&lock->left_work)))
-        do_left_work(lock);
+    if (unlikely(load_relaxed(&lock->deferred_work)))
+        run_deferred_work(lock);
 }
 
 static never_inline bool try_by_policy(struct lock *lock)
@@ -102,10 +104,10 @@ static never_inline bool try_by_policy(struct lock *lock)
         thread->locks_held++;
         return true;
     }
-    struct lock *mutex = lock_policy.one_lock ? &the_one_lock : lock;
+    struct lock *mutex = lock_policy.one_lock ? &global_lock : lock;
     if (!lock_policy.kind->try(mutex))
         return false;
-    now_held(thread, mutex);
+    after_acquire(thread, mutex);
     return true;
 }
 
@@ -123,10 +125,10 @@ bool lock_try_special(struct lock *lock)
 
 void lock_wait(struct lock *lock)
 {
-    struct lock *mutex = lock_policy.one_lock ? &the_one_lock : lock;
+    struct lock *mutex = lock_policy.one_lock ? &global_lock : lock;
     wait_for(mutex, lock_policy.kind);
     if (load_relaxed(&locks_are_special))
-        now_held(thread_self(), mutex);
+        after_acquire(thread_self(), mutex);
 }
 
 bool lock_wait_unless_work_is_left(struct lock *lock)
@@ -136,26 +138,26 @@ bool lock_wait_unless_work_is_left(struct lock *lock)
     return !lock_policy.leaves_work;
 }
 
-// A read that changes nothing but is ordered with the push in lock_leave_work: either we see the
-// work, or the thread that left it sees the lock free.
-static bool has_left_work(struct lock *lock)
+// This compare-and-swap changes nothing, but is ordered with the push in lock_leave_work: either
+// this thread sees the work, or the thread that pushed it sees the lock free.
+static bool has_deferred_work(struct lock *lock)
 {
     struct lock_work *none = NULL;
-    return !atomic_compare_exchange_strong(&lock->left_work, &none, NULL);
+    return !atomic_compare_exchange_strong(&lock->deferred_work, &none, NULL);
 }
 
 static never_inline void release_by_policy(struct lock *lock)
 {
     struct thread *thread = thread_self();
-    struct lock *mutex = lock_policy.one_lock ? &the_one_lock : lock;
-    // Any other lock may be gone once it is released.
+    struct lock *mutex = lock_policy.one_lock ? &global_lock : lock;
+    // Only channel locks get deferred work. Others may be freed as soon as they are released.
     const bool takes_work = lock_policy.leaves_work && lock->class == LOCK_CLASS_channel;
     do {
         thread->locks_held--;
         if (lock_policy.one_lock && thread_holds_a_lock(thread))
             return;
         lock_policy.kind->release(mutex);
-    } while (takes_work && has_left_work(lock) && try_by_policy(lock));
+    } while (takes_work && has_deferred_work(lock) && try_by_policy(lock));
     after_release(thread);
 }
 
@@ -164,7 +166,7 @@ void lock_release_special(struct lock *lock)
     struct thread *thread = thread_current;
     if (unlikely(lock_policy.is_unusual)) {
         release_by_policy(lock);
-    } else if (unlikely(!load_relaxed(&lock->holder))) { // it was taken before the tool came
+    } else if (unlikely(!load_relaxed(&lock->holder))) { // acquired before counting was turned on
         futex_lock_release(lock);
     } else {
         thread->locks_held--;
@@ -176,9 +178,10 @@ void lock_release_special(struct lock *lock)
 
 void lock_leave_work(struct lock *lock, struct lock_work *work, void (*run)(struct lock_work *))
 {
+    assert(lock_policy.leaves_work && lock->class == LOCK_CLASS_channel);
     work->run = run;
-    work->next = load_relaxed(&lock->left_work);
-    while (!atomic_compare_exchange_weak(&lock->left_work, &work->next, work))
+    work->next = load_relaxed(&lock->deferred_work);
+    while (!atomic_compare_exchange_weak(&lock->deferred_work, &work->next, work))
         continue;
     if (try_by_policy(lock))
         release_by_policy(lock);
@@ -188,14 +191,14 @@ void lock_acquire_always(struct lock *lock)
 {
     if (!futex_lock_try(lock))
         wait_for(lock, &futex_kind);
-    now_held(thread_self(), lock);
+    after_acquire(thread_self(), lock);
 }
 
 bool lock_try_always(struct lock *lock)
 {
     if (!futex_lock_try(lock))
         return false;
-    now_held(thread_self(), lock);
+    after_acquire(thread_self(), lock);
     return true;
 }
 
@@ -211,16 +214,17 @@ void call_lock_acquire(struct thread *thread)
 {
     if (!lock_policy.around_calls || thread->holds_call_lock)
         return;
-    if (!lock_policy.kind->try(&the_one_lock))
-        wait_for(&the_one_lock, lock_policy.kind);
-    note_holder(thread, &the_one_lock);
+    if (!lock_policy.kind->try(&global_lock))
+        wait_for(&global_lock, lock_policy.kind);
+    note_holder(thread, &global_lock);
     thread->holds_call_lock = true;
     thread->work_after_call = true;
 }
 
 void call_lock_release(struct thread *thread)
 {
+    assert(thread->holds_call_lock);
     thread->holds_call_lock = false;
-    lock_policy.kind->release(&the_one_lock);
+    lock_policy.kind->release(&global_lock);
     after_release(thread);
 }

@@ -1,12 +1,14 @@
-// The one lock that the library uses. Each belongs to a class, and waits are timed by class.
+// The library's lock. Each lock belongs to a class of locks.def, and waits are timed by class.
 #pragma once
 
 #include "base/thread.h"
 
+#include <assert.h>
+
 enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED };
 enum { LOCK_ROOM = 48 };
 
-// What a thread leaves for the holder of a busy lock to do.
+// Work that a thread defers to the holder of a busy lock, instead of waiting for the lock.
 struct lock_work {
     struct lock_work *next;
     void (*run)(struct lock_work *work);
@@ -15,9 +17,9 @@ struct lock_work {
 struct lock {
     _Atomic uint32_t state;
     enum lock_class class;
-    _Atomic int holder; // its thread id; kept only while locks_are_special
-    struct lock_work *_Atomic left_work;
-    void *room[LOCK_ROOM / sizeof(void *)]; // for a mutex of another kind than the futex
+    _Atomic int holder; // the holder's thread id; kept only while locks_are_special
+    struct lock_work *_Atomic deferred_work;
+    void *room[LOCK_ROOM / sizeof(void *)]; // for a mutex other than the futex: see lock_kinds.h
 };
 
 #define LOCK_INIT(name)            \
@@ -25,18 +27,21 @@ struct lock {
         .class = LOCK_CLASS_##name \
     }
 
-// False while only one thread at a time is inside the library; locks then cost nothing.
-// It is set while no lock is held, and never cleared.
+// False while only one thread at a time can be inside the library; locks then do nothing. It is set
+// while no lock is held, and never cleared.
 extern _Atomic bool concurrency_is_on in_this_library;
-// Threads may start sessions at once. The acquire pairs with core_start, after the locks are
-// chosen.
+// Several threads may start sessions at once, so this is an acquire. It pairs with the store in
+// core_start, which follows locks_choose.
 #define threads_are_concurrent flag_is_set(&concurrency_is_on)
-// Set for good once a tool measures, or the kind or granularity is not the default.
+// Sends every lock through its slow path. It is set, and never cleared, once a tool counts locks or
+// the mutex or the granularity is not the default.
 extern _Atomic bool locks_are_special in_this_library;
 
+// The slow paths of the inline functions below.
 bool lock_try_special(struct lock *lock);
 void lock_release_special(struct lock *lock);
 void lock_wait(struct lock *lock);
+// Waits for a busy lock and returns true, unless the policy defers work: then it returns false.
 bool lock_wait_unless_work_is_left(struct lock *lock);
 void lock_wake(struct lock *lock);
 
@@ -50,6 +55,7 @@ static inline bool futex_lock_try(struct lock *lock)
 
 static inline void futex_lock_release(struct lock *lock)
 {
+    assert(load_relaxed(&lock->state) != LOCK_FREE);
     // Pairs with the acquires in futex_lock_try and futex_lock_acquire.
     if (atomic_exchange_explicit(&lock->state, LOCK_FREE, memory_order_release) == LOCK_CONTENDED)
         lock_wake(lock);
@@ -79,33 +85,43 @@ static inline void lock_release(struct lock *lock)
         futex_lock_release(lock);
 }
 
-// For what any thread may use at any time, whatever MPI's thread level. Such a lock is always a
-// futex of its own, and no ordinary lock is taken under it.
+// For data that threads may use at once at any MPI thread level. Such a lock is always a futex of
+// its own, whatever the policy. No ordinary lock may be taken while it is held.
 void lock_acquire_always(struct lock *lock);
 bool lock_try_always(struct lock *lock);
 void lock_release_always(struct lock *lock);
 
-// Has the work done under the lock, by its holder, in the order in which work was left, and before
-// anybody next acquires it. Only for lock_policy.leaves_work.
+static inline void lock_release_scoped(struct lock **held)
+{
+    lock_release_always(*held);
+}
+
+// Holds such a lock until the end of the block.
+#define WITH_LOCK_ALWAYS(which)                                                \
+    struct lock *held_ __attribute__((cleanup(lock_release_scoped))) = (which); \
+    lock_acquire_always(held_)
+
+// Has `run` called under the lock, by this thread or by the lock's holder. Deferred work runs in
+// order, and before the next holder's own work. Only for lock_policy.leaves_work.
 void lock_leave_work(struct lock *lock, struct lock_work *work, void (*run)(struct lock_work *));
 
 // The granularity and the kind of mutex. They are chosen once, before threads are concurrent.
 struct lock_policy {
     const struct lock_kind *kind;
-    bool one_lock;     // all locks are the same one,
-    bool around_calls; // which is also held from the start of a call to its end
-    bool leaves_work;  // at busy channels
-    bool is_unusual;   // set by locks_choose
+    bool one_lock;     // one global mutex stands for all locks
+    bool around_calls; // that mutex is also held from the start of each MPI call to its end
+    bool leaves_work;  // a thread defers its work when a channel's lock is busy
+    bool is_unusual;   // not the default policy; set by locks_choose
 };
 
 extern struct lock_policy lock_policy;
 
-// The policy has been chosen, and takes no lock around calls.
+// True once a policy has been chosen that takes no lock around calls.
 extern _Atomic bool calls_are_plain;
 
 void locks_choose(struct lock_policy policy);
 
-// Takes and drops the lock around a call, if the policy has one.
+// Take and release the lock that is held around an MPI call, if the policy has one.
 void call_lock_acquire(struct thread *thread);
 void call_lock_release(struct thread *thread);
 
@@ -123,7 +139,7 @@ static inline void call_lock_resume(struct thread **suspended)
         call_lock_acquire(*suspended);
 }
 
-// Lets go of that lock to the end of the block, which blocks or runs the program's code.
+// Releases that lock until the end of the block. Use it to block, or to run the program's code.
 #define WITHOUT_CALL_LOCK()                                                        \
     struct thread *suspended_ __attribute__((cleanup(call_lock_resume), unused)) = \
         call_lock_suspend(thread_self())
@@ -133,13 +149,14 @@ static inline bool thread_holds_a_lock(const struct thread *thread)
     return thread->locks_held || thread->holds_call_lock;
 }
 
-// How the tool layer hears of locks.
+// The callbacks by which MPI_T observes locks.
 struct lock_observer {
-    // The thread has the lock now. `holder` had it when the wait began; 0 if that is not known.
+    // Called with the lock held, after a wait. `holder` is the thread that held the lock when the
+    // wait began, or 0 if that is not known.
     void (*waited)(enum lock_class class, int64_t nanoseconds, int holder);
-    // The thread has let go of its last lock, and has work_after_unlock set.
+    // Called when a thread that has work_after_unlock set releases its last lock.
     void (*unlocked)(struct thread *thread);
 };
 
-// From now on every acquisition is counted.
+// Registers the callbacks, and turns on the counting of every acquisition.
 void locks_observe(const struct lock_observer *observer);

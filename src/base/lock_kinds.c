@@ -1,4 +1,4 @@
-// The mutexes that can stand behind a lock: a futex, a fair queue, pthread's and the program's.
+// The kinds of mutex that a lock can use: a futex, a fair queue, pthread's and the program's own.
 #include "base/lock_kinds.h"
 
 #include "base/futex.h"
@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-// Locks are held for far less time than it takes to sleep and wake.
+// Spin first, since locks are held for far less time than it takes to sleep and wake.
 enum { SPINS_BEFORE_SLEEP = 100 };
 
 static void futex_lock_acquire(struct lock *lock)
@@ -28,44 +28,45 @@ void lock_wake(struct lock *lock)
 
 const struct lock_kind futex_kind = {futex_lock_try, futex_lock_acquire, futex_lock_release};
 
-// The fair lock is Mellor-Crummey and Scott's queue. A waiter's place is on its stack; once it has
-// the lock, the lock's own place stands in for it. All its atomics are sequentially consistent.
-enum { TURN_AWAITED, TURN_SLEPT_FOR, TURN_COME };
+// The fair mutex is Mellor-Crummey and Scott's queue lock. A waiter's node is on its stack. Once it
+// has the mutex, the node `holder` replaces that one. All its atomics are sequentially consistent.
+enum { WAITER_SPINNING, WAITER_SLEEPING, WAITER_GRANTED };
 
-struct place {
-    struct place *_Atomic next;
-    _Atomic uint32_t turn;
+struct node {
+    struct node *_Atomic next;
+    _Atomic uint32_t state;
 };
 
 struct queue {
-    struct place *_Atomic last; // NULL while the lock is free
-    struct place holder;
+    struct node *_Atomic last; // NULL while the lock is free
+    struct node holder;
 };
 
 _Static_assert(sizeof(struct queue) <= LOCK_ROOM && sizeof(pthread_mutex_t) <= LOCK_ROOM,
                "a lock has room for each kind");
 
-static bool replace_last(struct queue *queue, struct place *expected, struct place *place)
+static bool replace_last(struct queue *queue, struct node *expected, struct node *node)
 {
-    return atomic_compare_exchange_strong(&queue->last, &expected, place);
+    return atomic_compare_exchange_strong(&queue->last, &expected, node);
 }
 
-// Somebody has queued behind the place, and is about to say so.
-static struct place *await_next(struct place *place)
+// Another thread has queued behind this node, and is about to link itself to it.
+static struct node *await_next(struct node *node)
 {
-    while (!atomic_load(&place->next))
+    while (!atomic_load(&node->next))
         sched_yield();
-    return atomic_load(&place->next);
+    return atomic_load(&node->next);
 }
 
-static void await_turn(struct place *place)
+static void await_grant(struct node *node)
 {
-    for (int spin = 0; spin < SPINS_BEFORE_SLEEP && atomic_load(&place->turn) != TURN_COME; spin++)
+    for (int spin = 0; spin < SPINS_BEFORE_SLEEP && atomic_load(&node->state) != WAITER_GRANTED;
+         spin++)
         cpu_relax();
-    uint32_t awaited = TURN_AWAITED;
-    atomic_compare_exchange_strong(&place->turn, &awaited, TURN_SLEPT_FOR);
-    while (atomic_load(&place->turn) != TURN_COME)
-        futex_wait(&place->turn, TURN_SLEPT_FOR, FUTEX_FOREVER);
+    uint32_t spinning = WAITER_SPINNING;
+    atomic_compare_exchange_strong(&node->state, &spinning, WAITER_SLEEPING);
+    while (atomic_load(&node->state) != WAITER_GRANTED)
+        futex_wait(&node->state, WAITER_SLEEPING, FUTEX_FOREVER);
 }
 
 static bool fair_try(struct lock *lock)
@@ -77,11 +78,11 @@ static bool fair_try(struct lock *lock)
 static void fair_acquire(struct lock *lock)
 {
     struct queue *queue = (struct queue *)lock->room;
-    struct place mine = {NULL, TURN_AWAITED};
-    struct place *before = atomic_exchange(&queue->last, &mine);
+    struct node mine = {NULL, WAITER_SPINNING};
+    struct node *before = atomic_exchange(&queue->last, &mine);
     if (before) {
         atomic_store(&before->next, &mine);
-        await_turn(&mine);
+        await_grant(&mine);
     }
     atomic_store(&queue->holder.next, NULL);
     if (!replace_last(queue, &mine, &queue->holder))
@@ -93,10 +94,10 @@ static void fair_release(struct lock *lock)
     struct queue *queue = (struct queue *)lock->room;
     if (replace_last(queue, &queue->holder, NULL))
         return;
-    struct place *next = await_next(&queue->holder);
-    // The place may be gone by the time of the wake-up, which at worst is then a spurious one.
-    if (atomic_exchange(&next->turn, TURN_COME) == TURN_SLEPT_FOR)
-        futex_wake(&next->turn, 1);
+    struct node *next = await_next(&queue->holder);
+    // The waiter may return before the wake-up, which then at worst wakes some futex spuriously.
+    if (atomic_exchange(&next->state, WAITER_GRANTED) == WAITER_SLEEPING)
+        futex_wake(&next->state, 1);
 }
 
 const struct lock_kind fair_kind = {fair_try, fair_acquire, fair_release};
@@ -120,6 +121,7 @@ const struct lock_kind pthread_kind = {posix_try, posix_acquire, posix_release};
 
 struct program_mutex program_mutex;
 
+// For the program's mutex, lock->state tracks the one call of `init`.
 enum { ROOM_FRESH, ROOM_BEING_PREPARED, ROOM_READY };
 
 static void prepare_room(struct lock *lock)

@@ -1,4 +1,4 @@
-// The mutexes that can stand behind a lock. A zeroed lock is a free one of any kind.
+// The kinds of mutex that a lock can use. With any kind, a zeroed lock is free.
 #pragma once
 
 #include "base/lock.h"
@@ -11,7 +11,7 @@ struct lock_kind {
 
 extern const struct lock_kind futex_kind, fair_kind, pthread_kind, program_kind;
 
-// The functions behind program_kind. Each gets the lock's room.
+// The functions of the program's own mutex. Each gets the lock's `room`.
 struct program_mutex {
     void (*init)(void *room, const char *class_name); // may be NULL
     int (*try)(void *room);

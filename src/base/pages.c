@@ -1,4 +1,4 @@
-// Checks a buffer of the program's before the kernel or an adapter is told to use it.
+// Checks the pages of a program's buffer before the kernel or a network adapter uses it.
 #include "base/pages.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-// Keeps checkpoints away for a moment.
+// Takes a pin, which delays a checkpoint until it is dropped: see common/pin.h.
 #include "common/pin.h"
 
 #include "base/futex.h"
@@ -11,7 +11,7 @@ struct pins *pin_take(void)
 {
     while (unlikely(atomic_load(&pins.refused)))
         futex_wait(&pins.refused, true, MILLISECOND);
-    // Those who slip past a refusal here only make the launcher wait, or try again.
+    // If the launcher refuses pins between the test and this addition, it only waits or retries.
     atomic_fetch_add(&pins.held, 1);
     return &pins;
 }

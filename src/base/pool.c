@@ -1,5 +1,5 @@
-// Numbered slots of one size, in chunks that double.
-#include "base/pool_index.h"
+// A pool allocates its slots in chunks, each twice the size of the one before.
+#include "base/pool.h"
 
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
@@ -21,11 +21,11 @@ static struct pool_slot *make_slot(struct pool *pool)
     }
     struct pool_slot *slot = pool_slot_at(pool, index);
     slot->index = index;
-    store_release(&pool->made, index + 1); // pairs with the acquire in pool_at
+    store_release(&pool->made, index + 1); // pairs with the acquire in pool_has_slot
     return slot;
 }
 
-static void enter(struct pool *pool)
+static void lock_pool(struct pool *pool)
 {
     if (pool->for_any_thread)
         lock_acquire_always(&pool->lock);
@@ -33,7 +33,7 @@ static void enter(struct pool *pool)
         lock_acquire(&pool->lock);
 }
 
-static void leave(struct pool *pool)
+static void unlock_pool(struct pool *pool)
 {
     if (pool->for_any_thread)
         lock_release_always(&pool->lock);
@@ -43,7 +43,7 @@ static void leave(struct pool *pool)
 
 void *pool_take(struct pool *pool)
 {
-    enter(pool);
+    lock_pool(pool);
     struct pool_slot *slot = pool->first_free;
     if (slot) {
         pool->first_free = slot->next_free;
@@ -52,7 +52,7 @@ void *pool_take(struct pool *pool)
         slot = make_slot(pool);
     }
     add_relaxed(&pool->taken, slot != NULL);
-    leave(pool);
+    unlock_pool(pool);
     return slot;
 }
 
@@ -60,16 +60,12 @@ void pool_give(struct pool *pool, void *memory)
 {
     struct pool_slot *slot = memory;
     ASAN_POISON_MEMORY_REGION(slot + 1, pool->slot_size - sizeof *slot);
-    enter(pool);
+    lock_pool(pool);
+    assert(load_relaxed(&pool->taken) > 0);
     slot->next_free = pool->first_free;
     pool->first_free = slot;
     add_relaxed(&pool->taken, -1);
-    leave(pool);
-}
-
-void *pool_at(struct pool *pool, int index)
-{
-    return pool_has_slot(pool, index) ? pool_slot_at(pool, index) : NULL;
+    unlock_pool(pool);
 }
 
 void *pool_find(struct pool *pool, const void *address)

@@ -1,11 +1,11 @@
-// Numbered slots of one size. Memory is never given back or put to another use, so a stale
-// pointer to a slot is still safe to inspect.
+// A pool: an allocator of numbered slots of one size. Its memory is never freed or put to another
+// use, so a stale pointer to a slot is still safe to read.
 #pragma once
 
 #include "base/lock.h"
 
 // Every slot starts with these bytes. The pool sets `index` once, and uses `next_free` only while
-// the slot is free.
+// the slot is free. It never touches the first two fields, which overlay those of struct object.
 struct pool_slot {
     void *owner_word;
     int owner_int;
@@ -30,21 +30,42 @@ struct pool {
         .slot_size = sizeof(type), .lock = LOCK_INIT(pool) \
     }
 
-// What all pools have set aside.
+// The memory of all pools together.
 extern _Atomic int64_t pool_bytes;
 
-// NULL when out of memory. Only a slot's first use finds it zeroed.
+// NULL when out of memory. A slot is zeroed only the first time that it is taken.
 void *pool_take(struct pool *pool);
 void pool_give(struct pool *pool, void *slot);
-// NULL if there never was such a slot.
-void *pool_at(struct pool *pool, int index);
 // The slot that holds the address, or NULL.
 void *pool_find(struct pool *pool, const void *address);
 
-// The cache is not empty.
+static inline int pool_chunk_of(unsigned index)
+{
+    return 31 ^ __builtin_clz(index / POOL_FIRST_CHUNK + 1);
+}
+
+static inline struct pool_slot *pool_slot_at(const struct pool *pool, unsigned index)
+{
+    const int chunk = pool_chunk_of(index);
+    const unsigned before = ((unsigned)POOL_FIRST_CHUNK << chunk) - POOL_FIRST_CHUNK;
+    return (struct pool_slot *)(pool->chunks[chunk] + (index - before) * pool->slot_size);
+}
+
+static inline bool pool_has_slot(const struct pool *pool, unsigned index)
+{
+    return index < (unsigned)load_acquire(&pool->made); // pairs with the release in make_slot
+}
+
+// NULL if there never was such a slot.
+static inline void *pool_at(const struct pool *pool, int index)
+{
+    return pool_has_slot(pool, index) ? pool_slot_at(pool, index) : NULL;
+}
+
 static inline void *pool_cache_take(struct pool_cache *cache)
 {
     struct pool_slot *slot = cache->first;
+    assert(slot);
     cache->first = slot->next_free;
     cache->count--;
     return slot;

@@ -1,4 +1,4 @@
-// Gives each thread a record, and takes it back when the thread ends.
+// Gives each thread a record, and marks the record for reuse when the thread ends.
 #include "base/thread.h"
 
 #include "base/fatal.h"
@@ -11,7 +11,7 @@ struct thread *_Atomic thread_records;
 
 static pthread_key_t exit_key;
 
-static void retire(void *record)
+static void release_record(void *record)
 {
     struct thread *thread = record;
     thread_current = thread_plain = NULL;
@@ -21,7 +21,7 @@ static void retire(void *record)
 
 static void make_exit_key(void)
 {
-    if (pthread_key_create(&exit_key, retire) != 0)
+    if (pthread_key_create(&exit_key, release_record) != 0)
         fatal(1, "the program has used up all thread-specific keys, and MPI needs one");
 }
 

@@ -1,5 +1,5 @@
-// What the library keeps for each thread. Records are reused and never freed, so that anyone may
-// walk them with no lock, even in a signal handler.
+// The record that the library keeps for each thread. Records are reused and never freed, so any
+// thread may walk their list with no lock, even in a signal handler.
 #pragma once
 
 #include "common/compiler.h"
@@ -31,10 +31,10 @@ struct thread {
     unsigned polls;
 
     int work_after_call;    // the end of a call must take its slow path
-    bool work_after_unlock; // events wait for its last lock to be released
+    bool work_after_unlock; // MPI_T events are queued until it releases its last lock
     bool holds_call_lock;
     int locks_held; // counted only while locks_are_special
-    int id;         // the kernel's
+    int id;         // from gettid
     struct thread_measures *_Atomic measures;
     struct thread_events *_Atomic events;
     struct recorder *recorder; // for a report or a trace
@@ -46,7 +46,7 @@ struct thread {
 } line_aligned;
 
 extern _Thread_local struct thread *thread_current __attribute__((tls_model("initial-exec")));
-// The same, once it is known that the start of a call has nothing more to do; else NULL.
+// Equal to thread_current once this thread's calls need no extra work on entry; NULL before.
 extern _Thread_local struct thread *thread_plain __attribute__((tls_model("initial-exec")));
 extern struct thread *_Atomic thread_records;
 

@@ -2,7 +2,7 @@
 #include "coll/coll.h"
 #include "coll/coll_api.h"
 #include "coll/hosts.h"
-#include "coll/staged.h"
+#include "coll/shared.h"
 
 enum { BRUCK_BYTES = 256 << 10, BRUCK_BYTES_EACH = 1 << 10 };
 
@@ -14,7 +14,7 @@ _Static_assert((int)ALLGATHER_CELLS == ALLGATHERV_CELLS &&
                    (int)ALLGATHER_HOSTS == ALLGATHERV_HOSTS,
                "these share their algorithms");
 
-// A ring copies less, but takes a step for each rank.
+// The ring algorithm copies less than Bruck's, but takes one step for each rank.
 static bool is_too_small_for_ring(const struct blocks *all, int ranks)
 {
     return blocks_bytes(all, ranks) <= max64(BRUCK_BYTES, (int64_t)ranks * BRUCK_BYTES_EACH);
@@ -39,7 +39,7 @@ static void plan_ring(struct schedule *schedule, struct block own, const struct 
     schedule_copy_block(schedule, block_of(all, comm->rank), own);
 }
 
-// Of the blocks of the ranks that lie from `first` up to `end` after ours.
+// The total size of the blocks of ranks `rank + first` to `rank + end - 1`, wrapping around.
 static int64_t bytes_between(const struct comm *comm, const struct blocks *all, int first, int end)
 {
     int64_t bytes = 0;
@@ -48,7 +48,8 @@ static int64_t bytes_between(const struct comm *comm, const struct blocks *all, 
     return bytes;
 }
 
-// Each rank keeps the packed blocks from its own on, and doubles their number in each step.
+// Bruck's allgather. Each rank keeps a packed list of blocks that starts with its own, and doubles
+// the number of blocks in each step.
 void plan_bruck(struct schedule *schedule, struct block own, const struct blocks *all)
 {
     const struct comm *comm = schedule->on;
@@ -92,19 +93,20 @@ static never_inline int allgather_by_messages(struct block own, const struct blo
 static always_inline int allgather(struct block own, const struct blocks *all, struct comm *comm,
                                    struct request_form form, enum collective which)
 {
-    const struct block twin = comm_is_inter(comm) ? (struct block){0} : block_of(all, comm->rank);
-    TRY(check_own_buffer(comm, &own, twin, true, "sendbuf"));
+    const struct block in_place =
+        comm_is_inter(comm) ? (struct block){0} : block_of(all, comm->rank);
+    TRY(check_own_buffer(comm, &own, in_place, true, "sendbuf"));
     if (own.start == MPI_IN_PLACE)
-        own = twin;
+        own = in_place;
     const int64_t largest = blocks_largest(all, comm->peer_count);
     int algorithm = algorithm_wanted(comm, which, form);
     const struct hosts *hosts = hosts_for(comm, &algorithm, ALLGATHER_HOSTS);
     if (hosts && is_too_small_for_ring(all, comm->size))
         return allgather_by_hosts(hosts, own, all, comm, form, which);
 
-    struct board *board =
-        algorithm <= ALLGATHER_SLOTS ? board_for(comm, form, largest, algorithm) : NULL;
-    if (!board)
+    struct board *area =
+        algorithm <= ALLGATHER_SLOTS ? area_for_call(comm, form, largest, algorithm) : NULL;
+    if (!area)
         return allgather_by_messages(own, all, comm, form, which, algorithm);
     if (!algorithm) {
         const bool cells = comm->size == 2 ||
@@ -113,8 +115,8 @@ static always_inline int allgather(struct block own, const struct blocks *all, s
     }
     RUNNING(comm, form, which, algorithm, block_bytes(own));
     const struct blocks send = same_for_all(own);
-    return algorithm == ALLGATHER_CELLS ? staged_exchange(board, &send, all)
-                                        : staged_allgather(board, own, all);
+    return algorithm == ALLGATHER_CELLS ? shared_exchange(area, &send, all)
+                                        : shared_allgather(area, own, all);
 }
 
 int lu_allgather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,

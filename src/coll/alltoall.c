@@ -1,7 +1,7 @@
 // MPI_Alltoall and its v and w forms.
 #include "coll/coll_api.h"
 #include "coll/plans.h"
-#include "coll/staged.h"
+#include "coll/shared.h"
 
 enum { PEERS_AT_ONCE = 32 };
 
@@ -12,16 +12,16 @@ _Static_assert((int)ALLTOALL_CELLS == ALLTOALLV_CELLS && (int)ALLTOALL_CELLS == 
                    (int)ALLTOALL_PAIRWISE == ALLTOALLW_PAIRWISE,
                "these share their algorithms");
 
-// In each turn everybody sends to the rank so far after it, so no rank is everybody's first. The
-// larger group of an intercommunicator sets the length of the circle.
+// In turn t each rank sends to rank + t and receives from rank - t, so that the ranks do not all
+// start with the same peer. On an intercommunicator, ranks wrap at the size of the larger group.
 void plan_exchange(struct schedule *schedule, const struct blocks *send,
                    const struct blocks *receive)
 {
     const struct comm *comm = schedule->on;
-    const int circle = (int)max64(comm->size, comm->peer_count);
-    for (int turn = !comm_is_inter(comm); turn < circle; turn++) {
-        const int dest = (comm->rank + turn) % circle;
-        const int source = (comm->rank + circle - turn) % circle;
+    const int modulus = (int)max64(comm->size, comm->peer_count);
+    for (int turn = !comm_is_inter(comm); turn < modulus; turn++) {
+        const int dest = (comm->rank + turn) % modulus;
+        const int source = (comm->rank + modulus - turn) % modulus;
         if (turn % PEERS_AT_ONCE == 0)
             schedule_fence(schedule);
         if (dest < comm->peer_count)
@@ -33,7 +33,7 @@ void plan_exchange(struct schedule *schedule, const struct blocks *send,
         schedule_copy_block(schedule, block_of(receive, comm->rank), block_of(send, comm->rank));
 }
 
-// Two ranks meet in the turn that is their sum. In place, that needs room for only one block.
+// Ranks a and b exchange blocks in turn (a + b) % size. In place, this needs only one spare block.
 static void plan_pairwise(struct schedule *schedule, const struct blocks *send,
                           const struct blocks *receive)
 {
@@ -58,7 +58,7 @@ static void plan_pairwise(struct schedule *schedule, const struct blocks *send,
     }
 }
 
-// In place, `send` is `receive`.
+// For MPI_IN_PLACE, `send` and `receive` are the same pointer.
 static never_inline int alltoall_by_messages(const struct blocks *send,
                                              const struct blocks *receive, struct comm *comm,
                                              struct request_form form, enum collective which)
@@ -72,7 +72,8 @@ static never_inline int alltoall_by_messages(const struct blocks *send,
                              blocks_bytes(send, comm->peer_count));
 }
 
-// Among many ranks, uneven blocks are mostly empty, and messages leave those out.
+// With many ranks, most blocks of the v and w forms tend to be empty. Messages skip empty blocks
+// and cells do not, so those forms then use messages.
 static always_inline int alltoall(const struct blocks *send, const struct blocks *receive,
                                   struct comm *comm, struct request_form form,
                                   enum collective which)
@@ -80,13 +81,15 @@ static always_inline int alltoall(const struct blocks *send, const struct blocks
     const int algorithm = algorithm_wanted(comm, which, form);
     const bool is_even = which == COLLECTIVE_alltoall;
     const bool cells = algorithm ? algorithm == ALLTOALL_CELLS : is_even || comm->size <= FEW_RANKS;
-    struct board *board =
-        cells ? board_for(comm, form, is_even ? blocks_bytes(receive, comm->size) : 0, algorithm)
-              : NULL;
-    if (!board)
+    struct board *area =
+        cells
+            ? area_for_call(comm, form, is_even ? blocks_bytes(receive, comm->size) : 0, algorithm)
+            : NULL;
+    if (!area)
         return alltoall_by_messages(send, receive, comm, form, which);
-    RUNNING(comm, form, which, ALLTOALL_CELLS, measuring() ? blocks_bytes(send, comm->size) : 0);
-    return staged_exchange(board, send, receive);
+    RUNNING(comm, form, which, ALLTOALL_CELLS,
+            measuring() || log_is_on ? blocks_bytes(send, comm->size) : 0);
+    return shared_exchange(area, send, receive);
 }
 
 int lu_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
@@ -101,18 +104,18 @@ int lu_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtyp
                     COLLECTIVE_alltoall);
 }
 
-// The same buffer may hold both sides' blocks, but not at the same places.
+// The v and w forms. They may send from and receive into one buffer, at different displacements.
 static int alltoall_uneven(const struct blocks *send, const struct blocks *receive,
                            struct comm *comm, struct request_form form, enum collective which)
 {
-    struct block own = {.start = MPI_IN_PLACE}, twin = {0};
+    struct block own = {.start = MPI_IN_PLACE}, in_place = {0};
     TRY(check_blocks(receive, comm->peer_count, "recvbuf"));
     if (send->buffer != MPI_IN_PLACE) {
         TRY(check_blocks(send, comm->peer_count, "sendbuf"));
-        own = send->counts[0] ? block_of(send, 0) : twin;
-        twin = receive->counts[0] ? block_of(receive, 0) : twin;
+        own = send->counts[0] ? block_of(send, 0) : in_place;
+        in_place = receive->counts[0] ? block_of(receive, 0) : in_place;
     }
-    TRY(check_own_buffer(comm, &own, twin, true, "sendbuf"));
+    TRY(check_own_buffer(comm, &own, in_place, true, "sendbuf"));
     return alltoall(own.start == MPI_IN_PLACE ? receive : send, receive, comm, form, which);
 }
 

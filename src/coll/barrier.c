@@ -7,8 +7,8 @@
 
 static void plan_signals(struct schedule *schedule, int dest, int source)
 {
-    schedule_send(schedule, NULL, 0, predefined(MPI_BYTE), dest);
-    schedule_receive(schedule, NULL, 0, predefined(MPI_BYTE), source);
+    schedule_send(schedule, NO_DATA, dest);
+    schedule_receive(schedule, NO_DATA, source);
     schedule_fence(schedule);
 }
 
@@ -33,7 +33,7 @@ void coll_plan_barrier(struct schedule *schedule)
     if (comm->rank == 0)
         plan_signals(schedule, 0, 0);
     schedule->on = comm->local;
-    plan_bcast_binomial(schedule, block_of_bytes(NULL, 0), 0);
+    plan_bcast_binomial(schedule, NO_DATA, 0);
     schedule->on = comm;
     schedule_fence(schedule);
 }
@@ -53,20 +53,17 @@ int lu_barrier(struct comm *comm, struct request_form form)
     if (hosts)
         return barrier_by_hosts(hosts, comm, form);
 
-    struct board *board =
-        algorithm == BARRIER_DISSEMINATION ? NULL : board_for(comm, form, 0, algorithm);
-    if (!board)
+    struct board *area =
+        algorithm == BARRIER_DISSEMINATION ? NULL : area_for_call(comm, form, 0, algorithm);
+    if (!area)
         return barrier_by_messages(comm, form);
     if (!algorithm)
         algorithm = comm->size <= FEW_RANKS ? BARRIER_CELLS : BARRIER_COMBINING;
     RUNNING(comm, form, COLLECTIVE_barrier, algorithm, 0);
-    if (algorithm == BARRIER_CELLS) {
-        cells_meet(board);
-    } else {
-        slot_open(board, 0);
-        slots_meet(board, NULL);
-    }
-    return MPI_SUCCESS;
+    if (algorithm == BARRIER_CELLS)
+        return cells_barrier(area);
+    slot_open(area, 0);
+    return slots_barrier(area, NULL);
 }
 
 int coll_barrier(struct comm *comm)

@@ -2,23 +2,21 @@
 #include "coll/coll.h"
 #include "coll/coll_api.h"
 #include "coll/hosts.h"
-#include "coll/staged.h"
+#include "coll/shared.h"
 
-enum { SMALL_BYTES = 256 }; // a further message costs the root less than a further hop
+enum { SMALL_BYTES = 256 }; // up to this size, one more send costs the root less than another hop
 
 void plan_bcast_binomial(struct schedule *schedule, struct block data, int root)
 {
     const struct tree tree = tree_of(schedule->on, root);
     if (tree.node) {
-        schedule_receive(schedule, data.start, data.count, data.type,
-                         tree_rank(tree, tree.node - tree.reach));
+        schedule_receive(schedule, data, tree_rank(tree, tree.node - tree.reach));
         if (tree.reach > 1)
             schedule_fence(schedule);
     }
     for (int reach = tree.reach / 2; reach; reach /= 2)
         if (tree.node + reach < tree.size)
-            schedule_send(schedule, data.start, data.count, data.type,
-                          tree_rank(tree, tree.node + reach));
+            schedule_send(schedule, data, tree_rank(tree, tree.node + reach));
 }
 
 static always_inline void plan_linear(struct schedule *schedule, struct block data, int root)
@@ -30,7 +28,7 @@ static always_inline void plan_linear(struct schedule *schedule, struct block da
         schedule_send_block(schedule, data, rank_after(comm, distance));
 }
 
-static void plan_across(struct schedule *schedule, struct block data, int root)
+static void plan_inter(struct schedule *schedule, struct block data, int root)
 {
     struct comm *comm = schedule->on;
     if (root == MPI_ROOT)
@@ -51,7 +49,7 @@ static always_inline void plan_bcast(struct schedule *schedule, struct block dat
     if (!block_bytes(data))
         return;
     if (comm_is_inter(schedule->on))
-        plan_across(schedule, data, root);
+        plan_inter(schedule, data, root);
     else if (algorithm == BCAST_LINEAR)
         plan_linear(schedule, data, root);
     else
@@ -81,19 +79,19 @@ int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, s
     if (hosts)
         return bcast_by_hosts(hosts, data, root, comm, form);
 
-    // With two or three ranks, a stage would be a large share of the copies.
-    const bool staged =
+    // With two or three ranks, the extra copy into shared memory outweighs what it saves.
+    const bool shared =
         algorithm ? algorithm == BCAST_SLOTS : comm->size > 3 && bytes > setting(bcast_slots_above);
-    struct board *board =
-        staged && !comm_is_inter(comm) ? board_for(comm, form, bytes, algorithm) : NULL;
-    if (board) {
+    struct board *area =
+        shared && !comm_is_inter(comm) ? area_for_call(comm, form, bytes, algorithm) : NULL;
+    if (area) {
         RUNNING(comm, form, COLLECTIVE_bcast, BCAST_SLOTS, bytes);
-        return staged_bcast(board, data, root);
+        return shared_bcast(area, data, root);
     }
-    if (!algorithm || staged)
+    if (!algorithm || shared)
         algorithm = choose_messages(comm, bytes);
     struct schedule schedule;
-    begin_one_way(&schedule, comm, form, run_of(comm, COLLECTIVE_bcast, algorithm, bytes), true);
+    begin_one_way(&schedule, comm, form, COLLECTIVE_bcast, algorithm, bytes, true);
     plan_bcast(&schedule, data, root, algorithm);
     return schedule_launch(&schedule, form);
 }

@@ -1,4 +1,4 @@
-// Copying and checking the buffers of a collective.
+// Measures and checks the buffers of a collective.
 #include "coll/blocks.h"
 
 int64_t blocks_bytes(const struct blocks *blocks, int count)

@@ -1,9 +1,12 @@
-// The buffers of a collective: one block of items, or a block for each rank.
+// The buffers of a collective: one block of items, or a block for each rank. Private to this
+// folder.
 #pragma once
 
 #include "core/comm.h"
 #include "core/span.h"
 #include "object/error.h"
+
+#include <assert.h>
 
 struct block {
     void *start;
@@ -11,7 +14,7 @@ struct block {
     struct datatype *type; // may be NULL if the count is 0
 };
 
-// An array, where given, overrides its scalar.
+// One block for each rank. `counts` and `types`, where set, override `count` and `type`.
 struct blocks {
     const void *buffer;
     int64_t count;
@@ -19,7 +22,7 @@ struct blocks {
     struct datatype *type;
     struct datatype *const *types;
     const int64_t *displacements; // in bytes with `types`, and otherwise in items
-    bool one_block;               // all ranks get the same
+    bool one_block;               // the same block serves every rank
 };
 
 static inline struct block block_at(const void *start, int64_t count, struct datatype *type)
@@ -32,7 +35,9 @@ static inline struct block block_of_bytes(const void *start, int64_t bytes)
     return block_at(start, bytes, predefined(MPI_BYTE));
 }
 
-// Of the w forms.
+#define NO_DATA block_of_bytes(NULL, 0)
+
+// The blocks of MPI_Alltoallw or MPI_Neighbor_alltoallw.
 static inline struct blocks blocks_of_types(const void *buffer, const int64_t *counts,
                                             const int64_t *displacements,
                                             struct datatype *const *types)
@@ -66,14 +71,14 @@ static inline struct block block_of(const struct blocks *blocks, int i)
     return block_at(address_at(blocks->buffer, offset * blocks->type->extent), count, blocks->type);
 }
 
-// Of the first so many.
+// The total size, and the largest size, of the first `count` blocks.
 int64_t blocks_bytes(const struct blocks *blocks, int count);
 int64_t blocks_largest(const struct blocks *blocks, int count);
 
 int block_too_long(int64_t sent, int64_t room, int sender) rarely_called;
 int operands_disagree(void) rarely_called;
 
-// Copies what fits. More than that is an error, which names the rank that sent it.
+// Copies as much as fits. If there was more, returns MPI_ERR_TRUNCATE and names `sender`.
 static always_inline int block_copy(struct block to, struct block from, int sender)
 {
     const int64_t sent = block_bytes(from), room = block_bytes(to), bytes = min64(sent, room);
@@ -85,24 +90,25 @@ static always_inline int block_copy(struct block to, struct block from, int send
     return sent > room ? block_too_long(sent, room, sender) : MPI_SUCCESS;
 }
 
-// The checks that the tables cannot express. `name` is the argument's.
+// Argument checks that the tables in spec/ cannot express. `name` is the argument's name.
 int check_block(const struct blocks *blocks, int i, const char *name);
 int check_blocks(const struct blocks *blocks, int count, const char *name);
 
 int refuse_in_place(const struct comm *comm, const char *name) rarely_called;
 int refuse_overlap(const char *name) rarely_called;
 
-// Checks a rank's own buffer. `twin` is where the same data would be if the call were in place, and
-// `may` says whether it may be. With alias_in_place, a buffer equal to its twin becomes
-// MPI_IN_PLACE.
-static inline int check_own_buffer(const struct comm *comm, struct block *own, struct block twin,
-                                   bool may, const char *name)
+// Checks the buffer that holds this rank's own block. `in_place` is where that data would be with
+// MPI_IN_PLACE, and `may` says whether this rank may give MPI_IN_PLACE. Giving `in_place` itself is
+// an error, unless the setting alias_in_place is on: `own` then becomes MPI_IN_PLACE.
+static inline int check_own_buffer(const struct comm *comm, struct block *own,
+                                   struct block in_place, bool may, const char *name)
 {
     may &= !comm_is_inter(comm);
     if (own->start == MPI_IN_PLACE)
         return may ? MPI_SUCCESS : refuse_in_place(comm, name);
-    // Two datatypes can share an address and no byte, as they do at MPI_BOTTOM.
-    if (likely(own->start != twin.start) || !may || own->type != twin.type || !block_bytes(*own))
+    // Two different datatypes can start at one address without overlapping, as at MPI_BOTTOM.
+    if (likely(own->start != in_place.start) || !may || own->type != in_place.type ||
+        !block_bytes(*own))
         return MPI_SUCCESS;
     own->start = MPI_IN_PLACE;
     return refuse_overlap(name);

@@ -1,64 +1,65 @@
 // Collectives in two levels: among the ranks of each host, and among their leaders.
 #include "coll/hosts.h"
 
-static void turn_to(struct schedule *schedule, const struct team *team)
+static void use_subgroup(struct schedule *schedule, const struct subgroup *subgroup)
 {
     schedule_fence(schedule);
-    schedule->on = (struct comm *)&team->shape;
-    schedule->team = team->ranks;
+    schedule->on = (struct comm *)&subgroup->shape;
+    schedule->subgroup = subgroup->ranks;
 }
 
 static bool is_leader(const struct hosts *hosts)
 {
-    return hosts->near.shape.rank == 0;
+    return hosts->on_host.shape.rank == 0;
 }
 
-// -1 if the rank is on another host.
-static int place_nearby(const struct hosts *hosts, int rank)
+// The rank's number in this host's subgroup, or -1 if it is on another host.
+static int rank_on_host(const struct hosts *hosts, int rank)
 {
-    int place = hosts->near.shape.size - 1;
-    while (place >= 0 && hosts->near.ranks[place] != rank)
+    int place = hosts->on_host.shape.size - 1;
+    while (place >= 0 && hosts->on_host.ranks[place] != rank)
         place--;
     return place;
 }
 
-// Each waits for its part of a binomial tree, and then tells its parent.
+// The first half of a barrier: each rank hears from its children in a binomial tree, and then tells
+// its parent.
 static void plan_arrival(struct schedule *schedule)
 {
     const struct tree tree = tree_of(schedule->on, 0);
     for (int reach = 1; reach < tree.reach && tree.node + reach < tree.size; reach *= 2)
-        schedule_receive(schedule, NULL, 0, predefined(MPI_BYTE), tree.node + reach);
+        schedule_receive(schedule, NO_DATA, tree.node + reach);
     schedule_fence(schedule);
     if (tree.node)
-        schedule_send(schedule, NULL, 0, predefined(MPI_BYTE), tree.node - tree.reach);
+        schedule_send(schedule, NO_DATA, tree.node - tree.reach);
 }
 
 int barrier_by_hosts(const struct hosts *hosts, struct comm *comm, struct request_form form)
 {
     struct schedule schedule;
     schedule_begin(&schedule, comm);
-    turn_to(&schedule, &hosts->near);
+    use_subgroup(&schedule, &hosts->on_host);
     plan_arrival(&schedule);
-    turn_to(&schedule, &hosts->leaders);
+    use_subgroup(&schedule, &hosts->leaders);
     if (is_leader(hosts))
         plan_dissemination(&schedule);
-    turn_to(&schedule, &hosts->near);
-    plan_bcast_binomial(&schedule, block_of_bytes(NULL, 0), 0);
+    use_subgroup(&schedule, &hosts->on_host);
+    plan_bcast_binomial(&schedule, NO_DATA, 0);
     return launch_collective(&schedule, form, COLLECTIVE_barrier, BARRIER_HOSTS, 0);
 }
 
 static void plan_bcast(struct schedule *schedule, const struct hosts *hosts, struct block data,
                        int root)
 {
-    const int nearby_root = place_nearby(hosts, root);
-    turn_to(schedule, &hosts->near);
-    if (nearby_root > 0)
-        plan_bcast_binomial(schedule, data, nearby_root);
-    turn_to(schedule, &hosts->leaders);
+    const int root_on_host = rank_on_host(hosts, root);
+    use_subgroup(schedule, &hosts->on_host);
+    if (root_on_host > 0)
+        plan_bcast_binomial(schedule, data, root_on_host);
+    use_subgroup(schedule, &hosts->leaders);
     if (is_leader(hosts))
         plan_bcast_binomial(schedule, data, hosts_find(hosts, schedule->comm, root));
-    turn_to(schedule, &hosts->near);
-    if (nearby_root <= 0)
+    use_subgroup(schedule, &hosts->on_host);
+    if (root_on_host <= 0)
         plan_bcast_binomial(schedule, data, 0);
 }
 
@@ -72,45 +73,42 @@ int bcast_by_hosts(const struct hosts *hosts, struct block data, int root, struc
     return launch_collective(&schedule, form, COLLECTIVE_bcast, BCAST_HOSTS, block_bytes(data));
 }
 
-static void plan_reduce(struct schedule *schedule, const struct team *team,
+static void plan_reduce(struct schedule *schedule, const struct subgroup *subgroup,
                         const struct reduction *reduction, int root)
 {
-    turn_to(schedule, team);
-    if (reduction_bytes(reduction) > HALVING_BYTES)
-        plan_reduce_halving(schedule, reduction, root);
-    else
-        plan_reduce_whole(schedule, reduction, root);
+    use_subgroup(schedule, subgroup);
+    plan_reduce_tree(schedule, reduction, root, reduction_bytes(reduction) > HALVING_BYTES);
 }
 
 static void plan_allreduce(struct schedule *schedule, const struct hosts *hosts,
                            struct reduction reduction)
 {
-    const struct block result = block_at(reduction.result, reduction.count, reduction.type);
-    if (hosts->near.shape.size > 1) {
-        plan_reduce(schedule, &hosts->near, &reduction, 0);
+    const struct block result = reduction_block(&reduction, reduction.result);
+    if (hosts->on_host.shape.size > 1) {
+        plan_reduce(schedule, &hosts->on_host, &reduction, 0);
         reduction.own = reduction.result;
     }
     if (is_leader(hosts))
         plan_reduce(schedule, &hosts->leaders, &reduction, EVERY_RANK);
-    turn_to(schedule, &hosts->near);
+    use_subgroup(schedule, &hosts->on_host);
     plan_bcast_binomial(schedule, result, 0);
 }
 
 static void plan_reduce_to_root(struct schedule *schedule, const struct hosts *hosts,
                                 struct reduction reduction, int root)
 {
-    const int nearby_root = place_nearby(hosts, root);
-    const struct block result = block_at(reduction.result, reduction.count, reduction.type);
-    if (is_leader(hosts) && nearby_root != 0)
+    const int root_on_host = rank_on_host(hosts, root);
+    const struct block result = reduction_block(&reduction, reduction.result);
+    if (is_leader(hosts) && root_on_host != 0)
         reduction.result = schedule_buffer(schedule, reduction.count, reduction.type);
-    plan_reduce(schedule, &hosts->near, &reduction, 0);
+    plan_reduce(schedule, &hosts->on_host, &reduction, 0);
     reduction.own = reduction.result;
     if (is_leader(hosts))
         plan_reduce(schedule, &hosts->leaders, &reduction, hosts_find(hosts, schedule->comm, root));
-    turn_to(schedule, &hosts->near);
-    if (nearby_root > 0 && is_leader(hosts))
-        schedule_send(schedule, reduction.result, reduction.count, reduction.type, nearby_root);
-    if (nearby_root > 0 && hosts->near.shape.rank == nearby_root)
+    use_subgroup(schedule, &hosts->on_host);
+    if (root_on_host > 0 && is_leader(hosts))
+        schedule_send(schedule, reduction_block(&reduction, reduction.result), root_on_host);
+    if (root_on_host > 0 && hosts->on_host.shape.rank == root_on_host)
         schedule_receive_block(schedule, result, 0);
 }
 
@@ -129,7 +127,7 @@ int reduce_by_hosts(const struct hosts *hosts, const struct reduction *reduction
                : launch_collective(&schedule, form, COLLECTIVE_reduce, REDUCE_HOSTS, bytes);
 }
 
-// The blocks of all ranks, packed host by host: one block for each host.
+// Allocates room for the packed blocks of all ranks, and describes it as one block for each host.
 static struct blocks pack_by_host(struct schedule *schedule, const struct hosts *hosts,
                                   const struct blocks *all)
 {
@@ -150,11 +148,11 @@ static struct blocks pack_by_host(struct schedule *schedule, const struct hosts 
                            .type = predefined(MPI_BYTE)};
 }
 
-static void plan_gather_nearby(struct schedule *schedule, const struct hosts *hosts,
-                               struct block own, const struct blocks *all, char *packed)
+static void plan_gather_on_host(struct schedule *schedule, const struct hosts *hosts,
+                                struct block own, const struct blocks *all, char *packed)
 {
-    for (int place = 0; place < hosts->near.shape.size; place++) {
-        const int64_t bytes = block_bytes(block_of(all, hosts->near.ranks[place]));
+    for (int place = 0; place < hosts->on_host.shape.size; place++) {
+        const int64_t bytes = block_bytes(block_of(all, hosts->on_host.ranks[place]));
         if (place)
             schedule_receive_block(schedule, block_of_bytes(packed, bytes), place);
         else
@@ -170,16 +168,16 @@ static void plan_allgather(struct schedule *schedule, const struct hosts *hosts,
     if (!packed.buffer)
         return;
     const struct block ours = block_of(&packed, hosts->own);
-    turn_to(schedule, &hosts->near);
+    use_subgroup(schedule, &hosts->on_host);
     if (is_leader(hosts)) {
-        plan_gather_nearby(schedule, hosts, own, all, ours.start);
-        turn_to(schedule, &hosts->leaders);
+        plan_gather_on_host(schedule, hosts, own, all, ours.start);
+        use_subgroup(schedule, &hosts->leaders);
         plan_bruck(schedule, ours, &packed);
     } else {
         schedule_send_block(schedule, own, 0);
     }
     char *next = (char *)packed.buffer;
-    turn_to(schedule, &hosts->near);
+    use_subgroup(schedule, &hosts->on_host);
     plan_bcast_binomial(schedule, block_of_bytes(next, blocks_bytes(all, schedule->comm->size)), 0);
     schedule_fence(schedule);
     for (int i = 0; i < schedule->comm->size; i++)

@@ -1,58 +1,58 @@
-// Waiting for a board's cells.
+// Waits for the other ranks to post to their cells.
 #include "coll/cell.h"
 
 #include "core/progress.h"
 
 enum { WATCHED_BYTES = 2 * CACHE_LINE };
 
-// The wait's peer is the first rank that has yet to post.
+// `wait.peer` is the first rank that has not posted yet.
 struct posting {
     struct wait wait;
-    const struct board *board;
+    const struct board *area;
     int64_t bytes;
 };
 
 static always_inline bool all_have_posted(void *argument)
 {
     struct posting *posting = argument;
-    const struct board *board = posting->board;
-    for (int *peer = &posting->wait.peer; *peer < board->size; ++*peer)
-        if (*peer != board->rank &&
-            load_acquire(&cell_from(board, *peer)->round) != board->cell_round)
+    const struct board *area = posting->area;
+    for (int *peer = &posting->wait.peer; *peer < area->size; ++*peer)
+        if (*peer != area->rank && load_acquire(&cell_from(area, *peer)->round) != area->cell_round)
             return false;
     return true;
 }
 
-// Short data then crosses beside its head, and not after it.
+// Prefetches short data while polling, so that it arrives together with its header.
 static bool all_have_posted_short_data(void *argument)
 {
     const struct posting *posting = argument;
-    const struct board *board = posting->board;
-    const int peer = posting->wait.peer + (posting->wait.peer == board->rank);
-    for (int64_t i = 0; peer < board->size && i < posting->bytes; i += CACHE_LINE)
-        __builtin_prefetch(cell_data(cell_from(board, peer), posting->bytes) + i);
+    const struct board *area = posting->area;
+    const int peer = posting->wait.peer + (posting->wait.peer == area->rank);
+    for (int64_t i = 0; peer < area->size && i < posting->bytes; i += CACHE_LINE)
+        __builtin_prefetch(cell_data(cell_from(area, peer), posting->bytes) + i);
     return all_have_posted(argument);
 }
 
-// Waking comes last, so that a sleeper is woken only once it can go on.
-void cells_await(struct board *board, int64_t likely_bytes)
+// The others are woken last, so that a sleeping rank wakes only when all have posted.
+int cells_await(struct board *area, int64_t likely_bytes)
 {
-    board->cell_round++;
+    area->cell_round++;
     struct posting posting = {
-        {.is_over = all_have_posted, .argument = &posting, .comm = board->comm, .tag = MPI_ANY_TAG},
-        board,
+        {.is_over = all_have_posted, .argument = &posting, .comm = area->comm, .tag = MPI_ANY_TAG},
+        area,
         likely_bytes};
-    const bool is_short = likely_bytes > HEAD_BYTES && likely_bytes <= WATCHED_BYTES;
+    const bool is_short = likely_bytes > INLINE_BYTES && likely_bytes <= WATCHED_BYTES;
     if (is_short)
         posting.wait.is_over = all_have_posted_short_data;
     if (is_short || !all_have_posted(&posting))
         wait_until(&posting.wait);
-    board_wake_others(board);
+    area_wake_others(area);
+    return MPI_SUCCESS;
 }
 
-void cells_meet(struct board *board)
+int cells_barrier(struct board *area)
 {
-    for_each_other (board, peer)
-        cell_post(board, cell_to(board, peer), 0, false);
-    cells_await(board, 0);
+    for_each_other (area, peer)
+        cell_post(area, cell_to(area, peer), 0, false);
+    return cells_await(area, 0);
 }

@@ -1,45 +1,51 @@
-// A board's cells. In each round every rank posts to every other, and then waits for all of them.
+// The cells of a shared area. In each round every rank posts to a cell for each other rank, and
+// then waits until all others have posted. Private to this folder.
 //
-// Two ranks have two cells, and swap them after each round. So each writes where it has just read,
-// to lines that are in its own cache, and a line never travels between cores without data.
+// Each pair of ranks has two cells, and swaps them after each round. A rank therefore writes to the
+// cache lines that it has just read, and no line moves between cores without carrying data.
 #pragma once
 
-#include "coll/board.h"
+#include "coll/shared_area.h"
 
-static inline struct head *cell_at(const struct board *board, int from, int to, uint32_t round)
+static inline struct post_header *cell_at(const struct board *area, int from, int to,
+                                          uint32_t round)
 {
     const int64_t place =
-        round & 1 ? (int64_t)from * board->size + to : (int64_t)to * board->size + from;
-    return (struct head *)(board->cells + place * (board->cell_bytes + sizeof(struct head)));
+        round & 1 ? (int64_t)from * area->size + to : (int64_t)to * area->size + from;
+    return (struct post_header *)(area->cells +
+                                  place * (area->cell_bytes + sizeof(struct post_header)));
 }
 
-// For the coming round.
-static inline struct head *cell_to(const struct board *board, int peer)
+// The cell that this rank writes for `peer` in the coming round.
+static inline struct post_header *cell_to(const struct board *area, int peer)
 {
-    return cell_at(board, board->rank, peer, board->cell_round + 1);
+    return cell_at(area, area->rank, peer, area->cell_round + 1);
 }
 
-// Of the last round. It is the same cell, so read it before writing the next.
-static inline struct head *cell_from(const struct board *board, int peer)
+// The cell that `peer` wrote in the last round. It is also cell_to, so read it before writing.
+static inline struct post_header *cell_from(const struct board *area, int peer)
 {
-    return cell_to(board, peer);
+    return cell_to(area, peer);
 }
 
-// Longer data starts in the very next line, which processors fetch unasked.
-static inline char *cell_data(struct head *cell, int64_t bytes)
+// Data that does not fit in the header starts in the next cache line, which the processor
+// prefetches with the header's.
+static inline char *cell_data(struct post_header *cell, int64_t bytes)
 {
-    return bytes <= HEAD_BYTES ? cell->data : (char *)cell + CACHE_LINE;
+    return bytes <= INLINE_BYTES ? cell->data : (char *)cell + CACHE_LINE;
 }
 
-static inline void cell_post(const struct board *board, struct head *cell, int64_t bytes, bool more)
+static inline void cell_post(const struct board *area, struct post_header *cell, int64_t bytes,
+                             bool more)
 {
+    assert(load_relaxed(&cell->round) != area->cell_round + 1); // one post in each round
     cell->bytes = bytes;
     cell->more = more;
-    store_release(&cell->round, board->cell_round + 1); // pairs with all_have_posted
+    store_release(&cell->round, area->cell_round + 1); // pairs with all_have_posted
 }
 
-// Ends the round. The number is only a guess at what each peer posts.
-void cells_await(struct board *board, int64_t likely_bytes);
+// Waits until all ranks have posted, which ends the round. `likely_bytes` only guides prefetching.
+int cells_await(struct board *area, int64_t likely_bytes);
 
 // A round with no data.
-void cells_meet(struct board *board);
+int cells_barrier(struct board *area);

@@ -1,14 +1,15 @@
-// Which algorithm the user asks for, and telling tools which one ran.
+// Finds which algorithm the user asked for, and tells tools and the log which one runs.
 #pragma once
 
 #include "coll/schedule.h"
+#include "common/log.h"
 
-// Up to this many ranks, each may deal with every other; beyond it, trees keep that number small.
+// Up to this many ranks, each may exchange data with every other. More ranks use trees.
 enum { FEW_RANKS = 8 };
-// Larger messages do better to be under way together than one after the other.
+// The limit for schedule_go_stepwise. Larger messages gain from being in flight together.
 enum { STEPWISE_BYTES = 4 << 10 };
 
-// 0 leaves the choice to the library, as its own calls and those on intercommunicators always do.
+// 0 lets the library choose, as it always does for its own calls and on intercommunicators.
 static inline int algorithm_wanted(const struct comm *comm, enum collective which,
                                    struct request_form form)
 {
@@ -17,9 +18,19 @@ static inline int algorithm_wanted(const struct comm *comm, enum collective whic
     return collective_wanted(&comm->tuning, which);
 }
 
-static inline struct collective_run run_of(const struct comm *comm, enum collective which,
-                                           int algorithm, int64_t bytes)
+// Logs the algorithm and the reason for it, the first time that it runs on the communicator.
+void choice_log(const struct comm *comm, struct request_form form, enum collective which,
+                int algorithm, int64_t bytes) rarely_called;
+void choice_log_forget(const struct comm *comm) rarely_called;
+
+// Describes a call once its algorithm is chosen. Tools and the log do not see the library's own.
+static inline struct collective_run run_of(const struct comm *comm, struct request_form form,
+                                           enum collective which, int algorithm, int64_t bytes)
 {
+    if (form.kind == FORM_INTERNAL)
+        algorithm = 0;
+    else if (unlikely(log_is_on))
+        choice_log(comm, form, which, algorithm, bytes);
     return (struct collective_run){
         .which = which, .algorithm = algorithm, .communicator = comm->id, .bytes = bytes};
 }
@@ -36,36 +47,27 @@ static inline void run_end(const struct collective_run *run)
         collective_end(run);
 }
 
-static inline struct collective_run run_begun(struct comm *comm, struct request_form form,
-                                              struct collective_run run)
-{
-    if (form.kind == FORM_INTERNAL)
-        run.algorithm = 0;
-    run_begin(comm, &run);
-    return run;
-}
-
-// For a collective with no schedule: the rest of the block is its run.
-#define RUNNING(comm, form, which, algorithm, bytes)                                 \
-    const struct collective_run running_ __attribute__((cleanup(run_end), unused)) = \
-        run_begun(comm, form, run_of(comm, which, algorithm, bytes))
+// For a collective with no schedule: tools see it run from here to the end of the block.
+#define RUNNING(comm, form, which, algorithm, bytes)                   \
+    struct collective_run running_ __attribute__((cleanup(run_end))) = \
+        run_of(comm, form, which, algorithm, bytes);                   \
+    run_begin(comm, &running_)
 
 static inline int launch_collective(struct schedule *schedule, struct request_form form,
                                     enum collective which, int algorithm, int64_t bytes)
 {
-    schedule->run = run_of(schedule->comm, which, algorithm, bytes);
+    schedule->run = run_of(schedule->comm, form, which, algorithm, bytes);
     return schedule_launch(schedule, form);
 }
 
-// Begins a schedule whose messages flow one way, along a tree or a chain. End it with
-// schedule_launch. `may_step` says whether it could take its steps one by one, if it is small.
+// Begins a schedule whose messages flow one way, along a tree or a chain. If `may_step`, a small
+// blocking call runs stepwise. Finish with schedule_launch in either case.
 static always_inline void begin_one_way(struct schedule *schedule, struct comm *comm,
-                                        struct request_form form, struct collective_run run,
-                                        bool may_step)
+                                        struct request_form form, enum collective which,
+                                        int algorithm, int64_t bytes, bool may_step)
 {
     schedule_begin(schedule, comm);
-    schedule->run = run;
-    if (form.kind == FORM_BLOCKING && may_step && run.bytes <= STEPWISE_BYTES &&
-        !comm_is_inter(comm))
+    schedule->run = run_of(comm, form, which, algorithm, bytes);
+    if (form.kind == FORM_BLOCKING && may_step && bytes <= STEPWISE_BYTES && !comm_is_inter(comm))
         schedule_go_stepwise(schedule);
 }

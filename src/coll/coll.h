@@ -1,22 +1,21 @@
-// Collectives, for the layers above. On an intercommunicator they mean what their MPI names mean.
+// Collectives for the layers above. On an intercommunicator they behave as the MPI calls do.
 #pragma once
 
 #include "coll/schedule.h"
 
-// These wait. `mine` may be MPI_IN_PLACE on an intracommunicator.
+// These block. `mine` may be MPI_IN_PLACE on an intracommunicator.
 int coll_barrier(struct comm *comm);
 int coll_bcast(struct comm *comm, void *data, int64_t bytes, int root);
 int coll_allgather(struct comm *comm, const void *mine, void *all, int64_t bytes_each);
 // Takes predefined handles, such as MPI_INT and MPI_MAX.
 int coll_allreduce(struct comm *comm, const void *mine, void *result, int64_t count,
                    MPI_Datatype type, MPI_Op op);
-// For any other, call lu_NAME from "coll/coll_api.h" with this as its last argument.
+// For any other collective, call lu_NAME of "coll/coll_api.h" with this as the last argument.
 #define BLOCKING ((struct request_form){FORM_INTERNAL, NULL})
 
 // These add a whole collective over schedule->on to a schedule, between two fences.
 void coll_plan_barrier(struct schedule *schedule);
 void coll_plan_bcast(struct schedule *schedule, void *data, int64_t bytes, int root);
 
-// Leaves the communicator's board, if it has one. Call it before comm_disconnect. It is a local
-// call.
+// Releases what collectives keep for the communicator. It is local; call it before comm_disconnect.
 void coll_release(struct comm *comm);

@@ -1,4 +1,4 @@
-// Running a schedule: on the spot, or as a task behind a request.
+// Runs a schedule: in the calling thread, or as a background task behind a request.
 #include "coll/choice.h"
 #include "core/p2p.h"
 #include "core/progress.h"
@@ -7,11 +7,12 @@
 #include <limits.h>
 #include <stdlib.h>
 
-// Ranks launch in the same order, so a count tells schedules apart. A persistent one keeps its tag
-// for good, and so has a range of its own.
+// All ranks launch schedules in the same order, so a counter gives each schedule its tag. A
+// persistent schedule keeps its tag for good, so those use a second range of this size.
 enum { TAGS = 1 << 29 };
 
-// Messages within the local group take negative tags, as its own collectives use the others.
+// Steps within an intercommunicator's local group use negative tags, since the collectives that are
+// called on that group's own communicator use the others.
 static int start_transfer(const struct schedule *schedule, struct step *step)
 {
     struct comm *comm = step->is_local ? schedule->comm->local : schedule->comm;
@@ -35,7 +36,8 @@ static int take_step(const struct schedule *schedule, struct step *step)
     case STEP_COPY:
         return block_copy(block, step->from, schedule->comm->rank);
     case STEP_COMBINE:
-        op_combine(step->op, step->left, step->right, block.start, block.count, block.type);
+        if (likely(!schedule->lacks_data))
+            op_combine(step->op, step->left, step->right, block.start, block.count, block.type);
         return MPI_SUCCESS;
     case STEP_CALL:
         return step->function(step->argument);
@@ -44,58 +46,98 @@ static int take_step(const struct schedule *schedule, struct step *step)
     }
 }
 
-// These return the transfer that holds the schedule up, or NULL.
-
-static struct request *settle(struct schedule *schedule)
+// The text is copied because later steps may fail too, and another thread may report the error.
+void schedule_fail(struct schedule *schedule, int error)
 {
-    for (; schedule->settled < schedule->taken; schedule->settled++) {
-        struct step *step = &schedule->steps[schedule->settled];
+    if (schedule->error)
+        return;
+    schedule->error = error;
+    schedule->error_text = strdup(error_cause());
+}
+
+static int outcome_of(const struct schedule *schedule)
+{
+    const int error = schedule->error;
+    return unlikely(error) && schedule->error_text ? error_set(error, "%s", schedule->error_text)
+                                                   : error;
+}
+
+// A truncated message still fills its buffer. After any other failure the operand is garbage.
+static void note_operand(struct schedule *schedule, int error, bool is_short)
+{
+    if (likely(!error && !is_short))
+        return;
+    schedule->lacks_data |= error != MPI_ERR_TRUNCATE;
+    schedule_fail(schedule, error ? error : operands_disagree());
+}
+
+// Finishes the started transfers in order. Returns the first that is not complete, or NULL.
+static struct request *finish_transfers(struct schedule *schedule)
+{
+    for (; schedule->finished < schedule->started; schedule->finished++) {
+        struct step *step = &schedule->steps[schedule->finished];
         if (step->kind > STEP_RECEIVE || !step->request)
             continue;
         if (!request_is_complete(step->request))
             return step->request;
         const bool is_short =
             step->is_operand && status_bytes(&step->request->status) < block_bytes(step->block);
-        schedule_note_error(schedule, request_finish(&step->request, NULL));
-        schedule_note_error(schedule, unlikely(is_short) ? operands_disagree() : MPI_SUCCESS);
+        const int error = request_finish(&step->request, NULL);
+        if (step->is_operand)
+            note_operand(schedule, error, is_short);
+        else
+            schedule_note_error(schedule, error);
     }
     return NULL;
 }
 
-static struct request *advance(struct schedule *schedule)
+static struct request *take_steps(struct schedule *schedule)
 {
-    for (; schedule->taken < schedule->count; schedule->taken++) {
-        struct step *step = &schedule->steps[schedule->taken];
-        struct request *awaited = step->kind >= STEP_FENCE ? settle(schedule) : NULL;
+    for (; schedule->started < schedule->count; schedule->started++) {
+        struct step *step = &schedule->steps[schedule->started];
+        struct request *awaited = step->kind >= STEP_FENCE ? finish_transfers(schedule) : NULL;
         if (awaited)
             return awaited;
         schedule_note_error(schedule, take_step(schedule, step));
     }
-    return settle(schedule);
+    return finish_transfers(schedule);
+}
+
+// Takes all steps that can be taken. Returns the transfer to wait for, or NULL at the end.
+static struct request *advance(struct schedule *schedule)
+{
+    struct call *call = thread_self()->call;
+    const bool was_blamed = !call || call->blamed;
+    struct request *awaited = take_steps(schedule);
+    // A failed transfer blames its own communicator, which may be one that the program never sees.
+    // And a background schedule runs inside calls that have nothing to do with it.
+    if (unlikely(schedule->error) && !was_blamed) {
+        object_release(call->blamed);
+        call->blamed = NULL;
+    }
+    return awaited;
 }
 
 static void begin_round(struct schedule *schedule)
 {
-    schedule->taken = schedule->settled = 0;
-    schedule->error = MPI_SUCCESS;
+    schedule->started = schedule->finished = 0;
     run_begin(schedule->comm, &schedule->run);
 }
 
-static int end_here(struct schedule *schedule)
+static int end_blocking(struct schedule *schedule)
 {
     run_end(&schedule->run);
+    const int error = outcome_of(schedule);
     schedule_discard(schedule);
-    if (unlikely(schedule->error))
-        error_blame(schedule->comm); // not the local side, whose receive may have failed
-    return schedule->error;
+    return error;
 }
 
-static int run_here(struct schedule *schedule)
+static int run_blocking(struct schedule *schedule)
 {
     begin_round(schedule);
     for (struct request *awaited; (awaited = advance(schedule));)
         request_await(awaited);
-    return end_here(schedule);
+    return end_blocking(schedule);
 }
 
 static void take_tag(struct schedule *schedule, bool persistent)
@@ -105,6 +147,7 @@ static void take_tag(struct schedule *schedule, bool persistent)
 
 void schedule_go_stepwise(struct schedule *schedule)
 {
+    assert(!schedule->count);
     schedule->is_stepwise = true;
     take_tag(schedule, false);
     begin_round(schedule);
@@ -124,36 +167,25 @@ void stepwise_receive(struct schedule *schedule, void *buffer, int64_t count, st
     MPI_Status status;
     if (unlikely(schedule->out_of_memory))
         return;
-    schedule_note_error(schedule, p2p_recv(schedule->comm, TRAFFIC_COLLECTIVE, buffer, count, type,
-                                           source, schedule->tag, is_operand ? &status : NULL));
-    if (is_operand && unlikely(status_bytes(&status) < count * type->size))
-        schedule_note_error(schedule, operands_disagree());
+    const int error = p2p_recv(schedule->comm, TRAFFIC_COLLECTIVE, buffer, count, type, source,
+                               schedule->tag, is_operand ? &status : NULL);
+    if (is_operand)
+        note_operand(schedule, error, !error && status_bytes(&status) < count * type->size);
+    else
+        schedule_note_error(schedule, error);
 }
 
+// The state of a nonblocking or persistent collective's request.
 struct background {
     struct task task;
     struct request *request;
-    char *error_text; // the thread that meets an error need not be the one that reports it
     struct schedule schedule;
 };
-
-// The call that lends its thread has nothing to do with our errors.
-static struct request *advance_aside(struct background *work)
-{
-    struct thread *thread = thread_self();
-    struct object *blamed = thread->call ? thread->call->blamed : NULL;
-    struct request *awaited = advance(&work->schedule);
-    if (unlikely(work->schedule.error) && !work->error_text)
-        work->error_text = strdup(error_cause());
-    if (thread->call)
-        thread->call->blamed = blamed;
-    return awaited;
-}
 
 static enum task_result advance_task(struct task *task)
 {
     struct background *work = container_of(task, struct background, task);
-    struct request *awaited = advance_aside(work);
+    struct request *awaited = advance(&work->schedule);
     if (awaited) {
         task_start_after(awaited, task);
     } else {
@@ -166,8 +198,10 @@ static enum task_result advance_task(struct task *task)
 static int start_background(struct request *request)
 {
     struct background *work = request->state;
-    free(work->error_text);
-    work->error_text = NULL;
+    if (unlikely(work->schedule.error))
+        free(work->schedule.error_text);
+    work->schedule.error = MPI_SUCCESS;
+    work->schedule.lacks_data = false;
     begin_round(&work->schedule);
     advance_task(&work->task);
     return MPI_SUCCESS;
@@ -176,8 +210,7 @@ static int start_background(struct request *request)
 static int background_outcome(struct request *request)
 {
     const struct background *work = request->state;
-    const int error = work->schedule.error;
-    return error && work->error_text ? error_set(error, "%s", work->error_text) : error;
+    return outcome_of(&work->schedule);
 }
 
 static void for_each_object(const struct schedule *schedule, void (*visit)(void *object))
@@ -202,7 +235,6 @@ static int free_background(struct request *request)
     struct background *work = request->state;
     for_each_object(&work->schedule, object_release);
     schedule_discard(&work->schedule);
-    free(work->error_text);
     free(work);
     return MPI_SUCCESS;
 }
@@ -213,7 +245,7 @@ static const struct request_type collective_type = {.name = "a collective",
                                                     .free = free_background,
                                                     .must_be_waited_for = true};
 
-static int give_up(struct schedule *schedule)
+static int fail_for_memory(struct schedule *schedule)
 {
     schedule_discard(schedule);
     return error_no_memory();
@@ -221,18 +253,17 @@ static int give_up(struct schedule *schedule)
 
 static int hand_to_request(struct schedule *schedule, struct request_form form)
 {
-    // Only the steps that are in use come along.
+    // Of `first_steps`, only those in use are copied.
     const int64_t inner_steps = schedule->steps == schedule->first_steps ? schedule->count : 0;
     const size_t bytes = offsetof(struct schedule, first_steps) + inner_steps * sizeof(struct step);
     struct background *work = malloc(sizeof *work);
     struct request *request = work ? request_create(&collective_type, schedule->comm) : NULL;
     if (!request) {
         free(work);
-        return give_up(schedule);
+        return fail_for_memory(schedule);
     }
     work->task.advance = advance_task;
     work->request = request;
-    work->error_text = NULL;
     memcpy(&work->schedule, schedule, bytes);
     if (schedule->steps == schedule->first_steps)
         work->schedule.steps = work->schedule.first_steps;
@@ -249,12 +280,10 @@ int schedule_launch(struct schedule *schedule, struct request_form form)
 {
     if (schedule->is_stepwise) {
         schedule_note_error(schedule, schedule->out_of_memory ? error_no_memory() : MPI_SUCCESS);
-        return end_here(schedule);
+        return end_blocking(schedule);
     }
     take_tag(schedule, form.kind == FORM_PERSISTENT);
     if (unlikely(schedule->out_of_memory))
-        return give_up(schedule);
-    if (form.kind == FORM_INTERNAL)
-        schedule->run.algorithm = 0;
-    return form.request ? hand_to_request(schedule, form) : run_here(schedule);
+        return fail_for_memory(schedule);
+    return form.request ? hand_to_request(schedule, form) : run_blocking(schedule);
 }

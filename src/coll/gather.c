@@ -1,9 +1,11 @@
-// MPI_Gather and MPI_Scatter, which are each other run backwards, and their v forms.
+// MPI_Gather, MPI_Scatter and their v forms. A scatter is a gather with every transfer reversed, so
+// they share one implementation.
 #include "coll/coll_api.h"
 #include "coll/plans.h"
 #include "coll/roles.h"
 
-// A tree spares the root from dealing with each rank, at the price of copying blocks on the way.
+// A tree saves the root a message for each rank, but copies blocks on the way. It is used above
+// TREE_RANKS ranks, for blocks of up to TREE_BYTES.
 enum { TREE_RANKS = 4 * FEW_RANKS, TREE_BYTES = 1024 };
 
 struct rooted {
@@ -14,21 +16,21 @@ struct rooted {
     int root;
 };
 
-// Moves a block between us and a rank that is nearer to the root, or farther from it.
+// Moves a block between this rank and a peer: towards the root to gather, and away to scatter.
 static always_inline void plan_hop(struct schedule *schedule, const struct rooted *call,
-                                   struct block block, int peer, bool peer_is_nearer)
+                                   struct block block, int peer, bool peer_is_parent)
 {
-    if (call->gathers == peer_is_nearer)
+    if (call->gathers == peer_is_parent)
         schedule_send_block(schedule, block, peer);
     else
         schedule_receive_block(schedule, block, peer);
 }
 
 static always_inline void plan_copy(struct schedule *schedule, const struct rooted *call,
-                                    struct block nearer, struct block farther)
+                                    struct block root_side, struct block leaf_side)
 {
-    schedule_copy_block(schedule, call->gathers ? nearer : farther,
-                        call->gathers ? farther : nearer);
+    schedule_copy_block(schedule, call->gathers ? root_side : leaf_side,
+                        call->gathers ? leaf_side : root_side);
 }
 
 static void plan_linear(struct schedule *schedule, const struct rooted *call)
@@ -71,7 +73,8 @@ static void plan_children(struct schedule *schedule, const struct rooted *call,
         plan_copy(schedule, call, subtree_part(ours, 0, 1), call->own);
 }
 
-// The root's parent is its own buffer, in which the nodes wrap around the end.
+// The root has no parent. It copies between the packed blocks and the program's buffer, in two
+// parts, because nodes are numbered from the root and wrap around.
 static void plan_parent(struct schedule *schedule, const struct rooted *call,
                         const struct subtree *ours)
 {
@@ -107,8 +110,9 @@ static int check(const struct comm *comm, struct rooted *call)
         TRY(check_blocks(&call->all, comm->peer_count, call->gathers ? "recvbuf" : "sendbuf"));
     if (!is_leaf(comm, call->root))
         return MPI_SUCCESS;
-    const struct block twin = at_root ? block_of(&call->all, call->root) : (struct block){0};
-    return check_own_buffer(comm, &call->own, twin, at_root, call->gathers ? "sendbuf" : "recvbuf");
+    const struct block in_place = at_root ? block_of(&call->all, call->root) : (struct block){0};
+    return check_own_buffer(comm, &call->own, in_place, at_root,
+                            call->gathers ? "sendbuf" : "recvbuf");
 }
 
 _Static_assert((int)GATHER_LINEAR == SCATTER_LINEAR && (int)GATHER_LINEAR == GATHERV_LINEAR &&
@@ -131,9 +135,9 @@ static int run(struct rooted *call, bool is_even, struct comm *comm, struct requ
         algorithm = tree ? GATHER_BINOMIAL : GATHER_LINEAR;
     }
     struct schedule schedule;
-    // The root of a gather takes blocks as they come, so it posts its receives together.
+    // The root of a gather posts all its receives at once, to take blocks in any order.
     const bool may_step = is_even && !(call->gathers && root == comm->rank && comm->size > 2);
-    begin_one_way(&schedule, comm, form, run_of(comm, call->which, algorithm, each), may_step);
+    begin_one_way(&schedule, comm, form, call->which, algorithm, each, may_step);
     if (algorithm == GATHER_BINOMIAL)
         plan_binomial(&schedule, call, each);
     else

@@ -1,4 +1,4 @@
-// How the members of a group lie on hosts.
+// Finds which ranks of a group share a host.
 #include "coll/hosts.h"
 
 #include "base/fatal.h"
@@ -10,71 +10,66 @@ static int node_of(const struct group *group, int rank)
     return boot_node_of(group_process(group, rank));
 }
 
-static int by_node(const void *first, const void *second, void *group)
+static int by_key(const void *first, const void *second, void *keys)
 {
-    const int rank = *(const int *)first, other = *(const int *)second;
-    const int node = node_of(group, rank), other_node = node_of(group, other);
-    return node != other_node ? (node > other_node) - (node < other_node) : rank - other;
+    const int rank = *(const int *)first, other = *(const int *)second, *key = keys;
+    return key[rank] != key[other] ? key[rank] - key[other] : rank - other;
 }
 
-// Each host's first member comes with its number of members.
-struct host {
-    int leader, start, size;
-};
-
-static int by_leader(const void *first, const void *second)
+static bool starts_host(const struct group *group, const int *members, int i)
 {
-    return ((const struct host *)first)->leader - ((const struct host *)second)->leader;
+    return !i || node_of(group, members[i]) != node_of(group, members[i - 1]);
 }
 
-// In the order of their leaders, which is the order of reductions. Returns how many there are.
-static int list_hosts(const struct group *group, int *sorted, struct host *list)
+// Lists the ranks host by host, and returns the number of hosts. The hosts are in the order of
+// their leaders, which is the order in which reductions combine them.
+static int sort_by_host(const struct group *group, int *members)
 {
-    for (int rank = 0; rank < group->size; rank++)
-        sorted[rank] = rank;
-    qsort_r(sorted, group->size, sizeof *sorted, by_node, (void *)group);
-    int count = 0;
-    for (int i = 0; i < group->size; i++) {
-        if (!i || node_of(group, sorted[i]) != node_of(group, sorted[i - 1]))
-            list[count++] = (struct host){sorted[i], i, 0};
-        list[count - 1].size++;
+    int *keys = allocate_or_die(group->size * sizeof *keys), count = 0;
+    for (int rank = 0; rank < group->size; rank++) {
+        members[rank] = rank;
+        keys[rank] = node_of(group, rank);
     }
-    qsort(list, count, sizeof *list, by_leader);
+    qsort_r(members, group->size, sizeof *members, by_key, keys);
+    for (int i = 0; i < group->size; i++) { // each rank's key becomes its leader
+        count += starts_host(group, members, i);
+        keys[members[i]] = starts_host(group, members, i) ? members[i] : keys[members[i - 1]];
+    }
+    qsort_r(members, group->size, sizeof *members, by_key, keys);
+    free(keys);
     return count;
 }
 
-static struct hosts *lay_out(const struct group *group, const int *sorted, const struct host *list,
-                             int count)
+static struct hosts *describe_hosts(const struct group *group, const int *sorted, int count)
 {
     struct hosts *hosts =
         allocate_or_die(sizeof *hosts + (group->size + 2 * (size_t)count + 1) * sizeof(int));
     int *members = (int *)(hosts + 1), *leaders = members + group->size, *starts = leaders + count;
     *hosts = (struct hosts){.are_in_order = true, .members = members, .starts = starts};
-    for (int host = 0, next = 0; host < count; starts[++host] = next) {
-        leaders[host] = list[host].leader;
-        for (int i = 0; i < list[host].size; i++, next++) {
-            members[next] = sorted[list[host].start + i];
-            hosts->are_in_order &= members[next] == next;
-            if (members[next] != group->rank)
-                continue;
-            hosts->near = (struct team){{.rank = i, .size = list[host].size}, &members[next - i]};
+    for (int i = 0, host = -1; i < group->size; i++) {
+        members[i] = sorted[i];
+        hosts->are_in_order &= members[i] == i;
+        if (starts_host(group, members, i))
+            leaders[++host] = members[i];
+        starts[host + 1] = i + 1;
+        if (members[i] == group->rank) {
+            hosts->on_host = (struct subgroup){{.rank = i - starts[host]}, &members[starts[host]]};
             hosts->own = host;
         }
     }
-    hosts->leaders = (struct team){{.rank = hosts->own, .size = count}, leaders};
+    hosts->on_host.shape.size = starts[hosts->own + 1] - starts[hosts->own];
+    hosts->leaders = (struct subgroup){{.rank = hosts->own, .size = count}, leaders};
     return hosts;
 }
 
-// Where another job's ranks are, we do not know. Such a group counts as being on one host.
+// The hosts of another job's ranks are unknown, so a group with such ranks counts as one host.
 static rarely_called struct hosts *find_hosts(struct group *group)
 {
     int *sorted = allocate_or_die(group->size * sizeof *sorted);
-    struct host *list = allocate_or_die(group->size * sizeof *list);
-    const int count = group_is_of_own_job(group) ? list_hosts(group, sorted, list) : 1;
-    struct hosts *found = count > 1 && count < group->size ? lay_out(group, sorted, list, count)
+    const int count = group_is_of_own_job(group) ? sort_by_host(group, sorted) : 1;
+    struct hosts *found = count > 1 && count < group->size ? describe_hosts(group, sorted, count)
                                                            : allocate_or_die(sizeof *found);
     free(sorted);
-    free(list);
     struct hosts *earlier = NULL;
     if (atomic_compare_exchange_strong(&group->hosts, &earlier, found))
         return found;

@@ -1,29 +1,32 @@
-// Collectives for ranks on several hosts. Those of each host go through their first, its leader, so
-// the steps that cross the network grow only with the logarithm of the number of hosts.
+// Collectives for ranks on several hosts. The ranks of each host communicate through its lowest
+// rank, the leader, so the number of steps over the network is logarithmic in the number of hosts.
+// Private to this folder.
 #pragma once
 
 #include "boot/boot.h"
 #include "coll/plans.h"
 
-// Some ranks of a communicator, numbered from 0, on which any plan can work.
-struct team {
-    struct comm shape; // only its rank and size
+// Some ranks of a communicator, renumbered from 0, on which any plan_ function can work.
+struct subgroup {
+    struct comm shape; // only its `rank` and `size` are set
+    // each member's rank in the communicator
     const int *ranks;
 };
 
-// How the members of a group lie on hosts. It is one allocation, and never changes.
+// How the ranks of a group are spread over hosts. It is one allocation, and never changes.
 struct hosts {
-    struct team near, leaders; // we are one of the leaders if our rank in `near` is 0
-    int own;                   // our host's place among them
-    bool are_in_order;         // each host's ranks follow each other
-    const int *members;        // all ranks, host by host
-    const int *starts;         // where each host begins in that list, and then its length
+    struct subgroup on_host, leaders; // this rank is a leader if its rank in `on_host` is 0
+    int own;                          // this host's index among the leaders
+    bool are_in_order;                // the ranks of each host are consecutive
+    const int *members;               // all ranks, host by host
+    const int *starts;                // each host's first index in `members`, and then the total
 };
 
+// NULL unless the ranks are on several hosts, and some host has more than one.
 const struct hosts *hosts_of(struct comm *comm);
 
-// NULL unless the call should go by hosts. The wish for that, `by_hosts`, leaves the algorithm to
-// the library otherwise.
+// Returns NULL unless the call should run in two levels. `by_hosts` is that algorithm's number. A
+// request for it is cleared from `*algorithm`, so that the library chooses if it cannot be met.
 static inline const struct hosts *hosts_for(struct comm *comm, int *algorithm, int by_hosts)
 {
     if (unlikely(*algorithm == by_hosts))
@@ -45,5 +48,5 @@ int reduce_by_hosts(const struct hosts *hosts, const struct reduction *reduction
 int allgather_by_hosts(const struct hosts *hosts, struct block own, const struct blocks *all,
                        struct comm *comm, struct request_form form, enum collective which);
 
-// The place among the leaders of the host that has this rank.
+// The index among the leaders of the host of that rank.
 int hosts_find(const struct hosts *hosts, const struct comm *comm, int rank);

@@ -1,8 +1,11 @@
-// The one order in which every algorithm combines the ranks' operands, so that all give the same
-// bits. It is a full binary tree. Its first leaves are pairs of ranks, and the rest single ranks.
+// The order in which every reduction algorithm combines operands, so that all give the same bits.
+// It is a full binary tree. The first `pairs` leaves are two ranks each, and the others one rank.
+// Private to this folder.
 #pragma once
 
 #include "common/compiler.h"
+
+#include <assert.h>
 
 struct order {
     int leaves; // a power of two
@@ -15,7 +18,7 @@ static inline struct order order_of(int size)
     return (struct order){leaves, size - leaves};
 }
 
-// These two also map the end of the ranks to the end of the leaves, and back.
+// These two also convert the end of a range: the number of ranks, and the number of leaves.
 static inline int order_leaf(struct order order, int rank)
 {
     return rank < 2 * order.pairs ? rank / 2 : rank - order.pairs;
@@ -26,15 +29,16 @@ static inline int order_first_rank(struct order order, int leaf)
     return leaf + (leaf < order.pairs ? leaf : order.pairs);
 }
 
-// Where the ranks of a subtree, from `first` up to `end`, divide into its two branches.
+// For the subtree of the ranks from `first` to `end - 1`: the first rank of its right branch.
 static inline int order_middle(struct order order, int first, int end)
 {
+    assert(end - first >= 2);
     if (end - first == 2)
         return first + 1;
     return order_first_rank(order, (order_leaf(order, first) + order_leaf(order, end)) / 2);
 }
 
-// Whether MPI_Scan combines from left to right. Otherwise each step doubles a value's reach.
+// Whether MPI_Scan combines from left to right along a chain, or else by recursive doubling.
 static inline bool scan_is_chained(int ranks)
 {
     return ranks <= 8;

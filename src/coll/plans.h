@@ -4,11 +4,11 @@
 #include "coll/choice.h"
 #include "coll/reduction.h"
 
-// A binomial tree. Its nodes are the ranks, counted on from the root.
+// A binomial tree, whose nodes are the ranks numbered from the root.
 struct tree {
     int size, root;
-    int node;  // ours
-    int reach; // our children are `node` plus each smaller power of two; our parent, minus this
+    int node;  // this rank's node
+    int reach; // the parent is node - reach; the children are node + each smaller power of two
 };
 
 static inline struct tree tree_of(const struct comm *comm, int root)
@@ -23,7 +23,7 @@ static inline int tree_rank(struct tree tree, int node)
     return node + tree.root - (node + tree.root >= tree.size ? tree.size : 0);
 }
 
-// The ranks that lie so far after ours, and before, around the circle.
+// The ranks at that distance after and before this one, wrapping around.
 static inline int rank_after(const struct comm *comm, int distance)
 {
     return comm->rank + distance - (comm->rank + distance >= comm->size ? comm->size : 0);
@@ -38,28 +38,29 @@ void plan_dissemination(struct schedule *schedule);
 // An allgather in a logarithmic number of steps.
 void plan_bruck(struct schedule *schedule, struct block own, const struct blocks *all);
 
-// On an intracommunicator. It sends even an empty block.
+// For an intracommunicator. It sends messages even if the block is empty.
 void plan_bcast_binomial(struct schedule *schedule, struct block data, int root);
 
-// Exchanges blocks with every peer, and copies our own unless it is there already.
+// Exchanges blocks with every peer, and copies this rank's own block unless it is in place.
 void plan_exchange(struct schedule *schedule, const struct blocks *send,
                    const struct blocks *receive);
 
-// Partners exchange whole operands; or, for large ones, halves, which they then gather again.
+// A reduction along a tree. In each step partners exchange whole operands or, with `halving`,
+// halves of them, which are gathered at the end. Halving is the default above HALVING_BYTES.
 enum { HALVING_BYTES = 64 << 10 };
-void plan_reduce_whole(struct schedule *schedule, const struct reduction *reduction, int root);
-void plan_reduce_halving(struct schedule *schedule, const struct reduction *reduction, int root);
+void plan_reduce_tree(struct schedule *schedule, const struct reduction *reduction, int root,
+                      bool halving);
 
-// These work on schedule->comm. Once the other ranks' operands are on their way into the room, the
-// second combines them with ours.
+// These work on schedule->comm. The first allocates a block for each rank's operand. Add the
+// receives into those blocks, and then the second combines them with `own`.
 struct blocks plan_room_for_operands(struct schedule *schedule, int64_t count,
                                      struct datatype *type);
 void plan_fold_gathered(struct schedule *schedule, const struct reduction *reduction,
                         const struct blocks *operands, const void *own);
 void plan_reduce_linear(struct schedule *schedule, const struct reduction *reduction, int root);
 
-// Reduces over the local group into spare memory of its rank 0. Elsewhere the block is empty.
+// Reduces over the local group into a temporary block on its rank 0. Other ranks get an empty one.
 struct block plan_reduce_locally(struct schedule *schedule, const struct reduction *reduction);
 
-// Between the groups of an intercommunicator, each of which gets the other's result.
+// The allreduce of an intercommunicator, in which each group gets the other's result.
 void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction);

@@ -3,21 +3,20 @@
 #include "coll/coll_api.h"
 #include "coll/hosts.h"
 #include "coll/roles.h"
-#include "coll/staged.h"
+#include "coll/shared.h"
 
 enum {
-    CELLS_BYTES = 16 << 10,    // that each rank reads from all others together
-    COMBINING_BYTES = 4 << 10, // above it, one rank combining for many is too slow
-    LINEAR_BYTES = 1 << 10,    // a further message costs the root less than a further hop
+    CELLS_BYTES = 16 << 10,    // the most that a rank reads from all others' cells together
+    COMBINING_BYTES = 4 << 10, // above this, one rank combining for many is too slow
+    LINEAR_BYTES = 1 << 10,    // up to this, one more receive costs the root less than a hop
     PREFETCHED_BYTES = 1 << 10,
 };
 
-static void plan_reduce_across(struct schedule *schedule, const struct reduction *reduction,
-                               int root)
+static void plan_reduce_inter(struct schedule *schedule, const struct reduction *reduction,
+                              int root)
 {
     if (root == MPI_ROOT)
-        schedule_receive_block(schedule,
-                               block_at(reduction->result, reduction->count, reduction->type), 0);
+        schedule_receive_block(schedule, reduction_block(reduction, reduction->result), 0);
     else if (root != MPI_PROC_NULL)
         schedule_send_block(schedule, plan_reduce_locally(schedule, reduction), root);
 }
@@ -35,23 +34,20 @@ static int reduce_by_messages(const struct reduction *reduction, int root, struc
                               struct request_form form, int algorithm)
 {
     const int64_t bytes = reduction_bytes(reduction);
-    // Our operand can come into the cache while we wait for the others.
+    // Prefetch this rank's operand, which then arrives while it waits for the others.
     if (reduction->result && reduction->type->dense)
         for (int64_t i = 0; i < min64(bytes, PREFETCHED_BYTES); i += CACHE_LINE)
             __builtin_prefetch(address_at(reduction->own, i));
     const bool is_one_by_one =
         algorithm == REDUCE_BINOMIAL || (algorithm == REDUCE_LINEAR && root != comm->rank);
     struct schedule schedule;
-    begin_one_way(&schedule, comm, form, run_of(comm, COLLECTIVE_reduce, algorithm, bytes),
-                  is_one_by_one);
+    begin_one_way(&schedule, comm, form, COLLECTIVE_reduce, algorithm, bytes, is_one_by_one);
     if (comm_is_inter(comm))
-        plan_reduce_across(&schedule, reduction, root);
+        plan_reduce_inter(&schedule, reduction, root);
     else if (algorithm == REDUCE_LINEAR)
         plan_reduce_linear(&schedule, reduction, root);
-    else if (algorithm == REDUCE_HALVING)
-        plan_reduce_halving(&schedule, reduction, root);
     else
-        plan_reduce_whole(&schedule, reduction, root);
+        plan_reduce_tree(&schedule, reduction, root, algorithm == REDUCE_HALVING);
     return schedule_launch(&schedule, form);
 }
 
@@ -61,7 +57,7 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
     struct reduction reduction = {sendbuf, is_root(comm, root) ? recvbuf : NULL, count, datatype,
                                   op};
     if (is_leaf(comm, root))
-        TRY(reduction_settle(&reduction, comm, is_root(comm, root)));
+        TRY(reduction_check(&reduction, comm, is_root(comm, root)));
     const int64_t bytes = reduction_bytes(&reduction);
     int algorithm = algorithm_wanted(comm, COLLECTIVE_reduce, form);
     const struct hosts *hosts = hosts_for(comm, &algorithm, REDUCE_HOSTS);
@@ -70,11 +66,12 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
 
     const bool sliced =
         algorithm ? algorithm == REDUCE_SLICES : bytes > setting(reduce_slices_above);
-    struct board *board =
-        sliced && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, algorithm) : NULL;
-    if (board) {
+    struct board *area = sliced && can_reduce_in_area(&reduction, comm)
+                             ? area_for_call(comm, form, bytes, algorithm)
+                             : NULL;
+    if (area) {
         RUNNING(comm, form, COLLECTIVE_reduce, REDUCE_SLICES, bytes);
-        return staged_reduce_in_slices(board, &reduction, root);
+        return shared_reduce_in_slices(area, &reduction, root);
     }
     if (!algorithm || sliced)
         algorithm = choose_messages(comm, bytes);
@@ -84,7 +81,7 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
 void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction)
 {
     struct comm *comm = schedule->comm;
-    const struct block result = block_at(reduction->result, reduction->count, reduction->type);
+    const struct block result = reduction_block(reduction, reduction->result);
     schedule_send_block(schedule, plan_reduce_locally(schedule, reduction), 0);
     if (comm->rank == 0)
         schedule_receive_block(schedule, result, 0);
@@ -104,21 +101,19 @@ static never_inline int allreduce_by_messages(const struct reduction *reduction,
     schedule_begin(&schedule, comm);
     if (comm_is_inter(comm))
         plan_allreduce_across(&schedule, reduction);
-    else if (algorithm == ALLREDUCE_HALVING)
-        plan_reduce_halving(&schedule, reduction, EVERY_RANK);
     else
-        plan_reduce_whole(&schedule, reduction, EVERY_RANK);
+        plan_reduce_tree(&schedule, reduction, EVERY_RANK, algorithm == ALLREDUCE_HALVING);
     return launch_collective(&schedule, form, COLLECTIVE_allreduce, algorithm, bytes);
 }
 
-static int choose_on_board(const struct board *board, int64_t bytes, int wanted)
+static int choose_in_area(const struct board *area, int64_t bytes, int wanted)
 {
-    const bool few = board->size <= FEW_RANKS,
-               cells = few && bytes * (board->size - 1) <= CELLS_BYTES;
+    const bool few = area->size <= FEW_RANKS,
+               cells = few && bytes * (area->size - 1) <= CELLS_BYTES;
     const int64_t tuned = setting(allreduce_slices_above);
     if (!wanted && (tuned ? bytes <= tuned : cells || bytes <= COMBINING_BYTES))
         wanted = cells || (tuned && few) ? ALLREDUCE_CELLS : ALLREDUCE_COMBINING;
-    const int64_t room = wanted == ALLREDUCE_CELLS ? board->cell_bytes : board->stage_bytes;
+    const int64_t room = wanted == ALLREDUCE_CELLS ? area->cell_bytes : area->stage_bytes;
     return wanted && bytes <= room ? wanted : ALLREDUCE_SLICES;
 }
 
@@ -126,25 +121,26 @@ int lu_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datat
                  struct op *op, struct comm *comm, struct request_form form)
 {
     struct reduction reduction = {sendbuf, recvbuf, count, datatype, op};
-    TRY(reduction_settle(&reduction, comm, true));
+    TRY(reduction_check(&reduction, comm, true));
     const int64_t bytes = count * datatype->size;
     int wanted = algorithm_wanted(comm, COLLECTIVE_allreduce, form);
     const struct hosts *hosts = hosts_for(comm, &wanted, ALLREDUCE_HOSTS);
     if (hosts_can_reduce(hosts, op))
         return reduce_by_hosts(hosts, &reduction, EVERY_RANK, comm, form);
 
-    const bool staged = wanted != ALLREDUCE_DOUBLING && wanted != ALLREDUCE_HALVING;
-    struct board *board =
-        staged && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, wanted) : NULL;
-    if (!board)
+    const bool shared = wanted != ALLREDUCE_DOUBLING && wanted != ALLREDUCE_HALVING;
+    struct board *area = shared && can_reduce_in_area(&reduction, comm)
+                             ? area_for_call(comm, form, bytes, wanted)
+                             : NULL;
+    if (!area)
         return allreduce_by_messages(&reduction, comm, form, wanted);
-    const int algorithm = choose_on_board(board, count * datatype->extent, wanted);
+    const int algorithm = choose_in_area(area, count * datatype->extent, wanted);
     RUNNING(comm, form, COLLECTIVE_allreduce, algorithm, bytes);
     if (algorithm == ALLREDUCE_CELLS)
-        return staged_reduce_whole(board, &reduction);
+        return shared_reduce_whole(area, &reduction);
     if (algorithm == ALLREDUCE_COMBINING)
-        return staged_reduce_in_tree(board, &reduction);
-    return staged_reduce_in_slices(board, &reduction, EVERY_RANK);
+        return shared_reduce_in_tree(area, &reduction);
+    return shared_reduce_in_slices(area, &reduction, EVERY_RANK);
 }
 
 int coll_allreduce(struct comm *comm, const void *mine, void *result, int64_t count,

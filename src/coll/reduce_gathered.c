@@ -9,7 +9,8 @@ struct gathered {
     const void *own;
 };
 
-// Returns where the value over these ranks is: at `out`, if they are all.
+// Combines the operands of ranks `first` to `end - 1`, and returns the address of the result. That
+// is `out` for the whole range of ranks, and otherwise the block of the last rank.
 static const void *plan_fold(const struct gathered *all, int first, int end, void *out)
 {
     const struct comm *comm = all->schedule->comm;
@@ -51,8 +52,7 @@ void plan_reduce_linear(struct schedule *schedule, const struct reduction *reduc
 {
     const struct comm *comm = schedule->comm;
     if (comm->rank != root) {
-        schedule_send_block(schedule, block_at(reduction->own, reduction->count, reduction->type),
-                            root);
+        schedule_send_block(schedule, reduction_block(reduction, reduction->own), root);
         return;
     }
     const struct blocks operands =

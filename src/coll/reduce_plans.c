@@ -1,9 +1,10 @@
-// Reductions by messages, in the order of order.h. First each pair of ranks becomes one leaf. Then
-// leaves that differ in one bit are partners, from the lowest bit up.
+// Reductions by messages, in the order of order.h. First the two ranks of each paired leaf combine.
+// Then, for each bit from the lowest up, leaves whose numbers differ in that bit are partners.
 #include "coll/order.h"
 #include "coll/plans.h"
 
-// Large operands go a segment at a time, which bounds the spare memory and stays in the cache.
+// Large operands are reduced one segment at a time, which bounds the temporary memory and keeps the
+// data in the cache.
 enum { SEGMENT_BYTES = 1 << 20 };
 
 struct range {
@@ -13,9 +14,9 @@ struct range {
 struct folding {
     struct schedule *schedule;
     struct reduction segment;
-    const void *value; // our operand, then our partial result
-    void *spare[2]; // for incoming operands, and for partial results on a rank that gets no result
-    int64_t most;   // items in a segment
+    const void *value; // this rank's operand at first, then its partial result
+    void *spare[2];    // [0] for incoming operands; [1] for partial results, if there is no recvbuf
+    int64_t most;      // items in a segment
     struct order order;
     int root, leaf;
     bool wants_result;
@@ -40,8 +41,8 @@ static void *work(struct folding *folding)
     return folding->wants_result ? folding->segment.result : spare(folding, 1);
 }
 
-// The rank that acts for a leaf.
-static int actor(const struct folding *folding, int leaf)
+// The rank that communicates for a leaf: the root if the leaf has it, or else its first rank.
+static int rank_of_leaf(const struct folding *folding, int leaf)
 {
     const int root = folding->root;
     return root >= 0 && order_leaf(folding->order, root) == leaf
@@ -49,9 +50,9 @@ static int actor(const struct folding *folding, int leaf)
                : order_first_rank(folding->order, leaf);
 }
 
-// Receives part of a partner's value and combines it with ours. An operation of the program can
-// only overwrite its right operand.
-static void absorb(struct folding *folding, int partner, struct range range)
+// Receives a range of the partner's value and combines it with this rank's. The choice of buffers
+// avoids copies where it can; a user-defined operation can overwrite only its right operand.
+static void receive_and_combine(struct folding *folding, int partner, struct range range)
 {
     struct schedule *schedule = folding->schedule;
     struct op *op = folding->segment.op;
@@ -77,8 +78,9 @@ static void send_value(struct folding *folding, int dest, struct range range)
     schedule_send_block(folding->schedule, part(folding, folding->value, range), dest);
 }
 
-// Whether our leaf leaves the rest to its partner, which is on the root's side.
-static bool yields(const struct folding *folding, int bit)
+// Whether this leaf differs from the root's in any of these bits. For one bit, that means that it
+// sends its value to its partner and drops out.
+static bool drops_out(const struct folding *folding, int bit)
 {
     return folding->root >= 0 && (folding->leaf ^ order_leaf(folding->order, folding->root)) & bit;
 }
@@ -86,65 +88,63 @@ static bool yields(const struct folding *folding, int bit)
 static void fold_whole(struct folding *folding, struct range all, int bit)
 {
     for (; bit < folding->order.leaves; bit *= 2) {
-        const int partner = actor(folding, folding->leaf ^ bit);
-        if (folding->root < 0 || yields(folding, bit))
+        const int partner = rank_of_leaf(folding, folding->leaf ^ bit);
+        if (folding->root < 0 || drops_out(folding, bit))
             send_value(folding, partner, all);
-        if (yields(folding, bit))
+        if (drops_out(folding, bit))
             return;
-        absorb(folding, partner, all);
+        receive_and_combine(folding, partner, all);
     }
 }
 
-// Returns through the same partners, to put the halves together again.
+// Recursive halving. As the recursion unwinds, the same partners put the halves together again.
 static void fold_halves(struct folding *folding, struct range all, int bit)
 {
     if (bit == folding->order.leaves)
         return;
-    const int partner = actor(folding, folding->leaf ^ bit);
+    const int partner = rank_of_leaf(folding, folding->leaf ^ bit);
     const struct range lower = {all.first, all.count / 2};
     const struct range upper = {all.first + lower.count, all.count - lower.count};
     const struct range kept = folding->leaf & bit ? upper : lower;
     const struct range given = folding->leaf & bit ? lower : upper;
     send_value(folding, partner, given);
-    absorb(folding, partner, kept);
+    receive_and_combine(folding, partner, kept);
     fold_halves(folding, kept, 2 * bit);
-    if (yields(folding, -2 * bit))
+    if (drops_out(folding, -2 * bit))
         return;
-    if (folding->root < 0 || yields(folding, bit))
+    if (folding->root < 0 || drops_out(folding, bit))
         send_value(folding, partner, kept);
-    if (!yields(folding, bit))
+    if (!drops_out(folding, bit))
         schedule_receive_block(folding->schedule, part(folding, folding->value, given), partner);
     schedule_fence(folding->schedule);
 }
 
-typedef void folder(struct folding *folding, struct range all, int bit);
-
-static void fold_segment(struct folding *folding, folder *fold)
+static void fold_segment(struct folding *folding, bool halving)
 {
     struct schedule *schedule = folding->schedule;
     const struct range all = {0, folding->segment.count};
     const int rank = schedule->on->rank;
-    const int mate = folding->leaf < folding->order.pairs ? rank ^ 1 : MPI_PROC_NULL;
+    const int pair_peer = folding->leaf < folding->order.pairs ? rank ^ 1 : MPI_PROC_NULL;
     const struct block result = part(folding, folding->segment.result, all);
     folding->value = folding->segment.own;
-    if (actor(folding, folding->leaf) != rank) {
-        send_value(folding, mate, all);
+    if (rank_of_leaf(folding, folding->leaf) != rank) {
+        send_value(folding, pair_peer, all);
         schedule_fence(schedule);
         if (folding->wants_result)
-            schedule_receive_block(schedule, result, mate);
+            schedule_receive_block(schedule, result, pair_peer);
         return;
     }
-    if (mate != MPI_PROC_NULL)
-        absorb(folding, mate, all);
-    fold(folding, all, 1);
+    if (pair_peer != MPI_PROC_NULL)
+        receive_and_combine(folding, pair_peer, all);
+    (halving ? fold_halves : fold_whole)(folding, all, 1);
     if (folding->wants_result)
         schedule_copy_block(schedule, result, part(folding, folding->value, all));
     if (folding->root < 0)
-        schedule_send_block(schedule, result, mate);
+        schedule_send_block(schedule, result, pair_peer);
 }
 
-static void plan_segments(struct schedule *schedule, const struct reduction *reduction, int root,
-                          folder *fold)
+void plan_reduce_tree(struct schedule *schedule, const struct reduction *reduction, int root,
+                      bool halving)
 {
     const struct comm *comm = schedule->on;
     const struct datatype *type = reduction->type;
@@ -165,18 +165,8 @@ static void plan_segments(struct schedule *schedule, const struct reduction *red
         folding.segment.result = address_at(reduction->result, done * type->extent);
         folding.segment.count = min64(folding.most, reduction->count - done);
         schedule_fence(schedule);
-        fold_segment(&folding, fold);
+        fold_segment(&folding, halving);
     }
-}
-
-void plan_reduce_whole(struct schedule *schedule, const struct reduction *reduction, int root)
-{
-    plan_segments(schedule, reduction, root, fold_whole);
-}
-
-void plan_reduce_halving(struct schedule *schedule, const struct reduction *reduction, int root)
-{
-    plan_segments(schedule, reduction, root, fold_halves);
 }
 
 struct block plan_reduce_locally(struct schedule *schedule, const struct reduction *reduction)
@@ -185,7 +175,7 @@ struct block plan_reduce_locally(struct schedule *schedule, const struct reducti
     struct reduction local = *reduction;
     local.result = comm->rank == 0 ? schedule_buffer(schedule, local.count, local.type) : NULL;
     schedule->on = comm_is_inter(comm) ? comm->local : comm;
-    plan_reduce_whole(schedule, &local, 0);
+    plan_reduce_tree(schedule, &local, 0, false);
     schedule_fence(schedule);
     schedule->on = comm;
     return block_at(local.result, comm->rank == 0 ? local.count : 0, local.type);

@@ -1,16 +1,16 @@
 // MPI_Reduce_scatter and MPI_Reduce_scatter_block.
 #include "coll/coll_api.h"
 #include "coll/plans.h"
-#include "coll/staged.h"
+#include "coll/shared.h"
 
-// Below this for each rank, a message from everybody to everybody costs more than a tree.
+// Below this many bytes for each rank, a tree costs less than messages between all pairs.
 enum { DIRECT_BYTES = 1024 };
 
 _Static_assert((int)REDUCE_SCATTER_DIRECT == REDUCE_SCATTER_BLOCK_DIRECT &&
                    (int)REDUCE_SCATTER_TREE == REDUCE_SCATTER_BLOCK_TREE,
                "these share their algorithms");
 
-// The ranks' shares of a buffer, one after the other.
+// Describes the ranks' shares as consecutive blocks of the buffer.
 static struct blocks shares_of(struct schedule *schedule, const void *buffer, struct blocks shares)
 {
     const int size = schedule->comm->size;
@@ -37,7 +37,7 @@ static void plan_direct(struct schedule *schedule, const struct reduction *reduc
     plan_fold_gathered(schedule, reduction, &all, own.start);
 }
 
-// The items in the shares of so many ranks, from the first on.
+// The number of items in the shares of up to `ranks` ranks, starting at rank `first`.
 static int64_t items_of(const struct blocks *shares, int size, int first, int ranks)
 {
     int64_t items = 0;
@@ -46,8 +46,8 @@ static int64_t items_of(const struct blocks *shares, int size, int first, int ra
     return items;
 }
 
-// Down a binomial tree, in which each node gets the shares of its subtree, starting with its own.
-static void plan_dealing(struct schedule *schedule, const struct reduction *reduction,
+// Scatters down a binomial tree. Each node receives the shares of its subtree, its own first.
+static void plan_scatter(struct schedule *schedule, const struct reduction *reduction,
                          const struct blocks *shares, void *at_root)
 {
     struct datatype *type = reduction->type;
@@ -70,7 +70,7 @@ static void plan_dealing(struct schedule *schedule, const struct reduction *redu
                         block_at(ours, own, type));
 }
 
-// Rank 0 gets the whole result, from the other group if there is one, and deals it out.
+// Rank 0 gets the whole result, from the other group of an intercommunicator, and scatters it.
 static void plan_tree(struct schedule *schedule, const struct reduction *reduction,
                       struct blocks shares)
 {
@@ -83,23 +83,24 @@ static void plan_tree(struct schedule *schedule, const struct reduction *reducti
         schedule_fence(schedule);
         schedule->on = comm->local;
     }
-    plan_dealing(schedule, reduction, &shares, whole.start);
+    plan_scatter(schedule, reduction, &shares, whole.start);
 }
 
 static int reduce_scatter(struct reduction reduction, struct blocks shares, struct comm *comm,
                           struct request_form form, enum collective which)
 {
-    TRY(reduction_settle(&reduction, comm, true));
+    TRY(reduction_check(&reduction, comm, true));
     const int64_t bytes = reduction_bytes(&reduction);
     int algorithm = algorithm_wanted(comm, which, form);
     const bool small = comm->size > FEW_RANKS && bytes < (int64_t)DIRECT_BYTES * comm->size;
     const bool cells =
         algorithm ? algorithm == REDUCE_SCATTER_BLOCK_CELLS : !small && !shares.counts;
-    struct board *board =
-        cells && suits_a_board(&reduction, comm) ? board_for(comm, form, bytes, algorithm) : NULL;
-    if (board) {
+    struct board *area = cells && can_reduce_in_area(&reduction, comm)
+                             ? area_for_call(comm, form, bytes, algorithm)
+                             : NULL;
+    if (area) {
         RUNNING(comm, form, which, REDUCE_SCATTER_BLOCK_CELLS, bytes);
-        return staged_reduce_scatter(board, &reduction, shares.count);
+        return shared_reduce_scatter(area, &reduction, shares.count);
     }
     if (!algorithm || cells)
         algorithm = small || comm_is_inter(comm) ? REDUCE_SCATTER_TREE : REDUCE_SCATTER_DIRECT;

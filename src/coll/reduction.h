@@ -1,10 +1,10 @@
-// The arguments that all reductions share.
+// The arguments that all reductions share. Private to this folder.
 #pragma once
 
 #include "coll/blocks.h"
 #include "datatype/op.h"
 
-// The roots that stand for all ranks: of an allreduce, and of a scan.
+// Values of `root` for an allreduce and for a scan, in which every rank gets a result.
 enum { EVERY_RANK = -1, EACH_ITS_PREFIX = -2 };
 
 struct reduction {
@@ -15,17 +15,23 @@ struct reduction {
     struct op *op;
 };
 
+// The block of the reduction's count and datatype at that address.
+static inline struct block reduction_block(const struct reduction *reduction, const void *start)
+{
+    return block_at(start, reduction->count, reduction->type);
+}
+
 static inline int64_t reduction_bytes(const struct reduction *reduction)
 {
-    return block_bytes(block_at(reduction->own, reduction->count, reduction->type));
+    return block_bytes(reduction_block(reduction, reduction->own));
 }
 
 // Checks the two buffers against each other, and resolves MPI_IN_PLACE where it is allowed.
-static inline int reduction_settle(struct reduction *reduction, const struct comm *comm,
-                                   bool gets_result)
+static inline int reduction_check(struct reduction *reduction, const struct comm *comm,
+                                  bool gets_result)
 {
-    struct block own = block_at(reduction->own, reduction->count, reduction->type);
-    TRY(check_own_buffer(comm, &own, block_at(reduction->result, own.count, own.type), gets_result,
+    struct block own = reduction_block(reduction, reduction->own);
+    TRY(check_own_buffer(comm, &own, reduction_block(reduction, reduction->result), gets_result,
                          "sendbuf"));
     if (own.start == MPI_IN_PLACE)
         reduction->own = reduction->result;

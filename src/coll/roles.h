@@ -1,4 +1,4 @@
-// Who does what in a collective that has a root, and so which of its arguments count.
+// A rank's role in a collective with a root, which decides the arguments that are significant.
 #pragma once
 
 #include "core/request.h"
@@ -9,7 +9,7 @@ static inline bool is_root(const struct comm *comm, int root)
     return root == (comm_is_inter(comm) ? MPI_ROOT : comm->rank);
 }
 
-// Whether this rank gives the root a block, or gets one. An intracommunicator's root does too.
+// Whether this rank has a block to give or get. The root of an intracommunicator has one too.
 static inline bool is_leaf(const struct comm *comm, int root)
 {
     return root >= 0;

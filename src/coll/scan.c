@@ -1,21 +1,16 @@
-// MPI_Scan and MPI_Exscan. In each step a rank passes on its value over the ranks up to itself:
-// along a chain, or so that each doubles how far back its own reaches.
+// MPI_Scan and MPI_Exscan. Each rank passes its partial result to higher ranks: along a chain, or
+// by recursive doubling, in which each step doubles the number of ranks that a result covers.
 #include "coll/coll_api.h"
 #include "coll/order.h"
 #include "coll/plans.h"
-#include "coll/staged.h"
+#include "coll/shared.h"
 
 struct scanning {
     struct schedule *schedule;
     const struct reduction *reduction;
-    const void *through_us; // the value that we pass on
+    const void *through_us; // the partial result that includes this rank's operand
     void *incoming, *spare;
 };
-
-static struct block items(const struct scanning *scan, const void *start)
-{
-    return block_at(start, scan->reduction->count, scan->reduction->type);
-}
 
 static void *lazy_buffer(const struct scanning *scan, void **buffer)
 {
@@ -31,22 +26,25 @@ static void combine(const struct scanning *scan, const void *left, const void *r
                      reduction->type);
 }
 
-// Returns whether anything comes in, at `to`.
+// One step of recursive doubling. Returns whether this rank receives a value. It arrives in the
+// temporary buffer `*to`, or in the result if `to` is NULL.
 static bool plan_step(struct scanning *scan, int distance, void **to)
 {
     const struct comm *comm = scan->schedule->comm;
     if (comm->rank + distance < comm->size)
-        schedule_send_block(scan->schedule, items(scan, scan->through_us), comm->rank + distance);
+        schedule_send_block(scan->schedule, reduction_block(scan->reduction, scan->through_us),
+                            comm->rank + distance);
     if (comm->rank < distance)
         return false;
-    schedule_receive_operand(scan->schedule,
-                             items(scan, to ? lazy_buffer(scan, to) : scan->reduction->result),
-                             comm->rank - distance);
+    schedule_receive_operand(
+        scan->schedule,
+        reduction_block(scan->reduction, to ? lazy_buffer(scan, to) : scan->reduction->result),
+        comm->rank - distance);
     schedule_fence(scan->schedule);
     return true;
 }
 
-// Among few ranks, one message for each is quicker than fewer steps.
+// With few ranks a chain is quicker: it takes more steps, but only one message for each rank.
 static void plan_chain(struct scanning *scan)
 {
     struct schedule *schedule = scan->schedule;
@@ -56,14 +54,15 @@ static void plan_chain(struct scanning *scan)
         const bool lands_in_result =
             reduction->own != reduction->result && reduction->op->operation != OP_USER;
         void *incoming = lands_in_result ? reduction->result : lazy_buffer(scan, &scan->incoming);
-        schedule_receive_operand(schedule, items(scan, incoming), rank - 1);
+        schedule_receive_operand(schedule, reduction_block(reduction, incoming), rank - 1);
         schedule_fence(schedule);
         combine(scan, incoming, reduction->own, reduction->result);
         scan->through_us = reduction->result;
     }
     if (rank + 1 < schedule->comm->size)
-        schedule_send_block(schedule, items(scan, scan->through_us), rank + 1);
-    schedule_copy_block(schedule, items(scan, reduction->result), items(scan, scan->through_us));
+        schedule_send_block(schedule, reduction_block(reduction, scan->through_us), rank + 1);
+    schedule_copy_block(schedule, reduction_block(reduction, reduction->result),
+                        reduction_block(reduction, scan->through_us));
 }
 
 static void plan_scan(struct scanning *scan)
@@ -75,7 +74,8 @@ static void plan_scan(struct scanning *scan)
             scan->through_us = result;
         }
     }
-    schedule_copy_block(scan->schedule, items(scan, result), items(scan, scan->through_us));
+    schedule_copy_block(scan->schedule, reduction_block(scan->reduction, result),
+                        reduction_block(scan->reduction, scan->through_us));
 }
 
 static void plan_exscan(struct scanning *scan)
@@ -92,7 +92,8 @@ static void plan_exscan(struct scanning *scan)
             scan->through_us = scan->spare;
         }
         if (distance == 1)
-            schedule_copy_block(scan->schedule, items(scan, result), items(scan, incoming));
+            schedule_copy_block(scan->schedule, reduction_block(scan->reduction, result),
+                                reduction_block(scan->reduction, incoming));
         else
             combine(scan, incoming, result, result);
     }
@@ -102,20 +103,20 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
                enum collective which)
 {
     const bool exclusive = which == COLLECTIVE_exscan;
-    TRY(reduction_settle(&reduction, comm, true));
+    TRY(reduction_check(&reduction, comm, true));
     const int64_t bytes = reduction_bytes(&reduction);
     const int wanted = algorithm_wanted(comm, which, form);
     const bool sliced = wanted ? wanted == SCAN_SLICES : bytes > setting(scan_slices_above);
-    struct board *board = sliced && !exclusive && suits_a_board(&reduction, comm)
-                              ? board_for(comm, form, bytes, wanted)
-                              : NULL;
-    if (board) {
+    struct board *area = sliced && !exclusive && can_reduce_in_area(&reduction, comm)
+                             ? area_for_call(comm, form, bytes, wanted)
+                             : NULL;
+    if (area) {
         RUNNING(comm, form, which, SCAN_SLICES, bytes);
-        return staged_reduce_in_slices(board, &reduction, EACH_ITS_PREFIX);
+        return shared_reduce_in_slices(area, &reduction, EACH_ITS_PREFIX);
     }
     struct schedule schedule;
     const int algorithm = exclusive ? (int)EXSCAN_DOUBLING : SCAN_MESSAGES;
-    begin_one_way(&schedule, comm, form, run_of(comm, which, algorithm, bytes), true);
+    begin_one_way(&schedule, comm, form, which, algorithm, bytes, true);
     struct scanning scan = {
         .schedule = &schedule, .reduction = &reduction, .through_us = reduction.own};
     if (exclusive)

@@ -1,4 +1,4 @@
-// Writing a schedule: its steps and its memory.
+// Builds a schedule: adds its steps, and allocates its temporary memory.
 #include "coll/schedule.h"
 
 #include <stdlib.h>
@@ -27,7 +27,7 @@ bool schedule_grow(struct schedule *schedule)
 void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,
                       void *out, int64_t count, struct datatype *type)
 {
-    if (!count || schedule->out_of_memory)
+    if (!count || schedule->out_of_memory || schedule->lacks_data)
         return;
     if (schedule->is_stepwise) {
         op_combine(op, left, right, out, count, type);
@@ -45,7 +45,7 @@ static bool is_continued_by(struct block block, struct block next)
            address_at(block.start, block.count * block.type->extent) == next.start;
 }
 
-// Returns false unless both blocks follow those of the step.
+// Appends the copy to that step, if the step is a copy and both new blocks continue its blocks.
 static bool extend_copy(struct step *step, struct block to, struct block from)
 {
     if (step->kind != STEP_COPY || !is_continued_by(step->block, to) ||
@@ -67,6 +67,7 @@ char *schedule_unpack(struct schedule *schedule, struct block to, char *packed)
 
 void schedule_call(struct schedule *schedule, int (*function)(void *argument), void *argument)
 {
+    assert(!schedule->is_stepwise);
     struct step *step = schedule_add(schedule, STEP_CALL, (struct block){0});
     step->function = function;
     step->argument = argument;
@@ -84,13 +85,13 @@ void *schedule_allocate(struct schedule *schedule, int64_t bytes)
     return memory->bytes;
 }
 
-// An operation of the program may touch whole extents, gaps included, and may count on alignment.
+// A user-defined operation may touch whole extents, gaps included, and may rely on alignment.
 void *schedule_buffer(struct schedule *schedule, int64_t count, const struct datatype *type)
 {
     const int64_t last = (count - 1) * type->extent;
     const int64_t start = min64(type->true_lb, min64(type->lb, type->lb + type->extent));
-    const bool bounds_are_near = type->true_lb - start <= llabs(type->extent);
-    const int64_t low = min64(last, 0) + (bounds_are_near ? start : type->true_lb);
+    const bool bounds_are_close = type->true_lb - start <= llabs(type->extent);
+    const int64_t low = min64(last, 0) + (bounds_are_close ? start : type->true_lb);
     const int64_t high =
         max64(last, 0) + type->true_lb + max64(type->true_extent, llabs(type->extent));
     const int64_t aligned_low = low & -(int64_t) _Alignof(max_align_t);
@@ -106,4 +107,6 @@ void schedule_discard(struct schedule *schedule)
     }
     if (schedule->steps != schedule->first_steps)
         free(schedule->steps);
+    if (unlikely(schedule->error))
+        free(schedule->error_text);
 }

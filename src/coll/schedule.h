@@ -1,18 +1,22 @@
-// The one engine behind the blocking, nonblocking and persistent forms of a collective.
+// Schedules: the one engine behind the blocking, nonblocking and persistent forms of a collective.
+// Private to this folder.
 //
-// A schedule is a list of steps, taken in order. Sends and receives only begin when their turn
-// comes, and end by the next fence; other steps are done on the spot. So put a fence between a
-// transfer and any step that needs it to be over. The end of the schedule is a fence.
+// A schedule is a list of steps, which start in order. A send or a receive only starts in its turn,
+// and completes by the next fence; other steps complete at once. So put a fence between a transfer
+// and any step that depends on it. The end of the schedule acts as a fence.
 //
 //     struct schedule schedule;
 //     schedule_begin(&schedule, comm);
 //     schedule_receive(&schedule, ...);
 //     return schedule_launch(&schedule, form);
 //
-// A blocking collective in which no two ranks wait for each other may instead take each step to its
-// end as it is added: see schedule_go_stepwise.
+// A blocking collective in which no two ranks wait for each other may instead complete each step as
+// it is added: see schedule_go_stepwise.
 //
-// Adding a step cannot fail: lack of memory is remembered, and reported by schedule_launch.
+// Adding a step cannot fail: lack of memory is recorded, and schedule_launch reports it.
+//
+// A step that fails while running, such as a receive from a lost process, does not stop the
+// schedule: the other ranks wait for its later messages. The first error is the outcome.
 #pragma once
 
 #include "coll/blocks.h"
@@ -22,12 +26,12 @@
 struct step {
     enum { STEP_SEND, STEP_RECEIVE, STEP_COPY, STEP_COMBINE, STEP_FENCE, STEP_CALL } kind;
     bool is_local;   // its peer is in an intercommunicator's local group
-    bool is_operand; // a shorter message would leave garbage to be combined
+    bool is_operand; // a receive that must be filled, or else garbage would be combined
     struct block block;
     union {
         struct {
             int peer;
-            struct request *request; // while it is under way
+            struct request *request; // while the transfer is in flight
         };
         struct block from;
         struct {
@@ -43,52 +47,58 @@ struct step {
 
 struct schedule {
     struct comm *comm;
-    struct comm *on; // whose ranks the next steps name: `comm`, or an intercommunicator's `local`
-    const int *team; // if set, `on` is only a shape, and these are its ranks in `comm`
+    struct comm *on;     // what the next steps' ranks refer to: `comm`, its `local`, or a subgroup
+    const int *subgroup; // if `on` is a subgroup (hosts.h): its members' ranks in `comm`
     struct step *steps;
     int64_t count, capacity;
     struct schedule_memory *memory;
     bool out_of_memory, is_stepwise;
-    struct collective_run run; // what tools hear of it; nothing while its algorithm is 0
+    struct collective_run run; // for tools, which are told nothing if its algorithm is 0
 
-    int tag, error;
-    int64_t taken, settled; // steps that have begun, and that are known to be over
+    int tag;
+    int error;                 // the first of this round
+    char *error_text;          // its description, or NULL; valid only while there is an error
+    bool lacks_data;           // an operand did not arrive in full, so nothing more is combined
+    int64_t started, finished; // how many steps have started, and how many are known complete
 
-    // Most schedules need no more than this, and so no call of malloc.
+    // Enough for most schedules, which then need no call of malloc.
     struct step first_steps[16];
 };
 
 static inline void schedule_begin(struct schedule *schedule, struct comm *comm)
 {
     schedule->comm = schedule->on = comm;
-    schedule->team = NULL;
+    schedule->subgroup = NULL;
     schedule->steps = schedule->first_steps;
     schedule->count = 0;
     schedule->capacity = length_of(schedule->first_steps);
     schedule->memory = NULL;
-    schedule->out_of_memory = schedule->is_stepwise = false;
+    schedule->out_of_memory = schedule->is_stepwise = schedule->lacks_data = false;
+    schedule->error = MPI_SUCCESS;
     schedule->run.algorithm = 0;
 }
 
-// Call it before the first step, with `run` set. No step is then kept, which saves a small
-// collective up to a quarter of its time.
+// Makes each step run to completion as it is added, instead of being stored. That saves a small
+// collective up to a quarter of its time. Call it before the first step, with `run` set.
 void schedule_go_stepwise(struct schedule *schedule);
 void stepwise_send(struct schedule *schedule, const void *buffer, int64_t count,
                    struct datatype *type, int dest);
 void stepwise_receive(struct schedule *schedule, void *buffer, int64_t count, struct datatype *type,
                       int source, bool is_operand);
 
+void schedule_fail(struct schedule *schedule, int error) rarely_called;
+
 static inline void schedule_note_error(struct schedule *schedule, int error)
 {
-    if (unlikely(error) && !schedule->error)
-        schedule->error = error;
+    if (unlikely(error))
+        schedule_fail(schedule, error);
 }
 
 bool schedule_grow(struct schedule *schedule) rarely_called;
 
-// These are inline, since a block that is passed on through memory stalls the processor.
+// The functions below are inline because passing a block through memory stalls the processor.
 
-// A schedule that has run out of memory is never launched, so any step will do to write on.
+// When memory runs out, the last step is overwritten. That is safe: such a schedule never runs.
 static always_inline struct step *schedule_add(struct schedule *schedule, int kind,
                                                struct block block)
 {
@@ -105,32 +115,34 @@ static always_inline void schedule_transfer(struct schedule *schedule, int kind,
 {
     if (peer == MPI_PROC_NULL)
         return;
+    assert(peer >= 0 &&
+           peer < (schedule->subgroup ? schedule->on->size : schedule->on->peer_count));
+    assert(!schedule->is_stepwise || schedule->on == schedule->comm);
     if (schedule->is_stepwise && kind == STEP_SEND) {
         stepwise_send(schedule, block.start, block.count, block.type, peer);
     } else if (schedule->is_stepwise) {
         stepwise_receive(schedule, block.start, block.count, block.type, peer, is_operand);
     } else {
         struct step *step = schedule_add(schedule, kind, block);
-        step->is_local = schedule->on != schedule->comm && !schedule->team;
+        step->is_local = schedule->on != schedule->comm && !schedule->subgroup;
         step->is_operand = is_operand;
-        step->peer = schedule->team ? schedule->team[peer] : peer;
+        step->peer = schedule->subgroup ? schedule->subgroup[peer] : peer;
     }
 }
 
 // Messages between two ranks match in the order of their steps. MPI_PROC_NULL is allowed.
-static always_inline void schedule_send(struct schedule *schedule, const void *buffer,
-                                        int64_t count, struct datatype *type, int dest)
+static always_inline void schedule_send(struct schedule *schedule, struct block block, int dest)
 {
-    schedule_transfer(schedule, STEP_SEND, block_at(buffer, count, type), dest, false);
+    schedule_transfer(schedule, STEP_SEND, block, dest, false);
 }
 
-static always_inline void schedule_receive(struct schedule *schedule, void *buffer, int64_t count,
-                                           struct datatype *type, int source)
+static always_inline void schedule_receive(struct schedule *schedule, struct block block,
+                                           int source)
 {
-    schedule_transfer(schedule, STEP_RECEIVE, block_at(buffer, count, type), source, false);
+    schedule_transfer(schedule, STEP_RECEIVE, block, source, false);
 }
 
-// The same for blocks, where both sides know that an empty one needs no message.
+// These send no message for an empty block, so both sides must agree that it is empty.
 static always_inline void schedule_send_block(struct schedule *schedule, struct block block,
                                               int dest)
 {
@@ -169,24 +181,25 @@ static always_inline void schedule_copy_block(struct schedule *schedule, struct 
         schedule_note_error(schedule, block_copy(to, from, schedule->comm->rank));
 }
 
-// Fills a block from packed bytes, and returns their end. Blocks that follow each other share a
-// step.
+// Adds a copy from packed bytes into a block, and returns the end of those bytes. Copies into
+// consecutive blocks are merged into one step.
 char *schedule_unpack(struct schedule *schedule, struct block to, char *packed);
 
 // out = left op right, where `out` may be `right`, and for a predefined operation `left`.
 void schedule_combine(struct schedule *schedule, struct op *op, const void *left, const void *right,
                       void *out, int64_t count, struct datatype *type);
-// Fences, then calls the function, which must not wait. If it or any other step fails, the schedule
-// still runs to its end, so that no other rank hangs; the first error is its outcome.
+// Adds a fence and then a call of the function, which must not block. The call is made even if an
+// earlier step has failed, so that it can release what its argument holds.
 void schedule_call(struct schedule *schedule, int (*function)(void *argument), void *argument);
 
-// Memory that lives as long as the schedule, and is not zeroed; NULL if there is none.
+// Memory that lives as long as the schedule, and is not zeroed. NULL when out of memory.
 void *schedule_allocate(struct schedule *schedule, int64_t bytes);
-// The same, laid out as a buffer for so many items.
+// The same, as a buffer for `count` items of the datatype.
 void *schedule_buffer(struct schedule *schedule, int64_t count, const struct datatype *type);
 
-// Runs the schedule, or hands it to a request, and in any case takes it over. A request retains the
-// communicator, datatypes and operations. All ranks launch their schedules in the same order.
+// Runs the schedule or hands it to a new request; the caller must not use or free it afterwards. A
+// request retains the communicator, datatypes and operations. All ranks must launch their schedules
+// in the same order.
 int schedule_launch(struct schedule *schedule, struct request_form form);
-// Frees a schedule that is not running. Launching one sees to this.
+// Frees a schedule that is not running. schedule_launch calls it.
 void schedule_discard(struct schedule *schedule);

@@ -1,4 +1,4 @@
-// Meeting at a board's slots.
+// The barrier that ends a round of the slots, which can also combine the ranks' data.
 #include "coll/slot.h"
 
 #include "coll/order.h"
@@ -6,7 +6,8 @@
 
 enum { BRANCHES = 8 };
 
-// Joins the subtree of these ranks, in which subtrees of `joined` leaves are joined already.
+// Calls `join` for each branching above the ranks from `first` to `end - 1`, from the bottom up. It
+// skips subtrees of up to `joined` leaves, which a lower level has done.
 static void join_subtree(const struct joining *joining, struct order order, int first, int end,
                          int joined)
 {
@@ -19,26 +20,27 @@ static void join_subtree(const struct joining *joining, struct order order, int 
     joining->join(joining, middle - 1, end - 1);
 }
 
-// Each arrival releases what it has written, and the last one acquires it all.
-static bool is_last_to_arrive(struct junction *junction, int expected)
+// The addition releases what each rank has written, and acquires all of it for the last to arrive.
+static bool is_last_to_arrive(struct arrival_counter *counter, int expected)
 {
-    if (atomic_fetch_add_explicit(&junction->arrived, 1, memory_order_acq_rel) + 1 < expected)
+    if (atomic_fetch_add_explicit(&counter->arrived, 1, memory_order_acq_rel) + 1 < expected)
         return false;
-    store_relaxed(&junction->arrived, 0);
+    store_relaxed(&counter->arrived, 0);
     return true;
 }
 
-// Returns whether we were the last to arrive at the top.
-static bool climb(const struct board *board, const struct joining *joining)
+// Arrives at one node on each level, for as long as this rank is the last there. Returns whether it
+// was the last at the top.
+static bool arrive_up_tree(const struct board *area, const struct joining *joining)
 {
-    const struct order order = order_of(board->size);
-    const int leaf = order_leaf(order, board->rank);
+    const struct order order = order_of(area->size);
+    const int leaf = order_leaf(order, area->rank);
     for (int level = 0, joined = 0; joined < order.leaves; level++) {
         const int leaves = (int)min64((int64_t)BRANCHES * (joined ? joined : 1), order.leaves);
         const int first_leaf = leaf & -leaves;
         const int first = order_first_rank(order, first_leaf);
         const int end = order_first_rank(order, first_leaf + leaves);
-        if (!is_last_to_arrive(&board->junctions[first_leaf + level],
+        if (!is_last_to_arrive(&area->counters[first_leaf + level],
                                joined ? leaves / joined : end - first))
             return false;
         if (joining)
@@ -48,24 +50,26 @@ static bool climb(const struct board *board, const struct joining *joining)
     return true;
 }
 
-// The last rank's slot says that all have come, so one line can carry a small result too.
-static bool all_have_come(void *argument)
+// The last rank's slot signals that all have arrived. A reduction's result is in the same slot, so
+// one cache line carries both if the result is small.
+static bool all_have_arrived(void *argument)
 {
-    const struct board *board = argument;
-    // Pairs with the release in slots_meet.
-    return load_acquire(&slot_of(board, board->size - 1)->round) == board->slot_round;
+    const struct board *area = argument;
+    // Pairs with the release in slots_barrier.
+    return load_acquire(&slot_of(area, area->size - 1)->round) == area->slot_round;
 }
 
-void slots_meet(struct board *board, const struct joining *joining)
+int slots_barrier(struct board *area, const struct joining *joining)
 {
-    if (climb(board, joining)) {
-        store_release(&slot_of(board, board->size - 1)->round, board->slot_round);
-        board_wake_others(board);
-        return;
+    if (arrive_up_tree(area, joining)) {
+        store_release(&slot_of(area, area->size - 1)->round, area->slot_round);
+        area_wake_others(area);
+        return MPI_SUCCESS;
     }
-    wait_until(&(struct wait){.is_over = all_have_come,
-                              .argument = board,
-                              .comm = board->comm,
+    wait_until(&(struct wait){.is_over = all_have_arrived,
+                              .argument = area,
+                              .comm = area->comm,
                               .peer = MPI_ANY_SOURCE,
                               .tag = MPI_ANY_TAG});
+    return MPI_SUCCESS;
 }

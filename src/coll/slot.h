@@ -1,40 +1,41 @@
-// A board's slots. In each round a rank fills its own, all meet, and then each may read any slot
-// until it comes to the next meeting. Rounds take turns at two sets of slots, so a rank never
-// overwrites what a slower one still reads.
+// The slots of a shared area. In each round a rank fills its own slot and enters a barrier, and may
+// then read any slot until it enters the next barrier. Rounds alternate between two sets of slots,
+// so a rank never overwrites what a slower one still reads. Private to this folder.
 #pragma once
 
-#include "coll/board.h"
+#include "coll/shared_area.h"
 
-static inline int64_t slot_place(const struct board *board, int rank)
+static inline int64_t slot_place(const struct board *area, int rank)
 {
-    return 2 * (int64_t)rank + (board->slot_round & 1);
+    return 2 * (int64_t)rank + (area->slot_round & 1);
 }
 
-static inline struct head *slot_of(const struct board *board, int rank)
+static inline struct post_header *slot_of(const struct board *area, int rank)
 {
-    return &board->slots[slot_place(board, rank)];
+    return &area->slots[slot_place(area, rank)];
 }
 
-static inline char *slot_data(const struct board *board, int rank, int64_t bytes)
+static inline char *slot_data(const struct board *area, int rank, int64_t bytes)
 {
-    if (bytes <= HEAD_BYTES)
-        return slot_of(board, rank)->data;
-    return board->stages + slot_place(board, rank) * board->stage_bytes;
+    if (bytes <= INLINE_BYTES)
+        return slot_of(area, rank)->data;
+    return area->stages + slot_place(area, rank) * area->stage_bytes;
 }
 
-// Begins a round, and returns where our data goes.
-static inline char *slot_open(struct board *board, int64_t bytes)
+// Begins a round, and returns the address at which this rank writes its data.
+static inline char *slot_open(struct board *area, int64_t bytes)
 {
-    board->slot_round++;
-    slot_of(board, board->rank)->bytes = bytes;
-    return slot_data(board, board->rank, bytes);
+    area->slot_round++;
+    slot_of(area, area->rank)->bytes = bytes;
+    return slot_data(area, area->rank, bytes);
 }
 
 struct joining {
     void (*join)(const struct joining *joining, int left, int right);
 };
 
-// The last to arrive at each junction of a tree goes on to the next, so a rank touches few lines
-// and nobody needs a particular rank to be running. If given, `join` is called for each branching
-// of order.h, from the bottom up, with the last rank of either branch.
-void slots_meet(struct board *board, const struct joining *joining);
+// A barrier through a tree of counters. The last rank to arrive at a node goes on to its parent, so
+// a rank touches few cache lines, and progress never depends on one particular rank being
+// scheduled. `joining` may be NULL. Otherwise `join` is called for each branching of order.h, from
+// the bottom up, with the last rank of the left branch and of the right one.
+int slots_barrier(struct board *area, const struct joining *joining);

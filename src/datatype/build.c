@@ -1,4 +1,4 @@
-// From a constructor's arguments to a datatype's layout, bounds and signature.
+// Computes a datatype's layout, bounds and signature from its constructor's arguments.
 #include "build.h"
 
 static int default_block_size = MPI_DISTRIBUTE_DFLT_DARG;
@@ -18,21 +18,22 @@ struct builder {
     bool overflow;
 };
 
-// A type map without its types.
+// The geometry of a datatype under construction: where its bytes are, but not what they are.
 struct shape {
     struct piece layout;
     int64_t size;
-    int64_t low, high; // of the data, if there is any
+    int64_t low, high; // the true bounds; meaningless if `size` is 0
     bool has_lb, has_ub;
     int64_t lb, ub;
 };
 
-// Shapes that are being put one after another.
+// Shapes that are being concatenated.
 struct series {
     struct shape whole;
     struct sequence sequence;
 };
 
+// These three record an overflow in the builder. Some calls are made only for that check.
 static int64_t add(struct builder *builder, int64_t a, int64_t b)
 {
     int64_t sum;
@@ -169,8 +170,8 @@ static struct shape blocks(struct builder *builder, const struct recipe *recipe)
     return series_finish(builder, &series);
 }
 
-// What is taken from one dimension of an array: a block at `first` and then one in each period,
-// as far as the dimension goes.
+// The indices that a subarray or darray takes from a dimension of `size`: `block` indices starting
+// at `first`, and again every `period`, to the end of the dimension.
 struct selection {
     int64_t size;
     int64_t first, block, period;
@@ -209,7 +210,7 @@ static struct selection darray_selection(struct builder *builder, const int64_t 
     const int64_t dimensions = numbers[2], *own = numbers + 3 + dimension;
     const int64_t size = own[0], distribution = own[dimensions], argument = own[2 * dimensions];
     const int64_t *grid = own + 3 * dimensions;
-    int64_t place = numbers[1]; // the grid of processes is in row-major order, always
+    int64_t place = numbers[1]; // the process grid is row-major, whatever the array's order
     for (int64_t later = 1; dimension + later < dimensions; later++)
         place /= grid[later];
 
@@ -281,7 +282,7 @@ static struct shape shape_from(struct builder *builder, const struct recipe *rec
     }
 }
 
-// How many items of one of the recipe's types the new type holds.
+// How many items of `recipe->types[which]` the new type holds.
 static int64_t items_of(const struct datatype *type, const struct recipe *recipe, int64_t which)
 {
     const int64_t item_size = recipe->types[which]->size;
@@ -292,7 +293,7 @@ static int64_t items_of(const struct datatype *type, const struct recipe *recipe
     return recipe->combiner == MPI_COMBINER_VALUE_INDEX ? 1 : type->size / item_size;
 }
 
-// Everything that depends on the kinds of element and not on their places.
+// Sets the fields that depend on the types of the elements, and not on their positions.
 static void describe_elements(struct layout_maker *maker, struct datatype *type,
                               const struct recipe *recipe)
 {
@@ -319,8 +320,9 @@ static void describe_elements(struct layout_maker *maker, struct datatype *type,
     }
 }
 
-// The last of several copies of a datatype keeps its padding. That changes the standard's extent
-// only where the copies are misaligned, and programs count on a whole that holds its parts.
+// A type made of copies of one datatype keeps the trailing padding of the last copy. This differs
+// from the standard's extent only if the copies are misaligned, and programs rely on a type's
+// extent covering the extents of its parts.
 static int64_t inherited_padding(const struct recipe *recipe)
 {
     if (recipe->combiner == MPI_COMBINER_STRUCT || recipe->type_count != 1)

@@ -1,40 +1,32 @@
-// Making datatypes from recipes.
+// Creates datatypes from the arguments of their constructors.
 #pragma once
 
 #include "object/error.h"
 #include "type.h"
 
-// Some of a constructor's numbers: `length` of them, in one of the two arrays.
+// One numeric argument of a constructor: `length` values, in whichever of the two arrays is set.
 struct argument {
     int64_t length;
     const int64_t *wide;
     const int *narrow;
 };
 
-#define NUMBER(value)              \
-    {                              \
-        1, &(int64_t){value}, NULL \
-    }
-#define ARGUMENTS(...)        \
-    (const struct argument[]) \
-    {                         \
-        __VA_ARGS__,          \
-        {                     \
-            .length = -1      \
-        }                     \
-    }
+#define WIDE(length, array) ((struct argument){length, array, NULL})
+#define NARROW(length, array) ((struct argument){length, NULL, array})
+#define NUMBER(value) WIDE(1, &(int64_t){value})
+#define ARGUMENTS(...) ((const struct argument[]){__VA_ARGS__, {.length = -1}})
 
-// Makes a type from a recipe that lacks its numbers and only borrows its types.
+// Creates a type. The recipe's numbers come from `arguments`, and the type retains its `types`.
 int type_create(struct recipe recipe, const struct argument *arguments, struct datatype **newtype);
 
-// Works out the layout, bounds and signature of a zeroed type from a recipe, which it does not
-// keep.
+// Computes the layout, bounds and signature of a zeroed type. It keeps no pointer to the recipe.
 int type_build(struct datatype *type, const struct recipe *recipe);
 
-// NULL if the pair has no name.
+// The predefined pair type of that value and index, such as MPI_DOUBLE_INT; or NULL.
 struct datatype *type_named_pair(const struct datatype *value, const struct datatype *index);
 
-// A darray keeps its block sizes as the program gave them, since the standard ABI's
-// MPI_DISTRIBUTE_DFLT_DARG is an ordinary size in the other ABIs. Those set theirs before main.
+// A darray stores its block sizes as the program gave them, because the standard ABI's value of
+// MPI_DISTRIBUTE_DFLT_DARG is a valid size in the other ABIs. Those register their value before
+// main.
 void darray_set_default_block_size(int constant);
 bool darray_is_default_block_size(int64_t argument);

@@ -1,10 +1,9 @@
-// The constructors of derived datatypes, which record their arguments, and the calls that give
-// those back.
+// The constructors of derived datatypes, and the calls that decode their recorded arguments.
 #include "build.h"
 #include "datatype/constructor_api.h"
 
-// For the constructors whose plain form ends in so many addresses, and whose large form has only
-// large counts.
+// For a constructor whose plain form has `integers` ints and then `addresses` MPI_Aints, and whose
+// _c form has an MPI_Count for each of them.
 static struct recipe recipe_of(int combiner, bool large, int64_t integers, int64_t addresses,
                                struct datatype **oldtype)
 {
@@ -15,15 +14,6 @@ static struct recipe recipe_of(int combiner, bool large, int64_t integers, int64
                            .types = oldtype,
                            .type_count = 1};
 }
-
-#define WIDE(length, array) \
-    {                       \
-        length, array, NULL \
-    }
-#define NARROW(length, array) \
-    {                         \
-        length, NULL, array   \
-    }
 
 int lu_type_contiguous(int64_t count, struct datatype *oldtype, struct datatype **newtype,
                        int large)
@@ -57,28 +47,28 @@ int lu_type_indexed(int64_t count, const int64_t *lengths, const int64_t *displa
                     struct datatype *oldtype, struct datatype **newtype, int large)
 {
     return create_blocks(recipe_of(MPI_COMBINER_INDEXED, large, 1 + 2 * count, 0, &oldtype), count,
-                         (struct argument)WIDE(count, lengths), displacements, newtype);
+                         WIDE(count, lengths), displacements, newtype);
 }
 
 int lu_type_hindexed(int64_t count, const int64_t *lengths, const int64_t *displacements,
                      struct datatype *oldtype, struct datatype **newtype, int large)
 {
     return create_blocks(recipe_of(MPI_COMBINER_HINDEXED, large, 1 + count, count, &oldtype), count,
-                         (struct argument)WIDE(count, lengths), displacements, newtype);
+                         WIDE(count, lengths), displacements, newtype);
 }
 
 int lu_type_indexed_block(int64_t count, int64_t length, const int64_t *displacements,
                           struct datatype *oldtype, struct datatype **newtype, int large)
 {
     return create_blocks(recipe_of(MPI_COMBINER_INDEXED_BLOCK, large, 2 + count, 0, &oldtype),
-                         count, (struct argument)NUMBER(length), displacements, newtype);
+                         count, NUMBER(length), displacements, newtype);
 }
 
 int lu_type_hindexed_block(int64_t count, int64_t length, const int64_t *displacements,
                            struct datatype *oldtype, struct datatype **newtype, int large)
 {
     return create_blocks(recipe_of(MPI_COMBINER_HINDEXED_BLOCK, large, 2, count, &oldtype), count,
-                         (struct argument)NUMBER(length), displacements, newtype);
+                         NUMBER(length), displacements, newtype);
 }
 
 int lu_type_struct(int64_t count, const int64_t *lengths, const int64_t *displacements,
@@ -87,8 +77,7 @@ int lu_type_struct(int64_t count, const int64_t *lengths, const int64_t *displac
     struct recipe recipe =
         recipe_of(MPI_COMBINER_STRUCT, large, 1 + count, count, (struct datatype **)types);
     recipe.type_count = count;
-    return create_blocks(recipe, count, (struct argument)WIDE(count, lengths), displacements,
-                         newtype);
+    return create_blocks(recipe, count, WIDE(count, lengths), displacements, newtype);
 }
 
 int lu_type_resized(struct datatype *oldtype, int64_t lb, int64_t extent, struct datatype **newtype,
@@ -163,7 +152,7 @@ int lu_type_get_envelope_c(struct datatype *datatype, int64_t *integers, int64_t
     *integers = recipe->number_count - recipe->wide_count;
     *addresses = recipe->large ? 0 : recipe->wide_count;
     *large_counts = recipe->large ? recipe->wide_count : 0;
-    // The named type behind one of Fortran's kinds was no argument.
+    // A type from MPI_Type_create_f90_* records its named type, which was not an argument.
     *datatypes = datatype->permanent && recipe->number_count ? 0 : recipe->type_count;
     *combiner = recipe->combiner;
     return MPI_SUCCESS;

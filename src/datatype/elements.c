@@ -1,4 +1,4 @@
-// Counts of items and of elements, in a status.
+// Converts between the bytes in a status and counts of items or elements.
 #include "datatype/datatype_api.h"
 #include "object/error.h"
 #include "object/status.h"
@@ -11,7 +11,8 @@ static int64_t measure_copy(const struct piece *piece, enum unit unit)
     return unit == BYTES ? piece->size : piece_runs_per_copy(piece);
 }
 
-// Takes so much from the start of the repeated signature, and measures it in the other unit.
+// Converts an amount of an array of the type from one unit to the other. Returns -1 if the amount
+// ends inside an element, or the result overflows.
 static int64_t convert(const struct datatype *type, int64_t amount, enum unit from, enum unit to)
 {
     if (!amount || !type->size)

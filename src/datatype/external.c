@@ -9,7 +9,7 @@
 
 enum { BLOCK_BYTES = 4096 };
 
-// From native order to big-endian, or back.
+// Converts one value from native byte order to big-endian, or back.
 static always_inline void reorder(char *to, const char *from, int size)
 {
 #pragma GCC unroll 16
@@ -75,7 +75,7 @@ static void convert_shortened(bool outward, const struct datatype *type, char *n
     }
 }
 
-// Converts so many native bytes of one named type, and returns their external size.
+// Converts `bytes` native bytes of one named type, and returns their size in external32.
 static int64_t convert_elements(bool outward, const struct datatype *type, char *native,
                                 int64_t bytes, char *external)
 {
@@ -93,8 +93,8 @@ static int64_t convert_elements(bool outward, const struct datatype *type, char 
     return bytes;
 }
 
-// Converts the whole elements of a packed block, leaves their length in *bytes, and returns their
-// external size.
+// Converts the whole elements in a block of packed data. Sets `*bytes` to their native size, and
+// returns their size in external32.
 static int64_t convert_block(bool outward, const struct datatype *type, int64_t offset, char *block,
                              int64_t *bytes, char *external)
 {

@@ -2,6 +2,7 @@
 //   KERNEL_SET   the name of the set
 //   WIDTH        the bytes in a vector
 //   TARGET       the attribute that allows its instructions
+// Private to this folder.
 #include "kernels.h"
 
 #define EACH_RUN(statement)                                     \
@@ -21,7 +22,7 @@ TARGET static always_inline void copy_vectors(char *to, const char *from, int64_
     *(whole_vector *)(to + length - WIDTH) = *(const whole_vector *)(from + length - WIDTH);
 }
 
-// The choice by length is made once, and not for each run as memcpy would make it.
+// Branches on the length once, where memcpy would branch on it for each run.
 TARGET static void copy(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                         int64_t length, int64_t count)
 {
@@ -53,7 +54,8 @@ TARGET static void copy(char *to, int64_t to_stride, const char *from, int64_t f
 #define CHOOSE(mask, yes, no) \
     (vector)(((mask) & (__typeof__(mask))(yes)) | (~(mask) & (__typeof__(mask))(no)))
 #define TRUTH(mask) (vector)((mask)&1)
-// Of two NaNs the processor keeps the first, and the compiler may swap them. So it sees only one.
+// Given two NaNs the processor keeps the first, but the compiler may swap the operands. Replacing
+// `b` with `a` where `a` is a NaN makes the result the same either way.
 #define B_UNLESS_NAN CHOOSE(a != a, a, b)
 
 #define REDUCE_BY(width, type, expression)                                              \
@@ -76,7 +78,7 @@ TARGET static void copy(char *to, int64_t to_stride, const char *from, int64_t f
     KERNEL(min_##name, type, CHOOSE(a < b, a, b)) \
     KERNEL(max_##name, type, CHOOSE(a > b, a, b))
 
-// These are the same with or without a sign.
+// Signed and unsigned integers share these kernels.
 #define INTEGER_KERNELS(bits)                                       \
     KERNEL(sum_##bits, uint##bits##_t, a + b)                       \
     KERNEL(prod_##bits, uint##bits##_t, (a * b))                    \

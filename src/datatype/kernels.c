@@ -1,4 +1,4 @@
-// The kernels that any processor runs, and the choice among the sets.
+// The portable kernels, and the choice of the widest set that the processor can run.
 #define KERNEL_SET portable_kernels
 #define WIDTH 16
 #define TARGET

@@ -24,13 +24,14 @@ enum operation {
     OPERATIONS
 };
 
-// out = left op right, over so many bytes with any alignment. `out` may be either input.
+// out = left op right, over `bytes` bytes with any alignment. `out` may be either input.
 typedef void reduce_kernel(const void *left, const void *right, void *out, int64_t bytes);
 
+// Copies `count` runs of `length` bytes, with a stride on each side.
 typedef void copy_kernel(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                          int64_t length, int64_t count);
 
-// All sets give the same bits.
+// All sets of kernels give the same bits.
 struct vector_kernels {
     copy_kernel *copy;
     reduce_kernel *reduce[SCALARS][OPERATIONS];
@@ -41,7 +42,7 @@ extern const struct vector_kernels portable_kernels, avx2_kernels, avx512_kernel
 // The widest set that the processor has and the settings allow.
 const struct vector_kernels *vector_kernels(void);
 
-// For the scalars and operations that the sets lack.
+// The kernels for the scalars and operations that the vector sets lack.
 extern reduce_kernel *const scalar_kernels[SCALARS][OPERATIONS];
 extern reduce_kernel *const complex_products[SCALARS];
 
@@ -50,7 +51,7 @@ struct datatype;
 void reduce_pairs(enum operation operation, const struct datatype *pair, const void *left,
                   const void *right, void *out, int64_t count);
 
-// Copies from `width` to twice as many bytes, in two moves that may overlap.
+// Copies `length` bytes, from `width` to 2 * `width`, in two moves that may overlap.
 static always_inline void copy_ends(char *to, const char *from, int64_t length, int width)
 {
     memcpy(to, from, width);

@@ -1,10 +1,11 @@
-// Builds layouts, and simplifies them on the way.
+// Builds layouts, and merges adjacent runs and regular repetitions as it goes.
 #include "layout.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-// A list this short is copied into the one that holds it, where it may merge with its neighbours.
-// Longer ones are shared, or else deep nesting would take quadratic time.
+// A list this short is copied into the list that contains it, where its pieces may merge with their
+// neighbours. Longer lists are shared, or else deep nesting would take quadratic time.
 enum { SHORT_LIST = 8 };
 
 static struct list_of_pieces *resize_list(struct list_of_pieces *list, int64_t length)
@@ -12,7 +13,7 @@ static struct list_of_pieces *resize_list(struct list_of_pieces *list, int64_t l
     return realloc(list, sizeof *list + length * sizeof *list->pieces);
 }
 
-static void own(struct layout_maker *maker, struct list_of_pieces *list)
+static void add_to_maker(struct layout_maker *maker, struct list_of_pieces *list)
 {
     list->next_owned = maker->lists;
     maker->lists = list;
@@ -27,13 +28,15 @@ void layout_free(struct list_of_pieces *lists)
     }
 }
 
-// Sums up a complete list, and returns the piece that stands for it.
-static struct piece seal(struct list_of_pieces *list)
+// Computes the totals of a complete list, makes its offsets relative to its first piece, and
+// returns a piece that refers to the list.
+static struct piece close_list(struct list_of_pieces *list)
 {
     struct piece whole = {.offset = list->pieces[0].offset, .count = 1, .inner = list};
     list->depth = 1;
     list->runs = 0;
     for (struct piece *piece = list->pieces; piece < list->pieces + list->length; piece++) {
+        assert(piece->size > 0 && piece->count > 0);
         piece->offset -= whole.offset;
         piece->before = whole.size;
         whole.size += piece_total(piece);
@@ -44,7 +47,7 @@ static struct piece seal(struct list_of_pieces *list)
     return whole;
 }
 
-// Whether something at this distance from the loop's start would be its next copy.
+// Whether the loop's next copy would start at this distance from its first.
 static bool continues(const struct piece *loop, int64_t distance)
 {
     int64_t span;
@@ -69,8 +72,8 @@ struct piece piece_repeat(struct layout_maker *maker, struct piece piece, int64_
             return (struct piece){0};
         list->length = 1;
         list->pieces[0] = piece;
-        own(maker, list);
-        piece = seal(list);
+        add_to_maker(maker, list);
+        piece = close_list(list);
     }
     if (!piece.inner && stride == piece.size)
         return piece_of_run(piece.offset, piece.size * count);
@@ -106,8 +109,9 @@ static bool join_loops(struct piece *last, const struct piece *next)
     return true;
 }
 
-// The last piece joins a loop only once it is certain that its run grows no longer.
-static void settle_last(struct list_of_pieces *list)
+// Merges the last piece into the loop before it, if it fits. Call it only when the last piece's run
+// cannot grow any longer.
+static void merge_last(struct list_of_pieces *list)
 {
     struct piece *end = list->pieces + list->length;
     if (list->length > 1 && join_loops(end - 2, end - 1))
@@ -137,7 +141,7 @@ static void append(struct layout_maker *maker, struct sequence *sequence, struct
     struct list_of_pieces *list = sequence->list;
     if (list->length && join_runs(&list->pieces[list->length - 1], &piece))
         return;
-    settle_last(list);
+    merge_last(list);
     list->pieces[list->length++] = piece;
 }
 
@@ -161,7 +165,7 @@ struct piece sequence_finish(struct layout_maker *maker, struct sequence *sequen
     struct list_of_pieces *list = sequence->list;
     if (!list)
         return (struct piece){0};
-    settle_last(list);
+    merge_last(list);
     if (list->length == 1) {
         const struct piece only = list->pieces[0];
         free(list);
@@ -170,6 +174,6 @@ struct piece sequence_finish(struct layout_maker *maker, struct sequence *sequen
     struct list_of_pieces *trimmed = resize_list(list, list->length);
     if (trimmed)
         list = trimmed;
-    own(maker, list);
-    return seal(list);
+    add_to_maker(maker, list);
+    return close_list(list);
 }

@@ -1,5 +1,6 @@
-// Where the bytes of a datatype are, in a form that grows with its description and not with its
-// data. Runs that touch are one run; equal things at equal distances are one loop.
+// A layout says where the bytes of a datatype are. Its size grows with the datatype's description,
+// not with its data. A run is a range of consecutive bytes. Adjacent runs are merged into one, and
+// equal pieces at equal distances into one loop. Private to this folder.
 #pragma once
 
 #include "common/compiler.h"
@@ -15,8 +16,10 @@ struct piece {
 
 // The first piece has offset 0, and none is empty.
 struct list_of_pieces {
+    // links the lists that one layout_maker made
     struct list_of_pieces *next_owned;
     int64_t depth; // 1 if it holds only runs
+    // how many runs it expands to
     int64_t runs;
     int64_t length;
     struct piece pieces[];
@@ -37,14 +40,14 @@ static inline struct piece piece_of_run(int64_t offset, int64_t size)
     return (struct piece){.offset = offset, .count = 1, .size = size};
 }
 
-// Owns the lists that are made through it. The caller sees to it that no size or distance
-// overflows. After a lack of memory the results mean nothing.
+// Owns the lists that are made through it. The caller must ensure that no size or distance
+// overflows. Once `out_of_memory` is set, the results are meaningless.
 struct layout_maker {
     struct list_of_pieces *lists;
     bool out_of_memory;
 };
 
-// A list in the making; it starts zeroed.
+// A list under construction. It starts zeroed.
 struct sequence {
     struct list_of_pieces *list;
     int64_t capacity;
@@ -55,5 +58,5 @@ struct piece piece_repeat(struct layout_maker *maker, struct piece piece, int64_
 void sequence_add(struct layout_maker *maker, struct sequence *sequence, struct piece piece);
 struct piece sequence_finish(struct layout_maker *maker, struct sequence *sequence);
 
-// Takes the `lists` of a maker.
+// Frees the `lists` of a layout_maker.
 void layout_free(struct list_of_pieces *lists);

@@ -1,4 +1,4 @@
-// Reduction operations: which apply to what, and how they reach their kernels.
+// Reduction operations: the datatypes that each accepts, and the choice of its kernel.
 #include "op.h"
 
 #include "datatype/op_api.h"
@@ -7,8 +7,8 @@
 
 struct object_class op_class = OBJECT_CLASS(struct op, "operation");
 
-// Beyond the standard, as programs expect: characters and bytes count as integers, and logical
-// operations take any number that is not complex.
+// Sets of families. They go beyond the standard, as programs expect: characters and bytes count as
+// integers, and logical operations take any number that is not complex.
 enum {
     INTEGERS = 1 << FAMILY_INTEGER,
     ORDERED = INTEGERS | 1 << FAMILY_REAL,
@@ -53,6 +53,7 @@ static reduce_kernel *find_kernel(enum operation operation, const struct datatyp
     if (basic->family == FAMILY_COMPLEX && operation == OP_PROD)
         return complex_products[basic->scalar];
     reduce_kernel *kernel = vector_kernels()->reduce[basic->scalar][operation];
+    assert(kernel || scalar_kernels[basic->scalar][operation]); // op_applies has accepted the type
     return kernel ? kernel : scalar_kernels[basic->scalar][operation];
 }
 
@@ -89,10 +90,11 @@ static void combine_runs(reduce_kernel *kernel, const void *left, const void *ri
     walk_end(&walk);
 }
 
-// For the operations that have no kernel.
+// For a user-defined operation, MPI_REPLACE and MPI_NO_OP, which have no kernel.
 static void combine_in_steps(const struct op *op, const void *left, const void *right, void *out,
                              int64_t count, const struct datatype *type)
 {
+    assert(op->operation != OP_USER || out != left || out == right || !count || !type->size);
     const void *kept = op->operation == OP_REPLACE ? left : right;
     if (kept != out)
         type_copy(out, type, kept, type, count * type->size);

@@ -14,8 +14,9 @@ struct op {
 
 extern struct object_class op_class;
 
-// Whether a reduction may use this operation on this datatype. A predefined operation takes any
-// datatype that has a `basic`. MPI_REPLACE and MPI_NO_OP are refused, but work in the calls below.
+// Whether a reduction may use this operation on this datatype. A predefined operation also takes a
+// derived datatype whose `basic` type suits it. MPI_REPLACE and MPI_NO_OP are refused here, but the
+// functions below accept them.
 bool op_applies(const struct op *op, const struct datatype *type);
 
 // inout[i] = in[i] op inout[i]. It may run the program's code, so hold no lock.

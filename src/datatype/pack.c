@@ -9,7 +9,7 @@
 
 enum direction { PACK, UNPACK };
 
-// What fits well in the first cache, beside the memory that it is copied to or from.
+// Fits in the first-level cache together with the memory that it is copied to or from.
 enum { BLOCK_BYTES = 4096 };
 
 static always_inline void move_runs(enum direction direction, char *memory, const struct runs *runs,
@@ -21,7 +21,8 @@ static always_inline void move_runs(enum direction direction, char *memory, cons
         copy_runs(memory, runs->stride, packed, packed_stride, runs->length, runs->count);
 }
 
-// An array of small structures goes faster one member at a time, a block of rows after another.
+// Moves an array of small structures, each a row. It is quicker to move one member of a whole block
+// of rows at a time than one row at a time.
 static void move_rows(enum direction direction, char *memory, const struct runs *rows,
                       const struct list_of_pieces *list, char *packed)
 {

@@ -6,7 +6,7 @@
 
 _Static_assert(sizeof(long) == 8 && sizeof(wchar_t) == 4, "predefined.def assumes these sizes");
 
-// Only the peers' ABIs have this one. Its number is one that the standard ABI leaves free.
+// Only the ABIs of other MPI libraries have this type. The standard ABI leaves its number unused.
 #define MPIX_C_FLOAT16 ((MPI_Datatype)0x2fd)
 #define SCALAR_CHAR (CHAR_MIN < 0 ? SCALAR_I8 : SCALAR_U8)
 
@@ -46,7 +46,7 @@ static const struct named_pair {
 
 static struct datatype scalar_types[length_of(scalars)], pair_types[length_of(pairs)];
 
-static void publish(struct datatype *type, MPI_Datatype handle, const char *name)
+static void predefine(struct datatype *type, MPI_Datatype handle, const char *name)
 {
     type->standard_name = name;
     type->committed = type->permanent = true;
@@ -65,7 +65,7 @@ static void predefine_scalar(struct datatype *type, const struct named_scalar *n
     type->external_size = named->external_size;
     type->family = named->family;
     type->scalar = named->scalar;
-    publish(type, named->handle, named->name);
+    predefine(type, named->handle, named->name);
 }
 
 static void predefine_pair(struct datatype *type, const struct named_pair *named)
@@ -74,7 +74,7 @@ static void predefine_pair(struct datatype *type, const struct named_pair *named
     const struct recipe recipe = {MPI_COMBINER_VALUE_INDEX, .types = members, .type_count = 2};
     if (type_build(type, &recipe))
         fatal(1, "out of memory while the library was being loaded");
-    publish(type, named->handle, named->name);
+    predefine(type, named->handle, named->name);
 }
 
 before_main static void predefine_types(void)

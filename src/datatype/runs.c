@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-// The last piece with no more than so many bytes before it.
+// The piece that holds the byte at that offset in the list's packed form.
 static const struct piece *find_piece(const struct list_of_pieces *list, int64_t offset)
 {
     const struct piece *first = list->pieces;
@@ -17,7 +17,8 @@ static const struct piece *find_piece(const struct list_of_pieces *list, int64_t
     return first;
 }
 
-// From a copy of the innermost piece, down to the run that holds the byte at that offset in it.
+// Descends from the current copy of the current piece to the run that holds the byte at that offset
+// in the copy.
 static void descend(struct walk *walk, int64_t offset)
 {
     struct walk_level *level = walk->level;
@@ -41,6 +42,7 @@ void walk_start_layout(struct walk *walk, const struct piece *layout, int64_t ex
     walk->levels = walk->few_levels;
     if (!bytes)
         return;
+    assert(offset >= 0 && bytes > 0 && layout->size > 0);
     const int64_t depth = layout->inner ? layout->inner->depth + 1 : 1;
     if (depth > (int64_t)length_of(walk->few_levels))
         walk->levels = allocate_or_die(depth * sizeof *walk->levels);

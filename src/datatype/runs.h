@@ -15,31 +15,33 @@ struct runs {
     int64_t count, stride;
 };
 
-// A place in one list.
+// The position of a walk in one list of pieces.
 struct walk_level {
     const struct piece *piece, *last;
     int64_t copy;
-    int64_t origin; // what the list's offsets count from
+    int64_t origin; // the address that the list's offsets are relative to
 };
 
-// It points into itself, and so cannot be copied.
+// A walk points into itself, so it must not be copied.
 struct walk {
     struct walk_level *level; // the innermost, whose piece is a run
-    int64_t skip;             // bytes of that run that are behind us
+    int64_t skip;             // bytes of that run that were walked already
+    // bytes still to walk
     int64_t left;
     struct piece top;    // one item, or all of them if they are one loop
     int64_t item_stride; // from one `top` to the next
     struct walk_level *levels, few_levels[8];
 };
 
-// Covers so many bytes of the packed form from that offset. Seeking takes a search at each level.
+// Starts a walk over `bytes` bytes of the packed form, from `offset`. Finding that offset takes a
+// binary search at each level of the layout.
 void walk_start(struct walk *walk, const struct datatype *type, int64_t offset, int64_t bytes);
 // The same for any layout, whose items are `extent` apart.
 void walk_start_layout(struct walk *walk, const struct piece *layout, int64_t extent,
                        int64_t offset, int64_t bytes);
 void walk_end(struct walk *walk);
 
-// Goes on from a piece whose copies are used up.
+// Moves on to the next run, once all copies of the current piece have been walked.
 void walk_leave_piece(struct walk *walk);
 
 // How many whole copies of the level's piece are yet to be walked.
@@ -54,7 +56,7 @@ static inline int64_t walk_position(const struct walk_level *level)
     return level->origin + level->piece->offset + level->copy * level->piece->stride;
 }
 
-// False at the end. Runs are never empty; the runs of two calls may touch.
+// Returns false at the end. Runs are never empty, and those of two calls may be adjacent.
 static always_inline bool walk_next(struct walk *walk, struct runs *runs)
 {
     if (!walk->left)
@@ -81,6 +83,6 @@ static always_inline bool walk_next(struct walk *walk, struct runs *runs)
     return true;
 }
 
-// If several whole copies of a list of plain runs come next, takes them all and returns the list.
-// `rows` then describes the copies as if each were a run.
+// If many whole copies of a list of plain runs come next, consumes them all and returns the list;
+// `rows` then describes the copies as if each were one run. Otherwise returns NULL.
 const struct list_of_pieces *walk_next_rows(struct walk *walk, struct runs *rows);

@@ -1,4 +1,4 @@
-// The numbers that predefined datatypes are made of.
+// The numbers that predefined datatypes are made of. Private to this folder.
 #pragma once
 
 #include "common/compiler.h"
@@ -17,7 +17,7 @@ typedef long double quad;
 typedef __float128 quad;
 #endif
 
-// X(name, C type) for each.
+// Each list calls X(name, C type) for its members.
 #define NARROW_INTEGERS(X) \
     X(I8, int8_t)          \
     X(I16, int16_t)        \
@@ -38,7 +38,7 @@ enum scalar {
         SCALARS
 };
 
-// It decides which operations apply. A complex number is two scalars.
+// A type's family decides which reduction operations apply. A complex number is two scalars.
 enum family {
     FAMILY_INTEGER,
     FAMILY_REAL,
@@ -48,6 +48,7 @@ enum family {
     FAMILY_OPAQUE,
 };
 
-// A signature is a layout in an imaginary memory, where every element of one named type lies at
-// the same address: its handle times this, so that different types never touch and merge.
+// A type signature is stored as a layout, so that it is compressed in the same way. In that layout
+// an element's offset encodes its named type: the type's handle times this spacing. The spacing
+// exceeds the size of any element, so that runs of different types are never adjacent and merged.
 enum { SCALAR_SPACING = 64 };

@@ -1,4 +1,4 @@
-// The life of a datatype, and what the program may ask about it.
+// Creates, commits and frees datatypes, and answers the program's queries about them.
 #include "build.h"
 #include "datatype/datatype_api.h"
 
@@ -7,26 +7,27 @@
 
 static struct lock names_lock = LOCK_INIT(object);
 
-// Drops the references to the recipe's types, and adds those that die of it to the list.
-static struct datatype *release_parts(struct datatype *type, struct datatype *dying)
+// Releases the types that this one was made from. Each that loses its last reference is added to
+// the list `unreferenced`, which is returned.
+static struct datatype *release_parts(struct datatype *type, struct datatype *unreferenced)
 {
     for (; type->recipe.type_count; type->recipe.type_count--) {
         struct datatype *part = type->recipe.types[type->recipe.type_count - 1];
         if (!object_is_predefined(part) && object_add_references(&part->object, -1) == 1) {
-            part->next = dying;
-            dying = part;
+            part->next = unreferenced;
+            unreferenced = part;
         }
     }
-    return dying;
+    return unreferenced;
 }
 
-// By a loop and not by recursion, since nesting has no limit.
+// Uses a loop instead of recursion, since datatypes can be nested to any depth.
 static void destroy(struct object *object)
 {
     struct datatype *type = (struct datatype *)object;
-    for (struct datatype *dying = release_parts(type, NULL); dying;) {
-        struct datatype *part = dying;
-        dying = release_parts(part, part->next);
+    for (struct datatype *unreferenced = release_parts(type, NULL); unreferenced;) {
+        struct datatype *part = unreferenced;
+        unreferenced = release_parts(part, part->next);
         object_destroy(&part->object);
     }
     layout_free(type->lists);
@@ -37,7 +38,8 @@ static void destroy(struct object *object)
 struct object_class datatype_class = OBJECT_CLASS(struct datatype, "datatype", .destroy = destroy);
 
 // One allocation holds the numbers and then the types.
-static int keep_recipe(struct recipe *kept, struct recipe recipe, const struct argument *arguments)
+static int copy_arguments(struct recipe *kept, struct recipe recipe,
+                          const struct argument *arguments)
 {
     for (const struct argument *argument = arguments; argument->length >= 0; argument++)
         recipe.number_count += argument->length;
@@ -60,7 +62,7 @@ int type_create(struct recipe recipe, const struct argument *arguments, struct d
     struct datatype *type = object_create(&datatype_class);
     if (!type)
         return error_no_memory();
-    int error = keep_recipe(&type->recipe, recipe, arguments);
+    int error = copy_arguments(&type->recipe, recipe, arguments);
     if (!error)
         error = type_build(type, &type->recipe);
     if (error) {
@@ -74,7 +76,7 @@ int type_create(struct recipe recipe, const struct argument *arguments, struct d
 
 int lu_type_commit(struct datatype **datatype)
 {
-    if (!(*datatype)->committed) // other threads may be reading it
+    if (!(*datatype)->committed) // a second commit must not write: other threads may be reading
         (*datatype)->committed = true;
     return MPI_SUCCESS;
 }
@@ -100,7 +102,7 @@ int lu_type_free(struct datatype **datatype)
         return error_set(MPI_ERR_TYPE, "datatype is predefined; only a derived one can be freed");
     if (!load_relaxed(&type->handles))
         return error_set(MPI_ERR_TYPE, "datatype has been freed already");
-    // MPI_Type_get_contents gives out further handles, and the attributes go with the last.
+    // MPI_Type_get_contents gives out more handles. Freeing the last one deletes the attributes.
     if (atomic_fetch_sub_explicit(&type->handles, 1, memory_order_relaxed) == 1) {
         const int error = attributes_clear(type, &type->attributes);
         if (error) {

@@ -10,8 +10,9 @@ struct recipe {
     int combiner;
     bool large;       // it was the _c form
     int64_t *numbers; // all but the datatypes, in order
+    // the length of `numbers`
     int64_t number_count;
-    int64_t wide_first, wide_count; // those that are MPI_Aint, or MPI_Count in the large form
+    int64_t wide_first, wide_count; // which numbers are MPI_Aint, or MPI_Count if `large`
     struct datatype **types;        // retained
     int64_t type_count;
 };
@@ -23,31 +24,31 @@ struct datatype {
     int64_t true_lb, true_extent;
     bool committed;
     bool contiguous; // one item is one run of bytes, in order, from true_lb
-    bool dense;      // and so is any number of items
+    bool dense;      // any number of items is one run of bytes
     bool permanent;  // predefined, with or without a name: the program cannot free it
-    // A bound that was set passes to the types that are made from this one. Only the peers' MPI_LB
-    // and MPI_UB set one without the other.
+    // Whether each bound was set explicitly, so that types made from this one inherit it. Only
+    // MPI_LB and MPI_UB, in the ABIs of other MPI libraries, set one without the other.
     bool has_lb, has_ub;
     int alignment;
-    // The predefined type that all its data has, or NULL. A pair such as MPI_DOUBLE_INT counts as
-    // one, and has gaps in memory that its packed form lacks.
+    // The predefined type of all its elements, or NULL if they differ. A pair such as
+    // MPI_DOUBLE_INT counts as one type, and has gaps in memory that its packed form lacks.
     struct datatype *basic;
     struct piece layout;    // where the bytes of one item are
-    struct piece signature; // what they are: see SCALAR_SPACING
+    struct piece signature; // the types of its elements: see SCALAR_SPACING
     int64_t external_size;  // of one item in external32
 
-    // These describe a type that is its own `basic`.
+    // These are set only in a type that is its own `basic`.
     enum family family;
     enum scalar scalar;
     struct datatype *pair[2]; // the value and the index
 
     struct recipe recipe;
     struct attributes attributes;
-    struct list_of_pieces *lists; // those that it made; the others belong to the recipe's types
+    struct list_of_pieces *lists; // those that this type owns; it borrows others from its parts
     _Atomic int handles;          // the references that the program holds
     const char *standard_name;    // NULL unless it is a named type
     char *name;                   // NULL until the program sets one
-    struct datatype *next;        // among the dying, or among the unnamed predefined types
+    struct datatype *next; // in a list of types being destroyed, or of unnamed predefined types
 };
 
 extern struct object_class datatype_class;
@@ -65,13 +66,13 @@ static inline bool type_accepts_buffer(const struct datatype *type, const void *
            (buffer != MPI_IN_PLACE && (uintptr_t)buffer + type->true_lb >= LOWEST_ADDRESS);
 }
 
-// Whether so many items are one run of bytes, which starts at type_start.
+// Whether `count` items are one run of bytes, which then starts at type_start.
 static inline bool type_is_one_run(const struct datatype *type, int64_t count)
 {
     return likely(type->dense) || (type->contiguous && count <= 1);
 }
 
-// By integers, since the buffer may be MPI_BOTTOM.
+// Adds as integers, since the buffer may be MPI_BOTTOM, which is NULL.
 static inline void *address_at(const void *buffer, int64_t offset)
 {
     return (void *)((uintptr_t)buffer + offset);
@@ -89,7 +90,7 @@ void type_pack(const struct datatype *type, const void *buffer, int64_t offset, 
 void type_unpack(const struct datatype *type, void *buffer, int64_t offset, const void *packed,
                  int64_t bytes);
 
-// Copies the first bytes of the packed form, from one layout to another.
+// Copies the first `bytes` bytes of the packed form, from one layout to another.
 void type_copy(void *to, const struct datatype *to_type, const void *from,
                const struct datatype *from_type, int64_t bytes);
 

@@ -34,7 +34,7 @@ static int find_or_create(struct recipe recipe, const struct argument *arguments
     return MPI_SUCCESS;
 }
 
-// The standard allows further pairs with no name, but mpi4py, for one, fails on them.
+// The standard allows unnamed pair types too, but mpi4py fails on them, so none is returned.
 int lu_type_get_value_index(struct datatype *value, struct datatype *index, struct datatype **pair)
 {
     *pair = type_named_pair(value, index);

@@ -8,12 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+// a search that takes this many steps builds a hash index
 enum { SHORT_SEARCH = 8 };
 
 // The program holds one reference, and each attribute another.
 struct keyval {
     struct object object;
-    const struct object_class *serves;
+    const struct object_class *for_class;
     struct callback copy, delete;
     void *extra_state;
     bool freed;
@@ -47,9 +48,9 @@ static int find_keyval(const struct object_class *class, int number, struct keyv
         return error_set(MPI_ERR_KEYVAL,
                          "keyval is %d%s; it must be one that was created and not freed", number,
                          number == MPI_KEYVAL_INVALID ? " (MPI_KEYVAL_INVALID)" : "");
-    if (keyval->serves != class)
+    if (keyval->for_class != class)
         return error_set(MPI_ERR_KEYVAL, "keyval is %d, made for a %s; it must be one for a %s",
-                         number, keyval->serves->name, class->name);
+                         number, keyval->for_class->name, class->name);
     *found = keyval;
     return MPI_SUCCESS;
 }
@@ -60,7 +61,7 @@ int keyval_create(const struct object_class *class, struct callback copy, struct
     struct keyval *made = object_create(&keyval_class);
     if (!made)
         return error_no_memory();
-    made->serves = class;
+    made->for_class = class;
     made->copy = copy;
     made->delete = delete;
     made->extra_state = extra_state;
@@ -68,8 +69,8 @@ int keyval_create(const struct object_class *class, struct callback copy, struct
     return MPI_SUCCESS;
 }
 
-// Libraries free a keyval from its own delete callback, once for each attribute, so a second
-// time is harmless while any attribute is left.
+// Some libraries free a keyval in its own delete callback, which runs once for each attribute. So
+// freeing it again is allowed while any attribute still uses it.
 int keyval_free(const struct object_class *class, int *keyval)
 {
     struct keyval *found = NULL;
@@ -95,7 +96,7 @@ static struct attribute *make_attribute(struct keyval *keyval, void *value, stru
     return attribute;
 }
 
-// Takes NULL. Returns the next older one.
+// Returns the next older attribute. `attribute` may be NULL.
 static struct attribute *free_attribute(struct attribute *attribute)
 {
     if (!attribute)
@@ -112,7 +113,7 @@ static struct hash_key key_of(const struct keyval *keyval)
     return (struct hash_key){.second = keyval->object.index};
 }
 
-// The lock is held in the next four.
+// The next four functions run with the lock held.
 
 static void build_index(struct attributes *attributes)
 {
@@ -166,8 +167,8 @@ static void push(struct attributes *attributes, struct attribute *attribute)
     lock_release(&lock);
 }
 
-// The attribute of that keyval or, given NULL, the newest.
-static struct attribute *take(struct attributes *attributes, const struct keyval *keyval)
+// Unlinks and returns the attribute of that keyval, or the newest one if `keyval` is NULL.
+static struct attribute *unlink_one(struct attributes *attributes, const struct keyval *keyval)
 {
     lock_acquire(&lock);
     struct attribute *attribute = keyval ? find(attributes, keyval) : attributes->newest;
@@ -190,8 +191,9 @@ static int call_delete(void *owner, const struct attribute *attribute)
                                                    attribute->value, keyval->extra_state);
 }
 
-// The attribute is off its list meanwhile, so no thread and no callback can delete it twice.
-static int delete_taken(void *owner, struct attributes *attributes, struct attribute *attribute)
+// Runs the delete callback of an unlinked attribute, and puts the attribute back if that fails.
+// While it is unlinked, no other thread or callback can delete it a second time.
+static int delete_unlinked(void *owner, struct attributes *attributes, struct attribute *attribute)
 {
     const int code = attribute ? call_delete(owner, attribute) : MPI_SUCCESS;
     if (code) {
@@ -220,7 +222,7 @@ int attribute_set(void *owner, struct attributes *attributes, int keyval, void *
     if (!attribute)
         return error_no_memory();
     while (!push_if_absent(attributes, attribute)) {
-        const int error = delete_taken(owner, attributes, take(attributes, key));
+        const int error = delete_unlinked(owner, attributes, unlink_one(attributes, key));
         if (error) {
             free_attribute(attribute);
             return error;
@@ -246,10 +248,10 @@ int attribute_delete(void *owner, struct attributes *attributes, int keyval)
 {
     struct keyval *key = NULL;
     TRY(find_keyval(((struct object *)owner)->class, keyval, &key));
-    return delete_taken(owner, attributes, take(attributes, key));
+    return delete_unlinked(owner, attributes, unlink_one(attributes, key));
 }
 
-// A private copy of the list, oldest first, since callbacks may change the list itself.
+// Copies the list, oldest first, since the copy callbacks may change the original.
 static int snapshot(const struct attributes *attributes, struct attribute **copy)
 {
     bool whole = true;
@@ -292,14 +294,14 @@ int attributes_copy(void *owner, const struct attributes *from, struct attribute
 
 int attributes_clear(void *owner, struct attributes *attributes)
 {
-    for (struct attribute *attribute; (attribute = take(attributes, NULL));)
-        TRY(delete_taken(owner, attributes, attribute));
+    for (struct attribute *attribute; (attribute = unlink_one(attributes, NULL));)
+        TRY(delete_unlinked(owner, attributes, attribute));
     return MPI_SUCCESS;
 }
 
 void attributes_discard(void *owner, struct attributes *attributes)
 {
-    for (struct attribute *attribute; (attribute = take(attributes, NULL));) {
+    for (struct attribute *attribute; (attribute = unlink_one(attributes, NULL));) {
         call_delete(owner, attribute);
         free_attribute(attribute);
     }

@@ -1,15 +1,16 @@
-// Values that the program caches on communicators, datatypes and windows.
+// Attributes: values that the program caches on communicators, datatypes and windows.
 //
-// Each function may run the program's callbacks, so hold no lock. An owner answers for its own
-// predefined keyvals before it comes here, where they are errors.
+// Each function may run the program's callbacks, so hold no lock. The owner must handle its own
+// predefined keyvals first: these functions reject them.
 #pragma once
 
 #include "object/callback.h"
 
-// A member of the owner. Zeroed, it is empty.
+// A member of the object that owns the attributes. Zeroed, it is empty.
 struct attributes {
     struct attribute *newest;
-    struct hash_table *index; // by keyval; from the first long search until the list is empty
+    // By keyval; exists from the first long search until the list is empty.
+    struct hash_table *index;
 };
 
 // The keyval serves only objects of that class.
@@ -22,10 +23,11 @@ int attribute_set(void *owner, struct attributes *attributes, int keyval, void *
 int attribute_get(void *owner, struct attributes *attributes, int keyval, void *value, int *found);
 int attribute_delete(void *owner, struct attributes *attributes, int keyval);
 
-// For a duplicate of `owner`. After a failure, `to` holds what was copied until then.
+// Runs the copy callbacks for a duplicate of `owner`. After a failure, `to` holds the attributes
+// that were copied until then.
 int attributes_copy(void *owner, const struct attributes *from, struct attributes *to);
-// Deletes all, newest first, while the owner is still valid. If a callback fails, its attribute
-// and the older ones stay, and so should the owner.
+// Deletes all attributes, newest first; call it while the owner is still valid. If a callback
+// fails, its attribute and the older ones remain, and the owner should not be freed.
 int attributes_clear(void *owner, struct attributes *attributes);
-// The same for an owner that must go: failing callbacks are passed over.
+// The same for an owner that must be freed anyway: errors of the callbacks are ignored.
 void attributes_discard(void *owner, struct attributes *attributes);

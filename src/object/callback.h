@@ -1,4 +1,4 @@
-// A function of the program, with the way to call it in the ABI and language that it came from.
+// A callback of the program, with the way to call it in the ABI and language that it came from.
 #pragma once
 
 #include "object/object.h"
@@ -9,12 +9,13 @@ struct callback {
     bool large; // it takes MPI_Count where the plain form takes int
 };
 
-// Each member turns objects into the program's handles and calls `callback->function`.
+// There is one for each ABI and language. Each member converts objects to the program's handles,
+// and calls `callback->function`.
 struct caller {
     // Takes any count, in several calls if the function's own count is too narrow.
     void (*reduce)(const struct callback *callback, const void *in, void *inout, int64_t count,
                    int64_t extent, struct object *datatype);
-    // These two also know the predefined functions, such as MPI_COMM_DUP_FN.
+    // These two also handle the predefined callbacks, such as MPI_COMM_DUP_FN.
     int (*copy_attribute)(const struct callback *callback, struct object *owner, int keyval,
                           void *extra_state, void *value, void **copy, int *keep);
     int (*delete_attribute)(const struct callback *callback, struct object *owner, int keyval,

@@ -1,4 +1,4 @@
-// Error handlers, and the way from an error to the right one.
+// Error handlers, and finding the one that applies to an error.
 #include "object/errhandler.h"
 
 #include "base/fatal.h"
@@ -8,8 +8,8 @@
 
 struct errhandler {
     struct object object;
-    const struct object_class *serves; // NULL for a predefined one, which serves all
-    struct object nobody;              // stands for the null handle of that class
+    const struct object_class *for_class; // NULL for a predefined handler, which suits any object
+    struct object null_object;            // passed to the function when an error has no object
     struct callback function;
 };
 
@@ -34,8 +34,8 @@ int errhandler_create(const struct object_class *class, const void *null_handle,
     struct errhandler *made = object_create(&errhandler_class);
     if (!made)
         return error_no_memory();
-    made->serves = class;
-    made->nobody.index = -(int)(uintptr_t)null_handle;
+    made->for_class = class;
+    made->null_object.index = -(int)(uintptr_t)null_handle;
     made->function = function;
     *errhandler = made;
     return MPI_SUCCESS;
@@ -50,10 +50,10 @@ int lu_errhandler_free(struct errhandler **errhandler)
 
 int errhandler_check(const struct errhandler *errhandler, const struct object_class *class)
 {
-    if (!errhandler->serves || errhandler->serves == class)
+    if (!errhandler->for_class || errhandler->for_class == class)
         return MPI_SUCCESS;
     return error_set(MPI_ERR_ERRHANDLER, "errhandler was made for a %s; it must be one for a %s",
-                     errhandler->serves->name, class->name);
+                     errhandler->for_class->name, class->name);
 }
 
 static struct errhandler **slot_of(struct object *owner)
@@ -72,7 +72,7 @@ int errhandler_set(void *owner, struct errhandler *errhandler)
     return MPI_SUCCESS;
 }
 
-// The handler that was set, retained; or NULL.
+// Returns a new reference to the handler that was set on the owner, or NULL if there is none.
 static struct errhandler *chosen_for(struct object *owner)
 {
     if (!owner)
@@ -89,7 +89,8 @@ struct errhandler *errhandler_get(void *owner)
     return errhandler ? errhandler : predefined(errhandler_initial());
 }
 
-// Before MPI 4.0, errors with no object went to MPI_COMM_WORLD, and programs still count on that.
+// Errors with no object go to MPI_COMM_SELF if the program gave that a handler. Otherwise they go
+// to MPI_COMM_WORLD, as they did before MPI 4.0, since programs still rely on that.
 static struct object *default_subject(void)
 {
     struct errhandler *own = chosen_for(predefined(MPI_COMM_SELF));
@@ -110,13 +111,13 @@ int errhandler_raise(struct object *subject, int code)
     struct errhandler *errhandler;
     if (subject && subject->class == &errhandler_class) {
         errhandler = object_retain(subject);
-        subject = &errhandler->nobody;
+        subject = &errhandler->null_object;
     } else {
         if (!subject || !subject->class || !subject->class->errhandler_offset)
             subject = default_subject();
         errhandler = errhandler_get(subject);
     }
-    if (errhandler->serves)
+    if (errhandler->for_class)
         errhandler->function.caller->handle_error(&errhandler->function, subject, &code);
     else if (errhandler != &errors_return)
         end_job(code);

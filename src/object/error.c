@@ -8,7 +8,7 @@
 int(error_set)(int class, const char *format, ...)
 {
     struct thread *thread = thread_self();
-    // The new text may quote the old.
+    // Formatted in a separate buffer, since an argument may point into the old text.
     char text[sizeof thread->error_text];
     const int used = thread->call ? snprintf(text, sizeof text, "%s: ", thread->call->name) : 0;
     va_list arguments;

@@ -1,4 +1,5 @@
-// How a failure travels: as its error class, with a sentence about it kept by the thread.
+// Errors. A function that fails returns an error class, and leaves a description in its thread's
+// record.
 #pragma once
 
 #include "object/object.h"
@@ -12,22 +13,23 @@ struct call {
     struct call *outer;
 };
 
-// Describes the error that the caller is about to return, and returns its class.
-// The entry point puts the function's name in front.
+// Records the description of the error that the caller is about to return, after the name of the
+// MPI call in progress. Returns `class`.
 int error_set(int class, const char *format, ...) printf_like(2, 3) rarely_called;
 int error_no_memory(void) rarely_called;
 
-// The description that this call has just set, without its name, for another call to report.
+// The description that this call has just recorded, without the call's name in front.
 const char *error_cause(void);
 
-// The present call's error belongs to this object, which need not be among its arguments.
+// Sends this call's error to the handler of that object, which need not be among its arguments.
+// Only the first use in a call counts.
 void error_blame(void *object);
 
-// Runs the subject's error handler, and returns the code if that returns. The subject may also be
-// an error handler itself, or NULL for MPI_COMM_SELF's.
+// Runs the subject's error handler, and returns the code if the handler returns. The subject may
+// also be an error handler itself, or NULL for an error that has no object.
 int errhandler_raise(struct object *subject, int code);
 
-// Leaves the function with the error of a step that failed.
+// Returns from the enclosing function if the step fails, with the step's error.
 #define TRY(step)                  \
     do {                           \
         const int error_ = (step); \

@@ -11,8 +11,8 @@
 enum { FIRST_ADDED = MPI_ERR_LASTCODE + 1, REMOVED = -1 };
 
 struct added {
-    int class; // its own number if it is a class, or REMOVED
-    int codes; // how many belong to it
+    int class; // its own code if it is a class; REMOVED once it is removed
+    int codes; // for a class: how many codes belong to it
     char *text;
 };
 
@@ -48,21 +48,18 @@ int error_class_of(int code)
 {
     if (predefined_meaning(code))
         return code;
-    lock_acquire_always(&lock);
+    WITH_LOCK_ALWAYS(&lock);
     const struct added *entry = find_added(code);
-    const int class = entry ? entry->class : -1;
-    lock_release_always(&lock);
-    return class;
+    return entry ? entry->class : -1;
 }
 
 // Copies the program's string for a code that it added.
 static bool added_text(int code, char text[MPI_MAX_ERROR_STRING])
 {
-    lock_acquire_always(&lock);
+    WITH_LOCK_ALWAYS(&lock);
     const struct added *entry = find_added(code);
     if (entry)
         snprintf(text, MPI_MAX_ERROR_STRING, "%s", entry->text ? entry->text : "");
-    lock_release_always(&lock);
     return entry != NULL;
 }
 
@@ -109,8 +106,7 @@ static void find_last_class(void)
     error_last_class = last;
 }
 
-// The functions from here to unlock_with run under the lock.
-
+// The lock is held.
 static int append(int class, int *code)
 {
     if (added_count == added_room) {
@@ -126,27 +122,32 @@ static int append(int class, int *code)
     return MPI_SUCCESS;
 }
 
-static int add_class(int *class)
+int lu_add_error_class(int *errorclass)
 {
-    TRY(append(FIRST_ADDED + added_count, class));
-    error_last_class = *class;
+    WITH_LOCK_ALWAYS(&lock);
+    TRY(append(FIRST_ADDED + added_count, errorclass));
+    error_last_class = *errorclass;
     return MPI_SUCCESS;
 }
 
-static int add_code(int class, int *code)
+int lu_add_error_code(int errorclass, int *errorcode)
 {
-    const struct added *parent = find_added(class);
-    if (parent ? parent->class != class : class == MPI_SUCCESS || !predefined_meaning(class))
-        return reject_code("errorclass", class, "a predefined error class or one that was added");
-    TRY(append(class, code));
-    if (class >= FIRST_ADDED)
-        find_added(class)->codes++;
+    WITH_LOCK_ALWAYS(&lock);
+    const struct added *parent = find_added(errorclass);
+    if (parent ? parent->class != errorclass
+               : errorclass == MPI_SUCCESS || !predefined_meaning(errorclass))
+        return reject_code("errorclass", errorclass,
+                           "a predefined error class or one that was added");
+    TRY(append(errorclass, errorcode));
+    if (errorclass >= FIRST_ADDED)
+        find_added(errorclass)->codes++;
     return MPI_SUCCESS;
 }
 
 // NULL removes the string.
 static int set_text(int code, const char *text)
 {
+    WITH_LOCK_ALWAYS(&lock);
     struct added *entry = find_added(code);
     if (!entry)
         return reject_code("errorcode", code, "an error code or class that the program added");
@@ -160,8 +161,9 @@ static int set_text(int code, const char *text)
     return MPI_SUCCESS;
 }
 
-static int remove_added(int code, bool is_class)
+int lu_remove_error(int code, int is_class)
 {
+    WITH_LOCK_ALWAYS(&lock);
     const char *name = is_class ? "errorclass" : "errorcode";
     struct added *entry = find_added(code);
     if (!entry || (entry->class == code) != is_class)
@@ -180,41 +182,15 @@ static int remove_added(int code, bool is_class)
     return MPI_SUCCESS;
 }
 
-static int unlock_with(int outcome)
-{
-    lock_release_always(&lock);
-    return outcome;
-}
-
-int lu_add_error_class(int *errorclass)
-{
-    lock_acquire_always(&lock);
-    return unlock_with(add_class(errorclass));
-}
-
-int lu_add_error_code(int errorclass, int *errorcode)
-{
-    lock_acquire_always(&lock);
-    return unlock_with(add_code(errorclass, errorcode));
-}
-
 int lu_add_error_string(int errorcode, const char *string)
 {
     if (strlen(string) >= MPI_MAX_ERROR_STRING)
         return error_set(MPI_ERR_ARG, "string has %zu characters; it must have at most %d",
                          strlen(string), MPI_MAX_ERROR_STRING - 1);
-    lock_acquire_always(&lock);
-    return unlock_with(set_text(errorcode, string));
+    return set_text(errorcode, string);
 }
 
 int lu_remove_error_string(int errorcode)
 {
-    lock_acquire_always(&lock);
-    return unlock_with(set_text(errorcode, NULL));
-}
-
-int lu_remove_error(int code, int is_class)
-{
-    lock_acquire_always(&lock);
-    return unlock_with(remove_added(code, is_class));
+    return set_text(errorcode, NULL);
 }

@@ -9,5 +9,5 @@ extern int error_last_class;
 // -1 if there is no such code.
 int error_class_of(int code);
 
-// Its meaning and, if it is this thread's most recent error, what happened.
+// Writes the code's meaning and, if it is this thread's most recent error, its description.
 void error_describe(int code, char text[MPI_MAX_ERROR_STRING]);

@@ -12,7 +12,7 @@
 
 struct info {
     struct object object;
-    char **entries; // each a key, its terminator and a value
+    char **entries; // each is a key, a '\0' and a value
     int count, room;
 };
 
@@ -29,7 +29,7 @@ static void destroy(struct object *object)
 struct object_class info_class =
     OBJECT_CLASS(struct info, "info object", .destroy = destroy, .pool.for_any_thread = true);
 
-// It is empty until MPI starts.
+// MPI_INFO_ENV is empty until MPI starts.
 before_main static void predefine_environment(void)
 {
     static struct info environment;
@@ -41,7 +41,7 @@ static const char *value_of(const char *entry)
     return entry + strlen(entry) + 1;
 }
 
-// The key's place, or the count if it has none. The lock is held.
+// The key's index, or `count` if the key is absent. The lock is held.
 static int place_of(const struct info *info, const char *key)
 {
     int place = 0;
@@ -89,10 +89,8 @@ int info_set(struct info *info, const char *key, const char *value)
         return error_set(MPI_ERR_INFO_VALUE,
                          "the value of \"%s\" has %zu characters; it must have at most %d", key,
                          strlen(value), MPI_MAX_INFO_VAL - 1);
-    lock_acquire_always(&lock);
-    const int error = store(info, key, value);
-    lock_release_always(&lock);
-    return error;
+    WITH_LOCK_ALWAYS(&lock);
+    return store(info, key, value);
 }
 
 int info_set_flag(struct info *info, const char *key, bool value)
@@ -109,12 +107,10 @@ int info_set_number(struct info *info, const char *key, int64_t value)
 
 int info_merge(struct info *to, const struct info *from)
 {
-    int error = MPI_SUCCESS;
-    lock_acquire_always(&lock);
-    for (int i = 0; from && i < from->count && !error; i++)
-        error = store(to, from->entries[i], value_of(from->entries[i]));
-    lock_release_always(&lock);
-    return error;
+    WITH_LOCK_ALWAYS(&lock);
+    for (int i = 0; from && i < from->count; i++)
+        TRY(store(to, from->entries[i], value_of(from->entries[i])));
+    return MPI_SUCCESS;
 }
 
 int info_copy(const struct info *info, struct info **copy)
@@ -132,12 +128,11 @@ bool info_get(const struct info *info, const char *key, char value[MPI_MAX_INFO_
 {
     if (!info)
         return false;
-    lock_acquire_always(&lock);
+    WITH_LOCK_ALWAYS(&lock);
     const int place = place_of(info, key);
     const bool found = place < info->count;
     if (found)
         snprintf(value, MPI_MAX_INFO_VAL, "%s", value_of(info->entries[place]));
-    lock_release_always(&lock);
     return found;
 }
 
@@ -212,18 +207,14 @@ int lu_info_set(struct info *info, const char *key, const char *value)
 int lu_info_delete(struct info *info, const char *key)
 {
     TRY(check_key(key));
-    lock_acquire_always(&lock);
+    WITH_LOCK_ALWAYS(&lock);
     const int place = place_of(info, key);
-    const bool found = place < info->count;
-    if (found) {
-        char **entry = &info->entries[place];
-        free(*entry);
-        memmove(entry, entry + 1, (--info->count - place) * sizeof *entry);
-    }
-    lock_release_always(&lock);
-    return found
-               ? MPI_SUCCESS
-               : error_set(MPI_ERR_INFO_NOKEY, "key is \"%s\", which the info does not hold", key);
+    if (place == info->count)
+        return error_set(MPI_ERR_INFO_NOKEY, "key is \"%s\", which the info does not hold", key);
+    char **entry = &info->entries[place];
+    free(*entry);
+    memmove(entry, entry + 1, (--info->count - place) * sizeof *entry);
+    return MPI_SUCCESS;
 }
 
 int lu_info_get_string(struct info *info, const char *key, int *buflen, char *value, int *flag)
@@ -253,20 +244,17 @@ int lu_info_get_valuelen(struct info *info, const char *key, int *valuelen, int 
 
 int lu_info_get_nkeys(struct info *info, int *nkeys)
 {
-    lock_acquire_always(&lock);
+    WITH_LOCK_ALWAYS(&lock);
     *nkeys = info->count;
-    lock_release_always(&lock);
     return MPI_SUCCESS;
 }
 
 int lu_info_get_nthkey(struct info *info, int n, char *key)
 {
-    lock_acquire_always(&lock);
-    const int count = info->count;
-    if (n < count)
-        snprintf(key, MPI_MAX_INFO_KEY, "%s", info->entries[n]);
-    lock_release_always(&lock);
-    return n < count ? MPI_SUCCESS
-                     : error_set(MPI_ERR_ARG, "n is %d; it must be below the number of keys, %d", n,
-                                 count);
+    WITH_LOCK_ALWAYS(&lock);
+    if (n >= info->count)
+        return error_set(MPI_ERR_ARG, "n is %d; it must be below the number of keys, %d", n,
+                         info->count);
+    snprintf(key, MPI_MAX_INFO_KEY, "%s", info->entries[n]);
+    return MPI_SUCCESS;
 }

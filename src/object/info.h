@@ -1,6 +1,6 @@
 // Info objects: keys and values, in the order in which the keys were first set.
 //
-// Whatever only reads an info takes NULL as an empty one. Free one with object_release.
+// Functions that only read an info accept NULL as an empty one. Free an info with object_release.
 #pragma once
 
 #include "object/object.h"
@@ -20,12 +20,12 @@ int info_set_number(struct info *info, const char *key, int64_t value);
 
 // Each returns whether the key is there, and leaves `value` alone if it is not.
 bool info_get(const struct info *info, const char *key, char value[MPI_MAX_INFO_VAL]);
-// These read a hint as people type it, in any case and with spaces around it. A value that makes
-// no sense counts as absent, since hints may be ignored.
+// These ignore case and surrounding spaces. A value that cannot be parsed counts as absent, since
+// the standard allows a hint to be ignored.
 bool info_get_word(const struct info *info, const char *key, char value[MPI_MAX_INFO_VAL]);
 bool info_get_flag(const struct info *info, const char *key, bool *value);
 bool info_get_number(const struct info *info, const char *key, int64_t *value);
 
-// Hands out a string as MPI_Info_get_string and its kin do: at most `*room` bytes with the
-// terminator; then `*room` is what the whole of it needs.
+// Returns a string as MPI_Info_get_string does: copies at most `*room` bytes, terminator included,
+// and sets `*room` to the size that the whole string needs.
 void string_give(const char *text, int *room, char *out);

@@ -1,4 +1,5 @@
-// Integers with an address, which is known from all others by lying in their pool.
+// Attribute values that Fortran has set. They live in a pool of their own, so the address alone
+// tells them from values that C has set.
 #include "object/number.h"
 
 #include "base/fatal.h"
@@ -8,7 +9,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "C reads MPI_ATTR_PUT'
 
 struct number {
     struct object object;
-    void *next_free; // the pool's
+    void *next_free; // overlays struct pool_slot's field, so that the pool spares `value`
     MPI_Aint value;
 };
 

@@ -1,12 +1,12 @@
-// Attribute values that Fortran has set. The value that is stored, and that C sees, is the address
-// of the integer. All but the first function take any value, and leave those of C alone.
+// Attribute values that Fortran has set. The standard says that C sees the address of such an
+// integer, so that address is what is stored. The last three functions accept any attribute value.
 #pragma once
 
 #include <mpi.h>
 
-// It lasts until it has been retained and released.
+// The integer has no references yet, and is freed when it has been retained and released.
 void *number_create(MPI_Aint value);
 void number_retain(void *attribute);
 void number_release(void *attribute);
-// The integer, or else the address itself.
+// The integer if Fortran set the attribute, and otherwise the pointer as an integer.
 MPI_Aint number_value(const void *attribute);

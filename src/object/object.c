@@ -1,4 +1,4 @@
-// The birth, naming and death of objects.
+// Creates, predefines and destroys objects.
 #include "object/object.h"
 
 #include <string.h>
@@ -22,6 +22,7 @@ void *object_create(struct object_class *class)
 void object_destroy(struct object *object)
 {
     struct object_class *class = object->class;
+    assert(class && !object_is_predefined(object));
     if (class->destroy)
         class->destroy(object);
     object->class = NULL;
@@ -31,6 +32,7 @@ void object_destroy(struct object *object)
 void object_predefine(void *memory, struct object_class *class, const void *handle)
 {
     struct object *object = memory;
+    assert((uintptr_t)handle < PREDEFINED_HANDLES);
     object->class = class;
     object->index = -(int)(uintptr_t)handle;
     predefined_objects[(uintptr_t)handle] = object;

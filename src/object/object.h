@@ -25,7 +25,7 @@ struct object_class {
         .name = name_, .pool = POOL_INIT(type), __VA_ARGS__ \
     }
 
-// Predefined handles are numbers below this; the integers of other objects start here.
+// Predefined handles are numbers below this. The integer handles of other objects start here.
 enum { PREDEFINED_HANDLES = 4096 };
 
 extern struct object *predefined_objects[PREDEFINED_HANDLES];
@@ -34,11 +34,12 @@ extern struct object *predefined_objects[PREDEFINED_HANDLES];
 void *object_create(struct object_class *class);
 void object_destroy(struct object *object);
 
-// Makes a static object answer to a predefined handle. Its references are not counted.
+// Makes a predefined handle refer to a static object, whose references are not counted; and undoes
+// that.
 void object_predefine(void *object, struct object_class *class, const void *handle);
 void object_withdraw(void *object);
 
-// Keeps a name that the program gives to an object: cut to fit, and without trailing blanks.
+// Copies a name that the program gives to an object, cut to fit and without trailing blanks.
 void object_name_copy(char name[MPI_MAX_OBJECT_NAME], const char *given);
 
 static inline bool object_is_predefined(const void *object)
@@ -52,10 +53,11 @@ static inline void *predefined(const void *handle)
     return predefined_objects[(uintptr_t)handle];
 }
 
-// Returns the count from before.
+// Returns the previous count.
 static inline int object_add_references(struct object *object, int change)
 {
-    // Whoever drops the last reference must see all that other holders wrote.
+    assert(object->class && load_relaxed(&object->references) + change >= 0);
+    // The thread that drops the last reference must see all that the other holders wrote.
     if (threads_are_concurrent)
         return atomic_fetch_add_explicit(&object->references, change, memory_order_acq_rel);
     const int before = load_relaxed(&object->references);

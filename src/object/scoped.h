@@ -1,4 +1,4 @@
-// Variables that let go of what they point to when their block ends, however it ends.
+// Variables that release what they point to when their block ends, however it ends.
 #pragma once
 
 #include "common/scoped.h"
@@ -14,7 +14,7 @@ static inline void scoped_release(void *variable)
     object_release(object);
 }
 
-// Zeroed. NULL means only that there is no memory, even for a count of 0.
+// Zeroed memory. It returns NULL only when out of memory, even for a count of 0.
 static inline void *allocate_array(int64_t count, size_t bytes_each)
 {
     return calloc(count ? count : 1, bytes_each);

@@ -1,4 +1,4 @@
-// The hidden fields of a status.
+// Reads and writes an MPI_Status, whose MPI_internal holds the size and the cancelled flag.
 #pragma once
 
 #include "common/compiler.h"
@@ -31,7 +31,7 @@ static inline void status_set(MPI_Status *status, int source, int tag, int64_t b
     status_set_bytes(status, bytes);
 }
 
-// All but MPI_ERROR.
+// Copies all fields but MPI_ERROR.
 static inline void status_copy(MPI_Status *to, const MPI_Status *from)
 {
     const int kept = to->MPI_ERROR;
@@ -39,7 +39,7 @@ static inline void status_copy(MPI_Status *to, const MPI_Status *from)
     to->MPI_ERROR = kept;
 }
 
-// What a null or inactive request gives.
+// Sets the empty status, which a null or inactive request gives. `status` may be NULL.
 static inline void status_set_empty(MPI_Status *status)
 {
     if (status)

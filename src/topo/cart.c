@@ -31,7 +31,7 @@ static void find_coords(const struct topology *grid, int rank, int room, int *co
     }
 }
 
-// Gives the communicator a grid of those axes that are kept; of all, if `kept` is NULL.
+// Gives the communicator a grid of the axes that `kept` marks, or of all axes if it is NULL.
 static int attach_grid(struct comm **comm, int ndims, const int *dims, const int *periods,
                        const int *kept)
 {
@@ -58,7 +58,7 @@ static int attach_grid(struct comm **comm, int ndims, const int *dims, const int
     return MPI_SUCCESS;
 }
 
-static int count_cells(const struct comm *comm, int ndims, const int *dims, int *cells)
+static int grid_size(const struct comm *comm, int ndims, const int *dims, int *cells)
 {
     *cells = 1;
     for (int axis = 0; axis < ndims; axis++)
@@ -74,7 +74,7 @@ int lu_cart_create(struct comm *comm_old, int ndims, const int *dims, const int 
                    int reorder, struct comm **comm_cart)
 {
     int cells;
-    TRY(count_cells(comm_old, ndims, dims, &cells));
+    TRY(grid_size(comm_old, ndims, dims, &cells));
     TRY(topology_take_ranks(comm_old, cells, comm_cart));
     return *comm_cart ? attach_grid(comm_cart, ndims, dims, periods, NULL) : MPI_SUCCESS;
 }
@@ -82,7 +82,7 @@ int lu_cart_create(struct comm *comm_old, int ndims, const int *dims, const int 
 int lu_cart_map(struct comm *comm, int ndims, const int *dims, const int *periods, int *newrank)
 {
     int cells;
-    TRY(count_cells(comm, ndims, dims, &cells));
+    TRY(grid_size(comm, ndims, dims, &cells));
     *newrank = comm->rank < cells ? comm->rank : MPI_UNDEFINED;
     return MPI_SUCCESS;
 }
@@ -107,9 +107,9 @@ int lu_cartdim_get(struct comm *comm, int *ndims)
 int lu_cart_get(struct comm *comm, int maxdims, int *dims, int *periods, int *coords)
 {
     const struct topology *grid = comm->topology;
-    topology_give(dims, maxdims, grid->cart.dims, grid->cart.ndims);
-    topology_give(periods, maxdims, grid->cart.periods, grid->cart.ndims);
-    topology_give(coords, maxdims, grid->cart.coords, grid->cart.ndims);
+    topology_copy_out(dims, maxdims, grid->cart.dims, grid->cart.ndims);
+    topology_copy_out(periods, maxdims, grid->cart.periods, grid->cart.ndims);
+    topology_copy_out(coords, maxdims, grid->cart.coords, grid->cart.ndims);
     return MPI_SUCCESS;
 }
 

@@ -1,13 +1,12 @@
-// MPI_Dims_create: of all ways to factor a number, one whose largest and smallest factors are
-// closest. Among those it takes the greatest smallest factor, then the greatest next one, and so
-// on.
+// MPI_Dims_create. Of all ways to factor a number, it takes one whose largest and smallest factors
+// are closest. Ties go to the greatest smallest factor, then the greatest next one, and so on.
 #include "object/error.h"
 #include "topo/topo_api.h"
 
 #include <limits.h>
 #include <string.h>
 
-// Facts about ints: 2095133040 has the most divisors, and none has more than 30 prime factors.
+// No int has more divisors than the 1,600 of 2095133040, or more than 30 prime factors.
 enum { MOST_DIVISORS = 1600, MOST_FACTORS = 31 };
 
 struct search {
@@ -30,7 +29,7 @@ static void list_divisors(struct search *search, int number)
     search->divisor_count = count;
 }
 
-// It stops growing once it is beyond any int.
+// Stops multiplying once the result exceeds INT_MAX.
 static int64_t power(int64_t base, int exponent)
 {
     int64_t result = 1;
@@ -48,7 +47,8 @@ static int count_prime_factors(const struct search *search, int number)
     return count;
 }
 
-static bool is_thicker_than_best(const struct search *search)
+// Breaks a tie: compares the factors with the best so far, from the smallest up.
+static bool wins_tie(const struct search *search)
 {
     int slot = search->slots - 1;
     while (slot > 0 && search->factors[slot] == search->best[slot])
@@ -59,14 +59,13 @@ static bool is_thicker_than_best(const struct search *search)
 static void note_if_best(struct search *search)
 {
     const int spread = search->factors[0] - search->factors[search->slots - 1];
-    if (spread < search->best_spread ||
-        (spread == search->best_spread && is_thicker_than_best(search))) {
+    if (spread < search->best_spread || (spread == search->best_spread && wins_tie(search))) {
         search->best_spread = spread;
         memcpy(search->best, search->factors, sizeof search->best);
     }
 }
 
-// Shares `rest` out among the slots from this one on, using the first so many divisors.
+// Tries each way to factor `rest` into the slots from `slot` on, with the first `usable` divisors.
 static void fill(struct search *search, int slot, int rest, int usable)
 {
     if (slot == search->slots) {
@@ -78,7 +77,8 @@ static void fill(struct search *search, int slot, int rest, int usable)
         const int factor = search->factors[slot] = search->divisors[i];
         if (rest % factor || power(factor, later) < rest / factor)
             continue;
-        // To do as well, every later factor must reach this; a larger one here would leave less.
+        // To match the best spread, each later factor must be at least `least`. If `rest` is too
+        // small for that, a larger factor in this slot only makes it worse.
         const int least = search->factors[0] - search->best_spread;
         if (least > 0 && power(least, later) > rest / factor)
             return;

@@ -36,7 +36,7 @@ static void add_neighbor(struct neighbors *side, int rank, int weight)
     side->ranks[side->count++] = rank;
 }
 
-// A communicator with room for so many edges, and none yet.
+// Creates the communicator, with room for that many edges and none added yet.
 static int make_graph(struct comm *comm, int indegree, int outdegree, bool weighted,
                       const struct info *info, struct comm **made)
 {
@@ -61,7 +61,7 @@ int lu_dist_graph_create_adjacent(struct comm *comm_old, int indegree, const int
         return error_set(MPI_ERR_ARG,
                          "only one of sourceweights and destweights is MPI_UNWEIGHTED; "
                          "it must be both or neither");
-    // A side with no edges has no say, unless the other has none either.
+    // The weights of a side with no edges are ignored, unless both sides have none.
     const bool weighted = indegree ? weighted_in : weighted_out;
     TRY(make_graph(comm_old, indegree, outdegree, weighted, info, comm_dist_graph));
     struct topology *topology = (*comm_dist_graph)->topology;
@@ -72,13 +72,13 @@ int lu_dist_graph_create_adjacent(struct comm *comm_old, int indegree, const int
     return MPI_SUCCESS;
 }
 
-// One end of an edge, on its way to the process that it belongs to.
+// One end of an edge, as it is sent to the rank that owns that end.
 struct edge_end {
     int owner, neighbor, weight;
     int outgoing;
 };
 
-// No call that the program goes on to make on the new communicator uses it.
+// Negative, so that no later call on the new communicator uses this tag.
 enum { EDGE_TAG = -1 };
 
 static int by_owner(const void *first, const void *second)
@@ -89,10 +89,10 @@ static int by_owner(const void *first, const void *second)
     return a->neighbor != b->neighbor ? a->neighbor - b->neighbor : a->weight - b->weight;
 }
 
-// Takes ends sorted by owner. Only processes that share an edge exchange messages: a sum tells each
-// how many ends to expect, from whomever.
-static int deliver(struct comm *comm, const struct edge_end *ends, int64_t count,
-                   struct edge_end *own, int64_t own_count)
+// Sends each of `ends`, which are sorted by owner, to its owner, and receives this rank's into
+// `own`. A rank knows only how many ends to expect, so it receives from any source.
+static int exchange_ends(struct comm *comm, const struct edge_end *ends, int64_t count,
+                         struct edge_end *own, int64_t own_count)
 {
     struct datatype *byte = predefined(MPI_BYTE);
     const int64_t each = sizeof *ends;
@@ -117,7 +117,7 @@ static int deliver(struct comm *comm, const struct edge_end *ends, int64_t count
     return MPI_SUCCESS;
 }
 
-// How many edges come into this process, and go out of it.
+// Finds this rank's numbers of incoming and outgoing edges, by a sum over all ranks.
 static int count_degrees(struct comm *comm, const struct edge_end *ends, int64_t count,
                          int degrees[2])
 {
@@ -141,8 +141,8 @@ static int share_edges(struct comm *comm, struct edge_end *ends, int64_t count, 
     if (!own)
         return error_no_memory();
     qsort(ends, count, sizeof *ends, by_owner);
-    TRY(deliver(*made, ends, count, own, own_count));
-    // Whatever order they came in, every run gets the same.
+    TRY(exchange_ends(*made, ends, count, own, own_count));
+    // Messages arrive in any order; sorting gives the same order of neighbours in every run.
     qsort(own, own_count, sizeof *own, by_owner);
     struct topology *topology = (*made)->topology;
     for (const struct edge_end *end = own; end < own + own_count; end++)
@@ -179,17 +179,17 @@ int lu_dist_graph_neighbors_count(struct comm *comm, int *indegree, int *outdegr
     return MPI_SUCCESS;
 }
 
-static void give_side(const struct neighbors *side, int room, int *ranks, int *weights)
+static void copy_out_neighbors(const struct neighbors *side, int room, int *ranks, int *weights)
 {
-    topology_give(ranks, room, side->ranks, side->count);
+    topology_copy_out(ranks, room, side->ranks, side->count);
     if (side->weights && weights && weights != MPI_UNWEIGHTED && weights != MPI_WEIGHTS_EMPTY)
-        topology_give(weights, room, side->weights, side->count);
+        topology_copy_out(weights, room, side->weights, side->count);
 }
 
 int lu_dist_graph_neighbors(struct comm *comm, int maxindegree, int *sources, int *sourceweights,
                             int maxoutdegree, int *destinations, int *destweights)
 {
-    give_side(&comm->topology->in, maxindegree, sources, sourceweights);
-    give_side(&comm->topology->out, maxoutdegree, destinations, destweights);
+    copy_out_neighbors(&comm->topology->in, maxindegree, sources, sourceweights);
+    copy_out_neighbors(&comm->topology->out, maxoutdegree, destinations, destweights);
     return MPI_SUCCESS;
 }

@@ -65,8 +65,8 @@ int lu_graphdims_get(struct comm *comm, int *nnodes, int *nedges)
 int lu_graph_get(struct comm *comm, int maxindex, int maxedges, int *index, int *edges)
 {
     const struct topology *topology = comm->topology;
-    topology_give(index, maxindex, topology->graph.ends, topology->graph.nodes);
-    topology_give(edges, maxedges, topology->graph.edges, topology->graph.edge_count);
+    topology_copy_out(index, maxindex, topology->graph.ends, topology->graph.nodes);
+    topology_copy_out(edges, maxedges, topology->graph.edges, topology->graph.edge_count);
     return MPI_SUCCESS;
 }
 
@@ -79,6 +79,6 @@ int lu_graph_neighbors_count(struct comm *comm, int rank, int *nneighbors)
 int lu_graph_neighbors(struct comm *comm, int rank, int maxneighbors, int *neighbors)
 {
     const struct neighbors all = neighbors_of(comm->topology, rank);
-    topology_give(neighbors, maxneighbors, all.ranks, all.count);
+    topology_copy_out(neighbors, maxneighbors, all.ranks, all.count);
     return MPI_SUCCESS;
 }

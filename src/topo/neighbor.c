@@ -22,18 +22,16 @@ static int exchange(struct blocks send, struct blocks receive, struct comm *comm
     TRY(check_side(&receive, &topology->in, "recvbuf"));
     struct schedule schedule;
     schedule_begin(&schedule, comm);
-    // What leaves to the left arrives from the right. On a periodic axis of length 1 or 2 both
-    // neighbours are one process, and only the order tells its two messages apart.
+    // In a grid, a block sent to the left neighbour is that neighbour's block from the right. On a
+    // periodic axis of length 1 or 2 both neighbours are one process, and only their order tells
+    // its two messages apart. So each axis's receives are posted in reverse.
     const int swap_pairs = topology->kind == MPI_CART;
     for (int turn = 0; turn < topology->in.count; turn++) {
         const int i = turn ^ swap_pairs;
-        const struct block block = block_of(&receive, i);
-        schedule_receive(&schedule, block.start, block.count, block.type, topology->in.ranks[i]);
+        schedule_receive(&schedule, block_of(&receive, i), topology->in.ranks[i]);
     }
-    for (int i = 0; i < topology->out.count; i++) {
-        const struct block block = block_of(&send, i);
-        schedule_send(&schedule, block.start, block.count, block.type, topology->out.ranks[i]);
-    }
+    for (int i = 0; i < topology->out.count; i++)
+        schedule_send(&schedule, block_of(&send, i), topology->out.ranks[i]);
     return launch_collective(&schedule, form, which, NEIGHBOR_ALLGATHER_DIRECT,
                              blocks_bytes(&send, topology->out.count));
 }

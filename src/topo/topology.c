@@ -35,7 +35,7 @@ int *topology_array(struct topology *topology, const int *values, int count)
     int *array = topology->memory + topology->used;
     topology->used += count;
     if (values)
-        topology_give(array, count, values, count);
+        topology_copy_out(array, count, values, count);
     return array;
 }
 
@@ -46,7 +46,7 @@ int topology_take_ranks(struct comm *comm, int count, struct comm **made)
     return comm_split(comm, comm->rank < count ? 0 : MPI_UNDEFINED, 0, made);
 }
 
-void topology_give(int *out, int room, const int *values, int count)
+void topology_copy_out(int *out, int room, const int *values, int count)
 {
     if (room > 0 && count > 0)
         memcpy(out, values, min64(room, count) * sizeof *out);

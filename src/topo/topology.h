@@ -25,7 +25,8 @@ struct topology {
             int *edges;
         } graph;
     };
-    int *memory; // behind all the arrays
+    int *memory; // one allocation for all the arrays
+    // how many ints of it topology_array has handed out
     int64_t used;
 };
 
@@ -42,13 +43,13 @@ static inline int64_t sum_of_degrees(int count, const int *degrees)
     return sum;
 }
 
-// Gives a new communicator a topology with room for so many ints; it frees the communicator if not.
+// Gives a new communicator a topology with room for `ints` ints. On failure it frees `*comm`.
 int topology_attach(struct comm **comm, int kind, int64_t ints);
-// The next array from that room: a copy of `values`, or zeros if that is NULL.
+// Takes the next `count` ints of that room, and fills them from `values`, or with zeros if NULL.
 int *topology_array(struct topology *topology, const int *values, int count);
 
-// A communicator of the first so many ranks, or NULL for the others. Ranks are never reordered.
+// A communicator of the first `count` ranks, or NULL on the others. Ranks are never reordered.
 int topology_take_ranks(struct comm *comm, int count, struct comm **made);
 
-// Hands out an array, as far as there is room.
-void topology_give(int *out, int room, const int *values, int count);
+// Copies an array to the program's buffer, up to `room` values.
+void topology_copy_out(int *out, int room, const int *values, int count);

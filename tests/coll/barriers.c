@@ -18,7 +18,7 @@ static void barrier(const struct trial *trial)
     run_request(trial, &request);
 }
 
-// All ranks read one clock.
+// The times can be compared because all ranks read the same clock.
 static void run(struct trial *trial)
 {
     pick_algorithm(trial, "barrier");

@@ -11,7 +11,7 @@ static char mark(MPI_Count index, int rank)
     return (char)(1 + (index + rank) % 101);
 }
 
-// Its pages are all one page of zeros, but for those with a mark.
+// Only the marked pages take memory: all others map the zero page.
 static char *marked(MPI_Count bytes, int rank)
 {
     char *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -41,7 +41,7 @@ int main(void)
     for (int sender = 0; rank == 0 && sender < 2; sender++)
         check_and_clear(all + sender * half, half, sender);
 
-    // The displacement fits an int, and its bytes do not.
+    // The displacement fits an int in items, but not in bytes.
     const int far = (int)(half / 2 - 1);
     MPI_Gatherv(&(int){7 + rank}, 1, MPI_INT, all, (int[]){1, 1}, (int[]){0, far}, MPI_INT, 0,
                 MPI_COMM_WORLD);

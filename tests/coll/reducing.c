@@ -1,4 +1,4 @@
-// Every reduction against a serial model. Sums of doubles must have the model's very bits under
+// Every reduction against a serial model. Sums of doubles must have exactly the model's bits under
 // every algorithm, and an operation that does not commute must see its operands in rank order.
 // RUN: ranks=1,2,3,4,5,6,7,8,9
 // RUN: ranks=3,21,75 LUCID_STAGE_BYTES=4k LUCID_SINGLE_COPY=off
@@ -24,7 +24,7 @@ struct item {
 struct problem {
     enum flavour flavour;
     int salt, words;
-    bool exact; // whatever the order
+    bool exact; // the result is the same in any order
     bool by_hosts;
     MPI_Datatype type;
     MPI_Op op;
@@ -89,7 +89,7 @@ static struct item fold(const struct problem *problem, struct item *items, int r
     return items[0];
 }
 
-// A scan's: from left to right among up to 8 ranks, and else by doubling.
+// The order of a scan: from left to right among up to 8 ranks, and else by doubling.
 static struct item scan_model(const struct problem *problem, int size, int ranks, int i)
 {
     struct item items[MOST_RANKS] = {0};
@@ -213,7 +213,7 @@ static void run(struct trial *trial)
     trial->in_place &= kind != REDUCE || at_root(trial);
     int count = pick_count(trial, 640000 / (world * world + 2) / (world / 10 + 1));
     int first = 0, results = kind != REDUCE || at_root(trial) ? count : 0, shares[MOST_RANKS];
-    if (kind == REDUCE_SCATTER_BLOCK) { // both groups must be able to share it out
+    if (kind == REDUCE_SCATTER_BLOCK) { // both groups must be able to scatter it evenly
         const int unit = trial->inter ? size * trial->peers : size;
         count = (count + unit - 1) / unit * unit;
     }

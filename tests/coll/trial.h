@@ -14,8 +14,8 @@ struct trial {
     int side; // which group of an intercommunicator
     enum form form;
     int rounds;
-    bool has_root; // our group has it
-    int root;      // as the call takes it
+    bool has_root; // the root is in this group
+    int root;      // the argument of the call
     int root_rank; // in its own group
 };
 

@@ -15,7 +15,7 @@ struct model {
     bool resized;
     MPI_Aint lb, ub;  // the markers, if it is resized
     MPI_Aint padding; // of the one datatype that it is made of, unless it is a struct
-    int length;       // past MOST_ELEMENTS the model is of no use
+    int length;       // past MOST_ELEMENTS the model is incomplete
     struct element elements[MOST_ELEMENTS];
 };
 

@@ -19,7 +19,7 @@ typedef long double quad;
 typedef __float128 quad;
 #endif
 
-enum { COUNT = 139 }; // two of the widest vectors of bytes, and a rest
+enum { COUNT = 139 }; // two of the widest vectors of bytes, and a remainder
 #define LIST(...) ((const MPI_Datatype[]){__VA_ARGS__, MPI_DATATYPE_NULL})
 
 static uint64_t seed;

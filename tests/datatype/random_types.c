@@ -4,7 +4,7 @@
 // RUN: ranks=1 LUCID_VECTOR_WIDTH=16
 #include "model.h"
 
-// So many items of a type, in memory that covers them.
+// Some items of a type, in memory that covers them.
 struct sample {
     const struct model *model;
     int count, elements, bytes;

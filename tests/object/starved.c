@@ -1,5 +1,5 @@
 // Runs a bit of every chapter while the library's allocation number argv[1] fails, for
-// test_out_of_memory.py. A call that says so is tried again, and every result must be right.
+// test_out_of_memory.py. A call that reports it is tried again; every result must be right.
 #include "check.h"
 
 #include <dlfcn.h>

@@ -1,0 +1,61 @@
+// A shared area is memory that all ranks of a communicator map, through which blocking collectives
+// run without messages. It has two parts: cells, for data from one rank to one other (cell.h), and
+// slots, for data from one rank to all (slot.h). Both are used in numbered rounds. Private to this
+// folder.
+#pragma once
+
+#include "coll/blocks.h"
+#include "core/request.h"
+
+enum { INLINE_BYTES = 48 };
+
+// The header of a cell or a slot. Processors fetch cache lines in pairs, so each header has a pair
+// of lines to itself.
+struct post_header {
+    _Alignas(2 * CACHE_LINE) _Atomic uint32_t round; // the last round in which it was posted
+    bool more;                                       // the writer needs another round
+    int64_t bytes;                                   // what the writer has left, with this round's
+    char data[INLINE_BYTES];                         // holds the data if `bytes` <= INLINE_BYTES
+};
+
+// A node of the tree by which slots_barrier counts the ranks that have arrived.
+struct arrival_counter {
+    _Alignas(2 * CACHE_LINE) _Atomic int arrived;
+    _Atomic int ranks_released; // ranks that have released the area; used in the first node only
+};
+
+// One rank's private description of the area. The pointers lead into the shared memory.
+struct board {
+    struct comm *comm;
+    int rank, size;
+    uint32_t cell_round, slot_round;
+    int64_t cell_bytes, stage_bytes; // the capacity of a cell, and of a slot's staging buffer
+    bool is_oversubscribed;          // as rank 0 saw it, so that all ranks choose alike
+    char *cells, *stages;
+    struct post_header *slots;        // two for each rank
+    struct arrival_counter *counters; // one for each rank
+    struct shm_block block;
+    size_t block_bytes;
+};
+
+// Says why the communicator can never have an area, or returns NULL if it can.
+const char *area_obstacle(const struct comm *comm);
+struct board *area_note_demand(struct comm *comm, int64_t bytes, bool insist);
+
+// Returns the communicator's area, or NULL if this call must use messages. Most communicators are
+// short-lived, so the area is created only after several calls that could have used it, or at once
+// with `insist`. The call is collective, and all ranks get the same answer.
+static inline struct board *area_for_call(struct comm *comm, struct request_form form,
+                                          int64_t bytes, bool insist)
+{
+    if (form.request)
+        return NULL;
+    return likely(comm->board) ? comm->board : area_note_demand(comm, bytes, insist);
+}
+
+void area_wake_others(const struct board *area);
+
+// Visits all other ranks. Each starts after itself, so they do not all touch the same memory first.
+#define for_each_other(area, peer) \
+    for (int peer = (area)->rank;  \
+         (peer) = (peer) + 1 == (area)->size ? 0 : (peer) + 1, (peer) != (area)->rank;)
