@@ -32,9 +32,7 @@ void coll_plan_barrier(struct schedule *schedule)
     schedule->on = comm;
     if (comm->rank == 0)
         plan_signals(schedule, 0, 0);
-    schedule->on = comm->local;
-    plan_bcast_binomial(schedule, NO_DATA, 0);
-    schedule->on = comm;
+    plan_bcast_locally(schedule, NO_DATA);
     schedule_fence(schedule);
 }
 

@@ -28,19 +28,24 @@ static always_inline void plan_linear(struct schedule *schedule, struct block da
         schedule_send_block(schedule, data, rank_after(comm, distance));
 }
 
-static void plan_inter(struct schedule *schedule, struct block data, int root)
+void plan_bcast_locally(struct schedule *schedule, struct block data)
 {
     struct comm *comm = schedule->on;
-    if (root == MPI_ROOT)
-        schedule_send_block(schedule, data, 0);
-    if (root < 0)
-        return;
-    if (comm->rank == 0)
-        schedule_receive_block(schedule, data, root);
     schedule_fence(schedule);
     schedule->on = comm->local;
     plan_bcast_binomial(schedule, data, 0);
     schedule->on = comm;
+}
+
+static void plan_inter(struct schedule *schedule, struct block data, int root)
+{
+    if (root == MPI_ROOT)
+        schedule_send_block(schedule, data, 0);
+    if (root < 0)
+        return;
+    if (schedule->on->rank == 0)
+        schedule_receive_block(schedule, data, root);
+    plan_bcast_locally(schedule, data);
 }
 
 static always_inline void plan_bcast(struct schedule *schedule, struct block data, int root,

@@ -48,28 +48,23 @@ int barrier_by_hosts(const struct hosts *hosts, struct comm *comm, struct reques
     return launch_collective(&schedule, form, COLLECTIVE_barrier, BARRIER_HOSTS, 0);
 }
 
-static void plan_bcast(struct schedule *schedule, const struct hosts *hosts, struct block data,
-                       int root)
-{
-    const int root_on_host = rank_on_host(hosts, root);
-    use_subgroup(schedule, &hosts->on_host);
-    if (root_on_host > 0)
-        plan_bcast_binomial(schedule, data, root_on_host);
-    use_subgroup(schedule, &hosts->leaders);
-    if (is_leader(hosts))
-        plan_bcast_binomial(schedule, data, hosts_find(hosts, schedule->comm, root));
-    use_subgroup(schedule, &hosts->on_host);
-    if (root_on_host <= 0)
-        plan_bcast_binomial(schedule, data, 0);
-}
-
 int bcast_by_hosts(const struct hosts *hosts, struct block data, int root, struct comm *comm,
                    struct request_form form)
 {
+    const int root_on_host = rank_on_host(hosts, root);
     struct schedule schedule;
     schedule_begin(&schedule, comm);
-    if (block_bytes(data))
-        plan_bcast(&schedule, hosts, data, root);
+    if (block_bytes(data)) {
+        use_subgroup(&schedule, &hosts->on_host);
+        if (root_on_host > 0)
+            plan_bcast_binomial(&schedule, data, root_on_host);
+        use_subgroup(&schedule, &hosts->leaders);
+        if (is_leader(hosts))
+            plan_bcast_binomial(&schedule, data, hosts_find(hosts, comm, root));
+        use_subgroup(&schedule, &hosts->on_host);
+        if (root_on_host <= 0)
+            plan_bcast_binomial(&schedule, data, 0);
+    }
     return launch_collective(&schedule, form, COLLECTIVE_bcast, BCAST_HOSTS, block_bytes(data));
 }
 

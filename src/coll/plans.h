@@ -41,6 +41,9 @@ void plan_bruck(struct schedule *schedule, struct block own, const struct blocks
 // For an intracommunicator. It sends messages even if the block is empty.
 void plan_bcast_binomial(struct schedule *schedule, struct block data, int root);
 
+// Waits for the earlier steps, and then broadcasts from rank 0 of an intercommunicator's own group.
+void plan_bcast_locally(struct schedule *schedule, struct block data);
+
 // Exchanges blocks with every peer, and copies this rank's own block unless it is in place.
 void plan_exchange(struct schedule *schedule, const struct blocks *send,
                    const struct blocks *receive);

@@ -80,14 +80,11 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
 
 void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction)
 {
-    struct comm *comm = schedule->comm;
     const struct block result = reduction_block(reduction, reduction->result);
     schedule_send_block(schedule, plan_reduce_locally(schedule, reduction), 0);
-    if (comm->rank == 0)
+    if (schedule->comm->rank == 0)
         schedule_receive_block(schedule, result, 0);
-    schedule_fence(schedule);
-    schedule->on = comm->local;
-    plan_bcast_binomial(schedule, result, 0);
+    plan_bcast_locally(schedule, result);
 }
 
 static never_inline int allreduce_by_messages(const struct reduction *reduction, struct comm *comm,

@@ -5,14 +5,12 @@
 #include "coll/choice.h"
 #include "coll/coll.h"
 #include "core/progress.h"
-#include "mpit/counters.h"
 
 #include <stdlib.h>
 
 enum {
-    DEMAND_THRESHOLD = 16, // calls that together would save about what creating an area costs
-    // a call counts once more for each so many bytes
-    BYTES_PER_DEMAND = 64 << 10,
+    DEMAND_THRESHOLD = 16,       // calls that together would save about what creating an area costs
+    BYTES_PER_DEMAND = 64 << 10, // a call counts once more for each such amount that it moves
     PAGE_BYTES = 4096,
 };
 
@@ -62,9 +60,8 @@ const char *area_obstacle(const struct comm *comm)
 
 static struct area_description allocate_area(const struct comm *comm)
 {
-    struct area_description description = {.stage_bytes =
-                                               round_up(setting(stage_bytes), PAGE_BYTES),
-                                           .is_oversubscribed = machine_is_crowded};
+    const int64_t stage_bytes = round_up(setting(stage_bytes), PAGE_BYTES);
+    struct area_description description = {0, stage_bytes, machine_is_crowded};
     if (load_relaxed(&areas_mapped) < setting(board_limit))
         description.offset = shm_allocate(layout_of(comm->size, &description).end).offset;
     return description;

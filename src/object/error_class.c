@@ -98,6 +98,7 @@ int lu_error_string(int errorcode, char *string, int *resultlen)
     return MPI_SUCCESS;
 }
 
+// The lock is held.
 static void find_last_class(void)
 {
     int last = FIRST_ADDED + added_count - 1;

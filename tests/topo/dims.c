@@ -4,7 +4,8 @@
 
 #include <limits.h>
 
-// The greatest smallest factor, among the ways to write `rest` as a product of factors up to `most`.
+// The greatest smallest factor, among the ways to write `rest` as a product of factors up to
+// `most`.
 static int best_smallest(int rest, int slots, int most)
 {
     if (slots == 1)
