@@ -97,7 +97,7 @@ static inline void lock_release_scoped(struct lock **held)
 }
 
 // Holds such a lock until the end of the block.
-#define WITH_LOCK_ALWAYS(which)                                                \
+#define WITH_LOCK_ALWAYS(which)                                                 \
     struct lock *held_ __attribute__((cleanup(lock_release_scoped))) = (which); \
     lock_acquire_always(held_)
 

@@ -4,8 +4,8 @@
 
 // For a constructor whose plain form has `integers` ints and then `addresses` MPI_Aints, and whose
 // _c form has an MPI_Count for each of them.
-static struct recipe recipe_of(int combiner, bool large, int64_t integers, int64_t addresses,
-                               struct datatype **oldtype)
+static struct recipe definition_of(int combiner, bool large, int64_t integers, int64_t addresses,
+                                   struct datatype **oldtype)
 {
     return (struct recipe){.combiner = combiner,
                            .large = large,
@@ -18,21 +18,21 @@ static struct recipe recipe_of(int combiner, bool large, int64_t integers, int64
 int lu_type_contiguous(int64_t count, struct datatype *oldtype, struct datatype **newtype,
                        int large)
 {
-    return type_create(recipe_of(MPI_COMBINER_CONTIGUOUS, large, 1, 0, &oldtype),
+    return type_create(definition_of(MPI_COMBINER_CONTIGUOUS, large, 1, 0, &oldtype),
                        ARGUMENTS(NUMBER(count)), newtype);
 }
 
 int lu_type_vector(int64_t count, int64_t blocklength, int64_t stride, struct datatype *oldtype,
                    struct datatype **newtype, int large)
 {
-    return type_create(recipe_of(MPI_COMBINER_VECTOR, large, 3, 0, &oldtype),
+    return type_create(definition_of(MPI_COMBINER_VECTOR, large, 3, 0, &oldtype),
                        ARGUMENTS(NUMBER(count), NUMBER(blocklength), NUMBER(stride)), newtype);
 }
 
 int lu_type_hvector(int64_t count, int64_t blocklength, int64_t stride, struct datatype *oldtype,
                     struct datatype **newtype, int large)
 {
-    return type_create(recipe_of(MPI_COMBINER_HVECTOR, large, 2, 1, &oldtype),
+    return type_create(definition_of(MPI_COMBINER_HVECTOR, large, 2, 1, &oldtype),
                        ARGUMENTS(NUMBER(count), NUMBER(blocklength), NUMBER(stride)), newtype);
 }
 
@@ -46,36 +46,36 @@ static int create_blocks(struct recipe recipe, int64_t count, struct argument le
 int lu_type_indexed(int64_t count, const int64_t *lengths, const int64_t *displacements,
                     struct datatype *oldtype, struct datatype **newtype, int large)
 {
-    return create_blocks(recipe_of(MPI_COMBINER_INDEXED, large, 1 + 2 * count, 0, &oldtype), count,
-                         WIDE(count, lengths), displacements, newtype);
+    return create_blocks(definition_of(MPI_COMBINER_INDEXED, large, 1 + 2 * count, 0, &oldtype),
+                         count, WIDE(count, lengths), displacements, newtype);
 }
 
 int lu_type_hindexed(int64_t count, const int64_t *lengths, const int64_t *displacements,
                      struct datatype *oldtype, struct datatype **newtype, int large)
 {
-    return create_blocks(recipe_of(MPI_COMBINER_HINDEXED, large, 1 + count, count, &oldtype), count,
-                         WIDE(count, lengths), displacements, newtype);
+    return create_blocks(definition_of(MPI_COMBINER_HINDEXED, large, 1 + count, count, &oldtype),
+                         count, WIDE(count, lengths), displacements, newtype);
 }
 
 int lu_type_indexed_block(int64_t count, int64_t length, const int64_t *displacements,
                           struct datatype *oldtype, struct datatype **newtype, int large)
 {
-    return create_blocks(recipe_of(MPI_COMBINER_INDEXED_BLOCK, large, 2 + count, 0, &oldtype),
+    return create_blocks(definition_of(MPI_COMBINER_INDEXED_BLOCK, large, 2 + count, 0, &oldtype),
                          count, NUMBER(length), displacements, newtype);
 }
 
 int lu_type_hindexed_block(int64_t count, int64_t length, const int64_t *displacements,
                            struct datatype *oldtype, struct datatype **newtype, int large)
 {
-    return create_blocks(recipe_of(MPI_COMBINER_HINDEXED_BLOCK, large, 2, count, &oldtype), count,
-                         NUMBER(length), displacements, newtype);
+    return create_blocks(definition_of(MPI_COMBINER_HINDEXED_BLOCK, large, 2, count, &oldtype),
+                         count, NUMBER(length), displacements, newtype);
 }
 
 int lu_type_struct(int64_t count, const int64_t *lengths, const int64_t *displacements,
                    struct datatype *const *types, struct datatype **newtype, int large)
 {
     struct recipe recipe =
-        recipe_of(MPI_COMBINER_STRUCT, large, 1 + count, count, (struct datatype **)types);
+        definition_of(MPI_COMBINER_STRUCT, large, 1 + count, count, (struct datatype **)types);
     recipe.type_count = count;
     return create_blocks(recipe, count, WIDE(count, lengths), displacements, newtype);
 }
@@ -83,7 +83,7 @@ int lu_type_struct(int64_t count, const int64_t *lengths, const int64_t *displac
 int lu_type_resized(struct datatype *oldtype, int64_t lb, int64_t extent, struct datatype **newtype,
                     int large)
 {
-    return type_create(recipe_of(MPI_COMBINER_RESIZED, large, 0, 2, &oldtype),
+    return type_create(definition_of(MPI_COMBINER_RESIZED, large, 0, 2, &oldtype),
                        ARGUMENTS(NUMBER(lb), NUMBER(extent)), newtype);
 }
 
@@ -97,7 +97,8 @@ int lu_type_subarray(int ndims, const int64_t *sizes, const int64_t *subsizes,
                              "in dimension %d the start, %lld, plus the subsize, %lld, exceeds "
                              "the size, %lld",
                              i, (long long)starts[i], (long long)subsizes[i], (long long)sizes[i]);
-    struct recipe recipe = recipe_of(MPI_COMBINER_SUBARRAY, large, 3 * (int64_t)ndims, 0, &oldtype);
+    struct recipe recipe =
+        definition_of(MPI_COMBINER_SUBARRAY, large, 3 * (int64_t)ndims, 0, &oldtype);
     recipe.wide_first = 1;
     return type_create(recipe,
                        ARGUMENTS(NUMBER(ndims), WIDE(ndims, sizes), WIDE(ndims, subsizes),
@@ -136,7 +137,7 @@ int lu_type_darray(int size, int rank, int ndims, const int64_t *gsizes, const i
     if (processes != size)
         return error_set(MPI_ERR_ARG, "size is %d; it must be the product of array_of_psizes",
                          size);
-    struct recipe recipe = recipe_of(MPI_COMBINER_DARRAY, large, ndims, 0, &oldtype);
+    struct recipe recipe = definition_of(MPI_COMBINER_DARRAY, large, ndims, 0, &oldtype);
     recipe.wide_first = 3;
     return type_create(recipe,
                        ARGUMENTS(NUMBER(size), NUMBER(rank), NUMBER(ndims), WIDE(ndims, gsizes),

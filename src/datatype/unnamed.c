@@ -5,7 +5,7 @@
 static struct lock unnamed_lock = LOCK_INIT(object);
 static struct datatype *unnamed_types;
 
-static bool same_recipe(const struct recipe *a, const struct recipe *b)
+static bool same_definition(const struct recipe *a, const struct recipe *b)
 {
     bool same = a->combiner == b->combiner;
     for (int64_t i = 0; same && i < a->number_count; i++)
@@ -22,7 +22,7 @@ static int find_or_create(struct recipe recipe, const struct argument *arguments
     fresh->committed = fresh->permanent = true;
     lock_acquire(&unnamed_lock);
     struct datatype *type = unnamed_types;
-    while (type && !same_recipe(&type->recipe, &fresh->recipe))
+    while (type && !same_definition(&type->recipe, &fresh->recipe))
         type = type->next;
     if (!type) {
         fresh->next = unnamed_types;
