@@ -1,65 +1,52 @@
-// The shared file pointer of a file whose ranks are on several hosts.
+// The shared file pointer of a file that spans hosts: a fetch-and-add by active message to rank 0.
 #include "io/pointer_keeper.h"
 
 #include "base/fatal.h"
-#include "core/p2p.h"
-#include "object/error.h"
-#include "rma/desk.h"
+#include "core/active_message.h"
 
 #include <stdlib.h>
 
-struct question {
-    int64_t distance, reply_tag;
-};
-
 struct pointer_keeper {
-    struct desk desk;
+    struct am_endpoint *endpoint;
     _Atomic int64_t *word;
-    struct question question;
-    int64_t answer;
+    int64_t reply;
 };
 
-static int answer(struct desk *desk, int origin)
+static int handle_add(void *context, const struct am_arrival *message)
 {
-    struct pointer_keeper *keeper = container_of(desk, struct pointer_keeper, desk);
-    keeper->answer = atomic_fetch_add(keeper->word, keeper->question.distance);
-    return desk_reply(desk, &keeper->answer, sizeof keeper->answer, origin,
-                      (int)keeper->question.reply_tag);
+    struct pointer_keeper *server = context;
+    server->reply = atomic_fetch_add(server->word, *(const int64_t *)message->header);
+    return am_reply(message, &server->reply, sizeof server->reply);
 }
 
-int pointer_keeper_hire(struct comm *comm, _Atomic int64_t *word, struct pointer_keeper **hired)
+static am_handler *const handlers[] = {handle_add};
+static const struct am_service service = {handlers, length_of(handlers), sizeof(int64_t)};
+
+int pointer_keeper_hire(struct comm *comm, _Atomic int64_t *word, struct pointer_keeper **started)
 {
-    struct pointer_keeper *keeper = malloc(sizeof *keeper);
-    if (!keeper)
+    struct pointer_keeper *server = malloc(sizeof *server);
+    if (!server)
         return error_no_memory();
-    keeper->word = word;
-    keeper->desk = (struct desk){.comm = comm,
-                                 .message = &keeper->question,
-                                 .room = sizeof keeper->question,
-                                 .answer = answer};
-    const int error = desk_open(&keeper->desk);
+    server->word = word;
+    const int error = am_open(comm, &service, server, &server->endpoint);
     if (error)
-        free(keeper);
+        free(server);
     else
-        *hired = keeper;
+        *started = server;
     return error;
 }
 
-void pointer_keeper_dismiss(struct pointer_keeper *keeper)
+void pointer_keeper_dismiss(struct pointer_keeper *server)
 {
-    if (keeper)
-        desk_close(&keeper->desk);
-    free(keeper);
+    if (server && am_close(server->endpoint) == MPI_SUCCESS)
+        free(server);
 }
 
 int64_t pointer_keeper_ask(struct comm *comm, int64_t distance)
 {
-    const struct question question = {distance, desk_new_reply_tag()};
-    struct datatype *byte = predefined(MPI_BYTE);
+    const struct am_message message = {.header = &distance, .header_bytes = sizeof distance};
     int64_t before = 0;
-    if (p2p_send(comm, TRAFFIC_USER, &question, sizeof question, byte, 0, TAG_DESK) ||
-        p2p_recv(comm, TRAFFIC_USER, &before, sizeof before, byte, 0, (int)question.reply_tag,
-                 NULL))
+    if (am_request(comm, 0, &message, &before, sizeof before))
         fatal(1, "cannot move a shared file pointer: %s", thread_self()->error_text);
     return before;
 }

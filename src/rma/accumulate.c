@@ -1,68 +1,66 @@
 // The accumulate calls, which are atomic for each element with respect to one another.
 //
-// An access of many elements holds the target's update lock alone, and uses plain vector code. One
-// element of mapped memory takes an atomic instruction and no lock; to keep clear of the others, it
-// marks a lane at the target and then looks at the lock, while they take the lock and then wait for
-// the lanes to empty. Both sides are sequentially consistent, so one of them sees the other.
+// An access of many elements holds the target's update lock exclusively, and uses plain vector
+// code. A single element of mapped memory takes an atomic instruction and no lock. To keep the two
+// apart, the second kind increments an in-flight counter at the target and then reads the lock,
+// while the first kind takes the lock and then waits for the counters to reach zero. All these
+// accesses are sequentially consistent, so at least one side sees the other.
 #include "rma/access_api.h"
-#include "rma/instruction.h"
-#include "rma/place.h"
+#include "rma/hardware_atomic.h"
+#include "rma/target_buffer.h"
 
-// Returns false, with the lane marked all the same, if the instruction must wait its turn.
-static always_inline bool enter_lane(struct target *target)
+// What try_fast_update returns when it has done nothing. No MPI error code is negative.
+enum { NEEDS_SLOW_PATH = -1 };
+
+// Returns whether the instruction may run without the lock. The counter is incremented either way.
+static always_inline bool begin_atomic(struct target *target)
 {
-    atomic_fetch_add(target->lane, 1);
-    return likely(!fair_lock_is_wanted_alone(target->update_lock));
+    atomic_fetch_add(target->in_flight, 1);
+    return likely(!fair_lock_is_wanted_exclusively(target->update_lock));
 }
 
-static never_inline int wake_lane_watchers(struct win *win)
+// It returns MPI_SUCCESS so that end_atomic can end in a tail call.
+static never_inline int wake_lock_waiters(struct win *win)
 {
     fair_lock_wake_waiters(win);
     return MPI_SUCCESS;
 }
 
-// Both ways pair with lanes_are_empty. A sleeper allows for a store that lands after the look.
-static always_inline int leave_lane(struct win *win, struct target *target)
+// The store and the subtraction both pair with no_atomic_is_in_flight. The check for waiters can
+// overtake the store and miss one, but a sleeping waiter looks again when its timeout expires.
+static always_inline int end_atomic(struct win *win, struct target *target)
 {
-    if (likely(win->has_own_lane) && likely(!threads_are_concurrent))
-        store_release(target->lane, 0);
+    if (likely(win->has_own_counter) && likely(!threads_are_concurrent))
+        store_release(target->in_flight, 0);
     else
-        atomic_fetch_sub(target->lane, 1);
-    return unlikely(fair_lock_has_waiters(target->update_lock)) ? wake_lane_watchers(win)
+        atomic_fetch_sub(target->in_flight, 1);
+    return unlikely(fair_lock_has_waiters(target->update_lock)) ? wake_lock_waiters(win)
                                                                 : MPI_SUCCESS;
 }
 
-static always_inline int change_one(struct win *win, int rank, const struct change *change,
+static always_inline int update_one(struct win *win, int rank, const struct update *update,
                                     void *address, const void *operand, void *old)
 {
     struct target *target = &win->targets[rank];
-    if (enter_lane(target)) {
-        run_instruction(change, address, operand, old);
-        return leave_lane(win, target);
+    if (begin_atomic(target)) {
+        hardware_atomic_apply(update, address, operand, old);
+        return end_atomic(win, target);
     }
-    leave_lane(win, target);
-    fair_lock_acquire(win, target->update_lock, MODE_SHARED, rank);
-    run_instruction(change, address, operand, old);
+    end_atomic(win, target);
+    TRY(fair_lock_acquire(win, target->update_lock, MODE_SHARED, rank));
+    hardware_atomic_apply(update, address, operand, old);
     fair_lock_release(win, target->update_lock, MODE_SHARED);
     return MPI_SUCCESS;
 }
 
-static bool lanes_are_empty(void *argument)
+static bool no_atomic_is_in_flight(void *argument)
 {
     struct control *control = argument;
-    int instructions = 0;
-#pragma GCC unroll INSTRUCTION_LANES
-    for (int i = 0; i < INSTRUCTION_LANES; i++)
-        instructions |= atomic_load(&control->lanes[i].instructions);
-    return !instructions;
-}
-
-static void begin_update(struct win *win, int rank)
-{
-    struct control *control = &win->controls[rank];
-    fair_lock_acquire(win, &control->update_lock, MODE_EXCLUSIVE, rank);
-    if (unlikely(!lanes_are_empty(control)))
-        fair_lock_await(win, &control->update_lock, rank, lanes_are_empty, control);
+    int any = 0;
+#pragma GCC unroll IN_FLIGHT_COUNTERS
+    for (int i = 0; i < IN_FLIGHT_COUNTERS; i++)
+        any |= atomic_load(&control->in_flight[i].count);
+    return !any;
 }
 
 static void end_update(struct win *win, int rank)
@@ -70,104 +68,123 @@ static void end_update(struct win *win, int rank)
     fair_lock_release(win, &win->controls[rank].update_lock, MODE_EXCLUSIVE);
 }
 
-// Returns false if the layouts differ in a way that needs batches.
-static bool change_in_place(const struct access *access)
+static int begin_update(struct win *win, int rank)
+{
+    struct control *control = &win->controls[rank];
+    TRY(fair_lock_acquire(win, &control->update_lock, MODE_EXCLUSIVE, rank));
+    if (likely(no_atomic_is_in_flight(control)))
+        return MPI_SUCCESS;
+    const int error =
+        fair_lock_await(win, &control->update_lock, rank, no_atomic_is_in_flight, control);
+    if (error)
+        end_update(win, rank);
+    return error;
+}
+
+// Updates addressable memory directly. Returns false, having done nothing, if it needs batches.
+static bool update_in_place(const struct access *access)
 {
     const struct span *target = &access->target, *operand = &access->operand;
-    const struct change *change = &access->change;
-    const struct datatype *unit = target->layout ? target->layout : change->element;
-    if (change->action == ACTION_COMPARE_AND_SWAP ||
-        (change->action == ACTION_COMBINE &&
+    const struct update *update = &access->update;
+    const struct datatype *unit = target->layout ? target->layout : update->element;
+    if (update->action == ACTION_COMPARE_AND_SWAP ||
+        (update->action == ACTION_COMBINE &&
          (target->layout != operand->layout || (!target->layout && !unit->dense) ||
           target->bytes % unit->size)))
         return false;
     if (access->result.bytes)
         span_copy(&access->result, target, target->bytes);
-    if (change->action == ACTION_REPLACE)
+    if (update->action == ACTION_REPLACE)
         span_copy(target, operand, target->bytes);
-    else if (change->action == ACTION_COMBINE)
-        op_reduce(change->op, operand->base, target->base, target->bytes / unit->size, unit);
+    else if (update->action == ACTION_COMBINE)
+        op_reduce(update->op, operand->base, target->base, target->bytes / unit->size, unit);
     return true;
 }
 
-static int change_many(const struct access *access)
+static int update_many(const struct access *access)
 {
     struct win *win = access->win;
-    // Those on our own memory are sent too, since it is the service that makes them atomic.
+    // Accumulates to our own memory are sent too, since only the handlers make them atomic.
     if (win->route == ROUTE_MESSAGES)
         return access_in_batches(access);
     counter_add(accumulates_locked, 1);
-    begin_update(win, access->rank);
-    const bool is_done = win_is_at_hand(win, access->rank) && change_in_place(access);
+    TRY(begin_update(win, access->rank));
+    const bool is_done = win_is_addressable(win, access->rank) && update_in_place(access);
     const int error = is_done ? MPI_SUCCESS : access_in_batches(access);
     end_update(win, access->rank);
     return error;
 }
 
-static int change_found(const struct access *access)
+static int update_resolved(const struct access *access)
 {
     const struct span *target = &access->target;
-    const struct datatype *element = access->change.element;
+    const struct datatype *element = access->update.element;
     if (!target->bytes)
         return MPI_SUCCESS;
     if (access->win->route != ROUTE_MAPPED || target->bytes != element->size || target->layout ||
-        access->operand.layout || access->result.layout || !fits_instruction(element, target->base))
-        return change_many(access);
-    return change_one(access->win, access->rank, &access->change, target->base,
+        access->operand.layout || access->result.layout ||
+        !hardware_atomic_fits(element, target->base))
+        return update_many(access);
+    return update_one(access->win, access->rank, &access->update, target->base,
                       access->operand.base, access->result.base);
 }
 
-// Changes the first so many bytes of a place.
-static int change_place(struct win *win, struct place place, int64_t bytes, struct change change,
-                        struct span operand, struct span result)
+// Updates the first `bytes` bytes of the target buffer.
+static int update_buffer(struct win *win, struct target_buffer buffer, int64_t bytes,
+                         struct update update, struct span operand, struct span result)
 {
-    struct access access = {win, place.rank, .operand = operand, .result = result,
-                            .change = change};
-    TRY(place_find(win, place, bytes, KIND_ACCUMULATE, &access.target));
-    if (operand.bytes == bytes || change.action == ACTION_KEEP)
-        return change_found(&access);
+    struct access access = {win, buffer.rank, .operand = operand, .result = result,
+                            .update = update};
+    TRY(target_buffer_resolve(win, buffer, bytes, KIND_ACCUMULATE, &access.target));
+    if (operand.bytes == bytes || update.action == ACTION_READ)
+        return update_resolved(&access);
     // Elements that the operand does not reach are only fetched.
-    TRY(change_found(&(struct access){win, place.rank, access.target, .result = result,
-                                      .change = {ACTION_KEEP, change.element}}));
+    TRY(update_resolved(&(struct access){win, buffer.rank, access.target, .result = result,
+                                         .update = {ACTION_READ, update.element}}));
     access.target.bytes = operand.bytes;
-    return change_found(&access);
+    return update_resolved(&access);
 }
 
-// The usual case: arrays of the same predefined datatype on all sides. False if it has done
-// nothing.
-static always_inline bool change_at_once(struct win *win, struct place place, struct change change,
-                                         const void *operand, void *old)
+// The usual case: mapped memory, and arrays of the same predefined datatype on all sides.
+static always_inline int try_fast_update(struct win *win, struct target_buffer buffer,
+                                         struct update update, const void *operand, void *old)
 {
-    const struct datatype *type = place.type;
+    const struct datatype *type = buffer.type;
     char *target;
     int64_t bytes;
-    if (type != change.element || !type->dense ||
-        __builtin_mul_overflow(place.count, type->size, &bytes) || !bytes ||
-        !place_at_once(win, place.rank, place.disp, bytes, &target))
-        return false;
-    if (place.count == 1 && fits_instruction(type, target)) {
-        change_one(win, place.rank, &change, target, operand, old);
-        return true;
-    }
-    if (change.action == ACTION_COMPARE_AND_SWAP)
-        return false;
-    begin_update(win, place.rank);
+    if (type != update.element || !type->dense ||
+        __builtin_mul_overflow(buffer.count, type->size, &bytes) || !bytes ||
+        !target_buffer_try_fast(win, buffer.rank, buffer.disp, bytes, &target))
+        return NEEDS_SLOW_PATH;
+    if (buffer.count == 1 && hardware_atomic_fits(type, target))
+        return update_one(win, buffer.rank, &update, target, operand, old);
+    if (update.action == ACTION_COMPARE_AND_SWAP)
+        return NEEDS_SLOW_PATH;
+    TRY(begin_update(win, buffer.rank));
     if (old)
         memmove(old, target, bytes);
-    if (change.action != ACTION_KEEP)
-        op_reduce(change.op, operand, target, place.count, type);
-    end_update(win, place.rank);
-    return true;
+    if (update.action != ACTION_READ)
+        op_reduce(update.op, operand, target, buffer.count, type);
+    end_update(win, buffer.rank);
+    return MPI_SUCCESS;
 }
 
-static always_inline int describe_change(const struct op *op, const struct datatype *type,
-                                         struct change *change)
+// Returns from the calling function, unless the fast path does not apply.
+#define RETURN_IF_FAST_UPDATE(...)                        \
+    do {                                                  \
+        const int result_ = try_fast_update(__VA_ARGS__); \
+        if (likely(result_ != NEEDS_SLOW_PATH))           \
+            return result_;                               \
+    } while (0)
+
+static always_inline int describe_update(const struct op *op, const struct datatype *type,
+                                         struct update *update)
 {
     const enum operation operation = op->operation;
-    const enum action action = operation == OP_NO_OP     ? ACTION_KEEP
+    const enum action action = operation == OP_NO_OP     ? ACTION_READ
                                : operation == OP_REPLACE ? ACTION_REPLACE
                                                          : ACTION_COMBINE;
-    *change = (struct change){action, type->basic, op, NULL};
+    *update = (struct update){action, type->basic, op, NULL};
     if (likely(operation == OP_SUM && type->basic && type->basic->family == FAMILY_INTEGER))
         return MPI_SUCCESS;
     if (operation == OP_USER)
@@ -194,15 +211,15 @@ static inline int check_elements(const char *side, const struct datatype *type, 
 }
 
 static int take_operand(const void *origin, int64_t count, struct datatype *type,
-                        struct place place, struct span *operand)
+                        struct target_buffer buffer, struct span *operand)
 {
     int64_t bytes, room;
     TRY(packed_size(count, type->size, &bytes));
-    TRY(packed_size(place.count, place.type->size, &room));
+    TRY(packed_size(buffer.count, buffer.type->size, &room));
     if (unlikely(bytes > room))
         return refuse_truncation("origin", bytes, "target", room);
     *operand = span_of(origin, count, type);
-    return check_elements("origin", type, bytes, place.type->basic);
+    return check_elements("origin", type, bytes, buffer.type->basic);
 }
 
 int lu_accumulate(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
@@ -211,16 +228,15 @@ int lu_accumulate(const void *origin, int64_t origin_count, struct datatype *ori
 {
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    const struct place place = {rank, disp, count, type};
-    struct change change;
-    TRY(describe_change(op, type, &change));
-    if (origin_count == count && origin_type == type &&
-        change_at_once(win, place, change, origin, NULL))
-        return MPI_SUCCESS;
+    const struct target_buffer buffer = {rank, disp, count, type};
+    struct update update;
+    TRY(describe_update(op, type, &update));
+    if (origin_count == count && origin_type == type)
+        RETURN_IF_FAST_UPDATE(win, buffer, update, origin, NULL);
     struct span operand = {0};
-    TRY(take_operand(origin, origin_count, origin_type, place, &operand));
-    const int64_t bytes = change.action == ACTION_KEEP ? 0 : operand.bytes;
-    return change_place(win, place, bytes, change, operand, (struct span){0});
+    TRY(take_operand(origin, origin_count, origin_type, buffer, &operand));
+    const int64_t bytes = update.action == ACTION_READ ? 0 : operand.bytes;
+    return update_buffer(win, buffer, bytes, update, operand, (struct span){0});
 }
 
 int lu_get_accumulate(const void *origin, int64_t origin_count, struct datatype *origin_type,
@@ -230,24 +246,23 @@ int lu_get_accumulate(const void *origin, int64_t origin_count, struct datatype 
 {
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    const struct place place = {rank, disp, count, type};
+    const struct target_buffer buffer = {rank, disp, count, type};
     int64_t bytes, room;
-    struct change change;
+    struct update update;
     struct span operand = {0};
     TRY(packed_size(count, type->size, &bytes));
     TRY(packed_size(result_count, result_type->size, &room));
-    TRY(describe_change(op, type, &change));
-    if (change.action != ACTION_KEEP)
-        TRY(take_operand(origin, origin_count, origin_type, place, &operand));
+    TRY(describe_update(op, type, &update));
+    if (update.action != ACTION_READ)
+        TRY(take_operand(origin, origin_count, origin_type, buffer, &operand));
     if (bytes > room)
         return refuse_truncation("target", bytes, "result", room);
-    TRY(check_elements("result", result_type, bytes, change.element));
+    TRY(check_elements("result", result_type, bytes, update.element));
     if (result_type == type &&
-        (change.action == ACTION_KEEP || (origin_type == type && origin_count == count)) &&
-        change_at_once(win, place, change, origin, result_address))
-        return MPI_SUCCESS;
-    return change_place(win, place, bytes, change, operand,
-                        span_of(result_address, result_count, result_type));
+        (update.action == ACTION_READ || (origin_type == type && origin_count == count)))
+        RETURN_IF_FAST_UPDATE(win, buffer, update, origin, result_address);
+    return update_buffer(win, buffer, bytes, update, operand,
+                         span_of(result_address, result_count, result_type));
 }
 
 static never_inline int fetch_and_op(const void *origin, void *result, struct datatype *type,
@@ -258,33 +273,33 @@ static never_inline int fetch_and_op(const void *origin, void *result, struct da
                                        "MPI_Get_accumulate");
     if (unlikely(rank == MPI_PROC_NULL))
         return MPI_SUCCESS;
-    struct change change;
-    TRY(describe_change(op, type, &change));
-    if (likely(change_at_once(win, (struct place){rank, disp, 1, type}, change, origin, result)))
-        return MPI_SUCCESS;
-    return change_place(win, (struct place){rank, disp, 1, type}, type->size, change,
-                        span_of(origin, change.action != ACTION_KEEP, type),
-                        span_of(result, 1, type));
+    struct update update;
+    TRY(describe_update(op, type, &update));
+    const struct target_buffer buffer = {rank, disp, 1, type};
+    RETURN_IF_FAST_UPDATE(win, buffer, update, origin, result);
+    return update_buffer(win, buffer, type->size, update,
+                         span_of(origin, update.action != ACTION_READ, type),
+                         span_of(result, 1, type));
 }
 
-// Counters are the commonest use by far, so a sum of 64-bit integers has the shortest path.
+// Counters are the commonest use by far, so a sum of 64-bit integers has a path of its own.
 int lu_fetch_and_op(const void *origin, void *result, struct datatype *type, int rank, int64_t disp,
                     struct op *op, struct win *win)
 {
     char *address;
     if (likely(op->operation == OP_SUM) && likely(type->basic == type) &&
         likely(type->family == FAMILY_INTEGER) && likely(type->size == sizeof(uint64_t)) &&
-        place_at_once(win, rank, disp, sizeof(uint64_t), &address) &&
+        target_buffer_try_fast(win, rank, disp, sizeof(uint64_t), &address) &&
         likely((uintptr_t)address % sizeof(uint64_t) == 0)) {
         struct target *target = &win->targets[rank];
-        if (enter_lane(target)) {
+        if (begin_atomic(target)) {
             uint64_t word;
             memcpy(&word, origin, sizeof word);
             word = atomic_fetch_add((_Atomic uint64_t *)address, word);
             memcpy(result, &word, sizeof word);
-            return leave_lane(win, target);
+            return end_atomic(win, target);
         }
-        atomic_fetch_sub(target->lane, 1);
+        atomic_fetch_sub(target->in_flight, 1);
     }
     return fetch_and_op(origin, result, type, rank, disp, op, win);
 }
@@ -298,18 +313,18 @@ int lu_compare_and_swap(const void *origin, const void *compare, void *result,
                          "datatype must be a predefined integer or logical type, or MPI_BYTE");
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    const struct change change = {ACTION_COMPARE_AND_SWAP, type->basic, .compare = compare};
-    if (likely(change_at_once(win, (struct place){rank, disp, 1, type}, change, origin, result)))
-        return MPI_SUCCESS;
-    return change_place(win, (struct place){rank, disp, 1, type}, type->size, change,
-                        span_of(origin, 1, type), span_of(result, 1, type));
+    const struct update update = {ACTION_COMPARE_AND_SWAP, type->basic, .compare = compare};
+    const struct target_buffer buffer = {rank, disp, 1, type};
+    RETURN_IF_FAST_UPDATE(win, buffer, update, origin, result);
+    return update_buffer(win, buffer, type->size, update, span_of(origin, 1, type),
+                         span_of(result, 1, type));
 }
 
 int lu_raccumulate(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
                    int64_t disp, int64_t count, struct datatype *type, struct op *op,
                    struct win *win, struct request **request)
 {
-    return hand_out_request(
+    return finish_request_call(
         win, lu_accumulate(origin, origin_count, origin_type, rank, disp, count, type, op, win),
         request);
 }
@@ -319,9 +334,9 @@ int lu_rget_accumulate(const void *origin, int64_t origin_count, struct datatype
                        int64_t disp, int64_t count, struct datatype *type, struct op *op,
                        struct win *win, struct request **request)
 {
-    return hand_out_request(win,
-                            lu_get_accumulate(origin, origin_count, origin_type, result,
-                                              result_count, result_type, rank, disp, count, type,
-                                              op, win),
-                            request);
+    return finish_request_call(win,
+                               lu_get_accumulate(origin, origin_count, origin_type, result,
+                                                 result_count, result_type, rank, disp, count, type,
+                                                 op, win),
+                               request);
 }

@@ -3,7 +3,6 @@
 #include "coll/coll.h"
 #include "comm/group.h"
 #include "core/p2p.h"
-#include "core/progress.h"
 #include "rma/epoch.h"
 #include "rma/epoch_api.h"
 
@@ -13,18 +12,18 @@ int lu_win_fence(int assertions, struct win *win)
 {
     TRY(epoch_check_fence_only(win));
     TRY(epoch_complete_all(win, true));
-    // No assertion saves the barrier: an access that follows goes straight to the target's memory.
+    // No MPI_MODE_ flag lets us skip the barrier, since later accesses do not wait for the target.
     TRY(coll_barrier(win->comm));
     store_relaxed(&win->epoch, assertions & MPI_MODE_NOSUCCEED ? EPOCH_NONE : EPOCH_AFTER_FENCE);
     return MPI_SUCCESS;
 }
 
-// The ranks on the other side of an epoch.
+// The targets of an access epoch, or the origins of an exposure epoch.
 struct partners {
     int count;
     struct partner {
         int rank;
-        struct request *completion; // of an exposure: the receive of its TAG_COMPLETE
+        struct request *completion; // for an origin: the receive of its TAG_COMPLETE
     } each[];
 };
 
@@ -51,7 +50,7 @@ static struct partners *list_partners(const struct win *win, const struct group 
     return partners;
 }
 
-// It never waits, even for room to send in.
+// Never waits, even if a partner has no room for the message.
 static int signal_partners(struct win *win, const struct partners *partners, int tag)
 {
     for (int i = 0; i < partners->count; i++) {
@@ -86,7 +85,7 @@ int lu_win_start(struct group *group, int assertions, struct win *win)
         if (!(assertions & MPI_MODE_NOCHECK))
             TRY(p2p_recv(win->comm, TRAFFIC_USER, NULL, 0, predefined(MPI_BYTE), rank, TAG_POST,
                          NULL));
-        store_relaxed(&win->targets[rank].hold, HOLD_STARTED);
+        store_relaxed(&win->targets[rank].permission, PERMISSION_STARTED);
     }
     return MPI_SUCCESS;
 }
@@ -98,7 +97,7 @@ int lu_win_complete(struct win *win)
     struct partners *targets = win->started;
     TRY(epoch_complete_all(win, true));
     for (int i = 0; i < targets->count; i++)
-        store_relaxed(&win->targets[targets->each[i].rank].hold, HOLD_NONE);
+        store_relaxed(&win->targets[targets->each[i].rank].permission, PERMISSION_NONE);
     const int error = signal_partners(win, targets, TAG_COMPLETE);
     free(targets);
     win->started = NULL;

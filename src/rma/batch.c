@@ -1,16 +1,17 @@
-// Cutting an access into batches, and carrying one out.
+// Splits an access into batches, and applies a batch to memory.
 #include "rma/batch.h"
 
 #include "datatype/runs.h"
-#include "rma/contact.h"
+#include "rma/origin.h"
 #include "transport/shm/gather.h"
 #include "transport/shm/mailbox.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 // The kernel copies under 2 GiB in one call.
 enum { LARGEST_COPY = 1 << 30 };
-enum { LARGEST_RUN_SENT = 4 << 20, PAIRS_AT_ONCE = 64, LARGEST_PAIR = 32 };
+enum { PAIRS_AT_ONCE = 64, LARGEST_PAIR = 32 };
 
 static void drop_last_bytes(struct batch *batch, size_t bytes)
 {
@@ -48,8 +49,8 @@ void batch_fill(struct batch *batch, const struct span *span, int64_t offset, in
     } else {
         add_runs(batch, span->base, (struct runs){offset, most, .count = 1});
     }
-    if (batch->change.element)
-        drop_last_bytes(batch, batch->bytes % batch->change.element->size);
+    if (batch->update.element)
+        drop_last_bytes(batch, batch->bytes % batch->update.element->size);
 }
 
 void span_copy(const struct span *to, const struct span *from, int64_t bytes)
@@ -62,7 +63,8 @@ void span_copy(const struct span *to, const struct span *from, int64_t bytes)
         memmove(to->base, from->base, bytes);
 }
 
-// The pairs of MPI_MAXLOC and MPI_MINLOC have padding, which their packed form lacks.
+// Reductions expect the pairs of MPI_MAXLOC and MPI_MINLOC with their padding, so they are
+// unpacked.
 static void combine_padded(const struct op *op, const struct datatype *pair, const char *operand,
                            char *values, int64_t bytes)
 {
@@ -76,58 +78,60 @@ static void combine_padded(const struct op *op, const struct datatype *pair, con
     }
 }
 
-static void combine(const struct change *change, const void *operand, void *values, int64_t bytes)
+static void combine(const struct update *update, const void *operand, void *values, int64_t bytes)
 {
-    const struct datatype *element = change->element;
+    const struct datatype *element = update->element;
     if (element->dense)
-        op_reduce(change->op, operand, values, bytes / element->size, element);
+        op_reduce(update->op, operand, values, bytes / element->size, element);
     else
-        combine_padded(change->op, element, operand, values, bytes);
+        combine_padded(update->op, element, operand, values, bytes);
 }
 
-bool batch_apply(const struct batch *batch, int process, const void *operand, void *old, void *room)
+bool batch_apply(const struct batch *batch, int process, const void *operand, void *old,
+                 void *scratch)
 {
-    const enum action action = batch->change.action;
-    void *values = action >= ACTION_COMBINE ? room : old;
+    const enum action action = batch->update.action;
+    void *values = action >= ACTION_COMBINE ? scratch : old;
     if (values && !shm_gather(process, values, batch->runs, batch->run_count, batch->bytes))
         return false;
-    const void *written = action == ACTION_KEEP ? NULL : operand;
-    if (action == ACTION_COMPARE_AND_SWAP && memcmp(room, batch->change.compare, batch->bytes))
+    const void *written = action == ACTION_READ ? NULL : operand;
+    if (action == ACTION_COMPARE_AND_SWAP && memcmp(scratch, batch->update.compare, batch->bytes))
         written = NULL;
     if (old && old != values)
-        memcpy(old, room, batch->bytes);
+        memcpy(old, scratch, batch->bytes);
     if (action == ACTION_COMBINE) {
-        combine(&batch->change, operand, room, batch->bytes);
-        written = room;
+        combine(&batch->update, operand, scratch, batch->bytes);
+        written = scratch;
     }
     return !written || shm_scatter(process, written, batch->runs, batch->run_count, batch->bytes);
 }
 
-// Room for the bytes of one batch, in each of the forms that an access needs.
-struct stage {
-    char *operand, *old, *room;
+// Buffers of one batch each: the packed operand, the packed old contents, and batch_apply's
+// scratch.
+struct staging {
+    char *operand, *old, *scratch;
 };
 
 static int run_batch(const struct access *access, struct batch *batch, int64_t offset,
-                     const struct stage *stage)
+                     const struct staging *staging)
 {
     const struct win *win = access->win;
     const struct span result = span_part(access->result, access->result.bytes ? offset : 0,
                                          access->result.bytes ? batch->bytes : 0);
     const struct span operand = span_part(access->operand, access->operand.bytes ? offset : 0,
                                           access->operand.bytes ? batch->bytes : 0);
-    void *old = !result.bytes ? NULL : result.layout ? stage->old : result.base;
+    void *old = !result.bytes ? NULL : result.layout ? staging->old : result.base;
     if (win->route == ROUTE_MESSAGES) {
-        const bool is_plain_get = !access->change.element && !result.layout;
-        TRY(contact_send(access->win, access->rank, batch, &operand, old, is_plain_get));
+        const bool is_plain_get = !access->update.element && !result.layout;
+        TRY(origin_send(access->win, access->rank, batch, &operand, old, is_plain_get));
     } else {
         const int process = win->route == ROUTE_MAPPED
                                 ? own_process
                                 : group_process(win->comm->group, access->rank);
         if (operand.layout)
-            span_read(&operand, 0, stage->operand, operand.bytes);
-        if (!batch_apply(batch, process, operand.layout ? stage->operand : operand.base, old,
-                         stage->room))
+            span_read(&operand, 0, staging->operand, operand.bytes);
+        if (!batch_apply(batch, process, operand.layout ? staging->operand : operand.base, old,
+                         staging->scratch))
             return error_set(
                 MPI_ERR_RMA_RANGE,
                 "cannot reach the memory near %p in rank %d's window, or the origin's "
@@ -140,18 +144,18 @@ static int run_batch(const struct access *access, struct batch *batch, int64_t o
     return MPI_SUCCESS;
 }
 
-// One run that is only copied needs no room in a letter, but other origins wait while it moves.
+// The limit on a batch that needs no staging buffer.
 static int64_t largest_unstaged(const struct access *access)
 {
     if (access->win->route != ROUTE_MESSAGES)
         return LARGEST_COPY;
-    return access->target.layout || access->change.element ? BATCH_BYTES : LARGEST_RUN_SENT;
+    return access->target.layout || access->update.element ? BATCH_BYTES : LARGEST_LONG_RUN;
 }
 
 int access_in_batches(const struct access *access)
 {
     const bool is_staged =
-        access->operand.layout || access->result.layout || access->change.action >= ACTION_COMBINE;
+        access->operand.layout || access->result.layout || access->update.action >= ACTION_COMBINE;
     const int64_t bytes = access->target.bytes;
     const int64_t most = min64(bytes, is_staged ? BATCH_BYTES : largest_unstaged(access));
     const int64_t each = is_staged ? round_up(most, CACHE_LINE) : 0;
@@ -159,14 +163,15 @@ int access_in_batches(const struct access *access)
     char *memory = 3 * each <= (int64_t)sizeof small ? small : malloc(3 * each);
     if (!memory)
         return error_no_memory();
-    const struct stage stage = {memory, memory + each, memory + 2 * each};
+    const struct staging staging = {memory, memory + each, memory + 2 * each};
 
     struct batch batch;
-    batch.change = access->change;
+    batch.update = access->update;
     int error = MPI_SUCCESS;
     for (int64_t offset = 0; offset < bytes && !error; offset += batch.bytes) {
         batch_fill(&batch, &access->target, offset, min64(most, bytes - offset));
-        error = run_batch(access, &batch, offset, &stage);
+        assert(batch.bytes > 0);
+        error = run_batch(access, &batch, offset, &staging);
     }
     if (memory != small)
         free(memory);

@@ -1,5 +1,6 @@
-// Accesses that are more than a copy between mappings. Each is cut into batches: lists of runs of
-// the target's memory, with what to do to them. Either the origin or the target carries them out.
+// Accesses that are more than a copy within our address space. Each is split into batches. A batch
+// is a list of contiguous runs of the target's memory, with the update to apply to them. The origin
+// applies it, or on ROUTE_MESSAGES the target does.
 #pragma once
 
 #include "core/span.h"
@@ -8,31 +9,35 @@
 
 #include <sys/uio.h>
 
-enum action { ACTION_KEEP, ACTION_REPLACE, ACTION_COMBINE, ACTION_COMPARE_AND_SWAP };
+enum action { ACTION_READ, ACTION_REPLACE, ACTION_COMBINE, ACTION_COMPARE_AND_SWAP };
 
 // What happens to each element.
-struct change {
+struct update {
     enum action action;
-    const struct datatype *element; // NULL if nothing need be atomic
-    const struct op *op;            // to combine
-    const void *compare;            // to compare and swap
+    const struct datatype *element; // NULL for a put or a get, which need not be atomic
+    const struct op *op;            // for ACTION_COMBINE
+    const void *compare;            // for ACTION_COMPARE_AND_SWAP
 };
 
-// One call's work. A span of no bytes is absent.
+// The work of one MPI call. A span that the call does not have has 0 bytes.
 struct access {
     struct win *win;
     int rank;
-    struct span target;  // addresses as in struct target
+    struct span target;  // in the same address space as target.base
     struct span operand; // what goes to the target
     struct span result;  // where the target's old contents go
-    struct change change;
+    struct update update;
 };
 
-// Together they fit in a message that crosses the network at once, among fewer than 64 ranks.
+// A batch at both limits still crosses the network as one eager message, in a job of under 64
+// ranks.
 enum { BATCH_RUNS = 256, BATCH_BYTES = 56 << 10 };
+// A contiguous put or get by messages may exceed BATCH_BYTES, since it needs no buffer. It has a
+// limit all the same, because the target serves no other origin while it moves.
+enum { LARGEST_LONG_RUN = 4 << 20 };
 
 struct batch {
-    struct change change;
+    struct update update;
     int run_count;
     int64_t bytes;
     struct iovec runs[BATCH_RUNS];
@@ -42,13 +47,13 @@ struct batch {
 // elements as the batch has room for.
 void batch_fill(struct batch *batch, const struct span *span, int64_t offset, int64_t most);
 
-// Carries a batch out on the memory of a process. The operand and the old contents are packed.
-// `room` is for the bytes of a batch that combines or compares. False if the memory is not there.
+// Applies a batch to the memory of a process. `operand` and `old` are packed. A batch that combines
+// or compares needs `scratch`, of its own size. Returns false if the memory is not accessible.
 bool batch_apply(const struct batch *batch, int process, const void *operand, void *old,
-                 void *room);
+                 void *scratch);
 
 // Copies between two spans of our own address space.
 void span_copy(const struct span *to, const struct span *from, int64_t bytes);
 
-// Does the whole of an access. The caller sees to it that it is atomic.
+// Performs a whole access. The caller holds any lock that is needed to make it atomic.
 int access_in_batches(const struct access *access);

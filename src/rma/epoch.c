@@ -1,7 +1,7 @@
-// The rules of epochs, which the two modes of synchronization share.
+// Checks that accesses lie inside an epoch, and that epochs do not overlap.
 #include "rma/epoch.h"
 
-int epoch_admit(struct win *win, int rank)
+int epoch_check_access(struct win *win, int rank)
 {
     lock_acquire(&win->lock);
     if (load_relaxed(&win->epoch) == EPOCH_AFTER_FENCE)

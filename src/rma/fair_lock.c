@@ -1,23 +1,23 @@
-// Taking turns on a window's locks. All orderings here are sequentially consistent: a releaser
-// either sees a waiter's mark and wakes it, or the waiter sees the release.
+// Acquires and releases the locks in a window's shared memory. All accesses are sequentially
+// consistent, so either a releaser sees a waiter and wakes it, or the waiter sees the release.
 #include "rma/fair_lock.h"
 
 #include "common/clock.h"
-#include "core/progress.h"
+#include "common/remote_order.h"
 #include "mpit/events.h"
 #include "rma/win.h"
 
-// On a crowded machine the next in line is seldom running, so a strict queue costs a switch of
-// processes for each turn. There a rank first tries for this long to find the lock free.
-#define PATIENCE (10 * MILLISECOND)
-// It must end well before a wait can be taken for a deadlock.
-#define LONGEST_SWEEP_PATIENCE (250 * MILLISECOND)
+// With more ranks than processors, the next rank in the queue is seldom running, so each handover
+// costs a context switch. There, a rank tries for this long to find the lock free before it queues.
+#define LONGEST_UNQUEUED_WAIT (10 * MILLISECOND)
+// This must be well below the time after which deadlock detection examines a wait.
+#define LONGEST_SWEEP_TIMEOUT (250 * MILLISECOND)
 
 struct ticket {
     struct fair_lock *lock;
     enum lock_mode mode;
-    uint64_t earlier;          // those who asked before
-    int64_t out_of_line_until; // 0 once it is in line
+    uint64_t earlier;   // the value of `requested` before this ticket
+    int64_t enqueue_at; // 0 once it is in the queue
 };
 
 static inline bool is_granted(const struct ticket *ticket)
@@ -29,48 +29,45 @@ static inline bool is_granted(const struct ticket *ticket)
 
 static inline bool take_if_free(struct ticket *ticket)
 {
-    ticket->earlier = atomic_load(&ticket->lock->asked);
+    ticket->earlier = atomic_load(&ticket->lock->requested);
     while (is_granted(ticket))
-        if (atomic_compare_exchange_weak(&ticket->lock->asked, &ticket->earlier,
+        if (atomic_compare_exchange_weak(&ticket->lock->requested, &ticket->earlier,
                                          ticket->earlier + fair_lock_unit(ticket->mode)))
             return true;
     return false;
 }
 
-static inline bool get_in_line(struct ticket *ticket)
+static inline bool enqueue(struct ticket *ticket)
 {
-    ticket->out_of_line_until = 0;
-    ticket->earlier = atomic_fetch_add(&ticket->lock->asked, fair_lock_unit(ticket->mode));
+    ticket->enqueue_at = 0;
+    ticket->earlier = atomic_fetch_add(&ticket->lock->requested, fair_lock_unit(ticket->mode));
     return is_granted(ticket);
 }
 
-static bool has_its_turn(void *argument)
+static bool poll_ticket(void *argument)
 {
     struct ticket *ticket = argument;
-    if (!ticket->out_of_line_until)
+    if (!ticket->enqueue_at)
         return is_granted(ticket);
-    return clock_now() < ticket->out_of_line_until ? take_if_free(ticket) : get_in_line(ticket);
+    return clock_now() < ticket->enqueue_at ? take_if_free(ticket) : enqueue(ticket);
 }
 
-void fair_lock_await(struct win *win, struct fair_lock *lock, int owner, bool (*is_over)(void *),
-                     void *argument)
+int fair_lock_await(struct win *win, struct fair_lock *lock, int owner, bool (*is_over)(void *),
+                    void *argument)
 {
     _Atomic int *waiting_threads = &win->controls[win->comm->rank].waiting_threads;
     const int64_t start = event_is_wanted(window_lock_contended) ? clock_now() : 0;
     const int64_t timer = timer_start();
     atomic_fetch_add(waiting_threads, 1);
     atomic_fetch_add(&lock->waiters, 1);
-    wait_until(&(struct wait){.is_over = is_over,
-                              .argument = argument,
-                              .comm = win->comm,
-                              .peer = owner, // whose lock it is; any member may hold it
-                              .tag = MPI_ANY_TAG});
+    const int error = win_wait_until(win, owner, is_over, argument);
     atomic_fetch_sub(&lock->waiters, 1);
     atomic_fetch_sub(waiting_threads, 1);
     counter_add(window_lock_waits, 1);
     timer_stop(window_lock_wait_time, timer);
     if (start)
         event_raise(window_lock_contended, NULL, win_number(win), owner, clock_now() - start);
+    return error;
 }
 
 void fair_lock_wake_waiters(struct win *win)
@@ -83,26 +80,28 @@ void fair_lock_wake_waiters(struct win *win)
 static inline bool is_granted_at_once(struct ticket *ticket)
 {
     const bool is_crowded = machine_is_crowded;
-    if (likely(is_crowded ? take_if_free(ticket) : get_in_line(ticket)))
+    if (likely(is_crowded ? take_if_free(ticket) : enqueue(ticket)))
         return true;
     if (is_crowded)
-        ticket->out_of_line_until = clock_now() + PATIENCE;
+        ticket->enqueue_at = clock_now() + LONGEST_UNQUEUED_WAIT;
     return false;
 }
 
-void fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode mode, int owner)
+int fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode mode, int owner)
 {
     struct ticket ticket = {.lock = lock, .mode = mode};
     if (!is_granted_at_once(&ticket))
-        fair_lock_await(win, lock, owner, has_its_turn, &ticket);
+        TRY(fair_lock_await(win, lock, owner, poll_ticket, &ticket));
+    remote_order_notified();
+    return MPI_SUCCESS;
 }
 
-// Takes the ranks' locks in turn, round the window.
+// The state of fair_lock_acquire_all, which locks the ranks in cyclic order, starting with `first`.
 struct sweep {
     struct win *win;
     int first, held;
     struct ticket ticket; // for the lock after those that are held
-    int64_t patience, deadline;
+    int64_t timeout, deadline;
 };
 
 static int rank_in_sweep(const struct sweep *sweep, int steps)
@@ -111,39 +110,51 @@ static int rank_in_sweep(const struct sweep *sweep, int steps)
     return steps < until_end ? sweep->first + steps : steps - until_end;
 }
 
-// The holder of the lock that we wait for may want one of ours, so in the end we let go of those.
-// Patience grows, or long exclusive epochs on two ranks could keep us out for good.
-static bool has_its_turn_in_sweep(void *argument)
+static void release_held(const struct sweep *sweep)
+{
+    for (int i = 0; i < sweep->held; i++)
+        fair_lock_release(sweep->win, &sweep->win->controls[rank_in_sweep(sweep, i)].epoch_lock,
+                          MODE_SHARED);
+}
+
+// The holder of the next lock may be waiting for one that we hold, so after a timeout we release
+// ours. The timeout grows, since long exclusive epochs on two ranks could otherwise starve us.
+static bool poll_sweep(void *argument)
 {
     struct sweep *sweep = argument;
-    if (has_its_turn(&sweep->ticket))
+    if (poll_ticket(&sweep->ticket))
         return true;
     if (sweep->held && clock_now() > sweep->deadline) {
-        for (int i = 0; i < sweep->held; i++)
-            fair_lock_release(sweep->win, &sweep->win->controls[rank_in_sweep(sweep, i)].epoch_lock,
-                              MODE_SHARED);
+        release_held(sweep);
         sweep->first = rank_in_sweep(sweep, sweep->held);
         sweep->held = 0;
-        sweep->patience = min64(2 * sweep->patience, LONGEST_SWEEP_PATIENCE);
+        sweep->timeout = min64(2 * sweep->timeout, LONGEST_SWEEP_TIMEOUT);
     }
     return false;
 }
 
-void fair_lock_acquire_all(struct win *win)
+int fair_lock_acquire_all(struct win *win)
 {
-    for (struct sweep sweep = {.win = win, .patience = 2 * PATIENCE}; sweep.held < win->comm->size;
-         sweep.held++) {
+    for (struct sweep sweep = {.win = win, .timeout = 2 * LONGEST_UNQUEUED_WAIT};
+         sweep.held < win->comm->size; sweep.held++) {
         const int rank = rank_in_sweep(&sweep, sweep.held);
         sweep.ticket = (struct ticket){&win->controls[rank].epoch_lock, MODE_SHARED};
         if (is_granted_at_once(&sweep.ticket))
             continue;
-        sweep.deadline = clock_now() + sweep.patience;
-        fair_lock_await(win, sweep.ticket.lock, rank, has_its_turn_in_sweep, &sweep);
+        sweep.deadline = clock_now() + sweep.timeout;
+        const int error = fair_lock_await(win, sweep.ticket.lock, rank, poll_sweep, &sweep);
+        if (error) {
+            release_held(&sweep);
+            return error;
+        }
     }
+    remote_order_notified();
+    return MPI_SUCCESS;
 }
 
 void fair_lock_release(struct win *win, struct fair_lock *lock, enum lock_mode mode)
 {
+    remote_order_notify();
     atomic_fetch_add(&lock->released, fair_lock_unit(mode));
     if (unlikely(fair_lock_has_waiters(lock)))
         fair_lock_wake_waiters(win);

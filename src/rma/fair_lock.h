@@ -1,7 +1,8 @@
-// A readers-writer lock in a window's shared memory, on which nobody starves.
+// A readers-writer lock in a window's shared memory, in which neither side starves.
 //
-// Both words count exclusive holders in their low half and shared holders in their high half. The
-// value of `asked` before a rank adds itself is its ticket, and `released` catches up with it.
+// It is a ticket lock. Both words count exclusive lockers in their low half and shared lockers in
+// their high half. A locker adds itself to `requested`, whose old value is its ticket. It has the
+// lock once `released` has reached the ticket; a shared locker compares only the low halves.
 #pragma once
 
 #include "common/compiler.h"
@@ -9,7 +10,7 @@
 struct win;
 
 struct fair_lock {
-    _Atomic uint64_t asked, released;
+    _Atomic uint64_t requested, released;
     _Atomic int waiters;
 } line_aligned;
 
@@ -21,22 +22,23 @@ static inline uint64_t fair_lock_unit(enum lock_mode mode)
 }
 
 // Whether an exclusive locker holds it or waits for it.
-static inline bool fair_lock_is_wanted_alone(struct fair_lock *lock)
+static inline bool fair_lock_is_wanted_exclusively(struct fair_lock *lock)
 {
-    // In this order, so that a holder is never missed.
+    // Reading `released` first ensures that a holder is never missed.
     const uint32_t released = (uint32_t)atomic_load(&lock->released);
-    return (uint32_t)atomic_load(&lock->asked) != released;
+    return (uint32_t)atomic_load(&lock->requested) != released;
 }
 
 // `owner` is the rank whose lock it is.
-void fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode mode, int owner);
+int fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode mode, int owner);
 // Takes every rank's `epoch_lock`, shared.
-void fair_lock_acquire_all(struct win *win);
+int fair_lock_acquire_all(struct win *win);
 void fair_lock_release(struct win *win, struct fair_lock *lock, enum lock_mode mode);
 
-// Waits for something that others change before they wake the waiters of the same lock.
-void fair_lock_await(struct win *win, struct fair_lock *lock, int owner, bool (*is_over)(void *),
-                     void *argument);
+// Waits for a condition, as one of the lock's waiters. Whoever makes the condition true must call
+// fair_lock_wake_waiters if the lock has any.
+int fair_lock_await(struct win *win, struct fair_lock *lock, int owner, bool (*is_over)(void *),
+                    void *argument);
 void fair_lock_wake_waiters(struct win *win);
 
 static inline bool fair_lock_has_waiters(struct fair_lock *lock)

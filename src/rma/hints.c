@@ -1,5 +1,5 @@
-// The info hints of windows. No access would be faster for the program's promises, so those are
-// only remembered.
+// The info hints of windows. Those in which the program restricts its own use of the window
+// would make no access faster, so they are only stored and reported.
 #include "rma/hints.h"
 
 #include "comm/hints.h"
@@ -14,9 +14,9 @@
 #define OPS_KEY "accumulate_ops"
 #define GRANULARITY_KEY "mpi_accumulate_granularity"
 
-static const char *const promises[] = {"no_locks", "same_size", "same_disp_unit"};
+static const char *const stored_flags[] = {"no_locks", "same_size", "same_disp_unit"};
 
-// 0 if none is asked for, or if it is no power of two.
+// Returns 0 if no alignment is asked for, or if it is not a power of two.
 static int64_t wanted_alignment(const struct info *info)
 {
     int64_t alignment = 0;
@@ -24,12 +24,12 @@ static int64_t wanted_alignment(const struct info *info)
     return alignment > 0 && !(alignment & (alignment - 1)) ? alignment : 0;
 }
 
-void hints_shape_offer(const struct info *info, int flavor, struct offer *offer)
+void hints_read_placement(const struct info *info, int flavor, struct memory_spec *spec)
 {
     bool noncontiguous = false;
     info_get_flag(info, NONCONTIGUOUS_KEY, &noncontiguous);
-    offer->contiguous = flavor == MPI_WIN_FLAVOR_SHARED && !noncontiguous;
-    offer->alignment = wanted_alignment(info);
+    spec->contiguous = flavor == MPI_WIN_FLAVOR_SHARED && !noncontiguous;
+    spec->alignment = wanted_alignment(info);
 }
 
 static bool is_ordering(const char *word)
@@ -48,10 +48,10 @@ static bool is_ordering(const char *word)
 
 int lu_win_set_info(struct win *win, struct info *info)
 {
-    for (size_t i = 0; i < length_of(promises); i++) {
+    for (size_t i = 0; i < length_of(stored_flags); i++) {
         bool value;
-        if (info_get_flag(info, promises[i], &value))
-            TRY(info_set_flag(win->hints, promises[i], value));
+        if (info_get_flag(info, stored_flags[i], &value))
+            TRY(info_set_flag(win->hints, stored_flags[i], value));
     }
     char word[MPI_MAX_INFO_VAL];
     if (info_get_word(info, ORDERING_KEY, word) && is_ordering(word))
@@ -68,8 +68,8 @@ int lu_win_set_info(struct win *win, struct info *info)
 int hints_create(struct win *win, const struct info *info)
 {
     TRY(info_copy(NULL, &win->hints));
-    for (size_t i = 0; i < length_of(promises); i++)
-        TRY(info_set_flag(win->hints, promises[i], false));
+    for (size_t i = 0; i < length_of(stored_flags); i++)
+        TRY(info_set_flag(win->hints, stored_flags[i], false));
     TRY(info_set(win->hints, ORDERING_KEY, "rar,raw,war,waw"));
     TRY(info_set(win->hints, OPS_KEY, "same_op_no_op"));
     TRY(info_set_number(win->hints, GRANULARITY_KEY, 0));

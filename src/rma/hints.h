@@ -1,11 +1,11 @@
-// The info hints of windows. An info may be NULL.
+// The info hints of windows. `info` may be NULL.
 #pragma once
 
 #include "object/info.h"
 #include "rma/memory.h"
 
 // Reads the hints that decide where allocated memory lies.
-void hints_shape_offer(const struct info *info, int flavor, struct offer *offer);
+void hints_read_placement(const struct info *info, int flavor, struct memory_spec *spec);
 
-// Sets win->hints to the defaults, and to what the info says instead.
+// Sets win->hints to the defaults, overridden by `info`.
 int hints_create(struct win *win, const struct info *info);

@@ -1,40 +1,41 @@
 // A window's shared memory: one block, which rank 0 allocates and all map. It holds the ranks'
-// controls and then, if the window is an allocated one, their memory.
+// control blocks and then, for an allocated window, their memory.
 #include "rma/memory.h"
 
 #include "base/fatal.h"
 #include "coll/coll.h"
-#include "rma/spread.h"
+#include "rma/multi_host.h"
 #include "transport/shm/capacity.h"
 #include "transport/shm/gather.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-// A page is as far as all mappings agree. Beyond it, a rank needs slack to align its own view in.
-static int64_t slack_of(const struct offer *offer)
+// The ranks' mappings agree only modulo the page size. For a larger alignment, a rank needs spare
+// bytes before its memory, so that it can move the memory to an address that is aligned for it.
+static int64_t slack_of(const struct memory_spec *spec)
 {
-    return offer->alignment > getpagesize() ? min64(offer->alignment, TOO_MANY_BYTES) : 0;
+    return spec->alignment > getpagesize() ? min64(spec->alignment, TOO_MANY_BYTES) : 0;
 }
 
 // Sets each target's base to its offset in the block, and returns the block's size.
-static int64_t lay_out(struct win *win, const struct offer *offers)
+static int64_t lay_out(struct win *win, const struct memory_spec *specs)
 {
     const int64_t page = getpagesize();
     int64_t end = win->comm->size * (int64_t)sizeof(struct control);
     if (win->is_contiguous)
-        end = round_up(end, page) + slack_of(&offers[0]);
+        end = round_up(end, page) + slack_of(&specs[0]);
     for (int rank = 0; rank < win->comm->size; rank++) {
-        const struct offer *offer = &offers[rank];
+        const struct memory_spec *spec = &specs[rank];
         int64_t slack = 0;
         if (!win->is_contiguous) {
             // On pages of its own, memory can lie near the processor of the rank that owns it.
-            const int64_t wanted = offer->size >= page ? page : max64(offer->alignment, CACHE_LINE);
-            slack = slack_of(offer);
+            const int64_t wanted = spec->size >= page ? page : max64(spec->alignment, CACHE_LINE);
+            slack = slack_of(spec);
             end = round_up(end, min64(wanted, page));
         }
         win->targets[rank].base = end + slack;
-        end = min64(end + slack + min64(offer->size, TOO_MANY_BYTES), TOO_MANY_BYTES);
+        end = min64(end + slack + min64(spec->size, TOO_MANY_BYTES), TOO_MANY_BYTES);
     }
     return end;
 }
@@ -65,30 +66,30 @@ static int allocate_block(struct win *win)
     return MPI_SUCCESS;
 }
 
-// What one rank found when it took up the block.
-struct report {
-    int64_t shift; // towards the start of the block, which aligns its memory in its own mapping
-    enum { FOUND_ALL_WELL, FOUND_NO_ADDRESS_SPACE, FOUND_NO_MEMORY } finding;
-    int reaches_all; // it may copy straight to and from every other rank
+// What each rank tells the others after it has tried to map the block.
+struct mapping_report {
+    int64_t shift; // its memory moves this far towards the block's start, to be aligned
+    enum { MAPPED, NO_ADDRESS_SPACE, NO_MEMORY } outcome;
+    int reaches_all; // it may use single copy with every other rank
 };
 
-static struct report take_up_block(struct win *win, const struct offer *offer)
+static struct mapping_report map_block(struct win *win, const struct memory_spec *spec)
 {
-    struct report report = {.reaches_all = true};
+    struct mapping_report report = {.reaches_all = true};
     win->controls = shm_map(win->block, win->block_bytes);
     if (!win->controls)
-        return (struct report){.finding = FOUND_NO_ADDRESS_SPACE};
+        return (struct mapping_report){.outcome = NO_ADDRESS_SPACE};
     if (!win_is_allocated(win)) {
         for (int rank = 0; rank < win->comm->size; rank++)
             report.reaches_all &= shm_can_reach(group_process(win->comm->group, rank));
         return report;
     }
     const uintptr_t offset = win->targets[win->comm->rank].base;
-    if (slack_of(offer))
-        report.shift = (int64_t)(((uintptr_t)win->controls + offset) % offer->alignment);
+    if (slack_of(spec))
+        report.shift = (int64_t)(((uintptr_t)win->controls + offset) % spec->alignment);
     const struct shm_block own = {win->block.job, win->block.offset + offset};
-    if (!shm_reserve_with_care(own, offer->size))
-        report.finding = FOUND_NO_MEMORY;
+    if (!shm_reserve_with_care(own, spec->size))
+        report.outcome = NO_MEMORY;
     return report;
 }
 
@@ -96,25 +97,25 @@ static void locate_target(struct win *win, int rank, int64_t shift)
 {
     struct target *target = &win->targets[rank];
     struct control *control = &win->controls[rank];
-    target->lane = &control->lanes[win->comm->rank % INSTRUCTION_LANES].instructions;
+    target->in_flight = &control->in_flight[win->comm->rank % IN_FLIGHT_COUNTERS].count;
     target->update_lock = &control->update_lock;
     if (win_is_allocated(win)) {
-        const bool has_place = target->size || win->is_contiguous;
-        target->base = has_place ? (uintptr_t)win->controls + target->base - shift : 0;
+        const bool has_address = target->size || win->is_contiguous;
+        target->base = has_address ? (uintptr_t)win->controls + target->base - shift : 0;
         target->mapped_limit = target->size + 1;
     }
 }
 
-static int read_reports(struct win *win, const struct report *reports)
+static int read_reports(struct win *win, const struct mapping_report *reports)
 {
     win->route = win_is_allocated(win) ? ROUTE_MAPPED : ROUTE_SINGLE_COPY;
-    win->has_own_lane = win->comm->size <= INSTRUCTION_LANES;
+    win->has_own_counter = win->comm->size <= IN_FLIGHT_COUNTERS;
     for (int rank = 0; rank < win->comm->size; rank++) {
-        if (reports[rank].finding == FOUND_NO_ADDRESS_SPACE)
+        if (reports[rank].outcome == NO_ADDRESS_SPACE)
             return error_set(MPI_ERR_NO_MEM,
                              "rank %d cannot map the window's %lld bytes; see ulimit -v", rank,
                              (long long)win->block_bytes);
-        if (reports[rank].finding == FOUND_NO_MEMORY)
+        if (reports[rank].outcome == NO_MEMORY)
             return error_set(MPI_ERR_NO_MEM, "no memory is left for the %lld bytes of rank %d",
                              (long long)win->targets[rank].size, rank);
         if (!reports[rank].reaches_all)
@@ -124,11 +125,11 @@ static int read_reports(struct win *win, const struct report *reports)
     return MPI_SUCCESS;
 }
 
-static int share_block(struct win *win, const struct offer *offer)
+static int share_block(struct win *win, const struct memory_spec *spec)
 {
     TRY(allocate_block(win));
-    const struct report report = take_up_block(win, offer);
-    struct report *reports = allocate_or_die(win->comm->size * sizeof *reports);
+    const struct mapping_report report = map_block(win, spec);
+    struct mapping_report *reports = allocate_or_die(win->comm->size * sizeof *reports);
     int error = coll_allgather(win->comm, &report, reports, sizeof report);
     if (!error)
         error = read_reports(win, reports);
@@ -140,48 +141,48 @@ static int share_block(struct win *win, const struct offer *offer)
     return error;
 }
 
-static void read_offers(struct win *win, const struct offer *offers)
+static void read_specs(struct win *win, const struct memory_spec *specs)
 {
     for (int rank = 0; rank < win->comm->size; rank++) {
-        const struct offer *offer = &offers[rank];
-        win->targets[rank] = (struct target){
-            .base = offer->base, .size = offer->size, .disp_unit = offer->disp_unit};
-        win->is_contiguous |= offer->contiguous;
+        const struct memory_spec *spec = &specs[rank];
+        win->targets[rank] =
+            (struct target){.base = spec->base, .size = spec->size, .disp_unit = spec->disp_unit};
+        win->is_contiguous |= spec->contiguous;
     }
-    win->block_bytes = win_is_allocated(win) ? lay_out(win, offers)
+    win->block_bytes = win_is_allocated(win) ? lay_out(win, specs)
                                              : win->comm->size * (int64_t)sizeof(struct control);
 }
 
-// Whether any rank shares no memory with some other.
-static int find_if_spread(struct win *win)
+static int find_whether_it_spans_hosts(struct win *win)
 {
-    int is_spread = !group_is_near(win->comm->group);
-    TRY(coll_allreduce(win->comm, MPI_IN_PLACE, &is_spread, 1, MPI_INT, MPI_MAX));
-    win->is_spread = is_spread;
+    int spans_hosts = !group_is_near(win->comm->group);
+    TRY(coll_allreduce(win->comm, MPI_IN_PLACE, &spans_hosts, 1, MPI_INT, MPI_MAX));
+    win->spans_hosts = spans_hosts;
     return MPI_SUCCESS;
 }
 
-int memory_set_up(struct win *win, struct offer offer)
+int memory_set_up(struct win *win, struct memory_spec spec)
 {
-    TRY(find_if_spread(win));
-    if (win->is_spread)
-        return spread_set_up(win, &offer);
+    TRY(find_whether_it_spans_hosts(win));
+    if (win->spans_hosts)
+        return multi_host_set_up(win, &spec);
     win->targets = allocate_or_die(win->comm->size * sizeof *win->targets);
-    struct offer *offers = allocate_or_die(win->comm->size * sizeof *offers);
-    const int error = coll_allgather(win->comm, &offer, offers, sizeof offer);
+    struct memory_spec *specs = allocate_or_die(win->comm->size * sizeof *specs);
+    const int error = coll_allgather(win->comm, &spec, specs, sizeof spec);
     if (!error)
-        read_offers(win, offers);
-    free(offers);
-    return error ? error : share_block(win, &offer);
+        read_specs(win, specs);
+    free(specs);
+    return error ? error : share_block(win, &spec);
 }
 
 void memory_release(struct win *win)
 {
-    if (win->is_spread) {
-        spread_release(win);
+    if (win->spans_hosts) {
+        multi_host_release(win);
         return;
     }
-    const bool is_last = atomic_fetch_add(&win->controls[0].ranks_gone, 1) == win->comm->size - 1;
+    const bool is_last =
+        atomic_fetch_add(&win->controls[0].ranks_released, 1) == win->comm->size - 1;
     shm_unmap(win->controls, win->block_bytes);
     if (is_last)
         shm_free(win->block, win->block_bytes);

@@ -1,10 +1,10 @@
-// A window's shared memory, and how each rank comes to know the others' memory.
+// Sets up a window's shared memory, and exchanges the ranks' addresses and sizes.
 #pragma once
 
 #include "rma/win.h"
 
-// What one rank asks for.
-struct offer {
+// One rank's arguments and hints for its part of a window.
+struct memory_spec {
     uintptr_t base; // of the program's own memory
     int64_t size, disp_unit;
     int64_t alignment;  // of allocated memory
@@ -15,6 +15,6 @@ struct offer {
 #define TOO_MANY_BYTES (INT64_C(1) << 60)
 
 // Sets the window's targets, controls, block and route. Collective; it fails on all ranks or none.
-int memory_set_up(struct win *win, struct offer offer);
-// Once no rank accesses the window any more. The last to call it frees the block.
+int memory_set_up(struct win *win, struct memory_spec spec);
+// Call it once no rank accesses the window. The last rank to do so frees the block.
 void memory_release(struct win *win);

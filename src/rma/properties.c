@@ -1,4 +1,4 @@
-// What a program can ask of a window, and attach to it.
+// A window's queries, name, attributes and error handler.
 #include "object/errhandler.h"
 #include "rma/win.h"
 #include "rma/window_api.h"
@@ -8,7 +8,7 @@
 
 static int first_rank_with_memory(const struct win *win)
 {
-    if (win->is_spread)
+    if (win->spans_hosts)
         return win->comm->rank;
     for (int rank = 0; rank < win->comm->size; rank++)
         if (win->targets[rank].size)
@@ -22,12 +22,12 @@ int lu_win_shared_query(struct win *win, int rank, int64_t *size, int64_t *disp_
         return error_set(MPI_ERR_RMA_FLAVOR, "the window is dynamic, and has no memory to share");
     if (rank == MPI_PROC_NULL)
         rank = first_rank_with_memory(win);
-    // Of a rank on another host, nothing may be known yet.
-    const struct target *target = &win->targets[win->is_spread ? win->comm->rank : rank];
-    const bool is_at_hand = win_is_at_hand(win, rank);
-    const void *base = is_at_hand ? (void *)target->base : NULL;
+    // If the window spans hosts, only our own target is sure to be filled in.
+    const struct target *target = &win->targets[win->spans_hosts ? win->comm->rank : rank];
+    const bool is_addressable = win_is_addressable(win, rank);
+    const void *base = is_addressable ? (void *)target->base : NULL;
     memcpy(baseptr, &base, sizeof base);
-    *size = is_at_hand ? target->size : 0;
+    *size = is_addressable ? target->size : 0;
     *disp_unit = target->disp_unit;
     return MPI_SUCCESS;
 }

@@ -1,5 +1,5 @@
-// The tree is a treap: in order of address, and a heap by a hash of each node's index. So its depth
-// is logarithmic, in whatever order regions come and go.
+// The region tree is a treap: a search tree by address, and a heap by a hash of each node's index.
+// Its expected depth is logarithmic, in whatever order regions are added and removed.
 #include "rma/region_tree.h"
 
 enum { BEFORE, AFTER };
@@ -35,7 +35,7 @@ void region_tree_add(struct region_tree *tree, struct region region)
     while (*link && priority_of(*link) > priority_of(added))
         link = &nodes[*link].children[side_of(region, &nodes[*link])];
 
-    // The subtree that was here is split into the new node's two.
+    // The subtree that was here is split into the new node's two subtrees.
     int64_t *ends[] = {&nodes[added].children[BEFORE], &nodes[added].children[AFTER]};
     for (int64_t node = *link; node;) {
         const int side = side_of(region, &nodes[node]);

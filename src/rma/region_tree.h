@@ -18,7 +18,7 @@ struct region_tree {
     } nodes[]; // index 0 stands for no node
 };
 
-// Whether a region can be added to a tree that has so many bytes.
+// Whether a region can be added to a tree whose allocation has `bytes` bytes.
 bool region_tree_has_room(const struct region_tree *tree, size_t bytes);
 void region_tree_add(struct region_tree *tree, struct region region);
 // Returns whether the region was there.

@@ -1,14 +1,16 @@
 // The memory that is attached to a dynamic window. Each rank keeps a tree of its own in shared
-// memory, so that origins can check their accesses with no help from it.
+// memory, so that origins on its host can check their accesses without its help.
 #include "rma/regions.h"
 
-#include "rma/contact.h"
+#include "rma/origin.h"
 #include "rma/region_tree.h"
 #include "rma/window_api.h"
 
-enum { FEWEST_BYTES = 1024 };
+#include <assert.h>
 
-// A table while it is locked and mapped.
+enum { SMALLEST_TABLE = 1024 };
+
+// One rank's table of regions, while it is locked and mapped.
 struct view {
     struct win *win;
     struct control *control;
@@ -20,21 +22,23 @@ static void view_close(const struct view *view)
 {
     if (view->tree)
         shm_unmap(view->tree, view->control->regions.bytes);
-    if (view->win->is_spread)
+    if (view->win->spans_hosts)
         lock_release(&view->win->lock);
     else
         fair_lock_release(view->win, &view->control->region_lock, view->mode);
 }
 
-// In a window that spans hosts only we open our table, and our desk must not wait for it.
+// If the window spans hosts, only this process opens its table. A handler does so too, and may not
+// call wait_until, so the window's own lock guards the table.
 static int view_open(struct view *view, struct win *win, int rank, enum lock_mode mode)
 {
-    *view = (struct view){win, win->is_spread ? win_own_control(win) : &win->controls[rank], mode,
+    assert(!win->spans_hosts || rank == win->comm->rank);
+    *view = (struct view){win, win->spans_hosts ? win_own_control(win) : &win->controls[rank], mode,
                           NULL};
-    if (win->is_spread)
+    if (win->spans_hosts)
         lock_acquire(&win->lock);
     else
-        fair_lock_acquire(win, &view->control->region_lock, mode, rank);
+        TRY(fair_lock_acquire(win, &view->control->region_lock, mode, rank));
     const struct region_table *table = &view->control->regions;
     if (!table->bytes || (view->tree = shm_map(table->block, table->bytes)))
         return MPI_SUCCESS;
@@ -42,7 +46,8 @@ static int view_open(struct view *view, struct win *win, int rank, enum lock_mod
     return error_no_memory();
 }
 
-// The first address from `start` on that is not attached; `end` or more if all before it are.
+// Returns the first address from `start` on that is not attached, or at least `end` if there is
+// none.
 static int64_t first_gap(const struct view *view, int64_t start, int64_t end)
 {
     while (start < end) {
@@ -75,17 +80,17 @@ int regions_find_gap(struct win *win, const struct batch *batch, int64_t *gap)
     return MPI_SUCCESS;
 }
 
-// With no view, it asks the target.
+// Checks that each run of the span is attached. If `view` is NULL, it asks the target.
 static int check_runs(struct win *win, const struct view *view, int rank, const struct span *span)
 {
     struct batch batch;
-    batch.change = (struct change){ACTION_KEEP, NULL, NULL, NULL};
+    batch.update = (struct update){ACTION_READ, NULL, NULL, NULL};
     for (int64_t offset = 0, gap; offset < span->bytes; offset += batch.bytes) {
         batch_fill(&batch, span, offset, span->bytes - offset);
         if (view)
             gap = gap_in_batch(view, &batch);
         else
-            TRY(contact_find_gap(win, rank, &batch, &gap));
+            TRY(origin_find_gap(win, rank, &batch, &gap));
         if (gap != NO_GAP)
             return error_set(MPI_ERR_RMA_RANGE,
                              "the access reaches address %#llx of rank %d, which is not "
@@ -98,7 +103,7 @@ static int check_runs(struct win *win, const struct view *view, int rank, const 
 
 int regions_check(struct win *win, int rank, const struct span *span, int64_t low, int64_t high)
 {
-    if (win->is_spread && rank != win->comm->rank)
+    if (win->spans_hosts && rank != win->comm->rank)
         return check_runs(win, NULL, rank, span);
     struct view view;
     TRY(view_open(&view, win, rank, MODE_SHARED));
@@ -111,7 +116,7 @@ int regions_check(struct win *win, int rank, const struct span *span, int64_t lo
 static bool grow(struct view *view)
 {
     struct region_table *table = &view->control->regions;
-    const size_t bytes = table->bytes ? 2 * table->bytes : FEWEST_BYTES;
+    const size_t bytes = table->bytes ? 2 * table->bytes : SMALLEST_TABLE;
     const struct shm_block block = shm_allocate(bytes);
     if (!block.offset)
         return false;

@@ -1,22 +1,27 @@
 // A window.
 //
-// An origin does its own work on the target's memory, inside the call that asks for it, wherever it
-// can get at that memory. Only where it cannot does it send the work to the target's service.
+// Wherever an origin can reach the target's memory, it performs the access itself, inside the MPI
+// call. Otherwise it sends an active message, and a handler at the target performs the access.
 #pragma once
 
-#include "core/comm.h"
+#include "core/progress.h"
 #include "object/attribute.h"
 #include "object/error.h"
 #include "rma/fair_lock.h"
+#include "rma/lock_tree.h"
 #include "transport/shm/shm.h"
 
 #define WIN_ASSERTIONS \
     (MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED)
 
-// How origins get at a window's memory; the same on all its ranks.
-enum route { ROUTE_MAPPED, ROUTE_SINGLE_COPY, ROUTE_MESSAGES };
+// How origins reach a window's memory. It is the same on all ranks, and tools see its value.
+enum route {
+    ROUTE_MAPPED,      // loads and stores in shared memory
+    ROUTE_SINGLE_COPY, // process_vm_readv and process_vm_writev
+    ROUTE_MESSAGES,    // active messages: see origin.c and handlers.c
+};
 
-// The access epoch that is open. Those from EPOCH_FENCE on admit every target.
+// The access epoch that is open. Those from EPOCH_FENCE on permit access to every target.
 enum epoch {
     EPOCH_NONE,
     EPOCH_AFTER_FENCE, // it becomes EPOCH_FENCE if an access follows
@@ -26,27 +31,33 @@ enum epoch {
     EPOCH_LOCK_ALL,
 };
 
-// What admits us to one target.
-enum hold { HOLD_NONE, HOLD_STARTED, HOLD_UNCHECKED, HOLD_SHARED, HOLD_EXCLUSIVE };
-
-// Tags on the window's own communicator. Its desk has the rest.
-enum { TAG_POST, TAG_COMPLETE };
-
-// What we know of one rank.
-struct target {
-    uintptr_t base; // in our address space if the route is ROUTE_MAPPED, and else in the target's
-    int64_t size;
-    _Atomic int64_t disp_unit; // place_at_once may look at it while a contact is made
-    uint64_t mapped_limit;     // 1 more than the size if the route is ROUTE_MAPPED, and else 0
-    _Atomic int *lane;         // ours, among those of its control
-    struct fair_lock *update_lock;
-    _Atomic enum hold hold;
-    struct contact *_Atomic contact; // on ROUTE_MESSAGES
+// Why this rank may access one target.
+enum permission {
+    PERMISSION_NONE,
+    PERMISSION_STARTED, // it is in the group of MPI_Win_start
+    PERMISSION_NOCHECK, // it was locked with MPI_MODE_NOCHECK, so no lock is really held
+    PERMISSION_SHARED,
+    PERMISSION_EXCLUSIVE,
 };
 
-enum { INSTRUCTION_LANES = 8 };
+// Tags on the window's own communicator. Active messages use all others.
+enum { TAG_POST, TAG_COMPLETE };
 
-// What one rank shows to the others, in shared memory. All zeros is a valid start.
+// What this rank knows of one rank of the window.
+struct target {
+    uintptr_t base; // in our address space on ROUTE_MAPPED, and otherwise in the target's
+    int64_t size;
+    _Atomic int64_t disp_unit; // target_buffer_try_fast may read it while origin_connect sets it
+    uint64_t mapped_limit;     // size + 1 on ROUTE_MAPPED, and otherwise 0, which no access fits
+    _Atomic int *in_flight;    // the counter that we use, in the target's control block
+    struct fair_lock *update_lock;
+    _Atomic enum permission permission;
+    struct origin_state *_Atomic origin_state; // on ROUTE_MESSAGES
+};
+
+enum { IN_FLIGHT_COUNTERS = 8 };
+
+// One rank's control block, in shared memory. All zeros is a valid initial state.
 struct control {
     struct fair_lock epoch_lock;  // MPI_Win_lock takes it
     struct fair_lock update_lock; // makes accumulates atomic: see accumulate.c
@@ -54,39 +65,45 @@ struct control {
     struct region_table {
         struct shm_block block;
         size_t bytes;
-    } regions; // what is attached to a dynamic window
-    _Atomic int waiting_threads;
-    _Atomic int ranks_gone; // only rank 0's is used
-    struct lane {
-        _Atomic int instructions; // atomic instructions that origins are about to run
-    } line_aligned lanes[INSTRUCTION_LANES];
+    } regions;                   // what is attached to a dynamic window
+    _Atomic int waiting_threads; // this rank's threads that wait for any lock of the window
+    _Atomic int ranks_released;  // ranks that have freed the window; only rank 0's is used
+    // Atomic instructions that origins are running on this rank's memory. Origins are spread over
+    // several cache lines, to keep them from contending.
+    struct {
+        _Atomic int count;
+    } line_aligned in_flight[IN_FLIGHT_COUNTERS];
 };
 
 struct win {
     struct object object;
-    struct comm *comm; // its own duplicate
+    struct comm *comm; // a private duplicate
     struct target *targets;
-    struct control *controls; // only our own, if it is spread
+    struct control *controls; // one for each rank; only our own if the window spans hosts
     enum route route;
-    bool is_spread; // over several hosts; the route is then ROUTE_MESSAGES
+    bool spans_hosts; // the route is then ROUTE_MESSAGES
     _Atomic enum epoch epoch;
-    _Atomic bool has_loose_puts; // no barrier has followed them; it stays set if threads share it
-    bool has_own_lane;           // no other rank shares it
-    unsigned polling_calls;      // see pace.h
+    // A put has been made since the last memory barrier. It stays set while threads are concurrent.
+    _Atomic bool has_unordered_puts;
+    bool has_own_counter;   // no other rank uses our in-flight counters
+    unsigned polling_calls; // see polling.h
 
-    struct lock lock; // guards the opening of epochs, the count of locks, and contacts
+    struct lock lock; // guards the opening of epochs, `locked_targets` and the origin states
     int locked_targets;
-    enum hold hold_on_all;     // in EPOCH_LOCK_ALL
-    struct partners *started;  // in EPOCH_START
-    struct partners *exposure; // between MPI_Win_post and its wait
+    enum permission lock_all_permission; // in EPOCH_LOCK_ALL
+    struct partners *started;            // in EPOCH_START
+    struct partners *exposure;           // between MPI_Win_post and MPI_Win_wait
 
-    struct shm_block block; // the controls, then the memory of an allocated window
+    struct shm_block block; // the control blocks, then the memory of an allocated window
     int64_t block_bytes;
-    bool is_contiguous;      // each rank's memory follows the previous one's
-    struct service *service; // these two on ROUTE_MESSAGES
-    struct contact *_Atomic contacts;
+    bool is_contiguous; // each rank's memory follows the previous rank's
 
-    void *base; // these are handed out as attributes
+    // On ROUTE_MESSAGES.
+    struct target_state *target_state;
+    struct origin_state *_Atomic origin_states; // a list
+
+    // The predefined attributes.
+    void *base;
     MPI_Aint size;
     int disp_unit, flavor, model;
 
@@ -94,6 +111,7 @@ struct win {
     struct attributes attributes;
     struct errhandler *errhandler;
     char name[MPI_MAX_OBJECT_NAME];
+    struct lock_tree lock_tree; // if the window spans hosts
 };
 
 extern struct object_class win_class;
@@ -105,17 +123,28 @@ static inline bool win_is_allocated(const struct win *win)
 
 static inline struct control *win_own_control(const struct win *win)
 {
-    return &win->controls[win->is_spread ? 0 : win->comm->rank];
+    return &win->controls[win->spans_hosts ? 0 : win->comm->rank];
 }
 
 // Whether the rank's memory is in our address space.
-static inline bool win_is_at_hand(const struct win *win, int rank)
+static inline bool win_is_addressable(const struct win *win, int rank)
 {
     return win->route == ROUTE_MAPPED || rank == win->comm->rank;
 }
 
-// Names the window in events; the same on all its ranks.
+// Identifies the window in events and in the log. It is the same on all ranks.
 static inline int64_t win_number(const struct win *win)
 {
     return (int64_t)win->comm->id;
+}
+
+// Waits for a lock, which any rank of the window may hold. Tools show `peer` as the lock's owner.
+static inline int win_wait_until(struct win *win, int peer, bool (*is_over)(void *), void *argument)
+{
+    wait_until(&(struct wait){.is_over = is_over,
+                              .argument = argument,
+                              .comm = win->comm,
+                              .peer = peer,
+                              .tag = MPI_ANY_TAG});
+    return MPI_SUCCESS;
 }

@@ -1,14 +1,15 @@
-// The birth and death of windows.
+// Creates and frees windows.
 #include "coll/coll.h"
 #include "comm/create.h"
 #include "comm/failure.h"
+#include "common/log.h"
 #include "mpit/events.h"
 #include "object/scoped.h"
 #include "rma/epoch.h"
+#include "rma/handlers.h"
 #include "rma/hints.h"
 #include "rma/memory.h"
 #include "rma/regions.h"
-#include "rma/service.h"
 #include "rma/window_api.h"
 
 #include <limits.h>
@@ -25,14 +26,28 @@ static void destroy_window(struct object *object)
 struct object_class win_class = OBJECT_CLASS(struct win, "window", .destroy = destroy_window,
                                              .errhandler_offset = offsetof(struct win, errhandler));
 
-static int open_services(struct win *win)
+static int open_handlers(struct win *win)
 {
-    const int error = agree_on_error(win->comm, service_open(win));
+    const int error = agree_on_error(win->comm, handlers_open(win));
     if (error) {
-        service_close(win);
+        handlers_close(win);
         memory_release(win);
     }
     return error;
+}
+
+static void log_route(const struct win *win)
+{
+    static const char *const routes[] = {
+        [ROUTE_MAPPED] = "mapped, because the library allocates its memory and it is on one host",
+        [ROUTE_SINGLE_COPY] = "single copy, because its memory is the program's own and the system "
+                              "allows process_vm_readv",
+        [ROUTE_MESSAGES] =
+            "messages, because its memory is the program's own, and either the system "
+            "denies process_vm_readv or LUCID_SINGLE_COPY is 0"};
+    log_debug("window %lld of %d ranks: the route is %s", (long long)win_number(win),
+              win->comm->size,
+              win->spans_hosts ? "messages, because it spans hosts" : routes[win->route]);
 }
 
 static int64_t allocated_bytes(const struct win *win)
@@ -40,7 +55,7 @@ static int64_t allocated_bytes(const struct win *win)
     return win_is_allocated(win) ? win->size : 0;
 }
 
-static int create(int flavor, struct offer offer, const struct info *info, struct comm *comm,
+static int create(int flavor, struct memory_spec spec, const struct info *info, struct comm *comm,
                   struct win **made)
 {
     scoped_object struct win *win = object_create(&win_class);
@@ -49,16 +64,18 @@ static int create(int flavor, struct offer offer, const struct info *info, struc
     win->lock = (struct lock)LOCK_INIT(window);
     win->flavor = flavor;
     win->model = MPI_WIN_UNIFIED;
-    hints_shape_offer(info, flavor, &offer);
+    hints_read_placement(info, flavor, &spec);
     TRY(comm_duplicate(comm, &win->comm));
     win->comm->is_private = true;
     TRY(hints_create(win, info));
-    TRY(memory_set_up(win, offer));
+    TRY(memory_set_up(win, spec));
     if (win->route == ROUTE_MESSAGES)
-        TRY(open_services(win));
+        TRY(open_handlers(win));
+    if (comm->rank == 0)
+        log_route(win);
     win->base = (void *)win->targets[comm->rank].base;
-    win->size = offer.size;
-    win->disp_unit = offer.disp_unit <= INT_MAX ? (int)offer.disp_unit : MPI_UNDEFINED;
+    win->size = spec.size;
+    win->disp_unit = spec.disp_unit <= INT_MAX ? (int)spec.disp_unit : MPI_UNDEFINED;
     gauge_add(windows, 1);
     gauge_add(window_memory, allocated_bytes(win));
     event_raise(window_created, NULL, win_number(win), flavor, win->size, win->route);
@@ -69,39 +86,40 @@ static int create(int flavor, struct offer offer, const struct info *info, struc
 int lu_win_create(void *base, int64_t size, int64_t disp_unit, struct info *info, struct comm *comm,
                   struct win **win)
 {
-    const struct offer offer = {.base = (uintptr_t)base, .size = size, .disp_unit = disp_unit};
-    return create(MPI_WIN_FLAVOR_CREATE, offer, info, comm, win);
+    const struct memory_spec spec = {.base = (uintptr_t)base, .size = size, .disp_unit = disp_unit};
+    return create(MPI_WIN_FLAVOR_CREATE, spec, info, comm, win);
 }
 
 int lu_win_allocate(int64_t size, int64_t disp_unit, struct info *info, struct comm *comm,
                     void *baseptr, struct win **win, int flavor)
 {
-    TRY(create(flavor, (struct offer){.size = size, .disp_unit = disp_unit}, info, comm, win));
+    TRY(create(flavor, (struct memory_spec){.size = size, .disp_unit = disp_unit}, info, comm,
+               win));
     memcpy(baseptr, &(*win)->base, sizeof(void *));
     return MPI_SUCCESS;
 }
 
 int lu_win_create_dynamic(struct info *info, struct comm *comm, struct win **win)
 {
-    return create(MPI_WIN_FLAVOR_DYNAMIC, (struct offer){.disp_unit = 1}, info, comm, win);
+    return create(MPI_WIN_FLAVOR_DYNAMIC, (struct memory_spec){.disp_unit = 1}, info, comm, win);
 }
 
-int lu_win_free(struct win **place)
+int lu_win_free(struct win **handle)
 {
-    struct win *win = *place;
+    struct win *win = *handle;
     TRY(epoch_check_fence_only(win));
     TRY(attributes_clear(win, &win->attributes));
     TRY(epoch_complete_all(win, true));
-    // Others may still be accessing our memory.
+    // Until the barrier, other ranks may still be accessing our memory.
     TRY(coll_barrier(win->comm));
-    service_close(win);
-    contacts_free(win);
+    TRY(handlers_close(win));
+    origin_free_all(win);
     regions_clear(win);
     memory_release(win);
     gauge_add(windows, -1);
     gauge_add(window_memory, -allocated_bytes(win));
     event_raise(window_freed, NULL, win_number(win));
     object_release(win);
-    *place = NULL;
+    *handle = NULL;
     return MPI_SUCCESS;
 }

@@ -1,6 +1,6 @@
 // The counters and events of windows, each moved to a known value.
 // RUN: ranks=2 one_host
-// RUN: ranks=2 one_host LUCID_SINGLE_COPY=0
+// RUN: ranks=2 threads one_host LUCID_SINGLE_COPY=0
 #include "watch.h"
 #include "window.h"
 

@@ -1,8 +1,8 @@
 // Random epochs of every mode, on every flavor of window and with random datatypes, against a
 // serial model. All ranks draw the same numbers, so each can model every window.
 // RUN: ranks=1,2,3
-// RUN: ranks=3 LUCID_SINGLE_COPY=0
-// RUN: ranks=3 LUCID_TRANSPORT=net
+// RUN: ranks=3 threads LUCID_SINGLE_COPY=0
+// RUN: ranks=3 threads LUCID_TRANSPORT=net
 #include "window.h"
 
 enum { SLICE = 24000, EPOCHS = 10, MOST_STEPS = 3 };

@@ -1,6 +1,6 @@
 // Each misuse of a window gives its class and a message that helps, and leaves the window usable.
 // RUN: ranks=2
-// RUN: ranks=2 LUCID_TRANSPORT=net
+// RUN: ranks=2 threads LUCID_TRANSPORT=net
 #include "window.h"
 
 #define REFUSED(call, class, words) check_refusal(__LINE__, call, class, words)

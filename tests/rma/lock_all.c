@@ -1,6 +1,6 @@
 // MPI_Win_lock_all beside ranks that hold several exclusive locks: they exclude each other, and
 // neither deadlocks, in whatever order the targets are locked and accessed.
-// RUN: ranks=7 LUCID_TRANSPORT=net
+// RUN: ranks=7 threads LUCID_TRANSPORT=net
 // RUN: ranks=4,7
 #include "window.h"
 

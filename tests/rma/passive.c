@@ -1,8 +1,8 @@
 // Passive-target access under contention, and while the target stays outside MPI.
 // RUN: ranks=2,4,10
-// RUN: ranks=3 DENY_SINGLE_COPY=1
+// RUN: ranks=3 threads DENY_SINGLE_COPY=1
 // RUN: ranks=3 LUCID_SPIN_TIME=0
-// RUN: ranks=3 LUCID_TRANSPORT=net
+// RUN: ranks=3 threads LUCID_TRANSPORT=net
 #include "deny.h"
 #include "window.h"
 

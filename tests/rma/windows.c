@@ -1,7 +1,7 @@
 // Windows themselves: their memory, their properties, their number and their size.
 // RUN: ranks=1,3
-// RUN: ranks=2 LUCID_SINGLE_COPY=0
-// RUN: ranks=2 LUCID_TRANSPORT=net
+// RUN: ranks=2 threads LUCID_SINGLE_COPY=0
+// RUN: ranks=2 threads LUCID_TRANSPORT=net
 #include "expect.h"
 #include "resident.h"
 #include "window.h"

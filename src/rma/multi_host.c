@@ -1,5 +1,5 @@
-// The memory of a window whose ranks are on several hosts.
-#include "rma/spread.h"
+// Sets up the memory of a window that spans hosts.
+#include "rma/multi_host.h"
 
 #include "comm/failure.h"
 #include "transport/shm/capacity.h"
@@ -12,7 +12,7 @@ static size_t table_bytes(const struct win *win)
     return win->comm->size * sizeof *win->targets;
 }
 
-// Only the pages that hold a contact take memory, which calloc does not promise.
+// With mmap, only the pages of targets that are accessed take memory. calloc does not promise that.
 static bool map_targets(struct win *win)
 {
     void *table =
@@ -24,7 +24,7 @@ static bool map_targets(struct win *win)
     return true;
 }
 
-static bool take_block(struct win *win)
+static bool allocate_block(struct win *win)
 {
     if (win->block_bytes >= LEAST_CHECKED_BYTES && win->block_bytes > memory_available())
         return false;
@@ -34,35 +34,35 @@ static bool take_block(struct win *win)
     return win->controls;
 }
 
-static int take_memory(struct win *win, const struct offer *offer)
+static int allocate_memory(struct win *win, const struct memory_spec *spec)
 {
-    const int64_t size = win_is_allocated(win) ? min64(offer->size, TOO_MANY_BYTES) : 0;
+    const int64_t size = win_is_allocated(win) ? min64(spec->size, TOO_MANY_BYTES) : 0;
     const int64_t usual = size >= getpagesize() ? getpagesize() : CACHE_LINE;
-    const int64_t alignment = size ? min64(max64(offer->alignment, usual), TOO_MANY_BYTES) : 0;
+    const int64_t alignment = size ? min64(max64(spec->alignment, usual), TOO_MANY_BYTES) : 0;
     win->block_bytes = (int64_t)sizeof(struct control) + alignment + size;
-    if (!map_targets(win) || !take_block(win))
+    if (!map_targets(win) || !allocate_block(win))
         return error_set(MPI_ERR_NO_MEM, "no memory is left for the %lld bytes of rank %d",
-                         (long long)offer->size, win->comm->rank);
+                         (long long)spec->size, win->comm->rank);
     const uintptr_t start = round_up((intptr_t)(win->controls + 1), alignment);
     win->targets[win->comm->rank] = (struct target){
-        .base = size ? start : offer->base, .size = offer->size, .disp_unit = offer->disp_unit};
+        .base = size ? start : spec->base, .size = spec->size, .disp_unit = spec->disp_unit};
     return MPI_SUCCESS;
 }
 
-int spread_set_up(struct win *win, const struct offer *offer)
+int multi_host_set_up(struct win *win, const struct memory_spec *spec)
 {
     if (win->flavor == MPI_WIN_FLAVOR_SHARED)
         return error_set(MPI_ERR_RMA_SHARED,
                          "comm has ranks on several hosts, which cannot share memory; split it "
                          "with MPI_COMM_TYPE_SHARED first");
     win->route = ROUTE_MESSAGES;
-    const int error = agree_on_error(win->comm, take_memory(win, offer));
+    const int error = agree_on_error(win->comm, allocate_memory(win, spec));
     if (error)
-        spread_release(win);
+        multi_host_release(win);
     return error;
 }
 
-void spread_release(struct win *win)
+void multi_host_release(struct win *win)
 {
     if (win->targets)
         munmap(win->targets, table_bytes(win));

@@ -1,8 +1,8 @@
-// What is particular to access by messages: gets complete later, long runs move as messages of
-// their own, and between hosts, ranks are met when they are first accessed.
-// RUN: ranks=4,12 LUCID_TRANSPORT=net LUCID_DEADLOCK=off
-// RUN: ranks=4 LUCID_SINGLE_COPY=0 LUCID_DEADLOCK=off
-// RUN: ranks=4 LUCID_SINGLE_COPY=0 LUCID_DEADLOCK=off LUCID_RING_CELLS=4 LUCID_UNEXPECTED_LIMIT=1
+// What is particular to access by messages: gets complete at the next flush, long runs move as
+// messages of their own, and between hosts an origin connects to a target on its first access.
+// RUN: ranks=4,12 threads LUCID_TRANSPORT=net LUCID_DEADLOCK=off
+// RUN: ranks=4 threads LUCID_SINGLE_COPY=0 LUCID_DEADLOCK=off
+// RUN: ranks=4 threads LUCID_SINGLE_COPY=0 LUCID_DEADLOCK=off LUCID_RING_CELLS=4 LUCID_UNEXPECTED_LIMIT=1
 #include "expect.h"
 #include "watch.h"
 #include "window.h"
@@ -19,7 +19,7 @@ static int64_t get_word(const struct window *window, int target)
     return word;
 }
 
-// Collectives have their connections by the time that the peers are counted.
+// The barrier opens the connections that collectives need, before the peers are counted.
 static void touch_only_neighbour(void)
 {
     const struct variable peers = watch_variable("network_peers", COUNTER, WORLD);
@@ -82,7 +82,7 @@ static void move_runs(const struct window *window, int count)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     check_words(words, count, next);
 
-    // The reply to the last get stands for the long one before it.
+    // The reply to the last get implies that the long get before it is complete.
     MPI_Get(words + SINGLE_WORDS, count - SINGLE_WORDS, MPI_INT64_T, next, start + 8 * SINGLE_WORDS,
             count - SINGLE_WORDS, MPI_INT64_T, window->win);
     for (int i = 0; i < SINGLE_WORDS; i++)

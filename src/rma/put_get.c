@@ -1,6 +1,6 @@
 // Puts and gets.
 #include "rma/access_api.h"
-#include "rma/place.h"
+#include "rma/target_buffer.h"
 
 // A put to our own window may overlap its origin.
 static never_inline int move_many_bytes(char *to, const char *from, int64_t bytes)
@@ -10,7 +10,7 @@ static never_inline int move_many_bytes(char *to, const char *from, int64_t byte
     return MPI_SUCCESS;
 }
 
-// A word needs no call, and then the callers need no stack frame.
+// Copies 4 or 8 bytes inline, and others by a tail call, so that the callers need no stack frame.
 static always_inline int move_bytes(char *to, const char *from, int64_t bytes)
 {
     if (likely(bytes == 8))
@@ -22,52 +22,53 @@ static always_inline int move_bytes(char *to, const char *from, int64_t bytes)
     return MPI_SUCCESS;
 }
 
-// A put is ACTION_REPLACE, and a get ACTION_KEEP.
-static int copy_any(struct win *win, struct place place, const void *origin, int64_t origin_count,
-                    struct datatype *origin_type, enum action action)
+// A put is ACTION_REPLACE, and a get ACTION_READ.
+static int copy_any(struct win *win, struct target_buffer buffer, const void *origin,
+                    int64_t origin_count, struct datatype *origin_type, enum action action)
 {
-    if (place.rank == MPI_PROC_NULL)
+    if (buffer.rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    int64_t here, there;
-    TRY(packed_size(origin_count, origin_type->size, &here));
-    TRY(packed_size(place.count, place.type->size, &there));
+    int64_t local_bytes, target_bytes;
+    TRY(packed_size(origin_count, origin_type->size, &local_bytes));
+    TRY(packed_size(buffer.count, buffer.type->size, &target_bytes));
     const bool is_put = action == ACTION_REPLACE;
-    if (is_put ? here > there : there > here)
-        return is_put ? refuse_truncation("origin", here, "target", there)
-                      : refuse_truncation("target", there, "origin", here);
-    const int64_t bytes = min64(here, there);
+    if (is_put ? local_bytes > target_bytes : target_bytes > local_bytes)
+        return is_put ? refuse_truncation("origin", local_bytes, "target", target_bytes)
+                      : refuse_truncation("target", target_bytes, "origin", local_bytes);
+    const int64_t bytes = min64(local_bytes, target_bytes);
     const struct span local = span_of(origin, origin_count, origin_type);
-    struct access access = {win, place.rank, .change.action = action};
-    TRY(place_find(win, place, bytes, is_put ? KIND_PUT : KIND_GET, &access.target));
+    struct access access = {win, buffer.rank, .update.action = action};
+    TRY(target_buffer_resolve(win, buffer, bytes, is_put ? KIND_PUT : KIND_GET, &access.target));
     if (!bytes)
         return MPI_SUCCESS;
     *(is_put ? &access.operand : &access.result) = local;
-    if (!win_is_at_hand(win, place.rank))
+    if (!win_is_addressable(win, buffer.rank))
         return access_in_batches(&access);
     span_copy(is_put ? &access.target : &local, is_put ? &local : &access.target, bytes);
     return MPI_SUCCESS;
 }
 
-// These two keep the usual case free of their spans.
+// These two are not inlined, which keeps their large locals out of the fast path.
 static never_inline int put_any(const void *origin, int64_t origin_count,
                                 struct datatype *origin_type, int rank, int64_t disp, int64_t count,
                                 struct datatype *type, struct win *win)
 {
-    return copy_any(win, (struct place){rank, disp, count, type}, origin, origin_count, origin_type,
-                    ACTION_REPLACE);
+    return copy_any(win, (struct target_buffer){rank, disp, count, type}, origin, origin_count,
+                    origin_type, ACTION_REPLACE);
 }
 
 static never_inline int get_any(void *origin, int64_t origin_count, struct datatype *origin_type,
                                 int rank, int64_t disp, int64_t count, struct datatype *type,
                                 struct win *win)
 {
-    return copy_any(win, (struct place){rank, disp, count, type}, origin, origin_count, origin_type,
-                    ACTION_KEEP);
+    return copy_any(win, (struct target_buffer){rank, disp, count, type}, origin, origin_count,
+                    origin_type, ACTION_READ);
 }
 
 // Whether both sides are the same run of bytes, which starts at their addresses.
-static always_inline bool are_plain(int64_t origin_count, const struct datatype *origin_type,
-                                    int64_t count, const struct datatype *type, int64_t *bytes)
+static always_inline bool are_same_and_dense(int64_t origin_count,
+                                             const struct datatype *origin_type, int64_t count,
+                                             const struct datatype *type, int64_t *bytes)
 {
     return likely(origin_type == type) && likely(origin_count == count) && likely(type->dense) &&
            likely(!type->true_lb) && likely(!__builtin_mul_overflow(count, type->size, bytes));
@@ -76,12 +77,12 @@ static always_inline bool are_plain(int64_t origin_count, const struct datatype 
 int lu_put(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
            int64_t disp, int64_t count, struct datatype *type, struct win *win)
 {
-    if (!load_relaxed(&win->has_loose_puts))
-        store_relaxed(&win->has_loose_puts, true);
+    if (!load_relaxed(&win->has_unordered_puts))
+        store_relaxed(&win->has_unordered_puts, true);
     char *target;
     int64_t bytes;
-    if (are_plain(origin_count, origin_type, count, type, &bytes) &&
-        place_at_once(win, rank, disp, bytes, &target))
+    if (are_same_and_dense(origin_count, origin_type, count, type, &bytes) &&
+        target_buffer_try_fast(win, rank, disp, bytes, &target))
         return move_bytes(target, origin, bytes);
     return put_any(origin, origin_count, origin_type, rank, disp, count, type, win);
 }
@@ -91,8 +92,8 @@ int lu_get(void *origin, int64_t origin_count, struct datatype *origin_type, int
 {
     char *target;
     int64_t bytes;
-    if (are_plain(origin_count, origin_type, count, type, &bytes) &&
-        place_at_once(win, rank, disp, bytes, &target))
+    if (are_same_and_dense(origin_count, origin_type, count, type, &bytes) &&
+        target_buffer_try_fast(win, rank, disp, bytes, &target))
         return move_bytes(origin, target, bytes);
     return get_any(origin, origin_count, origin_type, rank, disp, count, type, win);
 }
@@ -101,7 +102,7 @@ int lu_rput(const void *origin, int64_t origin_count, struct datatype *origin_ty
             int64_t disp, int64_t count, struct datatype *type, struct win *win,
             struct request **request)
 {
-    return hand_out_request(
+    return finish_request_call(
         win, lu_put(origin, origin_count, origin_type, rank, disp, count, type, win), request);
 }
 
@@ -112,5 +113,5 @@ int lu_rget(void *origin, int64_t origin_count, struct datatype *origin_type, in
     int error = lu_get(origin, origin_count, origin_type, rank, disp, count, type, win);
     if (!error && rank != MPI_PROC_NULL)
         error = epoch_complete(win, rank, false);
-    return hand_out_request(win, error, request);
+    return finish_request_call(win, error, request);
 }

@@ -1,6 +1,6 @@
 // Origin and target take turns with the target's memory, while the target makes no MPI call. Only
-// the origin orders the library's accesses there with the program's, and the thread sanitizer must
-// not take that for a race.
+// an atomic flag in the window orders the library's accesses there with the program's, and
+// ThreadSanitizer must report no race.
 // RUN: ranks=2 threads
 // RUN: ranks=2 threads LUCID_SINGLE_COPY=0
 // RUN: ranks=2 threads LUCID_TRANSPORT=net
@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 enum { TARGET, ORIGIN }; // the first word of the window says whose turn it is
-// These go inside a request, as one message of their own, and in parts.
+// These travel inside the request, as one long payload, and by rendezvous.
 static const int lengths[] = {4, 7500, 200000};
 
 static void be_target(const struct window *window, int length)

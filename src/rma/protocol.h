@@ -1,0 +1,46 @@
+// The active messages that the ranks of a window send to each other on ROUTE_MESSAGES.
+#pragma once
+
+#include "core/active_message.h"
+#include "rma/batch.h"
+
+enum rma_handler {
+    // The header of these is a struct rma_request, and the payload is the operand, if there is one.
+    RMA_UPDATE,   // a put or an accumulate; the reply is empty, if the origin asks for one
+    RMA_FETCH,    // the same, but the reply is the memory's old contents
+    RMA_PUT_LONG, // one run of more than BATCH_BYTES, as an AM_LONG payload
+    RMA_GET_LONG, // one run of more than BATCH_BYTES, which is the reply
+    RMA_FIND_GAP, // the reply is the result of regions_find_gap
+
+    RMA_FLUSH,    // the empty reply confirms the origin's earlier messages
+    RMA_DESCRIBE, // the reply is a struct target_memory
+    RMA_LOCK,     // the header is an enum lock_mode; the grant is a struct target_memory
+    RMA_UNLOCK,
+
+    // See lock_tree.c.
+    RMA_TREE_ACQUIRE,
+    RMA_TREE_MAKE_URGENT,
+    RMA_TREE_GRANT,
+    RMA_TREE_RECALL,
+    RMA_TREE_RELEASE,
+    RMA_HANDLERS
+};
+
+// A batch, as it is sent. Only the runs that are in use are sent.
+struct rma_request {
+    uint16_t action, run_count;
+    uint16_t op, element; // indices in predefined_objects; 0 for none
+    char compare[16];     // room for the largest integer type
+    struct iovec runs[BATCH_RUNS];
+};
+
+// One rank's part of a window, in its own address space.
+struct target_memory {
+    uintptr_t base;
+    int64_t size, disp_unit;
+};
+
+static inline size_t rma_request_bytes(int run_count)
+{
+    return offsetof(struct rma_request, runs) + run_count * sizeof(struct iovec);
+}
