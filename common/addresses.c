@@ -1,11 +1,12 @@
 // Finds out by which of their IP networks the hosts of a job reach each other.
 #include "addresses.h"
 
+#include "text_file.h"
+
 #include <errno.h>
 #include <ifaddrs.h>
 #include <linux/if.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -45,14 +46,9 @@ static bool address_of(const struct ifaddrs *interface, struct in6_addr *address
 static long read_property(const struct ifaddrs *interface, const char *property)
 {
     char text[64];
-    snprintf(text, sizeof text, "/sys/class/net/%.*s/%s", (int)strcspn(interface->ifa_name, ":"),
-             interface->ifa_name, property);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return -1;
-    const long value = fgets(text, sizeof text, file) ? strtol(text, NULL, 0) : -1;
-    fclose(file);
-    return value;
+    text_file_read(text, sizeof text, "/sys/class/net/%.*s/%s",
+                   (int)strcspn(interface->ifa_name, ":"), interface->ifa_name, property);
+    return *text ? strtol(text, NULL, 0) : -1;
 }
 
 static bool is_tunnel(const struct ifaddrs *interface)

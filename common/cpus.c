@@ -1,6 +1,8 @@
 // How many processors this process may really use.
 #include "cpus.h"
 
+#include "text_file.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,15 +19,9 @@ struct cpu_mask cpus_allowed(void)
 // The number in a column of a one-line file; 0 if there is none ("max" is none).
 static long read_number(const char *root, const char *group, const char *name, int column)
 {
-    char text[PATH_MAX];
-    snprintf(text, sizeof text, "%s%s/%s", root, group, name);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    char *field = fgets(text, sizeof text, file);
-    fclose(file);
-    if (field && column > 0)
-        field = strchr(field, ' ');
+    char text[64];
+    text_file_read(text, sizeof text, "%s%s/%s", root, group, name);
+    const char *field = column > 0 ? strchr(text, ' ') : text;
     return field ? strtol(field, NULL, 10) : 0;
 }
 

@@ -2,10 +2,10 @@
 #include "boot/helper.h"
 
 #include "common/local_socket.h"
+#include "common/text_file.h"
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -49,14 +49,11 @@ void helper_undisguise(const struct disguise *before)
 
 bool helper_is_bystander(pid_t thread)
 {
-    char path[64], name[32] = "";
-    snprintf(path, sizeof path, "/proc/self/task/%d/comm", thread);
-    FILE *file = atomic_load(&disguised) ? NULL : fopen(path, "re");
-    if (!file)
+    char name[32];
+    if (atomic_load(&disguised))
         return false;
-    const bool is = fgets(name, sizeof name, file) && strcmp(name, BYSTANDER_NAME "\n") == 0;
-    fclose(file);
-    return is && !atomic_load(&disguised);
+    text_file_read(name, sizeof name, "/proc/self/task/%d/comm", thread);
+    return strcmp(name, BYSTANDER_NAME "\n") == 0 && !atomic_load(&disguised);
 }
 
 static void *respond_to_all(void *argument)

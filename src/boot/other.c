@@ -192,8 +192,12 @@ const char *other_launcher_join(void)
     other_launcher = launcher;
     // Yama lets the descendants of the launcher's process here, the other ranks, into our memory.
     prctl(PR_SET_PTRACER, (unsigned long)getppid(), 0UL, 0UL, 0UL);
+    if (boot.size > 1 && other_watch_is_needed())
+        slurm_tasks_watch();
     errno = EPROTO;
-    if (find_hosts() && meet_other_ranks() && (!needs_watch || other_watch_start()))
+    const bool has_met = find_hosts() && meet_other_ranks();
+    slurm_tasks_stop_watching();
+    if (has_met && (!needs_watch || other_watch_start()))
         return NULL;
     snprintf(sentence, sizeof sentence,
              "cannot meet the job's other ranks through the launcher (%s); those on one host must "
@@ -220,19 +224,25 @@ static bool is_unread(int stream)
            bytes;
 }
 
-void other_launcher_await_output(void)
+// Gives the launcher a moment to read our output, which an abort would make it drop.
+static void abort_after_output(int status)
 {
     const int64_t limit = clock_now() + SECOND / 2;
     while ((is_unread(STDOUT_FILENO) || is_unread(STDERR_FILENO)) && clock_now() < limit)
         usleep(1000);
+    other_launcher->abort(status);
+}
+
+void other_launcher_end_job(const char *reason)
+{
+    dprintf(STDERR_FILENO, "lucid: %s; ending the job\n", reason);
+    abort_after_output(EXIT_FAILURE);
 }
 
 void other_launcher_abort(int status)
 {
-    if (!other_launcher || atomic_flag_test_and_set(&has_left))
-        return;
-    other_launcher_await_output();
-    other_launcher->abort(status);
+    if (other_launcher && !atomic_flag_test_and_set(&has_left))
+        abort_after_output(status);
 }
 
 // A launcher need not end the job when a rank exits in the midst of it, so we ask it to.

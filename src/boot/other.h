@@ -39,5 +39,5 @@ const char *other_launcher_join(void);
 // may end. It answers no more questions after that.
 void other_launcher_leave(void);
 void other_launcher_abort(int status);
-// Gives the launcher a moment to read our output, which an abort would make it drop.
-void other_launcher_await_output(void);
+// Prints the reason and has the launcher end the job. For the threads that watch other ranks.
+void other_launcher_end_job(const char *reason);

@@ -166,10 +166,9 @@ static void *watch(void *unused)
             return NULL;
         usleep(GRACE_STEP_MILLISECONDS * 1000);
     }
-    dprintf(STDERR_FILENO, "lucid: rank %d died while MPI was in use; ending the job\n",
-            watched_rank());
-    other_launcher_await_output();
-    other_launcher->abort(EXIT_FAILURE);
+    char reason[64];
+    snprintf(reason, sizeof reason, "rank %d died while MPI was in use", watched_rank());
+    other_launcher_end_job(reason);
     return NULL;
 }
 

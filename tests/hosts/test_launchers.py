@@ -5,7 +5,7 @@ import re
 import unittest
 
 from hosting import Cluster
-from launching import ROOT, JobTest, lines, run
+from launching import ROOT, JobTest, lines, run, shell
 
 MEMBER = ROOT / "tests/net.member"
 cluster = None
@@ -74,6 +74,20 @@ class SlurmPmi(Launcher, JobTest):
             result = self.run_member("killed", rank)
             self.assertNotEqual(result.returncode, 0)
             self.assertIn(f"rank {rank} died while MPI was in use", result.stderr)
+
+    def run_after(self, rank, script):
+        """The task of that rank runs the script before the program."""
+        wrapper = shell(f'if [ $SLURM_PROCID = {rank} ]; then {script}; fi; "$0"')
+        return run(*cluster.on("hn1", *self.start(), *wrapper, MEMBER))
+
+    def test_rank_killed_before_init_ends_the_job(self):
+        for rank in self.pair:
+            result = self.run_after(rank, "kill -KILL $$")
+            self.assertNotEqual(result.returncode, 0)
+            self.assertIn("a task of this step ended before MPI_Init", result.stderr)
+
+    def test_slow_rank_is_not_taken_for_dead(self):
+        self.assert_all_met(self.run_after(1, "sleep 4"))
 
 
 class SlurmPmix(SlurmPmi):

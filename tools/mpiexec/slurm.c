@@ -240,8 +240,11 @@ struct words slurm_step_command(struct step_shape shape, const char *hosts, int 
                                         "--chdir=/",
                                         "--job-name=mpiexec",
                                         "--quiet"};
-    clear_step_variables();                    // ranks get their environment from a copy
-    setenv("SLURM_EXTERNAL_LAUNCHER", "1", 1); // as an option, Slurm before 23.11 would refuse it
+    clear_step_variables(); // the ranks get their environment from a copy made earlier
+    // This is srun's --external-launcher, which Slurm before 23.11 would refuse as an option but
+    // ignores as a variable. Such a step consumes no resources and may use all that the job has on
+    // its hosts. The options above and below ask older versions for the same.
+    setenv("SLURM_EXTERNAL_LAUNCHER", "1", 1);
     struct words command = {0};
     for (size_t i = 0; i < length_of(fixed); i++)
         words_add(&command, fixed[i]);
