@@ -1,15 +1,18 @@
 // Finds out by which of their IP networks the hosts of a job reach each other.
 #include "addresses.h"
 
+#include "clock.h"
+#include "local_socket.h"
 #include "text_file.h"
 
+#include <arpa/inet.h>
+#include <assert.h>
 #include <errno.h>
 #include <ifaddrs.h>
 #include <linux/if.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 // A firewall may never answer. In milliseconds: the wait for a first address, and then for others.
@@ -34,6 +37,15 @@ bool address_from_socket(const struct sockaddr *socket_address, struct in6_addr 
     memcpy(address->s6_addr + MAPPED_PREFIX_BYTES,
            &((const struct sockaddr_in *)socket_address)->sin_addr, sizeof(struct in_addr));
     return true;
+}
+
+struct address_text address_text(const struct in6_addr *address)
+{
+    struct address_text result = {""};
+    const bool is_four = IN6_IS_ADDR_V4MAPPED(address);
+    inet_ntop(is_four ? AF_INET : AF_INET6, address->s6_addr + (is_four ? MAPPED_PREFIX_BYTES : 0),
+              result.text, sizeof result.text);
+    return result;
 }
 
 static bool address_of(const struct ifaddrs *interface, struct in6_addr *address)
@@ -130,15 +142,6 @@ bool is_own_address(const struct in6_addr *address)
     return any_interface(has_address, address);
 }
 
-static int close_after_failure(int fd)
-{
-    const int error = errno;
-    if (fd >= 0)
-        close(fd);
-    errno = error;
-    return -1;
-}
-
 static int begin_connect(int type, const struct in6_addr *address, uint16_t port)
 {
     union socket_address to = {.six = {AF_INET6, port, .sin6_addr = *address}};
@@ -151,7 +154,7 @@ static int begin_connect(int type, const struct in6_addr *address, uint16_t port
     const bool has_begun =
         fd >= 0 && (connect(fd, &to.any, is_four ? sizeof to.four : sizeof to.six) == 0 ||
                     errno == EINPROGRESS);
-    return has_begun ? fd : close_after_failure(fd);
+    return has_begun ? fd : close_with_error(fd, errno);
 }
 
 int address_begin_connect(const struct in6_addr *address, uint16_t port)
@@ -184,21 +187,15 @@ int address_listen(bool for_other_hosts, uint16_t *port)
     else
         error = (fd = socket(AF_INET, type, 0)) < 0 || bind(fd, &name.any, sizeof name.four);
     if (error || listen(fd, SOMAXCONN) || getsockname(fd, &name.any, &(socklen_t){sizeof name}))
-        return close_after_failure(fd);
+        return close_with_error(fd, errno);
     *port = name.four.sin_port; // both families have it in one place
     return fd;
-}
-
-static int64_t milliseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 // An address that this host has too, such as a container bridge's, does not lead to the other host.
 struct probe addresses_probe(const struct in6_addr *addresses, int count, uint16_t port)
 {
+    assert(count <= MOST_ADDRESSES);
     struct pollfd calls[MOST_ADDRESSES];
     int pending = 0;
     for (int i = 0; i < count; i++) {
@@ -208,9 +205,9 @@ struct probe addresses_probe(const struct in6_addr *addresses, int count, uint16
         pending += fd >= 0;
     }
     struct probe probe = {0};
-    int64_t deadline = milliseconds_now() + FIRST_PATIENCE;
+    int64_t deadline = clock_now() / MILLISECOND + FIRST_PATIENCE;
     for (bool is_late = false; pending && !is_late;) {
-        const int64_t left = deadline - milliseconds_now();
+        const int64_t left = deadline - clock_now() / MILLISECOND;
         is_late = left <= 0;
         if (poll(calls, count, is_late ? 0 : (int)left) < 1)
             continue;
@@ -218,7 +215,7 @@ struct probe addresses_probe(const struct in6_addr *addresses, int count, uint16
             if (!calls[i].revents)
                 continue;
             if (calls[i].revents == POLLOUT) {
-                deadline = probe.reached ? deadline : milliseconds_now() + FURTHER_PATIENCE;
+                deadline = probe.reached ? deadline : clock_now() / MILLISECOND + FURTHER_PATIENCE;
                 probe.reached |= UINT64_C(1) << i;
                 probe.on_link |= (uint64_t)any_interface(has_on_link, &addresses[i]) << i;
             }

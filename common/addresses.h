@@ -18,6 +18,11 @@ bool address_from_socket(const struct sockaddr *socket_address, struct in6_addr 
 // Gives this host's address on the route to `target`. False if there is no route.
 bool address_towards(const struct in6_addr *target, struct in6_addr *own);
 
+// An address as people write it, for messages.
+struct address_text {
+    char text[INET6_ADDRSTRLEN];
+} address_text(const struct in6_addr *address);
+
 // Ports are in network byte order. Both give a nonblocking TCP socket, or -1.
 int address_listen(bool for_other_hosts, uint16_t *port);
 int address_begin_connect(const struct in6_addr *address, uint16_t port);

@@ -36,9 +36,10 @@ static socklen_t make_address(uint64_t name, struct sockaddr_un *address)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
-static int close_with_error(int socket, int error)
+int close_with_error(int socket, int error)
 {
-    close(socket);
+    if (socket >= 0)
+        close(socket);
     errno = error;
     return -1;
 }
@@ -102,9 +103,7 @@ int local_connect(uint64_t name)
     socklen_t size = make_address(name, &address);
     streams_reserve();
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -1;
-    if (TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, size)))
+    if (fd < 0 || TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, size)))
         return close_with_error(fd, errno);
     return peer_of(fd).uid == geteuid() ? fd : close_with_error(fd, EACCES);
 }

@@ -23,6 +23,9 @@ void local_stop_listening(int listener);
 // Fails with ECONNREFUSED if nobody listens, and EACCES if another user does.
 int local_connect(uint64_t name);
 
+// Closes the socket unless it is -1, sets errno, and returns -1.
+int close_with_error(int socket, int error);
+
 pid_t local_peer_pid(int socket);
 
 // Sends one message, with a copy of the descriptor `attached` unless that is -1.

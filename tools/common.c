@@ -3,11 +3,10 @@
 
 #include <err.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 
 void *checked(void *allocation)
@@ -71,6 +70,12 @@ void words_add(struct words *words, const char *word)
     words_take(words, checked(strdup(word)));
 }
 
+void words_add_all(struct words *words, const struct words *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        words_add(words, more->items[i]);
+}
+
 void words_free(struct words *words)
 {
     for (size_t i = 0; i < words->count; i++)
@@ -79,20 +84,25 @@ void words_free(struct words *words)
     *words = (struct words){0};
 }
 
-char *find_install_prefix(void)
+char *own_path(void)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    char *prefix = self ? checked(strdup(dirname(dirname(self)))) : NULL;
-    free(self);
-    return prefix;
+    char *path = realpath("/proc/self/exe", NULL);
+    if (!path)
+        err(EXIT_FAILURE, "cannot find where this command is installed: /proc/self/exe");
+    return path;
 }
 
 char *install_prefix(void)
 {
-    char *path = find_install_prefix();
-    if (!path)
-        err(EXIT_FAILURE, "cannot find where this command is installed: /proc/self/exe");
-    return path;
+    char *path = own_path(), *prefix = format("%s", dirname(dirname(path)));
+    free(path);
+    return prefix;
+}
+
+char *find_install_prefix(void)
+{
+    char path[PATH_MAX];
+    return realpath("/proc/self/exe", path) ? install_prefix() : NULL;
 }
 
 void set_variable(struct words *environment, char *variable)

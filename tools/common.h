@@ -37,12 +37,15 @@ struct words {
 
 void words_add(struct words *words, const char *word);
 void words_take(struct words *words, char *allocated_word);
+void words_add_all(struct words *words, const struct words *more);
 void words_free(struct words *words);
 
 // For a list of NAME=VALUE. The first takes over its string; the second gives NULL if it is unset.
 void set_variable(struct words *environment, char *variable);
 const char *variable_in(const struct words *environment, const char *name);
 
+// The path of the running command. The caller frees it.
+char *own_path(void);
 // The directory that holds bin/, include/ and lib/. The caller frees it.
 char *install_prefix(void);
 // The same, but NULL where a container hides it.

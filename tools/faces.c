@@ -54,16 +54,22 @@ static char *runnable(char *path, const char *directory)
     return NULL;
 }
 
-char *find_program(const char *name, const struct words *environment, const char *directory)
+char *search_path(const char *name, const struct words *environment, const char *directory)
 {
     char *found = NULL;
-    const char *folders = strchr(name, '/') ? NULL : variable_in(environment, "PATH");
+    const char *folders = variable_in(environment, "PATH");
     while (!found && folders && *folders) {
         const size_t length = strcspn(folders, ":");
         found =
-            runnable(format("%.*s%s%s", (int)length, folders, length ? "/" : "", name), directory);
+            runnable(format("%.*s%s/%s", (int)length, folders, length ? "" : ".", name), directory);
         folders += length + (folders[length] == ':');
     }
+    return found;
+}
+
+char *find_program(const char *name, const struct words *environment, const char *directory)
+{
+    char *found = strchr(name, '/') ? NULL : search_path(name, environment, directory);
     if (!found)
         found = runnable(format("%s", name), directory);
     return found ? found : runnable(format("%s", name), NULL);

@@ -12,6 +12,8 @@ const char *abi_named(const char *text);
 // The ABI of a library with this file name; NULL if it is none that Lucid stands in for.
 const char *abi_of_library(const char *name);
 
+// Looks for a program only in the PATH of the environment. Otherwise it is like find_program.
+char *search_path(const char *name, const struct words *environment, const char *directory);
 // The file that execvp would run, from that directory (or NULL). The caller frees it; NULL if none.
 char *find_program(const char *name, const struct words *environment, const char *directory);
 

@@ -1,15 +1,17 @@
 // Learns this process's place in its job, from the launcher if there is one.
 #include "boot/boot.h"
 
-#include "base/fatal.h"
 #include "boot/lifeline.h"
 #include "boot/other.h"
 #include "common/boot_protocol.h"
 #include "common/cpus.h"
+#include "common/frame.h"
 #include "common/local_socket.h"
+#include "common/log.h"
 #include "common/pin.h"
 #include "common/standard_streams.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -25,6 +27,7 @@
 struct boot_info boot;
 
 static bool is_forked;
+static const char *launcher_found; // for the log, which starts after boot_start
 
 static const char *explain(const char *problem, const char *remedy)
 {
@@ -33,8 +36,9 @@ static const char *explain(const char *problem, const char *remedy)
     return sentence;
 }
 
-static const char *start_alone(void)
+static const char *start_alone(const char *reason)
 {
+    launcher_found = reason;
     int segment = memfd_create("lucid", MFD_CLOEXEC);
     if (segment < 0)
         return explain("cannot create shared memory",
@@ -81,6 +85,7 @@ static void flush_output_by_line(void)
 
 void boot_take_layout(int32_t *nodes)
 {
+    assert(boot.rank >= 0 && boot.rank < boot.size);
     boot.neighbours = 0;
     for (int rank = 0; rank < boot.size; rank++)
         boot.neighbours += nodes[rank] == nodes[boot.rank];
@@ -92,16 +97,16 @@ void boot_take_layout(int32_t *nodes)
 
 static bool ask_for_layout(int job)
 {
-    const size_t bytes = boot.size * sizeof(int32_t);
-    int32_t answer, *nodes = allocate_or_die(bytes);
-    int file = -1;
     const int connection = launcher_ask((struct boot_request){.kind = BOOT_LAYOUT, .job = job}, -1);
-    const bool told = connection >= 0 && local_receive(connection, &answer, sizeof answer, &file) &&
-                      pread(file, nodes, bytes, 0) == (ssize_t)bytes;
-    close(file);
+    size_t bytes = 0;
+    int32_t *nodes = connection >= 0 ? frame_receive_block(connection, &bytes) : NULL;
     close(connection);
+    if (!nodes || bytes != boot.size * sizeof *nodes) {
+        free(nodes);
+        return false;
+    }
     boot_take_layout(nodes);
-    return told;
+    return true;
 }
 
 static const char *start_with_ticket(const char *ticket)
@@ -125,7 +130,8 @@ static const char *start_with_ticket(const char *ticket)
         return explain("mpiexec did not accept this process",
                        "use the mpiexec that was installed with this library");
     if (welcome.answer == BOOT_TAKEN)
-        return start_alone();
+        return start_alone("none, because a living process already has the rank in LUCID_JOB");
+    launcher_found = "mpiexec, because LUCID_JOB is set";
     boot = (struct boot_info){.job_id = welcome.job_id,
                               .parent_port = welcome.parent_port,
                               .rank = hello.rank,
@@ -162,11 +168,13 @@ static const char *find_launcher(void)
     if (ticket && *ticket)
         return start_with_ticket(ticket);
     if (!other_launcher_is_there())
-        return start_alone();
+        return start_alone("none, because the environment names no launcher");
     const char *problem = other_launcher_join();
-    if (!problem)
-        flush_output_by_line();
-    return problem;
+    if (problem)
+        return problem;
+    launcher_found = other_launcher->description;
+    flush_output_by_line();
+    return NULL;
 }
 
 const char *boot_start(void)
@@ -177,6 +185,12 @@ const char *boot_start(void)
         problem = find_launcher();
     has_tried = true;
     return problem;
+}
+
+void boot_log_launcher(void)
+{
+    log_debug("launcher: %s; the job has %d ranks, %d on this node with %d processors",
+              launcher_found, boot.size, boot.neighbours, boot.cpus);
 }
 
 // The ticket gets the new launcher's name too, for the programs that this one starts.

@@ -30,6 +30,11 @@ static inline int boot_node_of(int rank)
     return boot.isolates_ranks ? rank : boot.nodes ? boot.nodes[rank] : 0;
 }
 
+static inline bool boot_shares_host(int rank)
+{
+    return !boot.nodes || boot.nodes[rank] == boot.nodes[boot.rank];
+}
+
 // Whether some ranks of this job reach each other through the network.
 static inline bool boot_is_spread(void)
 {
@@ -48,6 +53,9 @@ void boot_take_layout(int32_t *nodes);
 // Learns this process's place; with no launcher it is a job of one. Later calls do nothing.
 // Returns NULL, or a sentence that says what is wrong.
 const char *boot_start(void);
+
+// Writes to the debug log which launcher boot_start found. boot_set_active calls it.
+void boot_log_launcher(void);
 
 // False in a child that the rank has forked.
 bool boot_is_rank(void);

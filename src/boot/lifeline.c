@@ -8,6 +8,7 @@
 #include "common/compiler.h"
 #include "common/local_socket.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -34,8 +35,7 @@ int launcher_ask(struct boot_request request, int attached)
     const int connection = local_connect(launcher_name);
     if (connection < 0 || local_send(connection, &request, sizeof request, attached))
         return connection;
-    close(connection);
-    return -1;
+    return close_with_error(connection, errno);
 }
 
 // A forked child is not the rank, and must not hide the rank's death.
@@ -85,6 +85,8 @@ void lifeline_release(void)
 
 void boot_set_active(bool active)
 {
+    if (active)
+        boot_log_launcher();
     in_use = active;
     tell_launcher(BOOT_ACTIVE, active);
     other_watch_set_active(active);

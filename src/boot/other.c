@@ -62,7 +62,7 @@ bool other_launcher_is_there(void)
 static int first_neighbour(void)
 {
     int rank = 0;
-    while (boot.nodes && boot.nodes[rank] != boot.nodes[boot.rank])
+    while (!boot_shares_host(rank))
         rank++;
     return rank;
 }
@@ -99,14 +99,18 @@ static bool call_first_neighbour(int first, const struct cpu_mask *mask)
     return is_well;
 }
 
+bool other_launcher_broadcast(const char *key, void *value, size_t bytes)
+{
+    return (boot.rank != 0 || other_launcher->put(key, value, bytes)) && other_launcher->fence() &&
+           (boot.rank == 0 || other_launcher->get(0, key, value, bytes));
+}
+
 static bool agree_on_job(void)
 {
     struct job_facts job = {local_random_name(),
                             {local_random_name(), local_random_name()},
                             boot.size > 1 && other_watch_is_needed()};
-    if ((boot.rank == 0 && !other_launcher->put(JOB_KEY, &job, sizeof job)) ||
-        !other_launcher->fence() ||
-        (boot.rank != 0 && !other_launcher->get(0, JOB_KEY, &job, sizeof job)))
+    if (!other_launcher_broadcast(JOB_KEY, &job, sizeof job))
         return false;
     needs_watch = job.needs_watch;
     boot.job_id = boot.universe = job.id;

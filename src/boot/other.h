@@ -10,6 +10,7 @@ enum { LARGEST_VALUE = 256 };
 
 // What PMI-1 and PMIx have in common. A call that fails returns false.
 struct other_launcher {
+    const char *description; // for the log: the protocol, and how it was recognized
     // Sets the rank, size and appnum in `boot`. Returns NULL, or a sentence that says what is
     // wrong.
     const char *(*start)(void);
@@ -29,6 +30,9 @@ extern const struct other_launcher *other_launcher;
 
 // A `find_hosts` by the name of each rank's host, which is padded with zeros.
 bool number_hosts(int32_t *hosts, bool (*name_host)(int rank, char name[HOST_NAME_MAX]));
+
+// Copies a value from rank 0 to all ranks, which call this together.
+bool other_launcher_broadcast(const char *key, void *value, size_t bytes);
 
 // Whether the environment shows such a launcher.
 bool other_launcher_is_there(void);

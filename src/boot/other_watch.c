@@ -9,6 +9,7 @@
 #include "boot/boot.h"
 #include "boot/helper.h"
 #include "boot/other.h"
+#include "common/addresses.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
 
@@ -50,11 +51,6 @@ static int watched_rank(void)
     return (boot.rank ? boot.rank : boot.size) - 1;
 }
 
-static bool is_on_this_host(int rank)
-{
-    return !boot.nodes || boot.nodes[rank] == boot.nodes[boot.rank];
-}
-
 // Returns a socket that is connected to the first of the host's addresses that answers, or -1.
 static int connect_to(const char *host, const char *port, int type)
 {
@@ -76,41 +72,31 @@ static int connect_to(const char *host, const char *port, int type)
     return fd;
 }
 
-static bool name_socket(int fd, char *host, size_t host_room, char *port, size_t port_room)
-{
-    struct sockaddr_storage own;
-    socklen_t size = sizeof own;
-    return !getsockname(fd, (struct sockaddr *)&own, &size) &&
-           !getnameinfo((struct sockaddr *)&own, size, host, host_room, port, port_room,
-                        NI_NUMERICHOST | NI_NUMERICSERV);
-}
-
-// The address from which this host reaches srun is on a network that all the hosts have. Connecting
-// a datagram socket only looks the route up.
+// The address from which this host reaches srun is on a network that all the hosts have.
+// Connecting a datagram socket only looks the route up. The host's name is the fallback.
 static void name_this_host(struct address *address)
 {
     const char *launcher = getenv("SLURM_LAUNCH_NODE_IPADDR");
     const int fd = launcher ? connect_to(launcher, "1", SOCK_DGRAM) : -1;
-    if (fd < 0 || !name_socket(fd, address->host, sizeof address->host, NULL, 0) ||
+    struct sockaddr_storage own;
+    socklen_t size = sizeof own;
+    if (fd < 0 || getsockname(fd, (struct sockaddr *)&own, &size) ||
+        getnameinfo((struct sockaddr *)&own, size, address->host, sizeof address->host, NULL, 0,
+                    NI_NUMERICHOST) ||
         strncmp(address->host, "127.", strlen("127.")) == 0 || strcmp(address->host, "::1") == 0)
         gethostname(address->host, sizeof address->host - 1);
     if (fd >= 0)
         close(fd);
 }
 
-// Listening binds a socket to a free port on every address.
 static int listen_for_watcher(struct address *address)
 {
-    if (is_on_this_host((boot.rank + 1) % boot.size))
+    if (boot_shares_host((boot.rank + 1) % boot.size))
         return local_listen(address->token);
-    const int type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
-    int fd = socket(AF_INET6, type, 0);
-    if (fd >= 0)
-        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-    else
-        fd = socket(AF_INET, type, 0);
-    if (!listen(fd, SOMAXCONN) && name_socket(fd, NULL, 0, address->port, sizeof address->port))
-        name_this_host(address);
+    uint16_t port = 0;
+    const int fd = address_listen(true, &port);
+    snprintf(address->port, sizeof address->port, "%u", ntohs(port));
+    name_this_host(address);
     return fd;
 }
 
@@ -142,7 +128,7 @@ static int accept_watcher(int listener, uint64_t token)
 static int call_watched(struct address *address)
 {
     address->host[sizeof address->host - 1] = address->port[sizeof address->port - 1] = '\0';
-    const int fd = is_on_this_host(watched_rank())
+    const int fd = boot_shares_host(watched_rank())
                        ? local_connect(address->token)
                        : connect_to(address->host, address->port, SOCK_STREAM);
     if (fd >= 0 && send(fd, &address->token, sizeof address->token, MSG_NOSIGNAL) > 0)

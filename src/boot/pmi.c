@@ -4,6 +4,7 @@
 #include "boot/other.h"
 #include "boot/pmi_text.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -81,6 +82,7 @@ static const char *start(void)
 static bool put(const char *key, const void *value, size_t bytes)
 {
     char text[2 * LARGEST_VALUE + 1];
+    assert(bytes <= LARGEST_VALUE);
     pmi_encode(value, bytes, text);
     return ask("put_result", "cmd=put kvsname=%s key=%s-%d value=%s\n", store, key, boot.rank,
                text);
@@ -133,4 +135,5 @@ static void abort_job(int status)
     ask(NULL, "cmd=abort exitcode=%d\n", status);
 }
 
-const struct other_launcher pmi_launcher = {start, find_hosts, put, fence, get, finish, abort_job};
+const struct other_launcher pmi_launcher = {
+    "PMI-1, because PMI_FD is set", start, find_hosts, put, fence, get, finish, abort_job};

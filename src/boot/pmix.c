@@ -146,4 +146,5 @@ static void abort_job(int status)
     pmix.abort(status, "the job was aborted", NULL, 0);
 }
 
-const struct other_launcher pmix_launcher = {start, find_hosts, put, fence, get, finish, abort_job};
+const struct other_launcher pmix_launcher = {
+    "PMIx, because PMIX_NAMESPACE is set", start, find_hosts, put, fence, get, finish, abort_job};

@@ -7,7 +7,6 @@
 #include "common/boot_protocol.h"
 #include "common/local_socket.h"
 #include "common/pin.h"
-
 #include "common/standard_streams.h"
 
 #include <errno.h>
@@ -33,9 +32,12 @@ after_main static void wait_for_launcher(void)
     TEMP_FAILURE_RETRY(waitpid(own_launcher, NULL, 0));
 }
 
+// Unless this process has a launcher, it starts an mpiexec that adopts it as rank 0.
 static void get_adopted(void)
 {
     static const char *const command[] = {"mpiexec", "--" BOOT_ADOPT_OPTION, NULL};
+    if (launcher_name)
+        return;
     int ends[2] = {-1, -1};
     streams_reserve();
     int error = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)
@@ -55,16 +57,10 @@ static void get_adopted(void)
              error ? strerror(error) : "it did not answer");
 }
 
-static void find_launcher(void)
-{
-    if (!launcher_name)
-        get_adopted();
-}
-
 static bool ensure_launcher(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_launcher);
+    pthread_once(&once, get_adopted);
     return launcher_name;
 }
 

@@ -34,12 +34,6 @@ static bool ask_own_launcher(struct in6_addr *target)
     return is_told;
 }
 
-static bool share_from_rank_0(const char *key, void *value, size_t bytes)
-{
-    return (boot.rank != 0 || other_launcher->put(key, value, bytes)) && other_launcher->fence() &&
-           (boot.rank == 0 || other_launcher->get(0, key, value, bytes));
-}
-
 static bool probes_for_its_host(int rank)
 {
     for (int lower = rank - 1; lower >= 0; lower--)
@@ -63,7 +57,7 @@ static bool choose_by_probes(const struct address_offer *offer, int32_t *choice)
         if (probes_for_its_host(rank) && other_launcher->get(rank, PROBE_KEY, &probe, sizeof probe))
             address_tally_add(&probes, probe);
     *choice = address_tally_best(&probes);
-    return share_from_rank_0(CHOICE_KEY, choice, sizeof *choice);
+    return other_launcher_broadcast(CHOICE_KEY, choice, sizeof *choice);
 }
 
 // The kernel completes the probes' connections, so nobody has to accept them.
@@ -74,8 +68,8 @@ static bool agree_with_other_ranks(bool is_needed, struct in6_addr *target)
         offer.count = (uint16_t)addresses_list(offer.addresses, length_of(offer.addresses));
     const int listener = offer.count > 1 ? address_listen(true, &offer.port) : -1;
     int32_t choice = 0;
-    const bool is_agreed = share_from_rank_0(OFFER_KEY, &offer, sizeof offer) && offer.count &&
-                           (!offer.port || choose_by_probes(&offer, &choice));
+    const bool is_agreed = other_launcher_broadcast(OFFER_KEY, &offer, sizeof offer) &&
+                           offer.count && (!offer.port || choose_by_probes(&offer, &choice));
     if (listener >= 0)
         close(listener);
     *target = offer.addresses[choice];

@@ -33,6 +33,10 @@ class Launcher:
     def test_world(self):
         self.assert_all_met(self.run_member())
 
+    def test_log_names_the_protocol(self):
+        result = run(*cluster.on("hn1", *self.start(), "env", "LUCID_LOG=debug", MEMBER))
+        self.assertRegex(result.stderr, r"rank 3: launcher: PMI(-1|x), because PMI")
+
     def test_sessions(self):
         self.assert_all_met(self.run_member("sessions"))
 

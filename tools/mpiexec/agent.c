@@ -2,6 +2,7 @@
 #include "agent.h"
 
 #include "clock.h"
+#include "common/log.h"
 #include "copier.h"
 #include "nodes.h"
 #include "post.h"
@@ -126,11 +127,12 @@ static struct bytes read_setup(int socket)
 {
     const double deadline = now() + invitation.patience;
     struct bytes setup = {0};
-    uint32_t size;
-    if (!read_all(socket, &size, sizeof size, deadline) || size > LONGEST_TAIL ||
-        !read_all(socket, bytes_reserve(&setup, size), size, deadline))
+    struct frame_header frame;
+    if (!read_all(socket, &frame, sizeof frame, deadline) || frame.kind != KIND_SETUP ||
+        frame.size > LONGEST_TAIL ||
+        !read_all(socket, bytes_reserve(&setup, frame.size), frame.size, deadline))
         exit(EXIT_FAILURE); // the job is over, and the root says why
-    setup.end = size;
+    setup.end = frame.size;
     return setup;
 }
 
@@ -163,6 +165,8 @@ void agent_report_for_duty(struct options *options)
         probe = addresses_probe(invitation.addresses, invitation.address_count, invitation.port);
     replace_stream(STDOUT_FILENO, call_root(&root_address, 1, FOR_OUTPUT));
     replace_stream(STDERR_FILENO, errors < 0 ? dup(STDOUT_FILENO) : errors);
+    log_debug("network interface: connected to mpiexec at %s, the first address that answered",
+              address_text(&root_address).text);
 }
 
 static void tick(void)

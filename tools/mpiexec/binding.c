@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "common.h"
+#include "common/log.h"
 
 #include <errno.h>
 #include <hwloc.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 struct binding_rule {
     const char *name;
@@ -194,10 +196,10 @@ static void report_binding(int rank, hwloc_const_cpuset_t set, const char *words
 {
     char *list = NULL;
     hwloc_bitmap_list_asprintf(&list, set);
-    char *line =
-        format("mpiexec: rank %d runs on processors %s%s\n", rank, (char *)checked(list), words);
-    fputs(line, stderr); // in one piece, as ranks on other nodes may be printing
-    free(line);
+    checked(list);
+    log_debug("binding: rank %d gets processors %s", rank, list);
+    if (words) // dprintf writes the line in one piece, as ranks on other nodes may be printing
+        dprintf(STDERR_FILENO, "mpiexec: rank %d runs on processors %s%s\n", rank, list, words);
     free(list);
 }
 
@@ -214,7 +216,14 @@ static bool binds_nothing(const struct binding_rule *rule, int ranks)
 bool binding_plan(const struct binding_rule *rule, struct binding *bindings, struct share share,
                   const char *report)
 {
-    if (!report && binds_nothing(rule, share.total))
+    const bool is_unbound = binds_nothing(rule, share.total);
+    log_debug(
+        "binding: by the rule '%s', for %d ranks on this machine%s", rule->name, share.total,
+        rule->method != SHARES ? ", because an option or variable asks for it"
+        : is_unbound
+            ? "; none is bound, because there is one rank or too few processors"
+            : "; each gets an equal share of the cores, or its NUMA node if that share is under 2");
+    if (!report && is_unbound)
         return true;
     hwloc_topology_t topology = load_topology();
     if (!topology)
@@ -232,7 +241,7 @@ bool binding_plan(const struct binding_rule *rule, struct binding *bindings, str
         if (!fits)
             break;
         fill_in(&bindings[i], topology, set);
-        if (report)
+        if (report || log_is_on)
             report_binding(bindings[i].rank, set, report);
     }
     hwloc_bitmap_free(set);

@@ -1,6 +1,7 @@
 // A growing run of bytes.
 #include "bytes.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@ enum { READ_SIZE = 64 << 10 };
 
 char *bytes_reserve(struct bytes *bytes, size_t size)
 {
+    assert(bytes->start <= bytes->end && bytes->end <= bytes->room);
     if (bytes->start > 0 && bytes->start >= bytes_size(bytes)) {
         memmove(bytes->memory, bytes_first(bytes), bytes_size(bytes));
         bytes->end -= bytes->start;
@@ -33,6 +35,21 @@ void bytes_free(struct bytes *bytes)
 {
     free(bytes->memory);
     *bytes = (struct bytes){0};
+}
+
+void bytes_add_frame(struct bytes *bytes, struct frame_header frame, const void *head,
+                     size_t head_size, const void *tail, size_t tail_size)
+{
+    assert(head_size + tail_size <= UINT32_MAX);
+    frame.size = (uint32_t)(head_size + tail_size);
+    bytes_add(bytes, &frame, sizeof frame);
+    bytes_add(bytes, head, head_size);
+    bytes_add(bytes, tail, tail_size);
+}
+
+bool bytes_peek_frame(const struct bytes *bytes, struct frame_header *frame)
+{
+    return bytes_size(bytes) >= sizeof *frame && memcpy(frame, bytes_first(bytes), sizeof *frame);
 }
 
 void bytes_add_field(struct bytes *bytes, char letter, const char *text)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common.h"
+#include "common/frame.h"
 
 struct bytes {
     char *memory;
@@ -22,6 +23,12 @@ static inline char *bytes_first(const struct bytes *bytes)
 char *bytes_reserve(struct bytes *bytes, size_t size);
 void bytes_add(struct bytes *bytes, const void *data, size_t size);
 void bytes_free(struct bytes *bytes);
+
+// Adds a frame and its message, which is given in two parts. This sets the frame's size.
+void bytes_add_frame(struct bytes *bytes, struct frame_header frame, const void *head,
+                     size_t head_size, const void *tail, size_t tail_size);
+// Copies the frame at the start of the buffer. Returns false if it is incomplete.
+bool bytes_peek_frame(const struct bytes *bytes, struct frame_header *frame);
 
 // Adds a letter, the text and a NUL, as in a spawn order; the second, for each word.
 void bytes_add_field(struct bytes *bytes, char letter, const char *text);

@@ -8,7 +8,6 @@
 #include "post.h"
 
 #include <stdlib.h>
-#include <sys/queue.h>
 
 struct reader {
     uint64_t number;

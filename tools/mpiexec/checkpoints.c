@@ -12,11 +12,10 @@
 #include "verdict.h"
 #include "worker.h"
 
+#include <assert.h>
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/queue.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -128,6 +127,7 @@ static const char *find_hindrance(const struct task *task)
 
 static void start_workers(const struct task *task)
 {
+    assert(is_root() && !work.workers); // one task at a time
     for (int i = 0; i < node_count; i++)
         work.workers += nodes[i].is_working = takes_part(task, i);
     const bool has_company = work.workers > 1;
@@ -195,6 +195,7 @@ static void fail_restore(bool is_refused, const char *words)
 
 static void note_end(int node, bool went_well, const char *words)
 {
+    assert(nodes[node].is_working && work.workers > 0 && !STAILQ_EMPTY(&tasks));
     nodes[node].is_working = false;
     work.workers--;
     if (!went_well && STAILQ_FIRST(&tasks)->restores)

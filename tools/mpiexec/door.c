@@ -2,14 +2,13 @@
 #include "door.h"
 
 #include "common/local_socket.h"
+#include "common/log.h"
 #include "nodes.h"
 
 #include <err.h>
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/queue.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -95,13 +94,25 @@ void door_open(bool for_other_hosts)
                                      self.reach.patience, .port = port};
     if (for_other_hosts)
         invitation.address_count = (uint16_t)addresses_list(invitation.addresses, MOST_ADDRESSES);
+    log_debug("network interface: listening for agents on %s",
+              for_other_hosts ? "all addresses, because the job has other hosts"
+                              : "the loopback, because all nodes are on this host");
 }
 
 // All ranks must get one answer, so hosts that join later have no say.
 const struct in6_addr *door_best_address(void)
 {
     static const struct in6_addr *best;
-    if (!best && invitation.address_count)
-        best = &invitation.addresses[address_tally_best(&probes)];
+    if (best || !invitation.address_count)
+        return best;
+    const int index = address_tally_best(&probes);
+    best = &invitation.addresses[index];
+    if (invitation.address_count == 1)
+        log_debug("network interface: %s, because this host has no other", address_text(best).text);
+    else
+        log_debug("network interface: %s, the best of %d, because %d agents reach it and %d need "
+                  "no router",
+                  address_text(best).text, invitation.address_count, probes.reached[index],
+                  probes.on_link[index]);
     return best;
 }

@@ -7,6 +7,7 @@
 #include "post.h"
 #include "verdict.h"
 
+#include <assert.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,10 +30,12 @@ static void set_running(struct rank *rank, bool is_running)
     rank->fate.is_running = is_running;
     running += change;
     nodes[rank->node].ranks_running += change;
+    assert(nodes[rank->node].ranks_running >= 0 && running >= nodes[rank->node].ranks_running);
 }
 
 void job_begin(struct job *job)
 {
+    assert(is_root());
     for_each_rank (rank, job) {
         set_running(rank, rank->appnum != HAS_ENDED);
         if (nodes[rank->node].part < 0)

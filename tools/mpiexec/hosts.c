@@ -321,6 +321,7 @@ static struct host_list *finish(const struct reader *reader)
 static struct reader start_list(struct hosts *hosts, const char *source)
 {
     const struct reader reader = {hosts, allocate(1, sizeof *reader.list), .source = source};
+    snprintf(reader.list->source, sizeof reader.list->source, "%s", source);
     reader.list->older = hosts->lists;
     hosts->lists = reader.list;
     return reader;

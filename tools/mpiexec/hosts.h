@@ -20,6 +20,7 @@ struct host_list {
     } * places;
     size_t count;
     struct host_list *older;
+    char source[80];    // the option, variable or file that gave the list, for the log
     long slots;         // of all places
     bool has_slots;     // it says how many ranks go where; else each place has one slot
     bool is_allocation; // a scheduler's

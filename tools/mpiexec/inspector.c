@@ -9,61 +9,14 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-// The path is made absolute, as ranks may start in another directory.
-static char *variable_for_file(const char *name, const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    char *folder = slash ? checked(strndup(path, slash + 1 - path)) : format(".");
-    char *absolute = realpath(folder, NULL);
-    struct stat file;
-    const bool exists = stat(path, &file) == 0;
-    if (exists && S_ISDIR(file.st_mode))
-        errx(EXIT_USAGE, "cannot write %s: it is a directory", path);
-    if (!absolute || access(exists ? path : absolute, W_OK) != 0)
-        err(EXIT_USAGE, "cannot write %s", path);
-    char *variable = format("%s=%s/%s", name, absolute, slash ? slash + 1 : path);
-    free(absolute);
-    free(folder);
-    return variable;
-}
-
-char *variable_for_report(const char *given, char **argv, int *next)
-{
-    static const char *const endings[] = {".json", ".html", ".htm", ".txt"};
-    for (size_t i = 0; !given && argv[*next] && i < length_of(endings); i++)
-        if (*argv[*next] != '-' && has_ending(argv[*next], endings[i]))
-            given = argv[(*next)++];
-    if (!given || !*given || strcmp(given, "-") == 0)
-        return format("LUCID_REPORT=-");
-    return variable_for_file("LUCID_REPORT", given);
-}
-
-char *variable_for_trace(const char *given)
-{
-    if (!has_ending(given, ".json") && !has_ending(given, ".otf2"))
-        errx(EXIT_USAGE, "--trace is '%s'; it takes a file that ends in .json or .otf2", given);
-    return variable_for_file("LUCID_TRACE", given);
-}
-
-static bool read_header(struct segment_header *header)
-{
-    return pread(server_first_segment(), header, sizeof *header, 0) == sizeof *header;
-}
-
-bool inspector_has_job(void)
+enum job_progress inspector_progress(void)
 {
     struct segment_header header;
-    return read_header(&header) && load_relaxed(&header.size);
-}
-
-bool inspector_has_records(void)
-{
-    struct segment_header header;
-    return read_header(&header) && load_relaxed(&header.is_recorded);
+    if (pread(server_first_segment(), &header, sizeof header, 0) != sizeof header || !header.size)
+        return JOB_NOT_STARTED;
+    return header.is_recorded ? JOB_RECORDED : JOB_STARTED;
 }
 
 // It inherits our blocked signals: a first Ctrl-C ends the job, and must not end its report.
@@ -73,8 +26,7 @@ pid_t run_lucid(const struct words *arguments, char *variable, int input, int ou
     char *prefix = install_prefix();
     words_take(&command, format("%s/bin/lucid", prefix));
     free(prefix);
-    for (size_t i = 0; i < arguments->count; i++)
-        words_add(&command, arguments->items[i]);
+    words_add_all(&command, arguments);
     for (char **own = environ; *own; own++)
         words_add(&environment, *own);
     if (variable)

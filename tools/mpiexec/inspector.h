@@ -6,15 +6,14 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-// The settings that --report and --trace stand for. They end the command if the file could not be
-// written, which is better known before the job than after it. --report takes the argument at
-// `next` if that is the name of a report.
-char *variable_for_report(const char *given, char **argv, int *next);
-char *variable_for_trace(const char *given);
+// What the first job's shared memory on this node shows.
+enum job_progress {
+    JOB_NOT_STARTED, // no rank has started MPI
+    JOB_STARTED,
+    JOB_RECORDED, // also, a rank has recorded data for a report or a trace
+};
 
-// Whether any rank of this node has started MPI, and whether any has recorded a report or a trace.
-bool inspector_has_job(void);
-bool inspector_has_records(void);
+enum job_progress inspector_progress(void);
 
 // Starts `lucid COMMAND -` on the job's segment. Returns the pid, or 0 after a warning.
 pid_t inspector_start(const char *command);

@@ -5,6 +5,7 @@
 #include "nodes.h"
 #include "post.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -37,9 +38,12 @@ static void lay_out(struct job *job)
         highest = rank->node > highest ? rank->node : highest;
     int *places = allocate((size_t)highest + 1, sizeof *places);
     job->layout = allocate((size_t)job->size, sizeof *job->layout);
+    job->nodes = allocate((size_t)highest + 1, sizeof *job->nodes);
     for_each_rank (rank, job) {
-        if (!places[rank->node])
-            places[rank->node] = ++job->node_count;
+        if (!places[rank->node]) {
+            job->nodes[job->node_count++] = rank->node;
+            places[rank->node] = job->node_count;
+        }
         job->layout[rank->number] = places[rank->node] - 1;
         job->own_ranks += rank->node == self.node;
     }
@@ -48,6 +52,7 @@ static void lay_out(struct job *job)
 
 struct job *job_create(int number, const struct run *runs, int run_count)
 {
+    assert(number >= 0 && run_count > 0);
     struct job *job = allocate(1, sizeof *job);
     *job = (struct job){.number = number, .segment = -1, .spawner = -1};
     for (int i = 0; i < run_count; i++)
@@ -137,6 +142,7 @@ void ranks_signal(int signal)
 
 void rank_report(struct rank *rank, enum rank_event event, int value)
 {
+    assert(rank->node == self.node);
     struct job *job = rank->job;
     if (event == RANK_ENDED) {
         rank->pid = 0;

@@ -56,6 +56,7 @@ struct job {
     // Of this node.
     int own_ranks, own_running;
     int node_count;
+    int *nodes;      // those that have ranks of this job, in the order of their first ranks
     int32_t *layout; // as BOOT_LAYOUT gives it
     int cpus;
     uint64_t recorder; // the name of the one whose filter its ranks start under, or 0

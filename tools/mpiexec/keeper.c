@@ -210,7 +210,8 @@ static void watch_ranks(void)
     while (checkpoints_busy() && !keeper.interrupted)
         if (!handle_events(keeper.timeout_at))
             check_timeout();
-    if (keeper.timed_out && (inspector_has_job() || is_spread_and_begun()) && can_write_errors())
+    if (keeper.timed_out && (inspector_progress() != JOB_NOT_STARTED || is_spread_and_begun()) &&
+        can_write_errors())
         inspect("explain", now() + PICTURE_DELAY);
 }
 
@@ -333,7 +334,7 @@ static void run_as_root(const struct options *options)
     if (!options->adopt)
         recorder_stop(!nodes_are_many() || !nodes_are_open());
     finish_output();
-    if ((keeper.has_records || inspector_has_records()) && !keeper.abandoned)
+    if ((keeper.has_records || inspector_progress() == JOB_RECORDED) && !keeper.abandoned)
         inspect("finish", NEVER);
     nodes_dismiss();
 }
@@ -350,13 +351,13 @@ static int64_t input_taken(void)
 static void run_as_agent(void)
 {
     agent_start();
-    survey_prepare();
+    survey_read_clock();
     while (!keeper.is_closing && !keeper.interrupted)
         handle_events(NEVER);
     end_all_processes();
     input_stop(); // all that it has taken is in its logs
     if (!keeper.abandoned)
-        post(ROOT, closed, inspector_has_records(), input_taken());
+        post(ROOT, closed, inspector_progress() == JOB_RECORDED, input_taken());
     finish_output();
     shutdown(STDOUT_FILENO, SHUT_WR);
     shutdown(STDERR_FILENO, SHUT_WR);

@@ -3,25 +3,21 @@
 
 #include "common.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 static void flush(struct line *line)
 {
     struct bytes *unsent = &line->unsent;
-    while (bytes_size(unsent)) {
-        size_t size;
-        memcpy(&size, bytes_first(unsent), sizeof size);
-        if (send(line->watch.fd, bytes_first(unsent) + sizeof size, size,
+    for (struct frame_header frame; bytes_peek_frame(unsent, &frame);
+         unsent->start += sizeof frame + frame.size)
+        if (send(line->watch.fd, bytes_first(unsent) + sizeof frame, frame.size,
                  MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
             errno == EAGAIN)
             break;
-        unsent->start += sizeof size + size;
-    }
     loop_watch(&line->watch,
                (line->is_closing ? 0 : EPOLLIN) | (bytes_size(unsent) ? EPOLLOUT : 0));
 }
@@ -55,8 +51,8 @@ struct line *line_open(int socket, void (*heard)(void *, const void *, size_t), 
 
 void line_send(struct line *line, const void *message, size_t size)
 {
-    bytes_add(&line->unsent, &size, sizeof size);
-    bytes_add(&line->unsent, message, size);
+    assert(size > 0 && !line->is_closing); // an empty message would read as a closed socket
+    bytes_add_frame(&line->unsent, (struct frame_header){0}, message, size, NULL, 0);
     flush(line);
 }
 

@@ -8,7 +8,7 @@
 
 struct line {
     struct watch watch;
-    struct bytes unsent; // each message behind its size
+    struct bytes unsent; // framed messages that the socket has had no room for
     bool is_closing;
     // A size of 0 says that the other side has gone. The owner then calls line_close.
     void (*heard)(void *owner, const void *message, size_t size);

@@ -3,7 +3,6 @@
 
 #include <err.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 
 // So that a flood on one descriptor cannot keep signals and deadlines waiting.
 enum { MOST_EVENTS_AT_ONCE = 256 };

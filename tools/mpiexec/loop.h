@@ -2,6 +2,17 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/epoll.h>
+#include <sys/queue.h>
+
+// The first item of a LIST, linked by `link`, whose field has the value; NULL if there is none.
+#define LIST_FIND(list, field, value)            \
+    __extension__({                              \
+        __auto_type item_ = LIST_FIRST(list);    \
+        while (item_ && item_->field != (value)) \
+            item_ = LIST_NEXT(item_, link);      \
+        item_;                                   \
+    })
 
 struct watch {
     int fd;

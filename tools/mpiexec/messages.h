@@ -13,12 +13,6 @@
 enum { ROOT = 0 };                 // the number of mpiexec's own node
 enum { LONGEST_TAIL = 256 << 20 }; // above the order of the largest job
 
-struct envelope {
-    uint32_t kind;
-    int32_t from, to;
-    uint32_t size; // of the record and the tail
-};
-
 // What the hearer gets beside the record. A NUL follows the tail.
 struct delivery {
     int from;
@@ -232,7 +226,7 @@ struct work_answer { // to a meeting; the tail is the obstacle, or why the work 
     MESSAGE(work_answer)
 
 #define MESSAGE_KIND(name) KIND_##name,
-enum message_kind { MESSAGES(MESSAGE_KIND) KIND_COUNT };
+enum message_kind { MESSAGES(MESSAGE_KIND) KIND_COUNT, KIND_SETUP };
 
 // Each is defined by the file that the message concerns.
 #define MESSAGE_HEARER(name) void hear_##name(const struct name *message, struct delivery delivery);

@@ -15,11 +15,11 @@
 #include "survey.h"
 #include "verdict.h"
 
+#include <assert.h>
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -86,6 +86,7 @@ static void lose(int number, const char *how)
 
 int node_add(const char *host)
 {
+    assert(is_root() && !nodes_are_many()); // the event loop keeps pointers into the array
     nodes = checked(reallocarray(nodes, (size_t)node_count + 1, sizeof *nodes));
     nodes[node_count] = (struct node){.host = host,
                                       .link = {.watch.fd = -1, .peer = node_count, .broken = lose},

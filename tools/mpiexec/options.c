@@ -2,9 +2,10 @@
 #include "options.h"
 
 #include "common/boot_protocol.h"
+#include "common/log.h"
+#include "common/scoped.h"
 #include "faces.h"
 #include "foreign.h"
-#include "inspector.h"
 
 #include <ctype.h>
 #include <err.h>
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -184,6 +186,43 @@ static char *parse_variable(const char *option, int argc, char **argv)
     return joined ? format("%s", optarg) : format("%s=%s", optarg, argv[optind++]);
 }
 
+// The path is made absolute, as ranks may start in another directory.
+static char *variable_for_file(const char *name, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char *folder = slash ? checked(strndup(path, slash + 1 - path)) : format(".");
+    char *absolute = realpath(folder, NULL);
+    struct stat file;
+    const bool exists = stat(path, &file) == 0;
+    if (exists && S_ISDIR(file.st_mode))
+        errx(EXIT_USAGE, "cannot write %s: it is a directory", path);
+    if (!absolute || access(exists ? path : absolute, W_OK) != 0)
+        err(EXIT_USAGE, "cannot write %s", path);
+    char *variable = format("%s=%s/%s", name, absolute, slash ? slash + 1 : path);
+    free(absolute);
+    free(folder);
+    return variable;
+}
+
+// --report takes the argument at `next` as its value if that looks like the name of a report.
+static char *variable_for_report(const char *given, char **argv, int *next)
+{
+    static const char *const endings[] = {".json", ".html", ".htm", ".txt"};
+    for (size_t i = 0; !given && argv[*next] && i < length_of(endings); i++)
+        if (*argv[*next] != '-' && has_ending(argv[*next], endings[i]))
+            given = argv[(*next)++];
+    if (!given || !*given || strcmp(given, "-") == 0)
+        return format("LUCID_REPORT=-");
+    return variable_for_file("LUCID_REPORT", given);
+}
+
+static char *variable_for_trace(const char *given)
+{
+    if (!has_ending(given, ".json") && !has_ending(given, ".otf2"))
+        errx(EXIT_USAGE, "--trace is '%s'; it takes a file that ends in .json or .otf2", given);
+    return variable_for_file("LUCID_TRACE", given);
+}
+
 // A command line that names a program must not succeed without running it.
 static _Noreturn void answer(const char *text, char **rest)
 {
@@ -334,6 +373,15 @@ static int parse_program(struct options *options, struct given *given, int argc,
     return next;
 }
 
+// The ranks reject a value that is not one of the setting's choices.
+static void start_log(const struct options *options)
+{
+    const char *text = options_variable(options, "LUCID_LOG");
+    scoped char *level = text ? trimmed(text, strlen(text)) : NULL;
+    if (level && strcasecmp(level, "debug") == 0)
+        log_start("mpiexec");
+}
+
 void options_parse(struct options *options, int argc, char **argv)
 {
     *options = (struct options){.bind_to = binding_rule_named("auto")};
@@ -344,6 +392,7 @@ void options_parse(struct options *options, int argc, char **argv)
     for (int next = 0; next < argc;)
         next += parse_program(options, &given, argc - next, argv + next);
     words_free(&given.of_job);
+    start_log(options);
     if (!options->adopt) // the program that started us is running already, and nobody limited it
         requests_read_environment(options);
     if (options->requests[TOPIC_TIMEOUT].value)

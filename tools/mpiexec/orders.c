@@ -14,7 +14,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
 struct order {
@@ -49,15 +48,10 @@ struct job *order_job(const struct programs *programs, const struct bytes *runs)
 static void send_order(const struct order *order)
 {
     const struct job *job = order->job;
-    int told = 0;
-    for_each_rank (rank, job)
-        if (job->layout[rank->number] == told) {
-            post_with(rank->node, job_order, bytes_first(&order->tail), bytes_size(&order->tail),
-                      job->number, order->run_count, job->id, job->parent_port,
-                      node_share(rank->node), job->spawner < 0 ? 0 : checkpoints_recorded_lineage(),
-                      nodes[rank->node].part);
-            told++;
-        }
+    for (const int *node = job->nodes; node < job->nodes + job->node_count; node++)
+        post_with(*node, job_order, bytes_first(&order->tail), bytes_size(&order->tail),
+                  job->number, order->run_count, job->id, job->parent_port, node_share(*node),
+                  job->spawner < 0 ? 0 : checkpoints_recorded_lineage(), nodes[*node].part);
 }
 
 void orders_send(void)
@@ -185,9 +179,7 @@ void hear_spawn_request(const struct spawn_request *request, struct delivery del
 
 void hear_spawn_answer(const struct spawn_answer *message, struct delivery delivery)
 {
-    struct spawner *spawner = LIST_FIRST(&spawners);
-    while (spawner && spawner->socket != message->caller)
-        spawner = LIST_NEXT(spawner, link);
+    struct spawner *spawner = LIST_FIND(&spawners, socket, message->caller);
     if (!spawner)
         return;
     struct boot_spawned answer = {""};

@@ -8,6 +8,7 @@
 #include "clock.h"
 #include "common.h"
 
+#include <assert.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -88,6 +89,7 @@ static void write_out(struct sink *sink)
 
 static void put(struct sink *sink, const char *text, size_t length)
 {
+    assert(length <= sizeof sink->text);
     if (sink->length + length > sizeof sink->text)
         write_out(sink);
     memcpy(sink->text + sink->length, text, length);

@@ -1,6 +1,7 @@
 // Which node each rank of a job goes to.
 #include "placement.h"
 
+#include "common/log.h"
 #include "job.h"
 #include "nodes.h"
 
@@ -72,6 +73,15 @@ static void take_up_list(const struct program *first, const struct program *end)
         ranks += program->ranks;
     const bool spreads = !list->has_slots || (list->is_allocation && ranks > list->slots);
     take_up(list, spreads ? ranks : 0);
+    const struct mapping *mapping = &options->mapping;
+    log_debug("placement: %s",
+              mapping->ranks_per_host
+                  ? "a fixed count for each host in turn, because -ppn or --map-by gives one"
+              : mapping->takes_turns
+                  ? "one rank for each host in turn, because the mapping is by node"
+              : !spreads ? "each host's slots are filled in order, because the list gives slots"
+              : list->has_slots ? "evenly over the hosts, because the allocation has too few slots"
+                                : "evenly over the hosts, because the list gives no slots");
 }
 
 // Spawned ranks go on from the host after the last rank's.
@@ -164,6 +174,10 @@ const char *place_ranks(const struct programs *programs, int parent_node, struct
         else if (!place_spawned(program, appnum, parent_node, runs))
             stranger = program->host;
     }
+    const struct run *run = (void *)bytes_first(runs);
+    for (int i = 0, rank = 0; i < (int)(bytes_size(runs) / sizeof *run); rank += run[i++].ranks)
+        log_debug("placement: ranks %d to %d run on %s", rank, rank + run[i].ranks - 1,
+                  nodes[run[i].node].host);
     free(totals);
     finish_list();
     return stranger;

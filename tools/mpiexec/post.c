@@ -5,6 +5,7 @@
 #include "nodes.h"
 #include "verdict.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define MESSAGE_SIZE(name) sizeof(struct name),
@@ -12,23 +13,15 @@ static const size_t record_sizes[] = {MESSAGES(MESSAGE_SIZE)};
 
 static struct bytes own_mail;
 
-static void append(struct bytes *bytes, struct envelope envelope, const void *record,
-                   const void *tail)
+static void route(struct frame_header frame, const void *record, const void *tail, size_t tail_size)
 {
-    bytes_add(bytes, &envelope, sizeof envelope);
-    bytes_add(bytes, record, record_sizes[envelope.kind]);
-    bytes_add(bytes, tail, envelope.size - record_sizes[envelope.kind]);
-}
-
-static void route(struct envelope envelope, const void *record, const void *tail)
-{
-    struct link *link = envelope.to == self.node ? NULL : link_towards(envelope.to);
-    if (envelope.to == self.node) {
-        append(&own_mail, envelope, record, tail);
-    } else if (link) {
-        append(&link->unsent, envelope, record, tail);
+    struct link *link = frame.to == self.node ? NULL : link_towards(frame.to);
+    if (!link && frame.to != self.node)
+        return;
+    bytes_add_frame(link ? &link->unsent : &own_mail, frame, record, record_sizes[frame.kind], tail,
+                    tail_size);
+    if (link)
         link_flush(link);
-    }
 }
 
 // An agent's own failure goes ahead of all that follows from it, such as the deaths of its ranks.
@@ -44,56 +37,56 @@ static void pass_on_verdict(void)
 void post_message(int to, enum message_kind kind, const void *record, const void *tail,
                   size_t tail_size)
 {
+    assert(kind < KIND_COUNT && (to != EVERY_AGENT || is_root()));
     pass_on_verdict();
-    struct envelope envelope = {kind, self.node, to, record_sizes[kind] + tail_size};
+    struct frame_header frame = {kind, self.node, to, 0};
     if (to != EVERY_AGENT) {
-        route(envelope, record, tail);
+        route(frame, record, tail, tail_size);
         return;
     }
-    for (envelope.to = ROOT + 1; envelope.to < node_count; envelope.to++)
-        if (nodes[envelope.to].state == NODE_PRESENT)
-            route(envelope, record, tail);
+    for (frame.to = ROOT + 1; frame.to < node_count; frame.to++)
+        if (nodes[frame.to].state == NODE_PRESENT)
+            route(frame, record, tail, tail_size);
 }
 
-static void hand_over(struct envelope envelope, const char *body)
+static void hand_over(struct frame_header frame, const char *body)
 {
-    const size_t record_size = record_sizes[envelope.kind];
-    const struct delivery delivery = {envelope.from, body + record_size,
-                                      envelope.size - record_size};
+    const size_t record_size = record_sizes[frame.kind];
+    const struct delivery delivery = {frame.from, body + record_size, frame.size - record_size};
 #define MESSAGE_CASE(name)                         \
     case KIND_##name:                              \
         hear_##name((const void *)body, delivery); \
         break;
-    switch (envelope.kind) {
+    switch (frame.kind) {
         MESSAGES(MESSAGE_CASE)
     default:
         break;
     }
 }
 
-static bool is_well_formed(struct envelope envelope, int sender)
+static bool is_well_formed(struct frame_header frame, int sender)
 {
-    return envelope.kind < KIND_COUNT && envelope.size >= record_sizes[envelope.kind] &&
-           envelope.size - record_sizes[envelope.kind] <= LONGEST_TAIL &&
-           (is_root() ? envelope.from == sender : envelope.to == self.node);
+    return frame.kind < KIND_COUNT && frame.size >= record_sizes[frame.kind] &&
+           frame.size - record_sizes[frame.kind] <= LONGEST_TAIL &&
+           (is_root() ? frame.from == sender : frame.to == self.node);
 }
 
 bool post_deliver(int sender, struct bytes *arrived)
 {
-    struct envelope envelope;
-    while (bytes_size(arrived) >= sizeof envelope) {
-        memcpy(&envelope, bytes_first(arrived), sizeof envelope);
-        if (!is_well_formed(envelope, sender))
+    struct frame_header frame;
+    while (bytes_peek_frame(arrived, &frame)) {
+        if (!is_well_formed(frame, sender))
             return false;
-        if (bytes_size(arrived) - sizeof envelope < envelope.size)
+        if (bytes_size(arrived) - sizeof frame < frame.size)
             break;
-        char *body = allocate(1, envelope.size + 1); // aligned, and safe from what the hearer posts
-        memcpy(body, bytes_first(arrived) + sizeof envelope, envelope.size);
-        arrived->start += sizeof envelope + envelope.size;
-        if (envelope.to == self.node)
-            hand_over(envelope, body);
+        char *body = allocate(1, frame.size + 1); // aligned, and safe from what the hearer posts
+        memcpy(body, bytes_first(arrived) + sizeof frame, frame.size);
+        arrived->start += sizeof frame + frame.size;
+        if (frame.to == self.node)
+            hand_over(frame, body);
         else
-            route(envelope, body, body + record_sizes[envelope.kind]);
+            route(frame, body, body + record_sizes[frame.kind],
+                  frame.size - record_sizes[frame.kind]);
         free(body);
     }
     return true;

@@ -2,6 +2,7 @@
 #include "reach.h"
 
 #include "common/clock.h"
+#include "common/log.h"
 #include "options.h"
 #include "schedulers.h"
 #include "slurm.h"
@@ -69,6 +70,20 @@ static bool uses_scheduler(const struct options *options, const struct scheduler
     return false;
 }
 
+static void log_remote_launcher(const struct options *options, const struct scheduler *scheduler,
+                                const char *ssh_source)
+{
+    const struct reach *reach = &options->reach;
+    if (reach->by_slurm || reach->by_scheduler.count)
+        log_debug("remote launcher: %s, because mpiexec runs in its scheduler's allocation",
+                  reach->by_slurm ? "srun" : reach->by_scheduler.items[0]);
+    else
+        log_debug("remote launcher: %s (from %s), because %s", reach->ssh.items[0], ssh_source,
+                  !scheduler                           ? "mpiexec runs in no scheduler's allocation"
+                  : uses_scheduler(options, scheduler) ? "the scheduler's command is not installed"
+                                                       : "an option or variable asks for ssh");
+}
+
 static void choose_means(struct options *options, const struct scheduler *scheduler)
 {
     const struct launch_request ssh = choose(options, TOPIC_SSH, "LUCID_SSH"),
@@ -84,6 +99,7 @@ static void choose_means(struct options *options, const struct scheduler *schedu
     add_words(&reach->ssh, ssh.source, ssh.value ? ssh.value : "ssh -x");
     if (more->value)
         add_words(&reach->ssh, more->source, more->value);
+    log_remote_launcher(options, scheduler, ssh.value ? ssh.source : "the default");
     reach->fanout = fanout
                         ? parse_number("LUCID_SSH_FANOUT", fanout, (int)declared.ssh_fanout.least)
                         : (int)declared.ssh_fanout.initial;
@@ -151,7 +167,10 @@ static const struct host_list *first_hosts(struct options *options,
     if (!options->adopt) // that program has been told that it is alone on its host
         list = names ? hosts_parse(&options->hosts, "LUCID_HOSTS", names)
                      : default_hosts(options, scheduler);
-    return list ? list : hosts_parse(&options->hosts, "", "localhost");
+    return list ? list
+                : hosts_parse(&options->hosts,
+                              "the default (no option, variable or scheduler names hosts)",
+                              "localhost");
 }
 
 static int ranks_per_round(const struct host_list *list, int per_host)
@@ -184,6 +203,9 @@ void reach_settle(struct options *options)
             program->ranks = ranks_per_round(program->hosts, options->mapping.ranks_per_host);
         else if (!program->ranks)
             program->ranks = counts_ranks ? (int)program->hosts->slots : 1;
+        log_debug("allocation: program %td has %ld slots for %d ranks, from %s%s", program - first,
+                  program->hosts->slots, program->ranks, program->hosts->source,
+                  program->hosts->is_allocation ? ", which a scheduler has set" : "");
     }
     if (options->hosts.names.count > 1 || options->checkpoints.restart ||
         options->checkpoints.policy.restarts)

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -31,14 +30,6 @@ static struct call *add_call(uint64_t number, int asker)
     return call;
 }
 
-static struct call *find_call(uint64_t number)
-{
-    struct call *call = LIST_FIRST(&calls);
-    while (call && call->number != number)
-        call = LIST_NEXT(call, link);
-    return call;
-}
-
 static void drop(struct call *call)
 {
     if (call->line)
@@ -57,7 +48,7 @@ static void hear_line(void *owner, const void *message, size_t size)
 
 void hear_relayed(const struct relayed *message, struct delivery delivery)
 {
-    struct call *call = find_call(message->call);
+    struct call *call = LIST_FIND(&calls, number, message->call);
     if (call && call->line && delivery.tail_size > 0)
         line_send(call->line, delivery.tail, delivery.tail_size);
     else if (call && call->line)
@@ -101,7 +92,7 @@ void hear_dial(const struct dial *dial, struct delivery delivery)
 
 void hear_dial_answer(const struct dial_answer *answer, struct delivery delivery)
 {
-    struct call *call = find_call(answer->call);
+    struct call *call = LIST_FIND(&calls, number, answer->call);
     if (!call || call->line)
         return;
     int32_t error = answer->error;

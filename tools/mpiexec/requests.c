@@ -2,6 +2,7 @@
 #include "requests.h"
 
 #include "common/compiler.h"
+#include "common/log.h"
 #include "options.h"
 
 #include <err.h>
@@ -171,8 +172,10 @@ static bool take(struct options *options, const char *name, const char *source, 
     char *value = *given.value ? translate(setting, &given) : NULL;
     if (value && setting->topic == REFUSED)
         request_refuse(&given, format("%s it, and %s", is_typed ? "drop" : "unset", use_hosts));
-    if (value && setting->topic != HARMLESS)
+    if (value && setting->topic != HARMLESS) {
+        log_debug("options: %s, a setting of another launcher, asks for '%s'", source, value);
         request_add(options, setting->topic, source, value, is_typed);
+    }
     free(value);
     free(given.source);
     free(given.value);

@@ -34,11 +34,6 @@ static void load(const char *path, uint64_t number)
     close(directory.fd);
 }
 
-static const char *saved_text(stored_bytes text)
-{
-    return format("%s", manifest_text(&manifest, text));
-}
-
 void restart_configure(struct options *options)
 {
     struct checkpoint_options *own = &options->checkpoints;
@@ -62,8 +57,9 @@ void restart_configure(struct options *options)
     options->tag_output |= saved->tags_output;
     own->has_no_journal |= manifest.journal.is_turned_off;
     if (!own->directory)
-        own->directory =
-            manifest.job.policy_directory ? saved_text(manifest.job.policy_directory) : path;
+        own->directory = manifest.job.policy_directory
+                             ? format("%s", manifest_text(&manifest, manifest.job.policy_directory))
+                             : path;
     const struct binding_rule *rule =
         binding_rule_named(manifest_text(&manifest, manifest.job.binding));
     if (rule && !options->has_bind_to)

@@ -3,7 +3,6 @@
 
 #include "common/local_socket.h"
 #include "fates.h"
-#include "image/files.h"
 #include "image/save.h"
 #include "nodes.h"
 #include "post.h"
@@ -12,20 +11,16 @@
 
 #include <err.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 void *roster_ask(int line, enum report_kind which)
 {
     const struct report question = {.kind = which};
-    size_t size = 0;
-    int file;
-    if (!local_send(line, &question, sizeof question, -1) ||
-        !local_receive(line, &size, sizeof size, &file))
+    void *answer = local_send(line, &question, sizeof question, -1)
+                       ? frame_receive_block(line, &(size_t){0})
+                       : NULL;
+    if (!answer)
         give_up("mpiexec has ended");
-    void *answer = allocate(1, size);
-    read_at(file, answer, size, 0);
-    close(file);
     return answer;
 }
 
@@ -88,10 +83,7 @@ void roster_answer(int line, enum report_kind which, bool is_ending)
         take_census(&answer);
     else
         call_roll(&answer, is_ending);
-    const int file = memfd_create("roster", MFD_CLOEXEC);
-    if (file < 0 || !write_at(file, answer.memory, answer.end, 0))
+    if (!frame_send_block(line, answer.memory, answer.end))
         err(EXIT_FAILURE, "cannot list the ranks for a checkpoint");
-    local_send(line, &answer.end, sizeof answer.end, file);
-    close(file);
     bytes_free(&answer);
 }

@@ -5,6 +5,7 @@
 #include "common/anchor.h"
 #include "common/local_socket.h"
 #include "image/files.h"
+#include "loop.h"
 #include "post.h"
 
 #include <err.h>
@@ -12,7 +13,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
 struct saver {
@@ -62,9 +62,7 @@ static bool has_room(int socket)
 
 void hear_save_news(const struct save_news *news, struct delivery delivery)
 {
-    struct saver *saver = LIST_FIRST(&savers);
-    while (saver && saver->fd != news->saver)
-        saver = LIST_NEXT(saver, link);
+    struct saver *saver = LIST_FIND(&savers, fd, news->saver);
     if (!saver)
         return;
     struct report report = {.kind = news->kind};

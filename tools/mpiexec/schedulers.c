@@ -2,6 +2,7 @@
 #include "schedulers.h"
 
 #include "common/compiler.h"
+#include "faces.h"
 #include "slurm.h"
 
 #include <stdlib.h>
@@ -100,16 +101,8 @@ static char *find_command(const struct scheduler *scheduler, const char *name)
     const char *path = getenv("PATH"), *home = getenv(scheduler->home), *arch = getenv("ARC");
     home = home ? home : "/opt/pbs"; // PBS keeps PBS_EXEC in a file of its own
     char *folders =
-        format("%s:%s:%s/bin:%s/bin/%s", path ? path : "", home, home, home, arch ? arch : "");
-    char *found = NULL;
-    for (char *rest = folders; rest && !found;) {
-        const char *folder = strsep(&rest, ":");
-        found = format("%s/%s", *folder ? folder : ".", name);
-        if (access(found, X_OK) != 0) {
-            free(found);
-            found = NULL;
-        }
-    }
+        format("PATH=%s:%s:%s/bin:%s/bin/%s", path ? path : "", home, home, home, arch ? arch : "");
+    char *found = search_path(name, &(struct words){&folders, 1}, NULL);
     free(folders);
     return found;
 }

@@ -4,7 +4,6 @@
 #include "cards.h"
 #include "common/local_socket.h"
 #include "fates.h"
-#include "image/files.h"
 #include "nodes.h"
 #include "orders.h"
 #include "relay.h"
@@ -12,10 +11,10 @@
 #include "survey.h"
 #include "tracing.h"
 
+#include <assert.h>
 #include <err.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -118,6 +117,7 @@ static struct round *join_next_round(struct rank *rank)
 
 static void welcome(int socket, struct rank *rank, int lifeline)
 {
+    assert(!rank->client && rank->rounds <= rank->job->round_count);
     const struct job *job = rank->job;
     rank->client = add_client(lifeline, rank);
     rank->program_pid = local_peer_pid(socket);
@@ -192,11 +192,8 @@ static void answer_hello(int socket, const struct boot_request *hello, int lifel
 
 static void answer_layout(int socket, const struct job *job)
 {
-    const int file = memfd_create("layout", MFD_CLOEXEC);
-    if (file < 0 || !write_at(file, job->layout, (size_t)job->size * sizeof *job->layout, 0))
+    if (!frame_send_block(socket, job->layout, (size_t)job->size * sizeof *job->layout))
         fail("tell a rank where the others are");
-    local_send(socket, &(int32_t){0}, sizeof(int32_t), file);
-    close(file);
     close(socket);
 }
 

@@ -1,6 +1,7 @@
 // The first thing that an agent hears. It is a record, and then strings, as in a spawn order.
 #include "setup.h"
 
+#include "common/log.h"
 #include "image/files.h"
 #include "job.h"
 #include "keeper.h"
@@ -26,7 +27,7 @@ static const char *const hosts_own[] = {
 struct setup {
     int32_t node, fanout, checkpoint_signal;
     uint32_t umask;
-    bool tags_output, reports_bindings, merges_output, has_input;
+    bool tags_output, reports_bindings, merges_output, has_input, logs;
     struct universe universe;
     sigset_t ignored;
     rlim_t limits[length_of(carried_limits)];
@@ -84,6 +85,7 @@ struct bytes setup_write(const struct options *options, int node)
                           .tags_output = options->tag_output,
                           .reports_bindings = options->report_bindings,
                           .merges_output = output_is_merged(),
+                          .logs = log_is_on,
                           .universe = self.universe};
     struct bytes fields = {0}, whole = {0};
     describe_process(&setup, &fields);
@@ -93,10 +95,8 @@ struct bytes setup_write(const struct options *options, int node)
     bytes_add_field(&fields, FIELD_BINDING, binding_rule_name(options->bind_to));
     bytes_add_fields(&fields, FIELD_SSH, &self.reach.ssh);
     bytes_add_fields(&fields, FIELD_VARIABLE, &options->environment);
-    const uint32_t size = sizeof setup + bytes_size(&fields);
-    bytes_add(&whole, &size, sizeof size);
-    bytes_add(&whole, &setup, sizeof setup);
-    bytes_add(&whole, bytes_first(&fields), bytes_size(&fields));
+    bytes_add_frame(&whole, (struct frame_header){.kind = KIND_SETUP, .from = ROOT, .to = node},
+                    &setup, sizeof setup, bytes_first(&fields), bytes_size(&fields));
     bytes_free(&fields);
     return whole;
 }
@@ -172,5 +172,7 @@ bool setup_apply(const struct bytes *bytes, struct options *options, struct stre
             take_field(field, options);
     keep_hosts_own(&options->inherited);
     imitate_process(&setup);
+    if (setup.logs && self.host)
+        log_start("mpiexec on %s", self.host);
     return self.node > ROOT && self.host && options->bind_to;
 }

@@ -9,8 +9,8 @@ struct streams {
     int input;       // for rank 0; -1 if it must come from the root
 };
 
-// It starts with the size of the rest, as a uint32_t.
+// In the root: makes the setup for a node, in a frame of KIND_SETUP.
 struct bytes setup_write(const struct options *options, int node);
 
-// Takes that rest. Returns false if it is malformed.
+// In an agent: applies the message of that frame. Returns false if it is malformed.
 bool setup_apply(const struct bytes *setup, struct options *options, struct streams *streams);

@@ -19,8 +19,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { EXIT_NOT_FOUND = 127 };
-
 static struct {
     const struct options *options;
     struct words environment;
@@ -91,8 +89,7 @@ static const char *prepare_program(struct launch *launch, const struct program *
 {
     launch->program = program;
     words_free(&launch->environment);
-    for (size_t i = 0; i < inherited.environment.count; i++)
-        words_add(&launch->environment, inherited.environment.items[i]);
+    words_add_all(&launch->environment, &inherited.environment);
     set_variables(&launch->environment, &inherited.options->environment);
     set_variables(&launch->environment, &program->environment);
     char *directory = program->directory ? realpath(program->directory, NULL) : NULL;

@@ -6,7 +6,7 @@
 
 #include <sys/resource.h>
 
-enum { EXIT_CANNOT_RUN = 126 };
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 // Why a job did not start.
 struct start_failure {

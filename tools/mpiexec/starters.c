@@ -2,10 +2,12 @@
 #include "starters.h"
 
 #include "common/compiler.h"
+#include "common/log.h"
 #include "nodes.h"
 #include "output.h"
 #include "post.h"
 #include "slurm.h"
+#include "start.h"
 
 #include <err.h>
 #include <errno.h>
@@ -14,11 +16,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/queue.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum { EXIT_NOT_FOUND = 127 };
 
 struct starter {
     pid_t pid;
@@ -30,14 +29,6 @@ struct starter {
 };
 
 static LIST_HEAD(, starter) starters;
-
-static char *own_path(void)
-{
-    char *path = realpath("/proc/self/exe", NULL);
-    if (!path)
-        err(EXIT_FAILURE, "cannot find where this command is installed: /proc/self/exe");
-    return path;
-}
 
 static _Noreturn void become_starter(char **command, int input, int errors, int mishaps)
 {
@@ -89,6 +80,8 @@ static struct starter *start(struct words *command, struct words files, const in
                              int count, bool by_name)
 {
     const pid_t pid = run(command->items, by_name ? NODE_BY_NAME : numbers[0]);
+    log_debug("remote launcher: running %s for %d of the agents, from node %d on",
+              command->items[0], count, numbers[0]);
     struct starter *starter = NULL;
     if (pid < 0) {
         char how[320];
@@ -165,8 +158,7 @@ static struct starter *start_on(const struct words *means, const char *host, int
     const char *name = basename(means->items[0]);
     const bool is_pbs = is_among(name, " pbs_tmrsh pbsdsh ");
     struct words command = {0}, files = is_pbs ? write_invitations(node) : (struct words){0};
-    for (size_t i = 0; i < means->count; i++)
-        words_add(&command, means->items[i]);
+    words_add_all(&command, means);
     words_add(&command, host);
     char *path = own_path();
     if (is_pbs || (is_among(name, " blaunch qrsh ") && !path[strspn(path, plain)])) {
@@ -176,8 +168,7 @@ static struct starter *start_on(const struct words *means, const char *host, int
         words_take(&command, shell_command(path));
     }
     free(path);
-    for (size_t i = 0; i < files.count; i++)
-        words_add(&command, files.items[i]);
+    words_add_all(&command, &files);
     return start(&command, files, &node, 1, false);
 }
 
@@ -239,14 +230,6 @@ void start_by_slurm(const int *numbers, int count)
     free(shapes);
 }
 
-static struct starter *starter_with_pid(pid_t pid)
-{
-    struct starter *starter = LIST_FIRST(&starters);
-    while (starter && starter->pid != pid)
-        starter = LIST_NEXT(starter, link);
-    return starter;
-}
-
 // A scheduler refuses a host that it has not granted, and Grid Engine may be set to refuse all.
 static bool try_ssh(const struct starter *failed, const char *how)
 {
@@ -262,7 +245,7 @@ static bool try_ssh(const struct starter *failed, const char *how)
 // One that ends well may have left its agent running in the background.
 void starter_reaped(pid_t pid, int status)
 {
-    struct starter *starter = starter_with_pid(pid);
+    struct starter *starter = LIST_FIND(&starters, pid, pid);
     if (!starter)
         return;
     char how[320];
@@ -281,7 +264,7 @@ void starter_reaped(pid_t pid, int status)
 
 bool is_starter(pid_t pid)
 {
-    return starter_with_pid(pid);
+    return LIST_FIND(&starters, pid, pid);
 }
 
 bool starters_are_running(void)

@@ -13,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/queue.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,12 +62,9 @@ void survey_on_request(int socket, int job, int arguments)
 void hear_survey_request(const struct survey_request *request, struct delivery delivery)
 {
     const struct job *job = is_root() ? job_find(request->job) : NULL;
-    int met = 0, asked = 0;
-    for (int i = 0; job && i < job->size; i++) {
-        const int node = job->ranks[i].node;
-        if (job->layout[i] != met)
-            continue;
-        met++;
+    int asked = 0;
+    for (int i = 0; job && i < job->node_count; i++) {
+        const int node = job->nodes[i];
         if (nodes[node].state != NODE_PRESENT)
             continue;
         post_with(node, survey_order, delivery.tail, delivery.tail_size, request->job,
@@ -112,17 +108,12 @@ static void finish_errands(void)
     }
 }
 
-static void read_clock(void)
+void survey_read_clock(void)
 {
     if (rounds_left)
         return;
     rounds_left = CLOCK_ROUNDS;
     post(ROOT, clock_question, nanoseconds_on(CLOCK_MONOTONIC));
-}
-
-void survey_prepare(void)
-{
-    read_clock();
 }
 
 void hear_clock_question(const struct clock_question *question, struct delivery delivery)
@@ -173,25 +164,17 @@ void hear_survey_order(const struct survey_order *order, struct delivery deliver
         run_lucid(&arguments, list_own_ranks(job), job ? job->segment : -1, errand->output);
     LIST_INSERT_HEAD(&errands, errand, link);
     words_free(&arguments);
-    read_clock();
+    survey_read_clock();
 }
 
 void survey_reaped(pid_t pid, int wait_status)
 {
-    for (struct errand *errand = LIST_FIRST(&errands); errand; errand = LIST_NEXT(errand, link))
-        if (errand->pid == pid) {
-            errand->pid = 0;
-            errand->status = wait_status;
-        }
+    struct errand *errand = LIST_FIND(&errands, pid, pid);
+    if (errand) {
+        errand->pid = 0;
+        errand->status = wait_status;
+    }
     finish_errands();
-}
-
-static struct survey *find_survey(uint64_t number)
-{
-    struct survey *survey = LIST_FIRST(&surveys);
-    while (survey && survey->number != number)
-        survey = LIST_NEXT(survey, link);
-    return survey;
 }
 
 static void drop(struct survey *survey)
@@ -214,7 +197,7 @@ static void answer_if_whole(struct survey *survey)
 
 void hear_survey_size(const struct survey_size *message, struct delivery delivery)
 {
-    struct survey *survey = find_survey(message->survey);
+    struct survey *survey = LIST_FIND(&surveys, number, message->survey);
     if (!survey)
         return;
     survey->nodes = message->nodes;
@@ -236,7 +219,7 @@ static uint64_t place_for(struct survey *survey, int node, uint64_t bytes)
 
 void hear_survey_piece(const struct survey_piece *piece, struct delivery delivery)
 {
-    struct survey *survey = find_survey(piece->survey);
+    struct survey *survey = LIST_FIND(&surveys, number, piece->survey);
     const struct boot_finding *finding = &piece->finding;
     if (!survey)
         return;

@@ -7,7 +7,7 @@
 void survey_on_request(int socket, int job, int arguments);
 
 // In an agent: takes the first reading of its clock.
-void survey_prepare(void);
+void survey_read_clock(void);
 
 void survey_reaped(pid_t pid, int wait_status);
 

@@ -147,8 +147,8 @@ static struct words build_command(const struct request *request, unsigned parts)
     // A Fortran program names no C function, so the linker would drop a tool that is written in C.
     if ((parts & LINK_FLAGS) && FORTRAN)
         words_add(&command, "-Wl,--no-as-needed");
-    for (size_t i = 0; (parts & ARGUMENTS) && i < request->arguments.count; i++)
-        words_add(&command, request->arguments.items[i]);
+    if (parts & ARGUMENTS)
+        words_add_all(&command, &request->arguments);
     if (parts & LINK_FLAGS)
         add_link_flags(&command, prefix, request->static_library);
     free(prefix);
