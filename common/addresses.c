@@ -1,4 +1,4 @@
-// Finds out by which of their IP networks the hosts of a job reach each other.
+// Finds the IP network on which the hosts of a job reach each other.
 #include "addresses.h"
 
 #include "clock.h"
@@ -15,8 +15,9 @@
 #include <string.h>
 #include <unistd.h>
 
-// A firewall may never answer. In milliseconds: the wait for a first address, and then for others.
-enum { FIRST_PATIENCE = 3000, FURTHER_PATIENCE = 200 };
+// How long a probe waits, in milliseconds, since a firewall may never answer: for the first address
+// to connect, and then for the rest.
+enum { FIRST_WAIT = 3000, FURTHER_WAIT = 200 };
 enum { MAPPED_PREFIX_BYTES = 12 };
 
 union socket_address {
@@ -54,7 +55,7 @@ static bool address_of(const struct ifaddrs *interface, struct in6_addr *address
            address_from_socket(interface->ifa_addr, address) && !IN6_IS_ADDR_LINKLOCAL(address);
 }
 
-// -1 if the interface has no such property. The name of a further address is like "eth0:1".
+// Reads a number from /sys, or returns -1. An alias such as "eth0:1" has the properties of "eth0".
 static long read_property(const struct ifaddrs *interface, const char *property)
 {
     char text[64];
@@ -68,7 +69,7 @@ static bool is_tunnel(const struct ifaddrs *interface)
     return interface->ifa_flags & IFF_POINTOPOINT || read_property(interface, "tun_flags") >= 0;
 }
 
-// The speed that a tunnel claims means nothing.
+// A higher number is a better interface. The speed that a tunnel reports is meaningless.
 static long merit_of(const struct ifaddrs *interface)
 {
     enum { NO_CARRIER = -3, TUNNEL = -2 };
@@ -188,45 +189,46 @@ int address_listen(bool for_other_hosts, uint16_t *port)
         error = (fd = socket(AF_INET, type, 0)) < 0 || bind(fd, &name.any, sizeof name.four);
     if (error || listen(fd, SOMAXCONN) || getsockname(fd, &name.any, &(socklen_t){sizeof name}))
         return close_with_error(fd, errno);
-    *port = name.four.sin_port; // both families have it in one place
+    *port = name.four.sin_port; // sin_port and sin6_port have the same offset
     return fd;
 }
 
-// An address that this host has too, such as a container bridge's, does not lead to the other host.
+// It skips an address that this host has too, such as a container bridge's, because that would not
+// lead to the other host.
 struct probe addresses_probe(const struct in6_addr *addresses, int count, uint16_t port)
 {
     assert(count <= MOST_ADDRESSES);
-    struct pollfd calls[MOST_ADDRESSES];
+    struct pollfd attempts[MOST_ADDRESSES];
     int pending = 0;
     for (int i = 0; i < count; i++) {
         const int fd =
             is_own_address(&addresses[i]) ? -1 : address_begin_connect(&addresses[i], port);
-        calls[i] = (struct pollfd){.fd = fd, .events = POLLOUT};
+        attempts[i] = (struct pollfd){.fd = fd, .events = POLLOUT};
         pending += fd >= 0;
     }
     struct probe probe = {0};
-    int64_t deadline = clock_now() / MILLISECOND + FIRST_PATIENCE;
+    int64_t deadline = clock_now() / MILLISECOND + FIRST_WAIT;
     for (bool is_late = false; pending && !is_late;) {
         const int64_t left = deadline - clock_now() / MILLISECOND;
         is_late = left <= 0;
-        if (poll(calls, count, is_late ? 0 : (int)left) < 1)
+        if (poll(attempts, count, is_late ? 0 : (int)left) < 1)
             continue;
         for (int i = 0; i < count; i++) {
-            if (!calls[i].revents)
+            if (!attempts[i].revents)
                 continue;
-            if (calls[i].revents == POLLOUT) {
-                deadline = probe.reached ? deadline : clock_now() / MILLISECOND + FURTHER_PATIENCE;
+            if (attempts[i].revents == POLLOUT) {
+                deadline = probe.reached ? deadline : clock_now() / MILLISECOND + FURTHER_WAIT;
                 probe.reached |= UINT64_C(1) << i;
                 probe.on_link |= (uint64_t)any_interface(has_on_link, &addresses[i]) << i;
             }
-            close(calls[i].fd);
-            calls[i].fd = -1;
+            close(attempts[i].fd);
+            attempts[i].fd = -1;
             pending--;
         }
     }
     for (int i = 0; i < count; i++)
-        if (calls[i].fd >= 0)
-            close(calls[i].fd);
+        if (attempts[i].fd >= 0)
+            close(attempts[i].fd);
     return probe;
 }
 

@@ -1,4 +1,4 @@
-// How many processors this process may really use.
+// Counts the processors that this process may use, given its affinity and cgroup quota.
 #include "cpus.h"
 
 #include "text_file.h"
@@ -16,7 +16,7 @@ struct cpu_mask cpus_allowed(void)
     return mask;
 }
 
-// The number in a column of a one-line file; 0 if there is none ("max" is none).
+// Reads the first or second number of a one-line file. Returns 0 if there is none, as for "max".
 static long read_number(const char *root, const char *group, const char *name, int column)
 {
     char text[64];
@@ -35,7 +35,7 @@ static const struct quota_files version_1 = {"/sys/fs/cgroup/cpu", "cpu.cfs_quot
                                              "cpu.cfs_period_us", 0};
 static const struct quota_files version_2 = {"/sys/fs/cgroup", "cpu.max", "cpu.max", 1};
 
-// Lowers `cpus` to the quota of the group and of each group above it. Consumes `group`.
+// Lowers `cpus` to the quota of the group and of each group above it. It overwrites `group`.
 static int apply_quotas(const struct quota_files *files, char *group, int cpus)
 {
     for (;;) {

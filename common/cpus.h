@@ -1,4 +1,4 @@
-// How many processors this process may really use.
+// Counts the processors that this process may use, given its affinity and cgroup quota.
 #pragma once
 
 #include <sched.h>

@@ -1,5 +1,5 @@
-// Message sockets between processes of one user on one host. Their names are abstract: no file.
-// A call that fails returns -1 or false and sets errno.
+// SOCK_SEQPACKET sockets between processes of one user on one host. Their names are abstract, so
+// they leave no file. A call that fails returns -1 or false and sets errno.
 #pragma once
 
 #include <stdbool.h>
@@ -13,10 +13,10 @@ uint64_t local_random_name(void);
 // The listener does not block. Fails with EADDRINUSE if the name is taken.
 int local_listen(uint64_t name);
 
-// Turns other users away. Fails with EAGAIN when nobody is calling.
+// Rejects connections of other users. Fails with EAGAIN if no connection is pending.
 int local_accept(int listener);
 
-// Waits for a caller. Fails with ESHUTDOWN once any thread has called local_stop_listening.
+// Waits for a connection. Fails with ESHUTDOWN once any thread has called local_stop_listening.
 int local_await_caller(int listener);
 void local_stop_listening(int listener);
 
@@ -35,8 +35,8 @@ bool local_send(int socket, const void *message, size_t size, int attached);
 // `attached`, unless NULL, gets the descriptor that came with it, or -1.
 bool local_receive(int socket, void *message, size_t size, int *attached);
 
-// Whether local_receive or local_accept has something to report at once.
+// Whether local_receive or local_accept would return without waiting.
 bool local_ready(int socket);
 
-// By its name alone, with no look-up.
+// Whether the name is this host's. It only compares names, and does no DNS look-up.
 bool local_is_this_host(const char *name);

@@ -12,8 +12,9 @@ target_compile_definitions(tools_common PUBLIC LUCID_VERSION="${PROJECT_VERSION}
 
 add_subdirectory(image)
 
-add_library(faces STATIC faces.c)
-target_link_libraries(faces PUBLIC tools_common PkgConfig::ELF)
+add_library(loader STATIC loader.c)
+target_link_libraries(loader PUBLIC tools_common PkgConfig::ELF)
+add_library(faces ALIAS loader)
 
 function(add_command name)
   add_executable(${name} ${ARGN})

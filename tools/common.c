@@ -1,4 +1,5 @@
-// What every command needs: memory that cannot fail, lists of words, and its own place on disk.
+// Utilities for all commands: allocation that cannot fail, lists of strings, and the installation's
+// path.
 #include "common.h"
 
 #include <err.h>
@@ -128,8 +129,8 @@ const char *variable_in(const struct words *environment, const char *name)
 }
 
 #ifdef __SANITIZE_ADDRESS__
-// A command that fails ends on the spot. What it still holds is no leak, though a stale register
-// would decide whether the sanitizer sees it as one.
+// A command that fails exits without freeing its memory. LeakSanitizer would report that or not,
+// depending on stale registers, so it checks only successful runs.
 static bool has_failed;
 
 static void note_status(int status, void *unused)

@@ -1,4 +1,5 @@
-// What every command needs: memory that cannot fail, lists of words, and its own place on disk.
+// Utilities for all commands: allocation that cannot fail, lists of strings, and the installation's
+// path.
 #pragma once
 
 #include <stdbool.h>
@@ -22,14 +23,15 @@ static inline bool starts_with(const char *text, const char *start)
     return text && strncmp(text, start, strlen(start)) == 0;
 }
 
-// In any letter case.
+// Compares without regard to letter case.
 bool has_ending(const char *path, const char *ending);
 
 #define BLANKS " \t\r\n"
 // A copy without the blanks at its ends. The caller frees it.
 char *trimmed(const char *text, size_t length);
 
-// A growing list of strings, which it owns. Once it has one, `items` ends with NULL, as argv does.
+// A growing list of strings, which owns them. Unless it is empty, `items` ends with NULL, like
+// argv. words_add copies its string, and words_take takes ownership.
 struct words {
     char **items;
     size_t count;
@@ -40,7 +42,8 @@ void words_take(struct words *words, char *allocated_word);
 void words_add_all(struct words *words, const struct words *more);
 void words_free(struct words *words);
 
-// For a list of NAME=VALUE. The first takes over its string; the second gives NULL if it is unset.
+// For a list of NAME=VALUE strings. set_variable takes ownership of its string. variable_in returns
+// the value, or NULL if the variable is unset.
 void set_variable(struct words *environment, char *variable);
 const char *variable_in(const struct words *environment, const char *name);
 
@@ -48,5 +51,5 @@ const char *variable_in(const struct words *environment, const char *name);
 char *own_path(void);
 // The directory that holds bin/, include/ and lib/. The caller frees it.
 char *install_prefix(void);
-// The same, but NULL where a container hides it.
+// Like install_prefix, but returns NULL if a container hides the command's file.
 char *find_install_prefix(void);

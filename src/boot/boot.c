@@ -1,4 +1,4 @@
-// Learns this process's place in its job, from the launcher if there is one.
+// Finds this process's launcher, and learns its rank and job from it.
 #include "boot/boot.h"
 
 #include "boot/lifeline.h"
@@ -31,9 +31,9 @@ static const char *launcher_found; // for the log, which starts after boot_start
 
 static const char *explain(const char *problem, const char *remedy)
 {
-    static char sentence[320];
-    snprintf(sentence, sizeof sentence, "%s (%s); %s", problem, strerror(errno), remedy);
-    return sentence;
+    static char message[320];
+    snprintf(message, sizeof message, "%s (%s); %s", problem, strerror(errno), remedy);
+    return message;
 }
 
 static const char *start_alone(const char *reason)
@@ -51,9 +51,10 @@ static const char *start_alone(const char *reason)
     return NULL;
 }
 
-// Returns false, with errno set, if there is no answer.
-static bool greet(int connection, uint64_t launcher, const struct boot_request *hello,
-                  struct boot_welcome *welcome, int *segment)
+// Sends BOOT_HELLO with a new control socket, and receives the welcome and the job's memfd. Returns
+// false, with errno set, if there is no answer.
+static bool send_hello(int connection, uint64_t launcher, const struct boot_request *hello,
+                       struct boot_welcome *welcome, int *segment)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -62,9 +63,10 @@ static bool greet(int connection, uint64_t launcher, const struct boot_request *
     close(ends[1]);
     bool answered = sent && local_receive(connection, welcome, sizeof *welcome, segment);
     if (answered && welcome->answer == BOOT_ACCEPTED) {
-        lifeline_hold(ends[0], launcher);
-        lifeline_arm();
-        // Yama lets the launcher's descendants, the other ranks, copy from and to our memory.
+        control_socket_set(ends[0], launcher);
+        control_socket_arm();
+        // Under Yama, this lets the other ranks, which descend from the launcher, access our
+        // memory.
         prctl(PR_SET_PTRACER, (unsigned long)local_peer_pid(connection), 0UL, 0UL, 0UL);
     } else {
         close(ends[0]);
@@ -72,7 +74,8 @@ static bool greet(int connection, uint64_t launcher, const struct boot_request *
     return answered;
 }
 
-// On the launcher's pipe stdio would hold lines back, and lose them if the job is ended.
+// When the output is the launcher's pipe, stdio would buffer whole blocks and lose them if the job
+// is killed.
 static void flush_output_by_line(void)
 {
     struct stat output;
@@ -124,7 +127,7 @@ static const char *start_with_ticket(const char *ticket)
     struct boot_welcome welcome;
     int segment;
     errno = EPROTO;
-    bool answered = greet(connection, launcher, &hello, &welcome, &segment);
+    bool answered = send_hello(connection, launcher, &hello, &welcome, &segment);
     close(connection);
     if (!answered || welcome.answer == BOOT_REFUSED)
         return explain("mpiexec did not accept this process",
@@ -167,9 +170,9 @@ static const char *find_launcher(void)
     const char *ticket = getenv(BOOT_TICKET_VARIABLE);
     if (ticket && *ticket)
         return start_with_ticket(ticket);
-    if (!other_launcher_is_there())
+    if (!foreign_launcher_is_present())
         return start_alone("none, because the environment names no launcher");
-    const char *problem = other_launcher_join();
+    const char *problem = foreign_launcher_join();
     if (problem)
         return problem;
     launcher_found = other_launcher->description;
@@ -193,14 +196,15 @@ void boot_log_launcher(void)
               launcher_found, boot.size, boot.neighbours, boot.cpus);
 }
 
-// The ticket gets the new launcher's name too, for the programs that this one starts.
+// The ticket in the environment gets the new launcher's name too, because the programs that this
+// process starts will read it.
 void boot_rejoin(uint64_t launcher, int job)
 {
     const struct boot_request hello = {BOOT_VERSION, BOOT_HELLO, job, boot.rank, 0};
     struct boot_welcome welcome;
-    int segment; // we have our own
+    int segment; // ignored, because the restored process already has its shared memory
     const int connection = local_connect(launcher);
-    if (connection < 0 || !greet(connection, launcher, &hello, &welcome, &segment) ||
+    if (connection < 0 || !send_hello(connection, launcher, &hello, &welcome, &segment) ||
         welcome.answer != BOOT_ACCEPTED)
         _exit(EXIT_FAILURE);
     close(segment);

@@ -1,4 +1,4 @@
-// Who am I and where are the others: this process's link to its launcher, if it has one.
+// This process's place in its job, and the requests that it can make of its launcher.
 #pragma once
 
 #include <stdbool.h>
@@ -6,20 +6,20 @@
 
 struct boot_info {
     uint64_t job_id;      // random, and the same on all ranks of the job
-    uint64_t parent_port; // the socket on which the job that spawned this one waits, or 0
+    uint64_t parent_port; // the name of the socket on which the spawning job waits, or 0
     int rank;
     int size;
-    int appnum;     // which of the launcher's programs this is
-    int cpus;       // how many processors its ranks on this node may use, quotas considered
+    int appnum;     // the index of this rank's program on the command line
+    int cpus;       // the processors that the job's ranks on this node may use, within quotas
     int segment_fd; // the job's memfd on this node, empty at first; the transport lays it out
 
-    // A node is the ranks that share that memfd: as a rule, those on one host.
-    const int32_t *nodes; // of each rank; NULL if the job has only one
-    int neighbours;       // the ranks on this one
-    bool has_other_hosts; // its launcher has, for this job or those that it may spawn
-    bool isolates_ranks;  // each counts as a node by itself, so that all use the network
-    uint64_t universe;    // the same for all jobs of one launcher; 0 with none
-    uint64_t key[2];      // their secret
+    // A node is the set of ranks that share that memfd: usually all the ranks on one host.
+    const int32_t *nodes; // each rank's node; NULL if the job has only one node
+    int neighbours;       // the number of ranks on this node, this rank included
+    bool has_other_hosts; // the launcher has other hosts, for this job or for jobs that it spawns
+    bool isolates_ranks;  // each rank counts as a node by itself, so that all use the network
+    uint64_t universe;    // an id shared by all jobs of one launcher; 0 with no launcher
+    uint64_t key[2];      // a secret shared by the same jobs
 };
 
 // Valid after boot_start.
@@ -47,11 +47,11 @@ static inline bool boot_is_networked(void)
     return boot.has_other_hosts || boot.isolates_ranks;
 }
 
-// Sets `nodes` and `neighbours`, and takes over the array.
+// Sets boot.nodes and boot.neighbours from each rank's node, and takes ownership of the array.
 void boot_take_layout(int32_t *nodes);
 
-// Learns this process's place; with no launcher it is a job of one. Later calls do nothing.
-// Returns NULL, or a sentence that says what is wrong.
+// Fills in `boot`. A process with no launcher is a job of one rank. Later calls repeat the first
+// result, which is NULL or a sentence that says what is wrong.
 const char *boot_start(void);
 
 // Writes to the debug log which launcher boot_start found. boot_set_active calls it.
@@ -60,7 +60,7 @@ void boot_log_launcher(void);
 // False in a child that the rank has forked.
 bool boot_is_rank(void);
 
-// Tells the launcher whether MPI is in use, when an exit is a failure of the job.
+// Tells the launcher whether MPI is in use. While it is, an exit counts as a failure of the job.
 void boot_set_active(bool active);
 bool boot_is_active(void);
 
@@ -70,17 +70,19 @@ extern void (*boot_before_abort)(void);
 // Ends the whole job with this code.
 _Noreturn void boot_abort(int code);
 
-// Has the launcher start the job that the file `order` describes (see protocol.h), and waits for
-// that. A job of one gets itself a launcher first. Returns false with the reason in `result`.
+// Has the launcher start the job that the file describes (see common/boot_protocol.h), and waits
+// until it runs. A process with no launcher starts one first. Returns false with the reason in
+// `result`.
 struct boot_spawned;
-bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result);
+bool boot_spawn(int spawn_file, uint64_t parent_port, struct boot_spawned *result);
 
-// Has the launcher save the job in `directory`, or its own if that is -1, and write to `answer`
-// later. Returns NULL, or a sentence that says what is wrong.
+// Asks the launcher to save the job in `directory`, or in the default directory if that is -1. The
+// launcher later writes the result to `answer`, a struct checkpoint_answer. Returns NULL, or a
+// sentence that says what is wrong.
 const char *boot_ask_checkpoint(int directory, void *answer);
 
-// local_connect, to a socket that may be on any node of the launcher's.
+// Like local_connect, but the socket may be on any of the launcher's nodes.
 int boot_dial(uint64_t name);
 
-// In a restarted process: becomes a rank of that job of a new launcher. It takes no lock.
+// In a restarted process: registers with the new launcher as a rank of `job`. It takes no lock.
 void boot_rejoin(uint64_t launcher, int job);

@@ -1,4 +1,4 @@
-// Where the library finds the commands that were installed with it.
+// Finds and runs the commands that were installed with the library.
 #include "boot/commands.h"
 
 #include "boot/boot.h"
@@ -17,7 +17,7 @@ void command_locate(const char *name, char path[PATH_MAX])
     char real[PATH_MAX];
     const char *file =
         dladdr(&boot, &library) && realpath(library.dli_fname, real) ? strrchr(real, '/') : NULL;
-    // The libraries with the peers' ABIs have longer names, and lie one folder deeper.
+    // The libraries for MPICH's and Open MPI's ABIs have longer names, and lie one folder deeper.
     if (file && strncmp(file, "/libmpi_abi", strlen("/libmpi_abi")) == 0)
         snprintf(path, PATH_MAX, "%.*s/..%s/bin/%s", (int)(file - real), real,
                  file[strlen("/libmpi_abi")] == '_' ? "/.." : "", name);

@@ -1,4 +1,4 @@
-// Saying where a rank crashed. Its memory may be in ruins, so another process reads its stack.
+// Prints where a rank crashed. Its memory may be corrupt, so another process reads its stack.
 #include "boot/crash.h"
 
 #include "boot/boot.h"
@@ -21,8 +21,8 @@ enum { SIGNAL_STACK_BYTES = 64 << 10 };
 
 static char lucid[PATH_MAX];
 
-// Ranks often crash together. The first holds a socket until it is dead; the others wait for that,
-// since their own deaths would end the job in the middle of its report.
+// Ranks often crash together, and only the first reports. It listens on a socket until it dies. The
+// others wait for that socket to close, because their deaths would end the job during the report.
 static bool is_first_to_crash(void)
 {
     const uint64_t name = ~boot.job_id;
@@ -43,8 +43,8 @@ static void announce(const siginfo_t *info)
     (void)!write(STDERR_FILENO, line, (size_t)length);
 }
 
-// A stack cannot be read in the middle of starting a process, so the child waits for a pipe to
-// close.
+// A thread's stack cannot be read while it is inside posix_spawn. So `lucid backtrace` first waits
+// for a pipe, which we close once posix_spawn has returned.
 static void print_backtrace(void)
 {
     int ends[2] = {-1, -1};
@@ -53,7 +53,7 @@ static void print_backtrace(void)
     char thread[16], gate[16];
     snprintf(thread, sizeof thread, "%d", gettid());
     snprintf(gate, sizeof gate, "%d", ends[0]);
-    if (!launcher_name) // Yama then lets our descendants look; a launcher's may already
+    if (!launcher_name) // under Yama, let our child trace us; a launcher's descendants already may
         prctl(PR_SET_PTRACER, (unsigned long)getpid(), 0UL, 0UL, 0UL);
     pid_t child;
     char *arguments[] = {lucid, "backtrace", thread, gate, NULL};
@@ -63,7 +63,8 @@ static void print_backtrace(void)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 }
 
-// The signal stays blocked until we return, so a core dump shows the place of the crash.
+// The raised signal stays blocked until this handler returns, so a core dump shows the place of the
+// crash.
 static void report_and_die(int number, siginfo_t *info, void *context)
 {
     if (boot_is_rank() && is_first_to_crash()) {
@@ -74,7 +75,7 @@ static void report_and_die(int number, siginfo_t *info, void *context)
     raise(number);
 }
 
-// An overflow of this thread's stack is then reported too.
+// With an alternate signal stack, an overflow of this thread's stack can be reported too.
 static void provide_signal_stack(void)
 {
     static char memory[SIGNAL_STACK_BYTES];

@@ -1,5 +1,6 @@
-// Saying where a rank crashed.
+// Prints where a rank crashed.
 #pragma once
 
-// Handles each signal of a crash that the program does not. Needs boot_start and the settings.
+// Installs a handler for each fatal signal that the program does not handle. Call it after
+// boot_start, once the settings are read.
 void crash_watch(void);

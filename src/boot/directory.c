@@ -1,4 +1,5 @@
-// Where processes are on the network: our launcher knows it, or another one's store of values.
+// Publishes and looks up network addresses, through mpiexec or a foreign launcher's key-value
+// store.
 #include "boot/directory.h"
 
 #include "base/fatal.h"
@@ -11,18 +12,18 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define CARD_KEY "lucid-card"
+#define ADDRESS_KEY "lucid-card"
 
-static int line = -1;
+static int connection = -1;
 
-const char *directory_publish(const struct boot_card *card)
+const char *directory_publish(const struct boot_card *record)
 {
     if (other_launcher)
-        return other_launcher->put(CARD_KEY, card, sizeof *card) && other_launcher->fence()
+        return other_launcher->put(ADDRESS_KEY, record, sizeof *record) && other_launcher->fence()
                    ? NULL
                    : "the launcher did not take this rank's network address";
-    line = launcher_ask((struct boot_request){.kind = BOOT_DIRECTORY}, -1);
-    if (line >= 0 && local_send(line, card, sizeof *card, -1))
+    connection = launcher_ask((struct boot_request){.kind = BOOT_DIRECTORY}, -1);
+    if (connection >= 0 && local_send(connection, record, sizeof *record, -1))
         return NULL;
     directory_withdraw();
     return "cannot give mpiexec this rank's network address; see ulimit -n";
@@ -30,14 +31,14 @@ const char *directory_publish(const struct boot_card *card)
 
 void directory_withdraw(void)
 {
-    if (line >= 0)
-        close(line);
-    line = -1;
+    if (connection >= 0)
+        close(connection);
+    connection = -1;
 }
 
 bool directory_has_room(void)
 {
-    return other_launcher || poll(&(struct pollfd){.fd = line, .events = POLLOUT}, 1, 0) == 1;
+    return other_launcher || poll(&(struct pollfd){.fd = connection, .events = POLLOUT}, 1, 0) == 1;
 }
 
 static _Noreturn void report_loss(void)
@@ -45,38 +46,38 @@ static _Noreturn void report_loss(void)
     fatal(1, "lost mpiexec while looking for another rank: %s", strerror(errno));
 }
 
-static void ask_other_launcher(struct boot_card *card)
+static void ask_foreign_launcher(struct boot_card *record)
 {
-    const int rank = card->rank;
-    if (!other_launcher->get(rank, CARD_KEY, card, sizeof *card) || card->rank != rank ||
-        card->job_id != boot.job_id)
+    const int rank = record->rank;
+    if (!other_launcher->get(rank, ADDRESS_KEY, record, sizeof *record) || record->rank != rank ||
+        record->job_id != boot.job_id)
         fatal(1,
               "the launcher did not give the network address of rank %d; it gives none after "
               "MPI_Finalize",
               rank);
 }
 
-bool directory_ask(struct boot_card *card)
+bool directory_ask(struct boot_card *record)
 {
     if (other_launcher) {
-        ask_other_launcher(card);
+        ask_foreign_launcher(record);
         return true;
     }
-    if (!local_send(line, card, sizeof *card, -1))
+    if (!local_send(connection, record, sizeof *record, -1))
         report_loss();
     return false;
 }
 
-bool directory_next_answer(struct boot_card *card)
+bool directory_next_answer(struct boot_card *record)
 {
-    if (line < 0 || !local_ready(line))
+    if (connection < 0 || !local_ready(connection))
         return false;
-    if (!local_receive(line, card, sizeof *card, NULL))
+    if (!local_receive(connection, record, sizeof *record, NULL))
         report_loss();
     return true;
 }
 
 int directory_descriptor(void)
 {
-    return line;
+    return connection;
 }

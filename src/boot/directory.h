@@ -1,21 +1,23 @@
-// Where processes are on the network. One thread at a time uses it.
+// The directory of the processes' network addresses. Only one thread at a time may use it.
 #pragma once
 
 #include "common/boot_protocol.h"
 
 #include <stdbool.h>
 
-// Returns NULL, or a sentence that says what is wrong. Under another launcher than ours it waits
-// until all ranks have published.
-const char *directory_publish(const struct boot_card *card);
-// Questions that are still open get no answer.
+// Publishes this process's address. Returns NULL, or a sentence that says what is wrong. Under a
+// foreign launcher it waits until all ranks have published theirs.
+const char *directory_publish(const struct boot_card *record);
+// Withdraws this process's address. Look-ups that are still pending get no answer.
 void directory_withdraw(void);
 
 // Whether directory_ask would neither block nor fail.
 bool directory_has_room(void);
-// The card names a process. Returns true if it now holds the answer; else that comes later.
-bool directory_ask(struct boot_card *card);
-// False if none has come. A card with no address says that its process has ended.
-bool directory_next_answer(struct boot_card *card);
-// It becomes readable when an answer has come; -1 if all answers come at once.
+// Looks up the process that the record's job_id and rank name. Returns true if the record now holds
+// its address. Otherwise the answer comes later, from directory_next_answer.
+bool directory_ask(struct boot_card *record);
+// Returns false if no answer has arrived. An answer with no address means that the process has
+// ended.
+bool directory_next_answer(struct boot_card *record);
+// A descriptor that is readable when an answer has arrived; -1 if look-ups complete at once.
 int directory_descriptor(void);

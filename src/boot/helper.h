@@ -1,4 +1,5 @@
-// Threads of the library's own. They take no signal, and those that work with sockets take no lock.
+// The library's internal threads. They block all signals, and those that serve sockets take no
+// lock.
 #pragma once
 
 #include <pthread.h>
@@ -6,11 +7,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// These return false, with errno set, on failure.
+// Like pthread_create. Returns false, with errno set, on failure.
 
 bool helper_start(pthread_t *thread, void *(*work)(void *), void *argument);
 
-// Answers each caller of a local socket, whatever the program is doing meanwhile.
+// A thread that answers each connection to a local socket, whatever the program is doing.
 struct responder {
     void (*respond)(int caller, void *argument);
     void *argument;
@@ -19,22 +20,23 @@ struct responder {
     pthread_t thread;
 };
 
-// The first two fields are set.
+// Set `respond` and `argument` first. Returns false, with errno set, on failure.
 bool responder_start(struct responder *responder, uint64_t name);
-// Does nothing unless it is running.
+// Does nothing unless the responder is running.
 void responder_stop(struct responder *responder);
 
-// Threads that are started before the end of the block, by other libraries too, get no signals and
-// are bystanders: they never start a message of their own, and so cannot end a deadlock.
-#define STARTING_BYSTANDERS()                                                             \
-    const struct disguise disguise_ __attribute__((cleanup(helper_undisguise), unused)) = \
-        helper_disguise()
+// Marks as passive the threads that are started before the end of the block, by other libraries
+// too. A passive thread blocks all signals and never sends an MPI message of its own accord, so the
+// deadlock detector knows that it cannot end a deadlock.
+#define STARTING_BYSTANDERS()                                                                      \
+    const struct thread_identity identity_ __attribute__((cleanup(passive_scope_leave), unused)) = \
+        passive_scope_enter()
 
-struct disguise {
+struct thread_identity {
     sigset_t signals;
     char name[16];
 };
 
-struct disguise helper_disguise(void);
-void helper_undisguise(const struct disguise *before);
+struct thread_identity passive_scope_enter(void);
+void passive_scope_leave(const struct thread_identity *before);
 bool helper_is_bystander(pid_t thread);

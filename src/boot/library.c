@@ -1,4 +1,4 @@
-// Opens a library that only some jobs need.
+// Loads a shared library that only some jobs need.
 #include "boot/library.h"
 
 #include <dlfcn.h>
@@ -6,7 +6,7 @@
 
 const char *library_load(const char *file, const struct library_function *functions)
 {
-    // Global, since such libraries have plug-ins that count on finding their symbols.
+    // RTLD_GLOBAL, because these libraries have plug-ins that expect to find their symbols.
     void *library = dlopen(file, RTLD_NOW | RTLD_GLOBAL);
     if (!library)
         return dlerror();

@@ -1,4 +1,4 @@
-// Opens a library that only some jobs need.
+// Loads a shared library that only some jobs need.
 #pragma once
 
 struct library_function {
@@ -6,5 +6,6 @@ struct library_function {
     void *pointer; // the address of the pointer to set
 };
 
-// The list ends with a NULL name. Returns NULL, or the loader's reason.
+// Sets the pointer of each function in the list, which ends with a NULL name. Returns NULL, or the
+// loader's error message.
 const char *library_load(const char *file, const struct library_function *functions);

@@ -1,4 +1,5 @@
-// The socket on which a rank reports to its launcher, and whose closing ends them both.
+// The control socket, on which a rank reports to mpiexec. Each learns of the other's death when it
+// closes.
 #pragma once
 
 #include "common/boot_protocol.h"
@@ -6,18 +7,18 @@
 // The name of the launcher's socket; 0 while this process has none.
 extern _Atomic uint64_t launcher_name;
 
-// Sends it a request, with the descriptor `attached` unless that is -1, on a new connection.
-// Returns that, or -1 with errno set.
+// Opens a new connection to the launcher and sends a request, with the descriptor `attached` unless
+// that is -1. Returns the connection, or -1 with errno set.
 int launcher_ask(struct boot_request request, int attached);
 
 extern int lifeline; // -1 while there is none
 
-// Makes `socket` the lifeline, and tells the launcher whether MPI is in use.
-void lifeline_hold(int socket, uint64_t launcher);
+// Makes `socket` the control socket, and tells the launcher if MPI is in use.
+void control_socket_set(int socket, uint64_t launcher);
 
-// From now on the launcher's death kills this process. Call it only when all that the launcher
-// ever wrote on the lifeline is long past: the arrival of data would count as well.
-void lifeline_arm(void);
+// Has the kernel send this process SIGKILL when the launcher dies. Incoming data would raise the
+// signal too, so call this only when the launcher has long finished writing to the socket.
+void control_socket_arm(void);
 
-// Lets go of the launcher, which takes it as the end of this rank.
-void lifeline_release(void);
+// Closes the control socket, which the launcher takes as the end of this rank.
+void control_socket_close(void);

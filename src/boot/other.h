@@ -1,4 +1,4 @@
-// Starting under another launcher than ours: Slurm's, MPICH's or Open MPI's.
+// Starts a job under a foreign launcher: Slurm's srun, or the mpiexec of MPICH or Open MPI.
 #pragma once
 
 #include <limits.h>
@@ -8,15 +8,16 @@
 
 enum { LARGEST_VALUE = 256 };
 
-// What PMI-1 and PMIx have in common. A call that fails returns false.
+// The operations that PMI-1 and PMIx have in common. A call that fails returns false.
 struct other_launcher {
     const char *description; // for the log: the protocol, and how it was recognized
     // Sets the rank, size and appnum in `boot`. Returns NULL, or a sentence that says what is
     // wrong.
     const char *(*start)(void);
-    // Gives each rank a number that those on the same host share.
+    // Gives each rank a host number, which is equal for ranks on the same host.
     bool (*find_hosts)(int32_t *hosts);
-    // What a rank has put, others can get after the next fence, which all ranks take part in.
+    // A value that one rank has put can be read by the others after the next fence, which is
+    // collective.
     bool (*put)(const char *key, const void *value, size_t bytes);
     bool (*fence)(void);
     bool (*get)(int rank, const char *key, void *value, size_t bytes);
@@ -25,23 +26,24 @@ struct other_launcher {
 };
 
 extern const struct other_launcher pmi_launcher, pmix_launcher;
-// NULL unless one started this process.
+// NULL unless a foreign launcher started this process.
 extern const struct other_launcher *other_launcher;
 
-// A `find_hosts` by the name of each rank's host, which is padded with zeros.
+// Implements `find_hosts` by comparing host names. `name_host` gets a buffer that is filled with
+// zeros.
 bool number_hosts(int32_t *hosts, bool (*name_host)(int rank, char name[HOST_NAME_MAX]));
 
 // Copies a value from rank 0 to all ranks, which call this together.
-bool other_launcher_broadcast(const char *key, void *value, size_t bytes);
+bool foreign_launcher_broadcast(const char *key, void *value, size_t bytes);
 
-// Whether the environment shows such a launcher.
-bool other_launcher_is_there(void);
+// Whether the environment shows a foreign launcher.
+bool foreign_launcher_is_present(void);
 // Fills in `boot`. Returns NULL, or a sentence that says what is wrong.
-const char *other_launcher_join(void);
+const char *foreign_launcher_join(void);
 
-// Waits until all ranks have come here, if they use the network, and tells the launcher that they
-// may end. It answers no more questions after that.
+// Tells the launcher that this rank may end. In a job that uses the network, it first waits for all
+// ranks. Values cannot be looked up afterwards.
 void other_launcher_leave(void);
-void other_launcher_abort(int status);
+void foreign_launcher_abort(int status);
 // Prints the reason and has the launcher end the job. For the threads that watch other ranks.
-void other_launcher_end_job(const char *reason);
+void foreign_launcher_end_job(const char *reason);

@@ -1,4 +1,5 @@
-// PMI-1, which MPICH's launcher and `srun --mpi=pmi2` speak: lines of key=value on a socket.
+// The client of PMI-1, which MPICH's launcher and `srun --mpi=pmi2` use: lines of key=value on a
+// socket.
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/other.h"
@@ -28,7 +29,7 @@ static bool send_line(const char *line, size_t length)
     return true;
 }
 
-// The launcher only ever answers, so nothing follows the end of a line.
+// The launcher sends one line for each request, so no bytes follow the newline.
 static bool receive_line(void)
 {
     size_t length = 0;
@@ -42,7 +43,8 @@ static bool receive_line(void)
     return true;
 }
 
-// With no `answer` to expect, it does not wait.
+// Sends a request, and checks that the reply is a successful `answer`. If that is NULL, it does not
+// wait.
 static printf_like(2, 3) bool ask(const char *answer, const char *format, ...)
 {
     char line[PMI_LINE];
@@ -105,7 +107,7 @@ static bool name_host(int rank, char name[HOST_NAME_MAX])
     return get(rank, HOST_NAME_KEY, name, HOST_NAME_MAX);
 }
 
-// It takes a question for each rank.
+// This costs one request for each rank.
 static bool compare_host_names(int32_t *hosts)
 {
     char own[HOST_NAME_MAX] = "";
@@ -113,7 +115,7 @@ static bool compare_host_names(int32_t *hosts)
     return put(HOST_NAME_KEY, own, sizeof own) && fence() && number_hosts(hosts, name_host);
 }
 
-// A launcher gives no mapping when it would not fit in one value.
+// A launcher omits PMI_process_mapping when it would not fit in one value.
 static bool find_hosts(int32_t *hosts)
 {
     char mapping[PMI_LINE];

@@ -1,4 +1,4 @@
-// The text of PMI-1.
+// Parses and encodes the text of PMI-1 messages.
 #include "boot/pmi_text.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-// The text of PMI-1. A call that cannot read its text returns false.
+// Parses and encodes the text of PMI-1 messages. A parser returns false for malformed text.
 #pragma once
 
 #include <stdbool.h>
@@ -7,15 +7,15 @@
 
 enum { PMI_WORD = 260, PMI_LINE = 4096 };
 
-// Launchers differ in the order of a reply's fields, and in which they give.
+// Finds a field by its key, because launchers differ in which fields they send and in what order.
 bool pmi_field(const char *line, const char *key, char *value, size_t room);
-// Whether it is that reply, and reports no failure.
+// Whether the line is a reply of the kind `command` and reports no failure.
 bool pmi_is_success(const char *line, const char *command);
 
-// A value is one word, so bytes travel in hexadecimal.
+// A PMI value cannot contain blanks, so bytes are encoded in hexadecimal.
 void pmi_encode(const void *value, size_t bytes, char *text);
 bool pmi_decode(const char *text, void *value, size_t bytes);
 
-// "(vector,(0,2,4),(2,1,3))" puts 4 ranks on each of 2 hosts from host 0, then 3 on host 2, and
-// then starts again.
+// Reads PMI_process_mapping. For example, "(vector,(0,2,4),(2,1,3))" puts 4 ranks on each of hosts
+// 0 and 1, then 3 on host 2, and then repeats.
 bool pmi_read_mapping(const char *text, int32_t *hosts, int size);

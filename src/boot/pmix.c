@@ -1,4 +1,4 @@
-// PMIx, which Open MPI's launchers and `srun --mpi=pmix` speak, through its own library.
+// The client of PMIx, which Open MPI's launchers and `srun --mpi=pmix` use. It loads libpmix.
 #include "boot/boot.h"
 #include "boot/helper.h"
 #include "boot/library.h"
@@ -23,7 +23,7 @@ static struct {
 static pmix_proc_t self;
 static bool has_finished;
 
-// To be freed; NULL unless it is there and of that type.
+// Returns NULL unless the key exists and has that type. The caller frees the value.
 static pmix_value_t *look_up(pmix_rank_t rank, const char *key, pmix_data_type_t type)
 {
     pmix_proc_t process = self;
@@ -37,7 +37,7 @@ static pmix_value_t *look_up(pmix_rank_t rank, const char *key, pmix_data_type_t
     return NULL;
 }
 
-// -1 if there is none.
+// Returns -1 if the key does not exist.
 static int look_up_number(pmix_rank_t rank, const char *key)
 {
     pmix_value_t *value = look_up(rank, key, PMIX_UINT32);
@@ -46,7 +46,7 @@ static int look_up_number(pmix_rank_t rank, const char *key)
     return number;
 }
 
-// It starts a thread.
+// PMIx_Init starts a thread.
 static pmix_status_t initialize(void)
 {
     STARTING_BYSTANDERS();
@@ -55,7 +55,7 @@ static pmix_status_t initialize(void)
 
 static const char *start(void)
 {
-    static char sentence[400];
+    static char message[400];
     const struct library_function functions[] = {{"PMIx_Init", &pmix.init},
                                                  {"PMIx_Put", &pmix.put},
                                                  {"PMIx_Commit", &pmix.commit},
@@ -67,22 +67,22 @@ static const char *start(void)
                                                  {NULL, NULL}};
     const char *reason = library_load("libpmix.so.2", functions);
     if (reason) {
-        snprintf(sentence, sizeof sentence,
+        snprintf(message, sizeof message,
                  "this launcher needs the PMIx library (%.200s); install it, add its folder to "
                  "LD_LIBRARY_PATH, or use srun --mpi=pmi2",
                  reason);
-        return sentence;
+        return message;
     }
     const pmix_status_t status = initialize();
     const int size =
         status == PMIX_SUCCESS ? look_up_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE) : -1;
     if (size < 1 || self.rank >= (pmix_rank_t)size) {
         snprintf(
-            sentence, sizeof sentence,
+            message, sizeof message,
             "PMIX_NAMESPACE is set, but no launcher answers (%.100s); unset it to run as a job "
             "of one",
             status == PMIX_SUCCESS ? "it gives no size" : pmix.error_string(status));
-        return sentence;
+        return message;
     }
     const int appnum = look_up_number(self.rank, PMIX_APPNUM);
     boot.rank = (int)self.rank;
@@ -102,7 +102,7 @@ static bool name_host(int rank, char name[HOST_NAME_MAX])
     return true;
 }
 
-// Launchers give PMIX_NODEID only for the caller's own host.
+// This compares host names, because launchers give PMIX_NODEID only for the caller's own host.
 static bool find_hosts(int32_t *hosts)
 {
     return number_hosts(hosts, name_host);
@@ -114,7 +114,7 @@ static bool put(const char *key, const void *value, size_t bytes)
     return pmix.put(PMIX_GLOBAL, key, &wrapped) == PMIX_SUCCESS && pmix.commit() == PMIX_SUCCESS;
 }
 
-// Each host collects all values, since Slurm may fail to fetch one when it is asked for.
+// The fence copies all values to each host, because Slurm can fail to fetch a value on demand.
 static bool fence(void)
 {
     const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,

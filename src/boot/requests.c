@@ -1,5 +1,5 @@
-// Asks the launcher for a new job, a checkpoint or a connection. A process with none of ours first
-// starts one.
+// Asks mpiexec to spawn a job, take a checkpoint or relay a connection. For the first two, a
+// process that mpiexec did not start first starts an mpiexec of its own.
 #include "base/exit.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
@@ -21,19 +21,20 @@
 
 static pid_t own_launcher;
 static bool is_adopted;
-static struct boot_spawned adoption; // why there is no launcher
+static struct boot_spawned adoption; // holds the reason if no mpiexec could be started
 
-// As under mpiexec, the command is over only when the spawned ranks are, and their output is out.
+// The process exits only when the ranks that it spawned have ended and their output is written, as
+// an mpiexec command would.
 after_main static void wait_for_launcher(void)
 {
     if (!is_adopted || !boot_is_rank())
         return;
-    lifeline_release();
+    control_socket_close();
     TEMP_FAILURE_RETRY(waitpid(own_launcher, NULL, 0));
 }
 
 // Unless this process has a launcher, it starts an mpiexec that adopts it as rank 0.
-static void get_adopted(void)
+static void start_own_launcher(void)
 {
     static const char *const command[] = {"mpiexec", "--" BOOT_ADOPT_OPTION, NULL};
     if (launcher_name)
@@ -46,7 +47,7 @@ static void get_adopted(void)
     close(ends[1]);
     uint64_t name;
     if (!error && local_receive(ends[0], &name, sizeof name, NULL)) {
-        lifeline_hold(ends[0], name);
+        control_socket_set(ends[0], name);
         prctl(PR_SET_PTRACER, (unsigned long)own_launcher, 0UL, 0UL, 0UL);
         is_adopted = true;
         return;
@@ -60,11 +61,11 @@ static void get_adopted(void)
 static bool ensure_launcher(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, get_adopted);
+    pthread_once(&once, start_own_launcher);
     return launcher_name;
 }
 
-bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result)
+bool boot_spawn(int spawn_file, uint64_t parent_port, struct boot_spawned *result)
 {
     WITH_PIN();
     const bool has_launcher = ensure_launcher();
@@ -72,9 +73,9 @@ bool boot_spawn(int order, uint64_t parent_port, struct boot_spawned *result)
     if (!has_launcher)
         return false;
     const int connection = launcher_ask(
-        (struct boot_request){.kind = BOOT_SPAWN, .value = (int64_t)parent_port}, order);
+        (struct boot_request){.kind = BOOT_SPAWN, .value = (int64_t)parent_port}, spawn_file);
     if (connection >= 0 && local_receive(connection, result, sizeof *result, NULL))
-        lifeline_arm();
+        control_socket_arm();
     else
         snprintf(result->problem, sizeof result->problem, "cannot reach mpiexec: %s",
                  strerror(errno));

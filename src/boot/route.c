@@ -1,5 +1,6 @@
-// Which of this host's IP addresses the job's other hosts reach. Our launcher has found that out as
-// its agents called; under another, the first rank of each host probes the host of rank 0.
+// Finds this host's IP address that the job's other hosts can reach. mpiexec learns the best
+// network when its agents connect. Under a foreign launcher, the first rank of each host probes
+// rank 0's host.
 #include "boot/route.h"
 
 #include "boot/boot.h"
@@ -22,15 +23,15 @@ struct address_offer {
 
 static bool ask_own_launcher(struct in6_addr *target)
 {
-    struct boot_card card = {.job_id = boot.job_id, .rank = BOOT_CARD_OF_LAUNCHER};
-    const int line = launcher_ask((struct boot_request){.kind = BOOT_DIRECTORY}, -1);
-    if (line < 0)
+    struct boot_card record = {.job_id = boot.job_id, .rank = BOOT_CARD_OF_LAUNCHER};
+    const int connection = launcher_ask((struct boot_request){.kind = BOOT_DIRECTORY}, -1);
+    if (connection < 0)
         return false;
-    const bool is_told = local_send(line, &card, sizeof card, -1) &&
-                         local_receive(line, &card, sizeof card, NULL) &&
-                         card.address_bytes == sizeof *target;
-    close(line);
-    memcpy(target, card.address, sizeof *target);
+    const bool is_told = local_send(connection, &record, sizeof record, -1) &&
+                         local_receive(connection, &record, sizeof record, NULL) &&
+                         record.address_bytes == sizeof *target;
+    close(connection);
+    memcpy(target, record.address, sizeof *target);
     return is_told;
 }
 
@@ -57,7 +58,7 @@ static bool choose_by_probes(const struct address_offer *offer, int32_t *choice)
         if (probes_for_its_host(rank) && other_launcher->get(rank, PROBE_KEY, &probe, sizeof probe))
             address_tally_add(&probes, probe);
     *choice = address_tally_best(&probes);
-    return other_launcher_broadcast(CHOICE_KEY, choice, sizeof *choice);
+    return foreign_launcher_broadcast(CHOICE_KEY, choice, sizeof *choice);
 }
 
 // The kernel completes the probes' connections, so nobody has to accept them.
@@ -68,7 +69,7 @@ static bool agree_with_other_ranks(bool is_needed, struct in6_addr *target)
         offer.count = (uint16_t)addresses_list(offer.addresses, length_of(offer.addresses));
     const int listener = offer.count > 1 ? address_listen(true, &offer.port) : -1;
     int32_t choice = 0;
-    const bool is_agreed = other_launcher_broadcast(OFFER_KEY, &offer, sizeof offer) &&
+    const bool is_agreed = foreign_launcher_broadcast(OFFER_KEY, &offer, sizeof offer) &&
                            offer.count && (!offer.port || choose_by_probes(&offer, &choice));
     if (listener >= 0)
         close(listener);

@@ -8,7 +8,7 @@
 // ended looks the same as one that has not started yet.
 #include "boot/helper.h"
 #include "boot/other.h"
-#include "boot/other_watch.h"
+#include "boot/slurm_watch.h"
 #include "common/local_socket.h"
 #include "common/text_file.h"
 
@@ -77,7 +77,7 @@ static void *count_tasks(void *unused)
     }
     // Only the first rank to take this socket name reports the failure.
     if (local_listen(~(uint64_t)daemon) >= 0 || errno != EADDRINUSE)
-        other_launcher_end_job("a task of this step ended before MPI_Init");
+        foreign_launcher_end_job("a task of this step ended before MPI_Init");
     return NULL;
 }
 

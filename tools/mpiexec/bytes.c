@@ -1,5 +1,5 @@
-// A growing run of bytes.
-#include "bytes.h"
+// A growing byte buffer.
+#include "mpiexec/bytes.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -38,13 +38,13 @@ void bytes_free(struct bytes *bytes)
 }
 
 void bytes_add_frame(struct bytes *bytes, struct frame_header frame, const void *head,
-                     size_t head_size, const void *tail, size_t tail_size)
+                     size_t head_size, const void *payload, size_t payload_size)
 {
-    assert(head_size + tail_size <= UINT32_MAX);
-    frame.size = (uint32_t)(head_size + tail_size);
+    assert(head_size + payload_size <= UINT32_MAX);
+    frame.size = (uint32_t)(head_size + payload_size);
     bytes_add(bytes, &frame, sizeof frame);
     bytes_add(bytes, head, head_size);
-    bytes_add(bytes, tail, tail_size);
+    bytes_add(bytes, payload, payload_size);
 }
 
 bool bytes_peek_frame(const struct bytes *bytes, struct frame_header *frame)

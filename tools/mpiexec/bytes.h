@@ -1,4 +1,4 @@
-// A growing run of bytes, which is written at its end and read from its start.
+// A growing byte buffer, which is appended to at its end and consumed from its start.
 #pragma once
 
 #include "common.h"
@@ -26,14 +26,15 @@ void bytes_free(struct bytes *bytes);
 
 // Adds a frame and its message, which is given in two parts. This sets the frame's size.
 void bytes_add_frame(struct bytes *bytes, struct frame_header frame, const void *head,
-                     size_t head_size, const void *tail, size_t tail_size);
+                     size_t head_size, const void *payload, size_t payload_size);
 // Copies the frame at the start of the buffer. Returns false if it is incomplete.
 bool bytes_peek_frame(const struct bytes *bytes, struct frame_header *frame);
 
-// Adds a letter, the text and a NUL, as in a spawn order; the second, for each word.
+// A field is a letter, a text and a NUL, as in a spawn file. The second function adds one for each
+// word.
 void bytes_add_field(struct bytes *bytes, char letter, const char *text);
 void bytes_add_fields(struct bytes *bytes, char letter, const struct words *words);
 
-// All of a file, which is closed. If that fails or is too long there is nothing, and errno says
-// why; else errno is 0.
+// Reads a whole file and closes it. errno is 0 on success. If the read fails or the file is too
+// long, the buffer is empty and errno says why.
 struct bytes bytes_of_file(int fd, size_t longest);

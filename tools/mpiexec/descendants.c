@@ -1,8 +1,8 @@
-// Reaches every process below this one, by the parents that /proc shows.
-#include "descendants.h"
+// Finds and signals all descendants of this process, through the parent ids in /proc.
+#include "mpiexec/descendants.h"
 
 #include "image/files.h"
-#include "starters.h"
+#include "mpiexec/remote/remote_launchers.h"
 
 #include <signal.h>
 #include <stdbool.h>
@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// 0 if the process has gone.
+// Returns 0 if the process has gone.
 static pid_t parent_of(pid_t pid)
 {
     char *text = read_text(proc_path(pid, "stat"));
@@ -21,7 +21,7 @@ static pid_t parent_of(pid_t pid)
     return parent;
 }
 
-// Its parent cannot reap it until the debugger lets go, which may be never.
+// A traced zombie cannot be reaped until the debugger detaches, which may never happen.
 static bool is_dead_in_a_debugger(pid_t pid)
 {
     char *status = read_text(proc_path(pid, "status"));
@@ -30,11 +30,11 @@ static bool is_dead_in_a_debugger(pid_t pid)
     return is;
 }
 
-static bool spares_starters = true;
+static bool spares_remote_launchers = true;
 
 static bool descends_from(pid_t pid, pid_t ancestor)
 {
-    while (pid > 0 && !(spares_starters && is_starter(pid)))
+    while (pid > 0 && !(spares_remote_launchers && is_remote_launcher(pid)))
         if ((pid = parent_of(pid)) == ancestor)
             return true;
     return false;
@@ -51,7 +51,8 @@ int descendants_signal(int signal)
 {
     if (!proc_is_ours())
         return 0;
-    // Find them all first: a death in the middle would cut the path from a child up to us.
+    // Find them all before signalling, because a death would break the chain of parents that leads
+    // to us.
     pid_t self = getpid(), *found = list_numbers("/proc");
     size_t count = 0;
     for (const pid_t *pid = found; *pid >= 0; pid++)
@@ -70,7 +71,7 @@ void descendants_destroy(void)
         pid_t reaped;
         int status;
         while ((reaped = waitpid(-1, &status, WNOHANG)) > 0)
-            starter_reaped(reaped, status);
+            remote_launcher_reaped(reaped, status);
         if (reaped < 0 || descendants_signal(SIGKILL) == 0)
             return;
         usleep(1000);
@@ -79,6 +80,6 @@ void descendants_destroy(void)
 
 void descendants_destroy_all(void)
 {
-    spares_starters = false;
+    spares_remote_launchers = false;
     descendants_destroy();
 }

@@ -1,11 +1,11 @@
-// Reaches every process below this one. The caller is a subreaper, so none can escape by orphaning.
+// Signals all descendants of this process. The caller is a subreaper, so orphans remain its
+// descendants.
 #pragma once
 
-// Returns how many processes got the signal. The starters of agents, and all below them, are
-// spared.
+// Returns how many processes got the signal. It spares remote launchers and their descendants.
 int descendants_signal(int signal);
 
-// Kills and reaps until none is left.
+// Kills and reaps descendants until only the remote launchers are left.
 void descendants_destroy(void);
-// The starters too.
+// Kills and reaps the remote launchers too.
 void descendants_destroy_all(void);

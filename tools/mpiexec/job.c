@@ -1,9 +1,9 @@
 // The launcher's jobs and their ranks.
-#include "job.h"
+#include "mpiexec/job.h"
 
-#include "cards.h"
-#include "nodes.h"
-#include "post.h"
+#include "mpiexec/remote/messages.h"
+#include "mpiexec/remote/nodes.h"
+#include "mpiexec/server/services.h"
 
 #include <assert.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// The ids of a job's rounds lie this far apart. The second number undoes a product with the first.
+// The ids of a job's rounds lie ROUND_STEP apart. ROUND_STEP_INVERSE is its inverse modulo 2^64.
 static const uint64_t ROUND_STEP = 0x9E3779B97F4A7C15, ROUND_STEP_INVERSE = 0xF1DE83E19937733D;
 
 static struct job **jobs; // by number, with gaps on an agent
@@ -86,7 +86,7 @@ void job_cancel(struct job *job)
         if (rank->pid > 0)
             kill(rank->pid, SIGKILL);
         rank->pid = 0;
-        cards_review(rank);
+        directory_answer_pending(rank);
     }
     if (job->round_count > 0)
         close(job->rounds[0].segment);
@@ -149,6 +149,6 @@ void rank_report(struct rank *rank, enum rank_event event, int value)
         if (--job->own_running == 0 && job->number > 0)
             job_keep_segment(job, -1);
     }
-    post(ROOT, rank_news, job->number, rank->number, event, value);
-    cards_review(rank);
+    send_message(ROOT, rank_update, job->number, rank->number, event, value);
+    directory_answer_pending(rank);
 }

@@ -1,9 +1,9 @@
-// The launcher's jobs and their ranks. The root has them all; an agent, those with a rank on its
+// The launcher's jobs and their ranks. The root has all jobs, and an agent those with a rank on its
 // node.
 #pragma once
 
-#include "messages.h"
-#include "programs.h"
+#include "mpiexec/options/programs.h"
+#include "mpiexec/remote/messages.h"
 
 #include <sys/types.h>
 
@@ -13,33 +13,34 @@ struct rank {
     int appnum; // HAS_ENDED if it is not to be started
     int node;
 
-    // Only its own node knows these.
+    // These fields are valid only on the rank's own node.
     pid_t pid; // of the process that we started; 0 once it has ended
-    // The MPI program, which is that process or runs below it.
-    struct client *client; // its lifeline, while it lives
+    // The MPI program is either that process or, under a wrapper script, a descendant of it.
+    struct client *client; // the program's control socket, while it lives
     pid_t program_pid;
-    bool adopted; // it started us, so only its lifeline tells of its end
+    bool adopted; // the program started mpiexec, so only the control socket shows its end
     int rounds;   // how many MPI programs have been this rank
-    struct listing *listing;
+    struct directory_entry *directory_entry;
 
-    // What the root has heard of it.
-    struct fate {
+    // These fields are valid only in the root, which updates them from the nodes' messages.
+    struct rank_state {
         bool is_running, is_connected, is_wrapped;
         bool active;     // between MPI_Init and MPI_Finalize
         bool is_exiting; // the program has called exit
         int rounds;
         int exit_status;
-    } fate;
+    } state;
 };
 
-enum { HAS_ENDED = -1 }; // before the checkpoint that is being restarted
+enum { HAS_ENDED = -1 }; // the rank ended before the checkpoint that is being restored
 
 // Consecutive ranks of one program on one node.
 struct run {
     int32_t ranks, appnum, node;
 };
 
-// A script may run several MPI programs in turn. The n-th of each rank make one round.
+// A rank's script may run several MPI programs in turn. The n-th programs of all ranks form one
+// round, which has its own job id and shared memory.
 struct round {
     int segment; // closed once every rank of this node has it
     int joined;
@@ -48,28 +49,28 @@ struct round {
 struct job {
     int number; // 0 for the command line's; spawned ones follow
     int size;
-    uint64_t id;          // of its first round; 0 if it was not ours to give
+    uint64_t id; // the id of its first round; 0 for an adopted program, which chose its own
     uint64_t parent_port; // of a spawned job
     struct rank *ranks;
     bool cancelled;
 
-    // Of this node.
+    // The state on this node.
     int own_ranks, own_running;
     int node_count;
     int *nodes;      // those that have ranks of this job, in the order of their first ranks
     int32_t *layout; // as BOOT_LAYOUT gives it
     int cpus;
-    uint64_t recorder; // the name of the one whose filter its ranks start under, or 0
+    uint64_t recorder; // the file journal's recorder that new ranks must report to, or 0
     struct round *rounds;
     int round_count;
-    int segment; // the last, for tools to look at; or -1
+    int segment; // the last round's memfd, for `lucid` to read; or -1
 
-    // Of the root.
+    // The state in the root.
     struct rank *first_gone; // of the ranks that have ended, the one with the fewest rounds
-    bool is_recalled;        // it could not start whole
+    bool failed_to_start;    // some of its ranks failed to start
     int joined;
     int spawner_node;
-    int spawner; // who waits there to hear that it has started; else -1
+    int spawner; // the socket, on spawner_node, of the rank that awaits the start; or -1
 };
 
 #define for_each_rank(rank, job) \
@@ -81,10 +82,11 @@ struct job *job_after(const struct job *job);
 int job_next_number(void);
 struct job *job_create(int number, const struct run *runs, int run_count);
 
-// Kills this node's ranks of a job that could not start whole; their ends count for nothing.
+// Kills this node's ranks of a job that failed to start. Their exits are then ignored.
 void job_cancel(struct job *job);
 
-// Keeps a copy of the job's segment, which replaces any earlier one. That of job 0 outlives it.
+// Keeps a duplicate of the job's memfd, and closes the earlier one. Job 0 keeps its memfd after it
+// ends.
 void job_keep_segment(struct job *job, int segment);
 
 // NULL if there is no such job or rank.
@@ -96,7 +98,8 @@ uint64_t job_id_of_round(const struct job *job, int round);
 // The job that has a round of this id, or NULL.
 struct job *job_with_id(uint64_t job_id, int *round);
 
-// Signals each MPI program of this node, and each of its ranks that is not one.
+// Signals each rank of this node: its MPI program if one is connected, and else the process that we
+// started.
 void ranks_signal(int signal);
 
 // Tells the root what has happened to a rank of this node.

@@ -1,28 +1,27 @@
-// The keeper: the parent of a node's ranks. The root's sees the job through from start to end, and
-// the agents' follow it.
-#include "keeper.h"
+// The keeper's main loop. The root's keeper starts, watches and ends the job. An agent's keeper
+// follows the root's messages.
+#include "mpiexec/keeper.h"
 
-#include "agent.h"
-#include "checkpoints.h"
-#include "clock.h"
 #include "common/local_socket.h"
-#include "copier.h"
-#include "descendants.h"
-#include "fates.h"
 #include "image/journal/input.h"
 #include "image/journal/recorder.h"
-#include "inspector.h"
-#include "nodes.h"
-#include "orders.h"
-#include "output.h"
-#include "placement.h"
-#include "post.h"
-#include "restart.h"
-#include "server.h"
-#include "starters.h"
-#include "survey.h"
-#include "verdict.h"
-#include "worker.h"
+#include "mpiexec/deadline.h"
+#include "mpiexec/descendants.h"
+#include "mpiexec/exit_policy.h"
+#include "mpiexec/launch.h"
+#include "mpiexec/outcome.h"
+#include "mpiexec/output/output.h"
+#include "mpiexec/output/stdin.h"
+#include "mpiexec/placement/placement.h"
+#include "mpiexec/remote/agent.h"
+#include "mpiexec/remote/messages.h"
+#include "mpiexec/remote/nodes.h"
+#include "mpiexec/remote/remote_launchers.h"
+#include "mpiexec/run_lucid.h"
+#include "mpiexec/saving/checkpoints.h"
+#include "mpiexec/saving/worker.h"
+#include "mpiexec/server/server.h"
+#include "mpiexec/server/services.h"
 
 #include <err.h>
 #include <errno.h>
@@ -44,28 +43,29 @@
 enum { EXIT_TIMEOUT = 124 };
 enum { DESCRIPTORS_PER_RANK = 3, SPARE_RANKS = 16 };
 
-// In seconds: between a request to stop and SIGKILL; for what the ranks left running, such as a
-// `tee`, to end by itself; and for a slow reader, when the user wants the job gone.
+// Delays in seconds. GRACE lies between SIGTERM and SIGKILL. STRAGGLER_DELAY lets processes that
+// the ranks left running, such as `tee`, end by themselves. READER_DELAY is for a slow reader of
+// the output, once the job has been interrupted.
 static const double GRACE = 1, STRAGGLER_DELAY = 0.5, READER_DELAY = 0.5;
 
-// The longest that the picture of a job may put off its timeout.
-static const double PICTURE_DELAY = 10;
+// The most seconds that `lucid explain` may take after a timeout.
+static const double EXPLAIN_DELAY = 10;
 
 enum source { SIGNALS, SERVER, OUTPUT, SOURCE_COUNT };
 
 static struct {
     struct pollfd sources[SOURCE_COUNT];
     double timeout, timeout_at;
-    pid_t inspector; // while it runs
+    pid_t lucid_pid; // the running `lucid` command, or 0
     int ending_signals;
     bool timed_out;
     bool children_left;
     bool output_done;
     bool interrupted;    // by a signal, the timeout or the loss of the output
-    bool ranks_told;     // they have had the signal that interrupted us
+    bool ranks_told;     // the ranks have had the signal that interrupted us
     bool abandoned;      // the front process is dead, or an agent has lost the root
     bool is_closing;     // the root has told this agent to end its processes
-    int64_t input_taken; // by other nodes
+    int64_t input_taken; // the bytes of standard input that ranks on other nodes have read
     bool has_records;    // another node has a report or a trace
 } keeper;
 
@@ -74,10 +74,10 @@ static void reap(void)
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (pid == keeper.inspector) {
-            keeper.inspector = 0;
-            if (status != 0) // it has said why
-                verdict_fail(EXIT_FAILURE, "%s", "");
+        if (pid == keeper.lucid_pid) {
+            keeper.lucid_pid = 0;
+            if (status != 0) // `lucid` has printed the reason
+                outcome_fail(EXIT_FAILURE, "%s", "");
         }
         struct rank *rank = rank_with_pid(pid);
         if (rank) {
@@ -85,9 +85,9 @@ static void reap(void)
             server_drain(rank);
             rank_report(rank, RANK_ENDED, status);
         }
-        copier_reaped(pid, status);
-        starter_reaped(pid, status);
-        survey_reaped(pid, status);
+        stdin_forwarder_reaped(pid, status);
+        remote_launcher_reaped(pid, status);
+        collect_reaped(pid, status);
     }
     keeper.children_left = pid == 0;
 }
@@ -107,30 +107,30 @@ static void take_signal(void)
     } else {
         if (info.ssi_int != SIGNAL_FROM_TERMINAL)
             ranks_signal(signal);
-        if (is_root()) // with no terminal, ranks would ignore a SIGTSTP
-            post(EVERY_AGENT, signalling, signal == SIGTSTP ? SIGSTOP : signal);
+        if (is_root()) // remote ranks have no terminal, and would ignore a SIGTSTP
+            send_message(EVERY_AGENT, signal_ranks, signal == SIGTSTP ? SIGSTOP : signal);
         if (signal_ends_job(signal)) {
-            verdict_interrupted(signal);
+            outcome_interrupted(signal);
             keeper.ending_signals++;
             keeper.interrupted = keeper.ranks_told = true;
         }
     }
 }
 
-void hear_signalling(const struct signalling *message, struct delivery delivery)
+void handle_signal_ranks(const struct signal_ranks *message, struct delivery delivery)
 {
     ranks_signal(message->signal);
 }
 
-void hear_closing(const struct closing *message, struct delivery delivery)
+void handle_close_node(const struct close_node *message, struct delivery delivery)
 {
     keeper.is_closing = true;
     keeper.ranks_told |= message->ranks_told;
     if (message->has_failed)
-        verdict_fail(EXIT_FAILURE, "%s", "");
+        outcome_fail(EXIT_FAILURE, "%s", "");
 }
 
-void hear_closed(const struct closed *message, struct delivery delivery)
+void handle_node_closed(const struct node_closed *message, struct delivery delivery)
 {
     if (is_root())
         nodes[delivery.from].has_closed = true;
@@ -142,17 +142,17 @@ static void check_output(void)
 {
     int error;
     keeper.output_done = output_check(&error);
-    if (error == EPIPE) // as for any command before `| head`, this needs no words
-        verdict_fail(128 + SIGPIPE, "%s", "");
+    if (error == EPIPE) // no message, as for any command before `| head`
+        outcome_fail(128 + SIGPIPE, "%s", "");
     else if (error)
-        verdict_fail(EXIT_FAILURE, "cannot write the job's output: %s", strerror(error));
+        outcome_fail(EXIT_FAILURE, "cannot write the job's output: %s", strerror(error));
     keeper.interrupted |= error != 0;
 }
 
 // Handles what happens next, waiting no longer than the deadline. Returns false once that is past.
 static bool handle_events(double deadline)
 {
-    const int wait = post_has_own() ? 0 : milliseconds_until(deadline);
+    const int wait = has_own_messages() ? 0 : milliseconds_until(deadline);
     if (poll(keeper.sources, SOURCE_COUNT, wait) > 0) {
         if (keeper.sources[SERVER].revents)
             loop_poll();
@@ -161,7 +161,7 @@ static bool handle_events(double deadline)
         if (keeper.sources[OUTPUT].revents)
             check_output();
     }
-    post_deliver_own();
+    deliver_own_messages();
     if (!is_root() && !agent_link())
         keeper.interrupted = keeper.abandoned = true;
     return now() < deadline;
@@ -171,20 +171,20 @@ static void check_timeout(void)
 {
     if (now() < keeper.timeout_at)
         return;
-    verdict_fail(EXIT_TIMEOUT, "the job reached its --timeout of %g s", keeper.timeout);
+    outcome_fail(EXIT_TIMEOUT, "the job reached its --timeout of %g s", keeper.timeout);
     keeper.interrupted = keeper.timed_out = true;
 }
 
-// Any signal that would end a job ends it too.
+// Runs `lucid COMMAND` and waits for it. The deadline, or a signal that would end a job, kills it.
 static void inspect(const char *command, double deadline)
 {
     const int signals_before = keeper.ending_signals;
-    keeper.inspector = inspector_start(command);
-    while (keeper.inspector && !keeper.abandoned && keeper.ending_signals == signals_before &&
+    keeper.lucid_pid = run_lucid_on_job(command);
+    while (keeper.lucid_pid && !keeper.abandoned && keeper.ending_signals == signals_before &&
            handle_events(deadline))
         ;
-    if (keeper.inspector)
-        kill(keeper.inspector, SIGKILL);
+    if (keeper.lucid_pid)
+        kill(keeper.lucid_pid, SIGKILL);
 }
 
 static bool can_write_errors(void)
@@ -192,7 +192,7 @@ static bool can_write_errors(void)
     return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
 }
 
-static bool is_spread_and_begun(void)
+static bool is_started_on_many_nodes(void)
 {
     return !server_is_alone() && job_find(0)->joined > 0;
 }
@@ -203,21 +203,22 @@ static void watch_ranks(void)
         if (!handle_events(earlier(keeper.timeout_at, jobs_stop_time())))
             check_timeout();
     recorder_note_ending(keeper.interrupted);
-    jobs_settle();
-    post(EVERY_AGENT, last_call, 0);
+    jobs_report_vanished();
+    send_message(EVERY_AGENT, stop_saving, 0);
 
-    // A checkpoint that is being written may be the one that is needed.
+    // Let a running checkpoint finish, because a restart may need it.
     while (checkpoints_busy() && !keeper.interrupted)
         if (!handle_events(keeper.timeout_at))
             check_timeout();
-    if (keeper.timed_out && (inspector_progress() != JOB_NOT_STARTED || is_spread_and_begun()) &&
+    if (keeper.timed_out &&
+        (first_job_progress() != JOB_NOT_STARTED || is_started_on_many_nodes()) &&
         can_write_errors())
-        inspect("explain", now() + PICTURE_DELAY);
+        inspect("explain", now() + EXPLAIN_DELAY);
 }
 
 static bool has_processes(void)
 {
-    return keeper.children_left && (!starters_are_running() || descendants_signal(0) > 0);
+    return keeper.children_left && (!remote_launchers_are_running() || descendants_signal(0) > 0);
 }
 
 static void wait_while(bool (*condition)(void), double seconds)
@@ -230,9 +231,9 @@ static void wait_while(bool (*condition)(void), double seconds)
 static void end_all_processes(void)
 {
     recorder_note_ending(keeper.interrupted || keeper.ranks_told);
-    copier_stop();
+    stdin_stop_forwarding();
     reap();
-    if (!verdict->failed)
+    if (!outcome->failed)
         wait_while(has_processes, STRAGGLER_DELAY);
     if (has_processes() && !keeper.ranks_told && descendants_signal(SIGTERM) == 0)
         ranks_signal(SIGTERM);
@@ -241,30 +242,32 @@ static void end_all_processes(void)
     descendants_destroy();
 }
 
-// A host that is lost meanwhile is soon given up, and another signal gives it up at once.
+// Has every node end its processes, and waits for that. The wait for a host ends at the host
+// timeout, or at once on another signal.
 static void close_all_nodes(void)
 {
     nodes_stop_awaiting();
-    post(EVERY_AGENT, closing, verdict->failed, keeper.ranks_told);
+    send_message(EVERY_AGENT, close_node, outcome->failed, keeper.ranks_told);
     end_all_processes();
     const int signals_before = keeper.ending_signals;
     while (nodes_are_open() && !keeper.abandoned && keeper.ending_signals == signals_before)
         handle_events(NEVER);
 }
 
-// They end by themselves, once the root has hung up on their agents.
-static void end_starters(void)
+// Remote launchers exit by themselves once the root has disconnected their agents. Those that do
+// not are killed.
+static void end_remote_launchers(void)
 {
     const double deadline = now() + GRACE;
-    for (reap(); starters_are_running() && handle_events(deadline);)
+    for (reap(); remote_launchers_are_running() && handle_events(deadline);)
         ;
-    if (starters_are_running())
+    if (remote_launchers_are_running())
         descendants_destroy_all();
 }
 
 static void finish_output(void)
 {
-    output_finish(verdict->failed);
+    output_finish(outcome->failed);
     while (!keeper.output_done && !keeper.interrupted)
         if (!handle_events(keeper.timeout_at))
             check_timeout();
@@ -273,8 +276,9 @@ static void finish_output(void)
         ;
 }
 
-// Arranges to outlive the front process, however that dies, and to hear of it.
-static void take_office(pid_t front, sigset_t *handled)
+// Sets the process up as a keeper, which outlives the front process and gets FRONT_DIED when that
+// dies.
+static void become_keeper(pid_t front, sigset_t *handled)
 {
     sigaddset(handled, FRONT_DIED);
     sigset_t blocked = *handled;
@@ -287,7 +291,8 @@ static void take_office(pid_t front, sigset_t *handled)
     prctl(PR_SET_PDEATHSIG, FRONT_DIED);
     if (getppid() != front)
         _exit(EXIT_FAILURE);
-    // Ranks could not rejoin a group that lies outside our pid namespace.
+    // Leave the user's process group, unless it lies outside our pid namespace: ranks could not
+    // rejoin it then.
     if (getpgrp() > 0)
         setpgid(0, 0);
 }
@@ -327,37 +332,38 @@ static void run_as_root(const struct options *options)
     else if (options->checkpoints.restart)
         restart_jobs(options);
     else
-        order_first_job(options);
+        launch_first_job(options);
     watch_ranks();
     close_all_nodes();
-    checkpoint_record->input_goes_on = copier_count() >= 0 && copier_count() == keeper.input_taken;
+    checkpoint_record->input_goes_on =
+        stdin_bytes_forwarded() >= 0 && stdin_bytes_forwarded() == keeper.input_taken;
     if (!options->adopt)
         recorder_stop(!nodes_are_many() || !nodes_are_open());
     finish_output();
-    if ((keeper.has_records || inspector_progress() == JOB_RECORDED) && !keeper.abandoned)
+    if ((keeper.has_records || first_job_progress() == JOB_RECORDED) && !keeper.abandoned)
         inspect("finish", NEVER);
-    nodes_dismiss();
+    nodes_disconnect();
 }
 
 static int64_t input_taken(void)
 {
     int left = 0;
-    if (copier_count() > 0)
+    if (stdin_bytes_forwarded() > 0)
         ioctl(STDIN_FILENO, FIONREAD, &left);
-    return copier_count() - left;
+    return stdin_bytes_forwarded() - left;
 }
 
-// It stays to the last, since a report needs its node's memory.
+// An agent runs until the root disconnects, because a report needs the shared memory of its node.
 static void run_as_agent(void)
 {
     agent_start();
-    survey_read_clock();
+    collect_read_clock();
     while (!keeper.is_closing && !keeper.interrupted)
         handle_events(NEVER);
     end_all_processes();
-    input_stop(); // all that it has taken is in its logs
+    input_stop(); // after this, the input logs hold all that has been read
     if (!keeper.abandoned)
-        post(ROOT, closed, inspector_progress() == JOB_RECORDED, input_taken());
+        send_message(ROOT, node_closed, first_job_progress() == JOB_RECORDED, input_taken());
     finish_output();
     shutdown(STDOUT_FILENO, SHUT_WR);
     shutdown(STDERR_FILENO, SHUT_WR);
@@ -366,15 +372,16 @@ static void run_as_agent(void)
     recorder_stop(keeper.is_closing);
 }
 
-// A program that has started us itself goes on once we have ended. If it is under the recorder's
-// filter it could then change no file, so the front process ends without us.
+// An adopted program waits at its exit for the front process, and then runs on. Under the file
+// journal's seccomp filter it could change no file without the recorder. So the keeper stays until
+// the recorder is idle, and lets the front process exit first.
 static void outlive_adopted(pid_t front)
 {
     if (recorder_is_in_use()) {
         const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
         for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
             dup2(null, fd);
-        verdict->keeper_stays = true;
+        outcome->keeper_stays = true;
         kill(front, SIGCHLD);
         recorder_await_idle();
     }
@@ -383,7 +390,7 @@ static void outlive_adopted(pid_t front)
 
 void keeper_run(const struct options *options, pid_t front, sigset_t handled)
 {
-    take_office(front, &handled);
+    become_keeper(front, &handled);
     make_room_for_descriptors(programs_ranks(&options->programs));
     open_sources(options, &handled);
     keeper.timeout = options->timeout;
@@ -392,7 +399,7 @@ void keeper_run(const struct options *options, pid_t front, sigset_t handled)
         run_as_root(options);
     else
         run_as_agent();
-    end_starters();
+    end_remote_launchers();
     if (options->adopt)
         outlive_adopted(front);
 }

@@ -1,10 +1,10 @@
-// The descriptors that the keeper's main thread waits for.
-#include "loop.h"
+// The keeper's event loop, on epoll.
+#include "mpiexec/loop.h"
 
 #include <err.h>
 #include <stdlib.h>
 
-// So that a flood on one descriptor cannot keep signals and deadlines waiting.
+// This limit keeps a flood on one descriptor from delaying signals and deadlines.
 enum { MOST_EVENTS_AT_ONCE = 256 };
 
 static int epoll;

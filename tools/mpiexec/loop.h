@@ -1,4 +1,4 @@
-// The descriptors that the keeper's main thread waits for.
+// The keeper's event loop: the descriptors that its main thread waits for.
 #pragma once
 
 #include <stdint.h>
@@ -18,12 +18,13 @@ struct watch {
     int fd;
     void (*ready)(void *owner);
     void *owner;
-    uint32_t events; // those of epoll that are asked for now
+    uint32_t events; // the epoll events that are being watched
 };
 
 // Returns a descriptor that is readable when loop_poll has work.
 int loop_start(void);
 void loop_poll(void);
 
-// With no events the watch is forgotten, which it must be before its descriptor closes.
+// Sets the events to watch. 0 removes the watch, which must be done before its descriptor is
+// closed.
 void loop_watch(struct watch *watch, uint32_t events);

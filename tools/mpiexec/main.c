@@ -1,17 +1,20 @@
-// mpiexec's front process, the one that the user sees and signals.
+// mpiexec's front process, which is the one that the user sees and signals.
 //
-// Its child, the keeper, does the work. They are two so that each can clear up after the other:
-// when either is killed, the survivor ends every process of the job.
-#include "agent.h"
-#include "checkpoints.h"
-#include "clock.h"
-#include "descendants.h"
-#include "keeper.h"
-#include "nodes.h"
-#include "restart.h"
-#include "start.h"
-#include "starters.h"
-#include "verdict.h"
+// Its child, the keeper (lucid-keeper in `ps`), starts the ranks and does all other work. There are
+// two processes so that each can clean up after the other: when either is killed, the survivor ends
+// the job.
+//
+// The mpiexec that the user ran is the root. On each other host it starts an agent, which is the
+// same two processes. See remote/nodes.h.
+#include "mpiexec/deadline.h"
+#include "mpiexec/descendants.h"
+#include "mpiexec/keeper.h"
+#include "mpiexec/outcome.h"
+#include "mpiexec/remote/agent.h"
+#include "mpiexec/remote/nodes.h"
+#include "mpiexec/remote/remote_launchers.h"
+#include "mpiexec/saving/checkpoints.h"
+#include "mpiexec/start.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -21,7 +24,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// Otherwise a pipe or socket of ours would take the number of a closed one.
+// Opens /dev/null for each closed standard stream, or one of our own descriptors would take its
+// number.
 static void open_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -39,12 +43,12 @@ static sigset_t block_signals(const struct options *options)
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) // as under nohup
         sigaddset(&set, SIGHUP);
-    if (checkpoint_signal) { // the ranks inherit this, for a scheduler may signal them too
+    if (checkpoint_signal) { // the ranks inherit SIG_IGN, since a scheduler may signal them too
         sigaddset(&set, checkpoint_signal);
         signal(checkpoint_signal, SIG_IGN);
     }
     if (options->hosts.names.count > 1 || options->checkpoints.restart) {
-        sigaddset(&set, SIGTSTP); // the terminal does not reach ranks on other nodes
+        sigaddset(&set, SIGTSTP); // relay these, since the terminal cannot signal other nodes
         sigaddset(&set, SIGCONT);
     }
     signal(SIGCHLD, SIG_DFL); // if it is ignored, exit statuses are lost
@@ -58,7 +62,7 @@ static bool was_typed(const siginfo_t *info)
            (info->si_signo == SIGINT || info->si_signo == SIGQUIT || info->si_signo == SIGTSTP);
 }
 
-// Does what SIGTSTP would have done.
+// Stops this process, as an unblocked SIGTSTP would have.
 static void suspend(void)
 {
     sigset_t only;
@@ -67,12 +71,12 @@ static void suspend(void)
     raise(SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     sigprocmask(SIG_BLOCK, &only, NULL);
-    raise(SIGCONT); // in case it was ignored; two are heard as one
+    raise(SIGCONT); // in case SIGTSTP was ignored; two pending SIGCONTs merge into one
 }
 
 // Relays signals until the keeper ends, and returns its wait status.
 // `interruption` gets the first signal that ends the job.
-static int attend(pid_t keeper, const sigset_t *handled, siginfo_t *interruption)
+static int relay_signals(pid_t keeper, const sigset_t *handled, siginfo_t *interruption)
 {
     for (;;) {
         siginfo_t info;
@@ -80,7 +84,7 @@ static int attend(pid_t keeper, const sigset_t *handled, siginfo_t *interruption
         int signal = sigwaitinfo(handled, &info);
         if (signal == SIGCHLD && waitpid(keeper, &status, WNOHANG) == keeper)
             return status;
-        if (signal == SIGCHLD && verdict->keeper_stays)
+        if (signal == SIGCHLD && outcome->keeper_stays)
             return 0;
         if (signal == SIGCHLD || signal < 0)
             continue;
@@ -93,14 +97,14 @@ static int attend(pid_t keeper, const sigset_t *handled, siginfo_t *interruption
     }
 }
 
-static void clear_up_after_keeper(int status)
+static void clean_up_after_keeper(int status)
 {
     descendants_destroy();
     if (WIFSIGNALED(status))
-        verdict_fail(128 + WTERMSIG(status), "the job's keeper was killed by signal %d (%s)",
+        outcome_fail(128 + WTERMSIG(status), "the job's keeper was killed by signal %d (%s)",
                      WTERMSIG(status), strsignal(WTERMSIG(status)));
-    else // it has said why
-        verdict_fail(WEXITSTATUS(status), "%s", "");
+    else // the keeper has printed the reason
+        outcome_fail(WEXITSTATUS(status), "%s", "");
 }
 
 static void run_keeper(const struct options *options, sigset_t handled, siginfo_t *interruption)
@@ -112,9 +116,9 @@ static void run_keeper(const struct options *options, sigset_t handled, siginfo_
         keeper_run(options, front, handled);
         _exit(EXIT_SUCCESS);
     }
-    int status = attend(keeper, &handled, interruption);
+    int status = relay_signals(keeper, &handled, interruption);
     if (status != 0)
-        clear_up_after_keeper(status);
+        clean_up_after_keeper(status);
 }
 
 int main(int argc, char **argv)
@@ -123,14 +127,14 @@ int main(int argc, char **argv)
     open_standard_streams();
     if (argc >= 2 && strcmp(argv[1], AGENT_OPTION) == 0) {
         if (argc > 2)
-            starter_take_input(argv + 2);
-        agent_report_for_duty(&options);
+            agent_take_credentials(argv + 2);
+        agent_connect(&options);
     } else {
         options_parse(&options, argc, argv);
     }
     checkpoints_configure(&options);
     start_remember(&options);
-    verdict_create();
+    outcome_create();
     sigset_t handled = block_signals(&options);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
@@ -140,18 +144,18 @@ int main(int argc, char **argv)
         start = now();
         run_keeper(&options, handled, &interruption);
     } while (!interruption.si_signo && restart_after_failure(&options, now() - start));
-    if (interruption.si_signo) { // a rank may have died of it before the keeper heard
-        verdict->failed = false;
-        verdict_interrupted(interruption.si_signo);
+    if (interruption.si_signo) { // the signal may have killed a rank before the keeper saw it
+        outcome->failed = false;
+        outcome_interrupted(interruption.si_signo);
     }
 
     sigprocmask(SIG_UNBLOCK, &handled, NULL);
-    if (!is_root()) // the root speaks for it
+    if (!is_root()) // the root reports an agent's failures
         return EXIT_SUCCESS;
-    if (*verdict->line)
-        warnx("%s", verdict->line);
+    if (*outcome->line)
+        warnx("%s", outcome->line);
     // A shell stops its loop or script at Ctrl-C only if the command dies of the signal.
     if (interruption.si_signo == SIGINT && was_typed(&interruption))
         raise(SIGINT);
-    return verdict->status;
+    return outcome->status;
 }

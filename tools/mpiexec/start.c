@@ -1,13 +1,13 @@
-// Turns a list of programs into running processes.
-#include "start.h"
+// Starts the processes of this node's ranks.
+#include "mpiexec/start.h"
 
 #include "common/compiler.h"
 #include "common/cpus.h"
-#include "faces.h"
 #include "image/journal/filter.h"
-#include "nodes.h"
-#include "output.h"
-#include "server.h"
+#include "loader.h"
+#include "mpiexec/output/output.h"
+#include "mpiexec/remote/nodes.h"
+#include "mpiexec/server/server.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,15 +27,16 @@ static struct {
     pid_t process_group;
 } inherited;
 
-// What stopped a rank from starting; a child sends it through a pipe that exec would have closed.
-struct mishap {
-    enum { NO_MISHAP, AT_CREATION, AT_DIRECTORY, AT_BINDING, AT_LIBRARY, AT_EXEC } step;
+// Why a rank did not start. The child sends it through a pipe that a successful exec closes.
+struct start_error {
+    enum { STARTED, AT_CREATION, AT_DIRECTORY, AT_BINDING, AT_LIBRARY, AT_EXEC } step;
     int rank;
     int error;
-    const char *obstacle; // at the library, which the launcher looks into itself
+    const char *obstacle; // with AT_LIBRARY, which the launcher detects before it forks
 };
 
-// All that a child needs, made beforehand: with threads about, it may not allocate.
+// All that a child needs. It is prepared before the fork, since the child of a threaded process may
+// not allocate.
 struct launch {
     const struct program *program;
     struct words environment;
@@ -44,7 +45,7 @@ struct launch {
     bool reads_input;
     uint64_t recorder;
     int output[2];
-    int mishaps;
+    int error_pipe;
     pid_t parent;
 };
 
@@ -107,17 +108,19 @@ static const char *prepare_program(struct launch *launch, const struct program *
         words_take(&launch->fallbacks, format("%s/%s", here, name));
     free(here);
 
-    return faces_arrange(program->arguments.items, &launch->environment, program->directory);
+    return loader_arrange(program->arguments.items, &launch->environment, program->directory);
 }
 
-// Runs in the child, and returns only the step that failed.
+// Runs in the child and execs the program. It returns only on failure, with the step that failed.
 static int become_rank(const struct launch *launch)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != launch->parent)
         return AT_CREATION;
-    // Yama then lets our other children trace it: a restore has to, before the process has run MPI.
+    // Under Yama, this lets our other children trace the process. A restore does so before it has
+    // run MPI.
     prctl(PR_SET_PTRACER, (unsigned long)launch->parent, 0UL, 0UL, 0UL);
-    if (launch->recorder) // if the system has no such filter, no checkpoint has a journal either
+    // A failure is harmless: without seccomp, no checkpoint has a journal either.
+    if (launch->recorder)
         filter_install_here(launch->recorder);
     start_join_users_group();
     dup2(launch->output[0], STDOUT_FILENO);
@@ -146,8 +149,8 @@ static int become_rank(const struct launch *launch)
     return AT_EXEC;
 }
 
-// Under our names, and those that scripts for other launchers read.
-static void tell_place(struct words *environment, const struct rank *rank)
+// Sets the variables for the rank and the job's size, under our names and those of other launchers.
+static void set_rank_variables(struct words *environment, const struct rank *rank)
 {
     static const struct {
         const char *rank, *size;
@@ -173,7 +176,7 @@ static bool start_rank(struct launch *launch, struct rank *rank)
 {
     struct job *job = rank->job;
     set_variable(&launch->environment, server_ticket(job->number, rank->number));
-    tell_place(&launch->environment, rank);
+    set_rank_variables(&launch->environment, rank);
     launch->reads_input = job->number == 0 && rank->number == 0;
 
     char tag[32] = "";
@@ -186,9 +189,10 @@ static bool start_rank(struct launch *launch, struct rank *rank)
 
     pid_t pid = fork();
     if (pid == 0) {
-        struct mishap mishap = {.step = become_rank(launch), .rank = rank->number};
-        mishap.error = errno;
-        _exit(write(launch->mishaps, &mishap, sizeof mishap) < 0 ? EXIT_FAILURE : EXIT_CANNOT_RUN);
+        struct start_error start_error = {.step = become_rank(launch), .rank = rank->number};
+        start_error.error = errno;
+        _exit(write(launch->error_pipe, &start_error, sizeof start_error) < 0 ? EXIT_FAILURE
+                                                                              : EXIT_CANNOT_RUN);
     }
     close(launch->output[0]);
     close(launch->output[1]);
@@ -198,61 +202,63 @@ static bool start_rank(struct launch *launch, struct rank *rank)
 }
 
 // Returns once every rank runs its program, or one has failed to.
-static struct mishap start_ranks(struct job *job, const struct programs *programs,
-                                 const struct binding *bindings, int count)
+static struct start_error start_ranks(struct job *job, const struct programs *programs,
+                                      const struct binding *bindings, int count)
 {
-    int mishaps[2];
-    if (pipe2(mishaps, O_CLOEXEC))
-        return (struct mishap){AT_CREATION, bindings[0].rank, .error = errno};
-    struct mishap mishap = {.step = NO_MISHAP};
-    struct launch launch = {.recorder = job->recorder, .mishaps = mishaps[1], .parent = getpid()};
-    for (int i = 0; i < count && !mishap.step; i++) {
+    int error_pipe[2];
+    if (pipe2(error_pipe, O_CLOEXEC))
+        return (struct start_error){AT_CREATION, bindings[0].rank, .error = errno};
+    struct start_error start_error = {.step = STARTED};
+    struct launch launch = {
+        .recorder = job->recorder, .error_pipe = error_pipe[1], .parent = getpid()};
+    for (int i = 0; i < count && !start_error.step; i++) {
         struct rank *rank = &job->ranks[bindings[i].rank];
         const struct program *program = &programs->items[rank->appnum];
         const char *obstacle = program != launch.program ? prepare_program(&launch, program) : NULL;
         launch.binding = &bindings[i];
         if (obstacle)
-            mishap = (struct mishap){AT_LIBRARY, rank->number, .obstacle = obstacle};
+            start_error = (struct start_error){AT_LIBRARY, rank->number, .obstacle = obstacle};
         else if (!start_rank(&launch, rank))
-            mishap = (struct mishap){AT_CREATION, rank->number, .error = errno};
+            start_error = (struct start_error){AT_CREATION, rank->number, .error = errno};
     }
     words_free(&launch.environment);
     words_free(&launch.fallbacks);
-    close(mishaps[1]);
-    if (!mishap.step && read(mishaps[0], &mishap, sizeof mishap) < 0)
-        mishap = (struct mishap){AT_CREATION, bindings[0].rank, .error = errno};
-    close(mishaps[0]);
-    return mishap;
+    close(error_pipe[1]);
+    if (!start_error.step && read(error_pipe[0], &start_error, sizeof start_error) < 0)
+        start_error = (struct start_error){AT_CREATION, bindings[0].rank, .error = errno};
+    close(error_pipe[0]);
+    return start_error;
 }
 
-static void describe(struct mishap mishap, const struct program *program,
+static void describe(struct start_error start_error, const struct program *program,
                      struct start_failure *failure)
 {
-    const char *reason = mishap.obstacle ? mishap.obstacle : strerror(mishap.error);
+    const char *reason = start_error.obstacle ? start_error.obstacle : strerror(start_error.error);
     failure->status = EXIT_CANNOT_RUN;
-    if (mishap.step == AT_EXEC || mishap.step == AT_LIBRARY) {
-        failure->status = mishap.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-        snprintf(failure->line, sizeof failure->line, "rank %d cannot run '%s': %s", mishap.rank,
-                 program->arguments.items[0], reason);
-    } else if (mishap.step == AT_DIRECTORY) {
+    if (start_error.step == AT_EXEC || start_error.step == AT_LIBRARY) {
+        failure->status = start_error.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+        snprintf(failure->line, sizeof failure->line, "rank %d cannot run '%s': %s",
+                 start_error.rank, program->arguments.items[0], reason);
+    } else if (start_error.step == AT_DIRECTORY) {
         snprintf(failure->line, sizeof failure->line, "rank %d cannot enter the directory '%s': %s",
-                 mishap.rank, program->directory, reason);
-    } else if (mishap.step == AT_BINDING && mishap.error == ERANGE) {
+                 start_error.rank, program->directory, reason);
+    } else if (start_error.step == AT_BINDING && start_error.error == ERANGE) {
         snprintf(failure->line, sizeof failure->line,
                  "too few processors to give each rank as many as PE or I_MPI_PIN_DOMAIN asks for; "
                  "lower that or -ppn, or try --bind-to none");
-    } else if (mishap.step == AT_BINDING) {
+    } else if (start_error.step == AT_BINDING) {
         snprintf(failure->line, sizeof failure->line, "cannot bind rank %d: %s; try --bind-to none",
-                 mishap.rank, reason);
+                 start_error.rank, reason);
     } else {
         snprintf(failure->line, sizeof failure->line,
-                 "cannot start rank %d: %s; start fewer ranks or raise `ulimit %s`", mishap.rank,
-                 reason, mishap.error == EMFILE ? "-n" : "-u");
+                 "cannot start rank %d: %s; start fewer ranks or raise `ulimit %s`",
+                 start_error.rank, reason, start_error.error == EMFILE ? "-n" : "-u");
     }
 }
 
-// Where this host lacks the root's directory, a program that needs it fails as with a bad -wdir.
-static void anchor_directories(struct programs *programs, const char *missing)
+// If this host lacks the root's working directory, this makes the programs' directories absolute. A
+// program that needs the missing one then fails as with a bad -wdir.
+static void make_directories_absolute(struct programs *programs, const char *missing)
 {
     for (int i = 0; missing && i < programs->count; i++) {
         char *given = programs->items[i].directory;
@@ -264,7 +270,7 @@ static void anchor_directories(struct programs *programs, const char *missing)
     }
 }
 
-// Spawned jobs share the machine with their parents, and are left to the scheduler.
+// Spawned jobs share the machine with their parents, so they are not bound.
 static bool plan_bindings(const struct job *job, struct binding *bindings, struct share share)
 {
     const struct options *options = inherited.options;
@@ -281,22 +287,22 @@ bool start_job(struct job *job, struct programs *programs, struct share share,
 {
     const int cpus = cpus_usable();
     job->cpus = share.own < share.total ? (int)((long)cpus * share.own / share.total) : cpus;
-    anchor_directories(programs, inherited.options->missing_directory);
+    make_directories_absolute(programs, inherited.options->missing_directory);
     struct binding *bindings = allocate((size_t)job->own_ranks + 1, sizeof *bindings);
     share.own = 0;
     for_each_rank (rank, job)
         if (rank->node == self.node && rank->appnum != HAS_ENDED)
             bindings[share.own++].rank = rank->number;
-    const struct mishap mishap =
+    const struct start_error start_error =
         plan_bindings(job, bindings, share)
             ? start_ranks(job, programs, bindings, share.own)
-            : (struct mishap){AT_BINDING, bindings[0].rank, .error = errno};
+            : (struct start_error){AT_BINDING, bindings[0].rank, .error = errno};
     for (int i = 0; i < share.own; i++)
         CPU_FREE(bindings[i].mask);
     free(bindings);
-    if (!mishap.step)
+    if (!start_error.step)
         return true;
-    describe(mishap, &programs->items[max64(job->ranks[mishap.rank].appnum, 0)], failure);
+    describe(start_error, &programs->items[max64(job->ranks[start_error.rank].appnum, 0)], failure);
     job_cancel(job);
     return false;
 }

@@ -1,8 +1,8 @@
-// Turns a list of programs into running processes.
+// Starts the processes of this node's ranks.
 #pragma once
 
-#include "job.h"
-#include "options.h"
+#include "mpiexec/job.h"
+#include "mpiexec/options/options.h"
 
 #include <sys/resource.h>
 
@@ -18,7 +18,8 @@ struct start_failure {
 void start_remember(const struct options *options);
 const struct words *start_inherited_environment(void);
 rlim_t start_inherited_limit(int resource);
-// In the user's process group, the terminal's input, Ctrl-C and Ctrl-Z reach a child directly.
+// Moves the calling child into the user's process group, where it gets the terminal's input, Ctrl-C
+// and Ctrl-Z.
 void start_join_users_group(void);
 
 // Starts this node's ranks. On failure none is left running.

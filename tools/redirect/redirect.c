@@ -1,6 +1,6 @@
 // An audit module for the loader (rtld-audit(7)) that answers every request for an MPI library with
-// Lucid's. Unlike LD_LIBRARY_PATH it overrules a DT_RPATH, and a path given to dlopen.
-// It lives in a namespace of its own, and so does without libc, which would be loaded twice.
+// Lucid's. Unlike LD_LIBRARY_PATH, it overrides a DT_RPATH and a path given to dlopen. The loader
+// puts it in a namespace of its own, so it avoids libc, which would be loaded a second time.
 #include <link.h>
 #include <linux/limits.h>
 #include <stddef.h>
@@ -9,7 +9,8 @@
 
 enum { NAME_ROOM = 64 };
 
-// The folder of this module, in which each name below is a link; then room for one.
+// The folder from LUCID_LIBRARIES, which has a link for each library below, and room to append a
+// name.
 static char path[PATH_MAX + NAME_ROOM];
 static size_t folder_length;
 
@@ -24,7 +25,7 @@ static const struct library {
 static const char *wanted_abi;                  // NULL for any
 static const char *plain_name = "libmpi.so.12"; // what "libmpi.so" means
 
-// What follows the prefix, or NULL.
+// Returns the text after the prefix, or NULL if the text does not start with it.
 static const char *after(const char *text, const char *prefix)
 {
     for (; *prefix; text++, prefix++)
@@ -49,7 +50,7 @@ static void note_abi(const char *abi)
                                        : plain_name;
 }
 
-// The loader passes these to constructors.
+// glibc passes main's arguments and the environment to constructors.
 __attribute__((constructor)) static void read_environment(int argc, char **argv, char **variables)
 {
     for (; *variables; variables++) {

@@ -41,7 +41,7 @@ static const struct {
 };
 
 struct request {
-    struct words arguments; // those meant for the compiler
+    struct words arguments; // the arguments for the compiler
     unsigned shown;         // the parts to print; 0 to run the compiler
     bool static_library;
     bool stops_before_link;
@@ -79,7 +79,7 @@ static bool is_input(const char *argument)
            starts_with(argument, "-Wl,");
 }
 
-// Returns false for an argument that is the compiler's.
+// Returns false if the argument is for the compiler.
 static bool take_own_option(struct request *request, const char *argument)
 {
     if (argument[0] != '-')
@@ -141,10 +141,11 @@ static struct words build_command(const struct request *request, unsigned parts)
         add_compiler(&command);
     if (parts & COMPILE_FLAGS)
         words_take(&command, format("-I%s/include", prefix));
-    // With mpif.h a routine has no interface, and takes buffers of all types.
+    // With mpif.h the routines have no interfaces, so gfortran would reject calls with different
+    // buffer types.
     if ((parts & COMPILE_FLAGS) && strstr(program_invocation_short_name, "mpif77"))
         words_add(&command, "-fallow-argument-mismatch");
-    // A Fortran program names no C function, so the linker would drop a tool that is written in C.
+    // A Fortran program refers to no C function, so the linker would drop a PMPI tool written in C.
     if ((parts & LINK_FLAGS) && FORTRAN)
         words_add(&command, "-Wl,--no-as-needed");
     if (parts & ARGUMENTS)

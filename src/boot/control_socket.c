@@ -1,0 +1,126 @@
+// Reports to the launcher on the control socket, and aborts the job.
+#include "boot/lifeline.h"
+
+#include "base/exit.h"
+#include "boot/boot.h"
+#include "boot/other.h"
+#include "boot/slurm_watch.h"
+#include "common/compiler.h"
+#include "common/local_socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+_Atomic uint64_t launcher_name; // sequentially consistent: a reader may race with the first spawn
+void (*boot_before_abort)(void);
+
+int lifeline = -1;
+static bool in_use;
+static volatile sig_atomic_t abort_status;
+
+static void tell_launcher(enum boot_request_kind kind, int value)
+{
+    struct boot_request request = {.version = BOOT_VERSION, .kind = kind, .value = value};
+    if (lifeline >= 0)
+        local_send(lifeline, &request, sizeof request, -1);
+}
+
+int launcher_ask(struct boot_request request, int attached)
+{
+    request.version = BOOT_VERSION;
+    const int connection = local_connect(launcher_name);
+    if (connection < 0 || local_send(connection, &request, sizeof request, attached))
+        return connection;
+    return close_with_error(connection, errno);
+}
+
+// A forked child closes its copy of the socket, which would hide the rank's death from the
+// launcher.
+static void close_control_socket(void)
+{
+    if (lifeline >= 0)
+        close(lifeline);
+    lifeline = -1;
+}
+
+static before_main void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, close_control_socket);
+}
+
+// If the rank runs under a wrapper script, only this message lets the launcher tell an exit from a
+// kill.
+after_main static void announce_exit(void)
+{
+    tell_launcher(BOOT_EXITING, 0);
+}
+
+void control_socket_set(int socket, uint64_t launcher)
+{
+    if (lifeline < 0) {
+        lifeline = socket;
+    } else { // after a restart, keep the descriptor's number: another thread may be about to use it
+        dup3(socket, lifeline, O_CLOEXEC);
+        close(socket);
+    }
+    launcher_name = launcher;
+    if (in_use)
+        tell_launcher(BOOT_ACTIVE, true);
+}
+
+void control_socket_arm(void)
+{
+    fcntl(lifeline, F_SETOWN, getpid());
+    fcntl(lifeline, F_SETSIG, SIGKILL);
+    fcntl(lifeline, F_SETFL, O_ASYNC);
+}
+
+void control_socket_close(void)
+{
+    fcntl(lifeline, F_SETFL, 0);
+    close_control_socket();
+}
+
+void boot_set_active(bool active)
+{
+    if (active)
+        boot_log_launcher();
+    in_use = active;
+    tell_launcher(BOOT_ACTIVE, active);
+    slurm_watch_set_active(active);
+}
+
+bool boot_is_active(void)
+{
+    return in_use;
+}
+
+static void exit_now(int signal)
+{
+    (void)signal;
+    _exit(abort_status);
+}
+
+_Noreturn void boot_abort(int code)
+{
+    abort_status = boot_abort_status(code);
+    // Flushing waits for each stream's lock, which a thread that is reading may hold for ever. The
+    // alarm ends that wait.
+    signal(SIGALRM, exit_now);
+    alarm(1);
+    fflush(stdout);
+    fflush(stderr);
+    if (boot_before_abort) {
+        alarm(0);
+        boot_before_abort();
+        alarm(1);
+    }
+    tell_launcher(BOOT_ABORT, code);
+    fflush(NULL);
+    foreign_launcher_abort(abort_status);
+    _exit(abort_status);
+}

@@ -1,0 +1,266 @@
+// Starts a job under a foreign launcher. Such a launcher only passes values between ranks, so the
+// ranks do the rest: rank 0 chooses the job's id, and the first rank of each host creates its
+// shared memory.
+#include "boot/other.h"
+
+#include "base/exit.h"
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "boot/lifeline.h"
+#include "boot/slurm_watch.h"
+#include "common/clock.h"
+#include "common/cpus.h"
+#include "common/local_socket.h"
+
+#include <errno.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define JOB_KEY "lucid-job"
+#define HOST_KEY "lucid-host"
+
+struct job_identity {
+    uint64_t id, key[2];
+    uint64_t needs_watch; // whether to run slurm_watch.c; rank 0 decides, since all must agree
+};
+
+const struct other_launcher *other_launcher;
+
+static char message[320];
+static bool needs_watch;
+static atomic_flag has_left = ATOMIC_FLAG_INIT;
+
+static const struct other_launcher *recognize(void)
+{
+    return getenv("PMI_FD") ? &pmi_launcher : getenv("PMIX_NAMESPACE") ? &pmix_launcher : NULL;
+}
+
+// Returns the name of a variable in which a launcher says that it started several ranks, or NULL.
+static const char *size_variable(void)
+{
+    static const char *const sizes[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
+    for (size_t i = 0; i < length_of(sizes); i++) {
+        const char *size = getenv(sizes[i]);
+        if (size && strtol(size, NULL, 10) > 1)
+            return sizes[i];
+    }
+    return NULL;
+}
+
+// Our own mpiexec sets some of the foreign launchers' variables too, and LUCID_SIZE with them.
+bool foreign_launcher_is_present(void)
+{
+    return !getenv("LUCID_SIZE") && (recognize() || size_variable());
+}
+
+static int first_neighbour(void)
+{
+    int rank = 0;
+    while (!boot_shares_host(rank))
+        rank++;
+    return rank;
+}
+
+// In the host's first rank: creates the memfd and sends it to the others. The launcher may have
+// bound each rank to its own processors, so the job's processors are the union of the ranks' masks.
+static bool serve_neighbours(int listener, struct cpu_mask *all)
+{
+    int *callers = allocate_or_die(boot.neighbours * sizeof *callers), count = 0;
+    bool ok = (boot.segment_fd = memfd_create("lucid", MFD_CLOEXEC)) >= 0;
+    while (ok && count < boot.neighbours - 1) {
+        struct cpu_mask mask = {0};
+        const int caller = callers[count++] = local_await_caller(listener);
+        ok = caller >= 0 && local_receive(caller, &mask, sizeof mask, NULL);
+        CPU_OR_S(sizeof mask, all->sets, all->sets, mask.sets);
+    }
+    boot.cpus = cpus_within_quota(all);
+    for (int i = 0; i < count; i++) {
+        ok = ok && local_send(callers[i], &boot.cpus, sizeof boot.cpus, boot.segment_fd);
+        close(callers[i]);
+    }
+    free(callers);
+    return ok;
+}
+
+static bool connect_to_first_neighbour(int first, const struct cpu_mask *mask)
+{
+    uint64_t name;
+    if (!other_launcher->get(first, HOST_KEY, &name, sizeof name))
+        return false;
+    const int socket = local_connect(name);
+    const bool ok = socket >= 0 && local_send(socket, mask, sizeof *mask, -1) &&
+                    local_receive(socket, &boot.cpus, sizeof boot.cpus, &boot.segment_fd);
+    close(socket);
+    return ok;
+}
+
+bool foreign_launcher_broadcast(const char *key, void *value, size_t bytes)
+{
+    return (boot.rank != 0 || other_launcher->put(key, value, bytes)) && other_launcher->fence() &&
+           (boot.rank == 0 || other_launcher->get(0, key, value, bytes));
+}
+
+static bool agree_on_job(void)
+{
+    struct job_identity job = {local_random_name(),
+                               {local_random_name(), local_random_name()},
+                               boot.size > 1 && slurm_watch_is_needed()};
+    if (!foreign_launcher_broadcast(JOB_KEY, &job, sizeof job))
+        return false;
+    needs_watch = job.needs_watch;
+    boot.job_id = boot.universe = job.id;
+    memcpy(boot.key, job.key, sizeof boot.key);
+    return true;
+}
+
+static bool meet_other_ranks(void)
+{
+    struct cpu_mask mask = cpus_allowed();
+    const int first = first_neighbour();
+    if (first != boot.rank)
+        return agree_on_job() && connect_to_first_neighbour(first, &mask);
+    const uint64_t name = local_random_name();
+    const int listener = local_listen(name);
+    const bool ok = listener >= 0 && other_launcher->put(HOST_KEY, &name, sizeof name) &&
+                    agree_on_job() && serve_neighbours(listener, &mask);
+    close(listener);
+    return ok;
+}
+
+struct named_host {
+    char name[HOST_NAME_MAX];
+    int32_t number;
+};
+
+static int by_name(const void *first, const void *second)
+{
+    return strncmp(first, second, HOST_NAME_MAX);
+}
+
+// Numbers the hosts in the order of their first ranks. Returns -1 if memory runs out.
+static int32_t number_of(void **known, int32_t *count, const struct named_host *host)
+{
+    struct named_host **found = tfind(host, known, by_name);
+    if (found)
+        return (*found)->number;
+    struct named_host *copy = allocate_or_die(sizeof *copy);
+    *copy = *host;
+    copy->number = (*count)++;
+    if (tsearch(copy, known, by_name))
+        return copy->number;
+    free(copy);
+    return -1;
+}
+
+bool number_hosts(int32_t *hosts, bool (*name_host)(int rank, char name[HOST_NAME_MAX]))
+{
+    void *known = NULL;
+    bool ok = true;
+    for (int32_t rank = 0, count = 0; rank < boot.size && ok; rank++) {
+        struct named_host host = {0};
+        ok = name_host(rank, host.name) && (hosts[rank] = number_of(&known, &count, &host)) >= 0;
+    }
+    tdestroy(known, free);
+    return ok;
+}
+
+static bool find_hosts(void)
+{
+    int32_t *hosts = allocate_or_die(boot.size * sizeof *hosts);
+    const bool found = other_launcher->find_hosts(hosts);
+    boot_take_layout(hosts);
+    boot.has_other_hosts = boot.nodes;
+    return found;
+}
+
+const char *foreign_launcher_join(void)
+{
+    const struct other_launcher *launcher = recognize();
+    if (!launcher) { // without this error, each rank would silently be a job of one
+        snprintf(
+            message, sizeof message,
+            "a launcher has started several ranks, but offers them neither PMI nor PMIx; use srun "
+            "--mpi=pmix or --mpi=pmi2, or unset %s to run each as a job of one",
+            size_variable());
+        return message;
+    }
+    const char *problem = launcher->start();
+    if (problem)
+        return problem;
+    other_launcher = launcher;
+    // Under Yama, this lets the other ranks, which descend from our parent, access our memory.
+    prctl(PR_SET_PTRACER, (unsigned long)getppid(), 0UL, 0UL, 0UL);
+    if (boot.size > 1 && slurm_watch_is_needed())
+        slurm_tasks_watch();
+    errno = EPROTO;
+    const bool has_met = find_hosts() && meet_other_ranks();
+    slurm_tasks_stop_watching();
+    if (has_met && (!needs_watch || slurm_watch_start()))
+        return NULL;
+    snprintf(message, sizeof message,
+             "cannot meet the job's other ranks through the launcher (%s); those on one host must "
+             "have the same user and network namespace",
+             strerror(errno));
+    return message;
+}
+
+void other_launcher_leave(void)
+{
+    if (!other_launcher || atomic_flag_test_and_set(&has_left))
+        return;
+    if (boot_is_spread())
+        other_launcher->fence();
+    slurm_watch_stop();
+    other_launcher->finish();
+}
+
+static bool is_unread(int stream)
+{
+    struct stat kind;
+    int bytes = 0;
+    return !fstat(stream, &kind) && S_ISFIFO(kind.st_mode) && !ioctl(stream, FIONREAD, &bytes) &&
+           bytes;
+}
+
+// Gives the launcher a moment to read our output, which an abort would make it drop.
+static void abort_after_output(int status)
+{
+    const int64_t limit = clock_now() + SECOND / 2;
+    while ((is_unread(STDOUT_FILENO) || is_unread(STDERR_FILENO)) && clock_now() < limit)
+        usleep(1000);
+    other_launcher->abort(status);
+}
+
+void foreign_launcher_end_job(const char *reason)
+{
+    dprintf(STDERR_FILENO, "lucid: %s; ending the job\n", reason);
+    abort_after_output(EXIT_FAILURE);
+}
+
+void foreign_launcher_abort(int status)
+{
+    if (other_launcher && !atomic_flag_test_and_set(&has_left))
+        abort_after_output(status);
+}
+
+// A foreign launcher may let the job run on when a rank exits with MPI in use, so we ask it to
+// abort.
+after_main static void leave_at_exit(void)
+{
+    if (!other_launcher || !boot_is_rank())
+        return;
+    if (!boot_is_active()) {
+        other_launcher_leave();
+        return;
+    }
+    warn_user("the program ended while MPI was in use; call MPI_Finalize first");
+    fflush(NULL);
+    foreign_launcher_abort(1);
+}

@@ -1,0 +1,208 @@
+// Ends a job under srun when one of its ranks dies, which Slurm does only with --kill-on-bad-exit.
+//
+// A rank cannot report its own SIGKILL, and Slurm kills any monitoring process along with the last
+// task of a host. So the ranks form a ring. A thread of each rank sleeps on a connection to the
+// previous rank, which the kernel closes when that rank dies. The connection carries only whether
+// MPI is in use.
+#include "boot/slurm_watch.h"
+
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "boot/helper.h"
+#include "boot/other.h"
+#include "common/addresses.h"
+#include "common/clock.h"
+#include "common/local_socket.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define WATCH_KEY "lucid-watch"
+
+enum { CONNECT_SECONDS = 5, GRACE_MILLISECONDS = 500, GRACE_STEP_MILLISECONDS = 10 };
+
+struct address {
+    uint64_t token; // the watcher sends it first; within a host it is also the socket's name
+    char port[8];
+    char host[HOST_NAME_MAX + 1];
+};
+
+static int to_watcher = -1, from_watched = -1;
+static pthread_t thread;
+static atomic_bool is_stopping; // relaxed, since it publishes nothing else
+
+bool slurm_watch_is_needed(void)
+{
+    const char *name = getenv("PMIX_NAMESPACE");
+    if (other_launcher == &pmix_launcher)
+        return name && strncmp(name, "slurm.", strlen("slurm.")) == 0;
+    return getenv("PMI_JOBID") && getenv("SLURM_STEP_ID");
+}
+
+static int watched_rank(void)
+{
+    return (boot.rank ? boot.rank : boot.size) - 1;
+}
+
+// Returns a socket that is connected to the first of the host's addresses that answers, or -1.
+static int connect_to(const char *host, const char *port, int type)
+{
+    struct addrinfo *all;
+    errno = EHOSTUNREACH;
+    if (getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = type}, &all))
+        return -1;
+    int fd = -1;
+    for (const struct addrinfo *next = all; next && fd < 0; next = next->ai_next) {
+        fd = socket(next->ai_family, type | SOCK_CLOEXEC, 0);
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = CONNECT_SECONDS},
+                   sizeof(struct timeval));
+        if (fd >= 0 && TEMP_FAILURE_RETRY(connect(fd, next->ai_addr, next->ai_addrlen))) {
+            close(fd);
+            fd = -1;
+        }
+    }
+    freeaddrinfo(all);
+    return fd;
+}
+
+// The address from which this host reaches srun is on a network that all the hosts have.
+// Connecting a datagram socket only looks the route up. The host's name is the fallback.
+static void name_this_host(struct address *address)
+{
+    const char *launcher = getenv("SLURM_LAUNCH_NODE_IPADDR");
+    const int fd = launcher ? connect_to(launcher, "1", SOCK_DGRAM) : -1;
+    struct sockaddr_storage own;
+    socklen_t size = sizeof own;
+    if (fd < 0 || getsockname(fd, (struct sockaddr *)&own, &size) ||
+        getnameinfo((struct sockaddr *)&own, size, address->host, sizeof address->host, NULL, 0,
+                    NI_NUMERICHOST) ||
+        strncmp(address->host, "127.", strlen("127.")) == 0 || strcmp(address->host, "::1") == 0)
+        gethostname(address->host, sizeof address->host - 1);
+    if (fd >= 0)
+        close(fd);
+}
+
+static int listen_for_watcher(struct address *address)
+{
+    if (boot_shares_host((boot.rank + 1) % boot.size))
+        return local_listen(address->token);
+    uint16_t port = 0;
+    const int fd = address_listen(true, &port);
+    snprintf(address->port, sizeof address->port, "%u", ntohs(port));
+    name_this_host(address);
+    return fd;
+}
+
+static bool is_readable_by(int fd, int64_t deadline)
+{
+    for (int64_t left; (left = deadline - clock_now()) > 0;)
+        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)(left * 1000 / SECOND) + 1) >
+            0)
+            return true;
+    return false;
+}
+
+// The watcher connected and sent its token before the last fence, unless it failed to connect.
+static int accept_watcher(int listener, uint64_t token)
+{
+    const int64_t deadline = clock_now() + CONNECT_SECONDS * SECOND;
+    while (listener >= 0 && is_readable_by(listener, deadline)) {
+        const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        uint64_t received = 0;
+        if (fd >= 0 && is_readable_by(fd, deadline) &&
+            recv(fd, &received, sizeof received, MSG_DONTWAIT) == sizeof received &&
+            received == token)
+            return fd;
+        if (fd >= 0)
+            close(fd);
+    }
+    return -1;
+}
+
+static int connect_to_watched(struct address *address)
+{
+    address->host[sizeof address->host - 1] = address->port[sizeof address->port - 1] = '\0';
+    const int fd = boot_shares_host(watched_rank())
+                       ? local_connect(address->token)
+                       : connect_to(address->host, address->port, SOCK_STREAM);
+    if (fd >= 0 && send(fd, &address->token, sizeof address->token, MSG_NOSIGNAL) > 0)
+        return fd;
+    warn_user("cannot connect to rank %d (%s), so its death would go unnoticed; give srun "
+              "--kill-on-bad-exit",
+              watched_rank(), strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+// The grace period lets Slurm finish if it is already ending the job, as after MPI_Abort.
+static void *watch(void *unused)
+{
+    char is_active = false, received;
+    while (TEMP_FAILURE_RETRY(recv(from_watched, &received, 1, 0)) == 1)
+        is_active = received;
+    for (int waited = 0; waited < GRACE_MILLISECONDS; waited += GRACE_STEP_MILLISECONDS) {
+        if (!is_active || atomic_load_explicit(&is_stopping, memory_order_relaxed))
+            return NULL;
+        usleep(GRACE_STEP_MILLISECONDS * 1000);
+    }
+    char reason[64];
+    snprintf(reason, sizeof reason, "rank %d died while MPI was in use", watched_rank());
+    foreign_launcher_end_job(reason);
+    return NULL;
+}
+
+// A forked child closes its copies of the sockets, which would hide the rank's death.
+static void close_connections(void)
+{
+    if (to_watcher >= 0)
+        close(to_watcher);
+    if (from_watched >= 0)
+        close(from_watched);
+    to_watcher = from_watched = -1;
+}
+
+bool slurm_watch_start(void)
+{
+    struct address own = {.token = local_random_name()}, watched;
+    const int listener = listen_for_watcher(&own);
+    bool ok = other_launcher->put(WATCH_KEY, &own, sizeof own) && other_launcher->fence() &&
+              other_launcher->get(watched_rank(), WATCH_KEY, &watched, sizeof watched);
+    from_watched = ok ? connect_to_watched(&watched) : -1;
+    ok = ok && other_launcher->fence();
+    to_watcher = ok ? accept_watcher(listener, own.token) : -1;
+    if (listener >= 0)
+        close(listener);
+    slurm_watch_set_active(true);
+    pthread_atfork(NULL, NULL, close_connections);
+    STARTING_BYSTANDERS();
+    if (from_watched >= 0 && !(ok && helper_start(&thread, watch, NULL))) {
+        close_connections();
+        return false;
+    }
+    return ok;
+}
+
+void slurm_watch_set_active(bool is_active)
+{
+    if (to_watcher >= 0)
+        (void)TEMP_FAILURE_RETRY(send(to_watcher, &(char){(char)is_active}, 1, MSG_NOSIGNAL));
+}
+
+void slurm_watch_stop(void)
+{
+    atomic_store_explicit(&is_stopping, true, memory_order_relaxed);
+    if (from_watched >= 0) {
+        shutdown(from_watched, SHUT_RDWR);
+        pthread_join(thread, NULL);
+    }
+    close_connections();
+}

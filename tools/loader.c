@@ -1,0 +1,251 @@
+// Sets the dynamic loader's variables so that a program loads Lucid.
+//
+// LD_LIBRARY_PATH is harmless, but a DT_RPATH overrides it and a script may replace it. LD_AUDIT
+// always works, but leaves libraries only a little static thread-local storage. So LD_AUDIT is used
+// unless the program's ELF file shows that LD_LIBRARY_PATH is enough.
+#include "loader.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Enough for allocators such as jemalloc. It comes out of each thread's stack.
+#define MORE_STATIC_TLS "glibc.rtld.optional_static_tls=8192"
+
+const char *abi_named(const char *text)
+{
+    static const char *const names[] = {"auto", "mpich", "openmpi", "standard", "none"};
+    char *name = trimmed(text, strlen(text));
+    const char *found = *name ? NULL : names[0];
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        found = strcasecmp(name, names[i]) == 0 ? names[i] : found;
+    free(name);
+    if (found)
+        return found;
+    errx(EXIT_USAGE, "--abi or LUCID_ABI is '%s'; it takes " ABI_NAMES, text);
+}
+
+const char *abi_of_library(const char *name)
+{
+#define LIBRARY(soname, abi, file) \
+    if (strcmp(name, soname) == 0) \
+        return #abi;
+#include "redirect/libraries.def"
+#undef LIBRARY
+    return NULL;
+}
+
+static char *runnable(char *path, const char *directory)
+{
+    if (directory && path[0] != '/') {
+        char *relative = path;
+        path = format("%s/%s", directory, relative);
+        free(relative);
+    }
+    struct stat about;
+    if (access(path, X_OK) == 0 && stat(path, &about) == 0 && S_ISREG(about.st_mode))
+        return path;
+    free(path);
+    return NULL;
+}
+
+char *search_path(const char *name, const struct words *environment, const char *directory)
+{
+    char *found = NULL;
+    const char *folders = variable_in(environment, "PATH");
+    while (!found && folders && *folders) {
+        const size_t length = strcspn(folders, ":");
+        found =
+            runnable(format("%.*s%s/%s", (int)length, folders, length ? "" : ".", name), directory);
+        folders += length + (folders[length] == ':');
+    }
+    return found;
+}
+
+char *find_program(const char *name, const struct words *environment, const char *directory)
+{
+    char *found = strchr(name, '/') ? NULL : search_path(name, environment, directory);
+    if (!found)
+        found = runnable(format("%s", name), directory);
+    return found ? found : runnable(format("%s", name), NULL);
+}
+
+// What a program's ELF file shows. "names" refers to its DT_NEEDED entries, and "holds" to what is
+// statically linked into it. A peer is MPICH or Open MPI; for companions, see
+// redirect/companions.def.
+struct binary {
+    bool names_mpi, names_peer, names_companion, has_rpath, uses_thread_sanitizer;
+    bool names_other_mpi; // an MPI library whose ABI Lucid does not offer
+    bool holds_mpi, holds_lucid;
+};
+
+static bool is_companion(const char *name)
+{
+#define COMPANION(soname, file)    \
+    if (strcmp(name, soname) == 0) \
+        return true;
+#include "redirect/companions.def"
+#undef COMPANION
+    return false;
+}
+
+// Recognizes the versions of MPICH's and Open MPI's libraries that are not in libraries.def.
+static bool is_unsupported(const char *name)
+{
+    static const char *const names[] = {"libmpi.so.",    "libmpich.so.", "libmpifort.",
+                                        "libmpichfort.", "libmpi_mpifh", "libmpi_usempi"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (starts_with(name, names[i]))
+            return true;
+    return false;
+}
+
+static void read_needs(Elf *elf, Elf_Data *data, const GElf_Shdr *header, struct binary *binary)
+{
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(data, i, &entry); i++) {
+        binary->has_rpath |= entry.d_tag == DT_RPATH;
+        const char *name =
+            entry.d_tag == DT_NEEDED ? elf_strptr(elf, header->sh_link, entry.d_un.d_val) : NULL;
+        const char *abi = name ? abi_of_library(name) : NULL;
+        binary->names_mpi |= abi || starts_with(name, "libmpi_abi_fortran.");
+        binary->names_peer |= abi && strcmp(abi, "standard") != 0;
+        binary->names_companion |= name && is_companion(name);
+        binary->names_other_mpi |= !abi && is_unsupported(name);
+        binary->uses_thread_sanitizer |= starts_with(name, "libtsan.");
+    }
+}
+
+static void read_symbols(Elf *elf, Elf_Data *data, const GElf_Shdr *header, struct binary *binary)
+{
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        const char *name =
+            symbol.st_shndx == SHN_UNDEF ? NULL : elf_strptr(elf, header->sh_link, symbol.st_name);
+        binary->holds_mpi |= name && strcmp(name, "PMPI_Init") == 0;
+        binary->holds_lucid |= name && strcmp(name, "lucid_is_here") == 0;
+    }
+}
+
+static struct binary read_binary(const char *file)
+{
+    struct binary binary = {0};
+    const int fd = file ? open(file, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return binary;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+        if (header.sh_type == SHT_DYNAMIC)
+            read_needs(elf, elf_getdata(section, NULL), &header, &binary);
+        else if (header.sh_type == SHT_SYMTAB && !binary.names_mpi)
+            read_symbols(elf, elf_getdata(section, NULL), &header, &binary);
+    }
+    elf_end(elf);
+    close(fd);
+    return binary;
+}
+
+static void put_first(struct words *environment, const char *name, const char *item)
+{
+    const char *rest = variable_in(environment, name);
+    if (!starts_with(rest, item))
+        set_variable(environment,
+                     format("%s=%s%s%s", name, item, rest && *rest ? ":" : "", rest ? rest : ""));
+}
+
+// Returns false if Lucid's lib/lucid cannot be found.
+static bool set_loader_variables(struct words *environment, const char *abi,
+                                 const struct binary *binary)
+{
+    const bool path_is_enough = (binary->names_mpi && !binary->has_rpath) || binary->holds_lucid;
+    const bool audit = !path_is_enough && !binary->uses_thread_sanitizer;
+    char *prefix = find_install_prefix();
+    if (!prefix)
+        return false;
+    char *folder = format("%s/lib/lucid/%s", prefix, abi);
+    char *module = format("%s/lib/lucid/redirect.so", prefix);
+    const bool is_there = access(module, R_OK) == 0;
+    char *companions = format("%s/lib/lucid/companions", prefix);
+    if (is_there && binary->names_peer && binary->names_companion)
+        put_first(environment, "LD_LIBRARY_PATH", companions);
+    if (is_there)
+        put_first(environment, "LD_LIBRARY_PATH", folder);
+    if (is_there && audit) {
+        put_first(environment, "LD_AUDIT", module);
+        put_first(environment, "GLIBC_TUNABLES", MORE_STATIC_TLS);
+        set_variable(environment, format("LUCID_LIBRARIES=%s", folder));
+        set_variable(environment, format("LUCID_ABI=%s", abi));
+    }
+    free(companions);
+    free(module);
+    free(folder);
+    free(prefix);
+    return is_there;
+}
+
+static bool is_conclusive(const struct binary *binary)
+{
+    return binary->names_mpi || binary->uses_thread_sanitizer || binary->holds_lucid;
+}
+
+// Behind a wrapper such as valgrind or env, the MPI program is one of the arguments: a path, or the
+// first operand. A program that this search misses still loads Lucid, through LD_AUDIT.
+static struct binary read_command(const char *file, char *const *arguments,
+                                  const struct words *environment, const char *directory)
+{
+    struct binary binary = read_binary(file);
+    if (is_conclusive(&binary) || binary.names_other_mpi || binary.holds_mpi || binary.has_rpath)
+        return binary;
+    for (bool is_first = true; *arguments; arguments++) {
+        const char *word = *arguments;
+        if (word[0] == '-' || (strchr(word, '=') && is_first))
+            continue;
+        char *named =
+            is_first || strchr(word, '/') ? find_program(word, environment, directory) : NULL;
+        is_first = false;
+        binary = read_binary(named);
+        free(named);
+        if (is_conclusive(&binary))
+            return binary;
+    }
+    return (struct binary){0};
+}
+
+static const char *arrange(const struct binary *binary, const char *abi, struct words *environment)
+{
+    if (binary->names_other_mpi)
+        return "it needs an MPI library with an ABI that Lucid lacks; rebuild it with Lucid's "
+               "mpicc or mpifort";
+    if (binary->holds_mpi && !binary->holds_lucid)
+        return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
+    if (!set_loader_variables(environment, abi, binary) && binary->names_peer)
+        return "it was built for another MPI, and Lucid's lib/lucid is not beside this command";
+    return NULL;
+}
+
+const char *faces_arrange_for(const char *file, char *const *arguments, struct words *environment,
+                              const char *directory)
+{
+    const char *requested = variable_in(environment, "LUCID_ABI"),
+               *abi = abi_named(requested ? requested : "");
+    if (strcmp(abi, "none") == 0)
+        return NULL;
+    const struct binary binary = read_command(file, arguments, environment, directory);
+    return arrange(&binary, abi, environment);
+}
+
+const char *loader_arrange(char *const *words, struct words *environment, const char *directory)
+{
+    char *file = find_program(words[0], environment, directory);
+    const char *obstacle = faces_arrange_for(file, words + 1, environment, directory);
+    free(file);
+    return obstacle;
+}

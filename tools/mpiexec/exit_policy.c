@@ -1,0 +1,271 @@
+// The exit policy: the root decides what each rank's exit means for the rest of the job.
+#include "mpiexec/exit_policy.h"
+
+#include "image/manifest.h"
+#include "mpiexec/deadline.h"
+#include "mpiexec/outcome.h"
+#include "mpiexec/remote/messages.h"
+#include "mpiexec/remote/nodes.h"
+
+#include <assert.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+// How many seconds the other ranks keep running after a failure. Often all ranks fail together and
+// only one prints the reason, so it needs time to do so. Before MPI_Init, ranks may be far out of
+// step.
+static const double FAILURE_DELAY = 0.05, FAILURE_DELAY_BEFORE_INIT = 0.5;
+
+// How many seconds a wrapper script has to exit with the status of the program that died under it.
+static const double WRAPPER_DELAY = 0.5;
+
+static int running, parts;
+static double stop_time = NEVER;
+static struct rank *vanished; // a rank that died inside MPI, and whose wrapper has not exited yet
+
+static void set_running(struct rank *rank, bool is_running)
+{
+    const int change = is_running - rank->state.is_running;
+    rank->state.is_running = is_running;
+    running += change;
+    nodes[rank->node].ranks_running += change;
+    assert(nodes[rank->node].ranks_running >= 0 && running >= nodes[rank->node].ranks_running);
+}
+
+void job_begin(struct job *job)
+{
+    assert(is_root());
+    for_each_rank (rank, job) {
+        set_running(rank, rank->appnum != HAS_ENDED);
+        if (nodes[rank->node].part < 0)
+            nodes[rank->node].part = parts++;
+    }
+}
+
+int ranks_running(void)
+{
+    return running;
+}
+
+int parts_count(void)
+{
+    return parts;
+}
+
+void jobs_stop_within(double seconds)
+{
+    stop_time = earlier(stop_time, now() + seconds);
+}
+
+// Returns " (on HOST)" in a job with several nodes, and else "". It is valid until the next call.
+static const char *host_suffix(int node)
+{
+    static char words[LONGEST_HOST + 16];
+    snprintf(words, sizeof words, " (on %s)", nodes[node].host);
+    return nodes_are_many() ? words : "";
+}
+
+static void fail_rank(const struct rank *rank, int status, const char *what)
+{
+    if (!vanished || vanished == rank) // otherwise the vanished rank failed first
+        outcome_fail(status, "%s %s%s", rank_name(rank->job->number, rank->number), what,
+                     host_suffix(rank->node));
+}
+
+static void fail_by_exit(const struct rank *rank, const char *circumstance)
+{
+    char what[128];
+    const int status = rank->state.exit_status;
+    snprintf(what, sizeof what, "exited with status %d%s", status, circumstance);
+    fail_rank(rank, status ? status : EXIT_FAILURE, what);
+}
+
+// Fails the job if this rank is in MPI and another has exited without calling MPI_Init, because
+// this rank would wait for ever.
+static void check_missing_init(const struct rank *rank)
+{
+    const struct rank *gone = rank->job->first_gone;
+    if (rank->state.active && gone && gone->state.rounds < rank->state.rounds) {
+        fail_by_exit(gone, " without calling MPI_Init, which other ranks did call");
+        jobs_stop_within(FAILURE_DELAY);
+    }
+}
+
+static void answer_spawner(struct job *job, const char *problem)
+{
+    if (job->spawner >= 0)
+        send_text(job->spawner_node, spawn_reply, problem, job->spawner);
+    job->spawner = -1;
+}
+
+// Handles a job that cannot start. A spawned job's failure is an error of MPI_Comm_spawn, and does
+// not end the parents.
+static void fail_start(struct job *job, int node, int status, const char *problem)
+{
+    char *line = format("%s%s", problem, host_suffix(node));
+    if (job->spawner < 0) {
+        outcome_fail(status, "%s", line);
+        jobs_stop_within(0);
+    }
+    for_each_rank (rank, job)
+        set_running(rank, false);
+    job->failed_to_start = true;
+    job_cancel(job);
+    send_message(EVERY_AGENT, cancel_job, job->number);
+    answer_spawner(job, line);
+    free(line);
+}
+
+static void handle_abort(const struct rank *rank, int code)
+{
+    char what[64];
+    snprintf(what, sizeof what, "aborted the job with code %d", code);
+    fail_rank(rank, boot_abort_status(code), what);
+    jobs_stop_within(FAILURE_DELAY);
+}
+
+static void handle_disconnection(struct rank *rank)
+{
+    rank->state.is_connected = false;
+    if (rank->adopted)
+        set_running(rank, false);
+    // If the program is our own child, its exit status will follow and explain what happened.
+    const bool status_follows = !rank->adopted && !rank->state.is_wrapped;
+    if (rank->state.active && !status_follows && !vanished) {
+        vanished = rank;
+        jobs_stop_within(rank->adopted ? FAILURE_DELAY : WRAPPER_DELAY);
+    }
+}
+
+static void note_exit(struct rank *gone)
+{
+    struct job *job = gone->job;
+    if (job->first_gone && job->first_gone->state.rounds <= gone->state.rounds)
+        return;
+    job->first_gone = gone;
+    for_each_rank (rank, job)
+        check_missing_init(rank);
+}
+
+static void fail_spawn(const struct rank *rank, int wait_status)
+{
+    char problem[128];
+    const bool killed = WIFSIGNALED(wait_status);
+    snprintf(problem, sizeof problem, "rank %d %s %d before it called MPI_Init", rank->number,
+             killed ? "was killed by signal" : "exited with status",
+             killed ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
+    fail_start(rank->job, rank->node, EXIT_FAILURE, problem);
+}
+
+// Only the wrapper sees the program's status, and it may not pass that on. So a program counts as
+// killed if it disconnected without calling exit.
+static bool was_killed_under_wrapper(const struct rank *rank)
+{
+    const struct rank_state *state = &rank->state;
+    return state->is_wrapped && !state->is_connected && !state->is_exiting &&
+           (state->active || state->exit_status > 128);
+}
+
+static void fail_by_signal(const struct rank *rank, int signal, const char *circumstance)
+{
+    char what[128];
+    snprintf(what, sizeof what, "was killed by signal %d (%s)%s", signal, strsignal(signal),
+             circumstance);
+    outcome->rank_was_killed |= !outcome->failed && (!vanished || vanished == rank);
+    fail_rank(rank, 128 + signal, what);
+    jobs_stop_within(FAILURE_DELAY);
+}
+
+static void handle_exit(struct rank *rank, int wait_status)
+{
+    set_running(rank, false);
+    if (rank->job->spawner >= 0 && rank->state.rounds == 0) {
+        fail_spawn(rank, wait_status);
+        return;
+    }
+    // If this rank never connected to its parents, a connection that closes at once ends their
+    // wait.
+    if (rank->number == 0 && rank->job->parent_port)
+        send_message(rank->job->spawner_node, wake_listener, rank->job->parent_port);
+    if (WIFSIGNALED(wait_status)) {
+        fail_by_signal(rank, WTERMSIG(wait_status), "");
+        return;
+    }
+    const int status = rank->state.exit_status = WEXITSTATUS(wait_status);
+    // A shell's status for a signal.
+    if (was_killed_under_wrapper(rank) && status > 128 && status - 128 < NSIG) {
+        fail_by_signal(rank, status - 128,
+                       rank->state.active ? " under its wrapper, before MPI_Finalize"
+                                          : " under its wrapper");
+    } else if (rank->state.active) {
+        outcome->rank_was_killed |=
+            !outcome->failed && vanished == rank && was_killed_under_wrapper(rank);
+        fail_by_exit(rank, " without calling MPI_Finalize");
+        jobs_stop_within(FAILURE_DELAY);
+    } else if (rank->state.exit_status != 0) {
+        fail_by_exit(rank, "");
+        if (rank->state.rounds == 0) // after MPI_Finalize, no other rank depends on this one
+            jobs_stop_within(FAILURE_DELAY_BEFORE_INIT);
+    }
+    note_exit(rank);
+}
+
+void handle_rank_update(const struct rank_update *message, struct delivery delivery)
+{
+    struct rank *rank = is_root() ? rank_find(message->job, message->rank) : NULL;
+    if (!rank || rank->job->cancelled)
+        return;
+    switch (message->event) {
+    case RANK_JOINED:
+        rank->state.is_connected = true;
+        rank->state.is_wrapped = message->value;
+        rank->state.is_exiting = false;
+        if (rank->state.rounds++ == 0 && ++rank->job->joined == rank->job->size)
+            answer_spawner(rank->job, "");
+        break;
+    case RANK_ACTIVE:
+        rank->state.active = message->value;
+        check_missing_init(rank);
+        break;
+    case RANK_ABORTED:
+        handle_abort(rank, message->value);
+        break;
+    case RANK_EXITING:
+        rank->state.is_exiting = true;
+        break;
+    case RANK_DISCONNECTED:
+        handle_disconnection(rank);
+        break;
+    default:
+        handle_exit(rank, message->value);
+    }
+}
+
+void handle_job_failure(const struct job_failure *failure, struct delivery delivery)
+{
+    struct job *job = is_root() ? job_find(failure->job) : NULL;
+    if (job && !job->failed_to_start)
+        fail_start(job, delivery.from, failure->status, delivery.payload);
+}
+
+void handle_node_failure(const struct node_failure *failure, struct delivery delivery)
+{
+    if (is_root())
+        outcome_fail(failure->status, "%s%s", delivery.payload, host_suffix(delivery.from));
+    jobs_stop_within(FAILURE_DELAY);
+}
+
+double jobs_stop_time(void)
+{
+    return stop_time;
+}
+
+void jobs_report_vanished(void)
+{
+    if (!vanished)
+        return;
+    outcome->rank_was_killed |= !outcome->failed && was_killed_under_wrapper(vanished);
+    fail_rank(vanished, EXIT_FAILURE, "ended without calling MPI_Finalize");
+}

@@ -1,0 +1,17 @@
+// The exit policy: the root decides what each rank's exit means for the rest of the job.
+#pragma once
+
+#include "mpiexec/job.h"
+
+// Counts the job's ranks as running.
+void job_begin(struct job *job);
+int ranks_running(void);
+// How many nodes have ever had ranks. Each of them is one part of a checkpoint.
+int parts_count(void);
+
+// The time at which the remaining ranks must be stopped; NEVER unless something has failed.
+double jobs_stop_time(void);
+void jobs_stop_within(double seconds);
+
+// Reports the failure of a program that died under a wrapper script which has not yet exited.
+void jobs_report_vanished(void);

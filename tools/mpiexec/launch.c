@@ -1,0 +1,197 @@
+// Launching a job: the root places its ranks and tells their nodes, and each node starts its own.
+#include "mpiexec/launch.h"
+
+#include "common/local_socket.h"
+#include "image/journal/recorder.h"
+#include "mpiexec/exit_policy.h"
+#include "mpiexec/outcome.h"
+#include "mpiexec/placement/placement.h"
+#include "mpiexec/remote/messages.h"
+#include "mpiexec/remote/nodes.h"
+#include "mpiexec/saving/checkpoints.h"
+#include "mpiexec/server/server.h"
+#include "mpiexec/start.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct launch {
+    struct job *job;
+    int run_count;
+    struct bytes payload;
+    STAILQ_ENTRY(launch) link;
+};
+
+// A rank of this node that waits for the result of its spawn.
+struct spawner {
+    int socket;
+    LIST_ENTRY(spawner) link;
+};
+
+static STAILQ_HEAD(, launch) waiting = STAILQ_HEAD_INITIALIZER(waiting);
+static LIST_HEAD(, spawner) spawners;
+
+struct job *queue_job(const struct programs *programs, const struct bytes *runs)
+{
+    struct launch *launch = allocate(1, sizeof *launch);
+    launch->run_count = (int)(bytes_size(runs) / sizeof(struct run));
+    launch->job = job_create(job_next_number(), (void *)bytes_first(runs), launch->run_count);
+    launch->job->id = local_random_name();
+    job_begin(launch->job);
+    bytes_add(&launch->payload, bytes_first(runs), bytes_size(runs));
+    programs_write(programs, &launch->payload);
+    STAILQ_INSERT_TAIL(&waiting, launch, link);
+    return launch->job;
+}
+
+static void send_launch(const struct launch *launch)
+{
+    const struct job *job = launch->job;
+    for (const int *node = job->nodes; node < job->nodes + job->node_count; node++)
+        send_payload(*node, launch_job, bytes_first(&launch->payload), bytes_size(&launch->payload),
+                     job->number, launch->run_count, job->id, job->parent_port, node_share(*node),
+                     job->spawner < 0 ? 0 : checkpoints_recorded_lineage(), nodes[*node].part);
+}
+
+void launch_queued_jobs(void)
+{
+    nodes_start_agents();
+    if (nodes_are_awaited() || (nodes_are_many() && outcome->failed))
+        return;
+    for (struct launch *launch; (launch = STAILQ_FIRST(&waiting)); free(launch)) {
+        STAILQ_REMOVE_HEAD(&waiting, link);
+        send_launch(launch);
+        bytes_free(&launch->payload);
+    }
+    checkpoints_go_on();
+}
+
+bool jobs_are_queued(void)
+{
+    return !STAILQ_EMPTY(&waiting);
+}
+
+// Places and queues a job. Returns NULL, with the reason in `problem`, if the ranks cannot be
+// placed.
+static struct job *place_job(const struct programs *programs, int parent_node, char *problem,
+                             size_t room)
+{
+    const long size = programs_ranks(programs);
+    if (size < 1 || size > MOST_RANKS) {
+        snprintf(problem, room, "cannot start %ld ranks: a job has at most %d", size, MOST_RANKS);
+        return NULL;
+    }
+    struct bytes runs = {0};
+    const char *unknown_host = place_ranks(programs, parent_node, &runs);
+    if (unknown_host)
+        snprintf(problem, room, "the info key \"host\" is '%.200s', which mpiexec was not given",
+                 unknown_host);
+    struct job *job = unknown_host ? NULL : queue_job(programs, &runs);
+    bytes_free(&runs);
+    return job;
+}
+
+void launch_first_job(const struct options *options)
+{
+    char problem[128];
+    if (place_job(&options->programs, ROOT, problem, sizeof problem))
+        launch_queued_jobs();
+    else
+        outcome_fail(EXIT_CANNOT_RUN, "%s", problem);
+}
+
+static bool runs_are_valid(const struct run *runs, int count, const struct programs *programs)
+{
+    long size = 0;
+    for (const struct run *run = runs; run < runs + count; run++) {
+        if (run->ranks < 1 || run->appnum < HAS_ENDED || run->appnum >= programs->count ||
+            run->node < 0 || run->node > MOST_RANKS)
+            return false;
+        size += run->ranks;
+    }
+    return size <= MOST_RANKS;
+}
+
+// Returns NULL if the message is malformed.
+static struct job *read_launch(const struct launch_job *launch, struct delivery delivery,
+                               struct programs *programs)
+{
+    const struct run *runs = (const void *)delivery.payload;
+    const size_t run_bytes = (size_t)launch->run_count * sizeof *runs;
+    if (launch->job < 0 || launch->run_count < 1 || run_bytes > delivery.payload_size ||
+        !programs_read(programs, delivery.payload + run_bytes, delivery.payload_size - run_bytes) ||
+        !runs_are_valid(runs, launch->run_count, programs))
+        return NULL;
+    struct job *job =
+        is_root() ? job_find(launch->job) : job_create(launch->job, runs, launch->run_count);
+    job->id = launch->id;
+    job->parent_port = launch->parent_port;
+    if (launch->lineage &&
+        recorder_start((struct recorder_place){launch->lineage, launch->part,
+                                               !is_root() || nodes_are_many(), server_name()}) == 0)
+        job->recorder = recorder_name(launch->lineage, launch->part);
+    return job;
+}
+
+void handle_launch_job(const struct launch_job *launch, struct delivery delivery)
+{
+    struct programs programs = {0};
+    struct start_failure failure = {EXIT_CANNOT_RUN, "the job's description is malformed"};
+    struct job *job = read_launch(launch, delivery, &programs);
+    if (!job || !start_job(job, &programs, launch->share, &failure))
+        send_text(ROOT, job_failure, failure.line, launch->job, failure.status);
+    programs_free(&programs);
+}
+
+void handle_cancel_job(const struct cancel_job *recall, struct delivery delivery)
+{
+    if (job_find(recall->job))
+        job_cancel(job_find(recall->job));
+}
+
+void spawn_on_request(int socket, uint64_t parent_port, int spawn_file)
+{
+    struct spawner *spawner = allocate(1, sizeof *spawner);
+    spawner->socket = socket;
+    LIST_INSERT_HEAD(&spawners, spawner, link);
+    struct bytes text = bytes_of_file(spawn_file, LONGEST_PAYLOAD / 2);
+    send_payload(ROOT, spawn_request, bytes_first(&text), bytes_size(&text), socket, parent_port);
+    bytes_free(&text);
+}
+
+void handle_spawn_request(const struct spawn_request *request, struct delivery delivery)
+{
+    struct programs programs = {0};
+    struct boot_spawned answer = {"the spawned job's description is malformed"};
+    struct job *job = is_root() && programs_read(&programs, delivery.payload, delivery.payload_size)
+                          ? place_job(&programs, delivery.from, answer.problem, sizeof answer)
+                          : NULL;
+    programs_free(&programs);
+    if (job) {
+        job->parent_port = request->parent_port;
+        job->spawner_node = delivery.from;
+        job->spawner = request->caller;
+        launch_queued_jobs();
+    } else {
+        send_text(delivery.from, spawn_reply, answer.problem, request->caller);
+    }
+}
+
+void handle_spawn_reply(const struct spawn_reply *message, struct delivery delivery)
+{
+    struct spawner *spawner = LIST_FIND(&spawners, socket, message->caller);
+    if (!spawner)
+        return;
+    struct boot_spawned answer = {""};
+    snprintf(answer.problem, sizeof answer.problem, "%s", delivery.payload);
+    local_send(spawner->socket, &answer, sizeof answer, -1);
+    close(spawner->socket);
+    LIST_REMOVE(spawner, link);
+    free(spawner);
+}
+
+void handle_wake_listener(const struct wake_listener *message, struct delivery delivery)
+{
+    close(local_connect(message->name));
+}

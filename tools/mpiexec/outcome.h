@@ -1,0 +1,27 @@
+// How the job ended: the first failure's exit status, and the one line that explains it.
+#pragma once
+
+#include <stdbool.h>
+
+enum { EXIT_HOST_LOST = 69 }; // EX_UNAVAILABLE
+
+struct outcome {
+    // Sequentially consistent, and set last, because the keeper may read while the worker writes.
+    _Atomic bool failed;
+    bool rank_was_killed;      // the first failure was a rank that a signal killed
+    _Atomic bool keeper_stays; // the keeper has finished the job, but cannot exit yet
+    char lost_host[256];       // the host whose loss was the first failure, or empty
+    int status;
+    char line[1024]; // may be empty
+};
+
+// Shared by the keeper and its worker, which write it, and the front process, which reports it.
+extern struct outcome *outcome;
+
+void outcome_create(void);
+
+// Records a failure, unless one has been recorded already.
+void outcome_fail(int status, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
+
+// Records that a signal told the launcher itself to stop.
+void outcome_interrupted(int signal);

@@ -1,0 +1,27 @@
+// Copies the ranks' output to the launcher's, a whole line at a time. Threads do it, so that a
+// slow reader holds up the ranks that print but never the launcher's own work.
+#pragma once
+
+#include <stdbool.h>
+
+// Starts the threads. Returns a descriptor that is readable when output_check has something to
+// report.
+int output_start(void);
+
+// Makes a rank's pipes. `ends` gets its standard output and error, which the caller closes. `tag`
+// starts each line. If the rank `prompts` for input, its unfinished lines are shown sooner. Returns
+// false, with errno set, if descriptors have run out.
+bool output_open(const char *tag, bool prompts, int ends[2]);
+
+// Adds the socket that carries another node's standard output (0) or error (1), which is already
+// tagged. The socket is read to its end, but not closed.
+void output_adopt(int which, int socket);
+
+// Whether standard output and error go to one place.
+bool output_is_merged(void);
+
+// Call it when all writers have ended. With `end_line`, an unfinished last line gets a newline.
+void output_finish(bool end_line);
+
+// Returns whether everything is written. `error` gets the errno of a failed write, or 0.
+bool output_check(int *error);

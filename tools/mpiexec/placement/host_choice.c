@@ -1,0 +1,215 @@
+// Chooses the hosts for the command line's programs, and the remote launcher that starts agents
+// there.
+#include "common/clock.h"
+#include "common/log.h"
+#include "mpiexec/options/options.h"
+#include "mpiexec/placement/placement.h"
+#include "mpiexec/placement/schedulers.h"
+
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+// The default and the limits of each numeric setting, from the list of settings.
+static const struct {
+#define SETTING(name, ...)            \
+    struct {                          \
+        int64_t initial, least, most; \
+    } name;
+#define CHOICE(...)
+#include "mpit/settings.def"
+#undef SETTING
+} declared = {
+#define SETTING(name, category, unit, when, initial, least, most, ...) {initial, least, most},
+#include "mpit/settings.def"
+};
+
+// Appends a command: the text is the name of an executable, or else words that are split as by a
+// shell.
+static void add_words(struct words *command, const char *source, const char *text)
+{
+    const size_t before = command->count;
+    wordexp_t split;
+    if (access(text, X_OK) == 0) {
+        words_add(command, text);
+    } else if (wordexp(text, &split, WRDE_NOCMD) == 0) {
+        for (size_t i = 0; i < split.we_wordc; i++)
+            words_add(command, split.we_wordv[i]);
+        wordfree(&split);
+    }
+    if (command->count == before)
+        errx(EXIT_USAGE, "%s is '%s'; it takes a command, such as 'ssh -p 2222'", source, text);
+}
+
+// Our own setting outranks another launcher's variable, and yields to the command line.
+static struct launch_request choose(const struct options *options, enum topic topic, char *setting)
+{
+    const struct launch_request *request = &options->requests[topic];
+    const char *value = options_variable(options, setting);
+    return value && !request->is_typed ? (struct launch_request){setting, (char *)value, false}
+                                       : *request;
+}
+
+// Whether the scheduler's own command starts the agents.
+static bool uses_scheduler(const struct options *options, const struct scheduler *scheduler)
+{
+    const struct launch_request *launcher = &options->requests[TOPIC_LAUNCHER];
+    if (options->requests[TOPIC_SSH].is_typed && !launcher->is_typed)
+        return false;
+    if (!launcher->value)
+        return scheduler;
+    if (scheduler && scheduler_is_selected(scheduler, launcher->value))
+        return true;
+    const bool allows_ssh = *launcher->value == '^' || strcasestr(launcher->value, "ssh") ||
+                            strcasestr(launcher->value, "rsh");
+    if (!allows_ssh && options->hosts.names.count > 1)
+        request_refuse(launcher, "other hosts are reached by ssh, or by slurm, pbs, lsf or sge "
+                                 "inside an allocation of theirs");
+    return false;
+}
+
+static void log_remote_launcher(const struct options *options, const struct scheduler *scheduler,
+                                const char *ssh_source)
+{
+    const struct remote_settings *remote = &options->remote;
+    if (remote->by_slurm || remote->by_scheduler.count)
+        log_debug("remote launcher: %s, because mpiexec runs in its scheduler's allocation",
+                  remote->by_slurm ? "srun" : remote->by_scheduler.items[0]);
+    else
+        log_debug("remote launcher: %s (from %s), because %s", remote->ssh.items[0], ssh_source,
+                  !scheduler                           ? "mpiexec runs in no scheduler's allocation"
+                  : uses_scheduler(options, scheduler) ? "the scheduler's command is not installed"
+                                                       : "an option or variable asks for ssh");
+}
+
+static void choose_remote_launcher(struct options *options, const struct scheduler *scheduler)
+{
+    const struct launch_request ssh = choose(options, TOPIC_SSH, "LUCID_SSH"),
+                                host_timeout =
+                                    choose(options, TOPIC_HOST_TIMEOUT, "LUCID_HOST_TIMEOUT"),
+                                *more = &options->requests[TOPIC_SSH_OPTIONS];
+    const char *fanout = options_variable(options, "LUCID_SSH_FANOUT");
+    struct remote_settings *remote = &options->remote;
+    if (uses_scheduler(options, scheduler)) {
+        remote->by_slurm = scheduler_is_slurm(scheduler);
+        remote->by_scheduler = scheduler_command(scheduler);
+    }
+    add_words(&remote->ssh, ssh.source, ssh.value ? ssh.value : "ssh -x");
+    if (more->value)
+        add_words(&remote->ssh, more->source, more->value);
+    log_remote_launcher(options, scheduler, ssh.value ? ssh.source : "the default");
+    remote->fanout = fanout
+                         ? parse_number("LUCID_SSH_FANOUT", fanout, (int)declared.ssh_fanout.least)
+                         : (int)declared.ssh_fanout.initial;
+    remote->host_timeout = host_timeout.value ? parse_time(host_timeout.source, host_timeout.value)
+                                              : (double)declared.host_timeout.initial / SECOND;
+    // For other launchers, 0 means no limit.
+    if (remote->host_timeout == 0 && !starts_with(host_timeout.source, "LUCID_"))
+        remote->host_timeout = (double)declared.host_timeout.most / SECOND;
+    if (remote->host_timeout < (double)declared.host_timeout.least / SECOND ||
+        remote->host_timeout > (double)declared.host_timeout.most / SECOND)
+        errx(EXIT_USAGE, "%s is '%s'; it takes a time from 100ms to 24h", host_timeout.source,
+             host_timeout.value);
+}
+
+// Reads the host list or the host file of these topics. Returns NULL if neither was given.
+static struct host_list *requested_hosts(struct options *options, enum topic list_topic,
+                                         enum topic file_topic)
+{
+    const struct launch_request *list = &options->requests[list_topic],
+                                *file = &options->requests[file_topic];
+    if (list->value && file->value && list->is_typed == file->is_typed)
+        errx(EXIT_USAGE, "both %s and %s name hosts; give only one of them", list->source,
+             file->source);
+    if (file->value && !list->is_typed)
+        return hosts_read(&options->hosts, file->source, file->value);
+    return list->value ? hosts_parse(&options->hosts, list->source, list->value) : NULL;
+}
+
+// As under srun, each program gets its own component of a heterogeneous job, if their numbers are
+// equal and the ranks fit.
+static void match_components(struct options *options)
+{
+    struct program *programs = options->programs.items;
+    const int count = options->programs.count;
+    bool fits = slurm_components() == count;
+    for (int i = 0; fits && i < count; i++)
+        fits =
+            !programs[i].hosts && programs[i].ranks <= slurm_component(&options->hosts, i)->slots;
+    for (int i = 0; fits && i < count; i++)
+        programs[i].hosts = slurm_component(&options->hosts, i);
+}
+
+// Returns the hosts from other launchers' variables or the allocation; NULL if nothing names any.
+static const struct host_list *default_hosts(struct options *options,
+                                             const struct scheduler *scheduler)
+{
+    const struct launch_request *requests = options->requests;
+    struct host_list *list = NULL;
+    if (!requests[TOPIC_DEFAULT_HOST_LIST].is_typed &&
+        !requests[TOPIC_DEFAULT_HOST_FILE].is_typed) {
+        if ((list = requested_hosts(options, TOPIC_HOST_LIST, TOPIC_HOST_FILE)))
+            return list;
+        list = scheduler ? scheduler->read_hosts(&options->hosts) : NULL;
+    }
+    if (!list)
+        return requested_hosts(options, TOPIC_DEFAULT_HOST_LIST, TOPIC_DEFAULT_HOST_FILE);
+    list->is_allocation = true;
+    if (scheduler_is_slurm(scheduler) && !list->is_file)
+        match_components(options);
+    return options->programs.items[0].hosts ? options->programs.items[0].hosts : list;
+}
+
+static const struct host_list *first_hosts(struct options *options,
+                                           const struct scheduler *scheduler, const char *names)
+{
+    const struct host_list *list = NULL;
+    if (!options->adopt) // an adopted program already takes itself to have no other hosts
+        list = names ? hosts_parse(&options->hosts, "LUCID_HOSTS", names)
+                     : default_hosts(options, scheduler);
+    return list ? list
+                : hosts_parse(&options->hosts,
+                              "the default (no option, variable or scheduler names hosts)",
+                              "localhost");
+}
+
+static int ranks_per_round(const struct host_list *list, int per_host)
+{
+    struct host_list merged = hosts_merged(list);
+    const long ranks = (long)merged.count * per_host;
+    free(merged.places);
+    return ranks > MOST_RANKS ? MOST_RANKS + 1 : (int)ranks;
+}
+
+void hosts_choose(struct options *options)
+{
+    const struct scheduler *scheduler = scheduler_find(&options->requests[TOPIC_SCHEDULER]);
+    struct program *first = options->programs.items;
+    // LUCID_HOSTS says where ranks run but not how many, so that it can be set for any script.
+    const char *names = options_variable(options, "LUCID_HOSTS");
+    bool counts_ranks = first->hosts || !names;
+    if (!first->hosts)
+        first->hosts = first_hosts(options, scheduler, names);
+    const struct launch_request *launcher = &options->requests[TOPIC_LAUNCHER];
+    if (launcher->value && is_among(launcher->value, " manual persist "))
+        request_refuse(launcher, "mpiexec starts all ranks itself");
+    mapping_choose(options);
+    for (struct program *program = first; program < first + options->programs.count; program++) {
+        if (program > first && program->hosts)
+            counts_ranks = true;
+        else if (program > first)
+            program->hosts = program[-1].hosts;
+        if (!program->ranks && options->mapping.ranks_per_host)
+            program->ranks = ranks_per_round(program->hosts, options->mapping.ranks_per_host);
+        else if (!program->ranks)
+            program->ranks = counts_ranks ? (int)program->hosts->slots : 1;
+        log_debug("allocation: program %td has %ld slots for %d ranks, from %s%s", program - first,
+                  program->hosts->slots, program->ranks, program->hosts->source,
+                  program->hosts->is_allocation ? ", which a scheduler has set" : "");
+    }
+    if (options->hosts.names.count > 1 || options->checkpoints.restart ||
+        options->checkpoints.policy.restarts)
+        choose_remote_launcher(options, scheduler);
+}

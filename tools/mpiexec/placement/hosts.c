@@ -1,0 +1,413 @@
+// Parses host lists and host files, in the forms that other launchers and schedulers use.
+#include "mpiexec/placement/hosts.h"
+
+#include "common/local_socket.h"
+#include "mpiexec/bytes.h"
+#include "mpiexec/options/programs.h"
+#include "mpiexec/remote/credentials.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { MOST_HOSTS = 1 << 14, LONGEST_FILE = 64 << 20, UNSET = -1 };
+
+static const char blanks[] = " \t\r\f\v";
+static const char slot_keys[] = " slots slot count cpu cpus np ";
+static const char limit_keys[] = " max_slots max-slots slots_max slots-max ";
+
+struct reader {
+    struct hosts *hosts;
+    struct host_list *list;
+    const char *source;
+    int line;           // the line number in a file; 0 for a list
+    size_t subject;     // the index of the first place that the last host name expanded to
+    bool has_number;    // those places have been given their slots
+    bool has_attribute; // the line has had a word such as slots=2
+    bool has_many_lines;
+};
+
+static _Noreturn void reject(const struct reader *reader, const char *word, const char *why)
+{
+    char line[32] = "";
+    if (reader->line)
+        snprintf(line, sizeof line, ", line %d,", reader->line);
+    errx(EXIT_USAGE, "%s%s has '%.80s'; %s", reader->source, line, word, why);
+}
+
+static bool parse_address(const char *name, struct in6_addr *address)
+{
+    char mapped[64];
+    snprintf(mapped, sizeof mapped, "::ffff:%.40s", name);
+    return inet_pton(AF_INET6, strchr(name, ':') ? name : mapped, address) == 1;
+}
+
+bool host_is_this(const char *name)
+{
+    const char *in_slurm = getenv("SLURMD_NODENAME");
+    struct in6_addr address;
+    if (parse_address(name, &address))
+        return strcmp(name, "127.0.0.1") == 0 || IN6_IS_ADDR_LOOPBACK(&address) ||
+               is_own_address(&address);
+    return local_is_this_host(name) || (in_slurm && strcmp(name, in_slurm) == 0);
+}
+
+static int add_host(const struct reader *reader, const char *name)
+{
+    struct words *names = &reader->hosts->names;
+    if (host_is_this(name)) {
+        reader->hosts->has_this_host = true;
+        return 0;
+    }
+    if (names->count > MOST_HOSTS)
+        reject(reader, name, "a job has at most 16384 hosts");
+    words_add(names, name);
+    return (int)names->count - 1;
+}
+
+struct known_name {
+    char name[LONGEST_HOST + 1];
+    int host;
+};
+
+static int by_name(const void *first, const void *second)
+{
+    return strcasecmp(first, second);
+}
+
+static int find_or_add(const struct reader *reader, const char *name)
+{
+    struct known_name *const *found = tfind(name, &reader->hosts->known_names, by_name);
+    if (found)
+        return (*found)->host;
+    struct known_name *known = allocate(1, sizeof *known);
+    snprintf(known->name, sizeof known->name, "%s", name);
+    known->host = add_host(reader, name);
+    checked(tsearch(known, &reader->hosts->known_names, by_name));
+    return known->host;
+}
+
+static void add_place(struct reader *reader, const char *name)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                  "0123456789.-_@:%";
+    struct host_list *list = reader->list;
+    if (name[strspn(name, allowed)] || !*name || *name == '-' || strlen(name) > LONGEST_HOST)
+        reject(reader, name, "that is no host's name");
+    if (list->count == MOST_RANKS)
+        reject(reader, name, "the list is too long");
+    const int host = find_or_add(reader, name);
+    if ((list->count & (list->count - 1)) == 0)
+        list->places =
+            checked(reallocarray(list->places, 2 * list->count + 1, sizeof *list->places));
+    list->places[list->count++] = (struct host_place){host, .slots = UNSET};
+}
+
+// node[01-03,7] stands for node01, node02, node03 and node7.
+static void expand(struct reader *reader, const char *pattern)
+{
+    const char *open = strchr(pattern, '['), *close = open ? strchr(open, ']') : NULL;
+    if (!close || strlen(pattern) > LONGEST_FILE / 1024) {
+        add_place(reader, pattern);
+        return;
+    }
+    for (char *next = (char *)open; next < close;) {
+        const char *digits = next + 1;
+        long number = isdigit((unsigned char)*digits) ? strtol(digits, &next, 10) : -1;
+        const int width = (int)(next - digits);
+        const long last = *next == '-' ? strtol(next + 1, &next, 10) : number;
+        if (number < 0 || last < number || last > INT32_MAX || (*next != ',' && next != close))
+            reject(reader, pattern, "a range looks like node[01-16,20]");
+        for (; number <= last; number++) {
+            char *name =
+                format("%.*s%0*ld%s", (int)(open - pattern), pattern, width, number, close + 1);
+            expand(reader, name);
+            free(name);
+        }
+    }
+}
+
+static int parse_slots(const struct reader *reader, const char *word, const char *number)
+{
+    char *end;
+    const long slots = strtol(number, &end, 10);
+    if (end == number || *end || slots < 0 || slots > MOST_RANKS)
+        reject(reader, word, "a host's slots are a number from 0 to 4194304");
+    if (reader->subject == reader->list->count)
+        reject(reader, word, "a host's name must come before its slots");
+    return (int)slots;
+}
+
+static void give_slots(struct reader *reader, const char *word, const char *number)
+{
+    const int slots = parse_slots(reader, word, number);
+    if (reader->has_number)
+        reject(reader, word, "the host has been given its slots already");
+    for (size_t i = reader->subject; i < reader->list->count; i++)
+        reader->list->places[i].slots = slots;
+    reader->list->has_slots = reader->has_number = true;
+}
+
+static void limit_slots(struct reader *reader, const char *word, const char *number)
+{
+    const int most = parse_slots(reader, word, number);
+    for (size_t i = reader->subject; i < reader->list->count; i++) {
+        struct host_place *place = &reader->list->places[i];
+        place->most = most;
+        place->slots = reader->has_number && most ? place->slots : most;
+    }
+    reader->list->has_slots = true;
+}
+
+static bool has_key(const char *word, const char *keys)
+{
+    char key[32];
+    snprintf(key, sizeof key, " %.*s ", (int)strcspn(word, "="), word);
+    return strcasestr(keys, key);
+}
+
+static void take_attribute(struct reader *reader, const char *word)
+{
+    const char *value = strchr(word, '=') + 1;
+    reader->has_attribute = true;
+    if (has_key(word, slot_keys))
+        give_slots(reader, word, value);
+    else if (has_key(word, limit_keys))
+        limit_slots(reader, word, value);
+    else if (has_key(word, " ifhn "))
+        warnx("note: %s in %s is ignored", word, reader->source);
+    else if (has_key(word, " user username port "))
+        reject(reader, word, "write USER@NAME, and give a port to ssh, as in ~/.ssh/config");
+    else if (has_key(word, " binding "))
+        reject(reader, word, "bind ranks with --bind-to");
+    else
+        reject(reader, word, "a host is NAME, NAME:SLOTS or NAME slots=SLOTS");
+}
+
+// NAME or NAME:SLOTS. An IPv6 address with slots has brackets.
+static void take_host(struct reader *reader, char *word)
+{
+    struct in6_addr address;
+    char *name = word, *slots = NULL, *bracket = strchr(word, ']');
+    if (*word == '[' && bracket && memchr(word, ':', (size_t)(bracket - word)) &&
+        (!bracket[1] || bracket[1] == ':')) {
+        *bracket = '\0';
+        name++;
+        slots = bracket[1] ? bracket + 2 : NULL;
+    } else if (!parse_address(word, &address) && (slots = strchr(word, ':'))) {
+        *slots++ = '\0';
+    }
+    reader->subject = reader->list->count;
+    reader->has_number = false;
+    expand(reader, name);
+    if (slots)
+        give_slots(reader, slots, slots);
+}
+
+// Removes the blanks around colons and equals signs.
+static void squeeze_blanks(char *line)
+{
+    char *kept = line;
+    for (const char *next = line; *next;) {
+        const size_t gap = strspn(next, blanks);
+        if (gap && (strchr(":=", next[gap]) || (kept > line && strchr(":=", kept[-1]))))
+            next += gap;
+        else
+            for (size_t i = 0; i < gap + !gap; i++)
+                *kept++ = *next++;
+    }
+    *kept = '\0';
+}
+
+// Commas separate words too, except within brackets or in an attribute such as binding=user:0,1.
+static size_t word_length(const char *word)
+{
+    size_t length = 0;
+    for (bool is_bracketed = false; word[length] && !strchr(blanks, word[length]); length++) {
+        is_bracketed = word[length] == '[' || (is_bracketed && word[length] != ']');
+        if (strchr(",;", word[length]) && !is_bracketed && strncasecmp(word, "binding=", 8) != 0)
+            break;
+    }
+    return length;
+}
+
+// Grid Engine follows a host and its slots with QUEUE@HOST, and then with its processors.
+static bool is_queue(const struct reader *reader, const char *word, const char *host)
+{
+    const char *at = strchr(word, '@');
+    if (!at || !reader->has_number || !reader->line)
+        return false;
+    const size_t length = strcspn(host, ".");
+    return strcmp(reader->source, "PE_HOSTFILE") == 0 ||
+           (strcspn(at + 1, ".") == length && strncasecmp(at + 1, host, length) == 0);
+}
+
+// Blanks alone may separate hosts in a list, or in a file of one line, as from `echo $LSB_HOSTS`.
+// Anywhere else a further word is a mistake.
+static void refuse_stray_word(const struct reader *reader, const char *word)
+{
+    if (has_key(word, slot_keys) || has_key(word, limit_keys))
+        reject(reader, word, "a host is NAME, NAME:SLOTS or NAME slots=SLOTS");
+    if (reader->has_many_lines || (reader->line && reader->has_attribute))
+        reject(reader, word, "give each host a line, and start a comment with #");
+}
+
+static void take_line(struct reader *reader, char *line)
+{
+    line[strcspn(line, "#")] = '\0';
+    squeeze_blanks(line);
+    reader->subject = reader->list->count;
+    reader->has_attribute = false;
+    const char *host = NULL; // the previous host, unless a comma has followed it
+    for (char separator = ' ';;) {
+        const size_t gap = strspn(line, " \t\r\f\v,;");
+        if (strchr(",;", separator) || strcspn(line, ",;") < gap)
+            host = NULL;
+        char *word = line + gap;
+        if (!*word)
+            break;
+        line = word + word_length(word);
+        separator = *line ? *line : ' ';
+        if (*line)
+            *line++ = '\0';
+        if (strchr(word, '=')) {
+            take_attribute(reader, word);
+        } else if (!word[strspn(word, "0123456789")]) {
+            give_slots(reader, word, word);
+        } else if (host && is_queue(reader, word, host)) {
+            break;
+        } else {
+            if (host)
+                refuse_stray_word(reader, word);
+            take_host(reader, word);
+            host = word;
+        }
+    }
+}
+
+// Completes a list. Each repetition of a host gives it another slot, as in the node files of PBS.
+static struct host_list *finish(const struct reader *reader)
+{
+    struct host_list *list = reader->list;
+    bool *seen = allocate(reader->hosts->names.count, sizeof *seen);
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        struct host_place place = list->places[i];
+        list->has_slots |= seen[place.host];
+        seen[place.host] = true;
+        place.slots = place.slots == UNSET ? 1 : place.slots;
+        if (place.most && place.slots > place.most)
+            errx(EXIT_USAGE, "%s gives %s more slots than its max_slots", reader->source,
+                 reader->hosts->names.items[place.host]);
+        list->slots += place.slots;
+        if (place.slots > 0)
+            list->places[kept++] = place;
+    }
+    free(seen);
+    list->count = kept;
+    if (list->slots < 1 || list->slots > MOST_RANKS)
+        errx(EXIT_USAGE, "%s must name hosts with 1 to %d slots in all", reader->source,
+             MOST_RANKS);
+    return list;
+}
+
+static struct reader start_list(struct hosts *hosts, const char *source)
+{
+    const struct reader reader = {hosts, allocate(1, sizeof *reader.list), .source = source};
+    snprintf(reader.list->source, sizeof reader.list->source, "%s", source);
+    reader.list->older = hosts->lists;
+    hosts->lists = reader.list;
+    return reader;
+}
+
+// Blank lines and comments do not count.
+static bool has_many_lines(const char *text, const char *ending)
+{
+    int count = 0;
+    while (count < 2 && *(text += strspn(text, BLANKS))) {
+        count += *text != '#';
+        text += strcspn(text, ending);
+    }
+    return count > 1;
+}
+
+static struct host_list *read_text(struct reader reader, const char *text)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    const char *ending = strchr(text, '\n') ? "\n" : "\r";
+    if (starts_with(text, byte_order_mark))
+        text += strlen(byte_order_mark);
+    reader.has_many_lines = reader.line && has_many_lines(text, ending);
+    char *copy = format("%s", text);
+    for (char *rest = copy; rest; reader.line += reader.line > 0)
+        take_line(&reader, strsep(&rest, ending));
+    free(copy);
+    return finish(&reader);
+}
+
+struct host_list *hosts_parse(struct hosts *hosts, const char *source, const char *text)
+{
+    return read_text(start_list(hosts, source), text);
+}
+
+struct host_list *hosts_read(struct hosts *hosts, const char *source, const char *path)
+{
+    struct bytes text = bytes_of_file(open(path, O_RDONLY | O_CLOEXEC), LONGEST_FILE);
+    if (errno)
+        err(EXIT_USAGE, "%s cannot read '%s'", source, path);
+    if (bytes_size(&text) && memchr(text.memory, '\0', text.end))
+        errx(EXIT_USAGE, "'%s' is not plain text; save it as UTF-8", path);
+    bytes_add(&text, "", 1);
+    struct reader reader = start_list(hosts, *source == '-' ? path : source);
+    reader.line = 1;
+    struct host_list *list = read_text(reader, text.memory);
+    list->is_file = true;
+    bytes_free(&text);
+    return list;
+}
+
+struct host_list *hosts_join(struct hosts *hosts, const struct host_list *first,
+                             const struct host_list *second)
+{
+    const struct reader reader = start_list(hosts, "the lists together");
+    struct host_list *list = reader.list;
+    list->count = first->count + second->count;
+    list->places = allocate(list->count, sizeof *list->places);
+    memcpy(list->places, first->places, first->count * sizeof *list->places);
+    memcpy(list->places + first->count, second->places, second->count * sizeof *list->places);
+    list->has_slots = first->has_slots || second->has_slots;
+    list->is_file = first->is_file;
+    return finish(&reader);
+}
+
+struct host_list hosts_merged(const struct host_list *list)
+{
+    struct host_list merged = *list;
+    merged.places = allocate(list->count, sizeof *merged.places);
+    merged.count = 0;
+    int highest = 0;
+    for (size_t i = 0; i < list->count; i++)
+        highest = list->places[i].host > highest ? list->places[i].host : highest;
+    struct host_place **place_of = allocate((size_t)highest + 1, sizeof(struct host_place *));
+    for (const struct host_place *next = list->places; next < list->places + list->count; next++) {
+        struct host_place *place = place_of[next->host];
+        if (!place) {
+            place_of[next->host] = &merged.places[merged.count];
+            merged.places[merged.count++] = *next;
+            continue;
+        }
+        const long most = place->most && next->most ? (long)place->most + next->most : 0;
+        place->slots += next->slots;
+        place->most = most > MOST_RANKS ? 0 : (int)most;
+    }
+    free(place_of);
+    return merged;
+}

@@ -1,0 +1,189 @@
+// Chooses the node on which each rank of a job runs.
+#include "mpiexec/placement/placement.h"
+
+#include "common/log.h"
+#include "mpiexec/job.h"
+#include "mpiexec/options/options.h"
+#include "mpiexec/remote/nodes.h"
+
+#include <err.h>
+#include <stdlib.h>
+#include <strings.h>
+
+// The position in a round-robin walk of a host list, which gives each host as many ranks as it has
+// room for.
+static struct cursor {
+    struct host_list merged;      // the list with each host once
+    const struct host_list *list; // the list that is walked: the original, or `merged`
+    long spread; // if not 0, this many ranks are spread evenly over the hosts in each round
+    size_t place;
+    long assigned; // the ranks given to that place in this turn
+    int round;     // counts up to most_slots, and then wraps around
+    int most_slots;
+} cursor;
+
+static const struct options *options;
+
+// Starts a walk. A number of ranks per host applies once, however often the list names the host.
+static void start_walk(const struct host_list *list, long spread)
+{
+    const struct mapping *mapping = &options->mapping;
+    free(cursor.merged.places);
+    cursor = (struct cursor){hosts_merged(list), list, .spread = spread};
+    if (spread || mapping->ranks_per_host || mapping->takes_turns)
+        cursor.list = &cursor.merged;
+    for (size_t i = 0; i < cursor.merged.count; i++)
+        if (cursor.merged.places[i].slots > cursor.most_slots)
+            cursor.most_slots = cursor.merged.places[i].slots;
+}
+
+void placement_start(const struct options *given)
+{
+    options = given;
+    start_walk(options->programs.items[0].hosts, 0);
+}
+
+static long room_at(size_t place)
+{
+    const long hosts = (long)cursor.list->count;
+    if (options->mapping.ranks_per_host)
+        return options->mapping.ranks_per_host;
+    if (options->mapping.takes_turns) // a full host is skipped until all are full
+        return cursor.round < cursor.list->places[place].slots;
+    if (cursor.spread)
+        return cursor.spread / hosts + ((long)place < cursor.spread % hosts);
+    return cursor.list->places[place].slots;
+}
+
+static int next_node(void)
+{
+    while (cursor.assigned >= room_at(cursor.place)) {
+        cursor.place = (cursor.place + 1) % cursor.list->count;
+        cursor.round = (cursor.round + (cursor.place == 0)) % cursor.most_slots;
+        cursor.assigned = 0;
+    }
+    cursor.assigned++;
+    return cursor.list->places[cursor.place].host;
+}
+
+// Consecutive programs that share a host list are placed as one.
+static void start_program_list(const struct program *first, const struct program *end)
+{
+    const struct host_list *list = first->hosts;
+    long ranks = 0;
+    for (const struct program *program = first; program < end && program->hosts == list; program++)
+        ranks += program->ranks;
+    const bool spreads = !list->has_slots || (list->is_allocation && ranks > list->slots);
+    start_walk(list, spreads ? ranks : 0);
+    const struct mapping *mapping = &options->mapping;
+    log_debug("placement: %s",
+              mapping->ranks_per_host
+                  ? "a fixed count for each host in turn, because -ppn or --map-by gives one"
+              : mapping->takes_turns
+                  ? "one rank for each host in turn, because the mapping is by node"
+              : !spreads ? "each host's slots are filled in order, because the list gives slots"
+              : list->has_slots ? "evenly over the hosts, because the allocation has too few slots"
+                                : "evenly over the hosts, because the list gives no slots");
+}
+
+// Makes spawned ranks start at the host after that of the last rank.
+static void finish_list(void)
+{
+    if (!cursor.spread)
+        return;
+    cursor.spread = 0;
+    cursor.assigned = room_at(cursor.place);
+}
+
+void runs_add(struct bytes *runs, int appnum, int node)
+{
+    struct run *last = runs->end ? (struct run *)(runs->memory + runs->end) - 1 : NULL;
+    if (last && last->appnum == appnum && last->node == node)
+        last->ranks++;
+    else
+        bytes_add(runs, &(struct run){1, appnum, node}, sizeof(struct run));
+}
+
+// Returns the node for a spawn's "host" key, or -1. Ranks of a launcher with one node have no
+// network, so they can spawn only on their own node.
+static int node_for_spawn(const char *host, int parent_node)
+{
+    if (strcasecmp(host, "localhost") == 0)
+        return parent_node;
+    const int node = node_named(host);
+    const bool is_given = node != ROOT || options->hosts.has_this_host;
+    return is_given && (self.universe.nodes > 1 || node == parent_node) ? node : -1;
+}
+
+// Numbers the ranks by the ranking policy. `assigned` holds each node's count of ranks, and is used
+// up.
+static void number_ranks(struct bytes *runs, int appnum, int ranks, int *assigned)
+{
+    const bool in_turn = options->mapping.ranking == RANKS_IN_TURN;
+    for (size_t place = 0; ranks > 0; place = (place + 1) % cursor.merged.count) {
+        const int node = cursor.merged.places[place].host;
+        for (int turn = in_turn ? 1 : ranks; turn > 0 && assigned[node] > 0; turn--, ranks--) {
+            assigned[node]--;
+            runs_add(runs, appnum, node);
+        }
+    }
+}
+
+// Places a program of the command line. `totals` counts each node's ranks over all programs.
+static void place_program(const struct program *program, int appnum, struct bytes *runs,
+                          int *totals)
+{
+    int *assigned = allocate((size_t)node_count, sizeof *assigned);
+    for (int i = 0; i < program->ranks; i++) {
+        const int node = next_node();
+        assigned[node]++;
+        totals[node]++;
+        if (options->mapping.ranking == RANKS_AS_MAPPED)
+            runs_add(runs, appnum, node);
+    }
+    if (options->mapping.ranking != RANKS_AS_MAPPED)
+        number_ranks(runs, appnum, program->ranks, assigned);
+    free(assigned);
+    for (size_t i = 0; i < cursor.merged.count; i++) {
+        const struct host_place *place = &cursor.merged.places[i];
+        if (place->most && totals[place->host] > place->most)
+            errx(EXIT_USAGE,
+                 "%s would get %d ranks, but has max_slots=%d; start fewer ranks, or "
+                 "give other hosts more slots",
+                 nodes[place->host].host, totals[place->host], place->most);
+    }
+}
+
+// Returns false if the program asks for an unknown host.
+static bool place_spawned(const struct program *program, int appnum, int parent_node,
+                          struct bytes *runs)
+{
+    const int node = program->host ? node_for_spawn(program->host, parent_node) : parent_node;
+    const bool is_round_robin = !program->host && self.universe.nodes > 1;
+    for (int i = 0; node >= 0 && i < program->ranks; i++)
+        runs_add(runs, appnum, is_round_robin ? next_node() : node);
+    return node >= 0;
+}
+
+const char *place_ranks(const struct programs *programs, int parent_node, struct bytes *runs)
+{
+    const struct program *first = programs->items, *end = first + programs->count;
+    int *totals = allocate((size_t)node_count, sizeof *totals);
+    const char *unknown_host = NULL;
+    for (const struct program *program = first; program < end && !unknown_host; program++) {
+        const int appnum = (int)(program - first);
+        if (program->hosts && (program == first || program->hosts != program[-1].hosts))
+            start_program_list(program, end);
+        if (program->hosts)
+            place_program(program, appnum, runs, totals);
+        else if (!place_spawned(program, appnum, parent_node, runs))
+            unknown_host = program->host;
+    }
+    const struct run *run = (void *)bytes_first(runs);
+    for (int i = 0, rank = 0; i < (int)(bytes_size(runs) / sizeof *run); rank += run[i++].ranks)
+        log_debug("placement: ranks %d to %d run on %s", rank, rank + run[i].ranks - 1,
+                  nodes[run[i].node].host);
+    free(totals);
+    finish_list();
+    return unknown_host;
+}

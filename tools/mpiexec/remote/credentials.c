@@ -1,0 +1,48 @@
+// Holds the credentials, and finds out whether two hosts are on one physical machine.
+#include "mpiexec/remote/credentials.h"
+
+#include "mpiexec/deadline.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+// Boot times within this many nanoseconds are equal. Two machines that boot together differ by far
+// more.
+enum { SAME_MOMENT = 2000, CLOCK_READINGS = 8 };
+
+struct credentials credentials;
+
+// A delay between reading the two clocks can only make the result later, so the earliest is the
+// best.
+static int64_t boot_time(void)
+{
+    int64_t earliest = INT64_MAX;
+    for (int i = 0; i < CLOCK_READINGS; i++) {
+        const int64_t running = nanoseconds_on(CLOCK_MONOTONIC);
+        const int64_t booted = nanoseconds_on(CLOCK_REALTIME) - running;
+        earliest = booted < earliest ? booted : earliest;
+    }
+    return earliest;
+}
+
+struct machine machine_identify(void)
+{
+    struct machine machine = {.booted = boot_time()};
+    // Among thousands of machines, two may still have equal boot times, so a second time stamp is
+    // compared.
+    struct stat device;
+    if (stat("/dev/null", &device) == 0)
+        machine.digest = device.st_ctim.tv_nsec;
+    cpu_set_t mask;
+    if (sched_getaffinity(0, sizeof mask, &mask) == 0)
+        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+            machine.digest = 3 * machine.digest + CPU_ISSET(cpu, &mask);
+    return machine;
+}
+
+bool is_same_machine(struct machine a, struct machine b)
+{
+    return a.digest == b.digest && a.booted < b.booted + SAME_MOMENT &&
+           b.booted < a.booted + SAME_MOMENT;
+}

@@ -1,0 +1,292 @@
+// The root's table of nodes. It starts their agents, and notices when one connects or is lost.
+#include "mpiexec/remote/nodes.h"
+
+#include "mpiexec/deadline.h"
+#include "mpiexec/exit_policy.h"
+#include "mpiexec/launch.h"
+#include "mpiexec/outcome.h"
+#include "mpiexec/output/output.h"
+#include "mpiexec/output/stdin.h"
+#include "mpiexec/remote/agent.h"
+#include "mpiexec/remote/credentials.h"
+#include "mpiexec/remote/messages.h"
+#include "mpiexec/remote/remote_launchers.h"
+#include "mpiexec/saving/checkpoints.h"
+#include "mpiexec/server/services.h"
+
+#include <assert.h>
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+struct self self;
+struct node *nodes;
+int node_count;
+
+static const struct options *options;
+static struct watch ticker;
+static void (*on_tick)(void);
+
+static void take_tick(void *unused)
+{
+    uint64_t ticks; // ticks that were missed while we were suspended count as one
+    if (read(ticker.fd, &ticks, sizeof ticks) > 0)
+        on_tick();
+}
+
+void start_ticking(void (*tick)(void))
+{
+    const double seconds = self.remote.host_timeout / TICKS_PER_TIMEOUT;
+    const struct timespec period = {(time_t)seconds,
+                                    (long)((seconds - (double)(time_t)seconds) * 1e9)};
+    on_tick = tick;
+    ticker = (struct watch){.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), .ready = take_tick};
+    timerfd_settime(ticker.fd, 0, &(struct itimerspec){period, period}, NULL);
+    loop_watch(&ticker, EPOLLIN);
+}
+
+struct link *link_towards(int node)
+{
+    if (!is_root())
+        return agent_link();
+    const bool is_reachable =
+        node > ROOT && node < node_count &&
+        (nodes[node].state == NODE_STARTING || nodes[node].state == NODE_CONNECTED);
+    return is_reachable ? &nodes[node].link : NULL;
+}
+
+// Disconnects a node. Output that has already arrived is still shown.
+static void disconnect(struct node *node)
+{
+    node->state = NODE_GONE;
+    link_close(&node->link);
+    for (int i = 0; i < 2; i++)
+        shutdown(node->streams[i], SHUT_RD);
+}
+
+static void lose(int number, const char *how)
+{
+    struct node *node = &nodes[number];
+    if (!outcome->failed) {
+        outcome_fail(EXIT_HOST_LOST,
+                     node->state == NODE_CONNECTED ? "lost the host %s: %s"
+                                                   : "cannot start ranks on the host %s: %s",
+                     node->host, how);
+        snprintf(outcome->lost_host, sizeof outcome->lost_host, "%s", node->host);
+    }
+    disconnect(node);
+    jobs_stop_within(0);
+    collect_abandon();
+    checkpoints_lose_node(number);
+}
+
+int node_add(const char *host)
+{
+    assert(is_root() && !nodes_are_many()); // the event loop keeps pointers into the array
+    nodes = checked(reallocarray(nodes, (size_t)node_count + 1, sizeof *nodes));
+    nodes[node_count] = (struct node){.host = host,
+                                      .link = {.watch.fd = -1, .peer = node_count, .broken = lose},
+                                      .streams = {-1, -1},
+                                      .part = -1};
+    return node_count++;
+}
+
+int node_named(const char *host)
+{
+    for (int i = 0; i < node_count; i++)
+        if (strcasecmp(nodes[i].host, host) == 0)
+            return i;
+    return host_is_this(host) ? ROOT : -1;
+}
+
+void nodes_create(const struct options *given)
+{
+    options = given;
+    const struct words *names = &options->hosts.names;
+    for (size_t i = 0; i < names->count; i++)
+        node_add(names->items[i]);
+    nodes[ROOT].state = NODE_CONNECTED;
+    self.host = nodes[ROOT].host;
+    self.remote = options->remote;
+    self.universe.nodes = node_count - !options->hosts.has_this_host;
+}
+
+static void tick(void)
+{
+    for (int i = ROOT + 1; i < node_count; i++) {
+        struct node *node = &nodes[i];
+        if (node->state == NODE_CONNECTED) {
+            link_tick(&node->link, TICKS_PER_TIMEOUT);
+        } else if (node->state == NODE_STARTING &&
+                   nodes[node->started_by].state == NODE_CONNECTED &&
+                   ++node->link.silent_ticks >= TICKS_PER_TIMEOUT) {
+            char how[128];
+            snprintf(how, sizeof how, "it has not called back within %g s (LUCID_HOST_TIMEOUT)",
+                     self.remote.host_timeout);
+            lose(i, how);
+        }
+    }
+}
+
+static bool has_other_hosts(void)
+{
+    for (int i = ROOT + 1; i < node_count; i++)
+        if (node_named(nodes[i].host) != ROOT)
+            return true;
+    return false;
+}
+
+static void request_agent(int started_by, int number, bool is_neighbour)
+{
+    nodes[number].started_by = started_by;
+    send_text(started_by, start_agent, nodes[number].host, number, is_neighbour);
+}
+
+// Starts the agents in a tree: the root starts the first `fanout`, the first of those starts the
+// next `fanout`, and so on.
+static void start_by_tree(const int *wanted, int count)
+{
+    for (int i = 0; i < count; i++)
+        request_agent(i < self.remote.fanout ? ROOT : wanted[i / self.remote.fanout - 1], wanted[i],
+                      false);
+}
+
+static int neighbour_of(int number)
+{
+    for (int i = 0; i < node_count; i++)
+        if (i != number && nodes[i].state != NODE_IDLE && nodes[i].host == nodes[number].host)
+            return i;
+    return -1;
+}
+
+void nodes_start_agents(void)
+{
+    int *distant = allocate((size_t)node_count, sizeof *distant), count = 0;
+    for (int i = ROOT + 1; i < node_count; i++) {
+        if (nodes[i].state != NODE_IDLE || nodes[i].part < 0)
+            continue;
+        if (!nodes_are_many()) {
+            nodes[ROOT].machine = machine_identify();
+            listener_open(has_other_hosts());
+            start_ticking(tick);
+        }
+        const int neighbour = neighbour_of(i);
+        nodes[i].state = NODE_STARTING;
+        if (neighbour >= 0)
+            request_agent(neighbour, i, true);
+        else
+            distant[count++] = i;
+    }
+    if (self.remote.by_slurm && count > 0)
+        start_by_slurm(distant, count);
+    else if (self.remote.by_scheduler.count)
+        for (int i = 0; i < count; i++)
+            start_by_scheduler(distant[i]);
+    else
+        start_by_tree(distant, count);
+    free(distant);
+}
+
+void handle_agent_failed(const struct agent_failed *message, struct delivery delivery)
+{
+    if (link_towards(message->node) && nodes[message->node].state == NODE_STARTING)
+        lose(message->node, delivery.payload);
+}
+
+// Finds the node that a hello is from. One srun starts many agents with the same credentials, so
+// such an agent knows only its host's name until it gets its setup.
+static struct node *find_sender(const struct agent_hello *agent_hello)
+{
+    for (int i = ROOT + 1; i < node_count; i++) {
+        const bool is_meant =
+            agent_hello->node == NODE_BY_NAME
+                ? nodes[i].link.watch.fd < 0 && nodes[i].started_by == ROOT &&
+                      strncmp(nodes[i].host, agent_hello->host, sizeof agent_hello->host) == 0
+                : agent_hello->node == i;
+        if (is_meant && nodes[i].state == NODE_STARTING)
+            return &nodes[i];
+    }
+    return NULL;
+}
+
+// The setup is sent ahead of the messages that were queued for the node.
+static void open_link(struct node *node, int socket)
+{
+    struct bytes waiting = node->link.unsent;
+    node->link.unsent = setup_write(options, (int)(node - nodes));
+    bytes_add(&node->link.unsent, bytes_first(&waiting), bytes_size(&waiting));
+    bytes_free(&waiting);
+    link_open(&node->link, socket);
+}
+
+void node_connected(const struct agent_hello *agent_hello, int socket)
+{
+    struct node *node = find_sender(agent_hello);
+    const uint32_t purpose = agent_hello->purpose;
+    if (node && purpose == FOR_LINK && node->link.watch.fd < 0) {
+        node->machine = agent_hello->machine;
+        open_link(node, socket);
+    } else if (node && purpose == FOR_INPUT) {
+        stdin_forward(STDIN_FILENO, socket);
+    } else if (node && purpose < FOR_INPUT && node->streams[purpose] < 0) {
+        output_adopt((int)purpose, node->streams[purpose] = socket);
+        if (purpose == FOR_OUTPUT) { // an agent opens this connection last
+            node->state = NODE_CONNECTED;
+            launch_queued_jobs();
+        }
+    } else {
+        close(socket);
+    }
+}
+
+static bool any_agent_is(enum node_state state)
+{
+    for (int i = ROOT + 1; i < node_count; i++)
+        if (nodes[i].state == state && !nodes[i].has_closed)
+            return true;
+    return false;
+}
+
+bool nodes_are_many(void)
+{
+    return on_tick;
+}
+
+bool nodes_are_awaited(void)
+{
+    return any_agent_is(NODE_STARTING);
+}
+
+bool nodes_are_open(void)
+{
+    return any_agent_is(NODE_CONNECTED);
+}
+
+struct share node_share(int number)
+{
+    struct share share = {.own = nodes[number].ranks_running};
+    for (int i = 0; i < node_count; i++) {
+        if (i != number && !is_same_machine(nodes[i].machine, nodes[number].machine))
+            continue;
+        share.total += nodes[i].ranks_running;
+        share.first += nodes[i].part < nodes[number].part ? nodes[i].ranks_running : 0;
+    }
+    return share;
+}
+
+void nodes_stop_awaiting(void)
+{
+    for (int i = ROOT + 1; i < node_count; i++)
+        if (nodes[i].state == NODE_STARTING || nodes[i].state == NODE_IDLE)
+            disconnect(&nodes[i]);
+}
+
+void nodes_disconnect(void)
+{
+    for (int i = ROOT + 1; i < node_count; i++)
+        disconnect(&nodes[i]);
+}

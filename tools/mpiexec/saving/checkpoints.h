@@ -1,0 +1,49 @@
+// Checkpoints. The root queues the requests to save or restore the job as tasks, and runs one at a
+// time. For each task it starts a worker process on each node, and keeps the workers in step.
+#pragma once
+
+#include "common/boot_protocol.h"
+#include "mpiexec/options/options.h"
+#include "mpiexec/remote/messages.h"
+
+// Call it once in the front process. It exits if the options conflict or the directory is unusable.
+void checkpoints_configure(struct options *options);
+
+void checkpoints_start(const struct options *options);
+// Begins the next task, unless one is running or a job is still waiting to start.
+void checkpoints_go_on(void);
+bool checkpoints_busy(void);
+
+// Returns the lineage, the id shared by all checkpoints of this job, once the file journal may be
+// recording. Before that it returns 0.
+uint64_t checkpoints_recorded_lineage(void);
+
+// On any node: asks for a checkpoint, because the signal of --checkpoint-on has arrived.
+void checkpoints_signalled(void);
+
+// Queues the restore of the last checkpoint, which has that many parts. The job fails if the
+// restore does.
+void checkpoints_restore(int parts);
+
+void checkpoints_lose_node(int node);
+
+// The requesters of checkpoints on this node: `lucid checkpoint`, and ranks in MPIX_Checkpoint.
+
+// Passes a request to the root, and later answers it. It takes ownership of both descriptors, and
+// `directory` may be -1.
+void requester_add(int socket, const struct boot_request *request, int directory);
+
+// Restarts a job from a checkpoint, on the user's request or after a failure.
+
+// In the front process: reads the checkpoint, and takes from it the options that were not given.
+void restart_configure(struct options *options);
+
+// In the front process, after the job has ended. Returns true if the job is to run again from its
+// last checkpoint, and then prepares the options and the outcome for that.
+bool restart_after_failure(struct options *options, double seconds_used);
+
+// In the keeper, in place of launch_first_job.
+void restart_jobs(const struct options *options);
+
+// In a worker: turns this node's blank processes into the ranks of its part of the checkpoint.
+void restore_node(const char *path, const struct start_worker *work, int (*start_recorder)(void));

@@ -1,0 +1,242 @@
+// Starts the worker that saves or restores this node's ranks, and passes its reports to the root.
+#include "mpiexec/saving/worker.h"
+
+#include "common/local_socket.h"
+#include "image/company.h"
+#include "image/files.h"
+#include "image/journal/recorder.h"
+#include "image/save.h"
+#include "mpiexec/job.h"
+#include "mpiexec/outcome.h"
+#include "mpiexec/remote/messages.h"
+#include "mpiexec/remote/nodes.h"
+#include "mpiexec/saving/checkpoints.h"
+#include "mpiexec/server/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct checkpoint_record *checkpoint_record;
+
+static const struct options *options;
+static struct start_worker task;
+static char directory[PATH_MAX];
+static struct watch channel = {.fd = -1}; // the socket between the keeper and the worker
+static bool is_at_barrier, is_too_late;
+static struct report cancellation; // why the task has failed on another node, if it has
+
+void worker_configure(const struct options *given)
+{
+    options = given;
+    checkpoint_record = allocate_shared(sizeof *checkpoint_record);
+    checkpoint_record->lineage = local_random_name();
+}
+
+static bool is_dying(pid_t pid)
+{
+    char *status = read_text(proc_path(pid, "status"));
+    const bool is =
+        !find_line(status, "VmSize:") || number_after(status, "ShdPnd:", 16) >> (SIGKILL - 1) & 1;
+    free(status);
+    return is;
+}
+
+// A failed restore is reported at once, because the root must learn the reason before the blank
+// processes die with the worker.
+static void record_failure(const char *problem)
+{
+    snprintf(checkpoint_record->words, sizeof checkpoint_record->words, "%s", problem);
+    if (!task.restores)
+        return;
+    struct report report = {.kind = REPORT_REFUSAL};
+    snprintf(report.text, sizeof report.text, "%s", problem);
+    for_each_job (job)
+        for_each_rank (rank, job)
+            if (rank->pid > 0 && report.kind == REPORT_REFUSAL && is_dying(rank->pid)) {
+                report.kind = REPORT_DEATH;
+                snprintf(report.text, sizeof report.text, "%s was killed",
+                         rank_name(job->number, rank->number));
+            }
+    local_send(channel.fd, &report, sizeof report, -1);
+}
+
+static int ask_for_recorder(void)
+{
+    int error = EPIPE;
+    if (local_send(channel.fd, &(struct report){.kind = REPORT_RECORDER}, sizeof(struct report),
+                   -1))
+        local_receive(channel.fd, &error, sizeof error, NULL);
+    return error;
+}
+
+static void record_holding(bool now)
+{
+    checkpoint_record->holds_job = now;
+}
+
+static void record_commit(uint64_t number)
+{
+    checkpoint_record->number = number;
+    memcpy(checkpoint_record->directory, directory, sizeof directory);
+    if (task.stops)
+        outcome_fail(EXIT_CHECKPOINTED,
+                     "stopped at checkpoint %lu; `lucid restart %s` runs the job on", number,
+                     directory);
+}
+
+static struct roster *ask_for_roster(void)
+{
+    return roster_ask(channel.fd, REPORT_ROSTER);
+}
+
+static struct census *ask_for_census(void)
+{
+    return roster_ask(channel.fd, REPORT_CENSUS);
+}
+
+// The root creates the directory before the other nodes open it.
+static int open_directory(void)
+{
+    int fd = is_root() ? directory_create(directory).fd : -1;
+    company_wait();
+    if (!is_root() && (fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        give_up("cannot open '%s': %s; checkpoints need a directory that all hosts share",
+                directory, strerror(errno));
+    read_link(proc_path(getpid(), "fd/%d", fd), directory);
+    return fd;
+}
+
+static void save(void)
+{
+    const struct checkpoint_options *own = &options->checkpoints;
+    const int fd = open_directory();
+    char usual[PATH_MAX];
+    const bool is_elsewhere =
+        own->directory && realpath(own->directory, usual) && strcmp(usual, directory);
+    const struct save_order save = {.directory = {fd, directory},
+                                    .lineage = task.lineage,
+                                    .is_first = !task.number,
+                                    .stops = task.stops,
+                                    .follows = !is_root(),
+                                    .has_journal = task.has_journal,
+                                    .parts = task.parts,
+                                    .part = task.part,
+                                    .policy = own->policy,
+                                    .policy_directory = is_elsewhere ? usual : NULL,
+                                    .binding = binding_rule_name(options->bind_to),
+                                    .roster = ask_for_roster,
+                                    .census = ask_for_census,
+                                    .start_recorder = ask_for_recorder,
+                                    .holding = record_holding,
+                                    .committed = record_commit};
+    checkpoint_save(&save, checkpoint_record->words, sizeof checkpoint_record->words);
+}
+
+static _Noreturn void work(void)
+{
+    prctl(PR_SET_NAME, task.restores ? "lucid-restorer" : "lucid-saver");
+    // Close our copies of the keeper's other descriptors, or closing them in the keeper would have
+    // no effect.
+    channel.fd = dup2(channel.fd, STDERR_FILENO + 1);
+    closefrom(channel.fd + 1);
+    failure_handler = record_failure;
+    report_to(channel.fd);
+    if (task.has_company)
+        company_join(channel.fd);
+    if (task.restores)
+        restore_node(directory, &task, ask_for_recorder);
+    else
+        save();
+    checkpoint_record->has_ended_well = true;
+    _exit(EXIT_SUCCESS);
+}
+
+static void report_end(void)
+{
+    const struct checkpoint_record *record = checkpoint_record;
+    if (!record->has_ended_well && (task.restores || record->holds_job))
+        ranks_signal(SIGKILL); // the ranks are half saved or restored, and cannot continue
+    send_text(ROOT, worker_report, record->words,
+              .kind = record->has_ended_well ? REPORT_DONE : REPORT_FAILED);
+}
+
+static void release_barrier(const struct report *answer)
+{
+    if (is_at_barrier)
+        local_send(channel.fd, answer, sizeof *answer, -1);
+    is_at_barrier = false;
+}
+
+static void read_worker(void *unused)
+{
+    struct report report;
+    if (!local_receive(channel.fd, &report, sizeof report, NULL)) {
+        loop_watch(&channel, 0);
+        close(channel.fd);
+        channel.fd = -1;
+        is_at_barrier = false;
+        report_end();
+    } else if (report.kind == REPORT_ROSTER || report.kind == REPORT_CENSUS) {
+        roster_answer(channel.fd, report.kind, is_too_late || *cancellation.text);
+    } else if (report.kind == REPORT_RECORDER) {
+        const int error = recorder_start(
+            (struct recorder_place){task.lineage, task.part, task.has_company, server_name()});
+        local_send(channel.fd, &error, sizeof error, -1);
+    } else {
+        is_at_barrier = report.kind == REPORT_MEETING;
+        send_text(ROOT, worker_report, report.text, report.kind, report.tally);
+        if (*cancellation.text)
+            release_barrier(&cancellation);
+    }
+}
+
+void worker_drain(void)
+{
+    while (channel.events && local_ready(channel.fd))
+        read_worker(NULL);
+}
+
+void handle_barrier_release(const struct barrier_release *answer, struct delivery delivery)
+{
+    struct report report = {answer->goes_on ? REPORT_MEETING : REPORT_FAILED,
+                            .tally = answer->tally};
+    snprintf(report.text, sizeof report.text, "%s", delivery.payload);
+    if (!answer->goes_on)
+        cancellation = report;
+    release_barrier(&report);
+}
+
+void handle_stop_saving(const struct stop_saving *message, struct delivery delivery)
+{
+    is_too_late = true;
+}
+
+void handle_start_worker(const struct start_worker *given, struct delivery delivery)
+{
+    struct checkpoint_record *record = checkpoint_record;
+    task = *given;
+    snprintf(directory, sizeof directory, "%s", delivery.payload);
+    *cancellation.text = '\0';
+    record->holds_job = record->has_ended_well = false;
+    snprintf(record->words, sizeof record->words, "the process that did the work was killed");
+    int ends[2] = {-1, -1};
+    const pid_t worker = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+    channel = (struct watch){.fd = ends[worker == 0], .ready = read_worker};
+    if (worker == 0)
+        work();
+    if (worker < 0) {
+        snprintf(record->words, sizeof record->words, "cannot start a process: %s",
+                 strerror(errno));
+        close(channel.fd);
+        report_end();
+    } else {
+        loop_watch(&channel, EPOLLIN);
+    }
+    close(ends[1]);
+}
