@@ -1,18 +1,23 @@
-// Finds out by which of their IP networks the hosts of a job reach each other.
+// Finds the IP network on which the hosts of a job reach each other.
 #include "addresses.h"
 
+#include "clock.h"
+#include "local_socket.h"
+#include "text_file.h"
+
+#include <arpa/inet.h>
+#include <assert.h>
 #include <errno.h>
 #include <ifaddrs.h>
 #include <linux/if.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-// A firewall may never answer. In milliseconds: the wait for a first address, and then for others.
-enum { FIRST_PATIENCE = 3000, FURTHER_PATIENCE = 200 };
+// How long a probe waits, in milliseconds, since a firewall may never answer: for the first address
+// to connect, and then for the rest.
+enum { FIRST_WAIT = 3000, FURTHER_WAIT = 200 };
 enum { MAPPED_PREFIX_BYTES = 12 };
 
 union socket_address {
@@ -35,24 +40,28 @@ bool address_from_socket(const struct sockaddr *socket_address, struct in6_addr 
     return true;
 }
 
+struct address_text address_text(const struct in6_addr *address)
+{
+    struct address_text result = {""};
+    const bool is_four = IN6_IS_ADDR_V4MAPPED(address);
+    inet_ntop(is_four ? AF_INET : AF_INET6, address->s6_addr + (is_four ? MAPPED_PREFIX_BYTES : 0),
+              result.text, sizeof result.text);
+    return result;
+}
+
 static bool address_of(const struct ifaddrs *interface, struct in6_addr *address)
 {
     return (interface->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP &&
            address_from_socket(interface->ifa_addr, address) && !IN6_IS_ADDR_LINKLOCAL(address);
 }
 
-// -1 if the interface has no such property. The name of a further address is like "eth0:1".
+// Reads a number from /sys, or returns -1. An alias such as "eth0:1" has the properties of "eth0".
 static long read_property(const struct ifaddrs *interface, const char *property)
 {
     char text[64];
-    snprintf(text, sizeof text, "/sys/class/net/%.*s/%s", (int)strcspn(interface->ifa_name, ":"),
-             interface->ifa_name, property);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return -1;
-    const long value = fgets(text, sizeof text, file) ? strtol(text, NULL, 0) : -1;
-    fclose(file);
-    return value;
+    text_file_read(text, sizeof text, "/sys/class/net/%.*s/%s",
+                   (int)strcspn(interface->ifa_name, ":"), interface->ifa_name, property);
+    return *text ? strtol(text, NULL, 0) : -1;
 }
 
 static bool is_tunnel(const struct ifaddrs *interface)
@@ -60,7 +69,7 @@ static bool is_tunnel(const struct ifaddrs *interface)
     return interface->ifa_flags & IFF_POINTOPOINT || read_property(interface, "tun_flags") >= 0;
 }
 
-// The speed that a tunnel claims means nothing.
+// A higher number is a better interface. The speed that a tunnel reports is meaningless.
 static long merit_of(const struct ifaddrs *interface)
 {
     enum { NO_CARRIER = -3, TUNNEL = -2 };
@@ -134,15 +143,6 @@ bool is_own_address(const struct in6_addr *address)
     return any_interface(has_address, address);
 }
 
-static int close_after_failure(int fd)
-{
-    const int error = errno;
-    if (fd >= 0)
-        close(fd);
-    errno = error;
-    return -1;
-}
-
 static int begin_connect(int type, const struct in6_addr *address, uint16_t port)
 {
     union socket_address to = {.six = {AF_INET6, port, .sin6_addr = *address}};
@@ -155,7 +155,7 @@ static int begin_connect(int type, const struct in6_addr *address, uint16_t port
     const bool has_begun =
         fd >= 0 && (connect(fd, &to.any, is_four ? sizeof to.four : sizeof to.six) == 0 ||
                     errno == EINPROGRESS);
-    return has_begun ? fd : close_after_failure(fd);
+    return has_begun ? fd : close_with_error(fd, errno);
 }
 
 int address_begin_connect(const struct in6_addr *address, uint16_t port)
@@ -188,52 +188,47 @@ int address_listen(bool for_other_hosts, uint16_t *port)
     else
         error = (fd = socket(AF_INET, type, 0)) < 0 || bind(fd, &name.any, sizeof name.four);
     if (error || listen(fd, SOMAXCONN) || getsockname(fd, &name.any, &(socklen_t){sizeof name}))
-        return close_after_failure(fd);
-    *port = name.four.sin_port; // both families have it in one place
+        return close_with_error(fd, errno);
+    *port = name.four.sin_port; // sin_port and sin6_port have the same offset
     return fd;
 }
 
-static int64_t milliseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-// An address that this host has too, such as a container bridge's, does not lead to the other host.
+// It skips an address that this host has too, such as a container bridge's, because that would not
+// lead to the other host.
 struct probe addresses_probe(const struct in6_addr *addresses, int count, uint16_t port)
 {
-    struct pollfd calls[MOST_ADDRESSES];
+    assert(count <= MOST_ADDRESSES);
+    struct pollfd attempts[MOST_ADDRESSES];
     int pending = 0;
     for (int i = 0; i < count; i++) {
         const int fd =
             is_own_address(&addresses[i]) ? -1 : address_begin_connect(&addresses[i], port);
-        calls[i] = (struct pollfd){.fd = fd, .events = POLLOUT};
+        attempts[i] = (struct pollfd){.fd = fd, .events = POLLOUT};
         pending += fd >= 0;
     }
     struct probe probe = {0};
-    int64_t deadline = milliseconds_now() + FIRST_PATIENCE;
+    int64_t deadline = clock_now() / MILLISECOND + FIRST_WAIT;
     for (bool is_late = false; pending && !is_late;) {
-        const int64_t left = deadline - milliseconds_now();
+        const int64_t left = deadline - clock_now() / MILLISECOND;
         is_late = left <= 0;
-        if (poll(calls, count, is_late ? 0 : (int)left) < 1)
+        if (poll(attempts, count, is_late ? 0 : (int)left) < 1)
             continue;
         for (int i = 0; i < count; i++) {
-            if (!calls[i].revents)
+            if (!attempts[i].revents)
                 continue;
-            if (calls[i].revents == POLLOUT) {
-                deadline = probe.reached ? deadline : milliseconds_now() + FURTHER_PATIENCE;
+            if (attempts[i].revents == POLLOUT) {
+                deadline = probe.reached ? deadline : clock_now() / MILLISECOND + FURTHER_WAIT;
                 probe.reached |= UINT64_C(1) << i;
                 probe.on_link |= (uint64_t)any_interface(has_on_link, &addresses[i]) << i;
             }
-            close(calls[i].fd);
-            calls[i].fd = -1;
+            close(attempts[i].fd);
+            attempts[i].fd = -1;
             pending--;
         }
     }
     for (int i = 0; i < count; i++)
-        if (calls[i].fd >= 0)
-            close(calls[i].fd);
+        if (attempts[i].fd >= 0)
+            close(attempts[i].fd);
     return probe;
 }
 

@@ -1,5 +1,7 @@
-// How many processors this process may really use.
+// Counts the processors that this process may use, given its affinity and cgroup quota.
 #include "cpus.h"
+
+#include "text_file.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -14,18 +16,12 @@ struct cpu_mask cpus_allowed(void)
     return mask;
 }
 
-// The number in a column of a one-line file; 0 if there is none ("max" is none).
+// Reads the first or second number of a one-line file. Returns 0 if there is none, as for "max".
 static long read_number(const char *root, const char *group, const char *name, int column)
 {
-    char text[PATH_MAX];
-    snprintf(text, sizeof text, "%s%s/%s", root, group, name);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    char *field = fgets(text, sizeof text, file);
-    fclose(file);
-    if (field && column > 0)
-        field = strchr(field, ' ');
+    char text[64];
+    text_file_read(text, sizeof text, "%s%s/%s", root, group, name);
+    const char *field = column > 0 ? strchr(text, ' ') : text;
     return field ? strtol(field, NULL, 10) : 0;
 }
 
@@ -39,7 +35,7 @@ static const struct quota_files version_1 = {"/sys/fs/cgroup/cpu", "cpu.cfs_quot
                                              "cpu.cfs_period_us", 0};
 static const struct quota_files version_2 = {"/sys/fs/cgroup", "cpu.max", "cpu.max", 1};
 
-// Lowers `cpus` to the quota of the group and of each group above it. Consumes `group`.
+// Lowers `cpus` to the quota of the group and of each group above it. It overwrites `group`.
 static int apply_quotas(const struct quota_files *files, char *group, int cpus)
 {
     for (;;) {

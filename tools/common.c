@@ -1,13 +1,13 @@
-// What every command needs: memory that cannot fail, lists of words, and its own place on disk.
+// Utilities for all commands: allocation that cannot fail, lists of strings, and the installation's
+// path.
 #include "common.h"
 
 #include <err.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 
 void *checked(void *allocation)
@@ -71,6 +71,12 @@ void words_add(struct words *words, const char *word)
     words_take(words, checked(strdup(word)));
 }
 
+void words_add_all(struct words *words, const struct words *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        words_add(words, more->items[i]);
+}
+
 void words_free(struct words *words)
 {
     for (size_t i = 0; i < words->count; i++)
@@ -79,20 +85,25 @@ void words_free(struct words *words)
     *words = (struct words){0};
 }
 
-char *find_install_prefix(void)
+char *own_path(void)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    char *prefix = self ? checked(strdup(dirname(dirname(self)))) : NULL;
-    free(self);
-    return prefix;
+    char *path = realpath("/proc/self/exe", NULL);
+    if (!path)
+        err(EXIT_FAILURE, "cannot find where this command is installed: /proc/self/exe");
+    return path;
 }
 
 char *install_prefix(void)
 {
-    char *path = find_install_prefix();
-    if (!path)
-        err(EXIT_FAILURE, "cannot find where this command is installed: /proc/self/exe");
-    return path;
+    char *path = own_path(), *prefix = format("%s", dirname(dirname(path)));
+    free(path);
+    return prefix;
+}
+
+char *find_install_prefix(void)
+{
+    char path[PATH_MAX];
+    return realpath("/proc/self/exe", path) ? install_prefix() : NULL;
 }
 
 void set_variable(struct words *environment, char *variable)
@@ -118,8 +129,8 @@ const char *variable_in(const struct words *environment, const char *name)
 }
 
 #ifdef __SANITIZE_ADDRESS__
-// A command that fails ends on the spot. What it still holds is no leak, though a stale register
-// would decide whether the sanitizer sees it as one.
+// A command that fails exits without freeing its memory. LeakSanitizer would report that or not,
+// depending on stale registers, so it checks only successful runs.
 static bool has_failed;
 
 static void note_status(int status, void *unused)

@@ -1,15 +1,17 @@
-// Learns this process's place in its job, from the launcher if there is one.
+// Finds this process's launcher, and learns its rank and job from it.
 #include "boot/boot.h"
 
-#include "base/fatal.h"
 #include "boot/lifeline.h"
 #include "boot/other.h"
 #include "common/boot_protocol.h"
 #include "common/cpus.h"
+#include "common/frame.h"
 #include "common/local_socket.h"
+#include "common/log.h"
 #include "common/pin.h"
 #include "common/standard_streams.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -25,16 +27,18 @@
 struct boot_info boot;
 
 static bool is_forked;
+static const char *launcher_found; // for the log, which starts after boot_start
 
 static const char *explain(const char *problem, const char *remedy)
 {
-    static char sentence[320];
-    snprintf(sentence, sizeof sentence, "%s (%s); %s", problem, strerror(errno), remedy);
-    return sentence;
+    static char message[320];
+    snprintf(message, sizeof message, "%s (%s); %s", problem, strerror(errno), remedy);
+    return message;
 }
 
-static const char *start_alone(void)
+static const char *start_alone(const char *reason)
 {
+    launcher_found = reason;
     int segment = memfd_create("lucid", MFD_CLOEXEC);
     if (segment < 0)
         return explain("cannot create shared memory",
@@ -47,9 +51,10 @@ static const char *start_alone(void)
     return NULL;
 }
 
-// Returns false, with errno set, if there is no answer.
-static bool greet(int connection, uint64_t launcher, const struct boot_request *hello,
-                  struct boot_welcome *welcome, int *segment)
+// Sends BOOT_HELLO with a new control socket, and receives the welcome and the job's memfd. Returns
+// false, with errno set, if there is no answer.
+static bool send_hello(int connection, uint64_t launcher, const struct boot_request *hello,
+                       struct boot_welcome *welcome, int *segment)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -58,9 +63,10 @@ static bool greet(int connection, uint64_t launcher, const struct boot_request *
     close(ends[1]);
     bool answered = sent && local_receive(connection, welcome, sizeof *welcome, segment);
     if (answered && welcome->answer == BOOT_ACCEPTED) {
-        lifeline_hold(ends[0], launcher);
-        lifeline_arm();
-        // Yama lets the launcher's descendants, the other ranks, copy from and to our memory.
+        control_socket_set(ends[0], launcher);
+        control_socket_arm();
+        // Under Yama, this lets the other ranks, which descend from the launcher, access our
+        // memory.
         prctl(PR_SET_PTRACER, (unsigned long)local_peer_pid(connection), 0UL, 0UL, 0UL);
     } else {
         close(ends[0]);
@@ -68,7 +74,8 @@ static bool greet(int connection, uint64_t launcher, const struct boot_request *
     return answered;
 }
 
-// On the launcher's pipe stdio would hold lines back, and lose them if the job is ended.
+// When the output is the launcher's pipe, stdio would buffer whole blocks and lose them if the job
+// is killed.
 static void flush_output_by_line(void)
 {
     struct stat output;
@@ -81,6 +88,7 @@ static void flush_output_by_line(void)
 
 void boot_take_layout(int32_t *nodes)
 {
+    assert(boot.rank >= 0 && boot.rank < boot.size);
     boot.neighbours = 0;
     for (int rank = 0; rank < boot.size; rank++)
         boot.neighbours += nodes[rank] == nodes[boot.rank];
@@ -92,16 +100,16 @@ void boot_take_layout(int32_t *nodes)
 
 static bool ask_for_layout(int job)
 {
-    const size_t bytes = boot.size * sizeof(int32_t);
-    int32_t answer, *nodes = allocate_or_die(bytes);
-    int file = -1;
     const int connection = launcher_ask((struct boot_request){.kind = BOOT_LAYOUT, .job = job}, -1);
-    const bool told = connection >= 0 && local_receive(connection, &answer, sizeof answer, &file) &&
-                      pread(file, nodes, bytes, 0) == (ssize_t)bytes;
-    close(file);
+    size_t bytes = 0;
+    int32_t *nodes = connection >= 0 ? frame_receive_block(connection, &bytes) : NULL;
     close(connection);
+    if (!nodes || bytes != boot.size * sizeof *nodes) {
+        free(nodes);
+        return false;
+    }
     boot_take_layout(nodes);
-    return told;
+    return true;
 }
 
 static const char *start_with_ticket(const char *ticket)
@@ -119,13 +127,14 @@ static const char *start_with_ticket(const char *ticket)
     struct boot_welcome welcome;
     int segment;
     errno = EPROTO;
-    bool answered = greet(connection, launcher, &hello, &welcome, &segment);
+    bool answered = send_hello(connection, launcher, &hello, &welcome, &segment);
     close(connection);
     if (!answered || welcome.answer == BOOT_REFUSED)
         return explain("mpiexec did not accept this process",
                        "use the mpiexec that was installed with this library");
     if (welcome.answer == BOOT_TAKEN)
-        return start_alone();
+        return start_alone("none, because a living process already has the rank in LUCID_JOB");
+    launcher_found = "mpiexec, because LUCID_JOB is set";
     boot = (struct boot_info){.job_id = welcome.job_id,
                               .parent_port = welcome.parent_port,
                               .rank = hello.rank,
@@ -161,12 +170,14 @@ static const char *find_launcher(void)
     const char *ticket = getenv(BOOT_TICKET_VARIABLE);
     if (ticket && *ticket)
         return start_with_ticket(ticket);
-    if (!other_launcher_is_there())
-        return start_alone();
-    const char *problem = other_launcher_join();
-    if (!problem)
-        flush_output_by_line();
-    return problem;
+    if (!foreign_launcher_is_present())
+        return start_alone("none, because the environment names no launcher");
+    const char *problem = foreign_launcher_join();
+    if (problem)
+        return problem;
+    launcher_found = other_launcher->description;
+    flush_output_by_line();
+    return NULL;
 }
 
 const char *boot_start(void)
@@ -179,14 +190,21 @@ const char *boot_start(void)
     return problem;
 }
 
-// The ticket gets the new launcher's name too, for the programs that this one starts.
+void boot_log_launcher(void)
+{
+    log_debug("launcher: %s; the job has %d ranks, %d on this node with %d processors",
+              launcher_found, boot.size, boot.neighbours, boot.cpus);
+}
+
+// The ticket in the environment gets the new launcher's name too, because the programs that this
+// process starts will read it.
 void boot_rejoin(uint64_t launcher, int job)
 {
     const struct boot_request hello = {BOOT_VERSION, BOOT_HELLO, job, boot.rank, 0};
     struct boot_welcome welcome;
-    int segment; // we have our own
+    int segment; // ignored, because the restored process already has its shared memory
     const int connection = local_connect(launcher);
-    if (connection < 0 || !greet(connection, launcher, &hello, &welcome, &segment) ||
+    if (connection < 0 || !send_hello(connection, launcher, &hello, &welcome, &segment) ||
         welcome.answer != BOOT_ACCEPTED)
         _exit(EXIT_FAILURE);
     close(segment);

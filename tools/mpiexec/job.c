@@ -1,16 +1,17 @@
 // The launcher's jobs and their ranks.
-#include "job.h"
+#include "mpiexec/job.h"
 
-#include "cards.h"
-#include "nodes.h"
-#include "post.h"
+#include "mpiexec/remote/messages.h"
+#include "mpiexec/remote/nodes.h"
+#include "mpiexec/server/services.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-// The ids of a job's rounds lie this far apart. The second number undoes a product with the first.
+// The ids of a job's rounds lie ROUND_STEP apart. ROUND_STEP_INVERSE is its inverse modulo 2^64.
 static const uint64_t ROUND_STEP = 0x9E3779B97F4A7C15, ROUND_STEP_INVERSE = 0xF1DE83E19937733D;
 
 static struct job **jobs; // by number, with gaps on an agent
@@ -37,9 +38,12 @@ static void lay_out(struct job *job)
         highest = rank->node > highest ? rank->node : highest;
     int *places = allocate((size_t)highest + 1, sizeof *places);
     job->layout = allocate((size_t)job->size, sizeof *job->layout);
+    job->nodes = allocate((size_t)highest + 1, sizeof *job->nodes);
     for_each_rank (rank, job) {
-        if (!places[rank->node])
-            places[rank->node] = ++job->node_count;
+        if (!places[rank->node]) {
+            job->nodes[job->node_count++] = rank->node;
+            places[rank->node] = job->node_count;
+        }
         job->layout[rank->number] = places[rank->node] - 1;
         job->own_ranks += rank->node == self.node;
     }
@@ -48,6 +52,7 @@ static void lay_out(struct job *job)
 
 struct job *job_create(int number, const struct run *runs, int run_count)
 {
+    assert(number >= 0 && run_count > 0);
     struct job *job = allocate(1, sizeof *job);
     *job = (struct job){.number = number, .segment = -1, .spawner = -1};
     for (int i = 0; i < run_count; i++)
@@ -81,7 +86,7 @@ void job_cancel(struct job *job)
         if (rank->pid > 0)
             kill(rank->pid, SIGKILL);
         rank->pid = 0;
-        cards_review(rank);
+        directory_answer_pending(rank);
     }
     if (job->round_count > 0)
         close(job->rounds[0].segment);
@@ -137,12 +142,13 @@ void ranks_signal(int signal)
 
 void rank_report(struct rank *rank, enum rank_event event, int value)
 {
+    assert(rank->node == self.node);
     struct job *job = rank->job;
     if (event == RANK_ENDED) {
         rank->pid = 0;
         if (--job->own_running == 0 && job->number > 0)
             job_keep_segment(job, -1);
     }
-    post(ROOT, rank_news, job->number, rank->number, event, value);
-    cards_review(rank);
+    send_message(ROOT, rank_update, job->number, rank->number, event, value);
+    directory_answer_pending(rank);
 }
