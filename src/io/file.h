@@ -21,7 +21,9 @@ struct file {
 
     // Both pointers count elementary types.
     _Atomic int64_t pointer;
-    struct shm_block shared_pointer; // none, on a rank that has to ask the keeper
+    // The shared pointer and its block. If the ranks span hosts, only rank 0 has them.
+    _Atomic int64_t *shared_word;
+    struct shm_block shared_block;
     struct pointer_keeper *pointer_keeper;
 
     // Collective accesses run one at a time, in the order of their calls. Only the first in the

@@ -8,21 +8,17 @@
 #include "io/file_api.h"
 #include "io/pointer_keeper.h"
 
-// Looked up at each use, so that the file holds no address of shared memory.
-static _Atomic int64_t *shared_word(const struct file *file)
+static int map_shared_word(struct file *file, int64_t offset, bool is_spread)
 {
-    return shm_map(file->shared_pointer, sizeof(int64_t));
-}
-
-static int set_up_word(struct file *file, int64_t offset, bool is_spread)
-{
-    _Atomic int64_t *word = file->shared_pointer.offset ? shared_word(file) : NULL;
-    if (!word)
+    if (file->shared_block.offset)
+        file->shared_word = shm_map(file->shared_block, sizeof(int64_t));
+    if (!file->shared_word)
         return error_no_memory();
     if (file->comm->rank != 0)
         return MPI_SUCCESS;
-    atomic_store(word, offset);
-    return is_spread ? pointer_keeper_hire(file->comm, word, &file->pointer_keeper) : MPI_SUCCESS;
+    atomic_store(file->shared_word, offset);
+    return is_spread ? pointer_keeper_hire(file->comm, file->shared_word, &file->pointer_keeper)
+                     : MPI_SUCCESS;
 }
 
 int shared_pointer_open(struct file *file, int64_t offset)
@@ -31,30 +27,32 @@ int shared_pointer_open(struct file *file, int64_t offset)
     int is_spread = !group_is_near(comm->group);
     TRY(coll_allreduce(comm, MPI_IN_PLACE, &is_spread, 1, MPI_INT, MPI_MAX));
     if (comm->rank == 0)
-        file->shared_pointer = shm_allocate(sizeof(int64_t));
+        file->shared_block = shm_allocate(sizeof(int64_t));
     if (!is_spread)
-        TRY(coll_bcast(comm, &file->shared_pointer, sizeof file->shared_pointer, 0));
+        TRY(coll_bcast(comm, &file->shared_block, sizeof file->shared_block, 0));
     const bool has_word = comm->rank == 0 || !is_spread;
-    return agree_on_error(comm, has_word ? set_up_word(file, offset, is_spread) : MPI_SUCCESS);
+    return agree_on_error(comm, has_word ? map_shared_word(file, offset, is_spread) : MPI_SUCCESS);
 }
 
 void shared_pointer_close(struct file *file)
 {
     pointer_keeper_dismiss(file->pointer_keeper);
-    if (file->comm->rank == 0 && file->shared_pointer.offset)
-        shm_free(file->shared_pointer, sizeof(int64_t));
+    if (file->shared_word)
+        shm_unmap((void *)file->shared_word, sizeof(int64_t));
+    if (file->comm->rank == 0 && file->shared_block.offset)
+        shm_free(file->shared_block, sizeof(int64_t));
 }
 
 int64_t shared_pointer_add(struct file *file, int64_t distance)
 {
-    return file->shared_pointer.offset ? atomic_fetch_add(shared_word(file), distance)
-                                       : pointer_keeper_ask(file->comm, distance);
+    return file->shared_word ? atomic_fetch_add(file->shared_word, distance)
+                             : pointer_keeper_ask(file->comm, distance);
 }
 
 int shared_pointer_set(struct file *file, int64_t offset)
 {
     if (file->comm->rank == 0)
-        atomic_store(shared_word(file), offset);
+        atomic_store(file->shared_word, offset);
     return coll_barrier(file->comm);
 }
 

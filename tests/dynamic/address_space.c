@@ -16,7 +16,25 @@ static long address_space(void)
     return strtol(line, NULL, 10) * sysconf(_SC_PAGESIZE);
 }
 
-// The child is rank 0 of the window, whose memory thus lies in its job.
+static void use_shared_file_pointer(MPI_Comm comm)
+{
+    char path[64];
+    snprintf(path, sizeof path, "address_space.%d", getpid());
+    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, comm);
+    MPI_File file;
+    CHECK_EQUAL(MPI_File_open(comm, path,
+                              MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE,
+                              MPI_INFO_NULL, &file),
+                MPI_SUCCESS);
+    MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    MPI_Barrier(comm);
+    MPI_Offset position;
+    MPI_File_get_position_shared(file, &position);
+    CHECK_EQUAL(position, size_of(comm));
+    MPI_File_close(&file);
+}
+
+// The child is rank 0, so the window and the shared file pointer lie in its job's memory.
 static void work_together(MPI_Comm inter, bool is_parent)
 {
     MPI_Comm all;
@@ -30,6 +48,7 @@ static void work_together(MPI_Comm inter, bool is_parent)
     MPI_Win_fence(0, window);
     CHECK_EQUAL(*own, !rank);
     MPI_Win_free(&window);
+    use_shared_file_pointer(all);
     MPI_Comm_free(&all);
     exercise_and_disconnect(inter);
 }
