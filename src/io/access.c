@@ -1,36 +1,38 @@
-// The calls that read and write: each finds its place in the view, and then goes alone or with the
-// other ranks.
+// The MPI calls that read and write a file. Each finds its position in the view, and then runs as
+// an independent access (independent.c) or a collective one (collective.c).
 #include "io/access.h"
 
 #include "io/access_api.h"
 #include "io/pointer.h"
 #include "object/status.h"
 
-// The arguments of any of them.
-struct order {
+#include <assert.h>
+
+// The arguments of a read or write call.
+struct access_call {
     struct file *file;
-    int manner;
+    int flags;
     int64_t offset;
     const void *buffer;
     int64_t count;
     struct datatype *type;
 };
 
-// All ranks come to the same answer.
-static int check_mode(const struct file *file, int manner)
+// The access mode is the same on all ranks, so in a collective call all or none of them fail here.
+static int check_mode(const struct file *file, int flags)
 {
-    if (manner & WRITING)
+    if (flags & WRITING)
         TRY(file_check_writable(file));
     else if (file->amode & MPI_MODE_WRONLY)
         return error_set(MPI_ERR_ACCESS, "\"%s\" was opened with MPI_MODE_WRONLY", file->disk.path);
-    return manner & BY_SHARED ? MPI_SUCCESS : file_check_seekable(file);
+    return flags & BY_SHARED ? MPI_SUCCESS : file_check_seekable(file);
 }
 
-static int open_stream(struct stream *stream, const struct order *order)
+static int open_stream(struct stream *stream, const struct access_call *call)
 {
-    const struct view *view = &order->file->view;
-    TRY(stream_start(stream, order->buffer, view->tile->size ? order->count : 0, order->type,
-                     view->datarep, order->manner & WRITING));
+    const struct view *view = &call->file->view;
+    TRY(stream_start(stream, call->buffer, view->tile->size ? call->count : 0, call->type,
+                     view->datarep, call->flags & WRITING));
     if (stream->bytes % view->etype_size == 0)
         return MPI_SUCCESS;
     return error_set(MPI_ERR_TYPE,
@@ -39,20 +41,22 @@ static int open_stream(struct stream *stream, const struct order *order)
                      (long long)stream->bytes, (long long)view->etype_size);
 }
 
-// Moves the pointer that the access uses. One that has failed still takes part, with no data.
-static int prepare(struct access *access, const struct order *order)
+// Fills in `access`, and advances the file pointer that it uses. After an error the access is
+// empty, so that the rank can still take part in a collective call.
+static int prepare(struct access *access, const struct access_call *call)
 {
-    struct file *file = order->file;
-    *access = (struct access){.file = file, .manner = order->manner, .offset = order->offset};
-    int error = open_stream(&access->stream, order);
+    assert(__builtin_popcount(call->flags & (BY_POINTER | BY_SHARED | BY_OFFSET)) == 1);
+    struct file *file = call->file;
+    *access = (struct access){.file = file, .flags = call->flags, .offset = call->offset};
+    int error = open_stream(&access->stream, call);
     const int64_t length = error ? 0 : access->stream.bytes / file->view.etype_size;
-    if (order->manner & BY_POINTER) {
+    if (call->flags & BY_POINTER) {
         access->offset = atomic_fetch_add_explicit(&file->pointer, length, memory_order_relaxed);
-    } else if (order->manner & BY_SHARED && order->manner & TOGETHER) {
+    } else if (call->flags & BY_SHARED && call->flags & COLLECTIVELY) {
         collectives_await(file);
         const int failed = shared_pointer_divide(file, length, &access->offset);
         error = failed ? failed : error;
-    } else if (order->manner & BY_SHARED) {
+    } else if (call->flags & BY_SHARED) {
         access->offset = shared_pointer_add(file, length);
     }
     if (!error)
@@ -62,31 +66,31 @@ static int prepare(struct access *access, const struct order *order)
     return error;
 }
 
-static bool needs_others(const struct order *order)
+static bool is_collective(const struct access_call *call)
 {
-    return order->manner & TOGETHER && order->file->comm->size > 1;
+    return call->flags & COLLECTIVELY && call->file->comm->size > 1;
 }
 
-static int start_with_others(const struct order *order, struct request **request)
+static int start_collective(const struct access_call *call, struct request **request)
 {
     struct access access;
-    TRY(check_mode(order->file, order->manner));
-    const int error = prepare(&access, order);
+    TRY(check_mode(call->file, call->flags));
+    const int error = prepare(&access, call);
     return collective_start(&access, error, request);
 }
 
-static int run(struct order order, MPI_Status *status)
+static int run(struct access_call call, MPI_Status *status)
 {
-    if (needs_others(&order)) {
+    if (is_collective(&call)) {
         struct request *request;
-        TRY(start_with_others(&order, &request));
-        collectives_await(order.file); // unlike the request, it knows which ranks it waits for
+        TRY(start_collective(&call, &request));
+        collectives_await(call.file); // unlike request_wait, it is visible to deadlock detection
         return request_wait(&request, status);
     }
     struct access access;
-    TRY(check_mode(order.file, order.manner));
-    TRY(prepare(&access, &order));
-    const int error = access_alone(&access);
+    TRY(check_mode(call.file, call.flags));
+    TRY(prepare(&access, &call));
+    const int error = access_run_independent(&access);
     if (error)
         access.stream.done = 0;
     status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, access.stream.done);
@@ -94,15 +98,15 @@ static int run(struct order order, MPI_Status *status)
     return error;
 }
 
-static int start(struct order order, struct request **request)
+static int start(struct access_call call, struct request **request)
 {
     static const struct request_type finished_type = {.name = "a file access"};
-    if (needs_others(&order))
-        return start_with_others(&order, request);
-    struct request *made = request_create(&finished_type, order.file);
+    if (is_collective(&call))
+        return start_collective(&call, request);
+    struct request *made = request_create(&finished_type, call.file);
     if (!made)
         return error_no_memory();
-    const int error = run(order, &made->status);
+    const int error = run(call, &made->status);
     request_complete(made);
     if (error)
         request_abandon(made);
@@ -111,66 +115,66 @@ static int start(struct order order, struct request **request)
     return error;
 }
 
-static int begin(struct order order)
+static int begin(struct access_call call)
 {
-    struct file *file = order.file;
+    struct file *file = call.file;
     if (file->split)
         return error_set(
             MPI_ERR_IO, "a split collective access of \"%s\" has begun already; end that one first",
             file->disk.path);
-    file->split_manner = order.manner;
-    order.manner |= TOGETHER;
-    return start(order, &file->split);
+    file->split_flags = call.flags;
+    call.flags |= COLLECTIVELY;
+    return start(call, &file->split);
 }
 
-static int end(struct file *file, int manner, MPI_Status *status)
+static int end(struct file *file, int flags, MPI_Status *status)
 {
-    if (!file->split || file->split_manner != manner)
+    if (!file->split || file->split_flags != flags)
         return error_set(MPI_ERR_IO, "the matching _begin call has not been made for \"%s\"",
                          file->disk.path);
     collectives_await(file);
     return request_wait(&file->split, status);
 }
 
-// The six ways to begin and the one to end, for one direction.
+// Defines the blocking, nonblocking and split collective calls for reading or for writing.
 #define DEFINE_CALLS(verb, buffer_type, direction)                                                 \
     int lu_file_##verb(struct file *fh, buffer_type buf, int64_t count, struct datatype *datatype, \
                        MPI_Status *status, int variant)                                            \
     {                                                                                              \
-        return run(ORDER(direction, 0), status);                                                   \
+        return run(CALL(direction, 0), status);                                                    \
     }                                                                                              \
     int lu_file_##verb##_at(struct file *fh, int64_t offset, buffer_type buf, int64_t count,       \
                             struct datatype *datatype, MPI_Status *status, int variant)            \
     {                                                                                              \
-        return run(ORDER(direction, offset), status);                                              \
+        return run(CALL(direction, offset), status);                                               \
     }                                                                                              \
     int lu_file_i##verb(struct file *fh, buffer_type buf, int64_t count,                           \
                         struct datatype *datatype, struct request **request, int variant)          \
     {                                                                                              \
-        return start(ORDER(direction, 0), request);                                                \
+        return start(CALL(direction, 0), request);                                                 \
     }                                                                                              \
     int lu_file_i##verb##_at(struct file *fh, int64_t offset, buffer_type buf, int64_t count,      \
                              struct datatype *datatype, struct request **request, int variant)     \
     {                                                                                              \
-        return start(ORDER(direction, offset), request);                                           \
+        return start(CALL(direction, offset), request);                                            \
     }                                                                                              \
     int lu_file_##verb##_begin(struct file *fh, buffer_type buf, int64_t count,                    \
                                struct datatype *datatype, int variant)                             \
     {                                                                                              \
-        return begin(ORDER(direction, 0));                                                         \
+        return begin(CALL(direction, 0));                                                          \
     }                                                                                              \
     int lu_file_##verb##_at_begin(struct file *fh, int64_t offset, buffer_type buf, int64_t count, \
                                   struct datatype *datatype, int variant)                          \
     {                                                                                              \
-        return begin(ORDER(direction, offset));                                                    \
+        return begin(CALL(direction, offset));                                                     \
     }                                                                                              \
     int lu_file_##verb##_end(struct file *fh, buffer_type buf, MPI_Status *status, int variant)    \
     {                                                                                              \
         return end(fh, variant | (direction), status);                                             \
     }
 
-#define ORDER(direction, offset) \
-    ((struct order){fh, variant | (direction), offset, buf, count, datatype})
+#define CALL(direction, offset) \
+    ((struct access_call){fh, variant | (direction), offset, buf, count, datatype})
 
 DEFINE_CALLS(read, void *, 0)
 DEFINE_CALLS(write, const void *, WRITING)

@@ -4,40 +4,46 @@
 #include "io/file.h"
 #include "io/stream.h"
 
-// The manner of an access is one of the first three, with any of the others.
+// The flags of an access: exactly one of the first three, and any of the others.
 enum {
     BY_POINTER = 1,
     BY_SHARED = 2,
     BY_OFFSET = 4,
-    TOGETHER = 8,
+    COLLECTIVELY = 8,
     WRITING = 16,
+};
+
+// A range of file offsets.
+struct bounds {
+    int64_t start, end;
 };
 
 struct access {
     struct file *file;
-    int manner;
-    int64_t offset;  // in elementary types
-    int64_t skipped; // bytes of the view before it
+    int flags;
+    int64_t offset;  // in etypes
+    int64_t skipped; // the same offset, in bytes of the view
     struct stream stream;
 };
 
 static inline bool access_writes(const struct access *access)
 {
-    return access->manner & WRITING;
+    return access->flags & WRITING;
 }
 
-// The part of the file that it may touch.
-void access_bounds(const struct access *access, int64_t *start, int64_t *end);
-// Does all of it now, with no other rank.
-int access_alone(struct access *access);
-// Whether that waits for a lock from rank 0; see range_locks.h.
-bool access_needs_claim(const struct access *access);
-// The same for a task, which must not wait and so has got that lock beforehand.
+// The range of the file that the access may touch; all of it if the view is not monotonic.
+struct bounds access_bounds(const struct access *access);
+// Performs the whole access independently of the other ranks, and blocks until it is done.
+int access_run_independent(struct access *access);
+// Whether the access must first get a range lock from rank 0; see range_locks.h.
+bool access_needs_range_lock(const struct access *access);
+// Like access_run_independent, for a task. A task must not wait, so the caller gets the range lock.
 int access_move(struct access *access);
-// Counts it, and frees what it holds.
+// Reports the access to MPI_T, and frees its buffers.
 void access_end(struct access *access);
 
-// Collective. Takes over the access, which is empty if the rank only has an error to tell of.
+// Collective. Takes ownership of `access`. If `error` is set, the access must be empty.
 int collective_start(const struct access *access, int error, struct request **request);
-// Waits for the collective accesses that have begun, as any other collective call on the file must.
+// Waits for all pending collective accesses. Any other collective call on the file must do so
+// first.
 void collectives_await(struct file *file);

@@ -1,37 +1,41 @@
-// The course of a collective access: survey all ranks, move the data, agree on the outcome.
+// The stages of a collective access: summarize all ranks' accesses, move the data by two-phase I/O
+// or independently, and agree on the error.
 #include "io/collective.h"
 
 #include "coll/coll.h"
 #include "coll/coll_api.h"
+#include "common/log.h"
 #include "object/scoped.h"
 #include "object/status.h"
 
-static struct comm *comm_of(const struct joint *joint)
+#include <assert.h>
+
+static struct comm *comm_of(const struct collective_io *io)
 {
-    return joint->access.file->comm;
+    return io->access.file->comm;
 }
 
 struct pending *pending_add(struct pending_set *set)
 {
-    struct pending *all = room_reserve(&set->room, (set->count + 1) * sizeof *all);
+    struct pending *all = io_buffer_reserve(&set->buffer, (set->count + 1) * sizeof *all);
     all[set->count] = (struct pending){0};
     return &all[set->count++];
 }
 
-struct request_form joint_awaits(struct joint *joint)
+struct request_form as_awaited(struct collective_io *io)
 {
-    return (struct request_form){FORM_NONBLOCKING, &pending_add(&joint->awaited)->request};
+    return (struct request_form){FORM_NONBLOCKING, &pending_add(&io->awaited)->request};
 }
 
-static bool finish_awaited(struct joint *joint)
+static bool finish_awaited(struct collective_io *io)
 {
-    struct pending_set *set = &joint->awaited;
+    struct pending_set *set = &io->awaited;
     for (; set->finished < set->count; set->finished++) {
-        struct pending *pending = (struct pending *)set->room.bytes + set->finished;
+        struct pending *pending = (struct pending *)set->buffer.bytes + set->finished;
         if (pending->request && !request_is_complete(pending->request))
             return false;
         MPI_Status status = {0};
-        failure_note(&joint->failure, request_finish(&pending->request, &status));
+        failure_note(&io->failure, request_finish(&pending->request, &status));
         if (pending->received)
             *pending->received = status_bytes(&status);
     }
@@ -39,66 +43,79 @@ static bool finish_awaited(struct joint *joint)
     return true;
 }
 
-static void combine(struct joint *joint, void *numbers, size_t bytes, MPI_Datatype type, MPI_Op op)
+static void combine(struct collective_io *io, void *numbers, size_t bytes, MPI_Datatype type,
+                    MPI_Op op)
 {
     struct datatype *number = predefined(type);
-    failure_note(&joint->failure,
-                 lu_allreduce(MPI_IN_PLACE, numbers, (int64_t)bytes / number->size, number,
-                              predefined(op), comm_of(joint), joint_awaits(joint)));
+    failure_note(&io->failure, lu_allreduce(MPI_IN_PLACE, numbers, (int64_t)bytes / number->size,
+                                            number, predefined(op), comm_of(io), as_awaited(io)));
 }
 
-static void spread_failure(struct joint *joint)
+static void broadcast_failure(struct collective_io *io)
 {
-    struct comm *comm = comm_of(joint);
-    joint->next = NULL;
-    if (joint->first_to_fail == comm->size)
+    struct comm *comm = comm_of(io);
+    io->next = NULL;
+    if (io->first_to_fail == comm->size)
         return;
     struct schedule schedule;
     schedule_begin(&schedule, comm);
-    coll_plan_bcast(&schedule, &joint->failure, sizeof joint->failure, joint->first_to_fail);
-    failure_note(&joint->failure, schedule_launch(&schedule, joint_awaits(joint)));
+    coll_plan_bcast(&schedule, &io->failure, sizeof io->failure, io->first_to_fail);
+    failure_note(&io->failure, schedule_launch(&schedule, as_awaited(io)));
 }
 
-void collective_conclude(struct joint *joint)
+void collective_agree_on_error(struct collective_io *io)
 {
-    struct comm *comm = comm_of(joint);
-    joint->first_to_fail = joint->failure.class ? comm->rank : comm->size;
-    joint->next = spread_failure;
-    combine(joint, &joint->first_to_fail, sizeof(int), MPI_INT, MPI_MIN);
+    struct comm *comm = comm_of(io);
+    io->first_to_fail = io->failure.class ? comm->rank : comm->size;
+    io->next = broadcast_failure;
+    combine(io, &io->first_to_fail, sizeof(int), MPI_INT, MPI_MIN);
 }
 
-static void send_claim(struct joint *joint, void (*next)(struct joint *joint))
+static void send_claim(struct collective_io *io, void (*next)(struct collective_io *io))
 {
     struct request *sent = NULL, *granted = NULL;
-    failure_note(&joint->failure,
-                 range_locks_ask(joint->access.file, &joint->claim, &sent, &granted));
-    pending_add(&joint->awaited)->request = sent;
-    pending_add(&joint->awaited)->request = granted;
-    joint->next = next;
+    failure_note(&io->failure, range_locks_ask(io->access.file, &io->claim, &sent, &granted));
+    pending_add(&io->awaited)->request = sent;
+    pending_add(&io->awaited)->request = granted;
+    io->next = next;
 }
 
-static void move_claimed_data(struct joint *joint)
+static void move_claimed_data(struct collective_io *io)
 {
-    failure_note(&joint->failure, access_move(&joint->access));
-    joint->claim.releases = true;
-    send_claim(joint, collective_conclude);
+    failure_note(&io->failure, access_move(&io->access));
+    io->claim.releases = true;
+    send_claim(io, collective_agree_on_error);
 }
 
-static void move_data(struct joint *joint)
+// Logs the file's first collective access, and then each that changes the method.
+static void log_method(const struct collective_io *io, bool is_two_phase)
 {
-    struct access *access = &joint->access;
-    if (exchange_is_worthwhile(&joint->survey)) {
-        joint->next = exchange_begin;
-    } else if (access_needs_claim(access)) {
-        joint->claim =
-            range_claim_of(joint->bounds.start, joint->bounds.end, access_writes(access));
-        send_claim(joint, move_claimed_data);
+    struct file *file = io->access.file;
+    const char *method = is_two_phase ? "two-phase" : "independent";
+    if (file->logged_method != method)
+        log_write("file \"%s\": collective access uses %s I/O for %.0f bytes in %.0f runs",
+                  file->disk.path, method, io->summary.sum.bytes, io->summary.sum.runs);
+    file->logged_method = method;
+}
+
+static void move_data(struct collective_io *io)
+{
+    struct access *access = &io->access;
+    const bool is_two_phase = two_phase_is_worthwhile(&io->summary);
+    if (log_is_on && comm_of(io)->rank == 0)
+        log_method(io, is_two_phase);
+    if (is_two_phase) {
+        io->next = two_phase_begin;
+    } else if (access_needs_range_lock(access)) {
+        io->claim = range_claim_of(io->bounds.start, io->bounds.end, access_writes(access));
+        send_claim(io, move_claimed_data);
     } else {
-        failure_note(&joint->failure, access_move(access));
-        joint->next = collective_conclude;
+        failure_note(&io->failure, access_move(access));
+        io->next = collective_agree_on_error;
     }
 }
 
+// Estimates how many contiguous runs of the file the access has.
 static int64_t count_runs(const struct access *access, struct bounds bounds)
 {
     const struct datatype *tile = access->file->view.tile;
@@ -109,6 +126,7 @@ static int64_t count_runs(const struct access *access, struct bounds bounds)
     return 1 + bytes / max64(tile->size / runs_in_tile, 1);
 }
 
+// Returns the stripe unit if the access is a write whose runs may start inside a stripe, or else 0.
 static int64_t find_split_stripe(const struct access *access, struct bounds bounds)
 {
     const int64_t unit = access->file->hints.striping.unit, bytes = access->stream.bytes;
@@ -118,94 +136,95 @@ static int64_t find_split_stripe(const struct access *access, struct bounds boun
     return bounds.start % unit || (runs > 1 && bytes % unit) || bytes / unit + 1 < runs ? unit : 0;
 }
 
-static struct survey survey_of(const struct access *access, struct bounds bounds)
+static struct access_summary summarize(const struct access *access, struct bounds bounds)
 {
     const struct file *file = access->file;
     const int64_t bytes = access->stream.bytes;
     const bool is_first = file->comm->rank == 0;
-    return (struct survey){
+    return (struct access_summary){
         .sum = {bytes > 0, (double)bytes, (double)count_runs(access, bounds),
                 (double)(bounds.end - bounds.start)},
-        .most = {.negated_start = bytes ? -bounds.start : -INT64_MAX,
-                 .end = bytes ? bounds.end : 0,
-                 // The bounds of a view that is not orderly reach past any window too.
-                 .must_go_alone = file->atomic || bounds.end > INT64_MAX / 2,
-                 .split_stripe = find_split_stripe(access, bounds),
-                 .window_size = is_first ? hints_window_size(&file->hints) : 0,
-                 .aggregators = is_first ? file->hints.aggregators : 0}};
+        .max = {.negated_start = bytes ? -bounds.start : -INT64_MAX,
+                .end = bytes ? bounds.end : 0,
+                // A view that is not monotonic has INT64_MAX as its end.
+                .must_be_independent = file->atomic || bounds.end > INT64_MAX / 2,
+                .split_stripe = find_split_stripe(access, bounds),
+                .domain_size = is_first ? hints_domain_size(&file->hints) : 0,
+                .aggregators = is_first && file->hints.two_phase ? file->hints.aggregators : 0}};
 }
 
-static void take_survey(struct joint *joint)
+static void reduce_summary(struct collective_io *io)
 {
-    struct survey *survey = &joint->survey;
-    joint->next = move_data;
-    combine(joint, &survey->sum, sizeof survey->sum, MPI_DOUBLE, MPI_SUM);
-    combine(joint, &survey->most, sizeof survey->most, MPI_INT64_T, MPI_MAX);
+    struct access_summary *summary = &io->summary;
+    io->next = move_data;
+    combine(io, &summary->sum, sizeof summary->sum, MPI_DOUBLE, MPI_SUM);
+    combine(io, &summary->max, sizeof summary->max, MPI_INT64_T, MPI_MAX);
 }
 
-// Returns whether it is the first.
-static bool join_queue(struct joint *joint)
+// Returns true if no other access is ahead of this one.
+static bool join_queue(struct collective_io *io)
 {
-    struct file *file = joint->access.file;
+    struct file *file = io->access.file;
     lock_acquire(&file->collectives_lock);
     const bool is_first = list_is_empty(&file->collectives);
-    list_append(&file->collectives, &joint->link);
+    list_append(&file->collectives, &io->link);
     lock_release(&file->collectives_lock);
     return is_first;
 }
 
-static void leave_queue(struct joint *joint)
+static void leave_queue(struct collective_io *io)
 {
-    struct file *file = joint->access.file;
+    struct file *file = io->access.file;
     lock_acquire(&file->collectives_lock);
-    list_remove(&joint->link);
+    assert(file->collectives.next == &io->link);
+    list_remove(&io->link);
     struct list *next = list_is_empty(&file->collectives) ? NULL : file->collectives.next;
     lock_release(&file->collectives_lock);
     if (next)
-        task_start(file->comm, &container_of(next, struct joint, link)->task);
+        task_start(file->comm, &container_of(next, struct collective_io, link)->task);
     // Pairs with the acquire in all_have_ended.
     atomic_fetch_add_explicit(&file->collectives_ended, 1, memory_order_release);
 }
 
-static void complete(struct joint *joint)
+static void complete(struct collective_io *io)
 {
-    struct access *access = &joint->access;
-    if (joint->failure.class)
+    struct access *access = &io->access;
+    if (io->failure.class)
         access->stream.done = 0;
-    status_set_bytes(&joint->request->status, access->stream.done);
+    status_set_bytes(&io->request->status, access->stream.done);
     access_end(access);
     object_release(access->stream.type);
-    leave_queue(joint);
-    request_complete(joint->request);
+    leave_queue(io);
+    request_complete(io->request);
 }
 
 static enum task_result advance(struct task *task)
 {
-    struct joint *joint = container_of(task, struct joint, task);
+    struct collective_io *io = container_of(task, struct collective_io, task);
     enum task_result result = TASK_IDLE;
-    for (; finish_awaited(joint); result = TASK_MOVED) {
-        if (!joint->next) {
-            complete(joint);
+    for (; finish_awaited(io); result = TASK_MOVED) {
+        if (!io->next) {
+            complete(io);
             return TASK_DONE;
         }
-        joint->next(joint);
+        io->next(io);
     }
     return result;
 }
 
 static int outcome(struct request *request)
 {
-    const struct joint *joint = request->state;
-    const int rank = joint->first_to_fail;
-    const struct comm *comm = comm_of(joint);
-    return failure_raise(&joint->failure, rank == comm->rank || rank == comm->size ? -1 : rank);
+    const struct collective_io *io = request->state;
+    const int rank = io->first_to_fail;
+    const struct comm *comm = comm_of(io);
+    return failure_raise(&io->failure, rank == comm->rank || rank == comm->size ? -1 : rank);
 }
 
 static int release(struct request *request)
 {
-    struct joint *joint = request->state;
-    free(joint->awaited.room.bytes);
-    free(joint);
+    struct collective_io *io = request->state;
+    free(io->awaited.buffer.bytes);
+    free(io);
     return MPI_SUCCESS;
 }
 
@@ -215,24 +234,25 @@ int collective_start(const struct access *access, int error, struct request **re
                                              .outcome = outcome,
                                              .free = release,
                                              .must_be_waited_for = true};
+    assert(!error || !access->stream.bytes);
     struct file *file = access->file;
-    struct joint *joint = malloc(sizeof *joint);
-    struct request *made = joint ? request_create(&type, file) : NULL;
+    struct collective_io *io = malloc(sizeof *io);
+    struct request *made = io ? request_create(&type, file) : NULL;
     if (!made) {
-        free(joint);
+        free(io);
         return error_no_memory();
     }
-    *joint = (struct joint){
-        .task.advance = advance, .request = made, .access = *access, .next = take_survey};
-    access_bounds(access, &joint->bounds.start, &joint->bounds.end);
-    joint->survey = survey_of(access, joint->bounds);
+    *io = (struct collective_io){
+        .task.advance = advance, .request = made, .access = *access, .next = reduce_summary};
+    io->bounds = access_bounds(access);
+    io->summary = summarize(access, io->bounds);
     object_retain(access->stream.type);
-    failure_note(&joint->failure, error);
-    made->state = joint;
+    failure_note(&io->failure, error);
+    made->state = io;
     *request = made;
     file->collectives_begun++;
-    if (join_queue(joint) && advance(&joint->task) != TASK_DONE)
-        task_start(file->comm, &joint->task);
+    if (join_queue(io) && advance(&io->task) != TASK_DONE)
+        task_start(file->comm, &io->task);
     return MPI_SUCCESS;
 }
 

@@ -1,5 +1,5 @@
-// A collective access in progress. It is a task that goes from stage to stage, each of which starts
-// some transfers and names the stage that follows them.
+// A collective access in progress. It is a task that runs in stages. Each stage starts some
+// requests and sets the next stage, which runs when all of them are complete.
 #pragma once
 
 #include "comm/failure.h"
@@ -7,59 +7,54 @@
 #include "io/access.h"
 #include "io/range_locks.h"
 
-// In the file.
-struct bounds {
-    int64_t start, end;
-};
-
-// The ranks' accesses, taken together.
-struct survey {
+// The accesses of all ranks, reduced with MPI_SUM and with MPI_MAX.
+struct access_summary {
     struct {
-        double active_ranks, bytes, runs, extents; // only for a rule of thumb, and never overflow
+        double active_ranks, bytes, runs, extents; // doubles, so that no sum overflows
     } sum;
     struct {
         int64_t negated_start, end;
-        int64_t must_go_alone;
-        int64_t split_stripe; // the file's stripe unit, if a write has runs that start inside one
-        int64_t window_size, aggregators; // rank 0's hints
-    } most;
+        int64_t must_be_independent;
+        int64_t split_stripe; // the stripe unit, if a write has runs that start inside a stripe
+        int64_t domain_size, aggregators; // rank 0's hints
+    } max;
 };
 
 struct pending {
     struct request *request;
-    int64_t *received; // where its length goes, or NULL
+    int64_t *received; // receives the length of the message, unless NULL
 };
 
 struct pending_set {
-    struct room room;
+    struct io_buffer buffer;
     int64_t count, finished;
 };
 
-struct joint {
+struct collective_io {
     struct task task;
     struct request *request;
     struct list link; // in the file's queue
     struct access access;
     struct bounds bounds;
-    struct survey survey; // first of this rank alone
+    struct access_summary summary; // of this rank only, until the first stage has reduced it
     struct exchange *exchange;
     struct range_claim claim;
-    void (*next)(struct joint *joint); // NULL at the end
+    void (*next)(struct collective_io *io); // the next stage; NULL after the last
     struct pending_set awaited;
     struct failure failure;
-    int first_to_fail;
+    int first_to_fail; // the lowest rank with an error, or the communicator's size
 };
 
-// Room for one more request. If it is left NULL, there is nothing to wait for.
+// Adds an entry to the set. An entry whose request stays NULL counts as complete.
 struct pending *pending_add(struct pending_set *set);
 
-// For a nonblocking collective that must end before the next stage.
-struct request_form joint_awaits(struct joint *joint);
+// Pass the result to a collective to make it nonblocking, and to have the next stage wait for it.
+struct request_form as_awaited(struct collective_io *io);
 
-// The stage after the data has moved.
-void collective_conclude(struct joint *joint);
+// The stage that follows the data transfer: the ranks agree on the error.
+void collective_agree_on_error(struct collective_io *io);
 
-// Whether the ranks' accesses are so interleaved that exchanging data pays.
-bool exchange_is_worthwhile(const struct survey *survey);
-// The first stage of that exchange.
-void exchange_begin(struct joint *joint);
+// Whether the ranks' accesses are interleaved finely enough for two-phase I/O to be faster.
+bool two_phase_is_worthwhile(const struct access_summary *summary);
+// The first stage of two-phase I/O.
+void two_phase_begin(struct collective_io *io);

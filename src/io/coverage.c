@@ -1,6 +1,7 @@
-// Merges the runs of many ranks, in time that does not grow with the number of ranks.
+// Merges the runs of many ranks with a bitmap, so that no sorting is needed.
 #include "io/coverage.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { WORD = 64 };
@@ -10,7 +11,7 @@ void coverage_reset(struct coverage *coverage, struct image image)
     coverage->start = image.start;
     coverage->length = image.end - image.start;
     const int64_t bytes = (coverage->length / WORD + 1) * sizeof(uint64_t);
-    memset(room_reserve(&coverage->bits, bytes), 0, bytes);
+    memset(io_buffer_reserve(&coverage->bits, bytes), 0, bytes);
 }
 
 static void set_bits(uint64_t *words, uint64_t first, uint64_t last)
@@ -31,6 +32,8 @@ void coverage_add(struct coverage *coverage, const struct run_list *list)
     uint64_t *words = (uint64_t *)coverage->bits.bytes;
     for (int64_t entry = 0; entry < list->length; entry++) {
         const struct runs runs = run_list_entries(list)[entry];
+        assert(runs.offset >= coverage->start &&
+               runs_end(&runs) <= coverage->start + coverage->length);
         for (int64_t i = 0; i < runs.count; i++) {
             const int64_t first = runs.offset - coverage->start + i * runs.stride;
             set_bits(words, first, first + runs.length - 1);
@@ -38,7 +41,8 @@ void coverage_add(struct coverage *coverage, const struct run_list *list)
     }
 }
 
-// The first bit with this value at or after a place, or the length.
+// Returns the index of the first bit with `value` at or after `from`, or the length if there is
+// none.
 static int64_t find_bit(const struct coverage *coverage, int64_t from, bool value)
 {
     const uint64_t *words = (const uint64_t *)coverage->bits.bytes, flip = value ? 0 : UINT64_MAX;

@@ -1,15 +1,15 @@
-// Which bytes of an image have been written.
+// Tracks which bytes of an image the ranks have written, so that the gaps are left untouched.
 #pragma once
 
 #include "io/run_list.h"
 
-// A bit for each byte.
+// A bitmap with one bit for each byte of the image.
 struct coverage {
-    struct room bits;
+    struct io_buffer bits;
     int64_t start, length;
 };
 
 void coverage_reset(struct coverage *coverage, struct image image);
 void coverage_add(struct coverage *coverage, const struct run_list *list);
-// Lists the covered bytes, and packs them at the start of the image.
+// Puts the covered runs in `list`, and packs their bytes at the start of the image.
 void coverage_pack(const struct coverage *coverage, struct image image, struct run_list *list);

@@ -19,7 +19,7 @@ static struct datarep standard[] = {
 static struct datarep *newest = standard;
 static struct lock lock = LOCK_INIT(object);
 
-// The lock is held.
+// The caller holds the lock.
 static const struct datarep *named(const char *name)
 {
     const struct datarep *datarep = newest;
@@ -105,7 +105,7 @@ static int reject_nesting(void)
                      DEEPEST_NESTING);
 }
 
-// Adds the size of a piece of a signature.
+// Adds to `total` the size that one piece of a type signature has in the file.
 static int add_size(const struct datarep *datarep, const struct piece *piece, int64_t origin,
                     int64_t *total)
 {
@@ -137,14 +137,15 @@ int datarep_size(const struct datarep *datarep, const struct datatype *type, int
     return add_size(datarep, &type->signature, 0, size);
 }
 
-// Follows the type's recipe again, with plain bytes in place of the predefined types. So distances
-// that were given in items are scaled, and those in bytes are kept, as the standard asks.
+// Repeats the type's constructor calls, with each predefined type replaced by its bytes in the
+// file. As the standard requires, this scales displacements given in elements, but not those in
+// bytes.
 static int rebuild(const struct datarep *datarep, const struct datatype *type, int depth,
                    struct datatype **layout)
 {
     if (depth > DEEPEST_NESTING)
         return reject_nesting();
-    if (type->permanent && !type->size) { // the peers' MPI_LB and MPI_UB
+    if (type->permanent && !type->size) { // MPI_LB and MPI_UB, in the MPICH and Open MPI ABIs
         *layout = (struct datatype *)type;
         return MPI_SUCCESS;
     }

@@ -4,14 +4,14 @@
 #include "datatype/type.h"
 #include "object/callback.h"
 
-// It lasts as long as the process.
+// A representation is never freed.
 struct datarep {
     char name[MPI_MAX_DATAREP_STRING + 1];
     enum { DATAREP_NATIVE, DATAREP_EXTERNAL32, DATAREP_REGISTERED } kind;
     struct callback convert[2]; // for reading and for writing; the function may be NULL
     struct callback extent;
     void *extra_state;
-    _Atomic int *sizes; // what `extent` has said, by the handles of named types
+    _Atomic int *sizes; // caches the results of `extent`, by the handle of the predefined type
     struct datarep *next;
 };
 
@@ -22,10 +22,10 @@ static inline bool datarep_converts(const struct datarep *datarep, bool writing)
     return datarep->kind == DATAREP_EXTERNAL32 || datarep->convert[writing].function;
 }
 
-// The bytes that one item takes in a file, gaps left out.
+// The size of one `type` in the file, not counting gaps.
 int datarep_size(const struct datarep *datarep, const struct datatype *type, int64_t *size);
-// The same for a named type of one element, once datarep_size has seen it.
+// The same for a predefined type with one element. datarep_size must have been called for it.
 int64_t datarep_element_size(const struct datarep *datarep, const struct datatype *named);
 
-// A type that is laid out as the given one is in a file. The caller gets a reference.
+// Returns a new reference to a datatype with the layout that `type` has in the file.
 int datarep_layout(const struct datarep *datarep, struct datatype *type, struct datatype **layout);

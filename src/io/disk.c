@@ -43,7 +43,7 @@ static int class_of(int number)
 
 int error_from_system(int number, const char *action, const char *path)
 {
-    // Of a path that would crowd out the reason, the end says most.
+    // A long path is cut at the front, so that the reason still fits in the message.
     enum { LONGEST_SHOWN = 280 };
     const int64_t cut = max64(0, (int64_t)strlen(path) - LONGEST_SHOWN);
     char reason[64];
@@ -51,7 +51,7 @@ int error_from_system(int number, const char *action, const char *path)
                      path + cut, strerror_r(number, reason, sizeof reason));
 }
 
-// Programs name the file system before the path, since other libraries need to be told.
+// Other MPI libraries need a prefix that names the file system, so programs may give one.
 const char *disk_path_of(const char *filename)
 {
     static const char prefixes[][8] = {"ufs:", "nfs:", "xfs:", "lustre:", "gpfs:", "panfs:"};
@@ -61,16 +61,17 @@ const char *disk_path_of(const char *filename)
     return filename;
 }
 
-static enum gathering choose_gathering(const struct disk *disk)
+static enum coalescing choose_coalescing(const struct disk *disk)
 {
     const enum file_strided_writes_choice choice = setting(file_strided_writes);
     if (!disk->readable || !disk->is_regular || choice == STRIDED_SEPARATE)
-        return GATHER_NEVER;
-    return choice == STRIDED_SIEVE ? GATHER_BY_SIEVING : GATHER_BY_MAPPING;
+        return COALESCE_NEVER;
+    return choice == STRIDED_SIEVE ? COALESCE_BY_SIEVING : COALESCE_BY_MAPPING;
 }
 
-// Another host may have just made the file, or a directory on the way to it.
-static int open_afresh(const char *path, int flags, int permissions)
+// Retries with refreshed caches: another host may have just made the file or one of its
+// directories.
+static int open_with_refresh(const char *path, int flags, int permissions)
 {
     const int descriptor = TEMP_FAILURE_RETRY(open(path, flags, permissions));
     if (descriptor >= 0 || (errno != ENOENT && errno != ESTALE))
@@ -79,15 +80,15 @@ static int open_afresh(const char *path, int flags, int permissions)
     return TEMP_FAILURE_RETRY(open(path, flags, permissions));
 }
 
-// Gathered writes need to read too, so ask for that even if the program did not.
+// Coalesced writes also read the file, so ask for read access even with MPI_MODE_WRONLY.
 static int open_descriptor(struct disk *disk, int amode, int flags, int permissions)
 {
     const int wanted = amode & MPI_MODE_RDONLY ? O_RDONLY : O_RDWR;
     flags |= O_CLOEXEC | O_NOCTTY;
-    disk->descriptor = open_afresh(disk->path, flags | wanted, permissions);
+    disk->descriptor = open_with_refresh(disk->path, flags | wanted, permissions);
     disk->readable = disk->descriptor >= 0;
     if (disk->descriptor < 0 && errno == EACCES && amode & MPI_MODE_WRONLY)
-        disk->descriptor = open_afresh(disk->path, flags | O_WRONLY, permissions);
+        disk->descriptor = open_with_refresh(disk->path, flags | O_WRONLY, permissions);
     return disk->descriptor < 0 ? error_from_system(errno, "open", disk->path) : MPI_SUCCESS;
 }
 
@@ -105,8 +106,9 @@ static int create(struct disk *disk, const struct disk_options *options)
     return open_descriptor(disk, amode, 0, 0);
 }
 
-// Nothing uses the descriptor's position. Past the end of the file, it tells a checkpoint that no
-// plain write can overwrite anything, so that a file which only grows need not be copied.
+// Moves the descriptor's position, which the library never uses, far past the end of the file. A
+// checkpoint then sees that write() cannot overwrite any data, and need not copy a file that only
+// grows.
 static void park_position(const struct disk *disk)
 {
     const int saved = errno;
@@ -133,8 +135,8 @@ int disk_open(struct disk *disk, const char *path, const struct disk_options *op
     disk->block_size = max64(facts.st_blksize, getpagesize());
     disk->others_may_write =
         !(amode & MPI_MODE_RDONLY) && !(amode & MPI_MODE_UNIQUE_OPEN && options->on_one_host);
-    disk->gathering = choose_gathering(disk);
-    disk_adapt(disk);
+    disk->coalescing = choose_coalescing(disk);
+    disk_configure(disk);
     disk_refresh(disk);
     park_position(disk);
     return MPI_SUCCESS;
@@ -152,7 +154,7 @@ int disk_close(struct disk *disk)
 int disk_sync(struct disk *disk)
 {
     WITHOUT_CALL_LOCK();
-    // EINVAL is a device's way to say that it has nothing to store.
+    // A device that cannot be synchronized gives EINVAL, which is not a failure.
     if (!atomic_exchange(&disk->unsynced, false) ||
         TEMP_FAILURE_RETRY(fdatasync(disk->descriptor)) == 0 || errno == EINVAL)
         return MPI_SUCCESS;
@@ -172,7 +174,7 @@ int disk_size(struct disk *disk, int64_t *size)
 int disk_resize(struct disk *disk, int64_t size)
 {
     store_relaxed(&disk->unsynced, true);
-    disk_refresh_size(disk); // NFS does nothing if the size that it has cached is this one
+    disk_refresh_size(disk); // NFS skips the call if its cached size is already `size`
     if (TEMP_FAILURE_RETRY(ftruncate(disk->descriptor, size)) == 0)
         return MPI_SUCCESS;
     return error_from_system(errno, "resize", disk->path);
@@ -184,7 +186,8 @@ int disk_reserve(struct disk *disk, int64_t size)
     WITHOUT_CALL_LOCK();
     if (!size || TEMP_FAILURE_RETRY(fallocate(disk->descriptor, 0, 0, size)) == 0)
         return MPI_SUCCESS;
-    // Here posix_fallocate would write a byte to each block, and trust the cached size.
+    // posix_fallocate is no substitute: it writes one byte to each block, and trusts the cached
+    // size.
     if (errno == EOPNOTSUPP && disk->is_regular)
         return disk_fill(disk, size);
     return error_from_system(errno, "reserve space for", disk->path);

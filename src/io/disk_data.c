@@ -13,27 +13,28 @@
 #include <unistd.h>
 
 enum {
-    // Runs that start closer than this cost more in system calls than the bytes between them do.
-    CLOSE_BY = 4096,
-    FEWEST_GATHERED_READS = 3,
-    FEWEST_GATHERED_WRITES = 16,
-    FILLED_AT_ONCE = 1 << 20,
+    // If runs start at most this far apart, moving the gaps too is cheaper than a call for each.
+    NEARBY = 4096,
+    MIN_COALESCED_READS = 3,
+    MIN_COALESCED_WRITES = 16,
+    FILL_STEP = 1 << 20,
 };
 
-// Consecutive entries of a list. If there are several, all their runs are close by.
+// Consecutive entries of a run list. If there are several, all their runs start within NEARBY bytes
+// of the run before.
 struct cluster {
     const struct runs *first;
     int64_t entries;
-    int64_t close_runs; // 0 if they are far apart
+    int64_t nearby_runs; // the number of runs, or 0 if they are not nearby
     int64_t bytes, start, end;
 };
 
-static bool is_tight(const struct runs *runs)
+static bool is_dense(const struct runs *runs)
 {
-    return (runs->count == 1 ? runs->length : runs->stride) <= CLOSE_BY;
+    return (runs->count == 1 ? runs->length : runs->stride) <= NEARBY;
 }
 
-// The cluster after this one, or the first after a zeroed one. False at the end of the list.
+// Advances to the next cluster; start with a zeroed one. Returns false at the end of the list.
 static bool next_cluster(const struct run_list *list, struct cluster *cluster)
 {
     const struct runs *runs = run_list_entries(list), *end = runs + list->length;
@@ -44,17 +45,16 @@ static bool next_cluster(const struct run_list *list, struct cluster *cluster)
     *cluster = (struct cluster){.first = runs, .start = runs->offset};
     do {
         cluster->entries++;
-        cluster->close_runs += is_tight(runs) ? runs->count : 0;
+        cluster->nearby_runs += is_dense(runs) ? runs->count : 0;
         cluster->bytes += runs->count * runs->length;
         cluster->end = runs_end(runs);
         runs++;
-    } while (runs < end && cluster->close_runs && is_tight(runs) &&
-             runs->offset - runs_last(runs - 1) <= CLOSE_BY);
+    } while (runs < end && cluster->nearby_runs && is_dense(runs) &&
+             runs->offset - runs_last(runs - 1) <= NEARBY);
     return true;
 }
 
-// Reads or writes once. Direct I/O may refuse bytes that are not aligned, and then the cache
-// serves.
+// One pread or pwrite. If direct I/O refuses an unaligned range, retries through the page cache.
 static ssize_t transfer(struct disk *disk, bool writing, char *bytes, int64_t length,
                         int64_t offset)
 {
@@ -65,7 +65,7 @@ static ssize_t transfer(struct disk *disk, bool writing, char *bytes, int64_t le
                                        : pread(disk->descriptor, bytes, length, offset));
         if (moved >= 0 || errno != EINVAL || is_last_try)
             return moved;
-        disk_give_up_direct(disk);
+        disk_disable_direct_io(disk);
     }
 }
 
@@ -116,23 +116,23 @@ static int read_separately(struct disk *disk, const struct cluster *cluster, cha
     return MPI_SUCCESS;
 }
 
-static struct image image_for(const struct cluster *cluster, struct room *spare)
+static struct image image_for(const struct cluster *cluster, struct io_buffer *scratch)
 {
-    return (struct image){room_reserve(spare, cluster->end - cluster->start), cluster->start,
+    return (struct image){io_buffer_reserve(scratch, cluster->end - cluster->start), cluster->start,
                           cluster->end};
 }
 
-int disk_read(struct disk *disk, const struct run_list *list, char *packed, struct room *spare,
-              int64_t *got)
+int disk_read(struct disk *disk, const struct run_list *list, char *packed,
+              struct io_buffer *scratch, int64_t *got)
 {
     *got = 0;
     int64_t wanted = 0;
     for (struct cluster cluster = {0}; *got == wanted && next_cluster(list, &cluster);) {
         wanted += cluster.bytes;
-        if (cluster.close_runs < FEWEST_GATHERED_READS) {
+        if (cluster.nearby_runs < MIN_COALESCED_READS) {
             TRY(read_separately(disk, &cluster, packed, got));
         } else {
-            struct image image = image_for(&cluster, spare);
+            struct image image = image_for(&cluster, scratch);
             TRY(disk_read_image(disk, &image));
             *got += image_gather(image, cluster.first, cluster.entries, packed + *got);
         }
@@ -154,8 +154,8 @@ static bool copy_in_kernel(const struct iovec *to, int count, struct iovec from)
     return process_vm_readv(gettid(), to, count, &from, 1, 0) == (ssize_t)from.iov_len;
 }
 
-// A store of our own would raise SIGBUS in a page that has no space on the disk, or that has been
-// truncated away. The kernel's copy only fails.
+// Copies into the mapping with a system call. A plain store would raise SIGBUS if the disk is full
+// or the page has been truncated away, whereas the system call just fails.
 static bool scatter_in_kernel(struct image image, const struct cluster *cluster, const char *packed)
 {
     struct iovec to[IOV_MAX / 4], from = {(char *)packed, 0};
@@ -175,10 +175,10 @@ static bool scatter_in_kernel(struct image image, const struct cluster *cluster,
     return copy_in_kernel(to, count, from);
 }
 
-// If anything fails, plain writes either succeed or find out why.
+// After any failure this falls back to plain writes, which either succeed or report the reason.
 static int write_by_mapping(struct disk *disk, const struct cluster *cluster, const char *packed)
 {
-    // The last byte makes the file long enough, and unlike ftruncate never shortens it.
+    // Writing the last byte extends the file, and unlike ftruncate it never shortens it.
     TRY(write_run(disk, packed + cluster->bytes - 1, 1, cluster->end - 1));
     const int64_t began = timer_start();
     struct image image = {.start = cluster->start & -(int64_t)getpagesize(), .end = cluster->end};
@@ -194,9 +194,9 @@ static int write_by_mapping(struct disk *disk, const struct cluster *cluster, co
 }
 
 static int write_by_sieving(struct disk *disk, const struct cluster *cluster, const char *packed,
-                            struct room *spare)
+                            struct io_buffer *scratch)
 {
-    struct image image = image_for(cluster, spare);
+    struct image image = image_for(cluster, scratch);
     TRY(disk_read_image(disk, &image));
     memset(image.bytes + (image.end - image.start), 0, cluster->end - image.end);
     image_scatter(image, cluster->first, cluster->entries, packed);
@@ -204,13 +204,13 @@ static int write_by_sieving(struct disk *disk, const struct cluster *cluster, co
 }
 
 static int write_clusters(struct disk *disk, const struct run_list *list, const char *packed,
-                          struct room *spare)
+                          struct io_buffer *scratch)
 {
     for (struct cluster cluster = {0}; next_cluster(list, &cluster); packed += cluster.bytes) {
-        const bool gathers = cluster.close_runs >= FEWEST_GATHERED_WRITES;
-        if (gathers && disk->gathering == GATHER_BY_SIEVING)
-            TRY(write_by_sieving(disk, &cluster, packed, spare));
-        else if (gathers && disk->gathering == GATHER_BY_MAPPING &&
+        const bool coalesces = cluster.nearby_runs >= MIN_COALESCED_WRITES;
+        if (coalesces && disk->coalescing == COALESCE_BY_SIEVING)
+            TRY(write_by_sieving(disk, &cluster, packed, scratch));
+        else if (coalesces && disk->coalescing == COALESCE_BY_MAPPING &&
                  disk_kind(disk) == FILE_SYSTEM_MAPPABLE)
             TRY(write_by_mapping(disk, &cluster, packed));
         else
@@ -219,15 +219,16 @@ static int write_clusters(struct disk *disk, const struct run_list *list, const 
     return MPI_SUCCESS;
 }
 
-static int rewrite(struct disk *disk, int64_t start, int64_t end, struct room *spare)
+static int rewrite(struct disk *disk, int64_t start, int64_t end, struct io_buffer *scratch)
 {
-    struct image image = {room_reserve(spare, end - start), start, disk->readable ? end : start};
+    struct image image = {io_buffer_reserve(scratch, end - start), start,
+                          disk->readable ? end : start};
     TRY(disk_read_image(disk, &image));
     memset(image.bytes + (image.end - start), 0, end - image.end);
     return write_run(disk, image.bytes, end - start, start);
 }
 
-// What is there already is written again only if it may have holes, and can be read.
+// Existing contents are rewritten only if the file may have holes and is readable.
 int disk_fill(struct disk *disk, int64_t size)
 {
     int64_t start;
@@ -240,21 +241,21 @@ int disk_fill(struct disk *disk, int64_t size)
     const bool locks = disk_writes_need_lock(disk);
     if (locks)
         TRY(disk_lock(disk, start, size, true, false));
-    struct room spare = {0};
+    struct io_buffer scratch = {0};
     int error = MPI_SUCCESS;
     for (int64_t end; start < size && !error; start = end) {
-        end = start + min64(size - start, FILLED_AT_ONCE);
-        error = rewrite(disk, start, end, &spare);
+        end = start + min64(size - start, FILL_STEP);
+        error = rewrite(disk, start, end, &scratch);
     }
-    free(spare.bytes);
+    free(scratch.bytes);
     return locks ? disk_unlock(disk, true, error) : error;
 }
 
-// The mark comes last, since another thread's sync may clear it meanwhile.
+// `unsynced` is set after the write, because a sync in another thread may clear it meanwhile.
 int disk_write(struct disk *disk, const struct run_list *list, const char *packed,
-               struct room *spare)
+               struct io_buffer *scratch)
 {
-    const int error = write_clusters(disk, list, packed, spare);
+    const int error = write_clusters(disk, list, packed, scratch);
     store_relaxed(&disk->unsynced, true);
     return error;
 }

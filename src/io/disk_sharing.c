@@ -1,12 +1,14 @@
-// Keeps a host's cache of a file from hiding or undoing what other hosts write, and takes the
-// system's locks.
+// Keeps this host's page cache from hiding or undoing what other hosts write, and takes fcntl
+// locks.
 //
 // A client of NFS writes back whole pages, with stale bytes around the new ones, and trusts what it
 // has cached for up to a minute. Direct I/O sends exactly the bytes given, at any alignment, and
 // needs no lock, so it also works on a mount that has none.
+#include "common/log.h"
 #include "common/pin.h"
 #include "io/disk.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -18,34 +20,41 @@ static bool is_direct(const struct disk *disk)
     return flags >= 0 && flags & O_DIRECT;
 }
 
-// Returns whether it is now as wanted.
+// Returns false if the file system refuses.
 static bool set_direct(const struct disk *disk, bool wanted)
 {
     return is_direct(disk) == wanted ||
            TEMP_FAILURE_RETRY(fcntl(disk->descriptor, F_SETFL, wanted ? O_DIRECT : 0)) == 0;
 }
 
-void disk_adapt(struct disk *disk)
+void disk_configure(struct disk *disk)
 {
     const uint32_t restarts = load_relaxed(&restart_count);
-    enum file_system_kind kind =
-        disk->is_regular ? file_system_kind_of(disk->descriptor) : FILE_SYSTEM_LOCAL;
+    const struct file_system system = file_system_of(disk->descriptor);
+    enum file_system_kind kind = disk->is_regular ? system.kind : FILE_SYSTEM_LOCAL;
     const bool bypasses_cache =
         disk->others_may_write && (kind == FILE_SYSTEM_NFS || kind == FILE_SYSTEM_UNKNOWN);
     if (!set_direct(disk, bypasses_cache))
         kind = FILE_SYSTEM_UNKNOWN;
     store_relaxed(&disk->kind, kind);
-    store_release(&disk->adapted_at, restarts); // pairs with the acquire in disk_kind
+    store_release(&disk->configured_at, restarts); // pairs with the acquire in disk_kind
+    const bool maps = disk->coalescing == COALESCE_BY_MAPPING && kind == FILE_SYSTEM_MAPPABLE;
+    log_debug("file \"%s\": file system %s (%#x), %s, %s, small writes %s", disk->path, system.name,
+              system.magic, is_direct(disk) ? "direct I/O" : "page cache",
+              disk_writes_need_lock(disk) ? "writes take locks" : "writes take no locks",
+              disk->coalescing == COALESCE_BY_SIEVING ? "sieved"
+              : maps                                  ? "mapped"
+                                                      : "separate");
 }
 
 enum file_system_kind disk_kind(struct disk *disk)
 {
-    if (unlikely(load_acquire(&disk->adapted_at) != load_relaxed(&restart_count)))
-        disk_adapt(disk);
+    if (unlikely(load_acquire(&disk->configured_at) != load_relaxed(&restart_count)))
+        disk_configure(disk);
     return load_relaxed(&disk->kind);
 }
 
-void disk_give_up_direct(struct disk *disk)
+void disk_disable_direct_io(struct disk *disk)
 {
     if (disk_kind(disk) == FILE_SYSTEM_UNKNOWN && set_direct(disk, false))
         disk_refresh(disk);
@@ -64,7 +73,7 @@ void disk_refresh_size(struct disk *disk)
         statx(disk->descriptor, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &facts);
 }
 
-// Times may be too coarse to show a change, so the pages go whatever the server says.
+// Timestamps may be too coarse to show a change, so the cached pages are always dropped.
 void disk_refresh(struct disk *disk)
 {
     disk_refresh_size(disk);
@@ -72,7 +81,8 @@ void disk_refresh(struct disk *disk)
         posix_fadvise(disk->descriptor, 0, 0, POSIX_FADV_DONTNEED);
 }
 
-// Direct I/O alone is not trusted here: the file system may ignore it, or refuse it to some writes.
+// On an unknown file system, each write takes a lock and is flushed. Direct I/O is not enough
+// there: the file system may ignore it, or refuse it for some writes.
 static bool guards_writes(struct disk *disk)
 {
     return disk->others_may_write && disk_kind(disk) == FILE_SYSTEM_UNKNOWN;
@@ -80,7 +90,7 @@ static bool guards_writes(struct disk *disk)
 
 bool disk_writes_need_lock(struct disk *disk)
 {
-    return disk->gathering == GATHER_BY_SIEVING || guards_writes(disk);
+    return disk->coalescing == COALESCE_BY_SIEVING || guards_writes(disk);
 }
 
 static int set_lock(const struct disk *disk, int command, short type, int64_t start, int64_t length)
@@ -91,6 +101,7 @@ static int set_lock(const struct disk *disk, int command, short type, int64_t st
 
 int disk_lock(struct disk *disk, int64_t start, int64_t end, bool writing, bool for_atomicity)
 {
+    assert(0 <= start && start < end); // to fcntl, a length of 0 means the rest of the file
     const bool guards = guards_writes(disk);
     if (guards) { // a cache writes whole blocks back
         start -= start % disk->block_size;
@@ -100,10 +111,11 @@ int disk_lock(struct disk *disk, int64_t start, int64_t end, bool writing, bool 
     lock_acquire(&disk->lock);
     const int number =
         set_lock(disk, F_OFD_SETLKW, writing ? F_WRLCK : F_RDLCK, start, end - start);
-    // A file system with no locks must still be usable; its writes are as exact as it makes them.
-    if (number && (for_atomicity || disk->gathering == GATHER_BY_SIEVING)) {
+    // Unless correctness depends on the lock, go on without it: some file systems have no locks.
+    if (number && (for_atomicity || disk->coalescing == COALESCE_BY_SIEVING)) {
         lock_release(&disk->lock);
-        return error_from_system(number, "lock, as atomic mode and sieving must,", disk->path);
+        return error_from_system(number, "take the lock that atomic mode or sieving needs on",
+                                 disk->path);
     }
     if (guards)
         disk_refresh(disk);
@@ -130,22 +142,22 @@ int disk_unlock(struct disk *disk, bool writing, int error)
     return error;
 }
 
-// No access reaches beyond 2^62.
-static int64_t place_of_mark(uint64_t number)
+// Probe locks lie above 2^62, which no access reaches.
+static int64_t probe_lock_offset(uint64_t number)
 {
     return (INT64_C(1) << 62) + 1 + (int64_t)(number % (UINT64_C(1) << 61));
 }
 
-bool disk_set_mark(struct disk *disk, uint64_t number, bool present)
+bool disk_set_probe_lock(struct disk *disk, uint64_t number, bool present)
 {
     const short type = (short)(!present ? F_UNLCK : disk->readable ? F_RDLCK : F_WRLCK);
-    return set_lock(disk, F_OFD_SETLK, type, place_of_mark(number), 1) == 0;
+    return set_lock(disk, F_OFD_SETLK, type, probe_lock_offset(number), 1) == 0;
 }
 
-bool disk_sees_mark(struct disk *disk, uint64_t number)
+bool disk_sees_probe_lock(struct disk *disk, uint64_t number)
 {
     struct flock range = {
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = place_of_mark(number), .l_len = 1};
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = probe_lock_offset(number), .l_len = 1};
     return TEMP_FAILURE_RETRY(fcntl(disk->descriptor, F_OFD_GETLK, &range)) == 0 &&
-           range.l_type != F_UNLCK && range.l_start == place_of_mark(number);
+           range.l_type != F_UNLCK && range.l_start == probe_lock_offset(number);
 }

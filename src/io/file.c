@@ -2,6 +2,8 @@
 #include "coll/coll.h"
 #include "comm/create.h"
 #include "comm/failure.h"
+#include "common/log.h"
+#include "common/standard_streams.h"
 #include "io/access.h"
 #include "io/file_api.h"
 #include "io/pointer.h"
@@ -10,7 +12,6 @@
 #include "object/errhandler.h"
 #include "object/scoped.h"
 
-#include "common/standard_streams.h"
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -19,10 +20,10 @@ static void destroy(struct object *object)
 {
     struct file *file = (struct file *)object;
     tool_forget(file);
-    if (file->disk.descriptor >= 0) // its opening failed on some rank
+    if (file->disk.descriptor >= 0) // MPI_File_open failed on some rank
         close(file->disk.descriptor);
     free(file->disk.path);
-    free(file->doomed_path);
+    free(file->delete_on_close_path);
     view_release(&file->view);
     object_release(file->hints.memory_kinds);
     object_release(file->errhandler);
@@ -36,7 +37,7 @@ struct object_class file_class =
 // Holds the error handler of MPI_FILE_NULL.
 static struct file no_file;
 
-// After before_main, when the predefined handlers exist.
+// Priority 102 runs after all before_main functions, which create the predefined error handlers.
 __attribute__((constructor(102))) static void prepare_no_file(void)
 {
     no_file.object = (struct object){.class = &file_class, .index = -(int)(uintptr_t)MPI_FILE_NULL};
@@ -82,17 +83,17 @@ static int check_amode(int amode)
     return rule ? error_set(MPI_ERR_AMODE, "amode is %d; it must %s", amode, rule) : MPI_SUCCESS;
 }
 
-static int note_doomed_path(struct file *file, const char *path)
+static int remember_path_to_delete(struct file *file, const char *path)
 {
     scoped char *directory = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    if (asprintf(&file->doomed_path, "%s%s%s", directory ? directory : "", directory ? "/" : "",
-                 path) >= 0)
+    if (asprintf(&file->delete_on_close_path, "%s%s%s", directory ? directory : "",
+                 directory ? "/" : "", path) >= 0)
         return MPI_SUCCESS;
-    file->doomed_path = NULL;
+    file->delete_on_close_path = NULL;
     return error_no_memory();
 }
 
-static int open_here(struct file *file, const char *path, const struct info *info)
+static int open_locally(struct file *file, const char *path, const struct info *info)
 {
     struct datatype *byte = predefined(MPI_BYTE);
     file->errhandler = errhandler_get(&no_file);
@@ -100,7 +101,7 @@ static int open_here(struct file *file, const char *path, const struct info *inf
     TRY(hints_take(&file->hints, file->comm, info));
     TRY(view_make(&file->view, 0, byte, byte, "native", true));
     if (file->amode & MPI_MODE_DELETE_ON_CLOSE)
-        TRY(note_doomed_path(file, path));
+        TRY(remember_path_to_delete(file, path));
     const struct disk_options options = {.amode = file->amode,
                                          .is_first = file->comm->rank == 0,
                                          .on_one_host = group_is_near(file->comm->group),
@@ -114,7 +115,7 @@ static int open_here(struct file *file, const char *path, const struct info *inf
     return MPI_SUCCESS;
 }
 
-// The file's real layout counts. Where it has none that we can read, the hints describe it.
+// Uses the file's real striping where the file system reports it, and otherwise the hints.
 static int agree_on_striping(struct file *file, const struct info *info)
 {
     struct striping striping = {0};
@@ -126,6 +127,12 @@ static int agree_on_striping(struct file *file, const struct info *info)
     }
     TRY(coll_bcast(file->comm, &striping, sizeof striping, 0));
     hints_take_striping(&file->hints, striping);
+    if (file->comm->rank == 0)
+        log_debug(
+            "file \"%s\": stripe unit %lld, stripe count %d, %d aggregators of %lld bytes each",
+            file->disk.path, (long long)striping.unit, striping.factor,
+            file->hints.two_phase ? file->hints.aggregators : 0,
+            (long long)hints_domain_size(&file->hints));
     return MPI_SUCCESS;
 }
 
@@ -147,8 +154,8 @@ int lu_file_open(struct comm *comm, const char *filename, int amode, struct info
     TRY(check_amode(amode));
     // Rank 0 goes first, since it may have to create the file.
     const char *path = disk_path_of(filename);
-    TRY(agree_on_error(comm, comm->rank == 0 ? open_here(file, path, info) : MPI_SUCCESS));
-    TRY(agree_on_error(comm, comm->rank != 0 ? open_here(file, path, info) : MPI_SUCCESS));
+    TRY(agree_on_error(comm, comm->rank == 0 ? open_locally(file, path, info) : MPI_SUCCESS));
+    TRY(agree_on_error(comm, comm->rank != 0 ? open_locally(file, path, info) : MPI_SUCCESS));
     TRY(agree_on_striping(file, info));
     const int error = shared_pointer_open(file, load_relaxed(&file->pointer));
     if (error) {
@@ -172,8 +179,8 @@ int lu_file_delete(const char *filename, struct info *info)
     return delete_path(disk_path_of(filename));
 }
 
-// Closes it even if storing fails.
-static int close_here(struct file *file)
+// Closes the file even if the sync fails.
+static int close_locally(struct file *file)
 {
     struct failure failure = {0};
     if (file->split)
@@ -186,10 +193,10 @@ static int close_here(struct file *file)
 
 static int delete_closed(struct file *file, bool may_be_stale)
 {
-    int error = file->comm->rank == 0 ? delete_path(file->doomed_path) : MPI_SUCCESS;
+    int error = file->comm->rank == 0 ? delete_path(file->delete_on_close_path) : MPI_SUCCESS;
     error = agree_on_error(file->comm, error == MPI_ERR_NO_SUCH_FILE ? MPI_SUCCESS : error);
-    if (may_be_stale) // this host would go on seeing the name
-        file_system_refresh_names(file->doomed_path);
+    if (may_be_stale) // otherwise this host's cache would still show the name
+        file_system_refresh_names(file->delete_on_close_path);
     return error;
 }
 
@@ -200,7 +207,7 @@ int lu_file_close(struct file **fh)
     collectives_await(file);
     const bool may_be_stale = disk_may_be_stale(&file->disk);
     struct failure failure = {0};
-    failure_note(&failure, agree_on_error(file->comm, close_here(file)));
+    failure_note(&failure, agree_on_error(file->comm, close_locally(file)));
     range_locks_close(file);
     shared_pointer_close(file);
     if (file->amode & MPI_MODE_DELETE_ON_CLOSE)
@@ -208,7 +215,7 @@ int lu_file_close(struct file **fh)
     gauge_add(files_open, -1);
     event_raise(file_closed, NULL, (int64_t)file->comm->id);
     if (failure.class)
-        error_blame(file); // which keeps it until its handler has run
+        error_blame(file); // keeps the file alive until its error handler has run
     return failure_raise(&failure, -1);
 }
 
@@ -259,6 +266,10 @@ int lu_file_set_atomicity(struct file *fh, int flag)
     TRY(agree_on_value(fh->comm, "flag", flag != 0));
     if (flag && !fh->atomic)
         TRY(range_locks_open(fh));
+    if (flag && fh->comm->rank == 0)
+        log_debug("file \"%s\": atomic mode uses %s", fh->disk.path,
+                  fh->range_locks ? "locks that rank 0 grants, as some rank cannot see fcntl locks"
+                                  : "fcntl locks");
     fh->atomic = flag;
     return MPI_SUCCESS;
 }

@@ -1,4 +1,4 @@
-// An open file, as the parts of this layer share it.
+// The object behind an MPI_File.
 #pragma once
 
 #include "core/request.h"
@@ -9,17 +9,17 @@
 
 struct file {
     struct object object;
-    struct comm *comm; // its own duplicate
+    struct comm *comm; // a private duplicate of the communicator that opened it
     struct errhandler *errhandler;
     int amode;
     bool atomic;
-    struct range_locks *range_locks; // NULL where the system's locks serve
+    struct range_locks *range_locks; // NULL unless atomic mode cannot use fcntl locks
     struct disk disk;
-    char *doomed_path; // what MPI_MODE_DELETE_ON_CLOSE removes, wherever we then are
+    char *delete_on_close_path; // absolute, since the working directory may change
     struct file_hints hints;
     struct view view;
 
-    // Both pointers count elementary types.
+    // Both file pointers count etypes.
     _Atomic int64_t pointer;
     // The shared pointer and its block. If the ranks span hosts, only rank 0 has them.
     _Atomic int64_t *shared_word;
@@ -27,20 +27,21 @@ struct file {
     struct pointer_keeper *pointer_keeper;
 
     // Collective accesses run one at a time, in the order of their calls. Only the first in the
-    // queue is a task, so those behind it cost nothing while they wait.
+    // queue is an active task, so the others cost nothing while they wait.
     struct list collectives;
     struct lock collectives_lock;
     uint64_t collectives_begun;
     _Atomic uint64_t collectives_ended;
-    struct request *split; // the split collective that has begun,
-    int split_manner;      // and which it is
+    const char *logged_method; // of the last collective access, for the debug log
+    struct request *split;     // the split collective access in progress, or NULL
+    int split_flags;           // its flags, which the _end call must match
 };
 
 extern struct object_class file_class;
 
-// Whose handler takes the errors of a file: its own, or given NULL that of MPI_FILE_NULL.
+// The object whose error handler applies: the file, or for NULL one that stands for MPI_FILE_NULL.
 struct object *file_subject(struct file *file);
 
-// Each is an error unless the access mode allows it.
+// Each returns an error if the file's access mode forbids the operation.
 int file_check_writable(const struct file *file);
 int file_check_seekable(const struct file *file);

@@ -1,4 +1,4 @@
-// Tells file systems apart by the numbers that statfs gives them.
+// Identifies file systems by the magic numbers that statfs returns.
 #include "io/file_system.h"
 
 #include "common/compiler.h"
@@ -13,55 +13,44 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-// <linux/magic.h> lacks these, at least in some versions.
-#define MAGIC_LUSTRE 0x0BD00BD0
-#define MAGIC_GPFS 0x47504653
-#define MAGIC_CEPH 0x00C36400
-#define MAGIC_GFS2 0x01161970
-#define MAGIC_ZFS 0x2FC12FC1
-#define MAGIC_BCACHEFS 0xCA451A4E
-#define MAGIC_EXFAT 0x2011BAB0
+// Magic numbers are written out where <linux/magic.h> lacks them, at least in some versions.
+enum { MAGIC_LUSTRE = 0x0BD00BD0, MAGIC_GPFS = 0x47504653, MAGIC_CEPH = 0x00C36400 };
 
-static uint32_t magic_of(int descriptor)
+static const struct file_system known[] = {
+    {"ext4", EXT4_SUPER_MAGIC, FILE_SYSTEM_MAPPABLE},
+    {"XFS", XFS_SUPER_MAGIC, FILE_SYSTEM_MAPPABLE},
+    {"tmpfs", TMPFS_MAGIC, FILE_SYSTEM_MAPPABLE},
+    {"overlayfs", OVERLAYFS_SUPER_MAGIC, FILE_SYSTEM_MAPPABLE},
+    {"Btrfs", BTRFS_SUPER_MAGIC, FILE_SYSTEM_LOCAL},
+    {"F2FS", F2FS_SUPER_MAGIC, FILE_SYSTEM_LOCAL},
+    {"ZFS", 0x2FC12FC1, FILE_SYSTEM_LOCAL},
+    {"bcachefs", 0xCA451A4E, FILE_SYSTEM_LOCAL},
+    {"FAT", MSDOS_SUPER_MAGIC, FILE_SYSTEM_LOCAL},
+    {"exFAT", 0x2011BAB0, FILE_SYSTEM_LOCAL},
+    {"ramfs", RAMFS_MAGIC, FILE_SYSTEM_LOCAL},
+    {"SquashFS", SQUASHFS_MAGIC, FILE_SYSTEM_LOCAL},
+    {"ISO 9660", ISOFS_SUPER_MAGIC, FILE_SYSTEM_LOCAL},
+    {"Lustre", MAGIC_LUSTRE, FILE_SYSTEM_COHERENT},
+    {"GPFS", MAGIC_GPFS, FILE_SYSTEM_COHERENT},
+    {"Ceph", MAGIC_CEPH, FILE_SYSTEM_COHERENT},
+    {"GFS2", 0x01161970, FILE_SYSTEM_COHERENT},
+    {"OCFS2", OCFS2_SUPER_MAGIC, FILE_SYSTEM_COHERENT},
+    {"NFS", NFS_SUPER_MAGIC, FILE_SYSTEM_NFS},
+};
+
+struct file_system file_system_of(int descriptor)
 {
     struct statfs system;
-    return fstatfs(descriptor, &system) == 0 ? (uint32_t)system.f_type : 0;
-}
-
-enum file_system_kind file_system_kind_of(int descriptor)
-{
-    switch (magic_of(descriptor)) {
-    case EXT4_SUPER_MAGIC:
-    case XFS_SUPER_MAGIC:
-    case TMPFS_MAGIC:
-    case OVERLAYFS_SUPER_MAGIC:
-        return FILE_SYSTEM_MAPPABLE;
-    case BTRFS_SUPER_MAGIC:
-    case F2FS_SUPER_MAGIC:
-    case MAGIC_ZFS:
-    case MAGIC_BCACHEFS:
-    case MSDOS_SUPER_MAGIC:
-    case MAGIC_EXFAT:
-    case RAMFS_MAGIC:
-    case SQUASHFS_MAGIC:
-    case ISOFS_SUPER_MAGIC:
-        return FILE_SYSTEM_LOCAL;
-    case MAGIC_LUSTRE:
-    case MAGIC_GPFS:
-    case MAGIC_CEPH:
-    case MAGIC_GFS2:
-    case OCFS2_SUPER_MAGIC:
-        return FILE_SYSTEM_COHERENT;
-    case NFS_SUPER_MAGIC:
-        return FILE_SYSTEM_NFS;
-    default:
-        return FILE_SYSTEM_UNKNOWN;
-    }
+    const uint32_t magic = fstatfs(descriptor, &system) == 0 ? (uint32_t)system.f_type : 0;
+    for (size_t i = 0; i < length_of(known); i++)
+        if (known[i].magic == magic)
+            return known[i];
+    return (struct file_system){"unknown", magic, FILE_SYSTEM_UNKNOWN};
 }
 
 struct striping file_system_striping_of(int descriptor)
 {
-    const uint32_t magic = magic_of(descriptor);
+    const uint32_t magic = file_system_of(descriptor).magic;
     struct striping striping = {0};
     if (magic == MAGIC_LUSTRE)
         striping = lustre_striping_of(descriptor);
@@ -81,7 +70,8 @@ bool file_system_is_lustre_at(const char *path)
     return statfs(directory, &system) == 0 && (uint32_t)system.f_type == MAGIC_LUSTRE;
 }
 
-// An NFS client trusts that a name is missing until it sees that the directory has changed.
+// An NFS client caches that a name is missing until it sees that the directory has changed. So this
+// refreshes the attributes of each directory on the path.
 void file_system_refresh_names(const char *path)
 {
     const int saved = errno;

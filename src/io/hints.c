@@ -13,11 +13,11 @@ enum { SMALLEST_BUFFER = 64, LARGEST_BUFFER = 1 << 30, ALL_PERMISSIONS = 0777 };
 
 struct file_hints hints_default(const struct comm *comm)
 {
-    const int hosts = (comm->size + boot.neighbours - 1) / boot.neighbours; // if all are like ours
+    const int hosts = (comm->size + boot.neighbours - 1) / boot.neighbours; // an estimate
     const int aggregators = (int)min64(comm->size, max64(boot.cpus, hosts));
     return (struct file_hints){.buffer_size = setting(file_buffer),
                                .aggregators = aggregators,
-                               .wanted_aggregators = aggregators,
+                               .two_phase = true,
                                .permissions = 0666};
 }
 
@@ -29,12 +29,10 @@ int hints_take(struct file_hints *hints, const struct comm *comm, const struct i
     if (info_get_number(info, "cb_buffer_size", &number) && number > 0)
         hints->buffer_size = min64(max64(number, SMALLEST_BUFFER), LARGEST_BUFFER);
     if (info_get_number(info, "cb_nodes", &number) && number > 0) {
-        hints->wanted_aggregators = (int)min64(number, comm->size);
+        hints->aggregators = (int)min64(number, comm->size);
         hints->aggregators_were_given = true;
     }
-    bool buffering = hints->aggregators;
-    info_get_flag(info, "collective_buffering", &buffering);
-    hints->aggregators = buffering ? hints->wanted_aggregators : 0;
+    info_get_flag(info, "collective_buffering", &hints->two_phase);
 
     char word[MPI_MAX_INFO_VAL], *end;
     if (info_get_word(info, "file_perm", word)) {
@@ -58,19 +56,16 @@ struct striping hints_wanted_striping(const struct info *info)
     return striping;
 }
 
-// Windows are dealt to the aggregators in turn, as stripes are to the servers. So if there is a
-// whole number of aggregators for each server, each keeps to the same servers.
+// Domains go to the aggregators round-robin, as stripes go to the servers. If the number of
+// aggregators is a multiple of the number of servers, each aggregator always uses the same servers.
 void hints_take_striping(struct file_hints *hints, struct striping striping)
 {
     hints->striping = striping;
-    if (hints->aggregators_were_given || !striping.factor ||
-        hints->wanted_aggregators < striping.factor)
-        return;
-    hints->wanted_aggregators -= hints->wanted_aggregators % striping.factor;
-    hints->aggregators = hints->aggregators ? hints->wanted_aggregators : 0;
+    if (!hints->aggregators_were_given && striping.factor && hints->aggregators >= striping.factor)
+        hints->aggregators -= hints->aggregators % striping.factor;
 }
 
-int64_t hints_window_size(const struct file_hints *hints)
+int64_t hints_domain_size(const struct file_hints *hints)
 {
     const int64_t unit = hints->striping.unit;
     if (!unit || unit > LARGEST_BUFFER)
@@ -89,9 +84,9 @@ int lu_file_get_info(struct file *fh, struct info **info_used)
     TRY(info_copy(NULL, &info));
     if (strlen(fh->disk.path) < MPI_MAX_INFO_VAL)
         TRY(info_set(info, "filename", fh->disk.path));
-    TRY(info_set_flag(info, "collective_buffering", fh->hints.aggregators));
+    TRY(info_set_flag(info, "collective_buffering", fh->hints.two_phase));
     TRY(info_set_number(info, "cb_buffer_size", fh->hints.buffer_size));
-    TRY(info_set_number(info, "cb_nodes", fh->hints.wanted_aggregators));
+    TRY(info_set_number(info, "cb_nodes", fh->hints.aggregators));
     if (fh->hints.striping.unit)
         TRY(info_set_number(info, "striping_unit", fh->hints.striping.unit));
     if (fh->hints.striping.factor)

@@ -6,9 +6,9 @@
 #include "object/info.h"
 
 struct file_hints {
-    int64_t buffer_size; // of the file that one rank handles at a time
-    int aggregators;     // ranks that read and write for the others; 0 if each does its own
-    int wanted_aggregators;
+    int64_t buffer_size; // cb_buffer_size: how much of the file a rank handles at a time
+    int aggregators;     // cb_nodes: the ranks that read and write in two-phase I/O
+    bool two_phase;      // collective_buffering
     bool aggregators_were_given;
     struct striping striping; // the same on all ranks
     int permissions;          // of a new file
@@ -16,12 +16,12 @@ struct file_hints {
 };
 
 struct file_hints hints_default(const struct comm *comm);
-// Values that make no sense are ignored, and others are brought into range.
+// Applies `info`, which may be NULL. Invalid values are ignored, and others are clamped to range.
 int hints_take(struct file_hints *hints, const struct comm *comm, const struct info *info);
 
-// What the hints ask of a new file.
+// The striping that the hints request for a new file.
 struct striping hints_wanted_striping(const struct info *info);
-// Fits the defaults to the layout of the open file.
+// Records the striping of the open file, and fits the default number of aggregators to it.
 void hints_take_striping(struct file_hints *hints, struct striping striping);
-// How much of the file an aggregator handles at a time: whole stripes, if it has any.
-int64_t hints_window_size(const struct file_hints *hints);
+// How much of the file an aggregator handles at a time; whole stripes if the file is striped.
+int64_t hints_domain_size(const struct file_hints *hints);

@@ -1,4 +1,4 @@
-// Lustre's layouts, in the forms that its header lustre_user.h gives them.
+// Reads and sets Lustre's file layouts. The structs match those of its header lustre_user.h.
 #include "io/lustre.h"
 
 #include "common/compiler.h"
@@ -16,7 +16,7 @@
 enum { PLAIN_V1 = 0x0BD10BD0, PLAIN_V3 = 0x0BD30BD0, COMPOSITE = 0x0BD60BD0 };
 enum { PATTERN_RAID0 = 1, UNIT_STEP = 64 << 10, MOST_STRIPES = 2000, ANY_SERVER = UINT16_MAX };
 
-// How lov_user_md_v1 and lov_user_md_v3 start.
+// The common start of lov_user_md_v1 and lov_user_md_v3.
 struct plain_layout {
     uint32_t magic, pattern;
     uint64_t object[2];
@@ -24,7 +24,7 @@ struct plain_layout {
     uint16_t stripe_count, first_server;
 };
 
-// lov_comp_md_v1, which its entries follow.
+// lov_comp_md_v1. An array of struct component follows it.
 struct composite_layout {
     uint32_t magic, size, generation;
     uint16_t flags, entries;
@@ -45,7 +45,7 @@ _Static_assert(sizeof(struct plain_layout) == 32 && sizeof(struct composite_layo
 
 static bool set_layout(int descriptor, struct striping striping)
 {
-    // Lustre writes the layout that it chose over the request.
+    // Lustre overwrites the request with the layout that it chose, which may be longer.
     struct {
         struct plain_layout layout;
         char room[64];
@@ -63,7 +63,7 @@ bool lustre_set_striping(int descriptor, struct striping wanted)
     return set_layout(descriptor, wanted) || set_layout(descriptor, (struct striping){0});
 }
 
-// False if the attribute ends too soon.
+// Copies `size` bytes from offset `at`. Returns false if the attribute is too short.
 static bool copy_part(void *part, size_t size, const char *attribute, int64_t length, int64_t at)
 {
     if (at + (int64_t)size > length)

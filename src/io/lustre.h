@@ -8,9 +8,9 @@
 // Flags of open that create a file with no layout yet: Lustre's O_LOV_DELAY_CREATE.
 #define LUSTRE_DELAY_LAYOUT (O_NOCTTY | O_ASYNC)
 
-// For a file that was opened with those flags. One that has a layout keeps it, and one that is
-// refused this layout gets the default. Returns false if it still has none.
+// Sets the layout of a file opened with LUSTRE_DELAY_LAYOUT. An existing layout is kept, and if
+// Lustre refuses `wanted`, the default is set. Returns false if the file still has no layout.
 bool lustre_set_striping(int descriptor, struct striping wanted);
 
-// Of a layout that changes along the file, the largest unit and the last factor.
+// For a composite layout, returns the largest unit and the last component's factor.
 struct striping lustre_striping_of(int descriptor);

@@ -1,16 +1,16 @@
-// The shared file pointer. Any rank moves it, whatever the others are doing.
+// The shared file pointer. Any rank can move it, even while the others are outside MPI.
 #pragma once
 
 #include "io/file.h"
 
-// Both are collective. Closing comes after a call that shows all ranks to be done with it.
+// Both are collective. Before closing, synchronize so that no rank still uses the pointer.
 int shared_pointer_open(struct file *file, int64_t offset);
 void shared_pointer_close(struct file *file);
 
-// Returns where it was.
+// Atomically moves the pointer, and returns its old value.
 int64_t shared_pointer_add(struct file *file, int64_t distance);
-// Collective, after a call that shows all ranks to be done with the old value. Rank 0's offset
-// counts.
+// Collective. Sets the pointer to rank 0's `offset`. Synchronize first, so that no rank still needs
+// the old value.
 int shared_pointer_set(struct file *file, int64_t offset);
-// Collective: moves it past so many elementary types of each rank, and finds where ours start.
+// Collective. Reserves `length` etypes for each rank in rank order, and returns this rank's start.
 int shared_pointer_divide(struct file *file, int64_t length, int64_t *offset);

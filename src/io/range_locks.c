@@ -1,4 +1,4 @@
-// Finds out whether the system's locks reach all ranks, and stands in for them if they do not.
+// Tests whether fcntl locks work between all ranks, and replaces them with messages if they do not.
 #include "io/range_locks.h"
 
 #include "coll/coll.h"
@@ -74,23 +74,23 @@ static int answer(struct desk *desk, int origin)
     return (locks->message.releases ? remove_claim : add_claim)(locks, &locks->message, origin);
 }
 
-// Mount options such as NFS's "nolock" and Lustre's "localflock" make locks succeed on each host by
-// itself. So rank 0 takes one, and the others look for it.
+// With mount options such as NFS's "nolock" and Lustre's "localflock", locks succeed but are local
+// to each host. To detect that, rank 0 takes a lock and the others check that they see it.
 static int find_whether_system_locks_work(struct file *file, int *work)
 {
     struct comm *comm = file->comm;
-    *work = comm->rank != 0 || disk_set_mark(&file->disk, comm->id, true);
+    *work = comm->rank != 0 || disk_set_probe_lock(&file->disk, comm->id, true);
     int error = coll_barrier(comm);
     if (comm->rank != 0)
-        *work = disk_sees_mark(&file->disk, comm->id);
+        *work = disk_sees_probe_lock(&file->disk, comm->id);
     if (!error)
         error = coll_allreduce(comm, MPI_IN_PLACE, work, 1, MPI_INT, MPI_MIN);
     if (comm->rank == 0)
-        disk_set_mark(&file->disk, comm->id, false);
+        disk_set_probe_lock(&file->disk, comm->id, false);
     return error;
 }
 
-// Takes over the communicator.
+// Takes ownership of `comm`.
 static int set_up(struct file *file, struct comm *comm)
 {
     struct range_locks *locks = file->range_locks = calloc(1, sizeof *locks);
@@ -148,7 +148,8 @@ int range_locks_ask(struct file *file, const struct range_claim *claim, struct r
     struct comm *comm = file->range_locks->desk.comm;
     struct datatype *byte = predefined(MPI_BYTE);
     TRY(p2p_isend(comm, TRAFFIC_USER, claim, sizeof *claim, byte, 0, TAG_DESK, sent));
-    // Rank 0 answers, but any rank may hold the range, and the search for deadlocks must know that.
+    // Only rank 0 replies. MPI_ANY_SOURCE tells deadlock detection that any rank may hold the
+    // range.
     return p2p_irecv(comm, TRAFFIC_USER, NULL, 0, byte, MPI_ANY_SOURCE, claim->tag, granted);
 }
 

@@ -1,24 +1,25 @@
-// Builds lists of runs, and copies along them.
+// Builds run lists, and copies data between an image of the file and its packed form.
 #include "io/run_list.h"
 
 #include "base/fatal.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
-void *room_reserve(struct room *room, int64_t size)
+void *io_buffer_reserve(struct io_buffer *buffer, int64_t size)
 {
-    if (room->bytes && size <= room->size)
-        return room->bytes;
-    room->size = max64(max64(size, CACHE_LINE), room->size + room->size / 2);
-    room->bytes = realloc(room->bytes, room->size);
-    if (!room->bytes)
+    if (buffer->bytes && size <= buffer->size)
+        return buffer->bytes;
+    buffer->size = max64(max64(size, CACHE_LINE), buffer->size + buffer->size / 2);
+    buffer->bytes = realloc(buffer->bytes, buffer->size);
+    if (!buffer->bytes)
         fatal(MPI_ERR_NO_MEM, "out of memory for a file buffer of %lld bytes",
-              (long long)room->size);
-    return room->bytes;
+              (long long)buffer->size);
+    return buffer->bytes;
 }
 
-// Makes a single run part of the entry before it, if it goes on where or as that one ends.
+// Merges one run into the last entry, if it is adjacent or continues that entry's stride.
 static bool join(struct runs *last, struct runs run)
 {
     if (last->count == 1 && runs_end(last) == run.offset) {
@@ -35,10 +36,11 @@ static bool join(struct runs *last, struct runs run)
 
 void run_list_add(struct run_list *list, struct runs runs)
 {
+    assert(!list->length || runs.offset >= run_list_end(list));
     list->bytes += runs.count * runs.length;
     if (list->length && runs.count == 1 && join(&run_list_entries(list)[list->length - 1], runs))
         return;
-    struct runs *entries = room_reserve(&list->room, (list->length + 1) * sizeof runs);
+    struct runs *entries = io_buffer_reserve(&list->buffer, (list->length + 1) * sizeof runs);
     entries[list->length++] = runs;
 }
 
@@ -63,6 +65,7 @@ static void copy_strided(char *to, int64_t to_stride, const char *from, int64_t 
 void image_scatter(struct image image, const struct runs *runs, int64_t entries, const char *packed)
 {
     for (const struct runs *end = runs + entries; runs < end; runs++) {
+        assert(runs->offset >= image.start);
         copy_strided(image.bytes + (runs->offset - image.start), runs->stride, packed, runs->length,
                      runs->length, runs->count);
         packed += runs->count * runs->length;

@@ -1,28 +1,29 @@
-// Places in a file, and copies between them and the packed form of their data.
+// Lists of runs, which are contiguous ranges of a file, and the buffers that hold their data.
 #pragma once
 
 #include "datatype/runs.h"
 
-// Memory that grows. Zeroed, it is empty.
-struct room {
+// A buffer that grows. A zeroed one is empty.
+struct io_buffer {
     char *bytes;
     int64_t size;
 };
 
-// At least so many bytes, with the contents kept. Other ranks may be counting on the caller, so a
-// lack of memory ends the job.
-void *room_reserve(struct room *room, int64_t size) __attribute__((returns_nonnull));
+// Grows the buffer to at least `size` bytes, keeping its contents. Running out of memory ends the
+// job, because other ranks may be waiting for the caller in a collective access.
+void *io_buffer_reserve(struct io_buffer *buffer, int64_t size) __attribute__((returns_nonnull));
 
-// Runs in rising order, none of which overlap. Zeroed, it is empty.
+// Runs in increasing order that do not overlap. Each entry is a strided series. A zeroed list is
+// empty.
 struct run_list {
-    struct room room;
+    struct io_buffer buffer;
     int64_t length; // entries
     int64_t bytes;
 };
 
 static inline struct runs *run_list_entries(const struct run_list *list)
 {
-    return (struct runs *)list->room.bytes;
+    return (struct runs *)list->buffer.bytes;
 }
 
 static inline int64_t runs_last(const struct runs *runs)
@@ -52,13 +53,14 @@ static inline void run_list_clear(struct run_list *list)
 
 void run_list_add(struct run_list *list, struct runs runs);
 
-// A part of a file, in memory.
+// A copy in memory of the file's bytes from `start` to `end`.
 struct image {
     char *bytes;
     int64_t start, end;
 };
 
+// Copies packed data to the places of the runs in the image.
 void image_scatter(struct image image, const struct runs *runs, int64_t entries,
                    const char *packed);
-// Stops at the end of the image, and returns how many bytes it copied.
+// The reverse. Stops at the end of the image, and returns the number of bytes copied.
 int64_t image_gather(struct image image, const struct runs *runs, int64_t entries, char *packed);

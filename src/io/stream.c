@@ -1,13 +1,13 @@
-// Packs and converts the program's data as a file access goes along.
+// Packs and converts the program's data during a file access.
 #include "io/stream.h"
 
 #include "datatype/pack.h"
 #include "object/error.h"
 
-// The elements of so many bytes can be counted in an int.
+// Keeps the element count of one conversion call within an int.
 enum { LARGEST_PORTION = 1 << 30 };
 
-// Some whole elements, measured in three ways.
+// A run of whole elements: their number, and their bytes in memory and in the file.
 struct portion {
     int64_t elements, in_memory, in_file;
 };
@@ -28,7 +28,8 @@ int stream_start(struct stream *stream, const void *buffer, int64_t count, struc
     return MPI_SUCCESS;
 }
 
-// The next elements, as many as fit in so many bytes of the file, or else as cover them.
+// Returns the next elements: as many as fit in `bytes` of the file, or with `cover`, the fewest
+// that span at least `bytes`.
 static struct portion next_portion(const struct stream *stream, int64_t bytes, bool cover)
 {
     struct portion portion = {0};
@@ -73,40 +74,40 @@ static int convert(struct stream *stream, struct portion portion, char *in_file,
     return MPI_SUCCESS;
 }
 
-// What stays is part of an element.
-static void drop_from_stage(struct stream *stream, int64_t bytes)
+// Discards the first staged bytes. What remains is less than one element.
+static void drop_staged(struct stream *stream, int64_t bytes)
 {
-    stream->held -= bytes;
+    stream->staged -= bytes;
     if (bytes)
-        memmove(stream->stage.bytes, stream->stage.bytes + bytes, stream->held);
+        memmove(stream->staging.bytes, stream->staging.bytes + bytes, stream->staged);
 }
 
-char *stream_make_room(struct stream *stream, int64_t bytes)
+char *stream_reserve(struct stream *stream, int64_t bytes)
 {
     if (stream_is_direct(stream))
         return address_at(stream->memory.base, stream->done);
-    return (char *)room_reserve(&stream->stage, stream->held + bytes) + stream->held;
+    return (char *)io_buffer_reserve(&stream->staging, stream->staged + bytes) + stream->staged;
 }
 
 int stream_produce(struct stream *stream, int64_t bytes, char **packed)
 {
     if (!stream->datarep) {
-        *packed = stream_make_room(stream, bytes);
+        *packed = stream_reserve(stream, bytes);
         if (stream->memory.layout)
             span_read(&stream->memory, stream->done, *packed, bytes);
         stream->done += bytes;
         return MPI_SUCCESS;
     }
-    drop_from_stage(stream, stream->handed);
-    stream->handed = 0;
-    while (stream->held < bytes) {
+    drop_staged(stream, stream->returned);
+    stream->returned = 0;
+    while (stream->staged < bytes) {
         const struct portion portion =
-            next_portion(stream, min64(bytes - stream->held, LARGEST_PORTION), true);
-        TRY(convert(stream, portion, stream_make_room(stream, portion.in_file), true));
-        stream->held += portion.in_file;
+            next_portion(stream, min64(bytes - stream->staged, LARGEST_PORTION), true);
+        TRY(convert(stream, portion, stream_reserve(stream, portion.in_file), true));
+        stream->staged += portion.in_file;
     }
-    stream->handed = bytes;
-    *packed = stream->stage.bytes;
+    stream->returned = bytes;
+    *packed = stream->staging.bytes;
     return MPI_SUCCESS;
 }
 
@@ -114,20 +115,20 @@ int stream_consume(struct stream *stream, int64_t bytes)
 {
     if (!stream->datarep) {
         if (stream->memory.layout)
-            span_write(&stream->memory, stream->done, stream->stage.bytes, bytes);
+            span_write(&stream->memory, stream->done, stream->staging.bytes, bytes);
         stream->done += bytes;
         return MPI_SUCCESS;
     }
-    stream->held += bytes;
+    stream->staged += bytes;
     int64_t used = 0;
-    while (used < stream->held) {
+    while (used < stream->staged) {
         const struct portion portion =
-            next_portion(stream, min64(stream->held - used, LARGEST_PORTION), false);
+            next_portion(stream, min64(stream->staged - used, LARGEST_PORTION), false);
         if (!portion.elements)
             break;
-        TRY(convert(stream, portion, stream->stage.bytes + used, false));
+        TRY(convert(stream, portion, stream->staging.bytes + used, false));
         used += portion.in_file;
     }
-    drop_from_stage(stream, used);
+    drop_staged(stream, used);
     return MPI_SUCCESS;
 }

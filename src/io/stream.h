@@ -1,4 +1,4 @@
-// The program's buffer, seen as the bytes that go to or come from a file, one portion at a time.
+// The program's buffer, presented piece by piece as the packed and converted bytes of the file.
 #pragma once
 
 #include "core/span.h"
@@ -10,25 +10,26 @@ struct stream {
     struct datatype *type;
     struct span memory;
     const struct datarep *datarep; // NULL if nothing is converted
-    int64_t bytes;                 // of all of it, in the file
-    int64_t done, elements_done;   // in memory
-    struct room stage;
-    int64_t held, handed; // converted bytes on the stage, and those of them that were given out
+    int64_t bytes;                 // the total size in the file
+    int64_t done, elements_done;   // progress through the program's buffer
+    struct io_buffer staging;
+    int64_t staged, returned; // converted bytes in `staging`, and how many the caller has had
 };
 
-// Free `stage` at the end.
+// The caller must free `staging` when it is done.
 int stream_start(struct stream *stream, const void *buffer, int64_t count, struct datatype *type,
                  const struct datarep *datarep, bool writing);
 
-// Whether the file's bytes are the program's own, with no copy between.
+// Whether data moves straight between the file and the program's buffer, with no staging.
 static inline bool stream_is_direct(const struct stream *stream)
 {
     return !stream->datarep && !stream->memory.layout;
 }
 
-// For writing: the next bytes, which are valid until the next call.
+// For writing: returns the next `bytes`, which stay valid until the next call.
 int stream_produce(struct stream *stream, int64_t bytes, char **packed);
 
-// For reading: a place for the next bytes, and then how many were put there.
-char *stream_make_room(struct stream *stream, int64_t bytes);
+// For reading: get space for the next `bytes`, fill it, and pass the number filled to
+// stream_consume.
+char *stream_reserve(struct stream *stream, int64_t bytes);
 int stream_consume(struct stream *stream, int64_t bytes);

@@ -4,45 +4,45 @@
 #include "object/error.h"
 #include "object/scoped.h"
 
-// How the runs of some part of a layout follow one another.
-struct order {
+// Summarizes whether the runs of part of a layout ever go backwards or overlap.
+struct ordering {
     int64_t first, last; // where the first and the last run start
     int64_t end;         // of the run that reaches furthest
-    bool falls, overlaps;
+    bool decreases, overlaps;
 };
 
-static void order_append(struct order *order, struct order next)
+static void ordering_append(struct ordering *ordering, struct ordering next)
 {
-    order->falls |= next.falls || next.first < order->last;
-    order->overlaps |= next.overlaps || next.first < order->end;
-    order->last = next.last;
-    order->end = max64(order->end, next.end);
+    ordering->decreases |= next.decreases || next.first < ordering->last;
+    ordering->overlaps |= next.overlaps || next.first < ordering->end;
+    ordering->last = next.last;
+    ordering->end = max64(ordering->end, next.end);
 }
 
-static struct order order_shifted(struct order order, int64_t distance)
+static struct ordering ordering_shifted(struct ordering ordering, int64_t distance)
 {
-    return (struct order){order.first + distance, order.last + distance, order.end + distance,
-                          order.falls, order.overlaps};
+    return (struct ordering){ordering.first + distance, ordering.last + distance,
+                             ordering.end + distance, ordering.decreases, ordering.overlaps};
 }
 
-static struct order order_of(const struct piece *piece)
+static struct ordering ordering_of(const struct piece *piece)
 {
-    struct order copy = {.end = piece->size};
+    struct ordering copy = {.end = piece->size};
     if (piece->inner) {
-        copy = order_of(piece->inner->pieces);
+        copy = ordering_of(piece->inner->pieces);
         for (int64_t i = 1; i < piece->inner->length; i++)
-            order_append(&copy, order_of(&piece->inner->pieces[i]));
+            ordering_append(&copy, ordering_of(&piece->inner->pieces[i]));
     }
-    struct order all = copy;
+    struct ordering all = copy;
     if (piece->count > 1) {
-        order_append(&all, order_shifted(copy, piece->stride));
+        ordering_append(&all, ordering_shifted(copy, piece->stride));
         all.last = copy.last + (piece->count - 1) * piece->stride;
         all.end = max64(copy.end, copy.end + (piece->count - 1) * piece->stride);
     }
-    return order_shifted(all, piece->offset);
+    return ordering_shifted(all, piece->offset);
 }
 
-// The class is the one that programs know from other libraries.
+// The error class is MPI_ERR_IO because programs expect that from other MPI libraries.
 static int check_order(const char *name, const struct datatype *type, bool writable, bool *overlaps)
 {
     enum { DEEPEST_LAYOUT = 10000 };
@@ -51,15 +51,15 @@ static int check_order(const char *name, const struct datatype *type, bool writa
         return MPI_SUCCESS;
     if (type->layout.inner && type->layout.inner->depth > DEEPEST_LAYOUT)
         return error_set(MPI_ERR_TYPE, "%s is nested more than %d deep", name, DEEPEST_LAYOUT);
-    const struct order order = order_of(&type->layout);
-    if (type->true_lb < 0 || order.falls)
+    const struct ordering ordering = ordering_of(&type->layout);
+    if (type->true_lb < 0 || ordering.decreases)
         return error_set(
             MPI_ERR_IO, "%s has %s displacements; they must start at 0 or more, and never decrease",
             name, type->true_lb < 0 ? "negative" : "decreasing");
-    if (order.overlaps && writable)
+    if (ordering.overlaps && writable)
         return error_set(MPI_ERR_IO, "%s has parts that overlap, which only MPI_MODE_RDONLY allows",
                          name);
-    *overlaps = order.overlaps;
+    *overlaps = ordering.overlaps;
     return MPI_SUCCESS;
 }
 
@@ -89,7 +89,7 @@ int view_make(struct view *view, int64_t displacement, struct datatype *etype,
                           .datarep = form,
                           .tile = object_retain(tile),
                           .etype_size = max64(element->size, 1),
-                          .orderly = !overlaps && tile->extent >= tile->true_extent};
+                          .is_monotonic = !overlaps && tile->extent >= tile->true_extent};
     return MPI_SUCCESS;
 }
 
@@ -100,8 +100,8 @@ void view_release(struct view *view)
     object_release(view->tile);
 }
 
-// Whether the tile that holds this byte of the view lies within the offsets that a file can have.
-static bool has_a_place(const struct view *view, int64_t skipped)
+// Whether the tile that holds byte `skipped` of the view lies within the possible file offsets.
+static bool fits_in_file(const struct view *view, int64_t skipped)
 {
     const struct datatype *tile = view->tile;
     if (!tile->size)
@@ -118,7 +118,7 @@ int view_skip(const struct view *view, int64_t offset, int64_t bytes, int64_t *s
     if (offset < 0)
         return error_set(MPI_ERR_ARG, "offset is %lld; it must be 0 or more", (long long)offset);
     if (__builtin_mul_overflow(offset, view->etype_size, skipped) ||
-        __builtin_add_overflow(*skipped, bytes, &end) || (bytes && !has_a_place(view, end - 1)))
+        __builtin_add_overflow(*skipped, bytes, &end) || (bytes && !fits_in_file(view, end - 1)))
         return error_set(MPI_ERR_ARG,
                          "%lld bytes at offset %lld of this view do not lie within the first 2^62 "
                          "bytes of the file",
@@ -145,7 +145,7 @@ int64_t view_end(const struct view *view, int64_t size)
     int64_t low = 0, high = (INT64_MAX - 1) / view->etype_size;
     while (low < high) {
         const int64_t middle = low + (high - low) / 2, skipped = middle * view->etype_size;
-        if (has_a_place(view, skipped) && view_locate(view, skipped) < size)
+        if (fits_in_file(view, skipped) && view_locate(view, skipped) < size)
             low = middle + 1;
         else
             high = middle;

@@ -1,4 +1,4 @@
-// A view: which bytes of a file a rank sees, one after another, and in what representation.
+// A file view: which bytes of the file a rank sees, and in which data representation.
 #pragma once
 
 #include "io/datarep.h"
@@ -8,34 +8,34 @@ struct view {
     int64_t displacement;
     struct datatype *etype, *filetype; // as the program gave them
     const struct datarep *datarep;
-    struct datatype *tile; // the filetype as it lies in the file
-    int64_t etype_size;    // there
-    bool orderly;          // each byte that is seen lies after the one before it
+    struct datatype *tile; // the filetype in the file's representation; it repeats endlessly
+    int64_t etype_size;    // in the file's representation
+    bool is_monotonic;     // the view's bytes have strictly increasing file offsets
 };
 
 int view_make(struct view *view, int64_t displacement, struct datatype *etype,
               struct datatype *filetype, const char *datarep, bool writable);
 void view_release(struct view *view);
 
-// Finds the bytes of the view before an offset in elementary types, and checks that so many more
-// have a place in a file.
+// Converts `offset` from etypes to bytes of the view, and checks that the next `bytes` bytes all
+// have valid file offsets.
 int view_skip(const struct view *view, int64_t offset, int64_t bytes, int64_t *skipped);
-// Where in the file the byte is that has so many before it in the view.
+// The file offset of byte `skipped` of the view.
 int64_t view_locate(const struct view *view, int64_t skipped);
-// The offset of the first elementary type that starts at or past the end of a file of this size.
+// The offset, in etypes, of the first etype that starts at or after byte `size` of the file.
 int64_t view_end(const struct view *view, int64_t size);
 
-// Goes through the places of some bytes of a view. It cannot be copied.
+// Iterates over the runs of the file that hold a range of a view. It must not be copied.
 struct cursor {
     struct walk walk;
     int64_t displacement;
-    struct runs ahead; // in the file
-    int64_t behind;    // bytes of its first run that have been taken
+    struct runs ahead; // the next runs, as file offsets
+    int64_t behind;    // bytes already taken from the first run of `ahead`
 };
 
 void cursor_start(struct cursor *cursor, const struct view *view, int64_t skipped, int64_t bytes);
 void cursor_end(struct cursor *cursor);
-// The rest of the run that comes next; false at the end.
+// Gives the rest of the next run without consuming it. Returns false at the end.
 bool cursor_peek(struct cursor *cursor, int64_t *start, int64_t *end);
-// Fills the list with what comes next, as far as it lies below the limit and keeps rising.
+// Replaces `list` with the next runs, up to file offset `limit` or a run that goes backwards.
 void cursor_take(struct cursor *cursor, int64_t limit, struct run_list *list);

@@ -46,7 +46,7 @@ int lu_file_set_view(struct file *fh, int64_t disp, struct datatype *etype,
 }
 
 // A type that the program may free, unless it is predefined.
-static int hand_out(struct datatype *type, struct datatype **copy)
+static int copy_for_program(struct datatype *type, struct datatype **copy)
 {
     *copy = type;
     if (type->permanent)
@@ -63,8 +63,8 @@ int lu_file_get_view(struct file *fh, int64_t *disp, struct datatype **etype,
 {
     *disp = fh->view.displacement;
     memcpy(datarep, fh->view.datarep->name, strlen(fh->view.datarep->name) + 1);
-    TRY(hand_out(fh->view.etype, etype));
-    return hand_out(fh->view.filetype, filetype);
+    TRY(copy_for_program(fh->view.etype, etype));
+    return copy_for_program(fh->view.filetype, filetype);
 }
 
 int lu_file_get_type_extent(struct file *fh, struct datatype *datatype, int64_t *extent)

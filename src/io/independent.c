@@ -1,4 +1,4 @@
-// An access that one rank does by itself.
+// Independent access: one rank reads or writes with no help from the others.
 #include "comm/failure.h"
 #include "io/access.h"
 #include "io/range_locks.h"
@@ -6,38 +6,37 @@
 
 #include <stdlib.h>
 
-void access_bounds(const struct access *access, int64_t *start, int64_t *end)
+struct bounds access_bounds(const struct access *access)
 {
     const struct view *view = &access->file->view;
-    *start = 0;
-    *end = access->stream.bytes ? INT64_MAX : 0;
-    if (view->orderly && access->stream.bytes) {
-        *start = view_locate(view, access->skipped);
-        *end = view_locate(view, access->skipped + access->stream.bytes - 1) + 1;
-    }
+    const int64_t bytes = access->stream.bytes;
+    if (!view->is_monotonic || !bytes)
+        return (struct bounds){0, bytes ? INT64_MAX : 0};
+    return (struct bounds){view_locate(view, access->skipped),
+                           view_locate(view, access->skipped + bytes - 1) + 1};
 }
 
-// Sets `more` unless the file has ended.
+// Reads or writes the runs of `list`. Clears `more` if a read reaches the end of the file.
 static int move_list(struct disk *disk, struct stream *stream, bool writing,
-                     const struct run_list *list, struct room *spare, bool *more)
+                     const struct run_list *list, struct io_buffer *scratch, bool *more)
 {
     char *packed;
     int64_t got;
     if (writing) {
         TRY(stream_produce(stream, list->bytes, &packed));
-        return disk_write(disk, list, packed, spare);
+        return disk_write(disk, list, packed, scratch);
     }
-    TRY(disk_read(disk, list, stream_make_room(stream, list->bytes), spare, &got));
+    TRY(disk_read(disk, list, stream_reserve(stream, list->bytes), scratch, &got));
     *more = got == list->bytes;
     return stream_consume(stream, got);
 }
 
-// A buffer's length of the file at a time, or a whole run if it needs no buffer.
+// Works through the file in steps of cb_buffer_size. A run that needs no staging is never split.
 static int move_all(const struct access *access, struct stream *stream)
 {
     struct file *file = access->file;
     struct run_list list = {0};
-    struct room spare = {0};
+    struct io_buffer scratch = {0};
     struct cursor cursor;
     cursor_start(&cursor, &file->view, access->skipped, stream->bytes);
     int error = MPI_SUCCESS;
@@ -45,31 +44,26 @@ static int move_all(const struct access *access, struct stream *stream)
     for (int64_t start, end; more && !error && cursor_peek(&cursor, &start, &end);) {
         const int64_t limit = start + min64(file->hints.buffer_size, INT64_MAX - start);
         cursor_take(&cursor, stream_is_direct(stream) ? max64(limit, end) : limit, &list);
-        error = move_list(&file->disk, stream, access_writes(access), &list, &spare, &more);
+        error = move_list(&file->disk, stream, access_writes(access), &list, &scratch, &more);
     }
     cursor_end(&cursor);
-    free(list.room.bytes);
-    free(spare.bytes);
+    free(list.buffer.bytes);
+    free(scratch.bytes);
     return error;
-}
-
-static bool locks_for_atomicity(const struct file *file)
-{
-    return file->atomic && !file->range_locks;
 }
 
 static int move_all_locked(const struct access *access, struct stream *stream)
 {
-    int64_t start, end;
-    access_bounds(access, &start, &end);
+    const struct bounds bounds = access_bounds(access);
     struct file *file = access->file;
     const bool writing = access_writes(access);
-    TRY(disk_lock(&file->disk, start, end, writing, locks_for_atomicity(file)));
+    TRY(disk_lock(&file->disk, bounds.start, bounds.end, writing,
+                  file->atomic && !file->range_locks));
     return disk_unlock(&file->disk, writing, move_all(access, stream));
 }
 
-// The program's conversion functions must not run under the lock, so they do all their work before
-// or after it.
+// The program's conversion functions must not run under a lock. So all the data is converted before
+// locking for a write, and after unlocking for a read.
 static int convert_around_lock(struct access *access)
 {
     struct stream *stream = &access->stream;
@@ -78,7 +72,7 @@ static int convert_around_lock(struct access *access)
         TRY(stream_produce(stream, stream->bytes, &converted.memory.base));
         return move_all_locked(access, &converted);
     }
-    converted.memory.base = stream_make_room(stream, stream->bytes);
+    converted.memory.base = stream_reserve(stream, stream->bytes);
     TRY(move_all_locked(access, &converted));
     return stream_consume(stream, converted.done);
 }
@@ -97,18 +91,17 @@ int access_move(struct access *access)
     return move_all_locked(access, stream);
 }
 
-bool access_needs_claim(const struct access *access)
+bool access_needs_range_lock(const struct access *access)
 {
     return access->file->atomic && access->file->range_locks && access->stream.bytes;
 }
 
-int access_alone(struct access *access)
+int access_run_independent(struct access *access)
 {
-    if (!access_needs_claim(access))
+    if (!access_needs_range_lock(access))
         return access_move(access);
-    int64_t start, end;
-    access_bounds(access, &start, &end);
-    struct range_claim claim = range_claim_of(start, end, access_writes(access));
+    const struct bounds bounds = access_bounds(access);
+    struct range_claim claim = range_claim_of(bounds.start, bounds.end, access_writes(access));
     TRY(range_locks_await(access->file, &claim));
     struct failure failure = {0};
     failure_note(&failure, access_move(access));
@@ -120,11 +113,11 @@ int access_alone(struct access *access)
 void access_end(struct access *access)
 {
     const int64_t bytes = access->stream.done;
-    free(access->stream.stage.bytes);
+    free(access->stream.staging.bytes);
     if (access_writes(access))
         counter_add(file_bytes_written, bytes);
     else
         counter_add(file_bytes_read, bytes);
     event_raise(file_accessed, NULL, (int64_t)access->file->comm->id, access_writes(access),
-                !!(access->manner & TOGETHER), access->offset, bytes);
+                !!(access->flags & COLLECTIVELY), access->offset, bytes);
 }
