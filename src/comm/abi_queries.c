@@ -1,4 +1,4 @@
-// What the ABI leaves to the platform, and statuses as Fortran holds them.
+// The MPI_Abi_ queries, and the conversion of a status between C and Fortran.
 #include "comm/abi_api.h"
 #include "datatype/type.h"
 #include "object/error.h"
@@ -22,7 +22,7 @@ int lu_abi_get_info(struct info **info)
     return info_set_number(*info, "mpi_offset_size", sizeof(MPI_Offset));
 }
 
-// The answers come from the datatypes themselves.
+// The answers are read from the predefined datatypes.
 int lu_abi_get_fortran_info(struct info **info)
 {
     static const struct {

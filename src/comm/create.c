@@ -1,4 +1,4 @@
-// The birth, duplication and death of communicators.
+// Creates, duplicates and frees communicators.
 #include "comm/create.h"
 
 #include "coll/coll.h"
@@ -10,10 +10,11 @@
 #include "object/errhandler.h"
 #include "object/scoped.h"
 
+#include <assert.h>
 #include <string.h>
 
-// Whoever makes the ids need not wait for the others. So that it cannot fill their memory with ids
-// that they have not yet asked for, it does wait once in so many times.
+// The rank that makes the ids does not wait for the others, so it could run ahead and fill their
+// memory with unexpected messages. A barrier after this many ids prevents that.
 enum { IDS_AHEAD = 64 };
 
 struct comm *_Atomic comm_to_parents;
@@ -36,7 +37,7 @@ struct object_class comm_class =
     OBJECT_CLASS(struct comm, "communicator", .destroy = destroy,
                  .errhandler_offset = offsetof(struct comm, errhandler));
 
-// All that can fail in making a communicator, which needs no id yet.
+// Does the part of making a communicator that can fail. It needs no id yet.
 static int allocate(bool inter, struct comm *parent, struct comm **made)
 {
     struct comm *comm = object_create(&comm_class);
@@ -54,6 +55,7 @@ static int allocate(bool inter, struct comm *parent, struct comm **made)
 static void open_for_traffic(struct comm *comm, uint64_t id, struct group *group,
                              struct group *peers)
 {
+    assert(group->rank != MPI_UNDEFINED && !comm->local == (group == peers));
     comm->session_send_buffer = group->session ? &group->session->send_buffer : NULL;
     if (comm->local)
         comm_connect(comm->local, comm_local_id(id), group, group);
@@ -81,7 +83,8 @@ int comm_make_named(struct group *group, uint64_t scope, const char *label, stru
     return comm_make(name.so_far, group, group, NULL, made);
 }
 
-// Rank 0 makes the id; on an intercommunicator, that of the group that comes first.
+// Rank 0 makes the id and broadcasts it. On an intercommunicator, that is rank 0 of the group for
+// which group_comes_first is true.
 static void plan_id(struct schedule *schedule, uint64_t *id)
 {
     struct comm *comm = schedule->comm;
@@ -116,7 +119,7 @@ int comm_duplicate(struct comm *comm, struct comm **duplicate)
     return comm_make(id, comm->group, comm->peers, comm, duplicate);
 }
 
-// A duplicate that the program already holds, while its id is on the way.
+// The state of MPI_Comm_idup: the program already has the duplicate, whose id has yet to arrive.
 struct pending {
     struct comm *original, *duplicate;
     uint64_t id;
@@ -142,7 +145,7 @@ static int begin_duplicate(struct comm *comm, struct comm **duplicate, struct re
         plan_id(&schedule, &pending->id);
         schedule_call(&schedule, connect_pending, pending);
     }
-    // The schedule holds a reference of its own, from the moment that it runs.
+    // The schedule needs its own reference, which connect_pending releases.
     object_retain(*duplicate);
     const int error = schedule_launch(&schedule, (struct request_form){FORM_NONBLOCKING, request});
     if (error)
@@ -150,7 +153,7 @@ static int begin_duplicate(struct comm *comm, struct comm **duplicate, struct re
     return error;
 }
 
-// Gives a duplicate what the program's calls copy, and hands it over if that succeeds.
+// Gives the duplicate its topology, hints and attributes. Sets `newcomm` only on success.
 static int inherit(struct comm *comm, const struct info *info, struct comm *duplicate,
                    struct comm **newcomm)
 {

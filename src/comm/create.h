@@ -1,19 +1,19 @@
-// Making communicators, for the calls of this layer and those above. Let go of one that the
-// program never saw with object_release.
+// Makes communicators, for this layer and those above it. Free one that the program never saw with
+// object_release.
 #pragma once
 
 #include "core/comm.h"
 #include "object/info.h"
 
-// A local call, once the members know the id. It retains the groups; for an intracommunicator,
-// pass one twice. The error handler is that of `parent`, which may be NULL.
+// A local call; all members must pass the same id. It retains the groups. For an intracommunicator,
+// pass the same group twice. The error handler is inherited from `parent`, which may be NULL.
 int comm_make(uint64_t id, struct group *group, struct group *peers, struct comm *parent,
               struct comm **made);
 
-// To the job that spawned this one; NULL if there is none, or once the program has freed it.
+// The result of MPI_Comm_get_parent. NULL if the job was not spawned, or the program has freed it.
 extern struct comm *_Atomic comm_to_parents;
 
-// The rest are collective.
+// The functions below are collective.
 
 // A duplicate with no attributes, hints or topology.
 int comm_duplicate(struct comm *comm, struct comm **duplicate);
@@ -22,6 +22,6 @@ int comm_split(struct comm *comm, int64_t color, int key, struct comm **part);
 // Gives all members, of both groups if there are two, the same new id.
 int comm_agree_on_id(struct comm *comm, uint64_t *id);
 
-// A short-lived communicator that needs no communication to make: its members only know the same
-// group, scope and label. The next of that name may follow at once, but not at the same time.
+// Makes a temporary communicator without communication: its id is a hash of the group, scope and
+// label. The same name may be used again as soon as this one is freed, but not concurrently.
 int comm_make_named(struct group *group, uint64_t scope, const char *label, struct comm **made);

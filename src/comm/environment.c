@@ -1,4 +1,4 @@
-// What the library says of itself and its surroundings; memory and time.
+// The environmental calls: MPI_INFO_ENV, versions, the processor name, time and MPI_Alloc_mem.
 #include "boot/boot.h"
 #include "comm/start.h"
 #include "comm/start_api.h"
@@ -20,18 +20,18 @@ static int set_if_it_fits(struct info *info, const char *key, const char *value)
     return *value && strlen(value) < MPI_MAX_INFO_VAL ? info_set(info, key, value) : MPI_SUCCESS;
 }
 
-// The words of the command line, each ended by a zero. Returns their length.
-static size_t read_command_line(char *line, size_t room, int argc, char *const *argv)
+// Fills `line` with the command line's words, each ended by a NUL. Returns the total length.
+static size_t read_command_line(char *line, size_t capacity, int argc, char *const *argv)
 {
     size_t length = 0;
-    for (int i = 0; argv && i < argc && argv[i] && length < room; i++)
-        length += snprintf(line + length, room - length, "%s", argv[i]) + 1;
+    for (int i = 0; argv && i < argc && argv[i] && length < capacity; i++)
+        length += snprintf(line + length, capacity - length, "%s", argv[i]) + 1;
     if (length)
-        return min64((int64_t)length, (int64_t)room);
+        return min64((int64_t)length, (int64_t)capacity);
     const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return 0;
-    length = max64(read(file, line, room), 0);
+    length = max64(read(file, line, capacity), 0);
     close(file);
     return length;
 }
@@ -94,7 +94,7 @@ double lu_wtime(void)
     return (double)clock_now() / SECOND;
 }
 
-// The clock counts from the machine's start, so in time the double is the coarser of the two.
+// The clock counts from boot, so after a long uptime the precision of a double is the limit.
 double lu_wtick(void)
 {
     struct timespec step;
@@ -104,7 +104,7 @@ double lu_wtick(void)
     return of_clock > of_double ? of_clock : of_double;
 }
 
-// The standard leaves its meaning to profilers, which intercept it.
+// The standard leaves the meaning of `level` to profiling tools.
 int lu_pcontrol(int level)
 {
     observer.control(level);

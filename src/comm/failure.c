@@ -1,4 +1,4 @@
-// Errors that outlive their call, or that all ranks must report.
+// Saves an error to report later, and makes all ranks of a collective call report the same error.
 #include "comm/failure.h"
 
 #include "coll/coll.h"

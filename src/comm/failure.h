@@ -1,21 +1,21 @@
-// Errors that outlive their call, or that all ranks must report.
+// Saves an error to report later, and makes all ranks of a collective call report the same error.
 #pragma once
 
 #include "core/comm.h"
 #include "object/error.h"
 
-// Zeroed, nothing has failed.
+// A saved error. A zeroed one means success.
 struct failure {
     int class;
     char text[sizeof((struct thread *)NULL)->error_text];
 };
 
-// Keeps the error that this thread has just described, unless it is success or not the first.
+// Saves `error` with the text from this thread's last error_set. Only the first error is kept.
 void failure_note(struct failure *failure, int error);
-// Makes it the error of the present call. `rank` is where it happened, or -1 for here.
+// Returns the saved error as the current call's. `rank` is where it happened, or -1 for this rank.
 int failure_raise(const struct failure *failure, int rank);
 
-// Collective: if any rank has an error, all return that of the lowest.
+// Collective. If any rank passes an error, all return the error of the lowest such rank.
 int agree_on_error(struct comm *comm, int error);
-// Collective: an error unless all ranks give the same value.
+// Collective. Returns MPI_ERR_NOT_SAME unless all ranks pass the same value.
 int agree_on_value(struct comm *comm, const char *name, int64_t value);

@@ -1,4 +1,4 @@
-// Groups: compact where the members are evenly spaced, and otherwise a list with an index.
+// Groups. Evenly spaced members are stored as a range, and others as a list with a sorted index.
 #include "comm/group.h"
 
 #include "boot/boot.h"
@@ -6,6 +6,7 @@
 #include "object/scoped.h"
 #include "transport/shm/shm.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,7 +44,7 @@ int group_rank_of(const struct group *group, int process)
     return MPI_UNDEFINED;
 }
 
-// Takes over the shape's list.
+// Takes ownership of shape.processes.
 static int make(struct group shape, struct group **group)
 {
     struct group *made = object_create(&group_class);
@@ -64,6 +65,7 @@ static int make(struct group shape, struct group **group)
 
 int group_from_range(int first, int stride, int size, struct session *session, struct group **group)
 {
+    assert(stride != 0); // no process is in a group twice
     if (size)
         return make(
             (struct group){.size = size, .first = first, .stride = stride, .session = session},
@@ -133,6 +135,7 @@ int group_compare(const struct group *group, const struct group *other)
 
 bool group_comes_first(const struct group *group, const struct group *other)
 {
+    assert(group->size && other->size);
     const struct process_id ours = process_id_of(group_process(group, 0));
     const struct process_id theirs = process_id_of(group_process(other, 0));
     return ours.job != theirs.job ? ours.job < theirs.job : ours.rank < theirs.rank;

@@ -39,7 +39,7 @@ int lu_group_translate_ranks(struct group *group1, int n, const int *ranks1, str
     return MPI_SUCCESS;
 }
 
-// The members of `group` that are in `other`, or those that are not.
+// The members of group1 that are in group2 (intersection), or that are not (difference).
 int lu_group_filter(struct group *group1, struct group *group2, struct group **newgroup, int shared)
 {
     scoped int *processes = allocate_array(group1->size, sizeof *processes);
@@ -69,15 +69,6 @@ struct selection {
     int count;
 };
 
-// The memory is one block, which starts at `processes`.
-static int *begin_selection(struct selection *selection, const struct group *group)
-{
-    int *memory = allocate_array(group->size, sizeof(int) + sizeof(bool));
-    if (memory)
-        *selection = (struct selection){group, memory, (bool *)(memory + group->size), 0};
-    return memory;
-}
-
 static int choose(struct selection *selection, int64_t rank, const char *array, int index)
 {
     const struct group *group = selection->group;
@@ -90,30 +81,6 @@ static int choose(struct selection *selection, int64_t rank, const char *array, 
     selection->chosen[rank] = true;
     selection->processes[selection->count++] = group_process(group, (int)rank);
     return MPI_SUCCESS;
-}
-
-static int end_selection(struct selection *selection, bool include, struct group **newgroup)
-{
-    const struct group *group = selection->group;
-    if (!include) {
-        selection->count = 0;
-        for (int rank = 0; rank < group->size; rank++)
-            if (!selection->chosen[rank])
-                selection->processes[selection->count++] = group_process(group, rank);
-    }
-    return group_from_list(selection->processes, selection->count, group->session, newgroup);
-}
-
-int lu_group_select(struct group *group, int n, const int *ranks, struct group **newgroup,
-                    int include)
-{
-    struct selection selection;
-    scoped int *memory = begin_selection(&selection, group);
-    if (!memory)
-        return error_no_memory();
-    for (int i = 0; i < n; i++)
-        TRY(choose(&selection, ranks[i], "ranks", i));
-    return end_selection(&selection, include, newgroup);
 }
 
 static int choose_range(struct selection *selection, const int range[3], int index)
@@ -129,14 +96,35 @@ static int choose_range(struct selection *selection, const int range[3], int ind
     return MPI_SUCCESS;
 }
 
+// Includes or excludes `n` ranges, or if `ranges` is NULL, `n` ranks.
+static int select_members(const struct group *group, int n, const int *ranks, int (*ranges)[3],
+                          bool include, struct group **newgroup)
+{
+    scoped int *processes = allocate_array(group->size, sizeof *processes);
+    scoped bool *chosen = allocate_array(group->size, sizeof *chosen);
+    if (!processes || !chosen)
+        return error_no_memory();
+    struct selection selection = {group, processes, chosen, 0};
+    for (int i = 0; i < n; i++)
+        TRY(ranges ? choose_range(&selection, ranges[i], i)
+                   : choose(&selection, ranks[i], "ranks", i));
+    if (!include) {
+        selection.count = 0;
+        for (int rank = 0; rank < group->size; rank++)
+            if (!chosen[rank])
+                processes[selection.count++] = group_process(group, rank);
+    }
+    return group_from_list(processes, selection.count, group->session, newgroup);
+}
+
+int lu_group_select(struct group *group, int n, const int *ranks, struct group **newgroup,
+                    int include)
+{
+    return select_members(group, n, ranks, NULL, include, newgroup);
+}
+
 int lu_group_select_ranges(struct group *group, int n, int (*ranges)[3], struct group **newgroup,
                            int include)
 {
-    struct selection selection;
-    scoped int *memory = begin_selection(&selection, group);
-    if (!memory)
-        return error_no_memory();
-    for (int i = 0; i < n; i++)
-        TRY(choose_range(&selection, ranges[i], i));
-    return end_selection(&selection, include, newgroup);
+    return select_members(group, n, NULL, ranges, include, newgroup);
 }

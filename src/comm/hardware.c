@@ -1,4 +1,4 @@
-// The pieces of hardware that a process is confined to, and splitting communicators by them.
+// Finds the hardware resources that a process is bound to, and implements MPI_Comm_split_type.
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "comm/comm_api.h"
@@ -20,7 +20,7 @@
 // The kinds of resource, from large to small, by the names that programs know from hwloc.
 static const struct resource {
     const char *name, *alias;
-    const char *cpu_list; // under a processor's folder in sysfs: those that share the resource
+    const char *cpu_list; // under a CPU's folder in sysfs; lists the CPUs that share it
     int cache_level;
 } resources[] = {
     {"Package", "Socket", "topology/core_siblings_list", 0},
@@ -34,15 +34,15 @@ static const struct resource {
 
 enum { RESOURCES = length_of(resources), NO_SUCH_RESOURCE = -1 };
 
-// The first line of a file, to be freed; or NULL.
+// Returns the first line of a file, or NULL. The caller frees it.
 static char *read_line(const char *path)
 {
     FILE *file = fopen(path, "re");
     if (!file)
         return NULL;
     char *line = NULL;
-    size_t room = 0;
-    if (getline(&line, &room, file) < 0) {
+    size_t capacity = 0;
+    if (getline(&line, &capacity, file) < 0) {
         free(line);
         line = NULL;
     }
@@ -58,7 +58,7 @@ static int cache_level_beside(const char *path)
     return level ? (int)strtol(level, NULL, 10) : 0;
 }
 
-// The processors that share the resource with this one, such as "0-3,8-11"; or NULL.
+// Returns the CPUs that share the resource with `cpu`, such as "0-3,8-11", or NULL.
 static char *read_sharers(const struct resource *resource, int cpu)
 {
     char pattern[128], *list = NULL;
@@ -88,8 +88,8 @@ static int count_allowed(const char *list, const struct cpu_mask *allowed)
     return count;
 }
 
-// The instance that holds all processors that we may run on, named by its first processor;
-// MPI_UNDEFINED if they are spread over several.
+// Finds the instance of the resource that holds all CPUs this process may run on, and returns its
+// first CPU. Returns MPI_UNDEFINED if the CPUs are spread over several instances.
 static int instance_of(const struct resource *resource)
 {
     const struct cpu_mask allowed = cpus_allowed();
@@ -118,7 +118,7 @@ int lu_get_hw_resource_info(struct info **hw_info)
     return MPI_SUCCESS;
 }
 
-// Within one host.
+// The color for a whole host. lu_comm_split_type combines each color with that of the host.
 enum { HOST_COLOR = 0 };
 
 // Jobs that use the network share no memory with each other, even on one host.
@@ -144,13 +144,11 @@ static int color_by_resource(const struct info *info)
     return MPI_UNDEFINED;
 }
 
-// A set is named by the rank of its first member in the communicator; both hold the caller.
-static int color_by_set(const struct comm *comm, const struct info *info)
+// A process set's color is the rank in `comm` of its first member. The caller is in both, so the
+// search ends.
+static int color_by_set(const struct comm *comm, const char *name)
 {
-    char name[MPI_MAX_INFO_VAL];
     struct process_set set;
-    if (!info_get_word(info, "mpi_pset_name", name))
-        return color_by_resource(info);
     if (!process_set_find(name, &set))
         return MPI_UNDEFINED;
     int rank = 0;
@@ -159,7 +157,7 @@ static int color_by_set(const struct comm *comm, const struct info *info)
     return rank;
 }
 
-// Splits by the largest kind of resource that holds this process but not the whole parent.
+// Splits by the largest kind of resource that holds this process but not all of `parent`.
 static int split_unguided(struct comm *whole, const struct comm *parent, struct info *info,
                           struct comm **part)
 {
@@ -191,21 +189,21 @@ static int split_unguided(struct comm *whole, const struct comm *parent, struct 
     return info_set(info, RESOURCE_KEY, name);
 }
 
-static bool names_process_set(int split_type, const struct info *info)
-{
-    char name[MPI_MAX_INFO_VAL];
-    return split_type == MPI_COMM_TYPE_RESOURCE_GUIDED &&
-           info_get_word(info, "mpi_pset_name", name);
-}
-
 int lu_comm_split_type(struct comm *comm, int split_type, int key, struct info *info,
                        struct comm **newcomm)
 {
-    const int color = split_type == MPI_UNDEFINED                   ? MPI_UNDEFINED
-                      : split_type == MPI_COMM_TYPE_HW_GUIDED       ? color_by_resource(info)
-                      : split_type == MPI_COMM_TYPE_RESOURCE_GUIDED ? color_by_set(comm, info)
-                                                                    : HOST_COLOR;
-    const int host = names_process_set(split_type, info) ? 0 : color_of_host();
+    char set_name[MPI_MAX_INFO_VAL];
+    int color = HOST_COLOR, host = color_of_host();
+    if (split_type == MPI_UNDEFINED) {
+        color = MPI_UNDEFINED;
+    } else if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED &&
+               info_get_word(info, "mpi_pset_name", set_name)) {
+        color = color_by_set(comm, set_name);
+        host = 0; // a process set may span hosts
+    } else if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED ||
+               split_type == MPI_COMM_TYPE_HW_GUIDED) {
+        color = color_by_resource(info);
+    }
     TRY(comm_split(comm, color == MPI_UNDEFINED ? color : (int64_t)host << 32 | color, key,
                    newcomm));
     if (*newcomm && split_type == MPI_COMM_TYPE_HW_UNGUIDED) {

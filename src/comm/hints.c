@@ -14,7 +14,7 @@
 #define ASSERTED_KINDS_KEY "mpi_assert_memory_alloc_kinds"
 #define DEFAULT_KINDS "mpi,system"
 
-// Matching is as fast without them, so they are only remembered.
+// These would not make matching faster, so they are only stored for MPI_Comm_get_info.
 static const char *const assertions[] = {
     "mpi_assert_no_any_tag",
     "mpi_assert_no_any_source",
@@ -32,8 +32,8 @@ static bool list_holds(const char *list, const char *item)
     return false;
 }
 
-// Puts the supported kinds of a list, each once, after those in `granted`. Takes the list apart,
-// and returns whether all of it is supported.
+// Appends each supported kind in `list` to `granted`, without repeats. Overwrites `list`. Returns
+// true if all of its kinds are supported.
 static bool grant(char *list, char granted[MPI_MAX_INFO_VAL])
 {
     static const char supported[] =

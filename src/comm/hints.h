@@ -4,12 +4,12 @@
 #include "core/comm.h"
 #include "object/info.h"
 
-// Keeps those hints that we understand. The info may be NULL.
+// Stores the hints that the library knows. `info` may be NULL.
 int comm_take_hints(struct comm *comm, const struct info *info);
 
 // Sets mpi_memory_alloc_kinds in `to`, for a session that asked for `wanted`, which may be NULL.
 int memory_kinds_grant(const struct info *wanted, struct info *to);
-// Sets it for a communicator, or for a window or file on one.
+// Sets the same key for a communicator, or for a window or file made from it.
 int memory_kinds_report(const struct comm *comm, struct info *to);
-// Copies mpi_assert_memory_alloc_kinds, if we support all that it names.
+// Copies mpi_assert_memory_alloc_kinds, if all the kinds that it names are supported.
 int memory_kinds_take_assertion(const struct info *from, struct info *to);

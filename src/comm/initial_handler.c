@@ -2,7 +2,7 @@
 #include "mpit/tool.h"
 #include "object/errhandler.h"
 
-// It also serves errors before MPI starts, when nobody has read the settings yet.
+// Errors before MPI_Init use this handler too, so the settings may have to be loaded first.
 static MPI_Errhandler chosen_handler(void)
 {
     if (!predefined(MPI_COMM_WORLD)) {
@@ -15,7 +15,7 @@ static MPI_Errhandler chosen_handler(void)
                                      : MPI_ERRORS_ARE_FATAL;
 }
 
-before_main static void offer_handler(void)
+before_main static void register_handler(void)
 {
     errhandler_initial = chosen_handler;
 }

@@ -1,4 +1,4 @@
-// Joining two groups in an intercommunicator, and merging one.
+// Creates an intercommunicator from two groups, and merges one into an intracommunicator.
 #include "coll/coll.h"
 #include "comm/comm_api.h"
 #include "comm/create.h"
@@ -12,19 +12,19 @@
 
 #include <limits.h>
 
-// The leaders' way to each other. Only the local leader knows it.
+// How the two leaders reach each other. It is valid only at the local leader.
 struct bridge {
     struct comm *comm;
     int remote_leader, tag;
-    int error; // that the leader found in its arguments, and must tell its group
+    int error; // an error in the leader's arguments, which it must pass to its group
 };
 
-// What a leader says of its group.
-struct greeting {
+// What each leader tells the other about its group.
+struct group_summary {
     uint64_t id;
-    uint64_t introduction; // where to get the shared memory of its jobs; see introduce.h
+    uint64_t introduction; // the socket that hands out its jobs; see introduce.h
     int size, error;
-    bool spans_jobs; // either leader knows of another job, so some members may be strangers
+    bool spans_jobs; // a leader is connected to other jobs, which members may have to attach
 };
 
 static int swap(const struct bridge *bridge, const void *ours, int64_t our_bytes, void *theirs,
@@ -52,13 +52,14 @@ static int swap_members(const struct bridge *bridge, const struct group *group,
     return swap(bridge, ours, group->size * each, theirs, their_size * each);
 }
 
-// Tells the whole local group the size of the remote one, and the id that both will use.
-static int greet(struct comm *local, int leader, const struct bridge *bridge,
-                 struct introduction *introduction, struct greeting *remote)
+// The leaders exchange summaries, and each broadcasts the result: the remote size and the common
+// id.
+static int exchange_summaries(struct comm *local, int leader, const struct bridge *bridge,
+                              struct introduction *introduction, struct group_summary *remote)
 {
     int error = bridge->error;
     if (local->rank == leader && !error) {
-        struct greeting own = {.id = comm_new_id(), .size = local->size};
+        struct group_summary own = {.id = comm_new_id(), .size = local->size};
         own.error = introduction_open(introduction, local->group);
         own.introduction = introduction->name;
         error = swap(bridge, &own, sizeof own, remote, sizeof own);
@@ -74,9 +75,9 @@ static int greet(struct comm *local, int leader, const struct bridge *bridge,
     return remote->error;
 }
 
-// Attaches the jobs of the remote members. Nobody goes on before all have, or one has failed to.
-static int meet_strangers(struct comm *local, int leader, const struct bridge *bridge,
-                          const struct greeting *remote, const struct process_id *ids)
+// Attaches the jobs of the remote members. Returns when all ranks of both groups have tried.
+static int attach_remote_jobs(struct comm *local, int leader, const struct bridge *bridge,
+                              const struct group_summary *remote, const struct process_id *ids)
 {
     bool all_known = true;
     for (int rank = 0; rank < remote->size && all_known; rank++)
@@ -109,9 +110,9 @@ static int group_from_ids(const struct process_id *ids, int size, struct session
 
 static int join(struct comm *local, int leader, const struct bridge *bridge, struct comm **made)
 {
-    struct greeting remote = {0};
+    struct group_summary remote = {0};
     __attribute__((cleanup(introduction_close))) struct introduction introduction = {0};
-    TRY(greet(local, leader, bridge, &introduction, &remote));
+    TRY(exchange_summaries(local, leader, bridge, &introduction, &remote));
     scoped struct process_id *ids = allocate_array(remote.size, sizeof *ids);
     if (!ids)
         return error_no_memory();
@@ -119,7 +120,7 @@ static int join(struct comm *local, int leader, const struct bridge *bridge, str
         TRY(swap_members(bridge, local->group, ids, remote.size));
     TRY(coll_bcast(local, ids, remote.size * (int64_t)sizeof *ids, leader));
     if (remote.spans_jobs)
-        TRY(meet_strangers(local, leader, bridge, &remote, ids));
+        TRY(attach_remote_jobs(local, leader, bridge, &remote, ids));
     scoped_object struct group *peers = NULL;
     TRY(group_from_ids(ids, remote.size, local->group->session, &peers));
     const int shared = group_count_shared(peers, local->group);
@@ -152,7 +153,7 @@ static int check_bridge(const struct comm *local, const struct bridge *bridge)
 int lu_intercomm_create(struct comm *local_comm, int local_leader, struct comm *peer_comm,
                         int remote_leader, int tag, struct comm **newintercomm)
 {
-    // Partitioned calls pair up under the program's own tags, so ours lie below MPI_ANY_TAG.
+    // Partitioned calls use the program's tags on TRAFFIC_SERVICE too, so ours are made negative.
     struct bridge bridge = {peer_comm, remote_leader, INT_MIN + tag % (INT_MAX - 1), MPI_SUCCESS};
     if (local_comm->rank == local_leader)
         bridge.error = check_bridge(local_comm, &bridge);

@@ -1,4 +1,4 @@
-// What a communicator says of itself: its groups, name, attributes and error handler.
+// The calls that query and set a communicator's groups, name, attributes and error handler.
 #include "boot/boot.h"
 #include "comm/comm_api.h"
 #include "comm/group.h"
@@ -40,7 +40,7 @@ int lu_comm_test_inter(struct comm *comm, int *flag)
 
 int lu_comm_compare(struct comm *comm1, struct comm *comm2, int *result)
 {
-    // The constants rise from MPI_IDENT to MPI_UNEQUAL.
+    // This relies on MPI_IDENT < MPI_CONGRUENT < MPI_SIMILAR < MPI_UNEQUAL.
     const int64_t groups =
         max64(group_compare(comm1->group, comm2->group), group_compare(comm1->peers, comm2->peers));
     *result = comm1 == comm2 ? MPI_IDENT : (int)max64(groups, MPI_CONGRUENT);

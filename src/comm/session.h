@@ -3,7 +3,7 @@
 
 #include "core/group.h"
 
-// It lives on after MPI_Session_finalize for as long as a group derives from it.
+// A session outlives MPI_Session_finalize for as long as a group derived from it exists.
 struct session {
     struct object object;
     bool finalized;
@@ -12,7 +12,7 @@ struct session {
     struct send_buffer *send_buffer;
 };
 
-// A run of processes, by name.
+// A named range of consecutive processes, such as mpi://WORLD.
 struct process_set {
     int first, size;
 };

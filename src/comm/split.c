@@ -1,4 +1,4 @@
-// Communicators over part of another's processes.
+// Creates communicators from a subset of another's processes.
 #include "coll/coll.h"
 #include "comm/comm_api.h"
 #include "comm/create.h"
@@ -9,35 +9,36 @@
 
 #include <stdio.h>
 
-// What each member tells all others. A part takes the id of its rank 0.
-struct wish {
+// What each member sends to all others. Each new communicator uses the id proposed by its rank 0.
+struct split_entry {
     int64_t color, key;
     uint64_t id;
 };
 
 static int by_key(const void *first, const void *second, void *all)
 {
-    const struct wish *wishes = all;
+    const struct split_entry *entries = all;
     const int rank = *(const int *)first, other = *(const int *)second;
-    if (wishes[rank].key != wishes[other].key)
-        return wishes[rank].key < wishes[other].key ? -1 : 1;
+    if (entries[rank].key != entries[other].key)
+        return entries[rank].key < entries[other].key ? -1 : 1;
     return rank - other;
 }
 
-// Gathers the wishes of comm's peers, and makes the group of those with our colour.
-static int find_part(struct comm *comm, const struct wish *own, struct group **part, uint64_t *id)
+// Gathers the entries of comm's peers, and makes the group of those with the caller's color.
+static int find_part(struct comm *comm, const struct split_entry *own, struct group **part,
+                     uint64_t *id)
 {
-    scoped struct wish *wishes = allocate_array(comm->peer_count, sizeof *wishes);
+    scoped struct split_entry *entries = allocate_array(comm->peer_count, sizeof *entries);
     scoped int *members = allocate_array(comm->peer_count, sizeof *members);
-    if (!wishes || !members)
+    if (!entries || !members)
         return error_no_memory();
-    TRY(coll_allgather(comm, own, wishes, sizeof *own));
+    TRY(coll_allgather(comm, own, entries, sizeof *own));
     int size = 0;
     for (int rank = 0; own->color != MPI_UNDEFINED && rank < comm->peer_count; rank++)
-        if (wishes[rank].color == own->color)
+        if (entries[rank].color == own->color)
             members[size++] = rank;
-    qsort_r(members, size, sizeof *members, by_key, wishes);
-    *id = wishes[members[0]].id;
+    qsort_r(members, size, sizeof *members, by_key, entries);
+    *id = entries[members[0]].id;
     for (int i = 0; i < size; i++)
         members[i] = group_process(comm->peers, members[i]);
     return group_from_list(members, size, comm->group->session, part);
@@ -45,7 +46,7 @@ static int find_part(struct comm *comm, const struct wish *own, struct group **p
 
 int comm_split(struct comm *comm, int64_t color, int key, struct comm **part)
 {
-    const struct wish own = {color, key, comm_new_id()};
+    const struct split_entry own = {color, key, comm_new_id()};
     scoped_object struct group *peers = NULL;
     uint64_t id = 0;
     *part = NULL;
@@ -68,16 +69,17 @@ int lu_comm_split(struct comm *comm, int color, int key, struct comm **newcomm)
 
 static int check_subgroup(const struct comm *comm, const struct group *group)
 {
-    const int strangers = group->size - group_count_shared(group, comm->group);
-    if (!strangers)
+    const int outsiders = group->size - group_count_shared(group, comm->group);
+    if (!outsiders)
         return MPI_SUCCESS;
     return error_set(
         MPI_ERR_GROUP,
-        "%d of the %d members of group are not in comm; it must be part of comm's group", strangers,
+        "%d of the %d members of group are not in comm; it must be part of comm's group", outsiders,
         group->size);
 }
 
-// The groups that the members give are equal or disjoint, so a group's first member can name it.
+// The groups that the ranks pass are equal or disjoint, so a group's first member serves as its
+// color.
 int lu_comm_create(struct comm *comm, struct group *group, struct comm **newcomm)
 {
     const int error = check_subgroup(comm, group);
@@ -94,16 +96,16 @@ int lu_comm_create(struct comm *comm, struct group *group, struct comm **newcomm
     return error;
 }
 
-// Only the group's members take part.
+// Makes a communicator in which only the members of `group` take part.
 static int make_among(struct group *group, uint64_t scope, const char *label, struct comm *parent,
                       struct comm **made)
 {
     if (group->rank == MPI_UNDEFINED)
         return MPI_SUCCESS;
-    scoped_object struct comm *meeting = NULL;
-    TRY(comm_make_named(group, scope, label, &meeting));
+    scoped_object struct comm *temporary = NULL;
+    TRY(comm_make_named(group, scope, label, &temporary));
     uint64_t id;
-    TRY(comm_agree_on_id(meeting, &id));
+    TRY(comm_agree_on_id(temporary, &id));
     return comm_make(id, group, group, parent, made);
 }
 

@@ -1,9 +1,9 @@
-// MPI_Comm_join: two processes that share a socket of their own agree on a local one to meet on.
+// MPI_Comm_join: two processes use the program's socket to set up a local socket between them.
 #include "boot/boot.h"
 #include "common/local_socket.h"
-#include "dynamic/aside.h"
+#include "dynamic/blocking.h"
+#include "dynamic/connection.h"
 #include "dynamic/dynamic_api.h"
-#include "dynamic/meet.h"
 #include "object/error.h"
 
 #include <errno.h>
@@ -13,11 +13,13 @@
 #include <unistd.h>
 
 struct joining {
-    int stream; // the program's socket
-    int socket; // ours; -1 if the two cannot meet
+    int stream;            // the program's socket
+    uint64_t ours, theirs; // the names of the two processes' listeners
+    bool can_connect;
 };
 
-// Sends one word and receives one, and not a byte more. Returns an errno.
+// Sends one word and receives one. Reads no further, as the socket is the program's. Returns an
+// errno.
 static int swap_words(int stream, uint64_t ours, uint64_t *theirs)
 {
     for (size_t sent = 0, received = 0; received < sizeof ours;) {
@@ -35,31 +37,33 @@ static int swap_words(int stream, uint64_t ours, uint64_t *theirs)
     return 0;
 }
 
-// Both listen and each tries the other, so both know whether they can meet before either waits.
-static int arrange(struct joining *joining, uint64_t ours, int listener)
+// Each process tries the other's listener, so both know that they can connect before either blocks.
+static int negotiate(void *argument)
 {
-    uint64_t theirs = 0, they_reach_us = false;
-    int error = swap_words(joining->stream, ours, &theirs);
+    struct joining *joining = argument;
+    int error = swap_words(joining->stream, joining->ours, &joining->theirs);
     if (error)
         return error;
-    const int trial = boot_dial(theirs);
+    const int trial = boot_dial(joining->theirs);
     close(trial);
+    uint64_t they_reach_us = false;
     error = swap_words(joining->stream, trial >= 0, &they_reach_us);
-    if (error || trial < 0 || !they_reach_us)
-        return error;
-    if (ours < theirs)
-        return meeting_call(theirs, -1, &joining->socket);
-    close(local_accept(listener)); // their trial
-    return meeting_answer(listener, &joining->socket);
+    joining->can_connect = !error && trial >= 0 && they_reach_us;
+    return error;
 }
 
-static int find_partner(void *argument)
+// Returns an errno. Leaves `socket` as it is if the processes cannot reach each other.
+static int open_local_socket(int stream, int *socket)
 {
-    const uint64_t name = local_random_name();
-    const int listener = local_listen(name);
-    if (listener < 0)
-        return errno;
-    const int error = arrange(argument, name, listener);
+    struct joining joining = {.stream = stream, .ours = local_random_name()};
+    const int listener = local_listen(joining.ours);
+    int error = listener < 0 ? errno : run_in_helper_thread(negotiate, &joining);
+    if (joining.can_connect && joining.ours < joining.theirs) {
+        error = handshake_connect(joining.theirs, -1, socket);
+    } else if (joining.can_connect) {
+        close(local_accept(listener)); // discards their trial connection
+        error = handshake_accept(listener, socket);
+    }
     close(listener);
     return error;
 }
@@ -69,15 +73,13 @@ int lu_comm_join(int fd, struct comm **intercomm)
     struct comm *self = predefined(MPI_COMM_SELF);
     if (!self)
         return error_set(MPI_ERR_OTHER, "this call belongs between MPI_Init and MPI_Finalize");
-    struct meeting meeting = meeting_begin(ROLE_JOINING);
-    struct joining joining = {.stream = fd, .socket = -1};
-    const int error = run_aside(find_partner, &joining);
+    struct connection connection = connection_begin(ROLE_JOINING);
+    const int error = open_local_socket(fd, &connection.socket);
     if (error)
         return error_set(MPI_ERR_OTHER,
                          "fd is %d: %s; it must be a socket whose other end calls MPI_Comm_join",
                          fd, strerror(error));
-    if (joining.socket < 0) // another machine or user: the standard asks for MPI_COMM_NULL
+    if (connection.socket < 0) // another host or user: the standard requires MPI_COMM_NULL
         return MPI_SUCCESS;
-    meeting.socket = joining.socket;
-    return meeting_hold(self, 0, meeting, intercomm);
+    return connection_finish(self, 0, connection, intercomm);
 }

@@ -1,5 +1,5 @@
-// Published names. The publisher itself answers look-ups, on sockets named after the service, so a
-// name needs no server and no file, and ends with its process.
+// The name service. The publishing process answers lookups itself, on sockets named after the
+// service. So a name needs no server and no file, and disappears with its process.
 #include "base/list.h"
 #include "base/lock.h"
 #include "boot/boot.h"
@@ -7,7 +7,7 @@
 #include "boot/lifeline.h"
 #include "common/local_socket.h"
 #include "core/comm.h"
-#include "dynamic/aside.h"
+#include "dynamic/blocking.h"
 #include "dynamic/dynamic_api.h"
 #include "mpit/counters.h"
 #include "object/error.h"
@@ -17,7 +17,8 @@
 #include <string.h>
 #include <unistd.h>
 
-// Look-ups try them in this order, so jobs that use one name, each for itself, do not mix.
+// Lookups try the scopes in this order, so that jobs of different launchers can each use the same
+// name.
 enum scope { SCOPE_LAUNCHER, SCOPE_USER, SCOPES };
 
 struct publication {
@@ -33,19 +34,18 @@ static struct list publications = LIST_EMPTY(publications);
 static uint64_t socket_name(const char *service, enum scope scope)
 {
     const uint64_t launcher = boot.has_other_hosts ? boot.universe : launcher_name;
-    const uint64_t key[] = {comm_named_id(service, strlen(service)), scope == SCOPE_USER ? geteuid()
-                                                                     : launcher          ? launcher
-                                                                                : boot.job_id};
+    const uint64_t owner = scope == SCOPE_USER ? geteuid() : launcher ? launcher : boot.job_id;
+    const uint64_t key[] = {comm_named_id(service, strlen(service)), owner};
     return comm_named_id(key, sizeof key);
 }
 
-static void tell_port(int caller, void *port)
+static void send_port(int caller, void *port)
 {
     local_send(caller, port, MPI_MAX_PORT_NAME, -1);
 }
 
-// On one host, to listen on the name tells the same.
-static int ask_for_rival(void *service)
+// Returns 0 if the service is published on any host. With one host, a failed listen shows that.
+static int check_published(void *service)
 {
     const int socket = boot_dial(socket_name(service, SCOPE_LAUNCHER));
     return socket < 0 ? ENOENT : close(socket);
@@ -57,7 +57,7 @@ int lu_publish_name(const char *service_name, struct info *info, const char *por
     if (port_bytes > MPI_MAX_PORT_NAME)
         return error_set(MPI_ERR_PORT, "port_name has %zu characters; it may have %d at most",
                          port_bytes - 1, MPI_MAX_PORT_NAME - 1);
-    if (boot.has_other_hosts && run_aside(ask_for_rival, (void *)service_name) == 0)
+    if (boot.has_other_hosts && run_in_helper_thread(check_published, (void *)service_name) == 0)
         return error_set(MPI_ERR_SERVICE, "cannot publish '%.200s': it is published already",
                          service_name);
     struct publication *publication = calloc(1, sizeof *publication + service_bytes);
@@ -67,9 +67,9 @@ int lu_publish_name(const char *service_name, struct info *info, const char *por
     memcpy(publication->port, port_name, port_bytes);
     for (enum scope scope = 0; scope < SCOPES; scope++) {
         struct responder *responder = &publication->responders[scope];
-        *responder = (struct responder){.respond = tell_port, .argument = publication->port};
+        *responder = (struct responder){.respond = send_port, .argument = publication->port};
         if (responder_start(responder, socket_name(service_name, scope)) ||
-            (scope == SCOPE_USER && errno == EADDRINUSE)) // another job was first
+            (scope == SCOPE_USER && errno == EADDRINUSE)) // another launcher's job has the name
             continue;
         const char *reason = errno == EADDRINUSE ? "it is published already" : strerror(errno);
         responder_stop(&publication->responders[SCOPE_LAUNCHER]);
@@ -123,9 +123,9 @@ static int ask_publisher(void *argument)
     int error = ENOENT;
     for (enum scope scope = 0; scope < SCOPES && error; scope++) {
         const int socket = boot_dial(socket_name(lookup->service, scope));
-        const bool told =
+        const bool received =
             socket >= 0 && local_receive(socket, lookup->port, sizeof lookup->port, NULL);
-        error = told ? 0 : errno;
+        error = received ? 0 : errno;
         close(socket);
     }
     return error;
@@ -137,7 +137,7 @@ int lu_lookup_name(const char *service_name, struct info *info, char *port_name)
         return error_set(MPI_ERR_OTHER, "MPI is not initialized; call MPI_Init first");
     counter_add(name_lookups, 1);
     struct lookup lookup = {.service = service_name};
-    const int error = run_aside(ask_publisher, &lookup);
+    const int error = run_in_helper_thread(ask_publisher, &lookup);
     if (error) {
         const bool absent = error == ECONNREFUSED || error == ECONNRESET || error == EPIPE;
         return error_set(MPI_ERR_NAME, "cannot find '%.200s': %s", service_name,

@@ -1,11 +1,10 @@
-// Ports, and connecting through them. A port is a listening local socket.
+// MPI_Open_port, MPI_Comm_accept and MPI_Comm_connect. A port is a listening local socket.
 #include "base/list.h"
 #include "base/lock.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
-#include "dynamic/aside.h"
+#include "dynamic/connection.h"
 #include "dynamic/dynamic_api.h"
-#include "dynamic/meet.h"
 #include "mpit/counters.h"
 #include "object/error.h"
 #include "object/info.h"
@@ -40,7 +39,7 @@ static int parse_port(const char *text, uint64_t *name)
     return error_set(MPI_ERR_PORT, "port_name is '%.200s'; it must come from MPI_Open_port", text);
 }
 
-// The lock is held.
+// The caller holds the lock.
 static struct port *find_port(uint64_t name)
 {
     list_for_each (link, &ports) {
@@ -94,36 +93,22 @@ int lu_close_port(const char *port_name)
     return MPI_SUCCESS;
 }
 
-struct attempt {
-    uint64_t name;
-    int listener;
-    int64_t patience;
-    int *socket;
-};
-
-static int answer(void *argument)
+static int accept_on_port(const char *port_name, int *socket)
 {
-    struct attempt *attempt = argument;
-    int error;
-    do
-        error = meeting_answer(attempt->listener, attempt->socket);
-    while (error == ECONNABORTED);
-    return error;
-}
-
-static int accept_caller(const char *port_name, int *socket)
-{
-    struct attempt attempt = {.socket = socket};
-    TRY(parse_port(port_name, &attempt.name));
+    uint64_t name = 0;
+    TRY(parse_port(port_name, &name));
     lock_acquire(&lock);
-    const struct port *port = find_port(attempt.name);
-    // A copy, since another thread may close the port while we wait.
-    attempt.listener = port ? fcntl(port->listener, F_DUPFD_CLOEXEC, 3) : -1;
+    const struct port *port = find_port(name);
+    // Use a duplicate, since another thread may close the port while this one waits.
+    const int listener = port ? fcntl(port->listener, F_DUPFD_CLOEXEC, 3) : -1;
     lock_release(&lock);
     if (!port)
         return reject_port(port_name);
-    const int error = attempt.listener < 0 ? EMFILE : run_aside(answer, &attempt);
-    close(attempt.listener);
+    int error;
+    do
+        error = listener < 0 ? EMFILE : handshake_accept(listener, socket);
+    while (error == ECONNABORTED);
+    close(listener);
     if (!error)
         return MPI_SUCCESS;
     return error_set(MPI_ERR_PORT, "cannot accept on '%s': %s", port_name,
@@ -133,19 +118,13 @@ static int accept_caller(const char *port_name, int *socket)
 int lu_comm_accept(const char *port_name, struct info *info, int root, struct comm *comm,
                    struct comm **newcomm)
 {
-    struct meeting meeting = meeting_begin(ROLE_ACCEPTING);
+    struct connection connection = connection_begin(ROLE_ACCEPTING);
     if (comm->rank == root)
-        meeting.error = accept_caller(port_name, &meeting.socket);
-    return meeting_hold(comm, root, meeting, newcomm);
+        connection.error = accept_on_port(port_name, &connection.socket);
+    return connection_finish(comm, root, connection, newcomm);
 }
 
-static int call(void *argument)
-{
-    struct attempt *attempt = argument;
-    return meeting_call(attempt->name, attempt->patience, attempt->socket);
-}
-
-static const char *explain_failed_call(int error)
+static const char *explain_connect_error(int error)
 {
     switch (error) {
     case ETIMEDOUT:
@@ -164,31 +143,31 @@ static const char *explain_failed_call(int error)
     }
 }
 
-// In nanoseconds; negative for no limit.
-static int64_t connect_patience(const struct info *info)
+// Returns nanoseconds, or -1 for no limit.
+static int64_t timeout_for(const struct info *info)
 {
-    int64_t patience = setting(connect_timeout), seconds;
+    int64_t timeout = setting(connect_timeout), seconds;
     if (info_get_number(info, "timeout", &seconds) && seconds >= 0)
-        patience = min64(seconds, INT64_MAX / SECOND) * SECOND;
-    return patience ? patience : -1;
+        timeout = min64(seconds, INT64_MAX / SECOND) * SECOND;
+    return timeout ? timeout : -1;
 }
 
-static int call_port(const char *port_name, const struct info *info, int *socket)
+static int connect_to_port(const char *port_name, const struct info *info, int *socket)
 {
-    struct attempt attempt = {.patience = connect_patience(info), .socket = socket};
-    TRY(parse_port(port_name, &attempt.name));
-    const int error = run_aside(call, &attempt);
+    uint64_t name = 0;
+    TRY(parse_port(port_name, &name));
+    const int error = handshake_connect(name, timeout_for(info), socket);
     if (!error)
         return MPI_SUCCESS;
     return error_set(MPI_ERR_PORT, "cannot connect to '%s': %s", port_name,
-                     explain_failed_call(error));
+                     explain_connect_error(error));
 }
 
 int lu_comm_connect(const char *port_name, struct info *info, int root, struct comm *comm,
                     struct comm **newcomm)
 {
-    struct meeting meeting = meeting_begin(ROLE_CONNECTING);
+    struct connection connection = connection_begin(ROLE_CONNECTING);
     if (comm->rank == root)
-        meeting.error = call_port(port_name, info, &meeting.socket);
-    return meeting_hold(comm, root, meeting, newcomm);
+        connection.error = connect_to_port(port_name, info, &connection.socket);
+    return connection_finish(comm, root, connection, newcomm);
 }

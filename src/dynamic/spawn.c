@@ -1,23 +1,22 @@
-// The parents' side of a spawn: the root orders a job from the launcher, and waits for its call.
+// The parents' side of a spawn: the root asks the launcher for a job, and waits for it to connect.
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "common/boot_protocol.h"
 #include "common/local_socket.h"
-#include "dynamic/aside.h"
+#include "common/standard_streams.h"
+#include "dynamic/blocking.h"
+#include "dynamic/connection.h"
 #include "dynamic/dynamic_api.h"
-#include "dynamic/meet.h"
-#include "dynamic/order.h"
+#include "dynamic/spawn_request.h"
 #include "mpit/counters.h"
 #include "object/scoped.h"
-
-#include "common/standard_streams.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-// The arguments that count only at the root.
+// The arguments that are significant only at the root.
 struct spawn {
     int count;
     const char *const *commands;
@@ -26,35 +25,31 @@ struct spawn {
     struct info *const *infos;
 };
 
-// For one program, what everyone needs to fill in the error codes.
-struct tally {
-    int asked, ordered;
+// The ranks of one program. The root broadcasts these so that all can fill in the error codes.
+struct rank_count {
+    int requested, started;
 };
 
 struct launch {
-    int order, socket;
+    int request;
+    uint64_t port;
     struct boot_spawned answer;
 };
 
-static int launch_and_listen(void *argument)
+static int ask_launcher(void *argument)
 {
     struct launch *launch = argument;
-    const uint64_t port = local_random_name();
-    const int listener = local_listen(port);
-    if (listener < 0)
-        return errno;
-    const int error = boot_spawn(launch->order, port, &launch->answer)
-                          ? meeting_answer(listener, &launch->socket)
-                          : ECHILD;
-    close(listener);
-    return error;
+    return boot_spawn(launch->request, launch->port, &launch->answer) ? 0 : ECHILD;
 }
 
-static int launch_job(FILE *order, int *socket)
+static int launch_job(FILE *request, int *socket)
 {
-    struct launch launch = {.order = fileno(order), .socket = -1};
-    const int error = fflush(order) ? errno : run_aside(launch_and_listen, &launch);
-    *socket = launch.socket;
+    struct launch launch = {.request = fileno(request), .port = local_random_name()};
+    const int listener = fflush(request) ? -1 : local_listen(launch.port);
+    int error = listener < 0 ? errno : run_in_helper_thread(ask_launcher, &launch);
+    if (!error)
+        error = handshake_accept(listener, socket);
+    close(listener);
     if (error == ECHILD)
         return error_set(MPI_ERR_SPAWN, "the new job did not start: %.400s", launch.answer.problem);
     if (error == ECONNABORTED)
@@ -64,22 +59,22 @@ static int launch_job(FILE *order, int *socket)
                  : MPI_SUCCESS;
 }
 
-static int write_order(FILE *order, const struct spawn *spawn, struct tally *tallies)
+static int write_request(FILE *request, const struct spawn *spawn, struct rank_count *counts)
 {
     bool any = false;
     for (int i = 0; i < spawn->count; i++) {
         const struct spawn_program program = {spawn->commands[i],
                                               spawn->argvs ? spawn->argvs[i] : NULL,
                                               spawn->maxprocs[i], spawn->infos[i]};
-        TRY(order_add(order, &program, &tallies[i].ordered));
-        any |= tallies[i].ordered > 0;
+        TRY(spawn_request_add(request, &program, &counts[i].started));
+        any |= counts[i].started > 0;
     }
     return any ? MPI_SUCCESS
                : error_set(MPI_ERR_SPAWN,
                            "maxprocs and the info key \"soft\" leave no rank to start");
 }
 
-static int start_children(const struct spawn *spawn, struct tally *tallies, int *socket)
+static int start_children(const struct spawn *spawn, struct rank_count *counts, int *socket)
 {
     if (spawn->count < 1)
         return error_set(MPI_ERR_ARG, "count is %d; it must be 1 or more", spawn->count);
@@ -87,38 +82,39 @@ static int start_children(const struct spawn *spawn, struct tally *tallies, int 
         return error_set(MPI_ERR_ARG, "%s is NULL; the root needs it",
                          spawn->commands ? "array_of_maxprocs" : "array_of_commands");
     for (int i = 0; i < spawn->count; i++)
-        tallies[i].asked = spawn->maxprocs[i];
+        counts[i].requested = spawn->maxprocs[i];
     streams_reserve();
     const int file = memfd_create("lucid-spawn", MFD_CLOEXEC);
-    FILE *order = file < 0 ? NULL : fdopen(file, "w");
-    if (!order) {
-        const int error = error_set(MPI_ERR_SPAWN, "cannot write the order: %s", strerror(errno));
+    FILE *request = file < 0 ? NULL : fdopen(file, "w");
+    if (!request) {
+        const int error = error_set(MPI_ERR_SPAWN, "cannot write the request to the launcher: %s",
+                                    strerror(errno));
         close(file);
         return error;
     }
-    int error = write_order(order, spawn, tallies);
+    int error = write_request(request, spawn, counts);
     if (!error)
-        error = launch_job(order, socket);
-    fclose(order);
+        error = launch_job(request, socket);
+    fclose(request);
     return error;
 }
 
 static int spawn_job(const struct spawn *spawn, int root, struct comm *comm,
                      struct comm **intercomm, int *errcodes)
 {
-    struct meeting meeting = meeting_begin(ROLE_PARENT);
+    struct connection connection = connection_begin(ROLE_PARENT);
     int count = (int)max64(spawn->count, 0);
     TRY(coll_bcast(comm, &count, sizeof count, root));
-    scoped struct tally *tallies = allocate_array(count, sizeof *tallies);
-    if (!tallies)
+    scoped struct rank_count *counts = allocate_array(count, sizeof *counts);
+    if (!counts)
         return error_no_memory();
     if (comm->rank == root)
-        meeting.error = start_children(spawn, tallies, &meeting.socket);
-    TRY(coll_bcast(comm, tallies, count * (int64_t)sizeof *tallies, root));
-    const int error = meeting_hold(comm, root, meeting, intercomm);
+        connection.error = start_children(spawn, counts, &connection.socket);
+    TRY(coll_bcast(comm, counts, count * (int64_t)sizeof *counts, root));
+    const int error = connection_finish(comm, root, connection, intercomm);
     for (int i = 0; errcodes && i < count; i++)
-        for (int rank = 0; rank < tallies[i].asked; rank++)
-            *errcodes++ = !error && rank < tallies[i].ordered ? MPI_SUCCESS : MPI_ERR_SPAWN;
+        for (int rank = 0; rank < counts[i].requested; rank++)
+            *errcodes++ = !error && rank < counts[i].started ? MPI_SUCCESS : MPI_ERR_SPAWN;
     if (!error && comm->rank == root)
         counter_add(ranks_spawned, (*intercomm)->peer_count);
     return error;

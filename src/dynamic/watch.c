@@ -1,4 +1,4 @@
-// Ends this job if a separate job that is connected to it dies.
+// Ends this job if a separately launched job that is connected to it dies.
 #include "dynamic/watch.h"
 
 #include "base/fatal.h"
@@ -20,21 +20,21 @@ struct watch {
     int socket;
     pthread_t thread;
     // Both are sequentially consistent.
-    _Atomic bool ending; // stored before the socket is shut down
-    _Atomic bool over;   // the other side has said goodbye
+    _Atomic bool ending;   // this side is closing; set before the socket is shut down
+    _Atomic bool finished; // the thread has stopped, after an orderly close
 };
 
 static struct lock lock = LOCK_INIT(dynamic);
 static struct list watches = LIST_EMPTY(watches);
 
-static void *await_goodbye(void *argument)
+static void *await_close(void *argument)
 {
     struct watch *watch = argument;
-    char goodbye;
-    if (!local_receive(watch->socket, &goodbye, sizeof goodbye, NULL) && !watch->ending)
+    char byte;
+    if (!local_receive(watch->socket, &byte, sizeof byte, NULL) && !watch->ending)
         fatal(1, "a connected job (process %d) ended before MPI_Comm_disconnect or MPI_Finalize",
               local_peer_pid(watch->socket));
-    watch->over = true;
+    watch->finished = true;
     return NULL;
 }
 
@@ -42,7 +42,7 @@ struct watch *watch_start(int socket)
 {
     struct watch *watch = allocate_or_die(sizeof *watch);
     watch->socket = socket;
-    if (!helper_start(&watch->thread, await_goodbye, watch))
+    if (!helper_start(&watch->thread, await_close, watch))
         fatal(1, "cannot start a thread to watch a connected job: %s", strerror(errno));
     return watch;
 }
@@ -57,13 +57,14 @@ static void end(struct watch *watch)
     free(watch);
 }
 
-// Those that are over go too, or a server that only frees its communicators would pile them up.
+// Also ends the watches that the other side has closed. Otherwise they would pile up in a server
+// that frees its communicators without disconnecting them.
 static void end_some(bool all, const struct comm *intercomm)
 {
     lock_acquire(&lock);
     list_for_each_safe (link, &watches) {
         struct watch *watch = container_of(link, struct watch, link);
-        if (all || watch->over || (intercomm && watch->comm_id == intercomm->id)) {
+        if (all || watch->finished || (intercomm && watch->comm_id == intercomm->id)) {
             list_remove(link);
             end(watch);
         }
@@ -75,7 +76,8 @@ void watch_assign(struct watch *watch, const struct comm *intercomm)
 {
     if (!watch)
         return;
-    // With sessions alone no MPI_Finalize will come to say goodbye.
+    // A program that uses only sessions never calls MPI_Finalize, so its exit would look like a
+    // crash.
     int initialized, finalized;
     lu_initialized(&initialized);
     lu_finalized(&finalized);

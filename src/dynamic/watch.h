@@ -1,16 +1,16 @@
-// Ends this job if a separate job that is connected to it dies, where it would otherwise wait for
-// that job for ever. The two roots keep their socket open, and say goodbye before they leave.
+// Ends this job if a separately launched job that is connected to it dies; it would otherwise hang.
+// The two roots keep their socket open, and each sends one byte before an orderly close.
 #pragma once
 
 #include "core/comm.h"
 
 struct watch;
 
-// Takes over the socket.
+// Starts a thread that watches the socket. Takes ownership of the socket.
 struct watch *watch_start(int socket);
-// The watch, which may be NULL, lasts until the communicator is disconnected or MPI ends.
-// With no communicator it ends now.
+// Keeps the watch until `intercomm` is disconnected or MPI is finalized. If `intercomm` is NULL,
+// ends the watch at once. `watch` may be NULL.
 void watch_assign(struct watch *watch, const struct comm *intercomm);
 
-// Ends the watch of one communicator, or given NULL, of all.
+// Ends the watch of one communicator, or all watches if it is NULL.
 void watches_end(const struct comm *intercomm);

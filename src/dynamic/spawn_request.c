@@ -1,5 +1,5 @@
-// Turns the arguments of a spawn into an order for the launcher.
-#include "dynamic/order.h"
+// Writes the arguments of MPI_Comm_spawn as a request to the launcher; see common/boot_protocol.h.
+#include "dynamic/spawn_request.h"
 
 #include "common/boot_protocol.h"
 #include "object/error.h"
@@ -10,12 +10,12 @@
 #include <string.h>
 #include <unistd.h>
 
-static void put(FILE *order, enum boot_order_field field, const char *text)
+static void put(FILE *request, enum boot_order_field field, const char *text)
 {
-    fprintf(order, "%c%s%c", field, text, '\0');
+    fprintf(request, "%c%s%c", field, text, '\0');
 }
 
-// Writes `name`, starting from `directory` unless it is absolute. Returns false if it is too long.
+// Sets `path` to `name`, relative to `directory` unless absolute. Returns false if it is too long.
 static bool resolve(char path[PATH_MAX], const char *directory, const char *name)
 {
     const bool absolute = name[0] == '/';
@@ -23,8 +23,8 @@ static bool resolve(char path[PATH_MAX], const char *directory, const char *name
                     name) < PATH_MAX;
 }
 
-// The largest of a, a:b or a:b:step that is at most `most`; negative if there is none.
-// Returns false if the text is none of these.
+// Finds the largest number up to `most` in the range "a", "a:b" or "a:b:step"; -1 if there is none.
+// Returns false if the text is not a range.
 static bool largest_in_range(const char *text, int64_t most, int64_t *largest)
 {
     int64_t numbers[3] = {0, 0, 1};
@@ -47,7 +47,7 @@ static bool largest_in_range(const char *text, int64_t most, int64_t *largest)
     return true;
 }
 
-// The machine never lacks room for ranks, so a soft spawn starts the most that it may.
+// Hosts may be oversubscribed, so a soft spawn always starts the largest number that it allows.
 static int choose_ranks(const struct spawn_program *program, int *ranks)
 {
     char soft[MPI_MAX_INFO_VAL];
@@ -71,9 +71,9 @@ static int choose_ranks(const struct spawn_program *program, int *ranks)
     return MPI_SUCCESS;
 }
 
-// Looks along the info key "path", and for a relative path that "wdir" would break, here.
-// Anything else is left for the launcher to find.
-static const char *locate(const struct spawn_program *program, const char *here, bool moves,
+// Searches for the command along the info key "path". With "wdir", it also resolves a relative path
+// against the parent's directory. Any other command is left for the launcher to find.
+static const char *locate(const struct spawn_program *program, const char *here, bool has_wdir,
                           char found[PATH_MAX])
 {
     char list[MPI_MAX_INFO_VAL], directory[PATH_MAX];
@@ -82,36 +82,37 @@ static const char *locate(const struct spawn_program *program, const char *here,
         if (resolve(directory, here, entry) && resolve(found, directory, program->command) &&
             access(found, X_OK) == 0)
             return found;
-    if (moves && strchr(program->command, '/') && resolve(found, here, program->command) &&
+    if (has_wdir && strchr(program->command, '/') && resolve(found, here, program->command) &&
         access(found, X_OK) == 0)
         return found;
     return program->command;
 }
 
-static void put_environment(FILE *order, const struct info *info)
+static void put_environment(FILE *request, const struct info *info)
 {
     for (char **variable = environ; variable && *variable; variable++)
         if (strchr(*variable, '='))
-            put(order, BOOT_ORDER_VARIABLE, *variable);
+            put(request, BOOT_ORDER_VARIABLE, *variable);
     char list[MPI_MAX_INFO_VAL];
     char *rest = info_get(info, "env", list) ? list : NULL;
     for (const char *variable; (variable = strsep(&rest, "\r\n"));)
         if (strchr(variable, '='))
-            put(order, BOOT_ORDER_VARIABLE, variable);
+            put(request, BOOT_ORDER_VARIABLE, variable);
 }
 
-// Keys that become the children's settings. An empty one is not inherited from the parent.
-static void put_settings(FILE *order, const struct info *info)
+// Passes the info keys that are settings of the children. The error handler is passed even if it is
+// empty, so that the children do not inherit the parent's.
+static void put_settings(FILE *request, const struct info *info)
 {
     char handler[MPI_MAX_INFO_VAL] = "", kinds[MPI_MAX_INFO_VAL];
     info_get_word(info, "mpi_initial_errhandler", handler);
-    fprintf(order, "%cLUCID_INITIAL_ERRHANDLER=%s%c", BOOT_ORDER_VARIABLE,
+    fprintf(request, "%cLUCID_INITIAL_ERRHANDLER=%s%c", BOOT_ORDER_VARIABLE,
             boot_errhandler_choice(handler), '\0');
     if (info_get_word(info, "mpi_memory_alloc_kinds", kinds))
-        fprintf(order, "%cLUCID_MEMORY_ALLOC_KINDS=%s%c", BOOT_ORDER_VARIABLE, kinds, '\0');
+        fprintf(request, "%cLUCID_MEMORY_ALLOC_KINDS=%s%c", BOOT_ORDER_VARIABLE, kinds, '\0');
 }
 
-int order_add(FILE *order, const struct spawn_program *program, int *ranks)
+int spawn_request_add(FILE *request, const struct spawn_program *program, int *ranks)
 {
     if (!program->command)
         return error_set(MPI_ERR_ARG, "command is NULL; the root needs a program's name");
@@ -119,20 +120,20 @@ int order_add(FILE *order, const struct spawn_program *program, int *ranks)
         return error_set(MPI_ERR_ARG, "maxprocs is %d; it must be 0 or more", program->maxprocs);
     TRY(choose_ranks(program, ranks));
     char here[PATH_MAX], wdir[MPI_MAX_INFO_VAL] = ".", path[PATH_MAX];
-    const bool moves = info_get(program->info, "wdir", wdir);
+    const bool has_wdir = info_get(program->info, "wdir", wdir);
     errno = ENAMETOOLONG;
     if (!getcwd(here, sizeof here) || !resolve(path, here, wdir))
         return error_set(MPI_ERR_SPAWN, "cannot name the working directory: %s", strerror(errno));
 
-    fprintf(order, "%c%d%c", BOOT_ORDER_PROGRAM, *ranks, '\0');
-    put(order, BOOT_ORDER_DIRECTORY, path);
+    fprintf(request, "%c%d%c", BOOT_ORDER_PROGRAM, *ranks, '\0');
+    put(request, BOOT_ORDER_DIRECTORY, path);
     char host[MPI_MAX_INFO_VAL];
     if (info_get_word(program->info, "host", host))
-        put(order, BOOT_ORDER_HOST, host);
-    put(order, BOOT_ORDER_ARGUMENT, locate(program, here, moves, path));
+        put(request, BOOT_ORDER_HOST, host);
+    put(request, BOOT_ORDER_ARGUMENT, locate(program, here, has_wdir, path));
     for (char **argument = program->argv; argument && *argument; argument++)
-        put(order, BOOT_ORDER_ARGUMENT, *argument);
-    put_environment(order, program->info);
-    put_settings(order, program->info);
+        put(request, BOOT_ORDER_ARGUMENT, *argument);
+    put_environment(request, program->info);
+    put_settings(request, program->info);
     return MPI_SUCCESS;
 }

@@ -1,0 +1,152 @@
+// Connects two groups that share no communicator; see connection.h.
+#include "dynamic/connection.h"
+
+#include "boot/boot.h"
+#include "comm/comm_api.h"
+#include "comm/create.h"
+#include "comm/failure.h"
+#include "comm/group.h"
+#include "comm/introduce.h"
+#include "common/clock.h"
+#include "common/local_socket.h"
+#include "dynamic/blocking.h"
+#include "dynamic/watch.h"
+#include "mpit/events.h"
+#include "object/scoped.h"
+#include "transport/shm/shm.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+// Only jobs of the same release may connect, because the layout of shared memory can change.
+static const char release[32] = LUCID_MPI_VERSION;
+
+// What each root tells the other: who it is, and the id that it proposes for the bridge.
+struct root_address {
+    struct process_id process;
+    uint64_t comm_id;
+};
+
+struct connection connection_begin(enum role role)
+{
+    return (struct connection){.role = role, .timer = timer_start(), .socket = -1};
+}
+
+// These two return an errno.
+static int send_release(int socket)
+{
+    return local_send(socket, release, sizeof release, -1) ? 0 : errno;
+}
+
+static int receive_release(int socket)
+{
+    char theirs[sizeof release];
+    if (!local_receive(socket, theirs, sizeof theirs, NULL))
+        return errno;
+    return memcmp(theirs, release, sizeof release) == 0 ? 0 : EPROTO;
+}
+
+struct handshake {
+    int listener;    // for accepting
+    uint64_t name;   // for connecting
+    int64_t timeout; // for connecting
+    int socket;
+};
+
+// The accepting side sends first. The connecting side replies only if it has not timed out, so
+// after the reply both know that the other will go on.
+static int accept_blocking(void *argument)
+{
+    struct handshake *handshake = argument;
+    const int socket = handshake->socket = local_await_caller(handshake->listener);
+    if (socket < 0)
+        return errno;
+    return send_release(socket) || receive_release(socket) ? ECONNABORTED : 0;
+}
+
+static int connect_blocking(void *argument)
+{
+    struct handshake *handshake = argument;
+    const int socket = handshake->socket = boot_dial(handshake->name);
+    if (socket < 0)
+        return errno;
+    struct pollfd ready = {.fd = socket, .events = POLLIN};
+    const struct timespec limit = {handshake->timeout / SECOND, handshake->timeout % SECOND};
+    if (TEMP_FAILURE_RETRY(ppoll(&ready, 1, handshake->timeout < 0 ? NULL : &limit, NULL)) <= 0)
+        return ETIMEDOUT;
+    const int error = receive_release(socket);
+    return error ? error : send_release(socket);
+}
+
+static int run_handshake(int (*side)(void *), struct handshake handshake, int *socket)
+{
+    handshake.socket = -1;
+    const int error = run_in_helper_thread(side, &handshake);
+    if (error)
+        close(handshake.socket);
+    else
+        *socket = handshake.socket;
+    return error;
+}
+
+int handshake_accept(int listener, int *socket)
+{
+    return run_handshake(accept_blocking, (struct handshake){.listener = listener}, socket);
+}
+
+int handshake_connect(uint64_t name, int64_t nanoseconds, int *socket)
+{
+    return run_handshake(connect_blocking, (struct handshake){.name = name, .timeout = nanoseconds},
+                         socket);
+}
+
+// The addresses are sent last. A root that has received one therefore knows that the other root has
+// attached its job, and can receive messages.
+static int build_bridge(int socket, struct comm *comm, struct comm **bridge)
+{
+    const struct root_address ours = {process_id_of(boot.rank), comm_new_id()};
+    struct root_address theirs;
+    if (!job_send(socket, boot.job_id) || !job_receive(socket) ||
+        !local_send(socket, &ours, sizeof ours, -1) ||
+        !local_receive(socket, &theirs, sizeof theirs, NULL))
+        return error_set(MPI_ERR_PORT, "cannot connect to the other side: %s", job_explain(errno));
+    if (process_from_id(theirs.process) == boot.rank)
+        return error_set(MPI_ERR_PORT,
+                         "a process cannot connect to itself; the two groups must be disjoint");
+    scoped_object struct group *local = NULL, *remote = NULL;
+    TRY(group_from_range(boot.rank, 1, 1, NULL, &local));
+    TRY(group_from_range(process_from_id(theirs.process), 1, 1, NULL, &remote));
+    const uint64_t id = ours.comm_id > theirs.comm_id ? ours.comm_id : theirs.comm_id;
+    return comm_make(id, local, remote, comm, bridge);
+}
+
+int connection_finish(struct comm *comm, int root, struct connection connection,
+                      struct comm **intercomm)
+{
+    scoped_object struct comm *bridge = NULL;
+    struct watch *watch = NULL;
+    int error = MPI_SUCCESS;
+    if (comm->rank == root) {
+        assert(connection.error || connection.socket >= 0);
+        error =
+            connection.error ? connection.error : build_bridge(connection.socket, comm, &bridge);
+        // Parents and children need no watch: their common launcher ends both if one dies.
+        if (bridge && connection.role > ROLE_CHILD && group_process(bridge->peers, 0) >= boot.size)
+            watch = watch_start(connection.socket);
+        else
+            close(connection.socket);
+    }
+    error = agree_on_error(comm, error);
+    if (!error)
+        error = lu_intercomm_create(comm, root, bridge, 0, 0, intercomm);
+    watch_assign(watch, error ? NULL : *intercomm);
+    timer_stop(connection_time, connection.timer);
+    TRY(error);
+    counter_add(connections_made, 1);
+    event_raise(connected, NULL, (*intercomm)->id, connection.role, comm->size,
+                (*intercomm)->peer_count);
+    return MPI_SUCCESS;
+}
