@@ -153,8 +153,11 @@ static int check_bridge(const struct comm *local, const struct bridge *bridge)
 int lu_intercomm_create(struct comm *local_comm, int local_leader, struct comm *peer_comm,
                         int remote_leader, int tag, struct comm **newintercomm)
 {
-    // Partitioned calls use the program's tags on TRAFFIC_SERVICE too, so ours are made negative.
-    struct bridge bridge = {peer_comm, remote_leader, INT_MIN + tag % (INT_MAX - 1), MPI_SUCCESS};
+    // The library's other messages on TRAFFIC_SERVICE have tags above MPI_ANY_TAG, or just above
+    // INT_MIN. The program's tag is mapped to the range between.
+    enum { RESERVED = 64 };
+    const int service_tag = INT_MIN + RESERVED + tag % (INT_MAX - 1 - RESERVED);
+    struct bridge bridge = {peer_comm, remote_leader, service_tag, MPI_SUCCESS};
     if (local_comm->rank == local_leader)
         bridge.error = check_bridge(local_comm, &bridge);
     return join(local_comm, local_leader, &bridge, newintercomm);
