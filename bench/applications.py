@@ -40,7 +40,7 @@ HPCC = """- - out 8
 1 {size} 1 64 0 1 {rows} {columns} 16.0
 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8
 - 0 1 0 1"""
-# Its name for a figure; the title; whether it is a rate; the factor to that title's unit.
+# HPCC's name for a figure, our title, whether it is a rate, and the factor to the title's unit.
 HPCC_FIGURES = [("HPL_time", "HPL, ms", False, 1e3), ("PTRANS_time", "PTRANS, ms", False, 1e3),
                 ("MPIRandomAccess_GUPs", "RandomAccess, ns for an update", True, 1.0),
                 ("MPIFFT_Gflops", "FFT, ns for an operation", True, 1.0),
@@ -51,7 +51,7 @@ HPCC_FIGURES = [("HPL_time", "HPL, ms", False, 1e3), ("PTRANS_time", "PTRANS, ms
 def launch(library: Library, ranks: int, folder: Path, *command: str | Path) -> str:
     environment = dict(os.environ, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     if library.name in CONDA_PEERS and isinstance(command[0], str):
-        # Only its libmpi, which finds the rest; conda's other libraries do not suit Debian's.
+        # Preload only libmpi, which finds the rest; conda's other libraries clash with Debian's.
         command = ("env", f"LD_PRELOAD={library.launcher.parents[1]}/lib/libmpi.so.40", *command)
     return subprocess.run(["timeout", "120", *library.launch_command(Job(ranks)), *command],
                           cwd=folder, env=environment, stdin=subprocess.DEVNULL, text=True,

@@ -1,4 +1,4 @@
-// What the rows of the benchmark share: the timer, data checks, and the rows themselves.
+// What all rows share: the timer and the data checks. A row is one measurement in the table.
 #pragma once
 
 #include <mpi.h>
@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// This process's place in MPI_COMM_WORLD.
+// This process's rank in MPI_COMM_WORLD, and that communicator's size.
 extern int rank, ranks;
 
 enum { MOST_BATCHES = 64 };
@@ -24,12 +24,12 @@ struct timer {
     uint64_t batch;       // numbers the batches, so that each can move different data
     double batch_seconds; // how long a batch must last to count
     double budget;        // seconds left
-    double excused;       // of this rank's present batch, which does not count
+    double excused;       // seconds of this rank's current batch that do not count
     double started, elapsed;
     int samples;
     struct sample {
         double seconds; // per operation
-        double line[2]; // placement_measure before it and after
+        double line[2]; // placement_measure before and after the batch
     } sample[MOST_BATCHES];
 };
 
@@ -39,21 +39,22 @@ bool timer_next(struct timer *timer);
 void timer_start(struct timer *timer);
 void timer_stop(struct timer *timer, long operations_per_step);
 
-// Both are collective, in a job of two ranks. Until it is started, the measure is 0.
+// Both are collective, in a job of two ranks. placement_measure returns the seconds that a cache
+// line takes between them, or 0 if placement_start was not called.
 void placement_start(void);
 double placement_measure(void);
 
-// In a job of two ranks: rank 0 goes on once rank 1 has come here.
+// In a job of two ranks, rank 0 waits until rank 1 has called this.
 void await_receiver(void);
 
-// Has the system refuse this process the calls that copy between processes, as containers do.
+// Makes process_vm_readv and process_vm_writev fail in this process, as containers do.
 void refuse_single_copy(void);
 
 // Ends the job with a message unless `holds`.
 #define EXPECT(holds) ((holds) ? (void)0 : fail(__FILE__, __LINE__, #holds))
 _Noreturn void fail(const char *file, int line, const char *condition);
 
-// Rounds up.
+// Rounds a number of bytes up to a multiple of the page size.
 size_t whole_pages(size_t bytes);
 // Zeroed, touched and page-aligned memory; release it with free().
 void *allocate(size_t bytes);
@@ -72,6 +73,6 @@ row_function thread_exchange;
 row_function fetch_and_add, put, get;
 row_function write_array;
 
-// NULL if there is none of that name.
+// Returns NULL if no operation has that name.
 const struct operation *sweep_operation(const char *name);
 void sweep(struct timer *timer, const struct operation *operation, size_t bytes, bool cold);

@@ -40,7 +40,7 @@ void allreduce(struct timer *timer, size_t bytes)
     free(sums);
 }
 
-// The root takes turns, and counts its turn in the first word.
+// The ranks take turns as the root, and each root increments the first word.
 void broadcast(struct timer *timer, size_t bytes)
 {
     size_t count = bytes / sizeof(uint64_t);

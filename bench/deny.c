@@ -1,4 +1,4 @@
-// A file of its own, since the tests' header has names that bench.h has too.
+// Wraps the tests' system call filter, in a separate file because their names clash with bench.h.
 #include "../tests/deny.h"
 
 void refuse_single_copy(void)

@@ -22,7 +22,7 @@ static MPI_File open_view(int side)
     return file;
 }
 
-// Reads past MPI, so that a fault in writing cannot be undone by the same fault in reading.
+// Reads without MPI, so that a fault in writing cannot be hidden by the same fault in reading.
 static void check_file(size_t words, uint64_t seed)
 {
     uint64_t *cube = allocate(words * sizeof *cube);

@@ -24,7 +24,7 @@ def main() -> None:
                                         OUTPUT / "footprint", *lucid.link_flags)
     counts = defaultdict(list)
     for ranks in arguments.ranks:
-        # A rank that went to sleep would first look at every ring, and cannot while it is traced.
+        # Ranks must not sleep: before it sleeps a rank polls every ring, which tracing prevents.
         options = ["--timeout", "600", "--set", "spin_time=1h", "--set", "deadlock=off"]
         output = subprocess.check_output([*lucid.launch_command(Job(ranks)), *options, program],
                                          text=True)

@@ -20,7 +20,8 @@ NAMES = [LUCID, *DEBIAN_PEERS, *CONDA_PEERS]
 
 # conda's wrappers would otherwise ask for conda's compiler.
 SAME_COMPILER = {"MPICH_CC": "cc", "OMPI_CC": "cc"}
-# Lucid finds out for itself. The peers fail, or complain of each message.
+# Lucid detects that single copy is denied. The peers must be told, or they fail or warn of each
+# message.
 WITHOUT_SINGLE_COPY = ["OMPI_MCA_btl_vader_single_copy_mechanism=none", "OMPI_MCA_smsc=^cma",
                        "UCX_TLS=^cma", "MPIR_CVAR_CH4_CMA_ENABLE=0", "FI_SHM_DISABLE_CMA=1"]
 # GCC takes MPICH's MPI_STATUSES_IGNORE for an array of no elements.
@@ -37,7 +38,7 @@ class Library:
 
     @property
     def fortran_compiler(self) -> Path | None:
-        """conda-forge's modules are for its own gfortran."""
+        """None for conda-forge's peers, whose modules need conda-forge's gfortran."""
         path = self.compiler.with_name(self.compiler.name.replace("mpicc", "mpifort"))
         return path if path.exists() and self.name not in CONDA_PEERS else None
 

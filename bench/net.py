@@ -36,7 +36,7 @@ failures: list[list[str]] = []
 
 @contextmanager
 def hosts(count: int) -> Iterator[str]:
-    """Gives the stand-in for ssh."""
+    """Creates the hosts, and yields the command that replaces ssh."""
     made = subprocess.run([TEST_HOSTS, "up", str(count)], stdout=subprocess.PIPE, text=True)
     if made.returncode:
         sys.exit("This machine cannot make the hosts, so nothing was measured.")
@@ -51,7 +51,7 @@ def on(host: int, *command: str | Path | int) -> list[str]:
 
 
 def launch_command(library: Library, ssh: str, count: int, each: int) -> list[str]:
-    """Nobody binds, since the first rank of every host would get the same core."""
+    """Binding is off, since the first rank of every host would get the same core."""
     places = ",".join(f"hn{host}:{each}" for host in range(1, count + 1))
     if library.name == LUCID:
         options = ["--hosts", places, "--bind-to", "none"]
@@ -87,7 +87,7 @@ def measure(command: list[str], rows: list[str]) -> dict[str, float]:
 
 
 def bare_latency() -> float:
-    """By libfabric's own ping-pong, on the provider that Lucid takes here, and set up alike."""
+    """The latency of libfabric's own ping-pong, with the provider and settings that Lucid uses."""
     alike = ["FI_OFI_RXM_ENABLE_PASSTHRU=1", f"LD_PRELOAD={os.getenv('LUCID_NET_LIBRARY', '')}"]
     command = ["timeout", str(JOB_SECONDS), "env", *alike, "fi_pingpong", "-e", "rdm", "-p", "tcp",
                "-d", "eth0", "-S", "8", "-I", "10000"]
@@ -104,7 +104,7 @@ def print_table(*rows: list[str]) -> None:
 
 
 def time_rounds(programs: dict[Library, Path], rounds: int) -> dict[tuple[str, str], Rounds]:
-    """By library and row."""
+    """Returns the times by library and row."""
     found: dict[tuple[str, str], Rounds] = defaultdict(dict)
     order = list(programs)
     with hosts(2) as ssh:
@@ -119,8 +119,8 @@ def time_rounds(programs: dict[Library, Path], rounds: int) -> dict[tuple[str, s
 
 
 def ratio(above: Rounds, below: Rounds) -> float | None:
-    """The median of the rounds' own ratios. A virtual machine's cores move between a fast place and
-    a slow one, so one library's median time can be of the first and another's of the second."""
+    """The median of the ratios within each round. A virtual machine's speed changes between rounds,
+    so a ratio of medians could compare a fast round with a slow one."""
     turns = above.keys() & below.keys()
     return median(above[turn] / below[turn] for turn in turns) if turns else None
 
@@ -158,7 +158,7 @@ def slow_switch(count: int) -> Iterator[None]:
 
 
 def count_steps(lucid: Library, program: Path) -> None:
-    """The ranks sleep at once, since those that polled would keep the others from the cores."""
+    """The ranks do not spin, since there are more of them than cores."""
     table = [["Hosts of 2 ranks", *STEPS.values()]]
     with hosts(16) as ssh, slow_switch(16):
         for count in 2, 4, 8, 16:

@@ -21,7 +21,7 @@ def best_peer(samples: Samples, row: Row, libraries: list[str], placement: str) 
 
 
 def both(texts: Iterable[str]) -> str:
-    """Near and far, or one figure where they are the same."""
+    """Joins the figures for near and far cores; equal ones appear once."""
     return " / ".join(dict.fromkeys(texts))
 
 

@@ -1,5 +1,5 @@
-// Times the passing of one cache line between the two ranks of a job, with no help from MPI.
-// A virtual machine's cores move, and the time with them, so each batch is marked with it.
+// Times the passing of one cache line between the two ranks of a job, without MPI. That time
+// changes as a virtual machine's cores move, so it is recorded with each batch.
 #include "bench.h"
 #include <fcntl.h>
 #include <sched.h>

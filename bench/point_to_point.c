@@ -134,7 +134,7 @@ static double seconds_now(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-// Only the receiver's time counts. It includes the computing, if the message waits for its end.
+// Only the receiver is timed. That includes the sender's computing if the message must wait for it.
 void overlap(struct timer *timer, size_t bytes)
 {
     const double computing = 0.004;
@@ -162,7 +162,7 @@ void overlap(struct timer *timer, size_t bytes)
     free(buffer);
 }
 
-// The one figure that is no time: the share of a core that rank 0 uses while it is blocked.
+// The only row that is not a time: the share of a core that rank 0 uses while it is blocked.
 void idle_share(struct timer *timer, size_t seconds)
 {
     EXPECT(ranks == 2);

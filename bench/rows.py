@@ -19,7 +19,7 @@ class Job:
     fortran: bool = False  # runs the program in fortran/, for the libraries that can build it
     most_rounds: int | None = None  # for the jobs that take seconds
     options: tuple[str, ...] = ()  # of the benchmark program
-    label: str = ""  # tells apart jobs that together would take too long
+    label: str = ""  # splits rows that would take too long in one launch
 
     def rounds(self, wanted: int) -> int:
         return min(wanted, self.most_rounds or wanted)
@@ -87,7 +87,7 @@ ROWS = [
     Row("idle", "Core used while blocked for 10 s", "idle:10", job=Job(most_rounds=1), unit="%"),
 ]
 
-# The best peer's time over Lucid's that the project aims at.
+# The project's targets, as the best peer's time divided by Lucid's.
 TARGETS = {
     "pingpong-8": 1.5, "pingpong-1k": 1.3, "pingpong-64k": 1.8, "pingpong-4m": 2,
     "pingpong-multiple": 2, "vector": 1.3, "rate": 3, "reverse": 20, "barrier": 1.5,

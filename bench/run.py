@@ -133,7 +133,7 @@ def run_round(samples: Samples, programs: dict[Library, Path], turn: int,
 
 def run_rounds(samples: Samples, programs: dict[Library, Path], rows: list[Row], rounds: int,
                patience: float) -> bool:
-    """After the rounds that were asked for, further ones repeat only the scarce rows."""
+    """After the rounds that were asked for, extra ones repeat the rows with too few samples."""
     floor = libraries.compile_program(Path("cc"), ROOT / "bench/floor", OUTPUT / FLOOR)
     all_worked = True
     for turn in range(rounds):

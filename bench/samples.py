@@ -1,7 +1,7 @@
 """What the runs measured, sorted by how the two cores were placed at the time.
 
-A virtual machine's cores move between near and far places every few seconds, which changes the time
-to pass a cache line fivefold. A fair ratio compares batches that ran in the same placement.
+A virtual machine's cores move near to and far from each other every few seconds, which changes the
+time to pass a cache line fivefold. A fair ratio compares batches from the same placement.
 """
 
 from bisect import insort
@@ -11,14 +11,14 @@ from math import sqrt
 from statistics import median
 
 ANY = "any"
-PLACEMENTS_DIFFER = 2.5  # by this factor in the time to pass a line
-SHARED_CORE = 2e-6  # a line that takes longer has waited for the scheduler
+PLACEMENTS_DIFFER = 2.5  # the least ratio of cache line times that means two placements
+SHARED_CORE = 2e-6  # a slower cache line transfer has waited for the scheduler
 
 
 @dataclass(frozen=True)
 class Batch:
     seconds: float
-    lines: tuple[float, ...] = (0, 0)  # before and after; 0 where the job cannot measure them
+    lines: tuple[float, ...] = (0, 0)  # cache line times before and after; 0 if not measured
 
 
 class Samples:
@@ -26,7 +26,7 @@ class Samples:
         self.launches: dict[tuple[str, str], list[list[Batch]]] = defaultdict(list)
         self.untried: set[tuple[str, str]] = set()  # rows that a library cannot build
         self.lines: list[float] = []
-        self.divide = 0.0  # between near and far; 0 while all lines are alike
+        self.divide = 0.0  # the time that divides near from far; 0 if all are alike
 
     def add(self, row: str, column: str, batches: list[Batch]) -> None:
         self.launches[row, column].append(batches)

@@ -1,5 +1,5 @@
-// The operations of the sweeps. A size is that of one block, buffers for sending and receiving are
-// apart, and the root, where there is one, takes turns.
+// The operations that are measured over a range of sizes. A size is that of one block. The send and
+// receive buffers are separate, and the ranks take turns as the root.
 #include "bench.h"
 #include <stdlib.h>
 #include <string.h>
@@ -22,10 +22,10 @@ struct operation {
     int blocks_out, blocks_in;
     void (*run)(const struct buffers *buffers, int root);
     uint64_t (*expected)(const struct buffers *buffers, size_t i);
-    int per_step; // how many it does
+    int per_step; // operations in one step
 };
 
-// What the last rank ends up with. It is the last root, except of a broadcast.
+// The data that the last rank must end up with. It is the last root, except in a broadcast.
 
 static uint64_t from_previous(const struct buffers *buffers, size_t i)
 {
@@ -64,7 +64,7 @@ static int before(int other)
     return (other + ranks - 1) % ranks;
 }
 
-// There and back, between two ranks.
+// A ping-pong between two ranks.
 static void run_send(const struct buffers *b, int root)
 {
     if (rank == 0)
@@ -74,7 +74,7 @@ static void run_send(const struct buffers *b, int root)
         MPI_Send(b->out, b->count, WORD, 0, 0, WORLD);
 }
 
-// A window one way, and an empty answer.
+// Streams WINDOW messages one way, and then waits for an empty reply.
 static void run_stream(const struct buffers *b, int root)
 {
     MPI_Request requests[WINDOW];
@@ -88,7 +88,7 @@ static void run_stream(const struct buffers *b, int root)
     await_receiver();
 }
 
-// Round a circle.
+// Each rank sends to the next in a ring.
 static void run_sendrecv(const struct buffers *b, int root)
 {
     MPI_Sendrecv(b->out, b->count, WORD, (rank + 1) % ranks, 0, b->in, b->count, WORD, before(rank),

@@ -28,7 +28,7 @@ def cell(samples: Samples, row: Row, column: str, placement: str) -> str:
 
 
 def ratio(samples: Samples, row: Row, libraries: list[str], placement: str) -> float | None:
-    """The best peer's time over Lucid's; none if a peer that works was not seen so placed."""
+    """The best peer's time over Lucid's; None if a working peer has no time in this placement."""
     times = {name: samples.figure(row.name, name, placement) for name in libraries
              if samples.launches[row.name, name]}
     ours = times.pop(LUCID, None)

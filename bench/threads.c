@@ -1,4 +1,4 @@
-// The row in which threads exchange one word with their twins, each on its own communicator.
+// The row in which each thread exchanges one word with a partner thread, on its own communicator.
 #include "bench.h"
 #include <pthread.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@ struct worker {
     struct team *team;
 };
 
-// In a job of one rank, a thread is its own twin.
+// In a job of one rank, a thread is its own partner.
 static void exchange(MPI_Comm comm, long steps)
 {
     int twin = ranks - 1 - rank;

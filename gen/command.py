@@ -1,4 +1,4 @@
-"""What the three generators share as commands."""
+"""The command line and file output that the three generators share."""
 
 import argparse
 import sys
@@ -21,7 +21,7 @@ def run(name: str, generate: Callable[..., None], *further_arguments: str) -> No
 
 
 def write_if_changed(path: Path, text: str) -> None:
-    """An untouched file spares the build everything that depends on it."""
+    """Leaves an unchanged file untouched, so that nothing that depends on it is rebuilt."""
     if not path.exists() or path.read_text() != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)

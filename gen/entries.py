@@ -5,8 +5,8 @@ In the C text, `name_` is an argument as the program gave it and `name` is the l
 
 import re
 
-from .facts import tell_facts, tell_products
 from .headers import BANNER, core_type, declare, public_parameter, public_prototype
+from .observation import observe_arguments, observe_results
 from .tables import Chapter, Function, Parameter
 
 HAS_ERROR_HANDLER = ("comm_class", "win_class", "file_class", "session_class")
@@ -44,7 +44,7 @@ class Argument:
         return given
 
     def null_handle(self) -> str:
-        """As the program has it."""
+        """The null handle in the program's ABI."""
         return self.kind.null
 
     def to_core(self, given: str) -> str:
@@ -75,7 +75,7 @@ class Argument:
         return re.sub(r"\$(\d)", lambda m: self.parameter.arguments[int(m[1]) - 1], text)
 
     def check_value(self, value: str, given: str) -> list[str]:
-        """The check of the kind, which reports the value as the program gave it."""
+        """The check from kinds.txt. Its message shows the value as the program gave it."""
         if not self.kind.check:
             return []
         check = self.with_arguments(self.kind.check).replace("$", value)
@@ -94,7 +94,7 @@ class Argument:
         return [f"if (unlikely(!({check})))", f"    return {reject}({where}, {shown}, {allowed});"]
 
     def check_bytes(self) -> list[str]:
-        """A large count can make the bytes of a buffer wrap around."""
+        """Checks that a large count times the datatype's size does not overflow."""
         if not (self.function.large and self.kind.error == "BUFFER" and self.parameter.arguments):
             return []
         count, datatype = self.parameter.arguments
@@ -103,8 +103,8 @@ class Argument:
         return [f"if (unlikely({self.name} != MPI_IN_PLACE && {wraps}))",
                 f'    return reject_number({where}, {count}, "few enough for under 2^63 bytes");']
 
-    def stand_in_if_unused(self) -> list[str]:
-        """A buffer of no items needs no datatype."""
+    def default_if_unused(self) -> list[str]:
+        """Accepts a null datatype for a buffer whose count is 0, and uses MPI_BYTE for it."""
         scalars = {p.name for p in self.function.parameters if not (p.is_array or p.writes)}
         counts = [p.arguments[0] for p in self.function.parameters
                   if p.arguments[1:] == (self.name,) and p.arguments[0] in scalars]
@@ -116,7 +116,7 @@ class Argument:
     def convert_value(self, value: str, given: str) -> list[str]:
         if not self.converted:
             return []
-        lines = [f"{value} = {self.to_core(given)};", *self.stand_in_if_unused()]
+        lines = [f"{value} = {self.to_core(given)};", *self.default_if_unused()]
         if self.kind.is_handle:
             unless_null = f" && {given} != {self.null_handle()}" if self.parameter.nullable else ""
             error = self.error("COMM" if self.kind.small == "MPI_Comm" else "")  # not TOPOLOGY
@@ -129,7 +129,7 @@ class Argument:
         return lines
 
     def check_address(self, needed: str = "") -> list[str]:
-        """Arrays of handles may hold null handles, but are never absent themselves."""
+        """For an input of handles, `|null` allows null handles but not a NULL pointer."""
         if self.parameter.nullable and not (self.kind.is_handle and self.parameter.reads):
             return []
         return [
@@ -180,21 +180,21 @@ class Argument:
             return f"{self.given} ? &{self.name} : NULL"
         return "&" + self.name
 
-    def give_back(self) -> list[str]:
+    def store_output(self) -> list[str]:
         p, name = self.parameter, self.name
         if not (p.writes and self.converted):
             return []
         if p.is_array:
             store = f"{self.given}[i] = {self.from_core(name + '[i]')};"
             each = [store] if p.reads else [f"if ({name}[i])", "    " + store]
-            if p.reads and self.kind.is_handle:  # a call only ever frees some of them
+            if p.reads and self.kind.is_handle:  # a call changes such a handle only to free it
                 each = [f"if (!{name}[i])", "    " + store]
             return block(f"for (int64_t i = 0; i < {name}_length; i++)", each)
         store = f"*{self.given} = {self.from_core(name)};"
         return [f"if ({self.given})", "    " + store] if p.nullable else [store]
 
     def stage(self) -> int:
-        """Later stages may name the parameters of earlier ones in their checks."""
+        """The order of checking. A check may use the parameters of earlier stages."""
         p = self.parameter
         if self.has_error_handler():
             return 0
@@ -226,11 +226,11 @@ def checked_body(function: Function, arguments: list[Argument]) -> list[str]:
     standard = {a.given: a.standard_handle(a.given) for a in arguments}
     for argument in sorted(arguments, key=lambda a: (a.name != blamed, a.stage())):
         lines += argument.take(standard) + (blame if argument.name == blamed else [])
-    lines += tell_facts(function)
+    lines += observe_arguments(function)
     passed = [argument.passed() for argument in arguments[: len(function.passed)]]
     lines.append(f"const int outcome = {library_call(function, passed)};")
-    lines += tell_products(function)
-    lines += [line for argument in arguments for line in argument.give_back()]
+    lines += observe_results(function) + ["log_abi(call);"] * ("logs_abi" in function.flags)
+    lines += [line for argument in arguments for line in argument.store_output()]
     return [*lines, "return outcome;"]
 
 

@@ -60,7 +60,7 @@ def constant_lines(c_type: str, constants: list[tuple[str, str]]) -> list[str]:
 
 def public_header(spec: Path, chapters: list[Chapter], version: str,
                   changed: dict[str, str] | None = None) -> str:
-    """`changed` has other values for some constants."""
+    """`changed` overrides the values of some constants."""
     values = changed or {}
     constants = ["\n".join(constant_lines(c_type, [(n, values.get(n, v)) for n, v in pairs]))
                  for c_type, pairs in read_constants(spec / "standard_abi.txt").items()]

@@ -36,7 +36,7 @@ class Kind:
 
     @property
     def handle_form(self) -> str:
-        """What src/api/abi/handle.h calls it."""
+        """Selects handle_to_object or address_to_object, of src/api/abi/handle.h."""
         is_never_predefined = self.small in ("MPI_Request", "MPI_Win", "MPI_File", "MPI_Session")
         return "address" if is_never_predefined else "handle"
 
@@ -95,7 +95,7 @@ class Function:
 
     @property
     def passed(self) -> tuple[Parameter, ...]:
-        """The parameters that reach the library one by one."""
+        """The parameters that the lu_ function takes, less those in `struct request_form`."""
         added = {"FORM_NONBLOCKING": 1, "FORM_PERSISTENT": 2}.get(self.form, 0)
         return self.parameters[: len(self.parameters) - added]
 
@@ -112,13 +112,13 @@ class Chapter:
 
 
 def read_lines(path: Path) -> list[str]:
-    """The lines that mean something, with continuations joined."""
+    """The lines of a table, without comments and blank lines, and with continuations joined."""
     text = re.sub(r"\n[ \t]+", " ", re.sub(r"(?m)^#.*$", "", path.read_text()))
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def read_sections(path: Path, separator: str | None = " ; ") -> dict[str, list[list[str]]]:
-    """The columns of each line, by heading. With no separator, spaces part them."""
+    """The columns of each line, by heading. A separator of None splits at spaces."""
     sections: dict[str, list[list[str]]] = {}
     for line in read_lines(path):
         if line.startswith("[") and line.endswith("]"):
@@ -140,7 +140,7 @@ def read_kinds(path: Path) -> dict[str, Kind]:
         name, c_types, *rest = line.split(" ; ")
         small, _, large = c_types.partition(" / ")
         if name in kinds:
-            raise TableError(f"{path}: the kind {name} stands twice")
+            raise TableError(f"{path}: the kind {name} is defined twice")
         kinds[name] = replace(Kind(small, large or small, *rest), name=name)
     return kinds
 

@@ -1,4 +1,4 @@
-# What an installation holds besides code. Each file finds the installation from its own place.
+# The installed files other than code. Each locates the installation from its own path.
 
 set(share ${CMAKE_BINARY_DIR}/share)
 

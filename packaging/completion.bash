@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completion for lucid, mpiexec and mpirun. The commands themselves say what they take.
+# Completion for lucid, mpiexec and mpirun. The options come from each command's --help.
 
 _lucid_offer() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "${COMP_WORDS[COMP_CWORD]}")
@@ -34,6 +34,6 @@ _lucid_mpiexec() {
     fi
 }
 
-# Where these offer nothing, the shell offers files.
+# If these functions offer nothing, the shell completes file names.
 complete -o default -F _lucid lucid
 complete -o default -F _lucid_mpiexec mpiexec mpirun mpiexec.lucid mpirun.lucid

@@ -1,10 +1,10 @@
-// How the benchmarks' jobs wait to be saved, and see for how long that holds them up.
+// Lets a benchmark's job wait to be saved, and measures how long the checkpoint pauses it.
 #pragma once
 
 #include <mpi.h>
 #include <unistd.h>
 
-// Returns the longest time between two looks.
+// Polls until the file exists. Returns the longest time between two polls.
 static inline double await_file(const char *name)
 {
     double longest = 0;

@@ -8,7 +8,7 @@
 //   seek COUNT   makes as many that it shows to the recorder
 //
 // It prints "ready" for the checkpoint, and goes on once there is a file "saved". Its last line has
-// the seconds that the work took before, the longest that it stood still, and the seconds
+// the seconds that the work took before, the longest pause, and the seconds
 // afterwards.
 #include "await.h"
 

@@ -1,5 +1,5 @@
 // The job that run.py saves. It fills argv[1] MiB a rank, and then does what files tell it to:
-// "change" rewrites every hundredth page, and prints for how long the job has stood still at most;
+// "change" rewrites every hundredth page, and prints the job's longest pause;
 // "stop" prints a line, checks the memory and ends.
 #include "await.h"
 

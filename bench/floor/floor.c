@@ -1,4 +1,4 @@
-// What the hardware and the kernel need with no MPI at all. Each argument prints some seconds:
+// Lower bounds that the hardware and the kernel set, without MPI. Each argument prints the seconds:
 //   copy:BYTES   for one core to copy so many bytes
 //   atomic:0     for one atomic addition
 //   turns:N      until each of N processes that only yield has had a processor
@@ -57,7 +57,7 @@ static void await_children(void)
         continue;
 }
 
-// Deals the processes out evenly, as the kernel does only after a while.
+// Spreads the processes evenly over the CPUs, which the kernel would do only after a while.
 static void settle(size_t process)
 {
     cpu_set_t cpus;

@@ -93,7 +93,7 @@ static void on_step(int signal, siginfo_t *info, void *context)
 }
 // NOLINTEND(bugprone-signal-handler)
 
-// A barrier that the library has no part in, and so cannot be counted.
+// A barrier that does not use the library, so that its accesses are not counted.
 static void meet(atomic_int *arrivals)
 {
     static int meetings;
@@ -156,7 +156,7 @@ static int by_line(const void *left, const void *right)
     return a->line != b->line ? (a->line > b->line) - (a->line < b->line) : b->wrote - a->wrote;
 }
 
-// Prints the mean and the most of one rank. All lines of a poll count, as nobody writes any.
+// Prints the mean and the maximum over the ranks. For a poll all lines count, as none is written.
 static void report(int operation, struct touch *all, int count)
 {
     int lines[MOST_RANKS] = {0}, total = 0, most = 0;

@@ -1,4 +1,4 @@
-! main.c's bounce_c in each binding.
+! The ping-pong of main.c's bounce_c, in each Fortran binding.
 
 subroutine bounce_mpif(hops, rank, trips) bind(C)
     use, intrinsic :: iso_c_binding

@@ -17,7 +17,7 @@
 
 enum { MOST_PORTS = 100, QUEUE = 1024, LARGEST_FRAME = 66000 };
 
-// With this header, a frame keeps the checksum and the cutting that its sender has left undone.
+// With this header, a frame keeps its pending checksum and segmentation offloads.
 struct frame {
     int64_t due;
     size_t bytes;

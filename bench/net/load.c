@@ -1,5 +1,5 @@
-// What a rank of a job on many hosts holds, after its start, a barrier, an allreduce, and an
-// exchange with six neighbours. Rank 0 prints the largest of each figure.
+// Measures the resources that a rank holds in a job on many hosts: after MPI_Init, a barrier, an
+// allreduce, and an exchange with six neighbours. Rank 0 prints the maximum of each figure.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -40,7 +40,7 @@ static void listen_to_receives(void)
                                   ignore);
 }
 
-// Each returns how many messages followed one another.
+// Each returns the number of messages that it timed.
 static int latency(void)
 {
     long word = 0;

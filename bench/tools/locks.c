@@ -1,7 +1,8 @@
-// Threads exchange windows of small messages with their twins for a fixed time.
+// Threads exchange windows of small messages with partner threads for a fixed time.
 // Usage: locks THREADS shared|separate SECONDS
 // It prints messages a second, the share of the threads' time that they waited for locks, and the
-// slowest thread's messages as a share of the mean. In a job of one rank a thread is its own twin.
+// slowest thread's messages as a share of the mean. In a job of one rank a thread is its own
+// partner.
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -21,7 +22,7 @@ static int twin;
 static double seconds;
 static pthread_barrier_t start;
 
-// A message says whether its sender's time is up, so that twins stop together.
+// A message says whether its sender's time is up, so that partners stop together.
 static void *work(void *argument)
 {
     struct worker *worker = argument;

@@ -1,4 +1,4 @@
-"""The facts of one ABI, as Fortran sees them."""
+"""Reads one ABI's constants, handles and callbacks, as Fortran sees them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,8 @@ from ..tables import HANDLE_TYPES, read_constants, read_lines, read_sections
 
 @dataclass(frozen=True)
 class Sentinel:
+    """A constant that is recognized by its address, such as MPI_IN_PLACE."""
+
     name: str
     symbol: str
     type: str
@@ -29,7 +31,7 @@ def parse_callback(line: str) -> Callback:
 
 
 def value_in_fortran(name: str, value: str) -> int:
-    """The limits on strings count no NUL in Fortran."""
+    """Fortran's limits on string lengths are one less, since they include no NUL."""
     return int(value, 0) - name.startswith("MPI_MAX_")
 
 

@@ -1,4 +1,4 @@
-"""Writes the C that stands behind the Fortran names.
+"""Writes the C functions that implement the Fortran routines.
 
 A routine has up to three layers, each of which calls the next:
 
@@ -6,8 +6,8 @@ A routine has up to three layers, each of which calls the next:
     mpi_isend_f08ts_        takes array descriptors, and deals with sections
     mpi_isend_              takes addresses, converts the arguments, and calls MPI_Isend
 
-The module mpi reaches the last by its public name, so that tools written for MPI_ISEND see its
-calls. mpi_f08 reaches a private copy.
+The module mpi calls the last by its public name, so that tools written for MPI_ISEND see its
+calls. mpi_f08 calls a private copy.
 """
 
 from ..entries import block
@@ -39,10 +39,10 @@ def define(head: str, declared: list[str], body: list[str]) -> list[str]:
 
 
 def conversion(routine: Routine) -> list[str]:
-    """Calls `c_function` once."""
+    """The body that converts the arguments, calls `c_function`, and converts the results."""
     arguments = sorted(routine.in_c, key=lambda argument: argument.role.late)
     flag = next(("flag_c" for a in arguments if a.name == "flag" and a.parameter.writes), "true")
-    rooms = [f"{a.name}_given > 0" for a in arguments if a.role_name == "text_room"]
+    rooms = [f"{a.name}_given > 0" for a in arguments if a.role_name == "text_buffer"]
     more = {"flag": flag, "answered": " && ".join(["outcome == MPI_SUCCESS", flag, *rooms])}
     invocation = f"c_function({', '.join(a.fill(a.role.passed) for a in routine.in_c)});"
     if not routine.has_ierror:
@@ -54,9 +54,9 @@ def conversion(routine: Routine) -> list[str]:
 
 
 def is_described(routine: Routine, buffer: Argument) -> bool:
-    """Whether it holds just what its count and datatype say, and they are about nothing else.
+    """Whether a section can be passed by replacing the buffer's count and datatype.
 
-    A collective may use a buffer several times over, and in pieces.
+    No other buffer may share them. Nor may the call be a collective, which uses a buffer in pieces.
     """
     own = buffer.parameter.arguments
     others = {name for a in routine.arguments if a.is_choice and a is not buffer
@@ -66,7 +66,7 @@ def is_described(routine: Routine, buffer: Argument) -> bool:
 
 
 def prepare_section(routine: Routine, buffer: Argument, changed: dict[str, str]) -> list[str]:
-    """Also notes in `changed` what to pass in place of the arguments."""
+    """The C that prepares one buffer. Records in `changed` the arguments that it replaces."""
     name, where = buffer.name, f'&sections, "{buffer.name}", {buffer.name}'
     if buffer.role_name != "buffer":
         return [f"section_refuse({where});"] * (buffer.role_name == "memory")
@@ -95,7 +95,7 @@ def bases(routine: Routine) -> dict[str, str]:
 
 
 def with_sections(routine: Routine) -> list[str]:
-    """Calls `next` once, unless a section is refused."""
+    """The slow path: prepares the sections, and calls `next` unless one is refused."""
     subject = next((f"LUCID_{a.fields['Class'].upper()}, *{a.name}" for a in routine.arguments
                     if a.role_name == "handle" and a.fields["type"] in HAS_ERROR_HANDLER
                     and a.parameter.reads), "0")
@@ -109,8 +109,11 @@ def with_sections(routine: Routine) -> list[str]:
 
 
 def relay(routine: Routine, prefix: str) -> list[str]:
-    """gfortran copies a section such as `particles%x` for the length of a call, unless the routine
-    is BIND(C), which the standard's specific names are not. So the modules call this first."""
+    """A BIND(C) routine that the modules call, and that calls the standard's specific routine.
+
+    Without BIND(C), gfortran passes a temporary copy of a section such as `particles%x`, which is
+    gone before a nonblocking operation ends.
+    """
     buffers = [a.name for a in routine.arguments if a.is_choice]
     target = routine.specific(prefix).lower()
     rooms = {name: f"descriptor_from_c({name}, &{name}_room)" for name in buffers}
@@ -121,7 +124,7 @@ def relay(routine: Routine, prefix: str) -> list[str]:
 
 
 class Glue:
-    """The C for the routines of one function. Bindings share what is the same for them."""
+    """The C for the routines of one function. The bindings share identical functions."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []

@@ -1,4 +1,4 @@
-"""Writes mpif.h, which is right in both fixed and free form."""
+"""Writes mpif.h, which is valid in both fixed and free form."""
 
 from .abi import Abi
 from .modules import BANNER, PREFIXES, constant_lines, integer_handle_lines

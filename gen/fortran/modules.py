@@ -31,7 +31,7 @@ def source(lines: list[str]) -> str:
 
 @dataclass(frozen=True)
 class Interface:
-    """A specific routine. A relayed one is reached through its relay; see glue.py."""
+    """A specific routine. If `relayed`, it is called through `relay` of glue.py."""
 
     generic: str
     name: str
@@ -95,7 +95,7 @@ def fortran_only(binding: str, prefix: str) -> list[Interface]:
 
 
 def interfaces(binding: str, routines: list[Routine]) -> dict[str, list[Interface]]:
-    """By generic name."""
+    """The specific routines of a binding, by generic name."""
     generics = defaultdict(list)
     for prefix in PREFIXES:
         for interface in fortran_only(binding, prefix) + [
@@ -106,7 +106,7 @@ def interfaces(binding: str, routines: list[Routine]) -> dict[str, list[Interfac
 
 
 def distinct(specifics: list[Interface]) -> list[Interface]:
-    """A large form that only widens MPI_ADDRESS_KIND to the equal MPI_COUNT_KIND is the same."""
+    """Drops each large form that is ambiguous, as MPI_COUNT_KIND equals MPI_ADDRESS_KIND."""
     def outline(interface: Interface) -> str:
         return str(interface.dummies).replace("MPI_COUNT_KIND", "MPI_ADDRESS_KIND")
     return list({outline(specific): specific for specific in reversed(specifics)}.values())[::-1]
@@ -157,7 +157,7 @@ def base_module(abi: Abi) -> str:
 
 
 def mpi_module(abi: Abi, routines: list[Routine]) -> str:
-    """Its names are generic only where they must be. A generic name would refuse what old programs
+    """Uses generic names only where it must. A generic name would refuse what old programs
     pass for an array: an element such as statuses(1, i), or an array of another rank."""
     head = [C_POINTER, "use " + BASE, "implicit none", "private :: c_ptr"]
     specifics, renames = [], []

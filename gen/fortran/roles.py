@@ -1,13 +1,13 @@
-"""What a parameter can be in Fortran: how it is declared, and how it gets to C and back.
+"""The roles of parameters in Fortran: how each is declared, and converted to C and back.
 
-The texts may hold these fields:
+The templates may use these fields:
   {n}         its name; in C, the pointer that Fortran passed
   {number}    the Fortran type of its number
   {type}      its C type without const or star, and {Class} the middle of MPI_Type_toint
   {null}      its null handle
   {length}    the length of its array, and {previous} the parameter before it
   {flag}      the flag that the call returned, or true
-  {answered}  whether the call succeeded and has an answer for its outputs
+  {answered}  whether the call succeeded and set its outputs
 """
 
 from dataclasses import dataclass, replace
@@ -52,7 +52,7 @@ TEXT = Role(CHARACTERS, c_type="char *", passed="{n}_c")
 WORDS = replace(TEXT, shape="(*)", intent="in", late=True)
 BUFFER = Role(CHOICE, c_type="void *", passed="buffer_to_c({n})")
 CALLBACK = Role("external", f08_type="procedure({type})", intent="", c_type="void (*)(void)",
-                passed="({type} *)procedure_to_c({n})", before=("HAND_OVER({n}, false);",))
+                passed="({type} *)procedure_to_c({n})", before=("MARK_AS_FORTRAN({n}, false);",))
 STATE = Role(ADDRESS, intent="in", c_type="MPI_Aint *", passed="(void *)(MPI_Aint)*{n}")
 ATTRIBUTE = replace(STATE, passed="{n}_c", before=("void *{n}_c = lucid_number_make(*{n});",),
                     after=("lucid_number_drop({n}_c);",))
@@ -112,11 +112,11 @@ ROLES = {
     "f_status": Role("integer", "(MPI_STATUS_SIZE)"),
     "f08_status": Role("type(MPI_Status)", c_type="void *"),
     "text<": replace(TEXT, before=("TEMPORARY char *{n}_c = text_to_c({n}, {n}_length);",)),
-    "text>": replace(TEXT, before=("TEMPORARY char *{n}_c = text_room();",),
+    "text>": replace(TEXT, before=("TEMPORARY char *{n}_c = text_buffer();",),
                      after=("if ({answered}) text_to_fortran({n}_c, {n}, {n}_length);",)),
     "name<": replace(TEXT, before=("TEMPORARY char *{n}_c = name_to_c({n}, {n}_length);",)),
-    "text_room&": Role("integer", passed="&{n}_c", before=(
-        "const MPI_Fint {n}_given = *{n};", "int {n}_c = text_room_to_c({n}_given);"),
+    "text_buffer&": Role("integer", passed="&{n}_c", before=(
+        "const MPI_Fint {n}_given = *{n};", "int {n}_c = text_length_to_c({n}_given);"),
         after=("if (outcome == MPI_SUCCESS && {flag}) *{n} = {n}_c - 1;",)),
     "arguments": replace(WORDS, before=(
         "TEMPORARY char **{n}_c = {length} ? arguments_to_c({n}, {n}_length) : NULL;",)),
@@ -124,7 +124,7 @@ ROLES = {
         "TEMPORARY char **{n}_c = commands_to_c({n}, {n}_length, {length});",)),
     "argument_lists": replace(WORDS, shape="(count,*)", before=(
         "TEMPORARY char ***{n}_c = argument_lists_to_c({n}, {n}_length, {length});",)),
-    # Data to move; memory that MPI keeps; and an array of which only the place matters.
+    # A buffer is data to move, memory is kept by MPI, and of a location only the address is used.
     "buffer": BUFFER,
     "memory": replace(BUFFER, passed="memory_to_c({n})"),
     "location": BUFFER,
@@ -133,7 +133,7 @@ ROLES = {
     "detached": Role("type(c_ptr)", intent="out", c_type="void **", after=(
         "if (*{n} == MPI_BUFFER_AUTOMATIC) *{n} = FORTRAN_BUFFER_AUTOMATIC;",)),
     "callback": CALLBACK,
-    "narrow_callback": replace(CALLBACK, before=("HAND_OVER({n}, true);",)),
+    "narrow_callback": replace(CALLBACK, before=("MARK_AS_FORTRAN({n}, true);",)),
     "state": STATE,
     "narrow_state": narrow(STATE),
     "state_address": replace(STATE, type=ADDRESS + ", target", passed="{n}"),

@@ -20,7 +20,7 @@ def class_of(handle_type: str) -> str:
 
 
 def direction_of(parameter: Parameter) -> str:
-    """A pointer that the table passes on as it is shows its direction by its const."""
+    """A pointer with no direction in the table is an input if it is const, else an output."""
     c_type = parameter.kind.small
     is_output = c_type.endswith("*") and not c_type.startswith("const ")
     return parameter.direction or (">" if is_output else "<")
@@ -51,7 +51,7 @@ class Argument:
 
     @property
     def intent(self) -> str:
-        """Outputs that may be constants such as MPI_STATUS_IGNORE have none."""
+        """An output that may be a constant, such as MPI_STATUS_IGNORE, has no INTENT."""
         if self.role.intent is not None:
             return self.role.intent
         if self.role_name in ("location", "memory") or self.is_choice and not self.is_read_only:
@@ -78,7 +78,7 @@ class Routine:
 
     @property
     def result(self) -> str:
-        """The C type of a function's value."""
+        """The C return type if it is a Fortran function; empty for a subroutine."""
         return self.function.flags.get("returns", "")
 
     @property
@@ -91,7 +91,7 @@ class Routine:
 
     @property
     def allocates(self) -> bool:
-        """Outside mpi_f08, such a routine has a twin that takes a C_PTR."""
+        """Outside mpi_f08, such a routine has a second form that takes a C_PTR."""
         return any(argument.role_name == "allocated" for argument in self.in_c)
 
     @property

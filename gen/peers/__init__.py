@@ -1,1 +1,1 @@
-"""Generates the faces for programs that were built for MPICH or Open MPI."""
+"""Generates the entry points for programs that were built for MPICH or Open MPI."""

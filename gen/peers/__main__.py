@@ -10,7 +10,7 @@ from .arguments import Roles
 from .constants import constants_header, handles_table, read_peer, read_standard
 from .entries import entry_source
 from .extensions import Extensions
-from .fortran import FortranFace
+from .fortran import PeerFortran
 
 PEERS = ["mpich", "openmpi"]
 # As in MPI 4, these take an MPI_Count.
@@ -33,7 +33,7 @@ def generate(spec: Path, build: Path) -> None:
         write_if_changed(folder / peer / "constants.h", constants_header(sections, standard))
         write_if_changed(folder / peer / "handles.def", handles_table(sections, standard))
         write_if_changed(folder / peer / "unsupported.c", extensions.source(peer))
-        for name, text in FortranFace(spec, peer).files(chapters, legacy):
+        for name, text in PeerFortran(spec, peer).files(chapters, legacy):
             write_if_changed(folder / peer / "fortran" / name, text)
     write_if_changed(folder / "legacy_api.h", core_header(legacy))
     roles = Roles(spec / "peers/parameters.txt")

@@ -1,7 +1,7 @@
 """Translates the arguments of one function between a peer's ABI and the standard one.
 
 In the C text, `name_` is an argument as the program gave it, and `name` is its standard form. Most
-handles have none here: see PeerHandle in entries.py.
+handles are not translated here; see PeerHandle in entries.py.
 """
 
 import re
@@ -15,13 +15,13 @@ from ..tables import HANDLE_TYPES, Function, Parameter, TableError, read_section
 
 
 class Roles:
-    """parameters.txt"""
+    """Applies spec/peers/parameters.txt."""
 
     def __init__(self, path: Path) -> None:
         self.patterns = read_sections(path)
 
     def of(self, function: Function, parameter: Parameter) -> tuple[str, str]:
-        """The role, and its C; there $0 and $1 are the function's first parameters."""
+        """The role and its C code, in which $0 and $1 become the function's first parameters."""
         names = {"parameters": f"{function.name}.{parameter.name}", "kinds": parameter.kind.name}
         for section, name in names.items():
             for pattern, role, *code in self.patterns[section]:
@@ -49,7 +49,7 @@ def object_class(c_type: str) -> str:
 
 
 def handle_arguments(c_type: str) -> str:
-    """What src/api/peer/ needs to know of a type of handle."""
+    """The arguments that identify a handle type to the functions of src/api/peer."""
     return f"{c_type.upper()}_NULL, &{object_class(c_type)}"
 
 
@@ -85,7 +85,7 @@ class Translator:
         if not self.parameter.writes:
             return Translation(self.declared, name, [f"{local} = {self.convert('in', given)};"])
         # An output is written only if the call has changed it.
-        first = "NULL" if self.role == "handle" else f"({self.c_type})PEER_NONSENSE"
+        first = "NULL" if self.role == "handle" else f"({self.c_type})PEER_INVALID"
         if self.parameter.reads:
             first = f"{given} ? {self.convert('in', '*' + given)} : {first}"
         return Translation(
@@ -105,7 +105,7 @@ class Translator:
 
     def array(self) -> Translation:
         p, name, given = self.parameter, self.name, self.given
-        if not self.length():  # ranks that cannot be special
+        if not self.length():  # an array of ranks that cannot hold constants
             return self.unchanged()
         loop = f"for (int64_t i = 0; i < {name}_length; i++)"
         store = f"{given}[i] = {self.convert('out', f'{name}[i]')};"
@@ -141,7 +141,7 @@ class Translator:
             block(loop, [f"peer_status_out(&{given}[i], &{name}[i]);"]), is_late=True)
 
     def opaque_status(self) -> Translation:
-        """C and Fortran have one layout, so converting is copying."""
+        """A peer's status has the same layout in C and Fortran, so converting is copying."""
         if not self.parameter.kind.name.endswith("_out"):
             return Translation(f"const void *{self.given}",
                                f"peer_status_load({self.given}, &{self.name})",

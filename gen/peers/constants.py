@@ -1,4 +1,4 @@
-"""Writes what translates one peer's constants and predefined handles."""
+"""Writes the C that translates one peer's constants and predefined handles."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,8 @@ from ..entries import block
 from ..headers import BANNER
 from ..tables import read_constants, read_sections
 
-# Handles that the standard ABI lacks: src/api/peer/legacy.h and src/datatype/predefined.c; 0 is refused.
+# Handles that the standard ABI lacks. src/api/peer/legacy.h and src/datatype/predefined.c define
+# them; one with the value 0 is refused.
 EXTRA_HANDLES = {"MPI_LB": 0x2FE, "MPI_UB": 0x2FF, "MPIX_C_FLOAT16": 0x2FD, "MPI_2COMPLEX": 0,
                  "MPI_2DOUBLE_COMPLEX": 0}
 
@@ -40,7 +41,7 @@ def translator(name: str, body: list[str]) -> list[str]:
 
 
 def switch(name: str, cases: dict[int, str]) -> list[str]:
-    """The usual value lies outside the range of the cases, and costs one comparison."""
+    """An ordinary value, such as a rank, lies above all cases and costs one comparison."""
     lines = [f"case {key}: return {result};" for key, result in cases.items()]
     if cases:
         lines = [f"if (likely(value > {max(cases)}))", "    return value;",
@@ -53,7 +54,7 @@ def family(section: Section, standard: dict[str, int]) -> list[str]:
     outward = {standard[line[0]]: own[line[-1] if len(line) > 2 else line[0]]
                for line in section.lines}
     # A number that means nothing to the peer must not be taken for one of the standard's.
-    inward = {value: "PEER_NONSENSE" for value in outward}
+    inward = {value: "PEER_INVALID" for value in outward}
     inward |= {value: str(standard[name]) for name, value in own.items()}
     changed_in = {key: result for key, result in inward.items() if str(key) != result}
     changed_out = {key: str(result) for key, result in outward.items() if key != result}
@@ -65,14 +66,14 @@ def flags(section: Section, standard: dict[str, int]) -> list[str]:
     pairs = [(int(value, 0), standard[name]) for name, value in section.lines]
     for way, bits in ("in", pairs), ("out", [(ours, theirs) for theirs, ours in pairs]):
         terms = [f"(value & {source} ? {target} : 0)" for source, target in bits]
-        terms.append(f"(value & ~{sum(source for source, _ in bits)} ? PEER_NONSENSE : 0)")
+        terms.append(f"(value & ~{sum(source for source, _ in bits)} ? PEER_INVALID : 0)")
         lines += translator(f"{section.name}_{way}", [f"return {' | '.join(terms)};"])
     return lines
 
 
 def constants_header(sections: list[Section], standard: dict[str, int]) -> str:
     lines = [BANNER + "#pragma once\n", '#include "common/compiler.h"\n',
-             "enum { PEER_NONSENSE = -99999 };"]
+             "enum { PEER_INVALID = -99999 };"]
     nulls = (section.lines[0] for section in sections if section.is_handles)
     lines.append("#define PEER_NULLS " + ", ".join(f"[{standard[name]} / 8] = {value}"
                                                    for name, value, *_ in nulls))

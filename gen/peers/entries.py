@@ -1,4 +1,4 @@
-"""Writes the entry points of a peer's face. One text serves all peers; its headers differ."""
+"""Writes the entry points of the peers' ABIs: one source, compiled with each peer's headers."""
 
 from ..entries import Argument, block, checked_function, entry_body, source_opening
 from ..headers import declare, public_parameters, return_type
@@ -7,7 +7,7 @@ from .arguments import Roles, Translator, handle_arguments, object_class, peer_t
 
 
 class PeerHandle(Argument):
-    """Goes between the peer's form and its object in one step, which calls notice."""
+    """Converts a peer's handle straight to its object, which is faster than two steps."""
 
     def __init__(self, function: Function, parameter: Parameter) -> None:
         super().__init__(function, parameter)

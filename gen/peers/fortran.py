@@ -1,4 +1,4 @@
-"""Writes a peer's Fortran library: our own routines under its names, calling its C functions."""
+"""Writes a peer's Fortran library: Lucid's routines under its names, calling its C ABI."""
 
 import re
 from collections.abc import Iterator
@@ -13,11 +13,11 @@ from ..tables import HANDLE_TYPES, Chapter, Function, read_sections
 from .constants import read_peer
 from .extensions import Extensions, alternatives
 
-# What <mpi>, <MPI> and <mpir> stand for in a routine and in its profiling twin.
-TWINS = {"": {"mpi": "mpi", "MPI": "MPI", "mpir": "mpi"},
-         "P": {"mpi": "pmpi", "MPI": "PMPI", "mpir": "pmpir"}}
-EXTENSION_TWINS = {"": {"mpi": "mpix", "MPI": "MPIX", "mpir": "mpix"},
-                   "P": {"mpi": "pmpix", "MPI": "PMPIX", "mpir": "pmpixr"}}
+# What <mpi>, <MPI> and <mpir> stand for in a routine and in its profiling form.
+PREFIXES = {"": {"mpi": "mpi", "MPI": "MPI", "mpir": "mpi"},
+            "P": {"mpi": "pmpi", "MPI": "PMPI", "mpir": "pmpir"}}
+EXTENSION_PREFIXES = {"": {"mpi": "mpix", "MPI": "MPIX", "mpir": "mpix"},
+                      "P": {"mpi": "pmpix", "MPI": "PMPIX", "mpir": "pmpixr"}}
 RANKS = "{scalar," + ",".join(f"r{rank}" for rank in range(1, 16)) + "}"
 
 
@@ -27,11 +27,11 @@ def expand(patterns: str, **fields: str) -> list[str]:
 
 
 def as_in_fortran(function: Function) -> Function:
-    """MPICH's modules make the questions subroutines, whose `ierror` gets the answer."""
+    """In MPICH's modules the MPIX_Query_ functions are subroutines; `ierror` gets the result."""
     return replace(function, flags={}) if function.name.startswith("X_Query_") else function
 
 
-class FortranFace:
+class PeerFortran:
     """Applies spec/fortran/PEER.txt."""
 
     def __init__(self, spec: Path, peer: str) -> None:
@@ -61,20 +61,20 @@ class FortranFace:
                 has_choice: bool) -> Iterator[tuple[str, bool]]:
         """Each symbol, and whether it takes array descriptors."""
         family, _, name = c_name.partition("_")
-        twins = (EXTENSION_TWINS if family == "MPIX" else TWINS)[prefix]
+        prefixes = (EXTENSION_PREFIXES if family == "MPIX" else PREFIXES)[prefix]
         fields = {"name": name.lower(), "NAME": name.upper(),
                   "small": name.lower().removesuffix("_c"), "ts": "ts" * has_choice}
         for functions, their_binding, patterns in self.table["routines"]:
             if their_binding == binding and fnmatchcase(name, functions):
-                for symbol in expand(patterns, **fields, **twins):
+                for symbol in expand(patterns, **fields, **prefixes):
                     yield symbol, has_choice and "<ts>" in patterns
 
     def names(self, routine: Routine, prefix: str) -> Iterator[tuple[str, bool]]:
         own = routine.function.c_name
-        twins = [own] + [own + "_cptr"] * (routine.allocates and routine.binding == MPI)
+        c_names = [own] + [own + "_cptr"] * (routine.allocates and routine.binding == MPI)
         if own in self.extensions.aliases:
-            twins.append(self.extensions.aliases[own])
-        for name in twins:
+            c_names.append(self.extensions.aliases[own])
+        for name in c_names:
             yield from self.symbols(name, routine.binding, prefix, routine.has_choice)
 
     def glue(self, chapter: Chapter) -> str:
@@ -83,7 +83,7 @@ class FortranFace:
                     for routine in self.roles.routines(function) if routine.binding != MPIF
                     and (self.facts["large_counts"] == "yes" or not function.name.endswith("_c"))]
         for routine in routines:
-            for prefix in TWINS:
+            for prefix in PREFIXES:
                 for symbol, takes_descriptors in self.names(routine, prefix):
                     body = glue.by_address(routine, prefix)
                     if takes_descriptors:
@@ -97,9 +97,9 @@ class FortranFace:
             if not each.c_name.startswith("OMPI_"):
                 body = each.c_name.lower() + "_refusal"
                 lines += each.in_fortran(body)
-                lines += [f"NAME({symbol}, {body});" for binding in (MPI, F08) for prefix in TWINS
-                          for symbol, _ in self.symbols(each.c_name, binding, prefix,
-                                                        each.has_choice)]
+                lines += [f"NAME({symbol}, {body});" for binding in (MPI, F08)
+                          for prefix in PREFIXES for symbol, _
+                          in self.symbols(each.c_name, binding, prefix, each.has_choice)]
         return "\n".join([*lines, ""])
 
     def handle_constants(self) -> Iterator[str]:

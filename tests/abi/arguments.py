@@ -98,7 +98,7 @@ KINDS = {  # a good value, and bad ones
 }
 KINDS = {name: entry for names, entry in KINDS.items() for name in names.split()}
 
-# These come before the kinds: FUNCTION.PARAMETER as a pattern, a good value, and bad ones.
+# These override KINDS. Each is a pattern for FUNCTION.PARAMETER, a good value, and bad ones.
 PARAMETERS = [
     (r".*\.(extra_state|attribute_val|user_data|state)", "room", ANYTHING),
     (r"Init(_thread)?\.argc|Pcontrol\..*|Abort\..*|Aint_.*|Get_address\.location", "0", ANYTHING),

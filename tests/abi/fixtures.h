@@ -1,5 +1,5 @@
-// What the program that test_bad_arguments.py writes starts with: a good object of each kind, and
-// a way to get a stale one. Rank 0 makes the calls; rank 1 is only the far side of `intercomm`.
+// The start of the program that test_bad_arguments.py writes: a valid object of each kind, and a
+// way to get a stale one. Rank 0 makes the calls; rank 1 is only the remote group of `intercomm`.
 #pragma once
 
 #include "check.h"
@@ -49,7 +49,7 @@ static int make_message(MPI_Message *made)
     return MPI_Mprobe(0, 1, comm, made, MPI_STATUS_IGNORE);
 }
 
-// The first that can be written and started, so that only the bad argument is refused.
+// Picks the first variable that can be written and started, so that only the bad argument fails.
 static int make_pvar(MPI_T_pvar_handle *made)
 {
     for (int index = 0, fixed, continuous;; index++) {

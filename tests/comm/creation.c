@@ -5,7 +5,7 @@
 static int rank, size;
 static uint64_t seed;
 
-// Everybody's choices, which all ranks draw alike.
+// The random choices of all ranks. Every rank draws the same numbers.
 struct draw {
     int side[MOST_RANKS], color[MOST_RANKS], key[MOST_RANKS];
 };
@@ -23,7 +23,7 @@ static struct draw draw(void)
     return drawn;
 }
 
-// The world ranks on that side; with a colour, only those that have it, ordered by key.
+// Lists the world ranks on one side. Given a colour, lists only those that have it, ordered by key.
 static int list(const struct draw *drawn, int side, int color, int *members)
 {
     int count = 0;

@@ -58,7 +58,7 @@ static void hardware(int rank)
     MPI_Info_free(&info);
 }
 
-// No part reaches past a host, though all hosts number their processors alike.
+// No part of a split spans hosts, even though all hosts number their processors alike.
 static void hardware_of_hosts(void)
 {
     MPI_Comm host = own_host();

@@ -1,4 +1,4 @@
-// Checks who is in a communicator by really talking through it.
+// Checks the members of a communicator by sending messages through it.
 #pragma once
 
 #include "expect.h"

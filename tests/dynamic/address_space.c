@@ -59,7 +59,7 @@ static void run_child(const char *program)
     pid_t process;
     MPI_Recv(&process, sizeof process, MPI_BYTE, 0, 0, child, MPI_STATUS_IGNORE);
     work_together(child, true);
-    while (kill(process, 0) == 0) // a job that is still there keeps its memory
+    while (kill(process, 0) == 0) // a job's memory is unmapped only after it has ended
         usleep(1000);
 }
 

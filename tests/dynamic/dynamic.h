@@ -17,7 +17,7 @@ static inline MPI_Comm parent_comm(void)
     return parent;
 }
 
-// Starts copies of a program, with their part as the one argument.
+// Spawns copies of a program, with their role as the only argument.
 static inline MPI_Comm spawn_as(const char *program, const char *part, int ranks, MPI_Comm comm)
 {
     MPI_Comm children;

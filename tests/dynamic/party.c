@@ -1,4 +1,4 @@
-// One of the jobs of test_jobs.py. The arguments are its part, a service's name, and how it ends.
+// One of the jobs of test_jobs.py. The arguments are its role, a service's name, and how it ends.
 #include "dynamic.h"
 
 #include <signal.h>

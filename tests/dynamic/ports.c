@@ -33,7 +33,8 @@ static void test_halves(const char *port)
     MPI_Comm_free(&half);
 }
 
-// All call at once. The server makes progress while it waits, or the first send would never end.
+// All clients connect at once. The server must make progress while it waits, or the first send
+// hangs.
 static void test_queue_of_clients(const char *port)
 {
     MPI_Comm inter;
@@ -149,7 +150,7 @@ int main(int argc, char **argv)
     MPI_Barrier(MPI_COMM_WORLD);
 
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    check_no_connection(port); // nobody accepts, and the next to do so must not pick this call up
+    check_no_connection(port); // times out; the next accept must skip this stale attempt
     test_queue_of_clients(port);
     test_names(port);
     if (rank == 0)

@@ -55,8 +55,8 @@ static void check_inheritance(bool first, char **argv)
     CHECK(getcwd(text, sizeof text) && strcmp(text, "/") == 0);
 }
 
-// The elder children, merged with their parents, face younger ones that they have never met.
-static void meet_siblings(MPI_Comm local, MPI_Comm bridge)
+// The first children, merged with their parents, connect to later children that they do not know.
+static void connect_siblings(MPI_Comm local, MPI_Comm bridge)
 {
     MPI_Comm inter;
     MPI_Intercomm_create(local, 0, bridge, 0, 7, &inter);
@@ -90,7 +90,7 @@ static void test_siblings(MPI_Comm elders, bool is_elder)
     MPI_Intercomm_merge(elders, is_elder, &family);
     if (rank_in(family) == 0)
         younger = spawn_as(program, "younger", 2, MPI_COMM_SELF);
-    meet_siblings(family, younger);
+    connect_siblings(family, younger);
     use_windows(family);
     if (younger != MPI_COMM_NULL)
         MPI_Comm_disconnect(&younger);
@@ -142,7 +142,7 @@ static int open_descriptors(void)
     return count;
 }
 
-// A job is let go of at the first spawn after its end, so this waits for each to end.
+// An ended job's resources are released at the next spawn, so this waits for each job to end.
 static void test_no_growth(void)
 {
     int before = 0;
@@ -167,7 +167,7 @@ static void play(const char *part, char **argv)
     } else if (strcmp(part, "elder") == 0) {
         test_siblings(parent, true);
     } else if (strcmp(part, "younger") == 0) {
-        meet_siblings(MPI_COMM_WORLD, parent);
+        connect_siblings(MPI_COMM_WORLD, parent);
     } else if (strcmp(part, "middle") == 0) {
         exercise_and_disconnect(spawn_as(program, "youngest", 1, MPI_COMM_WORLD));
         exercise(parent);
@@ -176,7 +176,7 @@ static void play(const char *part, char **argv)
     } else {
         MPI_Send(&(int){getpid()}, 1, MPI_INT, 0, 0, parent);
     }
-    // The request keeps the communicator alive, but the program has given it up.
+    // The request keeps the communicator alive after the program has freed it.
     MPI_Request unused;
     MPI_Recv_init(NULL, 0, MPI_INT, 0, 0, parent, &unused);
     MPI_Comm_disconnect(&parent);

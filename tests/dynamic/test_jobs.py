@@ -1,4 +1,4 @@
-"""Separate jobs, with a launcher and without: how they meet, and what one's end does to another."""
+"""Separate jobs, with a launcher and without: how they connect, and what happens if one ends."""
 
 import os
 import socket

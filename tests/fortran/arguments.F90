@@ -285,7 +285,8 @@ contains
         SUMS(real(16), made)
     end subroutine
 
-    ! Only the root's arguments count, so the others' lack their blank ends.
+    ! Only the root's arguments are significant, so the other ranks' lists lack the final blank
+    ! entry.
     subroutine spawning()
         character(4096) :: commands(2)
         character(6) :: words(2, 3)

@@ -1,6 +1,4 @@
-! What only mpi_f08 has, and its meeting with the module mpi.
-! BINDINGS: mpi_f08
-! RUN: ranks=1
+! The features that only mpi_f08 has, and its use together with the module mpi.
 #include "binding.inc"
 program modern
     use mpi_f08

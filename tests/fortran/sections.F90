@@ -2,7 +2,7 @@
 ! BINDINGS: mpi mpi_f08
 ! RUN: ranks=1,3
 #include "binding.inc"
-! The count in a partition, which MPI 4 made wide.
+! The type of a partition's count, which MPI 4 defines as an MPI_Count.
 #ifdef FOR_PEER
 #define EACH(count) int(count, MPI_COUNT_KIND)
 #else

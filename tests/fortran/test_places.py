@@ -1,6 +1,7 @@
 """Deadlock messages, reports and traces give the line of the Fortran program."""
 
 import json
+import os
 import unittest
 
 from fortran import BINDINGS, HERE, FortranTest
@@ -30,6 +31,11 @@ class Places(FortranTest):
             self.assertIn((name, place(name)), traced)
         self.assertEqual(report["calls"]["MPI_Send"]["bytes"], 16)
         self.assertEqual([name for name in report["calls"] if "Type" in name], [])
+
+    def test_log_names_the_language(self):
+        program = self.link(self.compile("places", "mpi_f08"))
+        result = mpiexec("--timeout", 50, "-n", 2, program, env=os.environ | {"LUCID_LOG": "debug"})
+        self.assertIn("was called from Fortran, through the standard ABI", result.stderr)
 
     def test_each_binding(self):
         for binding in BINDINGS:

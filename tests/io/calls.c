@@ -47,7 +47,7 @@ static void shared_writes_take_turns(void)
     MPI_File_close(&file);
 }
 
-// Rank r has r copies of its number, twice over, after a heading.
+// After a header, rank r writes r copies of its number, twice.
 static void ordered_and_sequential(void)
 {
     const char *path = fresh_path();
@@ -181,7 +181,7 @@ static void overlapping_view(void)
     MPI_File_close(&writer);
 }
 
-// They are waited for in another order on each rank, and one only after the file is closed.
+// Each rank waits for the requests in a different order, and for one only after closing the file.
 static void many_collectives_at_once(void)
 {
     enum { CALLS = 8, EACH = 500 };
@@ -209,7 +209,7 @@ static void many_collectives_at_once(void)
         CHECK_CLASS(MPI_File_delete(path, MPI_INFO_NULL), MPI_SUCCESS);
 }
 
-// Distances in items shrink with the items, and those in bytes do not.
+// In external32, displacements given in elements shrink with the elements; those in bytes do not.
 static void portable_types(void)
 {
     const char *path = fresh_path();

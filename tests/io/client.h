@@ -1,5 +1,5 @@
-// Makes this process the only one on a host of a network file system, which SIMULATED names. Its
-// cache writes whole pages back, as the kernel's does. It has one file at a time.
+// Simulates a network file system on which each process is a separate host. Like the kernel's, its
+// cache writes back whole pages. It holds one file at a time. SIMULATED names the kind:
 //
 //   nfs        NFS, mounted with locks that other hosts do not see
 //   aligned    an unknown kind with locks, whose direct I/O takes only whole pages

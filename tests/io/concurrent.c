@@ -53,7 +53,8 @@ static void *overwrite_atomically(void *argument)
     return NULL;
 }
 
-// Each has a handle of its own, and its ints lie between the others'. None may be undone.
+// Each thread has its own handle, and writes ints between those of the others. No write may be
+// lost.
 static void *write_between_others(void *argument)
 {
     const int thread = *(int *)argument;

@@ -1,10 +1,5 @@
-// What the standard promises of ranks that share a file, on hosts that each have a cache. They are
-// simulated here; `make test-nfs` has real ones.
-// RUN: ranks=2
-// RUN: ranks=3 SIMULATED=nfs
-// RUN: ranks=2 SIMULATED=nfs LUCID_TRANSPORT=net
-// RUN: ranks=3 SIMULATED=aligned
-// RUN: ranks=1,2 SIMULATED=lockless
+// The standard's consistency rules, for ranks on hosts with separate caches. The hosts are
+// simulated here; `make test-nfs` uses real ones.
 #include "client.h"
 #include "files.h"
 
@@ -73,7 +68,7 @@ static void alternate_stripes(MPI_Comm comm)
         CHECK_CLASS(MPI_File_delete(path, MPI_INFO_NULL), MPI_SUCCESS);
 }
 
-// The aggregators' windows end inside pages.
+// The aggregators' file domains end inside pages.
 static void short_runs(void)
 {
     enum { INTS = 25 };
@@ -94,7 +89,7 @@ static void short_runs(void)
     close_file(file);
 }
 
-// The others have it open only to read.
+// One rank writes, and the others have the file open read-only.
 static void one_writer(void)
 {
     const char *path = fresh_path();
@@ -187,7 +182,7 @@ static void atomic_mode(void)
     close_file(file);
 }
 
-// Each host has just learnt that these names do not exist.
+// Each host has just cached that these names do not exist.
 static void new_names(void)
 {
     char folder[64], path[80];

@@ -78,7 +78,7 @@ static void full_disk(const char *path, int amode)
     interleave(file, 2, "native");
     CHECK_ERROR(MPI_File_write_at(file, 0, data, ALL, MPI_INT, &status), MPI_ERR_NO_SPACE, path);
     CHECK_EQUAL(count_in(&status, MPI_INT), 0);
-    // Only the last rank writes; then only the first does, for all.
+    // First only the last rank writes. Then only rank 0 does, as the aggregator for all.
     CHECK_ERROR(MPI_File_write_at_all(file, 0, data, rank == size - 1 ? ALL : 0, MPI_INT, &status),
                 MPI_ERR_NO_SPACE, path);
     set_hint(file, "cb_nodes", "1");
@@ -128,7 +128,7 @@ static void arguments(void)
     MPI_File_close(&file);
 }
 
-// The last rank's fails part of the way through.
+// A conversion function that fails partway through on the last rank.
 static int refuse(void *ints, MPI_Datatype type, int count, void *bytes, MPI_Offset position,
                   void *extra)
 {
@@ -170,7 +170,7 @@ static void remember(MPI_File *file, int *code, ...)
     handled_class = class_of(*code);
 }
 
-// A new file takes the handler of MPI_FILE_NULL, which also has the errors of no file.
+// A new file inherits the handler of MPI_FILE_NULL, which also gets the errors that have no file.
 static void handlers(void)
 {
     MPI_Errhandler handler;

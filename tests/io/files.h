@@ -17,7 +17,7 @@ static inline const char *fresh_path(void)
     return path;
 }
 
-// All of it, unless TEST_PERCENT asks for less, as it does for an emulated network file system.
+// Scales an amount of work by TEST_PERCENT, which is lowered for an emulated network file system.
 static inline int percent_of(int work)
 {
     const char *text = getenv("TEST_PERCENT");
@@ -48,7 +48,7 @@ static inline void set_hint(MPI_File file, const char *key, const char *value)
     MPI_Info_free(&info);
 }
 
-// Each rank sees every so-manieth block of ints, starting with its own.
+// Sets a view in which blocks of ints go to the ranks round-robin.
 static inline void interleave(MPI_File file, int block, const char *datarep)
 {
     const int stride = block * size_of(MPI_COMM_WORLD), start = block * rank_in(MPI_COMM_WORLD);
@@ -59,7 +59,7 @@ static inline void interleave(MPI_File file, int block, const char *datarep)
     MPI_Type_free(&tile);
 }
 
-// Reads past MPI, and returns how many bytes there were.
+// Reads the file without MPI, and returns the number of bytes read.
 static inline int read_plainly(const char *path, void *data, size_t room)
 {
     const int descriptor = open(path, O_RDONLY);

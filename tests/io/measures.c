@@ -1,5 +1,4 @@
-// The variables and events of files, which also show that small runs are gathered.
-// RUN: ranks=2
+// The MPI_T variables and events of files. They also show that small runs are coalesced.
 #include "files.h"
 #include "watch.h"
 
@@ -32,7 +31,7 @@ int main(void)
     set_hint(file, "cb_nodes", "2");
     interleave(file, 1, "native");
 
-    // Each rank serves one window.
+    // Each rank is the aggregator of one file domain.
     MPI_File_write_all(file, data, COUNT, MPI_INT, MPI_STATUS_IGNORE);
     CHECK_EQUAL(value_of(writes), 1);
     CHECK_EQUAL(value_of(reads), 0);
@@ -43,14 +42,14 @@ int main(void)
     CHECK_EQUAL(value_of(exchanges), 2);
     CHECK(value_of(read_time) > 0);
 
-    // Alone, it goes through both.
+    // An independent read covers both domains.
     MPI_File_read_at(file, 1, data, COUNT - 1, MPI_INT, MPI_STATUS_IGNORE);
     CHECK_EQUAL(value_of(reads), 3);
     CHECK_EVENT(accessed, 2, number, false, false, 1, BYTES - sizeof(int));
     MPI_File_write_at(file, 0, data, COUNT, MPI_INT, MPI_STATUS_IGNORE);
     CHECK_EQUAL(value_of(writes), 3);
 
-    // Blocks that lie side by side need no exchange.
+    // Blocks that are not interleaved need no two-phase I/O.
     interleave(file, COUNT, "native");
     MPI_File_write_all(file, data, COUNT, MPI_INT, MPI_STATUS_IGNORE);
     CHECK_EQUAL(value_of(exchanges), 2);

@@ -1,4 +1,4 @@
-// For test_pending.py: rank 0 looks for progress while so many collective writes wait for rank 1.
+// For test_pending.py: rank 0 polls while many collective writes are waiting for rank 1.
 #include "files.h"
 
 #include <valgrind/callgrind.h>

@@ -1,5 +1,4 @@
-// A file that is truncated in the middle of a strided write costs no rank its life.
-// RUN: ranks=1
+// Truncating a file in the middle of a strided write does not kill any rank with SIGBUS.
 #include "deny.h"
 #include "files.h"
 

@@ -18,7 +18,7 @@ static int below(int bound)
     return random_below(&state, bound);
 }
 
-// A tile of the file is so many slots of one int, each of which belongs to a rank or to none.
+// The filetype is a row of slots of one int each. A slot belongs to one rank, or to none.
 struct plan {
     int slots, owners[MOST_SLOTS];
     int displacement, bytes_each; // of a slot in the file
@@ -141,7 +141,7 @@ static void draw_part(const struct plan *plan, int owner, struct part *part)
 
 enum { WAYS = 10 };
 
-// The ways from 5 on use the individual pointer.
+// Methods 5 and up use the individual file pointer.
 #define DEFINE_ACCESS(verb)                                                              \
     static void verb##_somehow(int way, MPI_File file, int offset, int *data, int count, \
                                MPI_Datatype type, MPI_Status *status)                    \
@@ -197,7 +197,7 @@ static struct {
 } model;
 
 static int buffer[2 * MOST_SLOTS * MOST_TILES];
-static MPI_Datatype spaced[3]; // an int in each so many
+static MPI_Datatype spaced[3]; // ints with gaps of different sizes
 
 static int shift_of(const struct plan *plan, int byte)
 {

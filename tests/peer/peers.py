@@ -9,7 +9,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[2]
 ROOT = Path(os.environ["MPI_ROOT"])
 PEERS = ["mpich", "openmpi"]
-FACES = {peer: ROOT / f"lib/lucid/libmpi_abi_{peer}.so" for peer in PEERS}
+PEER_LIBRARIES = {peer: ROOT / f"lib/lucid/libmpi_abi_{peer}.so" for peer in PEERS}
 
 
 def attempt(*command, **options):

@@ -4,7 +4,7 @@ import re
 import sys
 import unittest
 
-from peers import FACES, PEERS, SOURCE, PeerTest
+from peers import PEER_LIBRARIES, PEERS, SOURCE, PeerTest
 
 sys.path.insert(0, str(SOURCE))
 from gen.peers.constants import read_peer, read_standard  # noqa: E402
@@ -60,7 +60,7 @@ class Constants(PeerTest):
     def test_exported_symbols(self):
         for peer in PEERS:
             library = self.output("cc", f"-print-file-name={LIBRARIES[peer]}").strip()
-            theirs, ours = self.exported(library), self.exported(FACES[peer])
+            theirs, ours = self.exported(library), self.exported(PEER_LIBRARIES[peer])
             header = self.output(f"mpicc.{peer}", "-E", "-dM", "-x", "c", "-",
                                  input="#include <mpi.h>")
             public = set(re.findall(r"\w+", " ".join(re.findall(r"^#define MPI_.*", header, re.M))))

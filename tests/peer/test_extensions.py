@@ -4,7 +4,7 @@ import re
 import sys
 import unittest
 
-from peers import FACES, PEERS, ROOT, SOURCE, PeerTest, attempt
+from peers import PEER_LIBRARIES, PEERS, ROOT, SOURCE, PeerTest, attempt
 
 sys.path.insert(0, str(SOURCE))
 from gen.peers.extensions import Extensions, alternatives  # noqa: E402
@@ -128,13 +128,13 @@ class PeerExtensions(PeerTest):
                 self.output("cc", f"-print-file-name={library}").strip())
                 if EXTENSION.fullmatch(name)}
             self.assertGreater(len(theirs), 100)
-            ours = self.exported(FACES[peer]) | self.exported(fortran_library(peer))
+            ours = self.exported(PEER_LIBRARIES[peer]) | self.exported(fortran_library(peer))
             self.assertEqual(theirs - set(ours), set())
 
     def test_c(self):
         """Debian's libraries lack some of these calls, so ours is linked too."""
         for peer in PEERS:
-            program = self.build(peer, "program", IN_C, "-Wl,-z,now", FACES[peer])
+            program = self.build(peer, "program", IN_C, "-Wl,-z,now", PEER_LIBRARIES[peer])
             self.mpiexec(2, program)
             for name in ["MPIX_Comm_revoke"] + ["MPIX_Request_is_complete"] * (peer == "mpich"):
                 result = attempt(ROOT / "bin/mpiexec", "--timeout", 60, "-n", 2, program, name)
@@ -144,7 +144,7 @@ class PeerExtensions(PeerTest):
     def test_fortran(self):
         (self.folder / "main.f90").write_text(FORTRAN)
         for peer in PEERS:
-            self.output(f"mpifort.{peer}", "main.f90", fortran_library(peer), FACES[peer],
+            self.output(f"mpifort.{peer}", "main.f90", fortran_library(peer), PEER_LIBRARIES[peer],
                         "-o", "program")
             self.mpiexec(2, self.folder / "program")
 

@@ -5,10 +5,10 @@ import re
 import sys
 import unittest
 
-from peers import FACES, PEERS, ROOT, SOURCE, PeerTest
+from peers import PEER_LIBRARIES, PEERS, ROOT, SOURCE, PeerTest
 
 sys.path.insert(0, str(SOURCE))
-from gen.peers.fortran import FortranFace  # noqa: E402
+from gen.peers.fortran import PeerFortran  # noqa: E402
 
 TESTS = SOURCE / "tests/fortran"
 BINDINGS = ["mpif", "mpi", "mpi_f08"]
@@ -50,18 +50,18 @@ class Fortran(PeerTest):
 
     def test_constants(self):
         for peer in PEERS:
-            face, known, expected = FortranFace(SOURCE / "spec", peer), self.declared(peer), {}
-            for section in face.in_c:
+            tables, known, expected = PeerFortran(SOURCE / "spec", peer), self.declared(peer), {}
+            for section in tables.in_c:
                 if section.name in ("buffer", "weights"):
                     continue
                 for name, *_, value in (line for line in section.lines if line[0] in known):
                     shift = (section.name == "keyval" and name != "MPI_KEYVAL_INVALID"
-                             and int(face.facts["keyval_shift"])) - name.startswith("MPI_MAX_")
+                             and int(tables.facts["keyval_shift"])) - name.startswith("MPI_MAX_")
                     text = f"INTEGER_OF({name})" if section.is_handles else name
                     expected[text] = ctypes.c_int(int(value, 0) + shift).value
-            # The first is a place, and Debian's MPICH makes the second a null handle.
+            # The first is an address, and Debian's MPICH makes the second a null handle.
             del expected["MPI_STATUS_IGNORE"], expected["INTEGER_OF(MPI_INTEGER16)"]
-            expected["4*MPI_STATUS_SIZE"] = int(face.table["types"][1][2])
+            expected["4*MPI_STATUS_SIZE"] = int(tables.table["types"][1][2])
             self.assertGreater(len(expected), 210)
             values = self.printed(peer, "mpif", [f"print *, {text}" for text in expected])
             self.assertEqual(dict(zip(expected, map(int, values))), expected, peer)
@@ -70,7 +70,7 @@ class Fortran(PeerTest):
         for peer in PEERS:
             known = self.declared(peer)
             places = {name: rest[0].split() for name, *rest in
-                      FortranFace(SOURCE / "spec", peer).table["sentinels"] if name in known}
+                      PeerFortran(SOURCE / "spec", peer).table["sentinels"] if name in known}
             self.assertEqual(len(places), 9)
             helper = self.build(peer, "place.o", PLACE, "-c")
             for binding in BINDINGS:
@@ -82,7 +82,7 @@ class Fortran(PeerTest):
     def test_exported_symbols(self):
         for peer in PEERS:
             library = ROOT / f"lib/lucid/libmpi_abi_{peer}_fortran.so"
-            ours, theirs = self.exported(FACES[peer]) | self.exported(library), {}
+            ours, theirs = self.exported(PEER_LIBRARIES[peer]) | self.exported(library), {}
             for name in LIBRARIES[peer]:
                 theirs |= self.exported(self.output("cc", f"-print-file-name={name}").strip())
             public = [name for name in theirs if PUBLIC.fullmatch(name) and not INNER.search(name)]

@@ -1,4 +1,4 @@
-"""The right library loads unasked, however the program asks for MPI."""
+"""The library for the right ABI is loaded automatically, however the program loads MPI."""
 
 import json
 import os
@@ -39,6 +39,13 @@ class Loading(PeerTest):
             self.assertEqual(self.mpiexec(2, "sh", "-c", "LD_LIBRARY_PATH=/usr/lib ./hello"), TWO)
             self.assertEqual(self.output(LUCID, "run", "hello"), "Lucid 1\n")
             self.assertIn(f"({peer} ABI): Lucid's", self.output(LUCID, "doctor", program))
+
+    def test_log_names_the_abi(self):
+        for peer, name in zip(PEERS, ["MPICH", "Open MPI"]):
+            result = attempt(*MPIEXEC, self.build(peer, "hello", HELLO),
+                             env=os.environ | {"LUCID_LOG": "debug"})
+            self.assertIn(f"rank 1: MPI_Init was called from C, through the {name} ABI",
+                          result.stderr)
 
     def test_program_with_its_own_run_path(self):
         folder = os.path.dirname(self.output("cc", "-print-file-name=libmpich.so.12"))

@@ -281,7 +281,8 @@ static void removed_calls(void)
     CHECK(extent == 10 && lower == -4);
     MPI_Type_free(&type);
 
-    // A marker sets its own bound alone, under either constructor, and a block of none sets none.
+    // With either constructor, MPI_LB or MPI_UB sets only its own bound, and none with a count of
+    // 0.
     MPI_Datatype outer;
     MPI_Type_create_struct(3, (int[]){1, 1, 0}, (MPI_Aint[]){8, 20, -40},
                            (MPI_Datatype[]){MPI_INT, MPI_UB, MPI_LB}, &type);
@@ -308,7 +309,7 @@ static void removed_calls(void)
 #endif
 }
 
-// What the peers have, and the standard ABI has not or has otherwise.
+// Features of the peers' ABIs that the standard ABI lacks or defines differently.
 static void own_ways(void)
 {
     int version, subversion;

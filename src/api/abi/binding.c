@@ -1,10 +1,10 @@
-// The small services for the Fortran library.
+// The services that the Fortran library needs from the C library; see binding.h.
 #include "base/fatal.h"
 #include "core/request.h"
 #include "entry.h"
-#include "face.h"
 #include "object/number.h"
 #include "topo/topology.h"
+#include "translate.h"
 
 _Thread_local struct lucid_binding lucid_binding;
 
@@ -22,7 +22,7 @@ struct lucid_comm_shape comm_shape(const struct comm *comm)
 
 struct lucid_comm_shape lucid_comm_shape(MPI_Fint comm)
 {
-    return comm_shape(face_object(comm, MPI_COMM_NULL, &comm_class));
+    return comm_shape(abi_object(comm, MPI_COMM_NULL, &comm_class));
 }
 
 void *lucid_number_make(MPI_Aint value)
@@ -48,11 +48,11 @@ static struct object *object_of(struct lucid_subject subject)
 {
     switch (subject.kind) {
     case LUCID_COMM:
-        return face_object(subject.handle, MPI_COMM_NULL, &comm_class);
+        return abi_object(subject.handle, MPI_COMM_NULL, &comm_class);
     case LUCID_WIN:
-        return face_object(subject.handle, MPI_WIN_NULL, &win_class);
+        return abi_object(subject.handle, MPI_WIN_NULL, &win_class);
     case LUCID_FILE:
-        return face_object(subject.handle, MPI_FILE_NULL, &file_class);
+        return abi_object(subject.handle, MPI_FILE_NULL, &file_class);
     default:
         return NULL;
     }
@@ -63,16 +63,17 @@ int lucid_refuse(const char *function, struct lucid_subject subject, int class, 
     struct call call;
     struct thread *thread = call_enter(&call, function, NULL);
     call.subject = object_of(subject);
-    return face_error_out(call_leave(thread, &call, error_set(face_error_in(class), "%s", text)));
+    return abi_error_out(call_leave(thread, &call, error_set(abi_error_in(class), "%s", text)));
 }
 
-// Stands in for the type of one request.
+// Wraps the type of one request, so that a lucid_follower is called along with the type's
+// functions.
 struct followed {
     struct request_type type;
-    const struct request_type *own;
+    const struct request_type *original;
     const struct lucid_follower *follower;
     void *state;
-    bool told; // of the end of this round
+    bool was_notified; // `completed` has been called since the last start
 };
 
 static struct followed *followed_of(const struct request *request)
@@ -83,24 +84,25 @@ static struct followed *followed_of(const struct request *request)
 static int start_followed(struct request *request)
 {
     struct followed *followed = followed_of(request);
-    followed->told = false;
+    followed->was_notified = false;
     followed->follower->starting(followed->state);
-    return followed->own->start(request);
+    return followed->original->start(request);
 }
 
 static int outcome_of_followed(struct request *request)
 {
     struct followed *followed = followed_of(request);
-    if (!followed->told)
+    if (!followed->was_notified)
         followed->follower->completed(followed->state);
-    followed->told = true;
-    return followed->own->outcome ? followed->own->outcome(request) : request->status.MPI_ERROR;
+    followed->was_notified = true;
+    return followed->original->outcome ? followed->original->outcome(request)
+                                       : request->status.MPI_ERROR;
 }
 
 static int free_followed(struct request *request)
 {
     struct followed *followed = followed_of(request);
-    request->type = followed->own;
+    request->type = followed->original;
     followed->follower->freed(followed->state);
     free(followed);
     return request->type->free ? request->type->free(request) : MPI_SUCCESS;
@@ -108,7 +110,7 @@ static int free_followed(struct request *request)
 
 void lucid_request_follow(MPI_Fint handle, const struct lucid_follower *follower, void *state)
 {
-    struct request *request = face_object(handle, MPI_REQUEST_NULL, &request_class);
+    struct request *request = abi_object(handle, MPI_REQUEST_NULL, &request_class);
     if (!request || request == request_already_done) {
         follower->completed(state);
         follower->freed(state);

@@ -1,13 +1,13 @@
-// Calls the functions of a C program. Any handle can travel as a pointer, so the communicator's
-// form of a callback serves the other objects too.
-#include "face.h"
+// Calls a C program's callbacks. Every handle can be passed as a pointer, so the communicator's
+// callback types serve for the other objects too.
 #include "handle.h"
+#include "translate.h"
 
 #include <limits.h>
 
 static void *handle_for(struct object *object, void *null)
 {
-    return (void *)face_handle(object, null);
+    return (void *)abi_handle(object, null);
 }
 
 static void reduce(const struct callback *callback, const void *in, void *inout, int64_t count,
@@ -32,7 +32,7 @@ static int copy_attribute(const struct callback *callback, struct object *owner,
     WITHOUT_CALL_LOCK();
     MPI_Comm_copy_attr_function *function = (MPI_Comm_copy_attr_function *)callback->function;
     if (function != MPI_COMM_NULL_COPY_FN && function != MPI_COMM_DUP_FN)
-        return face_error_in(
+        return abi_error_in(
             function(handle_for(owner, NULL), keyval, extra_state, value, copy, keep));
     *keep = function == MPI_COMM_DUP_FN;
     *copy = value;
@@ -46,35 +46,35 @@ static int delete_attribute(const struct callback *callback, struct object *owne
     MPI_Comm_delete_attr_function *function = (MPI_Comm_delete_attr_function *)callback->function;
     if (function == MPI_COMM_NULL_DELETE_FN)
         return MPI_SUCCESS;
-    return face_error_in(function(handle_for(owner, NULL), keyval, value, extra_state));
+    return abi_error_in(function(handle_for(owner, NULL), keyval, value, extra_state));
 }
 
 static void handle_error(const struct callback *callback, struct object *subject, int *code)
 {
     WITHOUT_CALL_LOCK();
     MPI_Comm handle = handle_for(subject, MPI_COMM_NULL);
-    int shown = face_error_out(*code);
-    ((MPI_Comm_errhandler_function *)callback->function)(&handle, &shown);
-    *code = face_error_in(shown);
+    int abi_code = abi_error_out(*code);
+    ((MPI_Comm_errhandler_function *)callback->function)(&handle, &abi_code);
+    *code = abi_error_in(abi_code);
 }
 
 static int query_request(const struct callback *callback, void *extra_state, MPI_Status *status)
 {
     WITHOUT_CALL_LOCK();
-    return face_error_in(
-        face_query((int (*)(void *, void *))callback->function, extra_state, status));
+    return abi_error_in(
+        abi_query((int (*)(void *, void *))callback->function, extra_state, status));
 }
 
 static int free_request(const struct callback *callback, void *extra_state)
 {
     WITHOUT_CALL_LOCK();
-    return face_error_in(((MPI_Grequest_free_function *)callback->function)(extra_state));
+    return abi_error_in(((MPI_Grequest_free_function *)callback->function)(extra_state));
 }
 
 static int cancel_request(const struct callback *callback, void *extra_state, bool complete)
 {
     WITHOUT_CALL_LOCK();
-    return face_error_in(
+    return abi_error_in(
         ((MPI_Grequest_cancel_function *)callback->function)(extra_state, complete));
 }
 
@@ -84,9 +84,9 @@ static int convert_data(const struct callback *callback, void *in_memory, struct
     WITHOUT_CALL_LOCK();
     MPI_Datatype handle = handle_for(datatype, MPI_DATATYPE_NULL);
     if (callback->large)
-        return face_error_in(((MPI_Datarep_conversion_function_c *)callback->function)(
+        return abi_error_in(((MPI_Datarep_conversion_function_c *)callback->function)(
             in_memory, handle, count, in_file, position, extra_state));
-    return face_error_in(((MPI_Datarep_conversion_function *)callback->function)(
+    return abi_error_in(((MPI_Datarep_conversion_function *)callback->function)(
         in_memory, handle, (int)count, in_file, position, extra_state));
 }
 
@@ -95,7 +95,7 @@ static int file_extent(const struct callback *callback, struct object *datatype,
 {
     WITHOUT_CALL_LOCK();
     MPI_Datatype handle = handle_for(datatype, MPI_DATATYPE_NULL);
-    return face_error_in(
+    return abi_error_in(
         ((MPI_Datarep_extent_function *)callback->function)(handle, extent, extra_state));
 }
 

@@ -1,9 +1,11 @@
-// The slow paths of the entry points: the lock around calls, waiting events, what to say of a bad
-// argument, and whom to tell.
+// The slow paths of the entry points: the global call lock, observation, deferred MPI_T events,
+// error handlers, and the messages for bad arguments.
 #include "entry.h"
 
+#include "common/log.h"
 #include "core/request.h"
 #include "mpit/events.h"
+#include "translate.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -29,6 +31,12 @@ struct thread *call_enter_slowly(const char *name, const void *caller)
     if (thread && thread->recorder && load_relaxed(&calls_are_plain))
         return observe_enter(thread, name, caller);
     return enter_any(name, caller);
+}
+
+void log_abi(const struct call *call)
+{
+    log_debug("%s was called from %s, through the %s ABI", call->name,
+              lucid_binding.caller ? "Fortran" : "C", abi_name);
 }
 
 struct thread *library_enter(void)
@@ -85,7 +93,7 @@ static int reject(int class, const char *name, int64_t index, const char *value,
                      allowed);
 }
 
-// Ends a function whose last named parameter is the format `allowed`.
+// Formats the variadic arguments by `allowed`, and returns the error from the enclosing function.
 #define RETURN_REJECTION(value)                           \
     do {                                                  \
         char text[256];                                   \
@@ -101,7 +109,7 @@ int reject_null(int class, const char *name)
     return reject(class, name, -1, "NULL", "an address");
 }
 
-// Spells out the predefined handles, from the table that defines them.
+// Returns the name of a predefined handle, or NULL.
 static const char *predefined_name(const void *handle)
 {
     static const struct {

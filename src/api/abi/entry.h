@@ -1,4 +1,4 @@
-// What the generated entry points are made of.
+// The helpers that the generated entry points are built from.
 #pragma once
 
 #include "binding.h"
@@ -17,12 +17,13 @@ struct thread *call_enter_slowly(const char *name, const void *caller)
     __attribute__((returns_nonnull));
 int call_leave_slowly(struct call *call, int outcome);
 
-// The entry keeps the thread in a register. Where speculative store bypass is off, as in many
-// virtual machines, every load waits for the address of each earlier store.
+// Returns the thread, so that the entry point can keep it in a register. Reloading it is slow where
+// speculative store bypass is off, as in many virtual machines: each load then waits for the
+// addresses of all earlier stores.
 static always_inline struct thread *call_enter(struct call *call, const char *name,
                                                const void *caller)
 {
-    if (lucid_binding.caller) // the place in a Fortran program
+    if (lucid_binding.caller) // report the Fortran program's line, not the binding's
         caller = lucid_binding.caller;
     struct thread *thread = likely(thread_plain) ? thread_plain : call_enter_slowly(name, caller);
     *call = (struct call){.name = name, .caller = caller, .outer = thread->call};
@@ -34,18 +35,22 @@ static always_inline int call_leave(struct thread *thread, struct call *call, in
 {
     if (unlikely(outcome | thread->work_after_call) || unlikely(call->outer))
         return call_leave_slowly(call, outcome);
-    thread->call = NULL; // a constant, so that the next call does not depend on this one
+    thread->call = NULL; // not call->outer, which would make the next call wait for a load
     return MPI_SUCCESS;
 }
+
+// Logs through which ABI and language the program made the call that started MPI.
+void log_abi(const struct call *call);
 
 struct thread *library_enter(void);
 void library_leave(struct thread *const *locker);
 
-// To the end of the block, for work that is no call of the program and reports no error.
+// Takes the global call lock, if it is in use, until the end of the block. This is for work that is
+// not an MPI call and raises no error.
 #define WITHIN_LIBRARY() \
     struct thread *const locker_ __attribute__((cleanup(library_leave), unused)) = library_enter()
 
-// Each describes a bad argument and returns the class. `index` is -1 unless it is in an array.
+// Each sets the message for a bad argument and returns `class`. `index` is -1 except in an array.
 int reject_null(int class, const char *name) rarely_called;
 int reject_handle(int class, const char *name, int64_t index, const void *handle,
                   const void *null_handle, const struct object_class *wanted) rarely_called;
@@ -61,7 +66,7 @@ static inline int narrow_count(int64_t count)
     return count > INT_MAX || count < INT_MIN ? MPI_UNDEFINED : (int)count;
 }
 
-// Room for an array of 64-bit counts or of pointers, on the stack if it is short.
+// Memory for an array of 64-bit counts or of pointers, on the stack if the array is short.
 struct scratch {
     void *heap;
     char stack[128 * sizeof(int64_t)] __attribute__((aligned(8)));

@@ -1,9 +1,9 @@
-// Calls the procedures of a Fortran program. They take all by reference, and handles as integers.
-// A 64-bit number serves for a default INTEGER too, which is its low half.
+// Calls a Fortran program's callbacks. They take all arguments by reference, and handles as
+// integers. A pointer to a 64-bit number also serves for a default INTEGER, which is its low half.
 #include "binding.h"
-#include "face.h"
 #include "handle.h"
 #include "object/number.h"
+#include "translate.h"
 
 #include <limits.h>
 
@@ -12,7 +12,8 @@ static void resume(const struct lucid_binding *outer)
     lucid_binding = *outer;
 }
 
-// To the end of the block. The calls that the procedure makes have their own source lines.
+// Clears lucid_binding until the end of the block, so that MPI calls inside the callback are
+// reported with their own source lines.
 #define IN_PROCEDURE()                                                                          \
     WITHOUT_CALL_LOCK();                                                                        \
     const struct lucid_binding outer_ __attribute__((cleanup(resume), unused)) = lucid_binding; \
@@ -29,7 +30,7 @@ static void reduce(const struct callback *callback, const void *in, void *inout,
                    int64_t extent, struct object *datatype)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = face_integer(datatype, MPI_DATATYPE_NULL);
+    MPI_Fint handle = abi_integer(datatype, MPI_DATATYPE_NULL);
     const int64_t most = callback->large ? INT64_MAX : INT_MAX;
     for (int64_t done = 0, part; done < count; done += part) {
         MPI_Count length = part = min64(count - done, most);
@@ -40,7 +41,7 @@ static void reduce(const struct callback *callback, const void *in, void *inout,
 static int copy_value(const struct callback *callback, struct object *owner, MPI_Fint keyval,
                       void *extra_state, void *value, void **copy, int *keep, bool narrow)
 {
-    MPI_Fint handle = face_integer(owner, NULL), error = MPI_SUCCESS;
+    MPI_Fint handle = abi_integer(owner, NULL), error = MPI_SUCCESS;
     MPI_Aint state = (MPI_Aint)extra_state, in = number_value(value), out = 0;
     {
         IN_PROCEDURE();
@@ -48,7 +49,7 @@ static int copy_value(const struct callback *callback, struct object *owner, MPI
     }
     if (*keep && !error)
         *copy = number_create(narrow ? (MPI_Fint)out : out);
-    return face_error_in(error);
+    return abi_error_in(error);
 }
 
 static int copy_attribute(const struct callback *callback, struct object *owner, int keyval,
@@ -67,18 +68,18 @@ static int delete_attribute(const struct callback *callback, struct object *owne
                             void *value, void *extra_state)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = face_integer(owner, NULL), error = MPI_SUCCESS;
+    MPI_Fint handle = abi_integer(owner, NULL), error = MPI_SUCCESS;
     MPI_Aint state = (MPI_Aint)extra_state, number = number_value(value);
     CALL(5, &handle, &keyval, &number, &state, &error);
-    return face_error_in(error);
+    return abi_error_in(error);
 }
 
 static void handle_error(const struct callback *callback, struct object *subject, int *code)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = face_integer(subject, MPI_COMM_NULL), shown = face_error_out(*code);
-    CALL(2, &handle, &shown);
-    *code = face_error_in(shown);
+    MPI_Fint handle = abi_integer(subject, MPI_COMM_NULL), abi_code = abi_error_out(*code);
+    CALL(2, &handle, &abi_code);
+    *code = abi_error_in(abi_code);
 }
 
 // The extra state of a generalized request is the address of the program's variable.
@@ -99,7 +100,7 @@ static int query_request(const struct callback *callback, void *extra_state, MPI
 {
     IN_PROCEDURE();
     struct query query = {(takes_3 *)callback->function, extra_state};
-    return face_error_in(face_query(call_query, &query, status));
+    return abi_error_in(abi_query(call_query, &query, status));
 }
 
 static int free_request(const struct callback *callback, void *extra_state)
@@ -107,7 +108,7 @@ static int free_request(const struct callback *callback, void *extra_state)
     IN_PROCEDURE();
     MPI_Fint error = MPI_SUCCESS;
     CALL(2, extra_state, &error);
-    return face_error_in(error);
+    return abi_error_in(error);
 }
 
 static int cancel_request(const struct callback *callback, void *extra_state, bool complete)
@@ -115,26 +116,26 @@ static int cancel_request(const struct callback *callback, void *extra_state, bo
     IN_PROCEDURE();
     MPI_Fint logical = complete, error = MPI_SUCCESS;
     CALL(3, extra_state, &logical, &error);
-    return face_error_in(error);
+    return abi_error_in(error);
 }
 
 static int convert_data(const struct callback *callback, void *in_memory, struct object *datatype,
                         int64_t count, void *in_file, int64_t position, void *extra_state)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = face_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
+    MPI_Fint handle = abi_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
     CALL(7, in_memory, &handle, &count, in_file, &position, &(MPI_Aint){(MPI_Aint)extra_state},
          &error);
-    return face_error_in(error);
+    return abi_error_in(error);
 }
 
 static int file_extent(const struct callback *callback, struct object *datatype, int64_t *extent,
                        void *extra_state)
 {
     IN_PROCEDURE();
-    MPI_Fint handle = face_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
+    MPI_Fint handle = abi_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
     CALL(4, &handle, extent, &(MPI_Aint){(MPI_Aint)extra_state}, &error);
-    return face_error_in(error);
+    return abi_error_in(error);
 }
 
 static const struct caller fortran_caller = {

@@ -5,7 +5,7 @@
 #include "object/callback.h"
 #include "object/object.h"
 
-// NULL for the null handle, a freed object, or one of another class.
+// Returns NULL for the null handle, a freed object, or an object of another class.
 static inline void *handle_to_object(void *handle, const struct object_class *class)
 {
     struct object *object = (uintptr_t)handle < PREDEFINED_HANDLES ? predefined(handle) : handle;
@@ -20,7 +20,7 @@ static inline void *object_to_handle(void *memory, void *null_handle)
     return object_is_predefined(object) ? (void *)(uintptr_t)-object->index : memory;
 }
 
-// The same two, for a class with no predefined object.
+// Faster forms of those two, for a class that has no predefined objects.
 static inline void *address_to_object(void *handle, const struct object_class *class)
 {
     struct object *object = handle;
@@ -49,7 +49,7 @@ static inline void *int_to_handle(int number, struct object_class *class)
 }
 
 extern const struct caller c_caller;
-// That one, unless the Fortran library is handing the function over.
+// Returns c_caller, unless the current Fortran call has marked `function` as a Fortran procedure.
 const struct caller *caller_for(void (*function)(void));
 
 static inline struct callback c_callback(void (*function)(void), bool large)

@@ -1,12 +1,13 @@
-// Datatypes that lay a message over a Fortran array section, so that it needs no copy.
+// Builds datatypes that describe a message inside a Fortran array section, so that it needs no
+// copy.
 //
-// The standard reads the count and datatype as if the section's elements were contiguous. An
-// "offset" below is a place in that imagined copy, and a "position" is the real place.
+// The standard applies the count and datatype as if the section's elements were contiguous. Below,
+// an "offset" is a displacement in that imagined copy, and a "position" is one in the real array.
 #include "datatype/constructor_api.h"
 #include "datatype/datatype_api.h"
 #include "datatype/runs.h"
 #include "entry.h"
-#include "face.h"
+#include "translate.h"
 
 #include <stdio.h>
 
@@ -20,7 +21,7 @@ static int64_t position_of(const struct lucid_section *section, int64_t offset)
     return position;
 }
 
-// The bytes in the first so many dimensions.
+// The bytes in the first `dimensions` dimensions of the section.
 static int64_t bytes_in(const struct lucid_section *section, int dimensions)
 {
     int64_t bytes = section->run;
@@ -35,8 +36,8 @@ static bool tiles_the_runs(const struct lucid_section *section, const struct dat
            type->true_lb + type->true_extent <= type->extent;
 }
 
-// Each level repeats the one below: items make a run, and runs make each dimension. A count that
-// does not fill the section takes some of each level, like the digits of a number.
+// Builds nested vectors: items make a run, and each dimension repeats the level below. A count that
+// does not fill the section is split into a part for each level, like the digits of a number.
 static int nest_vectors(const struct lucid_section *section, int64_t count, struct datatype *item,
                         struct datatype **made)
 {
@@ -68,8 +69,8 @@ static int nest_vectors(const struct lucid_section *section, int64_t count, stru
 
 struct blocks {
     int64_t count;
-    int64_t *lengths, *positions; // NULL while they are only counted
-    struct datatype *unit;        // becomes MPI_BYTE if a block holds part of one
+    int64_t *lengths, *positions; // NULL in the first pass, which only counts
+    struct datatype *unit;        // becomes MPI_BYTE if a block ends inside a unit
 };
 
 static void add_blocks(struct blocks *blocks, const struct lucid_section *section, int64_t offset,
@@ -98,7 +99,7 @@ static void find_blocks(struct blocks *blocks, const struct lucid_section *secti
     walk_end(&walk);
 }
 
-// For any datatype, at the price of a list of all blocks.
+// The general case: works for any datatype, but lists every block.
 static int list_blocks(const struct lucid_section *section, int64_t count, struct datatype *type,
                        struct datatype **made)
 {
@@ -116,7 +117,7 @@ static int list_blocks(const struct lucid_section *section, int64_t count, struc
     return error;
 }
 
-// Makes the type of the first partition lead to the others.
+// Resizes the type of the first partition, so that its extent is the distance to the next one.
 static int space_partitions(const struct lucid_section *section, int64_t bytes,
                             struct datatype **type)
 {
@@ -127,12 +128,12 @@ static int space_partitions(const struct lucid_section *section, int64_t bytes,
 }
 
 #define FAULT(message, class, ...) \
-    (snprintf((message)->fault, sizeof(message)->fault, __VA_ARGS__), face_error_out(class))
+    (snprintf((message)->fault, sizeof(message)->fault, __VA_ARGS__), abi_error_out(class))
 
 int lucid_section_type(const struct lucid_section *section, struct lucid_message *message)
 {
     WITHIN_LIBRARY();
-    struct datatype *type = face_object(message->datatype, MPI_DATATYPE_NULL, &datatype_class),
+    struct datatype *type = abi_object(message->datatype, MPI_DATATYPE_NULL, &datatype_class),
                     *made = NULL;
     const int64_t count = message->count, partitions = message->partitions;
     message->in_section = 0;
@@ -140,13 +141,14 @@ int lucid_section_type(const struct lucid_section *section, struct lucid_message
         return MPI_SUCCESS;
 
     int64_t items, last, end;
-    const int64_t room = bytes_in(section, section->rank);
+    const int64_t section_bytes = bytes_in(section, section->rank);
     if (__builtin_mul_overflow(count, partitions, &items) ||
         __builtin_mul_overflow(items - 1, type->extent, &last) ||
         __builtin_add_overflow(max64(last, 0), type->true_lb + type->true_extent, &end) ||
-        end > room || type->true_lb + min64(last, 0) < 0)
+        end > section_bytes || type->true_lb + min64(last, 0) < 0)
         return FAULT(message, MPI_ERR_BUFFER,
-                     "of %lld bytes; the count and the datatype reach outside it", (long long)room);
+                     "of %lld bytes; the count and the datatype reach outside it",
+                     (long long)section_bytes);
     if (end <= section->run)
         return MPI_SUCCESS;
     const int64_t slice = bytes_in(section, section->rank - 1);
@@ -161,12 +163,12 @@ int lucid_section_type(const struct lucid_section *section, struct lucid_message
         error = space_partitions(section, count * type->extent, &made);
     if (error)
         return FAULT(message, error, "for which no datatype could be made");
-    message->in_section = face_integer((struct object *)made, MPI_DATATYPE_NULL);
-    return face_error_out(lu_type_commit(&made));
+    message->in_section = abi_integer((struct object *)made, MPI_DATATYPE_NULL);
+    return abi_error_out(lu_type_commit(&made));
 }
 
 void lucid_section_type_free(MPI_Fint in_section)
 {
     WITHIN_LIBRARY();
-    object_release(face_object(in_section, MPI_DATATYPE_NULL, &datatype_class));
+    object_release(abi_object(in_section, MPI_DATATYPE_NULL, &datatype_class));
 }

@@ -14,7 +14,7 @@ add_custom_command(
     DEPENDS ${chapters} ${generator_inputs} ${fortran_inputs}
     COMMENT "Generating the Fortran bindings")
 
-# A module's file holds all that it uses, so only those that programs name are installed.
+# A .mod file includes the modules that it uses, so only mpi and mpi_f08 are installed.
 function(add_module name)
     add_custom_command(OUTPUT ${name}.o
         COMMAND ${LUCID_FORTRAN} -O2 -fPIC -Wall -Wno-c-binding-type -Werror
@@ -38,7 +38,7 @@ target_include_directories(fortran_objects PRIVATE ../.. ${generated} ${include}
 target_compile_options(fortran_objects PRIVATE -fno-plt)
 set_target_properties(fortran_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-# Thousands of small functions, built quickly except where latency matters.
+# There are thousands of small functions, so optimize lightly except where latency matters.
 set_source_files_properties(${glue} PROPERTIES COMPILE_OPTIONS "-O1;-g1")
 list(FILTER glue INCLUDE REGEX "/core_(p2p|request).c$")
 set_source_files_properties(${glue} PROPERTIES COMPILE_OPTIONS "-O2;-g1")

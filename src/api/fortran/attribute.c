@@ -20,13 +20,13 @@
         *ierror = MPI_SUCCESS;                                                     \
     }
 
-// The standard gives these no behaviour: they only stand for "no conversion".
+// These are never called: their addresses stand for "no conversion".
 #define NULL_CONVERSION(name) \
     EXPORT void name(void)    \
     {                         \
     }
 
-// Each procedure's symbol, what defines it, and C's constant.
+// Each row is X(symbol, the C constant, the macro that defines it, further arguments).
 #define FOR_ATTRIBUTES(X, prefix, suffix, PREFIX, type)                                  \
     X(prefix##_dup_fn##suffix, PREFIX##_DUP_FN, COPY_PROCEDURE, type, true)              \
     X(prefix##_null_copy_fn##suffix, PREFIX##_NULL_COPY_FN, COPY_PROCEDURE, type, false) \
@@ -39,7 +39,7 @@
     X(prefix##_conversion_fn_null_c##suffix, MPI_CONVERSION_FN_NULL_C, NULL_CONVERSION)
 #define EXTERNALS(X, suffix) \
     FOR_ATTRIBUTES(X, mpi, suffix, MPI, MPI_Fint) SINCE_MPI_2(X, mpi, suffix)
-#ifdef LUCID_FOR_PEER // they have other spellings, and their mpi_f08 has procedures of its own
+#ifdef LUCID_FOR_PEER // the peers export more spellings, and separate mpi_f08 procedures
 #define PROCEDURES(X) \
     EXTERNALS(X, _) EXTERNALS(X, ) EXTERNALS(X, __) SINCE_MPI_2(X, __mpi_f08_callbacks_MOD_mpi, )
 #else
@@ -85,7 +85,7 @@ int keyval_to_c(MPI_Fint keyval)
     return points_to_int(in_c) || in_c == MPI_WIN_SIZE || in_c == MPI_WIN_BASE ? (int)in_c : keyval;
 }
 
-// C gets the address of a predefined attribute's number, and Fortran the number.
+// For a predefined attribute, C gets the address of the number, and Fortran the number itself.
 MPI_Aint attribute_to_fortran(int keyval, const void *value)
 {
     if (points_to_int(keyval))

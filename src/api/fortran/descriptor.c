@@ -1,34 +1,34 @@
-// Reads the descriptors of arrays.
+// Reads gfortran's array descriptors.
 #include "descriptor.h"
 
 enum { DERIVED_TYPE = 5 };
 
 const struct descriptor *descriptor_from_c(const struct c_descriptor *given,
-                                           struct descriptor *room)
+                                           struct descriptor *storage)
 {
     const int rank = (unsigned char)given->rank;
     ptrdiff_t span = given->element_size ? (ptrdiff_t)given->element_size : 1;
     for (int d = 0; d < rank && given->base; d++)
         if (given->dimensions[d].stride != span && given->dimensions[d].stride % span)
             span = 1;
-    room->base = given->base;
-    room->offset = 0;
-    room->element_size = given->element_size;
-    room->version = room->attribute = 0;
-    room->rank = given->rank;
-    room->type = DERIVED_TYPE;
-    room->span = span;
+    storage->base = given->base;
+    storage->offset = 0;
+    storage->element_size = given->element_size;
+    storage->version = storage->attribute = 0;
+    storage->rank = given->rank;
+    storage->type = DERIVED_TYPE;
+    storage->span = span;
     for (int d = 0; d < rank; d++) {
         const ptrdiff_t bytes = given->dimensions[d].stride, count = given->dimensions[d].count;
-        room->dimensions[d].stride = bytes == span ? 1 : bytes / span;
-        room->dimensions[d].lower = 0;
-        room->dimensions[d].upper = count - 1;
+        storage->dimensions[d].stride = bytes == span ? 1 : bytes / span;
+        storage->dimensions[d].lower = 0;
+        storage->dimensions[d].upper = count - 1;
     }
-    return room;
+    return storage;
 }
 
-// The last dimension of an assumed-size array has no count. Such an array is contiguous, so it
-// does no harm that it seems empty here.
+// The last dimension of an assumed-size array has no count, so the array seems empty here. That
+// gives the right result, because such an array is contiguous.
 struct lucid_section section_of(const struct descriptor *array)
 {
     struct lucid_section section;

@@ -3,7 +3,7 @@
 
 #include "api/abi/binding.h"
 
-// The compiler's own form. Only the first `rank` dimensions exist.
+// gfortran's native descriptor. Only the first `rank` dimensions exist.
 struct descriptor {
     void *base; // the first element
     ptrdiff_t offset;
@@ -17,7 +17,8 @@ struct descriptor {
     } dimensions[LUCID_MOST_DIMENSIONS];
 };
 
-// The form for a BIND(C) routine: CFI_cdesc_t, whose header comes only with the compiler.
+// The descriptor for a BIND(C) routine. It copies CFI_cdesc_t, whose header comes only with
+// gfortran.
 struct c_descriptor {
     void *base;
     size_t element_size;
@@ -29,17 +30,17 @@ struct c_descriptor {
     } dimensions[];
 };
 
-// The same array in the compiler's own form, which is put in `room`.
+// Converts to the native descriptor, which is built in `storage`.
 const struct descriptor *descriptor_from_c(const struct c_descriptor *given,
-                                           struct descriptor *room);
+                                           struct descriptor *storage);
 
 // An array with no elements, or with no memory, counts as contiguous.
 struct lucid_section section_of(const struct descriptor *array);
 
-// Quick, and false for a few that are contiguous, such as a(i:i:2).
+// A quick test. It gives false for a few arrays that are contiguous, such as a(i:i:2).
 static always_inline bool is_plainly_contiguous(const struct descriptor *array)
 {
-    size_t bytes = array->element_size; // unsigned: an array with no memory has any bounds
+    size_t bytes = array->element_size; // unsigned: an unallocated array's bounds may overflow
     for (int d = 0; d < array->rank; d++) {
         if ((size_t)array->dimensions[d].stride * array->span != bytes)
             return false;

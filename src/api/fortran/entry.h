@@ -1,5 +1,6 @@
-// What the generated Fortran routines are made of. They follow gfortran's conventions: arguments
-// by reference, an absent one as NULL, and the lengths of strings at the end.
+// The helpers that the generated Fortran routines are built from. They follow gfortran's
+// conventions: arguments by reference, an absent one as NULL, and the lengths of strings at the
+// end.
 #pragma once
 
 #include "api/abi/binding.h"
@@ -22,7 +23,8 @@ static always_inline void leave(const void *const *outer)
     lucid_binding.caller = *outer;
 }
 
-// Until the end of the block, reports name the place where the program called the first routine.
+// Records the program's call site until the end of the block. In nested routines the outermost
+// wins.
 #define ENTER()                                                        \
     const void *const outer_ __attribute__((cleanup(leave), unused)) = \
         enter(__builtin_return_address(0))
@@ -60,7 +62,7 @@ static inline void *memory_to_c(void *address)
     return IS_FORTRAN_BUFFER_AUTOMATIC(address) ? MPI_BUFFER_AUTOMATIC : buffer_to_c(address);
 }
 
-// Programs mix the two constants up, and in C they are one.
+// Accepts either constant: programs confuse the two, and in C they are equal.
 static always_inline MPI_Status *status_to_c(void *status)
 {
     const bool ignored = IS_FORTRAN_STATUS_IGNORE(status) || IS_FORTRAN_STATUSES_IGNORE(status);
@@ -91,43 +93,43 @@ static inline void free_temporary(void *variable)
 
 enum { FEW_HANDLES = 64 };
 
-// Declares an array for so many handles, on the stack if it is short.
+// Declares an array of `count` handles, on the stack if it is short.
 #define HANDLES(type, name, count)                                        \
     type name##_few[FEW_HANDLES];                                         \
     TEMPORARY type *name##_many =                                         \
         (count) > FEW_HANDLES ? temporary((count) * sizeof(type)) : NULL; \
     type *const name = name##_many ? name##_many : name##_few
 
-// Strings. Each result is a temporary.
+// Strings. Each function that returns a pointer allocates; keep the result in a TEMPORARY.
 
-// Without its trailing blanks, and without the leading ones too.
+// name_to_c strips trailing blanks, and text_to_c also strips leading ones.
 char *name_to_c(const char *text, size_t length);
 char *text_to_c(const char *text, size_t length);
-// Room for any string that the library returns.
-char *text_room(void);
-// A Fortran length of such room, as C counts it.
-int text_room_to_c(MPI_Fint length);
+// A buffer that can hold any string that the library returns.
+char *text_buffer(void);
+// Converts the length of a Fortran output string to the buffer size to tell C, including the NUL.
+int text_length_to_c(MPI_Fint length);
 void text_to_fortran(const char *text, char *variable, size_t length);
-// So many words, or those before the first blank one.
+// These make an argv-style list: of `count` words, or of the words before the first blank one.
 char **commands_to_c(const char *words, size_t length, int count);
 char **arguments_to_c(const char *words, size_t length);
-// The rows of a matrix of words.
+// Makes one such list for each row of a matrix of words.
 char ***argument_lists_to_c(const char *words, size_t length, int rows);
 
 // Callbacks and attributes.
 
-// C's constant for a predefined procedure such as MPI_COMM_DUP_FN; any other is itself.
+// Maps a predefined procedure such as MPI_COMM_DUP_FN to its C constant. Others are unchanged.
 void (*procedure_to_c(void (*procedure)(void)))(void);
 
-static inline void withdraw(const struct lucid_procedure *procedure)
+static inline void unmark_procedure(const struct lucid_procedure *procedure)
 {
     lucid_binding.procedures = procedure->next;
 }
 
-// Until the end of the block, the library knows that the procedure is Fortran.
-#define HAND_OVER(name, narrow)                                                        \
-    const struct lucid_procedure name##_handed                                         \
-        __attribute__((cleanup(withdraw))) = {name, narrow, lucid_binding.procedures}; \
+// Until the end of the block, tells the C library that `name` is a Fortran procedure.
+#define MARK_AS_FORTRAN(name, narrow)                                                          \
+    const struct lucid_procedure name##_handed                                                 \
+        __attribute__((cleanup(unmark_procedure))) = {name, narrow, lucid_binding.procedures}; \
     lucid_binding.procedures = &name##_handed
 
 int keyval_to_c(MPI_Fint keyval);

@@ -1,8 +1,8 @@
-// The routines that C does not have.
+// The routines that exist only in Fortran: MPI_F_SYNC_REG and MPI_SIZEOF.
 #include "descriptor.h"
 #include "entry.h"
 
-// Being called is all that it is for: the compiler must then assume that the variable changed.
+// Empty on purpose. The call alone makes the compiler assume that the variable has changed.
 static void sync_reg(void *buf)
 {
 }
@@ -14,7 +14,7 @@ NAME(pmpi_f_sync_reg_, sync_reg);
 NAME(pmpi_f_sync_reg_fts_, sync_reg);
 NAME(pmpi_f_sync_reg_f08ts_, sync_reg);
 
-// The descriptor has the answer for every type, kind and rank, so a tool replaces one routine.
+// One routine serves every type, kind and rank, since the descriptor holds the element size.
 static void size_of(const struct descriptor *x, MPI_Fint *size, MPI_Fint *ierror)
 {
     *size = (MPI_Fint)x->element_size;
@@ -29,8 +29,8 @@ NAME(pmpi_sizeof_f08ts_, size_of);
 #define RELAY_SIZEOF(name)                                                                   \
     EXPORT void lucid_##name(const struct c_descriptor *x, MPI_Fint *size, MPI_Fint *ierror) \
     {                                                                                        \
-        struct descriptor room;                                                              \
-        name##_(descriptor_from_c(x, &room), size, ierror);                                  \
+        struct descriptor storage;                                                           \
+        name##_(descriptor_from_c(x, &storage), size, ierror);                               \
     }
 
 RELAY_SIZEOF(mpi_sizeof_fts)
@@ -38,7 +38,7 @@ RELAY_SIZEOF(mpi_sizeof_f08ts)
 RELAY_SIZEOF(pmpi_sizeof_fts)
 RELAY_SIZEOF(pmpi_sizeof_f08ts)
 
-// What follows the address or the descriptor of an argument that is CLASS(*).
+// The type information that gfortran stores after the address or descriptor of a CLASS(*) argument.
 struct dynamic_type {
     const struct {
         int hash;
@@ -57,7 +57,7 @@ static void size_of_class(__typeof__(size_of) *next, const char *x, int rank, MP
          ierror);
 }
 
-// mpif.h has one for each rank.
+// mpif.h declares one routine for each array rank.
 #define CLASS_SIZEOF(name, rank)                                                          \
     EXPORT void lucid_##name##_##rank##_(const void *x, MPI_Fint *size, MPI_Fint *ierror) \
     {                                                                                     \

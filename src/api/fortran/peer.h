@@ -1,5 +1,6 @@
-// What the peers' modules define, and their programs therefore name. The generated file that
-// includes this gives each thing the names that spec/fortran/ lists.
+// The procedures and data that MPICH's and Open MPI's Fortran modules define, and that programs
+// built with them refer to. A generated file includes this, and exports the names listed in
+// spec/fortran/.
 #pragma once
 
 #include "entry.h"

@@ -1,8 +1,9 @@
-// Array sections as buffers.
+// Passes array sections that are not contiguous as MPI buffers; see section.h.
 #include "section.h"
 
 #include "entry.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,20 +32,22 @@ bool section_describe(struct sections *sections, const char *name, const struct 
         refuse(sections, error, name, message.fault);
     if (!message.in_section)
         return false;
+    assert(sections->type_count < MOST_BUFFERS);
     sections->types[sections->type_count++] = message.in_section;
     *datatype = message.in_section;
     return true;
 }
 
-// The program may use the elements that an operation does not. So only those that the operation
-// changed are copied back, which takes a second copy to compare with while it runs.
+// A contiguous copy of a section. The program may write to elements that the operation does not
+// use, so only the elements that the operation changed are copied back. While the program runs too,
+// finding those takes a second copy, `before`.
 struct copy {
     struct copy *next;
     struct lucid_section section;
     char *array;
     int64_t bytes, element_size;
     bool written;
-    char *before; // NULL if the array itself shows what `data` was
+    char *before; // NULL in a blocking call, which compares with the array itself
     _Alignas(max_align_t) char data[];
 };
 

@@ -1,5 +1,5 @@
-// A call with a buffer that is not contiguous. Each such buffer is described by a datatype, or
-// else copied:
+// Handles a call with buffers that are not contiguous. Each such buffer is described by a datatype,
+// or else copied. The generated code does this:
 //
 //     struct sections sections = {.function = ..., .subject = ...};
 //     one of the three functions below for each buffer;
@@ -21,16 +21,18 @@ struct sections {
     struct copy *copies;
 };
 
-// If it returns true, it has changed the datatype, and the count must become 1.
+// Tries to describe the section by a datatype. If it returns true, it has replaced `datatype`, and
+// the caller must pass a count of 1.
 bool section_describe(struct sections *sections, const char *name, const struct descriptor *array,
                       int64_t partitions, int64_t count, MPI_Fint *datatype);
 
-// Returns the address to use. `lasting` says that the operation outlives the call.
+// Copies the section if it has gaps, and returns the address to pass. `lasting` means that the
+// operation outlives the call.
 void *section_copy(struct sections *sections, const struct descriptor *array, bool written,
                    bool lasting);
 
-// For memory that MPI keeps.
+// Raises an error if the section has gaps. This is for memory that MPI keeps, such as a window's.
 void section_refuse(struct sections *sections, const char *name, const struct descriptor *array);
 
-// Copies go with the request, if there is one. Returns the outcome.
+// Copies the data back, or attaches the copies to `request` if there is one. Returns the outcome.
 int sections_end(struct sections *sections, const MPI_Fint *request);

@@ -21,7 +21,7 @@ static size_t trimmed_length(const char *text, size_t length)
     return length;
 }
 
-// Needs room for length + 1 characters.
+// `to` must hold length + 1 characters.
 static char *copy_trimmed(char *to, const char *text, size_t length, bool leading_too)
 {
     length = trimmed_length(text, length);
@@ -41,12 +41,12 @@ char *text_to_c(const char *text, size_t length)
     return copy_trimmed(temporary(length + 1), text, length, true);
 }
 
-char *text_room(void)
+char *text_buffer(void)
 {
     return memset(temporary(LONGEST_TEXT), 0, LONGEST_TEXT);
 }
 
-int text_room_to_c(MPI_Fint length)
+int text_length_to_c(MPI_Fint length)
 {
     return length > 0 ? (int)min64(length + 1L, LONGEST_TEXT) : length;
 }
@@ -71,7 +71,7 @@ static size_t count_until_blank(struct words words)
     return count;
 }
 
-// A list is its pointers, a NULL, and then the characters.
+// A list is one allocation: the pointers, a NULL, and then the characters.
 static size_t list_bytes(struct words words, size_t count)
 {
     return round_up((count + 1) * sizeof(char *) + count * (words.length + 1), sizeof(char *));
@@ -79,9 +79,9 @@ static size_t list_bytes(struct words words, size_t count)
 
 static char **fill_list(char **list, struct words words, size_t count)
 {
-    char *room = (char *)(list + count + 1);
-    for (size_t i = 0; i < count; i++, room += words.length + 1)
-        list[i] = copy_trimmed(room, words.first + i * words.step, words.length, true);
+    char *storage = (char *)(list + count + 1);
+    for (size_t i = 0; i < count; i++, storage += words.length + 1)
+        list[i] = copy_trimmed(storage, words.first + i * words.step, words.length, true);
     list[count] = NULL;
     return list;
 }
@@ -108,12 +108,12 @@ char ***argument_lists_to_c(const char *first, size_t length, int rows)
         const struct words row = {first + i * length, length, rows * length};
         bytes += list_bytes(row, count_until_blank(row));
     }
-    char ***lists = temporary(bytes), *room = (char *)(lists + rows);
+    char ***lists = temporary(bytes), *storage = (char *)(lists + rows);
     for (int i = 0; i < rows; i++) {
         const struct words row = {first + i * length, length, rows * length};
         const size_t count = count_until_blank(row);
-        lists[i] = fill_list((char **)room, row, count);
-        room += list_bytes(row, count);
+        lists[i] = fill_list((char **)storage, row, count);
+        storage += list_bytes(row, count);
     }
     return lists;
 }

@@ -1,5 +1,6 @@
-# The libraries for programs that were built for MPICH or Open MPI: the same layers as the standard
-# one, behind other entry points. They lie apart, where ldconfig does not look.
+# The libraries for programs that were built for a peer, that is MPICH or Open MPI. They are the
+# standard library's layers behind other entry points. They go in lib/lucid, where ldconfig does not
+# look.
 
 set(folder ${generated}/peers)
 file(GLOB peer_inputs CONFIGURE_DEPENDS
@@ -21,7 +22,7 @@ add_custom_command(OUTPUT ${entries} ${glue} ${headers}
     COMMAND Python3::Interpreter -B -m gen.peers spec ${CMAKE_BINARY_DIR}
     WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
     DEPENDS ${chapters} ${generator_inputs} ${peer_inputs}
-    COMMENT "Generating the peers' faces")
+    COMMENT "Generating the entry points of the peers' ABIs")
 add_custom_target(peer_sources DEPENDS ${entries} ${glue} ${headers})
 
 # Less optimization halves the build time of the calls whose speed does not matter.
@@ -30,8 +31,8 @@ list(FILTER cold_entries EXCLUDE REGEX "/(core_|rma_access|rma_epoch)[^/]*$")
 set_source_files_properties(${entries} ${glue} PROPERTIES COMPILE_OPTIONS -g1)
 set_source_files_properties(${cold_entries} PROPERTIES COMPILE_OPTIONS "-O1;-g1")
 
-# All of a peer's Fortran libraries are one, which is C throughout and so needs no gfortran.
-function(add_fortran_face peer)
+# One library replaces all of a peer's Fortran libraries. It is pure C, so it needs no gfortran.
+function(add_peer_fortran_library peer)
     set(name ${peer}_fortran)
     set(shared attribute descriptor section text)
     list(TRANSFORM shared REPLACE ".+" "../fortran/\\0.c")
@@ -46,10 +47,10 @@ function(add_fortran_face peer)
         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/lucid)
 endfunction()
 
-function(add_face peer version)
-    add_library(${peer} SHARED ${ARGN} extensions.c face.c legacy.c missing.c values.c
+function(add_peer_library peer version)
+    add_library(${peer} SHARED ${ARGN} extensions.c legacy.c missing_symbols.c translate.c values.c
         ${entries} ${folder}/${peer}/unsupported.c $<TARGET_OBJECTS:common>
-        "$<FILTER:$<TARGET_OBJECTS:lucid_objects>,EXCLUDE,_entry\\.c\\.o|standard_face>")
+        "$<FILTER:$<TARGET_OBJECTS:lucid_objects>,EXCLUDE,_entry\\.c\\.o|translate_standard>")
     add_dependencies(${peer} peer_sources lucid_objects)
     target_include_directories(${peer} PRIVATE ../.. ${generated} ${generated}/types_only)
     target_compile_definitions(${peer} PRIVATE PEER_HEADER="api/peer/${peer}.h")
@@ -57,8 +58,8 @@ function(add_face peer version)
     set_target_properties(${peer} PROPERTIES C_VISIBILITY_PRESET hidden
         OUTPUT_NAME mpi_abi_${peer} NO_SONAME ON
         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/lucid)
-    add_fortran_face(${peer})
+    add_peer_fortran_library(${peer})
 endfunction()
 
-add_face(mpich 12 mpich.c)
-add_face(openmpi 40 openmpi.c openmpi_cxx.c)
+add_peer_library(mpich 12 mpich.c)
+add_peer_library(openmpi 40 openmpi.c openmpi_cxx.c)

@@ -1,5 +1,5 @@
-// What a peer's generated entry points are made of. "In" is from the program's form to the standard
-// one, and "out" is back. The build names the peer's own header.
+// The helpers for the generated entry points of a peer's ABI (MPICH's or Open MPI's). "In" converts
+// from the program's ABI to the standard one, and "out" converts back. The build sets PEER_HEADER.
 #pragma once
 
 #include "api/abi/binding.h"
@@ -8,11 +8,11 @@
 
 #include PEER_HEADER
 
-// A handle's number in Fortran, and back. These take and give standard handles.
+// Convert a standard handle to and from the peer's Fortran handle.
 int peer_integer_of(void *standard, void *null);
 void *peer_from_integer(int integer, void *null, struct object_class *class);
 
-// The codes that a program adds follow the last predefined one.
+// Error codes that the program added are shifted, so that they follow each ABI's MPI_ERR_LASTCODE.
 int peer_failure_out(int64_t code) rarely_called;
 int peer_error_in(int64_t code);
 
@@ -34,7 +34,8 @@ static inline bool peer_status_is_wanted(const void *status)
     return (uintptr_t)status > PEER_STATUS_IGNORE;
 }
 
-// A call may write only some fields of a status, so each starts with a value that none writes.
+// Fills `status` with values that no call writes, so that peer_status_store can copy back only the
+// fields that the call set.
 static always_inline MPI_Status *peer_status_blank(const struct peer_status *given,
                                                    MPI_Status *status)
 {
@@ -50,23 +51,23 @@ static always_inline void peer_status_out(struct peer_status *given, const MPI_S
         peer_status_store(given, status);
 }
 
-// These return `status`, or NULL if none was given. The second only copies the bytes.
+// These return `status`, or NULL for MPI_STATUS_IGNORE. peer_status_load does not translate.
 const MPI_Status *peer_status_in(const struct peer_status *given, MPI_Status *status);
 const void *peer_status_load(const void *given, MPI_Status *status);
 
-// Returns the length, after cutting the text to the peer's room.
-int peer_text_out(char *given, const char *text, int room);
+// Copies `text`, truncated to the peer's buffer size, and returns its length.
+int peer_text_out(char *given, const char *text, int size);
 
-// Each amends an output that can hold a constant.
+// Each translates, in place, an output that may hold a constant.
 void peer_detached_out(void *buffer_address);
 void peer_attribute_out(int keyval, void *value_address, bool found);
 void peer_contents_out(peer_handle datatype, int *integers);
 
-// The whole of an extension that Lucid lacks. `comm`, which may be null, has the error handler.
+// The body of an extension that Lucid lacks. It raises an error on `comm`, which may be null.
 int peer_unsupported(const char *name, peer_handle comm, const void *caller);
 _Noreturn void peer_unsupported_fatally(const char *name);
 
-// Gives a function the name that it had as an extension.
+// Exports a standard function under the name that it had as an extension.
 #define EARLIER_NAME(name, standard)                                                     \
     EXPORT extern __typeof__(P##standard) P##name __attribute__((alias("P" #standard))); \
     EXPORT extern __typeof__(P##standard) name __attribute__((weak, alias("P" #standard)))
@@ -81,7 +82,7 @@ static inline int peer_keep_attribute(void *value, void *copy, int *keep)
     return MPI_SUCCESS;
 }
 
-// A common block or a module's variable, which Fortran knows by its address: see spec/fortran/.
+// A Fortran constant that is recognized by its address; see spec/fortran/.
 #define SENTINEL(name, symbol, bytes) EXPORT _Alignas(MPI_Fint) char name[bytes] __asm__(symbol)
 // A constant that is a variable in the peer's header.
 #define POINTER(name, symbol, value) EXPORT void *const name __asm__(symbol) = value

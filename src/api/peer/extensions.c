@@ -1,4 +1,5 @@
-// The peers' extensions that have no twin in MPI 5.0, and the error of those that Lucid lacks.
+// The peers' extensions that have no equivalent in MPI 5.0, and the error for those that Lucid
+// lacks.
 //
 // A rank's failure ends the job. So in the calls for fault tolerance, no rank has ever failed and
 // no communicator has been revoked.
@@ -38,7 +39,7 @@ int lu_query_device_support(int gpu_type, int *is_supported)
     return MPI_SUCCESS;
 }
 
-// Whether it is revoked, or is one of MPICH's communicators of threads.
+// Serves the queries whether a communicator is revoked, or is one of MPICH's thread communicators.
 int lu_comm_is_special(struct comm *comm, int *flag)
 {
     *flag = false;

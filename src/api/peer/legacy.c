@@ -1,9 +1,9 @@
-// What MPI 3.0 removed and has no twin in MPI 5.0.
+// The datatype functions and markers that MPI 3.0 removed, and that have no equivalent in MPI 5.0.
 #include "legacy.h"
 
 #include "peers/legacy_api.h"
 
-// Each is an empty datatype that has one of its bounds set.
+// MPI_LB and MPI_UB are empty datatypes that each set one bound.
 before_main static void predefine_markers(void)
 {
     static struct datatype markers[2];

@@ -1,6 +1,9 @@
-// What only MPICH's face has: its tables of handles, and the data that its header names.
+// The parts specific to MPICH's ABI: its handle tables, and the data that its header refers to.
+#include "api/abi/translate.h"
 #include "base/fatal.h"
 #include "entry.h"
+
+const char abi_name[] = "MPICH";
 
 const peer_handle peer_of_standard[STANDARD_HANDLES] = {
 #define HANDLE(null, standard, value) [standard] = (value),
@@ -17,12 +20,12 @@ before_main static void index_handles(void)
             standard_of_key[PREDEFINED_KEY(peer_of_standard[standard])] = (uint16_t)standard;
 }
 
-enum { BASIC_DATATYPE = 0x13 }; // the top bits of its handle
+enum { BASIC_DATATYPE = 0x13 }; // the top bits of a basic datatype's handle
 
 struct known_datatype known_datatypes[DATATYPE_KEYS];
-struct object *_Atomic known_requests[NEAR_REQUESTS];
+struct object *_Atomic known_requests[CACHED_REQUESTS];
 
-// After those that make the datatypes, and before any of the program's.
+// Priority 102 runs after the predefined datatypes are made, and before the program's constructors.
 __attribute__((constructor(102))) static void index_datatypes(void)
 {
     for (uintptr_t standard = (uintptr_t)MPI_DATATYPE_NULL; standard < STANDARD_HANDLES;
@@ -37,7 +40,7 @@ __attribute__((constructor(102))) static void index_datatypes(void)
 void *peer_find_object(peer_handle handle, void *null, struct object_class *class)
 {
     struct object *object = handle_to_object(peer_handle_in(handle, null, class), class);
-    if (object && null == MPI_REQUEST_NULL && (uint32_t)object->index < NEAR_REQUESTS)
+    if (object && null == MPI_REQUEST_NULL && (uint32_t)object->index < CACHED_REQUESTS)
         store_relaxed(&known_requests[object->index], object);
     return object;
 }
@@ -50,7 +53,7 @@ void peer_too_many(const struct object_class *class)
           1 << INDEX_BITS, class ? class->name : "object");
 }
 
-// Fortran has the same numbers as C, and for files 0 and up.
+// Fortran handles equal the C ones, except for files, where 0 is the null handle.
 int peer_integer_of(void *standard, void *null)
 {
     if (null != MPI_FILE_NULL)
@@ -71,7 +74,7 @@ EXPORT int MPIR_Dup_fn(peer_handle owner, int keyval, void *extra_state, void *v
     return peer_keep_attribute(value, copy, keep);
 }
 
-// These can have the standard's values.
+// MPICH's header reads these from variables, so they can have the standard ABI's values.
 POINTER(unweighted, "MPI_UNWEIGHTED", MPI_UNWEIGHTED);
 POINTER(weights_empty, "MPI_WEIGHTS_EMPTY", MPI_WEIGHTS_EMPTY);
 POINTER(all_handles, "MPI_T_PVAR_ALL_HANDLES", MPI_T_PVAR_ALL_HANDLES);

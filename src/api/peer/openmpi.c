@@ -1,15 +1,18 @@
-// What only Open MPI's face has: the objects and functions that its header names.
+// The parts specific to Open MPI's ABI: the objects and functions that its header refers to.
+#include "api/abi/translate.h"
 #include "entry.h"
+
+const char abi_name[] = "Open MPI";
 
 #define HANDLE(null, standard, symbol, integer, bytes) \
     EXPORT union {                                     \
-        struct stand_in object;                        \
+        struct predefined_object object;               \
         char size[bytes];                              \
-    }(symbol) = {{STANDS_IN, standard}};
+    }(symbol) = {{IS_PREDEFINED, standard}};
 #include "peers/openmpi/handles.def"
 #undef HANDLE
 
-// Those that have no standard form all land on 0, which no call gives out.
+// Handles with no standard equivalent all initialize index 0, which no call returns.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Woverride-init"
 const peer_handle peer_of_standard[STANDARD_HANDLES] = {
@@ -53,28 +56,29 @@ void *peer_from_integer(int integer, void *null, struct object_class *class)
     return (void *)(uintptr_t)standard_of_key[(uintptr_t)null / 8][integer];
 }
 
-static int keep(void *owner, int keyval, void *extra_state, void *value, void *copy, int *kept)
+static int dup_fn(void *owner, int keyval, void *extra_state, void *value, void *copy, int *kept)
 {
     return peer_keep_attribute(value, copy, kept);
 }
 
-static int drop(void *owner, int keyval, void *extra_state, void *value, void *copy, int *kept)
+static int null_copy_fn(void *owner, int keyval, void *extra_state, void *value, void *copy,
+                        int *kept)
 {
     *kept = false;
     return MPI_SUCCESS;
 }
 
-static int forget(void *owner, int keyval, void *value, void *extra_state)
+static int null_delete_fn(void *owner, int keyval, void *value, void *extra_state)
 {
     return MPI_SUCCESS;
 }
 
 #define ALIAS(name, function) \
     EXPORT extern __typeof__(function)(name) __attribute__((alias(#function)))
-#define ATTRIBUTE_FUNCTIONS(prefix)    \
-    ALIAS(prefix##DUP_FN, keep);       \
-    ALIAS(prefix##NULL_COPY_FN, drop); \
-    ALIAS(prefix##NULL_DELETE_FN, forget)
+#define ATTRIBUTE_FUNCTIONS(prefix)            \
+    ALIAS(prefix##DUP_FN, dup_fn);             \
+    ALIAS(prefix##NULL_COPY_FN, null_copy_fn); \
+    ALIAS(prefix##NULL_DELETE_FN, null_delete_fn)
 
 ATTRIBUTE_FUNCTIONS(OMPI_C_MPI_);
 ATTRIBUTE_FUNCTIONS(OMPI_C_MPI_COMM_);

@@ -1,5 +1,6 @@
 // Open MPI's handles and status. A handle is a pointer, and a predefined one points to an exported
-// object. A program may have its own copy of that, so the object itself says what it stands for.
+// object. A copy relocation may move that object into the program, so the object holds its standard
+// handle.
 #pragma once
 
 #include "api/abi/handle.h"
@@ -28,10 +29,10 @@ static inline void peer_status_fill(struct peer_status *status, int64_t bytes, b
     status->cancelled = cancelled;
 }
 
-enum { STANDS_IN = 1, STANDARD_HANDLES = 0x300 };
+enum { IS_PREDEFINED = 1, STANDARD_HANDLES = 0x300 };
 
-struct stand_in {
-    uintptr_t mark; // STANDS_IN, where our own objects have their class
+struct predefined_object {
+    uintptr_t mark; // IS_PREDEFINED; a real object has its class pointer here
     uintptr_t standard;
 };
 
@@ -40,10 +41,10 @@ extern const peer_handle peer_of_standard[STANDARD_HANDLES];
 static always_inline void *peer_handle_in(peer_handle handle, void *null,
                                           struct object_class *class)
 {
-    const struct stand_in *object = handle;
+    const struct predefined_object *object = handle;
     if (unlikely((uintptr_t)handle < PREDEFINED_HANDLES))
         return NULL;
-    return object->mark == STANDS_IN ? (void *)object->standard : handle;
+    return object->mark == IS_PREDEFINED ? (void *)object->standard : handle;
 }
 
 static always_inline peer_handle peer_handle_out(void *standard, void *null,
@@ -58,16 +59,17 @@ static always_inline peer_handle peer_null(void *null)
     return peer_of_standard[(uintptr_t)null];
 }
 
-// As handle_to_object and object_to_handle, for the peer's handles.
+// The equivalents of handle_to_object and object_to_handle for Open MPI's handles.
 static always_inline void *peer_to_object(peer_handle handle, void *null,
                                           struct object_class *class)
 {
-    const struct stand_in *given = handle;
+    const struct predefined_object *given = handle;
     if (unlikely((uintptr_t)handle < PREDEFINED_HANDLES))
         return NULL;
     if (given->mark == (uintptr_t) class)
         return handle;
-    struct object *object = given->mark == STANDS_IN ? predefined((void *)given->standard) : NULL;
+    struct object *object =
+        given->mark == IS_PREDEFINED ? predefined((void *)given->standard) : NULL;
     return object && object->class == class ? object : NULL;
 }
 

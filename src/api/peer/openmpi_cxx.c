@@ -1,5 +1,5 @@
-// Open MPI 4's mpi.h makes every C++ file name these five parts of its C++ bindings, whether the
-// program uses those or not. The rest of the bindings is absent.
+// Open MPI 4's mpi.h makes every C++ file refer to these five symbols of its C++ bindings, even if
+// the program does not use them. The rest of those bindings is not provided.
 #include "base/fatal.h"
 #include "entry.h"
 
@@ -30,7 +30,7 @@ void free_win(struct cxx_object *win)
     PMPI_Win_free(&win->handle);
 }
 
-// MPI::Op::Init calls the first, with an operation whose function is the second.
+// MPI::Op::Init calls this function, and uses the alias below as the operation's function.
 EXPORT void ompi_op_set_cxx_callback(void)
 {
     fatal(MPI_ERR_UNSUPPORTED_OPERATION,

@@ -1,4 +1,4 @@
-// Translating the values that are more than one number.
+// Translates the values that need more than a table: error codes, statuses, strings and attributes.
 #include "core/comm.h"
 #include "datatype/type.h"
 #include "entry.h"
@@ -47,9 +47,9 @@ const void *peer_status_load(const void *given, MPI_Status *status)
     return peer_status_is_wanted(given) ? memcpy(status, given, sizeof(struct peer_status)) : NULL;
 }
 
-int peer_text_out(char *given, const char *text, int room)
+int peer_text_out(char *given, const char *text, int size)
 {
-    const size_t length = strnlen(text, room - 1);
+    const size_t length = strnlen(text, size - 1);
     memcpy(given, text, length);
     given[length] = '\0';
     return (int)length;
@@ -61,8 +61,8 @@ void peer_detached_out(void *buffer_address)
     *buffer = (void *)buffer_out((intptr_t)*buffer);
 }
 
-// The value of a predefined attribute is the address of an int, which must stay.
-static int *lasting(int value)
+// Returns the address of an int with this value. It must stay valid, as predefined attributes do.
+static int *static_int(int value)
 {
     enum { LEAST = -8, MOST = 8 };
     static _Atomic int small[MOST - LEAST + 1], last_code;
@@ -75,16 +75,17 @@ void peer_attribute_out(int keyval, void *value_address, bool found)
 {
     int **value = value_address;
     if (found && (keyval == MPI_HOST || keyval == MPI_IO) && **value < 0)
-        *value = lasting((int)rank_out(**value));
+        *value = static_int((int)rank_out(**value));
     else if (found && keyval == MPI_WIN_CREATE_FLAVOR)
-        *value = lasting((int)flavor_out(**value));
+        *value = static_int((int)flavor_out(**value));
     else if (found && keyval == MPI_WIN_MODEL)
-        *value = lasting((int)model_out(**value));
+        *value = static_int((int)model_out(**value));
     else if (found && keyval == MPI_LASTUSEDCODE)
-        *value = lasting(**value - MPI_ERR_LASTCODE + PEER_ERR_LASTCODE);
+        *value = static_int(**value - MPI_ERR_LASTCODE + PEER_ERR_LASTCODE);
 }
 
-// The large form of a constructor has its sizes in another array.
+// Translates the constants in the output of MPI_Type_get_contents. If a large-count constructor
+// made the type, its sizes are in another array, which shifts the constants.
 void peer_contents_out(peer_handle datatype, int *integers)
 {
     const struct datatype *type = peer_to_object(datatype, MPI_DATATYPE_NULL, &datatype_class);

@@ -1,5 +1,5 @@
-// Says at the start which of a peer's private functions the program may call. The loader binds
-// functions on first use, and would otherwise end the job hours later.
+// Warns at startup if the program may call a peer's private function that Lucid lacks. The loader
+// binds functions on first use, so the job could otherwise die hours later with no warning.
 #include "base/fatal.h"
 
 #include <dlfcn.h>
@@ -25,7 +25,7 @@ static const ElfW(Dyn) * dynamic_entry(const struct link_map *object, int64_t ta
     return NULL;
 }
 
-// The loader has made most of these addresses absolute, but not in a read-only section.
+// The loader makes these addresses absolute, unless the dynamic section is read-only.
 static const void *table_of(const struct link_map *object, int64_t tag)
 {
     const uintptr_t address = dynamic_entry(object, tag)->d_un.d_ptr;
@@ -51,7 +51,7 @@ static void check_object(const struct link_map *object)
     }
 }
 
-// It runs as the library loads, and so sees the program and all that was loaded with it.
+// Runs when the library is loaded, and checks the program and all libraries loaded with it.
 __attribute__((constructor)) static void check_program(void)
 {
     const char *rank = getenv("LUCID_RANK");

@@ -1,11 +1,12 @@
-// The object that a tool binds a variable or an event to. MPI_T takes the address of its handle.
+// Finds the object that an MPI_T variable or event is bound to. Tools pass the address of its
+// handle.
 #include "core/comm.h"
-#include "face.h"
 #include "handle.h"
+#include "translate.h"
 
 void *bound_comm(const void *address)
 {
-    return address ? handle_to_object(face_comm_at(address), &comm_class) : NULL;
+    return address ? handle_to_object(abi_comm_at(address), &comm_class) : NULL;
 }
 
 int bound_peer_count(const void *comm)

@@ -1,4 +1,4 @@
-"""What an entry point tells src/observe of its arguments, going by their names and kinds."""
+"""Writes the calls that pass an entry point's arguments to src/observe, by name and kind."""
 
 from .tables import Function, Parameter
 
@@ -48,7 +48,7 @@ def data(function: Function, side: dict[str, tuple[str, ...]]) -> str:
     members = {member: next((name for name in choices if name in names), "")
                for member, choices in side.items()}
     if not members["count"] and not members["counts"]:
-        # An atomic access moves one item; a reduction with one count has it on the other side.
+        # An atomic access moves one item; in other calls, a side with no count is unused.
         members |= {"count": "1"} if "win" in names else {"type": ""}
     return "{" + ", ".join(f".{key} = {name or 0}" for key, name in members.items()) + "}"
 
@@ -56,7 +56,7 @@ def data(function: Function, side: dict[str, tuple[str, ...]]) -> str:
 def facts_of(function: Function, role: str) -> dict[str, str]:
     names = {parameter.name for parameter in function.parameters}
     facts = {"comm": name for name in given(function, "comm")}
-    # What neighbours send each other need not be alike.
+    # In a neighborhood collective, the ranks' counts and types need not agree.
     if (function.form or role != "ROLE_COLLECTIVE") and "eighbor" not in function.name:
         facts |= {"send": data(function, SEND), "receive": data(function, RECEIVE)}
         if names & {"displs", "sdispls"}:
@@ -70,8 +70,8 @@ def facts_of(function: Function, role: str) -> dict[str, str]:
     return facts
 
 
-def tell_facts(function: Function) -> list[str]:
-    """The C statement before the library's call, if there is anything to tell."""
+def observe_arguments(function: Function) -> list[str]:
+    """The C statements that report the arguments, before the call into the library."""
     role = role_of(function)
     if role == "ROLE_OTHER":
         return []
@@ -80,8 +80,8 @@ def tell_facts(function: Function) -> list[str]:
             f"    observe_facts(&(struct facts){{{members}}});"]
 
 
-def tell_products(function: Function) -> list[str]:
-    """And those after it."""
+def observe_results(function: Function) -> list[str]:
+    """The C statements that report new requests and communicators, after the call."""
     return [line for kind in ("request", "comm") for name in made(function, kind)
             for line in ("if (calls_are_observed() && likely(outcome == MPI_SUCCESS))",
                          f"    {name} = observe_new_{kind}({name});")]

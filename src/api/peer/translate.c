@@ -1,5 +1,5 @@
-// A peer's answers to abi/face.h, for callbacks and for MPI_T.
-#include "api/abi/face.h"
+// Defines abi/translate.h for MPICH's and Open MPI's ABIs, for callbacks and MPI_T.
+#include "api/abi/translate.h"
 
 #include "core/comm.h"
 #include "datatype/build.h"
@@ -19,7 +19,7 @@ static void *null_of(const struct object *object, void *null)
                                       : null;
 }
 
-uintptr_t face_handle(struct object *object, void *null)
+uintptr_t abi_handle(struct object *object, void *null)
 {
     const struct object_class *class = object ? object->class : NULL;
     null = null_of(object, null);
@@ -29,35 +29,35 @@ uintptr_t face_handle(struct object *object, void *null)
     return (uintptr_t)peer_handle_out(standard, null, class);
 }
 
-int face_integer(struct object *object, void *null)
+int abi_integer(struct object *object, void *null)
 {
     return peer_integer_of(object_to_handle(object, null), null_of(object, null));
 }
 
-void *face_object(int integer, void *null, struct object_class *class)
+void *abi_object(int integer, void *null, struct object_class *class)
 {
     return handle_to_object(peer_from_integer(integer, null, class), class);
 }
 
-MPI_Comm face_comm_at(const void *address)
+MPI_Comm abi_comm_at(const void *address)
 {
     peer_handle handle;
     memcpy(&handle, address, sizeof handle);
     return peer_handle_in(handle, MPI_COMM_NULL, &comm_class);
 }
 
-int face_error_out(int code)
+int abi_error_out(int code)
 {
     return peer_error_out(code);
 }
 
-int face_error_in(int code)
+int abi_error_in(int code)
 {
     return peer_error_in(code);
 }
 
-int face_query(int (*function)(void *extra_state, void *status), void *extra_state,
-               MPI_Status *status)
+int abi_query(int (*function)(void *extra_state, void *status), void *extra_state,
+              MPI_Status *status)
 {
     struct peer_status given = {0};
     peer_status_store(&given, status);
