@@ -96,8 +96,8 @@ static int choose_range(struct selection *selection, const int range[3], int ind
     return MPI_SUCCESS;
 }
 
-// Includes or excludes `n` ranges, or if `ranges` is NULL, `n` ranks.
-static int select_members(const struct group *group, int n, const int *ranks, int (*ranges)[3],
+// Includes or excludes `n` ranks, or `n` ranges of three numbers each.
+static int select_members(const struct group *group, int n, const int *numbers, bool are_ranges,
                           bool include, struct group **newgroup)
 {
     scoped int *processes = allocate_array(group->size, sizeof *processes);
@@ -106,8 +106,8 @@ static int select_members(const struct group *group, int n, const int *ranks, in
         return error_no_memory();
     struct selection selection = {group, processes, chosen, 0};
     for (int i = 0; i < n; i++)
-        TRY(ranges ? choose_range(&selection, ranges[i], i)
-                   : choose(&selection, ranks[i], "ranks", i));
+        TRY(are_ranges ? choose_range(&selection, &numbers[3L * i], i)
+                       : choose(&selection, numbers[i], "ranks", i));
     if (!include) {
         selection.count = 0;
         for (int rank = 0; rank < group->size; rank++)
@@ -120,11 +120,11 @@ static int select_members(const struct group *group, int n, const int *ranks, in
 int lu_group_select(struct group *group, int n, const int *ranks, struct group **newgroup,
                     int include)
 {
-    return select_members(group, n, ranks, NULL, include, newgroup);
+    return select_members(group, n, ranks, false, include, newgroup);
 }
 
 int lu_group_select_ranges(struct group *group, int n, int (*ranges)[3], struct group **newgroup,
                            int include)
 {
-    return select_members(group, n, NULL, ranges, include, newgroup);
+    return select_members(group, n, (const int *)ranges, true, include, newgroup);
 }

@@ -52,8 +52,7 @@ static int swap_members(const struct bridge *bridge, const struct group *group,
     return swap(bridge, ours, group->size * each, theirs, their_size * each);
 }
 
-// The leaders exchange summaries, and each broadcasts the result: the remote size and the common
-// id.
+// The leaders exchange summaries, and each broadcasts the remote size and the common id.
 static int exchange_summaries(struct comm *local, int leader, const struct bridge *bridge,
                               struct introduction *introduction, struct group_summary *remote)
 {

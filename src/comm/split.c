@@ -78,8 +78,7 @@ static int check_subgroup(const struct comm *comm, const struct group *group)
         group->size);
 }
 
-// The groups that the ranks pass are equal or disjoint, so a group's first member serves as its
-// color.
+// The ranks pass groups that are equal or disjoint, so a group's first member can be its color.
 int lu_comm_create(struct comm *comm, struct group *group, struct comm **newcomm)
 {
     const int error = check_subgroup(comm, group);

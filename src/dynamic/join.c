@@ -18,8 +18,7 @@ struct joining {
     bool can_connect;
 };
 
-// Sends one word and receives one. Reads no further, as the socket is the program's. Returns an
-// errno.
+// Sends one word and receives one, leaving any later bytes to the program. Returns an errno.
 static int swap_words(int stream, uint64_t ours, uint64_t *theirs)
 {
     for (size_t sent = 0, received = 0; received < sizeof ours;) {

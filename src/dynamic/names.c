@@ -17,8 +17,7 @@
 #include <string.h>
 #include <unistd.h>
 
-// Lookups try the scopes in this order, so that jobs of different launchers can each use the same
-// name.
+// Lookups try the scopes in this order, so that jobs of different launchers can use one name.
 enum scope { SCOPE_LAUNCHER, SCOPE_USER, SCOPES };
 
 struct publication {

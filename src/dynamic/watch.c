@@ -76,8 +76,7 @@ void watch_assign(struct watch *watch, const struct comm *intercomm)
 {
     if (!watch)
         return;
-    // A program that uses only sessions never calls MPI_Finalize, so its exit would look like a
-    // crash.
+    // A program with only sessions never calls MPI_Finalize, so its exit would look like a crash.
     int initialized, finalized;
     lu_initialized(&initialized);
     lu_finalized(&finalized);

@@ -44,6 +44,5 @@ void access_end(struct access *access);
 
 // Collective. Takes ownership of `access`. If `error` is set, the access must be empty.
 int collective_start(const struct access *access, int error, struct request **request);
-// Waits for all pending collective accesses. Any other collective call on the file must do so
-// first.
+// Waits for all pending collective accesses. Other collective calls on the file do this first.
 void collectives_await(struct file *file);

@@ -41,8 +41,7 @@ void coverage_add(struct coverage *coverage, const struct run_list *list)
     }
 }
 
-// Returns the index of the first bit with `value` at or after `from`, or the length if there is
-// none.
+// The index of the first bit with `value` at or after `from`, or the length if there is none.
 static int64_t find_bit(const struct coverage *coverage, int64_t from, bool value)
 {
     const uint64_t *words = (const uint64_t *)coverage->bits.bytes, flip = value ? 0 : UINT64_MAX;

@@ -137,9 +137,8 @@ int datarep_size(const struct datarep *datarep, const struct datatype *type, int
     return add_size(datarep, &type->signature, 0, size);
 }
 
-// Repeats the type's constructor calls, with each predefined type replaced by its bytes in the
-// file. As the standard requires, this scales displacements given in elements, but not those in
-// bytes.
+// Repeats the type's constructors, with each predefined type replaced by its bytes in the file. As
+// the standard requires, this scales displacements given in elements, but not those in bytes.
 static int rebuild(const struct datarep *datarep, const struct datatype *type, int depth,
                    struct datatype **layout)
 {

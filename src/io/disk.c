@@ -69,8 +69,7 @@ static enum coalescing choose_coalescing(const struct disk *disk)
     return choice == STRIDED_SIEVE ? COALESCE_BY_SIEVING : COALESCE_BY_MAPPING;
 }
 
-// Retries with refreshed caches: another host may have just made the file or one of its
-// directories.
+// Retries with refreshed caches: another host may have just made the file or its directory.
 static int open_with_refresh(const char *path, int flags, int permissions)
 {
     const int descriptor = TEMP_FAILURE_RETRY(open(path, flags, permissions));
@@ -106,9 +105,8 @@ static int create(struct disk *disk, const struct disk_options *options)
     return open_descriptor(disk, amode, 0, 0);
 }
 
-// Moves the descriptor's position, which the library never uses, far past the end of the file. A
-// checkpoint then sees that write() cannot overwrite any data, and need not copy a file that only
-// grows.
+// Moves the descriptor's unused position far past the end of the file. A checkpoint then sees that
+// write() cannot overwrite any data, and need not copy a file that only grows.
 static void park_position(const struct disk *disk)
 {
     const int saved = errno;
@@ -186,8 +184,7 @@ int disk_reserve(struct disk *disk, int64_t size)
     WITHOUT_CALL_LOCK();
     if (!size || TEMP_FAILURE_RETRY(fallocate(disk->descriptor, 0, 0, size)) == 0)
         return MPI_SUCCESS;
-    // posix_fallocate is no substitute: it writes one byte to each block, and trusts the cached
-    // size.
+    // posix_fallocate would write one byte to each block, and would trust the cached size.
     if (errno == EOPNOTSUPP && disk->is_regular)
         return disk_fill(disk, size);
     return error_from_system(errno, "reserve space for", disk->path);

@@ -60,15 +60,13 @@ void disk_refresh(struct disk *disk);
 
 // Whether every write must lie between disk_lock and disk_unlock.
 bool disk_writes_need_lock(struct disk *disk);
-// Takes an fcntl lock on a range: exclusive for writing, shared for reading. Do not wait or run the
-// program's code while holding it, so that no rank is delayed for long and no checkpoint finds it
-// held.
+// Takes an fcntl lock: exclusive for writing, shared for reading. Do not wait or run the program's
+// code while holding it, so that no rank is delayed for long and no checkpoint finds it held.
 int disk_lock(struct disk *disk, int64_t start, int64_t end, bool writing, bool for_atomicity);
 // `error` is the result of the access. Returns it, or if it is success, the result of unlocking.
 int disk_unlock(struct disk *disk, bool writing, int error);
 
-// A probe lock is a numbered lock beyond all data. It tests whether other ranks see our fcntl
-// locks.
+// A probe lock is a numbered lock beyond all data. It tests whether other ranks see our locks.
 bool disk_set_probe_lock(struct disk *disk, uint64_t number, bool present);
 bool disk_sees_probe_lock(struct disk *disk, uint64_t number);
 

@@ -1,5 +1,4 @@
-// Keeps this host's page cache from hiding or undoing what other hosts write, and takes fcntl
-// locks.
+// Takes fcntl locks, and keeps this host's cache from hiding or undoing what other hosts write.
 //
 // A client of NFS writes back whole pages, with stale bytes around the new ones, and trusts what it
 // has cached for up to a minute. Direct I/O sends exactly the bytes given, at any alignment, and

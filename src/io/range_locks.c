@@ -148,8 +148,7 @@ int range_locks_ask(struct file *file, const struct range_claim *claim, struct r
     struct comm *comm = file->range_locks->desk.comm;
     struct datatype *byte = predefined(MPI_BYTE);
     TRY(p2p_isend(comm, TRAFFIC_USER, claim, sizeof *claim, byte, 0, TAG_DESK, sent));
-    // Only rank 0 replies. MPI_ANY_SOURCE tells deadlock detection that any rank may hold the
-    // range.
+    // Rank 0 replies, but MPI_ANY_SOURCE tells deadlock detection that any rank may hold the range.
     return p2p_irecv(comm, TRAFFIC_USER, NULL, 0, byte, MPI_ANY_SOURCE, claim->tag, granted);
 }
 

@@ -13,8 +13,7 @@ struct io_buffer {
 // job, because other ranks may be waiting for the caller in a collective access.
 void *io_buffer_reserve(struct io_buffer *buffer, int64_t size) __attribute__((returns_nonnull));
 
-// Runs in increasing order that do not overlap. Each entry is a strided series. A zeroed list is
-// empty.
+// Runs in increasing order, without overlap. Each entry is a strided series. Zeroed, it is empty.
 struct run_list {
     struct io_buffer buffer;
     int64_t length; // entries

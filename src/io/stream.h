@@ -29,7 +29,6 @@ static inline bool stream_is_direct(const struct stream *stream)
 // For writing: returns the next `bytes`, which stay valid until the next call.
 int stream_produce(struct stream *stream, int64_t bytes, char **packed);
 
-// For reading: get space for the next `bytes`, fill it, and pass the number filled to
-// stream_consume.
+// For reading: reserve space for the next `bytes`, fill it, and then consume the bytes filled.
 char *stream_reserve(struct stream *stream, int64_t bytes);
 int stream_consume(struct stream *stream, int64_t bytes);

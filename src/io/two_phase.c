@@ -101,8 +101,7 @@ static void send(struct collective_io *io, const void *data, int64_t bytes, int 
 static struct pending *receive(struct collective_io *io, void *data, int64_t bytes, int rank,
                                int tag)
 {
-    // An aggregator replies in its last stage of the round, so earlier stages must not wait for
-    // that.
+    // An aggregator replies in its last stage of a round, so earlier stages must not wait for that.
     struct pending *pending =
         pending_add(tag == TAG_FROM_AGGREGATOR ? &io->exchange->background : &io->awaited);
     failure_note(&io->failure, p2p_irecv(io->exchange->comm, TRAFFIC_SERVICE, data, bytes,
@@ -263,8 +262,7 @@ static void send_part(struct collective_io *io, struct part *part, int rank)
         receive(io, part->data, list->bytes, rank, TAG_FROM_AGGREGATOR)->received = &part->received;
 }
 
-// Divides this round's data among the aggregators. A rank that is done or has failed gets empty
-// parts.
+// Divides this round's data among the aggregators. A finished or failed rank has empty parts.
 static void make_parts(struct collective_io *io)
 {
     struct exchange *exchange = io->exchange;

@@ -66,8 +66,7 @@ int lucid_refuse(const char *function, struct lucid_subject subject, int class, 
     return abi_error_out(call_leave(thread, &call, error_set(abi_error_in(class), "%s", text)));
 }
 
-// Wraps the type of one request, so that a lucid_follower is called along with the type's
-// functions.
+// Wraps one request's type, so that a lucid_follower is called along with the type's functions.
 struct followed {
     struct request_type type;
     const struct request_type *original;

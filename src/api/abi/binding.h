@@ -68,9 +68,8 @@ struct lucid_message {
     char fault[200];     // what is wrong with the section, after an error
 };
 
-// Sets `in_section` to a datatype that selects, within the section, the data that the count and
-// datatype would select in a contiguous copy. A bad count or datatype is left for the MPI function
-// to report.
+// Sets `in_section` to a datatype that selects in the section what the count and datatype would
+// select in a contiguous copy. A bad count or datatype is left for the MPI function to report.
 EXPORT int lucid_section_type(const struct lucid_section *section, struct lucid_message *message);
 EXPORT void lucid_section_type_free(MPI_Fint in_section);
 

@@ -1,5 +1,4 @@
-// Builds datatypes that describe a message inside a Fortran array section, so that it needs no
-// copy.
+// Builds the datatype of a message inside a Fortran array section, so that it needs no copy.
 //
 // The standard applies the count and datatype as if the section's elements were contiguous. Below,
 // an "offset" is a displacement in that imagined copy, and a "position" is one in the real array.

@@ -1,5 +1,4 @@
-// Finds the object that an MPI_T variable or event is bound to. Tools pass the address of its
-// handle.
+// Finds the object that an MPI_T variable or event is bound to, from the address of its handle.
 #include "core/comm.h"
 #include "handle.h"
 #include "translate.h"

@@ -1,6 +1,5 @@
-// The translations between the library and the program's ABI that are needed outside the entry
-// points. translate_standard.c defines them for the standard ABI, and peer/translate.c for those of
-// MPICH and Open MPI.
+// The translations to and from the program's ABI that are needed outside the entry points. They are
+// defined in translate_standard.c, and for MPICH's and Open MPI's ABIs in peer/translate.c.
 #pragma once
 
 #include "object/object.h"

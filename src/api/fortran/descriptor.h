@@ -17,8 +17,7 @@ struct descriptor {
     } dimensions[LUCID_MOST_DIMENSIONS];
 };
 
-// The descriptor for a BIND(C) routine. It copies CFI_cdesc_t, whose header comes only with
-// gfortran.
+// The descriptor for a BIND(C) routine: CFI_cdesc_t, whose header comes only with gfortran.
 struct c_descriptor {
     void *base;
     size_t element_size;

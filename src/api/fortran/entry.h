@@ -23,8 +23,7 @@ static always_inline void leave(const void *const *outer)
     lucid_binding.caller = *outer;
 }
 
-// Records the program's call site until the end of the block. In nested routines the outermost
-// wins.
+// Records the program's call site until the end of the block. The outermost routine wins.
 #define ENTER()                                                        \
     const void *const outer_ __attribute__((cleanup(leave), unused)) = \
         enter(__builtin_return_address(0))

@@ -1,6 +1,5 @@
-// The procedures and data that MPICH's and Open MPI's Fortran modules define, and that programs
-// built with them refer to. A generated file includes this, and exports the names listed in
-// spec/fortran/.
+// The procedures and data of MPICH's and Open MPI's Fortran modules, which programs refer to. A
+// generated file includes this, and exports them under the names listed in spec/fortran/.
 #pragma once
 
 #include "entry.h"

@@ -1,5 +1,4 @@
-// The peers' extensions that have no equivalent in MPI 5.0, and the error for those that Lucid
-// lacks.
+// The peers' extensions with no equivalent in MPI 5.0, and the error for those that Lucid lacks.
 //
 // A rank's failure ends the job. So in the calls for fault tolerance, no rank has ever failed and
 // no communicator has been revoked.
