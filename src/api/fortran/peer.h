@@ -1,5 +1,5 @@
-// What the peers' modules define, and their programs therefore name. The generated file that
-// includes this gives each thing the names that spec/fortran/ lists.
+// The procedures and data of MPICH's and Open MPI's Fortran modules, which programs refer to. A
+// generated file includes this, and exports them under the names listed in spec/fortran/.
 #pragma once
 
 #include "entry.h"
