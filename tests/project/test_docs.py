@@ -1,6 +1,7 @@
 """Runs each line of every `sh` block of the README and the manual, in one shell for each page.
 
-A line must succeed. What cannot be here, such as a cluster, has a stand-in or a reason below.
+Every line must succeed. What a test machine lacks, such as a cluster, is replaced by a stand-in or
+listed in EXCUSED. The pages' links, and the manual's index, are checked too.
 """
 
 import os
@@ -11,7 +12,9 @@ import unittest
 from launching import isolate_network
 from project import BUILD, SOURCE, WithScratch, run
 
-PAGES = [SOURCE / "README.md", SOURCE / "CONTRIBUTING.md", *sorted(SOURCE.glob("docs/*.md"))]
+INDEX = SOURCE / "docs/README.md"
+MANUAL = sorted(SOURCE.glob("docs/**/*.md"))
+PAGES = sorted(SOURCE.glob("*.md")) + MANUAL
 
 # Patterns of commands that are not run, and why.
 EXCUSED = {
@@ -20,7 +23,7 @@ EXCUSED = {
     r"srun --mpi=": "hosts/test_launchers.py runs these under Slurm",
 }
 
-# It goes on for as long as there is a file named "go-on".
+# Stands in for every program that the pages name. It runs for as long as the file "go-on" exists.
 PROGRAM = """#include <mpi.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -50,7 +53,7 @@ make() {
     case $2 in BENCH_OPTIONS=*) eval "$SOURCE/bench/run.py ${2#*=} --help" ;; esac
 }
 
-# These get a job to look at, unless the page has started one.
+# The commands that inspect a job get one, unless the page has started its own.
 lucid() {
     case $1 in
     top | queues | explain | set | checkpoint)
@@ -60,7 +63,7 @@ lucid() {
         fi
         await_job
         set -- "${@/#PID/$!}"
-        [ "$*" != top ] || set -- top --once $! # or it would go on, and might find other jobs
+        [ "$1" != top ] || set -- top --once $! # else it never ends, and may find other jobs
         command lucid "$@"
         rm go-on
         wait $! || [ $? = 75 ] ;;
@@ -75,8 +78,21 @@ def commands_of(page):
     return "".join(blocks).replace("\\\n", "").splitlines()
 
 
-def as_typed(line):
-    """A job in the background stays until it is looked at, and a debugger is told to run."""
+def links_of(page):
+    """Returns the file and the anchor, which may be empty, of each link within the project."""
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor
+            in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())]
+
+
+def anchors_of(page):
+    """Returns the anchors that GitHub makes of the headings. A comment in code is no heading."""
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+            for title in re.findall(r"(?m)^#+ (.*)", prose)]
+
+
+def unattended(line):
+    """Keeps a background job alive until a command inspects it, and tells a debugger to run."""
     line = re.sub(r"^(.* &)\s*(#.*)?$", r"hold_jobs; \1", line)
     return f"echo run | {line}" if " gdb " in line else line
 
@@ -84,7 +100,7 @@ def as_typed(line):
 class Manual(WithScratch):
     @classmethod
     def setUpClass(cls):
-        """The files that the pages speak of. `lmp` is a program that was built for Open MPI."""
+        """Makes the files that the pages name. `lmp` is a program that was built for Open MPI."""
         super().setUpClass()
         source, home = cls.write("home/heat.c", PROGRAM), cls.scratch / "home"
         cls.write("home/examples/heat.c", PROGRAM)
@@ -105,10 +121,12 @@ class Manual(WithScratch):
         if not isolate_network():  # the pages name hosts
             self.skipTest("this system allows no namespaces")
         for page in PAGES:
-            commands = [as_typed(line) for line in commands_of(page)
+            commands = [unattended(line) for line in commands_of(page)
                         if not re.match("|".join(EXCUSED), line)]
-            home = shutil.copytree(self.scratch / "home", self.scratch / page.stem, symlinks=True)
-            with self.subTest(page.name):
+            name = page.relative_to(SOURCE)
+            home = shutil.copytree(self.scratch / "home", self.scratch / name.with_suffix(""),
+                                   symlinks=True)
+            with self.subTest(str(name)):
                 run("env", "-C", home, f"HOME={home}", f"SOURCE={SOURCE}",
                     f"LUCID_SSH={SOURCE}/tests/hosts/local-ssh", "LUCID_SPIN_TIME=20us",
                     f"PATH={BUILD.resolve()}/bin:{home}:{os.environ['PATH']}",
@@ -121,13 +139,15 @@ class Manual(WithScratch):
 
     def test_links_lead_somewhere(self):
         for page in PAGES:
-            for path, part in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-                target = page.parent / path if path else page
-                with self.subTest(f"{page.name}: {path}#{part}"):
+            for target, anchor in links_of(page):
+                with self.subTest(f"{page.relative_to(SOURCE)}: {target}#{anchor}"):
                     self.assertTrue(target.exists())
-                    titles = re.findall(r"(?m)^#+ (.*)", target.read_text()) if part else [""]
-                    self.assertIn(part, [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
-                                         for title in titles])
+                    if anchor:
+                        self.assertIn(anchor, anchors_of(target))
+
+    def test_index_lists_every_page(self):
+        self.assertEqual({target for target, _ in links_of(INDEX)} & set(MANUAL),
+                         set(MANUAL) - {INDEX})
 
 
 if __name__ == "__main__":
