@@ -3,8 +3,6 @@
 #include "mpit/tool_api.h"
 #include "pvar.h"
 
-#include <strings.h>
-
 static const struct {
     const char *name, *description;
     enum category parent;
@@ -12,7 +10,7 @@ static const struct {
 } categories[] = {
 #define CATEGORY(name, parent, verbosity, description) \
     {"lucid_" #name, description ".", CATEGORY_##parent, MPI_T_VERBOSITY_##verbosity},
-#include "categories.def"
+#include "common/settings/categories.def"
 #undef CATEGORY
 };
 
@@ -48,40 +46,35 @@ static int list_members(enum member_kind kind, enum category category, int room,
 
 int lu_t_category_get_num(int *num_cat)
 {
-    return give_number(CATEGORIES, num_cat);
+    return output_number(CATEGORIES, num_cat);
 }
 
 int lu_t_category_changed(int *update_number)
 {
-    return give_number(1, update_number);
+    return output_number(1, update_number);
 }
 
 int lu_t_category_get_index(const char *name, int *cat_index)
 {
-    REQUIRE_STARTED();
-    REQUIRE(name, INVALID);
-    for (int index = 0; index < CATEGORIES; index++)
-        if (strcasecmp(categories[index].name, name) == 0)
-            return give_number(index, cat_index);
-    return MPI_T_ERR_INVALID_NAME;
+    return output_index(name, &categories->name, sizeof *categories, CATEGORIES, cat_index);
 }
 
 int lu_t_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len,
                            int *num_cvars, int *num_pvars, int *num_categories)
 {
     REQUIRE_INDEX(cat_index, CATEGORIES);
-    give_text(categories[cat_index].name, name, name_len);
-    give_text(categories[cat_index].description, desc, desc_len);
-    GIVE(num_cvars, list_members(MEMBER_CVARS, cat_index, 0, NULL));
-    GIVE(num_pvars, list_members(MEMBER_PVARS, cat_index, 0, NULL));
-    GIVE(num_categories, list_members(MEMBER_CATEGORIES, cat_index, 0, NULL));
+    output_text(categories[cat_index].name, name, name_len);
+    output_text(categories[cat_index].description, desc, desc_len);
+    OUTPUT(num_cvars, list_members(MEMBER_CVARS, cat_index, 0, NULL));
+    OUTPUT(num_pvars, list_members(MEMBER_PVARS, cat_index, 0, NULL));
+    OUTPUT(num_categories, list_members(MEMBER_CATEGORIES, cat_index, 0, NULL));
     return MPI_SUCCESS;
 }
 
 int lu_t_category_get_num_events(int cat_index, int *num_events)
 {
     REQUIRE_INDEX(cat_index, CATEGORIES);
-    return give_number(list_members(MEMBER_EVENTS, cat_index, 0, NULL), num_events);
+    return output_number(list_members(MEMBER_EVENTS, cat_index, 0, NULL), num_events);
 }
 
 int lu_t_category_members(int cat_index, int len, int *indices, int variant)

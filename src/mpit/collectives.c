@@ -3,8 +3,11 @@
 
 #include "events.h"
 
+#include <assert.h>
+
 void collective_report_begin(struct collective_run *run)
 {
+    assert(run->algorithm >= 0 && run->algorithm < MOST_ALGORITHMS);
     tell_tool_observer(collective_begun, run);
     if (only_recording())
         return;

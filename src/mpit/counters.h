@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/thread.h"
+#include "common/ticks.h"
 #include "settings.h"
-#include "ticks.h"
 
 // Whether a tool has a handle of a variable or an event, or src/observe is recording. If not, a
 // site costs this one test.

@@ -6,7 +6,6 @@
 
 #include <limits.h>
 #include <string.h>
-#include <strings.h>
 
 // Its owner is the setting. It is read and written under the lock.
 struct cvar_handle {
@@ -54,22 +53,18 @@ void cvars_end(void)
 {
     for_each_handle (handle, &handles)
         if (load_relaxed(&handle->owner))
-            handle_give(handle);
+            handle_free(handle);
 }
 
 int lu_t_cvar_get_num(int *num_cvar)
 {
-    return give_number(setting_count, num_cvar);
+    return output_number(setting_count, num_cvar);
 }
 
 int lu_t_cvar_get_index(const char *name, int *cvar_index)
 {
-    REQUIRE_STARTED();
-    REQUIRE(name, INVALID);
-    for (int index = 0; index < setting_count; index++)
-        if (strcasecmp(setting_table[index].name, name) == 0)
-            return give_number(index, cvar_index);
-    return MPI_T_ERR_INVALID_NAME;
+    return output_index(name, &setting_table->name, sizeof *setting_table, setting_count,
+                        cvar_index);
 }
 
 int lu_t_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity,
@@ -78,17 +73,17 @@ int lu_t_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity
 {
     REQUIRE_INDEX(cvar_index, setting_count);
     const struct setting *setting = &setting_table[cvar_index];
-    give_text(setting->name, name, name_len);
-    give_text(setting->description, desc, desc_len);
-    GIVE(verbosity, category_verbosity(setting->category));
-    GIVE(datatype, setting->unit == UNIT_TEXT ? MPI_CHAR
-                   : is_int(setting)          ? MPI_INT
-                                              : MPI_UNSIGNED_LONG_LONG);
-    GIVE(bind, setting->per_communicator ? MPI_T_BIND_MPI_COMM : MPI_T_BIND_NO_OBJECT);
-    GIVE(scope, setting->per_communicator ? MPI_T_SCOPE_GROUP_EQ
-                : setting->is_algorithm   ? MPI_T_SCOPE_ALL_EQ
-                                          : MPI_T_SCOPE_LOCAL);
-    return give_enumeration(setting->name, setting->choices, enumtype);
+    output_text(setting->name, name, name_len);
+    output_text(setting->description, desc, desc_len);
+    OUTPUT(verbosity, category_verbosity(setting->category));
+    OUTPUT(datatype, setting->unit == UNIT_TEXT ? MPI_CHAR
+                     : is_int(setting)          ? MPI_INT
+                                                : MPI_UNSIGNED_LONG_LONG);
+    OUTPUT(bind, setting->per_communicator ? MPI_T_BIND_MPI_COMM : MPI_T_BIND_NO_OBJECT);
+    OUTPUT(scope, setting->per_communicator ? MPI_T_SCOPE_GROUP_EQ
+                  : setting->is_algorithm   ? MPI_T_SCOPE_ALL_EQ
+                                            : MPI_T_SCOPE_LOCAL);
+    return output_enumeration(setting->name, setting->choices, enumtype);
 }
 
 int lu_t_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count)
@@ -98,7 +93,7 @@ int lu_t_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *
     const struct setting *setting = &setting_table[cvar_index];
     void *comm = setting->per_communicator ? bound_comm(obj_handle) : NULL;
     REQUIRE(handle && count && (comm || !setting->per_communicator), INVALID);
-    struct cvar_handle *made = handle_take(&handles, sizeof *made);
+    struct cvar_handle *made = handle_allocate(&handles, sizeof *made);
     REQUIRE(made, MEMORY);
     made->comm = comm;
     atomic_store(&made->handle.owner, setting);
@@ -113,7 +108,7 @@ int lu_t_cvar_handle_free(MPI_T_cvar_handle *handle)
     REQUIRE_STARTED();
     REQUIRE(handle, INVALID);
     REQUIRE(handle_check(*handle, &handles), INVALID_HANDLE);
-    handle_give((struct handle *)*handle);
+    handle_free((struct handle *)*handle);
     *handle = MPI_T_CVAR_HANDLE_NULL;
     return MPI_SUCCESS;
 }
@@ -146,7 +141,7 @@ static int64_t value_in(const struct setting *setting, const void *buffer)
 
 static int write_text(const struct setting *setting, const char *text)
 {
-    REQUIRE(setting_store_text(setting, text, strnlen(text, TEXT_ROOM)), INVALID);
+    REQUIRE(setting_store_text(setting, text, strnlen(text, TEXT_ROOM), "MPI_T"), INVALID);
     event_raise(setting_changed, NULL, setting - setting_table, 0, 0);
     return MPI_SUCCESS;
 }
@@ -168,7 +163,7 @@ int lu_t_cvar_write(MPI_T_cvar_handle handle, const void *buf)
     if (setting->per_communicator)
         store_relaxed(choice_of(cvar), (uint8_t)value);
     else
-        store_relaxed(setting->value, value);
+        setting_store(setting, value, "MPI_T");
     event_raise(setting_changed, NULL, setting - setting_table, before, value);
     return MPI_SUCCESS;
 }

@@ -10,9 +10,9 @@ struct enumeration {
 
 static struct handle_list enumerations;
 
-int give_enumeration(const char *owner, const char *list, MPI_T_enum *place)
+int output_enumeration(const char *owner, const char *list, MPI_T_enum *place)
 {
-    GIVE(place, MPI_T_ENUM_NULL);
+    OUTPUT(place, MPI_T_ENUM_NULL);
     if (!place || !list)
         return MPI_SUCCESS;
     WITH_TOOL_LOCK();
@@ -21,7 +21,7 @@ int give_enumeration(const char *owner, const char *list, MPI_T_enum *place)
             *place = (MPI_T_enum)handle;
     if (*place)
         return MPI_SUCCESS;
-    struct enumeration *enumeration = handle_take(&enumerations, sizeof *enumeration);
+    struct enumeration *enumeration = handle_allocate(&enumerations, sizeof *enumeration);
     REQUIRE(enumeration, MEMORY);
     enumeration->list = list;
     atomic_store(&enumeration->handle.owner, owner);
@@ -34,8 +34,8 @@ int lu_t_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len)
     REQUIRE_STARTED();
     const struct enumeration *enumeration = handle_check(enumtype, &enumerations);
     REQUIRE(enumeration, INVALID_HANDLE);
-    GIVE(num, names_count(enumeration->list));
-    give_text(load_relaxed(&enumeration->handle.owner), name, name_len);
+    OUTPUT(num, names_count(enumeration->list));
+    output_text(load_relaxed(&enumeration->handle.owner), name, name_len);
     return MPI_SUCCESS;
 }
 
@@ -47,7 +47,7 @@ int lu_t_enum_get_item(MPI_T_enum enumtype, int indx, int *value, char *name, in
     REQUIRE_INDEX(indx, names_count(enumeration->list));
     char item[NAME_ROOM];
     names_get(enumeration->list, indx, item);
-    GIVE(value, indx);
-    give_text(item, name, name_len);
+    OUTPUT(value, indx);
+    output_text(item, name, name_len);
     return MPI_SUCCESS;
 }

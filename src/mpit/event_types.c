@@ -4,7 +4,6 @@
 #include "tool.h"
 
 #include <string.h>
-#include <strings.h>
 
 static const struct {
     const char *name, *description, *elements;
@@ -31,17 +30,12 @@ bool event_type_is_bound(int index)
 
 int lu_t_event_get_num(int *num_events)
 {
-    return give_number(EVENT_TYPES, num_events);
+    return output_number(EVENT_TYPES, num_events);
 }
 
 int lu_t_event_get_index(const char *name, int *event_index)
 {
-    REQUIRE_STARTED();
-    REQUIRE(name, INVALID);
-    for (int index = 0; index < EVENT_TYPES; index++)
-        if (strcasecmp(types[index].name, name) == 0)
-            return give_number(index, event_index);
-    return MPI_T_ERR_INVALID_NAME;
+    return output_index(name, &types->name, sizeof *types, EVENT_TYPES, event_index);
 }
 
 int lu_t_event_get_info(int event_index, char *name, int *name_len, int *verbosity,
@@ -51,24 +45,24 @@ int lu_t_event_get_info(int event_index, char *name, int *name_len, int *verbosi
 {
     REQUIRE_INDEX(event_index, EVENT_TYPES);
     const __typeof__(*types) *type = &types[event_index];
-    give_text(type->name, name, name_len);
-    give_text(type->description, desc, desc_len);
-    GIVE(verbosity, category_verbosity(type->category));
-    GIVE(bind, type->bind);
+    output_text(type->name, name, name_len);
+    output_text(type->description, desc, desc_len);
+    OUTPUT(verbosity, category_verbosity(type->category));
+    OUTPUT(bind, type->bind);
     for (int i = 0; num_elements && i < *num_elements && i < type->element_count; i++) {
         if (array_of_datatypes)
             array_of_datatypes[i] = MPI_INT64_T;
         if (array_of_displacements)
             array_of_displacements[i] = i * (int64_t)sizeof(int64_t);
     }
-    GIVE(num_elements, type->element_count);
-    const int error = give_enumeration(type->name, type->elements, enumtype);
-    return error ? error : give_info(info);
+    OUTPUT(num_elements, type->element_count);
+    const int error = output_enumeration(type->name, type->elements, enumtype);
+    return error ? error : output_info(info);
 }
 
 int lu_t_source_get_num(int *num_sources)
 {
-    return give_number(1, num_sources);
+    return output_number(1, num_sources);
 }
 
 int lu_t_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len,
@@ -76,13 +70,13 @@ int lu_t_source_get_info(int source_index, char *name, int *name_len, char *desc
                          int64_t *max_ticks, struct info **info)
 {
     REQUIRE_INDEX(source_index, 1);
-    give_text("lucid_clock", name, name_len);
-    give_text("The clock of all events: the same for all threads and processes of a host.", desc,
-              desc_len);
-    GIVE(ordering, MPI_T_SOURCE_UNORDERED);
-    GIVE(ticks_per_second_, ticks_per_second);
-    GIVE(max_ticks, INT64_MAX);
-    return give_info(info);
+    output_text("lucid_clock", name, name_len);
+    output_text("The clock of all events: the same for all threads and processes of a host.", desc,
+                desc_len);
+    OUTPUT(ordering, MPI_T_SOURCE_UNORDERED);
+    OUTPUT(ticks_per_second_, ticks_per_second);
+    OUTPUT(max_ticks, INT64_MAX);
+    return output_info(info);
 }
 
 int lu_t_source_get_timestamp(int source_index, int64_t *timestamp)

@@ -6,9 +6,10 @@
 #include "base/fatal.h"
 #include "registration.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-struct waiting_event {
+struct buffered_event {
     struct event event;
     struct registration *registration; // with a reference
 };
@@ -16,10 +17,10 @@ struct waiting_event {
 struct thread_events {
     int callbacks_running;
     // Raised under a lock. One round of progress bounds their number.
-    struct event *kept;
-    size_t kept_count, kept_done, kept_room;
+    struct event *deferred;
+    size_t deferred_count, deferred_done, deferred_room;
     // A ring, which its thread fills and the thread with the turn empties.
-    struct waiting_event *buffer;
+    struct buffered_event *buffer;
     uint64_t buffer_room;
     _Atomic uint64_t added, taken;
 };
@@ -36,7 +37,7 @@ _Atomic uint64_t event_filter;
 const struct tool_observer *_Atomic tool_observer;
 struct registration *_Atomic registrations[EVENT_TYPES];
 
-static _Atomic bool turn_is_taken, turn_was_missed;
+static _Atomic bool serial_flag, serial_was_missed;
 static _Atomic int registrations_with_losses;
 
 static struct thread_events *events_of(struct thread *thread)
@@ -49,18 +50,19 @@ static struct thread_events *events_of(struct thread *thread)
     return events;
 }
 
-static bool take_turn(struct thread_events *own)
+static bool try_serialize(struct thread_events *own)
 {
     // Pairs with end_turn.
     return !own->callbacks_running &&
-           !atomic_exchange_explicit(&turn_is_taken, true, memory_order_acquire);
+           !atomic_exchange_explicit(&serial_flag, true, memory_order_acquire);
 }
 
 // A thread that came to a safe point meanwhile may never come again, so we take its events on.
-static void end_turn(struct thread *thread)
+static void end_serialize(struct thread *thread)
 {
-    store_release(&turn_is_taken, false);
-    if (unlikely(load_relaxed(&turn_was_missed)))
+    assert(load_relaxed(&serial_flag));
+    store_release(&serial_flag, false);
+    if (unlikely(load_relaxed(&serial_was_missed)))
         thread->work_after_call = true;
 }
 
@@ -102,8 +104,9 @@ static void report_losses(struct thread_events *own, struct registration *regist
     own->callbacks_running--;
 }
 
-static rarely_called void bury(struct thread_events *own, struct registration *registration,
-                               enum safety safety)
+static rarely_called void destroy_registration(struct thread_events *own,
+                                               struct registration *registration,
+                                               enum safety safety)
 {
     report_losses(own, registration, safety);
     registration_take_losses(registration);
@@ -119,7 +122,7 @@ static always_inline void release(struct thread_events *own, struct registration
                                   enum safety safety)
 {
     if (atomic_fetch_sub(&registration->state, REGISTRATION_REFERENCE) == REGISTRATION_REFERENCE)
-        bury(own, registration, safety);
+        destroy_registration(own, registration, safety);
 }
 
 // A loss is told before the next event of any type, as all have one source.
@@ -135,7 +138,7 @@ static rarely_called void report_all_losses(struct thread_events *own, enum safe
     }
 }
 
-static never_inline void lose(struct registration *registration)
+static never_inline void drop_event(struct registration *registration)
 {
     counter_tally(events_dropped, 1);
     if (load_relaxed(&registration->dropped_handler) &&
@@ -157,7 +160,7 @@ static always_inline void deliver(struct thread_events *own, struct registration
                            safeties_to_show[safety], callback->user_data);
         own->callbacks_running--;
     } else {
-        lose(registration);
+        drop_event(registration);
     }
     release(own, registration, safety);
 }
@@ -181,34 +184,35 @@ static never_inline void postpone(struct thread_events *own, struct registration
                                   const struct event *event)
 {
     const uint64_t place = load_relaxed(&own->added);
-    own->buffer[place & (own->buffer_room - 1)] = (struct waiting_event){*event, registration};
+    assert(place - load_relaxed(&own->taken) < own->buffer_room);
+    own->buffer[place & (own->buffer_room - 1)] = (struct buffered_event){*event, registration};
     store_release(&own->added, place + 1); // pairs with deliver_buffer
     counter_tally(events_buffered, 1);
     thread_current->work_after_call = true;
 }
 
 // What is true of a callback that runs here with the turn.
-static enum safety safety_with_turn(const struct thread *thread)
+static enum safety serial_safety(const struct thread *thread)
 {
     return thread->call ? SAFETY_RESTRICTED : SAFETY_NONE;
 }
 
-static always_inline void offer(struct thread *thread, struct thread_events *own,
-                                struct registration *registration, struct event *event)
+static always_inline void route_event(struct thread *thread, struct thread_events *own,
+                                      struct registration *registration, struct event *event)
 {
-    const enum safety least = safety_with_turn(thread);
+    const enum safety least = serial_safety(thread);
     const struct event_callback *callback = callback_for(registration, least);
     const bool has_safe_one = callback && callback_for(registration, SAFETY_THREAD);
     // Threads that have a callback which is safe for them do not compete for the turn.
-    if (callback && !(has_safe_one && threads_are_concurrent) && take_turn(own)) {
+    if (callback && !(has_safe_one && threads_are_concurrent) && try_serialize(own)) {
         deliver(own, registration, event, least);
-        end_turn(thread);
+        end_serialize(thread);
     } else if (has_safe_one) {
         deliver(own, registration, event, SAFETY_THREAD);
     } else if (callback_for(registration, SAFETY_NONE) && buffer_has_room(own)) {
         postpone(own, registration, event);
     } else {
-        lose(registration);
+        drop_event(registration);
         release(own, registration, SAFETY_THREAD);
     }
 }
@@ -224,20 +228,20 @@ static always_inline void dispatch(struct thread *thread, struct thread_events *
             continue;
         }
         counter_tally(events_raised, 1);
-        offer(thread, own, registration, event);
+        route_event(thread, own, registration, event);
     }
 }
 
-static never_inline void keep_until_unlock(struct thread *thread, struct thread_events *own,
-                                           const struct event *event)
+static never_inline void defer_until_unlock(struct thread *thread, struct thread_events *own,
+                                            const struct event *event)
 {
-    if (unlikely(own->kept_count == own->kept_room)) {
-        own->kept_room = 2 * own->kept_room + 64;
-        own->kept = reallocarray(own->kept, own->kept_room, sizeof *event);
-        if (!own->kept)
+    if (unlikely(own->deferred_count == own->deferred_room)) {
+        own->deferred_room = 2 * own->deferred_room + 64;
+        own->deferred = reallocarray(own->deferred, own->deferred_room, sizeof *event);
+        if (!own->deferred)
             fatal(1, "out of memory for the events of a tool");
     }
-    own->kept[own->kept_count++] = *event;
+    own->deferred[own->deferred_count++] = *event;
     thread->work_after_unlock = true;
 }
 
@@ -247,7 +251,7 @@ void event_announce(struct event *event)
     struct thread_events *own = events_of(thread);
     event->timestamp = ticks_now();
     if (thread_holds_a_lock(thread))
-        keep_until_unlock(thread, own, event);
+        defer_until_unlock(thread, own, event);
     else
         dispatch(thread, own, event);
 }
@@ -257,11 +261,11 @@ void events_after_unlock(struct thread *thread)
 {
     struct thread_events *own = events_of(thread);
     thread->work_after_unlock = false;
-    while (own->kept_done < own->kept_count) {
-        struct event event = own->kept[own->kept_done++];
+    while (own->deferred_done < own->deferred_count) {
+        struct event event = own->deferred[own->deferred_done++];
         dispatch(thread, own, &event);
     }
-    own->kept_done = own->kept_count = 0;
+    own->deferred_done = own->deferred_count = 0;
 }
 
 // Only the events that are there now, as their callbacks may raise more without end.
@@ -269,7 +273,7 @@ static void deliver_buffer(struct thread_events *own, struct thread_events *from
 {
     const uint64_t end = load_acquire(&from->added);
     for (uint64_t place = load_relaxed(&from->taken); place != end; place++) {
-        struct waiting_event waiting = from->buffer[place & (from->buffer_room - 1)];
+        struct buffered_event waiting = from->buffer[place & (from->buffer_room - 1)];
         store_release(&from->taken, place + 1);
         deliver(own, waiting.registration, &waiting.event, SAFETY_NONE);
     }
@@ -292,26 +296,26 @@ void events_deliver_waiting(void)
     if (thread->call)
         return;
     // A thread whose calls end slowly for another reason does not compete for the turn.
-    if (!load_relaxed(&thread->events) && !load_relaxed(&turn_was_missed)) {
+    if (!load_relaxed(&thread->events) && !load_relaxed(&serial_was_missed)) {
         thread->work_after_call = false;
         return;
     }
     struct thread_events *own = events_of(thread);
-    const bool has_turn = take_turn(own);
-    store_relaxed(&turn_was_missed, !has_turn);
-    if (!has_turn)
+    const bool is_serial = try_serialize(own);
+    store_relaxed(&serial_was_missed, !is_serial);
+    if (!is_serial)
         return;
     thread->work_after_call = false;
     deliver_buffers(own);
-    end_turn(thread);
+    end_serialize(thread);
 }
 
 void registration_release(struct registration *registration)
 {
     struct thread *thread = thread_self();
     struct thread_events *own = events_of(thread);
-    const bool has_turn = take_turn(own);
-    release(own, registration, has_turn ? safety_with_turn(thread) : SAFETY_THREAD);
-    if (has_turn)
-        end_turn(thread);
+    const bool is_serial = try_serialize(own);
+    release(own, registration, is_serial ? serial_safety(thread) : SAFETY_THREAD);
+    if (is_serial)
+        end_serialize(thread);
 }

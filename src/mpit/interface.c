@@ -4,7 +4,9 @@
 #include "pvar.h"
 #include "registration.h"
 
+#include <assert.h>
 #include <stdlib.h>
+#include <strings.h>
 
 _Atomic int tool_users;
 
@@ -60,6 +62,7 @@ void tool_attach(int change)
     if (MEASURING_IS_BUILT)
         locks_observe(&observer);
     handles += change;
+    assert(handles >= 0);
     store_release(&tool_has_handles, handles > 0);
     store_release(&tool_is_attached, handles > 0 || has_recorder); // pairs with measuring()
 }
@@ -74,7 +77,7 @@ void tool_forget(const void *object)
     registrations_forget(object);
 }
 
-void *handle_take(struct handle_list *list, size_t bytes)
+void *handle_allocate(struct handle_list *list, size_t bytes)
 {
     struct handle *handle = list->first_free;
     if (handle) {
@@ -90,7 +93,7 @@ void *handle_take(struct handle_list *list, size_t bytes)
     return handle;
 }
 
-void handle_give(struct handle *handle)
+void handle_free(struct handle *handle)
 {
     atomic_store(&handle->owner, NULL);
     handle->next_free = handle->list->first_free;
@@ -105,7 +108,7 @@ void *handle_check(const void *given, const struct handle_list *list)
     return is_live ? handle : NULL;
 }
 
-void give_text(const char *text, char *buffer, int *length)
+void output_text(const char *text, char *buffer, int *length)
 {
     if (!length)
         return;
@@ -114,7 +117,7 @@ void give_text(const char *text, char *buffer, int *length)
     string_give(text, length, buffer);
 }
 
-int give_number(int number, int *place)
+int output_number(int number, int *place)
 {
     REQUIRE_STARTED();
     REQUIRE(place, INVALID);
@@ -122,7 +125,17 @@ int give_number(int number, int *place)
     return MPI_SUCCESS;
 }
 
-int give_info(struct info **place)
+int output_index(const char *name, const char *const *names, size_t stride, int count, int *place)
+{
+    REQUIRE_STARTED();
+    REQUIRE(name, INVALID);
+    for (int index = 0; index < count; index++)
+        if (strcasecmp(*(const char *const *)((const char *)names + index * stride), name) == 0)
+            return output_number(index, place);
+    return MPI_T_ERR_INVALID_NAME;
+}
+
+int output_info(struct info **place)
 {
     return place && info_copy(NULL, place) ? MPI_T_ERR_MEMORY : MPI_SUCCESS;
 }

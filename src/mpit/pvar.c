@@ -26,7 +26,7 @@ struct element {
 // change sees it, and any other is waited for.
 struct pvar_handle {
     struct handle handle;
-    _Atomic int visitors;
+    _Atomic int users;
     _Atomic bool untouched; // a watermark that will take its starting value when it is started
     const struct pvar *pvar;
     void *_Atomic comm;
@@ -89,7 +89,7 @@ static double units_per_one(enum scale scale)
                                         : 1e6;
 }
 
-static void give_value(const struct pvar *pvar, uint64_t value, char *buffer, int element)
+static void output_value(const struct pvar *pvar, uint64_t value, char *buffer, int element)
 {
     if (pvar->states)
         memcpy(buffer + element * sizeof(int), &(int){(int)value}, sizeof(int));
@@ -101,7 +101,7 @@ static void give_value(const struct pvar *pvar, uint64_t value, char *buffer, in
 }
 
 // Negative if it is out of range.
-static int64_t take_value(const struct pvar *pvar, const char *buffer, int element)
+static int64_t input_value(const struct pvar *pvar, const char *buffer, int element)
 {
     union {
         int64_t whole;
@@ -114,70 +114,73 @@ static int64_t take_value(const struct pvar *pvar, const char *buffer, int eleme
     return units >= 0 && units < 0x1p61 ? (int64_t)(2 * units + 1) / 2 : -1;
 }
 
-struct order {
+struct pvar_operation {
     enum change change;
     void *out;
     const void *in;
 };
 
-static int carry_out(struct pvar_handle *handle, const struct order *order)
+static int perform(struct pvar_handle *handle, const struct pvar_operation *operation)
 {
     const struct pvar *pvar = handle->pvar;
-    const enum change change = order->change;
+    const enum change change = operation->change;
     const bool has_history = pvar_has_history(pvar);
     REQUIRE(has_history || (change != START && change != STOP), PVAR_NO_STARTSTOP);
-    REQUIRE(has_history || change != RESET || !order->out, PVAR_NO_ATOMIC);
+    REQUIRE(has_history || change != RESET || !operation->out, PVAR_NO_ATOMIC);
     REQUIRE(has_history || change == KEEP, PVAR_NO_WRITE);
-    for (int i = 0; order->in && i < handle->count; i++)
-        REQUIRE(take_value(pvar, order->in, i) >= 0, INVALID);
+    for (int i = 0; operation->in && i < handle->count; i++)
+        REQUIRE(input_value(pvar, operation->in, i) >= 0, INVALID);
     if (change != KEEP && change != STOP && atomic_exchange(&handle->untouched, false))
         apply(handle, 0, RESET, 0);
     for (int i = 0; i < handle->count; i++) {
-        const uint64_t written = order->in ? take_value(pvar, order->in, i) : 0;
+        const uint64_t written = operation->in ? input_value(pvar, operation->in, i) : 0;
         const uint64_t value = has_history ? apply(handle, i, change, written) : raw_of(handle, i);
-        if (order->out)
-            give_value(pvar, value, order->out, i);
+        if (operation->out)
+            output_value(pvar, value, operation->out, i);
     }
     return MPI_SUCCESS;
 }
 
-static int visit(const void *session, struct pvar_handle *handle, const struct order *order)
+static int perform_if_owned(const void *session, struct pvar_handle *handle,
+                            const struct pvar_operation *operation)
 {
-    atomic_fetch_add(&handle->visitors, 1);
-    const int error = atomic_load(&handle->handle.owner) == session ? carry_out(handle, order)
+    atomic_fetch_add(&handle->users, 1);
+    const int error = atomic_load(&handle->handle.owner) == session ? perform(handle, operation)
                                                                     : MPI_T_ERR_INVALID_HANDLE;
-    atomic_fetch_sub(&handle->visitors, 1);
+    atomic_fetch_sub(&handle->users, 1);
     return error;
 }
 
-static int obey(MPI_T_pvar_session session, MPI_T_pvar_handle given, struct order order)
+static int operate_on_handle(MPI_T_pvar_session session, MPI_T_pvar_handle given,
+                             struct pvar_operation operation)
 {
     REQUIRE_STARTED();
     REQUIRE(handle_check(session, &sessions), INVALID_SESSION);
     struct pvar_handle *handle = handle_check(given, &handles);
     REQUIRE(handle, INVALID_HANDLE);
-    return visit(session, handle, &order);
+    return perform_if_owned(session, handle, &operation);
 }
 
 // With MPI_T_PVAR_ALL_HANDLES, those that refuse are skipped.
 static int change_one_or_all(MPI_T_pvar_session session, MPI_T_pvar_handle given,
                              enum change change)
 {
-    const struct order order = {.change = change};
+    const struct pvar_operation operation = {.change = change};
     if (given != MPI_T_PVAR_ALL_HANDLES)
-        return obey(session, given, order);
+        return operate_on_handle(session, given, operation);
     REQUIRE_STARTED();
     REQUIRE(handle_check(session, &sessions), INVALID_SESSION);
     for_each_handle (handle, &handles)
-        visit(session, (struct pvar_handle *)handle, &order);
+        perform_if_owned(session, (struct pvar_handle *)handle, &operation);
     return MPI_SUCCESS;
 }
 
-static int transfer(MPI_T_pvar_session session, MPI_T_pvar_handle handle, struct order order)
+static int transfer(MPI_T_pvar_session session, MPI_T_pvar_handle handle,
+                    struct pvar_operation operation)
 {
     REQUIRE_STARTED();
-    REQUIRE(order.in || order.out, INVALID);
-    return obey(session, handle, order);
+    REQUIRE(operation.in || operation.out, INVALID);
+    return operate_on_handle(session, handle, operation);
 }
 
 int lu_t_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
@@ -197,17 +200,17 @@ int lu_t_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
 
 int lu_t_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
 {
-    return transfer(session, handle, (struct order){KEEP, .out = buf});
+    return transfer(session, handle, (struct pvar_operation){KEEP, .out = buf});
 }
 
 int lu_t_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
 {
-    return transfer(session, handle, (struct order){RESET, .out = buf});
+    return transfer(session, handle, (struct pvar_operation){RESET, .out = buf});
 }
 
 int lu_t_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf)
 {
-    return transfer(session, handle, (struct order){WRITE, .in = buf});
+    return transfer(session, handle, (struct pvar_operation){WRITE, .in = buf});
 }
 
 // The rest runs under the lock.
@@ -236,7 +239,7 @@ static void unbind(struct pvar_handle *handle)
     atomic_store(&handle->elements[0].word, atomic_load(word_of(handle, 0)));
     struct mark *mark = atomic_exchange(&handle->mark, NULL);
     atomic_store(&handle->comm, NULL);
-    while (atomic_load(&handle->visitors))
+    while (atomic_load(&handle->users))
         sched_yield();
     if (mark) {
         atomic_store(&mark->high, IDLE_HIGH);
@@ -247,7 +250,7 @@ static void unbind(struct pvar_handle *handle)
 
 static void free_handle(struct pvar_handle *handle)
 {
-    handle_give(&handle->handle);
+    handle_free(&handle->handle);
     unbind(handle);
     free(handle->elements);
     tool_attach(-1);
@@ -258,7 +261,7 @@ static void free_session(struct handle *session)
     for_each_handle (handle, &handles)
         if (load_relaxed(&handle->owner) == session)
             free_handle((struct pvar_handle *)handle);
-    handle_give(session);
+    handle_free(session);
 }
 
 void pvars_forget(const void *object)
@@ -280,7 +283,7 @@ int lu_t_pvar_session_create(MPI_T_pvar_session *session)
     WITH_TOOL_LOCK();
     REQUIRE_STARTED();
     REQUIRE(session, INVALID);
-    struct handle *made = handle_take(&sessions, sizeof *made);
+    struct handle *made = handle_allocate(&sessions, sizeof *made);
     REQUIRE(made, MEMORY);
     atomic_store(&made->owner, &sessions);
     *session = (MPI_T_pvar_session)made;
@@ -327,10 +330,10 @@ int lu_t_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj
     const struct pvar *pvar = &pvar_table[pvar_index];
     void *comm = pvar->shape == SHAPE_ONE ? NULL : bound_comm(obj_handle);
     REQUIRE(handle && count && (comm || pvar->shape == SHAPE_ONE), INVALID);
-    struct pvar_handle *made = handle_take(&handles, sizeof *made);
+    struct pvar_handle *made = handle_allocate(&handles, sizeof *made);
     REQUIRE(made, MEMORY);
     if (!prepare(made, pvar, comm)) {
-        handle_give(&made->handle);
+        handle_free(&made->handle);
         return MPI_T_ERR_MEMORY;
     }
     tool_attach(1);

@@ -130,7 +130,7 @@ static const char lock_class_names[] =
 #include "base/locks.def"
     "none";
 static const char collective_names[] =
-#include "collectives.def"
+#include "common/settings/collectives.def"
     "none";
 #undef LOCK
 #undef COLLECTIVE
@@ -165,7 +165,7 @@ const struct pvar pvar_table[] = {
     PVAR("last_collective", STATE, collectives, "an item",
          "The collective that last began on the communicator",
          .shape = SHAPE_COMM, .states = collective_names, .probe = last_collective)
-#include "collectives.def"
+#include "common/settings/collectives.def"
 };
 // clang-format on
 
@@ -186,7 +186,7 @@ uint64_t pvar_raw(const struct pvar *pvar, void *comm, int element)
 
 int lu_t_pvar_get_num(int *num_pvar)
 {
-    return give_number(pvar_count, num_pvar);
+    return output_number(pvar_count, num_pvar);
 }
 
 int lu_t_pvar_get_index(const char *name, int var_class, int *pvar_index)
@@ -195,7 +195,7 @@ int lu_t_pvar_get_index(const char *name, int var_class, int *pvar_index)
     REQUIRE(name, INVALID);
     for (int index = 0; index < pvar_count; index++)
         if (pvar_table[index].class == var_class && strcasecmp(pvar_table[index].name, name) == 0)
-            return give_number(index, pvar_index);
+            return output_number(index, pvar_index);
     return MPI_T_ERR_INVALID_NAME;
 }
 
@@ -205,14 +205,14 @@ int lu_t_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity
 {
     REQUIRE_INDEX(pvar_index, pvar_count);
     const struct pvar *pvar = &pvar_table[pvar_index];
-    give_text(pvar->name, name, name_len);
-    give_text(pvar->description, desc, desc_len);
-    GIVE(verbosity, category_verbosity(pvar->category));
-    GIVE(var_class, pvar->class);
-    GIVE(datatype, pvar->states ? MPI_INT : pvar->scale ? MPI_DOUBLE : MPI_UNSIGNED_LONG_LONG);
-    GIVE(bind, pvar->shape == SHAPE_ONE ? MPI_T_BIND_NO_OBJECT : MPI_T_BIND_MPI_COMM);
-    GIVE(readonly, !pvar_has_history(pvar));
-    GIVE(continuous, !pvar_has_history(pvar));
-    GIVE(atomic, pvar_has_history(pvar));
-    return give_enumeration(pvar->name, pvar->states, enumtype);
+    output_text(pvar->name, name, name_len);
+    output_text(pvar->description, desc, desc_len);
+    OUTPUT(verbosity, category_verbosity(pvar->category));
+    OUTPUT(var_class, pvar->class);
+    OUTPUT(datatype, pvar->states ? MPI_INT : pvar->scale ? MPI_DOUBLE : MPI_UNSIGNED_LONG_LONG);
+    OUTPUT(bind, pvar->shape == SHAPE_ONE ? MPI_T_BIND_NO_OBJECT : MPI_T_BIND_MPI_COMM);
+    OUTPUT(readonly, !pvar_has_history(pvar));
+    OUTPUT(continuous, !pvar_has_history(pvar));
+    OUTPUT(atomic, pvar_has_history(pvar));
+    return output_enumeration(pvar->name, pvar->states, enumtype);
 }

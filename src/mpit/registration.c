@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 // The subject of a registration whose communicator has gone.
-static const char nobody;
+static const char freed_subject;
 
 static bool is_open(const struct registration *registration)
 {
@@ -185,7 +185,7 @@ void registrations_forget(const void *object)
     for (int type = 0; type < EVENT_TYPES; type++)
         for_each_registration (registration, type)
             if (load_relaxed(&registration->subject) == object)
-                store_relaxed(&registration->subject, &nobody);
+                store_relaxed(&registration->subject, &freed_subject);
 }
 
 // No hint means anything to a registration or a callback, so none is ever in use.
@@ -202,7 +202,7 @@ int lu_t_event_callback_get_info(MPI_T_event_registration event_registration,
 {
     REQUIRE_REGISTRATION(cb_safety);
     REQUIRE(info_used, INVALID);
-    return give_info(info_used);
+    return output_info(info_used);
 }
 
 int lu_t_event_handle_set_info(MPI_T_event_registration event_registration, struct info *info)

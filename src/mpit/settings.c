@@ -1,6 +1,8 @@
 // The life of the settings: read once from the environment, then frozen as MPI starts.
+#include "settings.h"
 #include "base/fatal.h"
 #include "base/lock_kinds.h"
+#include "common/log.h"
 #include "mpit/tool_api.h"
 #include "tool.h"
 
@@ -51,7 +53,7 @@ int lu_x_lock_install(MPIX_Lock_init_function *init_fn, MPIX_Lock_try_function *
         return MPI_ERR_OTHER;
     settings_load(); // first, so that this choice overrides the environment's
     program_mutex = (struct program_mutex){init_fn, try_fn, acquire_fn, release_fn};
-    store_relaxed(&settings.lock_kind, MUTEX_PROGRAM);
+    setting_store(setting_named_by("LUCID_LOCK_KIND"), MUTEX_PROGRAM, "MPIX_Lock_install");
     return MPI_SUCCESS;
 }
 
@@ -71,6 +73,23 @@ static const char *choose_locks(void)
                                       .around_calls = granularity == GRANULARITY_GLOBAL,
                                       .leaves_work = granularity == GRANULARITY_LOCKFREE});
     return NULL;
+}
+
+void settings_log(void)
+{
+    if (!log_is_on)
+        return;
+    WITH_TOOL_LOCK();
+    if (*setting_text(settings_file))
+        log_debug("read the settings file %s", setting_text(settings_file));
+    for (int i = 0; i < setting_count; i++) {
+        const struct setting *each = &setting_table[i];
+        const int64_t value = load_relaxed(each->value);
+        if (value != each->initial && setting_origins[i])
+            log_debug("setting %s is '%s', from %s; the default is '%s'",
+                      each->name + strlen("lucid_"), setting_format(each, value).text,
+                      setting_origins[i], setting_format(each, each->initial).text);
+    }
 }
 
 const char *settings_freeze(bool warn)

@@ -1,52 +1,12 @@
-// The present value of each setting in settings.def, and of each collective's algorithm.
+// The settings, as the library sees them. Their values and types are in common/settings.
 #pragma once
 
-#include "common/compiler.h"
+#include "common/settings/values.h"
 
-enum collective {
-#define COLLECTIVE(name, ...) COLLECTIVE_##name,
-#include "collectives.def"
-#undef COLLECTIVE
-    COLLECTIVES
-};
-
-enum { MOST_ALGORITHMS = 8 };
-
-#define COLLECTIVE(name, ...)                                 \
-    enum name##_algorithm{__VA_ARGS__, ALGORITHMS_OF_##name}; \
-    _Static_assert(ALGORITHMS_OF_##name - MOST_ALGORITHMS <= 0, "raise MOST_ALGORITHMS");
-#include "collectives.def"
-#undef COLLECTIVE
-
-#define SETTING(...)
-#define CHOICE(name, category, when, description, ...) enum name##_choice{__VA_ARGS__};
-#include "settings.def"
-#undef SETTING
-#undef CHOICE
-
-struct settings {
-#define SETTING(name, ...) _Atomic int64_t name;
-#define CHOICE SETTING
-#include "settings.def"
-#undef SETTING
-#undef CHOICE
-    _Atomic int64_t algorithms[COLLECTIVES];
-};
-
-extern struct settings settings;
-
-// A tool may change a setting at any moment, so read it once for each decision.
-#define setting(name) load_relaxed(&settings.name)
-
-// A TEXT setting holds the address of its text. It is empty if unset.
-#define setting_text(name) text_at(setting(name))
-
-static inline const char *text_at(int64_t address)
-{
-    return address ? (const char *)(intptr_t)address : "";
-}
-
-// The first step of starting MPI, after boot_start: reads the environment unless a tool has done
-// so, freezes the STARTUP settings and chooses the locks. One rank should `warn` of unknown names.
-// Returns NULL, or a sentence about a bad value. After a success, later calls do nothing.
+// The first step of starting MPI, after boot_start. Reads the environment unless MPI_T has done so,
+// freezes the STARTUP settings and chooses the locks. One rank should `warn` of unknown names.
+// Returns NULL, or a message about a bad value. After a success, later calls do nothing.
 const char *settings_freeze(bool warn);
+
+// Logs the settings file, and each setting that differs from its default with where it was set.
+void settings_log(void);

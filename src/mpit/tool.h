@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/lock.h"
+#include "common/settings/setting_table.h"
 #include "object/info.h"
-#include "setting_table.h"
 
 // Guards every list of handles, and the start and end of the interface. Reading takes no lock.
 extern struct lock tool_lock;
@@ -40,13 +40,15 @@ extern _Atomic int tool_users;
     REQUIRE((unsigned)(index) < (unsigned)(count), INVALID_INDEX)
 
 // Fills an output that the caller may have left out.
-#define GIVE(place, value) ((place) ? (void)(*(place) = (value)) : (void)0)
-void give_text(const char *text, char *buffer, int *length);
-int give_number(int number, int *place);
+#define OUTPUT(place, value) ((place) ? (void)(*(place) = (value)) : (void)0)
+void output_text(const char *text, char *buffer, int *length);
+int output_number(int number, int *place);
+// Finds a name, in any letter case, in a table whose entries are `stride` bytes apart.
+int output_index(const char *name, const char *const *names, size_t stride, int count, int *place);
 // A new, empty info object: the interface knows no hints.
-int give_info(struct info **place);
+int output_info(struct info **place);
 // The enumeration of a list of names, or the null one if there is no list.
-int give_enumeration(const char *owner, const char *list, MPI_T_enum *place);
+int output_enumeration(const char *owner, const char *list, MPI_T_enum *place);
 
 // Under the lock: one handle more or less needs the library to measure.
 void tool_attach(int change);
@@ -67,8 +69,8 @@ struct handle_list {
 };
 
 // Under the lock. A handle comes alive when the caller gives it an owner. NULL if out of memory.
-void *handle_take(struct handle_list *list, size_t bytes);
-void handle_give(struct handle *handle);
+void *handle_allocate(struct handle_list *list, size_t bytes);
+void handle_free(struct handle *handle);
 // NULL unless it is a live member of the list.
 void *handle_check(const void *given, const struct handle_list *list);
 

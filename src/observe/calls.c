@@ -67,7 +67,7 @@ struct thread *observe_enter(struct thread *thread, const char *name, const void
     thread->work_after_call |= WORK_OBSERVE;
     if (unlikely(!recorder || recorder->depth || is_paused()))
         return enter_any(thread, name, caller);
-    struct site *site = known_slot(recorder, (uintptr_t)caller, (uintptr_t)name)->value;
+    struct site *site = cache_slot(recorder, (uintptr_t)caller, (uintptr_t)name)->value;
     if (unlikely(!site))
         return enter_any(thread, name, caller);
     recorder->depth = 1;
@@ -84,6 +84,7 @@ struct thread *observe_enter(struct thread *thread, const char *name, const void
 
 void begin_timing_late(struct recorder *recorder)
 {
+    assert(recorder->depth == 1); // only an outermost call goes untimed
     recorder->is_untimed = false;
     recorder->frame->site->untimed_left = recorder->frame->site->brief_streak = 0;
     set_start(recorder, recorder->frame);
@@ -152,7 +153,8 @@ struct comm *observe_new_comm(struct comm *comm)
     return comm;
 }
 
-static never_inline void blame(struct recorder *recorder, const struct frame *frame, int64_t waited)
+static never_inline void attribute_long_wait(struct recorder *recorder, const struct frame *frame,
+                                             int64_t waited)
 {
     // Whatever messages happened to end in a collective were not what held it up.
     const bool is_for_message = frame->role == ROLE_OTHER || frame->role == ROLE_MESSAGE;
@@ -175,7 +177,7 @@ static always_inline void learn_usual_time(struct site *site, int64_t time, int6
     if (site->brief_streak < BRIEF_STREAK)
         site->brief_streak++;
     else
-        site->untimed_left = LEAST_GAP + (int)(scatter(site->calls) >> (64 - GAP_BITS));
+        site->untimed_left = LEAST_GAP + (int)(mix_bits(site->calls) >> (64 - GAP_BITS));
 }
 
 // An outermost call that did nothing but send or receive needs no event for its end.
@@ -208,7 +210,7 @@ static always_inline void end_timing(struct recorder *recorder, const struct fra
     else
         learn_usual_time(frame->site, time, waited);
     if (unlikely(waited > LONG_WAIT))
-        blame(recorder, frame, waited);
+        attribute_long_wait(recorder, frame, waited);
 }
 
 static never_inline int leave_any(struct recorder *recorder)

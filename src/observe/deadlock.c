@@ -1,85 +1,85 @@
 // Looks for a deadlock in a job on one node, whose ranks read each other's notices; and tells of
 // any.
+#include "observe/deadlock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "common/clock.h"
 #include "mpit/settings.h"
 #include "observe/parts.h"
-#include "observe/proof.h"
 
 #include <stdlib.h>
 
-static uint64_t *checks_before;
+static uint64_t *polls_before;
 
-const _Atomic uint64_t *rescuers_in_notice(int rank)
+const _Atomic uint64_t *wait_for_set_of(int rank)
 {
-    const struct shm_block block = {boot.job_id, atomic_load(&notice_of(rank)->rescuers)};
+    const struct shm_block block = {boot.job_id, atomic_load(&status_of(rank)->wait_for)};
     return shm_map(block, rank_set_words(boot.size) * sizeof(uint64_t));
 }
 
-static uint64_t spell(int rank)
+static uint64_t generation(int rank)
 {
-    return atomic_load(&notice_of(rank)->spell);
+    return atomic_load(&status_of(rank)->generation);
 }
 
-static bool could_be_rescued(int rank, const uint64_t *set)
+static bool waits_outside(int rank, const uint64_t *set)
 {
-    const _Atomic uint64_t *rescuers = rescuers_in_notice(rank);
+    const _Atomic uint64_t *wait_for = wait_for_set_of(rank);
     for (size_t i = 0; i < rank_set_words(boot.size); i++)
-        if (!rescuers || atomic_load(&rescuers[i]) & ~set[i])
+        if (!wait_for || atomic_load(&wait_for[i]) & ~set[i])
             return true;
     return false;
 }
 
 static void begin_counting(const uint64_t *set)
 {
-    if (!checks_before)
-        checks_before = allocate_or_die(boot.size * sizeof *checks_before);
+    if (!polls_before)
+        polls_before = allocate_or_die(boot.size * sizeof *polls_before);
     for_each_rank_in (rank, set)
-        checks_before[rank] = atomic_load(&notice_of(rank)->checks);
+        polls_before[rank] = atomic_load(&status_of(rank)->polls);
 }
 
-static uint64_t checks(int rank)
+static uint64_t polls(int rank)
 {
-    return atomic_load(&notice_of(rank)->checks) - checks_before[rank];
+    return atomic_load(&status_of(rank)->polls) - polls_before[rank];
 }
 
-bool is_lowest_blocked_neighbour(void)
+bool is_lowest_blocked_local_rank(void)
 {
     for (int rank = boot.rank - 1; rank >= 0; rank--)
-        if (process_is_near(rank) && is_blocked(spell(rank)))
+        if (process_is_near(rank) && is_blocked(generation(rank)))
             return false;
     return true;
 }
 
 // One rank looks on behalf of all.
-static bool look_nearby(void)
+static bool detect_on_one_node(void)
 {
-    static const struct witness notices = {spell, could_be_rescued, begin_counting, checks,
-                                           2 * SECOND};
-    if (!proof_is_under_way() &&
-        (!is_lowest_blocked_neighbour() || atomic_load(&notice_of(0)->has_spoken)))
+    static const struct status_source shared_statuses = {generation, waits_outside, begin_counting,
+                                                         polls, 2 * SECOND};
+    if (!detector_has_candidates() &&
+        (!is_lowest_blocked_local_rank() || atomic_load(&status_of(0)->is_reported)))
         return false;
-    uint64_t *stuck = proof_advance(&notices);
-    const bool is_ours = stuck && !atomic_exchange(&notice_of(0)->has_spoken, true);
+    uint64_t *stuck = detector_step(&shared_statuses);
+    const bool is_ours = stuck && !atomic_exchange(&status_of(0)->is_reported, true);
     if (is_ours)
         for_each_rank_in (rank, stuck)
-            atomic_store(&notice_of(rank)->is_deadlocked, true);
+            atomic_store(&status_of(rank)->is_deadlocked, true);
     free(stuck);
     return is_ours;
 }
 
-bool deadlock_look(const struct wait *wait)
+bool deadlock_detect(const struct wait *wait)
 {
-    return boot_is_spread() ? bulletins_post(wait) : look_nearby();
+    return boot_is_spread() ? deadlock_send_updates(wait) : detect_on_one_node();
 }
 
-void deadlock_announce(void)
+void deadlock_report(void)
 {
-    int pictures = -1;
-    if (boot_is_spread() && !pictures_exchange(&pictures))
+    int parts = -1;
+    if (boot_is_spread() && !deadlock_exchange_parts(&parts))
         return;
-    const bool is_explained = lucid_run("explain", pictures);
+    const bool is_explained = lucid_run("explain", parts);
     if (setting(deadlock) == DEADLOCK_ABORT)
         fatal(EXIT_FAILURE, "ending the job, which is in a deadlock (LUCID_DEADLOCK=warn would "
                             "leave it for a debugger)");

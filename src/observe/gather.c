@@ -4,7 +4,7 @@
 #include "boot/boot.h"
 #include "common/clock.h"
 #include "core/p2p.h"
-#include "observe/observe.h"
+#include "observe/deadlock.h"
 #include "observe/parts.h"
 
 #include <limits.h>
@@ -31,7 +31,7 @@ static void get(struct comm *world, int rank, void *bytes, uint64_t size)
 }
 
 // Ranks that are kept apart by LUCID_TRANSPORT still record in the same memory.
-static int memory_of(int rank)
+static int segment_of(int rank)
 {
     return boot.nodes ? boot.nodes[rank] : 0;
 }
@@ -40,7 +40,7 @@ uint64_t *node_set_create(void)
 {
     int64_t count = boot.size;
     for (int rank = 0; rank < boot.size; rank++)
-        count = max64(count, memory_of(rank) + INT64_C(1));
+        count = max64(count, segment_of(rank) + INT64_C(1));
     return allocate_or_die(rank_set_words((int)count) * sizeof(uint64_t));
 }
 
@@ -60,7 +60,7 @@ static struct boot_clock read_clock_of(struct comm *world, int rank)
     return best;
 }
 
-static void hand_in(struct comm *world, const struct part *part)
+static void send_node_part(struct comm *world, const struct part *part)
 {
     for (int i = 0; i < CLOCK_ROUNDS; i++) {
         get(world, 0, NULL, 0);
@@ -88,9 +88,9 @@ static bool collect_and_finish(struct comm *world, const struct part *own)
     parts_add(file, own);
     uint64_t *met = node_set_create();
     for (int rank = 0; rank < boot.size; rank++) {
-        if (rank > 0 && !rank_set_has(met, memory_of(rank)))
+        if (rank > 0 && !rank_set_has(met, segment_of(rank)))
             collect(world, rank, file);
-        rank_set_add(met, memory_of(rank));
+        rank_set_add(met, segment_of(rank));
     }
     free(met);
     return lucid_run("finish", file);
@@ -99,23 +99,23 @@ static bool collect_and_finish(struct comm *world, const struct part *own)
 bool recordings_gather(struct comm *world)
 {
     int first = 0;
-    while (memory_of(first) != memory_of(boot.rank))
+    while (segment_of(first) != segment_of(boot.rank))
         first++;
     if (first != boot.rank) {
         put(world, first, NULL, 0);
         return true;
     }
     for (int rank = first + 1; rank < boot.size; rank++)
-        if (memory_of(rank) == memory_of(first))
+        if (segment_of(rank) == segment_of(first))
             get(world, rank, NULL, 0);
     if (!boot.nodes)
         return lucid_run("finish", -1);
     struct part part = part_of_this_node("records");
-    bool is_well = true;
+    bool succeeded = true;
     if (boot.rank == 0)
-        is_well = collect_and_finish(world, &part);
+        succeeded = collect_and_finish(world, &part);
     else
-        hand_in(world, &part);
+        send_node_part(world, &part);
     part_free(&part);
-    return is_well;
+    return succeeded;
 }

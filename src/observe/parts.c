@@ -33,9 +33,9 @@ bool lucid_run(const char *command, int parts)
 {
     if (parts < 0)
         return run((const char *[]){"lucid", command, "-", NULL}, boot.segment_fd, STDOUT_FILENO);
-    const bool is_well = run((const char *[]){"lucid", command, "+", NULL}, parts, STDOUT_FILENO);
+    const bool succeeded = run((const char *[]){"lucid", command, "+", NULL}, parts, STDOUT_FILENO);
     close(parts);
-    return is_well;
+    return succeeded;
 }
 
 int parts_create(void)

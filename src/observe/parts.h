@@ -11,6 +11,11 @@
 // `parts`, which is then closed, or with -1 this node's memory.
 bool lucid_run(const char *command, int parts);
 
+// gather.c: under another launcher, has the report or trace written in MPI_Finalize. All ranks call
+// it after recording_stop. Returns false on failure.
+struct comm;
+bool recordings_gather(struct comm *world);
+
 struct part {
     struct boot_finding finding;
     char *bytes;

@@ -14,7 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { RECORDS_CHUNK = 16 << 10, EVENTS_CHUNK = 128 << 10, FIRST_KNOWN = 128 };
+enum { RECORDS_CHUNK = 16 << 10, EVENTS_CHUNK = 128 << 10, FIRST_CACHE_SLOTS = 128 };
 
 void recorder_note_delay(struct recorder *recorder)
 {
@@ -23,9 +23,9 @@ void recorder_note_delay(struct recorder *recorder)
         return;
     long long delay;
     if (fscanf(file, "%*s %lld", &delay) == 1) {
-        if (recorder->kept_waiting_seen >= 0)
-            recorder->journal->kept_waiting += max64(delay - recorder->kept_waiting_seen, 0);
-        recorder->kept_waiting_seen = delay;
+        if (recorder->run_delay_seen >= 0)
+            recorder->journal->run_delay += max64(delay - recorder->run_delay_seen, 0);
+        recorder->run_delay_seen = delay;
     }
     fclose(file);
 }
@@ -38,7 +38,7 @@ static void note_exit(void *recorder)
     if (!thread_current || thread_current->recorder != recorder)
         return;
     recorder_note_delay(recorder);
-    thread_current->recorder->kept_waiting_seen = 0;
+    thread_current->recorder->run_delay_seen = 0;
 }
 
 // Destructors run in the order of their keys, and the one that gives up the record comes later.
@@ -52,30 +52,31 @@ struct recorder *recorder_create(void)
     struct recorder *recorder = allocate_lines_or_die(sizeof *recorder);
     uint64_t offset;
     struct journal *journal = recorder->journal = journal_block(sizeof *journal, &offset);
-    journal->older = atomic_load(&dossier->journals);
-    while (!atomic_compare_exchange_weak(&dossier->journals, &journal->older, offset))
+    journal->older = atomic_load(&rank_record->journals);
+    while (!atomic_compare_exchange_weak(&rank_record->journals, &journal->older, offset))
         continue;
     recorder->waited = &own_measures()->counters[COUNTER_wait_time];
-    recorder->known = allocate_or_die(FIRST_KNOWN * sizeof *recorder->known);
-    recorder->known_mask = FIRST_KNOWN - 1;
-    recorder->kept_waiting_seen = -1;
+    recorder->cache = allocate_or_die(FIRST_CACHE_SLOTS * sizeof *recorder->cache);
+    recorder->cache_mask = FIRST_CACHE_SLOTS - 1;
+    recorder->run_delay_seen = -1;
     recorder_note_delay(recorder);
     pthread_setspecific(exit_key, recorder);
     return thread_self()->recorder = recorder;
 }
 
-void recorder_remember(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value)
+void cache_insert(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value)
 {
-    *known_slot(recorder, key, kind) = (struct known){key, kind, value};
-    const size_t slots = recorder->known_mask + 1;
-    if (++recorder->known_count < slots / 4)
+    assert(value && !cache_slot(recorder, key, kind)->value);
+    *cache_slot(recorder, key, kind) = (struct cache_entry){key, kind, value};
+    const size_t slots = recorder->cache_mask + 1;
+    if (++recorder->cache_count < slots / 4)
         return;
-    struct known *old = recorder->known;
-    recorder->known = allocate_or_die(2 * slots * sizeof *old);
-    recorder->known_mask = 2 * slots - 1;
+    struct cache_entry *old = recorder->cache;
+    recorder->cache = allocate_or_die(2 * slots * sizeof *old);
+    recorder->cache_mask = 2 * slots - 1;
     for (size_t i = 0; i < slots; i++)
         if (old[i].value)
-            *known_slot(recorder, old[i].key, old[i].kind) = old[i];
+            *cache_slot(recorder, old[i].key, old[i].kind) = old[i];
     free(old);
 }
 
@@ -93,6 +94,7 @@ static void *record_add(struct recorder *recorder, enum record_kind kind, const 
 {
     struct chain *chain = &recorder->records;
     const uint32_t size = round_up((int64_t)bytes, sizeof(int64_t));
+    assert(size >= sizeof(struct record) && size <= RECORDS_CHUNK - sizeof(struct chunk));
     if (!chain->last || load_relaxed(&chain->last->used) + size > chain->last->size) {
         uint64_t offset;
         struct chunk *chunk = journal_block(RECORDS_CHUNK, &offset);
@@ -164,15 +166,15 @@ struct site *site_create(struct recorder *recorder, const char *name, const void
     struct site *site =
         record_add(recorder, RECORD_SITE, draft, sizeof *draft + strlen(draft->module) + 1);
     free(draft);
-    recorder_remember(recorder, (uintptr_t)caller, (uintptr_t)name, site);
+    cache_insert(recorder, (uintptr_t)caller, (uintptr_t)name, site);
     return site;
 }
 
-struct peer *peer_create(struct recorder *recorder, int process)
+struct peer_record *peer_create(struct recorder *recorder, int process)
 {
-    struct peer *peer =
-        record_add(recorder, RECORD_PEER, &(struct peer){.process = process}, sizeof *peer);
-    recorder_remember(recorder, process, KNOWN_PEER, peer);
+    struct peer_record *peer =
+        record_add(recorder, RECORD_PEER, &(struct peer_record){.process = process}, sizeof *peer);
+    cache_insert(recorder, process, CACHED_PEER, peer);
     return peer;
 }
 
@@ -183,23 +185,23 @@ struct comm_record *comm_record_create(struct recorder *recorder, const struct c
                                 .number = recorder->comm_count++};
     memcpy(draft.name, comm->name, sizeof draft.name - 1);
     struct comm_record *record = record_add(recorder, RECORD_COMM, &draft, sizeof draft);
-    recorder_remember(recorder, comm->id, KNOWN_COMM, record);
+    cache_insert(recorder, comm->id, CACHED_COMM, record);
     return record;
 }
 
-void record_fault(uint64_t site, uint64_t other_site, const char *format, ...)
+void record_mistake(uint64_t site, uint64_t other_site, const char *format, ...)
 {
     struct recorder *recorder = own_recorder();
-    struct fault *fault = known_slot(recorder, site, other_site)->value;
-    if (fault) {
-        fault->count++;
+    struct mistake_record *mistake = cache_slot(recorder, site, other_site)->value;
+    if (mistake) {
+        mistake->count++;
         return;
     }
-    struct fault draft = {.sites = {site, other_site}, .count = 1};
+    struct mistake_record draft = {.sites = {site, other_site}, .count = 1};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(draft.text, sizeof draft.text, format, arguments);
     va_end(arguments);
-    recorder_remember(recorder, site, other_site,
-                      record_add(recorder, RECORD_FAULT, &draft, sizeof draft));
+    cache_insert(recorder, site, other_site,
+                 record_add(recorder, RECORD_MISTAKE, &draft, sizeof draft));
 }

@@ -1,10 +1,12 @@
 // A thread's own view of its journal, and of the calls that it is in.
 #pragma once
 
+#include "common/inspect/journal.h"
 #include "core/request.h"
 #include "mpit/counters.h"
 #include "observe/calls.h"
-#include "observe/journal.h"
+
+#include <assert.h>
 
 enum { MOST_FRAMES = 8 };
 
@@ -23,7 +25,7 @@ struct chain {
     uint64_t last_offset;
 };
 
-struct known {
+struct cache_entry {
     uintptr_t key, kind;
     void *value; // NULL in an empty slot
 };
@@ -36,23 +38,23 @@ struct recorder {
     bool is_untimed;                // the one call that it is in
     int calls_to_time;              // however brief their like have been
     struct trace_event *open_event; // the TRACE_ENTER that only messages have followed, or NULL
-    struct known *known;
-    size_t known_mask, known_count;
+    struct cache_entry *cache;
+    size_t cache_mask, cache_count;
     char *next_event, *events_end;
     struct chain records, events;
     uint32_t site_count, comm_count;
-    int64_t kept_waiting_seen;
+    int64_t run_delay_seen;
     struct frame frames[MOST_FRAMES];
 };
 
 // They are set once, as MPI starts.
-extern struct dossier *dossier in_this_library;
+extern struct rank_record *rank_record in_this_library;
 extern bool is_tracing in_this_library;
 extern int64_t clock_cost in_this_library; // the ticks that timing a call adds to it
 
 static inline bool is_paused(void)
 {
-    return load_relaxed(&dossier->paused_since);
+    return load_relaxed(&rank_record->paused_since);
 }
 
 // calls.c
@@ -75,11 +77,11 @@ static inline void time_if_bulk(struct recorder *recorder, int64_t bytes)
 }
 
 // dossier.c
-void dossier_open(void);
-void dossier_close(void);
-void dossier_pause(int level);
+void recording_start(void);
+void recording_stop(void);
+void recording_pause(int level);
 // A communicator has a new name. Other threads that have sent on it keep the old.
-void dossier_note_name(const struct comm *comm);
+void recording_note_comm_name(const struct comm *comm);
 // A zeroed block of the job's segment. Without room one gives NULL, and the other ends the job.
 void *journal_try_block(size_t bytes, uint64_t *offset);
 void *journal_block(size_t bytes, uint64_t *offset) __attribute__((returns_nonnull));
@@ -97,16 +99,16 @@ static inline struct recorder *own_recorder(void)
 void recorder_note_delay(struct recorder *recorder);
 
 // Its high bits are well mixed.
-static inline uint64_t scatter(uint64_t number)
+static inline uint64_t mix_bits(uint64_t number)
 {
     return number * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static inline struct known *known_slot(const struct recorder *recorder, uintptr_t key,
-                                       uintptr_t kind)
+static inline struct cache_entry *cache_slot(const struct recorder *recorder, uintptr_t key,
+                                             uintptr_t kind)
 {
-    for (size_t i = scatter(key + kind) >> 32;; i++) {
-        struct known *slot = &recorder->known[i & recorder->known_mask];
+    for (size_t i = mix_bits(key + kind) >> 32;; i++) {
+        struct cache_entry *slot = &recorder->cache[i & recorder->cache_mask];
         if (likely(slot->key == key && slot->kind == kind) || !slot->value)
             return slot;
     }
@@ -114,32 +116,32 @@ static inline struct known *known_slot(const struct recorder *recorder, uintptr_
 
 // The kinds of thing that a recorder remembers. A site's kind is the address of its name, and a
 // fault's is the id of its second site.
-enum { KNOWN_PEER = 1, KNOWN_COMM, KNOWN_SIGNATURE };
+enum { CACHED_PEER = 1, CACHED_COMM, CACHED_SIGNATURE };
 
-void recorder_remember(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value);
+void cache_insert(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value);
 
 struct site *site_create(struct recorder *recorder, const char *name, const void *caller);
-struct peer *peer_create(struct recorder *recorder, int process);
+struct peer_record *peer_create(struct recorder *recorder, int process);
 struct comm_record *comm_record_create(struct recorder *recorder, const struct comm *comm);
 // A pair of sites is told of once, and then only counted. The second may be 0.
-void record_fault(uint64_t site, uint64_t other_site, const char *format, ...) printf_like(3, 4);
+void record_mistake(uint64_t site, uint64_t other_site, const char *format, ...) printf_like(3, 4);
 
 static inline struct site *site_for(struct recorder *recorder, const char *name, const void *caller)
 {
-    struct site *site = known_slot(recorder, (uintptr_t)caller, (uintptr_t)name)->value;
+    struct site *site = cache_slot(recorder, (uintptr_t)caller, (uintptr_t)name)->value;
     return likely(site) ? site : site_create(recorder, name, caller);
 }
 
-static inline struct peer *peer_for(struct recorder *recorder, int process)
+static inline struct peer_record *peer_for(struct recorder *recorder, int process)
 {
-    struct peer *peer = known_slot(recorder, process, KNOWN_PEER)->value;
+    struct peer_record *peer = cache_slot(recorder, process, CACHED_PEER)->value;
     return likely(peer) ? peer : peer_create(recorder, process);
 }
 
 static inline struct comm_record *comm_record_for(struct recorder *recorder,
                                                   const struct comm *comm)
 {
-    struct comm_record *record = known_slot(recorder, comm->id, KNOWN_COMM)->value;
+    struct comm_record *record = cache_slot(recorder, comm->id, CACHED_COMM)->value;
     return likely(record) ? record : comm_record_create(recorder, comm);
 }
 
@@ -161,6 +163,7 @@ static always_inline void *trace_claim(struct recorder *recorder, size_t bytes)
 static always_inline void trace_publish(struct recorder *recorder, size_t bytes)
 {
     struct chunk *chunk = recorder->events.last;
+    assert(trace_has_room(recorder, bytes));
     recorder->next_event += bytes;
     store_release(&chunk->used, recorder->next_event - chunk->data);
 }
@@ -176,7 +179,7 @@ static always_inline void trace_add(struct recorder *recorder, struct trace_even
 }
 
 // messages.c
-void messages_hook_in(void);
+void register_message_hooks(void);
 
 // check.c: each message. All but the first two run under the channel's lock.
 void check_persistent(struct request *request, const struct frame *frame);

@@ -13,14 +13,14 @@ struct draft {
     uint16_t handles[SIGNATURE_LENGTH];
 };
 
-static void spell_out(struct draft *draft, const struct piece *piece, int64_t address)
+static void append_elements(struct draft *draft, const struct piece *piece, int64_t address)
 {
     for (int64_t copy = 0; copy < piece->count && draft->length < SIGNATURE_LENGTH; copy++) {
         const int64_t start = address + piece->offset + copy * piece->stride;
         if (!piece->inner)
             draft->handles[draft->length++] = start / SCALAR_SPACING;
         for (int64_t i = 0; piece->inner && i < piece->inner->length; i++)
-            spell_out(draft, &piece->inner->pieces[i], start);
+            append_elements(draft, &piece->inner->pieces[i], start);
     }
 }
 
@@ -32,19 +32,19 @@ const struct signature *signature_of(const struct datatype *type)
         return NULL;
     struct draft draft;
     draft.length = 0;
-    spell_out(&draft, &type->signature, 0);
+    append_elements(&draft, &type->signature, 0);
     uint64_t hash = 0;
     for (int i = 0; i < draft.length; i++)
         hash = hash_step(hash, draft.handles[i]);
     struct recorder *recorder = own_recorder();
-    struct signature *signature = known_slot(recorder, hash, KNOWN_SIGNATURE)->value;
+    struct signature *signature = cache_slot(recorder, hash, CACHED_SIGNATURE)->value;
     if (signature)
         return signature;
     const size_t bytes = draft.length * sizeof *draft.handles;
     signature = allocate_or_die(sizeof *signature + bytes);
     signature->length = draft.length;
     memcpy(signature->handles, draft.handles, bytes);
-    recorder_remember(recorder, hash, KNOWN_SIGNATURE, signature);
+    cache_insert(recorder, hash, CACHED_SIGNATURE, signature);
     return signature;
 }
 

@@ -4,23 +4,16 @@
 #include "boot/boot.h"
 #include "boot/lifeline.h"
 #include "boot/other.h"
-#include "observe/observe.h"
+#include "common/inspect/rank_table.h"
+#include "observe/deadlock.h"
 #include "observe/parts.h"
 #include "observe/recorder.h"
-#include "observe/roots.h"
 #include "transport/shm/job.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-static const struct roots roots = {.version = LUCID_VERSION,
-                                   .layout = ROOTS_LAYOUT,
-                                   .threads = &thread_records,
-                                   .channels = channel_table,
-                                   .requests = &request_class,
-                                   .comms = &comm_class,
-                                   .receive_type = &receive_type,
-                                   .settings = &settings};
+const char library_release[] = LUCID_VERSION;
 
 static bool is_open;
 static bool must_finish; // there is a recording, and no mpiexec to have it written out
@@ -40,23 +33,25 @@ static void finish_at_abort(void)
 
 static void opened(void)
 {
-    own_mailbox->notice.roots = (uintptr_t)&roots;
+    if (!status_of(boot.rank)->table) // MPI is starting for the first time
+        settings_log();
+    status_of(boot.rank)->table = (uintptr_t)&rank_table;
     is_open = true;
     if (!recording_is_wanted())
         return;
-    if (!dossier && !launcher_name) {
+    if (!rank_record && !launcher_name) {
         must_finish = true;
         observer.wants_meeting = other_launcher;
         boot_before_abort = finish_at_abort;
     }
-    dossier_open();
+    recording_start();
 }
 
 static void met(struct comm *world)
 {
-    if (dossier) {
+    if (rank_record) {
         observe_leave(thread_self());
-        dossier_close();
+        recording_stop();
     }
     must_finish = false;
     boot_before_abort = NULL;
@@ -66,8 +61,8 @@ static void met(struct comm *world)
 static void closed(void)
 {
     is_open = false;
-    if (dossier)
-        dossier_close();
+    if (rank_record)
+        recording_stop();
 }
 
 static void finish_at_exit(void)
@@ -85,7 +80,7 @@ after_main static void leave(void)
     if (!own_mailbox || !boot_is_rank())
         return;
     if (!is_open)
-        atomic_store(&own_mailbox->notice.spell, SPELL_FOR_EVER);
+        atomic_store(&status_of(boot.rank)->generation, GENERATION_ENDED);
     if (must_finish || has_failed)
         fflush(NULL);
     if (must_finish)
@@ -94,13 +89,13 @@ after_main static void leave(void)
         _exit(1);
 }
 
-before_main static void hook_in(void)
+before_main static void register_hooks(void)
 {
     observer.opened = opened;
     observer.met = met;
     observer.closed = closed;
-    observer.control = dossier_pause;
-    observer.named = dossier_note_name;
-    observer.dozing = blocked_dozing;
-    observer.roused = blocked_roused;
+    observer.control = recording_pause;
+    observer.named = recording_note_comm_name;
+    observer.dozing = deadlock_thread_sleeps;
+    observer.roused = deadlock_thread_woke;
 }

@@ -1,6 +1,7 @@
 """Settings as people type them, in the environment and after --set, and `lucid vars`."""
 
 import os
+import tempfile
 import unittest
 
 from commands import BUILD, listed, run
@@ -48,6 +49,16 @@ class Settings(unittest.TestCase):
                      SHOW, "eager_limit", "channels", "spin_time",
                      LUCID_EAGER_LIMIT="1", LUCID_SPIN_TIME="2us")
         self.assertEqual((result.stdout.split(), result.stderr), (["4096", "3", "2000"], ""))
+
+    def test_the_log_says_where_each_came_from(self):
+        with tempfile.NamedTemporaryFile("w") as file:
+            print("eager_limit = 4k\nspin_time = 1s\nchannels = 8", file=file, flush=True)
+            log = run("mpiexec", "-n", 1, SHOW, LUCID_LOG="debug", LUCID_SPIN_TIME="2us",
+                      LUCID_SETTINGS_FILE=file.name).stderr
+        self.assertIn(f"rank 0: read the settings file {file.name}\n", log)
+        self.assertIn("eager_limit is '4k', from the settings file; the default is '16k'", log)
+        self.assertIn("spin_time is '2us', from the environment; the default is '2ms'", log)
+        self.assertNotIn("setting channels", log)
 
     def test_a_bad_value_stops_a_job(self):
         for options, settings in (["--set", "channels=0"], {}), ([], {"LUCID_CHANNELS": "0"}):

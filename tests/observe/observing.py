@@ -1,5 +1,6 @@
 """What the scripts of this folder share."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
@@ -40,8 +41,15 @@ def run_together(commands):
         return dict(zip(commands, pool.map(lambda command: run(*command), commands.values())))
 
 
+def segment_of(pid):
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            if os.readlink(path) == "/memfd:lucid (deleted)":
+                return path
+
+
 def place(name, comment):
-    """Where the line is that ends with the comment."""
+    """Returns FILE:LINE for the line of that program which ends with the comment."""
     lines = (HERE / f"{name}.c").read_text().splitlines()
     [number] = [i for i, line in enumerate(lines, 1) if line.endswith(f"; // {comment}")]
     return f"{name}.c:{number}"

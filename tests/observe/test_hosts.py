@@ -1,6 +1,5 @@
 """Reports, traces, live views and deadlocks cover a job on several hosts, whose clocks differ."""
 
-import contextlib
 import json
 import os
 import shutil
@@ -17,7 +16,7 @@ import test_live
 import test_report
 import test_trace
 from hosts.hosting import LOCAL_SSH
-from observing import LUCID, PLACEMENT, Case, job, run, run_together
+from observing import LUCID, PLACEMENT, Case, job, run, run_together, segment_of
 
 # The clock of each host is as many seconds ahead as its name says.
 SKEWED_SSH = f'#!/bin/sh\nexec unshare --time --fork --monotonic "${{1#h}}" "{LOCAL_SSH}" "$@"\n'
@@ -35,13 +34,6 @@ def setUpModule():
     ssh = os.environ["LUCID_SSH"] = f"{folder}/ssh"
     Path(ssh).write_text(SKEWED_SSH)
     os.chmod(ssh, 0o755)
-
-
-def segment_of(pid):
-    for path in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(OSError):
-            if os.readlink(path) == "/memfd:lucid (deleted)":
-                return path
 
 
 class Report(test_report.Reporting):
@@ -82,7 +74,7 @@ class Trace(test_trace.Reading):
         return parts
 
     def finish_with(self, parts, *clock_of_second):
-        """Joins them as `lucid` would those of a survey. Returns what it says."""
+        """Joins them as `lucid` would the parts that mpiexec collects. Returns what it says."""
         with open(self.scratch / "parts", "w+b") as file:
             for part, clock in zip(parts, ([0] * 6, clock_of_second)):
                 file.write(struct.pack("Qii6q72s", len(part), 0, 0, *clock, b"host") + part)
@@ -122,7 +114,7 @@ class Deadlocks(Case):
              "in_threads", "ended_peer"]
     SLOW = ["slow_rank", "slow_thread", "slow_lock_holder", "stopped_rank"]
 
-    def test_they_are_proved_and_nothing_else_is(self):
+    def test_they_are_detected_and_nothing_else_is(self):
         results = run_together({
             **{name: job("hangs", test_deadlocks.DEADLOCKS[name][0], name) for name in self.NAMED},
             **{name: job("hangs", test_deadlocks.SLOW[name], name) for name in self.SLOW}})
@@ -135,7 +127,7 @@ class Deadlocks(Case):
         for name in self.SLOW:
             self.assertEqual((results[name].returncode, results[name].stderr), (0, ""), name)
 
-    def test_notices_pass_through_other_ranks(self):
+    def test_updates_pass_through_other_ranks(self):
         """The second host's ranks are not among rank 0's 16 children."""
         result = run(*job("hangs", 19, "skipped_barrier",
                           options=["--hosts", f"{FIRST}:17,{SECOND}:2"]))

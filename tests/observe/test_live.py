@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+import struct
 import subprocess
 import time
 import unittest
 
-from observing import LUCID, ODD_NAME, Case, job, place, run
+from observing import LUCID, ODD_NAME, Case, job, place, run, segment_of
 
 RECEIVE = (f"MPI_Recv at {place('watched', 'receive')} for a message from rank 0 with tag 24 on "
            + ODD_NAME)
@@ -70,6 +71,20 @@ class Live(Watching):
             self.assertEqual(self.job.wait(), 0)
             self.assertIn(b"ended", top.stdout.read())
         self.assertEqual(top.returncode, 0)
+
+    def test_a_rank_of_another_release_is_refused(self):
+        first_table = 448 + 64  # the offset of rank 0's status.table in the segment of any release
+        pid = self.ranks[0]["pid"]
+        with open(segment_of(pid), "rb") as segment:
+            [table] = struct.unpack("Q", os.pread(segment.fileno(), 8, first_table))
+        with open(f"/proc/{pid}/mem", "r+b") as memory:
+            os.pwrite(memory.fileno(), b"0.1.0\0\0\0", table)  # how the first release's starts
+        first, second = self.await_state(bool)
+        self.assertEqual((first["state"], second["state"]), ("unknown", "waiting"))
+        self.assertIn("another release", first["problem"])
+        self.assertNotIn("queues", first)
+        self.refuse("rank 0 is unchanged: it runs another release",
+                    LUCID, "set", self.pid, "spin_time=1ms")
 
     def test_output_that_is_lost_is_a_failure(self):
         for command in ("top --once", "queues --json", "explain"):

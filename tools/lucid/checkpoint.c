@@ -8,8 +8,8 @@
 #include "image/journal/recorder.h"
 #include "image/report.h"
 #include "image/save.h"
-#include "launcher.h"
-#include "running_job.h"
+#include "lucid/job/launcher.h"
+#include "lucid/job/running_job.h"
 
 #include <err.h>
 #include <errno.h>
@@ -23,7 +23,7 @@
 #define USAGE "Usage: lucid checkpoint [--dir DIR] [--stop] [--no-file-journal] PID"
 
 // How long a command that has just been started may take to become a job.
-#define PATIENCE (3 * SECOND)
+#define STARTUP_TIMEOUT (3 * SECOND)
 
 static const char help[] =
     USAGE "\n"
@@ -39,18 +39,18 @@ static int reach_job(pid_t pid, pid_t *alone)
         const char state = process_status(pid).state;
         if (!state || state == 'Z')
             errx(EXIT_FAILURE, "there is no process %d", pid);
-        const pid_t keeper = find_keeper(pid);
-        const uint64_t name = keeper ? socket_of(keeper) : 0;
+        const pid_t server = find_node_server(pid);
+        const uint64_t name = server ? socket_of(server) : 0;
         const int connection = name ? local_connect(name) : -1;
         if (connection >= 0)
             return connection;
         if (name && errno == EACCES)
             errx(EXIT_FAILURE, "process %d belongs to another user's job", pid);
-        if (!keeper && process_is_rank(pid) && !find_keeper(pid)) {
+        if (!server && process_is_rank(pid) && !find_node_server(pid)) {
             *alone = pid;
             return -1;
         }
-        if (clock_now() - start > PATIENCE)
+        if (clock_now() - start > STARTUP_TIMEOUT)
             errx(EXIT_FAILURE, "process %d is no mpiexec or rank of a Lucid MPI job of yours", pid);
     }
 }

@@ -105,7 +105,7 @@ static int by_value(const void *left, const void *right)
     return a->place < b->place ? -1 : 1;
 }
 
-void sort_down(json_t *list, const char *key)
+void sort_descending(json_t *list, const char *key)
 {
     const size_t count = json_array_size(list);
     scoped struct ranked *items = allocate(count + 1, sizeof *items);
@@ -246,8 +246,8 @@ void write_document(FILE *out, const json_t *document)
 
 bool close_written(FILE *out, const char *name)
 {
-    const bool was_well = out && !ferror(out);
-    if (out && fclose(out) == 0 && was_well)
+    const bool had_no_error = out && !ferror(out);
+    if (out && fclose(out) == 0 && had_no_error)
         return true;
     warn("cannot write %s", name);
     return false;

@@ -35,7 +35,7 @@ void set_number(json_t *object, const char *key, double value);
 void set_text(json_t *object, const char *key, const char *bytes);
 
 // Sorts a list of objects by one member, largest first. Equals keep their order.
-void sort_down(json_t *list, const char *key);
+void sort_descending(json_t *list, const char *key);
 
 // Valid UTF-8 that does nothing to a terminal: any other byte becomes \xNN. The caller frees it.
 char *printable(const char *bytes);

@@ -1,32 +1,32 @@
 // lucid finish: writes out what a job has recorded. mpiexec runs it once the ranks have ended, and
 // so does a program that has no launcher. For a job that still runs, it shows the state so far.
 #include "commands.h"
-#include "report.h"
-#include "snapshot.h"
-#include "trace.h"
+#include "lucid/live/snapshot.h"
+#include "lucid/report/report.h"
+#include "lucid/trace/trace.h"
 
 #include <err.h>
 #include <string.h>
 
-enum { SUMMARY_ROWS = 8, MOST_FAULTS = 20 };
+enum { SUMMARY_ROWS = 8, MOST_MISTAKES = 20 };
 
 static void print_site(FILE *out, const struct recording *recording, uint64_t id)
 {
     const struct site *site = site_with_id(recording, id);
     json_auto_t *source = site ? describe_site(site) : NULL;
-    scoped char *call = say_call(source);
+    scoped char *call = format_call(source);
     fputs(site ? call : "a call", out);
 }
 
-static char *say_fault(const struct recording *recording, const struct fault *fault,
-                       const char *pattern)
+static char *format_mistake(const struct recording *recording, const struct mistake_record *mistake,
+                            const char *pattern)
 {
     char *text = NULL;
     size_t length;
     FILE *out = checked(open_memstream(&text, &length));
     for (const char *next = pattern; *next; next++) {
         if (*next == '$' && (next[1] == '1' || next[1] == '2'))
-            print_site(out, recording, fault->sites[*++next - '1']);
+            print_site(out, recording, mistake->sites[*++next - '1']);
         else
             fputc(*next, out);
     }
@@ -35,26 +35,27 @@ static char *say_fault(const struct recording *recording, const struct fault *fa
 }
 
 // A pair of lines is told of once, however many ranks went wrong there. Returns whether any did.
-static bool print_faults(const struct recording *recording)
+static bool print_mistakes(const struct recording *recording)
 {
-    json_auto_t *faults = json_object();
+    json_auto_t *mistakes = json_object();
     for_each_thread (thread, recording) {
         struct walk walk = {.next = thread->journal->records};
-        for (const struct fault *fault; (fault = next_record(recording, &walk, RECORD_FAULT));) {
-            scoped char *places = say_fault(recording, fault, "$1 $2");
-            scoped char *text = say_fault(recording, fault, fault->text);
-            json_t *sum = object_at(faults, places);
+        for (const struct mistake_record *mistake;
+             (mistake = next_record(recording, &walk, RECORD_MISTAKE));) {
+            scoped char *places = format_mistake(recording, mistake, "$1 $2");
+            scoped char *text = format_mistake(recording, mistake, mistake->text);
+            json_t *sum = object_at(mistakes, places);
             if (!json_object_size(sum))
                 set_text(sum, "text", text);
-            add_integer(sum, "count", fault->count);
+            add_integer(sum, "count", mistake->count);
         }
     }
     const char *places;
     json_t *sum;
     size_t printed = 0;
-    json_object_foreach (faults, places, sum) {
-        if (printed++ == MOST_FAULTS) {
-            warnx("check: and %zu more mistakes", json_object_size(faults) - MOST_FAULTS);
+    json_object_foreach (mistakes, places, sum) {
+        if (printed++ == MOST_MISTAKES) {
+            warnx("check: and %zu more mistakes", json_object_size(mistakes) - MOST_MISTAKES);
             break;
         }
         if (integer_at(sum, "count") > 1)
@@ -76,11 +77,11 @@ static bool finish_report(const struct recording *recording, const char *path)
     return wants_summary || is_written;
 }
 
-static void tell_of_missing_ranks(const struct recording *recording)
+static void warn_of_missing_ranks(const struct recording *recording)
 {
     json_auto_t *missing = json_array();
     for (int rank = 0; rank < recording->ranks; rank++)
-        if (!recording->dossiers[rank])
+        if (!recording->rank_records[rank])
             json_array_append_new(missing, json_integer(rank));
     scoped char *names = name_ranks(missing);
     if (json_array_size(missing))
@@ -105,21 +106,21 @@ int finish_command(int argc, char **argv)
     setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
     const char *report = "", *trace = ""; // a setting may be given to only some ranks
     for (int rank = recording.ranks - 1; rank >= 0; rank--) {
-        const struct dossier *dossier = recording.dossiers[rank];
-        report = dossier && *dossier->report ? dossier->report : report;
-        trace = dossier && *dossier->trace ? dossier->trace : trace;
+        const struct rank_record *rank_record = recording.rank_records[rank];
+        report = rank_record && *rank_record->report ? rank_record->report : report;
+        trace = rank_record && *rank_record->trace ? rank_record->trace : trace;
     }
-    bool is_well = true;
+    bool succeeded = true;
     if (is_partial && (*report || *trace)) {
         warnx("the job's other hosts are out of reach from here; under this launcher, only "
               "MPI_Finalize writes the report or trace");
-        is_well = false;
+        succeeded = false;
     } else {
-        tell_of_missing_ranks(&recording);
-        is_well &= !*report || finish_report(&recording, report);
-        is_well &= !*trace || trace_write(&recording, trace);
+        warn_of_missing_ranks(&recording);
+        succeeded &= !*report || finish_report(&recording, report);
+        succeeded &= !*trace || trace_write(&recording, trace);
     }
-    is_well &= !print_faults(&recording);
+    succeeded &= !print_mistakes(&recording);
     recording_close(&recording);
-    return is_well ? EXIT_SUCCESS : EXIT_FAILURE;
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

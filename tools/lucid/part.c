@@ -1,8 +1,8 @@
 // lucid part: writes what one node knows of a job, whose segment is the standard input, for another
 // `lucid` to join with the other nodes' parts. It is not for users.
 #include "commands.h"
-#include "parcel.h"
-#include "snapshot.h"
+#include "lucid/live/snapshot.h"
+#include "lucid/recording/recording.h"
 
 #include <err.h>
 #include <string.h>
@@ -15,7 +15,7 @@ int part_command(int argc, char **argv)
     const char *what = argc > 1 ? argv[1] : "";
     json_auto_t *part = NULL;
     if (strcmp(what, "records") == 0)
-        parcel_write(stdout, &job);
+        recording_pack(stdout, &job);
     else if (strcmp(what, "state") == 0 || strcmp(what, "queues") == 0)
         part = snapshot_of_node(&job, strcmp(what, "queues") == 0);
     else if (strcmp(what, "set") == 0)

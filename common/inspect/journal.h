@@ -1,0 +1,152 @@
+// What a rank records for a report, a trace or --check, and `lucid finish` reads.
+//
+// It all lies in the job's shared memory, so it outlives a rank that aborts or is killed. Blocks
+// name each other by offset. Times are ticks, unless they are said to be nanoseconds.
+#pragma once
+
+#include "common/settings/values.h"
+
+#include <limits.h>
+
+enum { SIZE_CLASSES = 64, TINY_MESSAGE = 64, LONG_QUEUE = 1000, JOURNAL_NAME_ROOM = 128 };
+
+enum {
+#define LOCK(name, description) JOURNAL_LOCK_##name,
+#include "src/base/locks.def"
+#undef LOCK
+    JOURNAL_LOCK_CLASSES
+};
+
+// Tells builds apart whose journals differ.
+#define JOURNAL_LAYOUT                                                        \
+    ((uint64_t)sizeof(struct rank_record) << 32 | sizeof(struct site) << 20 | \
+     sizeof(struct journal))
+
+// One for each rank.
+struct rank_record {
+    uint64_t layout;
+    _Atomic uint64_t journals; // the newest
+    int cpus, local_ranks;     // of its node
+    bool ticks_are_cycles;
+    int64_t begun, begun_nanoseconds; // the same moment, by both clocks
+    int64_t ended;                    // 0 while MPI is in use
+    _Atomic int64_t paused, paused_since;
+    struct settings settings; // as last seen; those with text mean nothing here
+    char command[256];
+    char report[PATH_MAX], trace[PATH_MAX]; // absolute, or empty
+};
+
+// Blocks that are filled in turn. What lies before `used` is whole.
+struct chunk {
+    uint64_t next;
+    uint32_t size;
+    _Atomic uint32_t used;
+    char data[];
+};
+
+// One for each thread, which alone writes it.
+struct journal {
+    uint64_t older;
+    uint64_t records, events; // the first chunk of each
+    int64_t time_in_calls;
+    int64_t open_since; // when its outermost call began; 0 if it is in none
+    uint32_t open_site; // and that call's number
+    int64_t run_delay;  // nanoseconds in which it could run, but had no processor
+    int64_t events_lost;
+    int64_t longest_queue;                 // of unexpected messages
+    int64_t queued_messages, queued_bytes; // that joined a LONG_QUEUE
+    int64_t sent_sizes[SIZE_CLASSES];      // by the number of bits in the size
+    int64_t algorithms[COLLECTIVES][MOST_ALGORITHMS];
+    struct {
+        int64_t count, nanoseconds;
+    } lock_waits[JOURNAL_LOCK_CLASSES];
+};
+
+enum record_kind { RECORD_SITE, RECORD_PEER, RECORD_COMM, RECORD_MISTAKE };
+
+struct record {
+    enum record_kind kind;
+    uint32_t size;
+    uint64_t id; // unique in the job
+};
+
+// An id is the rank, above so many bits of the record's offset.
+enum { ID_RANK_SHIFT = 40 };
+
+// What a long wait was for.
+enum cause { CAUSE_OTHER, CAUSE_SENDER, CAUSE_RECEIVER, CAUSES };
+
+// One function, called from one place.
+struct site {
+    struct record record;
+    int64_t calls, time, waited;
+    int64_t messages, bytes; // sent; the bytes also of collectives, windows and files
+    _Atomic int64_t messages_received, bytes_received; // any thread may match a receive
+    int64_t long_waits[CAUSES];
+    int64_t lock_nanoseconds;
+    int64_t leaked_requests, leaked_comms;
+    int usual_time, brief_streak, untimed_left; // see calls.c
+    bool may_take_long;
+    uint32_t number;  // in its journal, from 0
+    uint64_t address; // from the start of the module
+    char name[JOURNAL_NAME_ROOM / 2];
+    char module[];
+};
+
+struct peer_record {
+    struct record record;
+    int process;
+    int64_t messages, bytes; // sent to it
+    int64_t long_waits[CAUSES];
+};
+
+struct comm_record {
+    struct record record;
+    uint64_t id;
+    int64_t messages, bytes; // sent on it
+    bool is_leaked;
+    uint32_t channel;
+    uint32_t number; // in its journal, from 0
+    char name[JOURNAL_NAME_ROOM];
+};
+
+// What --check has found. In the text, $1 and $2 stand for the calls of the two sites.
+struct mistake_record {
+    struct record record;
+    uint64_t sites[2];
+    int64_t count;
+    char text[512];
+};
+
+enum trace_kind {
+    TRACE_ENTER,
+    TRACE_LEAVE,
+    TRACE_SEND,
+    TRACE_RECEIVE,
+    TRACE_LOCK_WAIT,
+    TRACE_MOMENT
+};
+
+struct trace_event {
+    // A message has no time of its own: it leaves as its call begins, and arrives as its call ends.
+    // Outside any call it follows a TRACE_MOMENT.
+    union {
+        int64_t time;
+        int64_t bytes;
+    };
+    uint32_t kind : 4;    // enum trace_kind
+    uint32_t number : 28; // of the site, the lock's class or the communicator
+    union {
+        float amount; // ticks waited in a call; nanoseconds waited for a lock
+        int tag;
+        // Of a TRACE_ENTER. Unless 0, only messages lie in the call, and no TRACE_LEAVE ends it.
+        uint32_t duration;
+    };
+};
+
+// A TRACE_SEND or TRACE_RECEIVE.
+struct trace_message {
+    struct trace_event event;
+    int peer;
+    uint32_t position; // in its ring. By this and the channel both ends know it
+};

@@ -1,0 +1,46 @@
+// The clock of events and timers: the processor's own counter where the kernel trusts it, which is
+// read in a third of the time of clock_now, or else nanoseconds.
+#pragma once
+
+#include "clock.h"
+#include "compiler.h"
+
+// Valid after ticks_calibrate.
+extern bool ticks_are_cycles;
+extern int64_t ticks_per_second;
+
+// Enough for ticks_now.
+void ticks_choose(void);
+
+struct moment {
+    int64_t ticks, nanoseconds;
+};
+
+// Both clocks at once.
+struct moment ticks_moment(void);
+
+// The first call takes two milliseconds.
+void ticks_calibrate(void);
+
+static inline int64_t ticks_now(void)
+{
+#if defined(__x86_64__)
+    while (likely(ticks_are_cycles)) {
+        const int64_t skipped = cycles_skipped, cycles = (int64_t)__builtin_ia32_rdtsc();
+        if (likely(skipped == cycles_skipped))
+            return cycles - skipped;
+    }
+#endif
+    return clock_now();
+}
+
+// The processor may read its counter a little out of order.
+static inline int64_t ticks_since(int64_t start)
+{
+    return max64(ticks_now() - start, 0);
+}
+
+static inline int64_t ticks_to_nanoseconds(int64_t ticks)
+{
+    return (int64_t)((double)ticks * SECOND / (double)ticks_per_second);
+}

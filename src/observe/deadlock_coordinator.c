@@ -1,0 +1,177 @@
+// Rank 0's part: the proof of a deadlock, from copies of all notices. The network is locked.
+//
+// A copy may be old, but its checks count only from the first that answers this round's summons.
+#include "observe/deadlock_messages.h"
+
+#include "base/fatal.h"
+#include "boot/boot.h"
+#include "boot/lifeline.h"
+#include "common/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// In a large job, looking may take one part in so many of rank 0's time.
+enum { LARGE_JOB = 1000, PAUSE_FACTOR = 50 };
+enum { MOST_LOOK_UPS = 8 };
+
+static struct {
+    struct known_rank {
+        struct status_copy newest;
+        uint64_t round, polls_before;
+    } * ranks;
+    uint64_t round;
+    int64_t next_step_at;
+    int look_ups_left;
+    struct deadlock_result *result;
+} coordinator;
+
+static uint64_t generation(int rank)
+{
+    return coordinator.ranks[rank].newest.generation;
+}
+
+static int first_outside(struct rank_range range, const uint64_t *set)
+{
+    for (int64_t rank = range.first; rank <= range.last; rank += range.stride) {
+        if (!rank_set_has(set, (int)rank))
+            return (int)rank;
+        if (range.stride == 1 && set[rank / 64] == UINT64_MAX)
+            rank |= 63;
+    }
+    return -1;
+}
+
+// A node whose ranks have all ended posts nothing.
+static void check_if_ended(int rank)
+{
+    if (launcher_name && rank != boot.rank && coordinator.look_ups_left-- > 0 &&
+        rank_is_known_to_have_ended(rank))
+        coordinator.ranks[rank].newest.generation = GENERATION_ENDED;
+}
+
+static bool waits_outside(int rank, const uint64_t *set)
+{
+    const struct status_copy *copy = &coordinator.ranks[rank].newest;
+    for (int i = 0; i < copy->range_count; i++) {
+        const int outsider = first_outside(copy->wait_for[i], set);
+        if (outsider >= 0) {
+            check_if_ended(outsider);
+            return true;
+        }
+    }
+    return false;
+}
+
+// The lowest blocked rank that each node has in the set. The caller frees it.
+static uint64_t *node_leaders(const uint64_t *set)
+{
+    uint64_t *leaders = allocate_or_die(rank_set_words(boot.size) * sizeof *set);
+    uint64_t *nodes = node_set_create();
+    for_each_rank_in (rank, set) {
+        if (!is_blocked(generation(rank)) || rank_set_has(nodes, boot_node_of(rank)))
+            continue;
+        rank_set_add(nodes, boot_node_of(rank));
+        rank_set_add(leaders, rank);
+    }
+    free(nodes);
+    return leaders;
+}
+
+static void begin_counting(const uint64_t *set)
+{
+    const struct status_request request = {DEADLOCK_REQUEST, .round = ++coordinator.round};
+    uint64_t *leaders = node_leaders(set);
+    for_each_rank_in (rank, leaders)
+        deadlock_send(rank, &request, sizeof request);
+    free(leaders);
+}
+
+static uint64_t polls(int rank)
+{
+    const struct known_rank *known = &coordinator.ranks[rank];
+    if (known->round == coordinator.round)
+        return known->newest.polls - known->polls_before;
+    check_if_ended(rank);
+    return 0;
+}
+
+// Our own launcher lets the speaker's `lucid` see all nodes. Under another, they send their parts.
+static void send_result(const uint64_t *stuck)
+{
+    struct deadlock_result *result = coordinator.result = allocate_or_die(sizeof *result);
+    *result = (struct deadlock_result){.kind = DEADLOCK_RESULT, .reporter = -1};
+    memcpy(result->stuck, stuck, result_words() * sizeof *stuck);
+    uint64_t *leaders = node_leaders(stuck);
+    for_each_rank_in (rank, leaders) {
+        if (result->reporter < 0)
+            result->reporter = rank;
+        else if (boot.nodes && !launcher_name)
+            result->parts++;
+        else
+            rank_set_remove(leaders, rank);
+    }
+    for_each_rank_in (rank, leaders)
+        deadlock_send(rank, result, result_size());
+    free(leaders);
+}
+
+static void run_detector(void)
+{
+    static const struct status_source copies = {generation, waits_outside, begin_counting, polls,
+                                                3 * SECOND};
+    const int64_t start = clock_now();
+    if (start < coordinator.next_step_at)
+        return;
+    coordinator.look_ups_left = MOST_LOOK_UPS;
+    uint64_t *stuck = detector_step(&copies);
+    if (stuck)
+        send_result(stuck);
+    free(stuck);
+    if (boot.size > LARGE_JOB)
+        coordinator.next_step_at = start + PAUSE_FACTOR * (clock_now() - start);
+}
+
+static bool is_valid_copy(const struct status_copy *copy, int from)
+{
+    if ((unsigned)copy->rank >= (unsigned)boot.size ||
+        boot_node_of(copy->rank) != boot_node_of(from) || (unsigned)copy->range_count > MOST_RANGES)
+        return false;
+    for (const struct rank_range *range = copy->wait_for;
+         range < copy->wait_for + copy->range_count; range++)
+        if (range->first < 0 || range->last >= boot.size || range->stride < 1)
+            return false;
+    return true;
+}
+
+static void store_copy(const struct status_copy *copy, uint64_t round)
+{
+    struct known_rank *known = &coordinator.ranks[copy->rank];
+    if (copy->generation < known->newest.generation ||
+        (copy->generation == known->newest.generation && copy->polls < known->newest.polls))
+        return; // a newer update has overtaken this one
+    known->newest = *copy;
+    if (round == coordinator.round && known->round != round) {
+        known->round = round;
+        known->polls_before = copy->polls;
+    }
+}
+
+bool coordinator_handle_update(int from, const struct status_update *update, size_t size)
+{
+    if (update->count > COPIES_PER_UPDATE || size != update_size(update))
+        return false;
+    if (!coordinator.ranks)
+        coordinator.ranks = allocate_or_die(boot.size * sizeof *coordinator.ranks);
+    for (uint32_t i = 0; i < update->count; i++) {
+        if (!is_valid_copy(&update->copies[i], from))
+            return false;
+        store_copy(&update->copies[i], update->round);
+    }
+    if (!coordinator.result)
+        run_detector();
+    else if (boot_node_of(from) ==
+             boot_node_of(coordinator.result->reporter)) // in case it was lost
+        deadlock_send(coordinator.result->reporter, coordinator.result, result_size());
+    return true;
+}

@@ -1,0 +1,112 @@
+// Posts the notices of this node's ranks to the judge.
+#include "observe/deadlock_messages.h"
+
+#include "boot/boot.h"
+#include "common/clock.h"
+
+// An unchanged bulletin is repeated ever more rarely, except while the judge counts checks.
+#define LONGEST_PAUSE (8 * SECOND)
+#define COUNTING_TIME (4 * SECOND)
+
+// Shorter ones are common, and not worth a connection.
+#define LONG_WAIT (400 * MILLISECOND)
+
+// The network's lock guards it.
+static struct {
+    uint64_t round, generations_sent;
+    int64_t counting_until, changed_at, repeat_at;
+    struct status_update draft;
+} node;
+
+static bool has(const _Atomic uint64_t *set, int rank)
+{
+    return !set || atomic_load(&set[rank / 64]) >> rank % 64 & 1;
+}
+
+static void add_to_ranges(struct status_copy *copy, int rank)
+{
+    struct rank_range *last = copy->wait_for + max64(copy->range_count - 1, 0);
+    if (copy->range_count && (last->first == last->last || rank - last->last == last->stride))
+        *last = (struct rank_range){last->first, rank, rank - last->last};
+    else if (copy->range_count < MOST_RANGES)
+        copy->wait_for[copy->range_count++] = (struct rank_range){rank, rank, 1};
+    else
+        *last = (struct rank_range){last->first, rank, 1};
+}
+
+// If it moves meanwhile, the sighting is of the time between two spells.
+static struct status_copy copy_status(int rank)
+{
+    struct rank_status *status = status_of(rank);
+    struct status_copy copy = {.rank = rank, .generation = atomic_load(&status->generation)};
+    copy.polls = atomic_load(&status->polls);
+    if (!is_blocked(copy.generation))
+        return copy;
+    const _Atomic uint64_t *wait_for = wait_for_set_of(rank);
+    for (int other = 0; other < boot.size; other++)
+        if (has(wait_for, other))
+            add_to_ranges(&copy, other);
+    copy.generation += atomic_load(&status->generation) != copy.generation;
+    return copy;
+}
+
+static void send_draft(void)
+{
+    deadlock_send(COORDINATOR, &node.draft, update_size(&node.draft));
+    node.draft.count = 0;
+}
+
+static void send_update(void)
+{
+    node.draft.kind = DEADLOCK_UPDATE;
+    node.draft.round = node.round;
+    for (int rank = 0; rank < boot.size; rank++) {
+        if (!process_is_near(rank))
+            continue;
+        if (node.draft.count == COPIES_PER_UPDATE)
+            send_draft();
+        node.draft.copies[node.draft.count++] = copy_status(rank);
+    }
+    send_draft();
+}
+
+// Spells only grow, so their sum changes whenever one does.
+static uint64_t sum_of_generations(void)
+{
+    uint64_t sum = 0;
+    for (int rank = 0; rank < boot.size; rank++) {
+        const uint64_t generation =
+            process_is_near(rank) ? atomic_load(&status_of(rank)->generation) : 0;
+        sum += generation == GENERATION_ENDED ? UINT32_MAX : generation;
+    }
+    return sum;
+}
+
+bool deadlock_send_updates(const struct wait *wait)
+{
+    WITH_MESSAGE_LOCK();
+    const int64_t now = clock_now();
+    const bool is_counted = now < node.counting_until;
+    if (is_counted || (now - wait->since > LONG_WAIT && is_lowest_blocked_local_rank())) {
+        const uint64_t generations = sum_of_generations();
+        if (generations != node.generations_sent) {
+            node.generations_sent = generations;
+            node.changed_at = node.repeat_at = now;
+        }
+        if (is_counted || now >= node.repeat_at) {
+            node.repeat_at = now + min64((now - node.changed_at) / 2, LONGEST_PAUSE);
+            send_update();
+        }
+    }
+    return deadlock_take_result();
+}
+
+bool deadlock_handle_request(const struct status_request *request, size_t size)
+{
+    if (size != sizeof *request)
+        return false;
+    node.round = max64((int64_t)node.round, (int64_t)request->round);
+    node.counting_until = clock_now() + COUNTING_TIME;
+    send_update();
+    return true;
+}

@@ -1,0 +1,92 @@
+// Who could end a wait. Naming too many only delays a proof; naming too few would make it false.
+#include "boot/boot.h"
+#include "core/poll.h"
+#include "core/request.h"
+#include "observe/deadlock.h"
+
+// A process of another job shows us no notice.
+static bool add_process(uint64_t *set, int process)
+{
+    if (process >= boot.size)
+        return false;
+    rank_set_add(set, process);
+    return true;
+}
+
+static bool add_group(uint64_t *set, const struct group *group)
+{
+    for (int rank = 0; rank < group->size; rank++)
+        if (!add_process(set, group_process(group, rank)))
+            return false;
+    return true;
+}
+
+// Any member may hold up a collective, since members pass on what others have sent.
+static bool add_members(uint64_t *set, const struct comm *comm)
+{
+    return comm && add_group(set, comm->group) && add_group(set, comm->peers);
+}
+
+static bool add_peer(uint64_t *set, const struct comm *comm, int peer)
+{
+    return peer == MPI_ANY_SOURCE ? add_group(set, comm->peers)
+                                  : add_process(set, group_process(comm->peers, peer));
+}
+
+static bool add_everyone(uint64_t *set)
+{
+    return add_group(set, &(struct group){.size = process_count(), .stride = 1});
+}
+
+// Windows and files have messages of their own, which may be sent on a third rank's behalf.
+static bool is_own_message(const struct request *request, const struct call *call)
+{
+    return request->type->is_transfer &&
+           request->transfer.context->id % TRAFFIC_KINDS == TRAFFIC_USER &&
+           (!call->subject || call->subject->class == &comm_class);
+}
+
+static bool add_for_request(uint64_t *set, const struct request *request, const struct call *call)
+{
+    if (request->type->ends_with_sends)
+        return add_everyone(set);
+    const struct comm *comm = request_comm(request);
+    if (comm && is_own_message(request, call) && request->transfer.peer != MPI_PROC_NULL)
+        return add_peer(set, comm, request->transfer.peer);
+    return add_members(set, comm);
+}
+
+static bool add_for_list(uint64_t *set, const struct request_list *list, const struct call *call)
+{
+    for (int i = 0; i < list->count; i++) {
+        const struct request *request = list->requests[i];
+        if (request && request->active && !add_for_request(set, request, call))
+            return false;
+    }
+    return true;
+}
+
+// Without any, a wait for its sends is only one for the network.
+static bool has_abandoned_sends(void)
+{
+    for_each_channel_index (index)
+        if (load_relaxed(&channel_at((int)index)->abandoned_sends))
+            return true;
+    return false;
+}
+
+bool add_wait_for(const struct wait *wait, const struct call *call, uint64_t *set)
+{
+    switch (wait->kind) {
+    case WAIT_REQUEST:
+        return add_for_request(set, wait->argument, call);
+    case WAIT_ANY_REQUEST:
+        return add_for_list(set, wait->argument, call);
+    case WAIT_PROBE:
+        return add_peer(set, wait->comm, wait->peer);
+    case WAIT_SENDS:
+        return has_abandoned_sends() && add_everyone(set);
+    default:
+        return add_members(set, wait->comm);
+    }
+}

@@ -1,0 +1,197 @@
+// Records what happens inside calls: the program's messages, collectives, and waits for locks.
+#include "core/observer.h"
+#include "core/protocol.h"
+#include "mpit/collectives.h"
+#include "observe/recorder.h"
+
+// The call that this thread is in, if that is being recorded.
+static struct frame *counted_frame(const struct recorder *recorder)
+{
+    return recorder->frame && recorder->frame->is_counted ? recorder->frame : NULL;
+}
+
+// All is looked up before anything is stored: where speculative store bypass is off, each load
+// waits for the address of every store before it.
+static always_inline void count_send(struct recorder *recorder, const struct comm *comm,
+                                     int process, int64_t bytes)
+{
+    const struct frame *frame = counted_frame(recorder);
+    if (!frame)
+        return;
+    struct site *site = frame->site;
+    struct peer_record *peer = peer_for(recorder, process);
+    struct comm_record *record = comm_record_for(recorder, comm);
+    recorder->journal->sent_sizes[63 - __builtin_clzll(2 * bytes + 1)]++;
+    site->messages++;
+    site->bytes += bytes;
+    peer->messages++;
+    peer->bytes += bytes;
+    record->messages++;
+    record->bytes += bytes;
+    time_if_bulk(recorder, bytes);
+}
+
+// A thread of the library's own may move a message outside any call. That gets a moment of its own.
+static never_inline void trace_message(enum trace_kind kind, const struct comm *comm, int peer,
+                                       int tag, int64_t bytes, uint32_t position)
+{
+    struct recorder *recorder = own_recorder();
+    if (recorder->frame ? !recorder->frame->is_counted : is_paused())
+        return;
+    if (unlikely(!recorder->frame))
+        trace_add(recorder, (struct trace_event){.kind = TRACE_MOMENT, .time = ticks_now()});
+    const uint32_t number = comm_record_for(recorder, comm)->number;
+    struct trace_message *message = trace_claim(recorder, sizeof *message);
+    if (!message)
+        return;
+    *message = (struct trace_message){
+        {.kind = kind, .number = number, .bytes = bytes, .tag = tag}, peer, position};
+    trace_publish(recorder, sizeof *message);
+}
+
+static void sending_at_once(const struct comm *comm, const struct link *link, int tag,
+                            int64_t bytes)
+{
+    count_send(own_recorder(), comm, link->process, bytes);
+    if (is_tracing)
+        trace_message(TRACE_SEND, comm, link->process, tag, bytes, link->writer.end.position);
+}
+
+static void send_posted(struct request *send)
+{
+    struct recorder *recorder = own_recorder();
+    count_send(recorder, request_comm(send), send->transfer.link->process,
+               send->transfer.span.bytes);
+    if (is_checking)
+        check_posted(send, recorder->frame);
+}
+
+static void envelope_sent(const struct request *send)
+{
+    const struct transfer *transfer = &send->transfer;
+    if (is_tracing)
+        trace_message(TRACE_SEND, request_comm(send), transfer->link->process, transfer->tag,
+                      transfer->span.bytes, transfer->link->writer.end.position - 1);
+}
+
+static void set_cause(const struct recorder *recorder, enum cause cause, int process)
+{
+    if (recorder->is_untimed || !recorder->frame)
+        return;
+    recorder->frame->cause = cause;
+    recorder->frame->process = process;
+}
+
+static void send_completed(const struct request *send)
+{
+    set_cause(own_recorder(), CAUSE_RECEIVER, send->transfer.link->process);
+}
+
+static void receive_posted(struct request *receive)
+{
+    const struct recorder *recorder = own_recorder();
+    const struct frame *frame = counted_frame(recorder);
+    struct transfer *transfer = &receive->transfer;
+    transfer->observed.counted_at = frame ? frame->site : NULL;
+    // In case another thread matches it.
+    if (threads_are_concurrent && receive->blocking && transfer->peer >= 0)
+        set_cause(recorder, CAUSE_SENDER,
+                  group_process(request_comm(receive)->peers, transfer->peer));
+    if (is_checking)
+        check_posted(receive, recorder->frame);
+}
+
+static always_inline void add_shared(_Atomic int64_t *counter, int64_t amount)
+{
+    if (threads_are_concurrent)
+        atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+    else
+        add_relaxed(counter, amount);
+}
+
+static void matched(const struct request *receive, int process, uint32_t position)
+{
+    struct recorder *recorder = own_recorder();
+    const struct transfer *transfer = &receive->transfer;
+    set_cause(recorder, CAUSE_SENDER, process);
+    time_if_bulk(recorder, transfer->length);
+    struct site *site = transfer->observed.counted_at;
+    if (site) {
+        add_shared(&site->messages_received, 1);
+        add_shared(&site->bytes_received, status_bytes(&receive->status));
+    }
+    if (is_tracing)
+        trace_message(TRACE_RECEIVE, request_comm(receive), process, receive->status.MPI_TAG,
+                      transfer->length, position);
+}
+
+static void probed(int process)
+{
+    set_cause(own_recorder(), CAUSE_SENDER, process);
+}
+
+static void queued(int64_t length, int64_t bytes)
+{
+    if (is_paused())
+        return;
+    struct journal *journal = own_recorder()->journal;
+    journal->longest_queue = max64(journal->longest_queue, length);
+    if (length >= LONG_QUEUE) {
+        journal->queued_messages++;
+        journal->queued_bytes += bytes;
+    }
+}
+
+static void collective_begun(const struct collective_run *run)
+{
+    struct recorder *recorder = own_recorder();
+    const struct frame *frame = counted_frame(recorder);
+    if (!frame || frame->role == ROLE_ACCESS)
+        return;
+    time_if_bulk(recorder, run->bytes);
+    frame->site->bytes += run->bytes;
+    recorder->journal->algorithms[run->which][run->algorithm]++;
+}
+
+static void wait_begun(void)
+{
+    if (thread_current->recorder)
+        time_this_call(thread_current->recorder);
+}
+
+// The lock may be the very one that making room in the journal needs.
+static void lock_waited(enum lock_class class, int64_t nanoseconds)
+{
+    struct recorder *recorder = thread_self()->recorder;
+    const struct frame *frame = recorder ? counted_frame(recorder) : NULL;
+    if (!frame)
+        return;
+    time_this_call(recorder);
+    frame->site->lock_nanoseconds += nanoseconds;
+    recorder->journal->lock_waits[class].count++;
+    recorder->journal->lock_waits[class].nanoseconds += nanoseconds;
+    if (is_tracing &&
+        (class == LOCK_CLASS_channel || trace_has_room(recorder, sizeof(struct trace_event))))
+        trace_add(recorder, (struct trace_event){.kind = TRACE_LOCK_WAIT,
+                                                 .time = ticks_now(),
+                                                 .amount = (float)nanoseconds,
+                                                 .number = class});
+}
+
+void register_message_hooks(void)
+{
+    static const struct message_observer hooks = {.sending_at_once = sending_at_once,
+                                                  .send_posted = send_posted,
+                                                  .envelope_sent = envelope_sent,
+                                                  .send_completed = send_completed,
+                                                  .receive_posted = receive_posted,
+                                                  .matched = matched,
+                                                  .probed = probed,
+                                                  .queued = queued};
+    static const struct check_observer checks = {check_accepted, check_receipt,
+                                                 check_send_finished};
+    static const struct tool_observer others = {collective_begun, wait_begun, lock_waited};
+    observer.messages = &hooks;
+    observer.checks = is_checking ? &checks : NULL;
+    store_release(&tool_observer, &others);
+}

@@ -1,0 +1,40 @@
+// Reads a running rank's memory from outside, guided by the rank's table of addresses and offsets.
+// The memory may change or vanish at any moment, so every read can fail or return nonsense.
+#pragma once
+
+#include "common/inspect/journal.h"
+#include "common/inspect/rank_table.h"
+#include "lucid/document.h"
+#include "lucid/job/running_job.h"
+
+struct target {
+    pid_t pid;
+    int memory; // its /proc/PID/mem
+    struct rank_table table;
+};
+
+// The flags are O_RDONLY or O_RDWR. Returns NULL, or a message that says why it failed.
+const char *target_open(struct target *target, const struct running_job *job, int rank, int flags);
+void target_close(struct target *target);
+
+// On failure, zeroes the copy and returns false.
+bool peek_bytes(const struct target *target, void *copy, uintptr_t address, size_t bytes);
+
+// These return 0 on failure. The first reads a field of the struct at that address, and the second
+// an element of an array of pointers.
+int64_t peek_field(const struct target *target, uintptr_t address, struct field field);
+uintptr_t peek_pointer(const struct target *target, uintptr_t array, size_t index);
+// For example, peek(target, address, comm.id).
+#define peek(target, address, name) peek_field(target, address, (target)->table.name)
+
+// Returns a field of a struct that has been copied with peek_bytes.
+int64_t field_value(const void *copy, struct field field);
+
+struct short_text {
+    char text[JOURNAL_NAME_ROOM];
+};
+
+struct short_text peek_text(const struct target *target, uintptr_t address);
+
+// Like set_source, for a code address in the rank.
+void peek_source(const struct target *target, json_t *object, uintptr_t address);

@@ -1,0 +1,202 @@
+// Takes a snapshot of a job: the state of each rank, and the call that each of its threads is in.
+#include "snapshot.h"
+
+#include "common/clock.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum { SNAPSHOT_FORMAT = 1, MOST_THREADS = 1 << 16, MOST_AWAITED = 1000 };
+
+static json_t *describe_awaited(const struct target *target, uintptr_t wait)
+{
+    const struct rank_table *table = &target->table;
+    const int64_t kind = peek(target, wait, wait.kind);
+    const uintptr_t argument = peek(target, wait, wait.argument);
+    const uintptr_t comm = peek(target, wait, wait.comm);
+    json_t *awaited = json_array();
+    if (kind == table->wait.for_request) {
+        json_array_append_new(awaited, describe_request(target, argument));
+    } else if (kind == table->wait.for_any_request) {
+        const uintptr_t list = peek(target, argument, wait.list_requests);
+        const int64_t count = min64(peek(target, argument, wait.list_count), MOST_AWAITED);
+        for (int i = 0; i < count; i++)
+            json_array_append_new(awaited, describe_request(target, peek_pointer(target, list, i)));
+    } else if (kind == table->wait.for_sends) {
+        json_array_append_new(awaited, json_pack("{ss}", "kind", "its sends"));
+    } else if (comm) {
+        const char *name = kind == table->wait.for_probe ? "probe" : "members";
+        json_array_append_new(awaited,
+                              describe_message(target, name, comm, peek(target, wait, wait.peer),
+                                               peek(target, wait, wait.tag)));
+    }
+    return awaited;
+}
+
+// A wait lies on its thread's stack, so it counts only if it is still there after it was read.
+static void add_wait(const struct target *target, json_t *description, uintptr_t thread)
+{
+    const uintptr_t wait = peek(target, thread, thread.wait);
+    const int64_t since = peek(target, wait, wait.since);
+    if (!since)
+        return;
+    json_auto_t *awaited = describe_awaited(target, wait);
+    if ((uintptr_t)peek(target, thread, thread.wait) != wait ||
+        peek(target, wait, wait.since) != since)
+        return;
+    set_number(description, "waiting_seconds", (double)(clock_now() - since) / SECOND);
+    json_object_set(description, "awaits", awaited);
+}
+
+// Returns NULL if the thread is in no MPI call. A call lies on the stack too, so it is read twice.
+static json_t *describe_thread(const struct target *target, uintptr_t thread)
+{
+    enum { TRIES = 8 };
+    for (int i = 0; i < TRIES; i++) {
+        const uintptr_t call = peek(target, thread, thread.call);
+        if (!call)
+            return NULL;
+        const int64_t name = peek(target, call, call.name),
+                      caller = peek(target, call, call.caller);
+        const struct short_text text = peek_text(target, name);
+        if (!starts_with(text.text, "MPI") || peek(target, call, call.name) != name ||
+            peek(target, call, call.caller) != caller)
+            continue;
+        json_t *description = json_pack("{si}", "thread", (int)peek(target, thread, thread.id));
+        set_text(description, "call", text.text);
+        add_wait(target, description, thread);
+        peek_source(target, description, caller);
+        return description;
+    }
+    return json_pack("{ss}", "call", "MPI");
+}
+
+static void add_threads(const struct target *target, json_t *rank)
+{
+    const struct rank_table *table = &target->table;
+    json_t *threads = list_at(rank, "threads");
+    uintptr_t thread = peek_pointer(target, (uintptr_t)table->thread.first, 0);
+    for (int i = 0; i < MOST_THREADS && thread; i++, thread = peek(target, thread, thread.next)) {
+        for (size_t lock = 0; lock < table->thread.lock_classes; lock++) {
+            const uintptr_t counts = thread + lock * table->thread.lock_stride;
+            add_integer(rank, "lock_waits", peek(target, counts, thread.lock_waits));
+            add_number(rank, "lock_wait_seconds",
+                       (double)peek(target, counts, thread.lock_nanoseconds) / SECOND);
+        }
+        json_array_append_new(threads, describe_thread(target, thread));
+    }
+    sort_descending(threads, "waiting_seconds");
+    // For scripts, the rank itself shows its longest wait.
+    json_t *first = json_array_get(threads, 0);
+    const json_t *awaited = json_array_get(json_object_get(first, "awaits"), 0);
+    json_object_update(rank, first);
+    json_object_del(rank, "thread");
+    for (const char *const *key = (const char *[]){"peer", "tag", "communicator", NULL}; *key;
+         key++)
+        json_object_set(rank, *key, json_object_get(awaited, *key));
+}
+
+static const char *inspect_rank(const struct running_job *job, int number, json_t *rank,
+                                bool listed)
+{
+    const struct mailbox_view *mailbox = &job->header->mailboxes[number];
+    if (!rank_pid(job, number) || !mailbox->status.table)
+        return "starting";
+    const char state = process_status(rank_pid(job, number)).state;
+    if (!state || state == 'Z' || mailbox->status.generation == GENERATION_ENDED)
+        return "ended";
+    struct target target;
+    const char *problem = target_open(&target, job, number, O_RDONLY);
+    if (problem) {
+        set_text(rank, "problem", problem);
+        return "unknown";
+    }
+    add_threads(&target, rank);
+    add_queues(&target, rank, listed);
+    target_close(&target);
+    if (state == 'T' || state == 't')
+        return "stopped";
+    return json_object_get(rank, "awaits") ? "waiting"
+           : json_object_get(rank, "call") ? "in MPI"
+                                           : "computing";
+}
+
+static json_t *describe_rank(const struct running_job *job, int number, bool listed)
+{
+    json_t *rank = json_pack("{si si ss sb sb}", "rank", number, "pid", 0, "state", "starting",
+                             "deadlocked", false, "congested", false);
+    if (number >= job->size)
+        return rank;
+    set_integer(rank, "pid", rank_pid(job, number));
+    json_object_set_new(rank, "congested", json_boolean(job->header->mailboxes[number].congested));
+    set_text(rank, "state", inspect_rank(job, number, rank, listed));
+    return rank;
+}
+
+// The node that tells of a deadlock has marked the other nodes' ranks too.
+json_t *snapshot_of_node(const struct running_job *job, bool listed)
+{
+    int count;
+    scoped bool *is_here = ranks_of_this_node(job, &count);
+    json_t *part = json_pack("{si}", "size", count);
+    for (int number = 0; number < count; number++) {
+        if (is_here[number])
+            json_array_append_new(list_at(part, "ranks"), describe_rank(job, number, listed));
+        if (number < job->size && job->header->mailboxes[number].status.is_deadlocked)
+            json_array_append_new(list_at(part, "deadlocked"), json_integer(number));
+    }
+    return part;
+}
+
+static json_t *rank_in(json_t *ranks, long long number)
+{
+    while ((long long)json_array_size(ranks) <= number)
+        json_array_append_new(ranks,
+                              json_pack("{sI si ss ss}", "rank", (json_int_t)json_array_size(ranks),
+                                        "pid", 0, "state", "unknown", "problem", WHY_HIDDEN));
+    return json_array_get(ranks, number);
+}
+
+static void join_part(json_t *ranks, const json_t *part, const char *host)
+{
+    rank_in(ranks, integer_at(part, "size") - 1);
+    for_each_item (rank, json_object_get(part, "ranks")) {
+        if (flag_at(rank_in(ranks, integer_at(rank, "rank")), "deadlocked"))
+            json_object_set_new(rank, "deadlocked", json_true());
+        if (host)
+            set_text(rank, "host", host);
+        json_array_set(ranks, integer_at(rank, "rank"), rank);
+    }
+    for_each_item (number, json_object_get(part, "deadlocked"))
+        json_object_set_new(rank_in(ranks, json_integer_value(number)), "deadlocked", json_true());
+}
+
+json_t *ranks_of_parts(const struct running_job *job, const char *const *arguments)
+{
+    json_t *ranks = json_array();
+    struct parts parts = parts_collect(job, arguments);
+    for (struct boot_finding *header = NULL; (header = parts_next(&parts, header));) {
+        json_auto_t *part = json_loadb((const char *)(header + 1), header->bytes, 0, NULL);
+        join_part(ranks, part, header->host);
+    }
+    parts_free(&parts);
+    return ranks;
+}
+
+json_t *ranks_of_part(json_t *part)
+{
+    json_t *ranks = json_array();
+    join_part(ranks, part, NULL);
+    json_decref(part);
+    return ranks;
+}
+
+json_t *snapshot_take(const struct running_job *job, bool listed)
+{
+    const double seconds = (double)clock_now() / SECOND;
+    json_t *ranks = job_uses_parts(job)
+                        ? ranks_of_parts(job, (const char *[]){listed ? "queues" : "state", NULL})
+                        : ranks_of_part(snapshot_of_node(job, listed));
+    return json_pack("{si sf so}", "format", SNAPSHOT_FORMAT, "clock_seconds", seconds, "ranks",
+                     ranks);
+}

@@ -1,0 +1,272 @@
+// Sums a job's journals up into its report.
+#include "report.h"
+
+#include "common/settings/setting_table.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+// A call that never returned counts too.
+static int64_t open_time(const struct recording *recording, const struct thread_record *thread)
+{
+    const int64_t since = thread->journal->open_since;
+    return since ? max64(end_of_rank(recording, thread->rank) - since, 0) : 0;
+}
+
+static int64_t time_in_calls(const struct recording *recording, const struct thread_record *thread)
+{
+    return thread->journal->time_in_calls + open_time(recording, thread);
+}
+
+double *thread_weights(const struct recording *recording)
+{
+    scoped int64_t *most = allocate(recording->ranks, sizeof *most);
+    scoped int *busy = allocate(recording->ranks, sizeof *busy);
+    for_each_thread (thread, recording)
+        most[thread->rank] = max64(most[thread->rank], time_in_calls(recording, thread));
+    for_each_thread (thread, recording)
+        busy[thread->rank] += time_in_calls(recording, thread) >= most[thread->rank] / 10;
+    double *weights = allocate(recording->thread_count + 1, sizeof *weights);
+    for_each_thread (thread, recording)
+        weights[thread - recording->threads] = recording->seconds_per_tick / busy[thread->rank];
+    return weights;
+}
+
+// The values of an object, as a list with the largest first.
+static json_t *sorted_values(json_t *object, const char *by)
+{
+    json_t *list = json_array(), *value;
+    const char *key;
+    json_object_foreach (object, key, value)
+        json_array_append(list, value);
+    sort_descending(list, by);
+    return list;
+}
+
+static int64_t open_time_at(const struct recording *recording, const struct thread_record *thread,
+                            const struct site *site)
+{
+    return site->number == thread->journal->open_site ? open_time(recording, thread) : 0;
+}
+
+static void add_site(json_t *sum, const struct site *site, int64_t open, double seconds_per_tick)
+{
+    add_integer(sum, "count", site->calls);
+    add_number(sum, "seconds", (double)(site->time + open) * seconds_per_tick);
+    add_number(sum, "waiting_seconds", (double)(site->waited + open) * seconds_per_tick);
+    add_integer(sum, "bytes", site->messages ? site->bytes : site->bytes + site->bytes_received);
+}
+
+static void add_calls(json_t *report, const struct recording *recording)
+{
+    json_t *calls = object_at(report, "calls");
+    json_auto_t *places = json_object();
+    for_each_thread (thread, recording) {
+        for (const struct site **each = thread->sites; *each; each++) {
+            const struct site *site = *each;
+            if (!site->calls)
+                continue;
+            json_auto_t *source = describe_site(site);
+            scoped char *key = format("%s %s %s", string_at(source, "call"),
+                                      string_at(source, "place"), string_at(source, "file"));
+            json_t *place = object_at(places, key);
+            json_object_update(place, source);
+            const int64_t open = open_time_at(recording, thread, site);
+            add_site(place, site, open, recording->seconds_per_tick);
+            add_site(object_at(calls, string_at(source, "call")), site, open,
+                     recording->seconds_per_tick);
+        }
+    }
+    json_object_set_new(report, "places", sorted_values(places, "seconds"));
+}
+
+static double seconds_of_rank(const struct recording *recording, int rank)
+{
+    const struct rank_record *rank_record = recording->rank_records[rank];
+    if (!rank_record)
+        return 0;
+    const int64_t end =
+        rank_record->paused_since ? rank_record->paused_since : end_of_rank(recording, rank);
+    return (double)(end - rank_record->begun - rank_record->paused) * recording->seconds_per_tick;
+}
+
+static void add_times(json_t *report, const struct recording *recording)
+{
+    json_t *times = list_at(report, "times");
+    for (int rank = 0; rank < recording->ranks; rank++)
+        json_array_append_new(times,
+                              json_pack("{si sf sf sf sf}", "rank", rank, "seconds",
+                                        seconds_of_rank(recording, rank), "computing_seconds", 0.,
+                                        "mpi_seconds", 0., "waiting_seconds", 0.));
+    scoped double *weights = thread_weights(recording);
+    for_each_thread (thread, recording) {
+        const double weight = weights[thread - recording->threads];
+        json_t *time = json_array_get(times, thread->rank);
+        add_number(time, "mpi_seconds", (double)time_in_calls(recording, thread) * weight);
+        add_number(time, "waiting_seconds", (double)open_time(recording, thread) * weight);
+        for (const struct site **site = thread->sites; *site; site++)
+            add_number(time, "waiting_seconds", (double)(*site)->waited * weight);
+    }
+    for_each_item (time, times) {
+        if (recording->locations[time_index].host)
+            set_text(time, "host", recording->locations[time_index].host);
+        const double all = number_at(time, "seconds");
+        const double mpi = fmin(number_at(time, "mpi_seconds"), all);
+        set_number(time, "mpi_seconds", mpi);
+        set_number(time, "waiting_seconds", fmin(number_at(time, "waiting_seconds"), mpi));
+        set_number(time, "computing_seconds", all - mpi);
+        set_number(report, "seconds", fmax(number_at(report, "seconds"), all));
+    }
+}
+
+// Processes of other jobs have no world rank, and are left out.
+static void add_traffic(json_t *report, const struct recording *recording)
+{
+    json_t *traffic = list_at(report, "traffic");
+    scoped struct peer_record *row = allocate(recording->ranks, sizeof *row);
+    for_each_thread (thread, recording) {
+        struct walk walk = {.next = thread->journal->records};
+        for (const struct peer_record *peer; (peer = next_record(recording, &walk, RECORD_PEER));) {
+            if ((unsigned)peer->process >= (unsigned)recording->ranks)
+                continue;
+            row[peer->process].messages += peer->messages;
+            row[peer->process].bytes += peer->bytes;
+        }
+        if (thread + 1 < recording->threads + recording->thread_count && thread[1].number > 0)
+            continue;
+        for (int to = 0; to < recording->ranks; to++)
+            if (row[to].messages)
+                json_array_append_new(traffic,
+                                      json_pack("{si si sI sI}", "from", thread->rank, "to", to,
+                                                "messages", (json_int_t)row[to].messages, "bytes",
+                                                (json_int_t)row[to].bytes));
+        memset(row, 0, recording->ranks * sizeof *row);
+    }
+}
+
+static void add_communicators(json_t *report, const struct recording *recording)
+{
+    json_auto_t *by_name = json_object();
+    for_each_thread (thread, recording) {
+        for (const struct comm_record **comm = thread->comms; *comm; comm++) {
+            if (!(*comm)->messages)
+                continue;
+            scoped char *name = printable(*(*comm)->name ? (*comm)->name : "(no name)");
+            json_t *sum = object_at(by_name, name);
+            set_text(sum, "name", name);
+            add_integer(sum, "messages", (*comm)->messages);
+            add_integer(sum, "bytes", (*comm)->bytes);
+        }
+    }
+    json_object_set_new(report, "communicators", sorted_values(by_name, "bytes"));
+}
+
+// Of one member of all journals.
+static int64_t sum_of(const struct recording *recording, size_t member)
+{
+    int64_t sum = 0;
+    for_each_thread (thread, recording)
+        sum += *(const int64_t *)((const char *)thread->journal + member);
+    return sum;
+}
+
+#define SUM_OF(member) ((json_int_t)sum_of(recording, offsetof(struct journal, member)))
+
+static void add_sizes(json_t *report, const struct recording *recording)
+{
+    json_t *sizes = list_at(report, "sizes");
+    for (int bits = 0; bits < SIZE_CLASSES - 1; bits++) {
+        const json_int_t messages = SUM_OF(sent_sizes[bits]), limit = (json_int_t)1 << bits;
+        if (messages)
+            json_array_append_new(sizes, json_pack("{sI sI sI}", "least_bytes", limit / 2,
+                                                   "most_bytes", limit - 1, "messages", messages));
+    }
+}
+
+static void add_algorithms(json_t *report, const struct recording *recording)
+{
+    static const struct {
+        const char *name, *algorithms;
+    } collectives[] = {
+#define COLLECTIVE(name, ...) {#name, #__VA_ARGS__},
+#include "common/settings/collectives.def"
+#undef COLLECTIVE
+    };
+    json_t *algorithms = list_at(report, "algorithms");
+    for (int which = 0; which < COLLECTIVES; which++) {
+        for (int i = 0; i < names_count(collectives[which].algorithms); i++) {
+            char name[NAME_ROOM];
+            names_get(collectives[which].algorithms, i, name);
+            const json_int_t count = SUM_OF(algorithms[which][i]);
+            if (count)
+                json_array_append_new(algorithms,
+                                      json_pack("{ss ss sI}", "collective", collectives[which].name,
+                                                "algorithm", name, "count", count));
+        }
+    }
+    sort_descending(algorithms, "count");
+}
+
+static void add_locks(json_t *report, const struct recording *recording)
+{
+    json_t *locks = list_at(report, "locks");
+    for (int i = 0; i < JOURNAL_LOCK_CLASSES; i++) {
+        const json_int_t waits = SUM_OF(lock_waits[i].count);
+        const double seconds = (double)SUM_OF(lock_waits[i].nanoseconds) * 1e-9;
+        if (waits)
+            json_array_append_new(locks, json_pack("{ss sI sf}", "lock", lock_class_name(i),
+                                                   "waits", waits, "seconds", seconds));
+    }
+    sort_descending(locks, "seconds");
+}
+
+// Lists each setting that differs from its default on some rank, with the lowest such rank's value.
+static void add_settings(json_t *report, const struct recording *recording)
+{
+    json_t *changed = list_at(report, "settings");
+    for (const struct setting *each = setting_table; each < setting_table + setting_count; each++) {
+        int64_t value = each->initial;
+        for (int rank = 0; rank < recording->ranks && value == each->initial; rank++)
+            if (recording->rank_records[rank])
+                memcpy(&value,
+                       (const char *)&recording->rank_records[rank]->settings +
+                           setting_offset(each),
+                       sizeof value);
+        if (value == each->initial || each->unit == UNIT_TEXT || each->per_communicator ||
+            !setting_allows(each, value))
+            continue;
+        json_array_append_new(changed,
+                              json_pack("{ss ss ss}", "name", each->name + strlen("lucid_"),
+                                        "value", setting_format(each, value).text, "default",
+                                        setting_format(each, each->initial).text));
+    }
+}
+
+static bool all_have_finished(const struct recording *recording)
+{
+    for (int rank = 0; rank < recording->ranks; rank++)
+        if (!recording->rank_records[rank] || !recording->rank_records[rank]->ended)
+            return false;
+    return true;
+}
+
+json_t *report_build(const struct recording *recording)
+{
+    json_t *report = json_pack("{si si si sb sf s[]}", "format", REPORT_FORMAT, "ranks",
+                               recording->ranks, "processors", capacity_of(recording, false).cpus,
+                               "finished", all_have_finished(recording), "seconds", 0., "findings");
+    const struct rank_record *lowest =
+        recording->rank_records[0] ? recording->rank_records[0] : recording->first;
+    set_text(report, "command", lowest->command);
+    add_times(report, recording);
+    add_calls(report, recording);
+    add_traffic(report, recording);
+    add_communicators(report, recording);
+    add_sizes(report, recording);
+    add_algorithms(report, recording);
+    add_locks(report, recording);
+    add_settings(report, recording);
+    json_object_set_new(report, "findings", find_findings(recording, report));
+    return report;
+}

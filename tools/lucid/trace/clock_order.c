@@ -1,0 +1,60 @@
+// Hosts' clocks are compared to some microseconds, which a message may beat. So each node's times
+// are then put off by just enough that no message arrives before it was sent.
+#include "trace.h"
+
+// Clocks that drift unevenly may allow no such order.
+enum { MOST_PASSES = 32 };
+
+// An arrow is drawn to end a nanosecond early.
+enum { LEAST_FLIGHT = 2 };
+
+struct flight {
+    int from, to; // nodes
+    int64_t nanoseconds;
+};
+
+struct listener {
+    const struct recording *recording;
+    int rank;
+    struct flight *flights; // by message
+};
+
+static void note_flight(void *argument, const struct step *step)
+{
+    const struct listener *listener = argument;
+    if (step->kind != TRACE_SEND && step->kind != TRACE_RECEIVE)
+        return;
+    struct flight *flight = &listener->flights[step->message];
+    const bool is_send = step->kind == TRACE_SEND;
+    *(is_send ? &flight->from : &flight->to) = listener->recording->locations[listener->rank].node;
+    flight->nanoseconds += is_send ? -step->time : step->time;
+}
+
+// Returns whether any node had to move.
+static bool delay_receivers(const struct flight *flights, size_t count, int64_t *delays)
+{
+    bool has_moved = false;
+    for (const struct flight *flight = flights; flight < flights + count; flight++) {
+        const int64_t needed = delays[flight->from] + LEAST_FLIGHT - flight->nanoseconds;
+        if (flight->from != flight->to && delays[flight->to] < needed) {
+            delays[flight->to] = needed;
+            has_moved = true;
+        }
+    }
+    return has_moved;
+}
+
+int64_t *trace_order_nodes(const struct trace *trace)
+{
+    const struct recording *recording = trace->recording;
+    scoped struct flight *flights = allocate(trace->end_count + 1, sizeof *flights);
+    for_each_thread (thread, recording)
+        trace_replay(trace, thread, note_flight,
+                     &(struct listener){recording, thread->rank, flights});
+    int64_t *delays = allocate(recording->node_count, sizeof *delays);
+    for (int pass = 0; pass < MOST_PASSES; pass++)
+        if (!delay_receivers(flights, trace->end_count, delays))
+            return delays;
+    free(delays);
+    return NULL;
+}

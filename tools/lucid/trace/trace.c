@@ -1,0 +1,205 @@
+// Pairs the sends in a job's trace with their receives, and replays each thread for a writer.
+#include "trace.h"
+
+#include <err.h>
+#include <string.h>
+
+enum { DEEPEST = 64 };
+
+// Both ends know a message by its ring, and its place in that. The place wraps round, but only
+// after far more messages than a trace can hold.
+struct message_end {
+    int from, to;
+    uint32_t channel, position;
+    uint32_t is_receive;
+};
+
+static struct message_end end_of(const struct thread_record *thread,
+                                 const struct trace_event *event)
+{
+    const bool is_receive = event->kind == TRACE_RECEIVE;
+    const struct trace_message *message = (const struct trace_message *)event;
+    return (struct message_end){
+        .from = is_receive ? message->peer : thread->rank,
+        .to = is_receive ? thread->rank : message->peer,
+        .channel = event->number < thread->comm_count ? thread->comms[event->number]->channel : 0,
+        .position = message->position,
+        .is_receive = is_receive};
+}
+
+static int by_message(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct message_end));
+}
+
+static const struct message_end *find_end(const struct trace *trace, struct message_end end)
+{
+    return bsearch(&end, trace->ends, trace->end_count, sizeof end, by_message);
+}
+
+static const struct message_end *other_end(const struct trace *trace, struct message_end end)
+{
+    end.is_receive = !end.is_receive;
+    return find_end(trace, end);
+}
+
+static void list_ends(struct trace *trace)
+{
+    size_t room = 1;
+    trace->ends = allocate(room, sizeof *trace->ends);
+    for_each_thread (thread, trace->recording) {
+        trace->events_lost += thread->journal->events_lost;
+        struct walk walk = {.next = thread->journal->events};
+        for (const struct trace_event *event; (event = next_event(trace->recording, &walk));) {
+            if (!is_message(event))
+                continue;
+            if (trace->end_count == room)
+                trace->ends = checked(reallocarray(trace->ends, room *= 2, sizeof *trace->ends));
+            trace->ends[trace->end_count++] = end_of(thread, event);
+        }
+    }
+    qsort(trace->ends, trace->end_count, sizeof *trace->ends, by_message);
+    for (size_t i = 0; i < trace->end_count; i++)
+        trace->unpaired += !other_end(trace, trace->ends[i]);
+}
+
+struct replay {
+    const struct trace *trace;
+    const struct thread_record *thread;
+    void (*emit)(void *writer, const struct step *step);
+    void *writer;
+    int64_t time;
+    const struct site *calls[DEEPEST];
+    int depth;
+    const struct trace_event *open_event; // the TRACE_ENTER that only messages have followed
+
+    // Messages that have arrived, to be told as their call ends.
+    struct step *arrivals;
+    size_t arrival_count, arrival_room;
+};
+
+static int64_t in_nanoseconds(const struct replay *replay, int64_t ticks)
+{
+    return (int64_t)((double)ticks * replay->trace->recording->seconds_per_tick * 1e9);
+}
+
+static void move_to(struct replay *replay, int64_t ticks)
+{
+    replay->time =
+        max64(replay->time, in_nanoseconds(replay, ticks - replay->trace->recording->begun));
+}
+
+static void emit(const struct replay *replay, struct step step)
+{
+    const struct trace *trace = replay->trace;
+    step.time = replay->time;
+    if (trace->delays)
+        step.time += trace->delays[trace->recording->locations[replay->thread->rank].node];
+    replay->emit(replay->writer, &step);
+}
+
+static void leave(struct replay *replay, int64_t waited)
+{
+    for (size_t i = 0; i < replay->arrival_count; i++)
+        emit(replay, replay->arrivals[i]);
+    replay->arrival_count = 0;
+    emit(replay, (struct step){.kind = TRACE_LEAVE,
+                               .site = replay->calls[--replay->depth],
+                               .nanoseconds = in_nanoseconds(replay, waited)});
+}
+
+static void replay_message(struct replay *replay, const struct trace_event *event)
+{
+    const struct message_end end = end_of(replay->thread, event);
+    const struct message_end *other = other_end(replay->trace, end);
+    if (!other || event->number >= replay->thread->comm_count)
+        return;
+    // The send sorts just before its receive.
+    const struct step step = {.kind = event->kind,
+                              .message = other - replay->trace->ends - !end.is_receive,
+                              .peer = end.is_receive ? end.from : end.to,
+                              .tag = event->tag,
+                              .bytes = event->bytes,
+                              .comm = replay->thread->comms[event->number]};
+    if (!end.is_receive || !replay->depth) {
+        emit(replay, step);
+        return;
+    }
+    if (replay->arrival_count == replay->arrival_room) {
+        replay->arrival_room = 2 * replay->arrival_room + 1;
+        replay->arrivals =
+            checked(reallocarray(replay->arrivals, replay->arrival_room, sizeof step));
+    }
+    replay->arrivals[replay->arrival_count++] = step;
+}
+
+// In a job that still runs, the duration may have been filled in since the call was entered.
+static void leave_if_timed(struct replay *replay)
+{
+    const struct trace_event *enter = replay->open_event;
+    replay->open_event = NULL;
+    if (!enter || !enter->duration)
+        return;
+    move_to(replay, enter->time + enter->duration);
+    leave(replay, 0);
+}
+
+static void replay_event(struct replay *replay, const struct trace_event *event)
+{
+    if (is_message(event)) {
+        replay_message(replay, event);
+        return;
+    }
+    leave_if_timed(replay);
+    const int64_t before = replay->time;
+    move_to(replay, event->time);
+    if (event->kind == TRACE_ENTER && replay->depth < DEEPEST &&
+        event->number < replay->thread->site_count) {
+        const struct site *site = replay->calls[replay->depth++] =
+            replay->thread->sites[event->number];
+        emit(replay, (struct step){.kind = TRACE_ENTER, .site = site});
+        replay->open_event = event;
+    } else if (event->kind == TRACE_LEAVE && replay->depth) {
+        leave(replay, (int64_t)event->amount);
+    } else if (event->kind == TRACE_LOCK_WAIT) {
+        emit(replay,
+             (struct step){.kind = TRACE_LOCK_WAIT,
+                           .lock = lock_class_name(event->number),
+                           .nanoseconds = min64((int64_t)event->amount, replay->time - before)});
+    }
+}
+
+void trace_replay(const struct trace *trace, const struct thread_record *thread,
+                  void (*emit_step)(void *writer, const struct step *step), void *writer)
+{
+    struct replay replay = {.trace = trace, .thread = thread, .emit = emit_step, .writer = writer};
+    struct walk walk = {.next = thread->journal->events};
+    for (const struct trace_event *event; (event = next_event(trace->recording, &walk));)
+        replay_event(&replay, event);
+    leave_if_timed(&replay);
+    if (replay.depth)
+        move_to(&replay, end_of_rank(trace->recording, thread->rank));
+    while (replay.depth)
+        leave(&replay, 0);
+    free(replay.arrivals);
+}
+
+bool trace_write(const struct recording *recording, const char *path)
+{
+    struct trace trace = {.recording = recording};
+    list_ends(&trace);
+    if (recording->node_count > 1 && !(trace.delays = trace_order_nodes(&trace)))
+        warnx("the hosts' clocks have drifted unevenly; in the trace, some messages arrive before "
+              "they are sent");
+    const bool is_written = (has_ending(path, ".otf2") ? write_otf2 : write_perfetto)(&trace, path);
+    if (trace.events_lost)
+        warnx("the trace is cut short: %lld later events were lost; raise LUCID_TRACE_LIMIT, or "
+              "record less with MPI_Pcontrol",
+              trace.events_lost);
+    if (trace.unpaired)
+        warnx("the trace leaves out %lld sends or receives whose other end it does not have",
+              trace.unpaired);
+    free(trace.ends);
+    free(trace.delays);
+    return is_written;
+}
