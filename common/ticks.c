@@ -18,7 +18,7 @@ static bool kernel_uses_cycles(void)
     return uses;
 }
 
-// The tightest of a few tries, as any one may be interrupted.
+// Takes the quickest of a few tries, since any one may be interrupted.
 struct moment ticks_moment(void)
 {
     struct moment best = {0, 0};

@@ -1,5 +1,6 @@
-// The clock of events and timers: the processor's own counter where the kernel trusts it, which is
-// read in a third of the time of clock_now, or else nanoseconds.
+// The clock of events, timers and traces. Where the kernel trusts the processor's cycle counter, a
+// tick is a cycle, which takes a third of the time of clock_now to read. Otherwise it is a
+// nanosecond.
 #pragma once
 
 #include "clock.h"
@@ -9,17 +10,17 @@
 extern bool ticks_are_cycles;
 extern int64_t ticks_per_second;
 
-// Enough for ticks_now.
+// Chooses the clock, which is all that ticks_now needs.
 void ticks_choose(void);
 
 struct moment {
     int64_t ticks, nanoseconds;
 };
 
-// Both clocks at once.
+// Reads ticks_now and clock_now at the same moment.
 struct moment ticks_moment(void);
 
-// The first call takes two milliseconds.
+// Chooses the clock and measures its rate. The first call takes two milliseconds.
 void ticks_calibrate(void);
 
 static inline int64_t ticks_now(void)
@@ -34,7 +35,7 @@ static inline int64_t ticks_now(void)
     return clock_now();
 }
 
-// The processor may read its counter a little out of order.
+// Never negative, although the processor may read its counter a little out of order.
 static inline int64_t ticks_since(int64_t start)
 {
     return max64(ticks_now() - start, 0);

@@ -1,7 +1,8 @@
-// What a rank records for a report, a trace or --check, and `lucid finish` reads.
+// The layout of what a rank records for a report, a trace or --check, and `lucid finish` reads.
 //
-// It all lies in the job's shared memory, so it outlives a rank that aborts or is killed. Blocks
-// name each other by offset. Times are ticks, unless they are said to be nanoseconds.
+// All of it lies in the job's shared memory, so it outlives a rank that aborts or is killed. Blocks
+// refer to each other by offset. Times are ticks (common/ticks.h) unless they are said to be
+// nanoseconds.
 #pragma once
 
 #include "common/settings/values.h"
@@ -17,26 +18,26 @@ enum {
     JOURNAL_LOCK_CLASSES
 };
 
-// Tells builds apart whose journals differ.
+// The version of this layout. `lucid` refuses a rank whose value differs from its own.
 #define JOURNAL_LAYOUT                                                        \
     ((uint64_t)sizeof(struct rank_record) << 32 | sizeof(struct site) << 20 | \
      sizeof(struct journal))
 
-// One for each rank.
+// The root of one rank's recording.
 struct rank_record {
     uint64_t layout;
-    _Atomic uint64_t journals; // the newest
-    int cpus, local_ranks;     // of its node
+    _Atomic uint64_t journals; // the newest of its threads' journals
+    int cpus, local_ranks;     // the processors and ranks of its node
     bool ticks_are_cycles;
     int64_t begun, begun_nanoseconds; // the same moment, by both clocks
     int64_t ended;                    // 0 while MPI is in use
     _Atomic int64_t paused, paused_since;
-    struct settings settings; // as last seen; those with text mean nothing here
+    struct settings settings; // as last seen; the values of TEXT settings are meaningless here
     char command[256];
     char report[PATH_MAX], trace[PATH_MAX]; // absolute, or empty
 };
 
-// Blocks that are filled in turn. What lies before `used` is whole.
+// A block in a list of records or events. The bytes before `used` are complete.
 struct chunk {
     uint64_t next;
     uint32_t size;
@@ -44,17 +45,17 @@ struct chunk {
     char data[];
 };
 
-// One for each thread, which alone writes it.
+// One thread's recording. Only that thread writes it.
 struct journal {
     uint64_t older;
     uint64_t records, events; // the first chunk of each
     int64_t time_in_calls;
     int64_t open_since; // when its outermost call began; 0 if it is in none
-    uint32_t open_site; // and that call's number
-    int64_t run_delay;  // nanoseconds in which it could run, but had no processor
+    uint32_t open_site; // the number of that call's site
+    int64_t run_delay;  // nanoseconds in which it was runnable, but had no processor
     int64_t events_lost;
     int64_t longest_queue;                 // of unexpected messages
-    int64_t queued_messages, queued_bytes; // that joined a LONG_QUEUE
+    int64_t queued_messages, queued_bytes; // that joined a queue of at least LONG_QUEUE
     int64_t sent_sizes[SIZE_CLASSES];      // by the number of bits in the size
     int64_t algorithms[COLLECTIVES][MOST_ALGORITHMS];
     struct {
@@ -70,22 +71,22 @@ struct record {
     uint64_t id; // unique in the job
 };
 
-// An id is the rank, above so many bits of the record's offset.
+// A record's id is its rank, shifted by so many bits, plus its offset in the segment.
 enum { ID_RANK_SHIFT = 40 };
 
 // What a long wait was for.
 enum cause { CAUSE_OTHER, CAUSE_SENDER, CAUSE_RECEIVER, CAUSES };
 
-// One function, called from one place.
+// A call site: one MPI function, called from one place in the program.
 struct site {
     struct record record;
     int64_t calls, time, waited;
-    int64_t messages, bytes; // sent; the bytes also of collectives, windows and files
+    int64_t messages, bytes; // sent; `bytes` includes collectives, windows and files
     _Atomic int64_t messages_received, bytes_received; // any thread may match a receive
     int64_t long_waits[CAUSES];
     int64_t lock_nanoseconds;
     int64_t leaked_requests, leaked_comms;
-    int usual_time, brief_streak, untimed_left; // see calls.c
+    int usual_time, brief_streak, untimed_left; // for sampling; see src/observe/calls.c
     bool may_take_long;
     uint32_t number;  // in its journal, from 0
     uint64_t address; // from the start of the module
@@ -110,7 +111,7 @@ struct comm_record {
     char name[JOURNAL_NAME_ROOM];
 };
 
-// What --check has found. In the text, $1 and $2 stand for the calls of the two sites.
+// A mistake found by --check. In the text, $1 and $2 stand for the calls at the two sites.
 struct mistake_record {
     struct record record;
     uint64_t sites[2];
@@ -128,8 +129,8 @@ enum trace_kind {
 };
 
 struct trace_event {
-    // A message has no time of its own: it leaves as its call begins, and arrives as its call ends.
-    // Outside any call it follows a TRACE_MOMENT.
+    // A message has no time of its own. It is sent as its call begins, or received as its call
+    // ends. Outside any call, it takes the time of the TRACE_MOMENT before it.
     union {
         int64_t time;
         int64_t bytes;
@@ -139,7 +140,7 @@ struct trace_event {
     union {
         float amount; // ticks waited in a call; nanoseconds waited for a lock
         int tag;
-        // Of a TRACE_ENTER. Unless 0, only messages lie in the call, and no TRACE_LEAVE ends it.
+        // Of a TRACE_ENTER. If not 0, the call holds only messages, and has no TRACE_LEAVE.
         uint32_t duration;
     };
 };
@@ -148,5 +149,6 @@ struct trace_event {
 struct trace_message {
     struct trace_event event;
     int peer;
-    uint32_t position; // in its ring. By this and the channel both ends know it
+    // In the sender's stream; with the channel, it names the message at both ends.
+    uint32_t position;
 };

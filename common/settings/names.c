@@ -1,4 +1,4 @@
-// Takes apart the lists of names that enumerations are made of.
+// Splits the comma-separated lists of names from which enumerations are made.
 #include "names.h"
 
 #include <assert.h>

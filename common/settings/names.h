@@ -1,4 +1,4 @@
-// The categories, and the lists of names that enumerations are made of.
+// MPI_T's categories, and the comma-separated lists of names from which enumerations are made.
 #pragma once
 
 #include "common/compiler.h"
@@ -14,5 +14,5 @@ enum { NAME_ROOM = 64 };
 
 // A list is the text of a macro's arguments: "source, tag" or "MUTEX_FUTEX, MUTEX_FAIR".
 int names_count(const char *list);
-// In small letters; a list in capitals loses the prefix that its first name ends with.
+// Gets a name in lower case. A list in capitals loses its common prefix: "futex", "fair".
 void names_get(const char *list, int index, char name[NAME_ROOM]);

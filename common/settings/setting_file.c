@@ -14,7 +14,7 @@ enum { LINE_ROOM = 1024, MOST_LINES = 10000 };
 
 static char message[TEXT_ROOM + LINE_ROOM];
 
-// Returns NULL, or what is wrong with it.
+// Applies one line. Returns NULL, or what is wrong with the line.
 static const char *read_line(char *line)
 {
     static char variable[LINE_ROOM + NAME_ROOM], problem[2 * NAME_ROOM];
@@ -39,7 +39,7 @@ static const char *read_line(char *line)
     return problem;
 }
 
-// Returns as above, with the number of the last line.
+// Returns NULL, or what is wrong with the line whose number it leaves in `number`.
 static const char *read_lines(FILE *file, int *number)
 {
     for (char line[LINE_ROOM]; fgets(line, sizeof line, file);) {

@@ -1,4 +1,4 @@
-// What each setting is, and reading them from the environment. The command `lucid` uses this too.
+// The table that describes each setting, and the functions that parse and format their values.
 #pragma once
 
 #include "names.h"
@@ -13,12 +13,13 @@ struct setting {
     const char *description;
     enum category category;
     enum setting_unit unit;
+    // The setting cannot change once MPI has started.
     bool freezes;
     bool is_algorithm; // all processes must agree on it
     bool per_communicator;
     int64_t initial;     // the default
     int64_t least, most; // of a number
-    const char *choices; // of anything else
+    const char *choices; // of a switch or a choice: a list for names_get
     _Atomic int64_t *value;
 };
 
@@ -48,16 +49,16 @@ struct setting_words {
 struct setting_words setting_format(const struct setting *setting, int64_t value);
 struct setting_words setting_format_allowed(const struct setting *setting);
 
-// The setting of "NAME=VALUE", or NULL.
+// Returns the setting that "NAME=VALUE" names, or NULL.
 const struct setting *setting_named_by(const char *variable);
 
-// These return NULL, or a sentence about the first bad value, which lasts until the next call.
+// These return NULL, or a message about the first bad value, which lasts until the next call.
 
-// Takes in the settings file, and every LUCID_ variable that names a setting.
+// Applies the settings file, and every LUCID_ variable that names a setting.
 const char *settings_read(char *const *environment);
 const char *settings_read_file(const char *path);
-// Takes in its "NAME=VALUE".
+// Applies one "NAME=VALUE".
 const char *setting_read(const struct setting *setting, const char *variable, const char *origin);
 
-// Whether "NAME=VALUE" starts like a setting and is none; then `nearest` is the most similar name.
+// Whether "NAME=VALUE" starts with LUCID_ but is unknown. If so, gives the most similar name.
 bool setting_is_mistyped(const char *variable, char nearest[NAME_ROOM]);

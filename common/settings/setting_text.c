@@ -1,4 +1,4 @@
-// Reads settings as people type them, and says what is allowed. No locale plays a part.
+// Parses and formats the values of settings as people type them, independently of the locale.
 #include "common/clock.h"
 #include "setting_table.h"
 
@@ -9,10 +9,10 @@
 #define BLANKS " \t\r\n"
 #define PREFIX "LUCID_"
 
-// They tell a rank its place, or a wrapper its compiler.
+// The LUCID_ variables that are not settings. The launcher and the compiler wrappers use them.
 #define OTHER_VARIABLES "job, rank, size, abi, libraries, cc, cxx, fc"
 
-// The first spelling of each is the one that we print.
+// A unit is printed in the first of its spellings.
 struct unit {
     int64_t factor;
     const char *spellings;
@@ -49,7 +49,7 @@ static bool same_word(const char *name, const char *text, size_t length)
     return i == length && !name[i];
 }
 
-// The word's place in the list, or -1.
+// Returns the word's index in the list, or -1.
 static int find_word(const char *list, const char *text, size_t length)
 {
     char name[NAME_ROOM];
@@ -61,7 +61,7 @@ static int find_word(const char *list, const char *text, size_t length)
     return -1;
 }
 
-// A decimal number, which may have a fraction, and a unit. Returns -1 for anything else.
+// Parses a decimal number, which may have a fraction, and a unit. Returns -1 for anything else.
 static int64_t parse_amount(const struct setting *setting, const char *text, const char *end)
 {
     enum { MOST_DIGITS = 24 };
@@ -194,7 +194,7 @@ const char *setting_read(const struct setting *setting, const char *variable, co
     size_t length = strlen(text);
     while (length && strchr(BLANKS, text[length - 1]))
         length--;
-    // `LUCID_CHANNELS= ./program` means to unset it.
+    // An empty value, as in `LUCID_CHANNELS= ./program`, counts as unset.
     if (!length || store(setting, text, length, origin))
         return NULL;
     return describe_bad_value(setting, variable, text, length);
@@ -210,7 +210,7 @@ static const char *read_environment(char *const *environment)
     return problem;
 }
 
-// The environment names the file, and then overrides it.
+// The environment is read twice: first since it names the file, and again to override the file.
 const char *settings_read(char *const *environment)
 {
     const char *problem = read_environment(environment);
@@ -220,7 +220,7 @@ const char *settings_read(char *const *environment)
     return problem ? problem : read_environment(environment);
 }
 
-// Levenshtein's.
+// The Levenshtein edit distance.
 static int64_t distance(const char *name, const char *text, size_t length)
 {
     const int columns = (int)strlen(name);

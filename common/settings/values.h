@@ -1,4 +1,4 @@
-// The present value of each setting in settings.def, and of each collective's algorithm.
+// The current value of each setting in settings.def, and of each collective's algorithm.
 #pragma once
 
 #include "common/compiler.h"

@@ -1,4 +1,4 @@
-// The categories of the tool interface. They never change.
+// MPI_T's categories, which never change while the program runs.
 #include "events.h"
 #include "mpit/tool_api.h"
 #include "pvar.h"
@@ -33,7 +33,7 @@ static bool is_member(enum member_kind kind, int index, enum category category)
     }
 }
 
-// Lists as many as there is room for, and returns how many there are.
+// Stores at most `room` indices, and returns the total number of members.
 static int list_members(enum member_kind kind, enum category category, int room, int *indices)
 {
     const int totals[] = {setting_count, pvar_count, EVENT_TYPES, CATEGORIES};

@@ -4,7 +4,7 @@
 #include "counters.h"
 #include "settings.h"
 
-// Part of a communicator. Zeroed, it leaves each choice to the setting.
+// A communicator's chosen and last used algorithms. All zeros leaves each choice to the setting.
 struct tuning {
     _Atomic uint8_t wanted[COLLECTIVES], used[COLLECTIVES];
     _Atomic uint8_t last; // the most recent collective, plus 1
@@ -22,8 +22,8 @@ struct collective_run {
     enum collective which;
     int algorithm;
     uint64_t communicator; // its id
-    int64_t bytes;         // that this rank contributes, or else receives
-    int64_t start;         // 0 if no tool saw it begin
+    int64_t bytes;         // that this rank sends, or if none, receives
+    int64_t start;         // 0 if no tool was measuring when it began
 };
 
 void collective_report_begin(struct collective_run *run);
@@ -40,7 +40,7 @@ static inline void collective_begin(struct tuning *tuning, struct collective_run
         collective_report_begin(run);
 }
 
-// Any thread may end it.
+// The thread that calls this need not be the one that began the collective.
 static inline void collective_end(const struct collective_run *run)
 {
     if (MEASURING_IS_BUILT && unlikely(run->start))

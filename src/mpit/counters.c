@@ -17,8 +17,8 @@ struct thread_measures *measures_create(void)
     return measures;
 }
 
-// Moves the running marks that the level has passed. Returns the nearest mark's level, or `bound`
-// if that is nearer. The loads pair with take_mark and with the changes of handles.
+// Moves each running watermark that the level has passed. Returns the level of the nearest
+// watermark, or `bound` if that is nearer. The loads pair with the stores in pvar.c.
 static int64_t move_marks(struct gauge *gauge, int64_t level, bool up, int64_t bound)
 {
     const uint64_t word = 2 * level + 1;
@@ -39,7 +39,8 @@ void gauge_rose(struct gauge *gauge, int64_t level)
     move_marks(gauge, level, true, 0);
 }
 
-// If a handle forgets the bound meanwhile, it stays forgotten.
+// Recomputes a bound. The exchange fails if gauge_forget_bounds ran meanwhile, so that its reset
+// holds.
 static void renew_bound(struct gauge *gauge, _Atomic int64_t *bound, bool up, int64_t far)
 {
     atomic_store(bound, far);

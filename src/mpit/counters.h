@@ -1,17 +1,17 @@
-// Feeding the performance variables of counters.def.
+// How the library updates the performance variables of counters.def.
 #pragma once
 
 #include "base/thread.h"
 #include "common/ticks.h"
 #include "settings.h"
 
-// Whether a tool has a handle of a variable or an event, or src/observe is recording. If not, a
-// site costs this one test.
+// tool_has_handles: a tool has a handle of a variable or an event. tool_is_attached: that, or
+// src/observe is recording. While it is false, a place that measures costs one test of it.
 extern _Atomic bool tool_is_attached in_this_library, tool_has_handles in_this_library;
 // The acquire pairs with tool_attach, so that the clock is calibrated.
 #define measuring() (MEASURING_IS_BUILT && unlikely(flag_is_set(&tool_is_attached)))
 
-// The busiest sites then ask whether anybody but src/observe listens.
+// For the busiest places, after measuring(): true if only src/observe is listening.
 #define only_recording() (!flag_is_set(&tool_has_handles))
 
 enum { SIZE_BUCKETS = 32 };
@@ -41,7 +41,7 @@ static inline struct thread_measures *own_measures(void)
     return likely(measures) ? measures : measures_create();
 }
 
-// For a site that has asked measuring() itself.
+// counter_tally is for code that has already tested measuring().
 #define counter_tally(name, amount) tally(&own_measures()->counters[COUNTER_##name], amount)
 #define counter_add(name, amount) (measuring() ? counter_tally(name, amount) : (void)0)
 
@@ -49,26 +49,26 @@ static inline struct thread_measures *own_measures(void)
 #define timer_stop(name, start) \
     (unlikely(start) ? counter_tally(name, ticks_since(start)) : (void)0)
 
-// A level that handles can keep watermarks of. Zeroed, it is ready.
+// A level, with the watermarks that tools keep of it. All zeros is a valid start.
 struct gauge {
     _Atomic int64_t value;
     struct mark *_Atomic marks;
-    // For a queue: levels between these move no running mark.
+    // For a queue: no running watermark moves while the level stays between these.
     _Atomic int64_t ceiling, floor;
 };
 
-// One handle's watermark. It stays with its gauge, to be used again.
+// One handle's watermark. It stays in its gauge's list after the handle is freed, for reuse.
 struct mark {
     struct mark *next;
-    _Atomic uint64_t high, low; // twice the level, plus 1 while it runs
+    _Atomic uint64_t high, low; // twice the level, plus 1 while the handle is started
     struct gauge *gauge;
     bool in_use;
 };
 
-// Any thread may call it, after raising the level.
+// Updates the watermarks after the level has risen. Any thread may call it.
 void gauge_rose(struct gauge *gauge, int64_t level);
 
-// For a queue, which one thread at a time changes. Call one of the last two after each change.
+// A queue's gauge has one writer at a time, which calls queue_grew or queue_shrank after a change.
 void queue_passed_ceiling(struct gauge *gauge) rarely_called;
 void queue_passed_floor(struct gauge *gauge) rarely_called;
 
@@ -94,28 +94,28 @@ static inline void queue_shrank(struct gauge *gauge)
         queue_passed_floor(gauge);
 }
 
-// After a handle has changed a mark. The next change of the level then looks at all marks.
+// Call it after a watermark has changed. The next change of the level then examines them all.
 void gauge_forget_bounds(struct gauge *gauge);
 
-// Any thread may call it, so it costs an atomic addition: not for each message.
+// Any thread may call it. It costs an atomic addition, so do not use it for each message.
 void gauge_change(struct gauge *gauge, int64_t amount);
 #define gauge_add(name, amount) gauge_change(&gauge_##name, amount)
 
-// Before its memory is freed, and after tool_forget.
+// Call it after tool_forget, and before the gauge's memory is freed.
 void gauge_destroy(struct gauge *gauge);
 
 // Call it before destroying an object that variables or events can be bound to. Its handles keep
 // their last values, and its registrations get no more events.
 void tool_forget(const void *object);
 
-// What the layers above define for the variables.
+// The layers above define these functions, which give variables their values.
 #define GAUGE(name, ...) extern struct gauge gauge_##name;
 #define PROBE(name, ...) uint64_t probe_##name(void *object, int element);
 #define STATE PROBE
 #define QUEUE(name, ...) struct gauge *gauge_of_##name(void *comm);
 #include "each_counter.h"
 
-// The communicator whose handle is at that address, or NULL.
+// Returns the communicator whose handle is stored at that address, or NULL.
 void *bound_comm(const void *address);
 int bound_peer_count(const void *comm);
 struct tuning *bound_tuning(void *comm);

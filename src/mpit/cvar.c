@@ -7,11 +7,11 @@
 #include <limits.h>
 #include <string.h>
 
-// Its owner is the setting. It is read and written under the lock.
+// The handle's `owner` is its setting. tool_lock guards it.
 struct cvar_handle {
     struct handle handle;
-    void *comm;   // that it is bound to; NULL once that has gone
-    int64_t last; // its value then
+    void *comm;   // the communicator that it is bound to; NULL once that is freed
+    int64_t last; // the value when the communicator was freed
 };
 
 static struct handle_list handles;

@@ -2,7 +2,7 @@
 #include "mpit/tool_api.h"
 #include "tool.h"
 
-// Its handle's owner is the name of the variable or event type that it belongs to.
+// The handle's `owner` is the name of the variable or event type that has this enumeration.
 struct enumeration {
     struct handle handle;
     const char *list;

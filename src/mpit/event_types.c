@@ -1,4 +1,4 @@
-// What MPI_T tells of the types of event, of their one source, and of an event in its callback.
+// The MPI_T functions that describe event types and their one source, and that read an event.
 #include "mpit/tool_api.h"
 #include "registration.h"
 #include "tool.h"

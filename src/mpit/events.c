@@ -1,8 +1,8 @@
-// Takes each event to one callback of each registration: now, at the next safe point, or never.
+// Delivers each event to one callback of each registration: at once, later, or not at all.
 //
-// Callbacks that are not thread safe run only in the thread that has the turn. The turn is no lock:
-// nobody waits for it. Events wait instead, in a buffer of the thread that raised them, which
-// whoever next has the turn at a safe point empties.
+// Callbacks that are not thread safe run only in the thread that has set serial_flag. No thread
+// ever waits for that flag. An event that cannot be delivered goes into a buffer of the thread that
+// raised it. The next thread to get the flag at a safe point (outside MPI) empties all the buffers.
 #include "base/fatal.h"
 #include "registration.h"
 
@@ -11,15 +11,16 @@
 
 struct buffered_event {
     struct event event;
-    struct registration *registration; // with a reference
+    struct registration *registration; // the event holds a reference to it
 };
 
 struct thread_events {
     int callbacks_running;
-    // Raised under a lock. One round of progress bounds their number.
+    // Events raised under a lock, which wait for the unlock. One round of progress bounds their
+    // number.
     struct event *deferred;
     size_t deferred_count, deferred_done, deferred_room;
-    // A ring, which its thread fills and the thread with the turn empties.
+    // A circular buffer. This thread fills it, and the thread that holds serial_flag empties it.
     struct buffered_event *buffer;
     uint64_t buffer_room;
     _Atomic uint64_t added, taken;
@@ -52,12 +53,13 @@ static struct thread_events *events_of(struct thread *thread)
 
 static bool try_serialize(struct thread_events *own)
 {
-    // Pairs with end_turn.
+    // The acquire pairs with the release in end_serialize.
     return !own->callbacks_running &&
            !atomic_exchange_explicit(&serial_flag, true, memory_order_acquire);
 }
 
-// A thread that came to a safe point meanwhile may never come again, so we take its events on.
+// A thread that failed to get the flag may never call MPI again, so this one will deliver its
+// events.
 static void end_serialize(struct thread *thread)
 {
     assert(load_relaxed(&serial_flag));
@@ -71,7 +73,7 @@ static const struct event_callback *callback_for(struct registration *registrati
     return load_acquire(&registration->chosen[safety]); // pairs with fill_slot
 }
 
-// Takes a reference, if it is open.
+// Takes a reference and returns true, unless the registration is closed.
 static always_inline bool retain(struct registration *registration)
 {
     uint64_t state = load_relaxed(&registration->state);
@@ -125,7 +127,7 @@ static always_inline void release(struct thread_events *own, struct registration
         destroy_registration(own, registration, safety);
 }
 
-// A loss is told before the next event of any type, as all have one source.
+// MPI wants drops reported before the source's next event, and all types share one source.
 static rarely_called void report_all_losses(struct thread_events *own, enum safety safety)
 {
     for (int type = 0; type < EVENT_TYPES; type++) {
@@ -147,7 +149,7 @@ static never_inline void drop_event(struct registration *registration)
     thread_current->work_after_call = true;
 }
 
-// Uses up the event's reference. One that waited for a registration which has since closed is lost.
+// Releases the event's reference. The event is dropped if its registration has closed meanwhile.
 static always_inline void deliver(struct thread_events *own, struct registration *registration,
                                   struct event *event, enum safety safety)
 {
@@ -165,11 +167,11 @@ static always_inline void deliver(struct thread_events *own, struct registration
     release(own, registration, safety);
 }
 
-// The buffer follows its setting whenever it is empty.
+// The buffer is resized to the setting event_buffer only while it is empty.
 static never_inline bool buffer_has_room(struct thread_events *own)
 {
     const uint64_t limit = setting(event_buffer);
-    // Pairs with the release in deliver_buffer: the places are ours again.
+    // The acquire pairs with the release in deliver_buffer, after which the slots can be reused.
     const uint64_t used = load_relaxed(&own->added) - load_acquire(&own->taken);
     if (unlikely(!used && own->buffer_room < limit)) {
         free(own->buffer);
@@ -191,7 +193,7 @@ static never_inline void postpone(struct thread_events *own, struct registration
     thread_current->work_after_call = true;
 }
 
-// What is true of a callback that runs here with the turn.
+// The safety level that is required of a callback which runs here under serial_flag.
 static enum safety serial_safety(const struct thread *thread)
 {
     return thread->call ? SAFETY_RESTRICTED : SAFETY_NONE;
@@ -203,7 +205,7 @@ static always_inline void route_event(struct thread *thread, struct thread_event
     const enum safety least = serial_safety(thread);
     const struct event_callback *callback = callback_for(registration, least);
     const bool has_safe_one = callback && callback_for(registration, SAFETY_THREAD);
-    // Threads that have a callback which is safe for them do not compete for the turn.
+    // Concurrent threads do not compete for serial_flag if a thread-safe callback exists.
     if (callback && !(has_safe_one && threads_are_concurrent) && try_serialize(own)) {
         deliver(own, registration, event, least);
         end_serialize(thread);
@@ -223,7 +225,8 @@ static always_inline void dispatch(struct thread *thread, struct thread_events *
     for_each_registration (registration, event->type) {
         if (load_relaxed(&registration->subject) != event->subject || !retain(registration))
             continue;
-        if (unlikely(load_relaxed(&registration->subject) != event->subject)) { // just reused
+        // It was just reused.
+        if (unlikely(load_relaxed(&registration->subject) != event->subject)) {
             release(own, registration, SAFETY_THREAD);
             continue;
         }
@@ -256,7 +259,7 @@ void event_announce(struct event *event)
         dispatch(thread, own, event);
 }
 
-// A callback may take a lock, and so come here again.
+// This is reentrant, since a callback may take and release a lock.
 void events_after_unlock(struct thread *thread)
 {
     struct thread_events *own = events_of(thread);
@@ -268,7 +271,7 @@ void events_after_unlock(struct thread *thread)
     own->deferred_done = own->deferred_count = 0;
 }
 
-// Only the events that are there now, as their callbacks may raise more without end.
+// Delivers only the events that are there now, since callbacks may raise more without end.
 static void deliver_buffer(struct thread_events *own, struct thread_events *from)
 {
     const uint64_t end = load_acquire(&from->added);
@@ -295,7 +298,8 @@ void events_deliver_waiting(void)
     struct thread *thread = thread_self();
     if (thread->call)
         return;
-    // A thread whose calls end slowly for another reason does not compete for the turn.
+    // A thread that never raised an event is here for other work_after_call, so leaves the flag
+    // alone.
     if (!load_relaxed(&thread->events) && !load_relaxed(&serial_was_missed)) {
         thread->work_after_call = false;
         return;

@@ -1,4 +1,4 @@
-// Raising the events of events.def.
+// How the library raises the events of events.def.
 #pragma once
 
 #include "counters.h"
@@ -36,7 +36,7 @@ struct event {
 extern _Atomic int event_listeners[EVENT_TYPES] in_this_library;
 extern _Atomic uint64_t event_filter in_this_library;
 
-// One test for several types. Types may share a bit.
+// Tests for several types at once. Types may share a bit, so there can be false positives.
 #define EVENT_BIT(name) (UINT64_C(1) << EVENT_##name % 64)
 #define events_may_be_wanted(bits) \
     (MEASURING_IS_BUILT && unlikely(load_relaxed(&event_filter) & (bits)))
@@ -45,12 +45,12 @@ extern _Atomic uint64_t event_filter in_this_library;
 #define event_is_wanted(name) \
     (MEASURING_IS_BUILT && unlikely(load_acquire(&event_listeners[EVENT_##name])))
 
-// Hears of each new registration, for events that take work to raise. It may be NULL.
+// Called for each new registration, for events that need setting up. It may be NULL.
 extern void (*event_registration_hook)(enum event_type type);
 
 void event_announce(struct event *event);
 
-// Gives all the elements, in order. Call it anywhere: under a lock, the event waits for the unlock.
+// Takes all the elements, in order. Under a lock, the event is delivered after the unlock.
 #define event_raise(name, subject_, ...)                                            \
     (event_is_wanted(name)                                                          \
          ? event_announce(&(struct event){                                          \
@@ -59,7 +59,7 @@ void event_announce(struct event *event);
 
 struct collective_run;
 
-// How src/observe hears of these, sooner and more cheaply than by events.
+// Direct callbacks to src/observe, which are sooner and cheaper than events.
 struct tool_observer {
     void (*collective_begun)(const struct collective_run *run);
     void (*wait_begun)(void);
@@ -72,5 +72,5 @@ extern const struct tool_observer *_Atomic tool_observer;
 #define tell_tool_observer(what, ...) \
     (load_acquire(&tool_observer) ? load_relaxed(&tool_observer)->what(__VA_ARGS__) : (void)0)
 
-// A safe point: the thread is in no call of MPI, and holds no lock.
+// Delivers buffered events. Call it at a safe point: outside any MPI call, with no lock held.
 void events_deliver_waiting(void);

@@ -1,4 +1,4 @@
-// The start and end of the tool interface, and what all its parts use: handles and outputs.
+// Starts and ends MPI_T, and has the helpers for handles and output arguments that its files share.
 #include "base/fatal.h"
 #include "mpit/tool_api.h"
 #include "pvar.h"
@@ -15,7 +15,7 @@ int lu_t_init_thread(int required, int *provided)
     REQUIRE(provided, INVALID);
     WITH_TOOL_LOCK();
     const char *problem = settings_load();
-    if (problem) // which a code cannot tell
+    if (problem) // an error code cannot say which setting is bad
         warn_user("%s", problem);
     REQUIRE(!problem, CANNOT_INIT);
     ticks_calibrate();
@@ -38,7 +38,7 @@ static int leave(bool *was_last)
 
 int lu_t_finalize(void)
 {
-    // What is still waiting goes out while its callbacks can read it.
+    // Deliver buffered events while their callbacks can still use MPI_T to read them.
     events_deliver_waiting();
     bool was_last = false;
     const int error = leave(&was_last);

@@ -1,8 +1,8 @@
 // Sessions and handles of performance variables.
 //
-// All that a handle knows of one value is one word, whose low bit says whether it runs. So reading,
-// writing, starting, stopping and resetting take no lock, and can interrupt each other.
-// The rest of the word is the value, or for a running counter what to subtract from its total.
+// A handle's state for one value is a single atomic word, so reading, writing, starting, stopping
+// and resetting take no lock, and are safe in signal handlers. The low bit says whether the handle
+// is started. The rest is the value, or for a started counter, what to subtract from its total.
 #include "pvar.h"
 
 #include "mpit/tool_api.h"
@@ -13,17 +13,17 @@
 
 enum { RUNNING = 1 };
 
-// Words that no level moves.
+// The words of an unused watermark, which no level can move.
 #define IDLE_HIGH (UINT64_MAX - 1)
 #define IDLE_LOW 0
 
 struct element {
     _Atomic uint64_t word;
-    uint64_t last_raw; // from when the communicator went
+    uint64_t last_raw; // the raw value when the communicator was freed
 };
 
-// Its owner is its session. Its atomics are sequentially consistent: a visitor that comes after a
-// change sees it, and any other is waited for.
+// The handle's `owner` is its session. Its atomics are sequentially consistent, so a thread that
+// increments `users` either sees that the handle was unbound, or is waited for by unbind.
 struct pvar_handle {
     struct handle handle;
     _Atomic int users;
@@ -58,7 +58,7 @@ static uint64_t raw_of(struct pvar_handle *handle, int element)
 
 enum change { KEEP, START, STOP, RESET, WRITE };
 
-// Returns the value from before the change.
+// Changes one element of the handle, and returns its value from before the change.
 static uint64_t apply(struct pvar_handle *handle, int element, enum change change, uint64_t written)
 {
     const bool is_watermark = pvar_is_watermark(handle->pvar);
@@ -100,7 +100,7 @@ static void output_value(const struct pvar *pvar, uint64_t value, char *buffer, 
         memcpy(buffer + element * sizeof value, &value, sizeof value);
 }
 
-// Negative if it is out of range.
+// Converts a value that a tool writes. The result is negative if it is out of range.
 static int64_t input_value(const struct pvar *pvar, const char *buffer, int element)
 {
     union {
@@ -161,7 +161,7 @@ static int operate_on_handle(MPI_T_pvar_session session, MPI_T_pvar_handle given
     return perform_if_owned(session, handle, &operation);
 }
 
-// With MPI_T_PVAR_ALL_HANDLES, those that refuse are skipped.
+// With MPI_T_PVAR_ALL_HANDLES, handles that do not allow the change are skipped.
 static int change_one_or_all(MPI_T_pvar_session session, MPI_T_pvar_handle given,
                              enum change change)
 {
@@ -213,7 +213,7 @@ int lu_t_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const 
     return transfer(session, handle, (struct pvar_operation){WRITE, .in = buf});
 }
 
-// The rest runs under the lock.
+// The rest of this file runs under tool_lock.
 
 static struct mark *take_mark(struct gauge *gauge)
 {
@@ -231,7 +231,7 @@ static struct mark *take_mark(struct gauge *gauge)
     return mark;
 }
 
-// Takes the handle off its communicator and its gauge, with the values that it has now.
+// Detaches the handle from its communicator and its gauge. It keeps its current values.
 static void unbind(struct pvar_handle *handle)
 {
     for (int i = 0; i < handle->count && atomic_load(&handle->comm); i++)

@@ -4,7 +4,7 @@
 #include "counters.h"
 #include "tool.h"
 
-// How a raw value becomes the tool's. All but the first make it a double.
+// The unit of a raw value. With any but the first, the tool gets a double.
 enum scale { SCALE_WHOLE, SCALE_NANOSECONDS, SCALE_TICKS, SCALE_MILLIONTHS };
 
 enum shape { SHAPE_ONE, SHAPE_COMM, SHAPE_PEERS };
@@ -28,7 +28,7 @@ struct pvar {
 extern const struct pvar pvar_table[];
 extern const int pvar_count;
 
-// NULL if the variable has none.
+// Returns NULL if the variable has no gauge.
 struct gauge *pvar_gauge(const struct pvar *pvar, void *comm);
 // Counters give their total since the process began; watermarks, their level.
 uint64_t pvar_raw(const struct pvar *pvar, void *comm, int element);
@@ -39,7 +39,7 @@ static inline bool pvar_is_watermark(const struct pvar *pvar)
            pvar->class == MPI_T_PVAR_CLASS_LOWWATERMARK;
 }
 
-// The others only show a present value: they cannot be started, stopped, written or reset.
+// Variables without a history only show a current value, and cannot be started, written or reset.
 static inline bool pvar_has_history(const struct pvar *pvar)
 {
     return pvar_is_watermark(pvar) || pvar->class == MPI_T_PVAR_CLASS_COUNTER ||

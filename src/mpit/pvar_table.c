@@ -38,7 +38,7 @@ static uint64_t sum_of_all_locks(size_t offset, void *comm, int element)
     return sum;
 }
 
-// Their level stays 0: each wait is a spike.
+// These gauges serve only as high watermarks of the waits. Their level stays 0.
 static struct gauge longest_waits[LOCK_CLASSES], longest_wait;
 static _Atomic int last_contended = LOCK_CLASSES;
 

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-// The subject of a registration whose communicator has gone.
+// Stands in for the subject of a registration whose communicator has been freed.
 static const char freed_subject;
 
 static bool is_open(const struct registration *registration)
@@ -61,7 +61,7 @@ static void clear(struct registration *registration)
 static struct registration *take_registration(enum event_type type)
 {
     for_each_registration (registration, type) {
-        if (!load_acquire(&registration->in_use)) { // pairs with bury
+        if (!load_acquire(&registration->in_use)) { // pairs with destroy_registration
             clear(registration);
             return registration;
         }
@@ -106,7 +106,7 @@ int lu_t_event_handle_alloc(int event_index, void *obj_handle, struct info *info
     return MPI_SUCCESS;
 }
 
-// A raiser may still be using a callback that has been replaced, so each is kept.
+// Another thread may still be running a replaced callback, so callbacks are kept and reused.
 static struct event_callback *callback_with(struct registration *registration,
                                             MPI_T_event_cb_function *function, void *user_data)
 {
@@ -133,7 +133,7 @@ int lu_t_event_register_callback(MPI_T_event_registration event_registration,
         event_cb_function ? callback_with(registration, event_cb_function, user_data) : NULL;
     REQUIRE(callback || !event_cb_function, MEMORY);
     fill_slot(registration, safety_of(cb_safety), callback);
-    thread_self()->work_after_call = true; // for losses that can now be told
+    thread_self()->work_after_call = true; // report earlier drops, now that there is a callback
     return MPI_SUCCESS;
 }
 
@@ -188,7 +188,7 @@ void registrations_forget(const void *object)
                 store_relaxed(&registration->subject, &freed_subject);
 }
 
-// No hint means anything to a registration or a callback, so none is ever in use.
+// Lucid has no hints for registrations or callbacks, so these accept any and return none.
 
 int lu_t_event_callback_set_info(MPI_T_event_registration event_registration,
                                  MPI_T_cb_safety cb_safety, struct info *info)

@@ -1,4 +1,4 @@
-// A tool's interest in one type of event.
+// A registration: a tool's callbacks for one type of event.
 #pragma once
 
 #include "base/lock.h"
@@ -11,17 +11,17 @@ enum safety { SAFETY_NONE, SAFETY_RESTRICTED, SAFETY_THREAD, SAFETY_SIGNAL, SAFE
 extern const MPI_T_cb_safety safety_values[SAFETIES];
 extern MPI_T_cb_safety safeties_to_show[SAFETIES]; // to callbacks, in the program's ABI
 
-// It never changes, so that a raiser finds a function with its own data.
+// It is immutable, so that a thread which raises an event never sees a mismatched user_data.
 struct event_callback {
     MPI_T_event_cb_function *function;
     void *user_data;
-    struct event_callback *next; // all that the registration ever had
+    struct event_callback *next; // in the list of all that the registration ever had
 };
 
 // An open registration has one reference, and each event on its way has another.
 enum { REGISTRATION_OPEN = 1, REGISTRATION_REFERENCE = 2 };
 
-// Registrations stay in their type's list for good, to be used again, so raisers take no lock.
+// Registrations are reused and never leave their type's list, so raising an event takes no lock.
 struct registration {
     _Atomic uint64_t state;
     _Atomic bool in_use;
@@ -44,14 +44,14 @@ extern struct registration *_Atomic registrations[EVENT_TYPES];
     for (struct registration *each = load_acquire(&registrations[type]); (each); \
          (each) = (each)->next)
 
-// Gives up the reference of a registration that has just been closed. Whoever gives up the last one
-// runs the free callback, so hold no lock.
+// Releases the reference of a registration that has just been closed. Hold no lock, since releasing
+// the last reference runs the tool's free callback.
 void registration_release(struct registration *registration);
 
-// Returns how many events were lost and not yet told, and forgets them.
+// Returns the number of dropped events that have not been reported, and resets it.
 int64_t registration_take_losses(struct registration *registration);
 
 bool event_type_is_bound(int index);
 
-// Raises the events that the thread kept while it held a lock.
+// Delivers the events that the thread raised while it held a lock.
 void events_after_unlock(struct thread *thread);

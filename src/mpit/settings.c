@@ -1,4 +1,4 @@
-// The life of the settings: read once from the environment, then frozen as MPI starts.
+// Reads the settings from the environment once, and freezes them as MPI starts.
 #include "settings.h"
 #include "base/fatal.h"
 #include "base/lock_kinds.h"

@@ -13,7 +13,7 @@ static inline void tool_unlock(struct lock **lock)
     lock_release_always(*lock);
 }
 
-// Holds it to the end of the block.
+// Holds tool_lock to the end of the block.
 #define WITH_TOOL_LOCK()                                                           \
     struct lock *held_ __attribute__((cleanup(tool_unlock), unused)) = &tool_lock; \
     lock_acquire_always(&tool_lock)
@@ -26,7 +26,7 @@ bool setting_can_take_effect(const struct setting *setting, int64_t value);
 
 extern _Atomic int tool_users;
 
-// Leaves an MPI_T function with that code unless the condition holds.
+// Returns that error from an MPI_T function, unless the condition holds.
 #define REQUIRE(condition, code)     \
     do {                             \
         if (unlikely(!(condition)))  \
@@ -39,24 +39,24 @@ extern _Atomic int tool_users;
     REQUIRE_STARTED();              \
     REQUIRE((unsigned)(index) < (unsigned)(count), INVALID_INDEX)
 
-// Fills an output that the caller may have left out.
+// Stores an output argument, unless the caller passed NULL for it.
 #define OUTPUT(place, value) ((place) ? (void)(*(place) = (value)) : (void)0)
 void output_text(const char *text, char *buffer, int *length);
 int output_number(int number, int *place);
 // Finds a name, in any letter case, in a table whose entries are `stride` bytes apart.
 int output_index(const char *name, const char *const *names, size_t stride, int count, int *place);
-// A new, empty info object: the interface knows no hints.
+// Gives a new, empty info object, since MPI_T has no hints here.
 int output_info(struct info **place);
-// The enumeration of a list of names, or the null one if there is no list.
+// Gives the enumeration for a list of names, or MPI_T_ENUM_NULL if `list` is NULL.
 int output_enumeration(const char *owner, const char *list, MPI_T_enum *place);
 
-// Under the lock: one handle more or less needs the library to measure.
+// Under the lock: adds to the number of handles that need the library to measure.
 void tool_attach(int change);
-// For a report, a trace or --check, which last as long as the process.
+// Turns measuring on for the rest of the process's life, for a report, a trace or --check.
 void tool_attach_recorder(void);
 
-// The first member of sessions and variables' handles. They are used again and never freed, so that
-// a stale one is recognized, and a signal handler can walk their list.
+// The first member of each session and handle. Their memory is reused but never freed, so that a
+// stale handle is recognized, and a signal handler can walk their list.
 struct handle {
     struct handle_list *list;
     const void *_Atomic owner; // NULL while it is free
@@ -68,17 +68,17 @@ struct handle_list {
     struct handle *first_free;
 };
 
-// Under the lock. A handle comes alive when the caller gives it an owner. NULL if out of memory.
+// Under the lock. A handle is valid once the caller gives it an owner. NULL if out of memory.
 void *handle_allocate(struct handle_list *list, size_t bytes);
 void handle_free(struct handle *handle);
-// NULL unless it is a live member of the list.
+// Returns the handle, or NULL unless it is a valid member of the list.
 void *handle_check(const void *given, const struct handle_list *list);
 
-// The acquire pairs with handle_take.
+// The acquire pairs with the release in handle_allocate.
 #define for_each_handle(each, list) \
     for (struct handle *each = load_acquire(&(list)->first); (each); (each) = (each)->next)
 
-// Each kind's part in tool_forget, under the lock, and in the last MPI_T_finalize.
+// The steps of tool_forget, which holds the lock, and of the last MPI_T_finalize.
 void cvars_forget(const void *object);
 void pvars_forget(const void *object);
 void registrations_forget(const void *object);

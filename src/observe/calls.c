@@ -1,13 +1,14 @@
-// Counts and times the program's calls, and tells waiting from working.
+// Counts and times the program's MPI calls, and separates the time spent waiting.
 //
-// Reading the clock twice would double the cost of a brief call. So where a line's calls have long
-// been brief, most are only counted, at the time that the others took. One of those that begins to
-// wait, or to move much data, is timed from then on.
+// Reading the clock twice would double the cost of a brief call. Once a call site has had a long
+// run of brief calls, most of its calls are therefore only counted, and charged the site's usual
+// time. If such a call begins to wait or to move much data, it is timed from that moment on.
 #include "observe/recorder.h"
 
-// About 20 microseconds. A shorter wait is the time that messages take, and nobody's fault.
+// In ticks, about 20 microseconds. A shorter wait is ordinary latency, and is blamed on no peer.
 enum { LONG_WAIT = 50000 };
-// About a microsecond; so many of those in a row; and the calls to time after much data has moved.
+// BRIEF is about a microsecond, in ticks. Sampling starts after BRIEF_STREAK brief calls in a row.
+// After a large transfer, the thread's next CALLS_AFTER_BULK calls are all timed.
 enum { BRIEF = 2500, BRIEF_STREAK = 64, CALLS_AFTER_BULK = 1024 };
 
 static always_inline void set_start(struct recorder *recorder, struct frame *frame)
@@ -44,7 +45,7 @@ static never_inline struct thread *enter_any(struct thread *thread, const char *
                                              const void *caller)
 {
     struct recorder *recorder = own_recorder();
-    time_this_call(recorder); // it runs code of the program's, which may take any time
+    time_this_call(recorder); // an outer call that runs a callback may take any time
     if (recorder->depth++ >= MOST_FRAMES)
         return thread;
     struct frame *frame = &recorder->frames[recorder->depth - 1];
@@ -60,7 +61,7 @@ static never_inline struct thread *enter_timed(struct thread *thread, struct rec
     return thread;
 }
 
-// The usual case calls nothing, and so saves no registers.
+// The common case makes only tail calls, so that it saves no registers.
 struct thread *observe_enter(struct thread *thread, const char *name, const void *caller)
 {
     struct recorder *recorder = thread->recorder;
@@ -90,7 +91,7 @@ void begin_timing_late(struct recorder *recorder)
     set_start(recorder, recorder->frame);
 }
 
-// The data may also move in the next calls, such as a loop of MPI_Test.
+// The following calls are timed too, since the data may move in them, as in a loop of MPI_Test.
 void time_bulk_calls(struct recorder *recorder)
 {
     time_this_call(recorder);
@@ -126,7 +127,7 @@ void observe_facts(const struct facts *facts)
         check_collective(frame);
 }
 
-// Sends that complete at once share one request, whose leak would go unseen.
+// Sends that complete at once share one request. Each gets its own here, so that leaks are seen.
 struct request *observe_new_request(struct request *request)
 {
     static const struct request_type finished_send_type = {.name = "a send"};
@@ -156,7 +157,8 @@ struct comm *observe_new_comm(struct comm *comm)
 static never_inline void attribute_long_wait(struct recorder *recorder, const struct frame *frame,
                                              int64_t waited)
 {
-    // Whatever messages happened to end in a collective were not what held it up.
+    // A message that happened to complete during a collective is not what the collective waited
+    // for.
     const bool is_for_message = frame->role == ROLE_OTHER || frame->role == ROLE_MESSAGE;
     const enum cause cause = is_for_message ? frame->cause : CAUSE_OTHER;
     frame->site->long_waits[cause] += waited;
@@ -164,8 +166,8 @@ static never_inline void attribute_long_wait(struct recorder *recorder, const st
         peer_for(recorder, frame->process)->long_waits[cause] += waited;
 }
 
-// The gaps vary, lest they fall in step with a loop of the program's. Where threads share the
-// library, any call may wait for a lock.
+// The gaps between timed calls vary, so that they do not fall in step with a loop in the program.
+// With concurrent threads every call is timed, since any of them may wait for a lock.
 static always_inline void learn_usual_time(struct site *site, int64_t time, int64_t waited)
 {
     enum { LEAST_GAP = 16, GAP_BITS = 5, WEIGHT = 8 };
@@ -180,7 +182,7 @@ static always_inline void learn_usual_time(struct site *site, int64_t time, int6
         site->untimed_left = LEAST_GAP + (int)(mix_bits(site->calls) >> (64 - GAP_BITS));
 }
 
-// An outermost call that did nothing but send or receive needs no event for its end.
+// An outermost call that only sent or received stores its duration in its TRACE_ENTER instead.
 static always_inline void trace_leave(struct recorder *recorder, int64_t end, int64_t waited)
 {
     struct trace_event *enter = recorder->open_event;
@@ -215,7 +217,7 @@ static always_inline void end_timing(struct recorder *recorder, const struct fra
 
 static never_inline int leave_any(struct recorder *recorder)
 {
-    // A call may have begun before the recording.
+    // The call may have begun before recording did.
     if (!recorder || !recorder->depth || recorder->depth-- > MOST_FRAMES)
         return MPI_SUCCESS;
     struct frame *frame = recorder->frame;

@@ -1,4 +1,4 @@
-// What the entry points tell this layer, while a report, a trace or --check is being recorded.
+// What the generated entry points call while a report, a trace or --check is being recorded.
 #pragma once
 
 #include "base/thread.h"
@@ -7,18 +7,18 @@ struct request;
 
 extern _Atomic bool recording_has_begun in_this_library;
 
-extern bool is_checking in_this_library; // set once, before that
+extern bool is_checking in_this_library; // set once, before recording begins
 
-// The acquire pairs with dossier_open.
+// The acquire pairs with the release in recording_start.
 #define calls_are_observed() unlikely(flag_is_set(&recording_has_begun))
 
-// Whether they will be, once MPI has started. The settings are frozen.
+// Whether calls will be recorded once MPI has started. The settings must be frozen.
 bool recording_is_wanted(void);
 
-// Data that a call gives or takes: one block, or one for each rank if there are `counts`.
+// The data that a call sends or receives: one block, or with `counts` one for each rank.
 struct facts_of_data {
     int64_t count;
-    struct datatype *type; // NULL if the call has none, or this rank need give none
+    struct datatype *type; // NULL if the call has none, or it is ignored on this rank
     const int64_t *counts;
     struct datatype *const *types;
 };
@@ -30,7 +30,7 @@ enum call_role {
     ROLE_COLLECTIVE,
 };
 
-// The arguments of a call, once they are checked. gen/facts.py fills in those that it has.
+// A call's arguments, after validation. Code from gen/facts.py fills in those that the call has.
 struct facts {
     struct comm *comm;
     struct facts_of_data send, receive;
@@ -40,18 +40,18 @@ struct facts {
     const struct op *op;
 };
 
-// A bit of a thread's work_after_call, beside the `true` that says that there is other work.
+// A bit of a thread's work_after_call. The lowest bit says that other work is pending.
 enum { WORK_OBSERVE = 2 };
 
-// Returns the thread.
+// Returns `thread`, so that the caller need not save it across the call.
 struct thread *observe_enter(struct thread *thread, const char *name, const void *caller)
     __attribute__((returns_nonnull));
-// Returns whether the facts are wanted too. Only --check needs to know of a message's call.
+// Returns whether observe_facts must be called too. Only --check needs the facts of a message.
 bool observe_role_slowly(enum call_role role);
 #define observe_role(role) (((role) != ROLE_MESSAGE || is_checking) && observe_role_slowly(role))
 void observe_facts(const struct facts *facts);
-// The call has made these, or NULL. Each returns what the program is to get.
+// Notes where the object was made; it may be NULL. Returns the object to give to the program.
 struct request *observe_new_request(struct request *request);
 struct comm *observe_new_comm(struct comm *comm);
-// Returns MPI_SUCCESS.
+// Always returns MPI_SUCCESS, so that an entry point can end with a tail call.
 int observe_leave(struct thread *thread);

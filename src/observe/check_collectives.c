@@ -1,8 +1,8 @@
-// --check, for collectives.
+// Implements --check for collectives.
 //
-// Each member sends rank 0 a claim of what it is about to do. In a blocking call it then waits for
-// rank 0's consent, so a mistake is told before it can do harm, and a program that counts on a
-// collective not waiting shows its deadlock.
+// Each member sends rank 0 a summary of its call's arguments, and rank 0 compares them. In a
+// blocking call the member then waits for rank 0's reply. A mismatch is thus reported before it
+// does harm, and a program that relies on a collective not synchronizing shows its deadlock.
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "core/p2p.h"
@@ -18,9 +18,9 @@
 enum { TAG_SUMMARY = INT_MIN + 1, TAG_PROCEED };
 
 struct data_summary {
-    int64_t bytes;      // of one block; -1 if there is none, or they vary
+    int64_t bytes;      // of one block; -1 if there is none, or the blocks vary
     uint64_t hash;      // of that block's signature
-    uint32_t signature; // 0 for what matches any type
+    uint32_t signature; // from signature_summary; 0 for data that matches any type
 };
 
 struct call_summary {
@@ -28,7 +28,7 @@ struct call_summary {
     uint64_t site;
     int process, root, operation;
     struct data_summary send, receive;
-    // Over all its blocks, those sent less those received. All members' add up to 0.
+    // Hashes of the blocks sent, minus those of the blocks received. The members' values sum to 0.
     uint64_t balance_of_bytes, balance_of_types;
     bool has_untyped_block;
 };
@@ -38,7 +38,7 @@ struct comparison {
     bool compares;
     int count;
     struct request **requests;
-    struct call_summary summaries[]; // our own first; at rank 0, those of all
+    struct call_summary summaries[]; // this rank's comes first; rank 0 has every member's
 };
 
 static struct data_summary summarize_block(int64_t count, const struct datatype *type)
@@ -53,7 +53,8 @@ static struct data_summary summarize_block(int64_t count, const struct datatype 
                                  signature_summary(signature)};
 }
 
-// One side of a call whose blocks vary. A rank's block for itself may be in place, and is left out.
+// Adds the send or receive side of a v or w call. A rank's own block may be in place, so is
+// skipped.
 static void add_to_balance(struct call_summary *summary, const struct facts *facts, bool is_send)
 {
     const struct facts_of_data *data = is_send ? &facts->send : &facts->receive;
@@ -82,7 +83,7 @@ static void summarize_varied_blocks(struct call_summary *summary, struct facts f
                                             .type = facts.receive.type};
     else if (is_in_place)
         facts.send = facts.receive;
-    // At the root, the side with one block is only for itself.
+    // At the root, the side that has a single block involves no other rank.
     const bool is_root = facts.has_root && facts.root == facts.comm->rank;
     if (!is_root || facts.send.counts)
         add_to_balance(summary, &facts, true);
@@ -98,7 +99,7 @@ static void summarize_data(struct call_summary *summary, const struct facts *fac
     }
     summary->send = summarize_block(facts->send.count, facts->send.type);
     summary->receive = summarize_block(facts->receive.count, facts->receive.type);
-    // MPI_Reduce_scatter, to which all must give the same counts.
+    // In MPI_Reduce_scatter, all members must give the same array of counts.
     if (facts->receive.counts)
         summary->send.bytes = -1;
     for (int rank = 0; facts->receive.counts && rank < facts->comm->size; rank++) {
@@ -110,7 +111,7 @@ static void summarize_data(struct call_summary *summary, const struct facts *fac
     }
 }
 
-// The two groups of an intercommunicator play different parts, so there only the call is compared.
+// The groups of an intercommunicator give different arguments, so only the function is compared.
 static struct call_summary summarize_call(const struct frame *frame)
 {
     const struct facts *facts = &frame->facts;
@@ -145,7 +146,7 @@ static const char *operation_name(int operation)
     return "an operation of the program's";
 }
 
-// Each of these records what is wrong, and returns whether the job can go on all the same.
+// Each compare function records any mismatch, and returns whether the job can safely continue.
 
 static bool compare_calls(const struct call_summary *a, const struct call_summary *b)
 {
@@ -285,7 +286,7 @@ void check_collective(const struct frame *frame)
     struct comm *comm = frame->facts.comm;
     if (comm_is_inter(comm))
         comm = comm->local;
-    if (!group_is_of_own_job(comm->group)) // the others would send no claim
+    if (!group_is_of_own_job(comm->group)) // another job's ranks would send no summary
         return;
     struct comparison *comparison = begin_comparison(comm, summarize_call(frame));
     if (frame->facts.makes_request) {

@@ -1,7 +1,8 @@
-// --check, for the program's messages.
+// Implements --check for the program's point-to-point messages.
 //
-// No send is buffered, so the sender is still there when its message is matched. The receiver then
-// sends it a receipt that says what the data was taken for.
+// No send is buffered, so the send request still exists when its message is matched. The receiver
+// then sends back a receipt with the receive's type signature, which the sender compares with its
+// own.
 #include "boot/boot.h"
 #include "core/protocol.h"
 #include "observe/recorder.h"
@@ -12,7 +13,8 @@ static bool is_receive(const struct request *request)
     return request->type == &receive_type;
 }
 
-// Some transfers begin in a call that has nothing to do with them.
+// Returns NULL unless the current call is the one that gave this transfer its datatype. Some
+// transfers start inside an unrelated call.
 static const struct signature *signature_in(const struct frame *frame,
                                             const struct request *request)
 {
@@ -75,7 +77,7 @@ void check_send_finished(struct request *send)
 
 enum { RECEIPT_SEND, RECEIPT_HASH, RECEIPT_SUMMARY, RECEIPT_SITE };
 
-// A message that is too long is an error anyway, and a process of another job checks nothing.
+// Sends no receipt for a truncated message, which is an error anyway, or to another job's process.
 void check_accepted(struct request *receive)
 {
     const struct transfer *transfer = &receive->transfer;

@@ -1,5 +1,4 @@
-// Looks for a deadlock in a job on one node, whose ranks read each other's notices; and tells of
-// any.
+// Runs the deadlock detector for a job on one node, and reports a deadlock in any job.
 #include "observe/deadlock.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
@@ -52,7 +51,7 @@ bool is_lowest_blocked_local_rank(void)
     return true;
 }
 
-// One rank looks on behalf of all.
+// Only the lowest blocked rank starts a detection, and only one rank ever reports.
 static bool detect_on_one_node(void)
 {
     static const struct status_source shared_statuses = {generation, waits_outside, begin_counting,

@@ -1,7 +1,7 @@
-// Says in this process's notice whether it is blocked, and which ranks could change that.
+// Publishes in this rank's status whether it is blocked, and which ranks could unblock it.
 //
-// It is blocked while no thread of it can send or receive anything new. All of this runs in threads
-// that have long been asleep, so it costs a busy job nothing.
+// A rank is blocked while none of its threads can start a send or a receive. This code runs only in
+// threads that have long been asleep, so it costs a busy job nothing.
 #include "base/fatal.h"
 #include "base/list.h"
 #include "boot/boot.h"
@@ -19,10 +19,10 @@
 
 struct sleeper {
     struct list link;
-    const struct wait *wait;     // NULL while the thread is no sleeper
+    const struct wait *wait;     // NULL while the thread is not in the list
     const struct call *call;     // NULL in a thread of the library's own
-    const struct thread *thread; // whose id a restart changes
-    bool has_polled;             // since the process last counted a check
+    const struct thread *thread; // a pointer, since a restart changes the thread's id
+    bool has_polled;             // since the rank last incremented its count of polls
 };
 
 static _Thread_local struct sleeper own;
@@ -77,7 +77,7 @@ static bool all_threads_are_blocked(void)
         const unsigned long id = strtoul(entry->d_name, NULL, 10);
         blocked += id && (is_sleeper(id) || is_idle_helper(id) || is_joining_a_sleeper(id));
     }
-    // A listing can miss a thread that is just starting. The number of links cannot.
+    // readdir can miss a thread that is just starting, but the folder's link count includes it.
     struct stat folder;
     const bool all = fstat(dirfd(threads), &folder) == 0 && folder.st_nlink == 2 + blocked;
     closedir(threads);
@@ -133,7 +133,7 @@ static bool all_have_polled(void)
     return true;
 }
 
-// Returns whether the process is blocked.
+// Updates the status once every sleeping thread has polled. Returns whether the rank is blocked.
 static bool count_poll(void)
 {
     if (!all_threads_are_blocked() || !network_is_idle())
@@ -151,7 +151,7 @@ void deadlock_thread_sleeps(const struct wait *wait, uint32_t ticket)
         return;
     }
     lock_acquire(&lock);
-    // A new ticket means that somebody came to wake us between two naps.
+    // A new sleep ticket means that the rank was woken since the last call, so something has moved.
     if (!own.wait || ticket != last_ticket)
         mark_running();
     last_ticket = ticket;

@@ -1,6 +1,6 @@
-// Rank 0's part: the proof of a deadlock, from copies of all notices. The network is locked.
+// Runs the deadlock detector at rank 0, on copies of all ranks' statuses, under the message lock.
 //
-// A copy may be old, but its checks count only from the first that answers this round's summons.
+// A copy may be stale, so a rank's polls count only from its first answer to this round's request.
 #include "observe/deadlock_messages.h"
 
 #include "base/fatal.h"
@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// In a large job, looking may take one part in so many of rank 0's time.
+// In a large job, pausing limits the detector to about 1/PAUSE_FACTOR of rank 0's time.
 enum { LARGE_JOB = 1000, PAUSE_FACTOR = 50 };
 enum { MOST_LOOK_UPS = 8 };
 
@@ -42,7 +42,7 @@ static int first_outside(struct rank_range range, const uint64_t *set)
     return -1;
 }
 
-// A node whose ranks have all ended posts nothing.
+// A node whose ranks have all exited sends no update, so only the launcher can tell of them.
 static void check_if_ended(int rank)
 {
     if (launcher_name && rank != boot.rank && coordinator.look_ups_left-- > 0 &&
@@ -63,7 +63,7 @@ static bool waits_outside(int rank, const uint64_t *set)
     return false;
 }
 
-// The lowest blocked rank that each node has in the set. The caller frees it.
+// Returns a set with each node's lowest blocked rank among those given. The caller frees it.
 static uint64_t *node_leaders(const uint64_t *set)
 {
     uint64_t *leaders = allocate_or_die(rank_set_words(boot.size) * sizeof *set);
@@ -96,7 +96,8 @@ static uint64_t polls(int rank)
     return 0;
 }
 
-// Our own launcher lets the speaker's `lucid` see all nodes. Under another, they send their parts.
+// Under mpiexec, the reporter's `lucid` reaches all nodes by itself. Under another launcher, each
+// node's leader gets the result too, and sends its part to the reporter.
 static void send_result(const uint64_t *stuck)
 {
     struct deadlock_result *result = coordinator.result = allocate_or_die(sizeof *result);
@@ -171,7 +172,7 @@ bool coordinator_handle_update(int from, const struct status_update *update, siz
     if (!coordinator.result)
         run_detector();
     else if (boot_node_of(from) ==
-             boot_node_of(coordinator.result->reporter)) // in case it was lost
+             boot_node_of(coordinator.result->reporter)) // resend, in case it was lost
         deadlock_send(coordinator.result->reporter, coordinator.result, result_size());
     return true;
 }

@@ -1,9 +1,9 @@
-// The proof of a deadlock, from the notices of the ranks.
+// The algorithm that detects a deadlock from the ranks' statuses, with no false positives.
 //
-// Take a set of ranks that are all blocked, and whose rescuers are all in the set. From then on
-// none of them starts anything, but messages may still be on their way. So each must go on to poll
-// everything again, in the same spell. Then nothing is left that could ever move one of them.
-// A rank that is stopped, or too slow, makes no such check and so drops out of the proof.
+// The candidates are a set of blocked ranks whose wait-for sets all lie inside the set. None of
+// them starts anything new, but messages may still be in flight. Each must therefore poll for
+// messages again without its generation changing. After that, nothing can ever unblock one of them.
+// A rank that is stopped or too slow makes no such poll, and is dropped from the candidates.
 #include "observe/deadlock.h"
 
 #include "base/fatal.h"
@@ -12,11 +12,11 @@
 
 #include <stdlib.h>
 
-// The first may have begun before we looked, and so may one thread's part of the second.
+// The first poll may have begun before counting did, and so may one thread's share of the second.
 enum { POLLS_NEEDED = 3 };
 
 static struct candidates {
-    uint64_t *ranks; // NULL if there is no suspicion
+    uint64_t *ranks; // NULL if there are no candidates
     uint64_t *generations;
     int64_t since;
 } candidates;
@@ -26,7 +26,8 @@ static bool has_ended(int rank)
     return candidates.generations[rank] == GENERATION_ENDED;
 }
 
-// Drops all who have moved, and all who wait for one that is dropped. Returns whether any are left.
+// Drops each rank whose generation has changed, or that waits for a rank outside the set. Returns
+// whether any candidates are left.
 static bool narrow_down(const struct status_source *source)
 {
     for (;;) {
@@ -34,7 +35,8 @@ static bool narrow_down(const struct status_source *source)
         for_each_rank_in (rank, candidates.ranks) {
             if (has_ended(rank))
                 continue;
-            // In this order, so that the rescuers are known to be those of the spell.
+            // The generation is read second, which shows that the wait-for set was of that
+            // generation.
             if (source->waits_outside(rank, candidates.ranks) ||
                 source->generation(rank) != candidates.generations[rank]) {
                 rank_set_remove(candidates.ranks, rank);
@@ -66,14 +68,14 @@ static void choose_candidates(const struct status_source *source)
         if (candidates.generations[rank] & 1)
             rank_set_add(candidates.ranks, rank);
     }
-    // Only now are all known to have sent their last message.
+    // Counting starts only now, when all candidates are known to have sent their last message.
     if (narrow_down(source))
         source->begin_counting(candidates.ranks);
     else
         drop_candidates();
 }
 
-// Returns false if some have yet to check, and there is still time for them.
+// Returns false if some candidates have yet to poll, and the timeout has not passed.
 static bool drop_slow_ranks(const struct status_source *source)
 {
     const bool is_late = clock_now() - candidates.since > source->timeout;

@@ -1,7 +1,8 @@
-// Finding a deadlock in a job on several nodes: what they say to each other, in asides.
+// The protocol that detects a deadlock in a job on several nodes.
 //
-// Once a node has ranks that have long been blocked, the lowest of them posts their notices to rank
-// 0. That keeps copies of all, and makes the proof from those, whatever its program is doing.
+// When a node has ranks that have long been blocked, the lowest of them sends copies of the node's
+// statuses to rank 0, the coordinator. The coordinator runs the detector on these copies inside the
+// message handler, so its own program need not be in MPI.
 #pragma once
 
 #include "observe/deadlock.h"
@@ -15,7 +16,8 @@ enum deadlock_message_kind {
     DEADLOCK_FRAGMENT
 };
 
-// A copy of a rank's notice. Rescuers that do not fit are rounded up, which can only delay a proof.
+// A copy of a rank's status. A wait-for set that needs more ranges is widened, which can only delay
+// a detection.
 struct status_copy {
     uint64_t generation, polls;
     int32_t rank, range_count;
@@ -26,10 +28,10 @@ struct status_copy {
 
 enum { COPIES_PER_UPDATE = (LARGEST_DEADLOCK_MESSAGE - 16) / sizeof(struct status_copy) };
 
-// From a node to the judge.
+// From a node to the coordinator.
 struct status_update {
     uint32_t kind, count;
-    uint64_t round; // the newest summons that had been heard before the notices were read
+    uint64_t round; // of the newest request that had arrived before the statuses were read
     struct status_copy copies[COPIES_PER_UPDATE];
 };
 
@@ -38,19 +40,19 @@ static inline size_t update_size(const struct status_update *update)
     return offsetof(struct status_update, copies) + update->count * sizeof(struct status_copy);
 }
 
-// From the judge, which has a suspicion: send a bulletin now, and after each further check.
+// From the coordinator, once it has candidates: send an update now, and after each further poll.
 struct status_request {
     uint32_t kind, unused;
     uint64_t round;
 };
 
-// From the judge, to the lowest deadlocked rank of a node.
+// From the coordinator to the lowest deadlocked rank of a node: these ranks are deadlocked.
 struct deadlock_result {
     uint32_t kind;
-    int32_t reporter; // the rank that is to tell the user
-    int32_t parts;    // how many other nodes send it theirs
+    int32_t reporter; // the rank that tells the user
+    int32_t parts;    // how many other nodes send it their parts
     uint64_t stuck[(LARGEST_DEADLOCK_MESSAGE - 16) /
-                   sizeof(uint64_t)]; // the first 120,000 ranks are named
+                   sizeof(uint64_t)]; // a set of ranks, cut off at 120,000
 };
 
 static inline size_t result_words(void)
@@ -64,7 +66,7 @@ static inline size_t result_size(void)
     return offsetof(struct deadlock_result, stuck) + result_words() * sizeof(uint64_t);
 }
 
-// To the speaker: part of what `lucid part queues` wrote.
+// To the reporter: a fragment of the output of `lucid part queues` on the sender's node.
 struct part_fragment {
     uint32_t kind, size;
     uint64_t offset, whole_size;

@@ -1,5 +1,5 @@
-// Takes the judge's verdict. Where `lucid` cannot see the other nodes, it brings their parts of the
-// picture to the speaker.
+// Receives the coordinator's result. Under a launcher that does not let `lucid` reach the other
+// nodes, also carries each node's part (its ranks' calls and queues) to the reporter.
 #include "observe/deadlock_messages.h"
 
 #include "base/fatal.h"
@@ -23,7 +23,7 @@ struct incoming_part {
     uint64_t missing;
 };
 
-// The network's lock guards these.
+// The message lock guards these.
 static enum { RESULT_AWAITED, RESULT_RECEIVED, RESULT_TAKEN } stage;
 static int reporter, parts_missing;
 static struct incoming_part *parts;

@@ -1,17 +1,17 @@
-// Posts the notices of this node's ranks to the judge.
+// Sends copies of the statuses of this node's ranks to the coordinator.
 #include "observe/deadlock_messages.h"
 
 #include "boot/boot.h"
 #include "common/clock.h"
 
-// An unchanged bulletin is repeated ever more rarely, except while the judge counts checks.
+// An unchanged update is repeated ever more rarely, except while the coordinator counts polls.
 #define LONGEST_PAUSE (8 * SECOND)
 #define COUNTING_TIME (4 * SECOND)
 
-// Shorter ones are common, and not worth a connection.
+// Shorter waits are common, and not worth opening a connection to the coordinator.
 #define LONG_WAIT (400 * MILLISECOND)
 
-// The network's lock guards it.
+// The message lock guards this.
 static struct {
     uint64_t round, generations_sent;
     int64_t counting_until, changed_at, repeat_at;
@@ -34,7 +34,7 @@ static void add_to_ranges(struct status_copy *copy, int rank)
         *last = (struct rank_range){last->first, rank, 1};
 }
 
-// If it moves meanwhile, the sighting is of the time between two spells.
+// If the rank's generation changes during the copy, the copy shows the rank as not blocked.
 static struct status_copy copy_status(int rank)
 {
     struct rank_status *status = status_of(rank);
@@ -70,7 +70,7 @@ static void send_update(void)
     send_draft();
 }
 
-// Spells only grow, so their sum changes whenever one does.
+// Generations only grow, so their sum changes whenever one of them does.
 static uint64_t sum_of_generations(void)
 {
     uint64_t sum = 0;

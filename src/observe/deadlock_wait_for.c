@@ -1,10 +1,11 @@
-// Who could end a wait. Naming too many only delays a proof; naming too few would make it false.
+// Computes a wait's wait-for set: the ranks that could end it. A set that is too large only delays
+// the detection of a deadlock, but one that is too small would report a false deadlock.
 #include "boot/boot.h"
 #include "core/poll.h"
 #include "core/request.h"
 #include "observe/deadlock.h"
 
-// A process of another job shows us no notice.
+// Fails for a process of another job, whose status the detector cannot see.
 static bool add_process(uint64_t *set, int process)
 {
     if (process >= boot.size)
@@ -38,7 +39,7 @@ static bool add_everyone(uint64_t *set)
     return add_group(set, &(struct group){.size = process_count(), .stride = 1});
 }
 
-// Windows and files have messages of their own, which may be sent on a third rank's behalf.
+// Excludes the messages of windows and files, which may be sent on behalf of a third rank.
 static bool is_own_message(const struct request *request, const struct call *call)
 {
     return request->type->is_transfer &&
@@ -66,7 +67,7 @@ static bool add_for_list(uint64_t *set, const struct request_list *list, const s
     return true;
 }
 
-// Without any, a wait for its sends is only one for the network.
+// Without abandoned sends, a WAIT_SENDS waits only for the network, and cannot be in a deadlock.
 static bool has_abandoned_sends(void)
 {
     for_each_channel_index (index)

@@ -1,5 +1,5 @@
-// Under another launcher nobody outlives the ranks. So in MPI_Finalize each node sends what it has
-// recorded to rank 0, which has it written out.
+// Has the report or trace written under a launcher other than mpiexec, where no process of Lucid's
+// outlives the ranks. In MPI_Finalize each node sends its recording to rank 0, which runs `lucid`.
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "common/clock.h"
@@ -30,7 +30,7 @@ static void get(struct comm *world, int rank, void *bytes, uint64_t size)
                     TAG_GATHER, MPI_STATUS_IGNORE));
 }
 
-// Ranks that are kept apart by LUCID_TRANSPORT still record in the same memory.
+// Unlike boot_node_of, this ignores LUCID_TRANSPORT=net, whose ranks still record in one segment.
 static int segment_of(int rank)
 {
     return boot.nodes ? boot.nodes[rank] : 0;
@@ -44,7 +44,7 @@ uint64_t *node_set_create(void)
     return allocate_or_die(rank_set_words((int)count) * sizeof(uint64_t));
 }
 
-// The quickest round trip says the most.
+// Estimates the offset of that rank's clock from the shortest of several round trips.
 static struct boot_clock read_clock_of(struct comm *world, int rank)
 {
     struct boot_clock best = {.uncertainty = INT64_MAX};

@@ -1,4 +1,4 @@
-// Runs `lucid` on this job, and makes the files that show it other nodes.
+// Runs `lucid` on this job, and builds the file of parts that shows it the other nodes.
 #include "observe/parts.h"
 
 #include "base/fatal.h"
@@ -15,7 +15,7 @@
 
 static bool run(const char *const *arguments, int input, int output)
 {
-    if (!launcher_name && boot.size == 1) // under Yama, our own children may then read our memory
+    if (!launcher_name && boot.size == 1) // lets our child read our memory under Yama
         prctl(PR_SET_PTRACER, (unsigned long)getpid(), 0UL, 0UL, 0UL);
     pid_t tool;
     const int error = command_start(&tool, arguments, input, output);
@@ -24,7 +24,7 @@ static bool run(const char *const *arguments, int input, int output)
                   strerror(error));
         return false;
     }
-    int status = 0; // and so it stays if the program reaps its children itself
+    int status = 0; // stays 0 if the program reaps its children itself
     TEMP_FAILURE_RETRY(waitpid(tool, &status, 0));
     return status == 0;
 }

@@ -4,14 +4,14 @@
 #include "mpit/collectives.h"
 #include "observe/recorder.h"
 
-// The call that this thread is in, if that is being recorded.
+// Returns the call that this thread is in, or NULL if that call is not being recorded.
 static struct frame *counted_frame(const struct recorder *recorder)
 {
     return recorder->frame && recorder->frame->is_counted ? recorder->frame : NULL;
 }
 
-// All is looked up before anything is stored: where speculative store bypass is off, each load
-// waits for the address of every store before it.
+// All look-ups come before the stores. On a processor with speculative store bypass disabled, each
+// load would wait for the addresses of all earlier stores.
 static always_inline void count_send(struct recorder *recorder, const struct comm *comm,
                                      int process, int64_t bytes)
 {
@@ -31,7 +31,7 @@ static always_inline void count_send(struct recorder *recorder, const struct com
     time_if_bulk(recorder, bytes);
 }
 
-// A thread of the library's own may move a message outside any call. That gets a moment of its own.
+// A library thread may move a message outside any call. A TRACE_MOMENT then gives it its time.
 static never_inline void trace_message(enum trace_kind kind, const struct comm *comm, int peer,
                                        int tag, int64_t bytes, uint32_t position)
 {
@@ -93,7 +93,7 @@ static void receive_posted(struct request *receive)
     const struct frame *frame = counted_frame(recorder);
     struct transfer *transfer = &receive->transfer;
     transfer->observed.counted_at = frame ? frame->site : NULL;
-    // In case another thread matches it.
+    // Set the cause now, in case another thread matches the receive.
     if (threads_are_concurrent && receive->blocking && transfer->peer >= 0)
         set_cause(recorder, CAUSE_SENDER,
                   group_process(request_comm(receive)->peers, transfer->peer));
@@ -159,7 +159,7 @@ static void wait_begun(void)
         time_this_call(thread_current->recorder);
 }
 
-// The lock may be the very one that making room in the journal needs.
+// This may grow the journal only for a channel's lock, since growing it takes other locks itself.
 static void lock_waited(enum lock_class class, int64_t nanoseconds)
 {
     struct recorder *recorder = thread_self()->recorder;

@@ -1,4 +1,4 @@
-// Makes a thread's journal, and the records in it.
+// Creates a thread's journal, and adds records to it.
 #include "observe/recorder.h"
 
 #include "base/fatal.h"
@@ -32,7 +32,7 @@ void recorder_note_delay(struct recorder *recorder)
 
 static pthread_key_t exit_key;
 
-// The recorder passes to a later thread with the thread's record, so ours must not be gone yet.
+// A later thread inherits the recorder with the struct thread, and its run delay starts from 0.
 static void note_exit(void *recorder)
 {
     if (!thread_current || thread_current->recorder != recorder)
@@ -41,7 +41,8 @@ static void note_exit(void *recorder)
     thread_current->recorder->run_delay_seen = 0;
 }
 
-// Destructors run in the order of their keys, and the one that gives up the record comes later.
+// Destructors run in the order of their keys. This one precedes the one that releases struct
+// thread.
 before_main static void make_exit_key(void)
 {
     pthread_key_create(&exit_key, note_exit);
@@ -129,7 +130,7 @@ bool trace_grow(struct recorder *recorder)
     return true;
 }
 
-// The site's address is absolute until its module is found.
+// If this module holds the site's address, stores its path and makes the address relative to it.
 static int find_module(struct dl_phdr_info *module, size_t size, void *argument)
 {
     struct site *site = argument;
@@ -149,7 +150,7 @@ static int find_module(struct dl_phdr_info *module, size_t size, void *argument)
     return false;
 }
 
-// Those that can be slow with no sign of it: they neither wait nor tell of their data.
+// These calls can be slow without waiting or reporting their data, so they are always timed.
 static bool may_take_long(const char *name)
 {
     return strstr(name, "_File_") || strcasestr(name, "pack") || strstr(name, "_Reduce_local");

@@ -1,4 +1,4 @@
-// A thread's own view of its journal, and of the calls that it is in.
+// A thread's private state for recording: its journal, the calls that it is in, and its caches.
 #pragma once
 
 #include "common/inspect/journal.h"
@@ -10,16 +10,18 @@
 
 enum { MOST_FRAMES = 8 };
 
+// One MPI call in progress. Calls nest when a callback calls MPI.
 struct frame {
     struct site *site;
     int64_t start, waited_before;
     bool is_counted;     // MPI_Pcontrol has not switched recording off
     enum call_role role; // under --check, any but ROLE_OTHER comes with `facts`
-    enum cause cause;    // of the last thing to end in it, with its `process`
+    enum cause cause;    // of the last operation to complete in the call, with its peer `process`
     int process;
     struct facts facts;
 };
 
+// The end of a list of chunks in the journal.
 struct chain {
     struct chunk *last;
     uint64_t last_offset;
@@ -32,12 +34,13 @@ struct cache_entry {
 
 struct recorder {
     struct journal *journal;
-    const _Atomic uint64_t *waited; // the thread's counter
+    const _Atomic uint64_t *waited; // the thread's counter of ticks spent waiting
     struct frame *frame;            // the innermost; NULL outside calls
     int depth;                      // which may exceed MOST_FRAMES
-    bool is_untimed;                // the one call that it is in
-    int calls_to_time;              // however brief their like have been
+    bool is_untimed;                // the current call is counted, but not timed
+    int calls_to_time;              // so many further calls are timed, even if brief
     struct trace_event *open_event; // the TRACE_ENTER that only messages have followed, or NULL
+    // A hash table from call sites, peers and so on to their records.
     struct cache_entry *cache;
     size_t cache_mask, cache_count;
     char *next_event, *events_end;
@@ -47,7 +50,7 @@ struct recorder {
     struct frame frames[MOST_FRAMES];
 };
 
-// They are set once, as MPI starts.
+// These are set once, as MPI starts.
 extern struct rank_record *rank_record in_this_library;
 extern bool is_tracing in_this_library;
 extern int64_t clock_cost in_this_library; // the ticks that timing a call adds to it
@@ -61,14 +64,14 @@ static inline bool is_paused(void)
 void begin_timing_late(struct recorder *recorder) rarely_called;
 void time_bulk_calls(struct recorder *recorder);
 
-// The present call is not as brief as its like have been.
+// Starts timing the current call if it is untimed, because it is about to take long.
 static inline void time_this_call(struct recorder *recorder)
 {
     if (unlikely(recorder->is_untimed))
         begin_timing_late(recorder);
 }
 
-// It is about to move so many bytes.
+// Call it when the current call is about to move so many bytes.
 static inline void time_if_bulk(struct recorder *recorder, int64_t bytes)
 {
     enum { BULK = 4096 };
@@ -76,13 +79,14 @@ static inline void time_if_bulk(struct recorder *recorder, int64_t bytes)
         time_bulk_calls(recorder);
 }
 
-// dossier.c
+// recording.c
 void recording_start(void);
 void recording_stop(void);
 void recording_pause(int level);
-// A communicator has a new name. Other threads that have sent on it keep the old.
+// Notes a communicator's new name. The journals of other threads keep the old name.
 void recording_note_comm_name(const struct comm *comm);
-// A zeroed block of the job's segment. Without room one gives NULL, and the other ends the job.
+// Allocate a zeroed block of the job's segment. When it is full, the first returns NULL and the
+// second ends the job.
 void *journal_try_block(size_t bytes, uint64_t *offset);
 void *journal_block(size_t bytes, uint64_t *offset) __attribute__((returns_nonnull));
 
@@ -95,15 +99,16 @@ static inline struct recorder *own_recorder(void)
     return likely(recorder) ? recorder : recorder_create();
 }
 
-// Reads how long the kernel has kept this thread from running.
+// Adds to the journal how long this thread was runnable but had no processor.
 void recorder_note_delay(struct recorder *recorder);
 
-// Its high bits are well mixed.
+// A multiplicative hash. Use the high bits of the result.
 static inline uint64_t mix_bits(uint64_t number)
 {
     return number * UINT64_C(0x9e3779b97f4a7c15);
 }
 
+// Returns the key's slot, or the empty slot where it belongs.
 static inline struct cache_entry *cache_slot(const struct recorder *recorder, uintptr_t key,
                                              uintptr_t kind)
 {
@@ -114,8 +119,8 @@ static inline struct cache_entry *cache_slot(const struct recorder *recorder, ui
     }
 }
 
-// The kinds of thing that a recorder remembers. A site's kind is the address of its name, and a
-// fault's is the id of its second site.
+// The kinds of cache entry. A site's kind is instead the address of its function's name, and a
+// mistake's is the id of its second site.
 enum { CACHED_PEER = 1, CACHED_COMM, CACHED_SIGNATURE };
 
 void cache_insert(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value);
@@ -123,7 +128,8 @@ void cache_insert(struct recorder *recorder, uintptr_t key, uintptr_t kind, void
 struct site *site_create(struct recorder *recorder, const char *name, const void *caller);
 struct peer_record *peer_create(struct recorder *recorder, int process);
 struct comm_record *comm_record_create(struct recorder *recorder, const struct comm *comm);
-// A pair of sites is told of once, and then only counted. The second may be 0.
+// Records a mistake found by --check. Repeats at the same sites are only counted. The second site
+// may be 0.
 void record_mistake(uint64_t site, uint64_t other_site, const char *format, ...) printf_like(3, 4);
 
 static inline struct site *site_for(struct recorder *recorder, const char *name, const void *caller)
@@ -145,7 +151,7 @@ static inline struct comm_record *comm_record_for(struct recorder *recorder,
     return likely(record) ? record : comm_record_create(recorder, comm);
 }
 
-// False once the trace is full, which it then stays.
+// Adds a chunk. Returns false once the trace is full, and from then on.
 bool trace_grow(struct recorder *recorder);
 
 static inline bool trace_has_room(const struct recorder *recorder, size_t bytes)
@@ -153,7 +159,7 @@ static inline bool trace_has_room(const struct recorder *recorder, size_t bytes)
     return (size_t)(recorder->events_end - recorder->next_event) >= bytes;
 }
 
-// The place for the next event, or NULL if that is lost.
+// Returns the place for the next event, or NULL if the trace is full.
 static always_inline void *trace_claim(struct recorder *recorder, size_t bytes)
 {
     return likely(trace_has_room(recorder, bytes)) || trace_grow(recorder) ? recorder->next_event
@@ -178,15 +184,15 @@ static always_inline void trace_add(struct recorder *recorder, struct trace_even
     trace_publish(recorder, sizeof event);
 }
 
-// messages.c
+// record_messages.c
 void register_message_hooks(void);
 
-// check.c: each message. All but the first two run under the channel's lock.
+// check_messages.c. All but the first two run under the channel's lock.
 void check_persistent(struct request *request, const struct frame *frame);
 void check_send_finished(struct request *send);
 void check_posted(struct request *request, const struct frame *frame);
 void check_accepted(struct request *receive);
 void check_receipt(struct request *send, const uint64_t *words);
 
-// agreement.c: each collective.
+// check_collectives.c
 void check_collective(const struct frame *frame);

@@ -1,4 +1,4 @@
-// Begins and ends a rank's recording.
+// Starts, pauses and stops a rank's recording for a report, a trace or --check.
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "common/log.h"
@@ -16,7 +16,7 @@ struct rank_record *rank_record;
 bool is_tracing, is_checking;
 int64_t clock_cost;
 
-// Nobody would read the journals of a spawned job.
+// A spawned job records nothing, since `lucid finish` is never run for it.
 bool recording_is_wanted(void)
 {
     return MEASURING_IS_BUILT && !boot.parent_port &&
@@ -38,7 +38,7 @@ void *journal_block(size_t bytes, uint64_t *offset)
     return memory;
 }
 
-// The program may change its directory, and another process writes the file.
+// Makes the path absolute, since the program may change directory and `lucid` writes the file.
 static void set_path(char path[PATH_MAX], const char *given)
 {
     char folder[PATH_MAX];
@@ -72,7 +72,7 @@ static void note_settings(void)
 static void start_measuring(void)
 {
     WITH_TOOL_LOCK();
-    ticks_choose(); // the reader finds their rate, so that a job need not wait for it
+    ticks_choose(); // `lucid` works out their rate, which spares the job a calibration
     tool_attach_recorder();
     clock_cost = INT64_MAX;
     for (int i = 0; i < 8; i++)
@@ -114,7 +114,7 @@ void recording_start(void)
     register_message_hooks();
     store_release(&recording_has_begun, true); // pairs with calls_are_observed
     struct thread *thread = thread_self();
-    if (thread->call && !thread->call->outer) // the one that starts MPI counts too
+    if (thread->call && !thread->call->outer) // record the call that starts MPI too
         observe_enter(thread, thread->call->name, thread->call->caller);
 }
 
@@ -125,7 +125,7 @@ static bool is_leaked(const struct request *request)
            !(request_comm(request) && request_comm(request)->is_private);
 }
 
-// Each is counted once, however often MPI is closed.
+// Counts the requests and communicators that were not freed: each once, even if MPI is reopened.
 static void note_leaks(void)
 {
     struct request *request;

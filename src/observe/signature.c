@@ -1,4 +1,4 @@
-// Type signatures, for --check.
+// Computes, hashes and names type signatures, for --check.
 #include "observe/signature.h"
 
 #include "base/fatal.h"
@@ -24,8 +24,7 @@ static void append_elements(struct draft *draft, const struct piece *piece, int6
     }
 }
 
-// The program may free a datatype that is still in use, so a signature is a copy. Like ones share
-// it.
+// A signature is a copy, since the program may free a datatype in use. Equal ones are shared.
 const struct signature *signature_of(const struct datatype *type)
 {
     if (!type || !type->size || type->basic == predefined(MPI_PACKED))
@@ -64,7 +63,7 @@ uint64_t signature_hash(const struct signature *signature, int64_t bytes)
     return hash;
 }
 
-// The first element, and above it the first that differs from that.
+// The low half is the first element's type. The high half is the first type that differs, if any.
 uint32_t signature_summary(const struct signature *signature)
 {
     for (int i = 1; i < signature->length; i++)

@@ -3,23 +3,23 @@
 
 #include "datatype/type.h"
 
-// Only so many elements are compared. Two repeating sequences that agree this far agree for good,
-// unless their periods together are longer.
+// Only so many elements are compared. Two periodic sequences that agree this far agree for ever,
+// unless the sum of their periods is greater.
 enum { SIGNATURE_LENGTH = 1024 };
 
-// The start of a datatype's endless repetition. It lasts as long as the process.
+// The first elements of a datatype, which repeat to fill any count. It is never freed.
 struct signature {
     int length; // of the period, if that is shorter than SIGNATURE_LENGTH
     uint16_t handles[];
 };
 
-// NULL for what matches anything: MPI_PACKED, or a type with no data.
+// Returns NULL for a type that matches anything: MPI_PACKED, or one with no data.
 const struct signature *signature_of(const struct datatype *type);
 
-// Of the elements that fill so many bytes.
+// Hashes the elements that fill so many bytes.
 uint64_t signature_hash(const struct signature *signature, int64_t bytes);
 
-// A short form that any process can put into words.
+// Returns a short form that can be sent to another process, and named there by signature_name.
 uint32_t signature_summary(const struct signature *signature);
 
 struct signature_name {

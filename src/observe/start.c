@@ -1,4 +1,4 @@
-// Hooks this layer into the library's life, and shows tools where to look.
+// Connects this layer to the start and end of MPI, and to the exit of the process.
 #include "base/exit.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
@@ -16,10 +16,10 @@
 const char library_release[] = LUCID_VERSION;
 
 static bool is_open;
-static bool must_finish; // there is a recording, and no mpiexec to have it written out
+static bool must_finish; // there is a recording, and no mpiexec to run `lucid finish`
 static bool has_failed;
 
-// For the process, or under another launcher for its node.
+// True for only one caller among the ranks that share this segment.
 static bool is_first_to_finish(void)
 {
     return !atomic_exchange(&own_job.header->is_finished, true);
@@ -74,7 +74,7 @@ static void finish_at_exit(void)
                   "mpiexec");
 }
 
-// A process that ends while MPI is in use fails the job, which needs no proof.
+// Only a finalized rank is marked as ended. Exiting while MPI is in use ends the job anyway.
 after_main static void leave(void)
 {
     if (!own_mailbox || !boot_is_rank())

@@ -67,7 +67,7 @@ static void test_collective(const char *name, int which)
     struct event_log *begun = watch_event("collective_begin", comm),
                      *ended = watch_event("collective_end", comm);
     const double start = MPI_Wtime();
-    // net/hosts.c has the algorithm that takes several hosts, which comes last.
+    // The last algorithm needs several hosts, so net/hosts.c tests it.
     const int algorithms = each.count - (item_named(algorithm.items, "hosts") >= 0);
     for (int round = 0, wanted = 1; wanted < algorithms; round++, wanted++) {
         CHECK_OK(write_setting(joined(name, "comm_algorithm"), comm, wanted));

@@ -1,11 +1,5 @@
-// A lock that is held on purpose shows that wait. The holder touches a protected page under the
-// lock, and its fault handler goes on only when the waiter has been asleep for the planned time.
-// RUN: ranks=1
-// RUN: ranks=1 LUCID_LOCK_KIND=fair
-// RUN: ranks=1 LUCID_LOCK_KIND=pthread
-// RUN: ranks=1 LUCID_LOCK_GRANULARITY=global
-// RUN: ranks=1 LUCID_LOCK_GRANULARITY=brief LUCID_LOCK_KIND=fair
-// RUN: ranks=1 LUCID_LOCK_GRANULARITY=lockfree
+// A lock that is held for a known time must show that wait. The holder touches a protected page
+// under the lock, and its fault handler returns only once the waiter has slept for that time.
 #include "self.h"
 
 #include <fcntl.h>

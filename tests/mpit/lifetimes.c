@@ -82,7 +82,7 @@ static void toggle(enum part part)
     use_everything();
 }
 
-// The digits of the number name the part of each step. False if that is no order.
+// Each digit of the number says which part takes a step. False if that order is invalid.
 static bool run_order(int number)
 {
     enum part order[STEPS];

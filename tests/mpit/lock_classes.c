@@ -113,7 +113,7 @@ static void *end_the_wait(void *unused)
     return NULL;
 }
 
-// Its lock is taken by a thread that has long been asleep.
+// The lock of the class `observe` is taken by a thread that has long been asleep.
 static void use_observe(void)
 {
     pthread_t thread;
@@ -122,7 +122,7 @@ static void use_observe(void)
     pthread_join(thread, NULL);
 }
 
-// Those with nothing to run are always futexes: see held_lock.c.
+// The classes with no function here always use futexes, and held_lock.c tests them.
 static const struct use {
     const char *class;
     void (*run)(void);

@@ -3,7 +3,7 @@
 
 #include "watch.h"
 
-// It is in the unexpected queue on return.
+// On return, the message is in the unexpected queue.
 static inline void arrive(MPI_Comm comm, int tag, int bytes)
 {
     static const char data[4096];

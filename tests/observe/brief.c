@@ -1,5 +1,5 @@
-// Lines whose calls are brief so often that the report stops timing each, and then are not. It
-// prints how long the large messages and the waits took. With an argument, a receive never returns.
+// Makes brief calls until the report only samples their time, then slow calls from the same lines.
+// It prints how long the large messages and waits took. With an argument, a receive never returns.
 #include "check.h"
 
 #include <unistd.h>
@@ -19,7 +19,7 @@ __attribute__((noinline)) static void receive(int source)
     CHECK(!MPI_Recv(NULL, 0, MPI_BYTE, source, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
 }
 
-// A tool's counters move beside the report.
+// A tool's counters must still count while a report is recorded.
 static MPI_T_pvar_handle watch_sends(MPI_T_pvar_session *session)
 {
     int index;

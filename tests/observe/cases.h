@@ -1,4 +1,4 @@
-// For a program that holds many small ones, of which its argument names one.
+// For a test program that holds several cases, of which its argument selects one.
 #pragma once
 
 #include "check.h"

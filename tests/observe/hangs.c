@@ -261,7 +261,7 @@ static void ended_peer(void)
     MPI_Session_finalize(&session);
 }
 
-// None of the rest is a deadlock.
+// None of the cases below is a deadlock.
 
 static void slow_rank(void)
 {

@@ -1,4 +1,5 @@
-// Runs a program on Lucid without our launcher, or asks the loader how that would go.
+// lucid run and lucid doctor: run a program that was built for another MPI without mpiexec, or
+// check with the dynamic loader whether it can run.
 #include "commands.h"
 #include "faces.h"
 
@@ -62,7 +63,7 @@ static void examine(const char *line, struct findings *findings)
     char name[512], place[4096];
     if (sscanf(line, "undefined symbol: %511s (%4095[^)]", name, place) == 2) {
         if (!strcasestr(name, "mpi") && !starts_with(name, "opal_"))
-            return; // a Python module, say, leaves others to its host
+            return; // a module, such as Python's, gets other symbols from its host program
         printf("  missing: %s, for %s\n", name, place);
         findings->problems++;
     } else if (sscanf(line, " %511s => %4095[^(\n]", name, place) == 2 &&

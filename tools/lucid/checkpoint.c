@@ -1,4 +1,4 @@
-// lucid checkpoint: asks a job's launcher to save it. A program that runs alone is saved from here.
+// lucid checkpoint: asks a job's launcher to save it, or itself saves a program with no launcher.
 #include "commands.h"
 #include "common.h"
 #include "common/boot_protocol.h"
@@ -32,7 +32,7 @@ static const char help[] =
           "  --stop             then end the job, with status 75\n"
           "  --no-file-journal  do not record changes to files, which a restart then leaves\n";
 
-// Returns a connection to the launcher, or -1 with the program that runs alone in `alone`.
+// Returns a connection to the launcher. For a program without one, sets `alone` and returns -1.
 static int reach_job(pid_t pid, pid_t *alone)
 {
     for (const int64_t start = clock_now();; usleep(5000)) {
@@ -77,7 +77,7 @@ static struct roster *lone_roster(void)
     return roster;
 }
 
-// The program would die with us.
+// Signals are blocked while the program is stopped, since it would die with this process.
 static void defer_signals(bool now)
 {
     sigset_t all;

@@ -17,6 +17,6 @@ int top_command(int argc, char **argv);
 int tune_command(int argc, char **argv);
 int vars_command(int argc, char **argv);
 
-// For the help of those that take a job.
+// For the help text of the subcommands that take a job.
 #define PID_HELP \
     "PID is that of mpiexec or of any rank. With only one job of yours, leave it out.\n"

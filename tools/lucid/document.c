@@ -1,4 +1,4 @@
-// Reading and building JSON documents, and the words for their numbers.
+// Helpers that read and build JSON documents, and that format numbers and text for people.
 #include "document.h"
 
 #include <err.h>
@@ -116,7 +116,7 @@ void sort_descending(json_t *list, const char *key)
         json_array_set_new(list, i, items[i].item);
 }
 
-// Those that reverse the direction of writing count as printable, but would garble the line.
+// Bidirectional controls count as printable, but would garble the line.
 static bool is_harmless(wchar_t letter)
 {
     return iswprint(letter) && (letter < 0x202a || letter > 0x202e) &&

@@ -1,4 +1,4 @@
-// Snapshots and reports are JSON documents, whatever form they are shown in.
+// Helpers for JSON. A snapshot or report is a JSON document, in whichever form it is shown.
 #pragma once
 
 #include "common.h"
@@ -23,7 +23,7 @@ bool text_is(const json_t *object, const char *key, const char *text);
 // Whether two objects agree on all these members. NULL ends the keys.
 bool agree_on(const json_t *a, const json_t *b, ...) __attribute__((sentinel));
 
-// These make the member if it is absent.
+// These create the member if it is absent.
 json_t *object_at(json_t *object, const char *key);
 json_t *list_at(json_t *object, const char *key);
 void add_integer(json_t *object, const char *key, long long amount);
@@ -31,18 +31,18 @@ void add_number(json_t *object, const char *key, double amount);
 
 void set_integer(json_t *object, const char *key, long long value);
 void set_number(json_t *object, const char *key, double value);
-// Any bytes will do: see printable.
+// The bytes may be anything, since they go through `printable`.
 void set_text(json_t *object, const char *key, const char *bytes);
 
-// Sorts a list of objects by one member, largest first. Equals keep their order.
+// Sorts a list of objects by one member, largest first. The sort is stable.
 void sort_descending(json_t *list, const char *key);
 
-// Valid UTF-8 that does nothing to a terminal: any other byte becomes \xNN. The caller frees it.
+// Returns UTF-8 that is safe for a terminal: any other byte becomes \xNN. The caller frees it.
 char *printable(const char *bytes);
 
-// "0-3, 7" for a list of rising integers. The caller frees it.
+// Returns "0-3, 7" for a list of ascending integers. The caller frees it.
 char *ranges_of(const json_t *numbers);
-// The same after "rank" or "ranks", and cut short if it is long.
+// Returns "rank 2" or "ranks 0-3, 7", shortened if it is long. The caller frees it.
 char *name_ranks(const json_t *numbers);
 
 // Amounts for people, such as "1.2 ms", "64 KiB" and "1,024".
@@ -54,8 +54,8 @@ struct amount as_time(double seconds);
 struct amount as_bytes(double bytes);
 struct amount as_count(long long count);
 
-// One object on a line, for a list of them, which suits both people and grep.
+// Writes each object of a list on its own line, which suits both people and grep.
 void write_document(FILE *out, const json_t *document);
 
-// Closes a file that was written, or NULL if it could not be opened. False after a warning.
+// Closes an output file, which is NULL if fopen failed. On any error, warns and returns false.
 bool close_written(FILE *out, const char *name);

@@ -1,5 +1,6 @@
-// lucid finish: writes out what a job has recorded. mpiexec runs it once the ranks have ended, and
-// so does a program that has no launcher. For a job that still runs, it shows the state so far.
+// lucid finish: writes the report, the trace and the results of --check from what a job recorded.
+// mpiexec runs it once the ranks have ended, as does a program with no launcher. For a job that is
+// still running, it writes the state so far.
 #include "commands.h"
 #include "lucid/live/snapshot.h"
 #include "lucid/report/report.h"
@@ -34,7 +35,7 @@ static char *format_mistake(const struct recording *recording, const struct mist
     return text;
 }
 
-// A pair of lines is told of once, however many ranks went wrong there. Returns whether any did.
+// Prints each pair of source lines once, for all ranks. Returns whether there were mistakes.
 static bool print_mistakes(const struct recording *recording)
 {
     json_auto_t *mistakes = json_object();
@@ -66,7 +67,7 @@ static bool print_mistakes(const struct recording *recording)
     return printed;
 }
 
-// If the file cannot be written, the summary is better than nothing.
+// If the file cannot be written, this prints the summary instead.
 static bool finish_report(const struct recording *recording, const char *path)
 {
     json_auto_t *report = report_build(recording);
@@ -86,7 +87,7 @@ static void warn_of_missing_ranks(const struct recording *recording)
     scoped char *names = name_ranks(missing);
     if (json_array_size(missing))
         warnx("nothing is known of %s: a rank records only if it starts MPI with the setting, and "
-              "its host must last",
+              "a lost host's records are lost",
               names);
 }
 

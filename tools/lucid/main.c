@@ -57,10 +57,10 @@ static int version_command(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-// Output that was lost, as on a full disk, fails any command.
+// A command fails if its output was lost, as on a full disk.
 static int after_output(int status)
 {
-    errno = 0; // and so it stays if an earlier write failed
+    errno = 0; // stays 0 if it was an earlier write that failed
     if (fflush(stdout) != 0 || ferror(stdout))
         (errno ? err : errx)(EXIT_FAILURE, "cannot write the standard output");
     return status;

@@ -1,5 +1,5 @@
-// lucid part: writes what one node knows of a job, whose segment is the standard input, for another
-// `lucid` to join with the other nodes' parts. It is not for users.
+// lucid part: writes one node's part of a job's state or recording, for another `lucid` to join
+// with those of the other nodes. The job's segment is the standard input. It is not for users.
 #include "commands.h"
 #include "lucid/live/snapshot.h"
 #include "lucid/recording/recording.h"

@@ -1,4 +1,4 @@
-// lucid restart and lucid list: what can be done with a directory of checkpoints.
+// lucid restart and lucid list: the subcommands that work on a directory of checkpoints.
 #include "commands.h"
 #include "common.h"
 #include "image/report.h"
@@ -14,7 +14,7 @@
 #define RESTART_USAGE "Usage: lucid restart [--from NUMBER] [--force] [OPTION]... DIR"
 #define LIST_USAGE "Usage: lucid list DIR"
 
-// It is mpiexec under another name.
+// This runs `mpiexec --restart`.
 int restart_command(int argc, char **argv)
 {
     offer_help(argc, argv,

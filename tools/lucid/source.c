@@ -10,7 +10,7 @@ char *cxa_demangle(const char *symbol, char *room, size_t *length,
 
 char *demangled(const char *symbol)
 {
-    // It would take a function named f for the type float.
+    // Only _Z names are given to the demangler, which would turn a function named f into "float".
     char *name = starts_with(symbol, "_Z") ? cxa_demangle(symbol, NULL, NULL, NULL) : NULL;
     return name ? name : format("%s", symbol);
 }
@@ -39,7 +39,7 @@ static Dwfl_Module *open_module(const char *path)
     return module->code;
 }
 
-// libdw finds it by the table of address ranges, which clang leaves out.
+// libdw looks in .debug_aranges, which Clang leaves out, so the fallback is to search every unit.
 Dwarf_Die *unit_at(Dwfl_Module *code, Dwarf_Addr address, Dwarf_Addr *bias)
 {
     Dwarf_Die *unit = dwfl_module_addrdie(code, address, bias);

@@ -1,4 +1,4 @@
-// Finds a keeper and its socket in /proc.
+// Finds mpiexec's node server and its socket through /proc.
 #include "launcher.h"
 
 #include "common.h"
@@ -63,7 +63,7 @@ uint64_t socket_of(pid_t server)
 
 int ask_node_server(pid_t pid, enum boot_request_kind kind, int attached)
 {
-    static pid_t last_parent; // the ranks are asked about in turn, and the search is slow
+    static pid_t last_parent; // the search is slow, and one node's ranks share the result
     static uint64_t name;
     char *status = read_text(proc_path(pid, "status"));
     const pid_t parent = (pid_t)number_after(status, "PPid:", 10);

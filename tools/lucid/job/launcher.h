@@ -1,4 +1,5 @@
-// Finds the part of mpiexec that serves a node, its keeper, from a process id.
+// Finds a node server from a process id. That is the process of mpiexec that serves one node's
+// ranks; ps shows it as lucid-keeper.
 #pragma once
 
 #include "common/boot_protocol.h"
@@ -6,13 +7,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-// The oldest at or below the process; 0 if there is none.
+// Returns the oldest node server among the process and its descendants, or 0.
 pid_t node_server_below(pid_t pid);
-// That, or else the nearest above it.
+// Like node_server_below, but falls back to the nearest one among the process's ancestors.
 pid_t find_node_server(pid_t pid);
 
-// The name of the socket that it listens on, or 0.
+// Returns the name of the socket that it listens on, or 0.
 uint64_t socket_of(pid_t server);
 
-// Sends a request about a process to the keeper that has it. Returns the connection, or -1.
+// Sends a request about a process to that process's node server. Returns the connection, or -1.
 int ask_node_server(pid_t pid, enum boot_request_kind kind, int attached);

@@ -1,4 +1,4 @@
-// Finds a job that may have other nodes, and asks its launcher for their parts.
+// Finds a job that may span several nodes, and asks its launcher for each node's part.
 #include "nodes.h"
 
 #include "common/local_socket.h"
@@ -70,7 +70,7 @@ struct running_job job_of_argument(const char *argument)
     return job;
 }
 
-// Returns the file of findings, or -1.
+// Returns the file of parts, or -1.
 static int ask_launcher(const struct running_job *job, const char *const *arguments)
 {
     const int order = memfd_create("survey", MFD_CLOEXEC), socket = local_connect(job->launcher);
@@ -92,7 +92,7 @@ static int ask_launcher(const struct running_job *job, const char *const *argume
 struct parts parts_collect(const struct running_job *job, const char *const *arguments)
 {
     int file = job->has_parts_file ? dup(STDIN_FILENO) : ask_launcher(job, arguments);
-    if (file < 0 && job->launcher) // a host was lost meanwhile, and is left out next time
+    if (file < 0 && job->launcher) // a host was just lost; a second request leaves it out
         file = ask_launcher(job, arguments);
     struct parts parts = {.bytes = file < 0 ? 0 : max64(lseek(file, 0, SEEK_END), 0)};
     if (parts.bytes)
@@ -121,7 +121,7 @@ struct boot_finding *parts_next(const struct parts *parts, struct boot_finding *
     return header->bytes <= parts->bytes - place - sizeof *header ? header : NULL;
 }
 
-// Our launcher lists them, even those that have yet to start MPI.
+// mpiexec lists the node's ranks in LUCID_RANKS, including those that have yet to start MPI.
 bool *ranks_of_this_node(const struct running_job *job, int *count)
 {
     const char *list = getenv("LUCID_RANKS"), *last = list ? strrchr(list, ',') : NULL;

@@ -1,14 +1,14 @@
-// The parts of a job on several nodes. Each node runs `lucid part`, and we read what they wrote.
+// Collects the parts of a job on several nodes. A part is the output of `lucid part` on one node.
 #pragma once
 
 #include "common/boot_protocol.h"
 #include "running_job.h"
 
-// The job of the command's argument: a pid, or NULL for the only job. mpiexec and the library give
-// "-" for the segment that is the standard input, and the library "+" for a file of parts there.
+// Opens the job that the argument names: a pid, or NULL for the user's only job. mpiexec and the
+// library pass "-" if the standard input is the job's segment, or "+" if it is a file of parts.
 struct running_job job_of_argument(const char *argument);
 
-// If not, only this node's part can be seen, which may be all.
+// If this is false, only this node can be seen, which may be the whole job.
 static inline bool job_uses_parts(const struct running_job *job)
 {
     return job->launcher || job->has_parts_file;
@@ -22,18 +22,18 @@ static inline bool job_is_partly_hidden(const struct running_job *job)
 
 #define WHY_HIDDEN "its host is out of reach from here"
 
-// It is the caller's to change. A host that is lost has no part; a job that has ended has none.
+// A writable mapping of a file of parts. A lost host has no part, and an ended job has none.
 struct parts {
     char *memory;
     size_t bytes;
 };
 
-// The arguments follow `lucid part`, and end with NULL.
+// Runs `lucid part` on each node with these arguments, which end with NULL.
 struct parts parts_collect(const struct running_job *job, const char *const *arguments);
 void parts_free(struct parts *parts);
 
-// The first after NULL, and NULL after the last. Its bytes follow it.
+// Returns the next part's header, which its bytes follow: the first for NULL, and NULL at the end.
 struct boot_finding *parts_next(const struct parts *parts, struct boot_finding *header);
 
-// For `lucid part`: whether each rank is this node's. The caller frees it.
+// Returns, for each of `count` ranks, whether it is on this node. The caller frees the array.
 bool *ranks_of_this_node(const struct running_job *job, int *count);

@@ -61,7 +61,7 @@ struct process_status process_status(pid_t pid)
     struct process_status status = {.pid = pid};
     scoped char *text = read_text(proc_path(pid, "stat"));
     const char *name_end = strrchr(text, ')');
-    if (name_end) // the start is the 22nd field
+    if (name_end) // the start time is the 22nd field
         sscanf(name_end,
                ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s"
                " %*s %llu",
@@ -84,7 +84,7 @@ static bool has_rank(const struct running_job *job, pid_t pid)
     return false;
 }
 
-// A rank also holds the segments of the jobs that it is connected to.
+// A rank also has the segments of connected jobs open, so the segment must list its pid.
 static bool open_job_of_rank(struct running_job *job, pid_t pid)
 {
     scoped int *descriptors = list_numbers(proc_path(pid, "fd"));
@@ -125,7 +125,7 @@ static int by_age(const void *left, const void *right)
     return a->started != b->started ? (a->started > b->started ? 1 : -1) : a->pid - b->pid;
 }
 
-// The oldest first, and then one with pid 0.
+// Lists the processes from oldest to newest. An entry with pid 0 ends the list.
 static struct process_status *list_candidates(pid_t ancestor)
 {
     scoped int *all = list_numbers("/proc");
@@ -142,7 +142,7 @@ static struct process_status *list_candidates(pid_t ancestor)
     return list;
 }
 
-// One machine can have several nodes of a job.
+// One machine can hold several nodes of a job, so this compares job ids and not segments.
 static bool is_rank_of_another(const struct running_job *job, pid_t pid)
 {
     struct running_job other;

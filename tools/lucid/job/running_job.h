@@ -1,4 +1,4 @@
-// Reaching a job from outside, through its shared memory. The job need not answer.
+// Finds and opens a running job from outside, through its shared memory. The job need not respond.
 #pragma once
 
 #include "common/inspect/segment.h"
@@ -6,34 +6,34 @@
 #include <sys/types.h>
 
 struct running_job {
-    // Its part on this node. All are 0 if there is none.
+    // The job's segment on this node. These are all 0 if no rank runs here.
     int segment; // its memfd, open to read and write
     int size;
     struct segment_view *header; // with a mailbox for each rank
 
-    // How to see all its nodes, if it has others: see survey.h.
-    uint64_t launcher;
-    int32_t number; // among that launcher's jobs
-    bool has_parts_file;
+    // How to reach its other nodes, if it has any; see nodes.h.
+    uint64_t launcher;   // the name of its socket, or 0
+    int32_t number;      // among that launcher's jobs
+    bool has_parts_file; // the standard input is a file of parts
 };
 
-// Takes over the descriptor. False if no rank has started MPI in that segment.
+// Takes ownership of the descriptor. Returns false if no rank has started MPI in that segment.
 bool running_job_open(struct running_job *job, int segment);
 void running_job_close(struct running_job *job);
 
-// The job that this process is a rank of, or else the oldest one below it: so mpiexec's pid will
-// do, or a script's. With 0, the user's only job, and the command ends if there are more. Returns
-// the pid of one of its ranks, or 0.
+// Opens the job that has this process as a rank, or else the oldest job among its descendants, so
+// the pid of mpiexec or of a script works. With 0, opens the user's only job, and exits if there
+// are several. Returns the pid of one of the job's ranks, or 0.
 pid_t running_job_find(struct running_job *job, pid_t pid);
-// For when it has none.
+// Exits with the message for when running_job_find has found nothing.
 _Noreturn void fail_without_job(pid_t pid);
 
 bool process_is_rank(pid_t pid);
 
-// The pid that a user typed. Ends the command if it is none.
+// Parses a pid that the user typed, and exits if it is invalid.
 pid_t parse_pid(const char *text);
 
-// 0 for a rank that has not started MPI.
+// Returns 0 for a rank that has not started MPI.
 static inline pid_t rank_pid(const struct running_job *job, int rank)
 {
     return load_acquire(&job->header->mailboxes[rank].pid); // pairs with shm_start
@@ -46,5 +46,5 @@ struct process_status {
 };
 
 struct process_status process_status(pid_t pid);
-// A process descends from itself too.
+// Also true if the two are the same process.
 bool descends_from(pid_t pid, pid_t ancestor);

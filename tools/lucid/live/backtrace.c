@@ -1,5 +1,5 @@
-// lucid backtrace: where one thread is, with source lines. A rank that crashes runs it on itself,
-// which is why it writes to standard error, and starts below any signal handler.
+// lucid backtrace: prints one thread's stack, with source lines. A rank that crashes runs it on
+// itself, so it writes to standard error and leaves out the frames of a signal handler.
 #include "common.h"
 #include "image/files.h"
 #include "lucid/commands.h"
@@ -79,7 +79,7 @@ static int scopes_around(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die **scopes
     return count;
 }
 
-// Only the symbol of a C++ function tells its class and its parameters.
+// Prefers a C++ function's linkage name, which alone shows its class and parameters.
 static const char *name_of_scope(Dwarf_Die *scope)
 {
     Dwarf_Attribute attribute;
@@ -122,7 +122,8 @@ static bool is_forbidden(pid_t thread)
     return is;
 }
 
-// Yama may keep us out, but not a child of the rank's launcher. Returns only if there is none.
+// If Yama denies access, the rank's launcher runs the command. Returns only if there is no
+// launcher.
 static void delegate_to_launcher(pid_t thread)
 {
     int ends[2];
@@ -147,8 +148,8 @@ int backtrace_command(int argc, char **argv)
     const pid_t thread = argc == 2 || argc == 3 ? (pid_t)strtol(argv[1], &end, 10) : 0;
     if (thread <= 0 || *end)
         errx(EXIT_USAGE, "backtrace takes the id of one process or thread");
-    alarm(MOST_SECONDS); // a crashed job waits for us
-    if (argc == 3)       // and gives us a pipe that it closes when it is ready
+    alarm(MOST_SECONDS); // a crashed job is waiting for this command
+    if (argc == 3)       // it passes a pipe, which it closes once it can be traced
         (void)!read((int)strtol(argv[2], NULL, 10), &(char){0}, 1);
     if (getenv(BOOT_BACKTRACE_VARIABLE))
         dup2(STDOUT_FILENO, STDERR_FILENO);

@@ -1,4 +1,4 @@
-// lucid explain: who waits for whom. Ranks that do alike share a line.
+// lucid explain: says who waits for whom. Ranks that are doing the same thing share a line.
 #include "snapshot.h"
 
 #include "lucid/commands.h"
@@ -8,7 +8,7 @@
 
 enum { MOST_UNFOLDED = 4, MOST_LINES = 24, MOST_HINTS = 8 };
 
-// What one thread of one rank does, in words: the verb for one rank and for many, and the rest.
+// Describes what one thread is doing. The verb comes in two forms, for one rank and for many.
 static json_t *make_line(const json_t *rank, const json_t *thread)
 {
     static const char *const verbs[][3] = {
@@ -36,7 +36,7 @@ static json_t *make_line(const json_t *rank, const json_t *thread)
                      json_array_get(json_object_get(thread, "awaits"), 0));
 }
 
-// From the place to the lines of the ranks that are there.
+// Returns an object that maps each call and place to the lines of the ranks that are there.
 static json_t *group_lines(const json_t *ranks)
 {
     json_t *groups = json_object();
@@ -158,7 +158,7 @@ int explain_command(int argc, char **argv)
     struct running_job job = job_of_argument(argv[1]);
     json_auto_t *snapshot = snapshot_take(&job, true);
     running_job_close(&job);
-    // For a job that asks about itself this is a message, in one piece, and not its output.
+    // When the job itself runs this command, the text goes to standard error, in a single write.
     FILE *out = argv[1] && strchr("-+", *argv[1]) ? stderr : stdout;
     static char buffer[1 << 16];
     setvbuf(out, buffer, _IOFBF, sizeof buffer);

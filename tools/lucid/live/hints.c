@@ -1,11 +1,11 @@
-// The likely causes of a hang: messages that nearly match, circles, and ranks that are elsewhere.
+// Finds the likely causes of a hang: messages that nearly match, cycles, and missing ranks.
 #include "snapshot.h"
 
 #include <string.h>
 
 enum { MOST_OF_A_KIND = 3, LONGEST_CYCLE_SHOWN = 8 };
 
-// The hints of one kind. A large job has the same one many times over.
+// Counts the hints of one kind, to limit them: a large job repeats the same hint many times.
 struct hints {
     struct words *all;
     int count;
@@ -29,7 +29,7 @@ static bool wants_message(const json_t *operation)
     return is_own(operation, "receive") || is_own(operation, "probe");
 }
 
-// All that the rank's threads wait for.
+// Lists everything that the rank's threads wait for.
 static json_t *awaited_by(const json_t *rank)
 {
     json_t *awaited = json_array();
@@ -43,7 +43,7 @@ static bool fits(const json_t *receive, const json_t *message, const char *key)
     return !json_object_get(receive, key) || agree_on(receive, message, key, NULL);
 }
 
-// NULL unless the two differ in just one thing.
+// Says what the receive wants, or returns NULL unless the message differs in exactly one way.
 static char *format_difference(const json_t *receive, const json_t *message)
 {
     const bool peer = fits(receive, message, "peer"), tag = fits(receive, message, "tag");
@@ -83,7 +83,7 @@ static bool waits_for_a_message(const json_t *rank)
     return wants_message(json_array_get(json_object_get(rank, "awaits"), 0));
 }
 
-// A message that a finalized rank never took, and that another rank is waiting for.
+// Finds a message that went to a finalized rank while another rank waits for one like it.
 static void hint_wrong_address(struct hints *hints, const json_t *ranks, const json_t *holder)
 {
     enum { MOST_COMPARISONS = 8192 }; // since every rank of a large job may hold many
@@ -107,7 +107,7 @@ static void hint_wrong_address(struct hints *hints, const json_t *ranks, const j
     }
 }
 
-// The one rank that this one waits for, or NULL.
+// Returns the only rank that this one waits for, or NULL.
 static const json_t *sole_peer(const json_t *ranks, const json_t *rank)
 {
     const json_t *awaited = json_object_get(rank, "awaits"), *only = json_array_get(awaited, 0);
@@ -146,7 +146,7 @@ static void hint_congestion(struct hints *hints, const json_t *ranks, const json
                         integer_at(rank, "rank")));
 }
 
-// Each circle is told by its lowest rank.
+// Only the lowest rank of a cycle reports it.
 static void hint_cycle(struct hints *hints, const json_t *ranks, const json_t *first)
 {
     size_t length = 0, sends = 0;
@@ -182,7 +182,7 @@ static bool is_pairwise(const char *call)
     return starts_with(call, "MPI_Win_");
 }
 
-// What the rank waits on, if that needs all members of a communicator.
+// Returns what the rank waits for, if that needs all members of a communicator, or else NULL.
 static const json_t *collective_of(const json_t *rank)
 {
     const json_t *operation = json_array_get(json_object_get(rank, "awaits"), 0);
@@ -212,7 +212,7 @@ static void hint_missing_members(struct hints *hints, const json_t *ranks, const
         for (long member = first; member <= last && json_array_get(ranks, member); member++) {
             if (!is_in_same_collective(json_array_get(ranks, member), rank))
                 json_array_append_new(absent, json_integer(member));
-            else if (member < integer_at(rank, "rank")) // that one has told of it
+            else if (member < integer_at(rank, "rank")) // the lower rank has reported it
                 return;
         }
     }

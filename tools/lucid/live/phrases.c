@@ -1,4 +1,4 @@
-// The words for the calls and operations in a snapshot.
+// Formats the calls and operations of a snapshot as English phrases.
 #include "snapshot.h"
 
 #include <string.h>

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-// As `mpiexec --set` takes it: "Eager-Limit = 4k" gives "LUCID_EAGER_LIMIT= 4k".
+// Accepts the forms of `mpiexec --set`: "Eager-Limit = 4k" gives "LUCID_EAGER_LIMIT= 4k".
 static char *as_variable(const char *text)
 {
     char *name = checked(strndup(text + strspn(text, " \t"), strcspn(text, "=")));
@@ -24,7 +24,7 @@ static char *as_variable(const char *text)
     return variable;
 }
 
-// Leaves the new value in this process's own copy of the setting.
+// Parses NAME=VALUE, and stores the value in this process's own copy of the setting.
 static const struct setting *take_setting(const char *text)
 {
     scoped char *variable = as_variable(text);
@@ -45,7 +45,7 @@ static const struct setting *take_setting(const char *text)
     return setting;
 }
 
-// Returns NULL, or why not.
+// Returns NULL, or the reason why the rank could not be changed.
 static const char *change_rank(const struct running_job *job, int rank,
                                const struct setting *const *changed)
 {
@@ -67,7 +67,7 @@ static const char *change_rank(const struct running_job *job, int rank,
     return problem;
 }
 
-// Ends with NULL. The caller frees it.
+// Returns a list that ends with NULL. The caller frees it.
 static const struct setting **take_settings(char **assignments)
 {
     size_t count = 0;
@@ -101,7 +101,7 @@ int set_command(int argc, char **argv)
                "PID is that of mpiexec or of any rank.\n");
     if (argc < 3)
         errx(EXIT_USAGE, "usage: lucid set PID NAME=VALUE...");
-    free(take_settings(argv + 2)); // a mistake is told here, and once
+    free(take_settings(argv + 2)); // report a bad argument once, and not on each node
     struct running_job job = job_of_argument(argv[1]);
     argv[1] = argv[0];
     json_auto_t *ranks = job_uses_parts(&job) ? ranks_of_parts(&job, (const char **)argv + 1)

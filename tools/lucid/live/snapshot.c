@@ -86,7 +86,7 @@ static void add_threads(const struct target *target, json_t *rank)
         json_array_append_new(threads, describe_thread(target, thread));
     }
     sort_descending(threads, "waiting_seconds");
-    // For scripts, the rank itself shows its longest wait.
+    // For scripts, the rank's object repeats the members of the thread that has waited longest.
     json_t *first = json_array_get(threads, 0);
     const json_t *awaited = json_array_get(json_object_get(first, "awaits"), 0);
     json_object_update(rank, first);
@@ -133,7 +133,7 @@ static json_t *describe_rank(const struct running_job *job, int number, bool lis
     return rank;
 }
 
-// The node that tells of a deadlock has marked the other nodes' ranks too.
+// The node that reports a deadlock has marked the deadlocked ranks of the other nodes too.
 json_t *snapshot_of_node(const struct running_job *job, bool listed)
 {
     int count;

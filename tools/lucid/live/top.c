@@ -1,4 +1,4 @@
-// lucid top and lucid queues: a running job at a glance.
+// lucid top and lucid queues: show the state and the queues of a running job's ranks.
 #include "lucid/commands.h"
 #include "snapshot.h"
 
@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-// In microseconds: between the two looks that give the first rates, and between later ones.
+// In microseconds: between the two snapshots that give the first rates, and between later ones.
 enum { FIRST_INTERVAL = 200 * 1000, INTERVAL = 1000 * 1000 };
 
 struct view_options {
@@ -71,7 +71,8 @@ static void print_table(const json_t *ranks, size_t most_rows)
             width = (int)max64(width, max64((int64_t)strlen(string_at(rank, "host")), 4) + 1);
     printf(" RANK %-*s    PID STATE        SINCE  PACKETS/S SENDS RECVS UNEXP LOCK WAIT  CALL\n",
            width, width ? "HOST" : "");
-    // If they do not all fit, those that the others may be waiting for come first.
+    // If the ranks do not all fit, those that are not waiting come first: the others may wait for
+    // them.
     json_auto_t *rows = json_array();
     const bool all_fit = json_array_size(ranks) <= most_rows;
     for (int waiting = 0; waiting < 2; waiting++)
@@ -113,7 +114,7 @@ static void show(const json_t *snapshot, const struct view_options *options)
     fflush(stdout);
 }
 
-// Once mpiexec has gone, no node answers.
+// Once mpiexec has exited no node answers, so all the ranks are shown as ended.
 static json_t *next_snapshot(const struct running_job *job, const json_t *before)
 {
     json_t *now = snapshot_take(job, false), *ranks = json_object_get(now, "ranks");

@@ -1,5 +1,7 @@
-// A parcel has the blocks of a node's journals with no gaps, then a label for each rank, then the
-// waybill. Its offsets count from its start, and its times are the node's own ticks.
+// Packs one node's recording to be sent, and joins those of all nodes onto one clock.
+//
+// A packed recording holds the blocks of the journals with no gaps, then an entry for each rank,
+// then a trailer. Its offsets count from its start, and its times are the node's own ticks.
 #include "recording.h"
 
 #include "common/clock.h"
@@ -14,7 +16,7 @@ struct rank_entry {
 
 struct trailer {
     uint64_t layout, ranks, entries;
-    int64_t ticks, monotonic; // one moment; the second is on the clock that the launcher reads
+    int64_t ticks, monotonic; // one moment, in ticks and on CLOCK_MONOTONIC
     double nanoseconds_per_tick;
 };
 
@@ -24,7 +26,7 @@ struct packer {
     uint64_t size;
 };
 
-// Returns the offset.
+// Appends the bytes, and returns their offset.
 static uint64_t pack(struct packer *packer, const void *bytes, size_t size)
 {
     fwrite(bytes, 1, size, packer->out);
@@ -32,7 +34,7 @@ static uint64_t pack(struct packer *packer, const void *bytes, size_t size)
     return packer->size - size;
 }
 
-// The job may still be adding to it.
+// Returns the offset of the first chunk. The job may still be adding to the chain.
 static uint64_t pack_chain(struct packer *packer, uint64_t offset)
 {
     const struct chunk *chunk = chunk_at(packer->recording, offset);
@@ -51,7 +53,8 @@ static uint64_t pack_chain(struct packer *packer, uint64_t offset)
 static uint64_t pack_journal(struct packer *packer, struct journal journal, uint64_t older)
 {
     journal.older = older;
-    journal.events = pack_chain(packer, journal.events); // first, so that all have their sites
+    // First, so that no event lacks its site's record.
+    journal.events = pack_chain(packer, journal.events);
     journal.records = pack_chain(packer, journal.records);
     return pack(packer, &journal, sizeof journal);
 }
@@ -59,7 +62,7 @@ static uint64_t pack_journal(struct packer *packer, struct journal journal, uint
 static void pack_recording(FILE *out, const struct recording *recording)
 {
     struct packer packer = {out, recording, 0};
-    pack(&packer, &(uint64_t){0}, sizeof(uint64_t)); // no block lies at 0
+    pack(&packer, &(uint64_t){0}, sizeof(uint64_t)); // offset 0 means no block
     scoped uint64_t *newest = allocate(recording->ranks, sizeof *newest);
     for_each_thread (thread, recording)
         newest[thread->rank] = pack_journal(&packer, *thread->journal, newest[thread->rank]);
@@ -88,7 +91,7 @@ void recording_pack(FILE *out, const struct running_job *job)
     recording_close(&recording);
 }
 
-// Changes one parcel where it lies in the survey.
+// Converts one node's packed recording in place, inside the file of parts.
 struct unpacker {
     const struct recording *recording;
     const struct boot_finding *header;
@@ -107,7 +110,8 @@ static int64_t convert_duration(const struct unpacker *unpacker, int64_t ticks)
     return llround((double)ticks * unpacker->trailer->nanoseconds_per_tick);
 }
 
-// Between its two readings, a clock is taken to drift evenly. 0 stays so: it stands for no time.
+// Converts to the common clock, assuming a steady drift between the two comparisons of the clocks.
+// A time of 0 means none, and stays 0.
 static int64_t convert_time(const struct unpacker *unpacker, int64_t ticks)
 {
     const struct trailer *trailer = unpacker->trailer;
@@ -179,7 +183,7 @@ static void unpack_rank_record(const struct unpacker *unpacker, struct rank_reco
     rank_record->journals = newest;
 }
 
-// NULL if the node has recorded nothing, or its `lucid` has said why it failed.
+// Returns NULL if the node recorded nothing, or if its `lucid` failed and has said why.
 static struct trailer *trailer_of(struct boot_finding *header)
 {
     if (header->status || header->bytes < sizeof(struct trailer) ||

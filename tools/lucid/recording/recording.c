@@ -1,4 +1,4 @@
-// Maps what a job has recorded, and finds its parts.
+// Maps what a job has recorded, and walks its journals.
 #include "recording.h"
 
 #include "common/ticks.h"
@@ -93,7 +93,7 @@ static void add_threads(struct recording *recording, int rank)
     }
 }
 
-// The whole run is the yardstick.
+// Finds the rate of the ticks by comparing both clocks over the whole run.
 static void set_clock(struct recording *recording)
 {
     const struct rank_record *first = recording->first;
@@ -196,7 +196,7 @@ struct capacity capacity_of(const struct recording *recording, bool only_crowded
         is_counted[recording->locations[rank].node] = true;
         sum = (struct capacity){sum.ranks + rank_record->local_ranks, sum.cpus + rank_record->cpus};
     }
-    sum.cpus = (int)max64(sum.cpus, 1); // nodes on one machine may each count none
+    sum.cpus = (int)max64(sum.cpus, 1); // nodes that share a machine may each have been given none
     return sum;
 }
 

@@ -1,4 +1,4 @@
-// What a job has recorded in its shared memory; see observe/journal.h.
+// Reads what a job has recorded in its shared memory, in the layout of common/inspect/journal.h.
 #pragma once
 
 #include "common/inspect/journal.h"
@@ -27,18 +27,18 @@ struct recording {
     const struct rank_record **rank_records; // NULL for a rank that has recorded nothing
     const struct rank_record *first;         // the one that began first
     struct rank_location *locations;         // of each rank
-    int node_count;                          // that have recorded anything
+    int node_count;                          // the nodes that have recorded anything
     struct thread_record *threads;           // in order of rank
     size_t thread_count;
     double seconds_per_tick;
     int64_t begun, now;
-    int64_t now_monotonic; // of one node: `now` in nanoseconds, on its kernel's clock
+    int64_t now_monotonic; // only for one node: `now` on CLOCK_MONOTONIC, in nanoseconds
 };
 
 // These end the command if there is nothing to read.
 struct recording recording_open(const struct running_job *job);
 struct recording recording_of_node(const struct running_job *job);
-// Call the first with a mapping that it takes over, then fill in the dossiers.
+// To build one: create it from a mapping, which it then owns, fill in rank_records, and index it.
 struct recording recording_create(const char *memory, size_t bytes, int ranks);
 void recording_index(struct recording *recording);
 
@@ -50,17 +50,18 @@ struct recording recording_unpack(struct parts parts);
 
 void recording_close(struct recording *recording);
 
-// NULL for offset 0, or if so many bytes are not there: a program may have written anywhere.
+// Returns NULL for offset 0 or a range out of bounds, since the program may have corrupted the
+// memory.
 const void *recording_at(const struct recording *recording, uint64_t offset, size_t bytes);
 
-// The same for a chunk, with all that it holds.
+// The same for a chunk, whose contents are checked too.
 const struct chunk *chunk_at(const struct recording *recording, uint64_t offset);
 
 #define for_each_thread(thread, recording)                          \
     for (const struct thread_record *thread = (recording)->threads; \
          thread < (recording)->threads + (recording)->thread_count; thread++)
 
-// A walk through a chain of chunks. It starts with only `next` set.
+// An iterator over a chain of chunks. To start it, set only `next`.
 struct walk {
     uint64_t next;
     const char *place, *end;
@@ -79,7 +80,7 @@ const struct trace_event *next_event(const struct recording *recording, struct w
 // A rank that did not finish counts as having run until now.
 int64_t end_of_rank(const struct recording *recording, int rank);
 
-// NULL if its rank's recording is not here.
+// Returns NULL if the site's rank is not in this recording.
 const struct site *site_with_id(const struct recording *recording, uint64_t id);
 
 struct capacity {
@@ -89,7 +90,7 @@ struct capacity {
 // Summed over all nodes, or over those that have more ranks than processors.
 struct capacity capacity_of(const struct recording *recording, bool only_crowded);
 
-// An object with "call" and "place".
+// Returns an object with "call" and "place".
 json_t *describe_site(const struct site *site);
 
 const char *lock_class_name(uint32_t class);

@@ -1,4 +1,4 @@
-// Sums a job's journals up into its report.
+// Sums up a job's journals into its report.
 #include "report.h"
 
 #include "common/settings/setting_table.h"
@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-// A call that never returned counts too.
+// The time so far in a call that has not returned, which counts too.
 static int64_t open_time(const struct recording *recording, const struct thread_record *thread)
 {
     const int64_t since = thread->journal->open_since;
@@ -33,7 +33,7 @@ double *thread_weights(const struct recording *recording)
     return weights;
 }
 
-// The values of an object, as a list with the largest first.
+// Returns the values of an object as a list, sorted by one member with the largest first.
 static json_t *sorted_values(json_t *object, const char *by)
 {
     json_t *list = json_array(), *value;
@@ -162,7 +162,7 @@ static void add_communicators(json_t *report, const struct recording *recording)
     json_object_set_new(report, "communicators", sorted_values(by_name, "bytes"));
 }
 
-// Of one member of all journals.
+// Sums one member, given by its offset, over all journals.
 static int64_t sum_of(const struct recording *recording, size_t member)
 {
     int64_t sum = 0;

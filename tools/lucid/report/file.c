@@ -1,4 +1,4 @@
-// Reports in files: writing each form, reading one back, and `lucid report`.
+// lucid report, and the reading and writing of report files.
 #include "lucid/commands.h"
 #include "report.h"
 
@@ -13,7 +13,7 @@ enum { MOST_ROWS = 64, MOST_RANKS = 1 << 24 };
 extern const char report_page[];
 __asm__(".pushsection .rodata\nreport_page: .incbin \"" REPORT_PAGE "\"\n.byte 0\n.popsection");
 
-// With no < in it, no text of the user's can end the element that holds the data.
+// Each < is escaped, so that no text of the user's can close the element that holds the data.
 static void write_page(FILE *out, const json_t *report)
 {
     static const char mark[] = "REPORT_GOES_HERE";
@@ -63,8 +63,8 @@ static json_t *made_printable(json_t *value)
     return copy ? copy : json_incref(value);
 }
 
-// Each member is a letter for its kind, then its name: s for a string, i for a count, r for a rank
-// and f for any amount.
+// Each of `members` is a letter for its type, then its name: s for a string, i for a count, r for a
+// rank and f for any amount.
 static void check_members(const char *path, const json_t *report, const char *where,
                           const json_t *row, const char *const *members)
 {
@@ -128,7 +128,7 @@ static void check_report(const char *path, const json_t *report)
     check_lists(path, report);
 }
 
-// Ends the command if the file is no report.
+// Exits if the file is not a valid report.
 static json_t *report_read(const char *path)
 {
     FILE *file = fopen(path, "re");

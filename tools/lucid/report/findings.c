@@ -1,19 +1,20 @@
-// What a report opens with: where the run lost time, and what to do about it.
+// Works out a report's findings: where the run lost time, and what to do about it.
 //
-// A cost is seconds of the run: the mean over the ranks. No time is blamed on two things.
+// A cost is in seconds, averaged over the ranks. No time is counted in two findings.
 #include "report.h"
 
 #include <math.h>
 #include <string.h>
 
-// Below these a cost is noise: a share of the run, and seconds.
+// A cost below either of these is noise. The first is a share of the run, and the second is
+// seconds.
 static const double LEAST_SHARE = 0.1, LEAST_COST = 0.02;
 // A message that waits in a queue costs an allocation and one more copy. These are estimates.
 static const double QUEUED_MESSAGE_COST = 100e-9, QUEUED_BYTE_COST = 0.2e-9;
 
 enum { MANY_MESSAGES = 10000 };
 
-// Something that may be at fault, summed over all its places.
+// A possible cause of lost time. Its cost is summed over all call sites.
 enum cost_category {
     UNEVEN,
     AT_THE_END,
@@ -32,7 +33,7 @@ struct analysis {
     json_t *findings;
     double run;
     double costs[COST_CATEGORIES];
-    json_t *places[COST_CATEGORIES]; // from the words for a place, to its part of the cost
+    json_t *places[COST_CATEGORIES]; // maps each call site's description to its share of the cost
     double *waited_for[CAUSES];      // for each rank: how long others waited for it
     double run_delay, most_run_delay;
     long long tiny_messages, leaked_requests, leaked_comms;
@@ -79,7 +80,7 @@ static void analyze_site(struct analysis *analysis, const struct site *site, dou
     add_cost(analysis, SENDERS, site, (double)waits[CAUSE_SENDER] * weight);
     add_cost(analysis, RECEIVERS, site, (double)waits[CAUSE_RECEIVER] * weight);
     add_cost(analysis, LOCKS, site, locked * weight);
-    // Where threads fight over a lock, that is why messages are slow.
+    // If threads contend for a lock, the lock is the cause of slow messages, and not their size.
     if (moves_tiny_messages(site) && locked < LEAST_SHARE * (double)site->time) {
         add_cost(analysis, TINY, site, (double)(site->time - long_waits_of(site)) * weight);
         analysis->tiny_messages += site->messages;
@@ -112,8 +113,8 @@ static void analyze_thread(struct analysis *analysis, const struct thread_record
     }
 }
 
-// It is not the program's fault that a rank waits while another is still starting, or while either
-// has no processor.
+// Discounts the waiting that is not the program's fault: for a rank that is still starting, or
+// while either rank has no processor.
 static void discount_waits(struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
@@ -151,7 +152,7 @@ static bool matters(const struct analysis *analysis, double cost)
     return cost >= LEAST_COST && cost >= LEAST_SHARE * analysis->run;
 }
 
-// Takes over the text.
+// Frees the text.
 static void add_finding(struct analysis *analysis, const char *kind, double cost, char *text,
                         const char *remedy)
 {
@@ -179,7 +180,7 @@ static void find_late_peers(struct analysis *analysis, enum cost_category catego
                           : "Post receives sooner, or use MPI_Isend and compute meanwhile.");
 }
 
-// Waiting at the end is only an echo of any other waiting that has been found.
+// Waiting in MPI_Finalize counts only if nothing else was found, since other waiting causes it.
 static void find_imbalance(struct analysis *analysis)
 {
     const double *costs = analysis->costs;
@@ -244,7 +245,7 @@ static void find_long_queue(struct analysis *analysis)
             "Post receives before the messages come, or hold the senders back.");
 }
 
-// Those that stood in a long queue have been told of.
+// Messages that waited in a long queue are left out, since find_long_queue has counted them.
 static void find_tiny_messages(struct analysis *analysis)
 {
     const long long count = analysis->tiny_messages;

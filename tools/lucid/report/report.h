@@ -6,19 +6,19 @@
 // Later formats may add members. Only a change of meaning takes a new number.
 enum { REPORT_FORMAT = 1 };
 
-// report_build.c
+// build.c
 json_t *report_build(const struct recording *recording);
 
-// Seconds for each tick of each thread. Threads of one rank work side by side, so each counts for
-// its share of the rank's time.
+// Returns, for each thread, the seconds that one of its ticks counts for. The threads of a rank run
+// side by side, so each counts for its share of the rank's time.
 double *thread_weights(const struct recording *recording);
 
-// findings.c: the report has all else.
+// findings.c: the rest of the report must be complete.
 json_t *find_findings(const struct recording *recording, const json_t *report);
 
-// report_text.c
+// text.c
 void report_print(FILE *out, const json_t *report, size_t most_rows);
 void report_compare(FILE *out, const json_t *before, const json_t *after);
 
-// report_file.c: the name's ending chooses the form. Returns false after a warning.
+// file.c: the file's extension chooses the format. On failure, warns and returns false.
 bool report_write(const char *path, const json_t *report);

@@ -1,4 +1,4 @@
-// A report as text, and two side by side.
+// Prints a report as text, or compares two.
 #include "report.h"
 
 #include <math.h>
@@ -50,7 +50,7 @@ static void print_time(FILE *out, const json_t *time, double whole)
             as_time(mpi - waiting).text, as_time(waiting).text, bar);
 }
 
-// Of too many ranks, those that compute most and least.
+// With too many ranks, shows those that compute the most and the least.
 static void print_times(FILE *out, const json_t *report, size_t most_rows)
 {
     json_auto_t *times = json_copy(json_object_get(report, "times"));
@@ -199,7 +199,7 @@ static double mean_time(const json_t *report, const char *key)
     return sum / number_at(report, "ranks");
 }
 
-// The entries of one report's list that the other's lacks.
+// Prints the findings and settings that one report has and the other lacks.
 static void print_only_in(FILE *out, const char *label, const json_t *one, const json_t *other)
 {
     for_each_item (finding, json_object_get(one, "findings")) {

@@ -1,4 +1,4 @@
-// Asks the library what it offers, as any tool would.
+// Lists the library's settings, variables and events through MPI_T, as any tool would.
 #include "catalog.h"
 
 #include "common.h"

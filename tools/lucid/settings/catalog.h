@@ -1,4 +1,4 @@
-// All that MPI_T lists, as JSON.
+// The catalog: everything that MPI_T lists, as JSON.
 #pragma once
 
 #include <jansson.h>

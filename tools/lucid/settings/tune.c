@@ -1,5 +1,7 @@
-// The command starts itself as an MPI job. For each threshold, the job times the way that is taken
-// below it and the way that is taken above, at each size, and finds the best place to switch.
+// lucid tune: measures the best thresholds for this machine.
+//
+// The command starts itself as an MPI job. For each threshold and size, the job times the method
+// used below the threshold and the method used above it, and finds the best size to switch at.
 #include "common.h"
 #include "common/settings/values.h"
 #include "lucid/commands.h"
@@ -17,7 +19,7 @@
 
 #define WORLD MPI_COMM_WORLD
 #define BATCH_SECONDS 0.0005
-// What a threshold must gain on the default, as the product of the ratios at all sizes.
+// The gain over the default that justifies a change, as the product of the ratios at all sizes.
 #define WORTH_A_CHANGE 1.15
 
 enum { KIB = 1 << 10, MIB = 1 << 20, MOST_SIZES = 12, BATCHES = 7, MOST_RANKS = 4096 };
@@ -25,13 +27,13 @@ enum { KIB = 1 << 10, MIB = 1 << 20, MOST_SIZES = 12, BATCHES = 7, MOST_RANKS = 
 static int rank, ranks;
 static char *out, *in;
 
-// Like real programs, these send what they have just written.
+// Rewrites the send buffer first, since real programs send what they have just written.
 static char *fresh(int bytes)
 {
     return memset(out, 0, bytes);
 }
 
-// All pairs at once: there and back, then twice one way.
+// All pairs of ranks at once send a message there and back, and then two in one direction.
 static void exchange_messages(int bytes, int root)
 {
     const int peer = (rank ^ 1) < ranks ? rank ^ 1 : MPI_PROC_NULL;
@@ -72,10 +74,10 @@ struct threshold {
     const char *name;
     void (*work)(int bytes, int root);
     int least, most;        // sizes to try
-    const char *control;    // the variable that forces either way,
-    int64_t ways[2];        // and its values for that below and that above
-    int fewest, most_ranks; // where it applies
-    bool names_first_above; // its value is not the last size below
+    const char *control;    // the setting that forces either method
+    int64_t methods[2];     // its values for the method below and the method above
+    int fewest, most_ranks; // the job sizes where it applies
+    bool names_first_above; // its value is the first size above, not the last below
 };
 
 // A threshold of messages is its own control. `below` is a value above all sizes that are tried.
@@ -105,7 +107,7 @@ static const struct threshold thresholds[] = {
     COLLECTIVE_LIMIT(allgather, slots, 128, 64 * KIB, ALLGATHER_CELLS, ALLGATHER_SLOTS, 3, 8),
 };
 
-// Returns the old value. A negative one changes nothing.
+// Writes a setting through MPI_T, unless the value is negative. Returns the old value.
 static int64_t exchange_setting(const char *name, int64_t value)
 {
     char *full_name = format("lucid_%s", name);
@@ -126,9 +128,9 @@ static int64_t exchange_setting(const char *name, int64_t value)
 }
 
 // Seconds for one step, on the slowest rank.
-static double time_batch(const struct threshold *threshold, int way, int bytes, int steps)
+static double time_batch(const struct threshold *threshold, int method, int bytes, int steps)
 {
-    const int64_t old = exchange_setting(threshold->control, threshold->ways[way]);
+    const int64_t old = exchange_setting(threshold->control, threshold->methods[method]);
     threshold->work(bytes, 0);
     MPI_Barrier(WORLD);
     double seconds = -MPI_Wtime();
@@ -146,7 +148,8 @@ static int compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-// The time of the way below, over that of the way above. They take turns.
+// Returns the time of the method below divided by that of the method above. Their batches
+// alternate.
 static double measure_ratio(const struct threshold *threshold, int bytes)
 {
     const int steps = 2 + (int)(BATCH_SECONDS / time_batch(threshold, 0, bytes, 4));
@@ -163,7 +166,7 @@ static void tune(const struct threshold *threshold, FILE *text)
 {
     const int64_t usual = exchange_setting(threshold->name, -1);
     const int scale = threshold->names_first_above ? 2 : 1;
-    // A cost is the product of the ratios at the sizes that go the way below.
+    // A threshold's cost is the product of the ratios at the sizes below it.
     double cost = 1, best_cost = 1, usual_cost = usual ? 1 : INFINITY;
     int64_t best = (int64_t)threshold->least / 2 * scale;
     fputs("\n# Time below the threshold over time above it, by size:\n#", text);

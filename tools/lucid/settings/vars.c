@@ -1,4 +1,4 @@
-// Selects from the catalog, and prints it as text, as JSON or as the reference page.
+// lucid vars: selects from the catalog, and prints it as text, as JSON or as the reference page.
 #include "catalog.h"
 #include "lucid/commands.h"
 #include "lucid/document.h"

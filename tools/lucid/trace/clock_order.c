@@ -1,11 +1,11 @@
-// Hosts' clocks are compared to some microseconds, which a message may beat. So each node's times
-// are then put off by just enough that no message arrives before it was sent.
+// Delays each node's times by just enough that no message arrives before it was sent. The hosts'
+// clocks are compared only to within some microseconds, and a message can be faster than that.
 #include "trace.h"
 
 // Clocks that drift unevenly may allow no such order.
 enum { MOST_PASSES = 32 };
 
-// An arrow is drawn to end a nanosecond early.
+// In nanoseconds. It is 2 because perfetto.c ends each message's arrow a nanosecond early.
 enum { LEAST_FLIGHT = 2 };
 
 struct flight {

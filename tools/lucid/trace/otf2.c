@@ -76,7 +76,7 @@ static void write_step(void *argument, const struct step *step)
     }
 }
 
-// That of a rank's first thread is the rank.
+// The location number of a rank's first thread equals the rank.
 static OTF2_LocationRef location_of(const struct thread_record *thread)
 {
     return (uint64_t)thread->number << 32 | (uint32_t)thread->rank;
@@ -214,7 +214,8 @@ static void write_archive(OTF2_Archive *archive, const struct trace *trace)
     define_comms(&writer, trace->recording->ranks);
 }
 
-// OTF2 does not write over a trace. Of the old one's folder, only OTF2's own files are removed.
+// OTF2 refuses to overwrite a trace. This removes only OTF2's own files from the old trace's
+// folder.
 static void remove_old_trace(const char *path, const char *stem)
 {
     DIR *folder = access(path, F_OK) == 0 ? opendir(stem) : NULL;

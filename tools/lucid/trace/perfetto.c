@@ -22,7 +22,7 @@ static void begin_event(const struct writer *writer, char phase, int64_t time)
 static void write_message(const struct writer *writer, const struct step *step)
 {
     const bool is_send = step->kind == TRACE_SEND;
-    // An arrow ends on the call around it, so that must not be over yet.
+    // An arrow binds to the call that encloses its end, so it must end before that call does.
     begin_event(writer, is_send ? 's' : 'f', is_send ? step->time : max64(step->time - 1, 0));
     fprintf(writer->out,
             ",\"name\":\"message\",\"cat\":\"message\",\"id\":%zu%s,\"args\":{\"%s\":%d,\"tag\":%d,"

@@ -6,8 +6,8 @@
 
 enum { DEEPEST = 64 };
 
-// Both ends know a message by its ring, and its place in that. The place wraps round, but only
-// after far more messages than a trace can hold.
+// The send or the receive of a message. Both know its ranks, its channel and its position in the
+// sender's stream. The position wraps round, but only after far more messages than a trace holds.
 struct message_end {
     int from, to;
     uint32_t channel, position;
@@ -73,7 +73,7 @@ struct replay {
     int depth;
     const struct trace_event *open_event; // the TRACE_ENTER that only messages have followed
 
-    // Messages that have arrived, to be told as their call ends.
+    // Messages received in the current call, which are emitted as the call ends.
     struct step *arrivals;
     size_t arrival_count, arrival_room;
 };
