@@ -39,7 +39,7 @@ void gauge_rose(struct gauge *gauge, int64_t level)
     move_marks(gauge, level, true, 0);
 }
 
-// Recomputes a bound. The exchange fails if gauge_forget_bounds ran meanwhile, so that its reset
+// Recomputes a bound. If gauge_forget_bounds runs meanwhile, the exchange fails and its reset
 // holds.
 static void renew_bound(struct gauge *gauge, _Atomic int64_t *bound, bool up, int64_t far)
 {

@@ -16,8 +16,7 @@ struct buffered_event {
 
 struct thread_events {
     int callbacks_running;
-    // Events raised under a lock, which wait for the unlock. One round of progress bounds their
-    // number.
+    // Events raised under a lock, until the unlock. One round of progress bounds their number.
     struct event *deferred;
     size_t deferred_count, deferred_done, deferred_room;
     // A circular buffer. This thread fills it, and the thread that holds serial_flag empties it.
@@ -58,8 +57,7 @@ static bool try_serialize(struct thread_events *own)
            !atomic_exchange_explicit(&serial_flag, true, memory_order_acquire);
 }
 
-// A thread that failed to get the flag may never call MPI again, so this one will deliver its
-// events.
+// A thread that failed to get the flag may never call MPI again, so this one delivers its events.
 static void end_serialize(struct thread *thread)
 {
     assert(load_relaxed(&serial_flag));
@@ -298,8 +296,7 @@ void events_deliver_waiting(void)
     struct thread *thread = thread_self();
     if (thread->call)
         return;
-    // A thread that never raised an event is here for other work_after_call, so leaves the flag
-    // alone.
+    // A thread that never raised an event came here for other work, and leaves the flag alone.
     if (!load_relaxed(&thread->events) && !load_relaxed(&serial_was_missed)) {
         thread->work_after_call = false;
         return;

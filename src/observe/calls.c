@@ -157,8 +157,7 @@ struct comm *observe_new_comm(struct comm *comm)
 static never_inline void attribute_long_wait(struct recorder *recorder, const struct frame *frame,
                                              int64_t waited)
 {
-    // A message that happened to complete during a collective is not what the collective waited
-    // for.
+    // A message that happened to complete during a collective is not what held the collective up.
     const bool is_for_message = frame->role == ROLE_OTHER || frame->role == ROLE_MESSAGE;
     const enum cause cause = is_for_message ? frame->cause : CAUSE_OTHER;
     frame->site->long_waits[cause] += waited;

@@ -11,7 +11,6 @@
 #include "observe/recorder.h"
 #include "observe/signature.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,8 +52,7 @@ static struct data_summary summarize_block(int64_t count, const struct datatype 
                                  signature_summary(signature)};
 }
 
-// Adds the send or receive side of a v or w call. A rank's own block may be in place, so is
-// skipped.
+// Adds the send or receive side of a v or w call, except the own block, which may be in place.
 static void add_to_balance(struct call_summary *summary, const struct facts *facts, bool is_send)
 {
     const struct facts_of_data *data = is_send ? &facts->send : &facts->receive;

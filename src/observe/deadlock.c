@@ -1,7 +1,6 @@
 // Runs the deadlock detector for a job on one node, and reports a deadlock in any job.
 #include "observe/deadlock.h"
 #include "base/fatal.h"
-#include "boot/boot.h"
 #include "common/clock.h"
 #include "mpit/settings.h"
 #include "observe/parts.h"

@@ -4,7 +4,6 @@
 // threads that have long been asleep, so it costs a busy job nothing.
 #include "base/fatal.h"
 #include "base/list.h"
-#include "boot/boot.h"
 #include "boot/helper.h"
 #include "mpit/settings.h"
 #include "observe/deadlock.h"
@@ -15,7 +14,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 struct sleeper {
     struct list link;

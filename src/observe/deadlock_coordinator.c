@@ -4,7 +4,6 @@
 #include "observe/deadlock_messages.h"
 
 #include "base/fatal.h"
-#include "boot/boot.h"
 #include "boot/lifeline.h"
 #include "common/clock.h"
 

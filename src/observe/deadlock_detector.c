@@ -7,7 +7,6 @@
 #include "observe/deadlock.h"
 
 #include "base/fatal.h"
-#include "boot/boot.h"
 #include "common/clock.h"
 
 #include <stdlib.h>
@@ -35,8 +34,7 @@ static bool narrow_down(const struct status_source *source)
         for_each_rank_in (rank, candidates.ranks) {
             if (has_ended(rank))
                 continue;
-            // The generation is read second, which shows that the wait-for set was of that
-            // generation.
+            // Reading the generation second shows that the wait-for set belongs to it.
             if (source->waits_outside(rank, candidates.ranks) ||
                 source->generation(rank) != candidates.generations[rank]) {
                 rank_set_remove(candidates.ranks, rank);

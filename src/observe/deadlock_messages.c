@@ -4,11 +4,11 @@
 #include "transport/ofi/aside.h"
 #include "transport/ofi/net.h"
 
-static_assert(LARGEST_DEADLOCK_MESSAGE - LARGEST_ASIDE <= 0, "the transport must carry them whole");
+static_assert(LARGEST_MESSAGE - LARGEST_ASIDE <= 0, "the transport must carry them whole");
 
 void deadlock_send(int rank, const void *message, size_t size)
 {
-    assert(size <= LARGEST_DEADLOCK_MESSAGE);
+    assert(size <= LARGEST_MESSAGE);
     aside_send(rank, message, size);
 }
 

@@ -7,7 +7,7 @@
 
 #include "observe/deadlock.h"
 
-enum { COORDINATOR = 0, MOST_RANGES = 8, LARGEST_DEADLOCK_MESSAGE = 15 << 10 };
+enum { COORDINATOR = 0, MOST_RANGES = 8, LARGEST_MESSAGE = 15 << 10 };
 
 enum deadlock_message_kind {
     DEADLOCK_UPDATE,
@@ -26,7 +26,7 @@ struct status_copy {
     } wait_for[MOST_RANGES];
 };
 
-enum { COPIES_PER_UPDATE = (LARGEST_DEADLOCK_MESSAGE - 16) / sizeof(struct status_copy) };
+enum { COPIES_PER_UPDATE = (LARGEST_MESSAGE - 16) / sizeof(struct status_copy) };
 
 // From a node to the coordinator.
 struct status_update {
@@ -51,8 +51,8 @@ struct deadlock_result {
     uint32_t kind;
     int32_t reporter; // the rank that tells the user
     int32_t parts;    // how many other nodes send it their parts
-    uint64_t stuck[(LARGEST_DEADLOCK_MESSAGE - 16) /
-                   sizeof(uint64_t)]; // a set of ranks, cut off at 120,000
+    // A set of ranks, cut off at about 120,000.
+    uint64_t stuck[(LARGEST_MESSAGE - 16) / sizeof(uint64_t)];
 };
 
 static inline size_t result_words(void)
@@ -70,7 +70,7 @@ static inline size_t result_size(void)
 struct part_fragment {
     uint32_t kind, size;
     uint64_t offset, whole_size;
-    char bytes[LARGEST_DEADLOCK_MESSAGE - 24];
+    char bytes[LARGEST_MESSAGE - 24];
 };
 
 // The handlers run under the message lock, which guards the state of the protocol. This macro holds

@@ -3,12 +3,10 @@
 #include "observe/deadlock_messages.h"
 
 #include "base/fatal.h"
-#include "boot/boot.h"
 #include "boot/lifeline.h"
 #include "common/clock.h"
 #include "observe/parts.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -1,7 +1,6 @@
 // Sends copies of the statuses of this node's ranks to the coordinator.
 #include "observe/deadlock_messages.h"
 
-#include "boot/boot.h"
 #include "common/clock.h"
 
 // An unchanged update is repeated ever more rarely, except while the coordinator counts polls.
@@ -18,7 +17,8 @@ static struct {
     struct status_update draft;
 } node;
 
-static bool has(const _Atomic uint64_t *set, int rank)
+// A set that could not be mapped counts as holding every rank.
+static bool may_wait_for(const _Atomic uint64_t *set, int rank)
 {
     return !set || atomic_load(&set[rank / 64]) >> rank % 64 & 1;
 }
@@ -44,7 +44,7 @@ static struct status_copy copy_status(int rank)
         return copy;
     const _Atomic uint64_t *wait_for = wait_for_set_of(rank);
     for (int other = 0; other < boot.size; other++)
-        if (has(wait_for, other))
+        if (may_wait_for(wait_for, other))
             add_to_ranges(&copy, other);
     copy.generation += atomic_load(&status->generation) != copy.generation;
     return copy;

@@ -1,6 +1,5 @@
 // Computes a wait's wait-for set: the ranks that could end it. A set that is too large only delays
 // the detection of a deadlock, but one that is too small would report a false deadlock.
-#include "boot/boot.h"
 #include "core/poll.h"
 #include "core/request.h"
 #include "observe/deadlock.h"

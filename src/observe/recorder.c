@@ -12,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum { RECORDS_CHUNK = 16 << 10, EVENTS_CHUNK = 128 << 10, FIRST_CACHE_SLOTS = 128 };
 
@@ -41,8 +40,7 @@ static void note_exit(void *recorder)
     thread_current->recorder->run_delay_seen = 0;
 }
 
-// Destructors run in the order of their keys. This one precedes the one that releases struct
-// thread.
+// Destructors run in the order of their keys, so this one runs before struct thread is released.
 before_main static void make_exit_key(void)
 {
     pthread_key_create(&exit_key, note_exit);

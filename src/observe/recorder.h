@@ -85,8 +85,7 @@ void recording_stop(void);
 void recording_pause(int level);
 // Notes a communicator's new name. The journals of other threads keep the old name.
 void recording_note_comm_name(const struct comm *comm);
-// Allocate a zeroed block of the job's segment. When it is full, the first returns NULL and the
-// second ends the job.
+// Allocate a zeroed block of the job's segment. If it is full, only the first returns (NULL).
 void *journal_try_block(size_t bytes, uint64_t *offset);
 void *journal_block(size_t bytes, uint64_t *offset) __attribute__((returns_nonnull));
 
@@ -128,8 +127,7 @@ void cache_insert(struct recorder *recorder, uintptr_t key, uintptr_t kind, void
 struct site *site_create(struct recorder *recorder, const char *name, const void *caller);
 struct peer_record *peer_create(struct recorder *recorder, int process);
 struct comm_record *comm_record_create(struct recorder *recorder, const struct comm *comm);
-// Records a mistake found by --check. Repeats at the same sites are only counted. The second site
-// may be 0.
+// Records a mistake found by --check; repeats at the same sites are counted. other_site may be 0.
 void record_mistake(uint64_t site, uint64_t other_site, const char *format, ...) printf_like(3, 4);
 
 static inline struct site *site_for(struct recorder *recorder, const char *name, const void *caller)

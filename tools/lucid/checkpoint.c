@@ -17,7 +17,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define USAGE "Usage: lucid checkpoint [--dir DIR] [--stop] [--no-file-journal] PID"

@@ -12,18 +12,13 @@ int part_command(int argc, char **argv)
 {
     struct running_job job = {0};
     running_job_open(&job, dup(STDIN_FILENO));
-    const char *what = argc > 1 ? argv[1] : "";
-    json_auto_t *part = NULL;
-    if (strcmp(what, "records") == 0)
-        recording_pack(stdout, &job);
-    else if (strcmp(what, "state") == 0 || strcmp(what, "queues") == 0)
-        part = snapshot_of_node(&job, strcmp(what, "queues") == 0);
-    else if (strcmp(what, "set") == 0)
-        part = set_on_node(&job, argv + 2);
-    else
-        errx(EXIT_USAGE, "`lucid part` is for Lucid's own use");
+    json_auto_t *part = argc > 1 ? node_part(&job, argv + 1) : NULL;
     if (part)
         json_dumpf(part, stdout, JSON_COMPACT);
+    else if (argc > 1 && strcmp(argv[1], "records") == 0)
+        recording_pack(stdout, &job);
+    else
+        errx(EXIT_USAGE, "`lucid part` is for Lucid's own use");
     running_job_close(&job);
     return EXIT_SUCCESS;
 }

@@ -51,11 +51,15 @@ Dwarf_Die *unit_at(Dwfl_Module *code, Dwarf_Addr address, Dwarf_Addr *bias)
     return unit;
 }
 
-static Dwarf_Line *find_line(Dwfl_Module *code, Dwarf_Addr address)
+struct source_line line_at(Dwfl_Module *code, Dwarf_Addr address)
 {
+    struct source_line found = {0};
     Dwarf_Addr bias;
-    Dwarf_Die *unit = unit_at(code, address, &bias);
-    return unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
+    Dwarf_Die *unit = code ? unit_at(code, address, &bias) : NULL;
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
+    if (line && dwarf_lineno(line, &found.line) == 0)
+        found.file = dwarf_linesrc(line, NULL, NULL);
+    return found;
 }
 
 static char *describe_place(json_t *source, const char *module, uint64_t offset)
@@ -64,13 +68,11 @@ static char *describe_place(json_t *source, const char *module, uint64_t offset)
     Dwarf_Addr start = 0;
     dwfl_module_info(code, NULL, &start, NULL, NULL, NULL, NULL, NULL);
     const Dwarf_Addr call = start + offset - 1;
-    Dwarf_Line *line = code ? find_line(code, call) : NULL;
-    const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
-    int number;
-    if (file && dwarf_lineno(line, &number) == 0) {
-        set_text(source, "file", file);
-        set_integer(source, "line", number);
-        return format("%s:%d", basename(file), number);
+    const struct source_line found = line_at(code, call);
+    if (found.file) {
+        set_text(source, "file", found.file);
+        set_integer(source, "line", found.line);
+        return format("%s:%d", basename(found.file), found.line);
     }
     GElf_Off within;
     const char *function =

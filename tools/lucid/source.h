@@ -9,6 +9,13 @@
 // information to "main+0x1c in heat". The offset is from the start of the module's mapping.
 void set_source(json_t *object, const char *module, uint64_t offset);
 
+struct source_line {
+    const char *file; // NULL if it is not known
+    int line;
+};
+
+struct source_line line_at(Dwfl_Module *code, Dwarf_Addr address);
+
 // The compilation unit whose code is at that address, or NULL.
 Dwarf_Die *unit_at(Dwfl_Module *code, Dwarf_Addr address, Dwarf_Addr *bias);
 

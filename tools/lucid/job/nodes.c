@@ -71,25 +71,25 @@ struct running_job job_of_argument(const char *argument)
 }
 
 // Returns the file of parts, or -1.
-static int ask_launcher(const struct running_job *job, const char *const *arguments)
+static int ask_launcher(const struct running_job *job, char **arguments)
 {
-    const int order = memfd_create("survey", MFD_CLOEXEC), socket = local_connect(job->launcher);
-    if (order < 0)
+    const int words = memfd_create("arguments", MFD_CLOEXEC), socket = local_connect(job->launcher);
+    if (words < 0)
         err(EXIT_FAILURE, "cannot ask the job's other hosts");
-    dprintf(order, "part%c", '\0');
+    dprintf(words, "part%c", '\0');
     for (; *arguments; arguments++)
-        dprintf(order, "%s%c", *arguments, '\0');
+        dprintf(words, "%s%c", *arguments, '\0');
     const struct boot_request request = {BOOT_VERSION, BOOT_SURVEY, .job = job->number};
     int32_t count;
     int file = -1;
-    if (socket >= 0 && local_send(socket, &request, sizeof request, order))
+    if (socket >= 0 && local_send(socket, &request, sizeof request, words))
         local_receive(socket, &count, sizeof count, &file);
     close(socket);
-    close(order);
+    close(words);
     return file;
 }
 
-struct parts parts_collect(const struct running_job *job, const char *const *arguments)
+struct parts parts_collect(const struct running_job *job, char **arguments)
 {
     int file = job->has_parts_file ? dup(STDIN_FILENO) : ask_launcher(job, arguments);
     if (file < 0 && job->launcher) // a host was just lost; a second request leaves it out

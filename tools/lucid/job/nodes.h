@@ -29,7 +29,7 @@ struct parts {
 };
 
 // Runs `lucid part` on each node with these arguments, which end with NULL.
-struct parts parts_collect(const struct running_job *job, const char *const *arguments);
+struct parts parts_collect(const struct running_job *job, char **arguments);
 void parts_free(struct parts *parts);
 
 // Returns the next part's header, which its bytes follow: the first for NULL, and NULL at the end.

@@ -157,7 +157,7 @@ pid_t running_job_find(struct running_job *job, pid_t pid)
 {
     if (pid && !process_status(pid).state)
         errx(EXIT_FAILURE, "there is no process %d", pid);
-    struct process_status *candidates = list_candidates(pid);
+    scoped struct process_status *candidates = list_candidates(pid);
     pid_t first = 0;
     for (const struct process_status *next = candidates; next->pid && !(first && pid); next++) {
         if (!first && open_job_of_rank(job, next->pid))
@@ -166,7 +166,6 @@ pid_t running_job_find(struct running_job *job, pid_t pid)
             errx(EXIT_FAILURE, "you have more than one job; give a process id, such as %d or %d",
                  first, next->pid);
     }
-    free(candidates);
     return first;
 }
 

@@ -11,7 +11,6 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,11 +22,6 @@ struct stack {
     int depth;
     Dwarf_Addr addresses[MOST_FRAMES];
     bool after_handler; // the last frame was the return from a signal handler
-};
-
-struct place {
-    const char *file; // NULL if it is not known
-    int line;
 };
 
 static int take_frame(Dwfl_Frame *frame, void *argument)
@@ -45,19 +39,18 @@ static int take_frame(Dwfl_Frame *frame, void *argument)
     return stack->depth < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-static void print_frame(const char *function, struct place place, const char *binary)
+static void print_frame(const char *function, struct source_line place, const char *binary)
 {
     static int number;
-    char *name = demangled(function ? function : "?");
+    scoped char *name = demangled(function ? function : "?");
     fprintf(stderr, "  #%-2d %s", number++, name);
-    free(name);
     if (place.file)
         fprintf(stderr, " at %s:%d\n", place.file, place.line);
     else
         fprintf(stderr, " in %s\n", binary ? binary : "?");
 }
 
-static struct place place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined)
+static struct source_line place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word file, line;
@@ -65,8 +58,8 @@ static struct place place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined)
     if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) ||
         dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) ||
         dwarf_getsrcfiles(unit, &files, NULL))
-        return (struct place){0};
-    return (struct place){dwarf_filesrc(files, file, NULL, NULL), (int)line};
+        return (struct source_line){0};
+    return (struct source_line){dwarf_filesrc(files, file, NULL, NULL), (int)line};
 }
 
 // The scopes around an address, innermost first, with each inlined call where it was made.
@@ -93,12 +86,9 @@ static void print_address(Dwfl *process, Dwarf_Addr address)
     Dwfl_Module *module = dwfl_addrmodule(process, address);
     const char *binary = dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
     const char *function = dwfl_module_addrname(module, address);
-    struct place place = {0};
+    struct source_line place = line_at(module, address);
     Dwarf_Addr bias = 0;
     Dwarf_Die *unit = unit_at(module, address, &bias), *scopes = NULL;
-    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
-    if (line && dwarf_lineno(line, &place.line) == 0)
-        place.file = dwarf_linesrc(line, NULL, NULL);
     for (int i = 0, count = scopes_around(unit, address - bias, &scopes); i < count; i++) {
         const char *name = name_of_scope(&scopes[i]);
         if (dwarf_tag(&scopes[i]) == DW_TAG_subprogram) {
@@ -122,8 +112,7 @@ static bool is_forbidden(pid_t thread)
     return is;
 }
 
-// If Yama denies access, the rank's launcher runs the command. Returns only if there is no
-// launcher.
+// If Yama denies access, the rank's launcher runs the command. Returns only if there is none.
 static void delegate_to_launcher(pid_t thread)
 {
     int ends[2];

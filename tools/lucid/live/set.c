@@ -12,16 +12,14 @@
 // Accepts the forms of `mpiexec --set`: "Eager-Limit = 4k" gives "LUCID_EAGER_LIMIT= 4k".
 static char *as_variable(const char *text)
 {
-    char *name = checked(strndup(text + strspn(text, " \t"), strcspn(text, "=")));
+    scoped char *name = checked(strndup(text + strspn(text, " \t"), strcspn(text, "=")));
     name[strcspn(name, " \t=")] = '\0';
     for (char *letter = name; *letter; letter++)
         *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
     const char *value = strchr(text, '=');
     if (!*name || !value || !value[1 + strspn(value + 1, BLANKS)])
         errx(EXIT_USAGE, "'%s' is not NAME=VALUE; `lucid vars` lists the names", text);
-    char *variable = format("%s%s%s", starts_with(name, "LUCID_") ? "" : "LUCID_", name, value);
-    free(name);
-    return variable;
+    return format("%s%s%s", starts_with(name, "LUCID_") ? "" : "LUCID_", name, value);
 }
 
 // Parses NAME=VALUE, and stores the value in this process's own copy of the setting.
@@ -104,8 +102,7 @@ int set_command(int argc, char **argv)
     free(take_settings(argv + 2)); // report a bad argument once, and not on each node
     struct running_job job = job_of_argument(argv[1]);
     argv[1] = argv[0];
-    json_auto_t *ranks = job_uses_parts(&job) ? ranks_of_parts(&job, (const char **)argv + 1)
-                                              : ranks_of_part(set_on_node(&job, argv + 2));
+    json_auto_t *ranks = collect_ranks(&job, argv + 1);
     running_job_close(&job);
     if (!json_array_size(ranks))
         errx(EXIT_FAILURE, "the job has ended");

@@ -134,7 +134,7 @@ static json_t *describe_rank(const struct running_job *job, int number, bool lis
 }
 
 // The node that reports a deadlock has marked the deadlocked ranks of the other nodes too.
-json_t *snapshot_of_node(const struct running_job *job, bool listed)
+static json_t *snapshot_of_node(const struct running_job *job, bool listed)
 {
     int count;
     scoped bool *is_here = ranks_of_this_node(job, &count);
@@ -171,9 +171,22 @@ static void join_part(json_t *ranks, const json_t *part, const char *host)
         json_object_set_new(rank_in(ranks, json_integer_value(number)), "deadlocked", json_true());
 }
 
-json_t *ranks_of_parts(const struct running_job *job, const char *const *arguments)
+json_t *node_part(const struct running_job *job, char **arguments)
+{
+    if (strcmp(*arguments, "set") == 0)
+        return set_on_node(job, arguments + 1);
+    const bool listed = strcmp(*arguments, "queues") == 0;
+    return listed || strcmp(*arguments, "state") == 0 ? snapshot_of_node(job, listed) : NULL;
+}
+
+json_t *collect_ranks(const struct running_job *job, char **arguments)
 {
     json_t *ranks = json_array();
+    if (!job_uses_parts(job)) {
+        json_auto_t *part = node_part(job, arguments);
+        join_part(ranks, part, NULL);
+        return ranks;
+    }
     struct parts parts = parts_collect(job, arguments);
     for (struct boot_finding *header = NULL; (header = parts_next(&parts, header));) {
         json_auto_t *part = json_loadb((const char *)(header + 1), header->bytes, 0, NULL);
@@ -183,20 +196,9 @@ json_t *ranks_of_parts(const struct running_job *job, const char *const *argumen
     return ranks;
 }
 
-json_t *ranks_of_part(json_t *part)
-{
-    json_t *ranks = json_array();
-    join_part(ranks, part, NULL);
-    json_decref(part);
-    return ranks;
-}
-
 json_t *snapshot_take(const struct running_job *job, bool listed)
 {
     const double seconds = (double)clock_now() / SECOND;
-    json_t *ranks = job_uses_parts(job)
-                        ? ranks_of_parts(job, (const char *[]){listed ? "queues" : "state", NULL})
-                        : ranks_of_part(snapshot_of_node(job, listed));
     return json_pack("{si sf so}", "format", SNAPSHOT_FORMAT, "clock_seconds", seconds, "ranks",
-                     ranks);
+                     collect_ranks(job, (char *[]){listed ? "queues" : "state", NULL}));
 }

@@ -6,17 +6,15 @@
 
 // Each rank always has the lengths of its queues, and their first entries if they are `listed`.
 json_t *snapshot_take(const struct running_job *job, bool listed);
-// This node's part of a snapshot, for `lucid part`.
-json_t *snapshot_of_node(const struct running_job *job, bool listed);
+
+// Returns this node's part for `lucid part state`, `queues` or `set NAME=VALUE...`, or else NULL.
+json_t *node_part(const struct running_job *job, char **arguments);
+// Joins the "ranks" of every node's part, each with its "host" if the job has several nodes. A rank
+// that no node lists is "unknown", with a "problem".
+json_t *collect_ranks(const struct running_job *job, char **arguments);
 
 // set.c: applies the assignments, which end with NULL. Lists the ranks, each with any "problem".
 json_t *set_on_node(const struct running_job *job, char **assignments);
-
-// Joins the "ranks" that `lucid part` lists on each node, and gives each its "host". A rank that no
-// node lists is "unknown", with a "problem".
-json_t *ranks_of_parts(const struct running_job *job, const char *const *arguments);
-// The same for a job of which only this node can be seen. Takes ownership of the part.
-json_t *ranks_of_part(json_t *part);
 
 // operations.c. Addresses are those in the rank.
 

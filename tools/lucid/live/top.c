@@ -71,8 +71,7 @@ static void print_table(const json_t *ranks, size_t most_rows)
             width = (int)max64(width, max64((int64_t)strlen(string_at(rank, "host")), 4) + 1);
     printf(" RANK %-*s    PID STATE        SINCE  PACKETS/S SENDS RECVS UNEXP LOCK WAIT  CALL\n",
            width, width ? "HOST" : "");
-    // If the ranks do not all fit, those that are not waiting come first: the others may wait for
-    // them.
+    // If the ranks do not all fit, list first those that are not waiting: they hold the others up.
     json_auto_t *rows = json_array();
     const bool all_fit = json_array_size(ranks) <= most_rows;
     for (int waiting = 0; waiting < 2; waiting++)

@@ -8,7 +8,6 @@
 
 #include <err.h>
 #include <math.h>
-#include <string.h>
 
 struct rank_entry {
     uint64_t rank, rank_record;

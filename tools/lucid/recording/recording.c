@@ -5,7 +5,6 @@
 #include "lucid/source.h"
 
 #include <err.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -151,9 +150,8 @@ struct recording recording_of_node(const struct running_job *job)
 
 struct recording recording_open(const struct running_job *job)
 {
-    return job_uses_parts(job)
-               ? recording_unpack(parts_collect(job, (const char *[]){"records", NULL}))
-               : recording_of_node(job);
+    return job_uses_parts(job) ? recording_unpack(parts_collect(job, (char *[]){"records", NULL}))
+                               : recording_of_node(job);
 }
 
 void recording_close(struct recording *recording)

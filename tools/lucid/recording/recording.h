@@ -50,8 +50,7 @@ struct recording recording_unpack(struct parts parts);
 
 void recording_close(struct recording *recording);
 
-// Returns NULL for offset 0 or a range out of bounds, since the program may have corrupted the
-// memory.
+// Returns NULL for offset 0, or out of bounds: the program may have corrupted the memory.
 const void *recording_at(const struct recording *recording, uint64_t offset, size_t bytes);
 
 // The same for a chunk, whose contents are checked too.

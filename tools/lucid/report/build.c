@@ -3,7 +3,6 @@
 
 #include "common/settings/setting_table.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 

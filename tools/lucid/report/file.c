@@ -3,7 +3,6 @@
 #include "report.h"
 
 #include <err.h>
-#include <errno.h>
 #include <getopt.h>
 #include <string.h>
 #include <unistd.h>

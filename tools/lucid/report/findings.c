@@ -6,8 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-// A cost below either of these is noise. The first is a share of the run, and the second is
-// seconds.
+// A cost below this share of the run, or below so many seconds, is noise.
 static const double LEAST_SHARE = 0.1, LEAST_COST = 0.02;
 // A message that waits in a queue costs an allocation and one more copy. These are estimates.
 static const double QUEUED_MESSAGE_COST = 100e-9, QUEUED_BYTE_COST = 0.2e-9;

@@ -2,13 +2,12 @@
 #include "catalog.h"
 
 #include "common.h"
+#include "common/scoped.h"
 #include "common/settings/setting_table.h"
 
 #include <ctype.h>
 #include <err.h>
 #include <mpi.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { DESCRIPTION_ROOM = 1024 };
@@ -103,11 +102,10 @@ static json_t *members_of(int category, int count, int (*list)(int, int, int *),
                           json_t *(*entry_at)(int))
 {
     json_t *members = json_array();
-    int *indices = allocate(count + 1, sizeof *indices);
+    scoped int *indices = allocate(count + 1, sizeof *indices);
     list(category, count, indices);
     for (int i = 0; i < count; i++)
         json_array_append_new(members, entry_at(indices[i]));
-    free(indices);
     return members;
 }
 

@@ -3,6 +3,7 @@
 // The command starts itself as an MPI job. For each threshold and size, the job times the method
 // used below the threshold and the method used above it, and finds the best size to switch at.
 #include "common.h"
+#include "common/scoped.h"
 #include "common/settings/values.h"
 #include "lucid/commands.h"
 
@@ -110,7 +111,7 @@ static const struct threshold thresholds[] = {
 // Writes a setting through MPI_T, unless the value is negative. Returns the old value.
 static int64_t exchange_setting(const char *name, int64_t value)
 {
-    char *full_name = format("lucid_%s", name);
+    scoped char *full_name = format("lucid_%s", name);
     int index, count, narrow;
     MPI_Datatype type;
     MPI_T_cvar_handle handle;
@@ -118,7 +119,6 @@ static int64_t exchange_setting(const char *name, int64_t value)
         MPI_T_cvar_get_info(index, NULL, NULL, NULL, &type, NULL, NULL, NULL, NULL, NULL) ||
         MPI_T_cvar_handle_alloc(index, NULL, &handle, &count))
         errx(EXIT_FAILURE, "the library has no %s; is it of another version?", full_name);
-    free(full_name);
     int64_t old = 0;
     MPI_T_cvar_read(handle, type == MPI_INT ? (void *)&narrow : &old);
     if (value >= 0)
@@ -148,8 +148,7 @@ static int compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-// Returns the time of the method below divided by that of the method above. Their batches
-// alternate.
+// Returns the time of the method below over that of the method above. Their batches alternate.
 static double measure_ratio(const struct threshold *threshold, int bytes)
 {
     const int steps = 2 + (int)(BATCH_SECONDS / time_batch(threshold, 0, bytes, 4));
@@ -193,9 +192,8 @@ static void save(const char *text, const char *path)
     fputs(text, stdout);
     if (!file || fputs(text, file) < 0 || fclose(file))
         err(EXIT_FAILURE, "cannot write %s", path);
-    char *whole_path = realpath(path, NULL);
+    scoped char *whole_path = realpath(path, NULL);
     printf("\nTo use these, set LUCID_SETTINGS_FILE to %s\n", whole_path ? whole_path : path);
-    free(whole_path);
 }
 
 static int run_as_rank(const char *path)
@@ -207,7 +205,7 @@ static int run_as_rank(const char *path)
     MPI_Comm_size(WORLD, &ranks);
     out = allocate(MIB, 1);
     in = allocate(MIB, 1);
-    char *text = NULL;
+    scoped char *text = NULL;
     size_t length;
     FILE *stream = checked(open_memstream(&text, &length));
     fprintf(stream, "# Settings from `lucid tune -n %d`, version " LUCID_VERSION ".\n", ranks);
@@ -219,7 +217,6 @@ static int run_as_rank(const char *path)
     MPI_T_finalize();
     if (rank == 0)
         save(text, path);
-    free(text);
     free(out);
     free(in);
     return EXIT_SUCCESS;
@@ -242,10 +239,9 @@ static int processors(void)
 
 static void check_writable(const char *path)
 {
-    char *copy = checked(strdup(path));
+    scoped char *copy = checked(strdup(path));
     if (access(access(path, F_OK) ? dirname(copy) : path, W_OK))
         err(EXIT_FAILURE, "cannot write %s", path);
-    free(copy);
 }
 
 int tune_command(int argc, char **argv)

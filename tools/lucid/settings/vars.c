@@ -6,8 +6,6 @@
 #include <err.h>
 #include <fnmatch.h>
 #include <getopt.h>
-#include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char help[] =
@@ -40,13 +38,12 @@ static size_t narrow_category(json_t *category, const char *pattern)
 
 static void narrow(json_t *catalog, const char *word)
 {
-    char *pattern = format("*%s*", word);
+    scoped char *pattern = format("*%s*", word);
     for (char *dash = pattern; !strchr(word, '[') && (dash = strchr(dash, '-'));)
         *dash = '_';
     for (size_t i = json_array_size(catalog); i-- > 0;)
         if (!narrow_category(json_array_get(catalog, i), pattern))
             json_array_remove(catalog, i);
-    free(pattern);
 }
 
 static void print_list(const char *label, const json_t *list)
@@ -106,9 +103,8 @@ enum style { TEXT, JSON, MARKDOWN, HELP };
 static void print_catalog(json_t *catalog, enum style style)
 {
     if (style == JSON) {
-        json_t *document = json_pack("{si sO}", "format", 1, "categories", catalog);
+        json_auto_t *document = json_pack("{si sO}", "format", 1, "categories", catalog);
         json_dumpf(document, stdout, JSON_INDENT(2));
-        json_decref(document);
         putchar('\n');
         return;
     }
@@ -137,13 +133,12 @@ int vars_command(int argc, char **argv)
     }
     if (argc - optind > 1)
         errx(EXIT_USAGE, "vars takes one pattern; quote it, so that the shell leaves * alone");
-    json_t *catalog = catalog_read();
+    json_auto_t *catalog = catalog_read();
     if (optind < argc)
         narrow(catalog, argv[optind]);
     const bool found = json_array_size(catalog) > 0;
     if (found || style == JSON)
         print_catalog(catalog, style);
-    json_decref(catalog);
     if (!found)
         warnx("no name has '%s' in it; `lucid vars` lists them all", argv[optind]);
     return found ? EXIT_SUCCESS : EXIT_FAILURE;

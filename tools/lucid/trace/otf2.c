@@ -214,8 +214,7 @@ static void write_archive(OTF2_Archive *archive, const struct trace *trace)
     define_comms(&writer, trace->recording->ranks);
 }
 
-// OTF2 refuses to overwrite a trace. This removes only OTF2's own files from the old trace's
-// folder.
+// OTF2 refuses to overwrite a trace. This removes only OTF2's own files from the old folder.
 static void remove_old_trace(const char *path, const char *stem)
 {
     DIR *folder = access(path, F_OK) == 0 ? opendir(stem) : NULL;

@@ -3,7 +3,6 @@
 #include "trace.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 struct writer {
     FILE *out;
