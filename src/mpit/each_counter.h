@@ -1,4 +1,5 @@
-// Expands counters.def with the macros that the includer has defined, and undefines them.
+// Expands counters.def with the macros that the includer has defined, and undefines them. Private
+// to this folder.
 #ifndef COUNTER
 #define COUNTER(...)
 #endif

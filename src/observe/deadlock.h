@@ -1,4 +1,4 @@
-// Deadlock detection: what its files share.
+// Deadlock detection: what its files share. Private to this folder.
 //
 // A rank is blocked when none of its threads can start a send or a receive. A blocked rank
 // publishes its wait-for set, the ranks that could unblock it, in its struct rank_status. One rank
@@ -13,10 +13,15 @@
 
 #include <assert.h>
 
+static inline struct segment_view *own_segment(void)
+{
+    return container_of(mailbox_of(0), struct segment_view, mailboxes);
+}
+
 static inline struct rank_status *status_of(int rank)
 {
     assert(rank >= 0 && rank < boot.size);
-    return &((struct mailbox_view *)mailbox_of(rank))->status;
+    return &own_segment()->mailboxes[rank].status;
 }
 
 static inline bool is_blocked(uint64_t generation)

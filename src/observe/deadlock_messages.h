@@ -1,4 +1,4 @@
-// The protocol that detects a deadlock in a job on several nodes.
+// The protocol that detects a deadlock in a job on several nodes. Private to this folder.
 //
 // When a node has ranks that have long been blocked, the lowest of them sends copies of the node's
 // statuses to rank 0, the coordinator. The coordinator runs the detector on these copies inside the

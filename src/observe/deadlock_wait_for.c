@@ -1,7 +1,6 @@
 // Computes a wait's wait-for set: the ranks that could end it. A set that is too large only delays
 // the detection of a deadlock, but one that is too small would report a false deadlock.
-#include "core/poll.h"
-#include "core/request.h"
+#include "core/channel.h"
 #include "observe/deadlock.h"
 
 // Fails for a process of another job, whose status the detector cannot see.
@@ -69,8 +68,8 @@ static bool add_for_list(uint64_t *set, const struct request_list *list, const s
 // Without abandoned sends, a WAIT_SENDS waits only for the network, and cannot be in a deadlock.
 static bool has_abandoned_sends(void)
 {
-    for_each_channel_index (index)
-        if (load_relaxed(&channel_at((int)index)->abandoned_sends))
+    for (const struct channel *channel = NULL; (channel = channel_after(channel));)
+        if (load_relaxed(&channel->abandoned_sends))
             return true;
     return false;
 }

@@ -72,6 +72,7 @@ const struct rank_table rank_table = {
 
 ASSERT_SAME_OFFSET(size);
 ASSERT_SAME_OFFSET(is_recorded);
+ASSERT_SAME_OFFSET(is_finished);
 ASSERT_SAME_OFFSET(has_other_nodes);
 ASSERT_SAME_OFFSET(nanoseconds_skipped);
 ASSERT_SAME_OFFSET(cycles_skipped);

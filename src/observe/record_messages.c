@@ -1,7 +1,8 @@
 // Records what happens inside calls: the program's messages, collectives, and waits for locks.
+#include "core/channel.h"
 #include "core/observer.h"
-#include "core/protocol.h"
 #include "mpit/collectives.h"
+#include "object/status.h"
 #include "observe/recorder.h"
 
 // Returns the call that this thread is in, or NULL if that call is not being recorded.

@@ -1,4 +1,5 @@
 // A thread's private state for recording: its journal, the calls that it is in, and its caches.
+// Private to this folder.
 #pragma once
 
 #include "common/inspect/journal.h"

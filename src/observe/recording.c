@@ -5,7 +5,6 @@
 #include "mpit/tool.h"
 #include "observe/deadlock.h"
 #include "observe/recorder.h"
-#include "transport/shm/job.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -98,7 +97,7 @@ static void create_rank_record(void)
     rank_record->begun = now.ticks;
     rank_record->begun_nanoseconds = now.nanoseconds;
     atomic_store(&status_of(boot.rank)->record, offset);
-    atomic_store(&own_job.header->is_recorded, true);
+    atomic_store(&own_segment()->is_recorded, true);
     log_debug("recording calls: report '%s', trace '%s', check %s; timed by %s",
               rank_record->report, rank_record->trace, is_checking ? "on" : "off",
               ticks_are_cycles ? "the TSC" : "CLOCK_MONOTONIC");

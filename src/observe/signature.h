@@ -1,4 +1,5 @@
-// Type signatures, for --check: the sequence of predefined types that data is made of.
+// Type signatures, for --check: the sequence of predefined types that data is made of. Private to
+// this folder.
 #pragma once
 
 #include "datatype/type.h"

@@ -8,7 +8,6 @@
 #include "observe/deadlock.h"
 #include "observe/parts.h"
 #include "observe/recorder.h"
-#include "transport/shm/job.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -22,7 +21,7 @@ static bool has_failed;
 // True for only one caller among the ranks that share this segment.
 static bool is_first_to_finish(void)
 {
-    return !atomic_exchange(&own_job.header->is_finished, true);
+    return !atomic_exchange(&own_segment()->is_finished, true);
 }
 
 static void finish_at_abort(void)
