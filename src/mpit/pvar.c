@@ -1,8 +1,8 @@
 // Sessions and handles of performance variables.
 //
-// All that a handle knows of one value is one word, whose low bit says whether it runs. So reading,
-// writing, starting, stopping and resetting take no lock, and can interrupt each other.
-// The rest of the word is the value, or for a running counter what to subtract from its total.
+// A handle's state for one value is a single atomic word, so reading, writing, starting, stopping
+// and resetting take no lock, and are safe in signal handlers. The low bit says whether the handle
+// is started. The rest is the value, or for a started counter, what to subtract from its total.
 #include "pvar.h"
 
 #include "mpit/tool_api.h"
@@ -13,20 +13,20 @@
 
 enum { RUNNING = 1 };
 
-// Words that no level moves.
+// The words of an unused watermark, which no level can move.
 #define IDLE_HIGH (UINT64_MAX - 1)
 #define IDLE_LOW 0
 
 struct element {
     _Atomic uint64_t word;
-    uint64_t last_raw; // from when the communicator went
+    uint64_t last_raw; // the raw value when the communicator was freed
 };
 
-// Its owner is its session. Its atomics are sequentially consistent: a visitor that comes after a
-// change sees it, and any other is waited for.
+// The handle's `owner` is its session. Its atomics are sequentially consistent, so a thread that
+// increments `users` either sees that the handle was unbound, or is waited for by unbind.
 struct pvar_handle {
     struct handle handle;
-    _Atomic int visitors;
+    _Atomic int users;
     _Atomic bool untouched; // a watermark that will take its starting value when it is started
     const struct pvar *pvar;
     void *_Atomic comm;
@@ -58,7 +58,7 @@ static uint64_t raw_of(struct pvar_handle *handle, int element)
 
 enum change { KEEP, START, STOP, RESET, WRITE };
 
-// Returns the value from before the change.
+// Changes one element of the handle, and returns its value from before the change.
 static uint64_t apply(struct pvar_handle *handle, int element, enum change change, uint64_t written)
 {
     const bool is_watermark = pvar_is_watermark(handle->pvar);
@@ -89,7 +89,7 @@ static double units_per_one(enum scale scale)
                                         : 1e6;
 }
 
-static void give_value(const struct pvar *pvar, uint64_t value, char *buffer, int element)
+static void output_value(const struct pvar *pvar, uint64_t value, char *buffer, int element)
 {
     if (pvar->states)
         memcpy(buffer + element * sizeof(int), &(int){(int)value}, sizeof(int));
@@ -100,8 +100,8 @@ static void give_value(const struct pvar *pvar, uint64_t value, char *buffer, in
         memcpy(buffer + element * sizeof value, &value, sizeof value);
 }
 
-// Negative if it is out of range.
-static int64_t take_value(const struct pvar *pvar, const char *buffer, int element)
+// Converts a value that a tool writes. The result is negative if it is out of range.
+static int64_t input_value(const struct pvar *pvar, const char *buffer, int element)
 {
     union {
         int64_t whole;
@@ -114,70 +114,73 @@ static int64_t take_value(const struct pvar *pvar, const char *buffer, int eleme
     return units >= 0 && units < 0x1p61 ? (int64_t)(2 * units + 1) / 2 : -1;
 }
 
-struct order {
+struct pvar_operation {
     enum change change;
     void *out;
     const void *in;
 };
 
-static int carry_out(struct pvar_handle *handle, const struct order *order)
+static int perform(struct pvar_handle *handle, const struct pvar_operation *operation)
 {
     const struct pvar *pvar = handle->pvar;
-    const enum change change = order->change;
+    const enum change change = operation->change;
     const bool has_history = pvar_has_history(pvar);
     REQUIRE(has_history || (change != START && change != STOP), PVAR_NO_STARTSTOP);
-    REQUIRE(has_history || change != RESET || !order->out, PVAR_NO_ATOMIC);
+    REQUIRE(has_history || change != RESET || !operation->out, PVAR_NO_ATOMIC);
     REQUIRE(has_history || change == KEEP, PVAR_NO_WRITE);
-    for (int i = 0; order->in && i < handle->count; i++)
-        REQUIRE(take_value(pvar, order->in, i) >= 0, INVALID);
+    for (int i = 0; operation->in && i < handle->count; i++)
+        REQUIRE(input_value(pvar, operation->in, i) >= 0, INVALID);
     if (change != KEEP && change != STOP && atomic_exchange(&handle->untouched, false))
         apply(handle, 0, RESET, 0);
     for (int i = 0; i < handle->count; i++) {
-        const uint64_t written = order->in ? take_value(pvar, order->in, i) : 0;
+        const uint64_t written = operation->in ? input_value(pvar, operation->in, i) : 0;
         const uint64_t value = has_history ? apply(handle, i, change, written) : raw_of(handle, i);
-        if (order->out)
-            give_value(pvar, value, order->out, i);
+        if (operation->out)
+            output_value(pvar, value, operation->out, i);
     }
     return MPI_SUCCESS;
 }
 
-static int visit(const void *session, struct pvar_handle *handle, const struct order *order)
+static int perform_if_owned(const void *session, struct pvar_handle *handle,
+                            const struct pvar_operation *operation)
 {
-    atomic_fetch_add(&handle->visitors, 1);
-    const int error = atomic_load(&handle->handle.owner) == session ? carry_out(handle, order)
+    atomic_fetch_add(&handle->users, 1);
+    const int error = atomic_load(&handle->handle.owner) == session ? perform(handle, operation)
                                                                     : MPI_T_ERR_INVALID_HANDLE;
-    atomic_fetch_sub(&handle->visitors, 1);
+    atomic_fetch_sub(&handle->users, 1);
     return error;
 }
 
-static int obey(MPI_T_pvar_session session, MPI_T_pvar_handle given, struct order order)
+static int operate_on_handle(MPI_T_pvar_session session, MPI_T_pvar_handle given,
+                             struct pvar_operation operation)
 {
     REQUIRE_STARTED();
     REQUIRE(handle_check(session, &sessions), INVALID_SESSION);
     struct pvar_handle *handle = handle_check(given, &handles);
     REQUIRE(handle, INVALID_HANDLE);
-    return visit(session, handle, &order);
+    return perform_if_owned(session, handle, &operation);
 }
 
-// With MPI_T_PVAR_ALL_HANDLES, those that refuse are skipped.
+// With MPI_T_PVAR_ALL_HANDLES, handles that do not allow the change are skipped.
 static int change_one_or_all(MPI_T_pvar_session session, MPI_T_pvar_handle given,
                              enum change change)
 {
-    const struct order order = {.change = change};
+    const struct pvar_operation operation = {.change = change};
     if (given != MPI_T_PVAR_ALL_HANDLES)
-        return obey(session, given, order);
+        return operate_on_handle(session, given, operation);
     REQUIRE_STARTED();
     REQUIRE(handle_check(session, &sessions), INVALID_SESSION);
     for_each_handle (handle, &handles)
-        visit(session, (struct pvar_handle *)handle, &order);
+        perform_if_owned(session, (struct pvar_handle *)handle, &operation);
     return MPI_SUCCESS;
 }
 
-static int transfer(MPI_T_pvar_session session, MPI_T_pvar_handle handle, struct order order)
+static int transfer(MPI_T_pvar_session session, MPI_T_pvar_handle handle,
+                    struct pvar_operation operation)
 {
     REQUIRE_STARTED();
-    REQUIRE(order.in || order.out, INVALID);
-    return obey(session, handle, order);
+    REQUIRE(operation.in || operation.out, INVALID);
+    return operate_on_handle(session, handle, operation);
 }
 
 int lu_t_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
@@ -197,20 +200,20 @@ int lu_t_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
 
 int lu_t_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
 {
-    return transfer(session, handle, (struct order){KEEP, .out = buf});
+    return transfer(session, handle, (struct pvar_operation){KEEP, .out = buf});
 }
 
 int lu_t_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf)
 {
-    return transfer(session, handle, (struct order){RESET, .out = buf});
+    return transfer(session, handle, (struct pvar_operation){RESET, .out = buf});
 }
 
 int lu_t_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf)
 {
-    return transfer(session, handle, (struct order){WRITE, .in = buf});
+    return transfer(session, handle, (struct pvar_operation){WRITE, .in = buf});
 }
 
-// The rest runs under the lock.
+// The rest of this file runs under tool_lock.
 
 static struct mark *take_mark(struct gauge *gauge)
 {
@@ -228,7 +231,7 @@ static struct mark *take_mark(struct gauge *gauge)
     return mark;
 }
 
-// Takes the handle off its communicator and its gauge, with the values that it has now.
+// Detaches the handle from its communicator and its gauge. It keeps its current values.
 static void unbind(struct pvar_handle *handle)
 {
     for (int i = 0; i < handle->count && atomic_load(&handle->comm); i++)
@@ -236,7 +239,7 @@ static void unbind(struct pvar_handle *handle)
     atomic_store(&handle->elements[0].word, atomic_load(word_of(handle, 0)));
     struct mark *mark = atomic_exchange(&handle->mark, NULL);
     atomic_store(&handle->comm, NULL);
-    while (atomic_load(&handle->visitors))
+    while (atomic_load(&handle->users))
         sched_yield();
     if (mark) {
         atomic_store(&mark->high, IDLE_HIGH);
@@ -247,7 +250,7 @@ static void unbind(struct pvar_handle *handle)
 
 static void free_handle(struct pvar_handle *handle)
 {
-    handle_give(&handle->handle);
+    handle_free(&handle->handle);
     unbind(handle);
     free(handle->elements);
     tool_attach(-1);
@@ -258,7 +261,7 @@ static void free_session(struct handle *session)
     for_each_handle (handle, &handles)
         if (load_relaxed(&handle->owner) == session)
             free_handle((struct pvar_handle *)handle);
-    handle_give(session);
+    handle_free(session);
 }
 
 void pvars_forget(const void *object)
@@ -280,7 +283,7 @@ int lu_t_pvar_session_create(MPI_T_pvar_session *session)
     WITH_TOOL_LOCK();
     REQUIRE_STARTED();
     REQUIRE(session, INVALID);
-    struct handle *made = handle_take(&sessions, sizeof *made);
+    struct handle *made = handle_allocate(&sessions, sizeof *made);
     REQUIRE(made, MEMORY);
     atomic_store(&made->owner, &sessions);
     *session = (MPI_T_pvar_session)made;
@@ -327,10 +330,10 @@ int lu_t_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj
     const struct pvar *pvar = &pvar_table[pvar_index];
     void *comm = pvar->shape == SHAPE_ONE ? NULL : bound_comm(obj_handle);
     REQUIRE(handle && count && (comm || pvar->shape == SHAPE_ONE), INVALID);
-    struct pvar_handle *made = handle_take(&handles, sizeof *made);
+    struct pvar_handle *made = handle_allocate(&handles, sizeof *made);
     REQUIRE(made, MEMORY);
     if (!prepare(made, pvar, comm)) {
-        handle_give(&made->handle);
+        handle_free(&made->handle);
         return MPI_T_ERR_MEMORY;
     }
     tool_attach(1);

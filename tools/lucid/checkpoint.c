@@ -1,4 +1,4 @@
-// lucid checkpoint: asks a job's launcher to save it. A program that runs alone is saved from here.
+// lucid checkpoint: asks a job's launcher to save it, or itself saves a program with no launcher.
 #include "commands.h"
 #include "common.h"
 #include "common/boot_protocol.h"
@@ -8,8 +8,8 @@
 #include "image/journal/recorder.h"
 #include "image/report.h"
 #include "image/save.h"
-#include "launcher.h"
-#include "running_job.h"
+#include "lucid/job/launcher.h"
+#include "lucid/job/running_job.h"
 
 #include <err.h>
 #include <errno.h>
@@ -17,13 +17,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define USAGE "Usage: lucid checkpoint [--dir DIR] [--stop] [--no-file-journal] PID"
 
 // How long a command that has just been started may take to become a job.
-#define PATIENCE (3 * SECOND)
+#define STARTUP_TIMEOUT (3 * SECOND)
 
 static const char help[] =
     USAGE "\n"
@@ -32,25 +31,25 @@ static const char help[] =
           "  --stop             then end the job, with status 75\n"
           "  --no-file-journal  do not record changes to files, which a restart then leaves\n";
 
-// Returns a connection to the launcher, or -1 with the program that runs alone in `alone`.
+// Returns a connection to the launcher. For a program without one, sets `alone` and returns -1.
 static int reach_job(pid_t pid, pid_t *alone)
 {
     for (const int64_t start = clock_now();; usleep(5000)) {
         const char state = process_status(pid).state;
         if (!state || state == 'Z')
             errx(EXIT_FAILURE, "there is no process %d", pid);
-        const pid_t keeper = find_keeper(pid);
-        const uint64_t name = keeper ? socket_of(keeper) : 0;
+        const pid_t server = find_node_server(pid);
+        const uint64_t name = server ? socket_of(server) : 0;
         const int connection = name ? local_connect(name) : -1;
         if (connection >= 0)
             return connection;
         if (name && errno == EACCES)
             errx(EXIT_FAILURE, "process %d belongs to another user's job", pid);
-        if (!keeper && process_is_rank(pid) && !find_keeper(pid)) {
+        if (!server && process_is_rank(pid) && !find_node_server(pid)) {
             *alone = pid;
             return -1;
         }
-        if (clock_now() - start > PATIENCE)
+        if (clock_now() - start > STARTUP_TIMEOUT)
             errx(EXIT_FAILURE, "process %d is no mpiexec or rank of a Lucid MPI job of yours", pid);
     }
 }
@@ -77,7 +76,7 @@ static struct roster *lone_roster(void)
     return roster;
 }
 
-// The program would die with us.
+// Signals are blocked while the program is stopped, since it would die with this process.
 static void defer_signals(bool now)
 {
     sigset_t all;

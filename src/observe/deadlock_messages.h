@@ -1,0 +1,94 @@
+// The protocol that detects a deadlock in a job on several nodes. Private to this folder.
+//
+// When a node has ranks that have long been blocked, the lowest of them sends copies of the node's
+// statuses to rank 0, the coordinator. The coordinator runs the detector on these copies inside the
+// message handler, so its own program need not be in MPI.
+#pragma once
+
+#include "observe/deadlock.h"
+
+enum { COORDINATOR = 0, MOST_RANGES = 8, LARGEST_MESSAGE = 15 << 10 };
+
+enum deadlock_message_kind {
+    DEADLOCK_UPDATE,
+    DEADLOCK_REQUEST,
+    DEADLOCK_RESULT,
+    DEADLOCK_FRAGMENT
+};
+
+// A copy of a rank's status. A wait-for set that needs more ranges is widened, which can only delay
+// a detection.
+struct status_copy {
+    uint64_t generation, polls;
+    int32_t rank, range_count;
+    struct rank_range {
+        int32_t first, last, stride;
+    } wait_for[MOST_RANGES];
+};
+
+enum { COPIES_PER_UPDATE = (LARGEST_MESSAGE - 16) / sizeof(struct status_copy) };
+
+// From a node to the coordinator.
+struct status_update {
+    uint32_t kind, count;
+    uint64_t round; // of the newest request that had arrived before the statuses were read
+    struct status_copy copies[COPIES_PER_UPDATE];
+};
+
+static inline size_t update_size(const struct status_update *update)
+{
+    return offsetof(struct status_update, copies) + update->count * sizeof(struct status_copy);
+}
+
+// From the coordinator, once it has candidates: send an update now, and after each further poll.
+struct status_request {
+    uint32_t kind, unused;
+    uint64_t round;
+};
+
+// From the coordinator to the lowest deadlocked rank of a node: these ranks are deadlocked.
+struct deadlock_result {
+    uint32_t kind;
+    int32_t reporter; // the rank that tells the user
+    int32_t parts;    // how many other nodes send it their parts
+    // A set of ranks, cut off at about 120,000.
+    uint64_t stuck[(LARGEST_MESSAGE - 16) / sizeof(uint64_t)];
+};
+
+static inline size_t result_words(void)
+{
+    return min64((int64_t)rank_set_words(boot.size),
+                 length_of(((struct deadlock_result *)0)->stuck));
+}
+
+static inline size_t result_size(void)
+{
+    return offsetof(struct deadlock_result, stuck) + result_words() * sizeof(uint64_t);
+}
+
+// To the reporter: a fragment of the output of `lucid part queues` on the sender's node.
+struct part_fragment {
+    uint32_t kind, size;
+    uint64_t offset, whole_size;
+    char bytes[LARGEST_MESSAGE - 24];
+};
+
+// The handlers run under the message lock, which guards the state of the protocol. This macro holds
+// the lock to the end of the block. The functions below need it too.
+void message_lock(void);
+void message_unlock(const int *unused);
+#define WITH_MESSAGE_LOCK() \
+    const int locked_ __attribute__((cleanup(message_unlock), unused)) = (message_lock(), 0)
+
+// Sends a copy to any rank, even this one, and wakes no thread there. It may be lost or overtaken.
+void deadlock_send(int rank, const void *message, size_t size);
+// Whether the launcher has said so. If it has not, this asks it again in the background.
+bool rank_is_known_to_have_ended(int rank);
+// Returns true exactly once, after a result has arrived.
+bool deadlock_take_result(void);
+
+// The handlers return false for a malformed message.
+bool coordinator_handle_update(int from, const struct status_update *update, size_t size);
+bool deadlock_handle_request(const struct status_request *request, size_t size);
+bool deadlock_handle_result(const struct deadlock_result *result, size_t size);
+bool deadlock_handle_fragment(int from, const struct part_fragment *fragment, size_t size);

@@ -1,0 +1,38 @@
+// A snapshot: what a running job is doing now, as JSON. docs/observing.md describes its members.
+#pragma once
+
+#include "lucid/job/nodes.h"
+#include "peek.h"
+
+// Each rank always has the lengths of its queues, and their first entries if they are `listed`.
+json_t *snapshot_take(const struct running_job *job, bool listed);
+
+// Returns this node's part for `lucid part state`, `queues` or `set NAME=VALUE...`, or else NULL.
+json_t *node_part(const struct running_job *job, char **arguments);
+// Joins the "ranks" of every node's part, each with its "host" if the job has several nodes. A rank
+// that no node lists is "unknown", with a "problem".
+json_t *collect_ranks(const struct running_job *job, char **arguments);
+
+// set.c: applies the assignments, which end with NULL. Lists the ranks, each with any "problem".
+json_t *set_on_node(const struct running_job *job, char **assignments);
+
+// operations.c. Addresses are those in the rank.
+
+// Returns an object with "peer" (a world rank), "tag", and "communicator" with its id and members.
+json_t *describe_message(const struct target *target, const char *kind, uintptr_t comm,
+                         int64_t peer, int64_t tag);
+// Returns NULL unless the request is still pending.
+json_t *describe_request(const struct target *target, uintptr_t request);
+void add_queues(const struct target *target, json_t *rank, bool listed);
+
+// hints.c: adds the likely causes of a hang, from the "ranks" of a snapshot with listed queues.
+void find_hints(const json_t *ranks, struct words *hints);
+
+// phrases.c. The caller frees each result.
+
+// "from rank 1 with tag 7 on MPI_COMM_WORLD"
+char *format_envelope(const json_t *operation);
+// "MPI_Recv at ring.c:20"
+char *format_call(const json_t *thread);
+// "for a message from rank 1 with tag 7 on MPI_COMM_WORLD"; empty if nothing is known
+char *format_awaited(const json_t *thread);

@@ -1,0 +1,24 @@
+// The report of a job. docs/observing.md describes its members.
+#pragma once
+
+#include "lucid/recording/recording.h"
+
+// Later formats may add members. Only a change of meaning takes a new number.
+enum { REPORT_FORMAT = 1 };
+
+// build.c
+json_t *report_build(const struct recording *recording);
+
+// Returns, for each thread, the seconds that one of its ticks counts for. The threads of a rank run
+// side by side, so each counts for its share of the rank's time.
+double *thread_weights(const struct recording *recording);
+
+// findings.c: the rest of the report must be complete.
+json_t *find_findings(const struct recording *recording, const json_t *report);
+
+// text.c
+void report_print(FILE *out, const json_t *report, size_t most_rows);
+void report_compare(FILE *out, const json_t *before, const json_t *after);
+
+// file.c: the file's extension chooses the format. On failure, warns and returns false.
+bool report_write(const char *path, const json_t *report);
