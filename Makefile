@@ -89,12 +89,14 @@ test-simulations: release
 test-churn: release
 	TEST_ROUNDS=1000 $(RUN_SCRIPT) tests/checkpoint/test_churn.py
 
-# The last commit whose checkpoints have format 1.
+# The first release, whose checkpoints have format 1. What was made with it must still work.
 test-format-1: release
+	scripts/install-packages test
 	rm -rf build/format-1 && mkdir build/format-1
 	git archive a3f940d | tar -x -C build/format-1
 	$(MAKE) -C build/format-1 product
 	OLD_MPI_ROOT=build/format-1/build/release $(RUN_SCRIPT) tests/checkpoint/test_format_1.py
+	OLD_MPI_ROOT=build/format-1/build/release $(RUN_SCRIPT) tests/checkpoint/old_release.py
 
 test-endings: release
 	TEST_ROUNDS=200 $(RUN_SCRIPT) tests/tools/test_repeated_endings.py
