@@ -1,4 +1,4 @@
-// The anchor, and all that the library must put right in a restarted process.
+// Defines the anchor (common/anchor.h), and updates the library's state in a restarted process.
 #include "common/anchor.h"
 
 #include "base/thread.h"
@@ -12,20 +12,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// Any thread may be anywhere, so this takes no lock and does not allocate.
-static long restarted(const struct restart_news *news)
+// The threads were stopped at arbitrary points, so this must not lock or allocate.
+static long restarted(const struct restart_info *info)
 {
     const int saved = errno;
     if (thread_current)
         thread_current->id = gettid();
-    if (news) {
-        nanoseconds_skipped += news->nanoseconds_skipped;
-        cycles_skipped += news->cycles_skipped;
-        boot_rejoin(news->launcher, news->job);
+    if (info) {
+        nanoseconds_skipped += info->nanoseconds_skipped;
+        cycles_skipped += info->cycles_skipped;
+        boot_rejoin(info->launcher, info->job);
         shm_restarted();
         pins.refused = false;
         restart_count = ++anchor.restarts;
-        anchor.asked += (STEPS - anchor.asked % STEPS) % STEPS;
+        anchor.asked += (STEPS - anchor.asked % STEPS) % STEPS; // asks for the remaining steps
     }
     errno = saved;
     return SYS_getpid;

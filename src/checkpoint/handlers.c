@@ -1,9 +1,9 @@
 // Keeps signals from making calls on files fail, once the job has a file journal.
 //
-// A call that changes a file then waits for the recorder, and a handler without SA_RESTART would
-// end that wait with EINTR, which no program expects of open or lseek. So the launcher gives each
-// such handler SA_RESTART, and puts one of our relays in front of it. The relay takes the restart
-// back for the calls that signal(7) says a handler interrupts.
+// A call that changes a file then waits for the recorder. A handler without SA_RESTART would end
+// that wait with EINTR, which no program expects from open or lseek. The launcher therefore sets
+// SA_RESTART on each such handler, and wraps it in one of these relays. The relay cancels the
+// restart for the calls that, by signal(7), the original handler would have interrupted.
 #include "common/anchor.h"
 
 #include "common/compiler.h"
@@ -19,13 +19,13 @@
 
 #ifdef __x86_64__
 
-// A relay runs before a sanitizer's own handler, and so before that knows of the signal.
+// A relay runs before a sanitizer's own handler, when the sanitizer does not know of the signal.
 #define uninstrumented __attribute__((no_sanitize("address", "thread", "undefined")))
 
 enum { SYSCALL_SIZE = 2 };
 
-// Whether it is a pipe, a socket or a device, on which a call can wait. The call is made directly,
-// to leave errno and the sanitizers alone.
+// Whether the file is a pipe, a socket or a device, on which a call can block. The system call is
+// inline, so that it touches neither errno nor the sanitizers.
 static uninstrumented bool is_slow(long directory, long path, long flags)
 {
     struct stat status;
@@ -94,9 +94,9 @@ static uninstrumented bool is_interruptible(const greg_t *registers)
     }
 }
 
-// The kernel has moved a thread whose call is to be restarted back to its instruction, which has
-// left its own end in rcx. A handler that passes a signal on to the one before it may give no
-// context, but the kernel's always lies just above the relay's return address.
+// To restart a call, the kernel moves rip back to the syscall instruction, whose end is still in
+// rcx. When another handler calls the relay, `context` may be invalid; the kernel's own context
+// always lies just above the relay's return address.
 static uninstrumented void relay(int slot, const void *frame, int signal, siginfo_t *info,
                                  void *context)
 {

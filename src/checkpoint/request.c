@@ -22,15 +22,15 @@ struct outcome {
     bool restarted;
 };
 
-// The launcher cannot wake us, so this does not sleep for long.
-static void nap(const struct comm *comm, _Atomic uint32_t *word)
+// The launcher writes `word` without a futex wake-up, so the sleep is short.
+static void poll_and_sleep(const struct comm *comm, _Atomic uint32_t *word)
 {
     progress_poll(comm);
     WITHOUT_CALL_LOCK();
     futex_wait(word, *word, MILLISECOND);
 }
 
-// Returns false, with the problem in the answer. `restarts` gets their number so far.
+// On failure, returns false with the problem in `answer`. `restarts` gets the restart count.
 static bool send_request(const char *path, struct checkpoint_answer *answer, uint32_t *restarts)
 {
     WITH_PIN();
@@ -57,7 +57,7 @@ static void save_job(const struct comm *comm, const char *directory, struct outc
     if (!send_request(directory, &outcome->answer, &restarts))
         return;
     while (!outcome->answer.done && anchor.restarts == restarts)
-        nap(comm, &outcome->answer.done);
+        poll_and_sleep(comm, &outcome->answer.done);
     outcome->restarted = !outcome->answer.done;
 }
 
@@ -71,7 +71,7 @@ int lu_x_checkpoint(struct comm *comm, const char *directory, int *restarted)
         save_job(comm, directory, &outcome);
     TRY(coll_bcast(comm, &outcome, sizeof outcome, 0));
     while (listeners_are_behind())
-        nap(comm, &anchor.answered);
+        poll_and_sleep(comm, &anchor.answered);
     if (*outcome.answer.problem)
         return error_set(MPI_ERR_OTHER, "%s", outcome.answer.problem);
     *restarted = outcome.restarted;

@@ -1,5 +1,5 @@
-// The list of memory that the program does not want saved. The launcher may read it at any moment,
-// so each change to it is one store.
+// The list of memory that the program excludes from checkpoints. The launcher may stop the process
+// and read the list at any moment, so each change takes effect with a single store.
 #include "base/fatal.h"
 #include "base/lock.h"
 #include "checkpoint/checkpoint_api.h"
@@ -15,7 +15,7 @@ int lu_x_checkpoint_exclude(const void *base, int64_t size)
     struct scratch_range *range = allocate_or_die(sizeof *range);
     lock_acquire_always(&lock);
     *range = (struct scratch_range){anchor.scratch, (uintptr_t)base, (uintptr_t)base + size};
-    atomic_signal_fence(memory_order_release); // to the launcher, for which we stand still
+    atomic_signal_fence(memory_order_release); // pairs with the launcher's ptrace stop
     anchor.scratch = range;
     lock_release_always(&lock);
     return MPI_SUCCESS;

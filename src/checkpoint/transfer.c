@@ -1,4 +1,4 @@
-// Where a thread finishes a read or a write that a checkpoint has cut short.
+// The code in which a thread finishes a read or a write that a checkpoint has cut short.
 #include "common/anchor.h"
 
 #ifdef __x86_64__
@@ -8,9 +8,8 @@ _Static_assert(offsetof(struct transfer_frame, resume) == 8 &&
                    offsetof(struct transfer_frame, arguments) == 24,
                "the code below has these offsets");
 
-// A system call spoils rcx anyway. The unwinding rules let a thread be cancelled here, and a
-// debugger find the caller: its stack pointer is the word at rsp + 16, and its address the one at
-// rsp + 8.
+// rcx is free, since a system call clobbers it. The CFI rules let a thread be cancelled here and
+// let a debugger find the caller, whose stack pointer is at rsp + 16 and address at rsp + 8.
 __asm__(".pushsection .text\n"
         ".globl finish_transfer\n"
         ".hidden finish_transfer\n"

@@ -39,7 +39,7 @@ static void note_bytes(const char *from, long count)
         note((unsigned char)from[i]);
 }
 
-// The text lasts until the second call after.
+// The last two results are valid.
 static const char *any_of(const char *const *names, int count)
 {
     static char paths[2][32];
@@ -61,7 +61,7 @@ static const char *any_folder(void)
     return roll(8) ? any_of((const char *[]){"d", "e"}, 2) : any_file();
 }
 
-// Sizes lie on both sides of those at which the journal changes its ways.
+// The sizes lie on both sides of each of the file journal's thresholds.
 static size_t any_size(void)
 {
     return roll(roll(6) ? 300 : roll(3) ? 200000 : LARGE);
@@ -176,7 +176,7 @@ static void use_mpi_file(void)
     }
     if (mpi_file != MPI_FILE_NULL)
         MPI_File_close(&mpi_file);
-    // On NFS, MPI-IO goes past the cache, with which the kernel does not keep it in step.
+    // On NFS, MPI-IO bypasses the page cache, and the kernel does not keep the two coherent.
     struct statfs system;
     CHECK(statfs(".", &system) == 0);
     const char *path =

@@ -1,6 +1,7 @@
 // Fills argv[1] MiB, prints "ready", and waits for a file named "stop": rank 0 by computing outside
-// MPI, and the others in a collective. It ends with status argv[2]. argv[3] names something that it
-// has meanwhile, until there is a file named "clear"; or, as "finalize", has all but rank 1 end.
+// MPI, and the others in a collective. It ends with status argv[2]. argv[3] names a resource, such
+// as a socket, that it holds until there is a file named "clear". With "finalize" instead, all
+// ranks but rank 1 end.
 #include "check.h"
 
 #include <signal.h>

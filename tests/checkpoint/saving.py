@@ -26,7 +26,7 @@ class Digest(ctypes.Structure):
 
 
 def sealed(manifest):
-    """With the right checksum, so that the reader must look at what it holds."""
+    """Gives the manifest the right checksum, so that the reader goes on to its contents."""
     digest = ctypes.CDLL("libxxhash.so.0").XXH3_128bits
     digest.restype, digest.argtypes = Digest, [ctypes.c_char_p, ctypes.c_size_t]
     rest = manifest[CHECKSUM.stop:]
@@ -38,7 +38,7 @@ def program(name):
 
 
 def tree(folder):
-    """All that the program can have made of a folder, but for times and inode numbers."""
+    """Describes the names, modes, contents and hard links in a folder, without their times."""
     found, names = {}, {}
     for path in sorted(Path(folder).rglob("*")):
         status, name = path.lstat(), str(path.relative_to(folder))
@@ -111,17 +111,17 @@ class SavingTest(JobTest):
         return sorted(int(path.stem) for path in self.saved.glob("*.manifest"))
 
     def set_aside(self):
-        """The contents of the files that restarts have set aside, by their last names."""
+        """The contents of the files that restarts have set aside, by their base names."""
         return {path.name: path.read_bytes() for path in self.saved.glob("set-aside/**/*")
                 if path.is_file()}
 
     def steps_done(self):
-        """Of a program that writes a line to the file "log" for each."""
+        """Counts the steps of a program that writes a line to the file "log" for each."""
         log = self.folder / "log"
         return log.read_text().count("\n") if log.exists() else 0
 
     def ranks(self):
-        """Those that are running, which leaves out the copies that are being saved."""
+        """The pids of the running ranks, without the stopped snapshots that are being saved."""
         found = []
         for pid in self.processes():
             try:

@@ -168,7 +168,7 @@ class Simulations(SavingTest):
                      {"*.db": rb"(?s).*", "*.movecs": rb"\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}"})
 
     def test_nwchem_on_two_ranks(self):
-        """They share out the work as it comes, so no two runs agree in their last digits."""
+        """Its ranks balance the work dynamically, so no two runs agree in their last digits."""
         self.compare(["nwchem", "input"], NWCHEM, r"Total DFT energy.*\.\d{6}",
                      {"*.xyz": rb"(?<=\.\d{3})\d+", "*.[!x]*": rb"(?s).*"})
 

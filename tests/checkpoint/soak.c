@@ -1,5 +1,5 @@
 // Random traffic on several threads, with every word checked, until there is a file named "stop".
-// A thread has the same dice on all ranks. After each round, rank 0 adds a byte to "progress.N".
+// A thread has the same seed on all ranks. After each round, rank 0 adds a byte to "progress.N".
 #include "watch.h"
 
 #include <pthread.h>

@@ -35,7 +35,7 @@ class SteppingTest(SavingTest):
                 for path in self.folder.rglob("*") if path.is_file()}
 
     def journal_bytes(self):
-        """The room that copies take, which leaves out links to the job's own files."""
+        """The disk space of the journal's copies, without its links to the job's own files."""
         own = {path.stat().st_ino for path in self.folder.rglob("*")}
         files = {path.stat().st_ino: path.stat() for path in self.saved.glob("journal-*/*/*/*")}
         return sum(status.st_blocks * 512 for inode, status in files.items() if inode not in own)

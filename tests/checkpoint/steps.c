@@ -44,7 +44,7 @@ static void shell(const char *command)
     CHECK_EQUAL(system(command), 0);
 }
 
-// The text is a letter for the way, a space and the path.
+// The text is a letter for the open mode, a space and the path.
 static void open_file(const char *text)
 {
     const int flags = *text == 'r'   ? O_RDONLY

@@ -32,7 +32,7 @@ class Churn(SavingTest):
             self.assertRegex(result.stderr, "ending|ended|no process|no mpiexec")
 
     def end(self, job):
-        """Of the four ways, only the first lets anything see the job end."""
+        """Only the first of the four ways lets the recorder see the job end."""
         way = self.dice.randrange(5)
         victims = [self.ranks()[:1], [job.pid], self.processes(), self.processes()[::-1], []][way]
         if not victims:

@@ -31,6 +31,17 @@ class Rollback(SteppingTest):
         self.assertEqual(self.set_aside(), {"log": b"a+", "state": b"new", "x": b"made"})
         self.assertEqual((self.folder / "other").stat().st_ctime_ns, before.st_ctime_ns)
 
+    @on_one_host
+    def test_the_debug_log_says_what_was_chosen(self):
+        self.write(log="a")
+        logging = {"env": os.environ | {"LUCID_LOG": "debug"}}
+        saving = self.take("save", APPEND, "sh:echo >new", "die", **logging).stderr
+        for words in "writing from forked snapshots", "began segment 1", "is stored whole":
+            self.assertIn(words, saving)
+        restarting = self.run_on(**logging).stderr
+        for words in "checkpoint 1 in", "/log' is restored in place", "/new' is removed":
+            self.assertIn(words, restarting)
+
     def test_any_checkpoint_in_any_order(self):
         self.take("save", APPEND, "save", APPEND, "save", APPEND, "sh:cat log", "die",
                   options=("--checkpoint-keep", 99))

@@ -60,7 +60,7 @@ class Power(SteppingTest):
             self.assertEqual(tree(self.folder), expected, seed)
 
     def test_many_new_files(self):
-        """The new ones go, and one that was made just before the checkpoint stays."""
+        """Files made after the checkpoint are removed, and one made just before it stays."""
         self.make_folders("many")
         job = self.launch(STEPS, "sh:>older", "save",
                           "sh:ls; set -C; for i in $(seq 3000); do echo >$i; done", "await:.")

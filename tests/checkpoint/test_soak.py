@@ -25,7 +25,7 @@ class Soak(SavingTest):
         return [path.stat().st_size for path in sorted(self.folder.glob("progress.*"))]
 
     def await_progress(self):
-        """Of every thread. A restart first cuts the files back."""
+        """Reads the progress of every thread. A restart first truncates these files."""
         least = [float("inf")] * THREADS
 
         def has_moved():

@@ -1,8 +1,10 @@
-// Whole reads and writes, paths, and the text files of /proc.
+// Helpers for files: complete reads and writes, paths, and the text files of /proc.
 #include "files.h"
 
+#include "cleanup.h"
 #include "common.h"
 #include "common/clock.h"
+#include "table.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -11,7 +13,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -36,7 +37,7 @@ bool write_at(int fd, const void *buffer, size_t bytes, uint64_t offset)
     return true;
 }
 
-// Whatever cannot be shown to be a hole counts as data, so that an error comes up when it is read.
+// If lseek fails, the range counts as data, so that the error shows when the range is read.
 bool next_extent(int fd, uint64_t *start, uint64_t *end, uint64_t limit)
 {
     const off_t data = lseek(fd, (off_t)*start, SEEK_DATA);
@@ -48,7 +49,7 @@ bool next_extent(int fd, uint64_t *start, uint64_t *end, uint64_t limit)
     return *start < limit;
 }
 
-// The first call works only within one file system.
+// copy_file_range works only within one file system, so sendfile copies what it has left.
 static bool copy_extent(int to, int from, off_t start, off_t end, int64_t shift)
 {
     for (off_t place = start + shift; start < end;)
@@ -68,6 +69,22 @@ bool copy_contents(int to, int from, uint64_t start, uint64_t end, int64_t shift
         if (!copy_extent(to, from, (off_t)start, (off_t)stop, shift))
             return false;
     return ftruncate(to, (off_t)end + shift) == 0;
+}
+
+int64_t count_equal_bytes(int fd, int64_t start, int copy, int64_t copy_start, int64_t bytes)
+{
+    static char wanted[64 * PAGE], present[sizeof wanted];
+    int64_t at = 0;
+    for (size_t same = sizeof wanted; same == sizeof wanted && at < bytes; at += (int64_t)same) {
+        const size_t size = min64(sizeof wanted, bytes - at),
+                     got = read_at(fd, present, size, start + at);
+        if (read_at(copy, wanted, size, copy_start + at) < size)
+            return -1;
+        same = memcmp(wanted, present, got) == 0 ? got : 0;
+        while (same < got && wanted[same] == present[same])
+            same++;
+    }
+    return at;
 }
 
 char *parent_path(const char *path, char parent[PATH_MAX])
@@ -125,7 +142,7 @@ const struct dirent *next_entry(DIR *folder)
 {
     const struct dirent *entry;
     do
-        entry = readdir(folder);
+        entry = folder ? readdir(folder) : NULL;
     while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
     return entry;
 }
@@ -185,18 +202,47 @@ const char *find_line(const char *text, const char *key)
 
 char *cgroup_folder(pid_t pid)
 {
-    char *text = read_text(proc_path(pid, "cgroup"));
+    scoped char *text = read_text(proc_path(pid, "cgroup"));
     const char *path = find_line(text, "0::/");
     const int length = path ? (int)strcspn(path, "\n") : 0;
-    char *folder = length ? format("/sys/fs/cgroup/%.*s", length, path) : NULL;
-    free(text);
-    return folder;
+    return length ? format("/sys/fs/cgroup/%.*s", length, path) : NULL;
 }
 
 uint64_t number_after(const char *text, const char *key, int base)
 {
     const char *value = find_line(text, key);
     return value ? strtoull(value, NULL, base) : 0;
+}
+
+int descriptor_flags(pid_t pid, int fd)
+{
+    scoped char *details = read_text(proc_path(pid, "fdinfo/%d", fd));
+    return (int)number_after(details, "flags:", 8);
+}
+
+bool stat_if_writable(pid_t pid, int fd, struct stat *status)
+{
+    struct stat link; // its mode shows how the file was opened
+    const char *path = proc_path(pid, "fd/%d", fd);
+    return lstat(path, &link) == 0 && link.st_mode & S_IWUSR &&
+           fstatat(AT_FDCWD, path, status, AT_STATX_DONT_SYNC) == 0;
+}
+
+bool process_has_exited(pid_t pid)
+{
+    scoped char *status = read_text(proc_path(pid, "status"));
+    return !find_line(status, "VmSize:");
+}
+
+// The second field is the command's name in parentheses, which may hold any character.
+struct proc_stat read_proc_stat(const char *path)
+{
+    scoped char *text = read_text(path);
+    char *rest = strrchr(text, ')');
+    struct proc_stat status = {.state = (char)(rest && rest[1] ? rest[2] : 0)};
+    for (size_t i = 2; rest && i < length_of(status.field); i++)
+        status.field[i] = strtoull(strsep(&rest, " "), NULL, 10);
+    return status;
 }
 
 static int ascending(const void *left, const void *right)
@@ -206,18 +252,25 @@ static int ascending(const void *left, const void *right)
 
 int *list_numbers(const char *path)
 {
-    int *numbers = allocate(1, sizeof *numbers);
-    size_t count = 0;
-    DIR *folder = opendir(path);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (!isdigit((unsigned char)*entry->d_name))
-            continue;
-        numbers = checked(reallocarray(numbers, count + 2, sizeof *numbers));
-        numbers[count++] = (int)strtol(entry->d_name, NULL, 10);
+    TABLE_OF(int) numbers = {0};
+    scoped_dir DIR *folder = opendir(path);
+    for (const struct dirent *entry; (entry = next_entry(folder));)
+        if (isdigit((unsigned char)*entry->d_name))
+            *table_add(numbers, 1) = (int)strtol(entry->d_name, NULL, 10);
+    *table_add(numbers, 1) = -1;
+    qsort(numbers.items, numbers.count - 1, sizeof *numbers.items, ascending);
+    return numbers.items;
+}
+
+int *list_children(pid_t pid)
+{
+    TABLE_OF(int) children = {0};
+    for_each_number (thread, proc_path(pid, "task")) {
+        scoped char *text = read_text(proc_path(pid, "task/%d/children", *thread));
+        char *rest = text;
+        for (int child; (child = (int)strtol(rest, &rest, 10));)
+            *table_add(children, 1) = child;
     }
-    if (folder)
-        closedir(folder);
-    qsort(numbers, count, sizeof *numbers, ascending);
-    numbers[count] = -1;
-    return numbers;
+    *table_add(children, 1) = -1;
+    return children.items;
 }

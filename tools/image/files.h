@@ -1,23 +1,27 @@
-// Whole reads and writes, paths, and the text files of /proc.
+// Helpers for files: complete reads and writes, paths, and the text files of /proc.
 #pragma once
 
 #include "common.h"
 #include "common/compiler.h"
-#include "format.h"
+#include "common/scoped.h"
+#include "image/store/format.h"
 
 #include <dirent.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/types.h>
 
-// Returns how much there was; if that is too little, errno says why, or is 0 at the file's end.
+// Returns the bytes read. After a short read, errno says why, or is 0 at the end of the file.
 size_t read_at(int fd, void *buffer, size_t bytes, uint64_t offset);
 bool write_at(int fd, const void *buffer, size_t bytes, uint64_t offset);
 
-// Copies those parts of [start, end) that are not holes to offsets that are `shift` higher, and
-// ends the file there. Where the file system can, the two share their blocks.
+// Copies [start, end) to offsets that are `shift` higher, skipping holes, and truncates `to` after
+// that range. The two files share their blocks if the file system can.
 bool copy_contents(int to, int from, uint64_t start, uint64_t end, int64_t shift);
-// The next part that is not a hole, from `*start` on. False if there is none before `limit`.
+// Counts how many bytes of a file, from `start` on and up to `bytes`, equal those of a copy from
+// `copy_start` on. Returns -1 if the copy cannot be read. Only one thread may use it.
+int64_t count_equal_bytes(int fd, int64_t start, int copy, int64_t copy_start, int64_t bytes);
+// Finds the next range of data from `*start` on. Returns false if only holes lie before `limit`.
 bool next_extent(int fd, uint64_t *start, uint64_t *end, uint64_t limit);
 
 struct file_stamp stamp_of(const struct stat *status);
@@ -26,33 +30,51 @@ bool has_stamp(int directory, const char *path, struct file_stamp stamp);
 
 // For absolute paths with no slash at the end. `parent` may be `path` itself.
 char *parent_path(const char *path, char parent[PATH_MAX]);
-// The path itself, or else the nearest folder above it that is there.
+// Gives the path itself if it exists, and otherwise the nearest folder above it that does.
 char *nearest_existing(const char *path, char existing[PATH_MAX]);
 // What follows the folder in the path: "" or "/...". NULL if the path is not in it.
 const char *path_below(const char *path, const char *folder);
-// Whether that name, from /proc, still leads to a file.
+// Whether the target of a link in /proc is the path of a file that has not been deleted.
 bool is_named(const char *name);
 
-// Makes the folders above the path that are missing.
+// Creates the missing folders above the path.
 bool make_parents(int directory, const char *path, mode_t mode);
 void remove_tree(const char *path);
-// As readdir, without "." and "..".
+// Like readdir, but skips "." and "..". A NULL folder has no entries.
 const struct dirent *next_entry(DIR *folder);
 
-// /proc/PID/NAME. The text lasts until the thread's next call.
+// Returns "/proc/PID/NAME", which is valid until the thread's next call.
 const char *proc_path(pid_t pid, const char *name, ...) printf_like(2, 3);
 // The whole file, or "" if it cannot be read. The caller frees it.
 char *read_text(const char *path);
 // Where a link points, or "".
 char *read_link(const char *path, char target[PATH_MAX]);
 
-// The process's folder in /sys, or NULL unless it is in a cgroup of version 2 other than the root.
-// The caller frees it.
+// Returns the allocated path of the process's version 2 cgroup, or NULL for the root or none.
 char *cgroup_folder(pid_t pid);
+// The O_ flags of one of the process's descriptors; 0 if it is not open.
+int descriptor_flags(pid_t pid, int fd);
+// Gives the status of the file, if the process's descriptor is open for writing.
+bool stat_if_writable(pid_t pid, int fd, struct stat *status);
+// Also true of a process that is so far into its exit that it has lost its memory.
+bool process_has_exited(pid_t pid);
+
+struct proc_stat {
+    char state;         // 0 if the file cannot be read
+    uint64_t field[52]; // numbered as in proc(5)
+};
+
+struct proc_stat read_proc_stat(const char *path);
 
 // What follows `key` on the first line that starts with it, or NULL.
 const char *find_line(const char *text, const char *key);
 uint64_t number_after(const char *text, const char *key, int base);
 
-// The entries of a folder that are numbers, ascending, and then -1. The caller frees them.
+// Both return an allocated list that ends with -1: the entries of a folder whose names are numbers,
+// in ascending order, and the children of all threads of a process.
 int *list_numbers(const char *path);
+int *list_children(pid_t pid);
+
+#define for_each_number(number, path)                                                           \
+    for (int *number##_list scoped = list_numbers(path), *number = number##_list; *number >= 0; \
+         number++)

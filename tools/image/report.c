@@ -1,10 +1,11 @@
-// How a save or a restore speaks to the user, and gives up.
+// Messages, progress and failure of a save or a restore.
 #include "report.h"
 
 #include "common.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
 
+#include <assert.h>
 #include <err.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -104,7 +105,8 @@ void undo_on_failure(void (*undo)(void))
 
 _Noreturn void give_up(const char *pattern, ...)
 {
-    static bool told; // an undoer may fail in its turn
+    assert(gettid() == getpid());
+    static bool told; // an undo function may call give_up again
     char problem[REPORT_TEXT];
     va_list arguments;
     va_start(arguments, pattern);

@@ -1,11 +1,11 @@
-// How a save or a restore speaks to the user, and gives up. Each runs in a process of its own.
+// Messages, progress and failure of a save or a restore, each of which runs in its own process.
 #pragma once
 
 #include "common/compiler.h"
 
 enum { REPORT_TEXT = 1024 };
 
-// What the nodes of a job add up, or take the largest of.
+// Figures that a barrier combines over all nodes: the last two by maximum, the others by sum.
 struct tally {
     uint64_t bytes, pages;
     uint64_t restored, removed, set_aside; // files, at a restart
@@ -17,14 +17,14 @@ enum report_kind {
     REPORT_PROGRESS,
     REPORT_DONE,
     REPORT_FAILED,
-    // A restore is about to fail, and its blank processes to die with it.
+    // A restore is about to fail, which will kill the processes that it was rebuilding.
     REPORT_REFUSAL,
-    REPORT_DEATH, // because one of them has been killed
-    // These ask the launcher something.
-    REPORT_MEETING,
-    REPORT_ROSTER,
-    REPORT_CENSUS,
-    REPORT_RECORDER, // that it start one; the answer is an errno
+    REPORT_DEATH, // the same, because one of those processes has been killed
+    // Requests to the launcher, which answers each.
+    REPORT_MEETING,  // this node has arrived at a barrier
+    REPORT_ROSTER,   // asks for this node's ranks
+    REPORT_CENSUS,   // asks for the ranks of all nodes
+    REPORT_RECORDER, // asks it to start the recorder; the answer is an errno
 };
 
 // One message to the launcher, or from it to `lucid checkpoint`. The last is DONE or FAILED.
@@ -34,20 +34,20 @@ struct report {
     struct tally tally;
 };
 
-// Reports go to this socket, and not to the standard error.
+// Sends all later reports to this socket, instead of printing them.
 void report_to(int socket);
-// Progress is shown only on a terminal. Empty text takes it away.
+// Prints a report. Progress appears only on a terminal, and empty text erases it.
 void report_show(const struct report *report);
 
 void note(const char *pattern, ...) printf_like(1, 2);
-// Says nothing about work that is quick.
+// Shows nothing for work that takes less than a quarter of a second.
 void show_progress(const char *verb, uint64_t done, uint64_t total);
 
-// Such as "1.5 GiB". The text lasts until the fourth call after.
+// Returns text such as "1.5 GiB". The last four results are valid.
 const char *size_text(uint64_t bytes);
 
-// Gives the problem to `failure_handler`, which prints it by default, runs the undoers from the
-// last to the first, and ends the process. Only the main thread may call it.
+// Passes the error to `failure_handler`, which prints it by default, calls the functions given to
+// undo_on_failure in reverse order, and exits. Only the main thread may call it.
 _Noreturn void give_up(const char *pattern, ...) printf_like(1, 2);
 extern void (*failure_handler)(const char *problem);
 void undo_on_failure(void (*undo)(void));

@@ -1,12 +1,12 @@
-// Looks into a thread that waits in a system call.
+// Inspects a thread that waits in a filtered system call.
 #include "caller.h"
 
+#include "image/cleanup.h"
 #include "image/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { MOST_LINKS = 40 }; // as in the kernel
@@ -48,8 +48,7 @@ bool caller_read_path(struct caller *caller, char path[PATH_MAX], uint64_t addre
     return false;
 }
 
-// The part of a path that has been resolved, which is empty for the root, and the part that is
-// left.
+// A path that is being resolved. `done` is the resolved prefix, which is empty for the root.
 struct walk {
     pid_t thread;
     int root;
@@ -70,7 +69,7 @@ static void step_back(struct walk *walk)
     walk->done[walk->length] = '\0';
 }
 
-// /proc/self has to mean the caller, and not us. /dev/stdout and /dev/fd lead there.
+// /proc/self must mean the caller rather than us. /dev/stdout and /dev/fd lead there.
 static ssize_t read_target(const struct walk *walk, char target[PATH_MAX])
 {
     if (strcmp(walk->done, "/proc/self") == 0 || strcmp(walk->done, "/proc/thread-self") == 0)
@@ -109,7 +108,7 @@ static enum resolution walk_path(struct walk *walk, bool follows_last)
     return RESOLVED;
 }
 
-// A rank in a container may have other mounts than we do.
+// Checks that the path's folder is the same for us, since a rank's container may have other mounts.
 static enum resolution compare_views(int root, const char *path)
 {
     char parent[PATH_MAX];
@@ -150,18 +149,15 @@ enum resolution caller_resolve(const struct caller *caller, int directory, const
 
 bool caller_writes_to(const struct caller *caller, int fd, struct stat *status)
 {
-    struct stat link; // whose mode shows how the file was opened
-    const char *path = proc_path(caller->thread, "fd/%d", fd);
-    return lstat(path, &link) == 0 && link.st_mode & S_IWUSR &&
-           fstatat(AT_FDCWD, path, status, AT_STATX_DONT_SYNC) == 0 && S_ISREG(status->st_mode) &&
+    return stat_if_writable(caller->thread, fd, status) && S_ISREG(status->st_mode) &&
            status->st_nlink > 0;
 }
 
 uint64_t caller_detail(const struct caller *caller, int fd, const char *key, int base)
 {
     char details[128] = ""; // the position and the flags come first
-    const int file = open(proc_path(caller->thread, "fdinfo/%d", fd), O_RDONLY | O_CLOEXEC);
+    scoped_fd const int file =
+        open(proc_path(caller->thread, "fdinfo/%d", fd), O_RDONLY | O_CLOEXEC);
     (void)!read(file, details, sizeof details - 1);
-    close(file);
     return number_after(details, key, base);
 }

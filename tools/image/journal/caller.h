@@ -1,4 +1,5 @@
-// Looks into a thread that waits in a system call: its memory, its descriptors, its view of paths.
+// Inspects the caller, a thread that waits in a filtered system call: its memory, its descriptors,
+// and what its paths resolve to.
 #pragma once
 
 #include <limits.h>
@@ -9,22 +10,22 @@
 
 struct caller {
     pid_t thread;
-    // The memory of the last thread to call stays open, since most calls come from one.
+    // /proc/PID/mem of the last caller stays open, since most calls come from one thread.
     pid_t memory_owner;
     int memory;
 };
 
-// Both return false with errno set: to EFAULT if the system call is going to fail too.
+// On failure both return false. errno is EFAULT if the system call itself is going to fail.
 bool caller_read(struct caller *caller, void *buffer, size_t bytes, uint64_t address);
 bool caller_read_path(struct caller *caller, char path[PATH_MAX], uint64_t address);
 
 enum resolution {
-    RESOLVED,     // the folder exists, if not the file
+    RESOLVED,     // the folder exists, though the file may not
     UNRESOLVABLE, // the system call is going to fail
     HIDDEN,       // it may work, but we cannot reach that place by any path
 };
 
-// Turns a path, which may be relative to a descriptor, into an absolute one with no links in it.
+// Turns a path, which may be relative to a descriptor, into an absolute one without symbolic links.
 // An empty path stands for the descriptor itself.
 enum resolution caller_resolve(const struct caller *caller, int directory, const char *path,
                                bool follows_last, char resolved[PATH_MAX]);

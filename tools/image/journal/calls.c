@@ -1,8 +1,9 @@
-// Serves the listener of one seccomp filter.
+// Decodes each filtered system call into the changes that it will make to files.
 #include "calls.h"
 
 #include "caller.h"
 #include "filter.h"
+#include "image/cleanup.h"
 #include "image/files.h"
 #include "router.h"
 #include "watches.h"
@@ -17,21 +18,20 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// Below this size, to copy a file is cheaper than to watch its descriptor.
+// Below this size, copying a file is cheaper than giving it a watched descriptor (filter.h).
 enum { LEAST_WATCHED_SIZE = 1 << 20 };
 
 struct call {
     struct caller caller;
     int listener;
-    struct seccomp_notif notice;
+    struct seccomp_notif notification;
     struct request request;
     bool is_answered;
-    bool must_fail; // the node that would record it has gone, so the job is ending
+    bool must_fail; // the node that would record the change is gone, so the job is ending
 };
 
 static int64_t announce(struct call *call, enum request_kind kind, int64_t from)
@@ -43,15 +43,14 @@ static int64_t announce(struct call *call, enum request_kind kind, int64_t from)
     return reply.value;
 }
 
-// A caller that has died meanwhile changes nothing.
+// Records that this change cannot be recorded, unless the caller has died and so changes nothing.
 static void announce_gap(struct call *call, const char *reason)
 {
-    if (ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id))
+    if (ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notification.id))
         return;
-    char *command = read_text(proc_path(call->caller.thread, "comm"));
+    scoped char *command = read_text(proc_path(call->caller.thread, "comm"));
     snprintf(call->request.other, PATH_MAX, "the process %.*s %s", (int)strcspn(command, "\n"),
              command, reason);
-    free(command);
     if (!*call->request.path)
         snprintf(call->request.path, PATH_MAX, "an unknown file");
     announce(call, REQUEST_GAP, 0);
@@ -85,8 +84,8 @@ static bool is_in_use(const struct call *call, int fd)
     return lstat(proc_path(call->caller.thread, "fd/%d", fd), &link) == 0;
 }
 
-// The program may be counting on the lowest free number if that is a standard stream's. And if it
-// has nearly reached the watched numbers by itself, another thread may be about to take ours.
+// Returns -1 if a standard stream is closed, since the program may rely on getting that number.
+// Also if its own numbers are near the watched ones, as another thread might then take the same.
 static int free_watched_fd(const struct call *call)
 {
     if (!is_in_use(call, 0) || !is_in_use(call, 1) || !is_in_use(call, 2) ||
@@ -98,19 +97,19 @@ static int free_watched_fd(const struct call *call)
     return -1;
 }
 
-// Opens the file in the caller's place, and answers the call with a watched descriptor.
+// Opens the file on the caller's behalf, and answers the call with a watched descriptor.
 static void open_watched(struct call *call, int flags, const struct stat *status, int64_t limit)
 {
     const int number = free_watched_fd(call);
-    const int fd = number < 0 ? -1 : open(call->request.path, (flags & ~O_CREAT) | O_CLOEXEC);
+    scoped_fd const int fd =
+        number < 0 ? -1 : open(call->request.path, (flags & ~O_CREAT) | O_CLOEXEC);
     if (fd < 0)
         return;
     watch_set(status->st_dev, status->st_ino, limit);
-    struct seccomp_notif_addfd gift = {call->notice.id,
-                                       SECCOMP_ADDFD_FLAG_SETFD | SECCOMP_ADDFD_FLAG_SEND, fd,
-                                       number, flags & O_CLOEXEC};
-    call->is_answered = ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift) >= 0;
-    close(fd);
+    struct seccomp_notif_addfd addition = {call->notification.id,
+                                           SECCOMP_ADDFD_FLAG_SETFD | SECCOMP_ADDFD_FLAG_SEND, fd,
+                                           number, flags & O_CLOEXEC};
+    call->is_answered = ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) >= 0;
 }
 
 static void opens(struct call *call, int directory, uint64_t path, int flags)
@@ -220,7 +219,7 @@ static void announce_open_file(struct call *call, int fd, const struct stat *sta
         watch_set(status->st_dev, status->st_ino, limit);
 }
 
-// For the calls that can overwrite even by way of a descriptor that was opened to append.
+// For the calls that can overwrite data even through a descriptor with O_APPEND.
 static void overwrites(struct call *call, int fd, int64_t from)
 {
     struct stat status;
@@ -228,7 +227,8 @@ static void overwrites(struct call *call, int fd, int64_t from)
         announce_open_file(call, fd, &status, from);
 }
 
-// The offset counts as it does for lseek. Any other file's old bytes were kept when it was opened.
+// `offset` and `whence` are as for lseek. Only files with a watch matter: the old bytes of all
+// others were copied when they were opened.
 static void writes_at(struct call *call, int fd, int64_t offset, int whence)
 {
     struct stat status;
@@ -284,7 +284,7 @@ static bool decode_descriptor_call(struct call *call, const __u64 *a)
 {
     enum { NO_APPEND = 0x20 }; // RWF_NOAPPEND, of Linux 6.9
     const int fd = (int)a[0];
-    switch (call->notice.data.nr) {
+    switch (call->notification.data.nr) {
     case SYS_write:
     case SYS_writev:
     case SYS_sendfile:
@@ -328,7 +328,7 @@ static bool decode_descriptor_call(struct call *call, const __u64 *a)
 static void decode_path_call(struct call *call, const __u64 *a)
 {
     const int fd = (int)a[0];
-    switch (call->notice.data.nr) {
+    switch (call->notification.data.nr) {
     case SYS_openat:
         return opens(call, fd, a[1], (int)a[2]);
     case SYS_openat2:
@@ -384,21 +384,21 @@ static void decode_path_call(struct call *call, const __u64 *a)
     }
 }
 
-// The caller is about to be killed, and had better not act on an error first.
+// The caller is about to be killed. Delay its error, so that it does not act on that first.
 static void await_death(const struct call *call)
 {
-    enum { NAP = 10000, NAPS = 1000 }; // microseconds; ten seconds in all
-    for (int i = 0;
-         i < NAPS && ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) == 0;
+    enum { SLEEP = 10000, SLEEPS = 1000 }; // microseconds; ten seconds in all
+    for (int i = 0; i < SLEEPS && ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID,
+                                        &call->notification.id) == 0;
          i++)
-        usleep(NAP);
+        usleep(SLEEP);
 }
 
 static void answer(struct call *call, uint64_t recorder)
 {
-    const struct seccomp_data *data = &call->notice.data;
-    struct seccomp_notif_resp response = {.id = call->notice.id};
-    call->caller.thread = (pid_t)call->notice.pid;
+    const struct seccomp_data *data = &call->notification.data;
+    struct seccomp_notif_resp response = {.id = call->notification.id};
+    call->caller.thread = (pid_t)call->notification.pid;
     call->is_answered = call->must_fail = false;
     call->request.flags = call->request.inode = 0;
     *call->request.path = *call->request.other = '\0';
@@ -420,7 +420,7 @@ static void answer(struct call *call, uint64_t recorder)
 
 void calls_serve(int listener, pid_t first, uint64_t recorder)
 {
-    // From Linux 6.6 on, this has us run on the caller's processor while it waits.
+    // From Linux 6.6 on, this runs us on the caller's CPU while the caller waits.
     enum { SYNC_WAKE_UP = 1 };
     ioctl(listener, SECCOMP_IOW(4, __u64), (unsigned long)SYNC_WAKE_UP);
     struct call call = {.listener = listener};
@@ -428,8 +428,8 @@ void calls_serve(int listener, pid_t first, uint64_t recorder)
     call.caller.memory_owner = call.caller.memory < 0 ? 0 : first;
     struct pollfd waiting = {.fd = listener, .events = POLLIN};
     while (poll(&waiting, 1, -1) < 0 || !(waiting.revents & (POLLHUP | POLLNVAL))) {
-        call.notice = (struct seccomp_notif){0};
-        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notice) == 0)
+        call.notification = (struct seccomp_notif){0};
+        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notification) == 0)
             answer(&call, recorder);
     }
     close(call.caller.memory);

@@ -1,37 +1,40 @@
-// Keeps the bytes of files for a journal: by a hard link where one will do, and else by a copy.
+// Preserves the old bytes of files for a journal: by a hard link if possible, and else by a copy.
 #include "journal.h"
 
 #include "common/clock.h"
+#include "image/cleanup.h"
 #include "image/files.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <search.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-// A small copy then takes one sync, and not three.
+// A copy up to this size is stored inside its record, which takes one sync instead of three.
 enum { LARGEST_COPY_IN_RECORD = 32 << 10 };
 
 // A regular file whose old contents the current segment is responsible for.
 struct inode {
     uint64_t device, number, identity;
     char *path;
-    int64_t exposed; // the bytes below this offset exist nowhere but in the file
-    uint64_t link;   // 0 if the segment has none
+    int64_t exposed; // the bytes below this offset have not been copied yet
+    uint64_t link;   // the number of the segment's hard link to it, or 0
     int copies;
-    // Of the last copy, which serves the next segment too if the file stays in this state.
+    // The last copy, which the next segment reuses if the file is still in `copied_state`.
     uint64_t copy;
     int64_t copy_start;
     struct file_state copied_state;
 };
 
+// A device of 0 matches any device.
 static int by_number(const void *left, const void *right)
 {
     const struct inode *a = left, *b = right;
     if (a->number != b->number)
-        return a->number < b->number ? -1 : 1;
-    return a->device && b->device ? (a->device > b->device) - (a->device < b->device) : 0;
+        return COMPARE(a->number, b->number);
+    return a->device && b->device ? COMPARE(a->device, b->device) : 0;
 }
 
 static struct inode *find(const struct journal_tables *tables, uint64_t device, uint64_t number)
@@ -48,7 +51,7 @@ static struct inode *inode_of(struct journal *journal, const char *path,
     if (inode && inode->identity == facts->state.identity)
         return inode;
     const bool is_known = inode;
-    if (is_known) // the number has been used again
+    if (is_known) // the file system has reused the inode number
         free(inode->path);
     else
         inode = allocate(1, sizeof *inode);
@@ -79,7 +82,7 @@ char *contents_find(const struct journal *journal, uint64_t number)
     return inode ? format("%s", inode->path) : NULL;
 }
 
-// Whether the segments before this one have all that they need of the file.
+// Whether the earlier segments already hold all that their checkpoints need of the file.
 static bool is_complete_before(const struct journal *journal, const char *path,
                                const struct file_facts *facts)
 {
@@ -89,7 +92,8 @@ static bool is_complete_before(const struct journal *journal, const char *path,
                                             (!name->is_original || (inode && inode->exposed == 0)));
 }
 
-// A write in the same tick of the file system's clock, or through a mapping, leaves no trace.
+// Whether a later write would change the file's times. It may not if it comes in the same tick of
+// the file system's clock, or through a mapping.
 static bool will_show_changes(const struct request *request, const struct file_state *state)
 {
     const int64_t tick = state->changed % SECOND ? FILE_CLOCK_LAG : 2 * SECOND;
@@ -110,43 +114,34 @@ static bool reuse_copy(const struct journal *journal, const struct file_facts *f
 static bool make_copy(const struct journal *journal, const char *path, int64_t start, int64_t end,
                       uint64_t number)
 {
-    const int from = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    scoped_fd const int from = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     const int to = from < 0 ? -1
                             : openat(journal->segment.folder, stored_name(number).text,
                                      O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool copied = to >= 0 && copy_contents(to, from, start, end, -start);
-    int error = errno;
-    close(from);
-    if (close(to) && copied) {
-        copied = false;
-        error = errno;
-    }
-    errno = error;
-    return copied;
+    if (to >= 0 && copy_contents(to, from, start, end, -start))
+        return close(to) == 0; // a network file system may report a failed write only here
+    close_keeping_errno(&to);
+    return false;
 }
 
 static bool sync_copy(const struct journal *journal, uint64_t number)
 {
-    const int fd = openat(journal->segment.folder, stored_name(number).text, O_RDONLY | O_CLOEXEC);
-    const int error = fd < 0 || fsync(fd) ? errno : 0;
-    close(fd);
-    errno = error;
-    return !error;
+    scoped_fd const int fd =
+        openat(journal->segment.folder, stored_name(number).text, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && fsync(fd) == 0;
 }
 
 static bool copy_into_record(struct journal *journal, struct journal_record record,
                              const char *path)
 {
     char bytes[LARGEST_COPY_IN_RECORD];
+    assert(record.end - record.start <= LARGEST_COPY_IN_RECORD);
     const size_t count = record.end - record.start;
-    const int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    const bool is_read = fd >= 0 && read_at(fd, bytes, count, record.start) == count;
-    const int error = errno;
-    close(fd);
-    if (is_read)
-        segment_add_copy(&journal->segment, record, path, bytes);
-    errno = error;
-    return is_read;
+    scoped_fd const int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || read_at(fd, bytes, count, record.start) < count)
+        return false;
+    segment_add_copy(&journal->segment, record, path, bytes);
+    return true;
 }
 
 static bool copy_into_file(struct journal *journal, struct journal_record record, const char *path,
@@ -165,8 +160,8 @@ static bool copy_into_file(struct journal *journal, struct journal_record record
     return false;
 }
 
-// A copy starts on a block, so that the file system can share the blocks instead. The second one
-// takes all the rest, so that a file which is written from back to front needs only two.
+// A copy starts at a block boundary, so that the file system can share blocks. A file's second copy
+// takes all remaining bytes, so that a file written from back to front needs only two.
 bool contents_keep(struct journal *journal, const struct request *request, const char *path,
                    const struct file_facts *facts, struct reply *reply)
 {
@@ -178,9 +173,9 @@ bool contents_keep(struct journal *journal, const struct request *request, const
                                     .state = facts->state,
                                     .start = inode->copies++ ? 0 : request->from / PAGE * PAGE,
                                     .end = inode->exposed};
-    inode->exposed = reply->value = record.start; // even after a failure, which is not tried again
+    inode->exposed = reply->value = record.start; // even if the copy fails: it is not retried
     inode->copy = 0;
-    // Only the checkpoint that is being taken needs this kind, and that syncs it once the job runs.
+    // Only the checkpoint in progress needs such a copy, and it syncs the copy after the pause.
     const bool is_unneeded =
         request->flags & CHANGE_IS_OPEN && is_complete_before(journal, path, facts);
     const bool is_rollback = request->flags & CHANGE_IS_ROLLBACK;
@@ -201,7 +196,7 @@ bool contents_keep(struct journal *journal, const struct request *request, const
     return true;
 }
 
-// A file with other names is linked even if it has been copied, so that it comes back as one file.
+// A file with other names gets a link even if it has a copy, so that it is restored as one file.
 bool contents_detach(struct journal *journal, const struct request *request, const char *path,
                      const struct file_facts *facts, struct reply *reply)
 {

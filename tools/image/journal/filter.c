@@ -1,4 +1,4 @@
-// The seccomp filter that shows the recorder each system call that may change a file.
+// Builds and installs the seccomp filter of the file journal.
 #include "filter.h"
 
 #include "common/compiler.h"
@@ -23,8 +23,8 @@
 #define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
 #endif
 
-// A call is shown if one of its rules holds: a half of an argument, masked, equals the value or
-// not.
+// A call is reported if one of its rules holds. A rule masks one 32-bit half of an argument, and
+// tests whether that equals `value`, or differs from it. A mask of 0 always holds.
 struct rule {
     uint32_t call;
     uint32_t half, mask, value;
@@ -97,28 +97,26 @@ unsigned short filter_write(struct sock_filter program[LONGEST_FILTER])
 // Without SPEC_ALLOW, kernels before 5.16 would slow the process with mitigations that are meant
 // for sandboxes. With WAIT_KILLABLE_RECV, of Linux 5.19, no signal interrupts a call that the
 // recorder is working on.
-long filter_install(const struct filter_installer *installer)
+long filter_install(syscall_function *call, void *context, uint64_t program)
 {
     const unsigned needed = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
                             SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH;
-    unsigned flags = needed | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    long result = installer->seccomp(installer->context, flags);
-    if (result == -EINVAL)
-        result = installer->seccomp(installer->context, flags = needed);
-    if (result == -EACCES && installer->forgo_privileges(installer->context) == 0)
-        result = installer->seccomp(installer->context, flags);
+    uint64_t arguments[6] = {SECCOMP_SET_MODE_FILTER,
+                             needed | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, program};
+    long result = call(context, SYS_seccomp, arguments);
+    if (result == -EINVAL) {
+        arguments[1] = needed;
+        result = call(context, SYS_seccomp, arguments);
+    }
+    if (result == -EACCES && call(context, SYS_prctl, (uint64_t[6]){PR_SET_NO_NEW_PRIVS, 1}) == 0)
+        result = call(context, SYS_seccomp, arguments);
     return result;
 }
 
-static long seccomp_here(void *program, unsigned flags)
+static long syscall_here(void *unused, long number, const uint64_t a[6])
 {
-    const long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
+    const long result = syscall(number, a[0], a[1], a[2], a[3], a[4], a[5]);
     return result < 0 ? -errno : result;
-}
-
-static long forgo_privileges_here(void *unused)
-{
-    return prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) ? -errno : 0;
 }
 
 uint64_t filter_recorder_here(void)
@@ -130,8 +128,7 @@ static int install_here(void)
 {
     struct sock_filter instructions[LONGEST_FILTER];
     struct sock_fprog program = {filter_write(instructions), instructions};
-    return (int)filter_install(
-        &(struct filter_installer){seccomp_here, forgo_privileges_here, &program});
+    return (int)filter_install(syscall_here, NULL, (uintptr_t)&program);
 }
 
 int filter_install_here(uint64_t recorder)

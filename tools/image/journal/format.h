@@ -1,9 +1,9 @@
-// The file journal as it lies on disk. docs/checkpoints.md describes the whole.
-// Any change here takes a new JOURNAL_VERSION, and a reader for the old one.
+// The file journal on disk. docs/file-journal.md gives an overview.
+// Any change here needs a new JOURNAL_VERSION, and a reader for the old one.
 //
-// The journal says how each file was before the job first changed it. It is cut into segments: one
-// begins at each checkpoint and at each restart. So a path's state at a checkpoint is in its first
-// record from that checkpoint's segment on, and a path with no such record has not been changed.
+// The journal records how each file was before the job first changed it. Each checkpoint and each
+// restart begins a new segment. A path's state at a checkpoint is in the path's first record from
+// that checkpoint's segment on. A path with no such record has not been changed.
 #pragma once
 
 #include <stdint.h>
@@ -30,8 +30,8 @@ struct segment_header {
     uint64_t length; // of the header and the records; 0 until the segment is closed
     uint32_t has_successor;
     uint32_t begins_with_restart;
-    uint64_t boot, mount; // while these last, so does what was written and not synced
-    uint64_t network;     // the namespace in which the recorder has its socket
+    uint64_t boot, mount; // while these are the same, unsynced writes have not been lost
+    uint64_t network;     // the network namespace of the recorder's socket
     int64_t began;        // in nanoseconds since 1970, like all times here
 };
 
@@ -39,15 +39,15 @@ enum record_kind {
     RECORD_HOME,  // the checkpoint directory, which shows later whether it was moved
     RECORD_OTHER, // another directory with checkpoints of this job, and so with a journal
     RECORD_NAME,  // the state of a path before the job's first change; a link's target is the text
-    RECORD_COPY,  // the bytes from `start` to `end` of the file are in `stored`, or if that is 0 in
-                  // the record
+    // The bytes from `start` to `end` are in the file `stored`, or in the record if that is 0.
+    RECORD_COPY,
     RECORD_DETACH, // the file may lose this name; `stored`, unless it is 0, is a hard link to it
     RECORD_GAP,    // a change went unrecorded; the text says why
     // Until the time `end`, the records of new names below this folder are not synced one by one.
     RECORD_LEASE,
 };
 
-// How the job left a path. It is rewritten in place, and means nothing while its checksum is wrong.
+// How the job left a path. It is rewritten in place, and valid only if its checksum is right.
 struct final_state {
     struct file_state state;
     uint64_t checksum;
@@ -58,7 +58,7 @@ struct final_state {
 struct journal_record {
     struct final_state final; // of a RECORD_NAME
     uint64_t checksum;        // of all that follows it
-    uint32_t kind, size;      // the second counts all of the record
+    uint32_t kind, size;      // `size` includes all that follows the struct
     int64_t time;
     struct file_state state;
     int64_t start, end;
@@ -71,5 +71,5 @@ struct journal_record {
 struct input_header {
     uint64_t start;
     uint32_t has_ended;
-    uint32_t is_launchers; // and not a pipe that a wrapper has made
+    uint32_t is_launchers; // it is the launcher's input, rather than a pipe that a wrapper made
 };

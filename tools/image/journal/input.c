@@ -1,10 +1,12 @@
-// Logs a piped standard input, and passes it on.
+// Logs a piped standard input, and forwards it to the program.
 #include "input.h"
 
 #include "common/clock.h"
+#include "image/cleanup.h"
 #include "image/files.h"
 #include "state.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -15,9 +17,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-// How far we read ahead of the program. The source may well be endless.
+// The read-ahead is limited, since the source may be endless.
 enum { MOST_AHEAD = 64 << 20, CHUNK = 64 << 10 };
-#define LULL (20 * MILLISECOND)
+#define IDLE_TIME (20 * MILLISECOND)
 #define LONGEST_WAIT SECOND
 
 struct log {
@@ -29,14 +31,14 @@ struct log {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     bool is_running, is_launchers, has_ended;
-    bool is_stopped, end_is_confirmed, end_is_doubted;
-    int source, ends[2], stop; // the end to write is -1 once all has been passed on
+    bool is_stopped, end_is_confirmed, end_is_distrusted;
+    int source, ends[2], stop; // ends[1] is -1 once the whole input has been forwarded
     pthread_t thread;
     // Offsets in the input. The queue starts at or before the first byte that is still unread.
     uint64_t queue_start, passed;
     TABLE_OF(char) queue;
     int64_t last_arrival;
-    bool is_borrowed; // the source still has all that the queue has had
+    bool is_borrowed; // the queue was copied with tee, so the source still holds its bytes
     uint64_t borrowed_from;
     TABLE_OF(struct log) logs;
 } input;
@@ -68,16 +70,14 @@ static bool append_log(struct input_log *log, int fd)
 struct input_log input_load(const char *journal, uint64_t first_segment)
 {
     struct input_log log = {0};
-    int *numbers = list_numbers(journal);
-    for (const int *number = numbers; *number >= 0 && !log.is_damaged; number++) {
-        char *path = format("%s/%d/" INPUT_FILE, journal, *number);
+    for_each_number (number, journal) {
+        if (log.is_damaged)
+            break;
+        scoped char *path = format("%s/%d/" INPUT_FILE, journal, *number);
         const bool counts = (uint64_t)*number == first_segment || log.exists;
-        const int fd = counts ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+        scoped_fd const int fd = counts ? open(path, O_RDONLY | O_CLOEXEC) : -1;
         log.is_damaged = fd >= 0 && !append_log(&log, fd);
-        close(fd);
-        free(path);
     }
-    free(numbers);
     return log;
 }
 
@@ -96,7 +96,8 @@ static uint64_t first_unread(void)
 // Writes the bytes from `from` on. A log is marked as ended only when all of it is on disk.
 static bool write_log(const struct log *log, uint64_t from)
 {
-    const struct input_header header = {log->start, input.has_ended && !input.end_is_doubted,
+    assert(log->start <= from && input.queue_start <= from && from <= queue_end());
+    const struct input_header header = {log->start, input.has_ended && !input.end_is_distrusted,
                                         input.is_launchers};
     return write_at(log->fd, input.queue.items + (from - input.queue_start), queue_end() - from,
                     sizeof header + from - log->start) &&
@@ -104,22 +105,22 @@ static bool write_log(const struct log *log, uint64_t from)
            write_at(log->fd, &header, sizeof header, 0);
 }
 
-// A log that cannot be written is emptied, so that a restart does not take it for whole.
-static void extend_logs(uint64_t from)
+// A log that cannot be written is emptied and closed, so that a restart does not trust it.
+static bool extend_log(const struct log *log, uint64_t from)
 {
-    size_t kept = 0;
-    table_for_each (log, input.logs) {
-        if (write_log(log, from)) {
-            input.logs.items[kept++] = *log;
-        } else {
-            (void)!ftruncate(log->fd, 0);
-            close(log->fd);
-        }
-    }
-    input.logs.count = kept;
+    if (write_log(log, from))
+        return true;
+    (void)!ftruncate(log->fd, 0);
+    close(log->fd);
+    return false;
 }
 
-// Neither call waits, nor needs a flag on a descriptor that others have too.
+static void extend_logs(uint64_t from)
+{
+    table_keep_if(log, input.logs, extend_log(log, from));
+}
+
+// recv and vmsplice read without blocking, and need no O_NONBLOCK on a descriptor that is shared.
 static void receive(void)
 {
     const uint64_t before = queue_end();
@@ -149,7 +150,7 @@ static void pass_on(void)
     }
 }
 
-static void *pump(void *unused)
+static void *forward_input(void *unused)
 {
     pthread_mutex_lock(&lock);
     for (;;) {
@@ -170,8 +171,8 @@ static void *pump(void *unused)
     }
 }
 
-// A pipe whose writer has gone can be copied whole and left as it is. The rest of it may be meant
-// for the user's shell, as in a loop that reads a list and runs a job for each line.
+// A pipe whose writer has closed it is copied without being consumed. What the program does not
+// read may be meant for the user's shell, as in a loop that runs a job for each line of a list.
 static void borrow_if_complete(void)
 {
     struct pollfd source = {input.source, .events = POLLIN};
@@ -190,14 +191,13 @@ static void borrow_if_complete(void)
     close(copy[1]);
 }
 
-// Takes from such a pipe what the program has read.
+// Consumes from such a pipe the bytes that the program has read.
 static void settle_borrowed(void)
 {
     const size_t count = input.is_borrowed ? first_unread() - input.borrowed_from : 0;
-    char *bytes = allocate(1, count + 1);
+    scoped char *bytes = allocate(1, count + 1);
     if (count)
         (void)!read(input.source, bytes, count);
-    free(bytes);
 }
 
 static int start(int source, struct input_log *replay)
@@ -213,14 +213,14 @@ static int start(int source, struct input_log *replay)
     input.stop = eventfd(0, EFD_CLOEXEC);
     if (input.stop < 0 || pipe2(input.ends, O_CLOEXEC) || fcntl(input.ends[1], F_SETFL, O_NONBLOCK))
         return errno;
-    const int error = pthread_create(&input.thread, NULL, pump, NULL);
+    const int error = pthread_create(&input.thread, NULL, forward_input, NULL);
     input.is_running = !error;
     return error;
 }
 
 int input_take_over(int source, struct input_log *replay, int *pipe_end)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     int error;
     *pipe_end = -1;
     if (input.is_running) {
@@ -229,7 +229,6 @@ int input_take_over(int source, struct input_log *replay, int *pipe_end)
     } else if ((error = start(source, replay)) == 0) {
         *pipe_end = input.ends[0];
     }
-    pthread_mutex_unlock(&lock);
     free(replay->bytes.items);
     return error;
 }
@@ -247,14 +246,16 @@ static void stop_logging(const void *owner)
 
 void input_stop_logging(const void *owner)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     stop_logging(owner);
-    pthread_mutex_unlock(&lock);
 }
 
-// If the new log cannot be written, the old one goes on.
-static int log_to(const void *owner, int folder)
+// If the new log cannot be written, the old one continues.
+int input_log_to(const void *owner, int folder)
 {
+    WITH_MUTEX(&lock);
+    if (!input.is_running)
+        return 0;
     const struct log log = {
         owner, openat(folder, INPUT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
         first_unread()};
@@ -269,36 +270,26 @@ static int log_to(const void *owner, int folder)
     return error;
 }
 
-int input_log_to(const void *owner, int folder)
-{
-    pthread_mutex_lock(&lock);
-    const int error = input.is_running ? log_to(owner, folder) : 0;
-    pthread_mutex_unlock(&lock);
-    return error;
-}
-
-void input_await_lull(void)
+void input_await_idle(void)
 {
     for (const int64_t start = clock_now(); clock_now() - start < LONGEST_WAIT; usleep(1000)) {
-        pthread_mutex_lock(&lock);
+        WITH_MUTEX(&lock);
         const bool is_quiet =
-            !input.is_running || input.has_ended || clock_now() - input.last_arrival > LULL;
+            !input.is_running || input.has_ended || clock_now() - input.last_arrival > IDLE_TIME;
         input.end_is_confirmed = input.has_ended;
-        pthread_mutex_unlock(&lock);
         if (is_quiet)
             return;
     }
 }
 
-void input_doubt_end(void)
+void input_distrust_end(void)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     if (input.is_running && !input.end_is_confirmed &&
         (!input.has_ended || clock_now() - input.last_arrival < LONGEST_WAIT)) {
-        input.end_is_doubted = true;
+        input.end_is_distrusted = true;
         extend_logs(queue_end());
     }
-    pthread_mutex_unlock(&lock);
 }
 
 void input_stop(void)

@@ -1,34 +1,35 @@
-// Standard input that comes from a pipe or a socket cannot be read twice. So from the first
-// checkpoint on, the recorder reads it, logs it in each journal, and passes it on by a pipe of its
-// own.
+// Logs a standard input that is a pipe or a socket, which cannot be read twice. From the first
+// checkpoint on, the recorder reads it, logs it in each journal, and forwards it through a pipe.
 #pragma once
 
 #include "format.h"
 
-#include "image/manifest.h"
+#include "image/table.h"
 
 // What a journal has of the input, from one segment on.
 struct input_log {
     bool exists, is_damaged;
-    struct input_header header; // with the start of the first segment, and the rest of the last
-    TABLE_OF(char) bytes;       // the caller frees them
+    // `start` is from the first segment, and the flags are from the last.
+    struct input_header header;
+    TABLE_OF(char) bytes; // the caller frees them
 };
 
 struct input_log input_load(const char *journal, uint64_t first_segment);
 
-// Takes over `source`, and the bytes of `replay`, which come first. `pipe_end` gets the descriptor
-// to read instead, or -1 if `source` is that already. Returns an errno: EBUSY for a second source.
+// Takes ownership of `source`, and of the bytes of `replay`, which are forwarded first. `pipe_end`
+// gets the descriptor for the program to read, or -1 if `source` is already that pipe. Returns an
+// errno, which is EBUSY for a second source.
 int input_take_over(int source, struct input_log *replay, int *pipe_end);
 
-// If there is such an input, logs it in that folder from now on, in place of the owner's last
-// one. Its reader must be held. Returns an errno.
+// If an input is being forwarded, logs it in that folder from now on, and ends the owner's previous
+// log. The program that reads the input must be stopped. Returns an errno.
 int input_log_to(const void *owner, int folder);
 void input_stop_logging(const void *owner);
 
-// Waits a little for as long as more input is arriving, since an input that has ended is whole.
-void input_await_lull(void);
-// The signal that ends a job may have killed the writer of its input too. So an end that has only
-// just come no longer counts as the input's, and nor does any later one.
-void input_doubt_end(void);
-// What has not been read yet stays in the source.
+// Waits up to a second while input keeps arriving, since a log that reaches the end is complete.
+void input_await_idle(void);
+// The signal that ends a job may also have killed the writer of its input. After this call, an end
+// of input that came in the last second, or comes later, is not logged as the true end.
+void input_distrust_end(void);
+// Stops forwarding. Bytes that have not been read stay in the source.
 void input_stop(void);

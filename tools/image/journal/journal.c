@@ -1,13 +1,15 @@
-// Writes one node's journal in one checkpoint directory. This file keeps the names; contents.c
-// keeps the bytes.
+// Writes one node's journal in one checkpoint directory. This file records the names of files, and
+// contents.c preserves their bytes.
 #include "journal.h"
 
 #include "common/clock.h"
-#include "image/directory.h"
+#include "common/log.h"
+#include "image/cleanup.h"
 #include "image/files.h"
+#include "image/store/directory.h"
 #include "links.h"
 
-#include <dirent.h>
+#include <assert.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,8 +17,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// A job that makes new names faster than this gets a lease on their folder, and no longer waits for
-// the disk each time. See adopt_unrecorded in history.c for what that means after a loss of power.
+// A job that creates names faster than this gets a lease on their folder, and then does not wait
+// for the disk each time. After a power failure, infer_lost_records in history.c makes up for it.
 enum { BURST_NAMES = 16 };
 #define BURST_TIME SECOND
 #define LEASE_TIME (2 * SECOND)
@@ -32,7 +34,7 @@ struct name *name_find(const struct journal_tables *tables, const char *path)
     return found ? *found : NULL;
 }
 
-// The job may have put a symbolic link in the place of a folder above it.
+// A path counts as missing if the job has replaced a folder above it by a symbolic link.
 struct file_facts facts_of_name(const char *path)
 {
     char parent[PATH_MAX], real[PATH_MAX];
@@ -59,14 +61,13 @@ static bool begin_segment(struct journal *journal, int part, bool restarts, bool
 {
     struct segment next;
     read_link(proc_path(getpid(), "fd/%d", journal->directory), journal->home);
-    char *path = journal_path(journal->home, journal->lineage, part);
-    const bool made = segment_create(&next, path, restarts, has_earlier ? &journal->segment : NULL);
-    free(path);
-    if (!made)
+    scoped char *path = journal_path(journal->home, journal->lineage, part);
+    if (!segment_create(&next, path, restarts, has_earlier ? &journal->segment : NULL))
         return false;
     close(journal->earlier_folder);
     journal->earlier_folder = has_earlier ? journal->segment.folder : -1;
     journal->segment = next;
+    log_debug("file journal: began segment %lu of %s", next.number, path);
     segment_add(&journal->segment, (struct journal_record){.kind = RECORD_HOME}, journal->home, "");
     segment_write(&journal->segment, false);
     return true;
@@ -80,10 +81,8 @@ struct journal *journal_open(const char *home, uint64_t lineage, int part, bool 
     journal->directory = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (journal->directory >= 0 && begin_segment(journal, part, restarts, false))
         return journal;
-    const int error = errno;
-    close(journal->directory);
+    close_keeping_errno(&journal->directory);
     free(journal);
-    errno = error;
     return NULL;
 }
 
@@ -92,7 +91,7 @@ int journal_next_segment(struct journal *journal, int part)
     if (!begin_segment(journal, part, false, true))
         return errno;
     forget_tables(&journal->earlier);
-    // What follows a gap says nothing about what the segments before it can do without.
+    // After a gap, the tables cannot show which copies the earlier segments can do without.
     if (journal->has_gap)
         forget_tables(&journal->current);
     journal->earlier = journal->current;
@@ -106,7 +105,7 @@ int journal_next_segment(struct journal *journal, int part)
 
 void journal_close(struct journal *journal, bool has_ended)
 {
-    journal->segment.pending.count = 0; // a rollback has announced these, and never made them
+    journal->segment.pending.count = 0; // changes that a rollback announced but never made
     table_for_each (each, journal->active) {
         if (has_ended) {
             const struct file_facts facts = facts_of_name((*each)->path);
@@ -184,7 +183,7 @@ static struct name *add_name(struct journal *journal, const struct request *requ
     // After a loss of power, the time of birth tells the job's new files from older ones.
     if (!state->mode)
         wait_for_file_times_after(journal->segment.began);
-    // The segment before has a record of a file that was open, and this one's checkpoint will sync.
+    // An open file needs no sync yet: the previous segment has it, and the checkpoint will sync.
     const bool was_open = request->flags & CHANGE_IS_OPEN;
     journal->must_sync |= state->mode ? !was_open : !is_leased(journal, path);
     const struct journal_record record = {
@@ -217,8 +216,8 @@ static struct name *touch_name(struct journal *journal, const struct request *re
     return name;
 }
 
-// A file that the job has made needs no keeping, unless it is an older one under a new name. That
-// always has a second link, to one of its old names or in the journal.
+// A file that the job has created needs no copy, unless it is an older file under a new name. Such
+// a file always has a second link: one of its old names, or one in the journal.
 static bool may_be_needed(const struct name *name, const struct file_facts *facts)
 {
     return S_ISREG(facts->state.mode) && (name->is_original || facts->state.links > 1);
@@ -241,20 +240,18 @@ static bool record_write(struct journal *journal, const struct request *request,
         return false;
     if (is_silly_name(path) ||
         (request->inode && request->inode != facts.inode)) { // it no longer has that name
-        char *other = contents_find(journal, request->inode);
+        scoped char *other = contents_find(journal, request->inode);
         facts = facts_at(AT_FDCWD, other ? other : "/");
         facts.state.links += facts.state.links == 1; // so that its copy is found by its identity
-        const bool kept =
-            facts.inode != request->inode || contents_keep(journal, request, other, &facts, reply);
-        free(other);
-        return kept;
+        return facts.inode != request->inode ||
+               contents_keep(journal, request, other, &facts, reply);
     }
     const struct name *name = touch_name(journal, request, path, &facts.state);
     return !may_be_needed(name, &facts) || contents_keep(journal, request, path, &facts, reply);
 }
 
-// With `loses_name` the file may go on only as a nameless one, whose writes we cannot follow. So if
-// the job may have it open, its contents are copied now.
+// With `loses_name`, the file may live on without a name, and later writes to it could not be
+// tracked. Its contents are therefore copied now if the job may have it open.
 static bool record_detach(struct journal *journal, const struct request *request, const char *path,
                           const struct file_facts *facts, bool loses_name, struct reply *reply)
 {
@@ -283,27 +280,23 @@ static bool record_removal(struct journal *journal, const struct request *reques
 static bool record_move(struct journal *journal, const struct request *request, const char *from,
                         const char *to, bool may_replace);
 
-// To rename a folder is to rename all that is in it. Only links are made, and no copies.
+// Renaming a folder renames everything in it. This makes only hard links, and no copies.
 static bool record_tree_move(struct journal *journal, const struct request *request,
                              const char *from, const char *to, bool may_replace)
 {
-    DIR *folder = opendir(from);
+    scoped_dir DIR *folder = opendir(from);
     bool recorded = folder;
     for (const struct dirent *entry; recorded && (entry = next_entry(folder));) {
-        char *old = format("%s/%s", from, entry->d_name), *new = format("%s/%s", to, entry->d_name);
+        scoped char *old = format("%s/%s", from, entry->d_name),
+                    *new = format("%s/%s", to, entry->d_name);
         recorded = is_checkpoint_entry(entry->d_name) || is_silly_name(old) ||
                    record_move(journal, request, old, new, may_replace);
-        free(old);
-        free(new);
     }
-    const int error = errno;
-    if (folder)
-        closedir(folder);
-    errno = error;
     return recorded;
 }
 
-// Without `may_replace`, what is above the new name is no folder yet, and may be a symbolic link.
+// Without `may_replace`, the parent of `to` is not a folder yet and may be a symbolic link, so `to`
+// must not be looked up.
 static bool record_move(struct journal *journal, const struct request *request, const char *from,
                         const char *to, bool may_replace)
 {
@@ -326,6 +319,7 @@ static bool record(struct journal *journal, const struct request *request, struc
     case REQUEST_REMOVE:
         return record_removal(journal, request, reply);
     default:
+        assert(request->kind == REQUEST_RENAME || request->kind == REQUEST_LINK);
         return record_move(journal, request, request->path, request->other, true);
     }
 }
@@ -348,7 +342,7 @@ struct reply journal_record(struct journal *journal, const struct request *reque
     if (record(journal, request, &reply) && (is_rollback || write_records(journal)))
         return reply;
     reply = (struct reply){.error = errno ? errno : EIO};
-    // A rollback does not make the change, and a failed checkpoint needs no copy.
+    // It is no gap if a rollback skips the change, or if only a failing checkpoint needed the copy.
     if (!is_rollback && (!(request->flags & CHANGE_IS_OPEN) || journal->must_sync))
         record_gap(journal, request->path, strerror(reply.error));
     return reply;

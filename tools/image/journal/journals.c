@@ -1,8 +1,9 @@
-// The journals that a recorder writes.
+// The set of journals that a recorder writes.
 #include "journals.h"
 
-#include "image/directory.h"
+#include "image/cleanup.h"
 #include "image/files.h"
+#include "image/store/directory.h"
 #include "input.h"
 #include "sweep.h"
 
@@ -10,7 +11,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define journal_for_each(each) \
@@ -19,12 +19,12 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, journal) journals; // the one with the newest segment comes first
 static bool are_closed;
-static uint64_t changes; // to that list, or of a segment in it
+static uint64_t changes; // counts changes to that list, and new segments
 static _Atomic bool exist, have_begun;
-// Most nodes of a large job record nothing, and should then not trouble the file server.
+// Most nodes of a large job record nothing. They skip heartbeats and sweeps, to spare the server.
 static _Atomic bool are_in_use;
 
-// Copies of the records' descriptors, so that a long copy does not make the job seem dead.
+// The heartbeat has its own descriptors and lock, so that a long copy cannot delay it.
 static pthread_mutex_t heartbeat_lock = PTHREAD_MUTEX_INITIALIZER;
 static TABLE_OF(int) heartbeat_files;
 
@@ -53,11 +53,10 @@ static void publish(void)
 
 void journals_heartbeat(void)
 {
-    pthread_mutex_lock(&heartbeat_lock);
+    WITH_MUTEX(&heartbeat_lock);
     table_for_each (fd, heartbeat_files)
         if (are_in_use)
             futimens(*fd, NULL);
-    pthread_mutex_unlock(&heartbeat_lock);
 }
 
 static void drop(struct journal *journal, bool has_ended)
@@ -101,8 +100,11 @@ static void drop_oldest(void)
     }
 }
 
-static struct reply begin(const struct request *request, int part)
+struct reply journals_begin(const struct request *request, int part)
 {
+    WITH_MUTEX(&lock);
+    if (are_closed)
+        return (struct reply){.error = EPIPE};
     drop_deleted();
     struct journal *journal = find(request);
     const bool is_new = !journal;
@@ -121,7 +123,7 @@ static struct reply begin(const struct request *request, int part)
     }
     LIST_INSERT_HEAD(&journals, journal, link);
     have_begun = true;
-    if (part == 0) // whose heartbeat also shows that the job is running
+    if (part == 0) // the first node's heartbeat always shows that the job is running
         are_in_use = true;
     error = input_log_to(journal, journal->segment.folder);
     const struct reply reply = {error, (int64_t)journal->segment.number,
@@ -131,30 +133,20 @@ static struct reply begin(const struct request *request, int part)
     return reply;
 }
 
-struct reply journals_begin(const struct request *request, int part)
-{
-    pthread_mutex_lock(&lock);
-    const struct reply reply = are_closed ? (struct reply){.error = EPIPE} : begin(request, part);
-    pthread_mutex_unlock(&lock);
-    return reply;
-}
-
 void journals_cancel(const struct request *request, int part)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     struct journal *journal = find(request);
     if (journal && journal->segment.number == 1) { // no checkpoint needs any of it
         drop(journal, false);
-        char *path = journal_path(request->path, request->lineage, part);
+        scoped char *path = journal_path(request->path, request->lineage, part);
         journal_prune(path, UINT64_MAX);
-        free(path);
     } else if (journal) {
         journal_drop_copies(journal);
     }
-    pthread_mutex_unlock(&lock);
 }
 
-// A program may tidy up its own checkpoints, or save them in its working directory.
+// Changes to the checkpoints themselves are not recorded. A program may delete its old ones.
 static bool is_part_of_checkpoint(const char *path)
 {
     journal_for_each (journal) {
@@ -166,10 +158,10 @@ static bool is_part_of_checkpoint(const char *path)
     return false;
 }
 
-// Only the first journal has just begun a segment, and only its copies serve a rollback.
+// Only the first journal has just begun a segment, and a rollback uses only that journal's copies.
 struct reply journals_record(const struct request *request)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     struct reply all = {.error = are_closed ? EPIPE : 0};
     struct journal *first = is_part_of_checkpoint(request->path) ? NULL : LIST_FIRST(&journals);
     if (first) {
@@ -183,42 +175,38 @@ struct reply journals_record(const struct request *request)
         all.error = all.error || !(request->flags & CHANGE_IS_ROLLBACK) ? all.error : reply.error;
         all.value = request->flags & CHANGE_IS_ROLLBACK ? all.value : max64(all.value, reply.value);
     }
-    pthread_mutex_unlock(&lock);
     return all;
 }
 
 int journals_sync(void)
 {
     int error = 0;
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     journal_for_each (journal) {
         const int own = journal_sync(journal);
         error = error ? error : own;
     }
-    pthread_mutex_unlock(&lock);
     return error;
 }
 
 void journals_resume(void)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     journal_for_each (journal)
         table_for_each (name, journal->active)
             (*name)->is_rolled_back = false;
-    pthread_mutex_unlock(&lock);
 }
 
 int journals_log_input(void)
 {
     int error = 0;
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     journal_for_each (journal)
         error = error ? error : input_log_to(journal, journal->segment.folder);
-    pthread_mutex_unlock(&lock);
     return error;
 }
 
-// Returns a descriptor of the records if they are to be synced, and else -1.
+// Returns a descriptor of the records for the caller to sync outside the lock, or -1.
 static int records_to_sync(struct journal *journal)
 {
     struct segment *segment = &journal->segment;
@@ -258,9 +246,8 @@ static bool sweep_one(int index, const pid_t *roots)
         close(records);
     }
     sweep_look(&sweep, roots);
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     sweep_end(&sweep, changes == before ? journal : NULL);
-    pthread_mutex_unlock(&lock);
     return true;
 }
 
@@ -277,11 +264,10 @@ void journals_sweep(const pid_t *roots)
 
 void journals_close(bool has_ended)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     are_closed = true;
     for (struct journal *journal = LIST_FIRST(&journals), *next; journal; journal = next) {
         next = LIST_NEXT(journal, link);
         drop(journal, has_ended);
     }
-    pthread_mutex_unlock(&lock);
 }

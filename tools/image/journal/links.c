@@ -1,8 +1,8 @@
 // Looks for another name of a file.
 #include "links.h"
 
-#include "image/directory.h"
 #include "image/files.h"
+#include "image/store/directory.h"
 #include "state.h"
 
 #include <fcntl.h>
@@ -14,7 +14,7 @@ struct walk {
     struct link_search search;
     uint64_t device;
     int entries_left;
-    const char *searched; // a folder that has been
+    const char *searched; // a folder that has already been searched
 };
 
 bool is_silly_name(const char *path)

@@ -1,5 +1,5 @@
-// Looks for another name of a file. No system call lists them, so this searches the folders around
-// a name that the file once had, the nearest first, and only up to a limit.
+// Searches for another hard link to a file. No system call lists links, so this searches a limited
+// number of entries in the folders around a former name of the file, the nearest first.
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 
 struct link_search {
     uint64_t inode, identity; // one of these is 0
-    // May be NULL. Says which names will not do.
+    // Rejects names. It may be NULL.
     bool (*is_unfit)(const void *context, const char *path);
     const void *context;
 };
@@ -15,5 +15,5 @@ struct link_search {
 // NULL if it finds none. The caller frees the path.
 char *find_link(const char *old_name, struct link_search search);
 
-// Whether NFS has given the file this name, because it was deleted while it was open.
+// Whether the name is from an NFS "silly rename" of a file that was deleted while open.
 bool is_silly_name(const char *path);

@@ -4,6 +4,7 @@
 #include "calls.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
+#include "image/cleanup.h"
 #include "image/files.h"
 #include "input.h"
 #include "journals.h"
@@ -32,7 +33,7 @@ static int own_socket = -1, own_part;
 static uint64_t own_name;
 static _Atomic bool is_ending;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // over the rest
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // guards the variables below
 static pthread_cond_t has_changed = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, filtered) filtered;
 static int client_count;
@@ -57,8 +58,8 @@ static void *serve_filtered(void *argument)
     return NULL;
 }
 
-// Each listener has a thread, so that a call is taken up at once. Until then a signal can make it
-// fail with EINTR.
+// Each listener has its own thread, so that a notification is received at once. Until it is
+// received, a signal can make the call fail with EINTR.
 static int listen_to(int listener, pid_t pid)
 {
     struct filtered *added = allocate(1, sizeof *added);
@@ -71,10 +72,9 @@ static int listen_to(int listener, pid_t pid)
 
 static int take_input(const struct request *request, int source, int *pipe_end)
 {
-    char *journal = journal_path(request->path, request->lineage, own_part);
+    scoped char *journal = journal_path(request->path, request->lineage, own_part);
     struct input_log replay =
         request->from ? input_load(journal, request->from) : (struct input_log){0};
-    free(journal);
     const int error = input_take_over(source, &replay, pipe_end);
     return error || *pipe_end < 0 ? error : journals_log_input();
 }
@@ -104,7 +104,7 @@ static struct reply answer(struct request *request, int attached, int *returned)
     case REQUEST_INPUT:
         return (struct reply){.error = take_input(request, attached, returned)};
     case REQUEST_SYNC:
-        input_await_lull();
+        input_await_idle();
         return (struct reply){.error = journals_sync()};
     case REQUEST_RESUME:
         watches_drop_old();
@@ -119,10 +119,9 @@ static struct reply answer(struct request *request, int attached, int *returned)
 
 static void count_clients(int change)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     client_count += change;
     pthread_cond_broadcast(&has_changed);
-    pthread_mutex_unlock(&lock);
 }
 
 static void *serve_client(void *argument)
@@ -168,8 +167,8 @@ static void *beat(void *unused)
     return NULL;
 }
 
-// Our own descendants cover the ranks, what started them and what they have left behind. Only a
-// program that runs alone is not among them.
+// Sweeps our own descendants, which include the ranks, their wrappers and their orphans. A program
+// without a launcher is not among them, so the first filtered process is a second root.
 static void *sweep(void *unused)
 {
     for (TABLE_OF(pid_t) roots = {0};; roots.count = 0) {
@@ -177,7 +176,7 @@ static void *sweep(void *unused)
         *table_add(roots, 1) = getpid();
         pthread_mutex_lock(&lock);
         for (struct filtered *each = LIST_FIRST(&filtered); each; each = LIST_NEXT(each, link))
-            if (!LIST_NEXT(each, link)) // the first to have come
+            if (!LIST_NEXT(each, link)) // the oldest entry
                 *table_add(roots, 1) = each->pid;
         pthread_mutex_unlock(&lock);
         *table_add(roots, 1) = 0;
@@ -222,7 +221,7 @@ static _Noreturn void run_detached(void)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
     closefrom(own_socket + 1);
-    // Our starter connects at once, and we stay for as long as it does.
+    // The process that started us connects at once, and counts as a client until it ends.
     if (chdir("/") == 0 && poll(&(struct pollfd){own_socket, .events = POLLIN}, 1, 10000) > 0) {
         accept_client();
         if (start_threads() == 0)
@@ -238,7 +237,7 @@ int recorder_start_detached(uint64_t lineage)
     router_configure(place);
     int error = open_socket(place);
     const pid_t child = error ? -1 : fork();
-    if (child == 0 && fork() == 0) // an orphan, which nobody waits for
+    if (child == 0 && fork() == 0) // an orphan, so that nobody has to wait for it
         run_detached();
     if (child == 0)
         _exit(EXIT_SUCCESS);
@@ -253,23 +252,20 @@ void recorder_note_ending(bool is_by_signal)
 {
     is_ending = true;
     if (is_by_signal)
-        input_doubt_end();
+        input_distrust_end();
 }
 
 bool recorder_is_in_use(void)
 {
-    pthread_mutex_lock(&lock);
-    const bool is_in_use = !LIST_EMPTY(&filtered);
-    pthread_mutex_unlock(&lock);
-    return is_in_use;
+    WITH_MUTEX(&lock);
+    return !LIST_EMPTY(&filtered);
 }
 
 void recorder_await_idle(void)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     while (!LIST_EMPTY(&filtered) || client_count > 0)
         pthread_cond_wait(&has_changed, &lock);
-    pthread_mutex_unlock(&lock);
 }
 
 void recorder_stop(bool has_ended)

@@ -1,18 +1,17 @@
 // The recorder: threads that write a node's file journal, from the job's first checkpoint on.
 //
-// They run in the parent of the ranks, since Yama lets only an ancestor read the memory of the
-// ranks' children. A process under the filter cannot change any file without them, so they must
-// outlive it.
+// They run in the ranks' parent process, since Yama lets only an ancestor read the memory of the
+// ranks' children. A filtered process cannot change any file without them, so they must outlive it.
 #pragma once
 
 #include "router.h"
 
-// Starts it, or tells it its place anew. Returns an errno: EADDRINUSE if this job has one already.
+// Starts the recorder, or updates its place. Returns an errno: EADDRINUSE if the job has another.
 int recorder_start(struct recorder_place place);
-// For a program with no launcher: it runs in a process of its own, for as long as the program does.
+// For a program without a launcher: starts the recorder as a process that lasts as long as it does.
 int recorder_start_detached(uint64_t lineage);
 
-// The job's processes are being ended, so a restart had better wait than refuse.
+// Notes that the job is being ended, so that a restart waits for that instead of refusing.
 void recorder_note_ending(bool is_by_signal);
 // Whether any process is under its filter.
 bool recorder_is_in_use(void);

@@ -1,12 +1,12 @@
-// What a recorder is asked.
+// Sends requests to a recorder.
 #include "request.h"
 
 #include "common/local_socket.h"
-#include "image/manifest.h"
+#include "image/store/manifest.h"
 
 #include <errno.h>
 
-// It is positive as a result of a system call; see FILTER_PROBE.
+// The name is positive as a signed number, since FILTER_PROBE returns it from a system call.
 uint64_t recorder_name(uint64_t lineage, int part)
 {
     const uint64_t words[] = {lineage, part};

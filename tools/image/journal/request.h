@@ -1,5 +1,5 @@
-// What a recorder is asked: by the processes that save and restore its node's ranks, by those
-// ranks, and by the recorders of other nodes. They are all of one release, and nothing stores it.
+// The requests that a recorder serves. They come from saves, restores, ranks and other nodes'
+// recorders. All of these run the same release, so this is not a stored format.
 #pragma once
 
 #include <limits.h>
@@ -10,24 +10,22 @@
 #define AT_THE_END INT64_MAX
 
 enum request_kind {
-    // These announce a change, which must wait for the reply.
-    REQUEST_WRITE,  // `path` is created, or gets other attributes, or other bytes from `from` on
-    REQUEST_REMOVE, // it loses its name
-    REQUEST_RENAME, // to `other`
-    REQUEST_LINK,   // it also gets the name `other`
+    // These announce a change, which must not be made until the reply has come.
+    REQUEST_WRITE,  // `path` is created, or its attributes or its bytes from `from` on change
+    REQUEST_REMOVE, // `path` is removed
+    REQUEST_RENAME, // `path` is renamed to `other`
+    REQUEST_LINK,   // `path` gets the hard link `other`
     REQUEST_GAP,    // a change cannot be recorded; `other` says why
 
     // The value of the reply says yes or no.
-    REQUEST_SHARES,    // whether the folder `path` is here what it is on the asker's host
-    REQUEST_IS_ENDING, // whether the job is
+    REQUEST_SHARES,    // whether `path` is the same folder here as on the sender's host
+    REQUEST_IS_ENDING, // whether the job is ending
 
     // These are for the journal of `lineage` in the checkpoint directory `path`.
     REQUEST_BEGIN,  // begin a segment, whose number is the value of the reply
-    REQUEST_CANCEL, // the checkpoint for which it was begun has failed
-    // Carries the standard input, which the recorder reads from now on. The reply carries the pipe
-    // to
-    // use in its place, unless it is that pipe already. If `from` is not 0, what the journal has
-    // from that segment on comes first.
+    REQUEST_CANCEL, // the checkpoint that began the segment has failed
+    // Passes the standard input to the recorder. The reply carries the pipe to read instead, unless
+    // the input is that pipe. If `from` is not 0, the log is replayed from that segment.
     REQUEST_INPUT,
 
     REQUEST_SYNC,   // all that has been recorded must reach the disk
@@ -36,21 +34,21 @@ enum request_kind {
 };
 
 enum request_flag {
-    CHANGE_IS_OPEN = 1,     // the file is open for writing as a segment begins, and the job is held
+    CHANGE_IS_OPEN = 1,     // the file is open for writing as a segment begins; the job is stopped
     CHANGE_IS_MAPPED = 2,   // it is written through a mapping
     CHANGE_IS_UNSEEN = 4,   // the descriptors of this node may not show whether it is still open
-    CHANGE_IS_ROLLBACK = 8, // the change is made only after a REQUEST_SYNC, and is for this node
+    CHANGE_IS_ROLLBACK = 8, // a rollback on this node, which makes the change after a REQUEST_SYNC
     CHANGE_HAS_PEERS = 16,  // the job has other nodes, which may have changed the folder
-    CHANGE_IS_REMOTE = 32,  // one of them has passed the request on
-    CHANGE_CREATES = 64, // nothing has that name, though a symbolic link above may make it seem so
+    CHANGE_IS_REMOTE = 32,  // another node's recorder has forwarded the request
+    CHANGE_CREATES = 64,    // the name is free, even if a symbolic link above it leads to a file
     BEGIN_AT_RESTART = 128,
-    SHARES_BY_NETWORK = 256, // the asker has the folder on a network file system
+    SHARES_BY_NETWORK = 256, // the sender has the folder on a network file system
 };
 
 struct request {
     uint32_t kind, flags;
     int64_t from;
-    uint64_t device, inode; // on the asker's host; 0 for a file that is known only by its path
+    uint64_t device, inode; // on the sender's host; 0 for a file that is known only by its path
     uint64_t lineage;
     char path[PATH_MAX], other[PATH_MAX];
 };

@@ -1,20 +1,22 @@
-// Takes each change to the node that records it.
+// Routes each change to the node that records it.
 #include "router.h"
 
 #include "common/boot_protocol.h"
 #include "common/local_socket.h"
+#include "common/log.h"
+#include "image/cleanup.h"
 #include "image/files.h"
-#include "image/manifest.h"
+#include "image/store/manifest.h"
 #include "journals.h"
 #include "state.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <unistd.h>
 
-// A network file system that the first node lacks is looked for on so many others.
+// If the first node lacks a network file system, up to this many nodes are asked about it.
 enum { MOST_ASKED = 64 };
 enum { NOBODY = -1, UNREACHABLE = -2 };
 
@@ -32,45 +34,41 @@ static int peers[MOST_ASKED];                                 // sockets; 0 befo
 
 void router_configure(struct recorder_place given)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     place = given;
-    pthread_mutex_unlock(&lock);
 }
 
 void router_forget(void)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     volumes.count = 0;
-    pthread_mutex_unlock(&lock);
 }
 
-static int dial(const struct recorder_place *from, int part)
+static int connect_to_peer(const struct recorder_place *from, int part)
 {
     const uint64_t name = recorder_name(from->lineage, part);
     const struct boot_request request = {BOOT_VERSION, BOOT_DIAL, .value = (int64_t)name};
-    const int launcher = local_connect(from->launcher);
+    scoped_fd const int launcher = local_connect(from->launcher);
     int32_t error;
     int socket = -1;
     if (launcher >= 0 && local_send(launcher, &request, sizeof request, -1))
         local_receive(launcher, &error, sizeof error, &socket);
-    close(launcher);
     return socket;
 }
 
 static struct reply ask_peer(const struct recorder_place *from, int part,
                              const struct request *request)
 {
-    pthread_mutex_lock(&peer_lock);
+    assert(part >= 0 && part < MOST_ASKED);
+    WITH_MUTEX(&peer_lock);
     if (peers[part] <= 0)
-        peers[part] = dial(from, part);
-    const struct reply reply = request_send(peers[part], request, -1, NULL);
-    pthread_mutex_unlock(&peer_lock);
-    return reply;
+        peers[part] = connect_to_peer(from, part);
+    return request_send(peers[part], request, -1, NULL);
 }
 
-// Containers on one machine can share a local disk, while hosts that were installed alike have
-// folders that only look the same. So the asker locks a byte of the folder, which shows only in the
-// first case.
+// Containers on one machine can share a local disk, while hosts with the same installation have
+// folders that only look alike. To tell them apart, the sender locks a random byte of the folder,
+// and the receiver tests whether it sees that lock.
 static struct flock probe_lock(short type, int64_t byte)
 {
     return (struct flock){.l_type = type, .l_start = byte, .l_len = 1};
@@ -79,11 +77,9 @@ static struct flock probe_lock(short type, int64_t byte)
 static bool sees_probe(const struct request *request)
 {
     struct flock lock_there = probe_lock(F_WRLCK, request->from);
-    const int folder = open(request->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool is_seen = fcntl(folder, F_OFD_GETLK, &lock_there) == 0 &&
-                         lock_there.l_type != F_UNLCK && lock_there.l_start == request->from;
-    close(folder);
-    return is_seen;
+    scoped_fd const int folder = open(request->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fcntl(folder, F_OFD_GETLK, &lock_there) == 0 && lock_there.l_type != F_UNLCK &&
+           lock_there.l_start == request->from;
 }
 
 bool router_shares(const struct request *request)
@@ -105,14 +101,15 @@ static int find_owner(const struct recorder_place *here, const char *folder,
                                (int64_t)(local_random_name() >> 2), .inode = status->st_ino};
     snprintf(question.path, sizeof question.path, "%s", folder);
     const struct flock probe = probe_lock(F_RDLCK, question.from);
-    const int locked = is_network ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    scoped_fd const int locked = is_network ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     fcntl(locked, F_OFD_SETLK, &probe);
     int owner = here->part;
     for (int part = 0; part < min64(owner, is_network ? MOST_ASKED : 1); part++) {
         const struct reply reply = ask_peer(here, part, &question);
         owner = reply.value ? part : reply.error && part == 0 ? UNREACHABLE : owner;
     }
-    close(locked);
+    log_debug("file journal: the %s file system of %s is recorded by part %d",
+              is_network ? "network" : "local", folder, owner);
     return owner;
 }
 
@@ -131,9 +128,8 @@ static int owner_of(const struct recorder_place *here, const char *path)
     pthread_mutex_unlock(&lock);
     if (owner != UNREACHABLE || (owner = find_owner(here, folder, &status)) == UNREACHABLE)
         return owner;
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     *table_add(volumes, 1) = (struct volume){status.st_dev, owner};
-    pthread_mutex_unlock(&lock);
     return owner;
 }
 
@@ -142,8 +138,9 @@ struct reply router_announce(struct request *request)
     pthread_mutex_lock(&lock);
     const struct recorder_place here = place;
     pthread_mutex_unlock(&lock);
-    const bool is_newcomer = here.part > 0 && !journals_have_begun();
-    if (!journals_exist() && !is_newcomer)
+    // A node that got its first rank after the last checkpoint has no journal of its own.
+    const bool has_no_journal = here.part > 0 && !journals_have_begun();
+    if (!journals_exist() && !has_no_journal)
         return (struct reply){0};
     if (here.has_peers)
         request->flags |=
@@ -154,7 +151,7 @@ struct reply router_announce(struct request *request)
             : owner_of(&here, request->path);
     if (owner < 0)
         return (struct reply){.error = owner == UNREACHABLE ? EPIPE : 0};
-    if (owner == here.part && !is_newcomer)
+    if (owner == here.part && !has_no_journal)
         return journals_record(request);
     struct request passed = *request;
     passed.flags |= CHANGE_IS_REMOTE | CHANGE_IS_UNSEEN;

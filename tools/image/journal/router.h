@@ -1,5 +1,5 @@
-// Takes each change to the node that records it. A file system that several nodes share is recorded
-// by the first of them alone, so that a file is copied once, and its changes have one order.
+// Routes each change to the node that records it. A file system that several nodes share is
+// recorded only by the first of them, so that a file is copied once and its changes have one order.
 #pragma once
 
 #include "request.h"
@@ -8,14 +8,14 @@ struct recorder_place {
     uint64_t lineage;
     int part;
     bool has_peers;
-    uint64_t launcher; // the name of this node's socket, by way of which the others are reached
+    uint64_t launcher; // the socket name of this node's launcher, which connects to other nodes
 };
 
 void router_configure(struct recorder_place place);
-// Forgets which node records which file system, for it may have new peers.
+// Forgets which node records which file system, since the job may have new nodes.
 void router_forget(void);
 
-// Returns once the change may be made. Any thread may call.
+// Returns once the change may be made. It is thread-safe.
 struct reply router_announce(struct request *request);
 // Answers another node's REQUEST_SHARES.
 bool router_shares(const struct request *request);

@@ -1,9 +1,12 @@
-// Where a journal's segments lie, and how one is written.
+// Writes the segments of a journal.
 #include "segment.h"
 
+#include "image/cleanup.h"
 #include "image/files.h"
+#include "image/store/directory.h"
 #include "state.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,8 +14,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// The records file grows ahead of its records, by zeros. A sync then has no metadata to write, and
-// a full disk still has room for the record that says so.
+// The records file is extended with zeros ahead of its records. A sync then has no metadata to
+// write, and a full disk leaves room for the gap record that reports it.
 enum { GAP_ROOM = 8 << 10, LEAST_GROWTH = 16 << 10, MOST_GROWTH = 1 << 20 };
 
 char *journal_path(const char *directory, uint64_t lineage, int part)
@@ -20,15 +23,21 @@ char *journal_path(const char *directory, uint64_t lineage, int part)
     return format("%s/" JOURNAL_PREFIX "%016" PRIx64 "/part-%d", directory, lineage, part);
 }
 
+uint64_t journal_last_segment(const char *journal)
+{
+    uint64_t last = 0;
+    for_each_number (number, journal)
+        last = *number;
+    return last;
+}
+
 void journal_prune(const char *journal, uint64_t first_needed)
 {
-    int *numbers = list_numbers(journal);
-    for (const int *number = numbers; *number >= 0 && (uint64_t)*number < first_needed; number++) {
-        char *path = format("%s/%d", journal, *number);
-        remove_tree(path);
-        free(path);
+    for_each_number (number, journal) {
+        scoped char *path = format("%s/%d", journal, *number);
+        if ((uint64_t)*number < first_needed)
+            remove_tree(path);
     }
-    free(numbers);
     char parent[PATH_MAX];
     if (rmdir(journal) == 0)
         rmdir(parent_path(journal, parent));
@@ -57,21 +66,11 @@ static bool make_room(struct segment *segment, uint64_t length)
         return true;
     const int64_t growth = min64(max64((int64_t)length, LEAST_GROWTH), MOST_GROWTH);
     const uint64_t room = round_up((int64_t)length + growth, PAGE);
-    char *zeros = allocate(1, room - segment->room);
+    scoped char *zeros = allocate(1, room - segment->room);
     const bool grown = write_at(segment->records, zeros, room - segment->room, segment->room);
-    free(zeros);
     if (grown)
         segment->room = room;
     return grown;
-}
-
-static uint64_t next_number(const char *journal)
-{
-    int *numbers = list_numbers(journal), last = 0;
-    for (const int *number = numbers; *number >= 0; number++)
-        last = *number;
-    free(numbers);
-    return last + 1;
 }
 
 static bool create_records(struct segment *segment, bool restarts)
@@ -89,7 +88,7 @@ static bool create_records(struct segment *segment, bool restarts)
            write_at(segment->records, &header, sizeof header, 0);
 }
 
-// A length in the header promises that all records up to it are on disk.
+// Closes a segment. A length in the header guarantees that all records up to it are on disk.
 static void seal(int records, uint64_t length, bool has_successor)
 {
     struct segment_header header;
@@ -114,14 +113,14 @@ static void take_over(struct segment *segment, struct segment *earlier)
 bool segment_create(struct segment *segment, const char *journal, bool restarts,
                     struct segment *earlier)
 {
-    *segment = (struct segment){.number = next_number(journal),
+    *segment = (struct segment){.number = journal_last_segment(journal) + 1,
                                 .began = wall_time(),
                                 .records = -1,
                                 .earlier_records = -1,
                                 .length = sizeof(struct segment_header),
                                 .has_unsynced_records = true,
                                 .has_unsynced_entries = true};
-    char *path = format("%s/%" PRIu64, journal, segment->number);
+    scoped char *path = format("%s/%" PRIu64, journal, segment->number);
     const bool is_ours = make_parents(AT_FDCWD, path, 0700) && mkdir(path, 0700) == 0;
     segment->folder = is_ours ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     const bool made = segment->folder >= 0 && create_records(segment, restarts);
@@ -134,7 +133,6 @@ bool segment_create(struct segment *segment, const char *journal, bool restarts,
         remove_tree(path);
         journal_prune(journal, 0);
     }
-    free(path);
     errno = error;
     return made;
 }
@@ -142,6 +140,7 @@ bool segment_create(struct segment *segment, const char *journal, bool restarts,
 static uint64_t add(struct segment *segment, struct journal_record record, const char *path,
                     const char *text, const char *bytes, size_t count)
 {
+    assert(segment->length % 8 == 0 && segment->pending.count % 8 == 0);
     const uint64_t place = segment->length + segment->pending.count;
     record.size = round_up((int64_t)(sizeof record + strlen(path) + strlen(text) + count + 3), 8);
     record.time = wall_time();
@@ -167,12 +166,8 @@ void segment_add_copy(struct segment *segment, struct journal_record record, con
 // EINVAL is how some file systems say that their folders need no sync.
 static bool sync_folder(int folder, const char *path)
 {
-    const int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool synced = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL);
-    const int error = errno;
-    close(fd);
-    errno = error;
-    return synced;
+    scoped_fd const int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && (fsync(fd) == 0 || errno == EINVAL);
 }
 
 static bool sync_entries(struct segment *segment)
@@ -214,7 +209,7 @@ bool segment_write(struct segment *segment, bool syncs)
     return true;
 }
 
-// If not even that can be written, the segment must not pass for whole.
+// If even the gap cannot be written, the magic is erased so that the segment counts as damaged.
 void segment_write_gap(struct segment *segment, const char *path, const char *reason)
 {
     static const char no_magic[sizeof JOURNAL_MAGIC - 1];

@@ -1,23 +1,23 @@
-// Where a journal's segments lie, and how one is written.
-// Segment 7 of a job's first node is the folder DIR/journal-LINEAGE/part-0/7.
+// Writes the segments of a journal. Segment 7 of a job's first node is the folder
+// DIR/journal-LINEAGE/part-0/7.
 #pragma once
 
 #include "format.h"
 
-#include "image/manifest.h"
-
-#define JOURNAL_PREFIX "journal-"
+#include "image/table.h"
 
 // The caller frees the path.
 char *journal_path(const char *directory, uint64_t lineage, int part);
-// Removes the segments before that one. The journal's own folders go with the last.
+// Returns the highest number of a segment, or 0 if there is none.
+uint64_t journal_last_segment(const char *journal);
+// Removes the segments before `first_needed`, and the journal's folders if they become empty.
 void journal_prune(const char *journal, uint64_t first_needed);
 
 struct segment {
     uint64_t number;
     int64_t began;
     int folder, records;
-    int earlier_records; // of the segment before, until this one is known to be on disk; or -1
+    int earlier_records; // of the previous segment, until this one is synced; else -1
     uint64_t earlier_length;
     uint64_t length, room;  // of the records file: what has been written, and what is allocated
     TABLE_OF(char) pending; // records that segment_write has yet to write
@@ -27,10 +27,10 @@ struct segment {
 
 // Those that return bool set errno if they fail.
 
-// Makes the journal's next segment. It takes over from `earlier`, unless that is NULL.
+// Creates the journal's next segment. It will close `earlier`, unless that is NULL.
 bool segment_create(struct segment *segment, const char *journal, bool restarts,
                     struct segment *earlier);
-// Returns where the record will lie.
+// Adds a pending record, and returns its offset in the records file.
 uint64_t segment_add(struct segment *segment, struct journal_record record, const char *path,
                      const char *text);
 // The same for a RECORD_COPY that holds its bytes.
@@ -38,9 +38,9 @@ void segment_add_copy(struct segment *segment, struct journal_record record, con
                       const char *bytes);
 // Writes the pending records. Files that they refer to must be synced already.
 bool segment_write(struct segment *segment, bool syncs);
-// Records a gap, in the room that is kept for the purpose.
+// Records a gap, in space that is reserved so that this works on a full disk.
 void segment_write_gap(struct segment *segment, const char *path, const char *reason);
-// NULL says that the job may be changing the path again.
+// Sets the final state of a RECORD_NAME. NULL clears it, when the job changes the path again.
 void segment_set_final(struct segment *segment, uint64_t record, const struct file_state *state);
 void segment_close(struct segment *segment);
 

@@ -1,13 +1,11 @@
 // What the journal needs to know about files, file systems and this host.
 #include "state.h"
 
-#include "common/clock.h"
 #include "image/files.h"
-#include "image/manifest.h"
+#include "image/store/manifest.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdlib.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -55,6 +53,8 @@ bool states_agree(const struct file_state *a, const struct file_state *b)
     return !S_ISREG(a->mode) || (a->size == b->size && times_agree(a->modified, b->modified));
 }
 
+#define PANFS 0xAAD7AAEA
+
 enum volume_kind volume_kind_of(const char *path)
 {
     enum { LUSTRE = 0x0BD00BD0, GPFS = 0x47504653, BEEGFS = 0x19830326, WEKA = 0x18031977 };
@@ -67,14 +67,14 @@ enum volume_kind volume_kind_of(const char *path)
                                        V9FS_MAGIC,
                                        AFS_SUPER_MAGIC,
                                        AFS_FS_MAGIC,
+                                       OCFS2_SUPER_MAGIC,
                                        LUSTRE,
                                        GPFS,
                                        BEEGFS,
                                        WEKA,
                                        ORANGEFS,
                                        GFS2,
-                                       0xAAD7AAEA /* PanFS */,
-                                       OCFS2_SUPER_MAGIC};
+                                       PANFS};
     static const uint32_t kernel[] = {PROC_SUPER_MAGIC,    SYSFS_MAGIC,   CGROUP_SUPER_MAGIC,
                                       CGROUP2_SUPER_MAGIC, DEBUGFS_MAGIC, TRACEFS_MAGIC,
                                       DEVPTS_SUPER_MAGIC,  MESSAGE_QUEUES};
@@ -102,17 +102,15 @@ void wait_for_file_times_after(int64_t time)
     for (struct timespec now;; usleep(200)) {
         clock_gettime(CLOCK_REALTIME_COARSE, &now);
         const int64_t lag = time - (now.tv_sec * SECOND + now.tv_nsec);
-        if (lag < 0 || lag > FILE_CLOCK_LAG) // The second means that the clock was set back.
+        if (lag < 0 || lag > FILE_CLOCK_LAG) // the second test means that the clock was set back
             return;
     }
 }
 
 uint64_t this_boot(void)
 {
-    char *text = read_text("/proc/sys/kernel/random/boot_id");
-    const uint64_t boot = digest_of(text, strlen(text)).low;
-    free(text);
-    return boot;
+    scoped char *text = read_text("/proc/sys/kernel/random/boot_id");
+    return digest_of(text, strlen(text)).low;
 }
 
 uint64_t this_network(void)
@@ -121,7 +119,7 @@ uint64_t this_network(void)
     return stat("/proc/self/ns/net", &status) ? 0 : status.st_ino;
 }
 
-// From Linux 6.8 on the number is never used again.
+// From Linux 6.8 on, the id of a mount is never reused.
 uint64_t mount_of(int fd)
 {
     enum { UNIQUE_MOUNT_ID = 0x4000 };

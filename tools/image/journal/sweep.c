@@ -1,45 +1,26 @@
-// Finds the paths that the job is done with, and records how it left them.
+// Finds the paths that the job has closed, and records their final states.
 #include "sweep.h"
 
 #include "image/files.h"
 
-#include <fcntl.h>
+#include <assert.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 typedef TABLE_OF(struct writer) writer_list;
 
-static bool read_writer(pid_t pid, int fd, struct writer *writer)
-{
-    struct statx status = {0};
-    struct stat file;
-    const char *path = proc_path(pid, "fd/%d", fd);
-    // The mode of the link in /proc shows how the file was opened.
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_MODE, &status) ||
-        !(status.stx_mode & S_IWUSR) || fstatat(AT_FDCWD, path, &file, AT_STATX_DONT_SYNC))
-        return false;
-    *writer = (struct writer){file.st_dev, file.st_ino, pid, fd};
-    return true;
-}
-
 static void list_writers(writer_list *list, pid_t pid)
 {
-    int *fds = list_numbers(proc_path(pid, "fd")), *threads = list_numbers(proc_path(pid, "task"));
-    struct writer writer;
-    for (const int *fd = fds; *fd >= 0 && pid != getpid(); fd++)
-        if (read_writer(pid, *fd, &writer))
-            *table_add(*list, 1) = writer;
-    for (const int *thread = threads; *thread >= 0; thread++) {
-        char *children = read_text(proc_path(pid, "task/%d/children", *thread)), *rest = children;
-        for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10));)
-            list_writers(list, child);
-        free(children);
-    }
-    free(fds);
-    free(threads);
+    struct stat file;
+    for_each_number (fd, proc_path(pid, "fd"))
+        if (pid != getpid() && stat_if_writable(pid, *fd, &file))
+            *table_add(*list, 1) = (struct writer){file.st_dev, file.st_ino, pid, *fd};
+    scoped int *children = list_children(pid);
+    for (const int *child = children; *child >= 0; child++)
+        list_writers(list, *child);
 }
 
-// An announced change is made only after the reply, so a path has to rest for a whole period first.
+// A change is made only after its reply, so a path must be untouched for a whole period first.
 void sweep_begin(struct sweep *sweep, struct journal *journal)
 {
     *sweep = (struct sweep){0};
@@ -52,18 +33,18 @@ void sweep_begin(struct sweep *sweep, struct journal *journal)
     }
 }
 
-// A file that stays open is found where it was last time, which spares the search.
+// Checks the descriptor that the last sweep found, which usually saves the search.
 static bool is_still_open(const struct writer *last)
 {
-    struct writer now;
-    return last->pid && read_writer(last->pid, last->fd, &now) && now.inode == last->inode &&
-           now.device == last->device;
+    struct stat now;
+    return last->pid && stat_if_writable(last->pid, last->fd, &now) && now.st_ino == last->inode &&
+           now.st_dev == last->device;
 }
 
-// The state is read after the descriptors, so that it has all that was written by way of them.
+// The state is read after the descriptors, so that it includes all writes through closed ones.
 void sweep_look(struct sweep *sweep, const pid_t *roots)
 {
-    writer_list writers = {0};
+    scoped writer_list writers = {0};
     table_for_each (item, sweep->items) {
         if (is_still_open(&item->writer))
             continue;
@@ -76,13 +57,13 @@ void sweep_look(struct sweep *sweep, const pid_t *roots)
             if (writer->inode == facts.inode && writer->device == facts.device)
                 item->writer = *writer;
     }
-    free(writers.items);
 }
 
-// A file with several names can change by way of any, and stays active.
+// A file with several names can change through any of them, so it stays active.
 static void conclude(struct journal *journal, const struct sweep_item *item)
 {
     struct name *name = name_find(&journal->current, item->path);
+    assert(name); // names are dropped only with their segment
     if (name->was_touched)
         return;
     name->writer = item->writer;
@@ -101,11 +82,6 @@ void sweep_end(struct sweep *sweep, struct journal *journal)
         free(item->path);
     }
     free(sweep->items.items);
-    if (!journal)
-        return;
-    size_t kept = 0;
-    table_for_each (name, journal->active)
-        if ((*name)->is_active)
-            journal->active.items[kept++] = *name;
-    journal->active.count = kept;
+    if (journal)
+        table_keep_if(name, journal->active, (*name)->is_active);
 }

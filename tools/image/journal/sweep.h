@@ -1,8 +1,7 @@
-// Finds the paths that the job is done with, and records how it left them. A restart can then tell
-// what somebody else has changed, even if nothing saw the job end.
+// A sweep finds the paths that the job has closed, and records their final states. A restart can
+// then tell what somebody else has changed, even if the job's end was not observed.
 //
-// A sweep has three steps. The second is slow and does not use the journal, so the job need not
-// wait.
+// It has three steps. The second is slow but does not use the journal, so it runs without a lock.
 #pragma once
 
 #include "journal.h"
@@ -19,5 +18,5 @@ struct sweep {
 void sweep_begin(struct sweep *sweep, struct journal *journal);
 // `roots` ends with 0. They and their descendants are the job's processes.
 void sweep_look(struct sweep *sweep, const pid_t *roots);
-// The journal is NULL if it has been closed, or has begun another segment.
+// `journal` is NULL if it has been closed or has begun another segment meanwhile.
 void sweep_end(struct sweep *sweep, struct journal *journal);

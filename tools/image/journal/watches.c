@@ -1,7 +1,8 @@
 // The files for which seeks and positioned writes matter.
 #include "watches.h"
 
-#include "image/manifest.h"
+#include "image/cleanup.h"
+#include "image/table.h"
 
 #include <pthread.h>
 
@@ -16,10 +17,8 @@ static TABLE_OF(struct watch) watches;
 
 bool watches_exist(void)
 {
-    pthread_mutex_lock(&lock);
-    const bool exist = watches.count > 0;
-    pthread_mutex_unlock(&lock);
-    return exist;
+    WITH_MUTEX(&lock);
+    return watches.count > 0;
 }
 
 static struct watch *find(uint64_t device, uint64_t inode)
@@ -32,39 +31,30 @@ static struct watch *find(uint64_t device, uint64_t inode)
 
 int64_t watch_limit(uint64_t device, uint64_t inode)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     const struct watch *watch = find(device, inode);
-    const int64_t limit = watch ? watch->limit : 0;
-    pthread_mutex_unlock(&lock);
-    return limit;
+    return watch ? watch->limit : 0;
 }
 
 void watch_set(uint64_t device, uint64_t inode, int64_t limit)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     struct watch *watch = find(device, inode);
     if (limit > 0)
         *(watch ? watch : table_add(watches, 1)) = (struct watch){device, inode, limit, false};
     else if (watch)
         *watch = watches.items[--watches.count];
-    pthread_mutex_unlock(&lock);
 }
 
 void watches_age(void)
 {
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     table_for_each (watch, watches)
         watch->is_old = true;
-    pthread_mutex_unlock(&lock);
 }
 
 void watches_drop_old(void)
 {
-    pthread_mutex_lock(&lock);
-    size_t kept = 0;
-    table_for_each (watch, watches)
-        if (!watch->is_old)
-            watches.items[kept++] = *watch;
-    watches.count = kept;
-    pthread_mutex_unlock(&lock);
+    WITH_MUTEX(&lock);
+    table_keep_if(watch, watches, !watch->is_old);
 }

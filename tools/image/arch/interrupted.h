@@ -1,0 +1,19 @@
+// Hides from the program that stopping a thread interrupts its system call, as a signal would.
+//
+// The kernel restarts most calls by itself, with the rest of their timeout. Two kinds that
+// signal(7) lists need help: some fail with EINTR and forget how long they have waited, and a read
+// or write that has begun returns a short count.
+#pragma once
+
+#include "tracee.h"
+
+// Call this just before PTRACE_INTERRUPT.
+struct sleep_sample sample_sleep(pid_t thread);
+
+// Call the first when the thread has stopped, and the second just before it continues. Both return
+// whether they have changed `thread->registers`.
+bool hide_interruption(const struct tracee *tracee, struct traced_thread *thread);
+bool shorten_time_limit(const struct tracee *tracee, struct traced_thread *thread);
+// Makes a restored thread repeat its call from the start, since the new thread's kernel state has
+// no record of how far the call had got.
+void start_call_anew(const struct tracee *tracee, struct user_regs_struct *registers);

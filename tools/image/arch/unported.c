@@ -1,0 +1,16 @@
+// Refuses to save and restore on processors other than x86-64.
+#include "image/report.h"
+#include "image/restore/restore.h"
+#include "image/save/save.h"
+
+static const char sentence[] = "checkpoints work only on x86-64";
+
+void checkpoint_save(const struct save_order *options, char *summary, size_t room)
+{
+    give_up("%s", sentence);
+}
+
+void checkpoint_restore(const struct restore_order *options)
+{
+    give_up("%s", sentence);
+}

@@ -1,0 +1,28 @@
+// The mappings of a process, as /proc lists them.
+#pragma once
+
+#include "image/store/manifest.h"
+
+#include <sys/types.h>
+
+struct mapping {
+    uint64_t start, end, offset, inode;
+    uint32_t protection;
+    bool shared;
+    const char *name; // "" if it has none
+    // These two are set only by a read with details.
+    uint32_t flags; // of enum region_flag
+    bool is_device;
+};
+
+struct mappings {
+    TABLE_OF(struct mapping) list;
+    char *text;
+};
+
+// Details come from /proc/PID/smaps, which takes time in proportion to the process's memory.
+struct mappings mappings_read(pid_t pid, bool with_details);
+void mappings_free(struct mappings *mappings);
+
+// Whether it is the vDSO or its data, which a process can move but cannot create.
+bool mapping_is_kernels(const struct mapping *mapping);

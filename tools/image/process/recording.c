@@ -1,0 +1,295 @@
+// The requests that a save or a restore makes of its node's recorder.
+#include "recording.h"
+
+#include "common/local_socket.h"
+#include "epoll.h"
+#include "fd_socket.h"
+#include "image/files.h"
+#include "image/journal/filter.h"
+#include "image/journal/request.h"
+#include "image/journal/state.h"
+#include "image/report.h"
+#include "signal_relays.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// A file that is open for writing is copied whole up to the first size, so that a restart works
+// even if the file is lost. The second size applies outside the checkpoint's file system, where the
+// file may be local to one host.
+enum { LARGEST_ALWAYS_COPIED = 64 << 10, LARGEST_COPIED_FROM_ELSEWHERE = 16 << 20 };
+
+static int recorder = -1;
+static uint64_t own_lineage;
+static const char *unfinished_home; // the directory of a checkpoint that has begun a segment
+
+static struct reply ask(struct request *request, const char *path, int attached, int *returned)
+{
+    request->lineage = own_lineage;
+    snprintf(request->path, sizeof request->path, "%s", path);
+    return request_send(recorder, request, attached, returned);
+}
+
+uint64_t recording_of(struct tracee *tracee)
+{
+    return max64(tracee_try(tracee, 0, unlinkat, FILTER_PROBE), 0);
+}
+
+int recording_connect(uint64_t name, int (*start)(void), uint64_t lineage, int part)
+{
+    own_lineage = lineage;
+    const int error = name ? 0 : start();
+    if (error == EADDRINUSE)
+        give_up("the same job is running twice on this host; end one of the two");
+    if (!error)
+        recorder = local_connect(name ? name : recorder_name(lineage, part));
+    if (recorder < 0)
+        give_up("cannot start the file journal: %s", strerror(error ? error : errno));
+    return recorder;
+}
+
+_Noreturn void recording_refuse_filter(const char *who, int error)
+{
+    give_up("a restart could not undo the job's changes to files, for the system will not report "
+            "those of %s: %s; use --no-file-journal to do without",
+            who,
+            error == EBUSY ? "another program, such as a container's, has a seccomp listener on it"
+                           : format("seccomp fails with \"%s\"", strerror(error)));
+}
+
+static long syscall_there(void *tracee, long number, const uint64_t arguments[6])
+{
+    return tracee_syscall(tracee, 0, number, arguments);
+}
+
+// The socket is opened first, since a failure after installing the filter would hang the job.
+static void install_filter(struct tracee *tracee)
+{
+    const struct fd_socket fd_socket = fd_socket_open(tracee);
+    struct {
+        struct sock_fprog program;
+        struct sock_filter instructions[LONGEST_FILTER];
+    } filter = {{.filter = (void *)(fd_socket.buffer + sizeof filter.program)}};
+    _Static_assert(sizeof filter <= TRACEE_BUFFER, "the filter fits");
+    filter.program.len = filter_write(filter.instructions);
+    tracee_write(tracee, &filter, sizeof filter, fd_socket.buffer);
+    const long theirs = filter_install(syscall_there, tracee, fd_socket.buffer);
+    int error = 0;
+    if (theirs >= 0) {
+        const int listener = fd_socket_take(&fd_socket, (int)theirs);
+        error =
+            ask(&(struct request){REQUEST_LISTEN, .from = tracee->pid}, "", listener, NULL).error;
+        close(listener);
+        tracee_must(tracee, 0, close, theirs);
+    }
+    fd_socket_close(&fd_socket);
+    if (theirs < 0)
+        recording_refuse_filter(tracee->name, (int)-theirs);
+    if (error)
+        give_up("cannot follow the files of %s: %s", tracee->name, strerror(error));
+}
+
+void recording_filter(struct tracee *tracee, const struct saved_process *saved)
+{
+    if (!recording_of(tracee))
+        install_filter(tracee);
+    relay_signals(tracee, saved);
+}
+
+static void cancel(void)
+{
+    if (unfinished_home)
+        ask(&(struct request){.kind = REQUEST_CANCEL}, unfinished_home, -1, NULL);
+}
+
+void recording_begin_checkpoint(const char *home, struct saved_journal *journal)
+{
+    const struct reply reply = ask(&(struct request){.kind = REQUEST_BEGIN}, home, -1, NULL);
+    unfinished_home = reply.value ? home : NULL;
+    undo_on_failure(cancel);
+    if (reply.error)
+        give_up("cannot write the file journal in %s: %s", home, strerror(reply.error));
+    journal->segment = reply.value;
+    journal->began = reply.began;
+}
+
+void recording_keep(void)
+{
+    unfinished_home = NULL;
+}
+
+uint64_t recording_begin_restart(const char *home)
+{
+    const struct reply reply =
+        ask(&(struct request){REQUEST_BEGIN, .flags = BEGIN_AT_RESTART}, home, -1, NULL);
+    errno = reply.error;
+    return reply.error ? 0 : reply.value;
+}
+
+void recording_end(const char *reason)
+{
+    struct request request = {.kind = REQUEST_GAP};
+    snprintf(request.other, sizeof request.other, "%s", reason);
+    ask(&request, "any file", -1, NULL);
+}
+
+// Returns our descriptor of the recorder's pipe, or -1 if the process already reads that pipe.
+static int hand_over_input(struct tracee *tracee, int fd, const char *home, uint64_t segment)
+{
+    struct fd_socket fd_socket = fd_socket_open(tracee);
+    const int source = fd_socket_take(&fd_socket, fd);
+    fd_socket_close(&fd_socket);
+    int pipe_end;
+    const int error =
+        ask(&(struct request){REQUEST_INPUT, .from = (int64_t)segment}, home, source, &pipe_end)
+            .error;
+    close(source);
+    if (error == EBUSY)
+        give_up("%s has a second pipe for its standard input; that cannot be saved", tracee->name);
+    if (error)
+        give_up("cannot log the standard input: %s", strerror(error));
+    return pipe_end;
+}
+
+static void give_pipe(struct tracee *tracee, int pipe_end, int number, uint32_t flags)
+{
+    const uint64_t buffer = tracee_map_buffer(tracee);
+    const char *path = proc_path(getpid(), "fd/%d", pipe_end);
+    tracee_write(tracee, path, strlen(path) + 1, buffer);
+    const long fd = tracee_must(tracee, 0, open, buffer, O_RDONLY | (flags & O_NONBLOCK));
+    tracee_must(tracee, 0, dup3, fd, number, flags & O_CLOEXEC);
+    tracee_must(tracee, 0, close, fd);
+    tracee_unmap_buffer(tracee, buffer);
+}
+
+static bool is_piped_input(const struct saved_descriptor *saved, pid_t pid)
+{
+    struct stat status;
+    return saved->kind == DESCRIPTOR_STREAM && saved->target == STDIN_FILENO &&
+           stat(proc_path(pid, "fd/%d", saved->number), &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+// epoll watches an open file and not its number, so a replaced descriptor must be added again.
+static void rewatch(const struct manifest *manifest, uint32_t process, struct tracee *tracee,
+                    int number, int operation)
+{
+    const uint64_t buffer = tracee_map_buffer(tracee);
+    table_for_process (saved, manifest->descriptors, process) {
+        const char *details = manifest_text(manifest, saved->details);
+        struct epoll_watch watch;
+        while (saved->kind == DESCRIPTOR_EPOLL && next_epoll_watch(&details, &watch)) {
+            tracee_write(tracee, &watch.event, sizeof watch.event, buffer);
+            if (watch.fd == number)
+                tracee_try(tracee, 0, epoll_ctl, saved->number, operation, number, buffer);
+        }
+    }
+    tracee_unmap_buffer(tracee, buffer);
+}
+
+bool recording_take_input(const struct manifest *manifest, uint32_t process, struct tracee *tracee)
+{
+    bool is_piped = false;
+    int pipe_end = -1;
+    table_for_process (saved, manifest->descriptors, process) {
+        if (!is_piped_input(saved, tracee->pid))
+            continue;
+        if (!is_piped)
+            pipe_end = hand_over_input(tracee, saved->number, "", 0);
+        is_piped = true;
+        if (pipe_end >= 0) {
+            rewatch(manifest, process, tracee, saved->number, EPOLL_CTL_DEL);
+            give_pipe(tracee, pipe_end, saved->number, saved->flags);
+            rewatch(manifest, process, tracee, saved->number, EPOLL_CTL_ADD);
+        }
+    }
+    close(pipe_end);
+    return is_piped;
+}
+
+void recording_replay_input(struct tracee *tracee, const char *home, uint64_t segment)
+{
+    const int pipe_end = hand_over_input(tracee, STDIN_FILENO, home, segment);
+    give_pipe(tracee, pipe_end, STDIN_FILENO, 0);
+    close(pipe_end);
+}
+
+static const struct saved_descriptor *original_of(const struct manifest *manifest,
+                                                  const struct saved_descriptor *saved)
+{
+    for (const struct saved_descriptor *lower = saved;
+         saved->kind == DESCRIPTOR_COPY && lower-- > manifest->descriptors.items;)
+        if (lower->process == saved->process && (uint64_t)lower->number == saved->target)
+            saved = lower;
+    return saved;
+}
+
+// The lowest offset in a file that the job can write to without a call that the filter reports.
+struct exposure {
+    int64_t from;
+    bool is_mapped;
+};
+
+static struct exposure *find_exposures(const struct manifest *manifest)
+{
+    struct exposure *all = allocate(manifest->files.count + 1, sizeof *all);
+    for (size_t i = 0; i < manifest->files.count; i++)
+        all[i].from = AT_THE_END;
+    table_for_each (saved, manifest->descriptors) {
+        const struct saved_descriptor *original = original_of(manifest, saved);
+        if (original->kind == DESCRIPTOR_FILE && (saved->flags & O_ACCMODE) != O_RDONLY &&
+            !(saved->flags & O_APPEND) && !is_watched_fd(saved->number))
+            all[original->target].from =
+                min64(all[original->target].from, (int64_t)saved->position);
+    }
+    table_for_each (region, manifest->regions)
+        if (region->kind == REGION_SHARED && region->flags & REGION_MAY_WRITE)
+            all[region->file] =
+                (struct exposure){min64(all[region->file].from, (int64_t)region->offset), true};
+    return all;
+}
+
+// An error is reported only after all files are announced, since the job continues after it.
+void recording_announce_open_files(const struct manifest *manifest, int directory, bool job_goes_on)
+{
+    scoped struct exposure *exposures = find_exposures(manifest);
+    const uint64_t own_device = facts_at(directory, "").device;
+    char *problem = NULL;
+    table_for_each (file, manifest->files) {
+        const struct exposure exposure = exposures[file - manifest->files.items];
+        const char *path = manifest_text(manifest, file->name);
+        char real[PATH_MAX];
+        if (file->kind != FILE_NAMED || !file->written || !realpath(path, real))
+            continue;
+        const struct file_facts facts = facts_at(AT_FDCWD, real);
+        const bool is_elsewhere = facts.device != own_device;
+        struct request request = {
+            REQUEST_WRITE,
+            CHANGE_IS_OPEN | (exposure.is_mapped ? CHANGE_IS_MAPPED | CHANGE_IS_UNSEEN : 0),
+            job_goes_on || (exposure.is_mapped && is_elsewhere) ? exposure.from : AT_THE_END,
+            facts.device, .inode = facts.inode};
+        if (facts.state.size <=
+            (is_elsewhere ? LARGEST_COPIED_FROM_ELSEWHERE : LARGEST_ALWAYS_COPIED))
+            request.from = 0;
+        const int error = ask(&request, real, -1, NULL).error;
+        if (error && !problem)
+            problem = format("cannot keep a copy of '%s', which the job is writing: %s", path,
+                             strerror(error));
+    }
+    ask(&(struct request){.kind = REQUEST_RESUME}, "", -1, NULL);
+    if (problem)
+        give_up("%s", problem);
+}
+
+void recording_sync(void)
+{
+    const int error =
+        recorder < 0 ? 0 : ask(&(struct request){.kind = REQUEST_SYNC}, "", -1, NULL).error;
+    if (error)
+        give_up("cannot write the file journal: %s", strerror(error));
+}

@@ -1,0 +1,224 @@
+// Gives a blank process the saved one's mappings, and fills them.
+#include "common/log.h"
+#include "image/files.h"
+#include "image/process/mappings.h"
+#include "image/report.h"
+#include "rebuild.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { READ_WRITE = PROT_READ | PROT_WRITE };
+
+// Returns the end of a saved or present mapping that overlaps a workspace at `start`, or 0.
+static uint64_t blocker_of(const struct rebuild *rebuild, const struct restored_process *process,
+                           const struct mappings *present, uint64_t start)
+{
+    table_for_process (region, rebuild->manifest->regions, process->index)
+        if (region->start < start + WORKSPACE && region->end > start)
+            return region->end;
+    table_for_each (mapping, present->list)
+        if (mapping->start < start + WORKSPACE && mapping->end > start)
+            return mapping->end;
+    return 0;
+}
+
+static void move_mapping(struct tracee *tracee, struct mapping *mapping, uint64_t to)
+{
+    const uint64_t size = mapping->end - mapping->start;
+    tracee_must(tracee, 0, mremap, mapping->start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to);
+    if (tracee->syscall_at - mapping->start < size)
+        tracee->syscall_at += to - mapping->start;
+    mapping->start = to;
+    mapping->end = to + size;
+}
+
+static uint64_t old_place(const struct rebuild *rebuild, const struct restored_process *process,
+                          const struct mapping *mapping)
+{
+    table_for_process (region, rebuild->manifest->regions, process->index)
+        if (strcmp(manifest_text(rebuild->manifest, region->name), mapping->name) == 0 &&
+            region->end - region->start == mapping->end - mapping->start)
+            return region->start;
+    give_up("this kernel's %s is not like that of the kernel under which the job was saved",
+            mapping->name);
+}
+
+// The vDSO and its data move by way of the workspace, as their old and new places may overlap.
+void rebuild_clear(const struct rebuild *rebuild, struct restored_process *process)
+{
+    struct tracee *tracee = &process->tracee;
+    struct mappings present = mappings_read(tracee->pid, false);
+    for (uint64_t next = UINT64_C(1) << 32; next;
+         next = blocker_of(rebuild, process, &present, next))
+        process->workspace = next;
+    uint64_t parking = process->workspace;
+    table_for_each (mapping, present.list) {
+        if (mapping_is_kernels(mapping)) {
+            move_mapping(tracee, mapping, parking);
+            parking = mapping->end;
+        } else {
+            tracee_must(tracee, 0, munmap, mapping->start, mapping->end - mapping->start);
+        }
+    }
+    table_for_each (mapping, present.list)
+        if (mapping_is_kernels(mapping))
+            move_mapping(tracee, mapping, old_place(rebuild, process, mapping));
+    tracee_must(tracee, 0, mmap, process->workspace, WORKSPACE, READ_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+    mappings_free(&present);
+}
+
+// The region gets its final protection at once, since writes through /proc/PID/mem ignore it.
+static long map_region(struct restored_process *process, const struct saved_region *region,
+                       int flags, long fd)
+{
+    flags |= MAP_FIXED | (region->flags & REGION_UNRESERVED ? MAP_NORESERVE : 0) |
+             (region->flags & REGION_GROWS_DOWN ? MAP_GROWSDOWN : 0);
+    const long result =
+        tracee_try(&process->tracee, 0, mmap, region->start, region->end - region->start,
+                   region->protection, flags, fd, fd < 0 ? 0 : region->offset);
+    if (fd >= 0)
+        tracee_must(&process->tracee, 0, close, fd);
+    return result;
+}
+
+static void repeat_advice(struct restored_process *process, const struct saved_region *region)
+{
+    static const int advice[][2] = {{REGION_HUGE_PAGES, MADV_HUGEPAGE},
+                                    {REGION_NOT_FORKED, MADV_DONTFORK},
+                                    {REGION_WIPED_BY_FORK, MADV_WIPEONFORK}};
+    for (size_t i = 0; i < length_of(advice); i++)
+        if (region->flags & advice[i][0])
+            tracee_try(&process->tracee, 0, madvise, region->start, region->end - region->start,
+                       advice[i][1]);
+}
+
+// Maps the file itself if it is unchanged, so that ranks share its pages and debuggers find it.
+static bool map_original(const struct rebuild *rebuild, struct restored_process *process,
+                         const struct saved_region *region)
+{
+    const char *path = manifest_text(rebuild->manifest, region->name);
+    const long fd =
+        has_stamp(AT_FDCWD, path, region->stamp) ? open_in_process(process, path, O_RDONLY) : -1;
+    if (fd < 0 && !region->offset)
+        log_debug("restart: '%s' has changed or gone, so %s gets the saved copy", path,
+                  process->tracee.name);
+    return fd >= 0 && map_region(process, region, MAP_PRIVATE, fd) >= 0;
+}
+
+// Page faults take most of the time of filling memory, and in a full region huge pages waste none.
+static void use_huge_pages_if_full(const struct manifest *manifest,
+                                   struct restored_process *process,
+                                   const struct saved_region *region)
+{
+    const uint64_t size = region->end - region->start;
+    if (region->kind != REGION_ANONYMOUS || size < 4 * RUN_PAGES * PAGE)
+        return;
+    uint64_t stored = 0;
+    table_for_each (run, manifest->runs)
+        if (run->owner_kind == OWNER_REGION && &manifest->regions.items[run->owner] == region)
+            stored += run->pages * PAGE;
+    if (stored > size - size / 16)
+        tracee_try(&process->tracee, 0, madvise, region->start, size, MADV_HUGEPAGE);
+}
+
+void rebuild_map_private(const struct rebuild *rebuild, struct restored_process *process)
+{
+    table_for_process (region, rebuild->manifest->regions, process->index) {
+        if (region->kind == REGION_KERNEL || region->kind == REGION_SHARED)
+            continue;
+        if (region->kind == REGION_OF_FILE && map_original(rebuild, process, region))
+            rebuild->shows_file[region - rebuild->manifest->regions.items] = true;
+        else
+            tracee_check(&process->tracee, "mmap",
+                         map_region(process, region, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+        repeat_advice(process, region);
+        use_huge_pages_if_full(rebuild->manifest, process, region);
+    }
+}
+
+static bool write_differences(int memory, uint64_t address, const char *pages, size_t count,
+                              char *present)
+{
+    const size_t in_file = read_at(memory, present, count * PAGE, address);
+    for (size_t at = 0; at < in_file; at += PAGE)
+        if (memcmp(pages + at, present + at, PAGE) &&
+            !write_at(memory, pages + at, PAGE, address + at))
+            return false;
+    return true;
+}
+
+static bool fill(void *context, const struct saved_run *run, uint64_t address, const char *pages,
+                 size_t count, char *spare)
+{
+    const struct rebuild *rebuild = context;
+    if (run->owner_kind == OWNER_FILE) {
+        const uint64_t rest = rebuild->manifest->files.items[run->owner].size - address;
+        return rebuild->contents[run->owner] < 0 ||
+               write_at(rebuild->contents[run->owner], pages,
+                        min64((int64_t)(count * PAGE), (int64_t)rest), address);
+    }
+    const struct saved_region *region = &rebuild->manifest->regions.items[run->owner];
+    const struct restored_process *process = &rebuild->processes[region->process];
+    if (region->protection & PROT_WRITE)
+        find_lock_owners(process, pages, count);
+    if (rebuild->shows_file[run->owner])
+        return write_differences(process->tracee.memory, address, pages, count, spare);
+    // process_vm_writev copies only once, but obeys page protections, and containers may forbid it.
+    const struct iovec here = {(void *)pages, count * PAGE},
+                       there = {(void *)address, count * PAGE};
+    return process_vm_writev(process->tracee.pid, &here, 1, &there, 1, 0) ==
+               (ssize_t)here.iov_len ||
+           write_at(process->tracee.memory, pages, count * PAGE, address);
+}
+
+// A memfd keeps its name, since tools recognize a job's shared memory by that.
+static int create_contents(const struct manifest *manifest, const struct saved_file *file)
+{
+    char name[200] = "shared";
+    sscanf(manifest_text(manifest, file->name), "/memfd:%199s", name);
+    const int fd = memfd_create(name, MFD_CLOEXEC);
+    if (fd < 0 || ftruncate(fd, (off_t)file->size))
+        give_up("cannot make %s of shared memory: %s", size_text(file->size), strerror(errno));
+    return fd;
+}
+
+char *rebuild_fill(struct rebuild *rebuild)
+{
+    const struct manifest *manifest = rebuild->manifest;
+    table_for_each (file, manifest->files)
+        rebuild->contents[file - manifest->files.items] =
+            file->stored && file->kind != FILE_DELETED ? create_contents(manifest, file) : -1;
+    return pages_read(rebuild->directory, manifest, fill, rebuild);
+}
+
+char *rebuild_fill_deleted(struct rebuild *rebuild)
+{
+    struct manifest only = *rebuild->manifest;
+    memset(&only.runs, 0, sizeof only.runs);
+    table_for_each (run, rebuild->manifest->runs)
+        if (run->owner_kind == OWNER_FILE && only.files.items[run->owner].kind == FILE_DELETED)
+            *table_add(only.runs, 1) = *run;
+    char *problem = only.runs.count ? pages_read(rebuild->directory, &only, fill, rebuild) : NULL;
+    free(only.runs.items);
+    return problem;
+}
+
+void rebuild_map_shared(const struct rebuild *rebuild, struct restored_process *process)
+{
+    table_for_process (region, rebuild->manifest->regions, process->index) {
+        if (region->kind != REGION_SHARED)
+            continue;
+        const long fd = rebuild_open_file(rebuild, process, region->file,
+                                          region->flags & REGION_MAY_WRITE ? O_RDWR : O_RDONLY);
+        tracee_check(&process->tracee, "mmap", map_region(process, region, MAP_SHARED, fd));
+        repeat_advice(process, region);
+    }
+}

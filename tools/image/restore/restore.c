@@ -1,0 +1,198 @@
+// Turns blank processes into the saved ones.
+#include "restore.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "image/arch/machine.h"
+#include "image/files.h"
+#include "image/node_barrier.h"
+#include "image/report.h"
+#include "image/store/verify.h"
+#include "rebuild.h"
+#include "rewind.h"
+
+#include <assert.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+uint64_t workspace_put(const struct restored_process *process, const void *bytes, size_t size)
+{
+    assert(size <= WORKSPACE);
+    tracee_write(&process->tracee, bytes, size, process->workspace);
+    return process->workspace;
+}
+
+uint64_t workspace_put_text(const struct restored_process *process, const char *text)
+{
+    return workspace_put(process, text, strlen(text) + 1);
+}
+
+long open_in_process(struct restored_process *process, const char *path, int flags)
+{
+    return tracee_try(&process->tracee, 0, open, workspace_put_text(process, path), flags);
+}
+
+static void set_soft_limit(pid_t pid, enum __rlimit_resource resource, uint64_t wanted)
+{
+    struct rlimit limit;
+    if (prlimit(pid, resource, NULL, &limit))
+        return;
+    limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+    prlimit(pid, resource, &limit, NULL);
+}
+
+// execve clears all that the blank process has registered with the kernel. It loads the saved
+// program if that is unchanged, so that /proc/self/exe is right. None of the loaded code runs.
+static void reset_process(const struct manifest *manifest, struct restored_process *process)
+{
+    struct tracee *tracee = &process->tracee;
+    const char *program = manifest_text(manifest, process->saved->program);
+    set_soft_limit(tracee->pid, RLIMIT_STACK, process->saved->stack_limit);
+    process->workspace = tracee->threads.items[0].registers.rsp - RED_ZONE - PATH_MAX;
+    if (!has_stamp(AT_FDCWD, program, process->saved->program_stamp) ||
+        tracee_try(tracee, 0, execve, workspace_put_text(process, program)))
+        tracee_must(tracee, 0, execve, workspace_put_text(process, "/proc/self/exe"));
+    tracee_reopen(tracee);
+}
+
+// Each system call that we make in a tracee takes four context switches, which are three times as
+// fast on one CPU as across two. SHARE_CPU_WITH binds both to one until the end of the block.
+struct affinities {
+    pid_t pid; // the tracee's pid; 0 if no affinity was changed
+    cpu_set_t ours, theirs;
+};
+
+static struct affinities share_cpu(pid_t pid)
+{
+    struct affinities before = {0};
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET(sched_getcpu(), &here);
+    if (sched_getaffinity(0, sizeof here, &before.ours) == 0 &&
+        sched_getaffinity(pid, sizeof here, &before.theirs) == 0 &&
+        sched_setaffinity(pid, sizeof here, &here) == 0) {
+        sched_setaffinity(0, sizeof here, &here);
+        before.pid = pid;
+    }
+    return before;
+}
+
+static void restore_affinities(const struct affinities *before)
+{
+    if (!before->pid)
+        return;
+    sched_setaffinity(0, sizeof before->ours, &before->ours);
+    sched_setaffinity(before->pid, sizeof before->theirs, &before->theirs);
+}
+
+#define SHARE_CPU_WITH(pid)                                                                    \
+    __attribute__((cleanup(restore_affinities), unused)) const struct affinities affinities_ = \
+        share_cpu(pid)
+
+static void prepare_process(const struct rebuild *rebuild, uint32_t index, pid_t pid)
+{
+    struct restored_process *process = &rebuild->processes[index];
+    process->index = index;
+    process->saved = &rebuild->manifest->processes.items[index];
+    const char *name = rank_name(process->saved->job, process->saved->rank);
+    if (!tracee_open(&process->tracee, pid, name) || !tracee_stop(&process->tracee))
+        give_up("%s ended meanwhile", name);
+    tracee_reopen(&process->tracee); // it may have been in the middle of its own execve
+    SHARE_CPU_WITH(pid);             // not earlier, as the process binds itself before that execve
+    log_debug("restart: %s is process %d", name, pid);
+    table_for_process (thread, rebuild->manifest->threads, index)
+        table_add(process->owners, 1)->id = thread->libc_id;
+    reset_process(rebuild->manifest, process);
+    rebuild_clear(rebuild, process);
+    rebuild_map_private(rebuild, process);
+}
+
+static void enter_directory(const struct manifest *manifest, struct restored_process *process)
+{
+    const char *path = manifest_text(manifest, process->saved->directory);
+    const long error = tracee_try(&process->tracee, 0, chdir, workspace_put_text(process, path));
+    if (error)
+        give_up("%s cannot return to its working directory '%s': %s", process->tracee.name, path,
+                strerror((int)-error));
+    tracee_must(&process->tracee, 0, umask, process->saved->umask);
+}
+
+// Restores the program break, which malloc relies on, and the command line that ps shows.
+static void set_layout(const struct manifest *manifest, struct restored_process *process)
+{
+    const struct saved_process *saved = process->saved;
+    struct prctl_mm_map map = {
+        .auxv = (void *)(process->workspace + PAGE), .auxv_size = saved->auxv_size, .exe_fd = -1};
+    memcpy(&map, &saved->layout, sizeof saved->layout);
+    tracee_write(&process->tracee, manifest_text(manifest, saved->auxv), saved->auxv_size,
+                 (uintptr_t)map.auxv);
+    tracee_must(&process->tracee, 0, prctl, PR_SET_MM, PR_SET_MM_MAP,
+                workspace_put(process, &map, sizeof map), sizeof map);
+}
+
+static void set_signals(struct restored_process *process)
+{
+    const struct saved_process *saved = process->saved;
+    scoped char *status = read_text(proc_path(process->tracee.pid, "status"));
+    const uint64_t ignored = number_after(status, "SigIgn:", 16);
+    for (int i = 0; i < SIGNAL_COUNT; i++)
+        if (saved->actions[i].handler || saved->actions[i].flags || ignored >> i & 1)
+            tracee_must(&process->tracee, 0, rt_sigaction, i + 1,
+                        workspace_put(process, &saved->actions[i], sizeof saved->actions[i]), 0,
+                        sizeof(uint64_t));
+    for (size_t i = 0; i < length_of(saved->timers); i++)
+        tracee_must(&process->tracee, 0, setitimer, i,
+                    workspace_put(process, &saved->timers[i], sizeof saved->timers[i]));
+}
+
+void checkpoint_restore(const struct restore_order *options)
+{
+    static struct rebuild rebuild;
+    const struct manifest *manifest = options->manifest;
+    log_debug("restart: part %d of checkpoint %lu in %s has format %lu and %s of pages",
+              options->part_number, manifest->number, options->directory.path, manifest->version,
+              size_text(manifest->pages.count * PAGE));
+    rewind_prepare(options);
+    rebuild = (struct rebuild){options->part,
+                               options->directory,
+                               manifest,
+                               allocate(manifest->processes.count, sizeof *rebuild.processes),
+                               allocate(manifest->files.count + 1, sizeof *rebuild.contents),
+                               allocate(manifest->regions.count, sizeof *rebuild.shows_file)};
+    machine_check(manifest);
+    directory_lock(options->directory, false);
+    for (uint32_t i = 0; i < manifest->processes.count; i++)
+        if (manifest->processes.items[i].pid)
+            prepare_process(&rebuild, i, options->pids[i]);
+    const char *damage = rebuild_fill(&rebuild);
+    if (damage)
+        checkpoint_refuse(options->directory, manifest->number, damage);
+    rewind_files(&rebuild);
+    for_each_restored (process, rebuild)
+        // Threads come first, since a process may have a /proc file of any of them open.
+        rebuild_add_threads(process);
+    for_each_restored (process, rebuild) {
+        SHARE_CPU_WITH(process->tracee.pid);
+        enter_directory(manifest, process);
+        rebuild_map_shared(&rebuild, process);
+        set_layout(manifest, process);
+        set_soft_limit(process->tracee.pid, RLIMIT_NOFILE, RLIM_INFINITY);
+        rebuild_descriptors(&rebuild, process);
+    }
+    struct restart_info info = {.launcher = options->launcher,
+                                .nanoseconds_skipped = clock_now() - manifest->job.nanoseconds,
+                                .cycles_skipped = machine_cycles() - manifest->job.cycles};
+    for_each_restored (process, rebuild) {
+        info.job = process->saved->job;
+        set_signals(process);
+        rebuild_threads(&rebuild, process, &info);
+        set_soft_limit(process->tracee.pid, RLIMIT_NOFILE, process->saved->descriptor_limit);
+    }
+    rewind_resume(&rebuild);
+    company_wait();
+    for_each_restored (process, rebuild)
+        tracee_detach(&process->tracee);
+}

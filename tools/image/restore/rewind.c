@@ -1,0 +1,278 @@
+// Takes the job's files and standard input back to the checkpoint.
+#include "rewind.h"
+
+#include "common/log.h"
+#include "image/files.h"
+#include "image/journal/filter.h"
+#include "image/journal/input.h"
+#include "image/journal/rollback/liveness.h"
+#include "image/journal/rollback/relocation.h"
+#include "image/journal/rollback/rollback.h"
+#include "image/journal/segment.h"
+#include "image/node_barrier.h"
+#include "image/process/recording.h"
+#include "image/report.h"
+#include "image/store/input_files.h"
+#include "image/store/verify.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const struct restore_order *options;
+static struct journal_place place;
+static char home[PATH_MAX]; // the checkpoint directory
+static char *journal;       // this node's folder in it
+static int recorder = -1;
+
+static void relocate_text(struct manifest *manifest, const struct relocation *relocation,
+                          stored_bytes *text)
+{
+    scoped char *path = relocate(relocation, manifest_text(manifest, *text));
+    if (strcmp(path, manifest_text(manifest, *text)) != 0)
+        *text = manifest_store_text(manifest, path);
+}
+
+static void follow_move(struct manifest *manifest)
+{
+    struct relocation move =
+        relocation_between(manifest_text(manifest, manifest->journal.home), home);
+    if (!move.from)
+        return;
+    table_for_each (process, manifest->processes) {
+        relocate_text(manifest, &move, &process->directory);
+        relocate_text(manifest, &move, &process->program);
+    }
+    table_for_each (region, manifest->regions)
+        relocate_text(manifest, &move, &region->name);
+    table_for_each (file, manifest->files)
+        if (file->kind == FILE_NAMED || file->kind == FILE_DELETED)
+            relocate_text(manifest, &move, &file->name);
+    if (options->part_number == 0)
+        note("the job's files in '%s' are now in '%s'; a program that holds the old path needs a "
+             "link there",
+             move.from, move.to);
+    relocation_free(&move);
+}
+
+void rewind_prepare(const struct restore_order *given)
+{
+    options = given;
+    read_link(proc_path(getpid(), "fd/%d", options->directory.fd), home);
+    place = journal_place_of(home, options->manifest, options->part_number);
+    journal = journal_path(home, place.lineage, place.part);
+    follow_move(options->manifest);
+    if (place.segment)
+        await_end_of_job(place);
+}
+
+// Refuses the restart with that sentence, unless it is NULL. With --force it only warns.
+static void refuse_unless_forced(const char *sentence, int others)
+{
+    if (!sentence)
+        return;
+    scoped char *more =
+        others ? format(" (and there are %d more such problems)", others) : format("%s", "");
+    if (!options->is_forced)
+        give_up("%s%s; `lucid restart --force` goes on regardless, and sets aside what it replaces",
+                sentence, more);
+    note("going on, although %s%s", sentence, more);
+}
+
+// This node's files may be recorded in its own journal, or in that of the first node.
+struct histories {
+    struct history own, first;
+};
+
+static bool is_recorded(const struct histories *histories, const char *path, uint64_t identity)
+{
+    return history_of_path(&histories->own, path) || history_of_path(&histories->first, path) ||
+           history_of_file(&histories->own, identity) ||
+           history_of_file(&histories->first, identity);
+}
+
+// Files that the journal has records of are checked after the rollback, and the others before it.
+static void check_open_files(const struct histories *histories, bool is_after)
+{
+    const struct manifest *manifest = options->manifest;
+    table_for_each (file, manifest->files) {
+        const size_t index = file - manifest->files.items;
+        const char *path = manifest_text(manifest, file->name);
+        if (file->kind != FILE_NAMED || file->stored ||
+            is_recorded(histories, path, manifest->file_details.items[index].identity) != is_after)
+            continue;
+        scoped char *problem = input_check(manifest, index);
+        if (problem && access(path, F_OK)) // not even --force can do without a missing file
+            give_up("%s", problem);
+        refuse_unless_forced(problem, 0);
+    }
+    table_for_each (process, manifest->processes) {
+        const char *path = manifest_text(manifest, process->directory);
+        if (process->pid && !is_after && !is_recorded(histories, path, 0) && access(path, X_OK))
+            give_up("%s cannot return to its working directory '%s': %s",
+                    rank_name(process->job, process->rank), path, strerror(errno));
+    }
+}
+
+// A checkpoint of format 1 knows only the name of a standard input that was a file.
+static void check_unrecorded_input(const struct rebuild *rebuild)
+{
+    const struct manifest *manifest = options->manifest;
+    table_for_each (saved, manifest->descriptors) {
+        const char *name = manifest_text(manifest, saved->name);
+        char now[PATH_MAX];
+        read_link(proc_path(rebuild->processes[saved->process].tracee.pid, "fd/0"), now);
+        if (saved->kind == DESCRIPTOR_STREAM && saved->number == STDIN_FILENO &&
+            (starts_with(name, "pipe:") || (saved->position && strcmp(name, now) != 0)))
+            note("the job's standard input was %s, and now is that of this command",
+                 saved->position ? name : "a pipe");
+    }
+}
+
+static void check_piped_input(void)
+{
+    const struct input_log log = input_load(journal, place.segment);
+    const bool goes_on =
+        log.header.has_ended || (options->input_goes_on && log.header.is_launchers);
+    scoped char *damage =
+        format("the log of the job's standard input in %s is missing or damaged", journal);
+    if (!log.exists || log.is_damaged)
+        refuse_unless_forced(damage, 0);
+    else if (!goes_on && log.header.start + log.bytes.count > 0)
+        refuse_unless_forced(
+            "the job's standard input was a pipe that had not ended, and this command's "
+            "input would have to bring just the rest",
+            0);
+    else if (!goes_on)
+        note("the job's standard input was a pipe that had not ended; it goes on with this "
+             "command's");
+    free(log.bytes.items);
+}
+
+static void connect_recorder(void)
+{
+    const uint64_t above = filter_recorder_here();
+    const int error = above || !options->has_journal ? 0 : filter_try();
+    if (error)
+        recording_refuse_filter("its ranks", error);
+    recorder = recording_connect(above, options->start_recorder, place.lineage, place.part);
+}
+
+// Begins a segment here and in the job's other checkpoint directories, which must record all
+// changes too. Returns the allocated path of the new segment here.
+static char *begin_segments(const struct history *history)
+{
+    for (size_t i = 0; i < history->others.count; i++) {
+        const char *other = history->others.items[i];
+        scoped char *its_journal = journal_path(other, place.lineage, place.part);
+        if (strcmp(other, home) != 0 && access(its_journal, W_OK) == 0)
+            recording_begin_restart(other);
+    }
+    const uint64_t number = recording_begin_restart(home);
+    if (!number && options->has_journal)
+        give_up("cannot write the file journal in %s: %s; use --no-file-journal to do without",
+                home, strerror(errno));
+    return format("%s/%lu", journal, number);
+}
+
+static void summarize(const struct rollback *rollback)
+{
+    const struct set_aside *aside = &rollback->aside;
+    struct tally all = {
+        .restored = rollback->restored, .removed = rollback->removed, .set_aside = aside->files};
+    node_barrier_exchange(NULL, &all);
+    if (options->part_number > 0 || all.restored + all.removed == 0)
+        return;
+    scoped char *own = all.set_aside == aside->files ? format("/%d", aside->number) : NULL;
+    scoped char *where =
+        format("; later versions of %lu are set aside in %s/" SET_ASIDE_FOLDER "%s", all.set_aside,
+               home, own ? own : "");
+    note("the job's files are back as at checkpoint %lu: %lu restored and %lu removed%s",
+         options->manifest->number, all.restored, all.removed, all.set_aside ? where : "");
+}
+
+// The first node rolls back before the others. A file that another node once recorded, and that the
+// first node records now, has its older records in the other's journal, and the older must win.
+static void roll_back_nodes(const struct history *history, const struct plan *plan)
+{
+    scoped char *segment = begin_segments(history);
+    struct rollback rollback = {recorder, segment, .aside.home = home};
+    if (options->part_number == 0)
+        roll_back(&rollback, plan);
+    company_wait();
+    if (options->part_number > 0)
+        roll_back(&rollback, plan);
+    summarize(&rollback);
+}
+
+static void rewind_by_journal(struct rebuild *rebuild, struct histories *histories)
+{
+    const uint32_t reader = options->manifest->journal.input_reader;
+    struct plan plan;
+    history_load(&histories->own, place);
+    if (place.part > 0) {
+        struct directory part;
+        struct manifest first;
+        free(checkpoint_load_part(options->directory, options->manifest->number, 0, &part, &first));
+        history_load(&histories->first, journal_place_of(home, &first, 0));
+        manifest_free(&first);
+        part_close(part);
+    }
+    plan_make(&plan, &histories->own);
+    log_debug("restart: from segment %lu on, %s has records of %zu paths", place.segment, journal,
+              plan.steps.count);
+    refuse_unless_forced(plan.objection, plan.objections - 1);
+    check_open_files(histories, false);
+    if (reader)
+        check_piped_input();
+    connect_recorder();
+    company_wait(); // no file is touched if any node refuses the restart
+    history_repair(&histories->own);
+    roll_back_nodes(&histories->own, &plan);
+    plan_free(&plan);
+    check_open_files(histories, true);
+    if (reader)
+        recording_replay_input(&rebuild->processes[reader - 1].tracee, home, place.segment);
+}
+
+static void rewind_without_journal(const struct rebuild *rebuild, const struct histories *none)
+{
+    check_open_files(none, false);
+    company_wait();
+    if (options->part_number == 0)
+        note("checkpoint %lu %s, and so holds no record of later changes to files: only those that "
+             "were open for writing go back, and large ones only to their length",
+             options->manifest->number,
+             options->manifest->version == 1 ? "has format 1" : "was saved with --no-file-journal");
+    check_unrecorded_input(rebuild);
+    rebuild_written_files(rebuild);
+}
+
+void rewind_files(struct rebuild *rebuild)
+{
+    struct histories histories = {0};
+    company_wait(); // after this, the saved job has ended on all nodes
+    if (place.segment)
+        rewind_by_journal(rebuild, &histories);
+    else
+        rewind_without_journal(rebuild, &histories);
+    history_free(&histories.own);
+    history_free(&histories.first);
+    rebuild_files(rebuild, recorder);
+}
+
+void rewind_resume(const struct rebuild *rebuild)
+{
+    if (!place.segment)
+        return;
+    if (!options->has_journal) {
+        recording_end("it has been restarted with --no-file-journal");
+        return;
+    }
+    for_each_restored (process, *rebuild)
+        recording_filter(&process->tracee, process->saved);
+    recording_announce_open_files(options->manifest, options->directory.fd, true);
+    company_wait();
+    recording_sync();
+}

@@ -1,0 +1,220 @@
+// Records the mappings of a stopped process, and finds which of its pages must be saved.
+#include "capture.h"
+#include "image/cleanup.h"
+#include "image/files.h"
+#include "image/process/mappings.h"
+#include "image/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Recognizes files such as libc's caches, which differ between hosts and which no job changes.
+static bool belongs_to_system(const char *name)
+{
+    static const char *const folders[] = {
+        "/usr/lib",  "/usr/lib64",      "/usr/share",   "/lib",         "/lib64",
+        "/run/nscd", "/var/cache/nscd", "/var/db/nscd", "/var/lib/sss", "/var/cache/fontconfig"};
+    for (size_t i = 0; i < length_of(folders); i++)
+        if (path_below(name, folders[i]))
+            return true;
+    return false;
+}
+
+static bool describe_shared(struct capture *capture, const char *holder,
+                            const struct mapping *mapping, struct saved_region *region)
+{
+    const bool may_write = mapping->flags & REGION_MAY_WRITE;
+    if (!may_write && belongs_to_system(mapping->name) &&
+        capture_find_file(capture, mapping->inode, mapping->name) < 0)
+        return false; // it is saved like a private mapping
+    const int64_t index = capture_path(capture, holder, mapping->name, mapping->inode, NULL);
+    if (index < 0)
+        return false;
+    region->file = index;
+    struct saved_file *file = &capture->manifest.files.items[region->file];
+    struct file_origin *origin = &capture->origins.items[region->file];
+    file->written |= may_write;
+    if (may_write && region->end - region->start > origin->mapped_to_write)
+        origin->mapped_to_write = region->end - region->start;
+    struct stat status;
+    if (file->kind == FILE_NAMED && origin->fd < 0) {
+        origin->fd = open(manifest_text(&capture->manifest, file->name), O_RDONLY | O_CLOEXEC);
+        if (origin->fd < 0 || fstat(origin->fd, &status))
+            give_up("cannot open '%s', which the job has mapped: %s", mapping->name,
+                    strerror(errno));
+        file->mode = status.st_mode;
+        file->size = status.st_size;
+    } else if (origin->fd < 0) {
+        file->size =
+            max64((int64_t)file->size, (int64_t)(region->offset + region->end - region->start));
+    }
+    return true;
+}
+
+void capture_regions(struct capture *capture, uint32_t process)
+{
+    const struct tracee *tracee = &capture->freeze->ranks[process]->tracee;
+    struct mappings maps = mappings_read(tracee->pid, true);
+    table_for_each (mapping, maps.list) {
+        struct saved_region region = {process,
+                                      REGION_ANONYMOUS,
+                                      mapping->protection,
+                                      mapping->flags,
+                                      mapping->start,
+                                      mapping->end,
+                                      mapping->offset,
+                                      .name =
+                                          manifest_store_text(&capture->manifest, mapping->name)};
+        struct stat status;
+        const bool has_file = is_named(mapping->name) && stat(mapping->name, &status) == 0;
+        if (mapping_is_kernels(mapping))
+            region.kind = REGION_KERNEL;
+        else if (mapping->is_device || starts_with(mapping->name, "anon_inode:") ||
+                 (has_file && !S_ISREG(status.st_mode) && strcmp(mapping->name, "/dev/zero")))
+            capture_obstacle(capture, tracee->name, "has mapped the device '%s'", mapping->name);
+        else if (mapping->shared && describe_shared(capture, tracee->name, mapping, &region))
+            region.kind = REGION_SHARED;
+        else if (mapping->inode && (!has_file || S_ISREG(status.st_mode)))
+            region.kind = REGION_OF_FILE;
+        if (has_file)
+            region.stamp = stamp_of(&status);
+        *table_add(capture->manifest.regions, 1) = region;
+    }
+    mappings_free(&maps);
+}
+
+// Suspends or restores MADV_DONTFORK and MADV_WIPEONFORK, since a snapshot needs all pages.
+static void advise_fork(const struct capture *capture, uint32_t process, bool copies_all)
+{
+    struct tracee *tracee = &capture->freeze->ranks[process]->tracee;
+    table_for_process (region, capture->manifest.regions, process) {
+        const uint64_t size = region->end - region->start;
+        if (region->flags & REGION_NOT_FORKED && region->kind != REGION_KERNEL)
+            tracee_must(tracee, 0, madvise, region->start, size,
+                        copies_all ? MADV_DOFORK : MADV_DONTFORK);
+        if (region->flags & REGION_WIPED_BY_FORK) // this fails on MAP_DROPPABLE pages
+            tracee_try(tracee, 0, madvise, region->start, size,
+                       copies_all ? MADV_KEEPONFORK : MADV_WIPEONFORK);
+    }
+}
+
+// A short-lived intermediate process forks the snapshot, so that the program never has a child.
+bool capture_snapshot(const struct capture *capture, uint32_t process, struct tracee *snapshot)
+{
+    struct tracee *tracee = &capture->freeze->ranks[process]->tracee, intermediate;
+    const long intermediate_pid =
+        tracee_try(tracee, 0, clone, CLONE_VM | CLONE_FILES | CLONE_PTRACE);
+    if (intermediate_pid < 0)
+        return false;
+    tracee_adopt_child(tracee, &intermediate, (pid_t)intermediate_pid);
+    advise_fork(capture, process, true);
+    const long copy = tracee_try(&intermediate, 0, clone, CLONE_PTRACE);
+    advise_fork(capture, process, false);
+    tracee_kill(&intermediate);
+    close(intermediate.memory);
+    tracee_must(tracee, 0, wait4, intermediate_pid, 0, __WALL);
+    if (copy < 0)
+        return false;
+    tracee_adopt_child(tracee, snapshot, (pid_t)copy);
+    tracee_must(snapshot, 0, close_range, 0, ~0U);
+    return true;
+}
+
+// Returns the first address that may be in use. PAGEMAP_SCAN (Linux 6.7) skips terabytes of
+// untouched address space at once; without it this returns `start`.
+static uint64_t skip_unused(int pagemap, uint64_t start, uint64_t end)
+{
+    enum { PRESENT = 1 << 3, SWAPPED = 1 << 4 };
+    struct {
+        uint64_t start, end, categories;
+    } found;
+    struct pm_scan_arg {
+        uint64_t size, flags, start, end, walk_end, vec, vec_len, max_pages;
+        uint64_t category_inverted, category_mask, category_anyof_mask, return_mask;
+    } scan = {sizeof scan,
+              .start = start,
+              .end = end,
+              .vec = (uintptr_t)&found,
+              .vec_len = 1,
+              .max_pages = 1,
+              .category_anyof_mask = PRESENT | SWAPPED};
+    const int count = ioctl(pagemap, _IOWR('f', 16, struct pm_scan_arg), &scan);
+    return count < 0 ? start : count ? found.start : end;
+}
+
+static void add_used_pages(source_list *sources, struct source source, int pagemap)
+{
+    const uint64_t in_use = UINT64_C(3) << 62; // present or swapped
+    uint64_t entries[8 * RUN_PAGES];
+    for (uint64_t at = source.start, end = source.end;
+         (at = skip_unused(pagemap, at, end)) < end;) {
+        const size_t count = min64(length_of(entries), (int64_t)(end - at) / PAGE);
+        const size_t bytes = count * sizeof *entries;
+        if (read_at(pagemap, entries, bytes, at / PAGE * sizeof *entries) < bytes)
+            give_up("cannot read which pages the job uses: %s", strerror(errno ? errno : ESRCH));
+        for (size_t first = 0, last; first < count; first = last + 1) {
+            for (last = first; last < count && entries[last] & in_use;)
+                last++;
+            source.start = at + first * PAGE;
+            source.end = at + last * PAGE;
+            sources_add(sources, source);
+        }
+        at += count * PAGE;
+    }
+}
+
+typedef TABLE_OF(struct scratch_range) scratch_list;
+
+static int by_start(const void *left, const void *right)
+{
+    const struct scratch_range *a = left, *b = right;
+    return COMPARE(a->start, b->start);
+}
+
+// Reads the ranges of MPIX_Checkpoint_exclude. Returns their whole pages in ascending order,
+// followed by an empty range above all memory.
+static scratch_list read_scratch(const struct tracee *holder, struct scratch_range *first)
+{
+    scratch_list list = {0};
+    for (struct scratch_range range = {.next = first}; range.next;) {
+        tracee_read(holder, &range, sizeof range, (uintptr_t)range.next);
+        const uint64_t start = round_up((int64_t)range.start, PAGE), end = range.end / PAGE * PAGE;
+        if (start < end)
+            *table_add(list, 1) = (struct scratch_range){NULL, start, end};
+    }
+    *table_add(list, 1) = (struct scratch_range){NULL, INT64_MAX, INT64_MAX};
+    qsort(list.items, list.count, sizeof *list.items, by_start);
+    return list;
+}
+
+void capture_private_pages(const struct capture *capture, uint32_t process,
+                           const struct tracee *holder, source_list *sources)
+{
+    scoped scratch_list scratch =
+        read_scratch(holder, capture->freeze->ranks[process]->anchor.scratch);
+    scoped_fd const int pagemap = open(proc_path(holder->pid, "pagemap"), O_RDONLY | O_CLOEXEC);
+    table_for_process (region, capture->manifest.regions, process) {
+        struct source source = {OWNER_REGION,   region - capture->manifest.regions.items,
+                                holder->memory, region->kind == REGION_OF_FILE,
+                                region->start,  0};
+        if (region->kind == REGION_OF_FILE && region->protection != PROT_NONE) {
+            source.end = region->end;
+            sources_add(sources, source);
+        } else if (region->kind == REGION_OF_FILE || region->kind == REGION_ANONYMOUS) {
+            for (const struct scratch_range *gap = scratch.items; source.start < region->end;
+                 gap++) {
+                source.end = min64((int64_t)gap->start, (int64_t)region->end);
+                if (source.start < source.end)
+                    add_used_pages(sources, source, pagemap);
+                source.start = max64((int64_t)source.start, (int64_t)gap->end);
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+// Records the kernel's state for a stopped process and its threads, except memory and descriptors.
+#include "capture.h"
+#include "image/cleanup.h"
+#include "image/files.h"
+#include "image/report.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+_Static_assert(sizeof(struct user_regs_struct) == GENERAL_REGISTERS * sizeof(uint64_t), "x86-64");
+
+void capture_check_process(struct capture *capture, uint32_t process)
+{
+    const struct tracee *tracee = &capture->freeze->ranks[process]->tracee;
+    scoped int *children = list_children(tracee->pid);
+    for (const int *child = children; *child >= 0; child++)
+        if (*child !=
+            capture->freeze->roster->front) // a singleton starts its own mpiexec as a child
+            capture_obstacle(capture, tracee->name, "has a child process (%d)", *child);
+    table_for_each (thread, tracee->threads) {
+        // The kernel knows the owner of such a mutex by its thread id, which a restart changes.
+        const uint64_t operation = thread->registers.rsi & FUTEX_CMD_MASK;
+        if (thread->registers.orig_rax == SYS_futex &&
+            (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2))
+            capture_obstacle(capture, tracee->name, "waits for a priority-inheriting mutex");
+    }
+    scoped char *timers = read_text(proc_path(tracee->pid, "timers"));
+    char directory[PATH_MAX];
+    if (*timers)
+        capture_obstacle(capture, tracee->name, "has a timer from timer_create");
+    if (!is_named(read_link(proc_path(tracee->pid, "cwd"), directory)))
+        capture_obstacle(capture, tracee->name, "works in a directory that was removed");
+}
+
+static uint64_t room_on_stack(const struct tracee *tracee, size_t thread)
+{
+    return (tracee->threads.items[thread].registers.rsp - RED_ZONE - 64) & -16;
+}
+
+// Makes a system call that writes its result at `room`, in the unused part of the thread's stack,
+// and copies that result to `answer`.
+#define call_and_read(tracee, thread, answer, call, ...)      \
+    do {                                                      \
+        const uint64_t room = room_on_stack(tracee, thread);  \
+        tracee_write(tracee, answer, sizeof *(answer), room); \
+        tracee_must(tracee, thread, call, __VA_ARGS__);       \
+        tracee_read(tracee, answer, sizeof *(answer), room);  \
+    } while (0)
+
+static void capture_registrations(struct tracee *tracee, size_t index, struct saved_thread *saved)
+{
+    const pid_t id = tracee->threads.items[index].id;
+    call_and_read(tracee, index, &saved->signal_stack, sigaltstack, 0, room);
+    call_and_read(tracee, index, &saved->id_address, prctl, PR_GET_TID_ADDRESS, room);
+    if (saved->id_address)
+        tracee_read(tracee, &saved->libc_id, sizeof saved->libc_id, saved->id_address);
+    if (syscall(SYS_get_robust_list, id, &saved->robust_list, &saved->robust_list_size))
+        saved->robust_list = 0;
+    struct __ptrace_rseq_configuration rseq = {0};
+    if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, id, sizeof rseq, &rseq) < 0)
+        give_up("checkpoints need Linux 5.13 or later");
+    saved->rseq = rseq.rseq_abi_pointer;
+    saved->rseq_size = rseq.rseq_abi_size;
+    saved->rseq_signature = rseq.signature;
+}
+
+static void capture_thread(struct manifest *manifest, struct tracee *tracee, uint32_t process,
+                           size_t index)
+{
+    static char vectors[LARGEST_VECTOR_STATE];
+    const struct traced_thread *thread = &tracee->threads.items[index];
+    struct saved_thread saved = {.process = process, .blocked_signals = thread->blocked_signals};
+    memcpy(saved.registers, &thread->registers, sizeof saved.registers);
+    saved.vector_state_size = tracee_get_vectors(tracee, index, vectors, sizeof vectors);
+    saved.vector_state = manifest_store(manifest, vectors, saved.vector_state_size);
+    scoped char *status = read_text(proc_path(tracee->pid, "task/%d/status", thread->id));
+    saved.pending_signals = number_after(status, "SigPnd:", 16);
+    status[strcspn(status, "\n")] = '\0';
+    saved.name = manifest_store_text(manifest, find_line(status, "Name:\t"));
+    sched_getaffinity(thread->id, sizeof saved.cpus, (cpu_set_t *)saved.cpus);
+    capture_registrations(tracee, index, &saved);
+    *table_add(manifest->threads, 1) = saved;
+}
+
+static void capture_signals(struct tracee *tracee, struct saved_process *saved)
+{
+    scoped char *status = read_text(proc_path(tracee->pid, "status"));
+    const uint64_t changed = number_after(status, "SigCgt:", 16) |
+                             number_after(status, "SigIgn:", 16) | UINT64_C(1) << (SIGCHLD - 1);
+    saved->pending_signals = number_after(status, "ShdPnd:", 16);
+    saved->umask = number_after(status, "Umask:", 8);
+    for (int i = 0; i < SIGNAL_COUNT; i++)
+        if (changed >> i & 1)
+            call_and_read(tracee, 0, &saved->actions[i], rt_sigaction, i + 1, 0, room,
+                          sizeof(uint64_t));
+    for (size_t i = 0; i < length_of(saved->timers); i++)
+        call_and_read(tracee, 0, &saved->timers[i], getitimer, i, room);
+}
+
+static struct saved_layout read_layout(struct tracee *tracee)
+{
+    const struct proc_stat status = read_proc_stat(proc_path(tracee->pid, "stat"));
+    const uint64_t *field = status.field;
+    const uint64_t brk = tracee_must(tracee, 0, brk, 0);
+    return (struct saved_layout){field[26], field[27], field[45], field[46], field[47], brk,
+                                 field[28], field[48], field[49], field[50], field[51]};
+}
+
+static uint64_t soft_limit(pid_t pid, enum __rlimit_resource resource)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    prlimit(pid, resource, NULL, &limit);
+    return limit.rlim_cur;
+}
+
+void capture_process(struct capture *capture, uint32_t process)
+{
+    struct manifest *manifest = &capture->manifest;
+    struct frozen_rank *rank = capture->freeze->ranks[process];
+    struct tracee *tracee = &rank->tracee;
+    struct saved_process *saved = &manifest->processes.items[process];
+    char text[PATH_MAX];
+    struct stat program;
+    saved->pid = tracee->pid;
+    saved->anchor = rank->anchor_at;
+    saved->directory = manifest_store_text(manifest, read_link(proc_path(saved->pid, "cwd"), text));
+    saved->program = manifest_store_text(manifest, read_link(proc_path(saved->pid, "exe"), text));
+    if (stat(text, &program) == 0)
+        saved->program_stamp = stamp_of(&program);
+    scoped_fd const int auxv = open(proc_path(saved->pid, "auxv"), O_RDONLY | O_CLOEXEC);
+    saved->auxv_size = read_at(auxv, text, sizeof text, 0);
+    saved->auxv = manifest_store(manifest, text, saved->auxv_size);
+    saved->stack_limit = soft_limit(saved->pid, RLIMIT_STACK);
+    saved->descriptor_limit = soft_limit(saved->pid, RLIMIT_NOFILE);
+    saved->layout = read_layout(tracee);
+    capture_signals(tracee, saved);
+    for (size_t i = 0; i < tracee->threads.count; i++)
+        capture_thread(manifest, tracee, process, i);
+}

@@ -1,0 +1,46 @@
+// Freezes a job: stops all its threads with ptrace, at a moment when none holds a pin (pin.h).
+//
+// Messages in flight need no draining here, since they lie in memory that is saved too. In a job
+// of several nodes, all nodes have closed the network before any stops its ranks.
+#pragma once
+
+#include "common/anchor.h"
+#include "image/arch/tracee.h"
+#include "save.h"
+
+// A rank that is being saved.
+struct frozen_rank {
+    struct member member;
+    struct tracee tracee;
+    uint64_t anchor_at;
+    struct anchor anchor; // as it was last read
+    int steps; // how many STEP_ values it has been asked to do; 0 once it is told to go on
+};
+
+struct freeze {
+    struct roster *roster;
+    struct frozen_rank **ranks; // parallel to the rank list; NULL for a rank that has ended
+    int64_t began;              // when the pause began
+};
+
+#define for_each_frozen(rank, index, freeze)                           \
+    for (uint32_t index = 0; index < (freeze)->roster->count; index++) \
+        for (struct frozen_rank *rank = (freeze)->ranks[index]; rank; rank = NULL)
+
+// Returns NULL, or an obstacle: a sentence about something that cannot be saved. Each attempt calls
+// it twice, first while the job runs and then when it is stopped.
+typedef const char *obstacle_check(const struct freeze *freeze, bool is_stopped);
+
+// Freezes the job. While `check` finds an obstacle, it lets the job run and tries again, for a few
+// seconds. After any later call of give_up the job continues.
+struct freeze *freeze_job(const struct save_order *options, obstacle_check *check);
+
+// Lets the job continue. Returns the length of the pause in nanoseconds.
+int64_t freeze_release(void);
+void freeze_kill(void);
+// Waits a few seconds at most until the ranks have reopened the network, so that the job makes
+// progress between frequent checkpoints.
+void freeze_await_resume(void);
+
+// Adds to the counter at `offset` in the anchor of each rank that is still alive.
+void freeze_add_to_counter(size_t offset, uint64_t amount);

@@ -1,0 +1,60 @@
+// Saves a running job. It must run in a process of its own, which exits if the save fails.
+#pragma once
+
+#include "image/store/directory.h"
+
+#include <sys/types.h>
+
+enum { EXIT_CHECKPOINTED = 75 }; // the status of a job that was saved and stopped: EX_TEMPFAIL
+
+enum member_state { MEMBER_RUNNING, MEMBER_ENDED, MEMBER_OUTSIDE_MPI };
+
+struct member {
+    int32_t job, rank;
+    int32_t state;
+    pid_t pid;          // of its MPI program
+    int32_t is_wrapped; // that program runs under a script or another wrapper
+};
+
+// The ranks of all jobs on one node, in order.
+struct roster {
+    pid_t keeper, front; // the ranks' parent, and its parent; 0 if there is no launcher
+    uint32_t is_ending;
+    uint32_t count;
+    struct member members[];
+};
+
+static inline size_t roster_size(size_t count)
+{
+    return sizeof(struct roster) + count * sizeof(struct member);
+}
+
+// The ranks of all jobs on all nodes, and what a restart needs to connect them again.
+struct census {
+    uint64_t universe, key[2];
+    int32_t all_nodes, nodes; // `nodes` counts only those that have had ranks
+    uint64_t count;
+    struct saved_rank ranks[];
+};
+
+// Each node of the job gets its own options.
+struct save_order {
+    struct directory directory;
+    uint64_t lineage;
+    bool is_first;    // this is the job's first checkpoint
+    bool stops;       // the job is killed afterwards
+    bool follows;     // another node locks the directory and commits the checkpoint
+    bool has_journal; // the job's changes to files are recorded from here on
+    int parts, part;  // for several nodes: the number of parts, and this node's or -1
+    struct checkpoint_policy policy;
+    const char *policy_directory, *binding;
+    // Both return the current state, which the caller frees.
+    struct roster *(*roster)(void);
+    struct census *(*census)(void);
+    int (*start_recorder)(void);        // starts this node's recorder; returns an errno
+    void (*holding)(bool now);          // true while the ranks would die with this process
+    void (*committed)(uint64_t number); // called once the checkpoint is on disk; may be NULL
+};
+
+// Writes a line for the user in `summary`.
+void checkpoint_save(const struct save_order *options, char *summary, size_t room);

@@ -1,0 +1,244 @@
+// The records of a checkpoint on disk. docs/checkpoints.md gives an overview.
+// Any change here needs a new FORMAT_VERSION, and a reader for the old one.
+#pragma once
+
+#include <stdint.h>
+
+#define FORMAT_MAGIC "Lucid checkpoint"
+
+enum { FORMAT_VERSION = 2, PAGE = 4096, RUN_PAGES = 512 };
+enum { SIGNAL_COUNT = 64, GENERAL_REGISTERS = 27, MOST_CPUS = 1024 };
+
+// An offset in the manifest's table of bytes. Text there ends with a NUL, and 0 is "".
+typedef uint64_t stored_bytes;
+
+struct digest {
+    uint64_t low, high;
+};
+
+// The launcher's checkpoint options, which a restarted job keeps.
+struct checkpoint_policy {
+    int64_t period;   // in nanoseconds; 0 for none
+    int32_t keep;     // how many of this job's checkpoints to keep; 0 for the default
+    int32_t signal;   // the signal that triggers a checkpoint; 0 for none
+    int32_t restarts; // the limit of --restart-on-failure
+    int32_t tags_output;
+};
+
+// A job of several nodes has a part for each: a separate manifest with that node's processes. The
+// checkpoint's main manifest then has only this record and the ranks.
+struct saved_job {
+    uint64_t lineage;            // a random id of the job, which stays the same across restarts
+    int64_t time;                // seconds since 1970
+    int64_t nanoseconds, cycles; // the monotonic clock and the processor's counter
+    struct checkpoint_policy policy;
+    stored_bytes policy_directory;   // --checkpoint-dir, unless it is this directory
+    stored_bytes binding;            // the word given to --bind-to
+    stored_bytes processor_features; // the flags of /proc/cpuinfo
+    struct digest vdso;
+    uint64_t universe, key[2]; // as in boot_welcome
+    int32_t all_nodes;
+    int32_t parts; // 0 for a job of one node
+};
+
+// There is one for each rank of each job, in order.
+struct saved_rank {
+    int32_t job, rank;
+    int32_t node; // also the number of its part; nodes are numbered by first appearance
+    int32_t is_running;
+    uint64_t job_id; // 0 if no launcher gave it
+};
+
+// These have the layouts that rt_sigaction, setitimer, sigaltstack and PR_SET_MM_MAP take.
+struct saved_action {
+    uint64_t handler, flags, restorer, mask;
+};
+
+struct saved_timer {
+    int64_t words[4];
+};
+
+struct saved_stack {
+    uint64_t base, flags, size;
+};
+
+struct saved_layout {
+    uint64_t start_code, end_code, start_data, end_data, start_brk, brk, start_stack;
+    uint64_t arg_start, arg_end, env_start, env_end;
+};
+
+// A file with the same size and modification time counts as unchanged.
+struct file_stamp {
+    int64_t size, modified;
+};
+
+// There is one for each rank of the node, in order.
+struct saved_process {
+    int32_t job, rank;
+    int32_t pid; // 0 if the rank had ended, and then nothing else is set
+    uint32_t umask;
+    uint64_t anchor; // the address of the library's struct anchor
+    stored_bytes program, directory;
+    struct file_stamp program_stamp;
+    uint64_t stack_limit, descriptor_limit;
+    uint64_t pending_signals;
+    struct saved_layout layout;
+    stored_bytes auxv;
+    uint64_t auxv_size;
+    struct saved_timer timers[3];
+    struct saved_action actions[SIGNAL_COUNT];
+};
+
+// The first thread of each process is its main thread.
+struct saved_thread {
+    uint32_t process;
+    int32_t libc_id;     // the thread id that libc had at `id_address`
+    uint64_t id_address; // of set_tid_address
+    uint64_t registers[GENERAL_REGISTERS];
+    stored_bytes vector_state; // an XSAVE area
+    uint64_t vector_state_size;
+    uint64_t blocked_signals, pending_signals;
+    struct saved_stack signal_stack;
+    uint64_t robust_list, robust_list_size;
+    uint64_t rseq;
+    uint32_t rseq_size, rseq_signature;
+    stored_bytes name;
+    uint64_t cpus[MOST_CPUS / 64];
+};
+
+enum region_kind {
+    REGION_ANONYMOUS, // its pages are stored, unless they are all zeros
+    REGION_OF_FILE,   // a private mapping; all its pages are stored, so the file may change
+    REGION_SHARED,    // a shared mapping of part of a saved_file
+    REGION_KERNEL,    // the vDSO or its data
+};
+
+enum region_flag {
+    REGION_GROWS_DOWN = 1,
+    REGION_UNRESERVED = 2,
+    REGION_HUGE_PAGES = 4,
+    REGION_NOT_FORKED = 8,
+    REGION_WIPED_BY_FORK = 16,
+    REGION_MAY_WRITE = 32, // mprotect may make it writable, even if it is not at present
+};
+
+struct saved_region {
+    uint32_t process;
+    uint32_t kind, protection, flags;
+    uint64_t start, end, offset;
+    uint64_t file; // the index of the saved_file, for REGION_SHARED
+    stored_bytes name;
+    struct file_stamp stamp; // of the file of that name; zeros if it has none
+};
+
+enum file_kind {
+    FILE_NAMED,
+    FILE_UNNAMED, // shared memory; in version 1, also a file that was deleted
+    FILE_PIPE,
+    // From version 2 on.
+    FILE_DELETED, // its name is the folder that it was in
+    // These describe one of the job's processes. The name is relative to the folder given below.
+    FILE_OF_PROCESS, // in /proc/PID
+    FILE_OF_THREAD,  // in /proc/PID/task/ID
+    FILE_OF_CGROUP,  // in the process's folder of /sys/fs/cgroup
+};
+
+// A file, pipe or shared memory object that descriptors and mappings refer to. It is saved once,
+// however many processes use it.
+struct saved_file {
+    uint32_t kind;
+    uint32_t mode;
+    uint32_t written; // a regular file that the job may change
+    uint32_t stored;  // its contents are in the checkpoint
+    uint64_t inode, size;
+    stored_bytes name;
+};
+
+// From version 2 on, there is one for each saved_file.
+struct saved_file_details {
+    int64_t modified;     // of a regular file with a name; else 0
+    struct digest digest; // of such a file that is small and only read; else zeros
+    // FILE_NAMED: as in the journal's file_state. FILE_DELETED: equal on all nodes that have it.
+    uint64_t identity;
+    uint32_t process, thread; // the owner, for the FILE_OF_ kinds
+};
+
+// From version 2 on.
+struct saved_journal {
+    // The segment of this node's file journal that begins here; 0 if there is no journal.
+    uint64_t segment;
+    int64_t began;          // as in that segment's header
+    stored_bytes home;      // the checkpoint directory
+    uint32_t is_turned_off; // the user gave --no-file-journal, which a restarted job keeps
+    uint32_t input_reader;  // 1 more than the index of the process whose input is logged, or 0
+};
+
+enum descriptor_kind {
+    DESCRIPTOR_FILE,     // `target` is a saved_file
+    DESCRIPTOR_COPY,     // a dup of the lower descriptor `target`
+    DESCRIPTOR_STREAM,   // the launcher's standard stream `target`
+    DESCRIPTOR_BLANK,    // reopened as /dev/null: the lifeline, or one from the user's shell
+    DESCRIPTOR_LISTENER, // a local socket, with an abstract name
+    DESCRIPTOR_EVENT,    // an eventfd
+    DESCRIPTOR_EPOLL,
+};
+
+struct saved_descriptor {
+    uint32_t process;
+    int32_t number;
+    uint32_t kind, flags;
+    uint64_t target, position;
+    stored_bytes name;
+    stored_bytes details; // the text of /proc/PID/fdinfo, with its locks, count or watches
+};
+
+// A pack is a file of pages. The checkpoint of that number wrote it, and later ones may use it.
+struct saved_pack {
+    uint64_t number;
+    uint64_t pages_used; // by this checkpoint
+    struct file_stamp stamp;
+};
+
+enum owner_kind { OWNER_REGION, OWNER_FILE };
+
+// Up to RUN_PAGES pages of one region or file, in ascending order.
+struct saved_run {
+    uint32_t owner_kind, owner;
+    uint64_t first_page, pages;
+};
+
+struct saved_page {
+    uint64_t address; // or the offset in a file
+    struct digest digest;
+    uint32_t pack, slot; // the pack's number, and which of its pages
+};
+
+// TABLE(type, name), in the order of the file.
+#define MANIFEST_TABLES(TABLE)                  \
+    TABLE(struct saved_rank, ranks)             \
+    TABLE(struct saved_process, processes)      \
+    TABLE(struct saved_thread, threads)         \
+    TABLE(struct saved_region, regions)         \
+    TABLE(struct saved_file, files)             \
+    TABLE(struct saved_descriptor, descriptors) \
+    TABLE(struct saved_pack, packs)             \
+    TABLE(struct saved_run, runs)               \
+    TABLE(struct saved_page, pages)             \
+    TABLE(char, bytes)                          \
+    TABLE(struct saved_file_details, file_details)
+
+// The magic and the version have the same offsets in all versions. In version 1 the header ends
+// before the count of file_details.
+struct manifest_header {
+    char magic[sizeof FORMAT_MAGIC - 1];
+    uint64_t version;
+    struct digest checksum; // of all that follows it in the file
+    uint64_t number;
+    struct saved_job job;
+#define COUNT(type, name) uint64_t name;
+    struct {
+        MANIFEST_TABLES(COUNT)
+    } counts;
+#undef COUNT
+    struct saved_journal journal;
+};

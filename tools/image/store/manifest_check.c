@@ -1,0 +1,70 @@
+// Checks that each index and offset in a manifest lies inside the table that it refers to.
+#include "manifest.h"
+
+#include <string.h>
+
+// Makes the function return false unless the condition holds for each `row` of the table.
+#define REQUIRE_OF_ALL(table, condition)  \
+    table_for_each (row, manifest->table) \
+        if (!(condition))                 \
+    return false
+
+static bool fits(uint64_t first, uint64_t count, size_t room)
+{
+    return first <= room && count <= room - first;
+}
+
+static bool is_text(const struct manifest *manifest, stored_bytes text)
+{
+    return !text || (text < manifest->bytes.count &&
+                     memchr(manifest->bytes.items + text, 0, manifest->bytes.count - text));
+}
+
+static bool has_process(const struct manifest *manifest, uint32_t process)
+{
+    return process < manifest->processes.count && manifest->processes.items[process].pid;
+}
+
+static bool has_owner(const struct manifest *manifest, const struct saved_run *run)
+{
+    return run->owner_kind == OWNER_REGION
+               ? run->owner < manifest->regions.count
+               : run->owner_kind == OWNER_FILE && run->owner < manifest->files.count;
+}
+
+static bool bytes_are_there(const struct manifest *manifest)
+{
+    const struct saved_job *job = &manifest->job;
+    const size_t bytes = manifest->bytes.count;
+    REQUIRE_OF_ALL(processes, is_text(manifest, row->program) && is_text(manifest, row->directory));
+    REQUIRE_OF_ALL(processes, fits(row->auxv, row->auxv_size, bytes));
+    REQUIRE_OF_ALL(threads, is_text(manifest, row->name));
+    REQUIRE_OF_ALL(threads, fits(row->vector_state, row->vector_state_size, bytes));
+    REQUIRE_OF_ALL(regions, is_text(manifest, row->name));
+    REQUIRE_OF_ALL(files, is_text(manifest, row->name));
+    REQUIRE_OF_ALL(descriptors, is_text(manifest, row->name) && is_text(manifest, row->details));
+    return is_text(manifest, job->policy_directory) && is_text(manifest, job->binding) &&
+           is_text(manifest, job->processor_features) && is_text(manifest, manifest->journal.home);
+}
+
+static bool rows_are_there(const struct manifest *manifest)
+{
+    const size_t files = manifest->files.count;
+    REQUIRE_OF_ALL(ranks, row->node == 0 || (row->node > 0 && row->node < manifest->job.parts));
+    REQUIRE_OF_ALL(threads, has_process(manifest, row->process));
+    REQUIRE_OF_ALL(regions, has_process(manifest, row->process) && row->start < row->end);
+    REQUIRE_OF_ALL(regions, row->kind != REGION_SHARED || row->file < files);
+    REQUIRE_OF_ALL(descriptors, has_process(manifest, row->process));
+    REQUIRE_OF_ALL(descriptors, row->kind != DESCRIPTOR_FILE || row->target < files);
+    REQUIRE_OF_ALL(runs, has_owner(manifest, row) && row->pages <= RUN_PAGES);
+    REQUIRE_OF_ALL(runs, fits(row->first_page, row->pages, manifest->pages.count));
+    REQUIRE_OF_ALL(pages, manifest_find_pack(manifest, row->pack));
+    REQUIRE_OF_ALL(file_details, !row->process || has_process(manifest, row->process));
+    const uint32_t reader = manifest->journal.input_reader;
+    return manifest->file_details.count == files && (!reader || has_process(manifest, reader - 1));
+}
+
+bool manifest_is_consistent(const struct manifest *manifest)
+{
+    return bytes_are_there(manifest) && rows_are_there(manifest);
+}

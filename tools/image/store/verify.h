@@ -1,0 +1,22 @@
+// Checks a whole checkpoint, with the parts of all its nodes.
+#pragma once
+
+#include "directory.h"
+
+struct summary {
+    int64_t time; // 0 if the manifest cannot be read
+    int ranks;
+    uint64_t bytes, new_bytes;
+    char program[64];
+};
+
+// Checks that all of a checkpoint is present and unchanged. Returns NULL, or an allocated sentence
+// that names the faulty file.
+char *checkpoint_verify(struct directory directory, uint64_t number, struct summary *summary);
+
+// Opens and reads one node's part. Returns the same; the caller frees the part even after an error.
+char *checkpoint_load_part(struct directory directory, uint64_t number, int index,
+                           struct directory *part, struct manifest *manifest);
+
+// Calls give_up about a damaged checkpoint, and suggests the newest intact one before it.
+_Noreturn void checkpoint_refuse(struct directory directory, uint64_t number, const char *problem);
