@@ -226,6 +226,7 @@ int am_open(struct comm *comm, const struct am_service *service, void *context,
             struct am_endpoint **opened)
 {
     assert(comm->is_private && service->handler_count < CLOSE_ENDPOINT);
+    WITHOUT_CALL_LOCK();
     TRY(progress_thread_retain(PROGRESS_MESSAGES));
     // The body is not cleared, so its pages take memory only once they are used.
     struct am_endpoint *endpoint = malloc(sizeof *endpoint + service->largest_message);
