@@ -29,10 +29,10 @@ def main() -> int:
                         help="Lucid's build tree or installation (default: build/release)")
     arguments = parser.parse_args()
     lucid = libraries.under_prefix(LUCID, arguments.lucid.resolve())
-    faces = [replace(libraries.debian_peer(name), name=f"as-{peer}", launcher=lucid.launcher)
+    abis = [replace(libraries.debian_peer(name), name=f"as-{peer}", launcher=lucid.launcher)
              for name, peer in DEBIAN_PEERS.items()]
     programs = {each: libraries.compile_program(each.compiler, ROOT / "bench", OUTPUT / each.name,
-                                                *each.link_flags) for each in [lucid, *faces]}
+                                                *each.link_flags) for each in [lucid, *abis]}
     rows, samples = [row for row in ROWS if row.name in arguments.rows], Samples()
     all_worked = run_rounds(samples, programs, rows, arguments.rounds, patience=0)
     columns = [each.name for each in programs]

@@ -43,7 +43,7 @@ enum boot_request_kind {
     // each ended by a NUL. Each `lucid` has the node's memfd as its input and the node's ranks in
     // LUCID_RANKS. Answered by a count of nodes, as an int32_t, with a file of that many outputs.
     // There is no answer if a host is lost meanwhile.
-    BOOT_SURVEY,
+    BOOT_COLLECT,
     BOOT_EXITING, // on the control socket; the program has called exit, so it was not killed
     // `lucid` uses these two where Yama lets only the launcher and its descendants trace a rank.
     BOOT_MEMORY,    // `value` is a rank's pid. Answered by an errno; a 0 carries its /proc/PID/mem
@@ -104,7 +104,7 @@ struct boot_welcome {
 // look up another process, it sends a record with address_bytes of 0. The answer comes once that
 // process has published its address, or with no address once it has ended. Answers come in any
 // order.
-struct boot_card {
+struct boot_address {
     uint64_t job_id;
     int32_t rank;
     uint32_t address_bytes;
@@ -116,7 +116,7 @@ struct boot_card {
 
 // A look-up of this rank is answered at once with the address of mpiexec's host that the other
 // hosts reach best, as a struct in6_addr. The answer has no address if none is known.
-enum { BOOT_CARD_OF_LAUNCHER = -1 };
+enum { BOOT_ADDRESS_OF_LAUNCHER = -1 };
 
 // A reading of a node's CLOCK_MONOTONIC, and the offset to add to get mpiexec's clock, in
 // nanoseconds.

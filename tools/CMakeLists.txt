@@ -7,14 +7,13 @@ pkg_check_modules(INSPECTION REQUIRED IMPORTED_TARGET jansson otf2)
 pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 
 add_library(tools_common STATIC common.c $<TARGET_OBJECTS:common>)
-target_include_directories(tools_common PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(tools_common PUBLIC .)
 target_compile_definitions(tools_common PUBLIC LUCID_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(image)
 
 add_library(loader STATIC loader.c)
 target_link_libraries(loader PUBLIC tools_common PkgConfig::ELF)
-add_library(faces ALIAS loader)
 
 function(add_command name)
   add_executable(${name} ${ARGN})

@@ -13,7 +13,7 @@ enum { SIZE_CLASSES = 64, TINY_MESSAGE = 64, LONG_QUEUE = 1000, JOURNAL_NAME_ROO
 
 enum {
 #define LOCK(name, description) JOURNAL_LOCK_##name,
-#include "src/base/locks.def"
+#include "common/locks.def"
 #undef LOCK
     JOURNAL_LOCK_CLASSES
 };

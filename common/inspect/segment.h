@@ -1,7 +1,7 @@
 // The parts of a job's shared memory segment that commands read from outside the job.
 //
 // The shared-memory transport owns the segment, and the members named `reserved` are its private
-// data. src/observe/rank_table.c checks at compile time that the two declarations agree. A job that
+// data. src/transport/shm/job.c checks at compile time that the two declarations agree. A job that
 // was restarted from an older release's checkpoint is found through these offsets, so keep them.
 #pragma once
 

@@ -10,7 +10,7 @@
 struct settings settings = {
 #define SETTING(name, category, unit, when, initial, ...) .name = (initial),
 #define CHOICE(...)
-#include "src/mpit/settings.def"
+#include "common/settings/settings.def"
 #undef SETTING
 #undef CHOICE
 };
@@ -67,7 +67,7 @@ struct settings settings = {
 
 const struct setting setting_table[] = {
 #include "collectives.def"
-#include "src/mpit/settings.def"
+#include "common/settings/settings.def"
 };
 
 const int setting_count = length_of(setting_table);

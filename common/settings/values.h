@@ -20,14 +20,14 @@ enum { MOST_ALGORITHMS = 8 };
 
 #define SETTING(...)
 #define CHOICE(name, category, when, description, ...) enum name##_choice{__VA_ARGS__};
-#include "src/mpit/settings.def"
+#include "common/settings/settings.def"
 #undef SETTING
 #undef CHOICE
 
 struct settings {
 #define SETTING(name, ...) _Atomic int64_t name;
 #define CHOICE SETTING
-#include "src/mpit/settings.def"
+#include "common/settings/settings.def"
 #undef SETTING
 #undef CHOICE
     _Atomic int64_t algorithms[COLLECTIVES];

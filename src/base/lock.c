@@ -15,7 +15,7 @@ void locks_choose(struct lock_policy policy)
 {
     assert(policy.one_lock || !policy.around_calls);
     lock_policy = policy;
-    lock_policy.is_unusual = policy.kind != &futex_kind || policy.one_lock || policy.leaves_work;
+    lock_policy.is_unusual = policy.kind != &futex_kind || policy.one_lock || policy.defers_work;
     if (lock_policy.is_unusual)
         store_relaxed(&locks_are_special, true);
     store_release(&calls_are_plain, !policy.around_calls); // pairs with enter_any
@@ -76,7 +76,7 @@ static always_inline void after_release(struct thread *thread)
 static never_inline void run_deferred_work(struct lock *lock)
 {
     struct lock_work *oldest = NULL;
-    // Pairs with the push in lock_leave_work.
+    // Pairs with the push in lock_defer_work.
     for (struct lock_work *work = atomic_exchange(&lock->deferred_work, NULL), *next; work;
          work = next) {
         next = work->next;
@@ -131,14 +131,14 @@ void lock_wait(struct lock *lock)
         after_acquire(thread_self(), mutex);
 }
 
-bool lock_wait_unless_work_is_left(struct lock *lock)
+bool lock_wait_unless_deferring(struct lock *lock)
 {
-    if (!lock_policy.leaves_work)
+    if (!lock_policy.defers_work)
         lock_wait(lock);
-    return !lock_policy.leaves_work;
+    return !lock_policy.defers_work;
 }
 
-// This compare-and-swap changes nothing, but is ordered with the push in lock_leave_work: either
+// This compare-and-swap changes nothing, but is ordered with the push in lock_defer_work: either
 // this thread sees the work, or the thread that pushed it sees the lock free.
 static bool has_deferred_work(struct lock *lock)
 {
@@ -151,7 +151,7 @@ static never_inline void release_by_policy(struct lock *lock)
     struct thread *thread = thread_self();
     struct lock *mutex = lock_policy.one_lock ? &global_lock : lock;
     // Only channel locks get deferred work. Others may be freed as soon as they are released.
-    const bool takes_work = lock_policy.leaves_work && lock->class == LOCK_CLASS_channel;
+    const bool takes_work = lock_policy.defers_work && lock->class == LOCK_CLASS_channel;
     do {
         thread->locks_held--;
         if (lock_policy.one_lock && thread_holds_a_lock(thread))
@@ -176,9 +176,9 @@ void lock_release_special(struct lock *lock)
     }
 }
 
-void lock_leave_work(struct lock *lock, struct lock_work *work, void (*run)(struct lock_work *))
+void lock_defer_work(struct lock *lock, struct lock_work *work, void (*run)(struct lock_work *))
 {
-    assert(lock_policy.leaves_work && lock->class == LOCK_CLASS_channel);
+    assert(lock_policy.defers_work && lock->class == LOCK_CLASS_channel);
     work->run = run;
     work->next = load_relaxed(&lock->deferred_work);
     while (!atomic_compare_exchange_weak(&lock->deferred_work, &work->next, work))

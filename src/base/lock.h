@@ -42,7 +42,7 @@ bool lock_try_special(struct lock *lock);
 void lock_release_special(struct lock *lock);
 void lock_wait(struct lock *lock);
 // Waits for a busy lock and returns true, unless the policy defers work: then it returns false.
-bool lock_wait_unless_work_is_left(struct lock *lock);
+bool lock_wait_unless_deferring(struct lock *lock);
 void lock_wake(struct lock *lock);
 
 static inline bool futex_lock_try(struct lock *lock)
@@ -102,15 +102,15 @@ static inline void lock_release_scoped(struct lock **held)
     lock_acquire_always(held_)
 
 // Has `run` called under the lock, by this thread or by the lock's holder. Deferred work runs in
-// order, and before the next holder's own work. Only for lock_policy.leaves_work.
-void lock_leave_work(struct lock *lock, struct lock_work *work, void (*run)(struct lock_work *));
+// order, and before the next holder's own work. Only for lock_policy.defers_work.
+void lock_defer_work(struct lock *lock, struct lock_work *work, void (*run)(struct lock_work *));
 
 // The granularity and the kind of mutex. They are chosen once, before threads are concurrent.
 struct lock_policy {
     const struct lock_kind *kind;
     bool one_lock;     // one global mutex stands for all locks
     bool around_calls; // that mutex is also held from the start of each MPI call to its end
-    bool leaves_work;  // a thread defers its work when a channel's lock is busy
+    bool defers_work;  // a thread defers its work when a channel's lock is busy
     bool is_unusual;   // not the default policy; set by locks_choose
 };
 

@@ -1,7 +1,7 @@
 // The kinds of mutex that a lock can use: a futex, a fair queue, pthread's and the program's own.
 #include "base/lock_kinds.h"
 
-#include "base/futex.h"
+#include "os/futex.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -128,7 +128,7 @@ static void prepare_room(struct lock *lock)
 {
     static const char *const class_names[] = {
 #define LOCK(name, description) #name,
-#include "base/locks.def"
+#include "common/locks.def"
 #undef LOCK
     };
     uint32_t fresh = ROOM_FRESH;

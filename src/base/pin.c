@@ -1,7 +1,7 @@
 // Takes a pin, which delays a checkpoint until it is dropped: see common/pin.h.
 #include "common/pin.h"
 
-#include "base/futex.h"
+#include "os/futex.h"
 #include "common/clock.h"
 
 struct pins pins;

@@ -6,7 +6,7 @@
 
 enum lock_class {
 #define LOCK(name, description) LOCK_CLASS_##name,
-#include "base/locks.def"
+#include "common/locks.def"
 #undef LOCK
     LOCK_CLASSES
 };

@@ -12,11 +12,11 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define ADDRESS_KEY "lucid-card"
+#define ADDRESS_KEY "lucid-address"
 
 static int connection = -1;
 
-const char *directory_publish(const struct boot_card *record)
+const char *directory_publish(const struct boot_address *record)
 {
     if (other_launcher)
         return other_launcher->put(ADDRESS_KEY, record, sizeof *record) && other_launcher->fence()
@@ -46,7 +46,7 @@ static _Noreturn void report_loss(void)
     fatal(1, "lost mpiexec while looking for another rank: %s", strerror(errno));
 }
 
-static void ask_foreign_launcher(struct boot_card *record)
+static void ask_foreign_launcher(struct boot_address *record)
 {
     const int rank = record->rank;
     if (!other_launcher->get(rank, ADDRESS_KEY, record, sizeof *record) || record->rank != rank ||
@@ -57,7 +57,7 @@ static void ask_foreign_launcher(struct boot_card *record)
               rank);
 }
 
-bool directory_ask(struct boot_card *record)
+bool directory_ask(struct boot_address *record)
 {
     if (other_launcher) {
         ask_foreign_launcher(record);
@@ -68,7 +68,7 @@ bool directory_ask(struct boot_card *record)
     return false;
 }
 
-bool directory_next_answer(struct boot_card *record)
+bool directory_next_answer(struct boot_address *record)
 {
     if (connection < 0 || !local_ready(connection))
         return false;

@@ -7,7 +7,7 @@
 
 // Publishes this process's address. Returns NULL, or a sentence that says what is wrong. Under a
 // foreign launcher it waits until all ranks have published theirs.
-const char *directory_publish(const struct boot_card *record);
+const char *directory_publish(const struct boot_address *record);
 // Withdraws this process's address. Look-ups that are still pending get no answer.
 void directory_withdraw(void);
 
@@ -15,9 +15,9 @@ void directory_withdraw(void);
 bool directory_has_room(void);
 // Looks up the process that the record's job_id and rank name. Returns true if the record now holds
 // its address. Otherwise the answer comes later, from directory_next_answer.
-bool directory_ask(struct boot_card *record);
+bool directory_ask(struct boot_address *record);
 // Returns false if no answer has arrived. An answer with no address means that the process has
 // ended.
-bool directory_next_answer(struct boot_card *record);
+bool directory_next_answer(struct boot_address *record);
 // A descriptor that is readable when an answer has arrived; -1 if look-ups complete at once.
 int directory_descriptor(void);

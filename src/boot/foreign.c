@@ -3,7 +3,7 @@
 // shared memory.
 #include "boot/other.h"
 
-#include "base/exit.h"
+#include "common/compiler.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"

@@ -1,4 +1,5 @@
-// Parses and encodes the text of PMI-1 messages. A parser returns false for malformed text.
+// Parses and encodes the text of PMI-1 messages. A parser returns false for malformed text. Private
+// to this folder.
 #pragma once
 
 #include <stdbool.h>

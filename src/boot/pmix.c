@@ -49,7 +49,7 @@ static int look_up_number(pmix_rank_t rank, const char *key)
 // PMIx_Init starts a thread.
 static pmix_status_t initialize(void)
 {
-    STARTING_BYSTANDERS();
+    STARTING_PASSIVE_THREADS();
     return pmix.init(&self, NULL, 0);
 }
 

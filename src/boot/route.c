@@ -23,7 +23,7 @@ struct address_offer {
 
 static bool ask_own_launcher(struct in6_addr *target)
 {
-    struct boot_card record = {.job_id = boot.job_id, .rank = BOOT_CARD_OF_LAUNCHER};
+    struct boot_address record = {.job_id = boot.job_id, .rank = BOOT_ADDRESS_OF_LAUNCHER};
     const int connection = launcher_ask((struct boot_request){.kind = BOOT_DIRECTORY}, -1);
     if (connection < 0)
         return false;

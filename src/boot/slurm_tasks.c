@@ -83,7 +83,7 @@ static void *count_tasks(void *unused)
 
 void slurm_tasks_watch(void)
 {
-    STARTING_BYSTANDERS();
+    STARTING_PASSIVE_THREADS();
     is_running = !sem_init(&stop_request, 0, 0) && helper_start(&thread, count_tasks, NULL);
 }
 

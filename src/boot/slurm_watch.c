@@ -183,7 +183,7 @@ bool slurm_watch_start(void)
         close(listener);
     slurm_watch_set_active(true);
     pthread_atfork(NULL, NULL, close_connections);
-    STARTING_BYSTANDERS();
+    STARTING_PASSIVE_THREADS();
     if (from_watched >= 0 && !(ok && helper_start(&thread, watch, NULL))) {
         close_connections();
         return false;

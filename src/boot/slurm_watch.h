@@ -1,4 +1,5 @@
 // Ends a job under srun when one of its ranks dies, which Slurm does only with --kill-on-bad-exit.
+// Private to this folder.
 #pragma once
 
 #include <stdbool.h>

@@ -23,7 +23,7 @@ bool helper_start(pthread_t *thread, void *(*work)(void *), void *argument)
     return !error;
 }
 
-#define PASSIVE_THREAD_NAME "lucid-network"
+#define PASSIVE_THREAD_NAME "lucid-progress"
 
 static _Atomic int threads_in_scope; // how many of the program's threads have that name temporarily
 
@@ -47,7 +47,7 @@ void passive_scope_leave(const struct thread_identity *before)
     pthread_sigmask(SIG_SETMASK, &before->signals, NULL);
 }
 
-bool helper_is_bystander(pid_t thread)
+bool thread_is_passive(pid_t thread)
 {
     char name[32];
     if (atomic_load(&threads_in_scope))

@@ -3,7 +3,7 @@
 #include "checkpoint/listeners.h"
 
 #include "base/fatal.h"
-#include "base/futex.h"
+#include "os/futex.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "boot/helper.h"
@@ -95,7 +95,7 @@ static void *notify_for_ever(void *unused)
 
 static void start_notifier(void)
 {
-    STARTING_BYSTANDERS(); // until it has callbacks, which may send
+    STARTING_PASSIVE_THREADS(); // until it has callbacks, which may send
     if (!helper_start(&notifier, notify_for_ever, NULL))
         fatal(1, "cannot start a thread for checkpoint callbacks: %s", strerror(errno));
     pthread_detach(notifier);
@@ -108,7 +108,7 @@ static void start_listening(void)
     pthread_once(&once, start_notifier);
 }
 
-static void notice_tool(enum event_type type)
+static void listen_for_tool(enum event_type type)
 {
     if (type == EVENT_checkpoint_notified)
         start_listening();
@@ -117,7 +117,7 @@ static void notice_tool(enum event_type type)
 static before_main void watch_for_listeners(void)
 {
     network_call_before_start(start_listening);
-    event_registration_hook = notice_tool;
+    events_call_on_registration(listen_for_tool);
 }
 
 bool listeners_are_behind(void)

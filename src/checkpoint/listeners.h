@@ -1,4 +1,4 @@
-// Tells the program's callbacks, and tools, about each checkpoint.
+// Tells the program's callbacks, and tools, about each checkpoint. Private to this folder.
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 // MPIX_Checkpoint: the program asks the launcher to save the job, and waits for that.
-#include "base/futex.h"
+#include "os/futex.h"
 #include "base/lock.h"
 #include "boot/boot.h"
 #include "checkpoint/checkpoint_api.h"

@@ -104,7 +104,7 @@ static always_inline int allgather(struct block own, const struct blocks *all, s
     if (hosts && is_too_small_for_ring(all, comm->size))
         return allgather_by_hosts(hosts, own, all, comm, form, which);
 
-    struct board *area =
+    struct shared_area *area =
         algorithm <= ALLGATHER_SLOTS ? area_for_call(comm, form, largest, algorithm) : NULL;
     if (!area)
         return allgather_by_messages(own, all, comm, form, which, algorithm);

@@ -81,7 +81,7 @@ static always_inline int alltoall(const struct blocks *send, const struct blocks
     const int algorithm = algorithm_wanted(comm, which, form);
     const bool is_even = which == COLLECTIVE_alltoall;
     const bool cells = algorithm ? algorithm == ALLTOALL_CELLS : is_even || comm->size <= FEW_RANKS;
-    struct board *area =
+    struct shared_area *area =
         cells
             ? area_for_call(comm, form, is_even ? blocks_bytes(receive, comm->size) : 0, algorithm)
             : NULL;

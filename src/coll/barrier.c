@@ -51,7 +51,7 @@ int lu_barrier(struct comm *comm, struct request_form form)
     if (hosts)
         return barrier_by_hosts(hosts, comm, form);
 
-    struct board *area =
+    struct shared_area *area =
         algorithm == BARRIER_DISSEMINATION ? NULL : area_for_call(comm, form, 0, algorithm);
     if (!area)
         return barrier_by_messages(comm, form);

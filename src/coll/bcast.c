@@ -87,7 +87,7 @@ int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, s
     // With two or three ranks, the extra copy into shared memory outweighs what it saves.
     const bool shared =
         algorithm ? algorithm == BCAST_SLOTS : comm->size > 3 && bytes > setting(bcast_slots_above);
-    struct board *area =
+    struct shared_area *area =
         shared && !comm_is_inter(comm) ? area_for_call(comm, form, bytes, algorithm) : NULL;
     if (area) {
         RUNNING(comm, form, COLLECTIVE_bcast, BCAST_SLOTS, bytes);

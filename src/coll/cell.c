@@ -8,14 +8,14 @@ enum { WATCHED_BYTES = 2 * CACHE_LINE };
 // `wait.peer` is the first rank that has not posted yet.
 struct posting {
     struct wait wait;
-    const struct board *area;
+    const struct shared_area *area;
     int64_t bytes;
 };
 
 static always_inline bool all_have_posted(void *argument)
 {
     struct posting *posting = argument;
-    const struct board *area = posting->area;
+    const struct shared_area *area = posting->area;
     for (int *peer = &posting->wait.peer; *peer < area->size; ++*peer)
         if (*peer != area->rank && load_acquire(&cell_from(area, *peer)->round) != area->cell_round)
             return false;
@@ -26,7 +26,7 @@ static always_inline bool all_have_posted(void *argument)
 static bool all_have_posted_short_data(void *argument)
 {
     const struct posting *posting = argument;
-    const struct board *area = posting->area;
+    const struct shared_area *area = posting->area;
     const int peer = posting->wait.peer + (posting->wait.peer == area->rank);
     for (int64_t i = 0; peer < area->size && i < posting->bytes; i += CACHE_LINE)
         __builtin_prefetch(cell_data(cell_from(area, peer), posting->bytes) + i);
@@ -34,7 +34,7 @@ static bool all_have_posted_short_data(void *argument)
 }
 
 // The others are woken last, so that a sleeping rank wakes only when all have posted.
-int cells_await(struct board *area, int64_t likely_bytes)
+int cells_await(struct shared_area *area, int64_t likely_bytes)
 {
     area->cell_round++;
     struct posting posting = {
@@ -50,7 +50,7 @@ int cells_await(struct board *area, int64_t likely_bytes)
     return MPI_SUCCESS;
 }
 
-int cells_barrier(struct board *area)
+int cells_barrier(struct shared_area *area)
 {
     for_each_other (area, peer)
         cell_post(area, cell_to(area, peer), 0, false);

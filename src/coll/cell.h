@@ -7,7 +7,7 @@
 
 #include "coll/shared_area.h"
 
-static inline struct post_header *cell_at(const struct board *area, int from, int to,
+static inline struct post_header *cell_at(const struct shared_area *area, int from, int to,
                                           uint32_t round)
 {
     const int64_t place =
@@ -17,13 +17,13 @@ static inline struct post_header *cell_at(const struct board *area, int from, in
 }
 
 // The cell that this rank writes for `peer` in the coming round.
-static inline struct post_header *cell_to(const struct board *area, int peer)
+static inline struct post_header *cell_to(const struct shared_area *area, int peer)
 {
     return cell_at(area, area->rank, peer, area->cell_round + 1);
 }
 
 // The cell that `peer` wrote in the last round. It is also cell_to, so read it before writing.
-static inline struct post_header *cell_from(const struct board *area, int peer)
+static inline struct post_header *cell_from(const struct shared_area *area, int peer)
 {
     return cell_to(area, peer);
 }
@@ -35,7 +35,7 @@ static inline char *cell_data(struct post_header *cell, int64_t bytes)
     return bytes <= INLINE_BYTES ? cell->data : (char *)cell + CACHE_LINE;
 }
 
-static inline void cell_post(const struct board *area, struct post_header *cell, int64_t bytes,
+static inline void cell_post(const struct shared_area *area, struct post_header *cell, int64_t bytes,
                              bool more)
 {
     assert(load_relaxed(&cell->round) != area->cell_round + 1); // one post in each round
@@ -45,7 +45,7 @@ static inline void cell_post(const struct board *area, struct post_header *cell,
 }
 
 // Waits until all ranks have posted, which ends the round. `likely_bytes` only guides prefetching.
-int cells_await(struct board *area, int64_t likely_bytes);
+int cells_await(struct shared_area *area, int64_t likely_bytes);
 
 // A round with no data.
-int cells_barrier(struct board *area);
+int cells_barrier(struct shared_area *area);

@@ -4,7 +4,7 @@
 #include "base/fatal.h"
 #include "base/hash_table.h"
 #include "coll/shared_area.h"
-#include "mpit/names.h"
+#include "common/settings/names.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@ static const struct {
     const char *name, *algorithms;
 } collectives[] = {
 #define COLLECTIVE(name, ...) {#name, #__VA_ARGS__},
-#include "mpit/collectives.def"
+#include "common/settings/collectives.def"
 #undef COLLECTIVE
 };
 
@@ -55,7 +55,7 @@ static const char *shared_memory_state(const struct comm *comm, struct request_f
     const char *obstacle = area_obstacle(comm);
     return obstacle       ? obstacle
            : form.request ? "only blocking calls can use shared memory"
-           : comm->board  ? "the communicator has shared memory"
+           : comm->shared_area  ? "the communicator has shared memory"
                           : "the communicator gets shared memory only after some use, and within "
                             "LUCID_BOARD_LIMIT";
 }

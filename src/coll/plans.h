@@ -66,4 +66,4 @@ void plan_reduce_linear(struct schedule *schedule, const struct reduction *reduc
 struct block plan_reduce_locally(struct schedule *schedule, const struct reduction *reduction);
 
 // The allreduce of an intercommunicator, in which each group gets the other's result.
-void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction);
+void plan_allreduce_inter(struct schedule *schedule, const struct reduction *reduction);

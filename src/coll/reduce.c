@@ -66,7 +66,7 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
 
     const bool sliced =
         algorithm ? algorithm == REDUCE_SLICES : bytes > setting(reduce_slices_above);
-    struct board *area = sliced && can_reduce_in_area(&reduction, comm)
+    struct shared_area *area = sliced && can_reduce_in_area(&reduction, comm)
                              ? area_for_call(comm, form, bytes, algorithm)
                              : NULL;
     if (area) {
@@ -78,7 +78,7 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
     return reduce_by_messages(&reduction, root, comm, form, algorithm);
 }
 
-void plan_allreduce_across(struct schedule *schedule, const struct reduction *reduction)
+void plan_allreduce_inter(struct schedule *schedule, const struct reduction *reduction)
 {
     const struct block result = reduction_block(reduction, reduction->result);
     schedule_send_block(schedule, plan_reduce_locally(schedule, reduction), 0);
@@ -97,13 +97,13 @@ static never_inline int allreduce_by_messages(const struct reduction *reduction,
     struct schedule schedule;
     schedule_begin(&schedule, comm);
     if (comm_is_inter(comm))
-        plan_allreduce_across(&schedule, reduction);
+        plan_allreduce_inter(&schedule, reduction);
     else
         plan_reduce_tree(&schedule, reduction, EVERY_RANK, algorithm == ALLREDUCE_HALVING);
     return launch_collective(&schedule, form, COLLECTIVE_allreduce, algorithm, bytes);
 }
 
-static int choose_in_area(const struct board *area, int64_t bytes, int wanted)
+static int choose_in_area(const struct shared_area *area, int64_t bytes, int wanted)
 {
     const bool few = area->size <= FEW_RANKS,
                cells = few && bytes * (area->size - 1) <= CELLS_BYTES;
@@ -126,7 +126,7 @@ int lu_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datat
         return reduce_by_hosts(hosts, &reduction, EVERY_RANK, comm, form);
 
     const bool shared = wanted != ALLREDUCE_DOUBLING && wanted != ALLREDUCE_HALVING;
-    struct board *area = shared && can_reduce_in_area(&reduction, comm)
+    struct shared_area *area = shared && can_reduce_in_area(&reduction, comm)
                              ? area_for_call(comm, form, bytes, wanted)
                              : NULL;
     if (!area)

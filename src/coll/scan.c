@@ -107,7 +107,7 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
     const int64_t bytes = reduction_bytes(&reduction);
     const int wanted = algorithm_wanted(comm, which, form);
     const bool sliced = wanted ? wanted == SCAN_SLICES : bytes > setting(scan_slices_above);
-    struct board *area = sliced && !exclusive && can_reduce_in_area(&reduction, comm)
+    struct shared_area *area = sliced && !exclusive && can_reduce_in_area(&reduction, comm)
                              ? area_for_call(comm, form, bytes, wanted)
                              : NULL;
     if (area) {

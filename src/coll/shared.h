@@ -5,21 +5,21 @@
 #include "coll/shared_area.h"
 
 // These use the slots. `own` may be one of the blocks of `all`.
-int shared_bcast(struct board *area, struct block data, int root);
-int shared_allgather(struct board *area, struct block own, const struct blocks *all);
+int shared_bcast(struct shared_area *area, struct block data, int root);
+int shared_allgather(struct shared_area *area, struct block own, const struct blocks *all);
 // This uses the cells. `send` and `receive` may be the same.
-int shared_exchange(struct board *area, const struct blocks *send, const struct blocks *receive);
+int shared_exchange(struct shared_area *area, const struct blocks *send, const struct blocks *receive);
 
 // Reductions take only predefined datatypes, whose layout is the same on all ranks.
 
 // Each rank reads and combines all operands. An operand must fit in a cell.
-int shared_reduce_whole(struct board *area, const struct reduction *operands);
+int shared_reduce_whole(struct shared_area *area, const struct reduction *operands);
 // Operands are combined within slots_barrier. An operand must fit in a staging buffer.
-int shared_reduce_in_tree(struct board *area, const struct reduction *operands);
+int shared_reduce_in_tree(struct shared_area *area, const struct reduction *operands);
 // Each rank combines one slice of the operands. The first sends the slices of the result to `root`,
 // which may be EVERY_RANK or EACH_ITS_PREFIX. In the second each rank keeps its `share` items.
-int shared_reduce_in_slices(struct board *area, const struct reduction *operands, int root);
-int shared_reduce_scatter(struct board *area, const struct reduction *operands, int64_t share);
+int shared_reduce_in_slices(struct shared_area *area, const struct reduction *operands, int root);
+int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands, int64_t share);
 
 static inline bool can_reduce_in_area(const struct reduction *reduction, const struct comm *comm)
 {

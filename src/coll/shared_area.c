@@ -54,30 +54,30 @@ const char *area_obstacle(const struct comm *comm)
     return comm_is_inter(comm)                 ? "an intercommunicator cannot use shared memory"
            : comm->size == 1                   ? "one rank needs no shared memory"
            : !group_is_of_own_job(comm->group) ? "ranks of several jobs cannot use shared memory"
-           : !group_is_near(comm->group)       ? "the ranks are on several hosts"
+           : !group_is_local(comm->group)       ? "the ranks are on several hosts"
                                                : NULL;
 }
 
 static struct area_description allocate_area(const struct comm *comm)
 {
     const int64_t stage_bytes = round_up(setting(stage_bytes), PAGE_BYTES);
-    struct area_description description = {0, stage_bytes, machine_is_crowded};
+    struct area_description description = {0, stage_bytes, host_is_oversubscribed};
     if (load_relaxed(&areas_mapped) < setting(board_limit))
         description.offset = shm_allocate(layout_of(comm->size, &description).end).offset;
     return description;
 }
 
-static struct board *map_area(struct comm *comm, const struct area_description *given,
+static struct shared_area *map_area(struct comm *comm, const struct area_description *given,
                               struct shm_block block)
 {
     const struct area_layout layout = layout_of(comm->size, given);
-    struct board *area = malloc(sizeof *area);
+    struct shared_area *area = malloc(sizeof *area);
     char *memory = area ? shm_map(block, layout.end) : NULL;
     if (!memory) {
         free(area);
         return NULL;
     }
-    *area = (struct board){
+    *area = (struct shared_area){
         .comm = comm,
         .rank = comm->rank,
         .size = comm->size,
@@ -95,21 +95,21 @@ static struct board *map_area(struct comm *comm, const struct area_description *
     return area;
 }
 
-static void unmap_area(struct board *area)
+static void unmap_area(struct shared_area *area)
 {
     shm_unmap(area->slots, area->block_bytes);
     atomic_fetch_sub(&areas_mapped, 1);
     free(area);
 }
 
-static struct board *create_area(struct comm *comm)
+static struct shared_area *create_area(struct comm *comm)
 {
     struct area_description description =
         comm->rank == 0 ? allocate_area(comm) : (struct area_description){0};
     if (coll_bcast(comm, &description, sizeof description, 0) || !description.offset)
         return NULL;
     const struct shm_block block = {boot.job_id, description.offset};
-    struct board *area = map_area(comm, &description, block);
+    struct shared_area *area = map_area(comm, &description, block);
     int all_have_it = area != NULL;
     if (!coll_allreduce(comm, MPI_IN_PLACE, &all_have_it, 1, MPI_INT, MPI_MIN) && all_have_it)
         return area;
@@ -120,21 +120,21 @@ static struct board *create_area(struct comm *comm)
     return NULL;
 }
 
-struct board *area_note_demand(struct comm *comm, int64_t bytes, bool insist)
+struct shared_area *area_note_demand(struct comm *comm, int64_t bytes, bool insist)
 {
-    assert(!comm->board);
-    comm->board_wishes += 1 + (int)min64(bytes / BYTES_PER_DEMAND, DEMAND_THRESHOLD);
-    if (comm->board_wishes < DEMAND_THRESHOLD && !insist)
+    assert(!comm->shared_area);
+    comm->shared_area_demand += 1 + (int)min64(bytes / BYTES_PER_DEMAND, DEMAND_THRESHOLD);
+    if (comm->shared_area_demand < DEMAND_THRESHOLD && !insist)
         return NULL;
     // The negative count keeps the collectives in create_area from recursing into this function,
     // and makes a communicator that got no area wait longer before it tries again.
-    comm->board_wishes = -16 * DEMAND_THRESHOLD;
+    comm->shared_area_demand = -16 * DEMAND_THRESHOLD;
     if (!area_obstacle(comm))
-        comm->board = create_area(comm);
-    return comm->board;
+        comm->shared_area = create_area(comm);
+    return comm->shared_area;
 }
 
-void area_wake_others(const struct board *area)
+void area_wake_others(const struct shared_area *area)
 {
     for_each_other (area, peer)
         shm_wake(group_process(area->comm->group, peer));
@@ -144,12 +144,12 @@ void coll_release(struct comm *comm)
 {
     if (unlikely(log_is_on))
         choice_log_forget(comm);
-    struct board *area = comm->board;
+    struct shared_area *area = comm->shared_area;
     if (!area)
         return;
     // The last rank to leave frees the memory. This addition orders that after the others' reads.
     if (atomic_fetch_add(&area->counters[0].ranks_released, 1) + 1 == comm->size)
         shm_free(area->block, area->block_bytes);
     unmap_area(area);
-    comm->board = NULL;
+    comm->shared_area = NULL;
 }

@@ -25,7 +25,7 @@ struct arrival_counter {
 };
 
 // One rank's private description of the area. The pointers lead into the shared memory.
-struct board {
+struct shared_area {
     struct comm *comm;
     int rank, size;
     uint32_t cell_round, slot_round;
@@ -40,20 +40,20 @@ struct board {
 
 // Says why the communicator can never have an area, or returns NULL if it can.
 const char *area_obstacle(const struct comm *comm);
-struct board *area_note_demand(struct comm *comm, int64_t bytes, bool insist);
+struct shared_area *area_note_demand(struct comm *comm, int64_t bytes, bool insist);
 
 // Returns the communicator's area, or NULL if this call must use messages. Most communicators are
 // short-lived, so the area is created only after several calls that could have used it, or at once
 // with `insist`. The call is collective, and all ranks get the same answer.
-static inline struct board *area_for_call(struct comm *comm, struct request_form form,
+static inline struct shared_area *area_for_call(struct comm *comm, struct request_form form,
                                           int64_t bytes, bool insist)
 {
     if (form.request)
         return NULL;
-    return likely(comm->board) ? comm->board : area_note_demand(comm, bytes, insist);
+    return likely(comm->shared_area) ? comm->shared_area : area_note_demand(comm, bytes, insist);
 }
 
-void area_wake_others(const struct board *area);
+void area_wake_others(const struct shared_area *area);
 
 // Visits all other ranks. Each starts after itself, so they do not all touch the same memory first.
 #define for_each_other(area, peer) \

@@ -7,13 +7,13 @@ enum { LEAST_PIECE = 16 << 10 };
 
 // A broadcast goes in pieces, so that the root fills one staging buffer while the others read the
 // other one. That gains nothing on an oversubscribed host.
-static int64_t piece_bytes(const struct board *area, int64_t total)
+static int64_t piece_bytes(const struct shared_area *area, int64_t total)
 {
     return min64(area->is_oversubscribed ? total : max64(total / 4, LEAST_PIECE),
                  area->stage_bytes);
 }
 
-static int bcast_send(struct board *area, const struct span *span)
+static int bcast_send(struct shared_area *area, const struct span *span)
 {
     const int64_t piece = piece_bytes(area, span->bytes);
     int64_t done = 0;
@@ -27,7 +27,7 @@ static int bcast_send(struct board *area, const struct span *span)
 }
 
 // Goes by the size that the root posts, so the rounds match even if this rank's count is wrong.
-static int bcast_receive(struct board *area, const struct span *span, int root)
+static int bcast_receive(struct shared_area *area, const struct span *span, int root)
 {
     int64_t done = 0, total;
     do {
@@ -43,7 +43,7 @@ static int bcast_receive(struct board *area, const struct span *span, int root)
     return total > span->bytes ? block_too_long(total, span->bytes, root) : MPI_SUCCESS;
 }
 
-int shared_bcast(struct board *area, struct block data, int root)
+int shared_bcast(struct shared_area *area, struct block data, int root)
 {
     const struct span span = block_span(data);
     return area->rank == root ? bcast_send(area, &span) : bcast_receive(area, &span, root);
@@ -71,7 +71,7 @@ static int first_error(int error, int later)
     return unlikely(error) ? error : later;
 }
 
-int shared_allgather(struct board *area, struct block own, const struct blocks *all)
+int shared_allgather(struct shared_area *area, struct block own, const struct blocks *all)
 {
     const struct span span = block_span(own);
     const int64_t piece = area->stage_bytes;
@@ -90,7 +90,7 @@ int shared_allgather(struct board *area, struct block own, const struct blocks *
     return error;
 }
 
-static always_inline void post_pieces(const struct board *area, const struct blocks *send,
+static always_inline void post_pieces(const struct shared_area *area, const struct blocks *send,
                                       int64_t done, bool more)
 {
     for_each_other (area, peer) {
@@ -103,7 +103,7 @@ static always_inline void post_pieces(const struct board *area, const struct blo
 }
 
 // Rounds go on for as long as any rank has more to send.
-int shared_exchange(struct board *area, const struct blocks *send, const struct blocks *receive)
+int shared_exchange(struct shared_area *area, const struct blocks *send, const struct blocks *receive)
 {
     const int64_t piece = area->cell_bytes, largest = blocks_largest(send, area->size);
     int error = MPI_SUCCESS;

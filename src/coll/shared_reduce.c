@@ -11,7 +11,7 @@ enum {
 
 // The same range of items from every rank's operand. The other ranks' items are in the cells.
 struct column {
-    const struct board *area;
+    const struct shared_area *area;
     const struct reduction *operands;
     struct order order;
     int64_t posted;  // the size that each rank posted, which cell_data needs
@@ -61,7 +61,7 @@ static void fold(const struct column *column, int first, int end, void *out)
 static void fold_in_batches(struct column column, char *out, int first, int end)
 {
     _Alignas(CACHE_LINE) char spare[BATCH_BYTES];
-    const struct board *area = column.area;
+    const struct shared_area *area = column.area;
     const struct datatype *type = column.operands->type;
     const int64_t batch = BATCH_BYTES / type->extent, step = batch * type->extent;
     for (int64_t left = column.count; left > 0; left -= batch) {
@@ -87,7 +87,7 @@ static void combine_into(const struct column *column, int left, int right)
 // the cell, and this rank's goes to `out`.
 static void scan_column(const struct column *column, char *out)
 {
-    const struct board *area = column->area;
+    const struct shared_area *area = column->area;
     const struct reduction *operands = column->operands;
     if (out != column->own)
         copy_items(out, column->own, column->count, operands->type);
@@ -114,7 +114,7 @@ static void scan_in_batches(struct column column, char *out)
 
 // `announced` is at least the size of the items. It is the same on all ranks unless their counts
 // differ, which is how await_agreement detects that mistake.
-static always_inline void post_items(const struct board *area, int peer, struct block items,
+static always_inline void post_items(const struct shared_area *area, int peer, struct block items,
                                      int64_t announced)
 {
     struct post_header *cell = cell_to(area, peer);
@@ -122,7 +122,7 @@ static always_inline void post_items(const struct board *area, int peer, struct 
     cell_post(area, cell, announced, false);
 }
 
-static always_inline int await_agreement(struct board *area, int64_t announced)
+static always_inline int await_agreement(struct shared_area *area, int64_t announced)
 {
     TRY(cells_await(area, announced));
     for_each_other (area, peer)
@@ -131,7 +131,7 @@ static always_inline int await_agreement(struct board *area, int64_t announced)
     return MPI_SUCCESS;
 }
 
-static always_inline struct column column_of(const struct board *area,
+static always_inline struct column column_of(const struct shared_area *area,
                                              const struct reduction *operands, struct block own,
                                              int64_t announced)
 {
@@ -139,7 +139,7 @@ static always_inline struct column column_of(const struct board *area,
                            own.start, own.count};
 }
 
-int shared_reduce_whole(struct board *area, const struct reduction *operands)
+int shared_reduce_whole(struct shared_area *area, const struct reduction *operands)
 {
     const struct block own = reduction_block(operands, operands->own);
     const int64_t bytes = own.count * own.type->extent;
@@ -157,7 +157,7 @@ int shared_reduce_whole(struct board *area, const struct reduction *operands)
 
 struct tree_reduction {
     struct joining joining;
-    const struct board *area;
+    const struct shared_area *area;
     const struct reduction *operands;
     int64_t bytes;
 };
@@ -166,7 +166,7 @@ struct tree_reduction {
 static void join_operands(const struct joining *joining, int left, int right)
 {
     const struct tree_reduction *tree = container_of(joining, struct tree_reduction, joining);
-    const struct board *area = tree->area;
+    const struct shared_area *area = tree->area;
     const int64_t bytes = tree->bytes;
     if (slot_of(area, left)->bytes != bytes || slot_of(area, right)->bytes != bytes)
         slot_of(area, right)->bytes = -1;
@@ -175,7 +175,7 @@ static void join_operands(const struct joining *joining, int left, int right)
                   tree->operands->count, tree->operands->type);
 }
 
-int shared_reduce_in_tree(struct board *area, const struct reduction *operands)
+int shared_reduce_in_tree(struct shared_area *area, const struct reduction *operands)
 {
     const int last = area->size - 1;
     const int64_t bytes = operands->count * operands->type->extent;
@@ -203,7 +203,7 @@ static void fetch_lines(const volatile char *data, int64_t bytes)
 }
 
 // Takes two rounds: one to spread the operands, and one to spread the slices of the result.
-static int reduce_slices(struct board *area, const struct reduction *operands, int root,
+static int reduce_slices(struct shared_area *area, const struct reduction *operands, int root,
                          int64_t done, int64_t slice)
 {
     const struct block own = reduction_block(operands, operands->own);
@@ -236,7 +236,7 @@ static int reduce_slices(struct board *area, const struct reduction *operands, i
     return MPI_SUCCESS;
 }
 
-int shared_reduce_in_slices(struct board *area, const struct reduction *operands, int root)
+int shared_reduce_in_slices(struct shared_area *area, const struct reduction *operands, int root)
 {
     const int64_t most = area->cell_bytes / operands->type->extent;
     for (int64_t done = 0, slice; done < operands->count; done += slice * area->size) {
@@ -247,7 +247,7 @@ int shared_reduce_in_slices(struct board *area, const struct reduction *operands
     return MPI_SUCCESS;
 }
 
-int shared_reduce_scatter(struct board *area, const struct reduction *operands, int64_t share)
+int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands, int64_t share)
 {
     const struct blocks shares = {.buffer = operands->own, .count = share, .type = operands->type};
     const int64_t extent = operands->type->extent, most = area->cell_bytes / extent;

@@ -31,7 +31,7 @@ static bool is_last_to_arrive(struct arrival_counter *counter, int expected)
 
 // Arrives at one node on each level, for as long as this rank is the last there. Returns whether it
 // was the last at the top.
-static bool arrive_up_tree(const struct board *area, const struct joining *joining)
+static bool arrive_up_tree(const struct shared_area *area, const struct joining *joining)
 {
     const struct order order = order_of(area->size);
     const int leaf = order_leaf(order, area->rank);
@@ -54,12 +54,12 @@ static bool arrive_up_tree(const struct board *area, const struct joining *joini
 // one cache line carries both if the result is small.
 static bool all_have_arrived(void *argument)
 {
-    const struct board *area = argument;
+    const struct shared_area *area = argument;
     // Pairs with the release in slots_barrier.
     return load_acquire(&slot_of(area, area->size - 1)->round) == area->slot_round;
 }
 
-int slots_barrier(struct board *area, const struct joining *joining)
+int slots_barrier(struct shared_area *area, const struct joining *joining)
 {
     if (arrive_up_tree(area, joining)) {
         store_release(&slot_of(area, area->size - 1)->round, area->slot_round);

@@ -5,17 +5,17 @@
 
 #include "coll/shared_area.h"
 
-static inline int64_t slot_place(const struct board *area, int rank)
+static inline int64_t slot_place(const struct shared_area *area, int rank)
 {
     return 2 * (int64_t)rank + (area->slot_round & 1);
 }
 
-static inline struct post_header *slot_of(const struct board *area, int rank)
+static inline struct post_header *slot_of(const struct shared_area *area, int rank)
 {
     return &area->slots[slot_place(area, rank)];
 }
 
-static inline char *slot_data(const struct board *area, int rank, int64_t bytes)
+static inline char *slot_data(const struct shared_area *area, int rank, int64_t bytes)
 {
     if (bytes <= INLINE_BYTES)
         return slot_of(area, rank)->data;
@@ -23,7 +23,7 @@ static inline char *slot_data(const struct board *area, int rank, int64_t bytes)
 }
 
 // Begins a round, and returns the address at which this rank writes its data.
-static inline char *slot_open(struct board *area, int64_t bytes)
+static inline char *slot_open(struct shared_area *area, int64_t bytes)
 {
     area->slot_round++;
     slot_of(area, area->rank)->bytes = bytes;
@@ -38,4 +38,4 @@ struct joining {
 // a rank touches few cache lines, and progress never depends on one particular rank being
 // scheduled. `joining` may be NULL. Otherwise `join` is called for each branching of order.h, from
 // the bottom up, with the last rank of the left branch and of the right one.
-int slots_barrier(struct board *area, const struct joining *joining);
+int slots_barrier(struct shared_area *area, const struct joining *joining);

@@ -161,7 +161,7 @@ static int color_by_set(const struct comm *comm, const char *name)
 static int split_unguided(struct comm *whole, const struct comm *parent, struct info *info,
                           struct comm **part)
 {
-    if (!group_is_near(parent->group)) {
+    if (!group_is_local(parent->group)) {
         *part = object_retain(whole);
         return info ? info_set(info, RESOURCE_KEY, PROVIDER "Machine") : MPI_SUCCESS;
     }

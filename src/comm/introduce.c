@@ -37,8 +37,8 @@ static bool attach(struct job_label label, int segment)
     if (segment < 0 || !label.is_on_one_node || boot.nodes)
         return false;
     shm_attach_job(label, segment);
-    links_let_go_of_ended_jobs();
-    core_notice_crowding();
+    links_release_ended_jobs();
+    core_check_oversubscription();
     return true;
 }
 

@@ -122,7 +122,7 @@ int lu_session_get_nth_pset(struct session *session, struct info *info, int n, i
     if (n >= SETS)
         return error_set(MPI_ERR_ARG, "n is %d; it must be below the number of process sets, %d", n,
                          SETS);
-    string_give(set_names[n], pset_len, pset_name);
+    string_copy_out(set_names[n], pset_len, pset_name);
     return MPI_SUCCESS;
 }
 

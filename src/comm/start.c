@@ -19,7 +19,8 @@
 #include <pthread.h>
 
 int universe_size;
-struct world_hooks world_hooks;
+static int (*when_started)(void);
+static void (*when_stopping)(void);
 
 static struct lock lock = LOCK_INIT(object);
 static int users; // the world, and open sessions
@@ -128,7 +129,13 @@ int lu_init_thread(int *argc, char ***argv, int required, int *provided)
     *provided = world_thread_level = required;
     main_thread = pthread_self();
     store_release(&phase, RUNNING);
-    return world_hooks.started ? world_hooks.started() : MPI_SUCCESS;
+    return when_started();
+}
+
+void world_register_hooks(int (*started)(void), void (*stopping)(void))
+{
+    when_started = started;
+    when_stopping = stopping;
 }
 
 int lu_init(int *argc, char ***argv)
@@ -154,12 +161,13 @@ static int delete_attributes(struct comm *comm)
     return error;
 }
 
-// No collective, or it would pair up with one that this rank has skipped, and hide the mistake.
-static int meet_to_finalize(void)
+// This barrier is made of sends and receives. A collective could match one that this rank has
+// wrongly skipped, and so hide the mistake.
+static int finalize_barrier(void)
 {
     enum { TAG_FINALIZE = INT_MIN };
     struct datatype *byte = predefined(MPI_BYTE);
-    uint8_t is_wanted = observer.wants_meeting;
+    uint8_t is_wanted = observer.needs_finalize();
     for (int64_t distance = 1; distance < world.size; distance *= 2) {
         const int next = (int)((world.rank + distance) % world.size);
         const int previous = (int)((world.rank + world.size - distance) % world.size);
@@ -171,11 +179,11 @@ static int meet_to_finalize(void)
         is_wanted |= theirs;
     }
     if (is_wanted)
-        observer.met(&world);
+        observer.finalize(&world);
     return MPI_SUCCESS;
 }
 
-// Now, since the program may end without running its exit handlers. The network's thread goes on.
+// This cannot wait for an exit handler, since the program may end without running those.
 static void leave_other_launcher(void)
 {
     if (!other_launcher || boot_is_active())
@@ -189,13 +197,13 @@ int lu_finalize(void)
     TRY(check_running());
     const int self_error = delete_attributes(&self);
     const int world_error = delete_attributes(&world);
-    if (world_hooks.stopping)
-        world_hooks.stopping();
+    when_stopping();
     send_buffer_close(&self.send_buffer);
     send_buffer_close(&world.send_buffer);
     TRY(core_flush());
-    // Until all are here, a peer may need us to make progress: to cancel a send, say.
-    TRY(meet_to_finalize());
+    // Until all ranks are here, one may need this rank to make progress, for example to cancel a
+    // send.
+    TRY(finalize_barrier());
     TRY(core_flush());
     tool_forget(&world);
     tool_forget(&self);

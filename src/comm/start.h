@@ -16,13 +16,9 @@ void library_close(void);
 // "MPI_THREAD_SINGLE" and so on; NULL if it is no level.
 const char *thread_level_name(int level);
 
-// A higher layer's part in the world model, which it sets before main. Each may be NULL.
-struct world_hooks {
-    int (*started)(void);   // the last step of MPI_Init
-    void (*stopping)(void); // in MPI_Finalize, once the program's callbacks have run
-};
-
-extern struct world_hooks world_hooks;
+// Registers a higher layer's part in the world model: the last step of MPI_Init, and a step of
+// MPI_Finalize that follows the program's callbacks. Call it once, before main.
+void world_register_hooks(int (*started)(void), void (*stopping)(void));
 
 // Describes how this process was started, with the keys of MPI_INFO_ENV.
 int environment_describe(struct info *info, int argc, char *const *argv);

@@ -59,17 +59,17 @@ static void pack(char *to, const struct am_message *message, int tag, int64_t pa
 }
 
 // A packed message that is too large for the stack, or that outlives the call that sent it.
-struct outgoing {
+struct packed_message {
     struct task task;
     struct request *send;
     char data[];
 };
 
-static enum task_result free_outgoing(struct task *task)
+static enum task_result free_packed(struct task *task)
 {
-    struct outgoing *outgoing = container_of(task, struct outgoing, task);
-    request_abandon(outgoing->send);
-    free(outgoing);
+    struct packed_message *packed = container_of(task, struct packed_message, task);
+    request_abandon(packed->send);
+    free(packed);
     return TASK_DONE;
 }
 
@@ -83,19 +83,19 @@ static int send_framed(struct comm *comm, int rank, const struct am_message *mes
         pack(data, message, tag, payload_bytes);
         return send_bytes(comm, data, bytes, rank, AM_TAG);
     }
-    struct outgoing *outgoing = malloc(sizeof *outgoing + bytes);
-    if (!outgoing)
+    struct packed_message *packed = malloc(sizeof *packed + bytes);
+    if (!packed)
         return error_no_memory();
-    pack(outgoing->data, message, tag, payload_bytes);
+    pack(packed->data, message, tag, payload_bytes);
     const int error = may_wait
-                          ? send_bytes(comm, outgoing->data, bytes, rank, AM_TAG)
-                          : isend_bytes(comm, outgoing->data, bytes, rank, AM_TAG, &outgoing->send);
-    if (may_wait || error || outgoing->send == request_already_done) {
-        free(outgoing);
+                          ? send_bytes(comm, packed->data, bytes, rank, AM_TAG)
+                          : isend_bytes(comm, packed->data, bytes, rank, AM_TAG, &packed->send);
+    if (may_wait || error || packed->send == request_already_done) {
+        free(packed);
         return error;
     }
-    outgoing->task.advance = free_outgoing;
-    task_start_after(outgoing->send, &outgoing->task);
+    packed->task.advance = free_packed;
+    task_start_after(packed->send, &packed->task);
     return MPI_SUCCESS;
 }
 
@@ -226,7 +226,6 @@ int am_open(struct comm *comm, const struct am_service *service, void *context,
             struct am_endpoint **opened)
 {
     assert(comm->is_private && service->handler_count < CLOSE_ENDPOINT);
-    WITHOUT_CALL_LOCK();
     TRY(progress_thread_retain(PROGRESS_MESSAGES));
     // The body is not cleared, so its pages take memory only once they are used.
     struct am_endpoint *endpoint = malloc(sizeof *endpoint + service->largest_message);

@@ -1,4 +1,4 @@
-// Makes channels and their links on first use.
+// Creates channels and their links on first use.
 #include "core/channel.h"
 
 #include "base/fatal.h"
@@ -16,7 +16,7 @@ static rarely_called struct channel *make_channel(int index)
     channel->lock = (struct lock)LOCK_INIT(channel);
     channel->index = index;
     list_init(&channel->busy_links);
-    list_init(&channel->orphans);
+    list_init(&channel->to_free);
     list_init(&channel->new_tasks);
     list_init(&channel->tasks);
     port_init(&channel->port, index);
@@ -60,7 +60,7 @@ struct link *link_open(struct channel *channel, int process)
     connection_open(&link->connection, process, channel->index);
     list_init(&link->awaiting);
     list_init(&link->backlog);
-    list_init(&link->notes);
+    list_init(&link->control_queue);
     list_init(&link->bulk);
     list_init(&link->busy);
     link->channel = channel;
@@ -68,7 +68,7 @@ struct link *link_open(struct channel *channel, int process)
     return channel->links[process] = link;
 }
 
-void links_let_go_of_ended_jobs(void)
+void links_release_ended_jobs(void)
 {
     for (int index = 0; index < MOST_CHANNELS; index++) {
         struct channel *channel = load_acquire(&channel_table[index]); // pairs with make_channel
@@ -105,17 +105,17 @@ void transfer_complete_flagged(struct request *request)
         channel_add_task(channel, request->transfer.successor);
         store_release(&request->flags, REQUEST_COMPLETE); // pairs with request_is_complete
     } else {
-        list_append(&channel->orphans, &request->transfer.entry.order);
+        list_append(&channel->to_free, &request->transfer.entry.order);
         add_relaxed(&channel->abandoned_sends, -(request->type != &receive_type));
     }
 }
 
-void channel_unlock_and_bury(struct channel *channel)
+void channel_unlock_and_free(struct channel *channel)
 {
-    struct list orphans = LIST_EMPTY(orphans);
-    list_splice(&orphans, &channel->orphans);
+    struct list to_free = LIST_EMPTY(to_free);
+    list_splice(&to_free, &channel->to_free);
     lock_release(&channel->lock);
-    list_for_each_safe (link, &orphans)
+    list_for_each_safe (link, &to_free)
         request_destroy(request_of_link(link));
 }
 

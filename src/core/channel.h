@@ -1,54 +1,55 @@
-// A channel: rings, match queues and a lock, shared with no other channel.
+// A channel has its own rings, match queues and lock, so threads on different channels do not
+// contend. Each communicator uses one channel.
 #pragma once
 
 #include "core/measure.h"
 #include "core/request.h"
 #include "transport/transport.h"
 
-// A channel's way to one process. Nothing ever waits for room in the ring: it queues here.
+// A channel's state for sending to one process. A packet that finds no room waits in a queue here.
 struct link {
     struct connection connection;
-    const struct ring_reader *own_reader; // of that ring, if it leads back to this process
-    struct list backlog;                  // sends whose envelopes must go out in this order
-    struct list notes;                    // answers
+    const struct ring_reader *own_reader; // the ring's reader, if the link is to this process
+    struct list backlog;                  // sends whose first packets must leave in this order
+    struct list control_queue;                    // control packets that wait for room
     struct list bulk;                     // transfers with data to move
-    struct list busy;                     // in the channel's list while any of those has a member
-    struct list awaiting; // Transfers that wait for a packet from the process.
+    struct list busy;                     // in `busy_links` while one of those queues has members
+    struct list awaiting; // transfers that wait for a packet from the process
     struct channel *channel;
     int process;
-    uint64_t offers;
-    int64_t lent;          // bytes that the process has yet to copy from our memory
-    int64_t stalled_since; // if a tool saw the backlog begin
+    uint64_t rendezvous_count;
+    int64_t exposed_bytes;          // bytes that the process has yet to read from our memory
+    int64_t stalled_since; // when the backlog began, if a tool was measuring
 };
 
 struct channel {
     struct lock lock;
-    _Atomic bool attended; // a thread has polled it for its own sake since others last looked
-    _Atomic bool has_work; // a link is busy
+    _Atomic bool has_poller; // a thread has lately waited on this channel
+    _Atomic bool has_work; // `busy_links` is not empty
     int index;
     struct link **links; // by process; made on first use
     int link_count;
     struct list busy_links;
     struct context_table contexts;
-    struct list orphans;         // abandoned requests that have completed
-    _Atomic int abandoned_sends; // that have not
+    struct list to_free;         // abandoned requests that have completed
+    _Atomic int abandoned_sends; // the number of abandoned sends that have not
     _Atomic int64_t held;        // bytes of unexpected messages
     int64_t held_reported;
     struct port port;
 
     _Atomic bool has_tasks, tasks_claimed;
     struct list new_tasks; // under the lock
-    struct list tasks;     // belongs to the thread that has claimed them
+    struct list tasks;     // owned by the thread that has set `tasks_claimed`
 
     struct channel_counts counts;
 } line_aligned;
 
 extern struct channel *_Atomic channel_table[MOST_CHANNELS];
 
-// Makes it on first use.
+// Returns the channel, which is created on first use.
 struct channel *channel_at(int index);
 
-// The next of those that have been made; the first, after NULL.
+// Returns the next existing channel, or the first if `channel` is NULL.
 const struct channel *channel_after(const struct channel *channel);
 
 struct link *link_open(struct channel *channel, int process) rarely_called;
@@ -68,20 +69,20 @@ static inline void channel_lock(struct channel *channel)
     lock_acquire(&channel->lock);
 }
 
-// For starting a send or a receive. False, at a busy channel under the granularity `lockfree`: the
-// caller then leaves the work to the holder.
+// Locks the channel to start a send or a receive. Returns false if it is busy and the lock
+// granularity is `lockfree`; the caller must then defer the work to the lock's holder.
 static always_inline bool channel_enter(struct channel *channel)
 {
-    return likely(lock_try(&channel->lock)) || lock_wait_unless_work_is_left(&channel->lock);
+    return likely(lock_try(&channel->lock)) || lock_wait_unless_deferring(&channel->lock);
 }
 
-void channel_unlock_and_bury(struct channel *channel) rarely_called;
+void channel_unlock_and_free(struct channel *channel) rarely_called;
 
-// Orphans are freed here, as that may run the program's attribute callbacks.
+// Abandoned requests are freed after unlocking, as that may run the program's attribute callbacks.
 static inline void channel_unlock(struct channel *channel)
 {
-    if (unlikely(!list_is_empty(&channel->orphans)))
-        channel_unlock_and_bury(channel);
+    if (unlikely(!list_is_empty(&channel->to_free)))
+        channel_unlock_and_free(channel);
     else
         lock_release(&channel->lock);
 }
@@ -100,6 +101,7 @@ void transfer_complete_flagged(struct request *request) rarely_called;
 // The channel is locked. The request may be gone once these return.
 static inline void transfer_complete_unmeasured(struct request *request)
 {
+    assert(!request_is_complete(request));
     request->transfer.stage = STAGE_NONE;
     if (unlikely(load_relaxed(&request->flags) & (REQUEST_ABANDONED | REQUEST_STARTS_TASK)))
         transfer_complete_flagged(request);
@@ -114,5 +116,5 @@ static inline void transfer_complete(struct request *request)
     transfer_complete_unmeasured(request);
 }
 
-// Completes a transfer that never met its partner. Another thread may be asleep, waiting for it.
+// Completes a transfer that was never matched, and wakes any thread that waits for it.
 void transfer_cancelled(struct request *request);

@@ -11,23 +11,23 @@ struct comm {
     int rank, size;      // in the local group
     int peer_count;      // the size of `peers`
     struct group *group; // the local group
-    struct group *peers; // whom ranks name: the remote group, or else the same as `group`
+    struct group *peers; // the remote group of an intercommunicator; otherwise `group`
     uint64_t id;         // the same on all members, and on no other communicator
     struct context *contexts[TRAFFIC_KINDS];
     struct send_buffer *send_buffer;          // attached for buffered sends
-    struct send_buffer **session_send_buffer; // its session's, if it has one
+    struct send_buffer **session_send_buffer; // its session's buffer, if it has a session
 
     struct comm *local; // of an intercommunicator: an intracommunicator over the local group
     struct errhandler *errhandler;
-    struct board *board;       // shared memory for its collectives; NULL until it has earned it
-    int board_wishes;          // how much use it would have had for one
-    unsigned schedules_run[2]; // those that run once, and persistent ones
+    struct shared_area *shared_area;       // for its collectives; NULL until they are used enough
+    int shared_area_demand;          // counts the calls that could have used a shared area
+    unsigned schedules_run[2]; // counts of one-time and of persistent schedules
     struct attributes attributes;
-    struct info *hints;        // those that were given and understood; NULL if none
-    struct topology *topology; // an object, which duplicates share; NULL if none
-    unsigned ids_shared;       // how often it has told its members a new id
+    struct info *hints;        // the hints that were given and are supported; or NULL
+    struct topology *topology; // shared with its duplicates; or NULL
+    unsigned ids_shared;       // how many new ids have been broadcast over it
     struct tuning tuning;
-    struct site *made_at; // while calls are observed
+    struct site *made_at; // the call that created it, while calls are observed
     bool is_private;      // it serves a window or a file, and the program never sees it
     char name[MPI_MAX_OBJECT_NAME];
 };
@@ -44,17 +44,17 @@ static inline bool comm_has_peer(const struct comm *comm, int rank)
     return likely((unsigned)rank < (unsigned)comm->peer_count);
 }
 
-// Readies a zeroed communicator for traffic, and retains the groups. It is a local call: messages
-// that came early are waiting. For an intracommunicator, pass one group twice.
+// Prepares a zeroed communicator for traffic, and retains the groups. It is a local call: messages
+// that arrived earlier are in the unexpected queue. For an intracommunicator, pass one group twice.
 void comm_connect(struct comm *comm, uint64_t id, struct group *group, struct group *peers);
 // Undoes that, when the last reference has gone.
 void comm_disconnect(struct comm *comm);
 
-// An id that no process has made or will make. One member makes it and tells the others.
+// Returns an id that no other call in any process returns. One member sends it to the others.
 uint64_t comm_new_id(void);
 // The same, on the channel of that communicator.
 uint64_t comm_id_beside(const struct comm *comm);
-// An id that processes agree on by knowing the same bytes, with no communication.
+// Returns a hash of the name, so that processes can agree on an id without communication.
 uint64_t comm_named_id(const void *name, size_t bytes);
 // The id for an intercommunicator's `local`.
 uint64_t comm_local_id(uint64_t intercomm_id);

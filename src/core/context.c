@@ -1,6 +1,6 @@
 // Communicator ids, and the table that finds a packet's context by its id.
 #define XXH_INLINE_ALL
-#include <xxhash.h> // first, as it uses words that we define
+#include <xxhash.h> // first, as our macros would clash with its names
 
 #include "core/context.h"
 
@@ -20,9 +20,9 @@ uint64_t comm_new_id(void)
 {
     static _Atomic uint64_t made;
     const uint64_t serial = atomic_fetch_add(&made, 1);
-    // Each job counts up from a random start, so the ranges of connected jobs do not meet.
+    // Each job counts up from its random id, so connected jobs are very unlikely to overlap.
     const uint64_t unique = boot.job_id + serial * boot.size + boot.rank;
-    // With one thread, more channels would only be more to poll.
+    // With a single thread, more channels would only add to the cost of polling.
     const uint64_t channel = threads_are_concurrent ? (serial + 1) % setting(channels) : 0;
     return (unique << ID_UNIQUE_SHIFT | channel << ID_CHANNEL_SHIFT) & ~ID_NAMED;
 }
@@ -123,7 +123,8 @@ void comm_connect(struct comm *comm, uint64_t id, struct group *group, struct gr
                 comm_is_inter(comm) ? comm->peer_count : 0, channel->index);
 }
 
-// Messages on a named id may be meant for the next communicator of that name. Others are dead.
+// Messages for an id from comm_named_id may be meant for the next communicator with that name, so
+// they are kept. Others can never be received.
 static bool keeps_messages(struct context_set *set)
 {
     bool keeps = false;
@@ -152,6 +153,7 @@ void comm_disconnect(struct comm *comm)
     struct context_set *set = container_of(comm->contexts[0], struct context_set, contexts);
     struct channel *channel = set->contexts[0].channel;
     channel_lock(channel);
+    assert(set->users > 0);
     for (int traffic = 0; traffic < TRAFFIC_KINDS; traffic++)
         if (set->contexts[traffic].comm == comm)
             set->contexts[traffic].comm = NULL;

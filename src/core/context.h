@@ -1,4 +1,5 @@
-// A space in which messages match. A communicator has one for each kind of traffic.
+// A context is a space in which messages match. A communicator has one for each kind of traffic.
+// Private to this folder.
 #pragma once
 
 #include "core/match.h"
@@ -11,19 +12,19 @@ enum traffic {
     TRAFFIC_KINDS
 };
 
-// An id holds, from its low bits up: the traffic, a mark for an intercommunicator's local side,
-// the channel, and the part that makes it unique.
+// From its low bits up, an id holds: the kind of traffic, a flag for the local communicator of an
+// intercommunicator, the channel, and a unique number.
 enum { ID_LOCAL_SIDE = 4, ID_CHANNEL_SHIFT = 3, ID_UNIQUE_SHIFT = 9 };
 
 struct context {
     uint64_t id;
     struct channel *channel;
-    struct comm *comm; // NULL while messages have come but the communicator is not yet made
+    struct comm *comm; // NULL if messages have arrived before its creation
     struct match_queue posted, unexpected;
-    struct gauge held; // the data of messages that have no receive
-    // Messages with the processes below this can be measured the short way; see count.h.
+    struct gauge held; // the bytes of unexpected messages
+    // Messages to and from processes below this number are measured by the fast path in count.h.
     int counted_processes;
-    struct hash_table *offers; // the unexpected ones, once senders cancel many
+    struct hash_table *rendezvous_index; // of unexpected rendezvous sends; made when one is cancelled
 };
 
 // The contexts of one communicator.
@@ -40,5 +41,5 @@ struct context_table {
     size_t bucket_count, count;
 };
 
-// Finds or makes it. The channel is locked.
+// Finds or creates the context. The channel must be locked.
 struct context *context_find(struct channel *channel, uint64_t id);

@@ -1,6 +1,6 @@
-// The short way to measure the commonest steps of a message: a few additions and no call. Each
-// returns false, having done nothing, if more is wanted; the function in measure.h then does it
-// all.
+// The fast path for measuring the commonest steps of a message: a few additions and no call. Each
+// function returns false and does nothing if a tool wants more; call the one in measure.h then.
+// Private to this folder.
 #pragma once
 
 #include "core/channel.h"
@@ -30,7 +30,7 @@ static always_inline bool count_sent_at_once(const struct context *context, int 
     return true;
 }
 
-// A posted receive counts only towards a watermark.
+// A posted receive affects only the queue's high-water mark.
 static always_inline bool count_receive_posted(const struct context *context)
 {
     return context->counted_processes && !queue_is_over_ceiling(&context->posted.length) &&

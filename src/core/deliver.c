@@ -1,17 +1,20 @@
-// Reads the rings of a channel, and matches what they bring.
+// Takes a channel's packets from its rings and from the network, and matches their messages.
 #include "core/protocol.h"
 
-// So many packets from one ring, then the others get their turn.
+// For fairness, one poll takes at most BATCH packets from a ring, and follows at most RUNG_RINGS
+// doorbell rings.
 enum { BATCH = 64, RUNG_RINGS = 16 };
 
-// Whether a thread is blocked on the receive that has just left its queue, or it was the last.
-static always_inline bool is_time_to_stop(const struct context *context,
+// Whether to stop reading packets after matching this receive: a thread is blocked on it, or no
+// other receive is posted. Later messages are better left in the ring, from where their receives
+// take them with one copy. Also, looking at the next cell would take it from the sender's cache.
+static always_inline bool should_stop_reading(const struct context *context,
                                           const struct request *receive)
 {
     return receive->blocking || list_is_empty(&context->posted.order);
 }
 
-// Returns whether it is time to stop.
+// Returns the result of should_stop_reading, or false if no receive was matched.
 static always_inline bool match_message(struct channel *channel, uint64_t id,
                                         const struct envelope *envelope)
 {
@@ -26,12 +29,12 @@ static always_inline bool match_message(struct channel *channel, uint64_t id,
     }
     match_remove(&context->posted, entry);
     struct request *receive = request_of_link(&entry->order);
-    const bool stop = is_time_to_stop(context, receive);
+    const bool stop = should_stop_reading(context, receive);
     deliver_to(receive, envelope, false);
     return stop;
 }
 
-// Returns whether it is time to stop.
+// Returns the result of should_stop_reading, or false if no receive was matched.
 static bool deliver_any(struct channel *channel, const struct incoming *incoming)
 {
     const struct packet *packet = incoming->packet;
@@ -46,14 +49,14 @@ static bool deliver_any(struct channel *channel, const struct incoming *incoming
         envelope.length = envelope.carried;
         return match_message(channel, packet->context, &envelope);
     }
-    if (packet->kind == PACKET_OFFER) {
+    if (packet->kind == PACKET_READY_TO_SEND) {
         envelope.send = packet->words[0];
         envelope.serial = packet->words[1];
         envelope.length = (int64_t)packet->words[2];
         envelope.address = packet->words[3];
         match_message(channel, packet->context, &envelope);
     } else {
-        offer_answered(channel, incoming);
+        rendezvous_handle_packet(channel, incoming);
     }
     return false;
 }
@@ -61,8 +64,8 @@ static bool deliver_any(struct channel *channel, const struct incoming *incoming
 static never_inline bool deliver_from_ring(struct channel *channel, struct ring_reader *reader,
                                            const struct packet *packet)
 {
-    if (packet->kind == PACKET_NEXT_TRACK) {
-        ring_follow_track(reader, packet);
+    if (packet->kind == PACKET_NEXT_BUFFERS) {
+        ring_follow_switch(reader, packet);
         return false;
     }
     const char *payload = packet->payload_bytes ? ring_payload_of(reader, packet) : NULL;
@@ -84,9 +87,9 @@ static never_inline bool deliver_from_network(struct channel *channel)
     return count > 0;
 }
 
-// The oldest receive of the most recent context, if the packet holds a whole message for it, and
-// nothing is unusual about either.
-static always_inline struct request *plain_receive_for(struct context *context,
+// The fast path. Returns the oldest receive of the most recently used context, if the packet is an
+// eager message that matches it, fits in its contiguous buffer, and needs no special completion.
+static always_inline struct request *fast_receive_for(struct context *context,
                                                        const struct packet *packet, int64_t bytes)
 {
     if (unlikely(packet->kind != PACKET_EAGER) || unlikely(!context) ||
@@ -102,14 +105,14 @@ static always_inline struct request *plain_receive_for(struct context *context,
     return oldest;
 }
 
-// deliver_any, cut down for such a receive. Returns whether it is time to stop.
-static always_inline bool deliver_plainly(struct context *context, struct request *receive,
+// Does the work of deliver_any for such a receive. Returns the result of should_stop_reading.
+static always_inline bool deliver_fast(struct context *context, struct request *receive,
                                           const struct packet *packet, const char *data,
                                           int64_t bytes)
 {
     struct transfer *transfer = &receive->transfer;
     match_unlink(&context->posted, &transfer->entry);
-    const bool stop = is_time_to_stop(context, receive);
+    const bool stop = should_stop_reading(context, receive);
     transfer->stage = STAGE_NONE;
     transfer->length = bytes;
     status_set(&receive->status, packet->source, packet->tag, bytes);
@@ -125,10 +128,10 @@ bool deliver_to_self(struct context *context, const struct link *link, int sourc
         return false;
     const struct packet packet = {
         .kind = PACKET_EAGER, .context = context->id, .source = source, .tag = tag};
-    struct request *receive = plain_receive_for(context, &packet, bytes);
+    struct request *receive = fast_receive_for(context, &packet, bytes);
     if (!receive || (measuring() && !count_match(context, own_process, bytes, 1)))
         return false;
-    deliver_plainly(context, receive, &packet, data, bytes);
+    deliver_fast(context, receive, &packet, data, bytes);
     mailbox_wake(own_mailbox); // another thread may be waiting for it
     return true;
 }
@@ -140,8 +143,6 @@ static rarely_called void pair_with_link(struct ring_reader *reader, struct link
         link->own_reader = reader;
 }
 
-// When it is time to stop, what follows is better off in the ring, from where the next receive
-// takes it with one copy, and to look at the next cell would fetch it from the sender's cache.
 static void read_ring(struct channel *channel, struct ring_reader *reader,
                       const struct packet *packet)
 {
@@ -152,12 +153,12 @@ static void read_ring(struct channel *channel, struct ring_reader *reader,
     for (int left = BATCH; packet; packet = ring_peek(reader)) {
         struct context *context = channel->contexts.recent;
         const int64_t bytes = packet->payload_bytes ? packet->payload_bytes : packet->inline_bytes;
-        struct request *receive = plain_receive_for(context, packet, bytes);
+        struct request *receive = fast_receive_for(context, packet, bytes);
         bool stop;
         if (likely(receive) && (!measuring() || count_match(context, reader->process, bytes, 1))) {
             const char *data = likely(!packet->payload_bytes) ? packet->inline_data
                                                               : ring_payload_of(reader, packet);
-            stop = deliver_plainly(context, receive, packet, data, bytes);
+            stop = deliver_fast(context, receive, packet, data, bytes);
             ring_consume(reader, packet);
         } else {
             stop = deliver_from_ring(channel, reader, packet);
@@ -168,7 +169,7 @@ static void read_ring(struct channel *channel, struct ring_reader *reader,
     }
 }
 
-static never_inline bool answer_doorbell(struct channel *channel)
+static never_inline bool read_rung_rings(struct channel *channel)
 {
     int rings = 0;
     for (struct ring_reader *reader; rings < RUNG_RINGS; rings++) {
@@ -183,7 +184,7 @@ static never_inline bool answer_doorbell(struct channel *channel)
 bool deliver_packets(struct channel *channel)
 {
     struct port *port = &channel->port;
-    bool moved = unlikely(port_was_rung(port)) && answer_doorbell(channel);
+    bool moved = unlikely(port_was_rung(port)) && read_rung_rings(channel);
     for (int i = 0; i < load_relaxed(&port->polled_count); i++) {
         struct ring_reader *reader = load_relaxed(&port->polled[i]);
         const struct packet *packet = ring_peek(reader);

@@ -50,21 +50,21 @@ static bool fail_link(struct link *link)
     list_splice(&transfers, &link->backlog);
     list_splice(&transfers, &link->bulk);
     list_splice(&transfers, &link->awaiting);
-    const bool has_any = !list_is_empty(&transfers) || !list_is_empty(&link->notes);
+    const bool has_any = !list_is_empty(&transfers) || !list_is_empty(&link->control_queue);
     list_for_each_safe (member, &transfers) {
         struct transfer *transfer = &request_of_link(member)->transfer;
-        if (transfer->stage == STAGE_PULL_QUEUED || transfer->stage == STAGE_PULLING)
+        if (transfer->stage == STAGE_READ_QUEUED || transfer->stage == STAGE_READING)
             remote_read_step(&transfer->read); // The read has ended, and this frees it.
         fail(request_of_link(member), link->process);
     }
-    // A receive that had only its last word to send has all of its data.
-    list_for_each_safe (member, &link->notes) {
-        struct note *note = container_of(member, struct note, link);
-        if (note->completes)
-            transfer_complete(note->completes);
-        free(note);
+    // A receive that had only DONE left to send has all of its data.
+    list_for_each_safe (member, &link->control_queue) {
+        struct control_packet *control = container_of(member, struct control_packet, link);
+        if (control->completes)
+            transfer_complete(control->completes);
+        free(control);
     }
-    list_init(&link->notes);
+    list_init(&link->control_queue);
     return has_any;
 }
 

@@ -1,4 +1,5 @@
-// The end of the two commonest requests: a send that went at once, and a plain receive.
+// The fast path for finishing the two commonest requests: a send that completed at once, and a
+// receive into a contiguous buffer.
 #pragma once
 
 #include "core/protocol.h"
@@ -11,7 +12,7 @@ static always_inline void request_recycle(struct thread *thread, struct request 
     object_release(subject);
 }
 
-// Like request_finish. Returns false, having done nothing, for any other request or one under way.
+// Like request_finish, but returns false and does nothing for any other or incomplete request.
 static always_inline bool request_finish_at_once(struct thread *thread, struct request **place,
                                                  MPI_Status *status)
 {

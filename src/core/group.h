@@ -12,7 +12,7 @@ struct group {
     int first, stride;           // the members, if they are evenly spaced,
     int *processes;              // or else this list,
     int *ranks_in_order;         // and their ranks, sorted by process
-    struct hosts *_Atomic hosts; // how its members lie on hosts, once a collective has asked
+    struct hosts *_Atomic hosts; // the hosts of its members; set by the first collective
     struct session *session;     // that it derives from, retained; NULL in the world model
 };
 
@@ -32,10 +32,10 @@ static inline bool group_is_of_own_job(const struct group *group)
 }
 
 // Whether this process shares memory with every member.
-static inline bool group_is_near(const struct group *group)
+static inline bool group_is_local(const struct group *group)
 {
     for (int rank = 0; rank < group->size; rank++)
-        if (!process_is_near(group_process(group, rank)))
+        if (!process_is_local(group_process(group, rank)))
             return false;
     return true;
 }

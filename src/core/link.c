@@ -1,40 +1,40 @@
-// Works off the queues of the links that found their ring full, or have bulk data to move.
+// Serves the queues of links: packets that found no room, and the data of large messages.
 #include "base/fatal.h"
 #include "core/protocol.h"
 
 #include <stdlib.h>
 
-static bool try_note(struct link *link, const struct note *note)
+static bool try_control(struct link *link, const struct control_packet *control)
 {
     if (!connection_has_room(&link->connection, 0, false))
         return false;
     const struct outgoing out = connection_begin(&link->connection, 0);
-    out.packet->kind = note->kind;
-    memcpy(out.packet->words, note->words, sizeof note->words);
+    out.packet->kind = control->kind;
+    memcpy(out.packet->words, control->words, sizeof control->words);
     connection_send(&link->connection, out);
-    if (note->completes)
-        transfer_complete(note->completes);
+    if (control->completes)
+        transfer_complete(control->completes);
     return true;
 }
 
-void note_send(struct link *link, struct note note)
+void control_send(struct link *link, struct control_packet control)
 {
-    if (list_is_empty(&link->notes) && try_note(link, &note))
+    if (list_is_empty(&link->control_queue) && try_control(link, &control))
         return;
-    struct note *kept = allocate_or_die(sizeof *kept);
-    *kept = note;
-    link_enqueue(link, &link->notes, &kept->link);
+    struct control_packet *kept = allocate_or_die(sizeof *kept);
+    *kept = control;
+    link_enqueue(link, &link->control_queue, &kept->link);
 }
 
-static bool send_notes(struct link *link)
+static bool send_control_queue(struct link *link)
 {
     bool moved = false;
-    list_for_each_safe (member, &link->notes) {
-        struct note *note = container_of(member, struct note, link);
-        if (!try_note(link, note))
+    list_for_each_safe (member, &link->control_queue) {
+        struct control_packet *control = container_of(member, struct control_packet, link);
+        if (!try_control(link, control))
             break;
         list_remove(member);
-        free(note);
+        free(control);
         moved = true;
     }
     return moved;
@@ -48,22 +48,22 @@ static bool send_backlog(struct link *link)
     return moved;
 }
 
-// Bounded, so that the channel's lock is let go, and its rings are read, during a long message.
+// The work is bounded, so that a long message keeps neither the lock nor incoming packets waiting.
 static bool move_bulk(struct link *link)
 {
     enum { STEPS = 32 };
     int steps = 0;
     while (steps < STEPS && !list_is_empty(&link->bulk) &&
-           offer_advance(request_of_link(link->bulk.next)))
+           rendezvous_advance(request_of_link(link->bulk.next)))
         steps++;
     return steps > 0;
 }
 
-void links_note_stall(struct channel *channel)
+void links_allow_overflow(struct channel *channel)
 {
     list_for_each (member, &channel->busy_links) {
         struct link *link = container_of(member, struct link, busy);
-        if (!list_is_empty(&link->backlog) || !list_is_empty(&link->notes))
+        if (!list_is_empty(&link->backlog) || !list_is_empty(&link->control_queue))
             connection_allow_overflow(&link->connection);
     }
 }
@@ -73,10 +73,10 @@ bool links_advance(struct channel *channel)
     bool moved = false;
     list_for_each_safe (member, &channel->busy_links) {
         struct link *link = container_of(member, struct link, busy);
-        moved |= send_notes(link);
+        moved |= send_control_queue(link);
         moved |= send_backlog(link);
         moved |= move_bulk(link);
-        if (list_is_empty(&link->notes) && list_is_empty(&link->backlog) &&
+        if (list_is_empty(&link->control_queue) && list_is_empty(&link->backlog) &&
             list_is_empty(&link->bulk)) {
             list_remove(member);
             list_init(member);

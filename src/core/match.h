@@ -1,7 +1,8 @@
-// The queues in which receives wait for messages, and messages for receives.
+// The queues in which receives wait for messages, and messages for receives. Private to this
+// folder.
 //
 // A queue is a list in order of arrival. The first long search builds a hash index over it, which
-// is kept up until the queue is empty again.
+// is maintained until the queue is empty again.
 #pragma once
 
 #include "base/list.h"
@@ -12,8 +13,9 @@
 // Which fields of an envelope are wildcards.
 enum match_shape { SHAPE_EXACT, SHAPE_ANY_TAG, SHAPE_ANY_SOURCE, SHAPE_ANY_BOTH, MATCH_SHAPES };
 
-// A message has a link for each shape of index; SHAPE_ANY_BOTH needs none. A receive is in one
-// index only, by its own pattern, and so needs only the first link.
+// A message is in one index for each shape that receives have used, apart from SHAPE_ANY_BOTH,
+// which takes the oldest. A receive is indexed only by its own pattern, and uses only the first
+// link.
 struct match_entry {
     struct list order;
     int source, tag;
@@ -82,7 +84,7 @@ static inline void match_remove(struct match_queue *queue, struct match_entry *e
         match_index_remove(queue, entry);
 }
 
-// The oldest receive that takes a message with this envelope.
+// Returns the oldest receive that matches this envelope, or NULL.
 static inline struct match_entry *match_find_receive(struct match_queue *posted, int source,
                                                      int tag)
 {
@@ -94,7 +96,7 @@ static inline struct match_entry *match_find_receive(struct match_queue *posted,
     return match_search_receives(posted, source, tag);
 }
 
-// The oldest message that fits this pattern.
+// Returns the oldest message that matches this pattern, or NULL.
 static inline struct match_entry *match_find_message(struct match_queue *unexpected, int source,
                                                      int tag)
 {

@@ -22,7 +22,7 @@ static rarely_called struct peer_table *grow_table(struct channel_counts *counts
     return table;
 }
 
-// Also opens the short way for the context's next messages, unless an observer wants them.
+// Also enables count.h for the context's next messages, unless an observer wants to see them.
 static always_inline void count_flow(struct context *context, int process, enum flow flow,
                                      int64_t bytes)
 {
@@ -83,7 +83,7 @@ void measure_envelope_sent(const struct request *send, enum flow flow)
     const struct transfer *transfer = &send->transfer;
     tell_observer(envelope_sent, transfer->context, send);
     count_sent(transfer->context, transfer->link->process, flow, transfer->span.bytes);
-    if (flow == FLOW_OFFERED && is_the_programs(transfer->context))
+    if (flow == FLOW_RENDEZVOUS && is_the_programs(transfer->context))
         raise_of_request(message_offered, send);
 }
 

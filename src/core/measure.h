@@ -1,5 +1,6 @@
 // What the core tells tools of messages and queues. Call these only while measuring(), and with the
-// channel locked. Only the program's own traffic is counted by peer, and raises events.
+// channel locked. Only the program's own traffic is counted by peer, and raises events. Private to
+// this folder.
 #pragma once
 
 #include "mpit/events.h"
@@ -11,7 +12,7 @@ struct envelope;
 struct link;
 struct request;
 
-enum flow { FLOW_EAGER, FLOW_OFFERED, FLOW_RECEIVED, FLOWS };
+enum flow { FLOW_EAGER, FLOW_RENDEZVOUS, FLOW_RECEIVED, FLOWS };
 
 struct flow_count {
     _Atomic uint64_t messages, bytes;
@@ -45,7 +46,7 @@ enum { MATCH_MESSAGE_WAITED = 1, MATCH_COMPLETES = 2 };
 
 // The receive has its status.
 void measure_match(const struct request *receive, int process, uint32_t position, unsigned how);
-// The data of an offer moves on, in one copy or through the ring.
+// The data of a rendezvous is moved, by single copy or in DATA packets.
 void measure_bulk(const struct request *receive, bool single_copy);
 void measure_completion(const struct request *request);
 void measure_probe(const struct context *context, const struct envelope *found);

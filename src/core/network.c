@@ -1,9 +1,9 @@
 // Starts the network, pauses it around a checkpoint, and keeps it safe while the process exits.
 #include "core/network.h"
 
-#include "base/exit.h"
+#include "common/compiler.h"
 #include "base/fatal.h"
-#include "base/futex.h"
+#include "os/futex.h"
 #include "base/lock.h"
 #include "boot/boot.h"
 #include "common/clock.h"
@@ -32,8 +32,8 @@ static void set_served(bool serve)
     is_served = serve;
 }
 
-// libfabric takes itself apart in a destructor, and neither the progress thread nor a checkpoint
-// may be inside it then. The network stays open, since a later exit handler may still call MPI.
+// libfabric shuts down in a destructor, and neither the progress thread nor a checkpoint may be
+// inside it then. The network stays open, since a later exit handler may still call MPI.
 static void prepare_for_exit(bool stops_serving)
 {
     if (!boot_is_rank() || !network_is_used())

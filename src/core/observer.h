@@ -1,15 +1,15 @@
-// How the layer that observes a job hears from those below it. It sets these before main.
+// The callbacks through which src/observe hears from the layers below it.
 #pragma once
 
 #include "core/progress.h"
 
 // A wait is of no interest to the observer until its thread has slept this long.
-#define DOZE_AFTER (100 * MILLISECOND)
+#define LONG_SLEEP (100 * MILLISECOND)
 
 struct link;
 struct request;
 
-// The program's own messages. The channel is locked.
+// Callbacks for the program's own messages. They run with the channel locked.
 struct message_observer {
     void (*sending_at_once)(const struct comm *comm, const struct link *link, int tag,
                             int64_t bytes);
@@ -22,35 +22,50 @@ struct message_observer {
     void (*queued)(int64_t length, int64_t bytes); // a message has joined an unexpected queue
 };
 
-// With these, each of the program's sends is an offer.
+// Callbacks for --check. With them, each of the program's sends is a rendezvous.
 struct check_observer {
     void (*accepted)(struct request *receive);
     void (*receipt)(struct request *send, const uint64_t *words);
-    void (*send_finished)(struct request *send); // the program learns of it; no lock is held
+    void (*send_finished)(struct request *send); // called when the program sees that, unlocked
 };
 
 struct observer {
-    void (*opened)(void); // MPI is in use, and was not
-    void (*closed)(void); // and now it is not
+    void (*opened)(void); // the first MPI_Init or session has begun
+    void (*closed)(void); // the last one has ended
 
-    // All ranks are in MPI_Finalize, and at least one of them wants a meeting.
-    void (*met)(struct comm *world);
-    bool wants_meeting;
+    // Collective: called in MPI_Finalize on all ranks, if the second returns true on any of them.
+    void (*finalize)(struct comm *world);
+    bool (*needs_finalize)(void);
 
-    // The thread has polled everything, in vain, and is about to sleep on this ticket once more.
-    void (*dozing)(const struct wait *wait, uint32_t ticket);
-    // After that, something has happened.
-    void (*roused)(void);
+    // The thread has slept for LONG_SLEEP, has found nothing to do, and will sleep on this ticket.
+    void (*sleeps_long)(const struct wait *wait, uint32_t ticket);
+    // A thread has stopped sleeping.
+    void (*woke)(void);
 
     void (*control)(int level); // MPI_Pcontrol
     void (*named)(const struct comm *comm);
 
-    // These are set as MPI starts, if they are wanted. Then the library is measuring().
+    // Set by observer_watch_messages. While they are set, measuring() is true.
     const struct message_observer *messages;
     const struct check_observer *checks;
 };
 
+// Other layers only read it.
 extern struct observer observer;
+
+// Call it once, before main.
+static inline void observer_register(struct observer callbacks)
+{
+    observer = callbacks;
+}
+
+// `checks` may be NULL.
+static inline void observer_watch_messages(const struct message_observer *messages,
+                                           const struct check_observer *checks)
+{
+    observer.messages = messages;
+    observer.checks = checks;
+}
 
 static inline bool is_the_programs(const struct context *context)
 {

@@ -13,3 +13,19 @@ int p2p_isend(struct comm *comm, enum traffic traffic, const void *buffer, int64
               struct datatype *type, int dest, int tag, struct request **request);
 int p2p_irecv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
               struct datatype *type, int source, int tag, struct request **request);
+
+// These return a request that has not been started, or NULL when out of memory. It retains the
+// communicator and the span's layout.
+struct request *send_create(struct comm *comm, enum traffic traffic, struct span span, int dest,
+                            int tag, enum send_mode mode);
+struct request *receive_create(struct comm *comm, enum traffic traffic, struct span span,
+                               int source, int tag);
+
+int send_start(struct request *send);
+// Creates a receive and posts it.
+struct request *receive_post(struct comm *comm, enum traffic traffic, struct span span, int source,
+                             int tag);
+// Creates a receive for a message that has already been taken out of the unexpected queue.
+struct unexpected_message;
+struct request *receive_unexpected(struct comm *comm, struct span span,
+                                   struct unexpected_message *queued);

@@ -14,7 +14,7 @@ static bool work_and_unlock(struct channel *channel)
     return moved;
 }
 
-// Whoever holds the lock is doing the work, or will let go in a moment.
+// If the lock is taken, its holder either does this work or is about to release it.
 bool poll_locked_work(struct channel *channel)
 {
     return lock_try(&channel->lock) && work_and_unlock(channel);
@@ -59,7 +59,7 @@ static bool advance_tasks(struct channel *channel)
     return moved;
 }
 
-// The claim is no lock: nobody ever waits for it.
+// One thread at a time runs the tasks. The others do not wait for it.
 bool poll_tasks(struct channel *channel)
 {
     if (load_relaxed(&channel->tasks_claimed) ||
@@ -82,31 +82,31 @@ bool poll_all_channels(void)
     return moved;
 }
 
-bool poll_unattended_channels(void)
+bool poll_channels_without_poller(void)
 {
     bool moved = false;
     for_each_channel_index (index) {
         struct channel *channel = channel_at((int)index);
-        if (!load_relaxed(&channel->attended))
+        if (!load_relaxed(&channel->has_poller))
             moved |= poll_channel(channel);
     }
     return moved;
 }
 
-// Does the work that nothing announces. Returns whether a transfer has completed.
+// Looks for missed packets and lost processes. Returns whether a transfer has completed.
 static bool sweep(struct channel *channel, bool all_rings)
 {
     port_sweep(&channel->port, all_rings);
     return any_process_is_lost() && transfers_fail_if_lost(channel);
 }
 
-bool poll_neglected_channels(const struct channel *own)
+bool poll_other_channels(const struct channel *own)
 {
     bool moved = poll_network();
     for_each_channel_index (index) {
         struct channel *channel = channel_at((int)index);
-        if (channel != own && threads_are_concurrent && load_relaxed(&channel->attended)) {
-            store_relaxed(&channel->attended, false);
+        if (channel != own && threads_are_concurrent && load_relaxed(&channel->has_poller)) {
+            store_relaxed(&channel->has_poller, false);
             continue;
         }
         if (lock_try(&channel->lock)) {
@@ -125,9 +125,10 @@ bool poll_thoroughly(void)
         struct channel *channel = channel_at((int)index);
         channel_lock(channel);
         moved |= sweep(channel, true);
-        links_note_stall(channel);
+        links_allow_overflow(channel);
         moved |= work_and_unlock(channel);
-        // A thread that is running the tasks may have passed one that can now go on.
+        // If another thread is running the tasks, it may already have passed one that can now
+        // continue. So that counts as progress, and this thread does not sleep.
         if (load_relaxed(&channel->has_tasks))
             moved |= load_relaxed(&channel->tasks_claimed) || poll_tasks(channel);
     }

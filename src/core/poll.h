@@ -1,14 +1,14 @@
-// One round of progress. Private to the core.
+// One round of progress.
 #pragma once
 
 #include "core/protocol.h"
 
 // A thread that is never idle still visits the other channels after so many polls.
-enum { POLLS_BETWEEN_VISITS = 1024 };
+enum { POLLS_BETWEEN_SWEEPS = 1024 };
 
-// A sleeper can miss a wake-up (see mailbox_sleep), so it sleeps in naps that double in length.
-#define FIRST_NAP MILLISECOND
-#define LONGEST_NAP (512 * MILLISECOND)
+// A sleeper can miss a wake-up (see mailbox.h), so each sleep has a limit, which doubles each time.
+#define FIRST_SLEEP MILLISECOND
+#define LONGEST_SLEEP (512 * MILLISECOND)
 
 bool poll_locked_work(struct channel *channel);
 bool poll_tasks(struct channel *channel);
@@ -19,7 +19,7 @@ bool poll_tasks(struct channel *channel);
 static inline bool poll_channel(struct channel *channel)
 {
     bool moved = false;
-    if (port_has_news(&channel->port) || load_relaxed(&channel->has_work) ||
+    if (port_may_have_packets(&channel->port) || load_relaxed(&channel->has_work) ||
         unlikely(network_has_packets(channel->index)))
         moved = poll_locked_work(channel);
     if (unlikely(load_relaxed(&channel->has_tasks)))
@@ -33,11 +33,12 @@ static inline bool poll_network(void)
 }
 
 bool poll_all_channels(void);
-// All channels but those that threads have lately polled for their own sake.
-bool poll_unattended_channels(void);
-// The same, but it also finds out which those still are, sweeps them, and polls the network.
-bool poll_neglected_channels(const struct channel *own);
-// Misses nothing that has arrived, so after a false answer it is safe to sleep.
+// Polls the channels on which no thread has lately waited.
+bool poll_channels_without_poller(void);
+// The same, and also polls the network and sweeps the rings (see port_sweep). It clears the other
+// channels' `has_poller`, so the next call polls those whose threads have stopped waiting.
+bool poll_other_channels(const struct channel *own);
+// Misses nothing that has arrived, so it is safe to sleep if it returns false.
 bool poll_thoroughly(void);
 
 // Goes through the channels that are in use.

@@ -2,7 +2,7 @@
 #include "core/progress_thread.h"
 
 #include "base/fatal.h"
-#include "base/futex.h"
+#include "os/futex.h"
 #include "boot/helper.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
@@ -76,25 +76,25 @@ static bool is_serving(void)
 // Makes progress as a thread in wait_until does, for as long as no such thread does it.
 static void serve_messages(void)
 {
-    int64_t idle_since = clock_now(), nap = FIRST_NAP;
+    int64_t idle_since = clock_now(), limit = FIRST_SLEEP;
     for (unsigned polls = 1; is_serving(); polls++) {
         if (progress.has_duty[PROGRESS_NETWORK])
             network_progress();
-        const bool moved = polls % POLLS_BETWEEN_VISITS ? poll_all_channels() : poll_thoroughly();
+        const bool moved = polls % POLLS_BETWEEN_SWEEPS ? poll_all_channels() : poll_thoroughly();
         if (!moved && yield_while_idle(clock_now(), idle_since))
             continue;
-        if (moved || sleep_until_woken(nap)) {
+        if (moved || sleep_until_woken(limit)) {
             idle_since = clock_now();
-            nap = FIRST_NAP;
+            limit = FIRST_SLEEP;
         } else {
-            nap = min64(2 * nap, LONGEST_NAP);
+            limit = min64(2 * limit, LONGEST_SLEEP);
         }
     }
 }
 
 static void *run(void *unused)
 {
-    pthread_setname_np(pthread_self(), "lucid-network");
+    pthread_setname_np(pthread_self(), "lucid-progress");
     for (int64_t standby = FIRST_STANDBY; !atomic_load(&progress.must_stop);) {
         if (progress.has_duty[PROGRESS_MESSAGES] && is_serving()) {
             serve_messages();
@@ -169,11 +169,13 @@ int progress_thread_retain(enum progress_duty duty)
 {
     if (duty == PROGRESS_MESSAGES)
         core_start(true);
+    WITHOUT_CALL_LOCK(); // The thread may need that lock before it can stop.
     const int error = change_users(duty, 1);
     return error ? error_set(MPI_ERR_OTHER, CANNOT_START, strerror(error)) : MPI_SUCCESS;
 }
 
 void progress_thread_release(enum progress_duty duty)
 {
+    WITHOUT_CALL_LOCK();
     change_users(duty, -1);
 }

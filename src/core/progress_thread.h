@@ -1,5 +1,6 @@
 // The one thread that makes progress while the program computes. It exists only while it has a
-// duty, and leaves the work to the program's own threads whenever one of them is polling.
+// duty, and leaves the work to the program's own threads whenever one of them is polling. Private
+// to this folder.
 #pragma once
 
 enum progress_duty {
@@ -12,6 +13,6 @@ enum progress_duty {
 };
 
 // Each call that succeeds must be matched by a release. Either may wait for the thread to stop, so
-// neither may be called from a task, or with the call lock held (see WITHOUT_CALL_LOCK).
+// neither may be called from a task.
 int progress_thread_retain(enum progress_duty duty);
 void progress_thread_release(enum progress_duty duty);

@@ -1,9 +1,12 @@
-// What the two ends of a message say to each other. Private to the core; all of it runs with the
-// channel locked.
+// The protocols between a message's sender and its receiver. All of this runs with the channel
+// locked.
 //
-// A small message is one EAGER packet. Any other is an OFFER, which the receiver answers once it
-// has matched: DONE if the offer carried it all or the receiver has copied it from the sender's
-// memory (perhaps with the HELP of the sender), or else STREAM, upon which DATA follows.
+// A small message is one EAGER packet. Any other uses the rendezvous protocol. The sender sends
+// READY_TO_SEND, which may carry the start of the data. Once a receive has matched it, the receiver
+// replies in one of two ways:
+// - DONE, if it has all the data, either from that packet or by reading the sender's memory. During
+// such a read it may send SHARE_COPY, to have the sender copy a part.
+// - CLEAR_TO_SEND, after which the sender sends the rest in DATA packets.
 #pragma once
 
 #include "core/count.h"
@@ -12,31 +15,31 @@
 
 enum packet_kind {
     PACKET_EAGER,
-    PACKET_OFFER,     // words: the send, its serial, its length, its address or 0
+    PACKET_READY_TO_SEND,     // words: the send, its serial number, length, and address or 0
     PACKET_DONE,      // the send
-    PACKET_STREAM,    // the send, the receive, from which byte, up to which
+    PACKET_CLEAR_TO_SEND,    // the send, the receive, the first byte, the end
     PACKET_DATA,      // the receive
-    PACKET_HELP,      // the send, the address to write to, how many bytes, the round
-    PACKET_CANCEL,    // the context of an offer, its serial
+    PACKET_SHARE_COPY,      // the send, the address to write to, how many bytes, the round
+    PACKET_CANCEL,    // the context and serial number of a rendezvous
     PACKET_CANCELLED, // the send
-    PACKET_RECEIPT,   // the send, and what --check wants it to know
+    PACKET_RECEIPT,   // the send, and the receive's details for --check
 };
 
 // A message as its receiver first sees it.
 struct envelope {
     int source, tag;
     int64_t length;
-    const char *data; // the start of the message, which came with it
+    const char *data; // the `carried` bytes that came with the envelope
     int64_t carried;
     int process;
-    uint32_t position; // in its ring, which names it in a trace
-    uint64_t send;     // 0 unless it is an offer
+    uint32_t position; // in its connection; identifies the message in a trace
+    uint64_t send;     // the sender's request in a rendezvous; otherwise 0
     uint64_t serial;
     uintptr_t address;
 };
 
-// A message that came before its receive.
-struct arrival {
+// A message that has arrived before its receive.
+struct unexpected_message {
     struct match_entry entry;
     struct envelope envelope;
     char data[];
@@ -44,12 +47,12 @@ struct arrival {
 
 extern const struct request_type send_type, receive_type;
 
-// A packet with no payload that must get through.
-struct note {
+// A control packet has no payload. If there is no room for it, it is queued.
+struct control_packet {
     struct list link;
     enum packet_kind kind;
     uint64_t words[PACKET_WORDS];
-    struct request *completes; // once the note has left
+    struct request *completes; // a transfer to complete once the packet is sent; or NULL
 };
 
 static inline int64_t eager_limit_of(const struct link *link)
@@ -61,53 +64,53 @@ static inline int64_t eager_limit_of(const struct link *link)
 static always_inline void write_part(struct link *link, char *to, const struct span *span,
                                      int64_t offset, int64_t bytes)
 {
-    if (bytes >= LONG_PAYLOAD && span_is_plain(span))
+    if (bytes >= LONG_PAYLOAD && span_is_contiguous(span))
         connection_fill(&link->connection, to, span->base + offset, bytes);
     else
         span_read(span, offset, to, bytes);
 }
 
 // link.c: the queues of a link.
-void note_send(struct link *link, struct note note);
+void control_send(struct link *link, struct control_packet control);
 // Sends what has been waiting for room, and moves bulk data. Returns whether anything moved.
 bool links_advance(struct channel *channel);
-// Gives up waiting for the readers of full rings.
-void links_note_stall(struct channel *channel);
+// Lets the connections that have queued packets overflow; see connection_allow_overflow.
+void links_allow_overflow(struct channel *channel);
 
 // send.c: writes the send's first packet, if there is room.
 bool send_envelope(struct request *send);
 
-// rendezvous.c: all that follows an offer.
-bool offer_send(struct request *send);
-void offer_accept(struct request *receive, const struct envelope *envelope);
-void offer_withdraw(struct request *send);
-void offer_answered(struct channel *channel, const struct incoming *incoming);
-// Moves some of the transfer at the head of a link's bulk queue. Returns whether it did.
-bool offer_advance(struct request *request);
+// rendezvous.c
+bool rendezvous_start(struct request *send);
+void rendezvous_accept(struct request *receive, const struct envelope *envelope);
+void rendezvous_cancel(struct request *send);
+void rendezvous_handle_packet(struct channel *channel, const struct incoming *incoming);
+// Advances the transfer at the head of a link's bulk queue. Returns whether anything moved.
+bool rendezvous_advance(struct request *request);
 
 // unexpected.c
 void unexpected_add(struct context *context, const struct envelope *envelope);
-void unexpected_remove(struct context *context, struct arrival *arrival);
-void unexpected_free(struct context *context, struct arrival *arrival);
-// Removes the offer with that serial, if it is still unmatched, and tells its sender.
-void unexpected_withdraw(struct context *context, int process, uint64_t serial);
-// For a context whose communicator is gone. Returns whether messages remain.
+void unexpected_remove(struct context *context, struct unexpected_message *queued);
+void unexpected_free(struct context *context, struct unexpected_message *queued);
+// Removes the rendezvous with that serial number if it is still unmatched, and tells its sender.
+void unexpected_cancel(struct context *context, int process, uint64_t serial);
+// Discards messages of a context whose communicator is freed. Returns whether any remain.
 bool unexpected_retire(struct context *context, bool keep_all);
 
-static inline struct arrival *unexpected_find(struct context *context, int source, int tag)
+static inline struct unexpected_message *unexpected_find(struct context *context, int source, int tag)
 {
     struct match_entry *entry = match_find_message(&context->unexpected, source, tag);
-    return entry ? container_of(entry, struct arrival, entry) : NULL;
+    return entry ? container_of(entry, struct unexpected_message, entry) : NULL;
 }
 
-// failure.c: what follows the loss of a process. The first ends the channel's transfers that need
-// a lost one, and returns whether there were any. The second returns the error of such a transfer.
+// failure.c. The first fails the channel's transfers that need a lost process, and returns whether
+// there were any. The second returns the error of such a transfer.
 bool transfers_fail_if_lost(struct channel *channel);
 int transfer_failure(const struct request *request);
 
-// deliver.c: takes in the packets that have come. Returns whether there were any.
+// deliver.c: handles the packets that have arrived. Returns whether there were any.
 bool deliver_packets(struct channel *channel);
-// Gives a message for this very process to its receive, with no packet. False if it has to queue.
+// Copies a message to this process straight into its receive. Returns false if it needs a packet.
 bool deliver_to_self(struct context *context, const struct link *link, int source, int tag,
                      const char *data, int64_t bytes);
 
@@ -127,5 +130,5 @@ static always_inline void deliver_to(struct request *receive, const struct envel
     if (likely(!envelope->send))
         transfer_complete_unmeasured(receive);
     else
-        offer_accept(receive, envelope);
+        rendezvous_accept(receive, envelope);
 }

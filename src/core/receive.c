@@ -1,17 +1,15 @@
 // Receiving: takes a message that is waiting, or posts the receive for one that is yet to come.
-#include "core/receive.h"
-
 #include "core/p2p.h"
 #include "core/p2p_api.h"
 #include "core/protocol.h"
 
-static never_inline void take_arrival(struct request *receive, struct arrival *arrival)
+static never_inline void take_unexpected(struct request *receive, struct unexpected_message *queued)
 {
     struct context *context = receive->transfer.context;
     if (measuring())
         measure_receive_posted(receive);
-    deliver_to(receive, &arrival->envelope, true);
-    unexpected_free(context, arrival);
+    deliver_to(receive, &queued->envelope, true);
+    unexpected_free(context, queued);
 }
 
 static always_inline struct match_entry *entry_of_posted(struct transfer *transfer)
@@ -26,10 +24,10 @@ static always_inline void start_locked(struct request *receive)
 {
     struct transfer *transfer = &receive->transfer;
     struct context *context = transfer->context;
-    struct arrival *arrival = unexpected_find(context, transfer->peer, transfer->tag);
-    if (arrival) {
-        unexpected_remove(context, arrival);
-        take_arrival(receive, arrival);
+    struct unexpected_message *queued = unexpected_find(context, transfer->peer, transfer->tag);
+    if (queued) {
+        unexpected_remove(context, queued);
+        take_unexpected(receive, queued);
         return;
     }
     match_append(&context->posted, entry_of_posted(transfer));
@@ -55,7 +53,7 @@ static always_inline int start_receive(struct request *receive)
         start_locked(receive);
         lock_release(&channel->lock);
     } else {
-        lock_leave_work(&channel->lock, &transfer->start, start_for_another);
+        lock_defer_work(&channel->lock, &transfer->start, start_for_another);
     }
     return MPI_SUCCESS;
 }
@@ -135,14 +133,14 @@ struct request *receive_post(struct comm *comm, enum traffic traffic, struct spa
     return post(comm, traffic, span, source, tag);
 }
 
-struct request *receive_arrival(struct comm *comm, struct span span, struct arrival *arrival)
+struct request *receive_unexpected(struct comm *comm, struct span span, struct unexpected_message *queued)
 {
     struct request *receive =
-        create_receive(comm, TRAFFIC_USER, span, arrival->entry.source, arrival->entry.tag);
+        create_receive(comm, TRAFFIC_USER, span, queued->entry.source, queued->entry.tag);
     if (receive) {
         struct channel *channel = receive->transfer.context->channel;
         channel_lock(channel);
-        take_arrival(receive, arrival);
+        take_unexpected(receive, queued);
         channel_unlock(channel);
     }
     return receive;
@@ -185,7 +183,8 @@ static never_inline int post_any(void *buf, int64_t count, struct datatype *data
     return likely(*request) ? MPI_SUCCESS : error_no_memory();
 }
 
-// The short way has no lock and no call: plain bytes, no message that waits, and a request at hand.
+// The fast path takes no lock and makes no call. It needs a contiguous buffer, an empty unexpected
+// queue, and a free request in the thread's cache.
 int lu_irecv(void *buf, int64_t count, struct datatype *datatype, int source, int tag,
              struct comm *comm, struct request **request)
 {

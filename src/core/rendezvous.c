@@ -1,4 +1,4 @@
-// Messages that wait for their receive: the offer, its answers, and the two ways to move the data.
+// The rendezvous protocol; see protocol.h.
 #include "base/fatal.h"
 #include "core/observer.h"
 #include "core/protocol.h"
@@ -7,34 +7,34 @@
 
 enum { LEAST_PIECE = 4 << 10, PIECES = 8 };
 
-// Short enough that the receiver copies one piece while the sender copies the next.
+// Pieces are short enough that the receiver copies one out while the sender copies the next in.
 static int64_t piece_bytes(const struct transfer *transfer)
 {
     const int64_t piece = round_up(max64(transfer->span.bytes / PIECES, LEAST_PIECE), CACHE_LINE);
     return min64(piece, transfer->link->connection.limits.largest_payload / 2);
 }
 
-// The receiver will copy while we do. That is not to be expected of a nonblocking sender, or on a
-// crowded machine.
+// Whether sender and receiver are likely to copy at the same time. They are not if the sender may
+// leave MPI, or if they may share a processor.
 static bool both_can_copy(const struct request *send)
 {
-    return send->blocking && !machine_is_crowded;
+    return send->blocking && !host_is_oversubscribed;
 }
 
-static bool fits_on_tray(const struct transfer *transfer)
+static bool fits_in_pair_buffer(const struct transfer *transfer)
 {
     const struct connection *connection = &transfer->link->connection;
     return transfer->span.bytes <= min64(connection_cached_room(connection), setting(tray_limit)) &&
            !load_relaxed(connection->is_congested);
 }
 
-// Two copies are quicker than the system call if they run at once, or go by a tray.
+// Copying in and out beats the system call if both copies run at once, or use a pair buffer.
 static bool prefers_single_copy(const struct request *send)
 {
     const struct span *span = &send->transfer.span;
     const struct link *link = send->transfer.link;
-    if (!span_is_plain(span) || !setting(single_copy) || span->bytes <= eager_limit_of(link) ||
-        fits_on_tray(&send->transfer))
+    if (!span_is_contiguous(span) || !setting(single_copy) || span->bytes <= eager_limit_of(link) ||
+        fits_in_pair_buffer(&send->transfer))
         return false;
     return !link->connection.limits.reads_use_processor || !both_can_copy(send) || span->bytes >= setting(single_copy_limit);
 }
@@ -47,12 +47,12 @@ static int64_t bytes_to_carry(const struct request *send)
         return 0;
     if (transfer->span.bytes <=
             min64(eager_limit_of(transfer->link), connection->limits.largest_payload) ||
-        (!both_can_copy(send) && fits_on_tray(transfer)))
+        (!both_can_copy(send) && fits_in_pair_buffer(transfer)))
         return transfer->span.bytes;
     return min64(piece_bytes(transfer), transfer->span.bytes);
 }
 
-// Begins a packet with so many of the transfer's next bytes as its payload.
+// Begins a packet whose payload is the transfer's next `bytes`.
 static struct outgoing begin_with_data(struct transfer *transfer, int64_t bytes)
 {
     struct connection *connection = &transfer->link->connection;
@@ -63,7 +63,7 @@ static struct outgoing begin_with_data(struct transfer *transfer, int64_t bytes)
     return out;
 }
 
-bool offer_send(struct request *send)
+bool rendezvous_start(struct request *send)
 {
     struct transfer *transfer = &send->transfer;
     const bool single_copy = prefers_single_copy(send);
@@ -73,10 +73,10 @@ bool offer_send(struct request *send)
     transfer->moved = 0;
     const struct outgoing out = begin_with_data(transfer, carried);
     struct packet *packet = out.packet;
-    transfer->serial = ++transfer->link->offers;
-    transfer->lent = single_copy ? transfer->span.bytes : 0;
-    transfer->link->lent += transfer->lent;
-    packet->kind = PACKET_OFFER;
+    transfer->serial = ++transfer->link->rendezvous_count;
+    transfer->exposed_bytes = single_copy ? transfer->span.bytes : 0;
+    transfer->link->exposed_bytes += transfer->exposed_bytes;
+    packet->kind = PACKET_READY_TO_SEND;
     packet->context = transfer->context->id;
     packet->source = transfer->entry.source;
     packet->tag = transfer->tag;
@@ -88,24 +88,24 @@ bool offer_send(struct request *send)
     return true;
 }
 
-void offer_withdraw(struct request *send)
+void rendezvous_cancel(struct request *send)
 {
     const struct transfer *transfer = &send->transfer;
-    note_send(transfer->link, (struct note){.kind = PACKET_CANCEL,
+    control_send(transfer->link, (struct control_packet){.kind = PACKET_CANCEL,
                                             .words = {transfer->context->id, transfer->serial}});
 }
 
-// The receiver's last word: either it has all that it wants, or the rest must be streamed.
+// Sends DONE if the receiver has all that it wants, and otherwise CLEAR_TO_SEND for the rest.
 static void answer(struct request *receive)
 {
     struct transfer *transfer = &receive->transfer;
     const bool done = transfer->moved == transfer->wanted;
-    if (measuring() && (!done || transfer->stage == STAGE_PULLING))
+    if (measuring() && (!done || transfer->stage == STAGE_READING))
         measure_bulk(receive, done);
     transfer->stage = STAGE_FINISHING;
     if (!done)
         list_append(&transfer->link->awaiting, &transfer->entry.order);
-    note_send(transfer->link, (struct note){.kind = done ? PACKET_DONE : PACKET_STREAM,
+    control_send(transfer->link, (struct control_packet){.kind = done ? PACKET_DONE : PACKET_CLEAR_TO_SEND,
                                             .words = {transfer->partner, (uintptr_t)receive,
                                                       transfer->moved, transfer->wanted},
                                             .completes = done ? receive : NULL});
@@ -117,7 +117,7 @@ static void join_bulk(struct transfer *transfer, enum stage stage)
     link_enqueue(transfer->link, &transfer->link->bulk, &transfer->entry.order);
 }
 
-void offer_accept(struct request *receive, const struct envelope *envelope)
+void rendezvous_accept(struct request *receive, const struct envelope *envelope)
 {
     struct transfer *transfer = &receive->transfer;
     struct link *link = link_to(transfer->context->channel, envelope->process);
@@ -127,27 +127,27 @@ void offer_accept(struct request *receive, const struct envelope *envelope)
         observer.checks->accepted(receive);
     transfer->wanted = min64(envelope->length, transfer->span.bytes);
     transfer->moved = min64(envelope->carried, transfer->wanted);
-    if (envelope->address && transfer->wanted && span_is_plain(&transfer->span) &&
+    if (envelope->address && transfer->wanted && span_is_contiguous(&transfer->span) &&
         remote_read_start(&transfer->read, &link->connection, link->process, transfer->span.base,
                           envelope->address, transfer->wanted))
-        join_bulk(transfer, STAGE_PULL_QUEUED);
+        join_bulk(transfer, STAGE_READ_QUEUED);
     else
         answer(receive);
 }
 
-// A sender that has as much to copy from us has no time to help.
-static void begin_pull(struct transfer *transfer)
+// The sender is asked to help unless it has at least as much to read from this process.
+static void begin_read(struct transfer *transfer)
 {
-    transfer->stage = STAGE_PULLING;
+    transfer->stage = STAGE_READING;
     if (remote_read_share(&transfer->read,
-                          !machine_is_crowded && transfer->link->lent < transfer->wanted))
-        note_send(transfer->link,
-                  (struct note){.kind = PACKET_HELP,
+                          !host_is_oversubscribed && transfer->link->exposed_bytes < transfer->wanted))
+        control_send(transfer->link,
+                  (struct control_packet){.kind = PACKET_SHARE_COPY,
                                 .words = {transfer->partner, (uintptr_t)transfer->span.base,
                                           transfer->wanted, transfer->read.copy.round}});
 }
 
-static bool pull(struct request *receive)
+static bool advance_read(struct request *receive)
 {
     struct transfer *transfer = &receive->transfer;
     const enum copy_state state = remote_read_step(&transfer->read);
@@ -161,16 +161,17 @@ static bool pull(struct request *receive)
 
 static void stop_helping(struct transfer *transfer)
 {
-    transfer->stage = STAGE_OFFERED;
+    transfer->stage = STAGE_AWAITING_REPLY;
     list_remove(&transfer->entry.order);
     list_append(&transfer->link->awaiting, &transfer->entry.order);
 }
 
-static void end_offer(struct transfer *transfer)
+static void stop_awaiting_reply(struct transfer *transfer)
 {
-    assert(transfer->stage == STAGE_OFFERED || transfer->stage == STAGE_HELPING);
+    assert(transfer->stage == STAGE_AWAITING_REPLY || transfer->stage == STAGE_HELPING);
     list_remove(&transfer->entry.order);
-    transfer->link->lent -= transfer->lent;
+    transfer->link->exposed_bytes -= transfer->exposed_bytes;
+    assert(transfer->link->exposed_bytes >= 0);
 }
 
 static bool stream(struct request *send)
@@ -190,20 +191,21 @@ static bool stream(struct request *send)
     return true;
 }
 
-bool offer_advance(struct request *request)
+bool rendezvous_advance(struct request *request)
 {
     struct transfer *transfer = &request->transfer;
     switch (transfer->stage) {
-    case STAGE_PULL_QUEUED:
-        begin_pull(transfer);
+    case STAGE_READ_QUEUED:
+        begin_read(transfer);
         return true;
-    case STAGE_PULLING:
-        return pull(request);
+    case STAGE_READING:
+        return advance_read(request);
     case STAGE_HELPING:
         if (remote_read_step(&transfer->read) != COPY_MORE_TO_CLAIM)
             stop_helping(transfer);
         return true;
     default:
+        assert(transfer->stage == STAGE_STREAMING);
         return stream(request);
     }
 }
@@ -211,6 +213,7 @@ bool offer_advance(struct request *request)
 static void take_data(struct request *receive, const char *data, int64_t bytes)
 {
     struct transfer *transfer = &receive->transfer;
+    assert(transfer->stage == STAGE_FINISHING);
     if (unlikely(bytes > transfer->wanted - transfer->moved))
         fatal(1, "process %d has sent more data than was asked for", transfer->link->process);
     span_write(&transfer->span, transfer->moved, data, bytes);
@@ -233,14 +236,14 @@ static void start_helping(struct transfer *transfer, const struct incoming *requ
 
 static void start_streaming(struct transfer *transfer, const struct packet *packet)
 {
-    end_offer(transfer);
+    stop_awaiting_reply(transfer);
     transfer->partner = packet->words[1];
     transfer->moved = (int64_t)packet->words[2];
     transfer->wanted = (int64_t)packet->words[3];
     join_bulk(transfer, STAGE_STREAMING);
 }
 
-void offer_answered(struct channel *channel, const struct incoming *incoming)
+void rendezvous_handle_packet(struct channel *channel, const struct incoming *incoming)
 {
     const struct packet *packet = incoming->packet;
     struct request *request = (struct request *)(uintptr_t)packet->words[0];
@@ -248,10 +251,10 @@ void offer_answered(struct channel *channel, const struct incoming *incoming)
     case PACKET_DATA:
         take_data(request, incoming->payload, packet->payload_bytes);
         break;
-    case PACKET_HELP:
+    case PACKET_SHARE_COPY:
         start_helping(&request->transfer, incoming);
         break;
-    case PACKET_STREAM:
+    case PACKET_CLEAR_TO_SEND:
         start_streaming(&request->transfer, packet);
         break;
     case PACKET_RECEIPT:
@@ -259,12 +262,12 @@ void offer_answered(struct channel *channel, const struct incoming *incoming)
             observer.checks->receipt(request, packet->words);
         break;
     case PACKET_CANCEL:
-        unexpected_withdraw(context_find(channel, packet->words[0]), incoming->process,
+        unexpected_cancel(context_find(channel, packet->words[0]), incoming->process,
                             packet->words[1]);
         break;
     default:
         request->status.MPI_internal[STATUS_CANCELLED] = packet->kind == PACKET_CANCELLED;
-        end_offer(&request->transfer);
+        stop_awaiting_reply(&request->transfer);
         transfer_complete(request);
     }
 }

@@ -1,4 +1,4 @@
-// The life of one request: start, completion, and its end.
+// Starts, completes and frees a single request.
 #include "core/request.h"
 
 #include "core/finish.h"

@@ -43,7 +43,7 @@ struct request {
         struct transfer transfer; // a send or a receive
         void *state;              // any other kind
     };
-    struct site *made_at; // while calls are observed
+    struct site *made_at; // the call that created it, while calls are observed
 };
 
 extern struct object_class request_class;
@@ -105,7 +105,7 @@ static inline bool request_is_complete(const struct request *request)
 int request_finish(struct request **request, MPI_Status *status);
 // Waits, then finishes. NULL and inactive requests give an empty status.
 int request_wait(struct request **request, MPI_Status *status);
-// Lets go of a request, complete or not.
+// Gives up a request. If it is not complete, it is freed when it completes.
 int request_abandon(struct request *request);
 // Begins a round of a persistent request that is not active.
 int request_start(struct request *request);
@@ -118,7 +118,7 @@ struct request_list {
     bool inspect_only;
 };
 
-// Stands for every send that completed at once, which so needs no object of its own.
+// One shared request for all sends that complete at once, so that they allocate nothing.
 extern struct request *request_already_done in_this_library;
 
 // Returns once the request is complete, without finishing it.

@@ -1,6 +1,4 @@
 // Sending: the path of a small message from the call to the ring, and the start of all others.
-#include "core/send.h"
-
 #include "core/observer.h"
 #include "core/p2p.h"
 #include "core/p2p_api.h"
@@ -35,7 +33,7 @@ static always_inline void write_eager(struct link *link, bool is_shared_memory, 
     connection_send(&link->connection, out);
 }
 
-// Returns whether the send is over.
+// Sends an eager message without a request, if there is room. Returns whether it did.
 static always_inline bool try_at_once(struct comm *comm, enum traffic traffic,
                                       const struct span *span, int dest, int tag)
 {
@@ -75,13 +73,13 @@ bool send_envelope(struct request *send)
     struct transfer *transfer = &send->transfer;
     const bool eager =
         transfer->mode == SEND_STANDARD && is_eager(transfer->link, transfer->span.bytes);
-    if (!(eager ? send_eager(transfer) : offer_send(send)))
+    if (!(eager ? send_eager(transfer) : rendezvous_start(send)))
         return false;
     if (measuring())
-        measure_envelope_sent(send, eager ? FLOW_EAGER : FLOW_OFFERED);
+        measure_envelope_sent(send, eager ? FLOW_EAGER : FLOW_RENDEZVOUS);
     if (transfer->stage == STAGE_BACKLOGGED)
         leave_backlog(transfer);
-    transfer->stage = STAGE_OFFERED;
+    transfer->stage = STAGE_AWAITING_REPLY;
     if (eager)
         transfer_complete(send);
     else
@@ -121,7 +119,7 @@ int send_start(struct request *send)
         start_locked(&transfer->start);
         channel_unlock(channel);
     } else {
-        lock_leave_work(&channel->lock, &transfer->start, start_locked);
+        lock_defer_work(&channel->lock, &transfer->start, start_locked);
     }
     return MPI_SUCCESS;
 }
@@ -134,8 +132,8 @@ static int cancel_send(struct request *send)
     if (transfer->stage == STAGE_BACKLOGGED) {
         leave_backlog(transfer);
         transfer_cancelled(send);
-    } else if (transfer->stage == STAGE_OFFERED) {
-        offer_withdraw(send);
+    } else if (transfer->stage == STAGE_AWAITING_REPLY) {
+        rendezvous_cancel(send);
     }
     channel_unlock(channel);
     return MPI_SUCCESS;
@@ -176,7 +174,7 @@ static always_inline int sent_at_once(struct request **request)
     return MPI_SUCCESS;
 }
 
-// Any send that did not go the short way. It blocks if `request` is NULL.
+// Any send that did not take the fast path. It blocks if `request` is NULL.
 static never_inline int send_any(const void *buffer, int64_t count, struct datatype *type, int dest,
                                  int tag, struct comm *comm, struct request **request,
                                  enum send_mode mode, enum traffic traffic)
@@ -201,8 +199,8 @@ static never_inline int send_any(const void *buffer, int64_t count, struct datat
     return error;
 }
 
-// try_at_once, cut down for plain bytes that fit in a cell of an open link. It takes no lock.
-static always_inline bool try_short_way(const struct comm *comm, struct context *context,
+// The fast path: try_at_once for contiguous data that fits in a ring's cell. It takes no lock.
+static always_inline bool try_fast_path(const struct comm *comm, struct context *context,
                                         const struct span *span, int dest, int tag)
 {
     const struct channel *channel = context->channel;
@@ -219,15 +217,15 @@ static always_inline bool try_short_way(const struct comm *comm, struct context 
     return true;
 }
 
-static never_inline bool try_short_way_locked(const struct comm *comm, struct context *context,
+static never_inline bool try_fast_path_locked(const struct comm *comm, struct context *context,
                                               char *base, int64_t bytes, int dest, int tag)
 {
     struct lock *lock = &context->channel->lock;
-    // A tool would count the lock twice for a send that turned back here.
+    // While measuring, a send that failed here would count the lock twice.
     if (bytes > PACKET_INLINE_BYTES || measuring() || !lock_try(lock))
         return false;
     const bool sent =
-        try_short_way(comm, context, &(struct span){.base = base, .bytes = bytes}, dest, tag);
+        try_fast_path(comm, context, &(struct span){.base = base, .bytes = bytes}, dest, tag);
     lock_release(lock);
     return sent;
 }
@@ -240,8 +238,8 @@ static always_inline int send_message(const void *buffer, int64_t count, struct 
     if (likely(mode == SEND_STANDARD && type->dense && dest >= 0 &&
                (uint64_t)span.bytes <= PACKET_INLINE_BYTES) &&
         likely(likely(!threads_are_concurrent)
-                   ? try_short_way(comm, comm->contexts[traffic], &span, dest, tag)
-                   : try_short_way_locked(comm, comm->contexts[traffic], span.base, span.bytes,
+                   ? try_fast_path(comm, comm->contexts[traffic], &span, dest, tag)
+                   : try_fast_path_locked(comm, comm->contexts[traffic], span.base, span.bytes,
                                           dest, tag)))
         return sent_at_once(request);
     return send_any(buffer, count, type, dest, tag, comm, request, mode, traffic);

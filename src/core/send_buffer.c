@@ -2,12 +2,11 @@
 //
 // The attached buffer sets how many bytes may be under way, but the copies live on the heap. So a
 // buffer never fragments, and a message costs none of MPI_BSEND_OVERHEAD.
+#include "core/p2p.h"
 #include "core/send_buffer.h"
 
 #include "core/p2p_api.h"
 #include "core/progress.h"
-#include "core/send.h"
-
 #include <stdlib.h>
 
 struct send_buffer {

@@ -18,7 +18,7 @@ struct span {
 };
 
 // Whether the span is one run of host memory, which a transport can read or write by itself.
-static always_inline bool span_is_plain(const struct span *span)
+static always_inline bool span_is_contiguous(const struct span *span)
 {
     return !span->layout && span->memory == MEMORY_HOST;
 }

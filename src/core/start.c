@@ -1,18 +1,18 @@
-// Starts the core, and settles its debts before the process leaves.
+// Starts the core, and flushes its sends before the process ends.
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "core/poll.h"
 #include "core/progress.h"
 
-void core_notice_crowding(void)
+void core_check_oversubscription(void)
 {
-    machine_is_crowded = living_process_count() > boot.cpus;
+    host_is_oversubscribed = living_process_count() > boot.cpus;
 }
 
 static void start_once(void)
 {
     shm_start();
-    core_notice_crowding();
+    core_check_oversubscription();
     request_already_done = request_create(&send_type, NULL);
     if (!request_already_done)
         fatal(1, "out of memory while starting");
@@ -27,7 +27,7 @@ void core_start(bool concurrent)
         store_release(&concurrency_is_on, true);
 }
 
-static bool owes_nothing(void *unused)
+static bool is_flushed(void *unused)
 {
     for_each_channel_index (index) {
         const struct channel *channel = channel_at((int)index);
@@ -40,6 +40,6 @@ static bool owes_nothing(void *unused)
 int core_flush(void)
 {
     wait_until(&(struct wait){
-        .is_over = owes_nothing, .kind = WAIT_SENDS, .peer = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG});
+        .is_over = is_flushed, .kind = WAIT_SENDS, .peer = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG});
     return error_if_lost(NULL, MPI_ANY_SOURCE);
 }

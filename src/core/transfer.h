@@ -5,22 +5,22 @@
 #include "core/span.h"
 #include "transport/transport.h"
 
-// A ready send is a standard one: knowing that the receive is posted would save nothing.
-// Under --check a standard send is unbuffered, which works like synchronous.
+// A ready send is treated as a standard one, since knowing that the receive is posted saves
+// nothing. Under --check a standard send is unbuffered, and behaves like a synchronous one.
 enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS, SEND_BUFFERED, SEND_UNBUFFERED };
 
 enum stage {
     STAGE_NONE,
     // A send:
-    STAGE_BACKLOGGED, // its envelope waits for room in the ring
-    STAGE_OFFERED,    // it waits for the receiver's answer
-    STAGE_STREAMING,  // it goes through the ring, piece by piece
+    STAGE_BACKLOGGED, // its first packet waits for room
+    STAGE_AWAITING_REPLY,    // it waits for the reply to READY_TO_SEND
+    STAGE_STREAMING,  // it sends DATA packets
     STAGE_HELPING,    // it does its share of a single copy
     // A receive:
     STAGE_POSTED,
-    STAGE_PULL_QUEUED, // it waits for its turn to copy from the sender's memory
-    STAGE_PULLING,
-    STAGE_FINISHING, // it waits for the stream, or for room to tell the sender
+    STAGE_READ_QUEUED, // it waits for earlier reads from the sender's memory
+    STAGE_READING,
+    STAGE_FINISHING, // it waits for DATA packets, or for room to send DONE
 };
 
 // What src/observe keeps of a transfer. It is set only while calls are observed.
@@ -38,19 +38,19 @@ struct transfer {
     uint8_t stage;  // enum stage
     uint8_t mode;   // enum send_mode
     int64_t length; // of the message, which may exceed a receive's span
-    // In the posted queue, or by `entry.order` in one of a link's queues.
+    // Its place in the posted queue. `entry.order` also serves for a link's queues.
     struct match_entry entry;
 
-    // Only for a message that was offered.
+    // The rest is used only in a rendezvous.
     struct link *link;
-    uint64_t partner; // what the other side calls its request
-    uint64_t serial;  // of the offer
+    uint64_t partner; // the address of the other side's request
+    uint64_t serial;  // the rendezvous's number on its link
     int64_t moved, wanted;
-    int64_t lent; // its part of the link's
+    int64_t exposed_bytes; // its share of the link's `exposed_bytes`
     union {
         struct remote_read read;
-        int lost_process; // If status.MPI_ERROR is set.
-        struct lock_work start; // while it is left to the holder of its channel
+        int lost_process; // if status.MPI_ERROR is set
+        struct lock_work start; // while its start is deferred to the lock's holder
     };
 
     struct observed_transfer observed;

@@ -1,6 +1,6 @@
 // Keeps the messages that come before their receives, within a bound on memory.
 //
-// Past the bound the process says that it is congested. Senders then send only envelopes, and keep
+// Past the bound, the process marks itself as congested. Senders then send only envelopes, and keep
 // the data until it is asked for. Rings are still read, so no correct program can deadlock.
 #include "base/fatal.h"
 #include "base/hash_table.h"
@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-// Channels share the total, and so update it only in steps.
+// All channels share one total, so each updates it only after a change of REPORT_STEP bytes.
 enum { REPORT_STEP = 32 << 10, MALLOC_OVERHEAD = 16 };
 
 static void report(struct channel *channel, int64_t change)
@@ -28,12 +28,13 @@ static void report(struct channel *channel, int64_t change)
         event_raise(congestion_end, NULL, now, limit);
 }
 
-static always_inline void account(struct context *context, const struct arrival *arrival, int sign)
+static always_inline void account(struct context *context, const struct unexpected_message *queued, int sign)
 {
     struct channel *channel = context->channel;
-    const int64_t data = arrival->envelope.carried;
+    const int64_t data = queued->envelope.carried;
     const int64_t held =
-        load_relaxed(&channel->held) + sign * ((int64_t)sizeof *arrival + data + MALLOC_OVERHEAD);
+        load_relaxed(&channel->held) + sign * ((int64_t)sizeof *queued + data + MALLOC_OVERHEAD);
+    assert(held >= 0);
     store_relaxed(&channel->held, held);
     tally((_Atomic uint64_t *)&context->held.value, sign * data);
     const int64_t change = held - channel->held_reported;
@@ -41,105 +42,105 @@ static always_inline void account(struct context *context, const struct arrival 
         report(channel, change);
 }
 
-static struct hash_key key_of(const struct arrival *offer)
+static struct hash_key key_of(const struct unexpected_message *queued)
 {
-    return (struct hash_key){offer->envelope.process, offer->envelope.serial};
+    return (struct hash_key){queued->envelope.process, queued->envelope.serial};
 }
 
-static void index_offer(struct context *context, struct arrival *arrival)
+static void index_rendezvous(struct context *context, struct unexpected_message *queued)
 {
-    if (arrival->envelope.send)
-        context->offers = hash_table_add(context->offers, key_of(arrival), arrival);
+    if (queued->envelope.send)
+        context->rendezvous_index = hash_table_add(context->rendezvous_index, key_of(queued), queued);
 }
 
-static void unindex_offer(struct context *context, const struct arrival *arrival)
+static void unindex_rendezvous(struct context *context, const struct unexpected_message *queued)
 {
     if (list_is_empty(&context->unexpected.order)) {
-        free(context->offers);
-        context->offers = NULL;
-    } else if (arrival->envelope.send) {
-        hash_table_remove(context->offers, key_of(arrival), arrival);
+        free(context->rendezvous_index);
+        context->rendezvous_index = NULL;
+    } else if (queued->envelope.send) {
+        hash_table_remove(context->rendezvous_index, key_of(queued), queued);
     }
 }
 
 void unexpected_add(struct context *context, const struct envelope *envelope)
 {
-    struct arrival *arrival = malloc(sizeof *arrival + envelope->carried);
-    if (!arrival)
+    struct unexpected_message *queued = malloc(sizeof *queued + envelope->carried);
+    if (!queued)
         fatal(1, "out of memory for messages that have no receive yet; lower "
                  "LUCID_UNEXPECTED_LIMIT, or post receives sooner");
-    arrival->entry.source = envelope->source;
-    arrival->entry.tag = envelope->tag;
-    arrival->envelope = *envelope;
-    arrival->envelope.data = arrival->data;
-    copy_bytes(arrival->data, envelope->data, envelope->carried);
-    match_append(&context->unexpected, &arrival->entry);
-    if (unlikely(context->offers))
-        index_offer(context, arrival);
-    account(context, arrival, 1);
+    queued->entry.source = envelope->source;
+    queued->entry.tag = envelope->tag;
+    queued->envelope = *envelope;
+    queued->envelope.data = queued->data;
+    copy_bytes(queued->data, envelope->data, envelope->carried);
+    match_append(&context->unexpected, &queued->entry);
+    if (unlikely(context->rendezvous_index))
+        index_rendezvous(context, queued);
+    account(context, queued, 1);
     if (measuring())
         measure_unexpected(context, envelope);
 }
 
-void unexpected_remove(struct context *context, struct arrival *arrival)
+void unexpected_remove(struct context *context, struct unexpected_message *queued)
 {
-    match_remove(&context->unexpected, &arrival->entry);
-    if (unlikely(context->offers))
-        unindex_offer(context, arrival);
+    match_remove(&context->unexpected, &queued->entry);
+    if (unlikely(context->rendezvous_index))
+        unindex_rendezvous(context, queued);
     if (measuring())
         queue_shrank(&context->unexpected.length);
 }
 
-void unexpected_free(struct context *context, struct arrival *arrival)
+void unexpected_free(struct context *context, struct unexpected_message *queued)
 {
-    account(context, arrival, -1);
+    account(context, queued, -1);
     if (measuring())
         queue_shrank(&context->held);
-    free(arrival);
+    free(queued);
 }
 
-static void discard(struct context *context, struct arrival *arrival)
+static void discard(struct context *context, struct unexpected_message *queued)
 {
-    unexpected_remove(context, arrival);
-    unexpected_free(context, arrival);
+    unexpected_remove(context, queued);
+    unexpected_free(context, queued);
 }
 
-// A long queue gets an index of its offers, which is kept up until the queue is empty.
-static struct arrival *find_offer(struct context *context, int process, uint64_t serial)
+// A long queue gets an index of its rendezvous, which is maintained until the queue is empty.
+static struct unexpected_message *find_rendezvous(struct context *context, int process, uint64_t serial)
 {
-    if (!context->offers && match_length(&context->unexpected) > MATCH_SHORT_SEARCH) {
-        context->offers = hash_table_create();
+    if (!context->rendezvous_index && match_length(&context->unexpected) > MATCH_SHORT_SEARCH) {
+        context->rendezvous_index = hash_table_create();
         list_for_each (link, &context->unexpected.order)
-            index_offer(context, container_of(link, struct arrival, entry.order));
+            index_rendezvous(context, container_of(link, struct unexpected_message, entry.order));
     }
-    if (context->offers)
-        return hash_table_find(context->offers, (struct hash_key){process, serial});
+    if (context->rendezvous_index)
+        return hash_table_find(context->rendezvous_index, (struct hash_key){process, serial});
     list_for_each (link, &context->unexpected.order) {
-        struct arrival *arrival = container_of(link, struct arrival, entry.order);
-        const struct envelope *envelope = &arrival->envelope;
+        struct unexpected_message *queued = container_of(link, struct unexpected_message, entry.order);
+        const struct envelope *envelope = &queued->envelope;
         if (envelope->send && envelope->process == process && envelope->serial == serial)
-            return arrival;
+            return queued;
     }
     return NULL;
 }
 
-void unexpected_withdraw(struct context *context, int process, uint64_t serial)
+void unexpected_cancel(struct context *context, int process, uint64_t serial)
 {
-    struct arrival *offer = find_offer(context, process, serial);
-    if (!offer)
+    struct unexpected_message *queued = find_rendezvous(context, process, serial);
+    if (!queued)
         return;
-    note_send(link_to(context->channel, process),
-              (struct note){.kind = PACKET_CANCELLED, .words = {offer->envelope.send}});
-    discard(context, offer);
+    control_send(link_to(context->channel, process),
+              (struct control_packet){.kind = PACKET_CANCELLED, .words = {queued->envelope.send}});
+    discard(context, queued);
 }
 
-// An offer stays, since its sender may yet cancel it.
+// A rendezvous stays in the queue, since its sender may still cancel it.
 bool unexpected_retire(struct context *context, bool keep_all)
 {
     list_for_each_safe (link, &context->unexpected.order) {
-        struct arrival *arrival = container_of(link, struct arrival, entry.order);
-        if (!keep_all && !arrival->envelope.send)
-            discard(context, arrival);
+        struct unexpected_message *queued = container_of(link, struct unexpected_message, entry.order);
+        if (!keep_all && !queued->envelope.send)
+            discard(context, queued);
     }
     return !list_is_empty(&context->unexpected.order);
 }

@@ -1,9 +1,9 @@
-// The core's answers to those who read performance variables. They may be in a signal handler, or
-// ask before MPI starts, so nothing here takes a lock or makes a channel.
+// Computes the core's performance variables. They may be read in a signal handler or before MPI
+// starts, so nothing here takes a lock or creates a channel.
 #include "core/channel.h"
 #include "core/progress.h"
 
-// In place of a process.
+// Passed in place of a process, to get the total.
 enum { EVERYBODY = -1 };
 
 #define for_each_channel(channel)                                        \
@@ -45,12 +45,12 @@ static uint64_t flows(const struct comm *comm, int rank, enum flow first, enum f
         return flows(comm, rank, first, last, true);                 \
     }
 
-FLOW_PROBES(sent, , FLOW_EAGER, FLOW_OFFERED)
-FLOW_PROBES(sent, _by_peer, FLOW_EAGER, FLOW_OFFERED)
+FLOW_PROBES(sent, , FLOW_EAGER, FLOW_RENDEZVOUS)
+FLOW_PROBES(sent, _by_peer, FLOW_EAGER, FLOW_RENDEZVOUS)
 FLOW_PROBES(received, , FLOW_RECEIVED, FLOW_RECEIVED)
 FLOW_PROBES(received, _by_peer, FLOW_RECEIVED, FLOW_RECEIVED)
 FLOW_PROBES(eager, , FLOW_EAGER, FLOW_EAGER)
-FLOW_PROBES(offered, , FLOW_OFFERED, FLOW_OFFERED)
+FLOW_PROBES(offered, , FLOW_RENDEZVOUS, FLOW_RENDEZVOUS)
 
 uint64_t probe_sent_sizes(void *object, int element)
 {
@@ -131,7 +131,7 @@ uint64_t probe_communicator_channel(void *object, int element)
 
 uint64_t probe_machine(void *object, int element)
 {
-    return channel_after(NULL) && machine_is_crowded;
+    return channel_after(NULL) && host_is_oversubscribed;
 }
 
 uint64_t probe_threads_waiting(void *object, int element)

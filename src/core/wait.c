@@ -11,7 +11,7 @@
 
 enum {
     SPINS_BETWEEN_YIELDS = 128,
-    // A poll of the network may be a system call, which would slow down what comes from nearby.
+    // A poll of the network may be a system call, which would delay messages from this host.
     SPINS_BEFORE_NETWORK = 16,
     NETWORK_POLLS_BETWEEN_YIELDS = 16,
     IDLE_TESTS_BETWEEN_SWEEPS = 16,
@@ -20,7 +20,7 @@ enum {
 
 #define CONGESTION_WARNING (5 * SECOND)
 
-_Atomic bool machine_is_crowded;
+_Atomic bool host_is_oversubscribed;
 struct observer observer;
 
 static struct channel *channel_of(const struct comm *comm)
@@ -30,16 +30,16 @@ static struct channel *channel_of(const struct comm *comm)
 
 static always_inline bool poll_once(struct thread *thread, struct channel *own)
 {
-    if (unlikely(++thread->polls % POLLS_BETWEEN_VISITS == 0))
-        return poll_neglected_channels(own);
+    if (unlikely(++thread->polls % POLLS_BETWEEN_SWEEPS == 0))
+        return poll_other_channels(own);
     if (unlikely(!own))
         return poll_all_channels();
-    if (unlikely(!load_relaxed(&own->attended)))
-        store_relaxed(&own->attended, true);
+    if (unlikely(!load_relaxed(&own->has_poller)))
+        store_relaxed(&own->has_poller, true);
     return poll_channel(own);
 }
 
-// Programs test in their inner loops. Where one poll has seen everything, the rest can wait.
+// Programs call MPI_Test in inner loops, so skip the rest if one poll has covered all channels.
 static bool one_poll_is_enough(const struct thread *thread, const struct channel *own)
 {
     return thread->polls % IDLE_TESTS_BETWEEN_SWEEPS && !network_is_used() &&
@@ -48,12 +48,12 @@ static bool one_poll_is_enough(const struct thread *thread, const struct channel
 
 static never_inline bool poll_further(struct thread *thread, struct channel *own)
 {
-    if (poll_neglected_channels(own))
+    if (poll_other_channels(own))
         return true;
-    if (machine_is_crowded || thread->polls % IDLE_TESTS_BETWEEN_YIELDS == 0) {
+    if (host_is_oversubscribed || thread->polls % IDLE_TESTS_BETWEEN_YIELDS == 0) {
         WITHOUT_CALL_LOCK();
         const int64_t now = clock_now();
-        if (machine_is_crowded || !yield_is_costly(now))
+        if (host_is_oversubscribed || !yield_is_costly(now))
             yield_processor(now);
     }
     return false;
@@ -69,7 +69,7 @@ bool progress_poll(const struct comm *comm)
            (!one_poll_is_enough(thread, own) && poll_further(thread, own));
 }
 
-// A program that counts on more buffering than there is would otherwise just hang.
+// A program that relies on more buffering than there is would otherwise hang with no message.
 static void explain_congestion(void)
 {
     static atomic_flag explained = ATOMIC_FLAG_INIT;
@@ -80,10 +80,10 @@ static void explain_congestion(void)
 }
 
 // Returns true if the wait is over, and false if there may be something to do.
-static bool sleep_until_news(struct wait *wait, struct wait_meter *meter)
+static bool sleep_until_woken(struct wait *wait, struct wait_meter *meter)
 {
     int64_t slept = 0;
-    for (int64_t nap = FIRST_NAP;; nap = min64(2 * nap, LONGEST_NAP)) {
+    for (int64_t limit = FIRST_SLEEP;; limit = min64(2 * limit, LONGEST_SLEEP)) {
         const uint32_t ticket = mailbox_announce_sleep();
         poll_network(); // Whatever it brings is then in an inbox, or has woken us.
         if (poll_thoroughly())
@@ -92,24 +92,25 @@ static bool sleep_until_news(struct wait *wait, struct wait_meter *meter)
             return true;
         if (network_is_used())
             network_stop_polling();
-        if (slept > DOZE_AFTER)
-            observer.dozing(wait, ticket);
+        if (slept > LONG_SLEEP)
+            observer.sleeps_long(wait, ticket);
         meter_fall_asleep(meter, wait);
-        const bool was_woken = mailbox_sleep(ticket, nap);
+        const bool was_woken = mailbox_sleep(ticket, limit);
         meter_lap(meter, COUNTER_sleep_time);
         if (was_woken)
             return false;
-        slept += nap;
+        slept += limit;
         if (slept > CONGESTION_WARNING)
             explain_congestion();
     }
 }
 
-// What to do after spinning in vain. `since` is when the first spin ended. Returns as above.
-static never_inline bool step_aside(struct wait *wait, struct channel *own, int64_t *since,
+// Called after spinning without progress; `since` is when the first such spin ended. Returns the
+// same as sleep_until_woken.
+static never_inline bool yield_or_sleep(struct wait *wait, struct channel *own, int64_t *since,
                                     struct wait_meter *meter)
 {
-    if (poll_neglected_channels(own)) {
+    if (poll_other_channels(own)) {
         *since = 0;
         return false;
     }
@@ -121,25 +122,25 @@ static never_inline bool step_aside(struct wait *wait, struct channel *own, int6
     if (yield_while_idle(now, *since))
         return false;
     *since = 0;
-    const bool is_over = sleep_until_news(wait, meter);
+    const bool is_over = sleep_until_woken(wait, meter);
     meter_wake(meter, wait);
-    observer.roused();
+    observer.woke();
     return is_over;
 }
 
-// Returns how far the count of spins has come.
+// Polls the network as part of a spin, and returns the new count of spins.
 static never_inline int spin_on_network(int spins)
 {
     const int first = boot.neighbours > 1 && !boot.isolates_ranks ? SPINS_BEFORE_NETWORK : 0;
     if (spins < first)
         return spins;
-    // What has come may be for a window's desk, and another round of polls would double its wait.
-    if (network_poll() || poll_unattended_channels())
+    // An active message may have arrived on another channel, and should not wait another round.
+    if (network_poll() || poll_channels_without_poller())
         return first;
     return spins < first + NETWORK_POLLS_BETWEEN_YIELDS ? spins : SPINS_BETWEEN_YIELDS;
 }
 
-// A request fails by itself, which ends a wait for it.
+// A wait for a request needs no check: the request itself fails, which ends the wait.
 static int wait_failure(const struct wait *wait)
 {
     return any_process_is_lost() && wait->comm && wait->kind != WAIT_REQUEST
@@ -151,13 +152,14 @@ int wait_until(struct wait *wait)
 {
     struct thread *thread = thread_self();
     struct wait *outer = load_relaxed(&thread->waiting);
-    store_release(&thread->waiting, wait); // for whoever looks at a stuck thread
+    store_release(&thread->waiting, wait); // for `lucid top` and deadlock detection
     struct channel *own = channel_of(wait->comm);
-    const int patience = machine_is_crowded ? 1 : SPINS_BETWEEN_YIELDS;
+    const int spin_limit = host_is_oversubscribed ? 1 : SPINS_BETWEEN_YIELDS;
     int64_t idle_since = 0;
     int error = MPI_SUCCESS;
     struct wait_meter meter = {0};
     WITHOUT_CALL_LOCK();
+    assert(!thread_holds_a_lock(thread));
     for (int spins = 0; !wait->is_over(wait->argument);) {
         if (poll_once(thread, own)) {
             spins = 0;
@@ -166,11 +168,11 @@ int wait_until(struct wait *wait)
             continue;
         }
         meter_run(&meter, wait);
-        if (network_is_used() && patience > 1)
+        if (network_is_used() && spin_limit > 1)
             spins = spin_on_network(spins);
-        if (++spins < patience) {
+        if (++spins < spin_limit) {
             meter_relax(&meter);
-        } else if ((error = wait_failure(wait)) || step_aside(wait, own, &idle_since, &meter)) {
+        } else if ((error = wait_failure(wait)) || yield_or_sleep(wait, own, &idle_since, &meter)) {
             break;
         } else {
             spins = 0;

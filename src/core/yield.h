@@ -1,8 +1,8 @@
-// Letting others use the processor while a thread waits.
+// Letting others use the processor while a thread waits. Private to this folder.
 //
 // Ranks that wait for each other hand a processor back within microseconds. Beside a process that
-// only computes, each yield costs a whole time slice, and a thread does better to sleep: a sleeper
-// gets the processor back as soon as it is woken.
+// only computes, each yield costs a whole time slice. Sleeping is then better, since a sleeper gets
+// the processor back as soon as it is woken.
 #pragma once
 
 #include "common/compiler.h"

@@ -142,21 +142,21 @@ static struct shape block_of(struct builder *builder, const struct datatype *typ
 }
 
 // The four indexed constructors, and struct.
-static struct shape blocks(struct builder *builder, const struct recipe *recipe)
+static struct shape blocks(struct builder *builder, const struct definition *definition)
 {
-    const int combiner = recipe->combiner;
+    const int combiner = definition->combiner;
     const bool one_length =
         combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
     const bool in_items =
         combiner == MPI_COMBINER_INDEXED || combiner == MPI_COMBINER_INDEXED_BLOCK;
-    const int64_t count = recipe->numbers[0], *lengths = recipe->numbers + 1;
+    const int64_t count = definition->numbers[0], *lengths = definition->numbers + 1;
     const int64_t *displacements = lengths + (one_length ? 1 : count);
 
     struct series series = {0};
     struct shape block = {0};
     const struct datatype *block_type = NULL;
     for (int64_t i = 0, block_length = 0; i < count; i++) {
-        const struct datatype *type = recipe->types[combiner == MPI_COMBINER_STRUCT ? i : 0];
+        const struct datatype *type = definition->types[combiner == MPI_COMBINER_STRUCT ? i : 0];
         const int64_t length = lengths[one_length ? 0 : i];
         if (!length)
             continue;
@@ -224,14 +224,14 @@ static struct selection darray_selection(struct builder *builder, const int64_t 
 }
 
 // Subarray and darray.
-static struct shape part_of_array(struct builder *builder, const struct recipe *recipe)
+static struct shape part_of_array(struct builder *builder, const struct definition *definition)
 {
-    const int64_t *numbers = recipe->numbers;
-    const bool is_subarray = recipe->combiner == MPI_COMBINER_SUBARRAY;
+    const int64_t *numbers = definition->numbers;
+    const bool is_subarray = definition->combiner == MPI_COMBINER_SUBARRAY;
     const int64_t dimensions = numbers[is_subarray ? 0 : 2];
-    const bool last_is_fastest = numbers[recipe->number_count - 1] == MPI_ORDER_C;
-    struct shape shape = shape_of(recipe->types[0]);
-    int64_t stride = recipe->types[0]->extent;
+    const bool last_is_fastest = numbers[definition->number_count - 1] == MPI_ORDER_C;
+    struct shape shape = shape_of(definition->types[0]);
+    int64_t stride = definition->types[0]->extent;
     for (int64_t i = 0; i < dimensions && !builder->overflow; i++) {
         const int64_t dimension = last_is_fastest ? dimensions - 1 - i : i;
         const struct selection taken = is_subarray ? subarray_selection(numbers, dimension)
@@ -252,11 +252,11 @@ static struct shape pair_shape(struct builder *builder, const struct datatype *v
     return series_finish(builder, &series);
 }
 
-static struct shape shape_from(struct builder *builder, const struct recipe *recipe)
+static struct shape shape_from(struct builder *builder, const struct definition *definition)
 {
-    const int64_t *numbers = recipe->numbers;
-    struct datatype *const *types = recipe->types;
-    switch (recipe->combiner) {
+    const int64_t *numbers = definition->numbers;
+    struct datatype *const *types = definition->types;
+    switch (definition->combiner) {
     case MPI_COMBINER_CONTIGUOUS:
         return block_of(builder, types[0], numbers[0]);
     case MPI_COMBINER_VECTOR:
@@ -269,10 +269,10 @@ static struct shape shape_from(struct builder *builder, const struct recipe *rec
     case MPI_COMBINER_INDEXED_BLOCK:
     case MPI_COMBINER_HINDEXED_BLOCK:
     case MPI_COMBINER_STRUCT:
-        return blocks(builder, recipe);
+        return blocks(builder, definition);
     case MPI_COMBINER_SUBARRAY:
     case MPI_COMBINER_DARRAY:
-        return part_of_array(builder, recipe);
+        return part_of_array(builder, definition);
     case MPI_COMBINER_RESIZED:
         return resize(builder, shape_of(types[0]), numbers[0], numbers[1]);
     case MPI_COMBINER_VALUE_INDEX:
@@ -282,27 +282,27 @@ static struct shape shape_from(struct builder *builder, const struct recipe *rec
     }
 }
 
-// How many items of `recipe->types[which]` the new type holds.
-static int64_t items_of(const struct datatype *type, const struct recipe *recipe, int64_t which)
+// How many items of `definition->types[which]` the new type holds.
+static int64_t items_of(const struct datatype *type, const struct definition *definition, int64_t which)
 {
-    const int64_t item_size = recipe->types[which]->size;
+    const int64_t item_size = definition->types[which]->size;
     if (!item_size)
         return 0;
-    if (recipe->combiner == MPI_COMBINER_STRUCT)
-        return recipe->numbers[1 + which];
-    return recipe->combiner == MPI_COMBINER_VALUE_INDEX ? 1 : type->size / item_size;
+    if (definition->combiner == MPI_COMBINER_STRUCT)
+        return definition->numbers[1 + which];
+    return definition->combiner == MPI_COMBINER_VALUE_INDEX ? 1 : type->size / item_size;
 }
 
 // Sets the fields that depend on the types of the elements, and not on their positions.
 static void describe_elements(struct layout_maker *maker, struct datatype *type,
-                              const struct recipe *recipe)
+                              const struct definition *definition)
 {
     struct sequence signature = {0};
     type->alignment = 1;
-    type->basic = recipe->type_count ? recipe->types[0]->basic : NULL;
-    for (int64_t i = 0; i < recipe->type_count; i++) {
-        const struct datatype *part = recipe->types[i];
-        const int64_t items = items_of(type, recipe, i);
+    type->basic = definition->type_count ? definition->types[0]->basic : NULL;
+    for (int64_t i = 0; i < definition->type_count; i++) {
+        const struct datatype *part = definition->types[i];
+        const int64_t items = items_of(type, definition, i);
         if (!items)
             continue;
         const bool is_first = !type->external_size;
@@ -312,36 +312,36 @@ static void describe_elements(struct layout_maker *maker, struct datatype *type,
         sequence_add(maker, &signature, piece_repeat(maker, part->signature, items, 0));
     }
     type->signature = sequence_finish(maker, &signature);
-    if (recipe->combiner == MPI_COMBINER_VALUE_INDEX) {
+    if (definition->combiner == MPI_COMBINER_VALUE_INDEX) {
         type->basic = type;
         type->family = FAMILY_PAIR;
-        type->pair[0] = recipe->types[0]->basic;
-        type->pair[1] = recipe->types[1]->basic;
+        type->pair[0] = definition->types[0]->basic;
+        type->pair[1] = definition->types[1]->basic;
     }
 }
 
 // A type made of copies of one datatype keeps the trailing padding of the last copy. This differs
 // from the standard's extent only if the copies are misaligned, and programs rely on a type's
 // extent covering the extents of its parts.
-static int64_t inherited_padding(const struct recipe *recipe)
+static int64_t inherited_padding(const struct definition *definition)
 {
-    if (recipe->combiner == MPI_COMBINER_STRUCT || recipe->type_count != 1)
+    if (definition->combiner == MPI_COMBINER_STRUCT || definition->type_count != 1)
         return 0;
-    const struct datatype *part = recipe->types[0];
+    const struct datatype *part = definition->types[0];
     return (part->lb + part->extent) - (part->true_lb + part->true_extent);
 }
 
 // For a type whose upper bound was not set.
 static int64_t padded_extent(struct builder *builder, const struct datatype *type,
-                             const struct recipe *recipe)
+                             const struct definition *definition)
 {
     if (!type->size)
         return 0;
     const int64_t span = subtract(builder, type->true_lb + type->true_extent, type->lb);
-    return add(builder, span, inherited_padding(recipe) + type->alignment - 1) & -type->alignment;
+    return add(builder, span, inherited_padding(definition) + type->alignment - 1) & -type->alignment;
 }
 
-static void set_bounds(struct builder *builder, struct datatype *type, const struct recipe *recipe,
+static void set_bounds(struct builder *builder, struct datatype *type, const struct definition *definition,
                        const struct shape *shape)
 {
     type->true_lb = shape->size ? shape->low : 0;
@@ -350,21 +350,21 @@ static void set_bounds(struct builder *builder, struct datatype *type, const str
     type->has_ub = shape->has_ub;
     type->lb = shape->has_lb ? shape->lb : type->true_lb;
     type->extent = shape->has_ub ? subtract(builder, shape->ub, type->lb)
-                                 : padded_extent(builder, type, recipe);
+                                 : padded_extent(builder, type, definition);
     add(builder, type->lb, type->extent);
     type->contiguous = !type->layout.inner && type->layout.count <= 1;
     type->dense = type->contiguous && (type->extent == type->size || !type->size);
 }
 
-int type_build(struct datatype *type, const struct recipe *recipe)
+int type_build(struct datatype *type, const struct definition *definition)
 {
     struct builder builder = {0};
-    const struct shape shape = shape_from(&builder, recipe);
+    const struct shape shape = shape_from(&builder, definition);
     if (!builder.overflow) {
         type->size = shape.size;
         type->layout = shape.layout;
-        describe_elements(&builder.maker, type, recipe);
-        set_bounds(&builder, type, recipe, &shape);
+        describe_elements(&builder.maker, type, definition);
+        set_bounds(&builder, type, definition, &shape);
     }
     type->lists = builder.maker.lists;
     if (builder.overflow)

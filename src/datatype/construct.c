@@ -4,10 +4,10 @@
 
 // For a constructor whose plain form has `integers` ints and then `addresses` MPI_Aints, and whose
 // _c form has an MPI_Count for each of them.
-static struct recipe definition_of(int combiner, bool large, int64_t integers, int64_t addresses,
+static struct definition definition_of(int combiner, bool large, int64_t integers, int64_t addresses,
                                    struct datatype **oldtype)
 {
-    return (struct recipe){.combiner = combiner,
+    return (struct definition){.combiner = combiner,
                            .large = large,
                            .wide_first = large ? 0 : integers,
                            .wide_count = large ? integers + addresses : addresses,
@@ -36,10 +36,10 @@ int lu_type_hvector(int64_t count, int64_t blocklength, int64_t stride, struct d
                        ARGUMENTS(NUMBER(count), NUMBER(blocklength), NUMBER(stride)), newtype);
 }
 
-static int create_blocks(struct recipe recipe, int64_t count, struct argument lengths,
+static int create_blocks(struct definition definition, int64_t count, struct argument lengths,
                          const int64_t *displacements, struct datatype **newtype)
 {
-    return type_create(recipe, ARGUMENTS(NUMBER(count), lengths, WIDE(count, displacements)),
+    return type_create(definition, ARGUMENTS(NUMBER(count), lengths, WIDE(count, displacements)),
                        newtype);
 }
 
@@ -74,10 +74,10 @@ int lu_type_hindexed_block(int64_t count, int64_t length, const int64_t *displac
 int lu_type_struct(int64_t count, const int64_t *lengths, const int64_t *displacements,
                    struct datatype *const *types, struct datatype **newtype, int large)
 {
-    struct recipe recipe =
+    struct definition definition =
         definition_of(MPI_COMBINER_STRUCT, large, 1 + count, count, (struct datatype **)types);
-    recipe.type_count = count;
-    return create_blocks(recipe, count, WIDE(count, lengths), displacements, newtype);
+    definition.type_count = count;
+    return create_blocks(definition, count, WIDE(count, lengths), displacements, newtype);
 }
 
 int lu_type_resized(struct datatype *oldtype, int64_t lb, int64_t extent, struct datatype **newtype,
@@ -97,10 +97,10 @@ int lu_type_subarray(int ndims, const int64_t *sizes, const int64_t *subsizes,
                              "in dimension %d the start, %lld, plus the subsize, %lld, exceeds "
                              "the size, %lld",
                              i, (long long)starts[i], (long long)subsizes[i], (long long)sizes[i]);
-    struct recipe recipe =
+    struct definition definition =
         definition_of(MPI_COMBINER_SUBARRAY, large, 3 * (int64_t)ndims, 0, &oldtype);
-    recipe.wide_first = 1;
-    return type_create(recipe,
+    definition.wide_first = 1;
+    return type_create(definition,
                        ARGUMENTS(NUMBER(ndims), WIDE(ndims, sizes), WIDE(ndims, subsizes),
                                  WIDE(ndims, starts), NUMBER(order)),
                        newtype);
@@ -137,9 +137,9 @@ int lu_type_darray(int size, int rank, int ndims, const int64_t *gsizes, const i
     if (processes != size)
         return error_set(MPI_ERR_ARG, "size is %d; it must be the product of array_of_psizes",
                          size);
-    struct recipe recipe = definition_of(MPI_COMBINER_DARRAY, large, ndims, 0, &oldtype);
-    recipe.wide_first = 3;
-    return type_create(recipe,
+    struct definition definition = definition_of(MPI_COMBINER_DARRAY, large, ndims, 0, &oldtype);
+    definition.wide_first = 3;
+    return type_create(definition,
                        ARGUMENTS(NUMBER(size), NUMBER(rank), NUMBER(ndims), WIDE(ndims, gsizes),
                                  NARROW(ndims, distribs), NARROW(ndims, dargs),
                                  NARROW(ndims, psizes), NUMBER(order)),
@@ -149,19 +149,19 @@ int lu_type_darray(int size, int rank, int ndims, const int64_t *gsizes, const i
 int lu_type_get_envelope_c(struct datatype *datatype, int64_t *integers, int64_t *addresses,
                            int64_t *large_counts, int64_t *datatypes, int *combiner)
 {
-    const struct recipe *recipe = &datatype->recipe;
-    *integers = recipe->number_count - recipe->wide_count;
-    *addresses = recipe->large ? 0 : recipe->wide_count;
-    *large_counts = recipe->large ? recipe->wide_count : 0;
+    const struct definition *definition = &datatype->definition;
+    *integers = definition->number_count - definition->wide_count;
+    *addresses = definition->large ? 0 : definition->wide_count;
+    *large_counts = definition->large ? definition->wide_count : 0;
     // A type from MPI_Type_create_f90_* records its named type, which was not an argument.
-    *datatypes = datatype->permanent && recipe->number_count ? 0 : recipe->type_count;
-    *combiner = recipe->combiner;
+    *datatypes = datatype->permanent && definition->number_count ? 0 : definition->type_count;
+    *combiner = definition->combiner;
     return MPI_SUCCESS;
 }
 
 static int refuse_large(const struct datatype *type)
 {
-    if (!type->recipe.large)
+    if (!type->definition.large)
         return MPI_SUCCESS;
     return error_set(MPI_ERR_TYPE, "datatype was made by a large-count constructor; decode it with "
                                    "the _c form of this call");
@@ -200,14 +200,14 @@ int lu_type_get_contents_c(struct datatype *datatype, int64_t max_integers, int6
     TRY(check_room("max_large_counts", max_large_counts, large_count));
     TRY(check_room("max_datatypes", max_datatypes, type_count));
 
-    const struct recipe *recipe = &datatype->recipe;
+    const struct definition *definition = &datatype->definition;
     for (int64_t i = 0; i < integer_count; i++)
-        integers[i] = (int)recipe->numbers[i < recipe->wide_first ? i : i + recipe->wide_count];
-    int64_t *wide = recipe->large ? large_counts : addresses;
-    for (int64_t i = 0; i < recipe->wide_count; i++)
-        wide[i] = recipe->numbers[recipe->wide_first + i];
+        integers[i] = (int)definition->numbers[i < definition->wide_first ? i : i + definition->wide_count];
+    int64_t *wide = definition->large ? large_counts : addresses;
+    for (int64_t i = 0; i < definition->wide_count; i++)
+        wide[i] = definition->numbers[definition->wide_first + i];
     for (int64_t i = 0; i < type_count; i++) {
-        struct datatype *part = datatypes[i] = recipe->types[i];
+        struct datatype *part = datatypes[i] = definition->types[i];
         if (!part->permanent) {
             object_retain(part);
             atomic_fetch_add_explicit(&part->handles, 1, memory_order_relaxed);

@@ -11,8 +11,8 @@ static struct lock names_lock = LOCK_INIT(object);
 // the list `unreferenced`, which is returned.
 static struct datatype *release_parts(struct datatype *type, struct datatype *unreferenced)
 {
-    for (; type->recipe.type_count; type->recipe.type_count--) {
-        struct datatype *part = type->recipe.types[type->recipe.type_count - 1];
+    for (; type->definition.type_count; type->definition.type_count--) {
+        struct datatype *part = type->definition.types[type->definition.type_count - 1];
         if (!object_is_predefined(part) && object_add_references(&part->object, -1) == 1) {
             part->next = unreferenced;
             unreferenced = part;
@@ -31,40 +31,40 @@ static void destroy(struct object *object)
         object_destroy(&part->object);
     }
     layout_free(type->lists);
-    free(type->recipe.numbers);
+    free(type->definition.numbers);
     free(type->name);
 }
 
 struct object_class datatype_class = OBJECT_CLASS(struct datatype, "datatype", .destroy = destroy);
 
 // One allocation holds the numbers and then the types.
-static int copy_arguments(struct recipe *kept, struct recipe recipe,
+static int copy_arguments(struct definition *kept, struct definition definition,
                           const struct argument *arguments)
 {
     for (const struct argument *argument = arguments; argument->length >= 0; argument++)
-        recipe.number_count += argument->length;
-    int64_t *number = recipe.numbers =
-        reallocarray(NULL, recipe.number_count + recipe.type_count, sizeof(int64_t));
+        definition.number_count += argument->length;
+    int64_t *number = definition.numbers =
+        reallocarray(NULL, definition.number_count + definition.type_count, sizeof(int64_t));
     if (!number)
         return error_no_memory();
     for (const struct argument *argument = arguments; argument->length >= 0; argument++)
         for (int64_t i = 0; i < argument->length; i++)
             *number++ = argument->wide ? argument->wide[i] : argument->narrow[i];
-    *kept = recipe;
+    *kept = definition;
     kept->types = (struct datatype **)number;
-    for (int64_t i = 0; i < recipe.type_count; i++)
-        kept->types[i] = object_retain(recipe.types[i]);
+    for (int64_t i = 0; i < definition.type_count; i++)
+        kept->types[i] = object_retain(definition.types[i]);
     return MPI_SUCCESS;
 }
 
-int type_create(struct recipe recipe, const struct argument *arguments, struct datatype **newtype)
+int type_create(struct definition definition, const struct argument *arguments, struct datatype **newtype)
 {
     struct datatype *type = object_create(&datatype_class);
     if (!type)
         return error_no_memory();
-    int error = copy_arguments(&type->recipe, recipe, arguments);
+    int error = copy_arguments(&type->definition, definition, arguments);
     if (!error)
-        error = type_build(type, &type->recipe);
+        error = type_build(type, &type->definition);
     if (error) {
         object_release(type);
         return error;
@@ -83,8 +83,8 @@ int lu_type_commit(struct datatype **datatype)
 
 int lu_type_dup(struct datatype *oldtype, struct datatype **newtype)
 {
-    const struct recipe recipe = {MPI_COMBINER_DUP, .types = &oldtype, .type_count = 1};
-    TRY(type_create(recipe, ARGUMENTS({0}), newtype));
+    const struct definition definition = {MPI_COMBINER_DUP, .types = &oldtype, .type_count = 1};
+    TRY(type_create(definition, ARGUMENTS({0}), newtype));
     (*newtype)->committed = oldtype->committed;
     const int error = attributes_copy(oldtype, &oldtype->attributes, &(*newtype)->attributes);
     if (error) {

@@ -6,7 +6,7 @@
 #include "scalar.h"
 
 // The arguments of the constructor that made a datatype.
-struct recipe {
+struct definition {
     int combiner;
     bool large;       // it was the _c form
     int64_t *numbers; // all but the datatypes, in order
@@ -42,7 +42,7 @@ struct datatype {
     enum scalar scalar;
     struct datatype *pair[2]; // the value and the index
 
-    struct recipe recipe;
+    struct definition definition;
     struct attributes attributes;
     struct list_of_pieces *lists; // those that this type owns; it borrows others from its parts
     _Atomic int handles;          // the references that the program holds

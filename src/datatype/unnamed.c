@@ -5,7 +5,7 @@
 static struct lock unnamed_lock = LOCK_INIT(object);
 static struct datatype *unnamed_types;
 
-static bool same_definition(const struct recipe *a, const struct recipe *b)
+static bool same_definition(const struct definition *a, const struct definition *b)
 {
     bool same = a->combiner == b->combiner;
     for (int64_t i = 0; same && i < a->number_count; i++)
@@ -14,15 +14,15 @@ static bool same_definition(const struct recipe *a, const struct recipe *b)
 }
 
 // The same arguments always give the same type.
-static int find_or_create(struct recipe recipe, const struct argument *arguments,
+static int find_or_create(struct definition definition, const struct argument *arguments,
                           struct datatype **result)
 {
     struct datatype *fresh;
-    TRY(type_create(recipe, arguments, &fresh));
+    TRY(type_create(definition, arguments, &fresh));
     fresh->committed = fresh->permanent = true;
     lock_acquire(&unnamed_lock);
     struct datatype *type = unnamed_types;
-    while (type && !same_definition(&type->recipe, &fresh->recipe))
+    while (type && !same_definition(&type->definition, &fresh->definition))
         type = type->next;
     if (!type) {
         fresh->next = unnamed_types;
@@ -64,7 +64,7 @@ static int create_kind(int combiner, MPI_Datatype named, const struct argument *
                        struct datatype **newtype)
 {
     struct datatype *type = predefined(named);
-    return find_or_create((struct recipe){combiner, .types = &type, .type_count = 1}, arguments,
+    return find_or_create((struct definition){combiner, .types = &type, .type_count = 1}, arguments,
                           newtype);
 }
 

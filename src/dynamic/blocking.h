@@ -1,4 +1,4 @@
-// Lets a thread block on a socket while MPI messages keep moving.
+// Lets a thread block on a socket while MPI messages keep moving. Private to this folder.
 #pragma once
 
 // Runs `work` in a new helper thread, while the caller makes progress in wait_until. `work` returns

@@ -2,7 +2,7 @@
 #include "boot/boot.h"
 #include "common/local_socket.h"
 #include "dynamic/blocking.h"
-#include "dynamic/connection.h"
+#include "dynamic/handshake.h"
 #include "dynamic/dynamic_api.h"
 #include "object/error.h"
 
@@ -72,13 +72,13 @@ int lu_comm_join(int fd, struct comm **intercomm)
     struct comm *self = predefined(MPI_COMM_SELF);
     if (!self)
         return error_set(MPI_ERR_OTHER, "this call belongs between MPI_Init and MPI_Finalize");
-    struct connection connection = connection_begin(ROLE_JOINING);
-    const int error = open_local_socket(fd, &connection.socket);
+    struct handshake handshake = handshake_begin(ROLE_JOINING);
+    const int error = open_local_socket(fd, &handshake.socket);
     if (error)
         return error_set(MPI_ERR_OTHER,
                          "fd is %d: %s; it must be a socket whose other end calls MPI_Comm_join",
                          fd, strerror(error));
-    if (connection.socket < 0) // another host or user: the standard requires MPI_COMM_NULL
+    if (handshake.socket < 0) // another host or user: the standard requires MPI_COMM_NULL
         return MPI_SUCCESS;
-    return connection_finish(self, 0, connection, intercomm);
+    return handshake_finish(self, 0, handshake, intercomm);
 }

@@ -5,7 +5,7 @@
 #include "comm/create.h"
 #include "comm/start.h"
 #include "core/progress.h"
-#include "dynamic/connection.h"
+#include "dynamic/handshake.h"
 #include "dynamic/dynamic_api.h"
 #include "dynamic/watch.h"
 #include "mpit/events.h"
@@ -17,14 +17,14 @@ static int connect_to_parents(void)
 {
     if (!boot.parent_port)
         return MPI_SUCCESS;
-    struct connection connection = connection_begin(ROLE_CHILD);
+    struct handshake handshake = handshake_begin(ROLE_CHILD);
     const int error =
-        boot.rank == 0 ? handshake_connect(boot.parent_port, -1, &connection.socket) : 0;
+        boot.rank == 0 ? handshake_connect(boot.parent_port, -1, &handshake.socket) : 0;
     if (error)
-        connection.error = error_set(
+        handshake.error = error_set(
             MPI_ERR_SPAWN, "cannot reach the job that spawned this one: %s", strerror(error));
     struct comm *parents = NULL;
-    TRY(connection_finish(predefined(MPI_COMM_WORLD), 0, connection, &parents));
+    TRY(handshake_finish(predefined(MPI_COMM_WORLD), 0, handshake, &parents));
     snprintf(parents->name, sizeof parents->name, "MPI_COMM_PARENT");
     store_relaxed(&comm_to_parents, parents);
     return MPI_SUCCESS;
@@ -37,7 +37,7 @@ static void end_all_watches(void)
 
 before_main static void register_world_hooks(void)
 {
-    world_hooks = (struct world_hooks){.started = connect_to_parents, .stopping = end_all_watches};
+    world_register_hooks(connect_to_parents, end_all_watches);
 }
 
 int lu_comm_get_parent(struct comm **parent)
@@ -56,7 +56,7 @@ int lu_comm_disconnect(struct comm **comm)
     TRY(coll_barrier(*comm));
     watches_end(*comm);
     TRY(coll_barrier(*comm));
-    core_notice_crowding();
+    core_check_oversubscription();
     counter_add(disconnections, 1);
     event_raise(disconnected, NULL, (*comm)->id);
     return lu_comm_free(comm);

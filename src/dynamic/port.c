@@ -3,7 +3,7 @@
 #include "base/lock.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
-#include "dynamic/connection.h"
+#include "dynamic/handshake.h"
 #include "dynamic/dynamic_api.h"
 #include "mpit/counters.h"
 #include "object/error.h"
@@ -118,10 +118,10 @@ static int accept_on_port(const char *port_name, int *socket)
 int lu_comm_accept(const char *port_name, struct info *info, int root, struct comm *comm,
                    struct comm **newcomm)
 {
-    struct connection connection = connection_begin(ROLE_ACCEPTING);
+    struct handshake handshake = handshake_begin(ROLE_ACCEPTING);
     if (comm->rank == root)
-        connection.error = accept_on_port(port_name, &connection.socket);
-    return connection_finish(comm, root, connection, newcomm);
+        handshake.error = accept_on_port(port_name, &handshake.socket);
+    return handshake_finish(comm, root, handshake, newcomm);
 }
 
 static const char *explain_connect_error(int error)
@@ -166,8 +166,8 @@ static int connect_to_port(const char *port_name, const struct info *info, int *
 int lu_comm_connect(const char *port_name, struct info *info, int root, struct comm *comm,
                     struct comm **newcomm)
 {
-    struct connection connection = connection_begin(ROLE_CONNECTING);
+    struct handshake handshake = handshake_begin(ROLE_CONNECTING);
     if (comm->rank == root)
-        connection.error = connect_to_port(port_name, info, &connection.socket);
-    return connection_finish(comm, root, connection, newcomm);
+        handshake.error = connect_to_port(port_name, info, &handshake.socket);
+    return handshake_finish(comm, root, handshake, newcomm);
 }

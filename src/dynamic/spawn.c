@@ -5,7 +5,7 @@
 #include "common/local_socket.h"
 #include "common/standard_streams.h"
 #include "dynamic/blocking.h"
-#include "dynamic/connection.h"
+#include "dynamic/handshake.h"
 #include "dynamic/dynamic_api.h"
 #include "dynamic/spawn_request.h"
 #include "mpit/counters.h"
@@ -102,16 +102,16 @@ static int start_children(const struct spawn *spawn, struct rank_count *counts, 
 static int spawn_job(const struct spawn *spawn, int root, struct comm *comm,
                      struct comm **intercomm, int *errcodes)
 {
-    struct connection connection = connection_begin(ROLE_PARENT);
+    struct handshake handshake = handshake_begin(ROLE_PARENT);
     int count = (int)max64(spawn->count, 0);
     TRY(coll_bcast(comm, &count, sizeof count, root));
     scoped struct rank_count *counts = allocate_array(count, sizeof *counts);
     if (!counts)
         return error_no_memory();
     if (comm->rank == root)
-        connection.error = start_children(spawn, counts, &connection.socket);
+        handshake.error = start_children(spawn, counts, &handshake.socket);
     TRY(coll_bcast(comm, counts, count * (int64_t)sizeof *counts, root));
-    const int error = connection_finish(comm, root, connection, intercomm);
+    const int error = handshake_finish(comm, root, handshake, intercomm);
     for (int i = 0; errcodes && i < count; i++)
         for (int rank = 0; rank < counts[i].requested; rank++)
             *errcodes++ = !error && rank < counts[i].started ? MPI_SUCCESS : MPI_ERR_SPAWN;

@@ -1,4 +1,4 @@
-// Writes the arguments of MPI_Comm_spawn as a request to the launcher.
+// Writes the arguments of MPI_Comm_spawn as a request to the launcher. Private to this folder.
 #pragma once
 
 #include "object/info.h"

@@ -1,5 +1,6 @@
 // Ends this job if a separately launched job that is connected to it dies; it would otherwise hang.
-// The two roots keep their socket open, and each sends one byte before an orderly close.
+// The two roots keep their socket open, and each sends one byte before an orderly close. Private to
+// this folder.
 #pragma once
 
 #include "core/comm.h"

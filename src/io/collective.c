@@ -73,9 +73,8 @@ void collective_agree_on_error(struct collective_io *io)
 
 static void send_claim(struct collective_io *io, void (*next)(struct collective_io *io))
 {
-    struct request *sent = NULL, *granted = NULL;
-    failure_note(&io->failure, range_locks_ask(io->access.file, &io->claim, &sent, &granted));
-    pending_add(&io->awaited)->request = sent;
+    struct request *granted = NULL;
+    failure_note(&io->failure, range_locks_ask(io->access.file, &io->claim, &granted));
     pending_add(&io->awaited)->request = granted;
     io->next = next;
 }

@@ -1,5 +1,6 @@
 // A collective access in progress. It is a task that runs in stages. Each stage starts some
-// requests and sets the next stage, which runs when all of them are complete.
+// requests and sets the next stage, which runs when all of them are complete. Private to this
+// folder.
 #pragma once
 
 #include "comm/failure.h"

@@ -1,4 +1,5 @@
 // Tracks which bytes of an image the ranks have written, so that the gaps are left untouched.
+// Private to this folder.
 #pragma once
 
 #include "io/run_list.h"

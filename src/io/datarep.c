@@ -153,10 +153,10 @@ static int rebuild(const struct datarep *datarep, const struct datatype *type, i
         TRY(datarep_size(datarep, type, &size));
         struct datatype *byte = predefined(MPI_BYTE);
         return type_create(
-            (struct recipe){MPI_COMBINER_CONTIGUOUS, .types = &byte, .type_count = 1},
+            (struct definition){MPI_COMBINER_CONTIGUOUS, .types = &byte, .type_count = 1},
             ARGUMENTS(NUMBER(size)), layout);
     }
-    const struct recipe *old = &type->recipe;
+    const struct definition *old = &type->definition;
     scoped struct datatype **parts = allocate_array(old->type_count, sizeof *parts);
     if (!parts)
         return error_no_memory();
@@ -166,9 +166,9 @@ static int rebuild(const struct datarep *datarep, const struct datatype *type, i
             parts[i] = object_retain(parts[i - 1]);
         else
             error = rebuild(datarep, old->types[i], depth + 1, &parts[i]);
-    const struct recipe recipe = {old->combiner, .types = parts, .type_count = old->type_count};
+    const struct definition definition = {old->combiner, .types = parts, .type_count = old->type_count};
     if (!error)
-        error = type_create(recipe, ARGUMENTS({old->number_count, old->numbers, NULL}), layout);
+        error = type_create(definition, ARGUMENTS({old->number_count, old->numbers, NULL}), layout);
     for (int64_t i = 0; i < old->type_count; i++)
         object_release(parts[i]);
     return error;

@@ -1,4 +1,4 @@
-// Data representations: the forms that numbers can have in a file.
+// Data representations: the forms that numbers can have in a file. Private to this folder.
 #pragma once
 
 #include "datatype/type.h"

@@ -1,4 +1,4 @@
-// One rank's descriptor of an open file, and all system calls on it.
+// One rank's descriptor of an open file, and all system calls on it. Private to this folder.
 #pragma once
 
 #include "io/file_system.h"

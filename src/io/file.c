@@ -104,7 +104,7 @@ static int open_locally(struct file *file, const char *path, const struct info *
         TRY(remember_path_to_delete(file, path));
     const struct disk_options options = {.amode = file->amode,
                                          .is_first = file->comm->rank == 0,
-                                         .on_one_host = group_is_near(file->comm->group),
+                                         .on_one_host = group_is_local(file->comm->group),
                                          .permissions = file->hints.permissions,
                                          .striping = hints_wanted_striping(info)};
     TRY(disk_open(&file->disk, path, &options));

@@ -24,7 +24,7 @@ struct file {
     // The shared pointer and its block. If the ranks span hosts, only rank 0 has them.
     _Atomic int64_t *shared_word;
     struct shm_block shared_block;
-    struct pointer_keeper *pointer_keeper;
+    struct pointer_server *pointer_server;
 
     // Collective accesses run one at a time, in the order of their calls. Only the first in the
     // queue is an active task, so the others cost nothing while they wait.

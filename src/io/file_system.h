@@ -1,4 +1,5 @@
-// The kind of file system that a file is on, and how it spreads the file over its servers.
+// The kind of file system that a file is on, and how it spreads the file over its servers. Private
+// to this folder.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-// The info hints of a file.
+// The info hints of a file. Private to this folder.
 #pragma once
 
 #include "core/comm.h"

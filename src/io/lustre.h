@@ -1,4 +1,5 @@
-// Reads and sets the layout of a file on Lustre, with no help from Lustre's library.
+// Reads and sets the layout of a file on Lustre, with no help from Lustre's library. Private to
+// this folder.
 #pragma once
 
 #include "io/file_system.h"

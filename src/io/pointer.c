@@ -6,7 +6,7 @@
 #include "comm/failure.h"
 #include "io/access.h"
 #include "io/file_api.h"
-#include "io/pointer_keeper.h"
+#include "io/pointer_server.h"
 
 static int map_shared_word(struct file *file, int64_t offset, bool is_spread)
 {
@@ -17,14 +17,14 @@ static int map_shared_word(struct file *file, int64_t offset, bool is_spread)
     if (file->comm->rank != 0)
         return MPI_SUCCESS;
     atomic_store(file->shared_word, offset);
-    return is_spread ? pointer_keeper_hire(file->comm, file->shared_word, &file->pointer_keeper)
+    return is_spread ? pointer_server_start(file->comm, file->shared_word, &file->pointer_server)
                      : MPI_SUCCESS;
 }
 
 int shared_pointer_open(struct file *file, int64_t offset)
 {
     struct comm *comm = file->comm;
-    int is_spread = !group_is_near(comm->group);
+    int is_spread = !group_is_local(comm->group);
     TRY(coll_allreduce(comm, MPI_IN_PLACE, &is_spread, 1, MPI_INT, MPI_MAX));
     if (comm->rank == 0)
         file->shared_block = shm_allocate(sizeof(int64_t));
@@ -36,7 +36,7 @@ int shared_pointer_open(struct file *file, int64_t offset)
 
 void shared_pointer_close(struct file *file)
 {
-    pointer_keeper_dismiss(file->pointer_keeper);
+    pointer_server_stop(file->pointer_server);
     if (file->shared_word)
         shm_unmap((void *)file->shared_word, sizeof(int64_t));
     if (file->comm->rank == 0 && file->shared_block.offset)
@@ -46,7 +46,7 @@ void shared_pointer_close(struct file *file)
 int64_t shared_pointer_add(struct file *file, int64_t distance)
 {
     return file->shared_word ? atomic_fetch_add(file->shared_word, distance)
-                             : pointer_keeper_ask(file->comm, distance);
+                             : pointer_server_add(file->comm, distance);
 }
 
 int shared_pointer_set(struct file *file, int64_t offset)

@@ -1,4 +1,5 @@
-// The shared file pointer. Any rank can move it, even while the others are outside MPI.
+// The shared file pointer. Any rank can move it, even while the others are outside MPI. Private to
+// this folder.
 #pragma once
 
 #include "io/file.h"

@@ -4,8 +4,7 @@
 #include "coll/coll.h"
 #include "comm/create.h"
 #include "comm/failure.h"
-#include "core/p2p.h"
-#include "rma/desk.h"
+#include "core/active_message.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -14,16 +13,14 @@
 struct entry {
     struct list link;
     struct range_claim claim;
-    int rank;
+    struct am_origin origin;
     int64_t conflicts;
 };
 
-// Other ranks than 0 use only the desk's communicator.
 struct range_locks {
-    struct desk desk;
-    bool is_serving;
-    struct range_claim message;
-    struct list entries; // in order of arrival
+    struct comm *comm;
+    struct am_endpoint *endpoint; // NULL except at rank 0
+    struct list entries;          // in order of arrival
 };
 
 static bool conflict(const struct range_claim *a, const struct range_claim *b)
@@ -31,48 +28,42 @@ static bool conflict(const struct range_claim *a, const struct range_claim *b)
     return (a->writing || b->writing) && a->start < b->end && b->start < a->end;
 }
 
-static int grant(const struct range_locks *locks, int rank, int tag)
+static int add_claim(void *context, const struct am_arrival *message)
 {
-    struct request *request;
-    TRY(p2p_isend(locks->desk.comm, TRAFFIC_USER, NULL, 0, predefined(MPI_BYTE), rank, tag,
-                  &request));
-    return request_abandon(request);
-}
-
-static int add_claim(struct range_locks *locks, const struct range_claim *claim, int rank)
-{
+    struct range_locks *locks = context;
+    const struct range_claim *claim = message->header;
     struct entry *added = malloc(sizeof *added);
     if (!added)
         return error_no_memory();
-    *added = (struct entry){.claim = *claim, .rank = rank};
+    *added = (struct entry){.claim = *claim, .origin = message->origin};
     list_for_each (link, &locks->entries)
         added->conflicts += conflict(&container_of(link, struct entry, link)->claim, claim);
     list_append(&locks->entries, &added->link);
-    return added->conflicts ? MPI_SUCCESS : grant(locks, rank, claim->tag);
+    return added->conflicts ? MPI_SUCCESS : am_reply(message, NULL, 0);
 }
 
-static int remove_claim(struct range_locks *locks, const struct range_claim *claim, int rank)
+static int remove_claim(void *context, const struct am_arrival *message)
 {
+    struct range_locks *locks = context;
+    const struct range_claim *claim = message->header;
     bool is_later = false;
     list_for_each_safe (link, &locks->entries) {
         struct entry *entry = container_of(link, struct entry, link);
-        if (entry->rank == rank && entry->claim.tag == claim->tag) {
+        if (entry->origin.rank == message->origin.rank && entry->claim.id == claim->id) {
             assert(!entry->conflicts);
             list_remove(link);
             free(entry);
             is_later = true;
         } else if (is_later && conflict(&entry->claim, claim) && --entry->conflicts == 0) {
-            TRY(grant(locks, entry->rank, entry->claim.tag));
+            TRY(am_reply_later(locks->comm, entry->origin, NULL, 0));
         }
     }
-    return grant(locks, rank, claim->tag);
+    return am_reply(message, NULL, 0);
 }
 
-static int answer(struct desk *desk, int origin)
-{
-    struct range_locks *locks = container_of(desk, struct range_locks, desk);
-    return (locks->message.releases ? remove_claim : add_claim)(locks, &locks->message, origin);
-}
+static am_handler *const handlers[] = {[false] = add_claim, [true] = remove_claim};
+static const struct am_service service = {handlers, length_of(handlers),
+                                          sizeof(struct range_claim)};
 
 // With mount options such as NFS's "nolock" and Lustre's "localflock", locks succeed but are local
 // to each host. To detect that, rank 0 takes a lock and the others check that they see it.
@@ -100,12 +91,8 @@ static int set_up(struct file *file, struct comm *comm)
     }
     comm->is_private = true;
     list_init(&locks->entries);
-    locks->desk = (struct desk){
-        .comm = comm, .message = &locks->message, .room = sizeof locks->message, .answer = answer};
-    if (comm->rank == 0)
-        TRY(desk_open(&locks->desk));
-    locks->is_serving = comm->rank == 0;
-    return MPI_SUCCESS;
+    locks->comm = comm;
+    return comm->rank == 0 ? am_open(comm, &service, locks, &locks->endpoint) : MPI_SUCCESS;
 }
 
 int range_locks_open(struct file *file)
@@ -116,7 +103,7 @@ int range_locks_open(struct file *file)
     TRY(find_whether_system_locks_work(file, &system_locks_work));
     if (system_locks_work)
         return MPI_SUCCESS;
-    // The file's own communicator may have the desk of its shared pointer.
+    // The file's own communicator may have the endpoint of its shared pointer.
     struct comm *comm;
     TRY(comm_duplicate(file->comm, &comm));
     const int error = agree_on_error(file->comm, set_up(file, comm));
@@ -130,34 +117,29 @@ void range_locks_close(struct file *file)
     struct range_locks *locks = file->range_locks;
     if (!locks)
         return;
-    if (locks->is_serving)
-        desk_close(&locks->desk);
-    object_release(locks->desk.comm);
-    free(locks);
     file->range_locks = NULL;
+    if (locks->endpoint && am_close(locks->endpoint) != MPI_SUCCESS)
+        return; // The handlers may still run.
+    object_release(locks->comm);
+    free(locks);
 }
 
 struct range_claim range_claim_of(int64_t start, int64_t end, bool writing)
 {
-    return (struct range_claim){start, end, desk_new_reply_tag(), writing, false};
+    static _Atomic unsigned claims_made;
+    return (struct range_claim){start, end, atomic_fetch_add(&claims_made, 1), writing, false};
 }
 
-int range_locks_ask(struct file *file, const struct range_claim *claim, struct request **sent,
-                    struct request **granted)
+int range_locks_ask(struct file *file, const struct range_claim *claim, struct request **granted)
 {
-    struct comm *comm = file->range_locks->desk.comm;
-    struct datatype *byte = predefined(MPI_BYTE);
-    TRY(p2p_isend(comm, TRAFFIC_USER, claim, sizeof *claim, byte, 0, TAG_DESK, sent));
-    // Rank 0 replies, but MPI_ANY_SOURCE tells deadlock detection that any rank may hold the range.
-    return p2p_irecv(comm, TRAFFIC_USER, NULL, 0, byte, MPI_ANY_SOURCE, claim->tag, granted);
+    const struct am_message message = {claim->releases, claim, sizeof *claim,
+                                       .flags = AM_NO_WAIT | AM_WAITS_FOR_ANY_RANK};
+    return am_irequest(file->range_locks->comm, 0, &message, NULL, 0, granted);
 }
 
 int range_locks_await(struct file *file, const struct range_claim *claim)
 {
-    struct request *sent = NULL, *granted = NULL;
-    struct failure failure = {0};
-    failure_note(&failure, range_locks_ask(file, claim, &sent, &granted));
-    failure_note(&failure, request_wait(&sent, NULL));
-    failure_note(&failure, request_wait(&granted, NULL));
-    return failure_raise(&failure, -1);
+    struct request *granted;
+    TRY(range_locks_ask(file, claim, &granted));
+    return request_wait(&granted, NULL);
 }

@@ -1,4 +1,5 @@
 // Lists of runs, which are contiguous ranges of a file, and the buffers that hold their data.
+// Private to this folder.
 #pragma once
 
 #include "datatype/runs.h"

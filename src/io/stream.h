@@ -1,4 +1,5 @@
 // The program's buffer, presented piece by piece as the packed and converted bytes of the file.
+// Private to this folder.
 #pragma once
 
 #include "core/span.h"

@@ -1,4 +1,5 @@
-// A file view: which bytes of the file a rank sees, and in which data representation.
+// A file view: which bytes of the file a rank sees, and in which data representation. Private to
+// this folder.
 #pragma once
 
 #include "io/datarep.h"

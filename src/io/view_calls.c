@@ -52,8 +52,8 @@ static int copy_for_program(struct datatype *type, struct datatype **copy)
     if (type->permanent)
         return MPI_SUCCESS;
     *copy = NULL;
-    const struct recipe recipe = {MPI_COMBINER_DUP, .types = &type, .type_count = 1};
-    TRY(type_create(recipe, ARGUMENTS({0}), copy));
+    const struct definition definition = {MPI_COMBINER_DUP, .types = &type, .type_count = 1};
+    TRY(type_create(definition, ARGUMENTS({0}), copy));
     (*copy)->committed = true;
     return MPI_SUCCESS;
 }

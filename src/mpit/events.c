@@ -32,7 +32,6 @@ const MPI_T_cb_safety safety_values[SAFETIES] = {STANDARD_SAFETIES};
 MPI_T_cb_safety safeties_to_show[SAFETIES] = {STANDARD_SAFETIES};
 
 _Atomic int event_listeners[EVENT_TYPES];
-void (*event_registration_hook)(enum event_type type);
 _Atomic uint64_t event_filter;
 const struct tool_observer *_Atomic tool_observer;
 struct registration *_Atomic registrations[EVENT_TYPES];

@@ -45,8 +45,8 @@ extern _Atomic uint64_t event_filter in_this_library;
 #define event_is_wanted(name) \
     (MEASURING_IS_BUILT && unlikely(load_acquire(&event_listeners[EVENT_##name])))
 
-// Called for each new registration, for events that need setting up. It may be NULL.
-extern void (*event_registration_hook)(enum event_type type);
+// Registers the one function that is called for each new registration, before main.
+void events_call_on_registration(void (*function)(enum event_type type));
 
 void event_announce(struct event *event);
 

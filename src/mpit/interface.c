@@ -114,7 +114,7 @@ void output_text(const char *text, char *buffer, int *length)
         return;
     if (!buffer)
         *length = 0;
-    string_give(text, length, buffer);
+    string_copy_out(text, length, buffer);
 }
 
 int output_number(int number, int *place)

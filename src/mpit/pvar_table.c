@@ -127,7 +127,7 @@ static uint64_t last_collective(void *comm, int element)
 #define LOCK(name, description) #name ", "
 #define COLLECTIVE(name, ...) #name ", "
 static const char lock_class_names[] =
-#include "base/locks.def"
+#include "common/locks.def"
     "none";
 static const char collective_names[] =
 #include "common/settings/collectives.def"
@@ -161,7 +161,7 @@ const struct pvar pvar_table[] = {
     PVAR("lock_last_contended", STATE, locks, "an item",
          "The class of the lock that a thread last waited for, since a tool first measured",
          .states = lock_class_names, .probe = last_contended_class)
-#include "base/locks.def"
+#include "common/locks.def"
     PVAR("last_collective", STATE, collectives, "an item",
          "The collective that last began on the communicator",
          .shape = SHAPE_COMM, .states = collective_names, .probe = last_collective)

@@ -8,6 +8,12 @@
 
 // Stands in for the subject of a registration whose communicator has been freed.
 static const char freed_subject;
+static void (*on_registration)(enum event_type type);
+
+void events_call_on_registration(void (*function)(enum event_type type))
+{
+    on_registration = function;
+}
 
 static bool is_open(const struct registration *registration)
 {
@@ -100,8 +106,7 @@ int lu_t_event_handle_alloc(int event_index, void *obj_handle, struct info *info
     store_relaxed(&registration->subject, comm);
     atomic_store(&registration->state, REGISTRATION_OPEN | REGISTRATION_REFERENCE);
     count_listener(event_index, 1);
-    if (event_registration_hook)
-        event_registration_hook(event_index);
+    on_registration(event_index);
     *event_registration = (MPI_T_event_registration)registration;
     return MPI_SUCCESS;
 }

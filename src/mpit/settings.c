@@ -71,7 +71,7 @@ static const char *choose_locks(void)
                                       .one_lock = granularity == GRANULARITY_GLOBAL ||
                                                   granularity == GRANULARITY_BRIEF,
                                       .around_calls = granularity == GRANULARITY_GLOBAL,
-                                      .leaves_work = granularity == GRANULARITY_LOCKFREE});
+                                      .defers_work = granularity == GRANULARITY_LOCKFREE});
     return NULL;
 }
 

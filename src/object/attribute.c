@@ -3,7 +3,7 @@
 
 #include "base/hash_table.h"
 #include "object/error.h"
-#include "object/number.h"
+#include "object/fortran_value.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -92,7 +92,7 @@ static struct attribute *make_attribute(struct keyval *keyval, void *value, stru
         return NULL;
     object_add_references(&keyval->object, 1);
     *attribute = (struct attribute){.older = older, .keyval = keyval, .value = value};
-    number_retain(value);
+    fortran_value_retain(value);
     return attribute;
 }
 
@@ -103,7 +103,7 @@ static struct attribute *free_attribute(struct attribute *attribute)
         return NULL;
     struct attribute *older = attribute->older;
     object_release(attribute->keyval);
-    number_release(attribute->value);
+    fortran_value_release(attribute->value);
     free(attribute);
     return older;
 }
@@ -278,8 +278,8 @@ int attributes_copy(void *owner, const struct attributes *from, struct attribute
         const int code = keyval->copy.caller->copy_attribute(&keyval->copy, owner,
                                                              number_of(keyval), keyval->extra_state,
                                                              original, &attribute->value, &keep);
-        number_retain(attribute->value);
-        number_release(original);
+        fortran_value_retain(attribute->value);
+        fortran_value_release(original);
         if (code)
             error = callback_failed("copy", keyval, code);
         if (keep && !code)

@@ -173,7 +173,7 @@ bool info_get_number(const struct info *info, const char *key, int64_t *value)
     return true;
 }
 
-void string_give(const char *text, int *room, char *out)
+void string_copy_out(const char *text, int *room, char *out)
 {
     if (*room > 0)
         snprintf(out, *room, "%s", text);
@@ -223,7 +223,7 @@ int lu_info_get_string(struct info *info, const char *key, int *buflen, char *va
     char text[MPI_MAX_INFO_VAL];
     *flag = info_get(info, key, text);
     if (*flag)
-        string_give(text, buflen, value);
+        string_copy_out(text, buflen, value);
     return MPI_SUCCESS;
 }
 

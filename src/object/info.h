@@ -28,4 +28,4 @@ bool info_get_number(const struct info *info, const char *key, int64_t *value);
 
 // Returns a string as MPI_Info_get_string does: copies at most `*room` bytes, terminator included,
 // and sets `*room` to the size that the whole string needs.
-void string_give(const char *text, int *room, char *out);
+void string_copy_out(const char *text, int *room, char *out);

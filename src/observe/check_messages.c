@@ -20,7 +20,7 @@ static const struct signature *signature_in(const struct frame *frame,
 {
     if (!frame || frame->role != ROLE_MESSAGE ||
         (frame->facts.comm && frame->facts.comm != request_comm(request)) ||
-        lock_policy.leaves_work)
+        lock_policy.defers_work)
         return NULL;
     const struct facts_of_data *data =
         is_receive(request) ? &frame->facts.receive : &frame->facts.send;
@@ -85,8 +85,8 @@ void check_accepted(struct request *receive)
     if (!signature || transfer->length > transfer->span.bytes ||
         transfer->link->process >= boot.size)
         return;
-    note_send(transfer->link,
-              (struct note){.kind = PACKET_RECEIPT,
+    control_send(transfer->link,
+              (struct control_packet){.kind = PACKET_RECEIPT,
                             .words = {[RECEIPT_SEND] = transfer->partner,
                                       [RECEIPT_HASH] = signature_hash(signature, transfer->length),
                                       [RECEIPT_SUMMARY] = signature_summary(signature),

@@ -45,7 +45,7 @@ static uint64_t polls(int rank)
 bool is_lowest_blocked_local_rank(void)
 {
     for (int rank = boot.rank - 1; rank >= 0; rank--)
-        if (process_is_near(rank) && is_blocked(generation(rank)))
+        if (process_is_local(rank) && is_blocked(generation(rank)))
             return false;
     return true;
 }

@@ -91,5 +91,3 @@ const _Atomic uint64_t *wait_for_set_of(int rank);
 bool deadlock_send_updates(const struct wait *wait);
 // deadlock_result.c: returns whether this rank reports the deadlock. May give a file for lucid_run.
 bool deadlock_exchange_parts(int *file);
-// deadlock_messages.c: whether the network has no traffic of this rank's left to deliver.
-bool network_is_idle(void);

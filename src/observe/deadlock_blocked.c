@@ -7,6 +7,7 @@
 #include "boot/helper.h"
 #include "mpit/settings.h"
 #include "observe/deadlock.h"
+#include "transport/transport.h"
 
 #include <dirent.h>
 #include <linux/futex.h>
@@ -57,12 +58,6 @@ static bool is_joining_a_sleeper(unsigned long id)
     return (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) && is_sleeper(value);
 }
 
-static bool is_idle_helper(unsigned long id)
-{
-    const struct thread *standby = atomic_load(&observer.on_standby);
-    return (standby && (unsigned long)standby->id == id) || helper_is_bystander((pid_t)id);
-}
-
 static bool all_threads_are_blocked(void)
 {
     if (!threads_are_concurrent) // no other thread may call MPI while this one is inside
@@ -73,7 +68,7 @@ static bool all_threads_are_blocked(void)
     nlink_t blocked = 0;
     for (struct dirent *entry; (entry = readdir(threads));) {
         const unsigned long id = strtoul(entry->d_name, NULL, 10);
-        blocked += id && (is_sleeper(id) || is_idle_helper(id) || is_joining_a_sleeper(id));
+        blocked += id && (is_sleeper(id) || thread_is_passive((pid_t)id) || is_joining_a_sleeper(id));
     }
     // readdir can miss a thread that is just starting, but the folder's link count includes it.
     struct stat folder;
@@ -134,7 +129,7 @@ static bool all_have_polled(void)
 // Updates the status once every sleeping thread has polled. Returns whether the rank is blocked.
 static bool count_poll(void)
 {
-    if (!all_threads_are_blocked() || !network_is_idle())
+    if (!all_threads_are_blocked() || (network_is_used() && !network_is_idle()))
         mark_running();
     else if (!is_marked_blocked())
         mark_blocked();

@@ -45,7 +45,7 @@ static int first_outside(struct rank_range range, const uint64_t *set)
 static void check_if_ended(int rank)
 {
     if (launcher_name && rank != boot.rank && coordinator.look_ups_left-- > 0 &&
-        rank_is_known_to_have_ended(rank))
+        network_knows_ended(rank))
         coordinator.ranks[rank].newest.generation = GENERATION_ENDED;
 }
 
@@ -82,7 +82,7 @@ static void begin_counting(const uint64_t *set)
     const struct status_request request = {DEADLOCK_REQUEST, .round = ++coordinator.round};
     uint64_t *leaders = node_leaders(set);
     for_each_rank_in (rank, leaders)
-        deadlock_send(rank, &request, sizeof request);
+        network_send_out_of_band(rank, &request, sizeof request);
     free(leaders);
 }
 
@@ -112,7 +112,7 @@ static void send_result(const uint64_t *stuck)
             rank_set_remove(leaders, rank);
     }
     for_each_rank_in (rank, leaders)
-        deadlock_send(rank, result, result_size());
+        network_send_out_of_band(rank, result, result_size());
     free(leaders);
 }
 
@@ -172,6 +172,6 @@ bool coordinator_handle_update(int from, const struct status_update *update, siz
         run_detector();
     else if (boot_node_of(from) ==
              boot_node_of(coordinator.result->reporter)) // resend, in case it was lost
-        deadlock_send(coordinator.result->reporter, coordinator.result, result_size());
+        network_send_out_of_band(coordinator.result->reporter, coordinator.result, result_size());
     return true;
 }

@@ -1,36 +1,5 @@
-// Carries the messages of deadlock detection. No other file of this layer uses the network.
+// Passes each message of deadlock detection to its handler.
 #include "observe/deadlock_messages.h"
-
-#include "transport/ofi/aside.h"
-#include "transport/ofi/net.h"
-
-static_assert(LARGEST_MESSAGE - LARGEST_ASIDE <= 0, "the transport must carry them whole");
-
-void deadlock_send(int rank, const void *message, size_t size)
-{
-    assert(size <= LARGEST_MESSAGE);
-    aside_send(rank, message, size);
-}
-
-void message_lock(void)
-{
-    aside_lock();
-}
-
-void message_unlock(const int *unused)
-{
-    aside_unlock(unused);
-}
-
-bool rank_is_known_to_have_ended(int rank)
-{
-    return peer_is_known_to_have_ended(rank);
-}
-
-bool network_is_idle(void)
-{
-    return !net_is_on || net_is_quiet();
-}
 
 static bool handle_message(int from, const void *bytes, size_t size)
 {
@@ -52,5 +21,5 @@ static bool handle_message(int from, const void *bytes, size_t size)
 
 before_main static void register_handler(void)
 {
-    aside_heard = handle_message;
+    network_set_out_of_band_handler(handle_message);
 }

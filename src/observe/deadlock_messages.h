@@ -6,8 +6,9 @@
 #pragma once
 
 #include "observe/deadlock.h"
+#include "transport/transport.h"
 
-enum { COORDINATOR = 0, MOST_RANGES = 8, LARGEST_MESSAGE = 15 << 10 };
+enum { COORDINATOR = 0, MOST_RANGES = 8 };
 
 enum deadlock_message_kind {
     DEADLOCK_UPDATE,
@@ -26,7 +27,7 @@ struct status_copy {
     } wait_for[MOST_RANGES];
 };
 
-enum { COPIES_PER_UPDATE = (LARGEST_MESSAGE - 16) / sizeof(struct status_copy) };
+enum { COPIES_PER_UPDATE = (LARGEST_OUT_OF_BAND - 16) / sizeof(struct status_copy) };
 
 // From a node to the coordinator.
 struct status_update {
@@ -52,7 +53,7 @@ struct deadlock_result {
     int32_t reporter; // the rank that tells the user
     int32_t parts;    // how many other nodes send it their parts
     // A set of ranks, cut off at about 120,000.
-    uint64_t stuck[(LARGEST_MESSAGE - 16) / sizeof(uint64_t)];
+    uint64_t stuck[(LARGEST_OUT_OF_BAND - 16) / sizeof(uint64_t)];
 };
 
 static inline size_t result_words(void)
@@ -70,21 +71,11 @@ static inline size_t result_size(void)
 struct part_fragment {
     uint32_t kind, size;
     uint64_t offset, whole_size;
-    char bytes[LARGEST_MESSAGE - 24];
+    char bytes[LARGEST_OUT_OF_BAND - 24];
 };
 
-// The handlers run under the message lock, which guards the state of the protocol. This macro holds
-// the lock to the end of the block. The functions below need it too.
-void message_lock(void);
-void message_unlock(const int *unused);
-#define WITH_MESSAGE_LOCK() \
-    const int locked_ __attribute__((cleanup(message_unlock), unused)) = (message_lock(), 0)
-
-// Sends a copy to any rank, even this one, and wakes no thread there. It may be lost or overtaken.
-void deadlock_send(int rank, const void *message, size_t size);
-// Whether the launcher has said so. If it has not, this asks it again in the background.
-bool rank_is_known_to_have_ended(int rank);
-// Returns true exactly once, after a result has arrived.
+// The handlers run with the network locked, which guards the state of the protocol. This function
+// needs that lock too. It returns true exactly once, after a result has arrived.
 bool deadlock_take_result(void);
 
 // The handlers return false for a malformed message.

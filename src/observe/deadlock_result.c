@@ -80,21 +80,21 @@ bool deadlock_handle_fragment(int from, const struct part_fragment *fragment, si
 static void send_part(const struct part *part)
 {
     static struct part_fragment fragment = {.kind = DEADLOCK_FRAGMENT};
-    WITH_MESSAGE_LOCK();
+    WITH_NETWORK_LOCKED();
     fragment.whole_size = part->finding.bytes;
     do {
         fragment.size =
             min64(sizeof fragment.bytes, (int64_t)(fragment.whole_size - fragment.offset));
         if (fragment.size)
             memcpy(fragment.bytes, part->bytes + fragment.offset, fragment.size);
-        deadlock_send(reporter, &fragment, offsetof(struct part_fragment, bytes) + fragment.size);
+        network_send_out_of_band(reporter, &fragment, offsetof(struct part_fragment, bytes) + fragment.size);
         fragment.offset += fragment.size;
     } while (fragment.offset < fragment.whole_size);
 }
 
 static bool some_are_missing(void)
 {
-    WITH_MESSAGE_LOCK();
+    WITH_NETWORK_LOCKED();
     return parts_missing > 0;
 }
 
@@ -105,7 +105,7 @@ static int gather_parts(const struct part *own)
         usleep(10000);
     const int file = parts_create();
     parts_add(file, own);
-    WITH_MESSAGE_LOCK();
+    WITH_NETWORK_LOCKED();
     for (const struct incoming_part *incoming = parts; incoming; incoming = incoming->next)
         if (!incoming->missing)
             parts_add(file, &incoming->part);

@@ -52,7 +52,7 @@ static struct status_copy copy_status(int rank)
 
 static void send_draft(void)
 {
-    deadlock_send(COORDINATOR, &node.draft, update_size(&node.draft));
+    network_send_out_of_band(COORDINATOR, &node.draft, update_size(&node.draft));
     node.draft.count = 0;
 }
 
@@ -61,7 +61,7 @@ static void send_update(void)
     node.draft.kind = DEADLOCK_UPDATE;
     node.draft.round = node.round;
     for (int rank = 0; rank < boot.size; rank++) {
-        if (!process_is_near(rank))
+        if (!process_is_local(rank))
             continue;
         if (node.draft.count == COPIES_PER_UPDATE)
             send_draft();
@@ -76,7 +76,7 @@ static uint64_t sum_of_generations(void)
     uint64_t sum = 0;
     for (int rank = 0; rank < boot.size; rank++) {
         const uint64_t generation =
-            process_is_near(rank) ? atomic_load(&status_of(rank)->generation) : 0;
+            process_is_local(rank) ? atomic_load(&status_of(rank)->generation) : 0;
         sum += generation == GENERATION_ENDED ? UINT32_MAX : generation;
     }
     return sum;
@@ -84,7 +84,7 @@ static uint64_t sum_of_generations(void)
 
 bool deadlock_send_updates(const struct wait *wait)
 {
-    WITH_MESSAGE_LOCK();
+    WITH_NETWORK_LOCKED();
     const int64_t now = clock_now();
     const bool is_counted = now < node.counting_until;
     if (is_counted || (now - wait->since > LONG_WAIT && is_lowest_blocked_local_rank())) {

@@ -5,7 +5,6 @@
 #include "core/progress.h"
 #include "core/protocol.h"
 #include "observe/deadlock.h"
-#include "transport/shm/job.h"
 
 // clang-format off
 #define FIELD(type, member) {offsetof(struct type, member), sizeof(__typeof__(((struct type *)0)->member))}
@@ -41,17 +40,17 @@ const struct rank_table rank_table = {
                 .receive_type = &receive_type, .complete_flag = REQUEST_COMPLETE,
                 .standard_mode = SEND_STANDARD, .synchronous_mode = SEND_SYNCHRONOUS,
                 .link_offset = offsetof(struct request, transfer.entry.order)},
-    .message = {.source = FIELD(arrival, envelope.source), .tag = FIELD(arrival, envelope.tag),
-                .process = FIELD(arrival, envelope.process),
-                .bytes = FIELD(arrival, envelope.length),
-                .link_offset = offsetof(struct arrival, entry.order)},
+    .message = {.source = FIELD(unexpected_message, envelope.source), .tag = FIELD(unexpected_message, envelope.tag),
+                .process = FIELD(unexpected_message, envelope.process),
+                .bytes = FIELD(unexpected_message, envelope.length),
+                .link_offset = offsetof(struct unexpected_message, entry.order)},
     .comm = {.id = FIELD(comm, id), .name = FIELD(comm, name),
              .group = FIELD(comm, group), .peers = FIELD(comm, peers)},
     .group = {.size = FIELD(group, size), .first = FIELD(group, first),
               .stride = FIELD(group, stride), .processes = FIELD(group, processes)},
     .channel = {.table = channel_table, .count = MOST_CHANNELS,
                 .links = FIELD(channel, links), .link_count = FIELD(channel, link_count),
-                .packets_sent = FIELD(link, writer.end.position),
+                .packets_sent = FIELD(link, connection.ring.end.position),
                 .buckets = FIELD(channel, contexts.buckets),
                 .bucket_count = FIELD(channel, contexts.bucket_count)},
     .context = {.next_set = FIELD(context_set, next_in_bucket),
@@ -65,21 +64,4 @@ const struct rank_table rank_table = {
 };
 // clang-format on
 
-#define ASSERT_SAME_OFFSET(member)                           \
-    static_assert(offsetof(struct segment_header, member) == \
-                      offsetof(struct segment_view, member), \
-                  "common/inspect/segment.h must match the transport's layout")
-
-ASSERT_SAME_OFFSET(size);
-ASSERT_SAME_OFFSET(is_recorded);
-ASSERT_SAME_OFFSET(is_finished);
-ASSERT_SAME_OFFSET(has_other_nodes);
-ASSERT_SAME_OFFSET(nanoseconds_skipped);
-ASSERT_SAME_OFFSET(cycles_skipped);
-ASSERT_SAME_OFFSET(id);
-ASSERT_SAME_OFFSET(mailboxes[1].congested);
-ASSERT_SAME_OFFSET(mailboxes[1].pid);
-static_assert(offsetof(struct mailbox, notice) == offsetof(struct mailbox_view, status) &&
-                  sizeof(struct rank_status) <= CACHE_LINE,
-              "the mailbox must leave a cache line for the rank's status");
 static_assert(JOURNAL_NAME_ROOM == MPI_MAX_OBJECT_NAME, "a journal holds communicators' names");

@@ -192,7 +192,6 @@ void register_message_hooks(void)
     static const struct check_observer checks = {check_accepted, check_receipt,
                                                  check_send_finished};
     static const struct tool_observer others = {collective_begun, wait_begun, lock_waited};
-    observer.messages = &hooks;
-    observer.checks = is_checking ? &checks : NULL;
+    observer_watch_messages(&hooks, is_checking ? &checks : NULL);
     store_release(&tool_observer, &others);
 }

@@ -1,5 +1,5 @@
 // Connects this layer to the start and end of MPI, and to the exit of the process.
-#include "base/exit.h"
+#include "common/compiler.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
@@ -40,13 +40,17 @@ static void opened(void)
         return;
     if (!rank_record && !launcher_name) {
         must_finish = true;
-        observer.wants_meeting = other_launcher;
         boot_before_abort = finish_at_abort;
     }
     recording_start();
 }
 
-static void met(struct comm *world)
+static bool needs_finalize(void)
+{
+    return must_finish && other_launcher;
+}
+
+static void finalize(struct comm *world)
 {
     if (rank_record) {
         observe_leave(thread_self());
@@ -90,11 +94,7 @@ after_main static void leave(void)
 
 before_main static void register_hooks(void)
 {
-    observer.opened = opened;
-    observer.met = met;
-    observer.closed = closed;
-    observer.control = recording_pause;
-    observer.named = recording_note_comm_name;
-    observer.dozing = deadlock_thread_sleeps;
-    observer.roused = deadlock_thread_woke;
+    observer_register((struct observer){opened, closed, finalize, needs_finalize,
+                                        deadlock_thread_sleeps, deadlock_thread_woke,
+                                        recording_pause, recording_note_comm_name});
 }

@@ -1,6 +1,6 @@
 // Accesses that are more than a copy within our address space. Each is split into batches. A batch
 // is a list of contiguous runs of the target's memory, with the update to apply to them. The origin
-// applies it, or on ROUTE_MESSAGES the target does.
+// applies it, or on ROUTE_MESSAGES the target does. Private to this folder.
 #pragma once
 
 #include "core/span.h"

@@ -1,4 +1,4 @@
-// What active-target and passive-target synchronization share.
+// What active-target and passive-target synchronization share. Private to this folder.
 #pragma once
 
 #include "rma/origin.h"

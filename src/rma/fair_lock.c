@@ -3,7 +3,7 @@
 #include "rma/fair_lock.h"
 
 #include "common/clock.h"
-#include "common/remote_order.h"
+#include "common/remote_access_order.h"
 #include "mpit/events.h"
 #include "rma/win.h"
 
@@ -79,7 +79,7 @@ void fair_lock_wake_waiters(struct win *win)
 
 static inline bool is_granted_at_once(struct ticket *ticket)
 {
-    const bool is_crowded = machine_is_crowded;
+    const bool is_crowded = host_is_oversubscribed;
     if (likely(is_crowded ? take_if_free(ticket) : enqueue(ticket)))
         return true;
     if (is_crowded)

@@ -2,7 +2,7 @@
 // Handlers run one at a time, which makes accumulates atomic with no lock.
 #include "rma/handlers.h"
 
-#include "common/remote_order.h"
+#include "common/remote_access_order.h"
 #include "mpit/counters.h"
 #include "rma/hardware_atomic.h"
 #include "rma/lock_tree.h"

@@ -1,4 +1,4 @@
-// The target's side of ROUTE_MESSAGES.
+// The target's side of ROUTE_MESSAGES. Private to this folder.
 #pragma once
 
 #include "rma/win.h"

@@ -1,4 +1,4 @@
-// Updates one element of addressable memory with an atomic instruction.
+// Updates one element of addressable memory with an atomic instruction. Private to this folder.
 #pragma once
 
 #include "rma/batch.h"

@@ -1,4 +1,4 @@
-// The info hints of windows. `info` may be NULL.
+// The info hints of windows. `info` may be NULL. Private to this folder.
 #pragma once
 
 #include "object/info.h"

@@ -1,5 +1,5 @@
 // A lock on a whole window that spans hosts, which keeps MPI_Win_lock_all and exclusive locks
-// apart.
+// apart. Private to this folder.
 //
 // Any number of ranks may hold it, but all in the same mode. MPI_Win_lock_all takes it in
 // MODE_SHARED and locks no target. An exclusive MPI_Win_lock takes it in MODE_EXCLUSIVE and then

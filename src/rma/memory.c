@@ -88,7 +88,7 @@ static struct mapping_report map_block(struct win *win, const struct memory_spec
     if (slack_of(spec))
         report.shift = (int64_t)(((uintptr_t)win->controls + offset) % spec->alignment);
     const struct shm_block own = {win->block.job, win->block.offset + offset};
-    if (!shm_reserve_with_care(own, spec->size))
+    if (!shm_reserve_checked(own, spec->size))
         report.outcome = NO_MEMORY;
     return report;
 }
@@ -155,7 +155,7 @@ static void read_specs(struct win *win, const struct memory_spec *specs)
 
 static int find_whether_it_spans_hosts(struct win *win)
 {
-    int spans_hosts = !group_is_near(win->comm->group);
+    int spans_hosts = !group_is_local(win->comm->group);
     TRY(coll_allreduce(win->comm, MPI_IN_PLACE, &spans_hosts, 1, MPI_INT, MPI_MAX));
     win->spans_hosts = spans_hosts;
     return MPI_SUCCESS;

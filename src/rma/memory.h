@@ -1,4 +1,5 @@
-// Sets up a window's shared memory, and exchanges the ranks' addresses and sizes.
+// Sets up a window's shared memory, and exchanges the ranks' addresses and sizes. Private to this
+// folder.
 #pragma once
 
 #include "rma/win.h"

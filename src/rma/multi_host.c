@@ -29,7 +29,7 @@ static bool allocate_block(struct win *win)
     if (win->block_bytes >= LEAST_CHECKED_BYTES && win->block_bytes > memory_available())
         return false;
     win->block = shm_allocate(win->block_bytes);
-    if (win->block.offset && shm_reserve_with_care(win->block, win->block_bytes))
+    if (win->block.offset && shm_reserve_checked(win->block, win->block_bytes))
         win->controls = shm_map(win->block, win->block_bytes);
     return win->controls;
 }

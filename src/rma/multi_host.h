@@ -1,5 +1,5 @@
 // The memory of a window that spans hosts. Each rank has a block that no other rank maps. It holds
-// the rank's control block, then any memory that the window allocates.
+// the rank's control block, then any memory that the window allocates. Private to this folder.
 #pragma once
 
 #include "rma/memory.h"

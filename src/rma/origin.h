@@ -1,5 +1,6 @@
 // The origin's side of ROUTE_MESSAGES. State for a target is made when it is first accessed or
 // locked, so neither memory nor the cost of a flush grows with the ranks that are never accessed.
+// Private to this folder.
 #pragma once
 
 #include "rma/batch.h"

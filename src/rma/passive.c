@@ -1,5 +1,5 @@
 // Passive-target synchronization: locks and flushes.
-#include "common/remote_order.h"
+#include "common/remote_access_order.h"
 #include "rma/epoch.h"
 #include "rma/epoch_api.h"
 #include "rma/polling.h"

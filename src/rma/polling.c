@@ -12,7 +12,7 @@ int polling_make_progress(void)
     if (thread_polling.address == thread_polling.earlier_address)
         progress_poll(NULL);
     else
-        poll_neglected_channels(NULL);
+        poll_other_channels(NULL);
     thread_polling.earlier_address = thread_polling.address;
     return MPI_SUCCESS;
 }

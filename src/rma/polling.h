@@ -1,5 +1,5 @@
 // Makes progress for a program that polls a window in a loop. The rank that it waits for may itself
-// be waiting for one of our messages, or for our processor.
+// be waiting for one of our messages, or for our processor. Private to this folder.
 #pragma once
 
 #include "core/progress.h"
@@ -16,7 +16,7 @@ extern _Thread_local struct polling_state thread_polling __attribute__((tls_mode
 
 static always_inline void polling_note_access(uintptr_t address)
 {
-    if (unlikely(machine_is_crowded))
+    if (unlikely(host_is_oversubscribed))
         thread_polling.address = address;
 }
 

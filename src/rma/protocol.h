@@ -1,4 +1,5 @@
-// The active messages that the ranks of a window send to each other on ROUTE_MESSAGES.
+// The active messages that the ranks of a window send to each other on ROUTE_MESSAGES. Private to
+// this folder.
 #pragma once
 
 #include "core/active_message.h"

@@ -1,5 +1,6 @@
 // A search tree of address ranges that do not overlap. It lies in one array and links its nodes by
 // index, so it may be copied to a longer array, and mapped anywhere. All zeros is an empty tree.
+// Private to this folder.
 #pragma once
 
 #include <stdbool.h>

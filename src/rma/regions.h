@@ -1,4 +1,4 @@
-// The memory that is attached to a dynamic window.
+// The memory that is attached to a dynamic window. Private to this folder.
 #pragma once
 
 #include "rma/batch.h"

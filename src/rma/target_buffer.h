@@ -1,4 +1,5 @@
 // The target buffer of an access: where it lies, and whether the epoch and the window permit it.
+// Private to this folder.
 #pragma once
 
 #include "core/request.h"

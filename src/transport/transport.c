@@ -27,7 +27,7 @@ static void log_first_use(const struct connection *connection, int process)
 void connection_open(struct connection *connection, int process, int channel)
 {
     *connection = (struct connection){0};
-    if (process_is_near(process)) {
+    if (process_is_local(process)) {
         ring_open(&connection->ring, process, channel);
         connection->is_congested = &mailbox_of(process)->congested;
         connection->limits =
@@ -44,7 +44,7 @@ void connection_release_if_ended(struct connection *connection)
 {
     if (connection->stream)
         return;
-    ring_let_go_if_ended(&connection->ring);
+    ring_release_if_ended(&connection->ring);
     connection->limits.largest_payload = ring_largest_payload(&connection->ring);
 }
 
@@ -53,7 +53,7 @@ void connection_allow_overflow(struct connection *connection)
     if (connection->stream)
         ofi_allow_overflow(connection->stream);
     else
-        ring_note_reader_away(&connection->ring);
+        ring_allow_overflow(&connection->ring);
 }
 
 void connection_fill(struct connection *connection, char *to, const char *from, int64_t bytes)
@@ -101,5 +101,5 @@ enum copy_state remote_read_step(struct remote_read *read)
 
 bool process_is_lost(int process)
 {
-    return any_process_is_lost() && !process_is_near(process) && ofi_is_lost(process);
+    return any_process_is_lost() && !process_is_local(process) && ofi_is_lost(process);
 }

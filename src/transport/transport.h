@@ -22,7 +22,7 @@ struct transport_limits {
     bool reads_use_processor;
 };
 
-// One channel's way to one process.
+// The means of sending to one process on one channel.
 struct connection {
     // On the network it is always full, and only its position is used, to count the packets.
     struct ring_writer ring;
@@ -34,7 +34,7 @@ struct connection {
 
 // It is a local call, and packets may be sent at once.
 void connection_open(struct connection *connection, int process, int channel);
-// If the process belongs to a job that has ended, lets go of that job's memory.
+// If the process belongs to a job that has ended, releases that job's memory.
 void connection_release_if_ended(struct connection *connection);
 
 // Sending. No call blocks: a packet for which there is no room must be tried again later.
@@ -53,7 +53,7 @@ static always_inline bool connection_has_room(struct connection *connection, int
 // overflow_limit, so that sends complete though their receiver stays outside MPI.
 void connection_allow_overflow(struct connection *connection);
 
-// A packet in the making. Write its data first and its fields last, and then call connection_send.
+// A packet being written. Write its data first and its fields last, and then call connection_send.
 struct outgoing {
     struct packet *packet;
     char *data;
@@ -86,7 +86,7 @@ static always_inline struct outgoing connection_begin_eager(struct connection *c
                                                             int64_t bytes, bool is_shared_memory)
 {
     struct ring_writer *ring = &connection->ring;
-    if (ring_baton_serves(ring, bytes))
+    if (ring_can_use_baton(ring, bytes))
         return (struct outgoing){ring->baton, ring_baton_data(ring, bytes), bytes, BY_BATON};
     struct outgoing out = is_shared_memory && !payload_for(bytes)
                               ? (struct outgoing){.packet = ring_cell(&ring->end), .way = BY_RING}
@@ -110,16 +110,17 @@ static always_inline void connection_send(struct connection *connection, struct 
 }
 
 // How many bytes of one message the connection can take right now in memory that is still in this
-// core's cache, whatever its limits say. Only shared memory has such room: see the trays in ring.h.
+// core's cache, whatever its limits say. Only shared memory has such room: see pair buffers in
+// ring.h.
 static inline int64_t connection_cached_room(const struct connection *connection)
 {
-    return connection->ring.tray.room;
+    return connection->ring.pair_buffer.room;
 }
 
 // Says, between begin and send, that so many more bytes of the same message are to come.
 static inline void connection_expect_more(struct connection *connection, int64_t bytes)
 {
-    ring_keep_tray(&connection->ring, bytes);
+    ring_keep_pair_buffer(&connection->ring, bytes);
 }
 
 // The receiver sees the number of earlier packets as a packet's `position`.

@@ -17,7 +17,7 @@ from launching import (ACTOR, MPIEXEC, PATIENCE, JobTest, lines, listening_port,
                        read_until, run, shell, state_of)
 
 THREE = "--hosts", "a,b,c"
-# A rank's parent is its node's keeper.
+# A rank's parent is its node's supervisor.
 NAME_NODE = shell("echo $LUCID_RANK $(tr '\\0' '\\n' </proc/$PPID/environ | grep ^NODE_NAME=)")
 
 

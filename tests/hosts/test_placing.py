@@ -8,7 +8,7 @@ from pathlib import Path
 from hosting import HERE, HOST_LOST, LOCAL_SSH
 from launching import JobTest, lines, mpiexec, shell
 
-# A rank's parent is its node's keeper.
+# A rank's parent is its node's supervisor.
 NAME_NODE = shell("echo $LUCID_RANK $(tr '\\0' '\\n' </proc/$PPID/environ | grep ^NODE_NAME=)")
 FILES = {"nodes": "a\na\na\nb\nb\nb\n", "cyclic": "a\nb\na\nb\n", "one": "a:2\n", "two": "b\n",
          "engine": "a 2 all.q@a.example UNDEFINED\nb 1 all.q@b.example 0,1:0,2\n",

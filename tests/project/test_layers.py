@@ -44,9 +44,13 @@ def layer_of(path):
 
 
 def upward_includes(tree):
-    """A layer of the library includes only itself, the layers before it and common/."""
+    """A layer of the library includes only itself, the layers before it and common/.
+
+    It may also include its parent folder, which declares the interface that it implements.
+    """
     return [f"{path} includes {header}" for path, header in includes(tree)
             if path.startswith("src/") and not header.startswith("common/")
+            and dirname(header) != dirname(dirname(path))
             and layer_of(header) not in LAYERS[:LAYERS.index(layer_of(path)) + 1]]
 
 

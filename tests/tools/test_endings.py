@@ -82,7 +82,7 @@ class LauncherEnds(JobTest):
         job.stdout.readline()
         return job
 
-    def keeper_of(self, job):
+    def supervisor_of(self, job):
         return int(open(f"/proc/{job.pid}/task/{job.pid}/children").read())
 
     def test_signals(self):
@@ -100,18 +100,18 @@ class LauncherEnds(JobTest):
     def test_process_group_is_killed(self):
         os.killpg(self.start_family(start_new_session=True).pid, signal.SIGKILL)
 
-    def test_keeper_is_killed(self):
+    def test_supervisor_is_killed(self):
         job = self.start_family()
-        os.kill(self.keeper_of(job), signal.SIGKILL)
+        os.kill(self.supervisor_of(job), signal.SIGKILL)
         self.assertEqual(job.wait(), 137)
 
     def test_both_are_killed(self):
         job = self.start("-n", 2, "sh", "-c", f"{ACTOR} hang; :")
         job.stdout.readline()
         job.stdout.readline()
-        keeper = self.keeper_of(job)
+        supervisor = self.supervisor_of(job)
         job.send_signal(signal.SIGSTOP)
-        os.kill(keeper, signal.SIGKILL)
+        os.kill(supervisor, signal.SIGKILL)
         job.kill()
 
     def test_timeout_overrules_a_rank_that_ignores_signals(self):

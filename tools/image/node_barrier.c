@@ -7,7 +7,7 @@
 
 static int launcher_socket = -1;
 
-void company_join(int socket)
+void node_barrier_join(int socket)
 {
     launcher_socket = socket;
 }

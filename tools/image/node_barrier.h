@@ -4,7 +4,7 @@
 #include "report.h"
 
 // `socket` leads to this node's launcher. Without this call, barriers return at once.
-void company_join(int socket);
+void node_barrier_join(int socket);
 bool is_multi_node(void);
 
 // Waits until all nodes have arrived. Returns NULL, or the obstacle that one of them has passed in,
@@ -12,7 +12,7 @@ bool is_multi_node(void);
 // If any node has failed, this calls give_up.
 const char *node_barrier_exchange(const char *obstacle, struct tally *tally);
 
-static inline void company_wait(void)
+static inline void node_barrier(void)
 {
     node_barrier_exchange(NULL, NULL);
 }

@@ -1,7 +1,7 @@
 # The command `lucid`. `lucid vars` and `lucid tune` use the library, through the public mpi.h.
 file(GLOB_RECURSE lucid_sources CONFIGURE_DEPENDS *.c)
 add_command(lucid ${lucid_sources})
-target_link_libraries(lucid PRIVATE checkpoint faces mpi_abi PkgConfig::DW PkgConfig::INSPECTION m)
+target_link_libraries(lucid PRIVATE checkpoint loader mpi_abi PkgConfig::DW PkgConfig::INSPECTION m)
 target_link_libraries(lucid PRIVATE -l:libstdc++.so.6) # for its demangler
 set_target_properties(lucid PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 

@@ -1,7 +1,7 @@
 // lucid run and lucid doctor: run a program that was built for another MPI without mpiexec, or
 // check with the dynamic loader whether it can run.
 #include "commands.h"
-#include "faces.h"
+#include "loader.h"
 
 #include <err.h>
 #include <errno.h>

@@ -7,7 +7,7 @@
 #include "image/files.h"
 #include "image/journal/recorder.h"
 #include "image/report.h"
-#include "image/save.h"
+#include "image/save/save.h"
 #include "lucid/job/launcher.h"
 #include "lucid/job/running_job.h"
 

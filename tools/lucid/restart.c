@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "common.h"
 #include "image/report.h"
-#include "image/verify.h"
+#include "image/store/verify.h"
 
 #include <err.h>
 #include <stdio.h>

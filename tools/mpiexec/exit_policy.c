@@ -1,7 +1,7 @@
 // The exit policy: the root decides what each rank's exit means for the rest of the job.
 #include "mpiexec/exit_policy.h"
 
-#include "image/manifest.h"
+#include "image/store/manifest.h"
 #include "mpiexec/deadline.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/messages.h"

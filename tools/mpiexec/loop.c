@@ -1,4 +1,4 @@
-// The keeper's event loop, on epoll.
+// The supervisor's event loop, on epoll.
 #include "mpiexec/loop.h"
 
 #include <err.h>

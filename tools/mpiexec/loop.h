@@ -1,4 +1,4 @@
-// The keeper's event loop: the descriptors that its main thread waits for.
+// The supervisor's event loop: the descriptors that its main thread waits for.
 #pragma once
 
 #include <stdint.h>

@@ -1,6 +1,6 @@
 // mpiexec's front process, which is the one that the user sees and signals.
 //
-// Its child, the keeper (lucid-keeper in `ps`), starts the ranks and does all other work. There are
+// Its child, the supervisor (lucid-keeper in `ps`), starts the ranks and does all other work. There are
 // two processes so that each can clean up after the other: when either is killed, the survivor ends
 // the job.
 //
@@ -8,7 +8,7 @@
 // same two processes. See remote/nodes.h.
 #include "mpiexec/deadline.h"
 #include "mpiexec/descendants.h"
-#include "mpiexec/keeper.h"
+#include "mpiexec/supervisor.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/agent.h"
 #include "mpiexec/remote/nodes.h"
@@ -74,51 +74,51 @@ static void suspend(void)
     raise(SIGCONT); // in case SIGTSTP was ignored; two pending SIGCONTs merge into one
 }
 
-// Relays signals until the keeper ends, and returns its wait status.
+// Relays signals until the supervisor ends, and returns its wait status.
 // `interruption` gets the first signal that ends the job.
-static int relay_signals(pid_t keeper, const sigset_t *handled, siginfo_t *interruption)
+static int relay_signals(pid_t supervisor, const sigset_t *handled, siginfo_t *interruption)
 {
     for (;;) {
         siginfo_t info;
         int status;
         int signal = sigwaitinfo(handled, &info);
-        if (signal == SIGCHLD && waitpid(keeper, &status, WNOHANG) == keeper)
+        if (signal == SIGCHLD && waitpid(supervisor, &status, WNOHANG) == supervisor)
             return status;
-        if (signal == SIGCHLD && outcome->keeper_stays)
+        if (signal == SIGCHLD && outcome->supervisor_stays)
             return 0;
         if (signal == SIGCHLD || signal < 0)
             continue;
         if (signal_ends_job(signal) && !interruption->si_signo)
             *interruption = info;
-        sigqueue(keeper, signal,
+        sigqueue(supervisor, signal,
                  (union sigval){.sival_int = was_typed(&info) ? SIGNAL_FROM_TERMINAL : 0});
         if (signal == SIGTSTP)
             suspend();
     }
 }
 
-static void clean_up_after_keeper(int status)
+static void clean_up_after_supervisor(int status)
 {
     descendants_destroy();
     if (WIFSIGNALED(status))
-        outcome_fail(128 + WTERMSIG(status), "the job's keeper was killed by signal %d (%s)",
+        outcome_fail(128 + WTERMSIG(status), "the job's supervisor was killed by signal %d (%s)",
                      WTERMSIG(status), strsignal(WTERMSIG(status)));
-    else // the keeper has printed the reason
+    else // the supervisor has printed the reason
         outcome_fail(WEXITSTATUS(status), "%s", "");
 }
 
-static void run_keeper(const struct options *options, sigset_t handled, siginfo_t *interruption)
+static void run_supervisor(const struct options *options, sigset_t handled, siginfo_t *interruption)
 {
-    pid_t front = getpid(), keeper = fork();
-    if (keeper < 0)
+    pid_t front = getpid(), supervisor = fork();
+    if (supervisor < 0)
         err(EXIT_FAILURE, "cannot start a process");
-    if (keeper == 0) {
-        keeper_run(options, front, handled);
+    if (supervisor == 0) {
+        supervisor_run(options, front, handled);
         _exit(EXIT_SUCCESS);
     }
-    int status = relay_signals(keeper, &handled, interruption);
+    int status = relay_signals(supervisor, &handled, interruption);
     if (status != 0)
-        clean_up_after_keeper(status);
+        clean_up_after_supervisor(status);
 }
 
 int main(int argc, char **argv)
@@ -142,9 +142,9 @@ int main(int argc, char **argv)
     double start;
     do {
         start = now();
-        run_keeper(&options, handled, &interruption);
+        run_supervisor(&options, handled, &interruption);
     } while (!interruption.si_signo && restart_after_failure(&options, now() - start));
-    if (interruption.si_signo) { // the signal may have killed a rank before the keeper saw it
+    if (interruption.si_signo) { // the signal may have killed a rank before the supervisor saw it
         outcome->failed = false;
         outcome_interrupted(interruption.si_signo);
     }

@@ -1,8 +1,8 @@
 // Runs the `lucid` command from mpiexec.
 #include "mpiexec/run_lucid.h"
 
+#include "common/inspect/segment.h"
 #include "mpiexec/server/server.h"
-#include "transport/shm/job.h"
 
 #include <err.h>
 #include <errno.h>
@@ -13,7 +13,7 @@
 
 enum job_progress first_job_progress(void)
 {
-    struct segment_header header;
+    struct segment_view header;
     if (pread(server_first_segment(), &header, sizeof header, 0) != sizeof header || !header.size)
         return JOB_NOT_STARTED;
     return header.is_recorded ? JOB_RECORDED : JOB_STARTED;

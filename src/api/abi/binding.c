@@ -2,7 +2,7 @@
 #include "base/fatal.h"
 #include "core/request.h"
 #include "entry.h"
-#include "object/number.h"
+#include "object/fortran_value.h"
 #include "topo/topology.h"
 #include "translate.h"
 
@@ -28,20 +28,20 @@ struct lucid_comm_shape lucid_comm_shape(MPI_Fint comm)
 void *lucid_number_make(MPI_Aint value)
 {
     WITHIN_LIBRARY();
-    void *number = number_create(value);
-    number_retain(number);
+    void *number = fortran_value_create(value);
+    fortran_value_retain(number);
     return number;
 }
 
 void lucid_number_drop(void *number)
 {
     WITHIN_LIBRARY();
-    number_release(number);
+    fortran_value_release(number);
 }
 
 MPI_Aint lucid_number_read(const void *attribute)
 {
-    return number_value(attribute);
+    return fortran_value_get(attribute);
 }
 
 static struct object *object_of(struct lucid_subject subject)

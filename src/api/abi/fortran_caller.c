@@ -2,7 +2,7 @@
 // integers. A pointer to a 64-bit number also serves for a default INTEGER, which is its low half.
 #include "binding.h"
 #include "handle.h"
-#include "object/number.h"
+#include "object/fortran_value.h"
 #include "translate.h"
 
 #include <limits.h>
@@ -42,13 +42,13 @@ static int copy_value(const struct callback *callback, struct object *owner, MPI
                       void *extra_state, void *value, void **copy, int *keep, bool narrow)
 {
     MPI_Fint handle = abi_integer(owner, NULL), error = MPI_SUCCESS;
-    MPI_Aint state = (MPI_Aint)extra_state, in = number_value(value), out = 0;
+    MPI_Aint state = (MPI_Aint)extra_state, in = fortran_value_get(value), out = 0;
     {
         IN_PROCEDURE();
         CALL(7, &handle, &keyval, &state, &in, &out, keep, &error);
     }
     if (*keep && !error)
-        *copy = number_create(narrow ? (MPI_Fint)out : out);
+        *copy = fortran_value_create(narrow ? (MPI_Fint)out : out);
     return abi_error_in(error);
 }
 
@@ -69,7 +69,7 @@ static int delete_attribute(const struct callback *callback, struct object *owne
 {
     IN_PROCEDURE();
     MPI_Fint handle = abi_integer(owner, NULL), error = MPI_SUCCESS;
-    MPI_Aint state = (MPI_Aint)extra_state, number = number_value(value);
+    MPI_Aint state = (MPI_Aint)extra_state, number = fortran_value_get(value);
     CALL(5, &handle, &keyval, &number, &state, &error);
     return abi_error_in(error);
 }

@@ -1,4 +1,5 @@
-// How gfortran (8 and later) passes an argument that is TYPE(*), DIMENSION(..).
+// How gfortran (8 and later) passes an argument that is TYPE(*), DIMENSION(..). Private to this
+// folder.
 #pragma once
 
 #include "api/abi/binding.h"

@@ -79,7 +79,7 @@ static int agree(struct comm *comm, int *flag, struct request_form form)
     int *own = schedule_allocate(&schedule, sizeof *own);
     if (own) {
         *own = *flag;
-        plan_allreduce_across(&schedule, &(struct reduction){own, flag, 1, type, op});
+        plan_allreduce_inter(&schedule, &(struct reduction){own, flag, 1, type, op});
     }
     return schedule_launch(&schedule, form);
 }

@@ -15,7 +15,7 @@ before_main static void predefine_markers(void)
                                        .has_lb = i == 0,
                                        .has_ub = i == 1,
                                        .alignment = 1,
-                                       .recipe.combiner = MPI_COMBINER_NAMED,
+                                       .definition.combiner = MPI_COMBINER_NAMED,
                                        .standard_name = i ? "MPI_UB" : "MPI_LB"};
         object_predefine(&markers[i], &datatype_class, i ? UPPER_MARKER : LOWER_MARKER);
     }

@@ -1,9 +1,9 @@
 // MPICH's handles and status. A handle is an int: two bits for how it is stored, four for its kind,
-// and 26 for an index. File handles are pointers.
+// and 26 for an index. File handles are pointers. Private to this folder.
 #pragma once
 
 #include "api/abi/handle.h"
-#include "base/pool_index.h"
+#include "base/pool.h"
 #include "peers/mpich/constants.h"
 
 typedef uint32_t peer_handle;

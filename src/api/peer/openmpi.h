@@ -1,6 +1,6 @@
 // Open MPI's handles and status. A handle is a pointer, and a predefined one points to an exported
 // object. A copy relocation may move that object into the program, so the object holds its standard
-// handle.
+// handle. Private to this folder.
 #pragma once
 
 #include "api/abi/handle.h"

@@ -89,11 +89,11 @@ void peer_attribute_out(int keyval, void *value_address, bool found)
 void peer_contents_out(peer_handle datatype, int *integers)
 {
     const struct datatype *type = peer_to_object(datatype, MPI_DATATYPE_NULL, &datatype_class);
-    const bool large = type->recipe.large;
+    const bool large = type->definition.large;
     int *order = NULL;
-    if (type->recipe.combiner == MPI_COMBINER_SUBARRAY) {
+    if (type->definition.combiner == MPI_COMBINER_SUBARRAY) {
         order = integers + 1 + (large ? 0 : 3 * integers[0]);
-    } else if (type->recipe.combiner == MPI_COMBINER_DARRAY) {
+    } else if (type->definition.combiner == MPI_COMBINER_DARRAY) {
         const ptrdiff_t dimensions = integers[2];
         int *distributions = integers + 3 + (large ? 0 : dimensions);
         for (int i = 0; i < dimensions; i++)

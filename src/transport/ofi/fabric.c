@@ -28,7 +28,7 @@ static struct {
     int descriptor;
     bool opens_sockets; // It opens one for each connection, within a send or a poll.
     int64_t streams_checked;
-    struct boot_card address;
+    struct boot_address address;
     const struct fabric_callbacks *callbacks;
 
     struct region pool;
@@ -161,7 +161,7 @@ static int open_queue(void)
     return fi_cq_open(own.domain, &wish, &own.queue, NULL);
 }
 
-static int open_endpoint(struct boot_card *address)
+static int open_endpoint(struct boot_address *address)
 {
     struct fi_av_attr table = {.type = FI_AV_TABLE};
     size_t bytes = sizeof address->address;
@@ -186,7 +186,7 @@ static bool has_socket_for_each_peer(void)
     return strstr(name, "tcp") || strstr(name, "sockets") || strstr(name, "net");
 }
 
-const char *fabric_open(const struct fabric_callbacks *callbacks, struct boot_card *address)
+const char *fabric_open(const struct fabric_callbacks *callbacks, struct boot_address *address)
 {
     static char sentence[400];
     const char *problem;
@@ -242,7 +242,7 @@ const char *fabric_provider(void)
     return own.info->fabric_attr->prov_name;
 }
 
-bool fabric_insert_address(const struct boot_card *address, fi_addr_t *inserted)
+bool fabric_insert_address(const struct boot_address *address, fi_addr_t *inserted)
 {
     streams_reserve(); // The first send will open a socket.
     return address->address_bytes == own.address.address_bytes &&

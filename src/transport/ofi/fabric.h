@@ -22,7 +22,7 @@ struct fabric_callbacks {
 };
 
 // Fills in the endpoint's address. Returns NULL, or a sentence that says what is wrong.
-const char *fabric_open(const struct fabric_callbacks *callbacks, struct boot_card *address);
+const char *fabric_open(const struct fabric_callbacks *callbacks, struct boot_address *address);
 // Closing takes two steps, and regions must be closed between them. Whatever is under way is
 // dropped with no callback.
 void fabric_stop(void);
@@ -30,7 +30,7 @@ void fabric_close(void);
 
 const char *fabric_provider(void);
 // Returns false if the address belongs to another kind of network.
-bool fabric_insert_address(const struct boot_card *address, fi_addr_t *inserted);
+bool fabric_insert_address(const struct boot_address *address, fi_addr_t *inserted);
 
 // These return 0, -FI_EAGAIN if the provider has no room or no connection yet, or another error.
 // After an injection the caller keeps the memory, and hears of no later failure. Any buffer can be

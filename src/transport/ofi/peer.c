@@ -1,4 +1,4 @@
-// Finds other processes on the network, and tells their messages from those of strangers.
+// Finds other processes on the network, and tells their messages from those of unattached_rings.
 #include "peer.h"
 
 #include "base/fatal.h"
@@ -52,7 +52,7 @@ struct peer *peer_of(int process)
     return by_process[process] = peer;
 }
 
-void peer_learn_address(struct peer *peer, const struct boot_card *address)
+void peer_learn_address(struct peer *peer, const struct boot_address *address)
 {
     if (address->opening <= peer->address_epoch)
         return;
@@ -77,7 +77,7 @@ void peer_give_up(struct peer *peer, enum peer_state state)
 }
 
 // An answer with no address says that the process has ended. Its last messages may still come.
-static void take_answer(const struct boot_card *answer)
+static void take_answer(const struct boot_address *answer)
 {
     struct peer *peer = peer_of(process_from_id((struct process_id){answer->job_id, answer->rank}));
     open_look_ups -= peer->is_being_looked_up;
@@ -95,7 +95,7 @@ bool peer_look_up(struct peer *peer)
     if (!directory_has_room())
         return false;
     const struct process_id id = process_id_of(peer->process);
-    struct boot_card question = {.job_id = id.job, .rank = (int32_t)id.rank};
+    struct boot_address question = {.job_id = id.job, .rank = (int32_t)id.rank};
     peer->is_being_looked_up = true;
     open_look_ups++;
     add_relaxed(&network.counts.look_ups, 1);
@@ -106,7 +106,7 @@ bool peer_look_up(struct peer *peer)
 
 void peers_read_addresses(void)
 {
-    for (struct boot_card answer; open_look_ups && directory_next_answer(&answer);)
+    for (struct boot_address answer; open_look_ups && directory_next_answer(&answer);)
         take_answer(&answer);
 }
 
@@ -153,7 +153,7 @@ static int process_of_sender(const struct wire_header *header)
     if (process < 0 || shm_job_label(id.job).size != header->job_size)
         return -1;
     // Out-of-band messages take the network even within a host.
-    return wire_is_sequenced(header) && process_is_near(process) ? -1 : process;
+    return wire_is_sequenced(header) && process_is_local(process) ? -1 : process;
 }
 
 struct peer *peer_identify(const struct buffer *message)

@@ -30,7 +30,7 @@ struct peer {
     bool is_being_looked_up;
     bool is_greeted;   // We have asked it, at this address, for its epoch.
     bool is_connected; // We have told it an odd epoch of ours, so it may send packets to us.
-    char host[sizeof((struct boot_card *)0)->host];
+    char host[sizeof((struct boot_address *)0)->host];
 
     // Sending.
     struct list packets;          // Messages of packets, which wait until the peer accepts them.
@@ -71,7 +71,7 @@ extern struct network {
     bool has_left_launcher;
     uint8_t pressure; // The PRESSURE_ flags of this process.
     uint32_t epoch;
-    struct boot_card address;
+    struct boot_address address;
     struct list peers, busy_peers;
     struct {
         _Atomic uint64_t peers, look_ups, messages, bytes, fetched_bytes, dropped;
@@ -128,7 +128,7 @@ bool peer_look_up(struct peer *peer);
 // Takes the launcher's answers that have come.
 void peers_read_addresses(void);
 // Takes an address from the launcher or from the peer, unless it is no newer than ours.
-void peer_learn_address(struct peer *peer, const struct boot_card *address);
+void peer_learn_address(struct peer *peer, const struct boot_address *address);
 // Drops what waits to be sent to the peer, and ends its reads.
 void peer_give_up(struct peer *peer, enum peer_state state);
 

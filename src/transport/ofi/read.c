@@ -4,7 +4,7 @@
 #include "read.h"
 
 #include "base/fatal.h"
-#include "base/pages.h"
+#include "os/pages.h"
 #include "transport/transport.h"
 #include "send.h"
 

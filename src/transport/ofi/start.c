@@ -19,10 +19,10 @@ static const char *open_endpoint(void)
 {
     static const struct fabric_callbacks callbacks = {receive_message, send_ended,
                                                       read_take_remote_data};
-    network.address = (struct boot_card){.job_id = boot.job_id, .rank = boot.rank};
+    network.address = (struct boot_address){.job_id = boot.job_id, .rank = boot.rank};
     gethostname(network.address.host, sizeof network.address.host - 1);
     descriptors_make_room();
-    STARTING_BYSTANDERS(); // The provider may start threads.
+    STARTING_PASSIVE_THREADS(); // The provider may start threads.
     const char *problem = fabric_open(&callbacks, &network.address);
     if (problem || progress_timer_open())
         return problem;

@@ -46,7 +46,7 @@ struct wire_status {
     uint8_t wants_reply;
     uint8_t is_reading; // The sender awaits the end of a read from the receiver's memory.
     uint8_t unused[2];
-    struct boot_card address; // The sender's, so that a reply needs no look-up.
+    struct boot_address address; // The sender's, so that a reply needs no look-up.
 };
 
 // It asks for bytes of the receiver's memory to be written to a region of the sender's.

@@ -1,5 +1,5 @@
-// Blocks of shared memory. Sizes are powers of two, which wastes only offsets, since pages that
-// nobody touches take no memory. Freed blocks wait on a lock-free stack for each size.
+// Allocates blocks of shared memory. Sizes are powers of two, which wastes no memory, since pages
+// that nobody touches take none. Freed blocks are kept on a lock-free stack for each size.
 #include "job.h"
 
 #include <errno.h>
@@ -11,7 +11,8 @@
 enum {
     LARGEST_IN_WINDOW = 4 << 20, // larger blocks get a mapping of their own
     LARGEST_KEPT = 32 << 10,     // larger blocks give their pages back when freed
-    // The top of a stack: a block's offset in cache lines, under a count that foils reuse.
+    // The top of a stack has a block's offset in cache lines in its low bits, and above them a
+    // counter against the ABA problem.
     OFFSET_BITS = 42,
 };
 
@@ -32,8 +33,8 @@ static uint64_t top_offset(uint64_t top)
     return (top & OFFSET_MASK) * CACHE_LINE;
 }
 
-// A free block's first word is the offset of the next. It is reached through the descriptor, so
-// that a large block need not be mapped, and a stale reader only gets a number that it discards.
+// A free block's first word is the offset of the next. It is accessed through the descriptor, so a
+// large block need not be mapped. A reader that loses a race gets only a number, which it discards.
 static bool write_link(const struct job *job, uint64_t block, uint64_t next)
 {
     return pwrite(job->fd, &next, sizeof next, (off_t)block) == sizeof next;
@@ -79,7 +80,7 @@ struct shm_block shm_allocate(size_t bytes)
 
 bool shm_reserve(struct shm_block block, size_t bytes)
 {
-    // In steps, since a signal undoes a whole call.
+    // Reserve in steps, since a signal makes fallocate undo all its work.
     const int fd = job_with_id(block.job)->fd;
     for (size_t done = 0; done < bytes;) {
         const int64_t step = min64((int64_t)(bytes - done), LARGEST_IN_WINDOW);
@@ -104,7 +105,7 @@ static bool clear_block(struct job *job, uint64_t offset, size_t bytes)
     return memory;
 }
 
-// A block that cannot be cleared or linked is left out of use.
+// A block that cannot be cleared or linked is never used again.
 void shm_free(struct shm_block block, size_t bytes)
 {
     struct job *job = job_with_id(block.job);

@@ -20,7 +20,7 @@ static const struct memory_files version_1 = {"/sys/fs/cgroup/memory",
 static const struct memory_files version_2 = {
     "/sys/fs/cgroup", "memory.max", "memory.current", {"inactive_file ", "active_file "}};
 
-// The number on the first line that starts with the label.
+// Returns the number on the first line that starts with the label.
 static int64_t read_figure(const char *folder, const char *name, const char *label)
 {
     char path[2 * PATH_MAX], line[128];
@@ -80,7 +80,7 @@ int64_t memory_available(void)
     return max64(left - MARGIN, 0);
 }
 
-bool shm_reserve_with_care(struct shm_block block, int64_t bytes)
+bool shm_reserve_checked(struct shm_block block, int64_t bytes)
 {
     while (bytes > 0) {
         const int64_t step = min64(bytes, RESERVE_STEP);

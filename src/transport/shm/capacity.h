@@ -1,5 +1,5 @@
-// How much more memory this process can take. Shared memory that outgrows it is not refused by the
-// kernel, which kills a process instead.
+// How much more memory this process can take. The kernel does not refuse shared memory beyond that,
+// but kills a process.
 #pragma once
 
 #include "shm.h"
@@ -8,7 +8,7 @@
 int64_t memory_available(void);
 
 // Like shm_reserve, but gives up before memory runs out, even if others take some meanwhile.
-bool shm_reserve_with_care(struct shm_block block, int64_t bytes);
+bool shm_reserve_checked(struct shm_block block, int64_t bytes);
 
-// Asking costs about as much as reserving this much, so smaller amounts are not checked.
+// The check costs about as much as reserving this much, so smaller amounts are not checked.
 enum { LEAST_CHECKED_BYTES = 1 << 20 };

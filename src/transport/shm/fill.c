@@ -1,9 +1,8 @@
-// Writes long payloads into a ring, in whichever of two ways is now the quicker.
+// Writes long payloads into a ring with ordinary or streaming stores, whichever is faster.
 //
-// A plain store first takes its line from the reader's cache. Between cores that share no cache
-// that is slower than a streaming store, which goes to memory; between others it is quicker. Where
-// the two ranks run can change, and a virtual machine does not tell, so now and then both ways are
-// timed.
+// An ordinary store first takes its line from the reader's cache. A streaming store goes to memory,
+// which is faster only if the two cores share no cache. Ranks can move between cores, and a virtual
+// machine hides the topology, so both kinds are timed now and then.
 #include "ring.h"
 
 #include <string.h>
@@ -11,7 +10,7 @@
 #if defined(__x86_64__)
 #include <emmintrin.h>
 
-// Plain stores show their true cost only where the last lap had plain stores too.
+// Ordinary stores show their true cost only if the previous lap of the ring used them too.
 enum { STREAMING_LAPS = 32, LAPS_BETWEEN_TRIALS = 8 };
 
 static void fill_one_way(char *to, const char *from, int64_t bytes, bool streaming)
@@ -33,18 +32,18 @@ static float time_per_byte(char *to, const char *from, int64_t bytes, bool strea
     return (float)(__builtin_ia32_rdtsc() - start) / (float)bytes;
 }
 
-// A trial takes two calls: a plain one, then a streaming one.
+// A trial takes two calls: the first times ordinary stores, and the second streaming ones.
 void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t bytes)
 {
     struct filling *filling = &writer->filling;
     const uint64_t position = writer->taken, lap = writer->end.payload_size;
-    const bool has_choice = writer->end.trays && !(position & ON_TRAY);
+    const bool has_choice = writer->end.pair_buffers && !(position & IN_PAIR_BUFFER);
     if (!has_choice || position < filling->next_trial || position < 2 * lap) {
         fill_one_way(to, from, bytes, has_choice && position < filling->streams_until);
     } else if (!filling->plain_cost) {
         filling->plain_cost = time_per_byte(to, from, bytes, false);
     } else {
-        // It must win clearly, since the reader then has farther to go.
+        // Streaming must win clearly, since the reader then has to fetch the data from memory.
         const bool wins = 2 * time_per_byte(to, from, bytes, true) < filling->plain_cost;
         const uint64_t end = position + lap * (wins ? STREAMING_LAPS : LAPS_BETWEEN_TRIALS);
         *filling = (struct filling){.next_trial = end + lap, .streams_until = wins ? end : 0};

@@ -37,7 +37,7 @@ static int read_close_runs(int pid, char **packed, const struct iovec *runs, int
     if (covered < FEWEST_COVERED ||
         process_vm_readv(pid, &(struct iovec){cover, bytes}, 1, &(struct iovec){(void *)low, bytes},
                          1, 0) != (ssize_t)bytes)
-        return 0; // a gap need not be mapped
+        return 0; // a gap between runs may be unmapped
     for (int i = 0; i < covered; i++)
         *packed = mempcpy(*packed, cover + ((uintptr_t)runs[i].iov_base - low), runs[i].iov_len);
     return covered;
@@ -71,8 +71,8 @@ static bool write_to(int process, const void *packed, const struct iovec *runs, 
                              runs, count, 0) == (ssize_t)bytes;
 }
 
-// A process loses its memory well before its launcher hears that it has died. An error from us
-// would get there first, and take the blame. So we wait for the launcher to end the job.
+// A dying process loses its memory well before its launcher hears of it. An error from this rank
+// would arrive first and be reported as the cause, so wait for the launcher to end the job.
 static rarely_called bool fail_unless_dead(void)
 {
     enum { PATIENCE = 30 }; // seconds

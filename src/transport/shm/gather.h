@@ -5,10 +5,10 @@
 
 #include <sys/uio.h>
 
-// Whether the system, and the single_copy setting, let us into the process's memory.
+// Whether the kernel and the setting single_copy allow access to the process's memory.
 bool shm_can_reach(int process);
 
-// The runs are at most IOV_MAX, and hold `bytes` together. False if one of them is not accessible.
+// There are at most IOV_MAX runs, with `bytes` in all. These return false if one is inaccessible.
 bool shm_gather(int process, void *packed, const struct iovec *runs, int count, size_t bytes);
 bool shm_scatter(int process, const void *packed, const struct iovec *runs, int count,
                  size_t bytes);

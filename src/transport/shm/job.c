@@ -1,7 +1,7 @@
 // Attaches the segments of jobs, numbers their processes, and maps their windows.
 #include "job.h"
 
-#include "base/exit.h"
+#include "common/compiler.h"
 #include "base/fatal.h"
 #include "base/lock.h"
 #include "boot/boot.h"
@@ -17,18 +17,34 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define ASSERT_SAME_OFFSET(member)                           \
+    static_assert(offsetof(struct segment_header, member) == \
+                      offsetof(struct segment_view, member), \
+                  "common/inspect/segment.h must match the transport's layout")
+
+ASSERT_SAME_OFFSET(size);
+ASSERT_SAME_OFFSET(is_recorded);
+ASSERT_SAME_OFFSET(is_finished);
+ASSERT_SAME_OFFSET(has_other_nodes);
+ASSERT_SAME_OFFSET(nanoseconds_skipped);
+ASSERT_SAME_OFFSET(cycles_skipped);
+ASSERT_SAME_OFFSET(id);
+ASSERT_SAME_OFFSET(mailboxes[1].congested);
+ASSERT_SAME_OFFSET(mailboxes[1].pid);
+ASSERT_SAME_OFFSET(mailboxes[1].status);
+
 struct job own_job;
 struct mailbox *own_mailbox;
 int own_process;
 
-// The network's thread takes it too, whatever the thread level.
+// The progress thread takes it too, so it is needed at every thread level.
 static struct lock segment_lock = LOCK_INIT(segment);
 static _Atomic int processes;
 static struct process_id identity;
 
 bool job_extend(const struct job *job, uint64_t bytes)
 {
-    // Past this limit the kernel would answer with a signal.
+    // Past this limit the kernel would send SIGXFSZ.
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
         errno = EFBIG;
@@ -41,7 +57,7 @@ bool job_extend(const struct job *job, uint64_t bytes)
     return true;
 }
 
-static void attach(struct job *job, struct job_label label, int fd, bool is_far)
+static void attach(struct job *job, struct job_label label, int fd, bool is_remote)
 {
     const int size = label.size;
     *job = (struct job){.id = label.id,
@@ -49,10 +65,10 @@ static void attach(struct job *job, struct job_label label, int fd, bool is_far)
                         .first_process = load_relaxed(&processes),
                         .size = size,
                         .fd = fd,
-                        .is_far = is_far};
+                        .is_remote = is_remote};
     const size_t bytes = job_header_bytes(job);
     void *header = MAP_FAILED;
-    if (is_far)
+    if (is_remote)
         header = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     else if (fd >= 0 && job_extend(job, bytes))
@@ -83,7 +99,7 @@ void shm_start(void)
     own_process = boot.rank;
     own_mailbox = mailbox_of(own_process);
     identity = process_id_of(own_process);
-    // It would take what others write into our memory as undefined, so we keep them out.
+    // Memcheck would regard what other processes write here as undefined, so turn single copy off.
     own_mailbox->identity = is_under_memcheck() ? 0 : (uintptr_t)&identity;
     WITH_PIN();
     store_release(&own_mailbox->pid, getpid()); // pairs with the acquire in probe_reach
@@ -104,8 +120,8 @@ after_main static void leave_job(void)
         atomic_fetch_add(&own_job.header->ranks_gone, 1);
 }
 
-// Blank pages take the mapping's place, so that pointers into it stay harmless.
-static void blank_out(void *memory, size_t bytes)
+// Replaces a mapping with anonymous pages, so that stale pointers into it are harmless.
+static void replace_mapping(void *memory, size_t bytes)
 {
     if (memory)
         (void)mmap(memory, bytes, PROT_READ | PROT_WRITE,
@@ -177,8 +193,8 @@ static void retire_ended_jobs(void)
             continue;
         struct window_table *table = load_relaxed(&job->table);
         for (size_t i = 0; i < table->length; i++)
-            blank_out(load_relaxed(&table->windows[i]), SEGMENT_WINDOW);
-        blank_out(job->header, job_header_bytes(job));
+            replace_mapping(load_relaxed(&table->windows[i]), SEGMENT_WINDOW);
+        replace_mapping(job->header, job_header_bytes(job));
         close(job->fd);
         job->fd = -1;
         store_release(&job->retired, true); // pairs with has_ended
@@ -225,11 +241,11 @@ int shm_job_descriptor(uint64_t id)
     return job_with_id(id)->fd;
 }
 
-bool process_is_near(int process)
+bool process_is_local(int process)
 {
     if (process < own_job.size)
         return boot_node_of(process) == boot_node_of(own_process);
-    return !job_of_process(process)->is_far;
+    return !job_of_process(process)->is_remote;
 }
 
 int process_count(void)
@@ -242,7 +258,7 @@ int living_process_count(void)
     int count = boot.neighbours;
     lock_acquire_always(&segment_lock);
     for (struct job *job = load_relaxed(&own_job.next); job; job = load_relaxed(&job->next))
-        if (!load_relaxed(&job->retired) && !job->is_far)
+        if (!load_relaxed(&job->retired) && !job->is_remote)
             count += job->size - atomic_load(&job->header->ranks_gone);
     lock_release_always(&segment_lock);
     return count;
@@ -287,7 +303,7 @@ static rarely_called char *map_window(struct job *job, size_t index)
     struct window_table *table = table_that_holds(job, index);
     char *window = load_relaxed(&table->windows[index]);
     if (!window) {
-        // Its search for leaks would fault on each word past the file's end.
+        // Memcheck's search for leaks would fault on each word past the end of the file.
         if (is_under_memcheck())
             job_extend(job, (index + 1) * SEGMENT_WINDOW);
         window = mmap(NULL, SEGMENT_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, job->fd,

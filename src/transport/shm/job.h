@@ -1,7 +1,7 @@
 // The jobs whose memory this process has attached. Private to the transport.
 //
-// A job's segment is one sparse memfd, in which all zeros is a valid start: a header, the
-// mailboxes, then blocks. It is mapped in windows, each on first use.
+// A job's *segment* is one sparse memfd that starts as all zeros. It holds a header, the mailboxes,
+// and then allocated blocks. It is mapped in windows of SEGMENT_WINDOW bytes, each on first use.
 #pragma once
 
 #include "mailbox.h"
@@ -14,16 +14,16 @@ struct segment_header {
     _Atomic int ranks_gone;
     _Atomic int size;         // of the job, for tools that look from outside
     _Atomic bool is_recorded; // some rank keeps a journal for a report or a trace
-    _Atomic bool is_finished; // some rank has had those written out
+    _Atomic bool is_finished; // some rank has run `lucid finish` on the journals
     _Atomic bool has_other_nodes;
 
-    // By restarts, so that those tools can read the job's clocks.
+    // How far restarts have moved the clocks, so that commands can read the job's times.
     int64_t nanoseconds_skipped, cycles_skipped;
     _Atomic uint64_t id; // of the job
     struct mailbox mailboxes[];
 };
 
-// Tables are replaced as they grow, and the old ones kept, so that readers need no lock.
+// The mapped windows. A full table is replaced, and the old one kept, so readers need no lock.
 struct window_table {
     size_t length;
     struct window_table *older;
@@ -37,12 +37,12 @@ struct job {
     struct job_label label;
     int first_process, size;
     int fd;
-    bool is_far;          // we have none of its memory, and `header` is a blank
-    _Atomic bool retired; // all its ranks have ended, and we have let go of its segment
+    bool is_remote;          // it is reached over the network, and `header` is a dummy
+    _Atomic bool retired; // all its ranks have ended, and its memfd is closed
     int64_t holds;        // see job_hold; under the segment lock
     struct segment_header *header;
     struct window_table *_Atomic table;
-    _Atomic uint8_t *reach; // for each rank: whether the system lets us into its memory
+    _Atomic uint8_t *reach; // for each rank: whether process_vm_readv works on it
     struct job *_Atomic next;
 };
 
@@ -60,8 +60,8 @@ static inline size_t job_header_bytes(const struct job *job)
 bool job_extend(const struct job *job, uint64_t bytes);
 // The address of an offset, mapping its window if need be; NULL when out of address space.
 void *job_address(struct job *job, uint64_t offset);
-// Whoever keeps an address in another job's windows holds that job. The windows of a retired job
-// are unmapped once nobody does. For this process's own job these do nothing.
+// Hold another job while keeping an address in its windows. The windows of a retired job are
+// unmapped when the last hold is released. For this process's own job these do nothing.
 void job_hold(struct job *job);
 void job_release(struct job *job);
 // Releases the job whose windows hold the address.

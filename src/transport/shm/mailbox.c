@@ -1,7 +1,7 @@
 // Sleeping, and waking other processes.
 #include "mailbox.h"
 
-#include "base/futex.h"
+#include "os/futex.h"
 #include "common/local_socket.h"
 #include "mpit/counters.h"
 

@@ -1,4 +1,4 @@
-// Answers the doorbell, and chooses which rings to poll.
+// Handles the doorbell, and chooses which rings to poll.
 #include "port.h"
 
 #include "base/fatal.h"
@@ -10,21 +10,21 @@ void port_init(struct port *port, int channel)
     atomic_fetch_or(&own_mailbox->channels, UINT64_C(1) << channel);
 }
 
-static void note_bell(struct port *port, uint64_t bells)
+static void mark_rung(struct port *port, uint64_t rung_bits)
 {
-    store_relaxed(&port->bells, load_relaxed(&port->bells) | bells);
+    store_relaxed(&port->rung_bits, load_relaxed(&port->rung_bits) | rung_bits);
 }
 
 static void add_reader(struct port *port, uint64_t offset, int process)
 {
     struct ring_reader *reader = allocate_lines_or_die(sizeof *reader);
     ring_accept(reader, offset, process);
-    struct ring_reader **with_bell = &port->by_bell[__builtin_ctzll(reader->bell)];
-    reader->next_with_bell = *with_bell;
-    *with_bell = reader;
+    struct ring_reader **with_bit = &port->by_bit[__builtin_ctzll(reader->bit)];
+    reader->next_with_bit = *with_bit;
+    *with_bit = reader;
     reader->next_of_port = port->readers;
     port->readers = reader;
-    note_bell(port, reader->bell);
+    mark_rung(port, reader->bit);
 }
 
 static void adopt_rings(struct port *port, uint64_t offset)
@@ -38,8 +38,8 @@ static void adopt_rings(struct port *port, uint64_t offset)
         if (process >= 0) {
             add_reader(port, offset, process);
         } else {
-            ring->next_new = port->strangers;
-            port->strangers = offset;
+            ring->next_new = port->unattached_rings;
+            port->unattached_rings = offset;
         }
         offset = next;
     }
@@ -51,7 +51,7 @@ static bool has_ended(const struct ring_reader *reader)
            load_acquire(&job_of_process(reader->process)->retired) && !ring_peek(reader);
 }
 
-// A reader itself is kept, since a thread may be taking a hint from it.
+// The reader's struct is not freed, since another thread may be reading it without the lock.
 static void close_ended_rings(struct port *port)
 {
     for (struct ring_reader **place = &port->readers, *reader; (reader = *place);) {
@@ -59,10 +59,10 @@ static void close_ended_rings(struct port *port)
             place = &reader->next_of_port;
             continue;
         }
-        struct ring_reader **with_bell = &port->by_bell[__builtin_ctzll(reader->bell)];
-        while (*with_bell != reader)
-            with_bell = &(*with_bell)->next_with_bell;
-        *with_bell = reader->next_with_bell;
+        struct ring_reader **with_bit = &port->by_bit[__builtin_ctzll(reader->bit)];
+        while (*with_bit != reader)
+            with_bit = &(*with_bit)->next_with_bit;
+        *with_bit = reader->next_with_bit;
         *place = reader->next_of_port;
         reader->next_of_port = port->closed;
         port->closed = reader;
@@ -73,9 +73,9 @@ static void close_ended_rings(struct port *port)
 
 static void collect_new_rings(struct port *port)
 {
-    const uint64_t strangers = port->strangers;
-    port->strangers = 0;
-    adopt_rings(port, strangers);
+    const uint64_t unattached_rings = port->unattached_rings;
+    port->unattached_rings = 0;
+    adopt_rings(port, unattached_rings);
     if (!load_relaxed(&port->shared->new_rings))
         return;
     adopt_rings(port, atomic_exchange(&port->shared->new_rings, 0));
@@ -86,10 +86,10 @@ static void collect_new_rings(struct port *port)
 static void stop_polling(struct port *port, struct ring_reader *reader)
 {
     atomic_store(&reader->end.ring->polled, false);
-    note_bell(port, reader->bell);
+    mark_rung(port, reader->bit);
 }
 
-// Takes a free place, or that of a ring that has been idle since it was last considered.
+// Takes a free place in the polled set, or that of a ring that has been idle for a while.
 static void start_polling(struct port *port, struct ring_reader *reader)
 {
     const int count = load_relaxed(&port->polled_count);
@@ -102,7 +102,7 @@ static void start_polling(struct port *port, struct ring_reader *reader)
     }
     if (old)
         stop_polling(port, old);
-    // Both pair with port_has_news.
+    // Both pair with port_may_have_packets.
     store_release(&port->polled[place], reader);
     store_release(&port->polled_count, count + !old);
     store_relaxed(&reader->end.ring->polled, true);
@@ -113,38 +113,38 @@ static bool is_waiting(const struct ring_reader *reader)
     return !load_relaxed(&reader->end.ring->polled) && ring_peek(reader);
 }
 
-// Moves the one that it finds to the end of its list, so that the others come first next time.
+// Returns a ring that holds a packet, and moves it to the end of the list for fairness.
 static struct ring_reader *take_turn(struct ring_reader **list)
 {
     while (*list && !is_waiting(*list))
-        list = &(*list)->next_with_bell;
+        list = &(*list)->next_with_bit;
     struct ring_reader *reader = *list;
     if (!reader)
         return NULL;
-    for (*list = reader->next_with_bell; *list;)
-        list = &(*list)->next_with_bell;
+    for (*list = reader->next_with_bit; *list;)
+        list = &(*list)->next_with_bit;
     *list = reader;
-    reader->next_with_bell = NULL;
+    reader->next_with_bit = NULL;
     return reader;
 }
 
-// A bell stays noted until all of its rings are found empty.
+// A bit stays set in `rung_bits` until all the rings that share it are found empty.
 struct ring_reader *port_next_rung(struct port *port)
 {
     if (load_relaxed(&port->shared->doorbell)) {
-        note_bell(port, atomic_exchange(&port->shared->doorbell, 0));
+        mark_rung(port, atomic_exchange(&port->shared->doorbell, 0));
         collect_new_rings(port);
     }
-    for (uint64_t bells; (bells = load_relaxed(&port->bells));) {
-        const uint64_t later = bells >> port->next_bell << port->next_bell;
-        const int bell = __builtin_ctzll(later ? later : bells);
-        port->next_bell = (bell + 1) % 64;
-        struct ring_reader *reader = take_turn(&port->by_bell[bell]);
+    for (uint64_t rung_bits; (rung_bits = load_relaxed(&port->rung_bits));) {
+        const uint64_t later = rung_bits >> port->next_bit << port->next_bit;
+        const int bit = __builtin_ctzll(later ? later : rung_bits);
+        port->next_bit = (bit + 1) % 64;
+        struct ring_reader *reader = take_turn(&port->by_bit[bit]);
         if (reader) {
             start_polling(port, reader);
             return reader;
         }
-        store_relaxed(&port->bells, bells & ~(UINT64_C(1) << bell));
+        store_relaxed(&port->rung_bits, rung_bits & ~(UINT64_C(1) << bit));
     }
     return NULL;
 }
@@ -155,7 +155,7 @@ void port_sweep(struct port *port, bool all)
     struct ring_reader *reader = all || !port->next_to_sweep ? port->readers : port->next_to_sweep;
     for (; reader; reader = all ? reader->next_of_port : NULL) {
         if (is_waiting(reader))
-            note_bell(port, reader->bell);
+            mark_rung(port, reader->bit);
         port->next_to_sweep = reader->next_of_port;
     }
 }

@@ -1,4 +1,4 @@
-// One copy, straight from one process's memory to another's.
+// Single copy between processes; see remote.h.
 #include "remote.h"
 
 #include "common/pin.h"
@@ -29,10 +29,10 @@ static bool copy_all(copy_call *call, int pid, char *local, uintptr_t remote, si
     return moved > 0;
 }
 
-// In another pid namespace the number may be a stranger's, so ask the process who it is.
+// In another pid namespace the pid may name a different process, so read its identity to check.
 static enum reach probe_reach(int process, const struct mailbox *mailbox)
 {
-    if (!process_is_near(process))
+    if (!process_is_local(process))
         return REACH_NO;
     const int pid = load_acquire(&mailbox->pid);
     if (!pid)
@@ -76,7 +76,8 @@ bool shm_write(int process, const void *local, uintptr_t remote, size_t bytes)
     return pid && copy_all(process_vm_writev, pid, (char *)local, remote, bytes);
 }
 
-// Halves while a system call costs much beside the copy; then quarters and less, to even out.
+// A small copy is split in halves, as each system call is costly. A large one is split in quarters
+// or less, so that both sides finish at about the same time.
 static int64_t chunk_bytes(const struct copy_side *side)
 {
     const int64_t bytes = side->bytes;
@@ -93,7 +94,7 @@ bool copy_begin(struct copy_side *side)
     const uint64_t unclaimed =
         (((load_relaxed(&shared->unclaimed) >> 2 * CHUNK_BITS) + 1) << 2 * CHUNK_BITS) + chunks;
     side->round = unclaimed >> 2 * CHUNK_BITS;
-    // The packet that invites the sender publishes these.
+    // The packet that asks the sender to help publishes these stores.
     store_relaxed(&shared->bytes_done, 0);
     store_relaxed(&shared->failed, false);
     store_relaxed(&shared->unclaimed, unclaimed);

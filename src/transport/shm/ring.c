@@ -1,11 +1,11 @@
-// Making and freeing rings, and what happens when one is full.
+// Creates and frees rings, and handles a ring that is full.
 #include "ring.h"
 
 #include "base/fatal.h"
 #include "job.h"
 #include "mpit/events.h"
 
-// A process that hears from every rank of its job spends about this much on cells and on payloads.
+// The cells and the payload bytes that a process spends if every rank of its job sends to it.
 enum { CELLS_BUDGET = 1 << 14, PAYLOAD_BUDGET = 8 << 20 };
 enum { FEWEST_CELLS = 2, FEWEST_BYTES = 1024, PAGE = 4096, BYTES_AHEAD = 1024 };
 
@@ -30,27 +30,27 @@ static size_t cell_bytes(const struct ring_end *end)
     return end->cell_count * sizeof(struct packet);
 }
 
-static int64_t track_bytes(const struct ring_end *end)
+static int64_t buffer_bytes(const struct ring_end *end)
 {
     return (int64_t)cell_bytes(end) + end->payload_size;
 }
 
-static struct track make_track(struct job *job, const struct ring_end *end)
+static struct ring_buffers allocate_buffers(struct job *job, const struct ring_end *end)
 {
-    return (struct track){job_allocate(job, cell_bytes(end)).offset,
+    return (struct ring_buffers){job_allocate(job, cell_bytes(end)).offset,
                           job_allocate(job, end->payload_size).offset};
 }
 
-static void enter_track(struct ring_end *end, struct job *job, struct track track)
+static void map_buffers(struct ring_end *end, struct job *job, struct ring_buffers buffers)
 {
-    end->cells = map_or_die(job, track.cells);
-    end->payload = map_or_die(job, track.payload);
+    end->cells = map_or_die(job, buffers.cells);
+    end->payload = map_or_die(job, buffers.payload);
 }
 
-static void free_track(const struct ring_reader *reader)
+static void free_buffers(const struct ring_reader *reader)
 {
-    shm_free((struct shm_block){own_job.id, reader->track.cells}, cell_bytes(&reader->end));
-    shm_free((struct shm_block){own_job.id, reader->track.payload}, reader->end.payload_size);
+    shm_free((struct shm_block){own_job.id, reader->buffers.cells}, cell_bytes(&reader->end));
+    shm_free((struct shm_block){own_job.id, reader->buffers.payload}, reader->end.payload_size);
 }
 
 static struct ring_end end_of(struct ring *ring, struct mailbox *peer)
@@ -71,7 +71,7 @@ static void announce(struct ring *ring, uint64_t offset, struct mailbox *peer, i
     atomic_fetch_or(&peer->channels, UINT64_C(1) << channel);
 }
 
-static uint64_t bell_of(int64_t rank)
+static uint64_t doorbell_bit_of(int64_t rank)
 {
     return UINT64_C(1) << rank % 64;
 }
@@ -95,14 +95,14 @@ void ring_open(struct ring_writer *writer, int process, int channel)
         choose_size(setting(ring_bytes), PAYLOAD_BUDGET, 32 << 10, 256 << 10, FEWEST_BYTES);
     *writer = (struct ring_writer){.end = end_of(ring, receiver),
                                    .doorbell = &receiver->ports[channel].doorbell,
-                                   .bell = bell_of(ring->sender.rank),
+                                   .bit = doorbell_bit_of(ring->sender.rank),
                                    .home = home,
                                    .process = process,
-                                   .stuck_at = UINT64_MAX};
-    ring->first_track = make_track(home, &writer->end);
-    enter_track(&writer->end, home, ring->first_track);
+                                   .overflow_at = UINT64_MAX};
+    ring->first_buffers = allocate_buffers(home, &writer->end);
+    map_buffers(&writer->end, home, ring->first_buffers);
     if (process > own_process && home == &own_job)
-        ring->trays = job_allocate(&own_job, ring->payload_size).offset;
+        ring->pair_buffers = job_allocate(&own_job, ring->payload_size).offset;
     announce(ring, offset, receiver, channel);
     counter_add(rings_opened, 1);
     event_raise(ring_opened, NULL, process, channel, ring->cell_count, ring->payload_size);
@@ -110,7 +110,7 @@ void ring_open(struct ring_writer *writer, int process, int channel)
 
 void ring_ring_doorbell(struct ring_writer *writer)
 {
-    atomic_fetch_or(writer->doorbell, writer->bell); // pairs with port_next_rung
+    atomic_fetch_or(writer->doorbell, writer->bit); // pairs with port_next_rung
 }
 
 void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
@@ -120,24 +120,24 @@ void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
     reader->process = process;
     reader->end = end_of(ring, mailbox_of(process));
     reader->offset = offset;
-    reader->bell = bell_of(ring->sender.rank);
-    reader->track = ring->first_track;
-    enter_track(&reader->end, &own_job, reader->track);
+    reader->bit = doorbell_bit_of(ring->sender.rank);
+    reader->buffers = ring->first_buffers;
+    map_buffers(&reader->end, &own_job, reader->buffers);
     ring_expect_next(reader);
     store_relaxed(&reader->baton, &no_baton);
     store_relaxed(&reader->next_turn, 2 + (process < own_process));
-    gauge_add(ring_memory, track_bytes(&reader->end));
+    gauge_add(ring_memory, buffer_bytes(&reader->end));
 }
 
-static void receive_tray(struct ring_writer *writer, uint32_t place)
+static void receive_pair_buffer(struct ring_writer *writer, uint32_t place)
 {
-    const uint32_t size = writer->end.tray_size;
-    writer->spare_tray = writer->tray;
-    writer->tray = (struct tray){place < size ? 0 : size, size};
+    const uint32_t size = writer->end.pair_buffer_size;
+    writer->spare_pair_buffer = writer->pair_buffer;
+    writer->pair_buffer = (struct pair_buffer){place < size ? 0 : size, size};
 }
 
-// The second end to come here takes the baton and the trays, since the first is then ready for
-// them.
+// The side that pairs second owns the baton and the pair buffers at first, since it knows that the
+// other side is ready to receive them.
 void ring_pair(struct ring_reader *reader, struct ring_writer *writer)
 {
     reader->reply = writer;
@@ -146,25 +146,25 @@ void ring_pair(struct ring_reader *reader, struct ring_writer *writer)
     writer->turn_bit = own_process < reader->process;
     struct ring *lower = writer->turn_bit ? writer->end.ring : reader->end.ring;
     store_relaxed(&reader->baton, &lower->baton);
-    if (lower->trays) {
-        reader->end.trays = writer->end.trays = map_or_die(&own_job, lower->trays);
-        writer->end.tray_size = lower->payload_size / 2;
-        gauge_add(ring_memory, writer->end.tray_size);
+    if (lower->pair_buffers) {
+        reader->end.pair_buffers = writer->end.pair_buffers = map_or_die(&own_job, lower->pair_buffers);
+        writer->end.pair_buffer_size = lower->payload_size / 2;
+        gauge_add(ring_memory, writer->end.pair_buffer_size);
     }
     if (atomic_fetch_add(&lower->ends_paired, 1) == 0)
         return;
     writer->baton = &lower->baton;
-    receive_tray(writer, 0);
-    receive_tray(writer, writer->end.tray_size);
+    receive_pair_buffer(writer, 0);
+    receive_pair_buffer(writer, writer->end.pair_buffer_size);
 }
 
 void ring_prepare_payload(struct ring_writer *writer, int64_t bytes)
 {
-    if (writer->taken & TRAY_CHANGES_HANDS) {
-        writer->tray = writer->spare_tray;
-        writer->spare_tray.room = 0;
+    if (writer->taken & PASSES_PAIR_BUFFER) {
+        writer->pair_buffer = writer->spare_pair_buffer;
+        writer->spare_pair_buffer.room = 0;
     }
-    for (int64_t i = 0; !(writer->taken & ON_TRAY) && i < min64(bytes, BYTES_AHEAD);
+    for (int64_t i = 0; !(writer->taken & IN_PAIR_BUFFER) && i < min64(bytes, BYTES_AHEAD);
          i += CACHE_LINE)
         prefetch_to_write(ring_payload(&writer->end, writer->payload_position + i));
 }
@@ -176,9 +176,9 @@ void ring_return_room(struct ring_reader *reader, const struct packet *packet)
     const bool has_place = packet->payload_bytes && packet != load_relaxed(&reader->baton);
     const uint64_t position = has_place ? packet->payload_position : 0;
     ring_expect_next(reader);
-    if (position & TRAY_CHANGES_HANDS)
-        receive_tray(reader->reply, (uint32_t)position);
-    if (has_place && !(position & ON_TRAY))
+    if (position & PASSES_PAIR_BUFFER)
+        receive_pair_buffer(reader->reply, (uint32_t)position);
+    if (has_place && !(position & IN_PAIR_BUFFER))
         store_release(&ring->payload_read, position + round_up(packet->payload_bytes, CACHE_LINE));
     store_release(&ring->cells_read, reader->end.position);
     mailbox_wake(reader->end.peer);
@@ -186,22 +186,22 @@ void ring_return_room(struct ring_reader *reader, const struct packet *packet)
 
 void ring_close(struct ring_reader *reader)
 {
-    gauge_add(ring_memory, -track_bytes(&reader->end));
-    free_track(reader);
+    gauge_add(ring_memory, -buffer_bytes(&reader->end));
+    free_buffers(reader);
     shm_free((struct shm_block){own_job.id, reader->offset}, sizeof(struct ring));
 }
 
-// Only a faulty program sends to a process that has ended, so all such rings can share one blank.
-void ring_let_go_if_ended(struct ring_writer *writer)
+// Only an erroneous program sends to a process that has ended, so all such rings share one dummy.
+void ring_release_if_ended(struct ring_writer *writer)
 {
-    static struct ring blank;
+    static struct ring dummy;
     static struct packet cells[64];
     static char payload[64 << 10];
     struct ring_end *end = &writer->end;
     // The acquire pairs with retire_ended_jobs.
-    if (end->ring == &blank || !load_acquire(&writer->home->retired))
+    if (end->ring == &dummy || !load_acquire(&writer->home->retired))
         return;
-    *end = (struct ring_end){.ring = &blank,
+    *end = (struct ring_end){.ring = &dummy,
                              .position = end->position,
                              .cell_count = length_of(cells),
                              .payload_size = sizeof payload,
@@ -211,56 +211,56 @@ void ring_let_go_if_ended(struct ring_writer *writer)
     job_release(writer->home);
 }
 
-void ring_note_reader_away(struct ring_writer *writer)
+void ring_allow_overflow(struct ring_writer *writer)
 {
-    writer->stuck_at = load_relaxed(&writer->end.ring->cells_read);
+    writer->overflow_at = load_relaxed(&writer->end.ring->cells_read);
 }
 
-static int64_t bytes_left_behind(const struct ring_writer *writer)
+static int64_t overflow_bytes(const struct ring_writer *writer)
 {
     const int64_t payload = (int64_t)(writer->payload_position - writer->first_byte);
     return (int64_t)cell_bytes(&writer->end) +
            round_up(min64(payload, writer->end.payload_size), PAGE);
 }
 
-// The last cell of a lap is always kept free for the packet that this writes.
-static void leave_track(struct ring_writer *writer)
+// One cell is always kept free for the packet that announces the new buffers.
+static void switch_buffers(struct ring_writer *writer)
 {
     struct ring_end *end = &writer->end;
-    const int64_t bytes = bytes_left_behind(writer);
+    const int64_t bytes = overflow_bytes(writer);
     atomic_fetch_add(&end->peer->overflow, bytes);
-    const struct track track = make_track(writer->home, end);
+    const struct ring_buffers buffers = allocate_buffers(writer->home, end);
     struct packet *packet = ring_cell(end);
-    packet->kind = PACKET_NEXT_TRACK;
-    packet->words[0] = track.cells;
-    packet->words[1] = track.payload;
+    packet->kind = PACKET_NEXT_BUFFERS;
+    packet->words[0] = buffers.cells;
+    packet->words[1] = buffers.payload;
     packet->words[2] = bytes;
-    ring_hand_over(writer, packet, 0); // prepares no cells, as the reader may now free them
-    enter_track(end, writer->home, track);
+    ring_mark_ready(writer, packet, 0); // not ring_publish: the reader may now free the cells
+    map_buffers(end, writer->home, buffers);
     writer->first_cell = end->position;
     writer->first_byte = writer->payload_position;
 }
 
 static bool overflow(struct ring_writer *writer)
 {
-    const int64_t bytes = bytes_left_behind(writer);
+    const int64_t bytes = overflow_bytes(writer);
     if (load_relaxed(&writer->end.peer->overflow) + bytes > setting(overflow_limit))
         return false;
-    leave_track(writer);
+    switch_buffers(writer);
     counter_add(ring_overflows, 1);
     event_raise(ring_overflowed, NULL, writer->process, bytes);
     return true;
 }
 
-void ring_follow_track(struct ring_reader *reader, const struct packet *packet)
+void ring_follow_switch(struct ring_reader *reader, const struct packet *packet)
 {
-    const struct track track = {packet->words[0], packet->words[1]};
+    const struct ring_buffers buffers = {packet->words[0], packet->words[1]};
     atomic_fetch_sub(&own_mailbox->overflow, (int64_t)packet->words[2]);
     ring_consume(reader, packet);
-    enter_track(&reader->end, &own_job, track);
+    map_buffers(&reader->end, &own_job, buffers);
     ring_expect_next(reader);
-    free_track(reader);
-    reader->track = track;
+    free_buffers(reader);
+    reader->buffers = buffers;
 }
 
 static bool look_for_room(struct ring_writer *writer, int64_t payload_bytes)
@@ -278,6 +278,6 @@ bool ring_find_room(struct ring_writer *writer, int64_t payload_bytes)
 {
     if (look_for_room(writer, payload_bytes))
         return true;
-    return writer->stuck_at == load_relaxed(&writer->end.ring->cells_read) && overflow(writer) &&
+    return writer->overflow_at == load_relaxed(&writer->end.ring->cells_read) && overflow(writer) &&
            look_for_room(writer, payload_bytes);
 }

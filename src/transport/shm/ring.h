@@ -1,55 +1,61 @@
-// Packets from one process to another on one channel.
+// A ring carries packets from one process to another on one channel, through shared memory. Private
+// to this folder.
 //
-// A packet is one cache line, which holds its own "ready" stamp and a small message. Longer
-// payloads lie in a second circle of bytes, so that they can never be mistaken for a stamp.
+// Each packet is a *cell*: one cache line that holds a small message and a stamp that says it is
+// ready. Longer payloads go into a second circular buffer, so that their bytes can never be
+// mistaken for a stamp.
 //
-// A line of a circle crosses between the cores twice for each use: the writer takes it from the
-// reader's cache, and the reader takes it back. So two processes that write to each other also
-// share a baton, which stands in for a cell, and two trays, which stand in for payload bytes. Each
-// belongs to the side that last received it, which thus writes where it has just read.
+// Each use of a line in those buffers moves it between the cores twice: the writer takes it from
+// the reader's cache, and the reader takes it back. To save one of those moves, two processes that
+// write to each other also share a *baton*, which takes the place of a cell, and two *pair
+// buffers*, which take the place of the payload buffer. Each belongs to the side that received it
+// last, so a reply is written to memory that is already in the writer's cache.
 #pragma once
 
 #include "mailbox.h"
 #include "packet.h"
 #include "remote.h"
 
+#include <assert.h>
+
 enum { BATON_PAYLOAD_BYTES = 1024 };
 enum { CELLS_AHEAD = 4, CELLS_AT_ONCE = 8, MOST_WATCHED_BYTES = 256, LONG_PAYLOAD = 4096 };
 
-// The kind of packet that ends a track; its words are the next track's two offsets, and the bytes
-// that this one counts as.
-enum { PACKET_NEXT_TRACK = UINT8_MAX };
+// The last packet in buffers that have overflowed. Its words are the offsets of the next two
+// buffers, and the number of bytes that the old ones count towards overflow_limit.
+enum { PACKET_NEXT_BUFFERS = UINT8_MAX };
 
-// Marks in a payload_position. The rest of it then counts from the start of the first tray.
-#define ON_TRAY (UINT64_C(1) << 63)
-#define TRAY_CHANGES_HANDS (UINT64_C(1) << 62)
+// Flags in a packet's payload_position. With the first, the other bits are an offset from the start
+// of the first pair buffer. With the second, the receiver becomes that buffer's owner.
+#define IN_PAIR_BUFFER (UINT64_C(1) << 63)
+#define PASSES_PAIR_BUFFER (UINT64_C(1) << 62)
 
-// Where the two circles lie in the receiver's segment.
-struct track {
+// The offsets of a ring's two circular buffers in the receiver's segment.
+struct ring_buffers {
     uint64_t cells, payload;
 };
 
-// The shared part, in the receiver's segment. Positions count up for ever.
+// The shared part of a ring, in the receiver's segment. Positions never wrap around.
 struct ring {
     struct process_id sender;
-    uint64_t next_new; // in the stack of new rings
-    struct track first_track;
+    uint64_t next_new; // the next in the mailbox's stack of new rings
+    struct ring_buffers first_buffers;
     uint32_t cell_count, payload_size;
-    _Atomic bool polled; // else the sender must ring the doorbell
+    _Atomic bool polled; // if false, the sender must ring the doorbell
 
     _Atomic uint64_t cells_read __attribute__((aligned(2 * CACHE_LINE)));
     _Atomic uint64_t payload_read;
 
-    struct shared_copy copy __attribute__((aligned(2 * CACHE_LINE))); // of what goes the other way
+    struct shared_copy copy __attribute__((aligned(2 * CACHE_LINE))); // for messages to the sender
 
-    // Of the two rings between two processes, only that of the lower one has these in use.
+    // Two processes have two rings. Only the one that the lower process writes uses these fields.
     _Atomic int ends_paired;
-    uint64_t trays;
+    uint64_t pair_buffers;
     struct packet baton __attribute__((aligned(2 * CACHE_LINE)));
-    char baton_payload[BATON_PAYLOAD_BYTES]; // processors fetch the next lines unasked
+    char baton_payload[BATON_PAYLOAD_BYTES]; // follows the baton, so it is prefetched with it
 };
 
-// What both ends keep to themselves.
+// The private state that the writer and the reader each have.
 struct ring_end {
     struct ring *ring;
     uint64_t position;
@@ -57,16 +63,16 @@ struct ring_end {
     struct packet *cells;
     char *payload;
     struct mailbox *peer;
-    char *trays;
-    uint32_t tray_size;
+    char *pair_buffers;
+    uint32_t pair_buffer_size;
 };
 
-// What is still free of a tray; nothing if it is not at hand.
-struct tray {
+// The free part of a pair buffer. `room` is 0 while the peer owns the buffer.
+struct pair_buffer {
     uint32_t next, room;
 };
 
-// What fill.c has learnt.
+// The measurements with which fill.c chooses between ordinary and streaming stores.
 struct filling {
     uint64_t next_trial, streams_until; // payload positions
     float plain_cost;                   // during a trial
@@ -74,58 +80,58 @@ struct filling {
 
 struct ring_writer {
     struct ring_end end;
-    struct packet *baton; // while it is ours
-    uint64_t turn_bit;    // tells our turns from the other side's
+    struct packet *baton; // NULL unless this side owns it
+    uint64_t turn_bit;    // the low bit of `turn` when this side has written the baton
     uint64_t cell_limit;  // positions below these are known to be free
     uint64_t payload_limit;
     uint64_t payload_position;
-    uint64_t taken; // the payload_position of the packet in the making
-    struct tray tray, spare_tray;
+    uint64_t taken; // the payload_position of the packet being written
+    struct pair_buffer pair_buffer, spare_pair_buffer;
     struct filling filling;
     _Atomic uint64_t *doorbell;
-    uint64_t bell;
-    struct job *home; // in whose segment it lies
+    uint64_t bit;
+    struct job *home; // the job whose segment holds the ring
     int process;
-    uint64_t first_cell, first_byte; // of the present track
-    uint64_t stuck_at;               // where the reader was when it was found to be away
+    uint64_t first_cell, first_byte; // the positions at which the current buffers begin
+    uint64_t overflow_at;               // the reader's position when overflow was allowed
 };
 
 struct ring_reader {
     const struct packet *_Atomic next;
-    struct packet *_Atomic baton; // until it is paired, one that nobody writes
+    struct packet *_Atomic baton; // before ring_pair, a dummy that nobody writes
     _Atomic uint64_t next_turn;
-    struct ring_writer *reply; // the other way, once paired
+    struct ring_writer *reply; // the ring to the same process, after ring_pair
     _Atomic uint16_t next_stamp;
-    _Atomic uint16_t watched_bytes; // of the baton's payload: as many as it last held, if few
-    bool was_busy;                  // since it was last considered for leaving the polled set
+    _Atomic uint16_t watched_bytes; // how much of the baton's payload to prefetch
+    bool was_busy;                  // since port.c last considered no longer polling it
     int process;
     struct ring_end end;
-    struct track track;
+    struct ring_buffers buffers;
     uint64_t offset; // of the ring
-    uint64_t bell;
-    struct ring_reader *next_with_bell, *next_of_port;
+    uint64_t bit;
+    struct ring_reader *next_with_bit, *next_of_port;
 };
 
-// Makes a ring to the process, and tells it so.
+// Creates a ring to the process, and announces it in that process's mailbox.
 void ring_open(struct ring_writer *writer, int process, int channel);
 void ring_accept(struct ring_reader *reader, uint64_t offset, int process);
-// Introduces the two rings to and from a process. They get a baton and trays if it is of this
-// job, and does the same to the very same rings, which takes shared memory.
+// Links the rings to and from one process. They get a baton and pair buffers once that process has
+// done the same, provided that it belongs to this job.
 void ring_pair(struct ring_reader *reader, struct ring_writer *writer);
 
 // Frees a ring whose sender has ended.
 void ring_close(struct ring_reader *reader);
 
-// If the job that holds the ring has been retired, releases it. What is written later is lost.
-void ring_let_go_if_ended(struct ring_writer *writer);
+// Releases the receiver's job if all its ranks have ended. Packets written later are discarded.
+void ring_release_if_ended(struct ring_writer *writer);
 
-// Says that the ring has been full for long. Until the reader moves again, the writer goes on in
-// fresh tracks, up to the overflow_limit setting. Sends then complete, and their data stays within
-// the receiver's reach even if the sender leaves MPI.
-void ring_note_reader_away(struct ring_writer *writer);
-void ring_follow_track(struct ring_reader *reader, const struct packet *packet);
+// Call it when the ring has long been full. Until the reader moves again, the writer continues in
+// newly allocated buffers, up to the setting overflow_limit. Sends then complete, and the receiver
+// can get their data even if the sender makes no further MPI call.
+void ring_allow_overflow(struct ring_writer *writer);
+void ring_follow_switch(struct ring_reader *reader, const struct packet *packet);
 
-// Readies the room for the next payload, after one of so many bytes.
+// After a payload of `bytes` has been sent, prefetches the place of the next one.
 void ring_prepare_payload(struct ring_writer *writer, int64_t bytes);
 bool ring_find_room(struct ring_writer *writer, int64_t payload_bytes);
 void ring_ring_doorbell(struct ring_writer *writer) rarely_called;
@@ -135,7 +141,7 @@ static inline uint64_t ring_lap(const struct ring_end *end)
     return end->position >> __builtin_ctz(end->cell_count);
 }
 
-// Never 0, which is what a fresh track holds.
+// The stamp that marks a cell as ready in this lap. It is never 0, which new buffers hold.
 static inline uint16_t ring_stamp(const struct ring_end *end)
 {
     return (uint16_t)(ring_lap(end) | 1 << 15);
@@ -168,11 +174,11 @@ static inline const char *ring_payload_of(const struct ring_reader *reader,
     const uint64_t position = packet->payload_position;
     if (packet == load_relaxed(&reader->baton))
         return (const char *)(packet + 1);
-    return position & ON_TRAY ? reader->end.trays + (uint32_t)position
+    return position & IN_PAIR_BUFFER ? reader->end.pair_buffers + (uint32_t)position
                               : ring_payload(&reader->end, position);
 }
 
-// A payload is in one piece, so one that would pass the end of the circle starts it again.
+// A payload is contiguous, so one that would pass the end of the buffer goes to its start.
 static inline uint64_t ring_payload_start(const struct ring_writer *writer, int64_t bytes)
 {
     const uint64_t size = writer->end.payload_size, next = writer->payload_position;
@@ -182,11 +188,11 @@ static inline uint64_t ring_payload_start(const struct ring_writer *writer, int6
 static inline bool ring_has_room(const struct ring_writer *writer, int64_t bytes)
 {
     return writer->end.position < writer->cell_limit &&
-           (bytes <= writer->tray.room ||
+           (bytes <= writer->pair_buffer.room ||
             ring_payload_start(writer, bytes) + bytes <= writer->payload_limit);
 }
 
-// The next packet, to fill in and publish; NULL if the ring is full.
+// Returns the next packet, to fill in and publish, or NULL if the ring is full.
 static always_inline struct packet *ring_claim(struct ring_writer *writer, int64_t payload_bytes)
 {
     if (unlikely(!ring_has_room(writer, payload_bytes)) && !ring_find_room(writer, payload_bytes))
@@ -194,28 +200,29 @@ static always_inline struct packet *ring_claim(struct ring_writer *writer, int64
     return ring_cell(&writer->end);
 }
 
-// Where the claimed payload goes. Write it before the packet, which the reader is polling.
+// Returns the place for a payload. Write it before the packet, which the reader is polling.
 static inline char *ring_take_payload(struct ring_writer *writer, int64_t bytes)
 {
-    const uint32_t lines = (uint32_t)round_up(bytes, CACHE_LINE), on_tray = writer->tray.next;
-    if (bytes && bytes <= writer->tray.room) {
-        writer->taken = ON_TRAY | TRAY_CHANGES_HANDS | on_tray;
-        writer->tray = (struct tray){on_tray + lines, writer->tray.room - lines};
-        return writer->end.trays + on_tray;
+    assert(ring_has_room(writer, bytes));
+    const uint32_t lines = (uint32_t)round_up(bytes, CACHE_LINE), offset = writer->pair_buffer.next;
+    if (bytes && bytes <= writer->pair_buffer.room) {
+        writer->taken = IN_PAIR_BUFFER | PASSES_PAIR_BUFFER | offset;
+        writer->pair_buffer = (struct pair_buffer){offset + lines, writer->pair_buffer.room - lines};
+        return writer->end.pair_buffers + offset;
     }
     writer->taken = ring_payload_start(writer, bytes);
     writer->payload_position = writer->taken + lines;
     return ring_payload(&writer->end, writer->taken);
 }
 
-// Copies to what ring_take_payload has just given, where that is LONG_PAYLOAD bytes or more.
+// Copies LONG_PAYLOAD bytes or more to the place that ring_take_payload has just returned.
 void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t bytes);
 
-// Says, after ring_take_payload, that so many more bytes of the same message are to come.
-static inline void ring_keep_tray(struct ring_writer *writer, int64_t bytes)
+// After ring_take_payload: keeps the pair buffer if the message's remaining `bytes` fit in it.
+static inline void ring_keep_pair_buffer(struct ring_writer *writer, int64_t bytes)
 {
-    if (bytes && bytes <= writer->tray.room)
-        writer->taken &= ~TRAY_CHANGES_HANDS;
+    if (bytes && bytes <= writer->pair_buffer.room)
+        writer->taken &= ~PASSES_PAIR_BUFFER;
 }
 
 static always_inline void ring_advance(struct ring_writer *writer)
@@ -226,9 +233,9 @@ static always_inline void ring_advance(struct ring_writer *writer)
     mailbox_wake(writer->end.peer);
 }
 
-// Takes the lines of later packets from the reader's cache now, while nobody waits for them. On
-// some processors a prefetch does not take a line that both caches hold, and each packet would wait
-// for its own. Stores in close succession do, and their waits overlap.
+// Takes the next cells out of the reader's cache now, while nobody waits for them. On some
+// processors a prefetch does not take over a line that both caches hold, so this also stores to
+// several cells in a row, which lets their cache misses overlap.
 static always_inline void ring_prepare_cells(struct ring_writer *writer)
 {
     const struct ring_end *end = &writer->end;
@@ -240,9 +247,10 @@ static always_inline void ring_prepare_cells(struct ring_writer *writer)
         ring_cell_ahead(end, ahead)->payload_bytes = 0;
 }
 
-static always_inline void ring_hand_over(struct ring_writer *writer, struct packet *packet,
+static always_inline void ring_mark_ready(struct ring_writer *writer, struct packet *packet,
                                          int64_t payload_bytes)
 {
+    assert(packet == ring_cell(&writer->end) && writer->end.position <= writer->cell_limit);
     packet->payload_bytes = (uint32_t)payload_bytes;
     if (payload_bytes)
         packet->payload_position = writer->taken;
@@ -253,20 +261,20 @@ static always_inline void ring_hand_over(struct ring_writer *writer, struct pack
 static always_inline void ring_publish(struct ring_writer *writer, struct packet *packet,
                                        int64_t payload_bytes)
 {
-    ring_hand_over(writer, packet, payload_bytes);
+    ring_mark_ready(writer, packet, payload_bytes);
     ring_prepare_cells(writer);
     if (payload_bytes)
         ring_prepare_payload(writer, payload_bytes);
 }
 
-// Whether the baton can stand in for the packet that has been claimed. The cell would keep its old
-// stamp, so one lap in 256 does without, long before a stamp comes round again.
-static inline bool ring_baton_serves(const struct ring_writer *writer, int64_t bytes)
+// Whether the baton can carry the next packet. The cell that it replaces keeps its old stamp, which
+// would look ready again once the stamps wrap around. So one lap in 256 does not use the baton.
+static inline bool ring_can_use_baton(const struct ring_writer *writer, int64_t bytes)
 {
     return writer->baton && bytes <= BATON_PAYLOAD_BYTES && (uint8_t)~ring_lap(&writer->end);
 }
 
-// Where so many bytes go. Write them before the rest of the baton.
+// Returns the place for the data. Write it before the baton's other fields.
 static inline char *ring_baton_data(const struct ring_writer *writer, int64_t bytes)
 {
     return likely(bytes <= BATON_INLINE_BYTES) ? writer->baton->inline_data
@@ -275,6 +283,7 @@ static inline char *ring_baton_data(const struct ring_writer *writer, int64_t by
 
 static always_inline void ring_pass_baton(struct ring_writer *writer, int64_t bytes)
 {
+    assert(ring_can_use_baton(writer, bytes));
     writer->baton->payload_bytes = bytes <= BATON_INLINE_BYTES ? 0 : (uint32_t)bytes;
     // Pairs with ring_peek.
     store_release(&writer->baton->turn, 2 * (writer->end.position + 1) + writer->turn_bit);
@@ -282,19 +291,19 @@ static always_inline void ring_pass_baton(struct ring_writer *writer, int64_t by
     ring_advance(writer);
 }
 
-// A hint, which needs no lock. It may look at a track that has just been freed, which stays mapped.
+// A hint, which needs no lock. It may read buffers that have just been freed; they stay mapped.
 __attribute__((no_sanitize_thread)) static inline bool
-ring_may_have_news(const struct ring_reader *reader)
+ring_may_have_packet(const struct ring_reader *reader)
 {
     const struct packet *baton = load_relaxed(&reader->baton);
-    // A short payload then crosses between the cores beside its envelope, and not after it.
+    // With this prefetch, a short payload arrives together with the baton, and not after it.
     for (int i = 0; unlikely(i < load_relaxed(&reader->watched_bytes)); i += CACHE_LINE)
         __builtin_prefetch((const char *)(baton + 1) + i);
     return load_relaxed(&baton->turn) == load_relaxed(&reader->next_turn) ||
            load_relaxed(&load_relaxed(&reader->next)->stamp) == load_relaxed(&reader->next_stamp);
 }
 
-// The next packet, if it has come.
+// Returns the next packet, or NULL if it has not arrived.
 static inline const struct packet *ring_peek(const struct ring_reader *reader)
 {
     const struct packet *packet = load_relaxed(&reader->next);
@@ -307,10 +316,11 @@ static inline const struct packet *ring_peek(const struct ring_reader *reader)
 // Tells the writer how far we have read.
 void ring_return_room(struct ring_reader *reader, const struct packet *packet);
 
-// Gives the packet back. Cells are returned an eighth of the ring at a time, so that a writer that
-// waits for room does not fight over the line.
+// Frees the packet's place. The writer is told only after each eighth of the ring, so that one that
+// waits for room does not keep taking the counter's cache line away.
 static always_inline void ring_consume(struct ring_reader *reader, const struct packet *packet)
 {
+    assert(packet == ring_peek(reader));
     const uint64_t position = ++reader->end.position;
     add_relaxed(&reader->next_turn, 2);
     if (packet == load_relaxed(&reader->baton)) {

@@ -1,18 +1,18 @@
 // The shared-memory transport, as the layers above see it.
 //
-// A process is known by a small local number. Those of our own job have their world ranks; each
-// job that is attached later gets the next block of numbers.
+// Within a process, every process is known by a small number. Those of its own job have their world
+// ranks, and each job that is attached later gets the next block of numbers.
 #pragma once
 
 #include "common/compiler.h"
 
-// Names a process to any other.
+// Identifies a process in a way that any other process understands.
 struct process_id {
     uint64_t job;
     int64_t rank;
 };
 
-// Names a block of shared memory to any process that has attached its job. Offset 0 is no block.
+// Identifies a block of shared memory to any process that has attached its job. Offset 0 is none.
 struct shm_block {
     uint64_t job;
     uint64_t offset;
@@ -20,10 +20,10 @@ struct shm_block {
 
 // Attaches our own job. Needs boot_start.
 void shm_start(void);
-// In a restarted process, whose memory is as it was and whose id is not. It takes no lock.
+// Call it after a restart, which keeps the memory but changes the pid. It takes no lock.
 void shm_restarted(void);
 
-// What a process must know of a job, to find the way to it.
+// What a process needs to know of another job in order to attach it.
 struct job_label {
     uint64_t id;
     uint64_t universe; // see boot.h
@@ -31,28 +31,29 @@ struct job_label {
     uint16_t is_networked, is_on_one_node;
 };
 
-// Attaches another job through its memfd, which is duplicated; with -1, its processes are far.
-// Known jobs are left as they are. Jobs that have ended meanwhile are let go of.
+// Attaches another job through its memfd, which is duplicated. With -1, its processes are reached
+// over the network. A job that is already attached is left as it is. Jobs that have ended are
+// released.
 void shm_attach_job(struct job_label label, int fd);
-// For passing an attached job on to others. The descriptor stays ours.
+// These return what another process needs to attach the job. Do not close the descriptor.
 struct job_label shm_job_label(uint64_t job);
 int shm_job_descriptor(uint64_t job);
 
 int process_count(void);
 int living_process_count(void); // leaves out those that have ended, or are on other hosts
-// Whether we share memory with it. If not, its mailbox here is a blank.
-bool process_is_near(int process);
+// Whether this process shares memory with it. If not, its mailbox here is a zeroed dummy.
+bool process_is_local(int process);
 struct process_id process_id_of(int process);
 int process_from_id(struct process_id id); // -1 if its job is not attached
 
-// A zeroed block, aligned to its size up to a page; offset 0 when there is no room. Its pages take
-// memory only once touched, or reserved.
+// Returns a zeroed block, aligned to its size up to a page. The offset is 0 if there is no room.
+// Its pages take memory only once they are touched or reserved.
 struct shm_block shm_allocate(size_t bytes);
 bool shm_reserve(struct shm_block block, size_t bytes);
 // Any one process may free a block, once nobody uses it.
 void shm_free(struct shm_block block, size_t bytes);
 
-// NULL when out of address space. Mapping a small block is a table look-up.
+// Returns NULL when out of address space. Mapping a small block costs only a table look-up.
 void *shm_map(struct shm_block block, size_t bytes);
 void shm_unmap(void *memory, size_t bytes);
 
@@ -60,7 +61,7 @@ void shm_unmap(void *memory, size_t bytes);
 // load.
 void shm_wake(int process);
 
-// Copy to and from another process's private memory, with no help from it.
-// False if the system refuses; then use messages.
+// These copy from and to another process's private memory, with no help from it. They return false
+// if the kernel refuses; use messages then.
 bool shm_read(int process, void *local, uintptr_t remote, size_t bytes);
 bool shm_write(int process, const void *local, uintptr_t remote, size_t bytes);

@@ -4,7 +4,7 @@
 #include "adapter.h"
 
 #include "base/fatal.h"
-#include "base/futex.h"
+#include "os/futex.h"
 #include "mpit/counters.h"
 #include "transport/shm/job.h"
 #include "transport/shm/port.h"
@@ -39,7 +39,6 @@ static struct process *processes, *self;
 struct job own_job;
 struct mailbox *own_mailbox;
 int own_process;
-struct settings settings;
 struct gauge gauge_ring_memory;
 
 void gauge_change(struct gauge *gauge, int64_t amount)
@@ -88,7 +87,7 @@ int process_count(void)
     return own_job.size;
 }
 
-bool process_is_near(int process)
+bool process_is_local(int process)
 {
     return true;
 }
@@ -96,7 +95,7 @@ bool process_is_near(int process)
 // Ranks that are 64 apart share a bit of the doorbell.
 static int rank_stride(void)
 {
-    return options.share_a_bell ? 64 : 1;
+    return options.share_a_bit ? 64 : 1;
 }
 
 struct process_id process_id_of(int process)
@@ -197,21 +196,21 @@ static bool try_send(const struct goal *goal)
     const int bytes = goal->bytes, payload_bytes = bytes <= PACKET_INLINE_BYTES ? 0 : bytes;
     struct packet *packet = ring_claim(writer, payload_bytes);
     if (!packet && options.may_overflow) { // src/core does this only when it is about to sleep
-        ring_note_reader_away(writer);
+        ring_allow_overflow(writer);
         packet = ring_claim(writer, payload_bytes);
     }
     if (!packet) {
         paths_taken |= FILLED_RING;
         return false;
     }
-    const bool by_baton = !goal->is_part && ring_baton_serves(writer, bytes);
+    const bool by_baton = !goal->is_part && ring_can_use_baton(writer, bytes);
     if (by_baton)
         packet = writer->baton;
     char *data = by_baton        ? ring_baton_data(writer, bytes)
                  : payload_bytes ? ring_take_payload(writer, payload_bytes)
                                  : packet->inline_data;
     if (goal->is_part)
-        ring_keep_tray(writer, goal->bytes_to_follow);
+        ring_keep_pair_buffer(writer, goal->bytes_to_follow);
     model_write(data, bytes);
     memset(data, fill_byte(own_process, peer->sent), bytes);
     packet->kind = 0;
@@ -223,7 +222,7 @@ static bool try_send(const struct goal *goal)
         paths_taken |= USED_BATON;
         ring_pass_baton(writer, bytes);
     } else {
-        paths_taken |= payload_bytes && (writer->taken & ON_TRAY) ? USED_TRAY : 0;
+        paths_taken |= payload_bytes && (writer->taken & IN_PAIR_BUFFER) ? USED_TRAY : 0;
         ring_publish(writer, packet, payload_bytes);
     }
     return true;
@@ -251,9 +250,9 @@ static void read_ring(struct ring_reader *reader, const struct packet *packet,
     if (!reader->reply && peer->writer)
         ring_pair(reader, peer->writer);
     for (; packet; packet = ring_peek(reader)) {
-        if (packet->kind == PACKET_NEXT_TRACK) {
+        if (packet->kind == PACKET_NEXT_BUFFERS) {
             paths_taken |= OVERFLOWED;
-            ring_follow_track(reader, packet);
+            ring_follow_switch(reader, packet);
             continue;
         }
         const int sequence = load_relaxed(&peer->received);
@@ -298,7 +297,7 @@ static bool is_reached(const struct goal *goal)
 
 static bool poll_channel(const struct goal *goal)
 {
-    if (!port_has_news(&self->port) || !try_lock())
+    if (!port_may_have_packets(&self->port) || !try_lock())
         return false;
     const bool moved = deliver_packets(goal);
     unlock();
@@ -324,7 +323,7 @@ static bool poll_thoroughly(const struct goal *goal)
 }
 
 // Returns true if the goal is reached, and false if there may be something to do.
-static bool sleep_until_news(const struct goal *goal)
+static bool sleep_until_woken(const struct goal *goal)
 {
     for (;;) {
         const uint32_t ticket = mailbox_announce_sleep();
@@ -346,7 +345,7 @@ static void wait_until(const struct goal *goal)
             continue;
         if (options.waiting < SLEEP)
             model_spin_failed();
-        else if (sleep_until_news(goal))
+        else if (sleep_until_woken(goal))
             return;
     }
 }

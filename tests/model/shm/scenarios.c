@@ -72,7 +72,7 @@ static void fill_payload_ring(void)
         send_to(0, LARGEST_PAYLOAD);
 }
 
-// Leaves the baton and both trays with process 0.
+// Leaves the baton and both pair buffers with process 0.
 static void pair_rings(void)
 {
     transfer(1, 0, IN_CELL);
@@ -182,7 +182,7 @@ static void exchanges(int process)
     }
 }
 
-// Each side sends by the baton, then twice on one tray, then on the other tray.
+// Each side sends by the baton, then twice on one pair buffer, then on the other pair buffer.
 static void bursts(int process)
 {
     for (int round = 0; round < 1 + extra; round++) {
@@ -276,18 +276,18 @@ static const struct scenario {
     SCENARIO("payload-overflow", fill_payload_ring, payloads_after_backlog, (0, 1), OVERFLOWED,
              .cells = 16, .may_overflow = true),
 
-    // The baton and the trays.
+    // The baton and the pair buffers.
     SCENARIO("pairing", NULL, exchanges, (0, 1), USED_BATON | USED_TRAY, .cells = 8),
     SCENARIO("pairing-in-turn", NULL, round_trips, (0, 1), USED_BATON, .cells = 8),
     SCENARIO("baton", pair_rings, round_trips, (0, 1), USED_BATON, .cells = 16),
     SCENARIO("baton-pause", approach_lap_without_baton, round_trips, (0, 1), USED_BATON | USED_TRAY,
              .cells = 2),
     SCENARIO("baton-crossing", pair_rings, exchanges, (0, 1), USED_BATON | USED_TRAY, .cells = 2),
-    SCENARIO("trays", pair_rings, bursts, (0, 1), USED_BATON | USED_TRAY, .cells = 16),
+    SCENARIO("pair_buffers", pair_rings, bursts, (0, 1), USED_BATON | USED_TRAY, .cells = 16),
 
     // The doorbell and the set of polled rings.
     SCENARIO("doorbell", NULL, two_senders, (0, 1, 2), 0, .cells = 4),
-    SCENARIO("shared-bell", NULL, two_senders, (0, 1, 2), 0, .cells = 4, .share_a_bell = true),
+    SCENARIO("shared-bit", NULL, two_senders, (0, 1, 2), 0, .cells = 4, .share_a_bit = true),
     SCENARIO("displaced", fill_polled_set, sender_and_newcomer, (0, 1, NEWCOMER), STOPPED_POLLING,
              .cells = 4, SPIN_AND_SWEEP),
     SCENARIO("two-pollers", NULL, first_packet, (0, 0, 1), 0, .cells = 4, .has_threads = true),

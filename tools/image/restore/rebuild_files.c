@@ -69,7 +69,7 @@ void rebuild_files(struct rebuild *rebuild, int recorder)
         else if (file->kind == FILE_DELETED)
             words_take(&temporary_names, create_deleted(rebuild, index, restart.number, recorder));
     }
-    company_wait();
+    node_barrier();
     remove_temporary_names();
     const char *problem = rebuild_fill_deleted(rebuild);
     if (problem)

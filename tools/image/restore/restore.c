@@ -192,7 +192,7 @@ void checkpoint_restore(const struct restore_order *options)
         set_soft_limit(process->tracee.pid, RLIMIT_NOFILE, process->saved->descriptor_limit);
     }
     rewind_resume(&rebuild);
-    company_wait();
+    node_barrier();
     for_each_restored (process, rebuild)
         tracee_detach(&process->tracee);
 }

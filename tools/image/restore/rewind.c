@@ -200,7 +200,7 @@ static void roll_back_nodes(const struct history *history, const struct plan *pl
     struct rollback rollback = {recorder, segment, .aside.home = home};
     if (options->part_number == 0)
         roll_back(&rollback, plan);
-    company_wait();
+    node_barrier();
     if (options->part_number > 0)
         roll_back(&rollback, plan);
     summarize(&rollback);
@@ -227,7 +227,7 @@ static void rewind_by_journal(struct rebuild *rebuild, struct histories *histori
     if (reader)
         check_piped_input();
     connect_recorder();
-    company_wait(); // no file is touched if any node refuses the restart
+    node_barrier(); // no file is touched if any node refuses the restart
     history_repair(&histories->own);
     roll_back_nodes(&histories->own, &plan);
     plan_free(&plan);
@@ -239,7 +239,7 @@ static void rewind_by_journal(struct rebuild *rebuild, struct histories *histori
 static void rewind_without_journal(const struct rebuild *rebuild, const struct histories *none)
 {
     check_open_files(none, false);
-    company_wait();
+    node_barrier();
     if (options->part_number == 0)
         note("checkpoint %lu %s, and so holds no record of later changes to files: only those that "
              "were open for writing go back, and large ones only to their length",
@@ -252,7 +252,7 @@ static void rewind_without_journal(const struct rebuild *rebuild, const struct h
 void rewind_files(struct rebuild *rebuild)
 {
     struct histories histories = {0};
-    company_wait(); // after this, the saved job has ended on all nodes
+    node_barrier(); // after this, the saved job has ended on all nodes
     if (place.segment)
         rewind_by_journal(rebuild, &histories);
     else
@@ -273,6 +273,6 @@ void rewind_resume(const struct rebuild *rebuild)
     for_each_restored (process, *rebuild)
         recording_filter(&process->tracee, process->saved);
     recording_announce_open_files(options->manifest, options->directory.fd, true);
-    company_wait();
+    node_barrier();
     recording_sync();
 }

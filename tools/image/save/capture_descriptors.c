@@ -43,7 +43,7 @@ static int find_descriptor(pid_t pid, const struct open_file *file)
 static bool describe_inherited(const struct roster *roster, pid_t pid, const struct open_file *file,
                                struct saved_descriptor *saved)
 {
-    const pid_t parent = roster->keeper;
+    const pid_t parent = roster->supervisor;
     const bool is_stream = file->number < STREAMS;
     saved->kind = DESCRIPTOR_STREAM;
     saved->target = file->number;
@@ -193,7 +193,7 @@ static void capture_descriptor(struct capture *capture, uint32_t process, int nu
     stat(proc_path(rank->member.pid, "fd/%d", number), &file.status);
     read_link(proc_path(rank->member.pid, "fd/%d", number), file.name);
     scoped char *details = read_text(proc_path(rank->member.pid, "fdinfo/%d", number));
-    const pid_t parent = capture->freeze->roster->keeper;
+    const pid_t parent = capture->freeze->roster->supervisor;
     if (S_ISREG(file.status.st_mode) && parent && has_at(parent, number, &file))
         forget_locks(details);
     struct saved_descriptor saved = {.process = process,

@@ -172,7 +172,7 @@ static void do_steps(int last_step)
         tracee_detach(&rank->tracee);
     }
     await_steps();
-    company_wait();
+    node_barrier();
 }
 
 static void allow_pins(const struct frozen_rank *rank, bool allowed)

@@ -245,7 +245,7 @@ static void record_from_here(const struct freeze *freeze)
     for_each_frozen (rank, process, freeze)
         if (recording_take_input(manifest, process, &rank->tracee))
             manifest->journal.input_reader = process + 1;
-    company_wait(); // a file's record may go to another node's journal
+    node_barrier(); // a file's record may go to another node's journal
     if (options->part >= 0)
         recording_announce_open_files(manifest, options->directory.fd, !options->stops);
 }
@@ -275,13 +275,13 @@ void checkpoint_save(const struct save_order *given, char *summary, size_t room)
     capture_measure_files(&capture);
     // Measure again, once all nodes have flushed their writes to the file server.
     if (is_multi_node()) {
-        company_wait();
+        node_barrier();
         capture_measure_files(&capture);
     }
     capture_contents(&capture, snapshots || (is_multi_node() && !options->stops));
     if (options->has_journal)
         record_from_here(freeze);
-    company_wait(); // ranks on other nodes may write to the same files
+    node_barrier(); // ranks on other nodes may write to the same files
     struct tally tally = {.pause = snapshots ? freeze_release() : 0};
 
     tally.number = whole->number = capture.manifest.number = choose_number();

@@ -18,7 +18,7 @@ struct member {
 
 // The ranks of all jobs on one node, in order.
 struct roster {
-    pid_t keeper, front; // the ranks' parent, and its parent; 0 if there is no launcher
+    pid_t supervisor, front; // the ranks' parent, and its parent; 0 if there is no launcher
     uint32_t is_ending;
     uint32_t count;
     struct member members[];

@@ -79,7 +79,7 @@ static int ask_launcher(const struct running_job *job, char **arguments)
     dprintf(words, "part%c", '\0');
     for (; *arguments; arguments++)
         dprintf(words, "%s%c", *arguments, '\0');
-    const struct boot_request request = {BOOT_VERSION, BOOT_SURVEY, .job = job->number};
+    const struct boot_request request = {BOOT_VERSION, BOOT_COLLECT, .job = job->number};
     int32_t count;
     int file = -1;
     if (socket >= 0 && local_send(socket, &request, sizeof request, words))

@@ -210,7 +210,7 @@ const char *lock_class_name(uint32_t class)
 {
     static const char *const names[] = {
 #define LOCK(name, description) #name,
-#include "src/base/locks.def"
+#include "common/locks.def"
 #undef LOCK
     };
     return class < length_of(names) ? names[class] : "unknown";

@@ -1,7 +1,7 @@
 // mpiexec's options about checkpoints.
 #pragma once
 
-#include "image/format.h"
+#include "image/store/format.h"
 
 #include <stdbool.h>
 

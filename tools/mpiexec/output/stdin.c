@@ -16,7 +16,7 @@
 enum { BACKGROUND_RETRY = 100 }; // milliseconds
 
 static pid_t forwarder;
-static int destination = -1; // the keeper closes it once the forwarder has reached end-of-file
+static int destination = -1; // the supervisor closes it once the forwarder has reached end-of-file
 
 // Shared with the forwarding process.
 static struct progress {

@@ -19,11 +19,11 @@ static const struct {
         int64_t initial, least, most; \
     } name;
 #define CHOICE(...)
-#include "mpit/settings.def"
+#include "common/settings/settings.def"
 #undef SETTING
 } declared = {
 #define SETTING(name, category, unit, when, initial, least, most, ...) {initial, least, most},
-#include "mpit/settings.def"
+#include "common/settings/settings.def"
 };
 
 // Appends a command: the text is the name of an executable, or else words that are split as by a

@@ -9,7 +9,7 @@
 // environment, and redirects the standard streams to it. Ends the process on failure.
 void agent_connect(struct options *options);
 
-// In the agent's keeper: starts serving the link to the root.
+// In the agent's supervisor: starts serving the link to the root.
 void agent_start(void);
 // The link to the root; NULL once the root has closed it or is lost.
 struct link *agent_link(void);

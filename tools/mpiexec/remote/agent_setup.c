@@ -3,7 +3,7 @@
 #include "common/log.h"
 #include "image/files.h"
 #include "mpiexec/job.h"
-#include "mpiexec/keeper.h"
+#include "mpiexec/supervisor.h"
 #include "mpiexec/output/output.h"
 #include "mpiexec/placement/schedulers.h"
 #include "mpiexec/remote/agent.h"

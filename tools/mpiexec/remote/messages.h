@@ -120,7 +120,7 @@ struct address_query {
 
 struct address_reply {
     uint64_t client;
-    struct boot_card record;
+    struct boot_address record;
 };
 
 struct connect_request { // the root passes it to each node in turn, until one connects
@@ -181,7 +181,7 @@ struct save_progress { // for the requester of a checkpoint; the payload is a re
 };
 
 struct start_worker { // the payload is the checkpoint directory
-    bool restores, stops, has_company;
+    bool restores, stops, is_multi_node;
     int32_t parts, part;
     uint64_t number; // of the job's last checkpoint
     uint64_t lineage;

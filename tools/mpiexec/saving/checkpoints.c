@@ -2,9 +2,9 @@
 #include "mpiexec/saving/checkpoints.h"
 
 #include "common/clock.h"
-#include "image/directory.h"
+#include "image/store/directory.h"
 #include "mpiexec/exit_policy.h"
-#include "mpiexec/keeper.h"
+#include "mpiexec/supervisor.h"
 #include "mpiexec/launch.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/messages.h"
@@ -131,14 +131,14 @@ static void start_workers(const struct task *task)
     assert(is_root() && !work.workers); // one task at a time
     for (int i = 0; i < node_count; i++)
         work.workers += nodes[i].is_working = takes_part(task, i);
-    const bool has_company = work.workers > 1;
-    const int parts = task->restores ? task->parts : has_company ? work.parts : 0;
+    const bool is_multi_node = work.workers > 1;
+    const int parts = task->restores ? task->parts : is_multi_node ? work.parts : 0;
     const bool has_journal = !options->checkpoints.has_no_journal && !task->request.has_no_journal;
     is_recording |= has_journal;
     for (int i = 0; i < node_count; i++)
         if (nodes[i].is_working)
             send_text(i, start_worker, task->directory, task->restores, task->request.stops,
-                      has_company, parts, nodes[i].part, checkpoint_record->number,
+                      is_multi_node, parts, nodes[i].part, checkpoint_record->number,
                       checkpoint_record->lineage, has_journal, options->checkpoints.is_forced,
                       checkpoint_record->input_goes_on);
 }

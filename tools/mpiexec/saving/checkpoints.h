@@ -42,7 +42,7 @@ void restart_configure(struct options *options);
 // last checkpoint, and then prepares the options and the outcome for that.
 bool restart_after_failure(struct options *options, double seconds_used);
 
-// In the keeper, in place of launch_first_job.
+// In the supervisor, in place of launch_first_job.
 void restart_jobs(const struct options *options);
 
 // In a worker: turns this node's blank processes into the ranks of its part of the checkpoint.

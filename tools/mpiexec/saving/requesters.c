@@ -54,7 +54,7 @@ static void answer_rank(const struct requester *requester, const char *problem)
 }
 
 // A suspended command reads nothing, so progress reports are dropped when they would block the
-// keeper.
+// supervisor.
 static bool has_room(int socket)
 {
     return poll(&(struct pollfd){.fd = socket, .events = POLLOUT}, 1, 0) > 0;

@@ -1,7 +1,7 @@
 // Restarts a job from a checkpoint. Its ranks are launched in the usual way as blank processes,
 // which only sleep, and a worker then restores the saved processes into them.
-#include "image/restore.h"
-#include "image/verify.h"
+#include "image/restore/restore.h"
+#include "image/store/verify.h"
 #include "mpiexec/launch.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/placement/placement.h"

@@ -1,6 +1,6 @@
 // Gives the worker that saves the job the current lists of ranks.
 #include "common/local_socket.h"
-#include "image/save.h"
+#include "image/save/save.h"
 #include "mpiexec/exit_policy.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/messages.h"
@@ -39,7 +39,7 @@ static struct member describe(struct rank *rank)
 
 static void list_own_ranks(struct bytes *answer, bool is_ending)
 {
-    struct roster head = {.keeper = getpid(), .front = getppid()};
+    struct roster head = {.supervisor = getpid(), .front = getppid()};
     bytes_add(answer, &head, sizeof head);
     for_each_job (job)
         for_each_rank (rank, job) {

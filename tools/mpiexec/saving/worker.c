@@ -2,10 +2,10 @@
 #include "mpiexec/saving/worker.h"
 
 #include "common/local_socket.h"
-#include "image/company.h"
+#include "image/node_barrier.h"
 #include "image/files.h"
 #include "image/journal/recorder.h"
-#include "image/save.h"
+#include "image/save/save.h"
 #include "mpiexec/job.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/messages.h"
@@ -27,7 +27,7 @@ struct checkpoint_record *checkpoint_record;
 static const struct options *options;
 static struct start_worker task;
 static char directory[PATH_MAX];
-static struct watch channel = {.fd = -1}; // the socket between the keeper and the worker
+static struct watch channel = {.fd = -1}; // the socket between the supervisor and the worker
 static bool is_at_barrier, is_too_late;
 static struct report cancellation; // why the task has failed on another node, if it has
 
@@ -104,7 +104,7 @@ static struct census *ask_for_census(void)
 static int open_directory(void)
 {
     int fd = is_root() ? directory_create(directory).fd : -1;
-    company_wait();
+    node_barrier();
     if (!is_root() && (fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         give_up("cannot open '%s': %s; checkpoints need a directory that all hosts share",
                 directory, strerror(errno));
@@ -141,14 +141,14 @@ static void save(void)
 static _Noreturn void work(void)
 {
     prctl(PR_SET_NAME, task.restores ? "lucid-restorer" : "lucid-saver");
-    // Close our copies of the keeper's other descriptors, or closing them in the keeper would have
+    // Close our copies of the supervisor's other descriptors, or closing them in the supervisor would have
     // no effect.
     channel.fd = dup2(channel.fd, STDERR_FILENO + 1);
     closefrom(channel.fd + 1);
     failure_handler = record_failure;
     report_to(channel.fd);
-    if (task.has_company)
-        company_join(channel.fd);
+    if (task.is_multi_node)
+        node_barrier_join(channel.fd);
     if (task.restores)
         restore_node(directory, &task, ask_for_recorder);
     else
@@ -186,7 +186,7 @@ static void read_worker(void *unused)
         roster_answer(channel.fd, report.kind, is_too_late || *cancellation.text);
     } else if (report.kind == REPORT_RECORDER) {
         const int error = recorder_start(
-            (struct recorder_place){task.lineage, task.part, task.has_company, server_name()});
+            (struct recorder_place){task.lineage, task.part, task.is_multi_node, server_name()});
         local_send(channel.fd, &error, sizeof error, -1);
     } else {
         is_at_barrier = report.kind == REPORT_MEETING;

@@ -51,7 +51,7 @@ void collect_on_request(int socket, int job, int arguments)
 {
     struct collection *collection = allocate(1, sizeof *collection);
     *collection = (struct collection){local_random_name(), socket,
-                                      memfd_create("survey", MFD_CLOEXEC), .nodes = -1};
+                                      memfd_create("collected", MFD_CLOEXEC), .nodes = -1};
     LIST_INSERT_HEAD(&collections, collection, link);
     struct bytes text = bytes_of_file(arguments, PIECE);
     send_payload(ROOT, collect_request, bytes_first(&text), bytes_size(&text), job,

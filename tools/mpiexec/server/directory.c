@@ -12,7 +12,7 @@
 struct directory_client {
     uint64_t number;
     struct connection *connection;
-    struct boot_card record;
+    struct boot_address record;
     struct directory_entry
         *directory_entry; // the entry in which it has published `address`, or NULL
     LIST_ENTRY(directory_client) link;
@@ -49,13 +49,13 @@ static bool answer(const struct address_query *question)
 {
     int round;
     struct rank *rank = rank_with_id(question->job_id, question->rank, &round);
-    struct boot_card record = {.job_id = question->job_id, .rank = question->rank};
+    struct boot_address record = {.job_id = question->job_id, .rank = question->rank};
     if (rank && !has_ended(rank, round)) {
         const struct directory_client *owner = entry_of(rank)->owner;
         if (!owner || owner->record.job_id != question->job_id)
             return false;
         record = owner->record;
-    } else if (question->rank == BOOT_CARD_OF_LAUNCHER && listener_best_address()) {
+    } else if (question->rank == BOOT_ADDRESS_OF_LAUNCHER && listener_best_address()) {
         record.address_bytes = sizeof(struct in6_addr);
         memcpy(record.address, listener_best_address(), record.address_bytes);
     }
@@ -104,7 +104,7 @@ static void withdraw(struct directory_client *client)
     client->directory_entry = NULL;
 }
 
-static void publish(struct directory_client *client, const struct boot_card *record)
+static void publish(struct directory_client *client, const struct boot_address *record)
 {
     int round;
     struct rank *rank = rank_with_id(record->job_id, record->rank, &round);
@@ -120,7 +120,7 @@ static void publish(struct directory_client *client, const struct boot_card *rec
 static void handle_record(void *owner, const void *message, size_t size)
 {
     struct directory_client *client = owner;
-    const struct boot_card *record = message;
+    const struct boot_address *record = message;
     if (size != sizeof *record) {
         withdraw(client);
         LIST_REMOVE(client, link);

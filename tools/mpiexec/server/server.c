@@ -209,7 +209,7 @@ static void answer_request(int socket)
         answer_hello(socket, &request, attached);
     else if (kind == BOOT_SPAWN && attached >= 0)
         spawn_on_request(socket, (uint64_t)request.value, attached);
-    else if (kind == BOOT_SURVEY && attached >= 0)
+    else if (kind == BOOT_COLLECT && attached >= 0)
         collect_on_request(socket, request.job, attached);
     else if (kind == BOOT_LAYOUT && attached < 0 && job_find(request.job))
         answer_layout(socket, job_find(request.job));

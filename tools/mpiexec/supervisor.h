@@ -1,4 +1,4 @@
-// The keeper is the mpiexec process that is the parent of a node's ranks. See main.c.
+// The supervisor is the mpiexec process that is the parent of a node's ranks. See main.c.
 #pragma once
 
 #include "mpiexec/options/options.h"
@@ -19,4 +19,4 @@ static inline bool signal_ends_job(int signal)
 
 // Runs the job, in a child of `front`. The signals in `handled`, which are SIGCHLD and the relayed
 // ones, must be blocked. It leaves its result in `outcome`.
-void keeper_run(const struct options *options, pid_t front, sigset_t handled);
+void supervisor_run(const struct options *options, pid_t front, sigset_t handled);

@@ -1,4 +1,5 @@
-// Connects two groups that share no communicator, for spawn, connect, accept and join.
+// Connects two groups that share no communicator, for spawn, connect, accept and join. Private to
+// this folder.
 //
 // The two roots open a local socket, pass each other their jobs' shared memory, and make an
 // intercommunicator of just themselves. That is the bridge for MPI_Intercomm_create.
@@ -9,7 +10,7 @@
 // Tools see these values in the event lucid_connected, so do not reorder them.
 enum role { ROLE_PARENT, ROLE_CHILD, ROLE_ACCEPTING, ROLE_CONNECTING, ROLE_JOINING };
 
-struct connection {
+struct handshake {
     enum role role;
     int64_t timer;
     // Used only at the root:
@@ -17,7 +18,7 @@ struct connection {
     int error;  // an error that kept the root from opening the socket
 };
 
-struct connection connection_begin(enum role role);
+struct handshake handshake_begin(enum role role);
 
 // These open the socket between two roots, and make progress while they wait. Each returns 0 or an
 // errno. Accepting gives ECONNABORTED if the other side gave up. A negative timeout means no limit.
@@ -25,5 +26,5 @@ int handshake_accept(int listener, int *socket);
 int handshake_connect(uint64_t name, int64_t nanoseconds, int *socket);
 
 // Collective over `comm`. Takes ownership of the root's socket. All ranks return the root's error.
-int connection_finish(struct comm *comm, int root, struct connection connection,
+int handshake_finish(struct comm *comm, int root, struct handshake handshake,
                       struct comm **intercomm);

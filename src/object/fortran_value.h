@@ -5,8 +5,8 @@
 #include <mpi.h>
 
 // The integer has no references yet, and is freed when it has been retained and released.
-void *number_create(MPI_Aint value);
-void number_retain(void *attribute);
-void number_release(void *attribute);
+void *fortran_value_create(MPI_Aint value);
+void fortran_value_retain(void *attribute);
+void fortran_value_release(void *attribute);
 // The integer if Fortran set the attribute, and otherwise the pointer as an integer.
-MPI_Aint number_value(const void *attribute);
+MPI_Aint fortran_value_get(const void *attribute);

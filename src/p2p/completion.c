@@ -33,7 +33,7 @@ static int note_outcome(int outcome, int error, MPI_Status *statuses, int place)
     return MPI_ERR_IN_STATUS;
 }
 
-// To inspect them, all must be complete.
+// With `inspect_only`, all requests must be complete.
 static always_inline int conclude_all(struct request_list list, MPI_Status *statuses)
 {
     int outcome = MPI_SUCCESS;
@@ -67,7 +67,8 @@ static always_inline bool poll_for_all(const struct request_list *list)
 
 enum { NONE_COMPLETE = -1 };
 
-// The first that is active and complete; or NONE_COMPLETE; or MPI_UNDEFINED if none is active.
+// Returns the index of the first complete active request, or NONE_COMPLETE, or MPI_UNDEFINED if no
+// request is active.
 static always_inline int first_complete(const struct request_list *list)
 {
     int answer = MPI_UNDEFINED;

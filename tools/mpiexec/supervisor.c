@@ -1,6 +1,6 @@
-// The keeper's main loop. The root's keeper starts, watches and ends the job. An agent's keeper
+// The supervisor's main loop. The root's supervisor starts, watches and ends the job. An agent's supervisor
 // follows the root's messages.
-#include "mpiexec/keeper.h"
+#include "mpiexec/supervisor.h"
 
 #include "common/local_socket.h"
 #include "image/journal/input.h"
@@ -67,15 +67,15 @@ static struct {
     bool is_closing;     // the root has told this agent to end its processes
     int64_t input_taken; // the bytes of standard input that ranks on other nodes have read
     bool has_records;    // another node has a report or a trace
-} keeper;
+} supervisor;
 
 static void reap(void)
 {
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (pid == keeper.lucid_pid) {
-            keeper.lucid_pid = 0;
+        if (pid == supervisor.lucid_pid) {
+            supervisor.lucid_pid = 0;
             if (status != 0) // `lucid` has printed the reason
                 outcome_fail(EXIT_FAILURE, "%s", "");
         }
@@ -89,13 +89,13 @@ static void reap(void)
         remote_launcher_reaped(pid, status);
         collect_reaped(pid, status);
     }
-    keeper.children_left = pid == 0;
+    supervisor.children_left = pid == 0;
 }
 
 static void take_signal(void)
 {
     struct signalfd_siginfo info;
-    if (read(keeper.sources[SIGNALS].fd, &info, sizeof info) != sizeof info)
+    if (read(supervisor.sources[SIGNALS].fd, &info, sizeof info) != sizeof info)
         return;
     int signal = (int)info.ssi_signo;
     if (signal == SIGCHLD) {
@@ -103,7 +103,7 @@ static void take_signal(void)
     } else if (signal == checkpoint_signal) {
         checkpoints_signalled();
     } else if (signal == FRONT_DIED) {
-        keeper.interrupted = keeper.abandoned = true;
+        supervisor.interrupted = supervisor.abandoned = true;
     } else {
         if (info.ssi_int != SIGNAL_FROM_TERMINAL)
             ranks_signal(signal);
@@ -111,8 +111,8 @@ static void take_signal(void)
             send_message(EVERY_AGENT, signal_ranks, signal == SIGTSTP ? SIGSTOP : signal);
         if (signal_ends_job(signal)) {
             outcome_interrupted(signal);
-            keeper.ending_signals++;
-            keeper.interrupted = keeper.ranks_told = true;
+            supervisor.ending_signals++;
+            supervisor.interrupted = supervisor.ranks_told = true;
         }
     }
 }
@@ -124,8 +124,8 @@ void handle_signal_ranks(const struct signal_ranks *message, struct delivery del
 
 void handle_close_node(const struct close_node *message, struct delivery delivery)
 {
-    keeper.is_closing = true;
-    keeper.ranks_told |= message->ranks_told;
+    supervisor.is_closing = true;
+    supervisor.ranks_told |= message->ranks_told;
     if (message->has_failed)
         outcome_fail(EXIT_FAILURE, "%s", "");
 }
@@ -134,57 +134,57 @@ void handle_node_closed(const struct node_closed *message, struct delivery deliv
 {
     if (is_root())
         nodes[delivery.from].has_closed = true;
-    keeper.has_records |= message->has_records;
-    keeper.input_taken += message->input_taken;
+    supervisor.has_records |= message->has_records;
+    supervisor.input_taken += message->input_taken;
 }
 
 static void check_output(void)
 {
     int error;
-    keeper.output_done = output_check(&error);
+    supervisor.output_done = output_check(&error);
     if (error == EPIPE) // no message, as for any command before `| head`
         outcome_fail(128 + SIGPIPE, "%s", "");
     else if (error)
         outcome_fail(EXIT_FAILURE, "cannot write the job's output: %s", strerror(error));
-    keeper.interrupted |= error != 0;
+    supervisor.interrupted |= error != 0;
 }
 
 // Handles what happens next, waiting no longer than the deadline. Returns false once that is past.
 static bool handle_events(double deadline)
 {
     const int wait = has_own_messages() ? 0 : milliseconds_until(deadline);
-    if (poll(keeper.sources, SOURCE_COUNT, wait) > 0) {
-        if (keeper.sources[SERVER].revents)
+    if (poll(supervisor.sources, SOURCE_COUNT, wait) > 0) {
+        if (supervisor.sources[SERVER].revents)
             loop_poll();
-        if (keeper.sources[SIGNALS].revents)
+        if (supervisor.sources[SIGNALS].revents)
             take_signal();
-        if (keeper.sources[OUTPUT].revents)
+        if (supervisor.sources[OUTPUT].revents)
             check_output();
     }
     deliver_own_messages();
     if (!is_root() && !agent_link())
-        keeper.interrupted = keeper.abandoned = true;
+        supervisor.interrupted = supervisor.abandoned = true;
     return now() < deadline;
 }
 
 static void check_timeout(void)
 {
-    if (now() < keeper.timeout_at)
+    if (now() < supervisor.timeout_at)
         return;
-    outcome_fail(EXIT_TIMEOUT, "the job reached its --timeout of %g s", keeper.timeout);
-    keeper.interrupted = keeper.timed_out = true;
+    outcome_fail(EXIT_TIMEOUT, "the job reached its --timeout of %g s", supervisor.timeout);
+    supervisor.interrupted = supervisor.timed_out = true;
 }
 
 // Runs `lucid COMMAND` and waits for it. The deadline, or a signal that would end a job, kills it.
 static void inspect(const char *command, double deadline)
 {
-    const int signals_before = keeper.ending_signals;
-    keeper.lucid_pid = run_lucid_on_job(command);
-    while (keeper.lucid_pid && !keeper.abandoned && keeper.ending_signals == signals_before &&
+    const int signals_before = supervisor.ending_signals;
+    supervisor.lucid_pid = run_lucid_on_job(command);
+    while (supervisor.lucid_pid && !supervisor.abandoned && supervisor.ending_signals == signals_before &&
            handle_events(deadline))
         ;
-    if (keeper.lucid_pid)
-        kill(keeper.lucid_pid, SIGKILL);
+    if (supervisor.lucid_pid)
+        kill(supervisor.lucid_pid, SIGKILL);
 }
 
 static bool can_write_errors(void)
@@ -199,18 +199,18 @@ static bool is_started_on_many_nodes(void)
 
 static void watch_ranks(void)
 {
-    while (ranks_running() > 0 && !keeper.interrupted && now() < jobs_stop_time())
-        if (!handle_events(earlier(keeper.timeout_at, jobs_stop_time())))
+    while (ranks_running() > 0 && !supervisor.interrupted && now() < jobs_stop_time())
+        if (!handle_events(earlier(supervisor.timeout_at, jobs_stop_time())))
             check_timeout();
-    recorder_note_ending(keeper.interrupted);
+    recorder_note_ending(supervisor.interrupted);
     jobs_report_vanished();
     send_message(EVERY_AGENT, stop_saving, 0);
 
     // Let a running checkpoint finish, because a restart may need it.
-    while (checkpoints_busy() && !keeper.interrupted)
-        if (!handle_events(keeper.timeout_at))
+    while (checkpoints_busy() && !supervisor.interrupted)
+        if (!handle_events(supervisor.timeout_at))
             check_timeout();
-    if (keeper.timed_out &&
+    if (supervisor.timed_out &&
         (first_job_progress() != JOB_NOT_STARTED || is_started_on_many_nodes()) &&
         can_write_errors())
         inspect("explain", now() + EXPLAIN_DELAY);
@@ -218,24 +218,24 @@ static void watch_ranks(void)
 
 static bool has_processes(void)
 {
-    return keeper.children_left && (!remote_launchers_are_running() || descendants_signal(0) > 0);
+    return supervisor.children_left && (!remote_launchers_are_running() || descendants_signal(0) > 0);
 }
 
 static void wait_while(bool (*condition)(void), double seconds)
 {
     double deadline = now() + seconds;
-    while (condition() && !keeper.abandoned && handle_events(deadline))
+    while (condition() && !supervisor.abandoned && handle_events(deadline))
         ;
 }
 
 static void end_all_processes(void)
 {
-    recorder_note_ending(keeper.interrupted || keeper.ranks_told);
+    recorder_note_ending(supervisor.interrupted || supervisor.ranks_told);
     stdin_stop_forwarding();
     reap();
     if (!outcome->failed)
         wait_while(has_processes, STRAGGLER_DELAY);
-    if (has_processes() && !keeper.ranks_told && descendants_signal(SIGTERM) == 0)
+    if (has_processes() && !supervisor.ranks_told && descendants_signal(SIGTERM) == 0)
         ranks_signal(SIGTERM);
     wait_while(has_processes, GRACE);
     ranks_signal(SIGKILL);
@@ -247,10 +247,10 @@ static void end_all_processes(void)
 static void close_all_nodes(void)
 {
     nodes_stop_awaiting();
-    send_message(EVERY_AGENT, close_node, outcome->failed, keeper.ranks_told);
+    send_message(EVERY_AGENT, close_node, outcome->failed, supervisor.ranks_told);
     end_all_processes();
-    const int signals_before = keeper.ending_signals;
-    while (nodes_are_open() && !keeper.abandoned && keeper.ending_signals == signals_before)
+    const int signals_before = supervisor.ending_signals;
+    while (nodes_are_open() && !supervisor.abandoned && supervisor.ending_signals == signals_before)
         handle_events(NEVER);
 }
 
@@ -268,17 +268,17 @@ static void end_remote_launchers(void)
 static void finish_output(void)
 {
     output_finish(outcome->failed);
-    while (!keeper.output_done && !keeper.interrupted)
-        if (!handle_events(keeper.timeout_at))
+    while (!supervisor.output_done && !supervisor.interrupted)
+        if (!handle_events(supervisor.timeout_at))
             check_timeout();
     double deadline = now() + READER_DELAY;
-    while (!keeper.output_done && handle_events(deadline))
+    while (!supervisor.output_done && handle_events(deadline))
         ;
 }
 
-// Sets the process up as a keeper, which outlives the front process and gets FRONT_DIED when that
+// Sets the process up as a supervisor, which outlives the front process and gets FRONT_DIED when that
 // dies.
-static void become_keeper(pid_t front, sigset_t *handled)
+static void become_supervisor(pid_t front, sigset_t *handled)
 {
     sigaddset(handled, FRONT_DIED);
     sigset_t blocked = *handled;
@@ -314,10 +314,10 @@ static void open_sources(const struct options *options, const sigset_t *handled)
     int signals = signalfd(-1, handled, SFD_CLOEXEC);
     if (signals < 0)
         err(EXIT_FAILURE, "cannot watch for signals");
-    keeper.sources[SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
-    keeper.sources[SERVER] = (struct pollfd){.fd = loop_start(), .events = POLLIN};
+    supervisor.sources[SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
+    supervisor.sources[SERVER] = (struct pollfd){.fd = loop_start(), .events = POLLIN};
     server_start();
-    keeper.sources[OUTPUT] = (struct pollfd){.fd = output_start(), .events = POLLIN};
+    supervisor.sources[OUTPUT] = (struct pollfd){.fd = output_start(), .events = POLLIN};
     checkpoints_start(options);
 }
 
@@ -336,11 +336,11 @@ static void run_as_root(const struct options *options)
     watch_ranks();
     close_all_nodes();
     checkpoint_record->input_goes_on =
-        stdin_bytes_forwarded() >= 0 && stdin_bytes_forwarded() == keeper.input_taken;
+        stdin_bytes_forwarded() >= 0 && stdin_bytes_forwarded() == supervisor.input_taken;
     if (!options->adopt)
         recorder_stop(!nodes_are_many() || !nodes_are_open());
     finish_output();
-    if ((keeper.has_records || first_job_progress() == JOB_RECORDED) && !keeper.abandoned)
+    if ((supervisor.has_records || first_job_progress() == JOB_RECORDED) && !supervisor.abandoned)
         inspect("finish", NEVER);
     nodes_disconnect();
 }
@@ -358,22 +358,22 @@ static void run_as_agent(void)
 {
     agent_start();
     collect_read_clock();
-    while (!keeper.is_closing && !keeper.interrupted)
+    while (!supervisor.is_closing && !supervisor.interrupted)
         handle_events(NEVER);
     end_all_processes();
     input_stop(); // after this, the input logs hold all that has been read
-    if (!keeper.abandoned)
+    if (!supervisor.abandoned)
         send_message(ROOT, node_closed, first_job_progress() == JOB_RECORDED, input_taken());
     finish_output();
     shutdown(STDOUT_FILENO, SHUT_WR);
     shutdown(STDERR_FILENO, SHUT_WR);
-    while (!keeper.abandoned)
+    while (!supervisor.abandoned)
         handle_events(NEVER);
-    recorder_stop(keeper.is_closing);
+    recorder_stop(supervisor.is_closing);
 }
 
 // An adopted program waits at its exit for the front process, and then runs on. Under the file
-// journal's seccomp filter it could change no file without the recorder. So the keeper stays until
+// journal's seccomp filter it could change no file without the recorder. So the supervisor stays until
 // the recorder is idle, and lets the front process exit first.
 static void outlive_adopted(pid_t front)
 {
@@ -381,20 +381,20 @@ static void outlive_adopted(pid_t front)
         const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
         for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
             dup2(null, fd);
-        outcome->keeper_stays = true;
+        outcome->supervisor_stays = true;
         kill(front, SIGCHLD);
         recorder_await_idle();
     }
     recorder_stop(true);
 }
 
-void keeper_run(const struct options *options, pid_t front, sigset_t handled)
+void supervisor_run(const struct options *options, pid_t front, sigset_t handled)
 {
-    become_keeper(front, &handled);
+    become_supervisor(front, &handled);
     make_room_for_descriptors(programs_ranks(&options->programs));
     open_sources(options, &handled);
-    keeper.timeout = options->timeout;
-    keeper.timeout_at = options->timeout > 0 ? now() + options->timeout : NEVER;
+    supervisor.timeout = options->timeout;
+    supervisor.timeout_at = options->timeout > 0 ? now() + options->timeout : NEVER;
     if (is_root())
         run_as_root(options);
     else

@@ -2,8 +2,6 @@
 #include "core/p2p.h"
 #include "core/p2p_api.h"
 #include "core/progress.h"
-#include "core/receive.h"
-#include "core/send.h"
 
 #include <stdlib.h>
 

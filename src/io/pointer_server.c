@@ -1,12 +1,12 @@
 // The shared file pointer of a file that spans hosts: a fetch-and-add by active message to rank 0.
-#include "io/pointer_keeper.h"
+#include "io/pointer_server.h"
 
 #include "base/fatal.h"
 #include "core/active_message.h"
 
 #include <stdlib.h>
 
-struct pointer_keeper {
+struct pointer_server {
     struct am_endpoint *endpoint;
     _Atomic int64_t *word;
     int64_t reply;
@@ -14,7 +14,7 @@ struct pointer_keeper {
 
 static int handle_add(void *context, const struct am_arrival *message)
 {
-    struct pointer_keeper *server = context;
+    struct pointer_server *server = context;
     server->reply = atomic_fetch_add(server->word, *(const int64_t *)message->header);
     return am_reply(message, &server->reply, sizeof server->reply);
 }
@@ -22,9 +22,9 @@ static int handle_add(void *context, const struct am_arrival *message)
 static am_handler *const handlers[] = {handle_add};
 static const struct am_service service = {handlers, length_of(handlers), sizeof(int64_t)};
 
-int pointer_keeper_hire(struct comm *comm, _Atomic int64_t *word, struct pointer_keeper **started)
+int pointer_server_start(struct comm *comm, _Atomic int64_t *word, struct pointer_server **started)
 {
-    struct pointer_keeper *server = malloc(sizeof *server);
+    struct pointer_server *server = malloc(sizeof *server);
     if (!server)
         return error_no_memory();
     server->word = word;
@@ -36,13 +36,13 @@ int pointer_keeper_hire(struct comm *comm, _Atomic int64_t *word, struct pointer
     return error;
 }
 
-void pointer_keeper_dismiss(struct pointer_keeper *server)
+void pointer_server_stop(struct pointer_server *server)
 {
     if (server && am_close(server->endpoint) == MPI_SUCCESS)
         free(server);
 }
 
-int64_t pointer_keeper_ask(struct comm *comm, int64_t distance)
+int64_t pointer_server_add(struct comm *comm, int64_t distance)
 {
     const struct am_message message = {.header = &distance, .header_bytes = sizeof distance};
     int64_t before = 0;

@@ -1,12 +1,10 @@
 // Partitioned communication: each partition is a message of its own, sent the moment it is ready.
 //
-// A send and a receive pair up in the order of their init calls, by one small message. It names a
-// private communicator, the lane, on which a partition's number is its tag.
+// A send and a receive are paired in the order of their init calls, by one small message. It gives
+// the id of a private communicator for the data, on which a partition's number is its tag.
 #include "core/p2p.h"
 #include "core/partitioned_api.h"
 #include "core/progress.h"
-#include "core/receive.h"
-#include "core/send.h"
 #include "object/status.h"
 #include "transport/shm/mailbox.h"
 
@@ -27,7 +25,7 @@ struct partitioned {
 
     struct pairing pairing;
     struct request *pairing_request;
-    struct comm *lane;
+    struct comm *data_comm;
     struct request **pieces; // persistent sends or receives
     _Atomic bool *begun;     // for each piece, in this round
     _Atomic int64_t unready; // of a send: the partitions that the program has yet to mark
@@ -50,22 +48,22 @@ static struct span piece_span(const struct partitioned *state, int64_t piece)
                      min64(state->pairing.piece_bytes, state->span.bytes - start));
 }
 
-static int open_lane(struct partitioned *state)
+static int open_data_comm(struct partitioned *state)
 {
     const struct comm *comm = request_comm(state->whole);
     const int64_t count = state->pairing.pieces;
     state->pieces = calloc(count + 1, sizeof(struct request *));
     state->begun = calloc(count + 1, sizeof *state->begun);
-    state->lane = state->pieces && state->begun ? object_create(&comm_class) : NULL;
-    if (!state->lane)
+    state->data_comm = state->pieces && state->begun ? object_create(&comm_class) : NULL;
+    if (!state->data_comm)
         return error_no_memory();
-    comm_connect(state->lane, state->pairing.lane_id, comm->group, comm->peers);
+    comm_connect(state->data_comm, state->pairing.lane_id, comm->group, comm->peers);
     for (int i = 0; i < count; i++) {
         const struct span span = piece_span(state, i);
         state->pieces[i] =
             is_send(state)
-                ? send_create(state->lane, TRAFFIC_USER, span, state->peer, i, SEND_STANDARD)
-                : receive_create(state->lane, TRAFFIC_USER, span, state->peer, i);
+                ? send_create(state->data_comm, TRAFFIC_USER, span, state->peer, i, SEND_STANDARD)
+                : receive_create(state->data_comm, TRAFFIC_USER, span, state->peer, i);
         if (!state->pieces[i])
             return error_no_memory();
     }
@@ -101,7 +99,7 @@ static enum task_result post_receives(struct partitioned *state)
         return TASK_DONE;
     }
     if (!state->pieces)
-        state->pairing_request->status.MPI_ERROR = open_lane(state);
+        state->pairing_request->status.MPI_ERROR = open_data_comm(state);
     if (state->pairing_request->status.MPI_ERROR)
         return finish_round(state, MPI_ERR_NO_MEM);
     for (int64_t i = 0; i < state->pairing.pieces; i++)
@@ -158,7 +156,7 @@ static int free_state(struct request *whole)
     if (state->pairing_request && !request_is_complete(state->pairing_request) && !is_send(state))
         state->pairing_request->type->cancel(state->pairing_request);
     request_wait(&state->pairing_request, MPI_STATUS_IGNORE);
-    object_release(state->lane);
+    object_release(state->data_comm);
     object_release(state->span.layout);
     free(state->pieces);
     free(state->begun);
@@ -182,7 +180,7 @@ static int pair_up(struct partitioned *state, struct comm *comm)
                          state->peer, state->tag, &state->pairing_request);
     state->pairing =
         (struct pairing){comm_id_beside(comm), state->partitions, state->partition_bytes};
-    TRY(open_lane(state));
+    TRY(open_data_comm(state));
     return p2p_isend(comm, TRAFFIC_PARTITIONED, &state->pairing, sizeof state->pairing, byte,
                      state->peer, state->tag, &state->pairing_request);
 }
@@ -284,7 +282,7 @@ static bool has_arrived(const struct partitioned *state, int partition)
 {
     if (!load_acquire(&state->posted))
         return false;
-    // An empty message has no bytes to go by, so it is measured as if both sides had some.
+    // An empty message has no bytes to compare, so both sides are treated as having some.
     const bool empty = !state->pairing.piece_bytes;
     const int64_t size = empty ? state->partitions : state->pairing.piece_bytes;
     const int64_t length = empty ? state->pairing.pieces : state->partition_bytes;

@@ -1,6 +1,6 @@
 // Attribute values that Fortran has set. They live in a pool of their own, so the address alone
 // tells them from values that C has set.
-#include "object/number.h"
+#include "object/fortran_value.h"
 
 #include "base/fatal.h"
 #include "object/object.h"
@@ -21,7 +21,7 @@ static struct number *number_at(const void *attribute)
     return number && number->object.class && attribute == &number->value ? number : NULL;
 }
 
-void *number_create(MPI_Aint value)
+void *fortran_value_create(MPI_Aint value)
 {
     struct number *number = object_create(&number_class);
     if (!number)
@@ -31,17 +31,17 @@ void *number_create(MPI_Aint value)
     return &number->value;
 }
 
-void number_retain(void *attribute)
+void fortran_value_retain(void *attribute)
 {
     object_retain(number_at(attribute));
 }
 
-void number_release(void *attribute)
+void fortran_value_release(void *attribute)
 {
     object_release(number_at(attribute));
 }
 
-MPI_Aint number_value(const void *attribute)
+MPI_Aint fortran_value_get(const void *attribute)
 {
     const struct number *number = number_at(attribute);
     return number ? number->value : (MPI_Aint)attribute;

@@ -1,5 +1,5 @@
-// Connects two groups that share no communicator; see connection.h.
-#include "dynamic/connection.h"
+// Connects two groups that share no communicator; see handshake.h.
+#include "dynamic/handshake.h"
 
 #include "boot/boot.h"
 #include "comm/comm_api.h"
@@ -30,9 +30,9 @@ struct root_address {
     uint64_t comm_id;
 };
 
-struct connection connection_begin(enum role role)
+struct handshake handshake_begin(enum role role)
 {
-    return (struct connection){.role = role, .timer = timer_start(), .socket = -1};
+    return (struct handshake){.role = role, .timer = timer_start(), .socket = -1};
 }
 
 // These two return an errno.
@@ -49,7 +49,7 @@ static int receive_release(int socket)
     return memcmp(theirs, release, sizeof release) == 0 ? 0 : EPROTO;
 }
 
-struct handshake {
+struct attempt {
     int listener;    // for accepting
     uint64_t name;   // for connecting
     int64_t timeout; // for connecting
@@ -60,8 +60,8 @@ struct handshake {
 // after the reply both know that the other will go on.
 static int accept_blocking(void *argument)
 {
-    struct handshake *handshake = argument;
-    const int socket = handshake->socket = local_await_caller(handshake->listener);
+    struct attempt *attempt = argument;
+    const int socket = attempt->socket = local_await_caller(attempt->listener);
     if (socket < 0)
         return errno;
     return send_release(socket) || receive_release(socket) ? ECONNABORTED : 0;
@@ -69,37 +69,37 @@ static int accept_blocking(void *argument)
 
 static int connect_blocking(void *argument)
 {
-    struct handshake *handshake = argument;
-    const int socket = handshake->socket = boot_dial(handshake->name);
+    struct attempt *attempt = argument;
+    const int socket = attempt->socket = boot_dial(attempt->name);
     if (socket < 0)
         return errno;
     struct pollfd ready = {.fd = socket, .events = POLLIN};
-    const struct timespec limit = {handshake->timeout / SECOND, handshake->timeout % SECOND};
-    if (TEMP_FAILURE_RETRY(ppoll(&ready, 1, handshake->timeout < 0 ? NULL : &limit, NULL)) <= 0)
+    const struct timespec limit = {attempt->timeout / SECOND, attempt->timeout % SECOND};
+    if (TEMP_FAILURE_RETRY(ppoll(&ready, 1, attempt->timeout < 0 ? NULL : &limit, NULL)) <= 0)
         return ETIMEDOUT;
     const int error = receive_release(socket);
     return error ? error : send_release(socket);
 }
 
-static int run_handshake(int (*side)(void *), struct handshake handshake, int *socket)
+static int run_handshake(int (*side)(void *), struct attempt attempt, int *socket)
 {
-    handshake.socket = -1;
-    const int error = run_in_helper_thread(side, &handshake);
+    attempt.socket = -1;
+    const int error = run_in_helper_thread(side, &attempt);
     if (error)
-        close(handshake.socket);
+        close(attempt.socket);
     else
-        *socket = handshake.socket;
+        *socket = attempt.socket;
     return error;
 }
 
 int handshake_accept(int listener, int *socket)
 {
-    return run_handshake(accept_blocking, (struct handshake){.listener = listener}, socket);
+    return run_handshake(accept_blocking, (struct attempt){.listener = listener}, socket);
 }
 
 int handshake_connect(uint64_t name, int64_t nanoseconds, int *socket)
 {
-    return run_handshake(connect_blocking, (struct handshake){.name = name, .timeout = nanoseconds},
+    return run_handshake(connect_blocking, (struct attempt){.name = name, .timeout = nanoseconds},
                          socket);
 }
 
@@ -123,30 +123,30 @@ static int build_bridge(int socket, struct comm *comm, struct comm **bridge)
     return comm_make(id, local, remote, comm, bridge);
 }
 
-int connection_finish(struct comm *comm, int root, struct connection connection,
+int handshake_finish(struct comm *comm, int root, struct handshake handshake,
                       struct comm **intercomm)
 {
     scoped_object struct comm *bridge = NULL;
     struct watch *watch = NULL;
     int error = MPI_SUCCESS;
     if (comm->rank == root) {
-        assert(connection.error || connection.socket >= 0);
+        assert(handshake.error || handshake.socket >= 0);
         error =
-            connection.error ? connection.error : build_bridge(connection.socket, comm, &bridge);
+            handshake.error ? handshake.error : build_bridge(handshake.socket, comm, &bridge);
         // Parents and children need no watch: their common launcher ends both if one dies.
-        if (bridge && connection.role > ROLE_CHILD && group_process(bridge->peers, 0) >= boot.size)
-            watch = watch_start(connection.socket);
+        if (bridge && handshake.role > ROLE_CHILD && group_process(bridge->peers, 0) >= boot.size)
+            watch = watch_start(handshake.socket);
         else
-            close(connection.socket);
+            close(handshake.socket);
     }
     error = agree_on_error(comm, error);
     if (!error)
         error = lu_intercomm_create(comm, root, bridge, 0, 0, intercomm);
     watch_assign(watch, error ? NULL : *intercomm);
-    timer_stop(connection_time, connection.timer);
+    timer_stop(connection_time, handshake.timer);
     TRY(error);
     counter_add(connections_made, 1);
-    event_raise(connected, NULL, (*intercomm)->id, connection.role, comm->size,
+    event_raise(connected, NULL, (*intercomm)->id, handshake.role, comm->size,
                 (*intercomm)->peer_count);
     return MPI_SUCCESS;
 }

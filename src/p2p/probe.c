@@ -1,13 +1,13 @@
 // Looking at a message before receiving it, and taking it out of matching for a later receive.
+#include "core/p2p.h"
 #include "core/p2p_api.h"
 #include "core/progress.h"
 #include "core/protocol.h"
-#include "core/receive.h"
 
 struct message {
     struct object object;
     struct comm *comm;
-    struct arrival *arrival;
+    struct unexpected_message *queued;
 };
 
 static void destroy_message(struct object *object)
@@ -39,19 +39,19 @@ static bool look(void *argument)
     if (!match_length(&context->unexpected))
         return false;
     channel_lock(context->channel);
-    struct arrival *arrival = unexpected_find(context, probe->source, probe->tag);
-    if (arrival) {
-        const struct envelope *envelope = &arrival->envelope;
+    struct unexpected_message *queued = unexpected_find(context, probe->source, probe->tag);
+    if (queued) {
+        const struct envelope *envelope = &queued->envelope;
         status_set(probe->status, envelope->source, envelope->tag, envelope->length);
         if (measuring())
             measure_probe(context, envelope);
     }
-    if (arrival && probe->message) {
-        unexpected_remove(context, arrival);
-        probe->message->arrival = arrival;
+    if (queued && probe->message) {
+        unexpected_remove(context, queued);
+        probe->message->queued = queued;
     }
     channel_unlock(context->channel);
-    return arrival;
+    return queued;
 }
 
 static int find(struct probe *probe, bool blocking, int *found)
@@ -136,7 +136,7 @@ int lu_imrecv(void *buf, int64_t count, struct datatype *datatype, struct messag
     struct message *taken = *message;
     *request = taken == &no_process
                    ? receive_from_nobody()
-                   : receive_arrival(taken->comm, span_of(buf, count, datatype), taken->arrival);
+                   : receive_unexpected(taken->comm, span_of(buf, count, datatype), taken->queued);
     if (!*request)
         return error_no_memory();
     object_release(taken);

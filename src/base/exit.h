@@ -1,1 +1,0 @@
-#include "common/compiler.h"

@@ -1,1 +1,0 @@
-#include "image/node_barrier.h"

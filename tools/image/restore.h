@@ -1,1 +1,0 @@
-#include "image/restore/restore.h"

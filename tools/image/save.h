@@ -1,1 +1,0 @@
-#include "image/save/save.h"

@@ -1,1 +1,0 @@
-#include "image/store/verify.h"
