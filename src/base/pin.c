@@ -1,8 +1,8 @@
 // Takes a pin, which delays a checkpoint until it is dropped: see common/pin.h.
 #include "common/pin.h"
 
-#include "os/futex.h"
 #include "common/clock.h"
+#include "os/futex.h"
 
 struct pins pins;
 _Atomic uint32_t restart_count;

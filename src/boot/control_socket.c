@@ -1,7 +1,6 @@
 // Reports to the launcher on the control socket, and aborts the job.
 #include "boot/lifeline.h"
 
-#include "common/compiler.h"
 #include "boot/boot.h"
 #include "boot/other.h"
 #include "boot/slurm_watch.h"

@@ -3,12 +3,12 @@
 // shared memory.
 #include "boot/other.h"
 
-#include "common/compiler.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
 #include "boot/slurm_watch.h"
 #include "common/clock.h"
+#include "common/compiler.h"
 #include "common/cpus.h"
 #include "common/local_socket.h"
 

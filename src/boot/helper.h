@@ -28,7 +28,7 @@ void responder_stop(struct responder *responder);
 // Marks as passive the threads that are started before the end of the block, by other libraries
 // too. A passive thread blocks all signals and never sends an MPI message of its own accord, so the
 // deadlock detector knows that it cannot end a deadlock.
-#define STARTING_PASSIVE_THREADS()                                                                      \
+#define STARTING_PASSIVE_THREADS()                                                                 \
     const struct thread_identity identity_ __attribute__((cleanup(passive_scope_leave), unused)) = \
         passive_scope_enter()
 

@@ -1,10 +1,10 @@
 // Asks mpiexec to spawn a job, take a checkpoint or relay a connection. For the first two, a
 // process that mpiexec did not start first starts an mpiexec of its own.
-#include "common/compiler.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
 #include "boot/lifeline.h"
 #include "common/boot_protocol.h"
+#include "common/compiler.h"
 #include "common/local_socket.h"
 #include "common/pin.h"
 #include "common/standard_streams.h"

@@ -3,16 +3,16 @@
 #include "checkpoint/listeners.h"
 
 #include "base/fatal.h"
-#include "os/futex.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "boot/helper.h"
 #include "checkpoint/checkpoint_api.h"
 #include "common/anchor.h"
 #include "common/clock.h"
+#include "core/network.h"
 #include "mpit/events.h"
 #include "object/error.h"
-#include "core/network.h"
+#include "os/futex.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,4 @@
 // MPIX_Checkpoint: the program asks the launcher to save the job, and waits for that.
-#include "os/futex.h"
 #include "base/lock.h"
 #include "boot/boot.h"
 #include "checkpoint/checkpoint_api.h"
@@ -9,6 +8,7 @@
 #include "common/clock.h"
 #include "core/progress.h"
 #include "object/error.h"
+#include "os/futex.h"
 
 #include <errno.h>
 #include <fcntl.h>

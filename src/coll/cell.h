@@ -35,8 +35,8 @@ static inline char *cell_data(struct post_header *cell, int64_t bytes)
     return bytes <= INLINE_BYTES ? cell->data : (char *)cell + CACHE_LINE;
 }
 
-static inline void cell_post(const struct shared_area *area, struct post_header *cell, int64_t bytes,
-                             bool more)
+static inline void cell_post(const struct shared_area *area, struct post_header *cell,
+                             int64_t bytes, bool more)
 {
     assert(load_relaxed(&cell->round) != area->cell_round + 1); // one post in each round
     cell->bytes = bytes;

@@ -55,9 +55,10 @@ static const char *shared_memory_state(const struct comm *comm, struct request_f
     const char *obstacle = area_obstacle(comm);
     return obstacle       ? obstacle
            : form.request ? "only blocking calls can use shared memory"
-           : comm->shared_area  ? "the communicator has shared memory"
-                          : "the communicator gets shared memory only after some use, and within "
-                            "LUCID_BOARD_LIMIT";
+           : comm->shared_area
+               ? "the communicator has shared memory"
+               : "the communicator gets shared memory only after some use, and within "
+                 "LUCID_BOARD_LIMIT";
 }
 
 void choice_log(const struct comm *comm, struct request_form form, enum collective which,

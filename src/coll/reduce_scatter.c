@@ -96,8 +96,8 @@ static int reduce_scatter(struct reduction reduction, struct blocks shares, stru
     const bool cells =
         algorithm ? algorithm == REDUCE_SCATTER_BLOCK_CELLS : !small && !shares.counts;
     struct shared_area *area = cells && can_reduce_in_area(&reduction, comm)
-                             ? area_for_call(comm, form, bytes, algorithm)
-                             : NULL;
+                                   ? area_for_call(comm, form, bytes, algorithm)
+                                   : NULL;
     if (area) {
         RUNNING(comm, form, which, REDUCE_SCATTER_BLOCK_CELLS, bytes);
         return shared_reduce_scatter(area, &reduction, shares.count);

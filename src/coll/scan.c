@@ -108,8 +108,8 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
     const int wanted = algorithm_wanted(comm, which, form);
     const bool sliced = wanted ? wanted == SCAN_SLICES : bytes > setting(scan_slices_above);
     struct shared_area *area = sliced && !exclusive && can_reduce_in_area(&reduction, comm)
-                             ? area_for_call(comm, form, bytes, wanted)
-                             : NULL;
+                                   ? area_for_call(comm, form, bytes, wanted)
+                                   : NULL;
     if (area) {
         RUNNING(comm, form, which, SCAN_SLICES, bytes);
         return shared_reduce_in_slices(area, &reduction, EACH_ITS_PREFIX);

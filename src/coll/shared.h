@@ -8,7 +8,8 @@
 int shared_bcast(struct shared_area *area, struct block data, int root);
 int shared_allgather(struct shared_area *area, struct block own, const struct blocks *all);
 // This uses the cells. `send` and `receive` may be the same.
-int shared_exchange(struct shared_area *area, const struct blocks *send, const struct blocks *receive);
+int shared_exchange(struct shared_area *area, const struct blocks *send,
+                    const struct blocks *receive);
 
 // Reductions take only predefined datatypes, whose layout is the same on all ranks.
 
@@ -19,7 +20,8 @@ int shared_reduce_in_tree(struct shared_area *area, const struct reduction *oper
 // Each rank combines one slice of the operands. The first sends the slices of the result to `root`,
 // which may be EVERY_RANK or EACH_ITS_PREFIX. In the second each rank keeps its `share` items.
 int shared_reduce_in_slices(struct shared_area *area, const struct reduction *operands, int root);
-int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands, int64_t share);
+int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands,
+                          int64_t share);
 
 static inline bool can_reduce_in_area(const struct reduction *reduction, const struct comm *comm)
 {

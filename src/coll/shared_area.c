@@ -54,7 +54,7 @@ const char *area_obstacle(const struct comm *comm)
     return comm_is_inter(comm)                 ? "an intercommunicator cannot use shared memory"
            : comm->size == 1                   ? "one rank needs no shared memory"
            : !group_is_of_own_job(comm->group) ? "ranks of several jobs cannot use shared memory"
-           : !group_is_local(comm->group)       ? "the ranks are on several hosts"
+           : !group_is_local(comm->group)      ? "the ranks are on several hosts"
                                                : NULL;
 }
 
@@ -68,7 +68,7 @@ static struct area_description allocate_area(const struct comm *comm)
 }
 
 static struct shared_area *map_area(struct comm *comm, const struct area_description *given,
-                              struct shm_block block)
+                                    struct shm_block block)
 {
     const struct area_layout layout = layout_of(comm->size, given);
     struct shared_area *area = malloc(sizeof *area);

@@ -46,7 +46,7 @@ struct shared_area *area_note_demand(struct comm *comm, int64_t bytes, bool insi
 // short-lived, so the area is created only after several calls that could have used it, or at once
 // with `insist`. The call is collective, and all ranks get the same answer.
 static inline struct shared_area *area_for_call(struct comm *comm, struct request_form form,
-                                          int64_t bytes, bool insist)
+                                                int64_t bytes, bool insist)
 {
     if (form.request)
         return NULL;

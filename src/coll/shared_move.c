@@ -103,7 +103,8 @@ static always_inline void post_pieces(const struct shared_area *area, const stru
 }
 
 // Rounds go on for as long as any rank has more to send.
-int shared_exchange(struct shared_area *area, const struct blocks *send, const struct blocks *receive)
+int shared_exchange(struct shared_area *area, const struct blocks *send,
+                    const struct blocks *receive)
 {
     const int64_t piece = area->cell_bytes, largest = blocks_largest(send, area->size);
     int error = MPI_SUCCESS;

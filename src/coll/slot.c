@@ -67,8 +67,8 @@ int slots_barrier(struct shared_area *area, const struct joining *joining)
         return MPI_SUCCESS;
     }
     return wait_until(&(struct wait){.is_over = all_have_arrived,
-                              .argument = area,
-                              .comm = area->comm,
-                              .peer = MPI_ANY_SOURCE,
-                              .tag = MPI_ANY_TAG});
+                                     .argument = area,
+                                     .comm = area->comm,
+                                     .peer = MPI_ANY_SOURCE,
+                                     .tag = MPI_ANY_TAG});
 }

@@ -11,21 +11,21 @@ struct link {
     struct connection connection;
     const struct ring_reader *own_reader; // the ring's reader, if the link is to this process
     struct list backlog;                  // sends whose first packets must leave in this order
-    struct list control_queue;                    // control packets that wait for room
+    struct list control_queue;            // control packets that wait for room
     struct list bulk;                     // transfers with data to move
     struct list busy;                     // in `busy_links` while one of those queues has members
-    struct list awaiting; // transfers that wait for a packet from the process
+    struct list awaiting;                 // transfers that wait for a packet from the process
     struct channel *channel;
     int process;
     uint64_t rendezvous_count;
-    int64_t exposed_bytes;          // bytes that the process has yet to read from our memory
+    int64_t exposed_bytes; // bytes that the process has yet to read from our memory
     int64_t stalled_since; // when the backlog began, if a tool was measuring
 };
 
 struct channel {
     struct lock lock;
     _Atomic bool has_poller; // a thread has lately waited on this channel
-    _Atomic bool has_work; // `busy_links` is not empty
+    _Atomic bool has_work;   // `busy_links` is not empty
     int index;
     struct link **links; // by process; made on first use
     int link_count;

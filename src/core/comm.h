@@ -19,9 +19,9 @@ struct comm {
 
     struct comm *local; // of an intercommunicator: an intracommunicator over the local group
     struct errhandler *errhandler;
-    struct shared_area *shared_area;       // for its collectives; NULL until they are used enough
+    struct shared_area *shared_area; // for its collectives; NULL until they are used enough
     int shared_area_demand;          // counts the calls that could have used a shared area
-    unsigned schedules_run[2]; // counts of one-time and of persistent schedules
+    unsigned schedules_run[2];       // counts of one-time and of persistent schedules
     struct attributes attributes;
     struct info *hints;        // the hints that were given and are supported; or NULL
     struct topology *topology; // shared with its duplicates; or NULL

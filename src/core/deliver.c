@@ -9,7 +9,7 @@ enum { BATCH = 64, RUNG_RINGS = 16 };
 // other receive is posted. Later messages are better left in the ring, from where their receives
 // take them with one copy. Also, looking at the next cell would take it from the sender's cache.
 static always_inline bool should_stop_reading(const struct context *context,
-                                          const struct request *receive)
+                                              const struct request *receive)
 {
     return receive->blocking || list_is_empty(&context->posted.order);
 }
@@ -79,7 +79,8 @@ static never_inline bool deliver_from_ring(struct channel *channel, struct ring_
 static never_inline bool deliver_from_network(struct channel *channel)
 {
     int count = 0;
-    for (struct incoming incoming; count < BATCH && network_next_packet(channel->index, &incoming);) {
+    for (struct incoming incoming;
+         count < BATCH && network_next_packet(channel->index, &incoming);) {
         count++;
         if (deliver_any(channel, &incoming))
             break;
@@ -90,7 +91,7 @@ static never_inline bool deliver_from_network(struct channel *channel)
 // The fast path. Returns the oldest receive of the most recently used context, if the packet is an
 // eager message that matches it, fits in its contiguous buffer, and needs no special completion.
 static always_inline struct request *fast_receive_for(struct context *context,
-                                                       const struct packet *packet, int64_t bytes)
+                                                      const struct packet *packet, int64_t bytes)
 {
     if (unlikely(packet->kind != PACKET_EAGER) || unlikely(!context) ||
         unlikely(context->id != packet->context) ||
@@ -107,8 +108,7 @@ static always_inline struct request *fast_receive_for(struct context *context,
 
 // Does the work of deliver_any for such a receive. Returns the result of should_stop_reading.
 static always_inline bool deliver_fast(struct context *context, struct request *receive,
-                                          const struct packet *packet, const char *data,
-                                          int64_t bytes)
+                                       const struct packet *packet, const char *data, int64_t bytes)
 {
     struct transfer *transfer = &receive->transfer;
     match_unlink(&context->posted, &transfer->entry);

@@ -1,13 +1,13 @@
 // Starts the network, pauses it around a checkpoint, and keeps it safe while the process exits.
 #include "core/network.h"
 
-#include "common/compiler.h"
 #include "base/fatal.h"
-#include "os/futex.h"
 #include "base/lock.h"
 #include "boot/boot.h"
 #include "common/clock.h"
+#include "common/compiler.h"
 #include "core/progress_thread.h"
+#include "os/futex.h"
 
 #include <stdlib.h>
 

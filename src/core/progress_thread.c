@@ -2,13 +2,13 @@
 #include "core/progress_thread.h"
 
 #include "base/fatal.h"
-#include "os/futex.h"
 #include "boot/helper.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
 #include "core/poll.h"
 #include "core/progress.h"
 #include "core/yield.h"
+#include "os/futex.h"
 
 #include <assert.h>
 #include <errno.h>

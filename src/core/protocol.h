@@ -15,14 +15,14 @@
 
 enum packet_kind {
     PACKET_EAGER,
-    PACKET_READY_TO_SEND,     // words: the send, its serial number, length, and address or 0
-    PACKET_DONE,      // the send
-    PACKET_CLEAR_TO_SEND,    // the send, the receive, the first byte, the end
-    PACKET_DATA,      // the receive
-    PACKET_SHARE_COPY,      // the send, the address to write to, how many bytes, the round
-    PACKET_CANCEL,    // the context and serial number of a rendezvous
-    PACKET_CANCELLED, // the send
-    PACKET_RECEIPT,   // the send, and the receive's details for --check
+    PACKET_READY_TO_SEND, // words: the send, its serial number, length, and address or 0
+    PACKET_DONE,          // the send
+    PACKET_CLEAR_TO_SEND, // the send, the receive, the first byte, the end
+    PACKET_DATA,          // the receive
+    PACKET_SHARE_COPY,    // the send, the address to write to, how many bytes, the round
+    PACKET_CANCEL,        // the context and serial number of a rendezvous
+    PACKET_CANCELLED,     // the send
+    PACKET_RECEIPT,       // the send, and the receive's details for --check
 };
 
 // A message as its receiver first sees it.
@@ -97,7 +97,8 @@ void unexpected_cancel(struct context *context, int process, uint64_t serial);
 // Discards messages of a context whose communicator is freed. Returns whether any remain.
 bool unexpected_retire(struct context *context, bool keep_all);
 
-static inline struct unexpected_message *unexpected_find(struct context *context, int source, int tag)
+static inline struct unexpected_message *unexpected_find(struct context *context, int source,
+                                                         int tag)
 {
     struct match_entry *entry = match_find_message(&context->unexpected, source, tag);
     return entry ? container_of(entry, struct unexpected_message, entry) : NULL;

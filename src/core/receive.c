@@ -133,7 +133,8 @@ struct request *receive_post(struct comm *comm, enum traffic traffic, struct spa
     return post(comm, traffic, span, source, tag);
 }
 
-struct request *receive_unexpected(struct comm *comm, struct span span, struct unexpected_message *queued)
+struct request *receive_unexpected(struct comm *comm, struct span span,
+                                   struct unexpected_message *queued)
 {
     struct request *receive =
         create_receive(comm, TRAFFIC_USER, span, queued->entry.source, queued->entry.tag);

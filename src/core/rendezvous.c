@@ -36,7 +36,8 @@ static bool prefers_single_copy(const struct request *send)
     if (!span_is_contiguous(span) || !setting(single_copy) || span->bytes <= eager_limit_of(link) ||
         fits_in_pair_buffer(&send->transfer))
         return false;
-    return !link->connection.limits.reads_use_processor || !both_can_copy(send) || span->bytes >= setting(single_copy_limit);
+    return !link->connection.limits.reads_use_processor || !both_can_copy(send) ||
+           span->bytes >= setting(single_copy_limit);
 }
 
 static int64_t bytes_to_carry(const struct request *send)
@@ -91,8 +92,9 @@ bool rendezvous_start(struct request *send)
 void rendezvous_cancel(struct request *send)
 {
     const struct transfer *transfer = &send->transfer;
-    control_send(transfer->link, (struct control_packet){.kind = PACKET_CANCEL,
-                                            .words = {transfer->context->id, transfer->serial}});
+    control_send(transfer->link,
+                 (struct control_packet){.kind = PACKET_CANCEL,
+                                         .words = {transfer->context->id, transfer->serial}});
 }
 
 // Sends DONE if the receiver has all that it wants, and otherwise CLEAR_TO_SEND for the rest.
@@ -105,10 +107,11 @@ static void answer(struct request *receive)
     transfer->stage = STAGE_FINISHING;
     if (!done)
         list_append(&transfer->link->awaiting, &transfer->entry.order);
-    control_send(transfer->link, (struct control_packet){.kind = done ? PACKET_DONE : PACKET_CLEAR_TO_SEND,
-                                            .words = {transfer->partner, (uintptr_t)receive,
-                                                      transfer->moved, transfer->wanted},
-                                            .completes = done ? receive : NULL});
+    control_send(transfer->link,
+                 (struct control_packet){.kind = done ? PACKET_DONE : PACKET_CLEAR_TO_SEND,
+                                         .words = {transfer->partner, (uintptr_t)receive,
+                                                   transfer->moved, transfer->wanted},
+                                         .completes = done ? receive : NULL});
 }
 
 static void join_bulk(struct transfer *transfer, enum stage stage)
@@ -139,12 +142,13 @@ void rendezvous_accept(struct request *receive, const struct envelope *envelope)
 static void begin_read(struct transfer *transfer)
 {
     transfer->stage = STAGE_READING;
-    if (remote_read_share(&transfer->read,
-                          !host_is_oversubscribed && transfer->link->exposed_bytes < transfer->wanted))
-        control_send(transfer->link,
-                  (struct control_packet){.kind = PACKET_SHARE_COPY,
-                                .words = {transfer->partner, (uintptr_t)transfer->span.base,
-                                          transfer->wanted, transfer->read.copy.round}});
+    if (remote_read_share(&transfer->read, !host_is_oversubscribed &&
+                                               transfer->link->exposed_bytes < transfer->wanted))
+        control_send(
+            transfer->link,
+            (struct control_packet){.kind = PACKET_SHARE_COPY,
+                                    .words = {transfer->partner, (uintptr_t)transfer->span.base,
+                                              transfer->wanted, transfer->read.copy.round}});
 }
 
 static bool advance_read(struct request *receive)
@@ -263,7 +267,7 @@ void rendezvous_handle_packet(struct channel *channel, const struct incoming *in
         break;
     case PACKET_CANCEL:
         unexpected_cancel(context_find(channel, packet->words[0]), incoming->process,
-                            packet->words[1]);
+                          packet->words[1]);
         break;
     default:
         request->status.MPI_internal[STATUS_CANCELLED] = packet->kind == PACKET_CANCELLED;

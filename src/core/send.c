@@ -207,7 +207,8 @@ static always_inline bool try_fast_path(const struct comm *comm, struct context 
     const int process = group_process(comm->peers, dest);
     struct link *link = likely(process < channel->link_count) ? channel->links[process] : NULL;
     if (unlikely(!link) || unlikely(!is_eager(link, span->bytes)) ||
-        unlikely(!list_is_empty(&link->backlog)) || unlikely(!ring_has_room(&link->connection.ring, 0)) ||
+        unlikely(!list_is_empty(&link->backlog)) ||
+        unlikely(!ring_has_room(&link->connection.ring, 0)) ||
         (measuring() && !count_sent_at_once(context, process, span->bytes)))
         return false;
     if (unlikely(link->own_reader) &&

@@ -2,8 +2,8 @@
 //
 // The attached buffer sets how many bytes may be under way, but the copies live on the heap. So a
 // buffer never fragments, and a message costs none of MPI_BSEND_OVERHEAD.
-#include "core/p2p.h"
 #include "core/send_buffer.h"
+#include "core/p2p.h"
 
 #include "core/p2p_api.h"
 #include "core/progress.h"

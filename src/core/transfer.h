@@ -12,10 +12,10 @@ enum send_mode { SEND_STANDARD, SEND_SYNCHRONOUS, SEND_BUFFERED, SEND_UNBUFFERED
 enum stage {
     STAGE_NONE,
     // A send:
-    STAGE_BACKLOGGED, // its first packet waits for room
-    STAGE_AWAITING_REPLY,    // it waits for the reply to READY_TO_SEND
-    STAGE_STREAMING,  // it sends DATA packets
-    STAGE_HELPING,    // it does its share of a single copy
+    STAGE_BACKLOGGED,     // its first packet waits for room
+    STAGE_AWAITING_REPLY, // it waits for the reply to READY_TO_SEND
+    STAGE_STREAMING,      // it sends DATA packets
+    STAGE_HELPING,        // it does its share of a single copy
     // A receive:
     STAGE_POSTED,
     STAGE_READ_QUEUED, // it waits for earlier reads from the sender's memory
@@ -49,7 +49,7 @@ struct transfer {
     int64_t exposed_bytes; // its share of the link's `exposed_bytes`
     union {
         struct remote_read read;
-        int lost_process; // if status.MPI_ERROR is set
+        int lost_process;       // if status.MPI_ERROR is set
         struct lock_work start; // while its start is deferred to the lock's holder
     };
 

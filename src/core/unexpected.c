@@ -28,7 +28,8 @@ static void report(struct channel *channel, int64_t change)
         event_raise(congestion_end, NULL, now, limit);
 }
 
-static always_inline void account(struct context *context, const struct unexpected_message *queued, int sign)
+static always_inline void account(struct context *context, const struct unexpected_message *queued,
+                                  int sign)
 {
     struct channel *channel = context->channel;
     const int64_t data = queued->envelope.carried;
@@ -50,7 +51,8 @@ static struct hash_key key_of(const struct unexpected_message *queued)
 static void index_rendezvous(struct context *context, struct unexpected_message *queued)
 {
     if (queued->envelope.send)
-        context->rendezvous_index = hash_table_add(context->rendezvous_index, key_of(queued), queued);
+        context->rendezvous_index =
+            hash_table_add(context->rendezvous_index, key_of(queued), queued);
 }
 
 static void unindex_rendezvous(struct context *context, const struct unexpected_message *queued)
@@ -106,7 +108,8 @@ static void discard(struct context *context, struct unexpected_message *queued)
 }
 
 // A long queue gets an index of its rendezvous, which is maintained until the queue is empty.
-static struct unexpected_message *find_rendezvous(struct context *context, int process, uint64_t serial)
+static struct unexpected_message *find_rendezvous(struct context *context, int process,
+                                                  uint64_t serial)
 {
     if (!context->rendezvous_index && match_length(&context->unexpected) > MATCH_SHORT_SEARCH) {
         context->rendezvous_index = hash_table_create();
@@ -116,7 +119,8 @@ static struct unexpected_message *find_rendezvous(struct context *context, int p
     if (context->rendezvous_index)
         return hash_table_find(context->rendezvous_index, (struct hash_key){process, serial});
     list_for_each (link, &context->unexpected.order) {
-        struct unexpected_message *queued = container_of(link, struct unexpected_message, entry.order);
+        struct unexpected_message *queued =
+            container_of(link, struct unexpected_message, entry.order);
         const struct envelope *envelope = &queued->envelope;
         if (envelope->send && envelope->process == process && envelope->serial == serial)
             return queued;
@@ -129,8 +133,9 @@ void unexpected_cancel(struct context *context, int process, uint64_t serial)
     struct unexpected_message *queued = find_rendezvous(context, process, serial);
     if (!queued)
         return;
-    control_send(link_to(context->channel, process),
-              (struct control_packet){.kind = PACKET_CANCELLED, .words = {queued->envelope.send}});
+    control_send(
+        link_to(context->channel, process),
+        (struct control_packet){.kind = PACKET_CANCELLED, .words = {queued->envelope.send}});
     discard(context, queued);
 }
 
@@ -138,7 +143,8 @@ void unexpected_cancel(struct context *context, int process, uint64_t serial)
 bool unexpected_retire(struct context *context, bool keep_all)
 {
     list_for_each_safe (link, &context->unexpected.order) {
-        struct unexpected_message *queued = container_of(link, struct unexpected_message, entry.order);
+        struct unexpected_message *queued =
+            container_of(link, struct unexpected_message, entry.order);
         if (!keep_all && !queued->envelope.send)
             discard(context, queued);
     }

@@ -108,7 +108,7 @@ static bool sleep_until_woken(struct wait *wait, struct wait_meter *meter)
 // Called after spinning without progress; `since` is when the first such spin ended. Returns the
 // same as sleep_until_woken.
 static never_inline bool yield_or_sleep(struct wait *wait, struct channel *own, int64_t *since,
-                                    struct wait_meter *meter)
+                                        struct wait_meter *meter)
 {
     if (poll_other_channels(own)) {
         *since = 0;

@@ -49,7 +49,7 @@ void yield_processor(int64_t now)
     sched_yield();
     const int64_t lost = clock_now() - now;
     slow_score = lost < SLOW_YIELD ? (int)max64(slow_score - 1, 0)
-                                  : (int)min64(slow_score + SLOW_WEIGHT, HIGHEST_SCORE);
+                                   : (int)min64(slow_score + SLOW_WEIGHT, HIGHEST_SCORE);
     const bool may_sleep = is_only_thread() && setting(spin_time) <= LONGEST_PAUSE;
     if (lost >= SLOW_YIELD && slow_score >= SCORE_THRESHOLD && may_sleep)
         paused_until = now + lost + min64(PAUSE_PER_LOSS * lost, LONGEST_PAUSE);

@@ -10,6 +10,6 @@
 // Whether recent yields were too slow to try another now.
 bool yield_is_costly(int64_t now);
 void yield_processor(int64_t now);
-// Spends a moment of a wait that has made no progress since `idle_since`. Returns false if the thread
-// should sleep instead.
+// Spends a moment of a wait that has made no progress since `idle_since`. Returns false if the
+// thread should sleep instead.
 bool yield_while_idle(int64_t now, int64_t idle_since);

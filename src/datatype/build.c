@@ -283,7 +283,8 @@ static struct shape shape_from(struct builder *builder, const struct definition 
 }
 
 // How many items of `definition->types[which]` the new type holds.
-static int64_t items_of(const struct datatype *type, const struct definition *definition, int64_t which)
+static int64_t items_of(const struct datatype *type, const struct definition *definition,
+                        int64_t which)
 {
     const int64_t item_size = definition->types[which]->size;
     if (!item_size)
@@ -338,11 +339,12 @@ static int64_t padded_extent(struct builder *builder, const struct datatype *typ
     if (!type->size)
         return 0;
     const int64_t span = subtract(builder, type->true_lb + type->true_extent, type->lb);
-    return add(builder, span, inherited_padding(definition) + type->alignment - 1) & -type->alignment;
+    return add(builder, span, inherited_padding(definition) + type->alignment - 1) &
+           -type->alignment;
 }
 
-static void set_bounds(struct builder *builder, struct datatype *type, const struct definition *definition,
-                       const struct shape *shape)
+static void set_bounds(struct builder *builder, struct datatype *type,
+                       const struct definition *definition, const struct shape *shape)
 {
     type->true_lb = shape->size ? shape->low : 0;
     type->true_extent = shape->size ? shape->high - shape->low : 0;

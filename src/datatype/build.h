@@ -17,9 +17,11 @@ struct argument {
 #define ARGUMENTS(...) ((const struct argument[]){__VA_ARGS__, {.length = -1}})
 
 // Creates a type. The definition's numbers come from `arguments`, and the type retains its `types`.
-int type_create(struct definition definition, const struct argument *arguments, struct datatype **newtype);
+int type_create(struct definition definition, const struct argument *arguments,
+                struct datatype **newtype);
 
-// Computes the layout, bounds and signature of a zeroed type. It keeps no pointer to the definition.
+// Computes the layout, bounds and signature of a zeroed type. It keeps no pointer to the
+// definition.
 int type_build(struct datatype *type, const struct definition *definition);
 
 // The predefined pair type of that value and index, such as MPI_DOUBLE_INT; or NULL.

@@ -4,15 +4,15 @@
 
 // For a constructor whose plain form has `integers` ints and then `addresses` MPI_Aints, and whose
 // _c form has an MPI_Count for each of them.
-static struct definition definition_of(int combiner, bool large, int64_t integers, int64_t addresses,
-                                   struct datatype **oldtype)
+static struct definition definition_of(int combiner, bool large, int64_t integers,
+                                       int64_t addresses, struct datatype **oldtype)
 {
     return (struct definition){.combiner = combiner,
-                           .large = large,
-                           .wide_first = large ? 0 : integers,
-                           .wide_count = large ? integers + addresses : addresses,
-                           .types = oldtype,
-                           .type_count = 1};
+                               .large = large,
+                               .wide_first = large ? 0 : integers,
+                               .wide_count = large ? integers + addresses : addresses,
+                               .types = oldtype,
+                               .type_count = 1};
 }
 
 int lu_type_contiguous(int64_t count, struct datatype *oldtype, struct datatype **newtype,
@@ -202,7 +202,8 @@ int lu_type_get_contents_c(struct datatype *datatype, int64_t max_integers, int6
 
     const struct definition *definition = &datatype->definition;
     for (int64_t i = 0; i < integer_count; i++)
-        integers[i] = (int)definition->numbers[i < definition->wide_first ? i : i + definition->wide_count];
+        integers[i] =
+            (int)definition->numbers[i < definition->wide_first ? i : i + definition->wide_count];
     int64_t *wide = definition->large ? large_counts : addresses;
     for (int64_t i = 0; i < definition->wide_count; i++)
         wide[i] = definition->numbers[definition->wide_first + i];

@@ -71,7 +71,8 @@ static void predefine_scalar(struct datatype *type, const struct named_scalar *n
 static void predefine_pair(struct datatype *type, const struct named_pair *named)
 {
     struct datatype *members[] = {predefined(named->value), predefined(named->index)};
-    const struct definition definition = {MPI_COMBINER_VALUE_INDEX, .types = members, .type_count = 2};
+    const struct definition definition = {MPI_COMBINER_VALUE_INDEX, .types = members,
+                                          .type_count = 2};
     if (type_build(type, &definition))
         fatal(1, "out of memory while the library was being loaded");
     predefine(type, named->handle, named->name);

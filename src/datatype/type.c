@@ -57,7 +57,8 @@ static int copy_arguments(struct definition *kept, struct definition definition,
     return MPI_SUCCESS;
 }
 
-int type_create(struct definition definition, const struct argument *arguments, struct datatype **newtype)
+int type_create(struct definition definition, const struct argument *arguments,
+                struct datatype **newtype)
 {
     struct datatype *type = object_create(&datatype_class);
     if (!type)

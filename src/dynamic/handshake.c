@@ -124,15 +124,14 @@ static int build_bridge(int socket, struct comm *comm, struct comm **bridge)
 }
 
 int handshake_finish(struct comm *comm, int root, struct handshake handshake,
-                      struct comm **intercomm)
+                     struct comm **intercomm)
 {
     scoped_object struct comm *bridge = NULL;
     struct watch *watch = NULL;
     int error = MPI_SUCCESS;
     if (comm->rank == root) {
         assert(handshake.error || handshake.socket >= 0);
-        error =
-            handshake.error ? handshake.error : build_bridge(handshake.socket, comm, &bridge);
+        error = handshake.error ? handshake.error : build_bridge(handshake.socket, comm, &bridge);
         // Parents and children need no watch: their common launcher ends both if one dies.
         if (bridge && handshake.role > ROLE_CHILD && group_process(bridge->peers, 0) >= boot.size)
             watch = watch_start(handshake.socket);

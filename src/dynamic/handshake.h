@@ -27,4 +27,4 @@ int handshake_connect(uint64_t name, int64_t nanoseconds, int *socket);
 
 // Collective over `comm`. Takes ownership of the root's socket. All ranks return the root's error.
 int handshake_finish(struct comm *comm, int root, struct handshake handshake,
-                      struct comm **intercomm);
+                     struct comm **intercomm);

@@ -2,8 +2,8 @@
 #include "boot/boot.h"
 #include "common/local_socket.h"
 #include "dynamic/blocking.h"
-#include "dynamic/handshake.h"
 #include "dynamic/dynamic_api.h"
+#include "dynamic/handshake.h"
 #include "object/error.h"
 
 #include <errno.h>

@@ -5,8 +5,8 @@
 #include "comm/create.h"
 #include "comm/start.h"
 #include "core/progress.h"
-#include "dynamic/handshake.h"
 #include "dynamic/dynamic_api.h"
+#include "dynamic/handshake.h"
 #include "dynamic/watch.h"
 #include "mpit/events.h"
 
@@ -21,8 +21,8 @@ static int connect_to_parents(void)
     const int error =
         boot.rank == 0 ? handshake_connect(boot.parent_port, -1, &handshake.socket) : 0;
     if (error)
-        handshake.error = error_set(
-            MPI_ERR_SPAWN, "cannot reach the job that spawned this one: %s", strerror(error));
+        handshake.error = error_set(MPI_ERR_SPAWN, "cannot reach the job that spawned this one: %s",
+                                    strerror(error));
     struct comm *parents = NULL;
     TRY(handshake_finish(predefined(MPI_COMM_WORLD), 0, handshake, &parents));
     snprintf(parents->name, sizeof parents->name, "MPI_COMM_PARENT");

@@ -166,7 +166,8 @@ static int rebuild(const struct datarep *datarep, const struct datatype *type, i
             parts[i] = object_retain(parts[i - 1]);
         else
             error = rebuild(datarep, old->types[i], depth + 1, &parts[i]);
-    const struct definition definition = {old->combiner, .types = parts, .type_count = old->type_count};
+    const struct definition definition = {old->combiner, .types = parts,
+                                          .type_count = old->type_count};
     if (!error)
         error = type_create(definition, ARGUMENTS({old->number_count, old->numbers, NULL}), layout);
     for (int64_t i = 0; i < old->type_count; i++)

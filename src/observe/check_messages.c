@@ -86,11 +86,12 @@ void check_accepted(struct request *receive)
         transfer->link->process >= boot.size)
         return;
     control_send(transfer->link,
-              (struct control_packet){.kind = PACKET_RECEIPT,
-                            .words = {[RECEIPT_SEND] = transfer->partner,
-                                      [RECEIPT_HASH] = signature_hash(signature, transfer->length),
-                                      [RECEIPT_SUMMARY] = signature_summary(signature),
-                                      [RECEIPT_SITE] = transfer->observed.site}});
+                 (struct control_packet){
+                     .kind = PACKET_RECEIPT,
+                     .words = {[RECEIPT_SEND] = transfer->partner,
+                               [RECEIPT_HASH] = signature_hash(signature, transfer->length),
+                               [RECEIPT_SUMMARY] = signature_summary(signature),
+                               [RECEIPT_SITE] = transfer->observed.site}});
 }
 
 void check_receipt(struct request *send, const uint64_t *words)

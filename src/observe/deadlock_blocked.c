@@ -68,7 +68,8 @@ static bool all_threads_are_blocked(void)
     nlink_t blocked = 0;
     for (struct dirent *entry; (entry = readdir(threads));) {
         const unsigned long id = strtoul(entry->d_name, NULL, 10);
-        blocked += id && (is_sleeper(id) || thread_is_passive((pid_t)id) || is_joining_a_sleeper(id));
+        blocked +=
+            id && (is_sleeper(id) || thread_is_passive((pid_t)id) || is_joining_a_sleeper(id));
     }
     // readdir can miss a thread that is just starting, but the folder's link count includes it.
     struct stat folder;

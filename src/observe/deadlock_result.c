@@ -87,7 +87,8 @@ static void send_part(const struct part *part)
             min64(sizeof fragment.bytes, (int64_t)(fragment.whole_size - fragment.offset));
         if (fragment.size)
             memcpy(fragment.bytes, part->bytes + fragment.offset, fragment.size);
-        network_send_out_of_band(reporter, &fragment, offsetof(struct part_fragment, bytes) + fragment.size);
+        network_send_out_of_band(reporter, &fragment,
+                                 offsetof(struct part_fragment, bytes) + fragment.size);
         fragment.offset += fragment.size;
     } while (fragment.offset < fragment.whole_size);
 }

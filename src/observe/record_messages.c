@@ -55,7 +55,8 @@ static void sending_at_once(const struct comm *comm, const struct link *link, in
 {
     count_send(own_recorder(), comm, link->process, bytes);
     if (is_tracing)
-        trace_message(TRACE_SEND, comm, link->process, tag, bytes, connection_packets_sent(&link->connection));
+        trace_message(TRACE_SEND, comm, link->process, tag, bytes,
+                      connection_packets_sent(&link->connection));
 }
 
 static void send_posted(struct request *send)
@@ -72,7 +73,8 @@ static void envelope_sent(const struct request *send)
     const struct transfer *transfer = &send->transfer;
     if (is_tracing)
         trace_message(TRACE_SEND, request_comm(send), transfer->link->process, transfer->tag,
-                      transfer->span.bytes, connection_packets_sent(&transfer->link->connection) - 1);
+                      transfer->span.bytes,
+                      connection_packets_sent(&transfer->link->connection) - 1);
 }
 
 static void set_cause(const struct recorder *recorder, enum cause cause, int process)

@@ -1,9 +1,9 @@
 // Connects this layer to the start and end of MPI, and to the exit of the process.
-#include "common/compiler.h"
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
 #include "boot/other.h"
+#include "common/compiler.h"
 #include "common/inspect/rank_table.h"
 #include "observe/deadlock.h"
 #include "observe/parts.h"

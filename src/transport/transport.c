@@ -16,12 +16,13 @@ static void log_first_use(const struct connection *connection, int process)
     const struct transport_limits *limits = &connection->limits;
     if (atomic_exchange(&was_logged[!connection->stream], true))
         return;
-    log_write("transport to process %d and others like it: %s; eager messages have up to %lld bytes",
-              process,
-              !connection->stream                   ? "shared memory, since it is on this host"
-              : setting(transport) == TRANSPORT_NET ? "the network, as LUCID_TRANSPORT says"
-                                                    : "the network, since it is on another host",
-              (long long)min64(setting(eager_limit) * limits->eager_factor, limits->largest_payload));
+    log_write(
+        "transport to process %d and others like it: %s; eager messages have up to %lld bytes",
+        process,
+        !connection->stream                   ? "shared memory, since it is on this host"
+        : setting(transport) == TRANSPORT_NET ? "the network, as LUCID_TRANSPORT says"
+                                              : "the network, since it is on another host",
+        (long long)min64(setting(eager_limit) * limits->eager_factor, limits->largest_payload));
 }
 
 void connection_open(struct connection *connection, int process, int channel)

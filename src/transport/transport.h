@@ -26,7 +26,7 @@ struct transport_limits {
 struct connection {
     // On the network it is always full, and only its position is used, to count the packets.
     struct ring_writer ring;
-    struct stream *stream;   // NULL in shared memory.
+    struct stream *stream; // NULL in shared memory.
     // The peer holds too many unexpected messages, and wants no data before it asks for it.
     const _Atomic bool *is_congested;
     struct transport_limits limits;
@@ -66,7 +66,8 @@ static always_inline struct outgoing connection_begin(struct connection *connect
 {
     struct outgoing out = {.bytes = bytes, .way = connection->stream ? BY_NETWORK : BY_RING};
     if (out.way == BY_NETWORK) {
-        out.packet = ofi_begin_packet(connection->stream, connection->ring.end.position++, bytes, &out.data);
+        out.packet =
+            ofi_begin_packet(connection->stream, connection->ring.end.position++, bytes, &out.data);
     } else {
         out.packet = ring_cell(&connection->ring.end);
         out.data = bytes ? ring_take_payload(&connection->ring, bytes) : NULL;
@@ -151,16 +152,16 @@ struct remote_read {
 // Returns false if the transport cannot do it. The process is woken when the read ends.
 bool remote_read_start(struct remote_read *read, struct connection *connection, int process,
                        void *local, uintptr_t remote, int64_t bytes);
-// Call it before the first step, once the connection's earlier reads have ended. Returns true if the
-// peer should be asked to help, with the `round` that is then in read->copy.
+// Call it before the first step, once the connection's earlier reads have ended. Returns true if
+// the peer should be asked to help, with the `round` that is then in read->copy.
 bool remote_read_share(struct remote_read *read, bool peer_has_time);
 // Begins that help at the peer, which has received `request`. Returns false if it cannot help.
 bool remote_read_help(struct remote_read *read, const struct incoming *request, void *local,
                       uintptr_t remote, int64_t bytes, uint64_t round);
 enum copy_state remote_read_step(struct remote_read *read);
 
-// Polling and sleeping. Shared memory needs neither call: a sleeper uses its mailbox (shm/mailbox.h),
-// and the network wakes it there too.
+// Polling and sleeping. Shared memory needs neither call: a sleeper uses its mailbox
+// (shm/mailbox.h), and the network wakes it there too.
 
 // Set for good once the network has been opened. It is a hint where it is read with no lock.
 static inline bool network_is_used(void)

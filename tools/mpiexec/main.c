@@ -1,20 +1,20 @@
 // mpiexec's front process, which is the one that the user sees and signals.
 //
-// Its child, the supervisor (lucid-keeper in `ps`), starts the ranks and does all other work. There are
-// two processes so that each can clean up after the other: when either is killed, the survivor ends
-// the job.
+// Its child, the supervisor (lucid-keeper in `ps`), starts the ranks and does all other work. There
+// are two processes so that each can clean up after the other: when either is killed, the survivor
+// ends the job.
 //
 // The mpiexec that the user ran is the root. On each other host it starts an agent, which is the
 // same two processes. See remote/nodes.h.
 #include "mpiexec/deadline.h"
 #include "mpiexec/descendants.h"
-#include "mpiexec/supervisor.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/agent.h"
 #include "mpiexec/remote/nodes.h"
 #include "mpiexec/remote/remote_launchers.h"
 #include "mpiexec/saving/checkpoints.h"
 #include "mpiexec/start.h"
+#include "mpiexec/supervisor.h"
 
 #include <err.h>
 #include <fcntl.h>

@@ -6,11 +6,12 @@
 enum { EXIT_HOST_LOST = 69 }; // EX_UNAVAILABLE
 
 struct outcome {
-    // Sequentially consistent, and set last, because the supervisor may read while the worker writes.
+    // Sequentially consistent, and set last, because the supervisor may read while the worker
+    // writes.
     _Atomic bool failed;
-    bool rank_was_killed;      // the first failure was a rank that a signal killed
+    bool rank_was_killed;          // the first failure was a rank that a signal killed
     _Atomic bool supervisor_stays; // the supervisor has finished the job, but cannot exit yet
-    char lost_host[256];       // the host whose loss was the first failure, or empty
+    char lost_host[256];           // the host whose loss was the first failure, or empty
     int status;
     char line[1024]; // may be empty
 };

@@ -1,5 +1,5 @@
-// The supervisor's main loop. The root's supervisor starts, watches and ends the job. An agent's supervisor
-// follows the root's messages.
+// The supervisor's main loop. The root's supervisor starts, watches and ends the job. An agent's
+// supervisor follows the root's messages.
 #include "mpiexec/supervisor.h"
 
 #include "common/local_socket.h"
@@ -180,8 +180,8 @@ static void inspect(const char *command, double deadline)
 {
     const int signals_before = supervisor.ending_signals;
     supervisor.lucid_pid = run_lucid_on_job(command);
-    while (supervisor.lucid_pid && !supervisor.abandoned && supervisor.ending_signals == signals_before &&
-           handle_events(deadline))
+    while (supervisor.lucid_pid && !supervisor.abandoned &&
+           supervisor.ending_signals == signals_before && handle_events(deadline))
         ;
     if (supervisor.lucid_pid)
         kill(supervisor.lucid_pid, SIGKILL);
@@ -218,7 +218,8 @@ static void watch_ranks(void)
 
 static bool has_processes(void)
 {
-    return supervisor.children_left && (!remote_launchers_are_running() || descendants_signal(0) > 0);
+    return supervisor.children_left &&
+           (!remote_launchers_are_running() || descendants_signal(0) > 0);
 }
 
 static void wait_while(bool (*condition)(void), double seconds)
@@ -276,8 +277,8 @@ static void finish_output(void)
         ;
 }
 
-// Sets the process up as a supervisor, which outlives the front process and gets FRONT_DIED when that
-// dies.
+// Sets the process up as a supervisor, which outlives the front process and gets FRONT_DIED when
+// that dies.
 static void become_supervisor(pid_t front, sigset_t *handled)
 {
     sigaddset(handled, FRONT_DIED);
@@ -373,8 +374,8 @@ static void run_as_agent(void)
 }
 
 // An adopted program waits at its exit for the front process, and then runs on. Under the file
-// journal's seccomp filter it could change no file without the recorder. So the supervisor stays until
-// the recorder is idle, and lets the front process exit first.
+// journal's seccomp filter it could change no file without the recorder. So the supervisor stays
+// until the recorder is idle, and lets the front process exit first.
 static void outlive_adopted(pid_t front)
 {
     if (recorder_is_in_use()) {

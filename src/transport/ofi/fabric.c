@@ -314,7 +314,8 @@ static void end_failed_operation(void)
 }
 
 // A poll may accept a connection, whose socket must not get the number of a standard stream that
-// the program has closed. The check costs as much as a poll, so a thread that spins seldom makes it.
+// the program has closed. The check costs as much as a poll, so a thread that spins seldom makes
+// it.
 static void keep_sockets_off_streams(void)
 {
     const int64_t now = clock_now();

@@ -8,9 +8,9 @@
 #include "common/clock.h"
 #include "descriptors.h"
 #include "mpit/settings.h"
-#include "transport/transport.h"
 #include "progress.h"
 #include "read.h"
+#include "transport/transport.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -149,10 +149,10 @@ static void declare_lost(struct peer *peer)
 static void check_peer(struct peer *peer, int64_t period)
 {
     const bool is_suspended = network_is_suspended();
-    const bool needs_reply = is_suspended ? !peer_is_drained(peer)
-                                          : peer->confirmed < peer->sent ||
-                                                (!peer_accepts_packets(peer) &&
-                                                 peer_has_packets_to_send(peer));
+    const bool needs_reply =
+        is_suspended ? !peer_is_drained(peer)
+                     : peer->confirmed < peer->sent ||
+                           (!peer_accepts_packets(peer) && peer_has_packets_to_send(peer));
     if (needs_reply)
         probe(peer);
     const bool is_waited_for = needs_reply || peer->must_send_status || peer->sends_in_flight ||
@@ -164,7 +164,8 @@ static void check_peer(struct peer *peer, int64_t period)
     if (before && peer->silence && log2_ceiling(peer->silence) > log2_ceiling(before))
         peer_look_up(peer);
     const int64_t limit = setting(net_timeout);
-    if (!is_suspended && !peer_is_away(peer) && limit && peer->silence > limit && peer_is_alive(peer))
+    if (!is_suspended && !peer_is_away(peer) && limit && peer->silence > limit &&
+        peer_is_alive(peer))
         declare_lost(peer);
 }
 

@@ -19,7 +19,8 @@ struct stream *ofi_stream_open(int process, int channel, const _Atomic bool **is
 bool ofi_has_room(const struct stream *stream, bool is_bulk);
 void ofi_allow_overflow(struct stream *stream);
 // The first returns with the network locked, and the second unlocks it.
-struct packet *ofi_begin_packet(struct stream *stream, uint64_t position, int64_t payload_bytes, char **payload);
+struct packet *ofi_begin_packet(struct stream *stream, uint64_t position, int64_t payload_bytes,
+                                char **payload);
 void ofi_end_packet(struct stream *stream, int64_t payload_bytes);
 
 // Returns NULL if there is no memory.

@@ -3,8 +3,8 @@
 #include "out_of_band.h"
 
 #include "boot/boot.h"
-#include "transport/transport.h"
 #include "send.h"
+#include "transport/transport.h"
 
 #include <assert.h>
 #include <string.h>

@@ -44,8 +44,9 @@ struct peer {
     uint64_t last_with_packets;
 
     // Receiving.
-    uint64_t received, reported; // The last sequence number in order, and the last that it knows of.
-    struct list early;           // Messages that have overtaken others, by sequence number.
+    uint64_t received,
+        reported;      // The last sequence number in order, and the last that it knows of.
+    struct list early; // Messages that have overtaken others, by sequence number.
     uint8_t told_pressure;
 
     // Reads of its memory, and writes for its reads of ours.
@@ -53,8 +54,8 @@ struct peer {
 
     // Status messages.
     bool must_send_status, wants_reply;
-    uint64_t probed;    // What `sent` was when we last asked for a reply.
-    uint64_t announced; // The highest `sent` that it has told us.
+    uint64_t probed;            // What `sent` was when we last asked for a reply.
+    uint64_t announced;         // The highest `sent` that it has told us.
     uint32_t stopped_for_epoch; // Our suspended epoch, once it will send nothing new for it.
 
     // Liveness.

@@ -6,11 +6,11 @@
 #include "common/clock.h"
 #include "common/standard_streams.h"
 #include "liveness.h"
-#include "transport/transport.h"
 #include "out_of_band.h"
 #include "read.h"
 #include "receive.h"
 #include "send.h"
+#include "transport/transport.h"
 
 #include <poll.h>
 #include <sched.h>
@@ -119,7 +119,8 @@ void network_stop_polling(void)
     network_unlock();
 }
 
-// It does not set the timer as network_unlock would, since network_sleep knows better when to try again.
+// It does not set the timer as network_unlock would, since network_sleep knows better when to try
+// again.
 void network_progress(void)
 {
     network_lock();

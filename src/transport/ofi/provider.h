@@ -16,6 +16,6 @@ struct libfabric {
 
 extern struct libfabric libfabric;
 
-// Returns a description, to be freed with `freeinfo`. On failure it returns NULL, and sets `problem`
-// to a sentence that says what is wrong.
+// Returns a description, to be freed with `freeinfo`. On failure it returns NULL, and sets
+// `problem` to a sentence that says what is wrong.
 struct fi_info *provider_choose(const char **problem);

@@ -5,8 +5,8 @@
 
 #include "base/fatal.h"
 #include "os/pages.h"
-#include "transport/transport.h"
 #include "send.h"
+#include "transport/transport.h"
 
 #include <assert.h>
 #include <rdma/fi_errno.h>
@@ -61,8 +61,8 @@ struct ofi_read *ofi_read_start(int process, void *local, uintptr_t remote, int6
     struct ofi_read *read = malloc(sizeof *read);
     if (!read)
         return NULL;
-    *read = (struct ofi_read){
-        .state = COPY_UNDER_WAY, .local = local, .remote = remote, .left = bytes};
+    *read =
+        (struct ofi_read){.state = COPY_UNDER_WAY, .local = local, .remote = remote, .left = bytes};
     network_lock();
     struct peer *peer = peer_of(process);
     reads_and_writes++;
@@ -110,7 +110,8 @@ void reads_request(struct peer *peer)
                                          .key = read->region.key};
         if (fabric_has_remote_data() && peer->process < REMOTE_DATA_PROCESSES)
             read->piece.remote_data = read->region.key * REMOTE_DATA_PROCESSES + peer->process;
-        *(struct wire_read *)peer_post(peer, MESSAGE_READ_REQUEST, sizeof read->piece) = read->piece;
+        *(struct wire_read *)peer_post(peer, MESSAGE_READ_REQUEST, sizeof read->piece) =
+            read->piece;
         list_remove(link);
         list_append(&peer->requested_reads, link);
         peer->is_connected = true; // Our endpoint must now stay open until it has answered.

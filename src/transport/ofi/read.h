@@ -1,5 +1,5 @@
-// Reads of a peer's memory, and the writes that serve its reads of ours. Private to this folder; the
-// caller holds the network's lock.
+// Reads of a peer's memory, and the writes that serve its reads of ours. Private to this folder;
+// the caller holds the network's lock.
 #pragma once
 
 #include "peer.h"

@@ -5,9 +5,9 @@
 
 #include "liveness.h"
 #include "mpit/settings.h"
-#include "transport/transport.h"
 #include "out_of_band.h"
 #include "read.h"
+#include "transport/transport.h"
 
 #include <string.h>
 
@@ -134,7 +134,8 @@ static bool take_sequenced(struct peer *peer, struct buffer *message)
         struct list *before = peer->early.previous;
         while (before != &peer->early && sequence_at(before) > sequence)
             before = before->previous;
-        if (sequence <= peer->received || (before != &peer->early && sequence_at(before) == sequence))
+        if (sequence <= peer->received ||
+            (before != &peer->early && sequence_at(before) == sequence))
             return false;
         list_append(before->next, &keep(message)->link);
         return true;

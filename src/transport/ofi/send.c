@@ -6,10 +6,10 @@
 #include "common/clock.h"
 #include "liveness.h"
 #include "mpit/settings.h"
-#include "transport/transport.h"
 #include "progress.h"
 #include "provider.h"
 #include "read.h"
+#include "transport/transport.h"
 
 #include <assert.h>
 #include <rdma/fi_errno.h>
@@ -295,7 +295,8 @@ static void send_or_mark_busy(struct peer *peer)
         peer_mark_busy(peer);
 }
 
-struct packet *ofi_begin_packet(struct stream *stream, uint64_t position, int64_t payload_bytes, char **payload)
+struct packet *ofi_begin_packet(struct stream *stream, uint64_t position, int64_t payload_bytes,
+                                char **payload)
 {
     struct peer *peer = stream->peer;
     const size_t bytes = sizeof(struct packet) + round_up(payload_bytes, sizeof(uint64_t));

@@ -1,4 +1,5 @@
-// A peer's queues of outgoing messages. Private to this folder; the caller holds the network's lock.
+// A peer's queues of outgoing messages. Private to this folder; the caller holds the network's
+// lock.
 #pragma once
 
 #include "peer.h"

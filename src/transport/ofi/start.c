@@ -4,11 +4,11 @@
 #include "boot/helper.h"
 #include "descriptors.h"
 #include "mpit/counters.h"
-#include "transport/transport.h"
 #include "progress.h"
 #include "read.h"
 #include "receive.h"
 #include "send.h"
+#include "transport/transport.h"
 
 #include <assert.h>
 #include <unistd.h>

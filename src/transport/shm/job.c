@@ -1,11 +1,11 @@
 // Attaches the segments of jobs, numbers their processes, and maps their windows.
 #include "job.h"
 
-#include "common/compiler.h"
 #include "base/fatal.h"
 #include "base/lock.h"
 #include "boot/boot.h"
 #include "common/clock.h"
+#include "common/compiler.h"
 #include "common/pin.h"
 
 #include <assert.h>

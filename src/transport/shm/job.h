@@ -37,7 +37,7 @@ struct job {
     struct job_label label;
     int first_process, size;
     int fd;
-    bool is_remote;          // it is reached over the network, and `header` is a dummy
+    bool is_remote;       // it is reached over the network, and `header` is a dummy
     _Atomic bool retired; // all its ranks have ended, and its memfd is closed
     int64_t holds;        // see job_hold; under the segment lock
     struct segment_header *header;

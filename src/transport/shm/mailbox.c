@@ -1,9 +1,9 @@
 // Sleeping, and waking other processes.
 #include "mailbox.h"
 
-#include "os/futex.h"
 #include "common/local_socket.h"
 #include "mpit/counters.h"
+#include "os/futex.h"
 
 #include <errno.h>
 #include <limits.h>

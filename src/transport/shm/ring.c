@@ -38,7 +38,7 @@ static int64_t buffer_bytes(const struct ring_end *end)
 static struct ring_buffers allocate_buffers(struct job *job, const struct ring_end *end)
 {
     return (struct ring_buffers){job_allocate(job, cell_bytes(end)).offset,
-                          job_allocate(job, end->payload_size).offset};
+                                 job_allocate(job, end->payload_size).offset};
 }
 
 static void map_buffers(struct ring_end *end, struct job *job, struct ring_buffers buffers)
@@ -147,7 +147,8 @@ void ring_pair(struct ring_reader *reader, struct ring_writer *writer)
     struct ring *lower = writer->turn_bit ? writer->end.ring : reader->end.ring;
     store_relaxed(&reader->baton, &lower->baton);
     if (lower->pair_buffers) {
-        reader->end.pair_buffers = writer->end.pair_buffers = map_or_die(&own_job, lower->pair_buffers);
+        reader->end.pair_buffers = writer->end.pair_buffers =
+            map_or_die(&own_job, lower->pair_buffers);
         writer->end.pair_buffer_size = lower->payload_size / 2;
         gauge_add(ring_memory, writer->end.pair_buffer_size);
     }

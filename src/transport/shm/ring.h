@@ -93,7 +93,7 @@ struct ring_writer {
     struct job *home; // the job whose segment holds the ring
     int process;
     uint64_t first_cell, first_byte; // the positions at which the current buffers begin
-    uint64_t overflow_at;               // the reader's position when overflow was allowed
+    uint64_t overflow_at;            // the reader's position when overflow was allowed
 };
 
 struct ring_reader {
@@ -175,7 +175,7 @@ static inline const char *ring_payload_of(const struct ring_reader *reader,
     if (packet == load_relaxed(&reader->baton))
         return (const char *)(packet + 1);
     return position & IN_PAIR_BUFFER ? reader->end.pair_buffers + (uint32_t)position
-                              : ring_payload(&reader->end, position);
+                                     : ring_payload(&reader->end, position);
 }
 
 // A payload is contiguous, so one that would pass the end of the buffer goes to its start.
@@ -207,7 +207,8 @@ static inline char *ring_take_payload(struct ring_writer *writer, int64_t bytes)
     const uint32_t lines = (uint32_t)round_up(bytes, CACHE_LINE), offset = writer->pair_buffer.next;
     if (bytes && bytes <= writer->pair_buffer.room) {
         writer->taken = IN_PAIR_BUFFER | PASSES_PAIR_BUFFER | offset;
-        writer->pair_buffer = (struct pair_buffer){offset + lines, writer->pair_buffer.room - lines};
+        writer->pair_buffer =
+            (struct pair_buffer){offset + lines, writer->pair_buffer.room - lines};
         return writer->end.pair_buffers + offset;
     }
     writer->taken = ring_payload_start(writer, bytes);
@@ -248,7 +249,7 @@ static always_inline void ring_prepare_cells(struct ring_writer *writer)
 }
 
 static always_inline void ring_mark_ready(struct ring_writer *writer, struct packet *packet,
-                                         int64_t payload_bytes)
+                                          int64_t payload_bytes)
 {
     assert(packet == ring_cell(&writer->end) && writer->end.position <= writer->cell_limit);
     packet->payload_bytes = (uint32_t)payload_bytes;

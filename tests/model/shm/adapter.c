@@ -4,8 +4,8 @@
 #include "adapter.h"
 
 #include "base/fatal.h"
-#include "os/futex.h"
 #include "mpit/counters.h"
+#include "os/futex.h"
 #include "transport/shm/job.h"
 #include "transport/shm/port.h"
 

@@ -27,7 +27,7 @@ struct job_options {
     int cells; // of each ring
     enum waiting waiting;
     bool may_overflow; // a sender continues in new memory as soon as its ring is full
-    bool share_a_bit; // all senders use the same bit of the doorbell
+    bool share_a_bit;  // all senders use the same bit of the doorbell
     bool has_threads;  // processes lock their channel, as under MPI_THREAD_MULTIPLE
     enum omission omission;
 };

@@ -3,12 +3,12 @@
 #include "common/log.h"
 #include "image/files.h"
 #include "mpiexec/job.h"
-#include "mpiexec/supervisor.h"
 #include "mpiexec/output/output.h"
 #include "mpiexec/placement/schedulers.h"
 #include "mpiexec/remote/agent.h"
 #include "mpiexec/remote/nodes.h"
 #include "mpiexec/start.h"
+#include "mpiexec/supervisor.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -4,12 +4,12 @@
 #include "common/clock.h"
 #include "image/store/directory.h"
 #include "mpiexec/exit_policy.h"
-#include "mpiexec/supervisor.h"
 #include "mpiexec/launch.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
 #include "mpiexec/saving/worker.h"
+#include "mpiexec/supervisor.h"
 
 #include <assert.h>
 #include <err.h>

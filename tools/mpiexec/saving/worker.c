@@ -2,9 +2,9 @@
 #include "mpiexec/saving/worker.h"
 
 #include "common/local_socket.h"
-#include "image/node_barrier.h"
 #include "image/files.h"
 #include "image/journal/recorder.h"
+#include "image/node_barrier.h"
 #include "image/save/save.h"
 #include "mpiexec/job.h"
 #include "mpiexec/outcome.h"
@@ -141,8 +141,8 @@ static void save(void)
 static _Noreturn void work(void)
 {
     prctl(PR_SET_NAME, task.restores ? "lucid-restorer" : "lucid-saver");
-    // Close our copies of the supervisor's other descriptors, or closing them in the supervisor would have
-    // no effect.
+    // Close our copies of the supervisor's other descriptors, or closing them in the supervisor
+    // would have no effect.
     channel.fd = dup2(channel.fd, STDERR_FILENO + 1);
     closefrom(channel.fd + 1);
     failure_handler = record_failure;

@@ -29,8 +29,9 @@ void worker_drain(void);
 
 // The lists of ranks that a worker needs in order to save the job.
 
-// In the worker: asks the supervisor for a struct roster, which lists this node's ranks, or the root's
-// supervisor for a struct census, which lists the ranks of all nodes. The caller frees the result.
+// In the worker: asks the supervisor for a struct roster, which lists this node's ranks, or the
+// root's supervisor for a struct census, which lists the ranks of all nodes. The caller frees the
+// result.
 void *roster_ask(int channel, enum report_kind which);
 // In the supervisor: answers such a request.
 void roster_answer(int channel, enum report_kind which, bool is_ending);

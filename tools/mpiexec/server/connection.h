@@ -1,4 +1,5 @@
-// A nonblocking message connection to a local process. Sending queues, so the supervisor never waits.
+// A nonblocking message connection to a local process. Sending queues, so the supervisor never
+// waits.
 #pragma once
 
 #include "mpiexec/bytes.h"
