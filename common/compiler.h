@@ -66,7 +66,7 @@ static always_inline void tally(_Atomic uint64_t *counter, uint64_t amount)
 {
     if (!MEASURING_IS_BUILT)
         return;
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
     __asm__("addq %1, %0" : "+m"(*(uint64_t *)counter) : "er"(amount));
 #else
     add_relaxed(counter, amount);

@@ -1,8 +1,9 @@
 # Each DIR/NAME.c is an MPI program, built as DIR.NAME. Every line of the form
 #     // RUN: ranks=1,2,5 [threads] [one_host] [LUCID_SETTING=value ...]
-# runs it once for each number of ranks; "threads" also runs it under the thread sanitizer, and
-# "one_host" marks a test of shared memory itself, which is left out when ranks are spread.
-# A program with no such line serves a script. Each DIR/test_NAME.py is such a script.
+# runs it once for each number of ranks. "threads" marks a run with a second thread, which is also
+# run under the thread sanitizer. "one_host" marks a test of shared memory itself, which is left
+# out when ranks are spread. A program with no such line serves a script. Each DIR/test_NAME.py is
+# such a script, and the line "# RUN: threads" has it run under the thread sanitizer too.
 
 set(time_limit 120)
 set(known_leaks LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt)
@@ -14,6 +15,9 @@ function(add_runs target executable line_number line)
     string(REPLACE "," ";" rank_counts "${CMAKE_MATCH_2}")
     string(REGEX MATCHALL "[A-Z_0-9]+=[^ ]+" environment "${line}")
     string(REGEX MATCHALL "threads|one_host" label "${line}")
+    if(NOT "threads" IN_LIST label)
+        list(APPEND environment TEST_ONE_THREAD=1)
+    endif()
     foreach(ranks ${rank_counts})
         set(name ${target}.${line_number}.n${ranks})
         add_test(NAME ${name} COMMAND mpiexec
@@ -36,12 +40,16 @@ endfunction()
 if(CMAKE_CROSSCOMPILING_EMULATOR)
     add_compile_definitions(EMULATED)
 endif()
+add_library(one_thread OBJECT one_thread.c)
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
 foreach(program ${programs})
     string(REGEX REPLACE "(.*)/(.*)\\.c" "\\1.\\2" target ${program})
     add_executable(${target} ${program})
     target_include_directories(${target} PRIVATE .)
     target_link_libraries(${target} PRIVATE mpi_abi m)
+    if(NOT LUCID_SANITIZE) # The sanitizers define pthread_create themselves.
+        target_sources(${target} PRIVATE $<TARGET_OBJECTS:one_thread>)
+    endif()
     set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     add_all_runs(${target} ${program} $<TARGET_FILE:${target}>)
 endforeach()
@@ -75,6 +83,10 @@ foreach(script ${scripts})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300
         SKIP_REGULAR_EXPRESSION "NOT TESTED.*\nOK"
         ENVIRONMENT "${known_leaks};MPI_ROOT=${CMAKE_BINARY_DIR};MPI_SANITIZE=${LUCID_SANITIZE};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}")
+    file(STRINGS ${script} has_threads REGEX "^# RUN: threads")
+    if(has_threads)
+        set_tests_properties(${name} PROPERTIES LABELS threads)
+    endif()
     file(STRINGS ${script} makes_hosts REGEX "Cluster\\(\\)")
     if(makes_hosts) # two runs of Slurm would get in each other's way
         set_tests_properties(${name} PROPERTIES RESOURCE_LOCK hosts)

@@ -67,7 +67,7 @@ static inline void *pool_cache_take(struct pool_cache *cache)
     struct pool_slot *slot = cache->first;
     assert(slot);
     cache->first = slot->next_free;
-    cache->count--;
+    add_relaxed(&cache->count, -1);
     return slot;
 }
 
@@ -79,11 +79,11 @@ static inline void *pool_take_cached(struct pool *pool, struct pool_cache *cache
 static inline void pool_give_cached(struct pool *pool, struct pool_cache *cache, void *memory)
 {
     struct pool_slot *slot = memory;
-    if (unlikely(cache->count == POOL_CACHE_LIMIT)) {
+    if (unlikely(load_relaxed(&cache->count) == POOL_CACHE_LIMIT)) {
         pool_give(pool, slot);
         return;
     }
     slot->next_free = cache->first;
     cache->first = slot;
-    cache->count++;
+    add_relaxed(&cache->count, 1);
 }

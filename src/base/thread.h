@@ -21,7 +21,7 @@ struct lock_counts {
 // Free slots of one pool that a thread keeps to itself.
 struct pool_cache {
     struct pool_slot *first;
-    int count;
+    _Atomic int count; // other threads read it for MPI_T
 };
 
 struct thread {

@@ -142,12 +142,11 @@ uint64_t probe_threads_waiting(void *object, int element)
     return count;
 }
 
-// A thread's cache is counted with no atomics, to keep them off the path of every receive. The
-// sum is exact while other threads make no requests.
-__attribute__((no_sanitize_thread)) uint64_t probe_requests(void *object, int element)
+// The sum is exact while other threads create and free no requests.
+uint64_t probe_requests(void *object, int element)
 {
     int64_t count = load_relaxed(&request_class.pool.taken) - 1; // request_already_done
     thread_for_each (thread)
-        count -= *(volatile int *)&thread->requests.count;
+        count -= load_relaxed(&thread->requests.count);
     return max64(count, 0);
 }

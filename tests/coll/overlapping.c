@@ -1,7 +1,7 @@
 // Collectives that are under way together: many on one communicator, in any order on several, from
 // several threads, and after the program has freed what they use.
 // RUN: ranks=2,5 threads
-// RUN: ranks=3 LUCID_BOARD_LIMIT=2
+// RUN: ranks=3 threads LUCID_BOARD_LIMIT=2
 #include "check.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 // Hardware splits, memory, time, and what the library says of itself.
 // RUN: ranks=3
-// RUN: ranks=3 LUCID_TRANSPORT=net
+// RUN: ranks=3 threads LUCID_TRANSPORT=net
 #include "hosts.h"
 #include "members.h"
 

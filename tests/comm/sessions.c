@@ -1,6 +1,6 @@
 // Sessions: opened by racing threads, many times over, and before, beside and after the world.
 // RUN: ranks=4 threads
-// RUN: ranks=4 LUCID_TRANSPORT=net
+// RUN: ranks=4 threads LUCID_TRANSPORT=net
 #include "members.h"
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
 // seeded script, which all ranks follow, fixes the order in which messages reach it.
 // RUN: ranks=1,2,4,12
 // RUN: ranks=3 LUCID_RING_CELLS=2 LUCID_EAGER_LIMIT=0
-// RUN: ranks=3 LUCID_TRANSPORT=net
+// RUN: ranks=3 threads LUCID_TRANSPORT=net
 #include "check.h"
 
 enum { STEPS = 6000, PHASE = 750, NONE = -1 };

@@ -1,5 +1,5 @@
 // A process that spawns job after job gives back the address space of each that has ended.
-// RUN: ranks=1 one_host
+// RUN: ranks=1 threads one_host
 #include "dynamic.h"
 
 #include <signal.h>

@@ -1,5 +1,5 @@
 // The variables and events of dynamic processes.
-// RUN: ranks=1
+// RUN: ranks=1 threads
 #include "dynamic.h"
 #include "watch.h"
 

@@ -1,5 +1,5 @@
 // Ports, published names and MPI_Comm_join, among the ranks of one job.
-// RUN: ranks=2,5 LUCID_CONNECT_TIMEOUT=10ms
+// RUN: ranks=2,5 threads LUCID_CONNECT_TIMEOUT=10ms
 #include "dynamic.h"
 
 #include <arpa/inet.h>

@@ -1,5 +1,5 @@
 // Spawning: what the children are given, whom they can reach, and what a failed spawn returns.
-// RUN: ranks=1,3
+// RUN: ranks=1,3 threads
 #include "dynamic.h"
 
 #include <dirent.h>

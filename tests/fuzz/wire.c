@@ -5,7 +5,7 @@
 
 #include "boot/boot.h"
 #include "core/network.h"
-#include "transport/ofi/receive.h"
+#include "transport/ofi/internal.h"
 
 enum { MESSAGES_OF_A_PEER = 20, MOST_PACKETS = 4, MOST_PAYLOAD = 300 };
 

@@ -1,8 +1,8 @@
 // Threads and ranks that use one file at the same time.
 // RUN: ranks=2 threads
 // RUN: ranks=2 threads LUCID_FILE_STRIDED_WRITES=sieve
-// RUN: ranks=2 LUCID_LOCK_GRANULARITY=global
-// RUN: ranks=3 LUCID_TRANSPORT=net
+// RUN: ranks=2 threads LUCID_LOCK_GRANULARITY=global
+// RUN: ranks=3 threads LUCID_TRANSPORT=net
 #include "files.h"
 
 #include <pthread.h>

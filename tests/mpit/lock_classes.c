@@ -1,6 +1,6 @@
 // A mutex of the program's own is used for every class of lock, and measured like ours. This one
 // pretends, once for each class, to be busy for a known time.
-// RUN: ranks=1 LUCID_RING_BYTES=4m LUCID_CHANNELS=16
+// RUN: ranks=1 threads LUCID_RING_BYTES=4m LUCID_CHANNELS=16
 // RUN: ranks=1 LUCID_LOCK_GRANULARITY=brief
 #include "self.h"
 

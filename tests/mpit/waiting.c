@@ -1,6 +1,6 @@
 // The variables and events of rings, stalls and waiting. Each rank looks only at itself, or at a
 // peer whose every step it controls by signals.
-// RUN: ranks=2 one_host LUCID_RING_CELLS=8 LUCID_RING_BYTES=4k LUCID_SPIN_TIME=1ms LUCID_DEADLOCK=off
+// RUN: ranks=2 threads one_host LUCID_RING_CELLS=8 LUCID_RING_BYTES=4k LUCID_SPIN_TIME=1ms LUCID_DEADLOCK=off
 #include "self.h"
 
 #include <pthread.h>

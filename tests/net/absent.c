@@ -1,6 +1,6 @@
 // What a rank has started on the network goes on while it stays out of MPI.
 // RUN: ranks=2 threads LUCID_TRANSPORT=net
-// RUN: ranks=2 LUCID_TRANSPORT=net LUCID_NET_PROVIDER=udp
+// RUN: ranks=2 threads LUCID_TRANSPORT=net LUCID_NET_PROVIDER=udp
 #include "check.h"
 
 #include <pthread.h>

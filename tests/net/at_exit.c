@@ -1,9 +1,9 @@
 // MPI works while the program exits: in a handler that was registered before MPI_Init, as C++'s
 // static destructors are, or in a destructor. The ranks have not talked before.
-// RUN: ranks=3 LUCID_TRANSPORT=net PLACE=handler
-// RUN: ranks=3 LUCID_TRANSPORT=net PLACE=destructor
-// RUN: ranks=3 LUCID_TRANSPORT=net PLACE=session
-// RUN: ranks=1 one_host PLACE=spawn
+// RUN: ranks=3 threads LUCID_TRANSPORT=net PLACE=handler
+// RUN: ranks=3 threads LUCID_TRANSPORT=net PLACE=destructor
+// RUN: ranks=3 threads LUCID_TRANSPORT=net PLACE=session
+// RUN: ranks=1 threads one_host PLACE=spawn
 #include "check.h"
 
 static MPI_Comm family = MPI_COMM_NULL;

@@ -1,7 +1,7 @@
 // A rank is stopped while more messages are sent to it than a provider's queue holds. None is
 // lost, and the job ends.
-// RUN: ranks=2 one_host LUCID_TRANSPORT=net
-// RUN: ranks=2 one_host LUCID_TRANSPORT=net LUCID_NET_PROVIDER=udp
+// RUN: ranks=2 threads one_host LUCID_TRANSPORT=net
+// RUN: ranks=2 threads one_host LUCID_TRANSPORT=net LUCID_NET_PROVIDER=udp
 #include "check.h"
 
 #include <signal.h>

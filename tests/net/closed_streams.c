@@ -1,9 +1,9 @@
 // No descriptor of the library's takes the number of a standard stream that the program has closed,
 // before MPI_Init or after it. A failure shows only in the exit status.
 // RUN: ranks=1,3
-// RUN: ranks=3 LUCID_TRANSPORT=net
+// RUN: ranks=3 threads LUCID_TRANSPORT=net
 // RUN: ranks=3 AFTER_INIT=1
-// RUN: ranks=3 AFTER_INIT=1 LUCID_TRANSPORT=net
+// RUN: ranks=3 threads AFTER_INIT=1 LUCID_TRANSPORT=net
 #include "check.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 // A soft limit on descriptors that leaves no room for connections does not stall a job, whether it
 // was set before MPI_Init or the program has since used all that it allows.
-// RUN: ranks=5 LUCID_TRANSPORT=net
-// RUN: ranks=3 LUCID_TRANSPORT=net AFTER_INIT=1
+// RUN: ranks=5 threads LUCID_TRANSPORT=net
+// RUN: ranks=3 threads LUCID_TRANSPORT=net AFTER_INIT=1
 #include "check.h"
 
 #include <sys/resource.h>

@@ -1,7 +1,7 @@
 // A sender floods a rank that stays outside MPI. Neither process grows without bound, and every
 // message arrives in order once the receiver returns.
 // RUN: ranks=2 one_host threads LUCID_TRANSPORT=net LUCID_OVERFLOW_LIMIT=1M
-// RUN: ranks=2 one_host LUCID_TRANSPORT=net LUCID_OVERFLOW_LIMIT=0 LUCID_NET_PROVIDER=udp
+// RUN: ranks=2 threads one_host LUCID_TRANSPORT=net LUCID_OVERFLOW_LIMIT=0 LUCID_NET_PROVIDER=udp
 #include "check.h"
 
 #include <signal.h>

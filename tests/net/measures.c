@@ -1,5 +1,5 @@
 // The network's variables count what crosses it, and nobody is looked up before the first message.
-// RUN: ranks=3 LUCID_TRANSPORT=net LUCID_DEADLOCK=off
+// RUN: ranks=3 threads LUCID_TRANSPORT=net LUCID_DEADLOCK=off
 #include "watch.h"
 
 #define WORLD MPI_COMM_WORLD

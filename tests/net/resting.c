@@ -1,6 +1,6 @@
 // A rank that waits long wakes seldom, even where the provider has no descriptor to sleep on.
-// RUN: ranks=2 LUCID_TRANSPORT=net
-// RUN: ranks=2 LUCID_TRANSPORT=net LUCID_NET_PROVIDER=udp
+// RUN: ranks=2 threads LUCID_TRANSPORT=net
+// RUN: ranks=2 threads LUCID_TRANSPORT=net LUCID_NET_PROVIDER=udp
 #include "check.h"
 
 #include <sys/resource.h>

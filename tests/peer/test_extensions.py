@@ -149,7 +149,7 @@ class PeerExtensions(PeerTest):
             self.mpiexec(2, self.folder / "program")
 
     def test_manual_lists_the_unsupported(self):
-        manual = (SOURCE / "docs/binaries.md").read_text().partition("\n## Extensions")[2]
+        manual = (SOURCE / "docs/reference/abis.md").read_text().partition("\n## Extensions")[2]
         rows = "".join(re.findall(r"(?m)^\| Unsupported.*", manual))
         listed = {name for word in re.findall(r"`(\S+)`", rows) for name in alternatives(word)}
         extensions = Extensions(SOURCE / "spec")

@@ -1,4 +1,4 @@
-"""The examples of docs/tools.md build, and say what is true."""
+"""The examples of docs/reference/tools.md build, and say what is true."""
 
 import unittest
 

@@ -1,12 +1,13 @@
-// Raises the soft limit on descriptors. It does not go straight to the hard limit, which may be a
-// billion: children inherit it, and some close every number below it.
-#include "descriptors.h"
+// The provider's sockets: room for them under the limit on descriptors, and closing stale ones.
+#include "internal.h"
 
-#include "transport/shm/shm.h"
-
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 // Two ranks that call each other at once have two sockets for a while.
@@ -26,6 +27,8 @@ static bool has_one_left(int open_descriptor)
     return copy >= 0 || errno != EMFILE;
 }
 
+// The soft limit does not go straight to the hard one, which may be a billion: children inherit it,
+// and some close every number below it.
 bool descriptors_make_room(void)
 {
     static rlim_t added;
@@ -44,4 +47,30 @@ bool descriptors_make_room(void)
         setrlimit(RLIMIT_NOFILE, &limit);
     }
     return true;
+}
+
+static bool is_stream_at(int fd, const void *address, size_t bytes)
+{
+    struct sockaddr_storage name;
+    socklen_t size = sizeof name;
+    int type;
+    return getsockname(fd, (struct sockaddr *)&name, &size) == 0 && size == bytes &&
+           memcmp(&name, address, bytes) == 0 &&
+           getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+           type == SOCK_STREAM;
+}
+
+// libfabric's TCP providers forget a connection that they have accepted but not yet heard from. Its
+// socket outlives the endpoint, and would make every checkpoint fail.
+void stale_sockets_close(const void *address, size_t bytes)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return;
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        const int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (*entry->d_name != '.' && is_stream_at(fd, address, bytes))
+            close(fd);
+    }
+    closedir(descriptors);
 }

@@ -6,8 +6,8 @@
 #include "common/local_socket.h"
 #include "common/log.h"
 #include "common/standard_streams.h"
+#include "internal.h"
 #include "provider.h"
-#include "stale_sockets.h"
 
 #include <assert.h>
 #include <rdma/fi_cm.h>
@@ -105,8 +105,8 @@ static struct buffer *take_back(struct operation *operation)
     return buffer;
 }
 
-// A receive fails if a stranger's message is too long, or its connection breaks.
-static void receive_ended(struct operation *operation, size_t bytes, const char *error)
+// A receive fails if its connection breaks, or if a message from outside the job is too long.
+static void receive_completed(struct operation *operation, size_t bytes, const char *error)
 {
     struct buffer *buffer = take_back(operation);
     own.receive_count--;
@@ -117,7 +117,7 @@ static void receive_ended(struct operation *operation, size_t bytes, const char 
         buffer_free(buffer);
 }
 
-static void send_ended(struct operation *operation, size_t bytes, const char *error)
+static void send_completed(struct operation *operation, size_t bytes, const char *error)
 {
     own.callbacks->sent(take_back(operation), error);
 }
@@ -125,7 +125,7 @@ static void send_ended(struct operation *operation, size_t bytes, const char *er
 static void post_receives(void)
 {
     for (struct buffer *buffer; (buffer = buffer_take(BUFFER_RECEIVE_POOL)); own.receive_count++) {
-        buffer->operation.ended = receive_ended;
+        buffer->operation.ended = receive_completed;
         if (fi_recv(own.endpoint, buffer->data, LARGEST_MESSAGE, descriptor_of(&own.pool),
                     FI_ADDR_UNSPEC, &buffer->operation)) {
             buffer_free(buffer);
@@ -150,15 +150,15 @@ static int register_pool(void)
 // Not every provider has a descriptor to sleep on.
 static int open_queue(void)
 {
-    struct fi_cq_attr wish = {
+    struct fi_cq_attr attributes = {
         .size = QUEUE_LENGTH, .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
-    if (!fi_cq_open(own.domain, &wish, &own.queue, NULL)) {
+    if (!fi_cq_open(own.domain, &attributes, &own.queue, NULL)) {
         if (fi_control(&own.queue->fid, FI_GETWAIT, &own.descriptor))
             own.descriptor = -1;
         return 0;
     }
-    wish.wait_obj = FI_WAIT_NONE;
-    return fi_cq_open(own.domain, &wish, &own.queue, NULL);
+    attributes.wait_obj = FI_WAIT_NONE;
+    return fi_cq_open(own.domain, &attributes, &own.queue, NULL);
 }
 
 static int open_endpoint(struct boot_address *address)
@@ -264,7 +264,7 @@ int fabric_inject(fi_addr_t to, const struct buffer *buffer)
 int fabric_send(fi_addr_t to, struct buffer *buffer)
 {
     assert(buffer->home == BUFFER_SEND_POOL);
-    buffer->operation.ended = send_ended;
+    buffer->operation.ended = send_completed;
     const ssize_t error = fi_send(own.endpoint, buffer->data, buffer->bytes,
                                   descriptor_of(&own.pool), to, &buffer->operation);
     if (!error)
@@ -314,8 +314,7 @@ static void end_failed_operation(void)
 }
 
 // A poll may accept a connection, whose socket must not get the number of a standard stream that
-// the program has closed. The check costs as much as a poll, so a thread that spins seldom makes
-// it.
+// the program has closed. The check costs as much as a poll, so it is not made every time.
 static void keep_sockets_off_streams(void)
 {
     const int64_t now = clock_now();

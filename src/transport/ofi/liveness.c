@@ -2,15 +2,10 @@
 // come the other way, and only a peer that stays silent is probed. The same counts tell when a
 // process may exit, and when it may close its endpoint for a checkpoint. A peer's progress thread
 // answers whatever its program is doing.
-#include "liveness.h"
-
 #include "base/fatal.h"
 #include "common/clock.h"
-#include "descriptors.h"
+#include "internal.h"
 #include "mpit/settings.h"
-#include "progress.h"
-#include "read.h"
-#include "transport/transport.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -94,7 +89,7 @@ bool peer_has_packets_to_send(const struct peer *peer)
 }
 
 // Whether it has yet to start, or to come back from a checkpoint. Either may take any time.
-static bool peer_is_away(const struct peer *peer)
+static bool peer_is_offline(const struct peer *peer)
 {
     return !peer->address_epoch || peer->address_epoch < peer->epoch;
 }
@@ -103,10 +98,10 @@ bool peer_connect(struct peer *peer)
 {
     if (network_is_suspended())
         return true;
-    if (peer_is_away(peer) && !peer_look_up(peer))
+    if (peer_is_offline(peer) && !peer_look_up(peer))
         return false;
-    if (peer->address_epoch > peer->epoch && !peer->is_greeted) {
-        peer->is_greeted = true;
+    if (peer->address_epoch > peer->epoch && !peer->was_asked_for_epoch) {
+        peer->was_asked_for_epoch = true;
         probe(peer);
     }
     return true;
@@ -143,7 +138,7 @@ static void declare_lost(struct peer *peer)
         time_since_loss = 0;
     }
     store_relaxed(&ofi_has_lost_a_peer, true);
-    peer_give_up(peer, PEER_LOST);
+    peer_abandon(peer, PEER_LOST);
 }
 
 static void check_peer(struct peer *peer, int64_t period)
@@ -164,7 +159,7 @@ static void check_peer(struct peer *peer, int64_t period)
     if (before && peer->silence && log2_ceiling(peer->silence) > log2_ceiling(before))
         peer_look_up(peer);
     const int64_t limit = setting(net_timeout);
-    if (!is_suspended && !peer_is_away(peer) && limit && peer->silence > limit &&
+    if (!is_suspended && !peer_is_offline(peer) && limit && peer->silence > limit &&
         peer_is_alive(peer))
         declare_lost(peer);
 }

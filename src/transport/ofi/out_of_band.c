@@ -1,10 +1,7 @@
 // Routes out-of-band messages along a tree of the job's ranks, so that a rank which all others
 // write to needs no connection from each.
-#include "out_of_band.h"
-
 #include "boot/boot.h"
-#include "send.h"
-#include "transport/transport.h"
+#include "internal.h"
 
 #include <assert.h>
 #include <string.h>

@@ -1,12 +1,8 @@
-// Finds other processes on the network, and tells their messages from those of unattached_rings.
-#include "peer.h"
-
+// Finds other processes on the network, and tells their messages from those of other jobs.
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/directory.h"
-#include "read.h"
-#include "send.h"
-#include "transport/shm/mailbox.h"
+#include "internal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,12 +59,12 @@ void peer_learn_address(struct peer *peer, const struct boot_address *address)
               "same LUCID_NET_PROVIDER and LUCID_NET_INTERFACE",
               address->rank, peer->host, fabric_provider());
     peer->address_epoch = address->opening;
-    peer->is_greeted = false;
+    peer->was_asked_for_epoch = false;
     peer->silence = 0;
     peer_mark_busy(peer);
 }
 
-void peer_give_up(struct peer *peer, enum peer_state state)
+void peer_abandon(struct peer *peer, enum peer_state state)
 {
     store_relaxed(&peer->state, state);
     peer_discard_queued(peer);
@@ -85,7 +81,7 @@ static void take_answer(const struct boot_address *answer)
     if (answer->address_bytes)
         peer_learn_address(peer, answer);
     else if (peer_is_alive(peer))
-        peer_give_up(peer, PEER_ENDED);
+        peer_abandon(peer, PEER_ENDED);
 }
 
 bool peer_look_up(struct peer *peer)

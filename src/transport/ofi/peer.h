@@ -28,8 +28,8 @@ struct peer {
     uint32_t address_epoch; // The epoch that `address` is from, or 0 if we have none.
     fi_addr_t address;
     bool is_being_looked_up;
-    bool is_greeted;   // We have asked it, at this address, for its epoch.
-    bool is_connected; // We have told it an odd epoch of ours, so it may send packets to us.
+    bool was_asked_for_epoch; // We have asked it, at this address, for its epoch.
+    bool is_connected;        // We have told it an odd epoch of ours, so it may send packets to us.
     char host[sizeof((struct boot_address *)0)->host];
 
     // Sending.
@@ -44,8 +44,8 @@ struct peer {
     uint64_t last_with_packets;
 
     // Receiving.
-    uint64_t received,
-        reported;      // The last sequence number in order, and the last that it knows of.
+    uint64_t received; // The last sequence number that has arrived in order.
+    uint64_t reported; // The last such number that we have told it.
     struct list early; // Messages that have overtaken others, by sequence number.
     uint8_t told_pressure;
 
@@ -131,7 +131,7 @@ void peers_read_addresses(void);
 // Takes an address from the launcher or from the peer, unless it is no newer than ours.
 void peer_learn_address(struct peer *peer, const struct boot_address *address);
 // Drops what waits to be sent to the peer, and ends its reads.
-void peer_give_up(struct peer *peer, enum peer_state state);
+void peer_abandon(struct peer *peer, enum peer_state state);
 
 // The connection to the launcher has closed, so open questions get no answer.
 void peers_forget_look_ups(void);

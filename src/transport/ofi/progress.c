@@ -1,23 +1,17 @@
 // Moves the network's traffic, for the program's threads and for the progress thread. While the
-// program polls, that thread only naps, since to watch the provider would wake it for each message.
-#include "progress.h"
-
+// program polls, that thread stands by on a timer, since watching the provider would wake it for
+// each message.
 #include "boot/directory.h"
 #include "common/clock.h"
 #include "common/standard_streams.h"
-#include "liveness.h"
-#include "out_of_band.h"
-#include "read.h"
-#include "receive.h"
-#include "send.h"
-#include "transport/transport.h"
+#include "internal.h"
 
 #include <poll.h>
 #include <sched.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#define NAP (5 * MILLISECOND)
+#define STANDBY_TIME (5 * MILLISECOND)
 #define SHORTEST_RETRY_TIME MILLISECOND
 #define LONGEST_RETRY_TIME (50 * MILLISECOND)
 
@@ -32,7 +26,7 @@ static struct {
     int64_t wake_time, next_check;
     int64_t last_traffic;
     uint64_t messages_sent; // As of last_traffic.
-    bool has_moved, is_napping, is_interrupted;
+    bool has_moved, is_standing_by, is_interrupted;
 } background = {.timer = -1};
 
 bool progress_timer_open(void)
@@ -114,7 +108,7 @@ void network_stop_polling(void)
 {
     network_lock();
     store_relaxed(&program_polls, false);
-    if (background.is_napping)
+    if (background.is_standing_by)
         progress_wake_within(0);
     network_unlock();
 }
@@ -130,8 +124,8 @@ void network_progress(void)
     lock_release_always(&network.lock);
 }
 
-// Hundreds of ranks that each looked every millisecond would leave their host no time for work. So
-// the time grows while there is no traffic, which adds at most an eighth to a wait.
+// Hundreds of ranks that each polled every millisecond would leave their host no time for work. So
+// the interval grows while there is no traffic, which adds at most an eighth to a wait.
 static int64_t retry_time(void)
 {
     const int64_t idle = clock_now() - background.last_traffic;
@@ -148,15 +142,15 @@ static int64_t time_to_sleep(void)
         background.last_traffic = clock_now();
     background.messages_sent = sent;
     background.has_moved = false;
-    background.is_napping = atomic_exchange(&program_polls, false);
+    background.is_standing_by = atomic_exchange(&program_polls, false);
     if (background.is_interrupted)
         return background.is_interrupted = false;
-    if (!background.is_napping &&
+    if (!background.is_standing_by &&
         (has_moved || (has_descriptor ? !fabric_may_block() : reads_are_under_way())))
         return 0;
-    const int64_t usual = background.is_napping ? NAP : background.next_check;
+    const int64_t usual = background.is_standing_by ? STANDBY_TIME : background.next_check;
     const bool must_retry =
-        !list_is_empty(&network.busy_peers) || (!has_descriptor && !background.is_napping);
+        !list_is_empty(&network.busy_peers) || (!has_descriptor && !background.is_standing_by);
     return must_retry ? min64(usual, retry_time()) : usual;
 }
 
@@ -166,7 +160,7 @@ void network_sleep(int64_t limit, int descriptor)
     const int64_t time = min64(limit, time_to_sleep());
     struct pollfd sources[] = {{background.timer, POLLIN},
                                {directory_descriptor(), POLLIN},
-                               {background.is_napping ? -1 : fabric_descriptor(), POLLIN},
+                               {background.is_standing_by ? -1 : fabric_descriptor(), POLLIN},
                                {descriptor, POLLIN}};
     if (time) {
         background.wake_time = INT64_MAX;

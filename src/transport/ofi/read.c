@@ -1,12 +1,9 @@
 // Reads of remote memory, for large messages. The reader registers its buffer and requests the data
 // piece by piece, and the owner writes each piece straight there. So only memory that is being
 // received into is ever open to the network, and no key is part of the core's state.
-#include "read.h"
-
 #include "base/fatal.h"
+#include "internal.h"
 #include "os/pages.h"
-#include "send.h"
-#include "transport/transport.h"
 
 #include <assert.h>
 #include <rdma/fi_errno.h>
@@ -14,7 +11,7 @@
 
 // It bounds the memory that is pinned for one message, and how long others queue behind it.
 enum { LARGEST_PIECE = 16 << 20 };
-// Remote data is the number of the writing process, and above it bits that a stranger cannot guess.
+// Remote data is the number of the writing process, and above it random bits that authenticate it.
 enum { REMOTE_DATA_PROCESSES = 1 << 24 };
 
 struct ofi_read {

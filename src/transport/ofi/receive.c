@@ -1,13 +1,8 @@
 // Receiving. Messages are checked and put in order, and those with packets wait in their channel's
 // inbox. The core reads them from the very buffer that the provider has filled, unless so many are
 // waiting that the provider needs the buffer back.
-#include "receive.h"
-
-#include "liveness.h"
+#include "internal.h"
 #include "mpit/settings.h"
-#include "out_of_band.h"
-#include "read.h"
-#include "transport/transport.h"
 
 #include <string.h>
 

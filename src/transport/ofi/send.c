@@ -1,15 +1,10 @@
 // Sending. The core writes packets straight into a registered buffer, which goes to the provider at
 // once. Only what the provider or the peer cannot take yet is copied, to wait on the heap.
-#include "send.h"
-
 #include "base/fatal.h"
 #include "common/clock.h"
-#include "liveness.h"
+#include "internal.h"
 #include "mpit/settings.h"
-#include "progress.h"
 #include "provider.h"
-#include "read.h"
-#include "transport/transport.h"
 
 #include <assert.h>
 #include <rdma/fi_errno.h>

@@ -2,13 +2,8 @@
 #include "boot/boot.h"
 #include "boot/directory.h"
 #include "boot/helper.h"
-#include "descriptors.h"
+#include "internal.h"
 #include "mpit/counters.h"
-#include "progress.h"
-#include "read.h"
-#include "receive.h"
-#include "send.h"
-#include "transport/transport.h"
 
 #include <assert.h>
 #include <unistd.h>
@@ -67,7 +62,7 @@ static const char *open_locked(void)
     store_relaxed(&ofi_was_opened, true);
     peer_for_each (peer) {
         peer->must_send_status |= peer->is_connected;
-        peer->is_greeted = false;
+        peer->was_asked_for_epoch = false;
         peer->silence = 0;
         peer_mark_busy(peer);
     }

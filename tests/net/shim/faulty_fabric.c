@@ -153,10 +153,10 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     return 0;
 }
 
-static int open_queue(struct fid_domain *domain, struct fi_cq_attr *wish, struct fid_cq **queue,
+static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes, struct fid_cq **queue,
                       void *context)
 {
-    const int error = real_domain.cq_open(domain, wish, queue, context);
+    const int error = real_domain.cq_open(domain, attributes, queue, context);
     if (error)
         return error;
     OVERRIDE((*queue)->ops, queue);
@@ -180,12 +180,12 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 }
 
 // A layered provider opens the one below through this function too.
-int fi_fabric(struct fi_fabric_attr *wish, struct fid_fabric **fabric, void *context)
+int fi_fabric(struct fi_fabric_attr *attributes, struct fid_fabric **fabric, void *context)
 {
     static int depth;
     __typeof__(fi_fabric) *real = dlsym(RTLD_NEXT, "fi_fabric");
     depth++;
-    const int error = real(wish, fabric, context);
+    const int error = real(attributes, fabric, context);
     if (--depth || error)
         return error;
     OVERRIDE((*fabric)->ops, fabric);
