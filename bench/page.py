@@ -1,4 +1,4 @@
-"""The table and the plots of docs/performance.md."""
+"""The table and the plots of docs/reference/performance.md."""
 
 import re
 import subprocess
