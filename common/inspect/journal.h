@@ -3,25 +3,26 @@
 // All of it lies in the job's shared memory, so it outlives a rank that aborts or is killed. Blocks
 // refer to each other by offset. Times are ticks (common/ticks.h) unless they are said to be
 // nanoseconds.
+//
+// This is a stored format: a restarted job keeps the library that it was saved with, and a later
+// `lucid` reads its records. Never move or resize a member, and add lines to locks.def and items
+// to collectives.def only at the end. struct rank_record and struct journal can grow at their end.
+// Their blocks are zeroed and sized in powers of two, so a new member reads as 0 in an old one.
 #pragma once
 
+#include "common/settings/names.h"
 #include "common/settings/values.h"
 
+#include <assert.h>
 #include <limits.h>
 
 enum { SIZE_CLASSES = 64, TINY_MESSAGE = 64, LONG_QUEUE = 1000, JOURNAL_NAME_ROOM = 128 };
 
-enum {
-#define LOCK(name, description) JOURNAL_LOCK_##name,
-#include "common/locks.def"
-#undef LOCK
-    JOURNAL_LOCK_CLASSES
-};
+enum { JOURNAL_LOCK_CLASSES = 32 }; // leaves room for locks.def to grow
 
-// The version of this layout. `lucid` refuses a rank whose value differs from its own.
-#define JOURNAL_LAYOUT                                                        \
-    ((uint64_t)sizeof(struct rank_record) << 32 | sizeof(struct site) << 20 | \
-     sizeof(struct journal))
+// The values of a rank_record's `layout`. They differ only in where the settings are.
+#define JOURNAL_LAYOUT_1 UINT64_C(0x23580d8008a8)
+#define JOURNAL_LAYOUT_2 UINT64_C(2)
 
 // The root of one rank's recording.
 struct rank_record {
@@ -32,9 +33,15 @@ struct rank_record {
     int64_t begun, begun_nanoseconds; // the same moment, by both clocks
     int64_t ended;                    // 0 while MPI is in use
     _Atomic int64_t paused, paused_since;
-    struct settings settings; // as last seen; the values of TEXT settings are meaningless here
+    int64_t layout_1_settings[66]; // in the order that tools/lucid/recording/settings.c lists
     char command[256];
     char report[PATH_MAX], trace[PATH_MAX]; // absolute, or empty
+    uint64_t settings; // a chunk with a struct stored_setting for each that is not at its default
+};
+
+struct stored_setting {
+    char name[NAME_ROOM];
+    int64_t value;
 };
 
 // A block in a list of records or events. The bytes before `used` are complete.
@@ -152,3 +159,9 @@ struct trace_message {
     // In the sender's stream; with the channel, it names the message at both ends.
     uint32_t position;
 };
+
+static_assert(offsetof(struct rank_record, settings) == 9048 && sizeof(struct rank_record) <= 16384,
+              "old checkpoints hold this struct");
+static_assert(offsetof(struct journal, lock_waits) == 2008 && sizeof(struct journal) <= 4096,
+              "old checkpoints hold this struct");
+static_assert(sizeof(struct site) == 216, "old checkpoints hold this struct");

@@ -16,3 +16,5 @@ enum { NAME_ROOM = 64 };
 int names_count(const char *list);
 // Gets a name in lower case. A list in capitals loses its common prefix: "futex", "fair".
 void names_get(const char *list, int index, char name[NAME_ROOM]);
+// Returns the index of the name that the text spells, in any letter case, or -1.
+int names_find(const char *list, const char *text, size_t length);

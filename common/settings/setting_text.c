@@ -49,8 +49,7 @@ static bool same_word(const char *name, const char *text, size_t length)
     return i == length && !name[i];
 }
 
-// Returns the word's index in the list, or -1.
-static int find_word(const char *list, const char *text, size_t length)
+int names_find(const char *list, const char *text, size_t length)
 {
     char name[NAME_ROOM];
     for (int i = 0; i < names_count(list); i++) {
@@ -82,7 +81,7 @@ static int64_t parse_amount(const struct setting *setting, const char *text, con
     while (text < end && strchr(BLANKS, *text))
         text++;
     const struct unit *unit = units_of(setting);
-    while (unit->factor && find_word(unit->spellings, text, end - text) < 0)
+    while (unit->factor && names_find(unit->spellings, text, end - text) < 0)
         unit++;
     if (!count || !unit->factor || (unit->factor == 1 && digits % divisor))
         return -1;
@@ -93,9 +92,9 @@ static int64_t parse_amount(const struct setting *setting, const char *text, con
 static int64_t parse_value(const struct setting *setting, const char *text, size_t length)
 {
     if (setting->unit == UNIT_SWITCH)
-        return find_word("off, on, 0, 1, no, yes, false, true", text, length) % 2;
+        return names_find("off, on, 0, 1, no, yes, false, true", text, length) % 2;
     if (setting->choices)
-        return find_word(setting->choices, text, length);
+        return names_find(setting->choices, text, length);
     return parse_amount(setting, text, text + length);
 }
 
@@ -242,7 +241,7 @@ bool setting_is_mistyped(const char *variable, char nearest[NAME_ROOM])
 {
     const size_t length = strcspn(variable, "="), skip = strlen(PREFIX);
     if (strncmp(variable, PREFIX, skip) != 0 || setting_named_by(variable) ||
-        find_word(OTHER_VARIABLES, variable + skip, length - skip) >= 0)
+        names_find(OTHER_VARIABLES, variable + skip, length - skip) >= 0)
         return false;
     int64_t least = INT64_MAX;
     for (int i = 0; i < setting_count; i++) {

@@ -65,3 +65,4 @@ const struct rank_table rank_table = {
 // clang-format on
 
 static_assert(JOURNAL_NAME_ROOM == MPI_MAX_OBJECT_NAME, "a journal holds communicators' names");
+static_assert(JOURNAL_LOCK_CLASSES - LOCK_CLASSES >= 0, "a journal counts each class of lock");

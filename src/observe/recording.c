@@ -60,12 +60,20 @@ static void set_command(char *command, size_t room)
             command[i] = ' ';
 }
 
+// Settings are stored by name, so that a release which has other settings can read them.
 static void note_settings(void)
 {
-    for (int i = 0; i < setting_count; i++) {
-        char *copy = (char *)&rank_record->settings + setting_offset(&setting_table[i]);
-        store_relaxed((_Atomic int64_t *)copy, load_relaxed(setting_table[i].value));
+    static struct chunk *chunk;
+    if (!chunk)
+        chunk = journal_block(sizeof *chunk + setting_count * sizeof(struct stored_setting),
+                              &rank_record->settings);
+    struct stored_setting *stored = (struct stored_setting *)chunk->data;
+    for (const struct setting *each = setting_table; each < setting_table + setting_count; each++) {
+        stored->value = load_relaxed(each->value);
+        if (stored->value != each->initial)
+            snprintf(stored++->name, NAME_ROOM, "%s", each->name);
     }
+    store_release(&chunk->used, (char *)stored - chunk->data);
 }
 
 static void start_measuring(void)
@@ -83,7 +91,7 @@ static void create_rank_record(void)
     start_measuring();
     uint64_t offset;
     rank_record = journal_block(sizeof *rank_record, &offset);
-    rank_record->layout = JOURNAL_LAYOUT;
+    rank_record->layout = JOURNAL_LAYOUT_2;
     rank_record->cpus = boot.cpus;
     rank_record->local_ranks = boot.neighbours;
     rank_record->ticks_are_cycles = ticks_are_cycles;

@@ -182,16 +182,34 @@ class OneHost(OldReleaseTest):
         whole = self.products(self.begin([OLD_MPIEXEC], *job, self.steps_done()))
         self.assertEqual(interrupted, (whole, data.read_bytes()))
 
-    def test_report_and_trace_go_on(self):
-        job = "-n", 2, old_program("tests/hosts/summing"), 0
+    def test_report_trace_and_check_go_on(self):
+        given = {"channels": "3", "event_buffer": "77", "check": "on",
+                 "scan_algorithm": "messages"}
+        options = [word for pair in given.items() for word in ("--set", "=".join(pair))]
+        job = *options, "-n", 2, old_program("tests/hosts/summing"), 0
         self.stop_with(OLD_LUCID, self.begin([OLD_MPIEXEC], "--report=report.json", "--trace",
                                              "trace.json", *job))
         for name in "report.json", "trace.json":
             (self.folder / name).unlink(missing_ok=True)
         self.finish(self.resume())
         self.assertIn("MPI_Allreduce", self.succeed(LUCID, "report", "report.json").stdout)
+        report = json.loads((self.folder / "report.json").read_text())
+        self.assertEqual({row["name"]: row["value"] for row in report["settings"]},
+                         given | {"spin_time": "20us"})
+        self.assertEqual(report["calls"]["MPI_Isend"]["count"], 2 * self.steps_done())
+        self.assertEqual((report["finished"], report["locks"]), (True, []))
+        self.assertIn("summing", report["command"])
         events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
         self.assertIn("MPI_Allreduce", {event.get("name") for event in events})
+
+    def test_top_says_that_it_cannot_read_the_old_ranks(self):
+        job = "-n", 2, old_program("tests/hosts/summing"), 0
+        self.stop_with(OLD_LUCID, self.begin([OLD_MPIEXEC], *job))
+        resumed = self.resume()
+        self.await_steps(resumed)
+        shown = self.succeed(*self.on_first_host(LUCID, "top", "--once", resumed.pid)).stdout
+        self.assertEqual(shown.count("it runs another release"), 2, shown)
+        self.finish(resumed)
 
     def test_restarted_job_spawns_saves_and_aborts(self):
         program = self.folder / "requests"

@@ -40,9 +40,8 @@ static bool print_mistakes(const struct recording *recording)
 {
     json_auto_t *mistakes = json_object();
     for_each_thread (thread, recording) {
-        struct walk walk = {.next = thread->journal->records};
-        for (const struct mistake_record *mistake;
-             (mistake = next_record(recording, &walk, RECORD_MISTAKE));) {
+        for (const struct mistake_record **each = thread->mistakes; *each; each++) {
+            const struct mistake_record *mistake = *each;
             scoped char *places = format_mistake(recording, mistake, "$1 $2");
             scoped char *text = format_mistake(recording, mistake, mistake->text);
             json_t *sum = object_at(mistakes, places);

@@ -1,4 +1,4 @@
-// A snapshot: what a running job is doing now, as JSON. docs/observing.md describes its members.
+// A snapshot: what a running job is doing now, as the JSON of docs/reference/observing.md.
 #pragma once
 
 #include "lucid/job/nodes.h"

@@ -1,53 +1,41 @@
 // Maps what a job has recorded, and walks its journals.
 #include "recording.h"
 
-#include "common/ticks.h"
+#include "image/table.h"
 #include "lucid/source.h"
 
 #include <err.h>
+#include <math.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-const void *recording_at(const struct recording *recording, uint64_t offset, size_t bytes)
+const void *block_at(const struct node_record *node, uint64_t offset, size_t bytes)
 {
-    const bool is_there = offset && offset % sizeof(int64_t) == 0 && offset <= recording->bytes &&
-                          bytes <= recording->bytes - offset;
-    return is_there ? recording->memory + offset : NULL;
+    const bool is_there = offset && offset % sizeof(int64_t) == 0 && offset <= node->bytes &&
+                          bytes <= node->bytes - offset;
+    return is_there ? node->memory + offset : NULL;
 }
 
-const struct chunk *chunk_at(const struct recording *recording, uint64_t offset)
+const struct chunk *chunk_at(const struct node_record *node, uint64_t offset)
 {
-    const struct chunk *chunk = recording_at(recording, offset, sizeof *chunk);
-    return chunk && recording_at(recording, offset, sizeof *chunk + chunk->used) ? chunk : NULL;
+    const struct chunk *chunk = block_at(node, offset, sizeof *chunk);
+    return chunk && block_at(node, offset, sizeof *chunk + chunk->used) ? chunk : NULL;
 }
 
-static bool has_more(const struct recording *recording, struct walk *walk, size_t bytes)
+static bool has_more(struct walk *walk, size_t bytes)
 {
     while ((size_t)(walk->end - walk->place) < bytes) {
-        const struct chunk *chunk = chunk_at(recording, walk->next);
+        const struct chunk *chunk = chunk_at(walk->node, walk->next);
         if (!chunk)
             return false;
-        *walk = (struct walk){chunk->next, chunk->data, chunk->data + chunk->used};
+        *walk = (struct walk){walk->node, chunk->next, chunk->data, chunk->data + chunk->used};
     }
     return true;
 }
 
-const void *next_record(const struct recording *recording, struct walk *walk, enum record_kind kind)
+const struct trace_event *next_event(struct walk *walk)
 {
-    while (has_more(recording, walk, sizeof(struct record))) {
-        const struct record *record = (const struct record *)walk->place;
-        if (record->size < sizeof *record || record->size > (size_t)(walk->end - walk->place))
-            return NULL;
-        walk->place += record->size;
-        if (record->kind == kind)
-            return record;
-    }
-    return NULL;
-}
-
-const struct trace_event *next_event(const struct recording *recording, struct walk *walk)
-{
-    if (!has_more(recording, walk, sizeof(struct trace_event)))
+    if (!has_more(walk, sizeof(struct trace_event)))
         return NULL;
     const struct trace_event *event = (const struct trace_event *)walk->place;
     const size_t bytes = is_message(event) ? sizeof(struct trace_message) : sizeof *event;
@@ -57,77 +45,97 @@ const struct trace_event *next_event(const struct recording *recording, struct w
     return event;
 }
 
-static void *list_records(const struct recording *recording, const struct journal *journal,
-                          enum record_kind kind, uint32_t *count)
+static void *list_records(const struct thread_record *thread, enum record_kind kind,
+                          uint32_t *count)
 {
-    for (struct walk walk = {.next = journal->records}; next_record(recording, &walk, kind);)
-        ++*count;
-    const void **list = allocate(*count + 1, sizeof *list);
-    struct walk walk = {.next = journal->records};
-    for (uint32_t i = 0; i < *count; i++)
-        list[i] = next_record(recording, &walk, kind);
-    return list;
-}
-
-static const struct journal *journal_at(const struct recording *recording, uint64_t offset)
-{
-    return recording_at(recording, offset, sizeof(struct journal));
+    TABLE_OF(const void *) list = {0};
+    struct walk walk = {thread->node, .next = thread->journal->records};
+    while (has_more(&walk, sizeof(struct record))) {
+        const struct record *record = (const struct record *)walk.place;
+        if (record->size < sizeof *record || record->size > (size_t)(walk.end - walk.place))
+            break;
+        walk.place += record->size;
+        if (record->kind == kind)
+            *table_add(list, 1) = record;
+    }
+    *count = list.count;
+    *table_add(list, 1) = NULL;
+    return list.items;
 }
 
 static void add_threads(struct recording *recording, int rank)
 {
-    const struct journal *newest = journal_at(recording, recording->rank_records[rank]->journals);
-    int count = 0;
-    for (const struct journal *each = newest; each; each = journal_at(recording, each->older))
-        count++;
-    recording->threads = checked(reallocarray(
-        recording->threads, recording->thread_count + count + 1, sizeof *recording->threads));
-    struct thread_record *threads = recording->threads + recording->thread_count;
-    recording->thread_count += count;
-    for (const struct journal *each = newest; count--; each = journal_at(recording, each->older)) {
-        struct thread_record *thread = &threads[count];
-        *thread = (struct thread_record){.rank = rank, .number = count, .journal = each};
-        thread->sites = list_records(recording, each, RECORD_SITE, &thread->site_count);
-        thread->comms = list_records(recording, each, RECORD_COMM, &thread->comm_count);
+    const struct node_record *node = node_of(recording, rank);
+    scoped TABLE_OF(const void *) journals = {0}; // from the newest to the oldest
+    uint64_t offset = recording->rank_records[rank]->journals;
+    for (const struct journal *each; (each = block_at(node, offset, sizeof *each));
+         offset = each->older)
+        *table_add(journals, 1) = each;
+    recording->threads =
+        checked(reallocarray(recording->threads, recording->thread_count + journals.count + 1,
+                             sizeof *recording->threads));
+    for (int number = 0; journals.count; number++) {
+        struct thread_record *thread = &recording->threads[recording->thread_count++];
+        *thread = (struct thread_record){rank, number, node,
+                                         .journal = journals.items[--journals.count]};
+        thread->sites = list_records(thread, RECORD_SITE, &thread->site_count);
+        thread->comms = list_records(thread, RECORD_COMM, &thread->comm_count);
+        thread->peers = list_records(thread, RECORD_PEER, &(uint32_t){0});
+        thread->mistakes = list_records(thread, RECORD_MISTAKE, &(uint32_t){0});
     }
 }
 
-// Finds the rate of the ticks by comparing both clocks over the whole run.
-static void set_clock(struct recording *recording)
+// This assumes a steady drift between the two comparisons of the clocks.
+int64_t common_time(const struct node_record *node, int64_t ticks)
 {
-    const struct rank_record *first = recording->first;
-    ticks_are_cycles = first->ticks_are_cycles;
-    const struct moment now = ticks_moment();
-    recording->now = now.ticks;
-    recording->now_monotonic = now.nanoseconds + nanoseconds_skipped;
-    recording->seconds_per_tick = (double)(now.nanoseconds - first->begun_nanoseconds) / SECOND /
-                                  (double)(now.ticks - first->begun);
+    const struct boot_clock *first = node->clocks, *last = first + 1;
+    const double seconds = (double)(ticks - node->now.ticks) * node->seconds_per_tick;
+    const int64_t there = node->now.nanoseconds + llround(seconds * SECOND);
+    const double way = (double)(there - first->time) / (double)max64(last->time - first->time, 1);
+    const int64_t drift = llround((double)(last->offset - first->offset) * fmin(fmax(way, 0), 1));
+    return there + first->offset + drift;
 }
 
-struct recording recording_create(const char *memory, size_t bytes, int ranks)
+struct recording recording_create(struct parts mapping, int ranks, int nodes)
 {
-    return (struct recording){.memory = memory,
-                              .bytes = bytes,
+    return (struct recording){.mapping = mapping,
                               .ranks = ranks,
                               .rank_records = allocate(ranks + 1, sizeof(struct rank_record *)),
-                              .locations = allocate(ranks + 1, sizeof(struct rank_location))};
+                              .locations = allocate(ranks + 1, sizeof(struct rank_location)),
+                              .nodes = allocate(nodes + 1, sizeof(struct node_record)),
+                              .node_count = nodes,
+                              .begun = INT64_MAX,
+                              .now = INT64_MIN};
 }
 
 void recording_index(struct recording *recording)
 {
     for (int rank = 0; rank < recording->ranks; rank++) {
-        const struct rank_record *rank_record = recording->rank_records[rank];
-        if (!rank_record)
+        const struct rank_record *record = recording->rank_records[rank];
+        if (!record)
             continue;
-        if (rank_record->layout != JOURNAL_LAYOUT)
+        if (record->layout != JOURNAL_LAYOUT_1 && record->layout != JOURNAL_LAYOUT_2)
             errx(EXIT_FAILURE, "rank %d ran another build of Lucid; use that one's mpiexec", rank);
-        if (!recording->first || rank_record->begun < recording->first->begun)
-            recording->first = rank_record;
+        const struct node_record *node = node_of(recording, rank);
+        if (begin_of_rank(recording, rank) < recording->begun) {
+            recording->first = record;
+            recording->begun = begin_of_rank(recording, rank);
+        }
+        recording->now = max64(recording->now, common_time(node, node->now.ticks));
         add_threads(recording, rank);
     }
     if (!recording->first)
         errx(EXIT_FAILURE, "the job has recorded nothing; start it with --report or --trace");
-    recording->begun = recording->first->begun;
+}
+
+// Finds the rate of the ticks by comparing both clocks since that rank began.
+static void set_clock(struct node_record *node, const struct rank_record *record)
+{
+    ticks_are_cycles = record->ticks_are_cycles;
+    const struct moment now = ticks_moment();
+    node->now = (struct moment){now.ticks, now.nanoseconds + nanoseconds_skipped};
+    node->seconds_per_tick = (double)(now.nanoseconds - record->begun_nanoseconds) / SECOND /
+                             (double)(now.ticks - record->begun);
 }
 
 struct recording recording_of_node(const struct running_job *job)
@@ -138,13 +146,19 @@ struct recording recording_of_node(const struct running_job *job)
                        : MAP_FAILED;
     if (memory == MAP_FAILED)
         err(EXIT_FAILURE, "cannot map what the job has recorded");
-    struct recording recording = recording_create(memory, file.st_size, job->size);
-    recording.node_count = 1;
-    for (int rank = 0; rank < job->size; rank++)
-        recording.rank_records[rank] = recording_at(
-            &recording, job->header->mailboxes[rank].status.record, sizeof(struct rank_record));
+    struct recording recording =
+        recording_create((struct parts){memory, file.st_size}, job->size, 1);
+    *recording.nodes = (struct node_record){memory, .bytes = file.st_size};
+    const struct rank_record *earliest = NULL;
+    for (int rank = 0; rank < job->size; rank++) {
+        const struct rank_record *record = recording.rank_records[rank] =
+            block_at(recording.nodes, job->header->mailboxes[rank].status.record, sizeof *record);
+        if (record && (!earliest || record->begun < earliest->begun))
+            earliest = record;
+    }
+    if (earliest)
+        set_clock(recording.nodes, earliest);
     recording_index(&recording);
-    set_clock(&recording);
     return recording;
 }
 
@@ -159,17 +173,25 @@ void recording_close(struct recording *recording)
     for_each_thread (thread, recording) {
         free(thread->sites);
         free(thread->comms);
+        free(thread->peers);
+        free(thread->mistakes);
     }
     free(recording->threads);
     free(recording->rank_records);
     free(recording->locations);
-    munmap((void *)recording->memory, recording->bytes);
+    free(recording->nodes);
+    parts_free(&recording->mapping);
+}
+
+int64_t begin_of_rank(const struct recording *recording, int rank)
+{
+    return common_time(node_of(recording, rank), recording->rank_records[rank]->begun);
 }
 
 int64_t end_of_rank(const struct recording *recording, int rank)
 {
     const int64_t ended = recording->rank_records[rank]->ended;
-    return ended ? ended : recording->now;
+    return ended ? common_time(node_of(recording, rank), ended) : recording->now;
 }
 
 const struct site *site_with_id(const struct recording *recording, uint64_t id)

@@ -1,34 +1,32 @@
 // Sums up a job's journals into its report.
 #include "report.h"
 
-#include "common/settings/setting_table.h"
-
 #include <math.h>
 #include <string.h>
 
 // The time so far in a call that has not returned, which counts too.
-static int64_t open_time(const struct recording *recording, const struct thread_record *thread)
+static double open_seconds(const struct recording *recording, const struct thread_record *thread)
 {
-    const int64_t since = thread->journal->open_since;
-    return since ? max64(end_of_rank(recording, thread->rank) - since, 0) : 0;
+    const int64_t since = thread->journal->open_since, end = end_of_rank(recording, thread->rank);
+    return since ? fmax((double)(end - common_time(thread->node, since)) / SECOND, 0) : 0;
 }
 
-static int64_t time_in_calls(const struct recording *recording, const struct thread_record *thread)
+static double mpi_seconds(const struct recording *recording, const struct thread_record *thread)
 {
-    return thread->journal->time_in_calls + open_time(recording, thread);
+    return seconds_of(thread, thread->journal->time_in_calls) + open_seconds(recording, thread);
 }
 
 double *thread_weights(const struct recording *recording)
 {
-    scoped int64_t *most = allocate(recording->ranks, sizeof *most);
+    scoped double *most = allocate(recording->ranks, sizeof *most);
     scoped int *busy = allocate(recording->ranks, sizeof *busy);
     for_each_thread (thread, recording)
-        most[thread->rank] = max64(most[thread->rank], time_in_calls(recording, thread));
+        most[thread->rank] = fmax(most[thread->rank], mpi_seconds(recording, thread));
     for_each_thread (thread, recording)
-        busy[thread->rank] += time_in_calls(recording, thread) >= most[thread->rank] / 10;
+        busy[thread->rank] += mpi_seconds(recording, thread) >= most[thread->rank] / 10;
     double *weights = allocate(recording->thread_count + 1, sizeof *weights);
     for_each_thread (thread, recording)
-        weights[thread - recording->threads] = recording->seconds_per_tick / busy[thread->rank];
+        weights[thread - recording->threads] = 1.0 / busy[thread->rank];
     return weights;
 }
 
@@ -43,17 +41,12 @@ static json_t *sorted_values(json_t *object, const char *by)
     return list;
 }
 
-static int64_t open_time_at(const struct recording *recording, const struct thread_record *thread,
-                            const struct site *site)
-{
-    return site->number == thread->journal->open_site ? open_time(recording, thread) : 0;
-}
-
-static void add_site(json_t *sum, const struct site *site, int64_t open, double seconds_per_tick)
+static void add_site(json_t *sum, const struct thread_record *thread, const struct site *site,
+                     double open)
 {
     add_integer(sum, "count", site->calls);
-    add_number(sum, "seconds", (double)(site->time + open) * seconds_per_tick);
-    add_number(sum, "waiting_seconds", (double)(site->waited + open) * seconds_per_tick);
+    add_number(sum, "seconds", seconds_of(thread, site->time) + open);
+    add_number(sum, "waiting_seconds", seconds_of(thread, site->waited) + open);
     add_integer(sum, "bytes", site->messages ? site->bytes : site->bytes + site->bytes_received);
 }
 
@@ -71,10 +64,10 @@ static void add_calls(json_t *report, const struct recording *recording)
                                       string_at(source, "place"), string_at(source, "file"));
             json_t *place = object_at(places, key);
             json_object_update(place, source);
-            const int64_t open = open_time_at(recording, thread, site);
-            add_site(place, site, open, recording->seconds_per_tick);
-            add_site(object_at(calls, string_at(source, "call")), site, open,
-                     recording->seconds_per_tick);
+            const double open =
+                site->number == thread->journal->open_site ? open_seconds(recording, thread) : 0;
+            add_site(place, thread, site, open);
+            add_site(object_at(calls, string_at(source, "call")), thread, site, open);
         }
     }
     json_object_set_new(report, "places", sorted_values(places, "seconds"));
@@ -82,12 +75,13 @@ static void add_calls(json_t *report, const struct recording *recording)
 
 static double seconds_of_rank(const struct recording *recording, int rank)
 {
-    const struct rank_record *rank_record = recording->rank_records[rank];
-    if (!rank_record)
+    const struct rank_record *record = recording->rank_records[rank];
+    if (!record)
         return 0;
-    const int64_t end =
-        rank_record->paused_since ? rank_record->paused_since : end_of_rank(recording, rank);
-    return (double)(end - rank_record->begun - rank_record->paused) * recording->seconds_per_tick;
+    const struct node_record *node = node_of(recording, rank);
+    const int64_t end = record->paused_since ? common_time(node, record->paused_since)
+                                             : end_of_rank(recording, rank);
+    return (double)(end - common_time(node, record->begun + record->paused)) / SECOND;
 }
 
 static void add_times(json_t *report, const struct recording *recording)
@@ -102,10 +96,10 @@ static void add_times(json_t *report, const struct recording *recording)
     for_each_thread (thread, recording) {
         const double weight = weights[thread - recording->threads];
         json_t *time = json_array_get(times, thread->rank);
-        add_number(time, "mpi_seconds", (double)time_in_calls(recording, thread) * weight);
-        add_number(time, "waiting_seconds", (double)open_time(recording, thread) * weight);
+        add_number(time, "mpi_seconds", mpi_seconds(recording, thread) * weight);
+        add_number(time, "waiting_seconds", open_seconds(recording, thread) * weight);
         for (const struct site **site = thread->sites; *site; site++)
-            add_number(time, "waiting_seconds", (double)(*site)->waited * weight);
+            add_number(time, "waiting_seconds", seconds_of(thread, (*site)->waited) * weight);
     }
     for_each_item (time, times) {
         if (recording->locations[time_index].host)
@@ -125,8 +119,8 @@ static void add_traffic(json_t *report, const struct recording *recording)
     json_t *traffic = list_at(report, "traffic");
     scoped struct peer_record *row = allocate(recording->ranks, sizeof *row);
     for_each_thread (thread, recording) {
-        struct walk walk = {.next = thread->journal->records};
-        for (const struct peer_record *peer; (peer = next_record(recording, &walk, RECORD_PEER));) {
+        for (const struct peer_record **each = thread->peers; *each; each++) {
+            const struct peer_record *peer = *each;
             if ((unsigned)peer->process >= (unsigned)recording->ranks)
                 continue;
             row[peer->process].messages += peer->messages;
@@ -225,15 +219,13 @@ static void add_settings(json_t *report, const struct recording *recording)
 {
     json_t *changed = list_at(report, "settings");
     for (const struct setting *each = setting_table; each < setting_table + setting_count; each++) {
+        if (each->unit == UNIT_TEXT || each->per_communicator)
+            continue;
         int64_t value = each->initial;
         for (int rank = 0; rank < recording->ranks && value == each->initial; rank++)
             if (recording->rank_records[rank])
-                memcpy(&value,
-                       (const char *)&recording->rank_records[rank]->settings +
-                           setting_offset(each),
-                       sizeof value);
-        if (value == each->initial || each->unit == UNIT_TEXT || each->per_communicator ||
-            !setting_allows(each, value))
+                value = setting_of_rank(recording, rank, each);
+        if (value == each->initial || !setting_allows(each, value))
             continue;
         json_array_append_new(changed,
                               json_pack("{ss ss ss}", "name", each->name + strlen("lucid_"),

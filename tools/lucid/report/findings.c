@@ -70,18 +70,19 @@ static int64_t long_waits_of(const struct site *site)
     return waits[CAUSE_OTHER] + waits[CAUSE_SENDER] + waits[CAUSE_RECEIVER];
 }
 
-static void analyze_site(struct analysis *analysis, const struct site *site, double weight)
+static void analyze_site(struct analysis *analysis, const struct thread_record *thread,
+                         const struct site *site, double weight)
 {
     const int64_t *waits = site->long_waits;
-    const double locked =
-        (double)site->lock_nanoseconds * 1e-9 / analysis->recording->seconds_per_tick;
-    add_cost(analysis, category_of_other_waits(site), site, (double)waits[CAUSE_OTHER] * weight);
-    add_cost(analysis, SENDERS, site, (double)waits[CAUSE_SENDER] * weight);
-    add_cost(analysis, RECEIVERS, site, (double)waits[CAUSE_RECEIVER] * weight);
+    const double locked = (double)site->lock_nanoseconds / SECOND;
+    add_cost(analysis, category_of_other_waits(site), site,
+             seconds_of(thread, waits[CAUSE_OTHER]) * weight);
+    add_cost(analysis, SENDERS, site, seconds_of(thread, waits[CAUSE_SENDER]) * weight);
+    add_cost(analysis, RECEIVERS, site, seconds_of(thread, waits[CAUSE_RECEIVER]) * weight);
     add_cost(analysis, LOCKS, site, locked * weight);
     // If threads contend for a lock, the lock is the cause of slow messages, and not their size.
-    if (moves_tiny_messages(site) && locked < LEAST_SHARE * (double)site->time) {
-        add_cost(analysis, TINY, site, (double)(site->time - long_waits_of(site)) * weight);
+    if (moves_tiny_messages(site) && locked < LEAST_SHARE * seconds_of(thread, site->time)) {
+        add_cost(analysis, TINY, site, seconds_of(thread, site->time - long_waits_of(site)) * weight);
         analysis->tiny_messages += site->messages;
     }
     add_cost(analysis, LEAKS, site, (double)(site->leaked_requests + site->leaked_comms));
@@ -92,17 +93,17 @@ static void analyze_site(struct analysis *analysis, const struct site *site, dou
 static void analyze_thread(struct analysis *analysis, const struct thread_record *thread,
                            double weight)
 {
-    const struct recording *recording = analysis->recording;
     const struct journal *journal = thread->journal;
     for (const struct site **site = thread->sites; *site; site++)
-        analyze_site(analysis, *site, weight);
-    struct walk walk = {.next = journal->records};
-    for (const struct peer_record *peer; (peer = next_record(recording, &walk, RECORD_PEER));)
-        for (int cause = 0; cause < CAUSES && (unsigned)peer->process < (unsigned)recording->ranks;
-             cause++)
-            analysis->waited_for[cause][peer->process] += (double)peer->long_waits[cause] * weight;
-    const double run_delay = (double)journal->run_delay * 1e-9;
-    analysis->run_delay += run_delay / recording->seconds_per_tick * weight;
+        analyze_site(analysis, thread, *site, weight);
+    for (const struct peer_record **peer = thread->peers; *peer; peer++) {
+        const unsigned rank = (*peer)->process;
+        for (int cause = 0; cause < CAUSES && rank < (unsigned)analysis->recording->ranks; cause++)
+            analysis->waited_for[cause][rank] +=
+                seconds_of(thread, (*peer)->long_waits[cause]) * weight;
+    }
+    const double run_delay = (double)journal->run_delay / SECOND;
+    analysis->run_delay += run_delay * weight;
     analysis->most_run_delay = fmax(analysis->most_run_delay, run_delay);
     analysis->queued_messages += journal->queued_messages;
     analysis->queued_bytes += journal->queued_bytes;
@@ -120,17 +121,16 @@ static void discount_waits(struct analysis *analysis)
     int64_t last = recording->begun;
     for (int rank = 0; rank < recording->ranks; rank++)
         if (recording->rank_records[rank])
-            last = max64(last, recording->rank_records[rank]->begun);
+            last = max64(last, begin_of_rank(recording, rank));
     double waited = 0, remaining = 0;
     for_each_thread (thread, recording) {
         int64_t ticks = 0;
         for (const struct site **site = thread->sites; *site; site++)
             ticks += long_waits_of(*site);
-        const int64_t head_start = last - recording->rank_records[thread->rank]->begun;
-        waited += (double)ticks * recording->seconds_per_tick;
-        remaining +=
-            fmax(0, (double)(ticks - head_start) * recording->seconds_per_tick -
-                        analysis->most_run_delay - (double)thread->journal->run_delay * 1e-9);
+        const int64_t head_start = last - begin_of_rank(recording, thread->rank);
+        const double excused = (double)(head_start + thread->journal->run_delay) / SECOND;
+        waited += seconds_of(thread, ticks);
+        remaining += fmax(0, seconds_of(thread, ticks) - excused - analysis->most_run_delay);
     }
     for (int category = UNEVEN; category <= WINDOW_LOCKS; category++)
         analysis->costs[category] *= waited > 0 ? remaining / waited : 0;

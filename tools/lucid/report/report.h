@@ -1,4 +1,4 @@
-// The report of a job. docs/observing.md describes its members.
+// The report of a job. docs/reference/observing.md describes its members.
 #pragma once
 
 #include "lucid/recording/recording.h"
@@ -9,8 +9,8 @@ enum { REPORT_FORMAT = 1 };
 // build.c
 json_t *report_build(const struct recording *recording);
 
-// Returns, for each thread, the seconds that one of its ticks counts for. The threads of a rank run
-// side by side, so each counts for its share of the rank's time.
+// Returns, for each thread, the share of its rank's time that its own counts for, since the threads
+// of a rank run side by side.
 double *thread_weights(const struct recording *recording);
 
 // findings.c: the rest of the report must be complete.

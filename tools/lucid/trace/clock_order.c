@@ -13,20 +13,13 @@ struct flight {
     int64_t nanoseconds;
 };
 
-struct listener {
-    const struct recording *recording;
-    int rank;
-    struct flight *flights; // by message
-};
-
-static void note_flight(void *argument, const struct step *step)
+static void note_flight(void *flights, const struct step *step)
 {
-    const struct listener *listener = argument;
     if (step->kind != TRACE_SEND && step->kind != TRACE_RECEIVE)
         return;
-    struct flight *flight = &listener->flights[step->message];
+    struct flight *flight = (struct flight *)flights + step->message;
     const bool is_send = step->kind == TRACE_SEND;
-    *(is_send ? &flight->from : &flight->to) = listener->recording->locations[listener->rank].node;
+    *(is_send ? &flight->from : &flight->to) = step->node;
     flight->nanoseconds += is_send ? -step->time : step->time;
 }
 
@@ -49,8 +42,7 @@ int64_t *trace_order_nodes(const struct trace *trace)
     const struct recording *recording = trace->recording;
     scoped struct flight *flights = allocate(trace->end_count + 1, sizeof *flights);
     for_each_thread (thread, recording)
-        trace_replay(trace, thread, note_flight,
-                     &(struct listener){recording, thread->rank, flights});
+        trace_replay(trace, thread, note_flight, flights);
     int64_t *delays = allocate(recording->node_count, sizeof *delays);
     for (int pass = 0; pass < MOST_PASSES; pass++)
         if (!delay_receivers(flights, trace->end_count, delays))

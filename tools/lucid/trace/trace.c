@@ -1,6 +1,8 @@
 // Pairs the sends in a job's trace with their receives, and replays each thread for a writer.
 #include "trace.h"
 
+#include "image/table.h"
+
 #include <err.h>
 #include <string.h>
 
@@ -32,32 +34,24 @@ static int by_message(const void *left, const void *right)
     return memcmp(left, right, sizeof(struct message_end));
 }
 
-static const struct message_end *find_end(const struct trace *trace, struct message_end end)
-{
-    return bsearch(&end, trace->ends, trace->end_count, sizeof end, by_message);
-}
-
 static const struct message_end *other_end(const struct trace *trace, struct message_end end)
 {
     end.is_receive = !end.is_receive;
-    return find_end(trace, end);
+    return bsearch(&end, trace->ends, trace->end_count, sizeof end, by_message);
 }
 
 static void list_ends(struct trace *trace)
 {
-    size_t room = 1;
-    trace->ends = allocate(room, sizeof *trace->ends);
+    TABLE_OF(struct message_end) ends = {allocate(1, sizeof *ends.items), 0, 1};
     for_each_thread (thread, trace->recording) {
         trace->events_lost += thread->journal->events_lost;
-        struct walk walk = {.next = thread->journal->events};
-        for (const struct trace_event *event; (event = next_event(trace->recording, &walk));) {
-            if (!is_message(event))
-                continue;
-            if (trace->end_count == room)
-                trace->ends = checked(reallocarray(trace->ends, room *= 2, sizeof *trace->ends));
-            trace->ends[trace->end_count++] = end_of(thread, event);
-        }
+        struct walk walk = {thread->node, .next = thread->journal->events};
+        for (const struct trace_event *event; (event = next_event(&walk));)
+            if (is_message(event))
+                *table_add(ends, 1) = end_of(thread, event);
     }
+    trace->ends = ends.items;
+    trace->end_count = ends.count;
     qsort(trace->ends, trace->end_count, sizeof *trace->ends, by_message);
     for (size_t i = 0; i < trace->end_count; i++)
         trace->unpaired += !other_end(trace, trace->ends[i]);
@@ -74,38 +68,31 @@ struct replay {
     const struct trace_event *open_event; // the TRACE_ENTER that only messages have followed
 
     // Messages received in the current call, which are emitted as the call ends.
-    struct step *arrivals;
-    size_t arrival_count, arrival_room;
+    TABLE_OF(struct step) arrivals;
 };
 
-static int64_t in_nanoseconds(const struct replay *replay, int64_t ticks)
+// Takes a time on the common clock.
+static void move_to(struct replay *replay, int64_t time)
 {
-    return (int64_t)((double)ticks * replay->trace->recording->seconds_per_tick * 1e9);
-}
-
-static void move_to(struct replay *replay, int64_t ticks)
-{
-    replay->time =
-        max64(replay->time, in_nanoseconds(replay, ticks - replay->trace->recording->begun));
+    replay->time = max64(replay->time, time - replay->trace->recording->begun);
 }
 
 static void emit(const struct replay *replay, struct step step)
 {
     const struct trace *trace = replay->trace;
-    step.time = replay->time;
-    if (trace->delays)
-        step.time += trace->delays[trace->recording->locations[replay->thread->rank].node];
+    step.node = trace->recording->locations[replay->thread->rank].node;
+    step.time = replay->time + (trace->delays ? trace->delays[step.node] : 0);
     replay->emit(replay->writer, &step);
 }
 
 static void leave(struct replay *replay, int64_t waited)
 {
-    for (size_t i = 0; i < replay->arrival_count; i++)
-        emit(replay, replay->arrivals[i]);
-    replay->arrival_count = 0;
+    table_for_each (arrival, replay->arrivals)
+        emit(replay, *arrival);
+    replay->arrivals.count = 0;
     emit(replay, (struct step){.kind = TRACE_LEAVE,
                                .site = replay->calls[--replay->depth],
-                               .nanoseconds = in_nanoseconds(replay, waited)});
+                               .nanoseconds = (int64_t)(seconds_of(replay->thread, waited) * SECOND)});
 }
 
 static void replay_message(struct replay *replay, const struct trace_event *event)
@@ -121,16 +108,10 @@ static void replay_message(struct replay *replay, const struct trace_event *even
                               .tag = event->tag,
                               .bytes = event->bytes,
                               .comm = replay->thread->comms[event->number]};
-    if (!end.is_receive || !replay->depth) {
+    if (end.is_receive && replay->depth)
+        *table_add(replay->arrivals, 1) = step;
+    else
         emit(replay, step);
-        return;
-    }
-    if (replay->arrival_count == replay->arrival_room) {
-        replay->arrival_room = 2 * replay->arrival_room + 1;
-        replay->arrivals =
-            checked(reallocarray(replay->arrivals, replay->arrival_room, sizeof step));
-    }
-    replay->arrivals[replay->arrival_count++] = step;
 }
 
 // In a job that still runs, the duration may have been filled in since the call was entered.
@@ -140,7 +121,7 @@ static void leave_if_timed(struct replay *replay)
     replay->open_event = NULL;
     if (!enter || !enter->duration)
         return;
-    move_to(replay, enter->time + enter->duration);
+    move_to(replay, common_time(replay->thread->node, enter->time + enter->duration));
     leave(replay, 0);
 }
 
@@ -152,7 +133,7 @@ static void replay_event(struct replay *replay, const struct trace_event *event)
     }
     leave_if_timed(replay);
     const int64_t before = replay->time;
-    move_to(replay, event->time);
+    move_to(replay, common_time(replay->thread->node, event->time));
     if (event->kind == TRACE_ENTER && replay->depth < DEEPEST &&
         event->number < replay->thread->site_count) {
         const struct site *site = replay->calls[replay->depth++] =
@@ -173,15 +154,15 @@ void trace_replay(const struct trace *trace, const struct thread_record *thread,
                   void (*emit_step)(void *writer, const struct step *step), void *writer)
 {
     struct replay replay = {.trace = trace, .thread = thread, .emit = emit_step, .writer = writer};
-    struct walk walk = {.next = thread->journal->events};
-    for (const struct trace_event *event; (event = next_event(trace->recording, &walk));)
+    struct walk walk = {thread->node, .next = thread->journal->events};
+    for (const struct trace_event *event; (event = next_event(&walk));)
         replay_event(&replay, event);
     leave_if_timed(&replay);
     if (replay.depth)
         move_to(&replay, end_of_rank(trace->recording, thread->rank));
     while (replay.depth)
         leave(&replay, 0);
-    free(replay.arrivals);
+    free(replay.arrivals.items);
 }
 
 bool trace_write(const struct recording *recording, const char *path)

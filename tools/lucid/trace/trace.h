@@ -19,6 +19,7 @@ struct trace {
 // One thing that a thread did. Times are nanoseconds from the job's start, and never decrease.
 struct step {
     enum trace_kind kind;
+    int node; // where the thread ran
     int64_t time;
     const struct site *site; // of the call that it enters or leaves
     int64_t nanoseconds;     // waited, in the call that it leaves or for a lock until `time`
