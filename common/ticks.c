@@ -1,22 +1,12 @@
 // Chooses the clock of events and timers, and measures its rate.
 #include "ticks.h"
 
-#include <stdio.h>
+#include "text_file.h"
+
 #include <string.h>
 
 bool ticks_are_cycles;
 int64_t ticks_per_second;
-
-static bool kernel_uses_cycles(void)
-{
-    char name[16] = "";
-    FILE *file = fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
-    if (!file)
-        return false;
-    const bool uses = fgets(name, sizeof name, file) && strcmp(name, "tsc\n") == 0;
-    fclose(file);
-    return uses;
-}
 
 // Takes the quickest of a few tries, since any one may be interrupted.
 struct moment ticks_moment(void)
@@ -36,8 +26,12 @@ struct moment ticks_moment(void)
 void ticks_choose(void)
 {
     static bool is_chosen;
-    if (!is_chosen)
-        ticks_are_cycles = kernel_uses_cycles();
+    if (is_chosen)
+        return;
+    char name[16];
+    text_file_read(name, sizeof name,
+                   "/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    ticks_are_cycles = strcmp(name, "tsc\n") == 0;
     is_chosen = true;
 }
 

@@ -27,7 +27,7 @@ static bool is_member(enum member_kind kind, int index, enum category category)
     case MEMBER_PVARS:
         return pvar_table[index].category == category;
     case MEMBER_EVENTS:
-        return event_category(index) == category;
+        return event_types[index].category == category;
     default:
         return index != CATEGORY_all && categories[index].parent == category;
     }

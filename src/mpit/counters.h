@@ -77,11 +77,6 @@ static inline bool queue_is_over_ceiling(const struct gauge *gauge)
     return load_relaxed(&gauge->value) > load_relaxed(&gauge->ceiling);
 }
 
-static inline bool queue_is_under_floor(const struct gauge *gauge)
-{
-    return load_relaxed(&gauge->value) < load_relaxed(&gauge->floor);
-}
-
 static inline void queue_grew(struct gauge *gauge)
 {
     if (queue_is_over_ceiling(gauge))
@@ -90,7 +85,7 @@ static inline void queue_grew(struct gauge *gauge)
 
 static inline void queue_shrank(struct gauge *gauge)
 {
-    if (queue_is_under_floor(gauge))
+    if (load_relaxed(&gauge->value) < load_relaxed(&gauge->floor))
         queue_passed_floor(gauge);
 }
 

@@ -5,11 +5,7 @@
 
 #include <string.h>
 
-static const struct {
-    const char *name, *description, *elements;
-    int element_count, bind;
-    enum category category;
-} types[] = {
+const struct event_description event_types[] = {
 #define EVENT(name, category, bind, description, ...)                  \
     {"lucid_" #name,    description ".",                               \
      #__VA_ARGS__,      sizeof(struct event_##name) / sizeof(int64_t), \
@@ -18,16 +14,6 @@ static const struct {
 #undef EVENT
 };
 
-enum category event_category(int index)
-{
-    return types[index].category;
-}
-
-bool event_type_is_bound(int index)
-{
-    return types[index].bind != MPI_T_BIND_NO_OBJECT;
-}
-
 int lu_t_event_get_num(int *num_events)
 {
     return output_number(EVENT_TYPES, num_events);
@@ -35,7 +21,7 @@ int lu_t_event_get_num(int *num_events)
 
 int lu_t_event_get_index(const char *name, int *event_index)
 {
-    return output_index(name, &types->name, sizeof *types, EVENT_TYPES, event_index);
+    return output_index(name, &event_types->name, sizeof *event_types, EVENT_TYPES, event_index);
 }
 
 int lu_t_event_get_info(int event_index, char *name, int *name_len, int *verbosity,
@@ -44,7 +30,7 @@ int lu_t_event_get_info(int event_index, char *name, int *name_len, int *verbosi
                         int *desc_len, int *bind)
 {
     REQUIRE_INDEX(event_index, EVENT_TYPES);
-    const __typeof__(*types) *type = &types[event_index];
+    const struct event_description *type = &event_types[event_index];
     output_text(type->name, name, name_len);
     output_text(type->description, desc, desc_len);
     OUTPUT(verbosity, category_verbosity(type->category));
@@ -96,7 +82,7 @@ int lu_t_source_get_timestamp(int source_index, int64_t *timestamp)
 int lu_t_event_read(MPI_T_event_instance event_instance, int element_index, void *buffer)
 {
     REQUIRE_EVENT(buffer);
-    REQUIRE_INDEX(element_index, types[event->type].element_count);
+    REQUIRE_INDEX(element_index, event_types[event->type].element_count);
     memcpy(buffer, &event->elements[element_index], sizeof(int64_t));
     return MPI_SUCCESS;
 }
@@ -104,7 +90,7 @@ int lu_t_event_read(MPI_T_event_instance event_instance, int element_index, void
 int lu_t_event_copy(MPI_T_event_instance event_instance, void *buffer)
 {
     REQUIRE_EVENT(buffer);
-    memcpy(buffer, event->elements, types[event->type].element_count * sizeof(int64_t));
+    memcpy(buffer, event->elements, event_types[event->type].element_count * sizeof(int64_t));
     return MPI_SUCCESS;
 }
 

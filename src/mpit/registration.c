@@ -15,17 +15,12 @@ void events_call_on_registration(void (*function)(enum event_type type))
     on_registration = function;
 }
 
-static bool is_open(const struct registration *registration)
-{
-    return atomic_load(&registration->state) & REGISTRATION_OPEN;
-}
-
 static struct registration *find(MPI_T_event_registration given)
 {
     for (int type = 0; type < EVENT_TYPES; type++)
         for_each_registration (registration, type)
             if (registration == (struct registration *)given)
-                return is_open(registration) ? registration : NULL;
+                return atomic_load(&registration->state) & REGISTRATION_OPEN ? registration : NULL;
     return NULL;
 }
 
@@ -96,7 +91,7 @@ int lu_t_event_handle_alloc(int event_index, void *obj_handle, struct info *info
 {
     WITH_TOOL_LOCK();
     REQUIRE_INDEX(event_index, EVENT_TYPES);
-    const bool is_bound = event_type_is_bound(event_index);
+    const bool is_bound = event_types[event_index].bind != MPI_T_BIND_NO_OBJECT;
     void *comm = is_bound ? bound_comm(obj_handle) : NULL;
     REQUIRE(event_registration && (comm || !is_bound), INVALID);
     struct registration *registration = take_registration(event_index);

@@ -51,7 +51,5 @@ void registration_release(struct registration *registration);
 // Returns the number of dropped events that have not been reported, and resets it.
 int64_t registration_take_losses(struct registration *registration);
 
-bool event_type_is_bound(int index);
-
 // Delivers the events that the thread raised while it held a lock.
 void events_after_unlock(struct thread *thread);

@@ -89,4 +89,9 @@ void registrations_end(void);
 enum member_kind { MEMBER_CVARS, MEMBER_PVARS, MEMBER_EVENTS, MEMBER_CATEGORIES };
 
 int category_verbosity(enum category category);
-enum category event_category(int index);
+
+extern const struct event_description {
+    const char *name, *description, *elements;
+    int element_count, bind;
+    enum category category;
+} event_types[];

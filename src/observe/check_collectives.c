@@ -222,10 +222,16 @@ static void compare_all(const struct call_summary *summaries, int count)
         fatal(EXIT_FAILURE, "ending the job, whose ranks disagree about %s", summaries->name);
 }
 
+static void or_die(int error)
+{
+    if (error)
+        fatal(EXIT_FAILURE, "cannot check a collective: %s", thread_self()->error_text);
+}
+
 static void finish_comparison(struct comparison *comparison)
 {
     for (int i = 0; i < comparison->count; i++)
-        request_wait(&comparison->requests[i], MPI_STATUS_IGNORE);
+        or_die(request_wait(&comparison->requests[i], MPI_STATUS_IGNORE));
     if (comparison->compares)
         compare_all(comparison->summaries, comparison->count);
     free(comparison->requests);
@@ -242,12 +248,6 @@ static enum task_result advance(struct task *task)
         }
     finish_comparison(comparison);
     return TASK_DONE;
-}
-
-static void or_die(int error)
-{
-    if (error)
-        fatal(EXIT_FAILURE, "cannot check a collective: %s", thread_self()->error_text);
 }
 
 static struct comparison *begin_comparison(struct comm *comm, struct call_summary own)

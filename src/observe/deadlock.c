@@ -15,11 +15,6 @@ const _Atomic uint64_t *wait_for_set_of(int rank)
     return shm_map(block, rank_set_words(boot.size) * sizeof(uint64_t));
 }
 
-static uint64_t generation(int rank)
-{
-    return atomic_load(&status_of(rank)->generation);
-}
-
 static bool waits_outside(int rank, const uint64_t *set)
 {
     const _Atomic uint64_t *wait_for = wait_for_set_of(rank);
@@ -45,7 +40,7 @@ static uint64_t polls(int rank)
 bool is_lowest_blocked_local_rank(void)
 {
     for (int rank = boot.rank - 1; rank >= 0; rank--)
-        if (process_is_local(rank) && is_blocked(generation(rank)))
+        if (process_is_local(rank) && is_blocked(generation_of(rank)))
             return false;
     return true;
 }
@@ -53,8 +48,8 @@ bool is_lowest_blocked_local_rank(void)
 // Only the lowest blocked rank starts a detection, and only one rank ever reports.
 static bool detect_on_one_node(void)
 {
-    static const struct status_source shared_statuses = {generation, waits_outside, begin_counting,
-                                                         polls, 2 * SECOND};
+    static const struct status_source shared_statuses = {generation_of, waits_outside,
+                                                         begin_counting, polls, 2 * SECOND};
     if (!detector_has_candidates() &&
         (!is_lowest_blocked_local_rank() || atomic_load(&status_of(0)->is_reported)))
         return false;

@@ -24,6 +24,11 @@ static inline struct rank_status *status_of(int rank)
     return &own_segment()->mailboxes[rank].status;
 }
 
+static inline uint64_t generation_of(int rank)
+{
+    return atomic_load(&status_of(rank)->generation);
+}
+
 static inline bool is_blocked(uint64_t generation)
 {
     return generation & 1 && generation != GENERATION_ENDED;

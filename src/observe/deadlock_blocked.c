@@ -5,6 +5,7 @@
 #include "base/fatal.h"
 #include "base/list.h"
 #include "boot/helper.h"
+#include "common/text_file.h"
 #include "mpit/settings.h"
 #include "observe/deadlock.h"
 #include "transport/transport.h"
@@ -43,15 +44,10 @@ static bool is_sleeper(unsigned long id)
 // pthread_join waits, with no time limit, on a shared futex that holds the other thread's id.
 static bool is_joining_a_sleeper(unsigned long id)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/self/task/%lu/syscall", id);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
+    char text[256];
     unsigned long number, operation, value, time_limit;
-    const int fields =
-        fscanf(file, "%lu %*x %lx %lx %lx", &number, &operation, &value, &time_limit);
-    fclose(file);
+    const int fields = sscanf(text_file_read(text, sizeof text, "/proc/self/task/%lu/syscall", id),
+                              "%lu %*x %lx %lx %lx", &number, &operation, &value, &time_limit);
     if (fields != 4 || number != SYS_futex || time_limit)
         return false;
     operation &= ~FUTEX_CLOCK_REALTIME;
@@ -93,7 +89,7 @@ static bool publish_wait_for(const uint64_t *set)
 
 static bool is_marked_blocked(void)
 {
-    return atomic_load(&status_of(boot.rank)->generation) & 1;
+    return generation_of(boot.rank) & 1;
 }
 
 static void mark_blocked(void)

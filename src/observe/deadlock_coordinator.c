@@ -1,4 +1,4 @@
-// Runs the deadlock detector at rank 0, on copies of all ranks' statuses, under the message lock.
+// Runs the deadlock detector at rank 0, on copies of all ranks' statuses, under the network lock.
 //
 // A copy may be stale, so a rank's polls count only from its first answer to this round's request.
 #include "observe/deadlock_messages.h"

@@ -80,6 +80,5 @@ bool deadlock_take_result(void);
 
 // The handlers return false for a malformed message.
 bool coordinator_handle_update(int from, const struct status_update *update, size_t size);
-bool deadlock_handle_request(const struct status_request *request, size_t size);
 bool deadlock_handle_result(const struct deadlock_result *result, size_t size);
 bool deadlock_handle_fragment(int from, const struct part_fragment *fragment, size_t size);

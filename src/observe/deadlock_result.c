@@ -21,7 +21,7 @@ struct incoming_part {
     uint64_t missing;
 };
 
-// The message lock guards these.
+// The network lock guards these.
 static enum { RESULT_AWAITED, RESULT_RECEIVED, RESULT_TAKEN } stage;
 static int reporter, parts_missing;
 static struct incoming_part *parts;

@@ -1,4 +1,5 @@
-// Sends copies of the statuses of this node's ranks to the coordinator.
+// A node's side of the protocol: sends copies of its ranks' statuses to the coordinator, and passes
+// each message that arrives to its handler.
 #include "observe/deadlock_messages.h"
 
 #include "common/clock.h"
@@ -10,7 +11,7 @@
 // Shorter waits are common, and not worth opening a connection to the coordinator.
 #define LONG_WAIT (400 * MILLISECOND)
 
-// The message lock guards this.
+// The network lock guards this.
 static struct {
     uint64_t round, generations_sent;
     int64_t counting_until, changed_at, repeat_at;
@@ -37,16 +38,15 @@ static void add_to_ranges(struct status_copy *copy, int rank)
 // If the rank's generation changes during the copy, the copy shows the rank as not blocked.
 static struct status_copy copy_status(int rank)
 {
-    struct rank_status *status = status_of(rank);
-    struct status_copy copy = {.rank = rank, .generation = atomic_load(&status->generation)};
-    copy.polls = atomic_load(&status->polls);
+    struct status_copy copy = {.rank = rank, .generation = generation_of(rank)};
+    copy.polls = atomic_load(&status_of(rank)->polls);
     if (!is_blocked(copy.generation))
         return copy;
     const _Atomic uint64_t *wait_for = wait_for_set_of(rank);
     for (int other = 0; other < boot.size; other++)
         if (may_wait_for(wait_for, other))
             add_to_ranges(&copy, other);
-    copy.generation += atomic_load(&status->generation) != copy.generation;
+    copy.generation += generation_of(rank) != copy.generation;
     return copy;
 }
 
@@ -75,8 +75,7 @@ static uint64_t sum_of_generations(void)
 {
     uint64_t sum = 0;
     for (int rank = 0; rank < boot.size; rank++) {
-        const uint64_t generation =
-            process_is_local(rank) ? atomic_load(&status_of(rank)->generation) : 0;
+        const uint64_t generation = process_is_local(rank) ? generation_of(rank) : 0;
         sum += generation == GENERATION_ENDED ? UINT32_MAX : generation;
     }
     return sum;
@@ -101,7 +100,7 @@ bool deadlock_send_updates(const struct wait *wait)
     return deadlock_take_result();
 }
 
-bool deadlock_handle_request(const struct status_request *request, size_t size)
+static bool handle_request(const struct status_request *request, size_t size)
 {
     if (size != sizeof *request)
         return false;
@@ -109,4 +108,27 @@ bool deadlock_handle_request(const struct status_request *request, size_t size)
     node.counting_until = clock_now() + COUNTING_TIME;
     send_update();
     return true;
+}
+
+static bool handle_message(int from, const void *bytes, size_t size)
+{
+    if (from >= boot.size || size < sizeof(struct status_request))
+        return false;
+    switch (*(const uint32_t *)bytes) {
+    case DEADLOCK_UPDATE:
+        return boot.rank == COORDINATOR && coordinator_handle_update(from, bytes, size);
+    case DEADLOCK_REQUEST:
+        return handle_request(bytes, size);
+    case DEADLOCK_RESULT:
+        return deadlock_handle_result(bytes, size);
+    case DEADLOCK_FRAGMENT:
+        return deadlock_handle_fragment(from, bytes, size);
+    default:
+        return false;
+    }
+}
+
+before_main static void register_handler(void)
+{
+    network_set_out_of_band_handler(handle_message);
 }

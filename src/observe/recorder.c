@@ -3,6 +3,7 @@
 
 #include "base/fatal.h"
 #include "boot/boot.h"
+#include "common/text_file.h"
 #include "core/channel.h"
 
 #include <link.h>
@@ -17,16 +18,14 @@ enum { RECORDS_CHUNK = 16 << 10, EVENTS_CHUNK = 128 << 10, FIRST_CACHE_SLOTS = 1
 
 void recorder_note_delay(struct recorder *recorder)
 {
-    FILE *file = fopen("/proc/thread-self/schedstat", "re");
-    if (!file)
-        return;
+    char text[128];
     long long delay;
-    if (fscanf(file, "%*s %lld", &delay) == 1) {
-        if (recorder->run_delay_seen >= 0)
-            recorder->journal->run_delay += max64(delay - recorder->run_delay_seen, 0);
-        recorder->run_delay_seen = delay;
-    }
-    fclose(file);
+    text_file_read(text, sizeof text, "/proc/thread-self/schedstat");
+    if (sscanf(text, "%*s %lld", &delay) != 1)
+        return;
+    if (recorder->run_delay_seen >= 0)
+        recorder->journal->run_delay += max64(delay - recorder->run_delay_seen, 0);
+    recorder->run_delay_seen = delay;
 }
 
 static pthread_key_t exit_key;
@@ -154,16 +153,18 @@ static bool may_take_long(const char *name)
     return strstr(name, "_File_") || strcasestr(name, "pack") || strstr(name, "_Reduce_local");
 }
 
-struct site *site_create(struct recorder *recorder, const char *name, const void *caller)
+struct site *site_for(struct recorder *recorder, const char *name, const void *caller)
 {
+    struct site *site = cache_slot(recorder, (uintptr_t)caller, (uintptr_t)name)->value;
+    if (site)
+        return site;
     struct site *draft = allocate_or_die(sizeof *draft + PATH_MAX);
     draft->number = recorder->site_count++;
     draft->address = (uintptr_t)caller;
     draft->may_take_long = may_take_long(name);
     snprintf(draft->name, sizeof draft->name, "%s", name);
     dl_iterate_phdr(find_module, draft);
-    struct site *site =
-        record_add(recorder, RECORD_SITE, draft, sizeof *draft + strlen(draft->module) + 1);
+    site = record_add(recorder, RECORD_SITE, draft, sizeof *draft + strlen(draft->module) + 1);
     free(draft);
     cache_insert(recorder, (uintptr_t)caller, (uintptr_t)name, site);
     return site;

@@ -125,17 +125,12 @@ enum { CACHED_PEER = 1, CACHED_COMM, CACHED_SIGNATURE };
 
 void cache_insert(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value);
 
-struct site *site_create(struct recorder *recorder, const char *name, const void *caller);
+// Returns the record of a call site, which it creates on first use.
+struct site *site_for(struct recorder *recorder, const char *name, const void *caller);
 struct peer_record *peer_create(struct recorder *recorder, int process);
 struct comm_record *comm_record_create(struct recorder *recorder, const struct comm *comm);
 // Records a mistake found by --check; repeats at the same sites are counted. other_site may be 0.
 void record_mistake(uint64_t site, uint64_t other_site, const char *format, ...) printf_like(3, 4);
-
-static inline struct site *site_for(struct recorder *recorder, const char *name, const void *caller)
-{
-    struct site *site = cache_slot(recorder, (uintptr_t)caller, (uintptr_t)name)->value;
-    return likely(site) ? site : site_create(recorder, name, caller);
-}
 
 static inline struct peer_record *peer_for(struct recorder *recorder, int process)
 {

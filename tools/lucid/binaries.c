@@ -1,6 +1,7 @@
 // lucid run and lucid doctor: run a program that was built for another MPI without mpiexec, or
 // check with the dynamic loader whether it can run.
 #include "commands.h"
+#include "common/scoped.h"
 #include "loader.h"
 
 #include <err.h>
@@ -101,17 +102,16 @@ static void ask_loader(const char *file, struct findings *findings)
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     FILE *output = checked(fdopen(ends[0], "r"));
-    char *line = NULL;
+    scoped char *line = NULL;
     for (size_t room = 0; getline(&line, &room, output) > 0;)
         examine(line, findings);
-    free(line);
     fclose(output);
     waitpid(pid, NULL, 0);
 }
 
 int doctor_command(int argc, char **argv)
 {
-    char *file =
+    scoped char *file =
         parse(argc, argv,
               "Usage: lucid doctor [--abi NAME] PROGRAM-OR-LIBRARY\n"
               "Say which MPI it was built for, and whether Lucid has all that it needs.\n");
@@ -128,6 +128,5 @@ int doctor_command(int argc, char **argv)
     else
         puts(
             "It names no MPI library. If it is a script, or loads one later, ask about that part.");
-    free(file);
     return obstacle || findings.problems ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -39,7 +39,7 @@ static int reach_job(pid_t pid, pid_t *alone)
         if (!state || state == 'Z')
             errx(EXIT_FAILURE, "there is no process %d", pid);
         const pid_t server = find_node_server(pid);
-        const uint64_t name = server ? socket_of(server) : 0;
+        const uint64_t name = socket_of(server);
         const int connection = name ? local_connect(name) : -1;
         if (connection >= 0)
             return connection;

@@ -1,6 +1,8 @@
 // Helpers that read and build JSON documents, and that format numbers and text for people.
 #include "document.h"
 
+#include "image/table.h"
+
 #include <err.h>
 #include <locale.h>
 #include <math.h>
@@ -100,9 +102,7 @@ struct ranked {
 static int by_value(const void *left, const void *right)
 {
     const struct ranked *a = left, *b = right;
-    if (a->value != b->value)
-        return a->value < b->value ? 1 : -1;
-    return a->place < b->place ? -1 : 1;
+    return a->value != b->value ? COMPARE(b->value, a->value) : COMPARE(a->place, b->place);
 }
 
 void sort_descending(json_t *list, const char *key)

@@ -1,6 +1,7 @@
 // lucid: one command, with a subcommand for each way to look at the library or at a job.
 #include "commands.h"
 #include "common.h"
+#include "common/compiler.h"
 
 #include <err.h>
 #include <errno.h>
@@ -35,12 +36,10 @@ static const struct command {
     {"help", "print this text", help_command},
 };
 
-enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
-
 static void print_usage(FILE *stream)
 {
     fputs("Usage: lucid COMMAND [ARGUMENT]...\n\nCommands:\n", stream);
-    for (int i = 0; i < COMMAND_COUNT; i++)
+    for (size_t i = 0; i < length_of(commands); i++)
         if (commands[i].summary)
             fprintf(stream, "  %-12s%s\n", commands[i].name, commands[i].summary);
 }
@@ -77,7 +76,7 @@ int main(int argc, char **argv)
         name = "help";
     else if (strcmp(name, "--version") == 0)
         name = "version";
-    for (int i = 0; i < COMMAND_COUNT; i++)
+    for (size_t i = 0; i < length_of(commands); i++)
         if (strcmp(name, commands[i].name) == 0)
             return after_output(commands[i].run(argc - 1, argv + 1));
     errx(EXIT_USAGE, "unknown command '%s'; `lucid --help` lists them", name);

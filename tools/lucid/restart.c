@@ -1,6 +1,7 @@
 // lucid restart and lucid list: the subcommands that work on a directory of checkpoints.
 #include "commands.h"
 #include "common.h"
+#include "common/scoped.h"
 #include "image/report.h"
 #include "image/store/verify.h"
 
@@ -36,26 +37,20 @@ int restart_command(int argc, char **argv)
     err(EXIT_FAILURE, "cannot run %s", command.items[0]);
 }
 
-static void print_row(uint64_t number, const struct summary *summary, const char *state)
-{
-    char when[32];
-    strftime(when, sizeof when, "%F %T", localtime(&(time_t){summary->time}));
-    printf("%6lu  %-19s  %5d  %10s  %10s  %-16s  %s\n", number, when, summary->ranks,
-           size_text(summary->bytes), size_text(summary->new_bytes), summary->program, state);
-}
-
 static bool list_one(struct directory directory, uint64_t number)
 {
     struct summary summary;
-    char *damage = checkpoint_verify(directory, number, &summary);
+    scoped char *damage = checkpoint_verify(directory, number, &summary);
+    char when[32];
+    strftime(when, sizeof when, "%F %T", localtime(&(time_t){summary.time}));
     if (summary.time)
-        print_row(number, &summary, damage ? damage : "whole");
+        printf("%6lu  %-19s  %5d  %10s  %10s  %-16s  %s\n", number, when, summary.ranks,
+               size_text(summary.bytes), size_text(summary.new_bytes), summary.program,
+               damage ? damage : "whole");
     else
         printf("%6lu  %s\n", number, damage);
     fflush(stdout);
-    const bool is_whole = !damage;
-    free(damage);
-    return is_whole;
+    return !damage;
 }
 
 int list_command(int argc, char **argv)
@@ -66,7 +61,7 @@ int list_command(int argc, char **argv)
         errx(EXIT_USAGE, LIST_USAGE);
     const struct directory directory = directory_open(argv[1]);
     directory_lock(directory, false);
-    uint64_t *numbers = directory_list(directory);
+    scoped uint64_t *numbers = directory_list(directory);
     if (!*numbers)
         give_up("there is no checkpoint in '%s'", directory.path);
     printf("%6s  %-19s  %5s  %10s  %10s  %-16s  %s\n", "NUMBER", "SAVED", "RANKS", "MEMORY", "NEW",
@@ -74,6 +69,5 @@ int list_command(int argc, char **argv)
     bool all_whole = true;
     for (const uint64_t *number = numbers; *number; number++)
         all_whole &= list_one(directory, *number);
-    free(numbers);
     return all_whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -12,7 +12,7 @@ pid_t node_server_below(pid_t pid);
 // Like node_server_below, but falls back to the nearest one among the process's ancestors.
 pid_t find_node_server(pid_t pid);
 
-// Returns the name of the socket that it listens on, or 0.
+// Returns the name of the socket that it listens on, or 0, which is also the result for pid 0.
 uint64_t socket_of(pid_t server);
 
 // Sends a request about a process to that process's node server. Returns the connection, or -1.

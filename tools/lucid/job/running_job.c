@@ -3,7 +3,7 @@
 
 #include "common/clock.h"
 #include "image/files.h"
-#include "lucid/document.h"
+#include "image/table.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -58,18 +58,13 @@ pid_t parse_pid(const char *text)
 
 struct process_status process_status(pid_t pid)
 {
-    struct process_status status = {.pid = pid};
-    scoped char *text = read_text(proc_path(pid, "stat"));
-    const char *name_end = strrchr(text, ')');
-    if (name_end) // the start time is the 22nd field
-        sscanf(name_end,
-               ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s"
-               " %*s %llu",
-               &status.state, &status.parent, &status.started);
-    return status;
+    const struct proc_stat status = read_proc_stat(proc_path(pid, "stat"));
+    return (struct process_status){pid, .parent = (pid_t)status.field[4], .state = status.state,
+                                   .started = status.field[22]};
 }
 
-bool descends_from(pid_t pid, pid_t ancestor)
+// Also true if the two are the same process.
+static bool descends_from(pid_t pid, pid_t ancestor)
 {
     while (pid > 0 && pid != ancestor)
         pid = process_status(pid).parent;
@@ -87,8 +82,7 @@ static bool has_rank(const struct running_job *job, pid_t pid)
 // A rank also has the segments of connected jobs open, so the segment must list its pid.
 static bool open_job_of_rank(struct running_job *job, pid_t pid)
 {
-    scoped int *descriptors = list_numbers(proc_path(pid, "fd"));
-    for (const int *fd = descriptors; *fd >= 0; fd++) {
+    for_each_number (fd, proc_path(pid, "fd")) {
         char target[PATH_MAX];
         const char *path = proc_path(pid, "fd/%d", *fd);
         if (strcmp(read_link(path, target), "/memfd:lucid (deleted)") != 0)
@@ -122,24 +116,18 @@ static bool is_candidate(pid_t pid, pid_t ancestor)
 static int by_age(const void *left, const void *right)
 {
     const struct process_status *a = left, *b = right;
-    return a->started != b->started ? (a->started > b->started ? 1 : -1) : a->pid - b->pid;
+    return a->started != b->started ? COMPARE(a->started, b->started) : a->pid - b->pid;
 }
 
-// Lists the processes from oldest to newest. An entry with pid 0 ends the list.
-static struct process_status *list_candidates(pid_t ancestor)
+struct process_status *list_processes(pid_t ancestor)
 {
-    scoped int *all = list_numbers("/proc");
-    struct process_status *list = allocate(1, sizeof *list);
-    size_t count = 0;
-    for (const int *pid = all; *pid >= 0; pid++) {
-        if (!is_candidate(*pid, ancestor))
-            continue;
-        list = checked(reallocarray(list, count + 2, sizeof *list));
-        list[count++] = process_status(*pid);
-    }
-    qsort(list, count, sizeof *list, by_age);
-    list[count].pid = 0;
-    return list;
+    TABLE_OF(struct process_status) list = {0};
+    for_each_number (pid, "/proc")
+        if (is_candidate(*pid, ancestor))
+            *table_add(list, 1) = process_status(*pid);
+    table_add(list, 1)->pid = 0;
+    qsort(list.items, list.count - 1, sizeof *list.items, by_age);
+    return list.items;
 }
 
 // One machine can hold several nodes of a job, so this compares job ids and not segments.
@@ -157,7 +145,7 @@ pid_t running_job_find(struct running_job *job, pid_t pid)
 {
     if (pid && !process_status(pid).state)
         errx(EXIT_FAILURE, "there is no process %d", pid);
-    scoped struct process_status *candidates = list_candidates(pid);
+    scoped struct process_status *candidates = list_processes(pid);
     pid_t first = 0;
     for (const struct process_status *next = candidates; next->pid && !(first && pid); next++) {
         if (!first && open_job_of_rank(job, next->pid))

@@ -46,5 +46,6 @@ struct process_status {
 };
 
 struct process_status process_status(pid_t pid);
-// Also true if the two are the same process.
-bool descends_from(pid_t pid, pid_t ancestor);
+// Lists a process and its descendants, or with 0 all of the user's, from the oldest to the newest.
+// An entry with pid 0 ends the list. The caller frees it.
+struct process_status *list_processes(pid_t ancestor);

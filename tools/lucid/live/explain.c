@@ -29,11 +29,10 @@ static json_t *make_line(const json_t *rank, const json_t *thread)
     scoped char *call = thread ? format_call(thread) : format("%s", string_at(rank, "problem"));
     scoped char *awaited = format_awaited(thread);
     const char *joint = !*call ? "" : strcmp(state, "stopped") == 0 ? ", in " : " ";
-    return json_pack("{sO ss ss so so sO?}", "rank", json_object_get(rank, "rank"), "one",
-                     verbs[kind][1], "many", verbs[kind][2], "where",
-                     json_sprintf("%s%s", joint, call), "what",
-                     json_sprintf("%s%s", *awaited ? " " : "", awaited), "operation",
-                     json_array_get(json_object_get(thread, "awaits"), 0));
+    return json_pack(
+        "{sO ss ss so so sO?}", "rank", json_object_get(rank, "rank"), "one", verbs[kind][1],
+        "many", verbs[kind][2], "where", json_sprintf("%s%s", joint, call), "what",
+        json_sprintf("%s%s", *awaited ? " " : "", awaited), "operation", first_awaited(thread));
 }
 
 // Returns an object that maps each call and place to the lines of the ranks that are there.

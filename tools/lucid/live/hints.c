@@ -78,11 +78,6 @@ static void hint_near_miss(struct hints *hints, const json_t *ranks, const json_
     }
 }
 
-static bool waits_for_a_message(const json_t *rank)
-{
-    return wants_message(json_array_get(json_object_get(rank, "awaits"), 0));
-}
-
 // Finds a message that went to a finalized rank while another rank waits for one like it.
 static void hint_wrong_address(struct hints *hints, const json_t *ranks, const json_t *holder)
 {
@@ -95,8 +90,8 @@ static void hint_wrong_address(struct hints *hints, const json_t *ranks, const j
         if (!is_own(message, "unexpected"))
             continue;
         for_each_item (rank, ranks) {
-            const json_t *receive = json_array_get(json_object_get(rank, "awaits"), 0);
-            if (!waits_for_a_message(rank) || !fits(receive, message, "peer") ||
+            const json_t *receive = first_awaited(rank);
+            if (!wants_message(receive) || !fits(receive, message, "peer") ||
                 !fits(receive, message, "tag") || !fits(receive, message, "communicator_id"))
                 continue;
             scoped char *envelope = format_envelope(message);
@@ -125,13 +120,13 @@ static void hint_finalized_peer(struct hints *hints, const json_t *ranks, const 
                                integer_at(peer, "rank"),
                                text_is(peer, "state", "ended") ? "finalized and ended"
                                                                : "called MPI_Finalize",
-                               waits_for_a_message(rank) ? "send to" : "receive from",
+                               wants_message(first_awaited(rank)) ? "send to" : "receive from",
                                integer_at(rank, "rank")));
 }
 
 static void hint_unbuffered_send(struct hints *hints, const json_t *ranks, const json_t *rank)
 {
-    if (flag_at(json_array_get(json_object_get(rank, "awaits"), 0), "unbuffered") && !hints->count)
+    if (flag_at(first_awaited(rank), "unbuffered") && !hints->count)
         add_hint(hints,
                  format("under --check no send is buffered, as the standard allows; if the "
                         "program runs without it, that is only because its messages are small"));
@@ -153,7 +148,7 @@ static void hint_cycle(struct hints *hints, const json_t *ranks, const json_t *f
     const json_t *rank = first;
     scoped char *path = format("%lld", integer_at(first, "rank"));
     do {
-        const json_t *operation = json_array_get(json_object_get(rank, "awaits"), 0);
+        const json_t *operation = first_awaited(rank);
         sends += is_own(operation, "send") && !flag_at(operation, "synchronous");
         rank = sole_peer(ranks, rank);
         if (!rank || integer_at(rank, "rank") < integer_at(first, "rank") ||
@@ -185,7 +180,7 @@ static bool is_pairwise(const char *call)
 // Returns what the rank waits for, if that needs all members of a communicator, or else NULL.
 static const json_t *collective_of(const json_t *rank)
 {
-    const json_t *operation = json_array_get(json_object_get(rank, "awaits"), 0);
+    const json_t *operation = first_awaited(rank);
     const bool is_collective = text_is(operation, "kind", "members") ||
                                flag_at(operation, "internal") ||
                                strstr(string_at(operation, "kind"), "collective");

@@ -1,6 +1,8 @@
 // Describes a rank's communicators, requests and queues as JSON, by reading the rank's memory.
 #include "snapshot.h"
 
+#include "image/table.h"
+
 #include <inttypes.h>
 
 // Limits on what is listed, and on walks through memory that changes while it is read.
@@ -21,8 +23,7 @@ static void read_processes(const struct target *target, uintptr_t group, int ran
 
 static int by_number(const void *left, const void *right)
 {
-    const int a = *(const int *)left, b = *(const int *)right;
-    return (a > b) - (a < b);
+    return COMPARE(*(const int *)left, *(const int *)right);
 }
 
 static void list_members(const struct target *target, json_t *members, uintptr_t group)

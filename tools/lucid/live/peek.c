@@ -42,13 +42,8 @@ const char *target_open(struct target *target, const struct running_job *job, in
     if (table->version == RANK_TABLE_VERSION &&
         strcmp(peek_text(target, (uintptr_t)table->release).text, LUCID_VERSION) == 0)
         return NULL;
-    target_close(target);
-    return "it runs another release or build of Lucid; use the `lucid` that came with that one";
-}
-
-void target_close(struct target *target)
-{
     close(target->memory);
+    return "it runs another release or build of Lucid; use the `lucid` that came with that one";
 }
 
 bool peek_bytes(const struct target *target, void *copy, uintptr_t address, size_t bytes)

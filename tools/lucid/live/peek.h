@@ -13,9 +13,9 @@ struct target {
     struct rank_table table;
 };
 
-// The flags are O_RDONLY or O_RDWR. Returns NULL, or a message that says why it failed.
+// The flags are O_RDONLY or O_RDWR. Returns a message that says why it failed, or NULL, and then
+// the caller must close `memory`.
 const char *target_open(struct target *target, const struct running_job *job, int rank, int flags);
-void target_close(struct target *target);
 
 // On failure, zeroes the copy and returns false.
 bool peek_bytes(const struct target *target, void *copy, uintptr_t address, size_t bytes);

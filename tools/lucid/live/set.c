@@ -61,7 +61,7 @@ static const char *change_rank(const struct running_job *job, int rank,
         if (pwrite(target.memory, &value, sizeof value, (off_t)address) != sizeof value)
             problem = "its memory cannot be written";
     }
-    target_close(&target);
+    close(target.memory);
     return problem;
 }
 

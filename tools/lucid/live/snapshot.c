@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SNAPSHOT_FORMAT = 1, MOST_THREADS = 1 << 16, MOST_AWAITED = 1000 };
 
@@ -88,7 +89,7 @@ static void add_threads(const struct target *target, json_t *rank)
     sort_descending(threads, "waiting_seconds");
     // For scripts, the rank's object repeats the members of the thread that has waited longest.
     json_t *first = json_array_get(threads, 0);
-    const json_t *awaited = json_array_get(json_object_get(first, "awaits"), 0);
+    const json_t *awaited = first_awaited(first);
     json_object_update(rank, first);
     json_object_del(rank, "thread");
     for (const char *const *key = (const char *[]){"peer", "tag", "communicator", NULL}; *key;
@@ -113,7 +114,7 @@ static const char *inspect_rank(const struct running_job *job, int number, json_
     }
     add_threads(&target, rank);
     add_queues(&target, rank, listed);
-    target_close(&target);
+    close(target.memory);
     if (state == 'T' || state == 't')
         return "stopped";
     return json_object_get(rank, "awaits") ? "waiting"

@@ -7,6 +7,12 @@
 // Each rank always has the lengths of its queues, and their first entries if they are `listed`.
 json_t *snapshot_take(const struct running_job *job, bool listed);
 
+// The first operation that a thread waits for, or for a rank, its longest-waiting thread; or NULL.
+static inline json_t *first_awaited(const json_t *waiter)
+{
+    return json_array_get(json_object_get(waiter, "awaits"), 0);
+}
+
 // Returns this node's part for `lucid part state`, `queues` or `set NAME=VALUE...`, or else NULL.
 json_t *node_part(const struct running_job *job, char **arguments);
 // Joins the "ranks" of every node's part, each with its "host" if the job has several nodes. A rank

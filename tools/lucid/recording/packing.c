@@ -108,9 +108,9 @@ static void unpack_node(struct recording *recording, int number, struct boot_fin
 {
     const struct trailer *trailer = trailer_of(header);
     struct node_record *node = &recording->nodes[number];
-    *node = (struct node_record){(const char *)(header + 1), header->bytes,
-                                 trailer->seconds_per_tick, trailer->now,
-                                 .clocks = {header->clocks[0], header->clocks[1]}};
+    *node =
+        (struct node_record){(const char *)(header + 1), header->bytes, trailer->seconds_per_tick,
+                             trailer->now, .clocks = {header->clocks[0], header->clocks[1]}};
     const struct rank_entry *end = (const struct rank_entry *)trailer;
     for (const struct rank_entry *entry = end - trailer->entries; entry < end; entry++) {
         const struct rank_record *record = block_at(node, entry->rank_record, sizeof *record);

@@ -76,8 +76,8 @@ static void add_threads(struct recording *recording, int rank)
                              sizeof *recording->threads));
     for (int number = 0; journals.count; number++) {
         struct thread_record *thread = &recording->threads[recording->thread_count++];
-        *thread = (struct thread_record){rank, number, node,
-                                         .journal = journals.items[--journals.count]};
+        *thread =
+            (struct thread_record){rank, number, node, .journal = journals.items[--journals.count]};
         thread->sites = list_records(thread, RECORD_SITE, &thread->site_count);
         thread->comms = list_records(thread, RECORD_COMM, &thread->comm_count);
         thread->peers = list_records(thread, RECORD_PEER, &(uint32_t){0});

@@ -82,7 +82,8 @@ static void analyze_site(struct analysis *analysis, const struct thread_record *
     add_cost(analysis, LOCKS, site, locked * weight);
     // If threads contend for a lock, the lock is the cause of slow messages, and not their size.
     if (moves_tiny_messages(site) && locked < LEAST_SHARE * seconds_of(thread, site->time)) {
-        add_cost(analysis, TINY, site, seconds_of(thread, site->time - long_waits_of(site)) * weight);
+        add_cost(analysis, TINY, site,
+                 seconds_of(thread, site->time - long_waits_of(site)) * weight);
         analysis->tiny_messages += site->messages;
     }
     add_cost(analysis, LEAKS, site, (double)(site->leaked_requests + site->leaked_comms));

@@ -194,16 +194,14 @@ static void define_comms(const struct writer *writer, int ranks)
 
 static void write_archive(OTF2_Archive *archive, const struct trace *trace)
 {
-    json_auto_t *strings = json_object();
-    json_auto_t *regions = json_object();
-    json_auto_t *comms = json_object();
     size_t count;
     scoped struct thread_record *threads = list_locations(trace->recording, &count);
     scoped uint64_t *event_counts = allocate(count, sizeof *event_counts);
+    json_auto_t *tables = json_object();
     struct writer writer = {.archive = archive,
-                            .strings = strings,
-                            .regions = regions,
-                            .comms = comms,
+                            .strings = object_at(tables, "strings"),
+                            .regions = object_at(tables, "regions"),
+                            .comms = object_at(tables, "comms"),
                             .event_counts = event_counts};
     write_events(&writer, trace, threads, count);
     writer.definitions = OTF2_Archive_GetGlobalDefWriter(archive);

@@ -90,9 +90,10 @@ static void leave(struct replay *replay, int64_t waited)
     table_for_each (arrival, replay->arrivals)
         emit(replay, *arrival);
     replay->arrivals.count = 0;
-    emit(replay, (struct step){.kind = TRACE_LEAVE,
-                               .site = replay->calls[--replay->depth],
-                               .nanoseconds = (int64_t)(seconds_of(replay->thread, waited) * SECOND)});
+    emit(replay,
+         (struct step){.kind = TRACE_LEAVE,
+                       .site = replay->calls[--replay->depth],
+                       .nanoseconds = (int64_t)(seconds_of(replay->thread, waited) * SECOND)});
 }
 
 static void replay_message(struct replay *replay, const struct trace_event *event)
