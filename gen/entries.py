@@ -206,11 +206,27 @@ class Argument:
 
 
 def library_call(function: Function, passed: list[str]) -> str:
-    passed = passed + [function.variant] * bool(function.variant)
+    structs = [", ".join(f".{member} = {name}" for member, name in members.items())
+               for members in function.blocks]
+    passed = [f"&(struct blocks){{{members}}}" for members in structs] + passed
+    passed += [function.variant] * bool(function.variant)
     if function.form:
         request = "NULL" if function.form == "FORM_BLOCKING" else "&request"
         passed.append(f"(struct request_form){{{function.form}, {request}}}")
     return f"{function.target}({', '.join(passed)})"
+
+
+def action(function: Function, arguments: list[Argument]) -> list[str]:
+    """The C statements that do the function's work with checked arguments, and set `outcome`."""
+    passed = {argument.name: argument.passed() for argument in arguments}
+    if function.has_target:
+        outcome = library_call(function, [passed[p.name] for p in function.passed])
+    else:
+        outcome = re.sub(r"(?<![\w>.])\w+", lambda word: passed.get(word[0], word[0]),
+                         function.flags.get("calls", "MPI_SUCCESS"))
+    values = [f"*{passed[p.name]} = {p.value};".removeprefix("*&")
+              for p in function.parameters if p.value]
+    return [*values, f"const int outcome = {outcome};"]
 
 
 def checked_body(function: Function, arguments: list[Argument]) -> list[str]:
@@ -226,9 +242,7 @@ def checked_body(function: Function, arguments: list[Argument]) -> list[str]:
     standard = {a.given: a.standard_handle(a.given) for a in arguments}
     for argument in sorted(arguments, key=lambda a: (a.name != blamed, a.stage())):
         lines += argument.take(standard) + (blame if argument.name == blamed else [])
-    lines += observe_arguments(function)
-    passed = [argument.passed() for argument in arguments[: len(function.passed)]]
-    lines.append(f"const int outcome = {library_call(function, passed)};")
+    lines += observe_arguments(function) + action(function, arguments)
     lines += observe_results(function) + ["log_abi(call);"] * ("logs_abi" in function.flags)
     lines += [line for argument in arguments for line in argument.store_output()]
     return [*lines, "return outcome;"]

@@ -43,7 +43,8 @@ def core_type(parameter: Parameter) -> str:
 
 
 def core_prototype(function: Function) -> str:
-    parameters = [declare(core_type(p), p.name) for p in function.passed]
+    parameters = ["const struct blocks *"] * len(function.blocks)
+    parameters += [declare(core_type(p), p.name) for p in function.passed]
     parameters += ["int variant"] * bool(function.variant)
     parameters += ["struct request_form form"] * bool(function.form)
     return f"{return_type(function)} {function.target}({', '.join(parameters) or 'void'});"
@@ -72,10 +73,11 @@ def public_header(spec: Path, chapters: list[Chapter], version: str,
 
 
 def core_header(chapter: Chapter) -> str:
-    functions = [f for f in chapter.functions if not f.converts_handle]
+    functions = [f for f in chapter.functions if f.has_target]
     kinds = [p.kind for f in functions for p in f.passed]
     structs = {kind.core.rstrip(" *") for kind in kinds if kind.core.startswith("struct ")}
     structs |= {"struct request_form" for f in functions if f.form}
+    structs |= {"struct blocks" for f in functions if f.blocks}
     prototypes = {f.target: core_prototype(f) for f in reversed(functions)}
     lines = [BANNER + "#pragma once\n", "#include <mpi.h>\n"]
     lines += [struct + ";" for struct in sorted(structs)]

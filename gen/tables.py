@@ -6,10 +6,13 @@ from pathlib import Path
 
 PARAMETER = re.compile(
     r"(?P<direction>[>&]?)(?P<name>\w+)(?::(?P<kind>\w+))?(?:\((?P<arguments>[^)]*)\))?"
-    r"(?:\[(?P<length>[^]]*)\])?(?P<nullable>\|null)?(?:\?(?P<condition>.+))?"
+    r"(?:\[(?P<length>[^]]*)\])?(?P<nullable>\|null)?(?:\?(?P<condition>.+)|=(?P<value>.+))?"
 )
 HANDLE_TYPES = ("MPI_Comm", "MPI_Datatype", "MPI_Errhandler", "MPI_File", "MPI_Group", "MPI_Info",
                 "MPI_Message", "MPI_Op", "MPI_Request", "MPI_Session", "MPI_Win")
+# The member of `struct blocks` for each name of a parameter, without its prefix.
+BLOCKS_MEMBERS = {"buf": "buffer", "count": "count", "counts": "counts", "type": "type",
+                  "types": "types", "displs": "displacements"}
 
 
 class TableError(Exception):
@@ -58,6 +61,7 @@ class Parameter:
     length: str | None = None
     nullable: bool = False
     condition: str | None = None
+    value: str | None = None
 
     @property
     def reads(self) -> bool:
@@ -94,10 +98,28 @@ class Function:
         return "to_int" in self.flags or "from_int" in self.flags
 
     @property
+    def has_target(self) -> bool:
+        """Whether the library defines an lu_ function for it."""
+        has_values = any(parameter.value for parameter in self.parameters)
+        return not (self.converts_handle or has_values or "calls" in self.flags)
+
+    @property
+    def blocks(self) -> list[dict[str, str]]:
+        """With +blocks: for each buffer, the parameter that fills each member of its struct."""
+        buffers: list[dict[str, str]] = []
+        for parameter in self.parameters if "blocks" in self.flags else ():
+            member = BLOCKS_MEMBERS.get(re.sub("^(send|recv|s|r)", "", parameter.name))
+            if member == "buffer":
+                buffers.append({})
+            if member:
+                buffers[-1][member] = parameter.name
+        return buffers
+
+    @property
     def passed(self) -> tuple[Parameter, ...]:
-        """The parameters that the lu_ function takes, less those in `struct request_form`."""
+        """The parameters that the lu_ function takes, less those that are passed in structs."""
         added = {"FORM_NONBLOCKING": 1, "FORM_PERSISTENT": 2}.get(self.form, 0)
-        return self.parameters[: len(self.parameters) - added]
+        return self.parameters[sum(map(len, self.blocks)) : len(self.parameters) - added]
 
     def c_type(self, parameter: Parameter) -> str:
         return parameter.kind.large if self.large else parameter.kind.small
@@ -160,6 +182,7 @@ def parse_parameter(word: str, kinds: dict[str, Kind]) -> Parameter:
         length=match["length"],
         nullable=bool(match["nullable"]),
         condition=match["condition"],
+        value=match["value"],
     )
 
 

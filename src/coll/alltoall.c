@@ -92,21 +92,15 @@ static always_inline int alltoall(const struct blocks *send, const struct blocks
     return shared_exchange(area, send, receive);
 }
 
-int lu_alltoall(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-                int64_t recvcount, struct datatype *recvtype, struct comm *comm,
-                struct request_form form)
+int lu_alltoall(const struct blocks *send, const struct blocks *receive, struct comm *comm, struct request_form form)
 {
-    struct block own = block_at(sendbuf, sendcount, sendtype);
-    TRY(check_own_buffer(comm, &own, block_at(recvbuf, recvcount, recvtype), true, "sendbuf"));
-    const struct blocks receive = {.buffer = recvbuf, .count = recvcount, .type = recvtype};
-    const struct blocks apart = {.buffer = sendbuf, .count = sendcount, .type = sendtype};
-    return alltoall(own.start == MPI_IN_PLACE ? &receive : &apart, &receive, comm, form,
-                    COLLECTIVE_alltoall);
+    struct block own = blocks_first(send);
+    TRY(check_own_buffer(comm, &own, blocks_first(receive), true, "sendbuf"));
+    return alltoall(own.start == MPI_IN_PLACE ? receive : send, receive, comm, form, COLLECTIVE_alltoall);
 }
 
 // The v and w forms. They may send from and receive into one buffer, at different displacements.
-static int alltoall_uneven(const struct blocks *send, const struct blocks *receive,
-                           struct comm *comm, struct request_form form, enum collective which)
+int lu_alltoall_uneven(const struct blocks *send, const struct blocks *receive, struct comm *comm, int which, struct request_form form)
 {
     struct block own = {.start = MPI_IN_PLACE}, in_place = {0};
     TRY(check_blocks(receive, comm->peer_count, "recvbuf"));
@@ -117,26 +111,4 @@ static int alltoall_uneven(const struct blocks *send, const struct blocks *recei
     }
     TRY(check_own_buffer(comm, &own, in_place, true, "sendbuf"));
     return alltoall(own.start == MPI_IN_PLACE ? receive : send, receive, comm, form, which);
-}
-
-int lu_alltoallv(const void *sendbuf, const int64_t *sendcounts, const int64_t *sdispls,
-                 struct datatype *sendtype, void *recvbuf, const int64_t *recvcounts,
-                 const int64_t *rdispls, struct datatype *recvtype, struct comm *comm,
-                 struct request_form form)
-{
-    const struct blocks send = {
-        .buffer = sendbuf, .counts = sendcounts, .displacements = sdispls, .type = sendtype};
-    const struct blocks receive = {
-        .buffer = recvbuf, .counts = recvcounts, .displacements = rdispls, .type = recvtype};
-    return alltoall_uneven(&send, &receive, comm, form, COLLECTIVE_alltoallv);
-}
-
-int lu_alltoallw(const void *sendbuf, const int64_t *sendcounts, const int64_t *sdispls,
-                 struct datatype *const *sendtypes, void *recvbuf, const int64_t *recvcounts,
-                 const int64_t *rdispls, struct datatype *const *recvtypes, struct comm *comm,
-                 struct request_form form)
-{
-    const struct blocks send = blocks_of_types(sendbuf, sendcounts, sdispls, sendtypes);
-    const struct blocks receive = blocks_of_types(recvbuf, recvcounts, rdispls, recvtypes);
-    return alltoall_uneven(&send, &receive, comm, form, COLLECTIVE_alltoallw);
 }

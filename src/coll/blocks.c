@@ -3,7 +3,7 @@
 
 int64_t blocks_bytes(const struct blocks *blocks, int count)
 {
-    if (!blocks->counts)
+    if (!blocks->counts && !blocks->types)
         return count * blocks->count * blocks->type->size;
     int64_t bytes = 0;
     for (int i = 0; i < count; i++)

@@ -1,5 +1,4 @@
-// The buffers of a collective: one block of items, or a block for each rank. Private to this
-// folder.
+// The buffers of a collective: one block of items, or a block for each rank.
 #pragma once
 
 #include "core/comm.h"
@@ -37,16 +36,10 @@ static inline struct block block_of_bytes(const void *start, int64_t bytes)
 
 #define NO_DATA block_of_bytes(NULL, 0)
 
-// The blocks of MPI_Alltoallw or MPI_Neighbor_alltoallw.
-static inline struct blocks blocks_of_types(const void *buffer, const int64_t *counts,
-                                            const int64_t *displacements,
-                                            struct datatype *const *types)
+// For blocks with one count and datatype. Unlike block_of, it works where those are not significant.
+static inline struct block blocks_first(const struct blocks *blocks)
 {
-    return (struct blocks){.buffer = buffer,
-                           .counts = counts,
-                           .type = predefined(MPI_BYTE),
-                           .types = types,
-                           .displacements = displacements};
+    return block_at(blocks->buffer, blocks->count, blocks->type);
 }
 
 static inline int64_t block_bytes(struct block block)

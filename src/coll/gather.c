@@ -9,10 +9,9 @@
 enum { TREE_RANKS = 4 * FEW_RANKS, TREE_BYTES = 1024 };
 
 struct rooted {
-    enum collective which;
     bool gathers;
     struct block own;
-    struct blocks all; // at the root
+    const struct blocks *all; // at the root
     int root;
 };
 
@@ -42,9 +41,9 @@ static void plan_linear(struct schedule *schedule, const struct rooted *call)
     }
     for (int peer = 0; peer < comm->peer_count; peer++)
         if (peer != call->root)
-            plan_hop(schedule, call, block_of(&call->all, peer), peer, false);
+            plan_hop(schedule, call, block_of(call->all, peer), peer, false);
     if (has_own_block(comm, call->root, call->own.start))
-        plan_copy(schedule, call, block_of(&call->all, call->root), call->own);
+        plan_copy(schedule, call, block_of(call->all, call->root), call->own);
 }
 
 // A node keeps the packed blocks of its subtree in one buffer, starting with its own.
@@ -85,13 +84,13 @@ static void plan_parent(struct schedule *schedule, const struct rooted *call,
         return;
     }
     const int later = tree.size - 1 - tree.root;
-    struct block after = block_of(&call->all, tree.root + 1), before = block_of(&call->all, 0);
+    struct block after = block_of(call->all, tree.root + 1), before = block_of(call->all, 0);
     after.count *= later;
     before.count *= tree.root;
     plan_copy(schedule, call, after, subtree_part(ours, 1, later));
     plan_copy(schedule, call, before, subtree_part(ours, 1 + later, tree.root));
     if (call->own.start != MPI_IN_PLACE)
-        plan_copy(schedule, call, block_of(&call->all, tree.root), call->own);
+        plan_copy(schedule, call, block_of(call->all, tree.root), call->own);
 }
 
 static void plan_binomial(struct schedule *schedule, const struct rooted *call, int64_t each)
@@ -106,11 +105,11 @@ static void plan_binomial(struct schedule *schedule, const struct rooted *call, 
 static int check(const struct comm *comm, struct rooted *call)
 {
     const bool at_root = is_root(comm, call->root);
-    if (at_root && call->all.counts)
-        TRY(check_blocks(&call->all, comm->peer_count, call->gathers ? "recvbuf" : "sendbuf"));
+    if (at_root && call->all->counts)
+        TRY(check_blocks(call->all, comm->peer_count, call->gathers ? "recvbuf" : "sendbuf"));
     if (!is_leaf(comm, call->root))
         return MPI_SUCCESS;
-    const struct block in_place = at_root ? block_of(&call->all, call->root) : (struct block){0};
+    const struct block in_place = at_root ? block_of(call->all, call->root) : (struct block){0};
     return check_own_buffer(comm, &call->own, in_place, at_root,
                             call->gathers ? "sendbuf" : "recvbuf");
 }
@@ -120,15 +119,17 @@ _Static_assert((int)GATHER_LINEAR == SCATTER_LINEAR && (int)GATHER_LINEAR == GAT
                    (int)GATHER_BINOMIAL == SCATTER_BINOMIAL,
                "these share their algorithms");
 
-static int run(struct rooted *call, bool is_even, struct comm *comm, struct request_form form)
+int lu_gather_or_scatter(const struct blocks *send, const struct blocks *receive, int root, struct comm *comm, int which, struct request_form form)
 {
-    TRY(check(comm, call));
-    const int root = call->root;
+    const bool gathers = which == COLLECTIVE_gather || which == COLLECTIVE_gatherv;
+    const bool is_even = which == COLLECTIVE_gather || which == COLLECTIVE_scatter;
+    struct rooted call = {gathers, blocks_first(gathers ? send : receive), gathers ? receive : send, root};
+    TRY(check(comm, &call));
     const int64_t each = root == MPI_ROOT ? 0
                          : root == comm->rank && !comm_is_inter(comm)
-                             ? block_bytes(block_of(&call->all, root))
-                             : block_bytes(call->own);
-    int algorithm = algorithm_wanted(comm, call->which, form);
+                             ? block_bytes(block_of(call.all, root))
+                             : block_bytes(call.own);
+    int algorithm = algorithm_wanted(comm, which, form);
     if (!algorithm) {
         const bool tree =
             is_even && !comm_is_inter(comm) && comm->size > TREE_RANKS && each <= TREE_BYTES;
@@ -136,53 +137,11 @@ static int run(struct rooted *call, bool is_even, struct comm *comm, struct requ
     }
     struct schedule schedule;
     // The root of a gather posts all its receives at once, to take blocks in any order.
-    const bool may_step = is_even && !(call->gathers && root == comm->rank && comm->size > 2);
-    begin_one_way(&schedule, comm, form, call->which, algorithm, each, may_step);
+    const bool may_step = is_even && !(gathers && root == comm->rank && comm->size > 2);
+    begin_one_way(&schedule, comm, form, which, algorithm, each, may_step);
     if (algorithm == GATHER_BINOMIAL)
-        plan_binomial(&schedule, call, each);
+        plan_binomial(&schedule, &call, each);
     else
-        plan_linear(&schedule, call);
+        plan_linear(&schedule, &call);
     return schedule_launch(&schedule, form);
-}
-
-int lu_gather(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-              int64_t recvcount, struct datatype *recvtype, int root, struct comm *comm,
-              struct request_form form)
-{
-    const struct blocks all = {.buffer = recvbuf, .count = recvcount, .type = recvtype};
-    struct rooted call = {COLLECTIVE_gather, true, block_at(sendbuf, sendcount, sendtype), all,
-                          root};
-    return run(&call, true, comm, form);
-}
-
-int lu_gatherv(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-               const int64_t *recvcounts, const int64_t *displs, struct datatype *recvtype,
-               int root, struct comm *comm, struct request_form form)
-{
-    const struct blocks all = {
-        .buffer = recvbuf, .counts = recvcounts, .displacements = displs, .type = recvtype};
-    struct rooted call = {COLLECTIVE_gatherv, true, block_at(sendbuf, sendcount, sendtype), all,
-                          root};
-    return run(&call, false, comm, form);
-}
-
-int lu_scatter(const void *sendbuf, int64_t sendcount, struct datatype *sendtype, void *recvbuf,
-               int64_t recvcount, struct datatype *recvtype, int root, struct comm *comm,
-               struct request_form form)
-{
-    const struct blocks all = {.buffer = sendbuf, .count = sendcount, .type = sendtype};
-    struct rooted call = {COLLECTIVE_scatter, false, block_at(recvbuf, recvcount, recvtype), all,
-                          root};
-    return run(&call, true, comm, form);
-}
-
-int lu_scatterv(const void *sendbuf, const int64_t *sendcounts, const int64_t *displs,
-                struct datatype *sendtype, void *recvbuf, int64_t recvcount,
-                struct datatype *recvtype, int root, struct comm *comm, struct request_form form)
-{
-    const struct blocks all = {
-        .buffer = sendbuf, .counts = sendcounts, .displacements = displs, .type = sendtype};
-    struct rooted call = {COLLECTIVE_scatterv, false, block_at(recvbuf, recvcount, recvtype), all,
-                          root};
-    return run(&call, false, comm, form);
 }

@@ -7,13 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-int lu_abi_get_version(int *abi_major, int *abi_minor)
-{
-    *abi_major = MPI_ABI_VERSION;
-    *abi_minor = MPI_ABI_SUBVERSION;
-    return MPI_SUCCESS;
-}
-
 int lu_abi_get_info(struct info **info)
 {
     TRY(info_copy(NULL, info));

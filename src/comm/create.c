@@ -174,11 +174,6 @@ int lu_comm_dup_with_info(struct comm *comm, struct info *info, struct comm **ne
     return inherit(comm, info, duplicate, newcomm);
 }
 
-int lu_comm_dup(struct comm *comm, struct comm **newcomm)
-{
-    return lu_comm_dup_with_info(comm, NULL, newcomm);
-}
-
 int lu_comm_idup_with_info(struct comm *comm, struct info *info, struct comm **newcomm,
                            struct request **request)
 {
@@ -190,11 +185,6 @@ int lu_comm_idup_with_info(struct comm *comm, struct info *info, struct comm **n
         *request = NULL;
     }
     return error;
-}
-
-int lu_comm_idup(struct comm *comm, struct comm **newcomm, struct request **request)
-{
-    return lu_comm_idup_with_info(comm, NULL, newcomm, request);
 }
 
 int lu_comm_free(struct comm **comm)

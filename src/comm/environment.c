@@ -67,13 +67,6 @@ int lu_info_create_env(int argc, char **argv, struct info **info)
     return environment_describe(*info, argc, argv);
 }
 
-int lu_get_version(int *version, int *subversion)
-{
-    *version = MPI_VERSION;
-    *subversion = MPI_SUBVERSION;
-    return MPI_SUCCESS;
-}
-
 int lu_get_library_version(char *version, int *resultlen)
 {
     *resultlen = sprintf(version, "Lucid MPI %s (MPI %d.%d)", LUCID_MPI_VERSION, MPI_VERSION,

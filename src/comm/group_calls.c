@@ -4,28 +4,10 @@
 #include "object/error.h"
 #include "object/scoped.h"
 
-int lu_group_size(struct group *group, int *size)
-{
-    *size = group->size;
-    return MPI_SUCCESS;
-}
-
-int lu_group_rank(struct group *group, int *rank)
-{
-    *rank = group->rank;
-    return MPI_SUCCESS;
-}
-
 int lu_group_free(struct group **group)
 {
     object_release(*group);
     *group = NULL;
-    return MPI_SUCCESS;
-}
-
-int lu_group_compare(struct group *group1, struct group *group2, int *result)
-{
-    *result = group_compare(group1, group2);
     return MPI_SUCCESS;
 }
 

@@ -87,11 +87,6 @@ int comm_take_hints(struct comm *comm, const struct info *info)
     return memory_kinds_take_assertion(info, comm->hints);
 }
 
-int lu_comm_set_info(struct comm *comm, struct info *info)
-{
-    return comm_take_hints(comm, info);
-}
-
 int lu_comm_get_info(struct comm *comm, struct info **info_used)
 {
     scoped_object struct info *info = NULL;

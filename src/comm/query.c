@@ -1,11 +1,10 @@
-// The calls that query and set a communicator's groups, name, attributes and error handler.
+// Compares communicators, and answers for their names and their predefined attributes.
 #include "boot/boot.h"
 #include "comm/comm_api.h"
 #include "comm/group.h"
 #include "comm/start.h"
 #include "core/comm.h"
 #include "core/observer.h"
-#include "object/errhandler.h"
 #include "object/error_class.h"
 
 #include <limits.h>
@@ -13,30 +12,6 @@
 #include <string.h>
 
 static struct lock name_lock = LOCK_INIT(object);
-
-int lu_comm_rank(struct comm *comm, int *rank)
-{
-    *rank = comm->rank;
-    return MPI_SUCCESS;
-}
-
-int lu_comm_size(struct comm *comm, int *size, int remote)
-{
-    *size = remote ? comm->peer_count : comm->size;
-    return MPI_SUCCESS;
-}
-
-int lu_comm_group(struct comm *comm, struct group **group, int remote)
-{
-    *group = object_retain(remote ? comm->peers : comm->group);
-    return MPI_SUCCESS;
-}
-
-int lu_comm_test_inter(struct comm *comm, int *flag)
-{
-    *flag = comm_is_inter(comm);
-    return MPI_SUCCESS;
-}
 
 int lu_comm_compare(struct comm *comm1, struct comm *comm2, int *result)
 {
@@ -62,27 +37,6 @@ int lu_comm_get_name(struct comm *comm, char *comm_name, int *resultlen)
     *resultlen = sprintf(comm_name, "%s", comm ? comm->name : "MPI_COMM_NULL");
     lock_release(&name_lock);
     return MPI_SUCCESS;
-}
-
-int lu_comm_create_keyval(struct callback copy_fn, struct callback delete_fn, int *keyval,
-                          void *extra_state)
-{
-    return keyval_create(&comm_class, copy_fn, delete_fn, extra_state, keyval);
-}
-
-int lu_comm_free_keyval(int *keyval)
-{
-    return keyval_free(&comm_class, keyval);
-}
-
-int lu_comm_set_attr(struct comm *comm, int keyval, void *attribute_val)
-{
-    return attribute_set(comm, &comm->attributes, keyval, attribute_val);
-}
-
-int lu_comm_delete_attr(struct comm *comm, int keyval)
-{
-    return attribute_delete(comm, &comm->attributes, keyval);
 }
 
 // Every communicator has these, since libraries look for them on whichever they are given.
@@ -118,25 +72,4 @@ int lu_comm_get_attr(struct comm *comm, int keyval, void *attribute_val, int *fl
     memcpy(attribute_val, &value, sizeof value);
     *flag = true;
     return MPI_SUCCESS;
-}
-
-int lu_comm_create_errhandler(struct callback function, struct errhandler **errhandler)
-{
-    return errhandler_create(&comm_class, MPI_COMM_NULL, function, errhandler);
-}
-
-int lu_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
-{
-    return errhandler_set(comm, errhandler);
-}
-
-int lu_comm_get_errhandler(struct comm *comm, struct errhandler **errhandler)
-{
-    *errhandler = errhandler_get(comm);
-    return MPI_SUCCESS;
-}
-
-int lu_comm_call_errhandler(struct comm *comm, int errorcode)
-{
-    return errhandler_call(comm, errorcode);
 }

@@ -86,11 +86,6 @@ int lu_session_finalize(struct session **session)
     return MPI_SUCCESS;
 }
 
-int lu_session_get_info(struct session *session, struct info **info_used)
-{
-    return info_copy(session->hints, info_used);
-}
-
 bool process_set_find(const char *name, struct process_set *set)
 {
     if (strcasecmp(name, set_names[SET_WORLD]) == 0)
@@ -140,45 +135,4 @@ int lu_group_from_session_pset(struct session *session, const char *pset_name,
     struct process_set set = {0};
     TRY(require_set(pset_name, &set));
     return group_from_range(set.first, 1, set.size, session, newgroup);
-}
-
-int lu_session_create_errhandler(struct callback function, struct errhandler **errhandler)
-{
-    return errhandler_create(&session_class, MPI_SESSION_NULL, function, errhandler);
-}
-
-int lu_session_set_errhandler(struct session *session, struct errhandler *errhandler)
-{
-    return errhandler_set(session, errhandler);
-}
-
-int lu_session_get_errhandler(struct session *session, struct errhandler **errhandler)
-{
-    *errhandler = errhandler_get(session);
-    return MPI_SUCCESS;
-}
-
-int lu_session_call_errhandler(struct session *session, int errorcode)
-{
-    return errhandler_call(session, errorcode);
-}
-
-int lu_session_attach_buffer(struct session *session, void *buffer, int64_t size)
-{
-    return send_buffer_attach(&session->send_buffer, buffer, size);
-}
-
-int lu_session_detach_buffer(struct session *session, void *buffer_addr, int64_t *size)
-{
-    return send_buffer_detach(&session->send_buffer, buffer_addr, size);
-}
-
-int lu_session_flush_buffer(struct session *session)
-{
-    return send_buffer_flush(&session->send_buffer);
-}
-
-int lu_session_iflush_buffer(struct session *session, struct request **request)
-{
-    return send_buffer_iflush(&session->send_buffer, session, request);
 }

@@ -62,11 +62,6 @@ int comm_split(struct comm *comm, int64_t color, int key, struct comm **part)
     return comm_make(group_comes_first(group, peers) ? local_id : id, group, peers, comm, part);
 }
 
-int lu_comm_split(struct comm *comm, int color, int key, struct comm **newcomm)
-{
-    return comm_split(comm, color, key, newcomm);
-}
-
 static int check_subgroup(const struct comm *comm, const struct group *group)
 {
     const int outsiders = group->size - group_count_shared(group, comm->group);

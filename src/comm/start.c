@@ -138,12 +138,6 @@ void world_register_hooks(int (*started)(void), void (*stopping)(void))
     when_stopping = stopping;
 }
 
-int lu_init(int *argc, char ***argv)
-{
-    int provided;
-    return lu_init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
-}
-
 static int check_running(void)
 {
     const enum phase now = load_acquire(&phase);

@@ -145,12 +145,6 @@ int lu_op_free(struct op **op)
     return MPI_SUCCESS;
 }
 
-int lu_op_commutative(struct op *op, int *commute)
-{
-    *commute = op->commutative;
-    return MPI_SUCCESS;
-}
-
 int lu_reduce_local(const void *inbuf, void *inoutbuf, int64_t count, struct datatype *datatype,
                     struct op *op)
 {

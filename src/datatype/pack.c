@@ -141,8 +141,3 @@ int lu_unpack(const void *inbuf, int64_t insize, int64_t *position, void *outbuf
     type_unpack(datatype, outbuf, 0, packed, outcount * datatype->size);
     return MPI_SUCCESS;
 }
-
-int lu_pack_size(int64_t incount, struct datatype *datatype, struct comm *comm, int64_t *size)
-{
-    return packed_size(incount, datatype->size, size);
-}

@@ -1,4 +1,4 @@
-// Creates, commits and frees datatypes, and answers the program's queries about them.
+// Creates, commits, names and frees datatypes.
 #include "build.h"
 #include "datatype/datatype_api.h"
 
@@ -116,26 +116,6 @@ int lu_type_free(struct datatype **datatype)
     return MPI_SUCCESS;
 }
 
-int lu_type_size(struct datatype *datatype, int64_t *size)
-{
-    *size = datatype->size;
-    return MPI_SUCCESS;
-}
-
-int lu_type_get_extent(struct datatype *datatype, int64_t *lb, int64_t *extent)
-{
-    *lb = datatype->lb;
-    *extent = datatype->extent;
-    return MPI_SUCCESS;
-}
-
-int lu_type_get_true_extent(struct datatype *datatype, int64_t *true_lb, int64_t *true_extent)
-{
-    *true_lb = datatype->true_lb;
-    *true_extent = datatype->true_extent;
-    return MPI_SUCCESS;
-}
-
 int lu_type_set_name(struct datatype *datatype, const char *type_name)
 {
     char kept[MPI_MAX_OBJECT_NAME];
@@ -158,38 +138,6 @@ int lu_type_get_name(struct datatype *datatype, char *type_name, int *resultlen)
                                         : datatype->standard_name;
     *resultlen = (int)(stpcpy(type_name, name ? name : "") - type_name);
     lock_release(&names_lock);
-    return MPI_SUCCESS;
-}
-
-int lu_type_create_keyval(struct callback copy, struct callback delete, int *keyval,
-                          void *extra_state)
-{
-    return keyval_create(&datatype_class, copy, delete, extra_state, keyval);
-}
-
-int lu_type_free_keyval(int *keyval)
-{
-    return keyval_free(&datatype_class, keyval);
-}
-
-int lu_type_set_attr(struct datatype *datatype, int keyval, void *value)
-{
-    return attribute_set(datatype, &datatype->attributes, keyval, value);
-}
-
-int lu_type_get_attr(struct datatype *datatype, int keyval, void *value, int *flag)
-{
-    return attribute_get(datatype, &datatype->attributes, keyval, value, flag);
-}
-
-int lu_type_delete_attr(struct datatype *datatype, int keyval)
-{
-    return attribute_delete(datatype, &datatype->attributes, keyval);
-}
-
-int lu_get_address(const void *location, int64_t *address)
-{
-    *address = (intptr_t)location;
     return MPI_SUCCESS;
 }
 

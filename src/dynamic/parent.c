@@ -40,12 +40,6 @@ before_main static void register_world_hooks(void)
     world_register_hooks(connect_to_parents, end_all_watches);
 }
 
-int lu_comm_get_parent(struct comm **parent)
-{
-    *parent = load_relaxed(&comm_to_parents);
-    return MPI_SUCCESS;
-}
-
 int lu_comm_disconnect(struct comm **comm)
 {
     if (object_is_predefined(*comm))

@@ -2,7 +2,6 @@
 // an independent access (independent.c) or a collective one (collective.c).
 #include "io/access.h"
 
-#include "io/access_api.h"
 #include "io/pointer.h"
 #include "object/status.h"
 
@@ -79,16 +78,17 @@ static int start_collective(const struct access_call *call, struct request **req
     return collective_start(&access, error, request);
 }
 
-static int run(struct access_call call, MPI_Status *status)
+int file_access(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type, MPI_Status *status)
 {
+    const struct access_call call = {file, flags, offset, buffer, count, type};
     if (is_collective(&call)) {
         struct request *request;
         TRY(start_collective(&call, &request));
-        collectives_await(call.file); // unlike request_wait, it is visible to deadlock detection
+        collectives_await(file); // unlike request_wait, it is visible to deadlock detection
         return request_wait(&request, status);
     }
     struct access access;
-    TRY(check_mode(call.file, call.flags));
+    TRY(check_mode(file, flags));
     TRY(prepare(&access, &call));
     const int error = access_run_independent(&access);
     if (error)
@@ -98,15 +98,16 @@ static int run(struct access_call call, MPI_Status *status)
     return error;
 }
 
-static int start(struct access_call call, struct request **request)
+int file_start(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type, struct request **request)
 {
     static const struct request_type finished_type = {.name = "a file access"};
+    const struct access_call call = {file, flags, offset, buffer, count, type};
     if (is_collective(&call))
         return start_collective(&call, request);
-    struct request *made = request_create(&finished_type, call.file);
+    struct request *made = request_create(&finished_type, file);
     if (!made)
         return error_no_memory();
-    const int error = run(call, &made->status);
+    const int error = file_access(file, flags, offset, buffer, count, type, &made->status);
     request_complete(made);
     if (error)
         request_abandon(made);
@@ -115,19 +116,17 @@ static int start(struct access_call call, struct request **request)
     return error;
 }
 
-static int begin(struct access_call call)
+int file_begin(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type)
 {
-    struct file *file = call.file;
     if (file->split)
         return error_set(
             MPI_ERR_IO, "a split collective access of \"%s\" has begun already; end that one first",
             file->disk.path);
-    file->split_flags = call.flags;
-    call.flags |= COLLECTIVELY;
-    return start(call, &file->split);
+    file->split_flags = flags;
+    return file_start(file, flags | COLLECTIVELY, offset, buffer, count, type, &file->split);
 }
 
-static int end(struct file *file, int flags, MPI_Status *status)
+int file_end(struct file *file, int flags, MPI_Status *status)
 {
     if (!file->split || file->split_flags != flags)
         return error_set(MPI_ERR_IO, "the matching _begin call has not been made for \"%s\"",
@@ -135,46 +134,3 @@ static int end(struct file *file, int flags, MPI_Status *status)
     collectives_await(file);
     return request_wait(&file->split, status);
 }
-
-// Defines the blocking, nonblocking and split collective calls for reading or for writing.
-#define DEFINE_CALLS(verb, buffer_type, direction)                                                 \
-    int lu_file_##verb(struct file *fh, buffer_type buf, int64_t count, struct datatype *datatype, \
-                       MPI_Status *status, int variant)                                            \
-    {                                                                                              \
-        return run(CALL(direction, 0), status);                                                    \
-    }                                                                                              \
-    int lu_file_##verb##_at(struct file *fh, int64_t offset, buffer_type buf, int64_t count,       \
-                            struct datatype *datatype, MPI_Status *status, int variant)            \
-    {                                                                                              \
-        return run(CALL(direction, offset), status);                                               \
-    }                                                                                              \
-    int lu_file_i##verb(struct file *fh, buffer_type buf, int64_t count,                           \
-                        struct datatype *datatype, struct request **request, int variant)          \
-    {                                                                                              \
-        return start(CALL(direction, 0), request);                                                 \
-    }                                                                                              \
-    int lu_file_i##verb##_at(struct file *fh, int64_t offset, buffer_type buf, int64_t count,      \
-                             struct datatype *datatype, struct request **request, int variant)     \
-    {                                                                                              \
-        return start(CALL(direction, offset), request);                                            \
-    }                                                                                              \
-    int lu_file_##verb##_begin(struct file *fh, buffer_type buf, int64_t count,                    \
-                               struct datatype *datatype, int variant)                             \
-    {                                                                                              \
-        return begin(CALL(direction, 0));                                                          \
-    }                                                                                              \
-    int lu_file_##verb##_at_begin(struct file *fh, int64_t offset, buffer_type buf, int64_t count, \
-                                  struct datatype *datatype, int variant)                          \
-    {                                                                                              \
-        return begin(CALL(direction, offset));                                                     \
-    }                                                                                              \
-    int lu_file_##verb##_end(struct file *fh, buffer_type buf, MPI_Status *status, int variant)    \
-    {                                                                                              \
-        return end(fh, variant | (direction), status);                                             \
-    }
-
-#define CALL(direction, offset) \
-    ((struct access_call){fh, variant | (direction), offset, buf, count, datatype})
-
-DEFINE_CALLS(read, void *, 0)
-DEFINE_CALLS(write, const void *, WRITING)

@@ -13,6 +13,12 @@ enum {
     WRITING = 16,
 };
 
+// The blocking, nonblocking and split collective MPI calls. Only BY_OFFSET uses `offset`.
+int file_access(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type, MPI_Status *status);
+int file_start(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type, struct request **request);
+int file_begin(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type);
+int file_end(struct file *file, int flags, MPI_Status *status);
+
 // A range of file offsets.
 struct bounds {
     int64_t start, end;

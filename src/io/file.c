@@ -243,23 +243,6 @@ int lu_file_preallocate(struct file *fh, int64_t size)
     return change_size(fh, size, disk_reserve);
 }
 
-int lu_file_get_size(struct file *fh, int64_t *size)
-{
-    return disk_size(&fh->disk, size);
-}
-
-int lu_file_get_group(struct file *fh, struct group **group)
-{
-    *group = object_retain(fh->comm->group);
-    return MPI_SUCCESS;
-}
-
-int lu_file_get_amode(struct file *fh, int *amode)
-{
-    *amode = fh->amode;
-    return MPI_SUCCESS;
-}
-
 int lu_file_set_atomicity(struct file *fh, int flag)
 {
     collectives_await(fh);
@@ -274,37 +257,10 @@ int lu_file_set_atomicity(struct file *fh, int flag)
     return MPI_SUCCESS;
 }
 
-int lu_file_get_atomicity(struct file *fh, int *flag)
-{
-    *flag = fh->atomic;
-    return MPI_SUCCESS;
-}
-
 int lu_file_sync(struct file *fh)
 {
     collectives_await(fh);
     const int error = agree_on_error(fh->comm, disk_sync(&fh->disk));
     disk_refresh(&fh->disk);
     return error;
-}
-
-int lu_file_create_errhandler(struct callback file_errhandler_fn, struct errhandler **errhandler)
-{
-    return errhandler_create(&file_class, MPI_FILE_NULL, file_errhandler_fn, errhandler);
-}
-
-int lu_file_set_errhandler(struct file *file, struct errhandler *errhandler)
-{
-    return errhandler_set(file_subject(file), errhandler);
-}
-
-int lu_file_get_errhandler(struct file *file, struct errhandler **errhandler)
-{
-    *errhandler = errhandler_get(file_subject(file));
-    return MPI_SUCCESS;
-}
-
-int lu_file_call_errhandler(struct file *fh, int errorcode)
-{
-    return errhandler_call(file_subject(fh), errorcode);
 }

@@ -73,11 +73,6 @@ int64_t hints_domain_size(const struct file_hints *hints)
     return max64(unit, hints->buffer_size - hints->buffer_size % unit);
 }
 
-int lu_file_set_info(struct file *fh, struct info *info)
-{
-    return hints_take(&fh->hints, fh->comm, info);
-}
-
 int lu_file_get_info(struct file *fh, struct info **info_used)
 {
     scoped_object struct info *info = NULL;

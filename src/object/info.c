@@ -180,16 +180,6 @@ void string_copy_out(const char *text, int *room, char *out)
     *room = (int)strlen(text) + 1;
 }
 
-int lu_info_create(struct info **info)
-{
-    return info_copy(NULL, info);
-}
-
-int lu_info_dup(struct info *info, struct info **newinfo)
-{
-    return info_copy(info, newinfo);
-}
-
 int lu_info_free(struct info **info)
 {
     if (object_is_predefined(*info))
@@ -197,11 +187,6 @@ int lu_info_free(struct info **info)
     object_release(*info);
     *info = NULL;
     return MPI_SUCCESS;
-}
-
-int lu_info_set(struct info *info, const char *key, const char *value)
-{
-    return info_set(info, key, value);
 }
 
 int lu_info_delete(struct info *info, const char *key)

@@ -1,5 +1,4 @@
-// A window's queries, name, attributes and error handler.
-#include "object/errhandler.h"
+// MPI_Win_shared_query, and a window's name and predefined attributes.
 #include "rma/win.h"
 #include "rma/window_api.h"
 
@@ -32,12 +31,6 @@ int lu_win_shared_query(struct win *win, int rank, int64_t *size, int64_t *disp_
     return MPI_SUCCESS;
 }
 
-int lu_win_get_group(struct win *win, struct group **group)
-{
-    *group = object_retain(win->comm->group);
-    return MPI_SUCCESS;
-}
-
 int lu_win_set_name(struct win *win, const char *name)
 {
     lock_acquire(&win->lock);
@@ -56,22 +49,6 @@ int lu_win_get_name(struct win *win, char *name, int *length)
     *length = sprintf(name, "%s", win->name);
     lock_release(&win->lock);
     return MPI_SUCCESS;
-}
-
-int lu_win_create_keyval(struct callback copy, struct callback delete, int *keyval,
-                         void *extra_state)
-{
-    return keyval_create(&win_class, copy, delete, extra_state, keyval);
-}
-
-int lu_win_free_keyval(int *keyval)
-{
-    return keyval_free(&win_class, keyval);
-}
-
-int lu_win_set_attr(struct win *win, int keyval, void *value)
-{
-    return attribute_set(win, &win->attributes, keyval, value);
 }
 
 int lu_win_get_attr(struct win *win, int keyval, void *value, int *flag)
@@ -99,30 +76,4 @@ int lu_win_get_attr(struct win *win, int keyval, void *value, int *flag)
     memcpy(value, &predefined_value, sizeof predefined_value);
     *flag = true;
     return MPI_SUCCESS;
-}
-
-int lu_win_delete_attr(struct win *win, int keyval)
-{
-    return attribute_delete(win, &win->attributes, keyval);
-}
-
-int lu_win_create_errhandler(struct callback function, struct errhandler **errhandler)
-{
-    return errhandler_create(&win_class, MPI_WIN_NULL, function, errhandler);
-}
-
-int lu_win_set_errhandler(struct win *win, struct errhandler *errhandler)
-{
-    return errhandler_set(win, errhandler);
-}
-
-int lu_win_get_errhandler(struct win *win, struct errhandler **errhandler)
-{
-    *errhandler = errhandler_get(win);
-    return MPI_SUCCESS;
-}
-
-int lu_win_call_errhandler(struct win *win, int code)
-{
-    return errhandler_call(win, code);
 }

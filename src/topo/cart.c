@@ -98,12 +98,6 @@ int lu_cart_sub(struct comm *comm, const int *remain_dims, struct comm **newcomm
     return attach_grid(newcomm, grid->cart.ndims, grid->cart.dims, grid->cart.periods, remain_dims);
 }
 
-int lu_cartdim_get(struct comm *comm, int *ndims)
-{
-    *ndims = comm->topology->cart.ndims;
-    return MPI_SUCCESS;
-}
-
 int lu_cart_get(struct comm *comm, int maxdims, int *dims, int *periods, int *coords)
 {
     const struct topology *grid = comm->topology;

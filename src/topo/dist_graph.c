@@ -171,14 +171,6 @@ int lu_dist_graph_create(struct comm *comm_old, int n, const int *sources, const
     return share_edges(comm_old, ends, 2 * edges, weighted, info, comm_dist_graph);
 }
 
-int lu_dist_graph_neighbors_count(struct comm *comm, int *indegree, int *outdegree, int *weighted)
-{
-    *indegree = comm->topology->in.count;
-    *outdegree = comm->topology->out.count;
-    *weighted = comm->topology->in.weights != NULL;
-    return MPI_SUCCESS;
-}
-
 static void copy_out_neighbors(const struct neighbors *side, int room, int *ranks, int *weights)
 {
     topology_copy_out(ranks, room, side->ranks, side->count);

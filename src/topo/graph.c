@@ -55,13 +55,6 @@ int lu_graph_map(struct comm *comm, int nnodes, const int *index, const int *edg
     return MPI_SUCCESS;
 }
 
-int lu_graphdims_get(struct comm *comm, int *nnodes, int *nedges)
-{
-    *nnodes = comm->topology->graph.nodes;
-    *nedges = comm->topology->graph.edge_count;
-    return MPI_SUCCESS;
-}
-
 int lu_graph_get(struct comm *comm, int maxindex, int maxedges, int *index, int *edges)
 {
     const struct topology *topology = comm->topology;

@@ -4,7 +4,6 @@
 #include "comm/create.h"
 #include "object/error.h"
 #include "object/scoped.h"
-#include "topo/topo_api.h"
 
 #include <string.h>
 
@@ -50,10 +49,4 @@ void topology_copy_out(int *out, int room, const int *values, int count)
 {
     if (room > 0 && count > 0)
         memcpy(out, values, min64(room, count) * sizeof *out);
-}
-
-int lu_topo_test(struct comm *comm, int *status)
-{
-    *status = topology_kind(comm);
-    return MPI_SUCCESS;
 }

@@ -1,12 +1,8 @@
 // The peers' extensions with no equivalent in MPI 5.0, and the error for those that Lucid lacks.
-//
-// A rank's failure ends the job. So in the calls for fault tolerance, no rank has ever failed and
-// no communicator has been revoked.
 #include "base/fatal.h"
 #include "coll/coll.h"
 #include "coll/coll_api.h"
 #include "coll/plans.h"
-#include "comm/create.h"
 #include "entry.h"
 #include "peers/legacy_api.h"
 
@@ -30,41 +26,6 @@ void peer_unsupported_fatally(const char *name)
 int lu_has_device_support(void)
 {
     return false;
-}
-
-int lu_query_device_support(int gpu_type, int *is_supported)
-{
-    *is_supported = lu_has_device_support();
-    return MPI_SUCCESS;
-}
-
-// Serves the queries whether a communicator is revoked, or is one of MPICH's thread communicators.
-int lu_comm_is_special(struct comm *comm, int *flag)
-{
-    *flag = false;
-    return MPI_SUCCESS;
-}
-
-int lu_comm_failed_ranks(struct comm *comm, struct group **failedgrp)
-{
-    *failedgrp = predefined(MPI_GROUP_EMPTY);
-    return MPI_SUCCESS;
-}
-
-int lu_comm_failure_ack(struct comm *comm)
-{
-    return MPI_SUCCESS;
-}
-
-int lu_comm_ack_failed(struct comm *comm, int num_to_ack, int *num_acked)
-{
-    *num_acked = 0;
-    return MPI_SUCCESS;
-}
-
-int lu_comm_shrink(struct comm *comm, struct comm **newcomm)
-{
-    return comm_split(comm, 0, comm->rank, newcomm);
 }
 
 // On an intercommunicator the result comes from the remote group, which rules out MPI_IN_PLACE.

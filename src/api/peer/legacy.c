@@ -1,9 +1,10 @@
-// The datatype functions and markers that MPI 3.0 removed, and that have no equivalent in MPI 5.0.
-#include "legacy.h"
+// MPI_LB and MPI_UB, which MPI 3.0 removed. They are empty datatypes that each set one bound.
+#include "datatype/type.h"
 
-#include "peers/legacy_api.h"
+// The standard ABI leaves these numbers free.
+#define LOWER_MARKER ((MPI_Datatype)0x2fe)
+#define UPPER_MARKER ((MPI_Datatype)0x2ff)
 
-// MPI_LB and MPI_UB are empty datatypes that each set one bound.
 before_main static void predefine_markers(void)
 {
     static struct datatype markers[2];
@@ -19,11 +20,4 @@ before_main static void predefine_markers(void)
                                        .standard_name = i ? "MPI_UB" : "MPI_LB"};
         object_predefine(&markers[i], &datatype_class, i ? UPPER_MARKER : LOWER_MARKER);
     }
-}
-
-int lu_type_bound(struct datatype *datatype, int64_t *extent, int variant)
-{
-    *extent = (variant == BOUND_EXTENT ? 0 : datatype->lb) +
-              (variant == BOUND_LOWER ? 0 : datatype->extent);
-    return MPI_SUCCESS;
 }
