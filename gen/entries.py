@@ -51,7 +51,7 @@ class Argument:
         if self.kind.is_handle:
             return f"{self.kind.handle_form}_to_object({given}, &{self.kind.object_class})"
         if self.kind.is_callback:
-            return f"c_callback((void (*)(void)){given}, {str(self.function.large).lower()})"
+            return f"callback_of((void (*)(void)){given}, {str(self.function.large).lower()})"
         return given
 
     def from_core(self, value: str) -> str:
@@ -220,13 +220,15 @@ def action(function: Function, arguments: list[Argument]) -> list[str]:
     """The C statements that do the function's work with checked arguments, and set `outcome`."""
     passed = {argument.name: argument.passed() for argument in arguments}
     if function.has_target:
-        outcome = library_call(function, [passed[p.name] for p in function.passed])
-    else:
-        outcome = re.sub(r"(?<![\w>.])\w+", lambda word: passed.get(word[0], word[0]),
-                         function.flags.get("calls", "MPI_SUCCESS"))
-    values = [f"*{passed[p.name]} = {p.value};".removeprefix("*&")
+        call = library_call(function, [passed[p.name] for p in function.passed])
+        return [f"const int outcome = {call};"]
+    call = re.sub(r"(?<![\w>.])\w+", lambda word: passed.get(word[0], word[0]),
+                  function.flags.get("calls", "MPI_SUCCESS"))
+    # The expressions need not use every input.
+    lines = [f"(void){p.name};" for p in function.parameters if not p.writes]
+    lines += [f"*{passed[p.name]} = {p.value};".removeprefix("*&")
               for p in function.parameters if p.value]
-    return [*values, f"const int outcome = {outcome};"]
+    return [*lines, f"const int outcome = {call};"]
 
 
 def checked_body(function: Function, arguments: list[Argument]) -> list[str]:

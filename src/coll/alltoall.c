@@ -92,15 +92,18 @@ static always_inline int alltoall(const struct blocks *send, const struct blocks
     return shared_exchange(area, send, receive);
 }
 
-int lu_alltoall(const struct blocks *send, const struct blocks *receive, struct comm *comm, struct request_form form)
+int lu_alltoall(const struct blocks *send, const struct blocks *receive, struct comm *comm,
+                struct request_form form)
 {
     struct block own = blocks_first(send);
     TRY(check_own_buffer(comm, &own, blocks_first(receive), true, "sendbuf"));
-    return alltoall(own.start == MPI_IN_PLACE ? receive : send, receive, comm, form, COLLECTIVE_alltoall);
+    return alltoall(own.start == MPI_IN_PLACE ? receive : send, receive, comm, form,
+                    COLLECTIVE_alltoall);
 }
 
 // The v and w forms. They may send from and receive into one buffer, at different displacements.
-int lu_alltoall_uneven(const struct blocks *send, const struct blocks *receive, struct comm *comm, int which, struct request_form form)
+int lu_alltoall_uneven(const struct blocks *send, const struct blocks *receive, struct comm *comm,
+                       int which, struct request_form form)
 {
     struct block own = {.start = MPI_IN_PLACE}, in_place = {0};
     TRY(check_blocks(receive, comm->peer_count, "recvbuf"));

@@ -36,7 +36,8 @@ static inline struct block block_of_bytes(const void *start, int64_t bytes)
 
 #define NO_DATA block_of_bytes(NULL, 0)
 
-// For blocks with one count and datatype. Unlike block_of, it works where those are not significant.
+// For blocks with one count and datatype. Unlike block_of, it works where those are not
+// significant.
 static inline struct block blocks_first(const struct blocks *blocks)
 {
     return block_at(blocks->buffer, blocks->count, blocks->type);

@@ -10,6 +10,8 @@ int coll_allgather(struct comm *comm, const void *mine, void *all, int64_t bytes
 // Takes predefined handles, such as MPI_INT and MPI_MAX.
 int coll_allreduce(struct comm *comm, const void *mine, void *result, int64_t count,
                    MPI_Datatype type, MPI_Op op);
+// Tells all ranks whether some of them share no memory.
+int coll_spans_hosts(struct comm *comm, bool *spans_hosts);
 // For any other collective, call lu_NAME of "coll/coll_api.h" with this as the last argument.
 #define BLOCKING ((struct request_form){FORM_INTERNAL, NULL})
 

@@ -119,11 +119,13 @@ _Static_assert((int)GATHER_LINEAR == SCATTER_LINEAR && (int)GATHER_LINEAR == GAT
                    (int)GATHER_BINOMIAL == SCATTER_BINOMIAL,
                "these share their algorithms");
 
-int lu_gather_or_scatter(const struct blocks *send, const struct blocks *receive, int root, struct comm *comm, int which, struct request_form form)
+int lu_gather_or_scatter(const struct blocks *send, const struct blocks *receive, int root,
+                         struct comm *comm, int which, struct request_form form)
 {
     const bool gathers = which == COLLECTIVE_gather || which == COLLECTIVE_gatherv;
     const bool is_even = which == COLLECTIVE_gather || which == COLLECTIVE_scatter;
-    struct rooted call = {gathers, blocks_first(gathers ? send : receive), gathers ? receive : send, root};
+    struct rooted call = {gathers, blocks_first(gathers ? send : receive), gathers ? receive : send,
+                          root};
     TRY(check(comm, &call));
     const int64_t each = root == MPI_ROOT ? 0
                          : root == comm->rank && !comm_is_inter(comm)

@@ -2,6 +2,7 @@
 #include "coll/hosts.h"
 
 #include "base/fatal.h"
+#include "coll/coll.h"
 
 #include <stdlib.h>
 
@@ -93,4 +94,10 @@ int hosts_find(const struct hosts *hosts, const struct comm *comm, int rank)
     while (node_of(comm->group, hosts->leaders.ranks[host]) != node_of(comm->group, rank))
         host++;
     return host;
+}
+
+int coll_spans_hosts(struct comm *comm, bool *spans_hosts)
+{
+    *spans_hosts = !group_is_local(comm->group);
+    return coll_allreduce(comm, MPI_IN_PLACE, spans_hosts, 1, MPI_C_BOOL, MPI_LOR);
 }

@@ -9,8 +9,7 @@
 // Some ranks of a communicator, renumbered from 0, on which any plan_ function can work.
 struct subgroup {
     struct comm shape; // only its `rank` and `size` are set
-    // each member's rank in the communicator
-    const int *ranks;
+    const int *ranks;  // each member's rank in the communicator
 };
 
 // How the ranks of a group are spread over hosts. It is one allocation, and never changes.

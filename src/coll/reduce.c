@@ -66,9 +66,8 @@ int lu_reduce(const void *sendbuf, void *recvbuf, int64_t count, struct datatype
 
     const bool sliced =
         algorithm ? algorithm == REDUCE_SLICES : bytes > setting(reduce_slices_above);
-    struct shared_area *area = sliced && can_reduce_in_area(&reduction, comm)
-                                   ? area_for_call(comm, form, bytes, algorithm)
-                                   : NULL;
+    struct shared_area *area =
+        sliced ? area_for_reduction(comm, form, &reduction, algorithm) : NULL;
     if (area) {
         RUNNING(comm, form, COLLECTIVE_reduce, REDUCE_SLICES, bytes);
         return shared_reduce_in_slices(area, &reduction, root);
@@ -126,9 +125,7 @@ int lu_allreduce(const void *sendbuf, void *recvbuf, int64_t count, struct datat
         return reduce_by_hosts(hosts, &reduction, EVERY_RANK, comm, form);
 
     const bool shared = wanted != ALLREDUCE_DOUBLING && wanted != ALLREDUCE_HALVING;
-    struct shared_area *area = shared && can_reduce_in_area(&reduction, comm)
-                                   ? area_for_call(comm, form, bytes, wanted)
-                                   : NULL;
+    struct shared_area *area = shared ? area_for_reduction(comm, form, &reduction, wanted) : NULL;
     if (!area)
         return allreduce_by_messages(&reduction, comm, form, wanted);
     const int algorithm = choose_in_area(area, count * datatype->extent, wanted);

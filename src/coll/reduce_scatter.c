@@ -95,9 +95,7 @@ static int reduce_scatter(struct reduction reduction, struct blocks shares, stru
     const bool small = comm->size > FEW_RANKS && bytes < (int64_t)DIRECT_BYTES * comm->size;
     const bool cells =
         algorithm ? algorithm == REDUCE_SCATTER_BLOCK_CELLS : !small && !shares.counts;
-    struct shared_area *area = cells && can_reduce_in_area(&reduction, comm)
-                                   ? area_for_call(comm, form, bytes, algorithm)
-                                   : NULL;
+    struct shared_area *area = cells ? area_for_reduction(comm, form, &reduction, algorithm) : NULL;
     if (area) {
         RUNNING(comm, form, which, REDUCE_SCATTER_BLOCK_CELLS, bytes);
         return shared_reduce_scatter(area, &reduction, shares.count);

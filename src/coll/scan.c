@@ -26,6 +26,13 @@ static void combine(const struct scanning *scan, const void *left, const void *r
                      reduction->type);
 }
 
+static void copy_to_result(const struct scanning *scan, const void *value)
+{
+    const struct reduction *reduction = scan->reduction;
+    schedule_copy_block(scan->schedule, reduction_block(reduction, reduction->result),
+                        reduction_block(reduction, value));
+}
+
 // One step of recursive doubling. Returns whether this rank receives a value. It arrives in the
 // temporary buffer `*to`, or in the result if `to` is NULL.
 static bool plan_step(struct scanning *scan, int distance, void **to)
@@ -61,8 +68,7 @@ static void plan_chain(struct scanning *scan)
     }
     if (rank + 1 < schedule->comm->size)
         schedule_send_block(schedule, reduction_block(reduction, scan->through_us), rank + 1);
-    schedule_copy_block(schedule, reduction_block(reduction, reduction->result),
-                        reduction_block(reduction, scan->through_us));
+    copy_to_result(scan, scan->through_us);
 }
 
 static void plan_scan(struct scanning *scan)
@@ -74,8 +80,7 @@ static void plan_scan(struct scanning *scan)
             scan->through_us = result;
         }
     }
-    schedule_copy_block(scan->schedule, reduction_block(scan->reduction, result),
-                        reduction_block(scan->reduction, scan->through_us));
+    copy_to_result(scan, scan->through_us);
 }
 
 static void plan_exscan(struct scanning *scan)
@@ -92,24 +97,23 @@ static void plan_exscan(struct scanning *scan)
             scan->through_us = scan->spare;
         }
         if (distance == 1)
-            schedule_copy_block(scan->schedule, reduction_block(scan->reduction, result),
-                                reduction_block(scan->reduction, incoming));
+            copy_to_result(scan, incoming);
         else
             combine(scan, incoming, result, result);
     }
 }
 
-static int run(struct reduction reduction, struct comm *comm, struct request_form form,
-               enum collective which)
+int lu_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,
+            struct op *op, struct comm *comm, int which, struct request_form form)
 {
+    struct reduction reduction = {sendbuf, recvbuf, count, datatype, op};
     const bool exclusive = which == COLLECTIVE_exscan;
     TRY(reduction_check(&reduction, comm, true));
     const int64_t bytes = reduction_bytes(&reduction);
     const int wanted = algorithm_wanted(comm, which, form);
     const bool sliced = wanted ? wanted == SCAN_SLICES : bytes > setting(scan_slices_above);
-    struct shared_area *area = sliced && !exclusive && can_reduce_in_area(&reduction, comm)
-                                   ? area_for_call(comm, form, bytes, wanted)
-                                   : NULL;
+    struct shared_area *area =
+        sliced && !exclusive ? area_for_reduction(comm, form, &reduction, wanted) : NULL;
     if (area) {
         RUNNING(comm, form, which, SCAN_SLICES, bytes);
         return shared_reduce_in_slices(area, &reduction, EACH_ITS_PREFIX);
@@ -126,18 +130,4 @@ static int run(struct reduction reduction, struct comm *comm, struct request_for
     else
         plan_scan(&scan);
     return schedule_launch(&schedule, form);
-}
-
-int lu_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,
-            struct op *op, struct comm *comm, struct request_form form)
-{
-    return run((struct reduction){sendbuf, recvbuf, count, datatype, op}, comm, form,
-               COLLECTIVE_scan);
-}
-
-int lu_exscan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *datatype,
-              struct op *op, struct comm *comm, struct request_form form)
-{
-    return run((struct reduction){sendbuf, recvbuf, count, datatype, op}, comm, form,
-               COLLECTIVE_exscan);
 }

@@ -23,7 +23,13 @@ int shared_reduce_in_slices(struct shared_area *area, const struct reduction *op
 int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands,
                           int64_t share);
 
-static inline bool can_reduce_in_area(const struct reduction *reduction, const struct comm *comm)
+// Like area_for_call, but also returns NULL if the functions above cannot do this reduction.
+static always_inline struct shared_area *area_for_reduction(struct comm *comm,
+                                                            struct request_form form,
+                                                            const struct reduction *reduction,
+                                                            bool insist)
 {
-    return !comm_is_inter(comm) && reduction->type == reduction->type->basic && reduction->count;
+    if (comm_is_inter(comm) || reduction->type != reduction->type->basic || !reduction->count)
+        return NULL;
+    return area_for_call(comm, form, reduction_bytes(reduction), insist);
 }

@@ -15,46 +15,32 @@ int lu_abi_get_info(struct info **info)
     return info_set_number(*info, "mpi_offset_size", sizeof(MPI_Offset));
 }
 
-// The answers are read from the predefined datatypes.
+// Makes a key from the datatype's name in lower case, such as "mpi_real8_supported".
+static char *key_for(const struct datatype *type, const char *suffix, char key[MPI_MAX_INFO_KEY])
+{
+    snprintf(key, MPI_MAX_INFO_KEY, "%s_%s", type->standard_name, suffix);
+    for (char *letter = key; *letter; letter++)
+        if (*letter >= 'A' && *letter <= 'Z') // tolower would depend on the program's locale
+            *letter += 'a' - 'A';
+    return key;
+}
+
 int lu_abi_get_fortran_info(struct info **info)
 {
-    static const struct {
-        const char *name;
-        MPI_Datatype type;
-    } sized[] = {{"logical", MPI_LOGICAL},
-                 {"integer", MPI_INTEGER},
-                 {"real", MPI_REAL},
-                 {"double_precision", MPI_DOUBLE_PRECISION}},
-      optional[] = {{"logical1", MPI_LOGICAL1},
-                    {"logical2", MPI_LOGICAL2},
-                    {"logical4", MPI_LOGICAL4},
-                    {"logical8", MPI_LOGICAL8},
-                    {"logical16", MPI_LOGICAL16},
-                    {"integer1", MPI_INTEGER1},
-                    {"integer2", MPI_INTEGER2},
-                    {"integer4", MPI_INTEGER4},
-                    {"integer8", MPI_INTEGER8},
-                    {"integer16", MPI_INTEGER16},
-                    {"real2", MPI_REAL2},
-                    {"real4", MPI_REAL4},
-                    {"real8", MPI_REAL8},
-                    {"real16", MPI_REAL16},
-                    {"complex4", MPI_COMPLEX4},
-                    {"complex8", MPI_COMPLEX8},
-                    {"complex16", MPI_COMPLEX16},
-                    {"complex32", MPI_COMPLEX32},
-                    {"double_complex", MPI_DOUBLE_COMPLEX}};
+    static const MPI_Datatype sized[] = {MPI_LOGICAL, MPI_INTEGER, MPI_REAL, MPI_DOUBLE_PRECISION};
+    static const MPI_Datatype optional[] = {
+        MPI_LOGICAL1, MPI_LOGICAL2,  MPI_LOGICAL4,  MPI_LOGICAL8,      MPI_LOGICAL16,
+        MPI_INTEGER1, MPI_INTEGER2,  MPI_INTEGER4,  MPI_INTEGER8,      MPI_INTEGER16,
+        MPI_REAL2,    MPI_REAL4,     MPI_REAL8,     MPI_REAL16,        MPI_COMPLEX4,
+        MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32, MPI_DOUBLE_COMPLEX};
     char key[MPI_MAX_INFO_KEY];
     TRY(info_copy(NULL, info));
     for (size_t i = 0; i < length_of(sized); i++) {
-        const struct datatype *type = predefined(sized[i].type);
-        snprintf(key, sizeof key, "mpi_%s_size", sized[i].name);
-        TRY(info_set_number(*info, key, type->size));
+        const struct datatype *type = predefined(sized[i]);
+        TRY(info_set_number(*info, key_for(type, "size", key), type->size));
     }
-    for (size_t i = 0; i < length_of(optional); i++) {
-        snprintf(key, sizeof key, "mpi_%s_supported", optional[i].name);
-        TRY(info_set_flag(*info, key, predefined(optional[i].type) != NULL));
-    }
+    for (size_t i = 0; i < length_of(optional); i++)
+        TRY(info_set_flag(*info, key_for(predefined(optional[i]), "supported", key), true));
     return MPI_SUCCESS;
 }
 

@@ -17,6 +17,9 @@
 // memory with unexpected messages. A barrier after this many ids prevents that.
 enum { IDS_AHEAD = 64 };
 
+// comm_new_id never returns this.
+#define NO_ID UINT64_MAX
+
 struct comm *_Atomic comm_to_parents;
 
 static void destroy(struct object *object)
@@ -90,8 +93,7 @@ static void plan_id(struct schedule *schedule, uint64_t *id)
     struct comm *comm = schedule->comm;
     const bool inter = comm_is_inter(comm);
     const bool ours = !inter || group_comes_first(comm->group, comm->peers);
-    if (ours && comm->rank == 0)
-        *id = comm_new_id();
+    *id = ours && comm->rank == 0 ? comm_new_id() : NO_ID;
     if (inter) {
         const int root = !ours ? 0 : comm->rank == 0 ? MPI_ROOT : MPI_PROC_NULL;
         coll_plan_bcast(schedule, id, sizeof *id, root);
@@ -104,12 +106,19 @@ static void plan_id(struct schedule *schedule, uint64_t *id)
         coll_plan_barrier(schedule);
 }
 
+// A rank whose receive has failed still passes the id on, so the broadcast's outcome is not enough.
+static int check_id(uint64_t id)
+{
+    return id != NO_ID ? MPI_SUCCESS : error_set(MPI_ERR_OTHER, "another rank failed in this call");
+}
+
 int comm_agree_on_id(struct comm *comm, uint64_t *id)
 {
     struct schedule schedule;
     schedule_begin(&schedule, comm);
     plan_id(&schedule, id);
-    return schedule_launch(&schedule, BLOCKING);
+    TRY(schedule_launch(&schedule, BLOCKING));
+    return check_id(*id);
 }
 
 int comm_duplicate(struct comm *comm, struct comm **duplicate)
@@ -128,10 +137,12 @@ struct pending {
 static int connect_pending(void *argument)
 {
     const struct pending *pending = argument;
-    open_for_traffic(pending->duplicate, pending->id, pending->original->group,
-                     pending->original->peers);
+    const int error = check_id(pending->id);
+    if (!error)
+        open_for_traffic(pending->duplicate, pending->id, pending->original->group,
+                         pending->original->peers);
     object_release(pending->duplicate);
-    return MPI_SUCCESS;
+    return error;
 }
 
 static int begin_duplicate(struct comm *comm, struct comm **duplicate, struct request **request)

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "core/comm.h"
-#include "object/info.h"
 
 // A local call; all members must pass the same id. It retains the groups. For an intracommunicator,
 // pass the same group twice. The error handler is inherited from `parent`, which may be NULL.

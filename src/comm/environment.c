@@ -5,11 +5,11 @@
 #include "common/clock.h"
 #include "core/observer.h"
 #include "object/error.h"
-#include "object/scoped.h"
 
 #include <fcntl.h>
 #include <float.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>

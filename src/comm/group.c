@@ -44,20 +44,21 @@ int group_rank_of(const struct group *group, int process)
     return MPI_UNDEFINED;
 }
 
-// Takes ownership of shape.processes.
-static int make(struct group shape, struct group **group)
+// Takes ownership of `list`: the processes and then their sorted index, or NULL for a range.
+static int make(int first, int stride, int *list, int size, struct session *session,
+                struct group **group)
 {
     struct group *made = object_create(&group_class);
     if (!made) {
-        free(shape.processes);
+        free(list);
         return error_no_memory();
     }
-    made->size = shape.size;
-    made->first = shape.first;
-    made->stride = shape.stride;
-    made->processes = shape.processes;
-    made->ranks_in_order = shape.ranks_in_order;
-    made->session = object_retain(shape.session);
+    made->size = size;
+    made->first = first;
+    made->stride = stride;
+    made->processes = list;
+    made->ranks_in_order = list ? list + size : NULL;
+    made->session = object_retain(session);
     made->rank = group_rank_of(made, boot.rank);
     *group = made;
     return MPI_SUCCESS;
@@ -67,9 +68,7 @@ int group_from_range(int first, int stride, int size, struct session *session, s
 {
     assert(stride != 0); // no process is in a group twice
     if (size)
-        return make(
-            (struct group){.size = size, .first = first, .stride = stride, .session = session},
-            group);
+        return make(first, stride, NULL, size, session, group);
     *group = predefined(MPI_GROUP_EMPTY);
     return MPI_SUCCESS;
 }
@@ -96,10 +95,7 @@ int group_from_list(const int *processes, int size, struct session *session, str
     for (int rank = 0; rank < size; rank++)
         ranks[rank] = rank;
     qsort_r(ranks, size, sizeof *ranks, by_process, list);
-    return make(
-        (struct group){
-            .size = size, .processes = list, .ranks_in_order = ranks, .session = session},
-        group);
+    return make(0, 0, list, size, session, group);
 }
 
 int group_concatenate(const struct group *first, const struct group *second,

@@ -6,6 +6,7 @@
 #include "comm/hints.h"
 #include "comm/session.h"
 #include "common/cpus.h"
+#include "common/text_file.h"
 #include "object/scoped.h"
 
 #include <glob.h>
@@ -21,7 +22,7 @@
 static const struct resource {
     const char *name, *alias;
     const char *cpu_list; // under a CPU's folder in sysfs; lists the CPUs that share it
-    int cache_level;
+    int cache_level;      // 0 if it is not a cache
 } resources[] = {
     {"Package", "Socket", "topology/core_siblings_list", 0},
     {"NUMANode", "NUMA", "node[0-9]*/cpulist", 0},
@@ -33,47 +34,27 @@ static const struct resource {
 };
 
 enum { RESOURCES = length_of(resources), NO_SUCH_RESOURCE = -1 };
+enum { CPU_LIST_BYTES = 24 << 10 }; // enough to list every second one of 8,192 CPUs
 
-// Returns the first line of a file, or NULL. The caller frees it.
-static char *read_line(const char *path)
+// Reads the CPUs that share the resource with `cpu`, such as "0-3,8-11". Returns false if unknown.
+static bool read_sharers(const struct resource *resource, int cpu, char list[CPU_LIST_BYTES])
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return NULL;
-    char *line = NULL;
-    size_t capacity = 0;
-    if (getline(&line, &capacity, file) < 0) {
-        free(line);
-        line = NULL;
-    }
-    fclose(file);
-    return line;
-}
-
-static int cache_level_beside(const char *path)
-{
-    char level_path[256];
-    snprintf(level_path, sizeof level_path, "%.*s/level", (int)(strrchr(path, '/') - path), path);
-    scoped char *level = read_line(level_path);
-    return level ? (int)strtol(level, NULL, 10) : 0;
-}
-
-// Returns the CPUs that share the resource with `cpu`, such as "0-3,8-11", or NULL.
-static char *read_sharers(const struct resource *resource, int cpu)
-{
-    char pattern[128], *list = NULL;
     if (!resource->cpu_list)
-        return asprintf(&list, "%d", cpu) < 0 ? NULL : list;
+        return sprintf(list, "%d", cpu) > 0;
+    char pattern[128], level[16];
     snprintf(pattern, sizeof pattern, "/sys/devices/system/cpu/cpu%d/%s", cpu, resource->cpu_list);
     glob_t paths;
     if (glob(pattern, 0, NULL, &paths) != 0)
-        return NULL;
-    for (size_t i = 0; i < paths.gl_pathc && !list; i++)
-        if (!resource->cache_level ||
-            cache_level_beside(paths.gl_pathv[i]) == resource->cache_level)
-            list = read_line(paths.gl_pathv[i]);
+        return false;
+    list[0] = '\0';
+    for (size_t i = 0; i < paths.gl_pathc && !list[0]; i++) {
+        const char *path = paths.gl_pathv[i];
+        text_file_read(level, sizeof level, "%.*s/level", (int)(strrchr(path, '/') - path), path);
+        if (strtol(level, NULL, 10) == resource->cache_level)
+            text_file_read(list, CPU_LIST_BYTES, "%s", path);
+    }
     globfree(&paths);
-    return list;
+    return list[0];
 }
 
 static int count_allowed(const char *list, const struct cpu_mask *allowed)
@@ -96,8 +77,8 @@ static int instance_of(const struct resource *resource)
     int cpu = 0;
     while (!CPU_ISSET_S(cpu, sizeof allowed, allowed.sets))
         cpu++;
-    scoped char *sharers = read_sharers(resource, cpu);
-    if (!sharers)
+    char sharers[CPU_LIST_BYTES];
+    if (!read_sharers(resource, cpu, sharers))
         return NO_SUCH_RESOURCE;
     if (count_allowed(sharers, &allowed) < CPU_COUNT_S(sizeof allowed, allowed.sets))
         return MPI_UNDEFINED;

@@ -79,11 +79,7 @@ int comm_take_hints(struct comm *comm, const struct info *info)
         return MPI_SUCCESS;
     if (!comm->hints)
         TRY(info_copy(NULL, &comm->hints));
-    for (size_t i = 0; i < length_of(assertions); i++) {
-        bool value;
-        if (info_get_flag(info, assertions[i], &value))
-            TRY(info_set_flag(comm->hints, assertions[i], value));
-    }
+    TRY(info_take_flags(comm->hints, info, assertions, length_of(assertions)));
     return memory_kinds_take_assertion(info, comm->hints);
 }
 
@@ -91,8 +87,7 @@ int lu_comm_get_info(struct comm *comm, struct info **info_used)
 {
     scoped_object struct info *info = NULL;
     TRY(info_copy(NULL, &info));
-    for (size_t i = 0; i < length_of(assertions); i++)
-        TRY(info_set_flag(info, assertions[i], false));
+    TRY(info_take_flags(info, NULL, assertions, length_of(assertions)));
     TRY(memory_kinds_report(comm, info));
     TRY(info_merge(info, comm->hints));
     *info_used = object_retain(info);

@@ -1,4 +1,4 @@
-// Showing processes the way to jobs that they have not met: their shared memory, or the network.
+// Attaches this process to other jobs, through their shared memory or the network.
 #include "comm/introduce.h"
 
 #include "base/fatal.h"
@@ -60,7 +60,7 @@ const char *job_explain(int error)
                           : strerror(error);
 }
 
-// Members of one job mostly stand together; a job that is sent twice does no harm.
+// The members of a job usually have consecutive ranks. Sending a job twice does no harm.
 static void send_jobs(int caller, void *argument)
 {
     const struct group *group = argument;

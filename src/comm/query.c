@@ -8,10 +8,7 @@
 #include "object/error_class.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
-
-static struct lock name_lock = LOCK_INIT(object);
 
 int lu_comm_compare(struct comm *comm1, struct comm *comm2, int *result)
 {
@@ -24,19 +21,14 @@ int lu_comm_compare(struct comm *comm1, struct comm *comm2, int *result)
 
 int lu_comm_set_name(struct comm *comm, const char *comm_name)
 {
-    lock_acquire(&name_lock);
-    object_name_copy(comm->name, comm_name);
-    lock_release(&name_lock);
+    object_name_set(comm->name, comm_name);
     observer.named(comm);
     return MPI_SUCCESS;
 }
 
 int lu_comm_get_name(struct comm *comm, char *comm_name, int *resultlen)
 {
-    lock_acquire(&name_lock);
-    *resultlen = sprintf(comm_name, "%s", comm ? comm->name : "MPI_COMM_NULL");
-    lock_release(&name_lock);
-    return MPI_SUCCESS;
+    return object_name_get(comm ? comm->name : "MPI_COMM_NULL", comm_name, resultlen);
 }
 
 // Every communicator has these, since libraries look for them on whichever they are given.

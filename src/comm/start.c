@@ -12,7 +12,8 @@
 #include "core/observer.h"
 #include "core/p2p.h"
 #include "core/send_buffer.h"
-#include "mpit/settings.h"
+#include "mpit/tool.h"
+#include "object/errhandler.h"
 #include "object/scoped.h"
 
 #include <limits.h>
@@ -39,6 +40,25 @@ const char *thread_level_name(int level)
     default:
         return NULL;
     }
+}
+
+// The user chooses this handler when starting the job. It applies before MPI_Init too, so the
+// settings may have to be loaded first.
+static MPI_Errhandler initial_errhandler(void)
+{
+    if (!predefined(MPI_COMM_WORLD)) {
+        WITH_TOOL_LOCK();
+        settings_load();
+    }
+    const int64_t choice = setting(initial_errhandler);
+    return choice == INITIAL_RETURN  ? MPI_ERRORS_RETURN
+           : choice == INITIAL_ABORT ? MPI_ERRORS_ABORT
+                                     : MPI_ERRORS_ARE_FATAL;
+}
+
+before_main static void register_initial_errhandler(void)
+{
+    errhandler_register_initial(initial_errhandler);
 }
 
 static int start_once(void)
@@ -116,7 +136,7 @@ static int predefine(struct comm *comm, MPI_Comm handle, uint64_t id, int first,
     return MPI_SUCCESS;
 }
 
-// Nobody is waited for: messages to a rank that is still starting wait in shared memory.
+// This waits for no other rank: messages to one that is still starting stay in shared memory.
 int lu_init_thread(int *argc, char ***argv, int required, int *provided)
 {
     if (load_acquire(&phase) != BEFORE_INIT)

@@ -1,4 +1,4 @@
-// Starting and stopping, as the world model and sessions share it.
+// The parts of starting and stopping that the world model and sessions share.
 #pragma once
 
 #include "object/info.h"

@@ -27,8 +27,7 @@ int type_build(struct datatype *type, const struct definition *definition);
 // The predefined pair type of that value and index, such as MPI_DOUBLE_INT; or NULL.
 struct datatype *type_named_pair(const struct datatype *value, const struct datatype *index);
 
-// A darray stores its block sizes as the program gave them, because the standard ABI's value of
-// MPI_DISTRIBUTE_DFLT_DARG is a valid size in the other ABIs. Those register their value before
-// main.
+// A darray stores its block sizes as the program gave them, because the standard ABI's
+// MPI_DISTRIBUTE_DFLT_DARG is a valid size in the other ABIs. Each registers its own before main.
 void darray_set_default_block_size(int constant);
 bool darray_is_default_block_size(int64_t argument);

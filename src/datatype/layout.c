@@ -39,7 +39,7 @@ static struct piece close_list(struct list_of_pieces *list)
         assert(piece->size > 0 && piece->count > 0);
         piece->offset -= whole.offset;
         piece->before = whole.size;
-        whole.size += piece_total(piece);
+        whole.size += piece->count * piece->size;
         list->runs += piece->count * piece_runs_per_copy(piece);
         if (piece->inner)
             list->depth = max64(list->depth, piece->inner->depth + 1);

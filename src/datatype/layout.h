@@ -16,19 +16,12 @@ struct piece {
 
 // The first piece has offset 0, and none is empty.
 struct list_of_pieces {
-    // links the lists that one layout_maker made
-    struct list_of_pieces *next_owned;
-    int64_t depth; // 1 if it holds only runs
-    // how many runs it expands to
-    int64_t runs;
+    struct list_of_pieces *next_owned; // links the lists that one layout_maker made
+    int64_t depth;                     // 1 if it holds only runs
+    int64_t runs;                      // how many runs it expands to
     int64_t length;
     struct piece pieces[];
 };
-
-static inline int64_t piece_total(const struct piece *piece)
-{
-    return piece->count * piece->size;
-}
 
 static inline int64_t piece_runs_per_copy(const struct piece *piece)
 {

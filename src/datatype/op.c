@@ -5,6 +5,8 @@
 #include "object/error.h"
 #include "runs.h"
 
+#include <limits.h>
+
 struct object_class op_class = OBJECT_CLASS(struct op, "operation");
 
 // Sets of families. They go beyond the standard, as programs expect: characters and bytes count as
@@ -98,8 +100,11 @@ static void combine_in_steps(const struct op *op, const void *left, const void *
     const void *kept = op->operation == OP_REPLACE ? left : right;
     if (kept != out)
         type_copy(out, type, kept, type, count * type->size);
-    if (op->operation == OP_USER && count)
-        op->user.caller->reduce(&op->user, left, out, count, type->extent, (struct object *)type);
+    const int64_t most = op->user.large ? count : INT_MAX;
+    for (int64_t done = 0; op->operation == OP_USER && done < count; done += most)
+        op->user.caller->reduce(&op->user, address_at(left, done * type->extent),
+                                address_at(out, done * type->extent), min64(count - done, most),
+                                (struct object *)type);
 }
 
 void op_combine(const struct op *op, const void *left, const void *right, void *out, int64_t count,

@@ -26,10 +26,9 @@ struct walk_level {
 struct walk {
     struct walk_level *level; // the innermost, whose piece is a run
     int64_t skip;             // bytes of that run that were walked already
-    // bytes still to walk
-    int64_t left;
-    struct piece top;    // one item, or all of them if they are one loop
-    int64_t item_stride; // from one `top` to the next
+    int64_t left;             // bytes still to walk
+    struct piece top;         // one item, or all of them if they are one loop
+    int64_t item_stride;      // from one `top` to the next
     struct walk_level *levels, few_levels[8];
 };
 

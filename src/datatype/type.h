@@ -8,10 +8,9 @@
 // The arguments of the constructor that made a datatype.
 struct definition {
     int combiner;
-    bool large;       // it was the _c form
-    int64_t *numbers; // all but the datatypes, in order
-    // the length of `numbers`
-    int64_t number_count;
+    bool large;                     // it was the _c form
+    int64_t *numbers;               // all but the datatypes, in order
+    int64_t number_count;           // the length of `numbers`
     int64_t wide_first, wide_count; // which numbers are MPI_Aint, or MPI_Count if `large`
     struct datatype **types;        // retained
     int64_t type_count;

@@ -35,6 +35,7 @@ int run_in_helper_thread(int (*work)(void *argument), void *argument)
     pthread_t thread;
     if (!helper_start(&thread, run_call, &call))
         return errno;
+    // A wait with no communicator cannot fail.
     wait_until(&(struct wait){
         .is_over = is_done, .argument = &call, .peer = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG});
     pthread_join(thread, NULL);

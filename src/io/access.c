@@ -51,12 +51,11 @@ static int prepare(struct access *access, const struct access_call *call)
     const int64_t length = error ? 0 : access->stream.bytes / file->view.etype_size;
     if (call->flags & BY_POINTER) {
         access->offset = atomic_fetch_add_explicit(&file->pointer, length, memory_order_relaxed);
-    } else if (call->flags & BY_SHARED && call->flags & COLLECTIVELY) {
-        collectives_await(file);
-        const int failed = shared_pointer_divide(file, length, &access->offset);
-        error = failed ? failed : error;
     } else if (call->flags & BY_SHARED) {
-        access->offset = shared_pointer_add(file, length);
+        const int failed = call->flags & COLLECTIVELY
+                               ? shared_pointer_divide(file, length, &access->offset)
+                               : shared_pointer_add(file, length, &access->offset);
+        error = failed ? failed : error;
     }
     if (!error)
         error = view_skip(&file->view, access->offset, access->stream.bytes, &access->skipped);
@@ -78,14 +77,22 @@ static int start_collective(const struct access_call *call, struct request **req
     return collective_start(&access, error, request);
 }
 
-int file_access(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type, MPI_Status *status)
+// Unlike request_wait, collectives_await is visible to deadlock detection. If it fails, the access
+// still uses the program's buffer, so this waits for the request to end with that error.
+static int await_access(struct file *file, struct request **request, MPI_Status *status)
+{
+    collectives_await(file);
+    return request_wait(request, status);
+}
+
+int file_access(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count,
+                struct datatype *type, MPI_Status *status)
 {
     const struct access_call call = {file, flags, offset, buffer, count, type};
     if (is_collective(&call)) {
         struct request *request;
         TRY(start_collective(&call, &request));
-        collectives_await(file); // unlike request_wait, it is visible to deadlock detection
-        return request_wait(&request, status);
+        return await_access(file, &request, status);
     }
     struct access access;
     TRY(check_mode(file, flags));
@@ -98,7 +105,8 @@ int file_access(struct file *file, int flags, int64_t offset, const void *buffer
     return error;
 }
 
-int file_start(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type, struct request **request)
+int file_start(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count,
+               struct datatype *type, struct request **request)
 {
     static const struct request_type finished_type = {.name = "a file access"};
     const struct access_call call = {file, flags, offset, buffer, count, type};
@@ -116,7 +124,8 @@ int file_start(struct file *file, int flags, int64_t offset, const void *buffer,
     return error;
 }
 
-int file_begin(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type)
+int file_begin(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count,
+               struct datatype *type)
 {
     if (file->split)
         return error_set(
@@ -131,6 +140,5 @@ int file_end(struct file *file, int flags, MPI_Status *status)
     if (!file->split || file->split_flags != flags)
         return error_set(MPI_ERR_IO, "the matching _begin call has not been made for \"%s\"",
                          file->disk.path);
-    collectives_await(file);
-    return request_wait(&file->split, status);
+    return await_access(file, &file->split, status);
 }

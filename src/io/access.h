@@ -14,9 +14,12 @@ enum {
 };
 
 // The blocking, nonblocking and split collective MPI calls. Only BY_OFFSET uses `offset`.
-int file_access(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type, MPI_Status *status);
-int file_start(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type, struct request **request);
-int file_begin(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count, struct datatype *type);
+int file_access(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count,
+                struct datatype *type, MPI_Status *status);
+int file_start(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count,
+               struct datatype *type, struct request **request);
+int file_begin(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count,
+               struct datatype *type);
 int file_end(struct file *file, int flags, MPI_Status *status);
 
 // A range of file offsets.
@@ -51,4 +54,5 @@ void access_end(struct access *access);
 // Collective. Takes ownership of `access`. If `error` is set, the access must be empty.
 int collective_start(const struct access *access, int error, struct request **request);
 // Waits for all pending collective accesses. Other collective calls on the file do this first.
-void collectives_await(struct file *file);
+// If it fails, because a rank has been lost, accesses may still be pending.
+int collectives_await(struct file *file);

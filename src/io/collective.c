@@ -5,10 +5,10 @@
 #include "coll/coll.h"
 #include "coll/coll_api.h"
 #include "common/log.h"
-#include "object/scoped.h"
 #include "object/status.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 static struct comm *comm_of(const struct collective_io *io)
 {
@@ -261,12 +261,13 @@ static bool all_have_ended(void *argument)
     return load_acquire(&file->collectives_ended) == file->collectives_begun;
 }
 
-void collectives_await(struct file *file)
+int collectives_await(struct file *file)
 {
-    if (!all_have_ended(file))
-        wait_until(&(struct wait){.is_over = all_have_ended,
-                                  .argument = file,
-                                  .comm = file->comm,
-                                  .peer = MPI_ANY_SOURCE,
-                                  .tag = MPI_ANY_TAG});
+    if (all_have_ended(file))
+        return MPI_SUCCESS;
+    return wait_until(&(struct wait){.is_over = all_have_ended,
+                                     .argument = file,
+                                     .comm = file->comm,
+                                     .peer = MPI_ANY_SOURCE,
+                                     .tag = MPI_ANY_TAG});
 }

@@ -202,9 +202,9 @@ static int delete_closed(struct file *file, bool may_be_stale)
 
 int lu_file_close(struct file **fh)
 {
+    TRY(collectives_await(*fh));
     scoped_object struct file *file = *fh;
     *fh = NULL;
-    collectives_await(file);
     const bool may_be_stale = disk_may_be_stale(&file->disk);
     struct failure failure = {0};
     failure_note(&failure, agree_on_error(file->comm, close_locally(file)));
@@ -219,11 +219,12 @@ int lu_file_close(struct file **fh)
     return failure_raise(&failure, -1);
 }
 
-static int change_size(struct file *file, int64_t size, int (*change)(struct disk *, int64_t))
+int lu_file_change_size(struct file *file, int64_t size, int preallocates)
 {
+    int (*change)(struct disk *, int64_t) = preallocates ? disk_reserve : disk_resize;
     TRY(file_check_writable(file));
     TRY(file_check_seekable(file));
-    collectives_await(file);
+    TRY(collectives_await(file));
     TRY(agree_on_value(file->comm, "size", size));
     if (size < 0)
         return error_set(MPI_ERR_ARG, "size is %lld; it must be 0 or more", (long long)size);
@@ -233,19 +234,9 @@ static int change_size(struct file *file, int64_t size, int (*change)(struct dis
     return error;
 }
 
-int lu_file_set_size(struct file *fh, int64_t size)
-{
-    return change_size(fh, size, disk_resize);
-}
-
-int lu_file_preallocate(struct file *fh, int64_t size)
-{
-    return change_size(fh, size, disk_reserve);
-}
-
 int lu_file_set_atomicity(struct file *fh, int flag)
 {
-    collectives_await(fh);
+    TRY(collectives_await(fh));
     TRY(agree_on_value(fh->comm, "flag", flag != 0));
     if (flag && !fh->atomic)
         TRY(range_locks_open(fh));
@@ -259,7 +250,7 @@ int lu_file_set_atomicity(struct file *fh, int flag)
 
 int lu_file_sync(struct file *fh)
 {
-    collectives_await(fh);
+    TRY(collectives_await(fh));
     const int error = agree_on_error(fh->comm, disk_sync(&fh->disk));
     disk_refresh(&fh->disk);
     return error;

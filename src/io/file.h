@@ -24,7 +24,8 @@ struct file {
     // The shared pointer and its block. If the ranks span hosts, only rank 0 has them.
     _Atomic int64_t *shared_word;
     struct shm_block shared_block;
-    struct pointer_server *pointer_server;
+    struct am_endpoint *pointer_endpoint; // rank 0's, if the ranks span hosts
+    int64_t pointer_reply;                // the endpoint replies from here
 
     // Collective accesses run one at a time, in the order of their calls. Only the first in the
     // queue is an active task, so the others cost nothing while they wait.

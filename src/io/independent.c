@@ -46,7 +46,7 @@ static int move_all(const struct access *access, struct stream *stream)
         cursor_take(&cursor, stream_is_direct(stream) ? max64(limit, end) : limit, &list);
         error = move_list(&file->disk, stream, access_writes(access), &list, &scratch, &more);
     }
-    cursor_end(&cursor);
+    walk_end(&cursor.walk);
     free(list.buffer.bytes);
     free(scratch.bytes);
     return error;

@@ -51,7 +51,7 @@ static bool set_layout(int descriptor, struct striping striping)
         char room[64];
     } request = {.layout = {.magic = PLAIN_V1,
                             .pattern = PATTERN_RAID0,
-                            .stripe_size = (striping.unit + UNIT_STEP - 1) / UNIT_STEP * UNIT_STEP,
+                            .stripe_size = round_up(striping.unit, UNIT_STEP),
                             .stripe_count = min64(striping.factor, MOST_STRIPES),
                             .first_server = ANY_SERVER}};
     return ioctl(descriptor, LL_IOC_LOV_SETSTRIPE, &request) == 0 || errno == EEXIST ||

@@ -4,9 +4,20 @@
 #include "coll/coll.h"
 #include "coll/coll_api.h"
 #include "comm/failure.h"
+#include "core/active_message.h"
 #include "io/access.h"
 #include "io/file_api.h"
-#include "io/pointer_server.h"
+
+// If the file spans hosts, the other ranks ask rank 0 for a fetch-and-add by active message.
+static int handle_add(void *context, const struct am_arrival *message)
+{
+    struct file *file = context;
+    file->pointer_reply = atomic_fetch_add(file->shared_word, *(const int64_t *)message->header);
+    return am_reply(message, &file->pointer_reply, sizeof file->pointer_reply);
+}
+
+static am_handler *const handlers[] = {handle_add};
+static const struct am_service service = {handlers, length_of(handlers), sizeof(int64_t)};
 
 static int map_shared_word(struct file *file, int64_t offset, bool is_spread)
 {
@@ -17,15 +28,14 @@ static int map_shared_word(struct file *file, int64_t offset, bool is_spread)
     if (file->comm->rank != 0)
         return MPI_SUCCESS;
     atomic_store(file->shared_word, offset);
-    return is_spread ? pointer_server_start(file->comm, file->shared_word, &file->pointer_server)
-                     : MPI_SUCCESS;
+    return is_spread ? am_open(file->comm, &service, file, &file->pointer_endpoint) : MPI_SUCCESS;
 }
 
 int shared_pointer_open(struct file *file, int64_t offset)
 {
     struct comm *comm = file->comm;
-    int is_spread = !group_is_local(comm->group);
-    TRY(coll_allreduce(comm, MPI_IN_PLACE, &is_spread, 1, MPI_INT, MPI_MAX));
+    bool is_spread;
+    TRY(coll_spans_hosts(comm, &is_spread));
     if (comm->rank == 0)
         file->shared_block = shm_allocate(sizeof(int64_t));
     if (!is_spread)
@@ -36,17 +46,24 @@ int shared_pointer_open(struct file *file, int64_t offset)
 
 void shared_pointer_close(struct file *file)
 {
-    pointer_server_stop(file->pointer_server);
+    if (file->pointer_endpoint && am_close(file->pointer_endpoint) != MPI_SUCCESS) {
+        object_retain(file); // the handler may still run
+        return;
+    }
     if (file->shared_word)
         shm_unmap((void *)file->shared_word, sizeof(int64_t));
     if (file->comm->rank == 0 && file->shared_block.offset)
         shm_free(file->shared_block, sizeof(int64_t));
 }
 
-int64_t shared_pointer_add(struct file *file, int64_t distance)
+int shared_pointer_add(struct file *file, int64_t distance, int64_t *before)
 {
-    return file->shared_word ? atomic_fetch_add(file->shared_word, distance)
-                             : pointer_server_add(file->comm, distance);
+    if (file->shared_word) {
+        *before = atomic_fetch_add(file->shared_word, distance);
+        return MPI_SUCCESS;
+    }
+    const struct am_message message = {.header = &distance, .header_bytes = sizeof distance};
+    return am_request(file->comm, 0, &message, before, sizeof *before);
 }
 
 int shared_pointer_set(struct file *file, int64_t offset)
@@ -61,11 +78,18 @@ int shared_pointer_divide(struct file *file, int64_t length, int64_t *offset)
     struct comm *comm = file->comm;
     const int last = comm->size - 1;
     uint64_t before = 0;
-    TRY(lu_exscan(&length, &before, 1, predefined(MPI_UINT64_T), predefined(MPI_SUM), comm,
-                  BLOCKING));
-    int64_t start = comm->rank == last ? shared_pointer_add(file, (int64_t)(before + length)) : 0;
-    TRY(coll_bcast(comm, &start, sizeof start, last));
-    *offset = (int64_t)(start + before);
+    TRY(collectives_await(file));
+    TRY(lu_scan(&length, &before, 1, predefined(MPI_UINT64_T), predefined(MPI_SUM), comm,
+                COLLECTIVE_exscan, BLOCKING));
+    struct {
+        int64_t start, error;
+    } all = {0};
+    if (comm->rank == last)
+        all.error = shared_pointer_add(file, (int64_t)(before + length), &all.start);
+    TRY(coll_bcast(comm, &all, sizeof all, last));
+    if (all.error)
+        return error_set((int)all.error, "rank %d cannot reach the shared file pointer", last);
+    *offset = (int64_t)(all.start + before);
     return MPI_SUCCESS;
 }
 
@@ -102,18 +126,17 @@ int lu_file_get_position(struct file *fh, int64_t *offset)
 int lu_file_seek_shared(struct file *fh, int64_t offset, int whence)
 {
     TRY(file_check_seekable(fh));
-    collectives_await(fh);
+    TRY(collectives_await(fh));
     TRY(agree_on_value(fh->comm, "offset", offset));
     int64_t target = 0;
     int error = MPI_SUCCESS;
     if (fh->comm->rank == 0)
-        error = find_target(fh, shared_pointer_add(fh, 0), offset, whence, &target);
+        error = find_target(fh, atomic_load(fh->shared_word), offset, whence, &target);
     TRY(agree_on_error(fh->comm, error));
     return shared_pointer_set(fh, target);
 }
 
 int lu_file_get_position_shared(struct file *fh, int64_t *offset)
 {
-    *offset = shared_pointer_add(fh, 0);
-    return MPI_SUCCESS;
+    return shared_pointer_add(fh, 0, offset);
 }

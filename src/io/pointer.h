@@ -8,8 +8,8 @@
 int shared_pointer_open(struct file *file, int64_t offset);
 void shared_pointer_close(struct file *file);
 
-// Atomically moves the pointer, and returns its old value.
-int64_t shared_pointer_add(struct file *file, int64_t distance);
+// Atomically moves the pointer, and sets `before` to its old value.
+int shared_pointer_add(struct file *file, int64_t distance, int64_t *before);
 // Collective. Sets the pointer to rank 0's `offset`. Synchronize first, so that no rank still needs
 // the old value.
 int shared_pointer_set(struct file *file, int64_t offset);

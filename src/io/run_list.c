@@ -2,6 +2,7 @@
 #include "io/run_list.h"
 
 #include "base/fatal.h"
+#include "datatype/kernels.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -44,30 +45,12 @@ void run_list_add(struct run_list *list, struct runs runs)
     entries[list->length++] = runs;
 }
 
-static always_inline void copy_each(char *to, int64_t to_stride, const char *from,
-                                    int64_t from_stride, int64_t length, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to + i * to_stride, from + i * from_stride, length);
-}
-
-static void copy_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride,
-                         int64_t length, int64_t count)
-{
-    if (length == 4)
-        copy_each(to, to_stride, from, from_stride, 4, count);
-    else if (length == 8)
-        copy_each(to, to_stride, from, from_stride, 8, count);
-    else
-        copy_each(to, to_stride, from, from_stride, length, count);
-}
-
 void image_scatter(struct image image, const struct runs *runs, int64_t entries, const char *packed)
 {
     for (const struct runs *end = runs + entries; runs < end; runs++) {
         assert(runs->offset >= image.start);
-        copy_strided(image.bytes + (runs->offset - image.start), runs->stride, packed, runs->length,
-                     runs->length, runs->count);
+        copy_runs(image.bytes + (runs->offset - image.start), runs->stride, packed, runs->length,
+                  runs->length, runs->count);
         packed += runs->count * runs->length;
     }
 }
@@ -81,7 +64,7 @@ int64_t image_gather(struct image image, const struct runs *runs, int64_t entrie
         const int64_t whole = runs_end(runs) <= image.end ? runs->count
                               : there < runs->length      ? 0
                                                      : (there - runs->length) / runs->stride + 1;
-        copy_strided(packed + done, runs->length, first, runs->stride, runs->length, whole);
+        copy_runs(packed + done, runs->length, first, runs->stride, runs->length, whole);
         done += whole * runs->length;
         const int64_t part = whole < runs->count ? there - whole * runs->stride : 0;
         if (part > 0) {

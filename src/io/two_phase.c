@@ -118,7 +118,7 @@ static void free_parts(struct part *parts, int count)
 
 static void free_exchange(struct exchange *exchange)
 {
-    cursor_end(&exchange->cursor);
+    walk_end(&exchange->cursor.walk);
     free_parts(exchange->own_parts, exchange->aggregators);
     free_parts(exchange->peer_parts, exchange->comm->size);
     free(exchange->bounds);

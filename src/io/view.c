@@ -160,11 +160,6 @@ void cursor_start(struct cursor *cursor, const struct view *view, int64_t skippe
     cursor->ahead.count = cursor->behind = 0;
 }
 
-void cursor_end(struct cursor *cursor)
-{
-    walk_end(&cursor->walk);
-}
-
 bool cursor_peek(struct cursor *cursor, int64_t *start, int64_t *end)
 {
     if (!cursor->ahead.count) {

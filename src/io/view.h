@@ -34,8 +34,8 @@ struct cursor {
     int64_t behind;    // bytes already taken from the first run of `ahead`
 };
 
+// End it with walk_end on its `walk`.
 void cursor_start(struct cursor *cursor, const struct view *view, int64_t skipped, int64_t bytes);
-void cursor_end(struct cursor *cursor);
 // Gives the rest of the next run without consuming it. Returns false at the end.
 bool cursor_peek(struct cursor *cursor, int64_t *start, int64_t *end);
 // Replaces `list` with the next runs, up to file offset `limit` or a run that goes backwards.

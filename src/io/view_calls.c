@@ -21,16 +21,18 @@ static int prepare_view(struct file *file, struct view *view, int64_t disp, stru
     if (file->split)
         return error_set(MPI_ERR_IO, "a split collective access of \"%s\" has not ended",
                          file->disk.path);
-    if (disp == MPI_DISPLACEMENT_CURRENT && file->amode & MPI_MODE_SEQUENTIAL)
-        TRY(lu_file_get_byte_offset(file, shared_pointer_add(file, 0), &disp));
+    if (disp == MPI_DISPLACEMENT_CURRENT && file->amode & MPI_MODE_SEQUENTIAL) {
+        TRY(shared_pointer_add(file, 0, &disp));
+        TRY(lu_file_get_byte_offset(file, disp, &disp));
+    }
     return view_make(view, disp, etype, filetype, datarep, !(file->amode & MPI_MODE_RDONLY));
 }
 
 int lu_file_set_view(struct file *fh, int64_t disp, struct datatype *etype,
                      struct datatype *filetype, const char *datarep, struct info *info)
 {
-    collectives_await(fh);
-    if (fh->amode & MPI_MODE_SEQUENTIAL) // the shared pointer must have come to rest
+    TRY(collectives_await(fh));
+    if (fh->amode & MPI_MODE_SEQUENTIAL) // no rank may still be moving the shared pointer
         TRY(coll_barrier(fh->comm));
     struct view view = {0};
     int error = prepare_view(fh, &view, disp, etype, filetype, datarep);
@@ -45,7 +47,7 @@ int lu_file_set_view(struct file *fh, int64_t disp, struct datatype *etype,
     return shared_pointer_set(fh, 0);
 }
 
-// A type that the program may free, unless it is predefined.
+// Returns a duplicate that the program must free, or a predefined type itself.
 static int copy_for_program(struct datatype *type, struct datatype **copy)
 {
     *copy = type;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// a search that takes this many steps builds a hash index
+// A search that takes this many steps builds a hash index.
 enum { SHORT_SEARCH = 8 };
 
 // The program holds one reference, and each attribute another.

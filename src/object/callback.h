@@ -6,15 +6,16 @@
 struct callback {
     void (*function)(void);
     const struct caller *caller;
-    bool large; // it takes MPI_Count where the plain form takes int
+    bool large;  // it takes MPI_Count where the plain form takes int
+    bool narrow; // its attribute values are Fortran's default integers, as in MPI-1
 };
 
 // There is one for each ABI and language. Each member converts objects to the program's handles,
 // and calls `callback->function`.
 struct caller {
-    // Takes any count, in several calls if the function's own count is too narrow.
-    void (*reduce)(const struct callback *callback, const void *in, void *inout, int64_t count,
-                   int64_t extent, struct object *datatype);
+    // The count fits an int, unless the callback is `large`.
+    void (*reduce)(const struct callback *callback, void *in, void *inout, int64_t count,
+                   struct object *datatype);
     // These two also handle the predefined callbacks, such as MPI_COMM_DUP_FN.
     int (*copy_attribute)(const struct callback *callback, struct object *owner, int keyval,
                           void *extra_state, void *value, void **copy, int *keep);

@@ -16,8 +16,7 @@ struct errhandler {
 struct object_class errhandler_class =
     OBJECT_CLASS(struct errhandler, "error handler", .pool.for_any_thread = true);
 
-MPI_Errhandler (*errhandler_initial)(void);
-
+static MPI_Errhandler (*find_initial)(void);
 static struct errhandler errors_are_fatal, errors_abort, errors_return;
 static struct lock lock = LOCK_INIT(object);
 
@@ -26,6 +25,11 @@ before_main static void predefine_handlers(void)
     object_predefine(&errors_are_fatal, &errhandler_class, MPI_ERRORS_ARE_FATAL);
     object_predefine(&errors_abort, &errhandler_class, MPI_ERRORS_ABORT);
     object_predefine(&errors_return, &errhandler_class, MPI_ERRORS_RETURN);
+}
+
+void errhandler_register_initial(MPI_Errhandler (*find)(void))
+{
+    find_initial = find;
 }
 
 int errhandler_create(const struct object_class *class, const void *null_handle,
@@ -86,7 +90,7 @@ static struct errhandler *chosen_for(struct object *owner)
 struct errhandler *errhandler_get(void *owner)
 {
     struct errhandler *errhandler = chosen_for(owner);
-    return errhandler ? errhandler : predefined(errhandler_initial());
+    return errhandler ? errhandler : predefined(find_initial());
 }
 
 // Errors with no object go to MPI_COMM_SELF if the program gave that a handler. Otherwise they go

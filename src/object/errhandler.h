@@ -10,8 +10,9 @@ struct errhandler;
 
 extern struct object_class errhandler_class;
 
-// Returns the predefined handler that applies where none was set. src/comm sets this before main.
-extern MPI_Errhandler (*errhandler_initial)(void);
+// Registers the function that finds the predefined handler for objects that have none set. Call it
+// once, before main.
+void errhandler_register_initial(MPI_Errhandler (*find)(void));
 
 // A handler for objects of one class. The function gets `null_handle` where there is no object.
 int errhandler_create(const struct object_class *class, const void *null_handle,

@@ -173,6 +173,17 @@ bool info_get_number(const struct info *info, const char *key, int64_t *value)
     return true;
 }
 
+int info_take_flags(struct info *to, const struct info *from, const char *const *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool value = false;
+        if (!info_get_flag(from, keys[i], &value))
+            info_get_flag(to, keys[i], &value);
+        TRY(info_set_flag(to, keys[i], value));
+    }
+    return MPI_SUCCESS;
+}
+
 void string_copy_out(const char *text, int *room, char *out)
 {
     if (*room > 0)

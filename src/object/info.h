@@ -26,6 +26,10 @@ bool info_get_word(const struct info *info, const char *key, char value[MPI_MAX_
 bool info_get_flag(const struct info *info, const char *key, bool *value);
 bool info_get_number(const struct info *info, const char *key, int64_t *value);
 
+// Sets each of these flags in `to`: to its value in `from`, or else to false if it was not set yet.
+int info_take_flags(struct info *to, const struct info *from, const char *const *keys,
+                    size_t count);
+
 // Returns a string as MPI_Info_get_string does: copies at most `*room` bytes, terminator included,
 // and sets `*room` to the size that the whole string needs.
 void string_copy_out(const char *text, int *room, char *out);

@@ -7,6 +7,7 @@ _Static_assert(offsetof(struct object, index) == offsetof(struct pool_slot, inde
                "the pool numbers objects in place");
 
 struct object *predefined_objects[PREDEFINED_HANDLES];
+static struct lock name_lock = LOCK_INIT(object);
 
 void *object_create(struct object_class *class)
 {
@@ -50,4 +51,20 @@ void object_name_copy(char name[MPI_MAX_OBJECT_NAME], const char *given)
     while (length && given[length - 1] == ' ')
         length--;
     *(char *)mempcpy(name, given, length) = '\0';
+}
+
+int object_name_set(char name[MPI_MAX_OBJECT_NAME], const char *given)
+{
+    lock_acquire(&name_lock);
+    object_name_copy(name, given);
+    lock_release(&name_lock);
+    return MPI_SUCCESS;
+}
+
+int object_name_get(const char *name, char *copy, int *length)
+{
+    lock_acquire(&name_lock);
+    *length = (int)(stpcpy(copy, name) - copy);
+    lock_release(&name_lock);
+    return MPI_SUCCESS;
 }

@@ -41,6 +41,10 @@ void object_withdraw(void *object);
 
 // Copies a name that the program gives to an object, cut to fit and without trailing blanks.
 void object_name_copy(char name[MPI_MAX_OBJECT_NAME], const char *given);
+// MPI_Comm_set_name and MPI_Comm_get_name, for any object's name. Threads may call them
+// concurrently.
+int object_name_set(char name[MPI_MAX_OBJECT_NAME], const char *given);
+int object_name_get(const char *name, char *copy, int *length);
 
 static inline bool object_is_predefined(const void *object)
 {

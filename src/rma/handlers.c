@@ -1,7 +1,5 @@
 // The active-message handlers that access a window for origins that cannot reach its memory.
 // Handlers run one at a time, which makes accumulates atomic with no lock.
-#include "rma/handlers.h"
-
 #include "common/remote_access_order.h"
 #include "mpit/counters.h"
 #include "rma/hardware_atomic.h"
@@ -44,11 +42,6 @@ static rarely_called int refuse_damaged(const struct am_arrival *message)
                      message->origin.rank);
 }
 
-static void *predefined_at(int index)
-{
-    return predefined_objects[index];
-}
-
 // The batch points into the message. `most` limits the bytes that it may cover.
 static int decode_batch(const struct am_arrival *message, int64_t most, struct batch *batch)
 {
@@ -57,8 +50,8 @@ static int decode_batch(const struct am_arrival *message, int64_t most, struct b
         message->header_bytes != rma_request_bytes(request->run_count) ||
         request->element >= PREDEFINED_HANDLES || request->op >= PREDEFINED_HANDLES)
         return refuse_damaged(message);
-    batch->update = (struct update){request->action, predefined_at(request->element),
-                                    predefined_at(request->op), request->compare};
+    batch->update = (struct update){request->action, (void *)predefined_objects[request->element],
+                                    (void *)predefined_objects[request->op], request->compare};
     batch->run_count = request->run_count;
     batch->bytes = 0;
     for (int i = 0; i < batch->run_count; i++) {

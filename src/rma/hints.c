@@ -48,11 +48,7 @@ static bool is_ordering(const char *word)
 
 int lu_win_set_info(struct win *win, struct info *info)
 {
-    for (size_t i = 0; i < length_of(stored_flags); i++) {
-        bool value;
-        if (info_get_flag(info, stored_flags[i], &value))
-            TRY(info_set_flag(win->hints, stored_flags[i], value));
-    }
+    TRY(info_take_flags(win->hints, info, stored_flags, length_of(stored_flags)));
     char word[MPI_MAX_INFO_VAL];
     if (info_get_word(info, ORDERING_KEY, word) && is_ordering(word))
         TRY(info_set(win->hints, ORDERING_KEY, word));
@@ -68,8 +64,7 @@ int lu_win_set_info(struct win *win, struct info *info)
 int hints_create(struct win *win, const struct info *info)
 {
     TRY(info_copy(NULL, &win->hints));
-    for (size_t i = 0; i < length_of(stored_flags); i++)
-        TRY(info_set_flag(win->hints, stored_flags[i], false));
+    TRY(info_take_flags(win->hints, NULL, stored_flags, length_of(stored_flags)));
     TRY(info_set(win->hints, ORDERING_KEY, "rar,raw,war,waw"));
     TRY(info_set(win->hints, OPS_KEY, "same_op_no_op"));
     TRY(info_set_number(win->hints, GRANULARITY_KEY, 0));

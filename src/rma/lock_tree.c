@@ -225,6 +225,11 @@ int lock_tree_acquire(struct win *win, enum lock_mode mode)
     message.handler = RMA_TREE_MAKE_URGENT;
     if (!error && !request_is_complete(grant))
         error = am_send(win->comm, win->comm->rank, &message);
+    // The grant comes from this rank's own node, so request_wait alone would not notice a lost
+    // rank.
+    wait.deadline = INT64_MAX;
+    if (!error)
+        error = win_wait_until(win, MPI_ANY_SOURCE, is_granted_or_overdue, &wait);
     if (!error)
         return request_wait(&grant, NULL);
     request_abandon(grant);

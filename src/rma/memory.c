@@ -4,7 +4,6 @@
 
 #include "base/fatal.h"
 #include "coll/coll.h"
-#include "rma/multi_host.h"
 #include "transport/shm/capacity.h"
 #include "transport/shm/gather.h"
 
@@ -153,17 +152,9 @@ static void read_specs(struct win *win, const struct memory_spec *specs)
                                              : win->comm->size * (int64_t)sizeof(struct control);
 }
 
-static int find_whether_it_spans_hosts(struct win *win)
-{
-    int spans_hosts = !group_is_local(win->comm->group);
-    TRY(coll_allreduce(win->comm, MPI_IN_PLACE, &spans_hosts, 1, MPI_INT, MPI_MAX));
-    win->spans_hosts = spans_hosts;
-    return MPI_SUCCESS;
-}
-
 int memory_set_up(struct win *win, struct memory_spec spec)
 {
-    TRY(find_whether_it_spans_hosts(win));
+    TRY(coll_spans_hosts(win->comm, &win->spans_hosts));
     if (win->spans_hosts)
         return multi_host_set_up(win, &spec);
     win->targets = allocate_or_die(win->comm->size * sizeof *win->targets);

@@ -19,3 +19,7 @@ struct memory_spec {
 int memory_set_up(struct win *win, struct memory_spec spec);
 // Call it once no rank accesses the window. The last rank to do so frees the block.
 void memory_release(struct win *win);
+
+// Those two call these if the window spans hosts. origin_connect fills in the other ranks' targets.
+int multi_host_set_up(struct win *win, const struct memory_spec *spec);
+void multi_host_release(struct win *win);

@@ -1,7 +1,7 @@
-// Sets up the memory of a window that spans hosts.
-#include "rma/multi_host.h"
-
+// The memory of a window that spans hosts. Each rank has a block that no other rank maps. It holds
+// the rank's control block, then any memory that the window allocates.
 #include "comm/failure.h"
+#include "rma/memory.h"
 #include "transport/shm/capacity.h"
 
 #include <sys/mman.h>

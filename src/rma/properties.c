@@ -2,7 +2,6 @@
 #include "rma/win.h"
 #include "rma/window_api.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static int first_rank_with_memory(const struct win *win)
@@ -31,24 +30,9 @@ int lu_win_shared_query(struct win *win, int rank, int64_t *size, int64_t *disp_
     return MPI_SUCCESS;
 }
 
-int lu_win_set_name(struct win *win, const char *name)
-{
-    lock_acquire(&win->lock);
-    object_name_copy(win->name, name);
-    lock_release(&win->lock);
-    return MPI_SUCCESS;
-}
-
 int lu_win_get_name(struct win *win, char *name, int *length)
 {
-    if (!win) {
-        *length = sprintf(name, "MPI_WIN_NULL");
-        return MPI_SUCCESS;
-    }
-    lock_acquire(&win->lock);
-    *length = sprintf(name, "%s", win->name);
-    lock_release(&win->lock);
-    return MPI_SUCCESS;
+    return object_name_get(win ? win->name : "MPI_WIN_NULL", name, length);
 }
 
 int lu_win_get_attr(struct win *win, int keyval, void *value, int *flag)

@@ -45,3 +45,8 @@ static inline size_t rma_request_bytes(int run_count)
 {
     return offsetof(struct rma_request, runs) + run_count * sizeof(struct iovec);
 }
+
+// Starts to serve these messages, even while the program makes no MPI call. It is a local call.
+int handlers_open(struct win *win);
+// Stops that, if it was started. Synchronize first, so that no origin awaits a reply.
+int handlers_close(struct win *win);

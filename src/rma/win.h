@@ -141,10 +141,9 @@ static inline int64_t win_number(const struct win *win)
 // Waits for a lock, which any rank of the window may hold. Tools show `peer` as the lock's owner.
 static inline int win_wait_until(struct win *win, int peer, bool (*is_over)(void *), void *argument)
 {
-    wait_until(&(struct wait){.is_over = is_over,
-                              .argument = argument,
-                              .comm = win->comm,
-                              .peer = peer,
-                              .tag = MPI_ANY_TAG});
-    return MPI_SUCCESS;
+    return wait_until(&(struct wait){.is_over = is_over,
+                                     .argument = argument,
+                                     .comm = win->comm,
+                                     .peer = peer,
+                                     .tag = MPI_ANY_TAG});
 }

@@ -6,9 +6,9 @@
 #include "mpit/events.h"
 #include "object/scoped.h"
 #include "rma/epoch.h"
-#include "rma/handlers.h"
 #include "rma/hints.h"
 #include "rma/memory.h"
+#include "rma/protocol.h"
 #include "rma/regions.h"
 #include "rma/window_api.h"
 

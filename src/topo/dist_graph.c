@@ -2,8 +2,10 @@
 #include "coll/coll.h"
 #include "coll/coll_api.h"
 #include "comm/create.h"
+#include "comm/failure.h"
 #include "comm/hints.h"
 #include "core/p2p.h"
+#include "core/request_api.h"
 #include "object/scoped.h"
 #include "object/status.h"
 #include "topo/topo_api.h"
@@ -99,22 +101,28 @@ static int exchange_ends(struct comm *comm, const struct edge_end *ends, int64_t
     scoped struct request **sends = allocate_array(comm->size, sizeof(struct request *));
     if (!sends)
         return error_no_memory();
-    for (int64_t start = 0, end = 0; start < count; start = end) {
+    struct failure failure = {0};
+    for (int64_t start = 0, end = 0; start < count && !failure.class; start = end) {
         const int owner = ends[start].owner;
         while (end < count && ends[end].owner == owner)
             end++;
-        TRY(p2p_isend(comm, TRAFFIC_SERVICE, ends + start, (end - start) * each, byte, owner,
-                      EDGE_TAG, &sends[owner]));
+        failure_note(&failure, p2p_isend(comm, TRAFFIC_SERVICE, ends + start, (end - start) * each,
+                                         byte, owner, EDGE_TAG, &sends[owner]));
     }
-    for (int64_t got = 0; got < own_count;) {
-        MPI_Status status;
-        TRY(p2p_recv(comm, TRAFFIC_SERVICE, own + got, (own_count - got) * each, byte,
-                     MPI_ANY_SOURCE, EDGE_TAG, &status));
+    for (int64_t got = 0; got < own_count && !failure.class;) {
+        MPI_Status status = {0};
+        failure_note(&failure, p2p_recv(comm, TRAFFIC_SERVICE, own + got, (own_count - got) * each,
+                                        byte, MPI_ANY_SOURCE, EDGE_TAG, &status));
         got += status_bytes(&status) / each;
     }
-    for (int rank = 0; rank < comm->size; rank++)
-        TRY(request_wait(&sends[rank], NULL));
-    return MPI_SUCCESS;
+    // The caller frees `ends`, so every send must be over. After a failure, its receiver may have
+    // given up too.
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (failure.class && sends[rank])
+            lu_cancel(&sends[rank]);
+        failure_note(&failure, request_wait(&sends[rank], NULL));
+    }
+    return failure_raise(&failure, -1);
 }
 
 // Finds this rank's numbers of incoming and outgoing edges, by a sum over all ranks.
@@ -154,7 +162,7 @@ int lu_dist_graph_create(struct comm *comm_old, int n, const int *sources, const
                          const int *destinations, const int *weights, struct info *info,
                          int reorder, struct comm **comm_dist_graph)
 {
-    const int64_t edges = sum_of_degrees(n, degrees);
+    const int64_t edges = sum_of_ints(n, degrees);
     TRY(check_weights("weights", weights, edges));
     const bool weighted = weights != MPI_UNWEIGHTED;
     scoped struct edge_end *ends = allocate_array(2 * edges, sizeof *ends);

@@ -14,10 +14,12 @@ static int check_side(const struct blocks *side, const struct neighbors *neighbo
     return MPI_SUCCESS;
 }
 
-int lu_neighbor_exchange(const struct blocks *given, const struct blocks *receive, struct comm *comm, int which, struct request_form form)
+int lu_neighbor_exchange(const struct blocks *given, const struct blocks *receive,
+                         struct comm *comm, int which, struct request_form form)
 {
     struct blocks send = *given;
-    send.one_block = which == COLLECTIVE_neighbor_allgather || which == COLLECTIVE_neighbor_allgatherv;
+    send.one_block =
+        which == COLLECTIVE_neighbor_allgather || which == COLLECTIVE_neighbor_allgatherv;
     const struct topology *topology = comm->topology;
     TRY(check_side(&send, &topology->out, "sendbuf"));
     TRY(check_side(receive, &topology->in, "recvbuf"));

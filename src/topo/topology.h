@@ -25,9 +25,8 @@ struct topology {
             int *edges;
         } graph;
     };
-    int *memory; // one allocation for all the arrays
-    // how many ints of it topology_array has handed out
-    int64_t used;
+    int *memory;  // one allocation for all the arrays
+    int64_t used; // how many ints of it topology_array has handed out
 };
 
 static inline int topology_kind(const struct comm *comm)
@@ -35,11 +34,11 @@ static inline int topology_kind(const struct comm *comm)
     return comm->topology ? comm->topology->kind : MPI_UNDEFINED;
 }
 
-static inline int64_t sum_of_degrees(int count, const int *degrees)
+static inline int64_t sum_of_ints(int count, const int *values)
 {
     int64_t sum = 0;
     for (int i = 0; i < count; i++)
-        sum += degrees[i];
+        sum += values[i];
     return sum;
 }
 

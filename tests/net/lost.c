@@ -31,6 +31,39 @@ static void await_stop(pid_t pid)
     }
 }
 
+// In these objects the stopped rank is rank 0, which makes ids and holds the shared file pointer.
+static MPI_Comm reversed;
+static MPI_File file;
+
+static void make_objects(void)
+{
+    char path[64];
+    pid_t pid = getpid();
+    MPI_Comm_split(WORLD, 0, -rank_in(WORLD), &reversed);
+    MPI_Bcast(&pid, 1, MPI_INT, 0, WORLD);
+    snprintf(path, sizeof path, "lost-%d", pid);
+    CHECK_EQUAL(
+        MPI_File_open(reversed, path, MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file),
+        MPI_SUCCESS);
+    if (pid == getpid())
+        unlink(path);
+}
+
+static void use_objects(void)
+{
+    MPI_Comm duplicate;
+    MPI_Request request;
+    MPI_Comm_idup(reversed, &duplicate, &request);
+    check_lost(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    CHECK_EQUAL(size_of(duplicate), 0); // it was not connected
+    CHECK_EQUAL(MPI_Comm_free(&duplicate), MPI_SUCCESS);
+
+    check_lost(MPI_File_get_position_shared(file, &(MPI_Offset){0}));
+    check_lost(MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE));
+    check_lost(MPI_File_read_all(file, &(char){0}, 1, MPI_CHAR, MPI_STATUS_IGNORE));
+    check_lost(MPI_File_sync(file));
+}
+
 static void lose_a_rank(char *data)
 {
     pid_t stopped;
@@ -62,6 +95,7 @@ static void lose_a_rank(char *data)
     for (int done = 0; !done;)
         error = MPI_Test(&posted, &done, MPI_STATUS_IGNORE);
     check_lost(error);
+    use_objects();
 
     CHECK_EQUAL(MPI_Send(data, LARGE, MPI_CHAR, HEALTHY, 0, WORLD), MPI_SUCCESS);
     CHECK_EQUAL(MPI_Wait(&healthy, MPI_STATUS_IGNORE), MPI_SUCCESS);
@@ -75,6 +109,7 @@ int main(void)
     MPI_Init(NULL, NULL);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    make_objects();
     const int rank = rank_in(WORLD);
     if (rank == STOPPED) {
         MPI_Send(&(int){getpid()}, 1, MPI_INT, 0, 0, WORLD);

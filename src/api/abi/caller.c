@@ -3,27 +3,20 @@
 #include "handle.h"
 #include "translate.h"
 
-#include <limits.h>
-
 static void *handle_for(struct object *object, void *null)
 {
     return (void *)abi_handle(object, null);
 }
 
-static void reduce(const struct callback *callback, const void *in, void *inout, int64_t count,
-                   int64_t extent, struct object *datatype)
+static void reduce(const struct callback *callback, void *in, void *inout, int64_t count,
+                   struct object *datatype)
 {
     WITHOUT_CALL_LOCK();
     MPI_Datatype handle = handle_for(datatype, MPI_DATATYPE_NULL);
-    if (callback->large) {
-        ((MPI_User_function_c *)callback->function)((void *)in, inout, &count, &handle);
-        return;
-    }
-    for (int64_t done = 0; done < count; done += INT_MAX) {
-        int part = (int)min64(count - done, INT_MAX);
-        ((MPI_User_function *)callback->function)((char *)in + done * extent,
-                                                  (char *)inout + done * extent, &part, &handle);
-    }
+    if (callback->large)
+        ((MPI_User_function_c *)callback->function)(in, inout, &count, &handle);
+    else
+        ((MPI_User_function *)callback->function)(in, inout, &(int){(int)count}, &handle);
 }
 
 static int copy_attribute(const struct callback *callback, struct object *owner, int keyval,

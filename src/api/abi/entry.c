@@ -3,7 +3,6 @@
 #include "entry.h"
 
 #include "common/log.h"
-#include "core/request.h"
 #include "mpit/events.h"
 #include "translate.h"
 

@@ -5,8 +5,6 @@
 #include "object/fortran_value.h"
 #include "translate.h"
 
-#include <limits.h>
-
 static void resume(const struct lucid_binding *outer)
 {
     lucid_binding = *outer;
@@ -26,20 +24,16 @@ typedef void takes_5(any, any, any, any, any), takes_7(any, any, any, any, any, 
 
 #define CALL(count, ...) ((takes_##count *)callback->function)(__VA_ARGS__)
 
-static void reduce(const struct callback *callback, const void *in, void *inout, int64_t count,
-                   int64_t extent, struct object *datatype)
+static void reduce(const struct callback *callback, void *in, void *inout, int64_t count,
+                   struct object *datatype)
 {
     IN_PROCEDURE();
     MPI_Fint handle = abi_integer(datatype, MPI_DATATYPE_NULL);
-    const int64_t most = callback->large ? INT64_MAX : INT_MAX;
-    for (int64_t done = 0, part; done < count; done += part) {
-        MPI_Count length = part = min64(count - done, most);
-        CALL(4, (char *)in + done * extent, (char *)inout + done * extent, &length, &handle);
-    }
+    CALL(4, in, inout, &count, &handle);
 }
 
-static int copy_value(const struct callback *callback, struct object *owner, MPI_Fint keyval,
-                      void *extra_state, void *value, void **copy, int *keep, bool narrow)
+static int copy_attribute(const struct callback *callback, struct object *owner, int keyval,
+                          void *extra_state, void *value, void **copy, int *keep)
 {
     MPI_Fint handle = abi_integer(owner, NULL), error = MPI_SUCCESS;
     MPI_Aint state = (MPI_Aint)extra_state, in = fortran_value_get(value), out = 0;
@@ -48,20 +42,8 @@ static int copy_value(const struct callback *callback, struct object *owner, MPI
         CALL(7, &handle, &keyval, &state, &in, &out, keep, &error);
     }
     if (*keep && !error)
-        *copy = fortran_value_create(narrow ? (MPI_Fint)out : out);
+        *copy = fortran_value_create(callback->narrow ? (MPI_Fint)out : out);
     return abi_error_in(error);
-}
-
-static int copy_attribute(const struct callback *callback, struct object *owner, int keyval,
-                          void *extra_state, void *value, void **copy, int *keep)
-{
-    return copy_value(callback, owner, keyval, extra_state, value, copy, keep, false);
-}
-
-static int copy_narrow_attribute(const struct callback *callback, struct object *owner, int keyval,
-                                 void *extra_state, void *value, void **copy, int *keep)
-{
-    return copy_value(callback, owner, keyval, extra_state, value, copy, keep, true);
 }
 
 static int delete_attribute(const struct callback *callback, struct object *owner, int keyval,
@@ -150,15 +132,10 @@ static const struct caller fortran_caller = {
     .file_extent = file_extent,
 };
 
-static const struct caller narrow_caller = {
-    .copy_attribute = copy_narrow_attribute,
-    .delete_attribute = delete_attribute,
-};
-
-const struct caller *caller_for(void (*function)(void))
+struct callback callback_of(void (*function)(void), bool large)
 {
     for (const struct lucid_procedure *each = lucid_binding.procedures; each; each = each->next)
         if (each->function == function)
-            return each->narrow ? &narrow_caller : &fortran_caller;
-    return &c_caller;
+            return (struct callback){function, &fortran_caller, large, each->narrow};
+    return (struct callback){function, &c_caller, large};
 }

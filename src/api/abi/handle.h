@@ -49,10 +49,5 @@ static inline void *int_to_handle(int number, struct object_class *class)
 }
 
 extern const struct caller c_caller;
-// Returns c_caller, unless the current Fortran call has marked `function` as a Fortran procedure.
-const struct caller *caller_for(void (*function)(void));
-
-static inline struct callback c_callback(void (*function)(void), bool large)
-{
-    return (struct callback){function, caller_for(function), large};
-}
+// The callback uses c_caller, unless the current Fortran call has marked `function` as a procedure.
+struct callback callback_of(void (*function)(void), bool large);

@@ -73,7 +73,6 @@ _Noreturn void peer_unsupported_fatally(const char *name);
     EXPORT extern __typeof__(P##standard) name __attribute__((weak, alias("P" #standard)))
 
 struct lucid_comm_shape peer_comm_shape(peer_handle comm);
-int64_t peer_sum(const int *numbers, int count);
 
 static inline int peer_keep_attribute(void *value, void *copy, int *keep)
 {

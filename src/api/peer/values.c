@@ -108,11 +108,3 @@ struct lucid_comm_shape peer_comm_shape(peer_handle comm)
 {
     return comm_shape(peer_to_object(comm, MPI_COMM_NULL, &comm_class));
 }
-
-int64_t peer_sum(const int *numbers, int count)
-{
-    int64_t sum = 0;
-    for (int i = 0; numbers && i < count; i++)
-        sum += numbers[i];
-    return sum;
-}
