@@ -5,11 +5,11 @@
 #include "common/clock.h"
 #include "core/observer.h"
 #include "object/error.h"
-#include "object/scoped.h"
 
 #include <fcntl.h>
 #include <float.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -65,13 +65,6 @@ int lu_info_create_env(int argc, char **argv, struct info **info)
     TRY(library_find_job());
     TRY(info_copy(NULL, info));
     return environment_describe(*info, argc, argv);
-}
-
-int lu_get_version(int *version, int *subversion)
-{
-    *version = MPI_VERSION;
-    *subversion = MPI_SUBVERSION;
-    return MPI_SUCCESS;
 }
 
 int lu_get_library_version(char *version, int *resultlen)

@@ -202,9 +202,9 @@ static int delete_closed(struct file *file, bool may_be_stale)
 
 int lu_file_close(struct file **fh)
 {
+    TRY(collectives_await(*fh));
     scoped_object struct file *file = *fh;
     *fh = NULL;
-    collectives_await(file);
     const bool may_be_stale = disk_may_be_stale(&file->disk);
     struct failure failure = {0};
     failure_note(&failure, agree_on_error(file->comm, close_locally(file)));
@@ -219,11 +219,12 @@ int lu_file_close(struct file **fh)
     return failure_raise(&failure, -1);
 }
 
-static int change_size(struct file *file, int64_t size, int (*change)(struct disk *, int64_t))
+int lu_file_change_size(struct file *file, int64_t size, int preallocates)
 {
+    int (*change)(struct disk *, int64_t) = preallocates ? disk_reserve : disk_resize;
     TRY(file_check_writable(file));
     TRY(file_check_seekable(file));
-    collectives_await(file);
+    TRY(collectives_await(file));
     TRY(agree_on_value(file->comm, "size", size));
     if (size < 0)
         return error_set(MPI_ERR_ARG, "size is %lld; it must be 0 or more", (long long)size);
@@ -233,36 +234,9 @@ static int change_size(struct file *file, int64_t size, int (*change)(struct dis
     return error;
 }
 
-int lu_file_set_size(struct file *fh, int64_t size)
-{
-    return change_size(fh, size, disk_resize);
-}
-
-int lu_file_preallocate(struct file *fh, int64_t size)
-{
-    return change_size(fh, size, disk_reserve);
-}
-
-int lu_file_get_size(struct file *fh, int64_t *size)
-{
-    return disk_size(&fh->disk, size);
-}
-
-int lu_file_get_group(struct file *fh, struct group **group)
-{
-    *group = object_retain(fh->comm->group);
-    return MPI_SUCCESS;
-}
-
-int lu_file_get_amode(struct file *fh, int *amode)
-{
-    *amode = fh->amode;
-    return MPI_SUCCESS;
-}
-
 int lu_file_set_atomicity(struct file *fh, int flag)
 {
-    collectives_await(fh);
+    TRY(collectives_await(fh));
     TRY(agree_on_value(fh->comm, "flag", flag != 0));
     if (flag && !fh->atomic)
         TRY(range_locks_open(fh));
@@ -274,37 +248,10 @@ int lu_file_set_atomicity(struct file *fh, int flag)
     return MPI_SUCCESS;
 }
 
-int lu_file_get_atomicity(struct file *fh, int *flag)
-{
-    *flag = fh->atomic;
-    return MPI_SUCCESS;
-}
-
 int lu_file_sync(struct file *fh)
 {
-    collectives_await(fh);
+    TRY(collectives_await(fh));
     const int error = agree_on_error(fh->comm, disk_sync(&fh->disk));
     disk_refresh(&fh->disk);
     return error;
-}
-
-int lu_file_create_errhandler(struct callback file_errhandler_fn, struct errhandler **errhandler)
-{
-    return errhandler_create(&file_class, MPI_FILE_NULL, file_errhandler_fn, errhandler);
-}
-
-int lu_file_set_errhandler(struct file *file, struct errhandler *errhandler)
-{
-    return errhandler_set(file_subject(file), errhandler);
-}
-
-int lu_file_get_errhandler(struct file *file, struct errhandler **errhandler)
-{
-    *errhandler = errhandler_get(file_subject(file));
-    return MPI_SUCCESS;
-}
-
-int lu_file_call_errhandler(struct file *fh, int errorcode)
-{
-    return errhandler_call(file_subject(fh), errorcode);
 }

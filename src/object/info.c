@@ -173,21 +173,22 @@ bool info_get_number(const struct info *info, const char *key, int64_t *value)
     return true;
 }
 
+int info_take_flags(struct info *to, const struct info *from, const char *const *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool value = false;
+        if (!info_get_flag(from, keys[i], &value))
+            info_get_flag(to, keys[i], &value);
+        TRY(info_set_flag(to, keys[i], value));
+    }
+    return MPI_SUCCESS;
+}
+
 void string_copy_out(const char *text, int *room, char *out)
 {
     if (*room > 0)
         snprintf(out, *room, "%s", text);
     *room = (int)strlen(text) + 1;
-}
-
-int lu_info_create(struct info **info)
-{
-    return info_copy(NULL, info);
-}
-
-int lu_info_dup(struct info *info, struct info **newinfo)
-{
-    return info_copy(info, newinfo);
 }
 
 int lu_info_free(struct info **info)
@@ -197,11 +198,6 @@ int lu_info_free(struct info **info)
     object_release(*info);
     *info = NULL;
     return MPI_SUCCESS;
-}
-
-int lu_info_set(struct info *info, const char *key, const char *value)
-{
-    return info_set(info, key, value);
 }
 
 int lu_info_delete(struct info *info, const char *key)
