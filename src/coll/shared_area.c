@@ -142,8 +142,6 @@ void area_wake_others(const struct shared_area *area)
 
 void coll_release(struct comm *comm)
 {
-    if (unlikely(log_is_on))
-        choice_log_forget(comm);
     struct shared_area *area = comm->shared_area;
     if (!area)
         return;

@@ -27,6 +27,7 @@ struct comm {
     struct topology *topology; // shared with its duplicates; or NULL
     unsigned ids_shared;       // how many new ids have been broadcast over it
     struct tuning tuning;
+    _Atomic uint16_t logged_algorithms[COLLECTIVES]; // a bit for each that the debug log has named
     struct site *made_at; // the call that created it, while calls are observed
     bool is_private;      // it serves a window or a file, and the program never sees it
     char name[MPI_MAX_OBJECT_NAME];

@@ -1,4 +1,5 @@
 // Ends the sends, receives and waits that need a process which the transport has lost.
+#include "core/active_message.h"
 #include "core/progress.h"
 #include "core/protocol.h"
 
@@ -68,6 +69,13 @@ static bool fail_link(struct link *link)
     return has_any;
 }
 
+// An endpoint for active messages waits for no rank in particular.
+static bool is_for_endpoint(const struct request *receive)
+{
+    return request_comm(receive)->is_private && receive->transfer.tag == AM_TAG &&
+           receive->transfer.context->id % TRAFFIC_KINDS == TRAFFIC_USER;
+}
+
 // The library's own traffic serves collectives, which need every member.
 static bool fail_posted_receives(struct context *context)
 {
@@ -78,7 +86,7 @@ static bool fail_posted_receives(struct context *context)
                                context->id % TRAFFIC_KINDS == TRAFFIC_SERVICE;
         const int process =
             find_lost(request_comm(receive), needs_all ? MPI_ANY_SOURCE : receive->transfer.peer);
-        if (process == NONE_LOST)
+        if (process == NONE_LOST || is_for_endpoint(receive))
             continue;
         match_remove(&context->posted, &receive->transfer.entry);
         fail(receive, process);

@@ -31,9 +31,11 @@ static void await_stop(pid_t pid)
     }
 }
 
-// In these objects the stopped rank is rank 0, which makes ids and holds the shared file pointer.
+// In these objects the stopped rank is rank 0, which makes ids, holds the shared file pointer and
+// is the root of the lock tree.
 static MPI_Comm reversed;
 static MPI_File file;
+static MPI_Win win;
 
 static void make_objects(void)
 {
@@ -47,6 +49,8 @@ static void make_objects(void)
         MPI_SUCCESS);
     if (pid == getpid())
         unlink(path);
+    MPI_Win_create_dynamic(MPI_INFO_NULL, reversed, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
 }
 
 static void use_objects(void)
@@ -62,6 +66,8 @@ static void use_objects(void)
     check_lost(MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE));
     check_lost(MPI_File_read_all(file, &(char){0}, 1, MPI_CHAR, MPI_STATUS_IGNORE));
     check_lost(MPI_File_sync(file));
+    check_lost(MPI_Win_lock_all(0, win));
+    check_lost(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, HEALTHY, 0, win));
 }
 
 static void lose_a_rank(char *data)
