@@ -1,7 +1,6 @@
 // Helpers for files: complete reads and writes, paths, and the text files of /proc.
 #include "files.h"
 
-#include "cleanup.h"
 #include "common.h"
 #include "common/clock.h"
 #include "table.h"
@@ -69,6 +68,24 @@ bool copy_contents(int to, int from, uint64_t start, uint64_t end, int64_t shift
         if (!copy_extent(to, from, (off_t)start, (off_t)stop, shift))
             return false;
     return ftruncate(to, (off_t)end + shift) == 0;
+}
+
+bool copy_to_new_file(int folder, const char *name, const char *path, int64_t start, int64_t end)
+{
+    scoped_fd const int from = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const int to =
+        from < 0 ? -1 : openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (to >= 0 && copy_contents(to, from, start, end, -start))
+        return close(to) == 0; // a network file system may report a failed write only here
+    close_keeping_errno(&to);
+    return false;
+}
+
+// EINVAL is how some file systems say that their folders need no sync.
+bool sync_at(int folder, const char *path)
+{
+    scoped_fd const int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && (fsync(fd) == 0 || errno == EINVAL);
 }
 
 int64_t count_equal_bytes(int fd, int64_t start, int copy, int64_t copy_start, int64_t bytes)
@@ -214,10 +231,13 @@ uint64_t number_after(const char *text, const char *key, int base)
     return value ? strtoull(value, NULL, base) : 0;
 }
 
-int descriptor_flags(pid_t pid, int fd)
+// It reads only the start of the file, where the position and the flags are.
+uint64_t descriptor_detail(pid_t pid, int fd, const char *key, int base)
 {
-    scoped char *details = read_text(proc_path(pid, "fdinfo/%d", fd));
-    return (int)number_after(details, "flags:", 8);
+    char details[128] = "";
+    scoped_fd const int file = open(proc_path(pid, "fdinfo/%d", fd), O_RDONLY | O_CLOEXEC);
+    (void)!read(file, details, sizeof details - 1);
+    return number_after(details, key, base);
 }
 
 bool stat_if_writable(pid_t pid, int fd, struct stat *status)
@@ -257,8 +277,8 @@ int *list_numbers(const char *path)
     for (const struct dirent *entry; (entry = next_entry(folder));)
         if (isdigit((unsigned char)*entry->d_name))
             *table_add(numbers, 1) = (int)strtol(entry->d_name, NULL, 10);
+    table_sort(numbers, ascending);
     *table_add(numbers, 1) = -1;
-    qsort(numbers.items, numbers.count - 1, sizeof *numbers.items, ascending);
     return numbers.items;
 }
 

@@ -7,9 +7,30 @@
 #include "image/store/format.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/types.h>
+#include <unistd.h>
+
+static inline void close_keeping_errno(const int *fd)
+{
+    const int error = errno;
+    close(*fd);
+    errno = error;
+}
+
+static inline void closedir_keeping_errno(DIR **folder)
+{
+    const int error = errno;
+    if (*folder)
+        closedir(*folder);
+    errno = error;
+}
+
+// For descriptors and folders that are closed when their block ends.
+#define scoped_fd __attribute__((cleanup(close_keeping_errno)))
+#define scoped_dir __attribute__((cleanup(closedir_keeping_errno)))
 
 // Returns the bytes read. After a short read, errno says why, or is 0 at the end of the file.
 size_t read_at(int fd, void *buffer, size_t bytes, uint64_t offset);
@@ -18,6 +39,10 @@ bool write_at(int fd, const void *buffer, size_t bytes, uint64_t offset);
 // Copies [start, end) to offsets that are `shift` higher, skipping holes, and truncates `to` after
 // that range. The two files share their blocks if the file system can.
 bool copy_contents(int to, int from, uint64_t start, uint64_t end, int64_t shift);
+// Copies [start, end) of a file to a new one in the folder. `path` must not be a symbolic link.
+bool copy_to_new_file(int folder, const char *name, const char *path, int64_t start, int64_t end);
+// Waits until a file or a folder is on disk.
+bool sync_at(int folder, const char *path);
 // Counts how many bytes of a file, from `start` on and up to `bytes`, equal those of a copy from
 // `copy_start` on. Returns -1 if the copy cannot be read. Only one thread may use it.
 int64_t count_equal_bytes(int fd, int64_t start, int copy, int64_t copy_start, int64_t bytes);
@@ -52,8 +77,8 @@ char *read_link(const char *path, char target[PATH_MAX]);
 
 // Returns the allocated path of the process's version 2 cgroup, or NULL for the root or none.
 char *cgroup_folder(pid_t pid);
-// The O_ flags of one of the process's descriptors; 0 if it is not open.
-int descriptor_flags(pid_t pid, int fd);
+// Returns "pos:" or "flags:" from the fdinfo of a process's descriptor; 0 if it is not open.
+uint64_t descriptor_detail(pid_t pid, int fd, const char *key, int base);
 // Gives the status of the file, if the process's descriptor is open for writing.
 bool stat_if_writable(pid_t pid, int fd, struct stat *status);
 // Also true of a process that is so far into its exit that it has lost its memory.

@@ -1,9 +1,9 @@
 // Messages, progress and failure of a save or a restore.
 #include "report.h"
 
-#include "common.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
+#include "table.h"
 
 #include <assert.h>
 #include <err.h>
@@ -16,10 +16,8 @@
 
 static int listener = -1;
 
-static struct undoer {
-    void (*undo)(void);
-    struct undoer *next;
-} * undoers;
+typedef void undo_function(void);
+static TABLE_OF(undo_function *) undo_functions;
 
 void report_to(int socket)
 {
@@ -98,9 +96,7 @@ void (*failure_handler)(const char *problem) = print_problem;
 
 void undo_on_failure(void (*undo)(void))
 {
-    struct undoer *undoer = allocate(1, sizeof *undoer);
-    *undoer = (struct undoer){undo, undoers};
-    undoers = undoer;
+    *table_add(undo_functions, 1) = undo;
 }
 
 _Noreturn void give_up(const char *pattern, ...)
@@ -115,10 +111,7 @@ _Noreturn void give_up(const char *pattern, ...)
     if (!told)
         failure_handler(problem);
     told = true;
-    while (undoers) {
-        const struct undoer *undoer = undoers;
-        undoers = undoer->next;
-        undoer->undo();
-    }
+    while (undo_functions.count > 0)
+        undo_functions.items[--undo_functions.count]();
     _exit(EXIT_FAILURE);
 }

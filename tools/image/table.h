@@ -45,3 +45,9 @@ static inline void *table_grow(void *items, size_t *count, size_t *room, size_t 
 
 // The result of a comparison function for qsort, from two numbers.
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#define table_sort(table, compare) \
+    ((table).count ? qsort((table).items, (table).count, sizeof *(table).items, compare) : (void)0)
+#define table_search(key, table, compare)                                                       \
+    ((table).count ? bsearch(key, (table).items, (table).count, sizeof *(table).items, compare) \
+                   : NULL)

@@ -18,7 +18,7 @@
 
 enum { SYSCALL_SIZE = 2 };
 
-static struct sleep_sample read_schedule(pid_t thread, bool only_if_asleep)
+struct sleep_sample read_schedule(pid_t thread, bool only_if_asleep)
 {
     enum { CPU_FIELD = 39 };
     const struct proc_stat status = read_proc_stat(proc_path(thread, "task/%d/stat", thread));
@@ -33,11 +33,6 @@ static struct sleep_sample read_schedule(pid_t thread, bool only_if_asleep)
         sample.sleeps = strtoull(sleeps + strspn(sleeps, " :"), NULL, 10);
     }
     return sample;
-}
-
-struct sleep_sample sample_sleep(pid_t thread)
-{
-    return read_schedule(thread, true);
 }
 
 // The scheduler's task clocks drift apart, so we briefly move to that CPU to read its clock.
@@ -150,8 +145,9 @@ static bool transfers_all(const struct tracee *tracee, const struct user_regs_st
     if (call == SYS_getrandom)
         return true;
     struct stat file;
-    const bool blocks = !(descriptor_flags(tracee->pid, (int)registers->rdi) & O_NONBLOCK);
-    if (!blocks || stat(proc_path(tracee->pid, "fd/%d", (int)registers->rdi), &file))
+    const int fd = (int)registers->rdi;
+    const bool blocks = !(descriptor_detail(tracee->pid, fd, "flags:", 8) & O_NONBLOCK);
+    if (!blocks || stat(proc_path(tracee->pid, "fd/%d", fd), &file))
         return false;
     if (call == SYS_read || call == SYS_readv)
         return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES;

@@ -7,8 +7,8 @@
 
 #include "tracee.h"
 
-// Call this just before PTRACE_INTERRUPT.
-struct sleep_sample sample_sleep(pid_t thread);
+// Call this with `only_if_asleep` just before PTRACE_INTERRUPT.
+struct sleep_sample read_schedule(pid_t thread, bool only_if_asleep);
 
 // Call the first when the thread has stopped, and the second just before it continues. Both return
 // whether they have changed `thread->registers`.

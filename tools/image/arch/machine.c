@@ -6,20 +6,12 @@
 #include "image/process/mappings.h"
 #include "image/report.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
-// Flags that start like this stand for instructions that a program may have chosen to use.
-static const char *const instruction_sets[] = {
-    "sse",  "ssse",   "avx",   "amx",  "fma",  "f16c", "bmi",   "abm",    "adx",   "aes",
-    "vaes", "pclmul", "vpclm", "gfni", "sha_", "rtm",  "movbe", "popcnt", "xsave", "rdrand"};
-
-static bool is_instruction_set(const char *flag)
-{
-    for (size_t i = 0; i < length_of(instruction_sets); i++)
-        if (starts_with(flag, instruction_sets[i]))
-            return true;
-    return false;
-}
+// Flags that match this stand for instructions that a program may have chosen to use.
+static const char instruction_sets[] = "@(sse|ssse|avx|amx|fma|f16c|bmi|abm|adx|aes|vaes|pclmul|"
+                                       "vpclm|gfni|sha_|rtm|movbe|popcnt|xsave|rdrand)*";
 
 // Returns the allocated flags of /proc/cpuinfo, with a space before and after each.
 static char *processor_features(void)
@@ -32,13 +24,8 @@ static char *processor_features(void)
 
 static struct digest vdso_digest(void)
 {
-    struct digest digest = {0};
-    struct mappings own = mappings_read(getpid(), false);
-    table_for_each (mapping, own.list)
-        if (strcmp(mapping->name, "[vdso]") == 0)
-            digest = digest_of((void *)mapping->start, mapping->end - mapping->start);
-    mappings_free(&own);
-    return digest;
+    const struct mapping vdso = mapping_of_vdso(getpid());
+    return vdso.start ? digest_of((void *)vdso.start, vdso.end - vdso.start) : (struct digest){0};
 }
 
 int64_t machine_cycles(void)
@@ -59,7 +46,7 @@ void machine_check(const struct manifest *manifest)
     scoped char *needed = format("%s", manifest_text(manifest, manifest->job.processor_features));
     for (char *rest = needed, *flag; (flag = strsep(&rest, " "));) {
         scoped char *word = format(" %s ", flag);
-        if (is_instruction_set(flag) && !strstr(present, word))
+        if (fnmatch(instruction_sets, flag, FNM_EXTMATCH) == 0 && !strstr(present, word))
             give_up("the job was saved on a processor with %s, which this one lacks", flag);
     }
     if (!digests_match(manifest->job.vdso, vdso_digest()))

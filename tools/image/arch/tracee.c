@@ -2,6 +2,7 @@
 #include "tracee.h"
 
 #include "image/files.h"
+#include "image/process/mappings.h"
 #include "image/report.h"
 #include "interrupted.h"
 
@@ -10,7 +11,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -100,25 +100,18 @@ void tracee_reopen(struct tracee *tracee)
         refuse_access(tracee, errno);
 }
 
-static bool knows_thread(const struct tracee *tracee, pid_t id)
+static bool interrupt_thread(struct tracee *tracee, pid_t id, bool must_succeed)
 {
     table_for_each (thread, tracee->threads)
         if (thread->id == id)
             return true;
-    return false;
-}
-
-static bool interrupt_thread(struct tracee *tracee, pid_t id, bool must_succeed)
-{
-    if (knows_thread(tracee, id))
-        return true;
     if (request(PTRACE_SEIZE, id, 0, OPTIONS)) {
         const int error = errno;
         if (must_succeed && error != ESRCH && !process_has_exited(id))
             refuse_access(tracee, error);
         return false;
     }
-    *table_add(tracee->threads, 1) = (struct traced_thread){id, .sleep = sample_sleep(id)};
+    *table_add(tracee->threads, 1) = (struct traced_thread){id, .sleep = read_schedule(id, true)};
     request(PTRACE_INTERRUPT, id, 0, 0);
     return true;
 }
@@ -212,25 +205,20 @@ void tracee_read(const struct tracee *tracee, void *buffer, size_t bytes, uint64
         return;
     if (!errno)
         fail_as_ended(tracee);
-    give_up("cannot read the memory of %s at %#lx: %s", tracee->name, address, strerror(errno));
+    give_up("cannot read the memory of %s at %#lx: %m", tracee->name, address);
 }
 
 void tracee_write(const struct tracee *tracee, const void *buffer, size_t bytes, uint64_t address)
 {
     errno = ESRCH;
     if (!write_at(tracee->memory, buffer, bytes, address))
-        give_up("cannot write the memory of %s at %#lx: %s", tracee->name, address,
-                strerror(errno));
+        give_up("cannot write the memory of %s at %#lx: %m", tracee->name, address);
 }
 
 // Every process has a syscall instruction in its vDSO.
 static uint64_t find_syscall_instruction(const struct tracee *tracee)
 {
-    scoped char *maps = read_text(proc_path(tracee->pid, "maps"));
-    const char *line = strstr(maps, " [vdso]\n");
-    while (line && line > maps && line[-1] != '\n')
-        line--;
-    const uint64_t start = line ? strtoull(line, NULL, 16) : 0;
+    const uint64_t start = mapping_of_vdso(tracee->pid).start;
     char code[2 * PAGE];
     const size_t size = read_at(tracee->memory, code, sizeof code, start);
     const char *found = memmem(code, size, &(uint16_t){SYSCALL_INSTRUCTION}, sizeof(uint16_t));
@@ -302,15 +290,31 @@ long tracee_check(const struct tracee *tracee, const char *call, long result)
     return result;
 }
 
-uint64_t tracee_map_buffer(struct tracee *tracee)
+uint64_t tracee_workspace(struct tracee *tracee)
 {
-    return tracee_must(tracee, 0, mmap, 0, TRACEE_BUFFER, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (!tracee->workspace)
+        tracee->workspace = tracee_must(tracee, 0, mmap, 0, WORKSPACE, PROT_READ | PROT_WRITE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    return tracee->workspace;
 }
 
-void tracee_unmap_buffer(struct tracee *tracee, uint64_t buffer)
+void tracee_unmap_workspace(struct tracee *tracee)
 {
-    tracee_must(tracee, 0, munmap, buffer, TRACEE_BUFFER);
+    if (tracee->workspace)
+        tracee_must(tracee, 0, munmap, tracee->workspace, WORKSPACE);
+    tracee->workspace = 0;
+}
+
+uint64_t tracee_put(struct tracee *tracee, const void *bytes, size_t size)
+{
+    assert(size <= WORKSPACE);
+    tracee_write(tracee, bytes, size, tracee_workspace(tracee));
+    return tracee->workspace;
+}
+
+uint64_t tracee_put_text(struct tracee *tracee, const char *text)
+{
+    return tracee_put(tracee, text, strlen(text) + 1);
 }
 
 // The function returns to the syscall instruction with SYS_getpid in rax, which stops the thread.
@@ -347,20 +351,22 @@ void tracee_adopt_child(const struct tracee *parent, struct tracee *child, pid_t
     tracee_add_thread(child, pid);
 }
 
-size_t tracee_get_vectors(const struct tracee *tracee, size_t thread, void *state, size_t room)
+struct iovec tracee_get_vectors(const struct tracee *tracee, size_t thread)
 {
-    struct iovec area = {state, room};
+    static char state[64 << 10];
+    struct iovec area = {state, sizeof state};
     if (request(PTRACE_GETREGSET, tracee->threads.items[thread].id, NT_X86_XSTATE,
                 (uintptr_t)&area))
-        give_up("cannot read the registers of %s: %s", tracee->name, strerror(errno));
-    return area.iov_len;
+        give_up("cannot read the registers of %s: %m", tracee->name);
+    return area;
 }
 
 void tracee_set_vectors(const struct tracee *tracee, size_t thread, const void *state, size_t size)
 {
     struct iovec area = {(void *)state, size};
+    if (tracee_get_vectors(tracee, thread).iov_len != size)
+        give_up("the job was saved on a processor with other registers than this one's");
     if (request(PTRACE_SETREGSET, tracee->threads.items[thread].id, NT_X86_XSTATE,
                 (uintptr_t)&area))
-        give_up("this processor does not take the registers of %s: %s", tracee->name,
-                strerror(errno));
+        give_up("this processor does not take the registers of %s: %m", tracee->name);
 }

@@ -4,10 +4,12 @@
 
 #include "image/store/manifest.h"
 
+#include <sys/syscall.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 
-enum { RED_ZONE = 128, SYSCALL_INSTRUCTION = 0x050f, LARGEST_VECTOR_STATE = 64 << 10 };
+enum { RED_ZONE = 128, SYSCALL_INSTRUCTION = 0x050f };
 
 // The kernel's internal results for a system call that will be restarted, which a tracer can see.
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
@@ -35,6 +37,7 @@ struct tracee {
     char name[64];                          // for messages
     int memory;                             // its /proc/PID/mem
     uint64_t syscall_at;                    // the address of a system call instruction
+    uint64_t workspace;                     // its address, or 0
     uint64_t finish_transfer;               // as in the anchor, or 0
     TABLE_OF(struct traced_thread) threads; // the main thread first; empty unless we are attached
 };
@@ -59,10 +62,14 @@ void tracee_write(const struct tracee *tracee, const void *buffer, size_t bytes,
 long tracee_syscall(struct tracee *tracee, size_t thread, long number, const uint64_t arguments[6]);
 long tracee_check(const struct tracee *tracee, const char *call, long result);
 
-// Maps and unmaps a temporary buffer in the process, for the arguments of system calls.
-enum { TRACEE_BUFFER = 2 * PAGE };
-uint64_t tracee_map_buffer(struct tracee *tracee);
-void tracee_unmap_buffer(struct tracee *tracee, uint64_t buffer);
+// The workspace is a temporary mapping in the process, for the arguments of system calls. It is
+// mapped on first use, and must be unmapped before the process continues.
+enum { WORKSPACE = 256 << 10 };
+uint64_t tracee_workspace(struct tracee *tracee);
+void tracee_unmap_workspace(struct tracee *tracee);
+// Copies an argument to the workspace, over the previous one. Returns its address.
+uint64_t tracee_put(struct tracee *tracee, const void *bytes, size_t size);
+uint64_t tracee_put_text(struct tracee *tracee, const char *text);
 
 // Calls a function in the process, on a stack whose top is `stack`. It must return SYS_getpid.
 void tracee_run(struct tracee *tracee, size_t thread, uint64_t function, uint64_t argument,
@@ -74,6 +81,6 @@ void tracee_adopt_child(const struct tracee *parent, struct tracee *child, pid_t
 // Reopens the process's memory, which is needed after execve.
 void tracee_reopen(struct tracee *tracee);
 
-// Reads or writes all registers but the general ones. The first returns their size.
-size_t tracee_get_vectors(const struct tracee *tracee, size_t thread, void *state, size_t room);
+// Reads or writes all registers but the general ones. The result is valid until the next call.
+struct iovec tracee_get_vectors(const struct tracee *tracee, size_t thread);
 void tracee_set_vectors(const struct tracee *tracee, size_t thread, const void *state, size_t size);

@@ -1,7 +1,6 @@
 // Inspects a thread that waits in a filtered system call.
 #include "caller.h"
 
-#include "image/cleanup.h"
 #include "image/files.h"
 
 #include <errno.h>
@@ -151,13 +150,4 @@ bool caller_writes_to(const struct caller *caller, int fd, struct stat *status)
 {
     return stat_if_writable(caller->thread, fd, status) && S_ISREG(status->st_mode) &&
            status->st_nlink > 0;
-}
-
-uint64_t caller_detail(const struct caller *caller, int fd, const char *key, int base)
-{
-    char details[128] = ""; // the position and the flags come first
-    scoped_fd const int file =
-        open(proc_path(caller->thread, "fdinfo/%d", fd), O_RDONLY | O_CLOEXEC);
-    (void)!read(file, details, sizeof details - 1);
-    return number_after(details, key, base);
 }

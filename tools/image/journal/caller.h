@@ -32,5 +32,3 @@ enum resolution caller_resolve(const struct caller *caller, int directory, const
 
 // False unless the descriptor is a regular file that is open for writing, and has a link.
 bool caller_writes_to(const struct caller *caller, int fd, struct stat *status);
-// A number from the descriptor's fdinfo, such as "pos:".
-uint64_t caller_detail(const struct caller *caller, int fd, const char *key, int base);

@@ -1,9 +1,6 @@
 // Decodes each filtered system call into the changes that it will make to files.
-#include "calls.h"
-
 #include "caller.h"
 #include "filter.h"
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "router.h"
 #include "watches.h"
@@ -238,7 +235,7 @@ static void writes_at(struct call *call, int fd, int64_t offset, int whence)
     const int64_t base = !limit || whence == SEEK_SET || whence > SEEK_END ? 0
                          : whence == SEEK_END
                              ? status.st_size
-                             : (int64_t)caller_detail(&call->caller, fd, "pos:", 10);
+                             : (int64_t)descriptor_detail(call->caller.thread, fd, "pos:", 10);
     int64_t from;
     if (!__builtin_add_overflow(base, offset, &from) && from >= 0 && from < limit)
         announce_open_file(call, fd, &status, from);
@@ -276,53 +273,8 @@ static void controls(struct call *call, int fd, int command, int flags)
     if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
         writes(call, fd, 0);
     else if (command == F_SETFL && !(flags & O_APPEND) &&
-             caller_detail(&call->caller, fd, "flags:", 8) & O_APPEND)
+             descriptor_detail(call->caller.thread, fd, "flags:", 8) & O_APPEND)
         overwrites(call, fd, 0);
-}
-
-static bool decode_descriptor_call(struct call *call, const __u64 *a)
-{
-    enum { NO_APPEND = 0x20 }; // RWF_NOAPPEND, of Linux 6.9
-    const int fd = (int)a[0];
-    switch (call->notification.data.nr) {
-    case SYS_write:
-    case SYS_writev:
-    case SYS_sendfile:
-        return writes(call, fd, -1), true;
-    case SYS_pwrite64:
-    case SYS_pwritev:
-        return writes(call, fd, (int64_t)a[3]), true;
-    case SYS_pwritev2:
-        return a[5] & NO_APPEND ? overwrites(call, fd, 0) : writes(call, fd, (int64_t)a[3]), true;
-    case SYS_lseek:
-        if (!is_watched_fd(fd))
-            writes_at(call, fd, (int64_t)a[1], (int)a[2]);
-        return true;
-    case SYS_copy_file_range:
-    case SYS_splice:
-        return splices(call, (int)a[2], a[3]), true;
-    case SYS_io_submit:
-        return submits(call, a[1], a[2]), true;
-#ifdef __x86_64__
-    case SYS_dup2:
-#endif
-    case SYS_dup:
-    case SYS_dup3:
-        return writes(call, fd, 0), true;
-    case SYS_fcntl:
-        return controls(call, fd, (int)a[1], (int)a[2]), true;
-    case SYS_ioctl:
-        return overwrites(call, fd, 0), true;
-    case SYS_ftruncate:
-        return overwrites(call, fd, (int64_t)a[1]), true;
-    case SYS_fallocate:
-        return overwrites(call, fd, a[1] & ~FALLOC_FL_KEEP_SIZE ? (int64_t)a[2] : AT_THE_END), true;
-    case SYS_mmap:
-        call->request.flags = CHANGE_IS_MAPPED | CHANGE_IS_UNSEEN;
-        return overwrites(call, (int)a[4], (int64_t)a[5]), true;
-    default:
-        return false;
-    }
 }
 
 static void decode_path_call(struct call *call, const __u64 *a)
@@ -384,6 +336,51 @@ static void decode_path_call(struct call *call, const __u64 *a)
     }
 }
 
+static void decode_call(struct call *call, const __u64 *a)
+{
+    enum { NO_APPEND = 0x20 }; // RWF_NOAPPEND, of Linux 6.9
+    const int fd = (int)a[0];
+    switch (call->notification.data.nr) {
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendfile:
+        return writes(call, fd, -1);
+    case SYS_pwrite64:
+    case SYS_pwritev:
+        return writes(call, fd, (int64_t)a[3]);
+    case SYS_pwritev2:
+        return a[5] & NO_APPEND ? overwrites(call, fd, 0) : writes(call, fd, (int64_t)a[3]);
+    case SYS_lseek:
+        if (!is_watched_fd(fd))
+            writes_at(call, fd, (int64_t)a[1], (int)a[2]);
+        return;
+    case SYS_copy_file_range:
+    case SYS_splice:
+        return splices(call, (int)a[2], a[3]);
+    case SYS_io_submit:
+        return submits(call, a[1], a[2]);
+#ifdef __x86_64__
+    case SYS_dup2:
+#endif
+    case SYS_dup:
+    case SYS_dup3:
+        return writes(call, fd, 0);
+    case SYS_fcntl:
+        return controls(call, fd, (int)a[1], (int)a[2]);
+    case SYS_ioctl:
+        return overwrites(call, fd, 0);
+    case SYS_ftruncate:
+        return overwrites(call, fd, (int64_t)a[1]);
+    case SYS_fallocate:
+        return overwrites(call, fd, a[1] & ~FALLOC_FL_KEEP_SIZE ? (int64_t)a[2] : AT_THE_END);
+    case SYS_mmap:
+        call->request.flags = CHANGE_IS_MAPPED | CHANGE_IS_UNSEEN;
+        return overwrites(call, (int)a[4], (int64_t)a[5]);
+    default:
+        return decode_path_call(call, a);
+    }
+}
+
 // The caller is about to be killed. Delay its error, so that it does not act on that first.
 static void await_death(const struct call *call)
 {
@@ -406,8 +403,8 @@ static void answer(struct call *call, uint64_t recorder)
         announce_gap(call, "is a 32-bit program");
     else if (data->nr == SYS_unlinkat && (int)data->args[0] == FILTER_PROBE)
         response.val = (int64_t)recorder;
-    else if (!decode_descriptor_call(call, data->args))
-        decode_path_call(call, data->args);
+    else
+        decode_call(call, data->args);
     if (call->must_fail) {
         await_death(call);
         response.error = -EIO;

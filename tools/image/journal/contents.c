@@ -2,7 +2,6 @@
 #include "journal.h"
 
 #include "common/clock.h"
-#include "image/cleanup.h"
 #include "image/files.h"
 
 #include <assert.h>
@@ -18,7 +17,6 @@ enum { LARGEST_COPY_IN_RECORD = 32 << 10 };
 // A regular file whose old contents the current segment is responsible for.
 struct inode {
     uint64_t device, number, identity;
-    char *path;
     int64_t exposed; // the bytes below this offset have not been copied yet
     uint64_t link;   // the number of the segment's hard link to it, or 0
     int copies;
@@ -26,6 +24,7 @@ struct inode {
     uint64_t copy;
     int64_t copy_start;
     struct file_state copied_state;
+    char path[];
 };
 
 // A device of 0 matches any device.
@@ -50,27 +49,16 @@ static struct inode *inode_of(struct journal *journal, const char *path,
     struct inode *inode = find(&journal->current, facts->device, facts->inode);
     if (inode && inode->identity == facts->state.identity)
         return inode;
-    const bool is_known = inode;
-    if (is_known) // the file system has reused the inode number
-        free(inode->path);
-    else
-        inode = allocate(1, sizeof *inode);
-    *inode = (struct inode){facts->device, facts->inode, facts->state.identity, format("%s", path),
+    if (inode) { // the file system has reused the inode number
+        tdelete(inode, &journal->current.inodes, by_number);
+        free(inode);
+    }
+    inode = allocate(1, sizeof *inode + strlen(path) + 1);
+    *inode = (struct inode){facts->device, facts->inode, facts->state.identity,
                             .exposed = facts->state.size};
-    if (!is_known)
-        checked(tsearch(inode, &journal->current.inodes, by_number));
+    memcpy(inode->path, path, strlen(path) + 1);
+    checked(tsearch(inode, &journal->current.inodes, by_number));
     return inode;
-}
-
-static void free_inode(void *inode)
-{
-    free(((struct inode *)inode)->path);
-    free(inode);
-}
-
-void contents_forget(void *inodes)
-{
-    tdestroy(inodes, free_inode);
 }
 
 char *contents_find(const struct journal *journal, uint64_t number)
@@ -94,10 +82,10 @@ static bool is_complete_before(const struct journal *journal, const char *path,
 
 // Whether a later write would change the file's times. It may not if it comes in the same tick of
 // the file system's clock, or through a mapping.
-static bool will_show_changes(const struct request *request, const struct file_state *state)
+static bool will_show_changes(uint32_t flags, const struct file_state *state)
 {
     const int64_t tick = state->changed % SECOND ? FILE_CLOCK_LAG : 2 * SECOND;
-    return !(request->flags & CHANGE_IS_MAPPED) && wall_time() - state->changed > tick;
+    return !(flags & CHANGE_IS_MAPPED) && wall_time() - state->changed > tick;
 }
 
 static bool reuse_copy(const struct journal *journal, const struct file_facts *facts, int64_t start,
@@ -111,26 +99,6 @@ static bool reuse_copy(const struct journal *journal, const struct file_facts *f
                   stored_name(number).text, 0) == 0;
 }
 
-static bool make_copy(const struct journal *journal, const char *path, int64_t start, int64_t end,
-                      uint64_t number)
-{
-    scoped_fd const int from = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    const int to = from < 0 ? -1
-                            : openat(journal->segment.folder, stored_name(number).text,
-                                     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (to >= 0 && copy_contents(to, from, start, end, -start))
-        return close(to) == 0; // a network file system may report a failed write only here
-    close_keeping_errno(&to);
-    return false;
-}
-
-static bool sync_copy(const struct journal *journal, uint64_t number)
-{
-    scoped_fd const int fd =
-        openat(journal->segment.folder, stored_name(number).text, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && fsync(fd) == 0;
-}
-
 static bool copy_into_record(struct journal *journal, struct journal_record record,
                              const char *path)
 {
@@ -140,50 +108,52 @@ static bool copy_into_record(struct journal *journal, struct journal_record reco
     scoped_fd const int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || read_at(fd, bytes, count, record.start) < count)
         return false;
-    segment_add_copy(&journal->segment, record, path, bytes);
+    segment_add(&journal->segment, record, path, bytes);
     return true;
 }
 
 static bool copy_into_file(struct journal *journal, struct journal_record record, const char *path,
                            const struct file_facts *facts, bool syncs)
 {
+    const int folder = journal->segment.folder;
+    const struct stored_name name = stored_name(record.stored);
     journal->segment.has_unsynced_entries = true;
     if ((reuse_copy(journal, facts, record.start, record.end, record.stored) ||
-         make_copy(journal, path, record.start, record.end, record.stored)) &&
-        (!syncs || sync_copy(journal, record.stored))) {
+         copy_to_new_file(folder, name.text, path, record.start, record.end)) &&
+        (!syncs || sync_at(folder, name.text))) {
         segment_add(&journal->segment, record, path, "");
         return true;
     }
     const int error = errno;
-    unlinkat(journal->segment.folder, stored_name(record.stored).text, 0);
+    unlinkat(folder, name.text, 0);
     errno = error;
     return false;
 }
 
 // A copy starts at a block boundary, so that the file system can share blocks. A file's second copy
 // takes all remaining bytes, so that a file written from back to front needs only two.
-bool contents_keep(struct journal *journal, const struct request *request, const char *path,
-                   const struct file_facts *facts, struct reply *reply)
+bool contents_keep(struct journal *journal, const char *path, const struct file_facts *facts,
+                   int64_t from)
 {
+    const uint32_t flags = journal->request->flags;
     struct inode *inode = inode_of(journal, path, facts);
-    reply->value = inode->exposed;
-    if (request->from >= inode->exposed)
+    journal->reply.value = inode->exposed;
+    if (from >= inode->exposed)
         return true;
     struct journal_record record = {.kind = RECORD_COPY,
                                     .state = facts->state,
-                                    .start = inode->copies++ ? 0 : request->from / PAGE * PAGE,
+                                    .start = inode->copies++ ? 0 : from / PAGE * PAGE,
                                     .end = inode->exposed};
-    inode->exposed = reply->value = record.start; // even if the copy fails: it is not retried
+    inode->exposed = journal->reply.value = record.start; // a failed copy is not retried
     inode->copy = 0;
     // Only the checkpoint in progress needs such a copy, and it syncs the copy after the pause.
-    const bool is_unneeded =
-        request->flags & CHANGE_IS_OPEN && is_complete_before(journal, path, facts);
-    const bool is_rollback = request->flags & CHANGE_IS_ROLLBACK;
+    const bool is_unneeded = flags & CHANGE_IS_OPEN && is_complete_before(journal, path, facts);
+    const bool is_rollback = flags & CHANGE_IS_ROLLBACK;
     journal->must_sync |= !is_unneeded;
     if (record.end - record.start <= LARGEST_COPY_IN_RECORD && !is_rollback)
         return copy_into_record(journal, record, path);
     record.stored = ++journal->segment.stored;
-    const bool shows_changes = will_show_changes(request, &facts->state);
+    const bool shows_changes = will_show_changes(flags, &facts->state);
     journal->has_unsynced_copies |= is_rollback;
     if (!copy_into_file(journal, record, path, facts, !is_unneeded && !is_rollback))
         return false;
@@ -192,23 +162,21 @@ bool contents_keep(struct journal *journal, const struct request *request, const
     inode->copy = shows_changes ? record.stored : 0;
     inode->copy_start = record.start;
     inode->copied_state = facts->state;
-    reply->copy = record.stored;
+    journal->reply.copy = record.stored;
     return true;
 }
 
 // A file with other names gets a link even if it has a copy, so that it is restored as one file.
-bool contents_detach(struct journal *journal, const struct request *request, const char *path,
-                     const struct file_facts *facts, struct reply *reply)
+bool contents_detach(struct journal *journal, const char *path, const struct file_facts *facts)
 {
     struct inode *inode = inode_of(journal, path, facts);
     struct segment *segment = &journal->segment;
     if (!inode->link && (inode->exposed > 0 || facts->state.links > 1)) {
         const uint64_t number = ++segment->stored;
-        const struct request all = {.flags = request->flags};
         segment->has_unsynced_entries = true;
         if (linkat(AT_FDCWD, path, segment->folder, stored_name(number).text, 0) == 0)
             inode->link = number;
-        else if (!contents_keep(journal, &all, path, facts, reply))
+        else if (!contents_keep(journal, path, facts, 0))
             return false;
     }
     journal->must_sync = true;

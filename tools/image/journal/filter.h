@@ -6,6 +6,7 @@
 
 #include <linux/filter.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 // A large file that is opened for writing at offset 0 may then only be read or appended to, as in
 // Fortran. To avoid a copy it gets a watched descriptor, for which the filter does report write.
@@ -40,3 +41,8 @@ uint64_t filter_recorder_here(void);
 int filter_try(void);
 // Installs that recorder's filter in this process. It does not allocate. Returns an errno.
 int filter_install_here(uint64_t recorder);
+
+// Serves a filter's notifications: announces to the journal what each system call is about to
+// change, and then lets the call proceed. Returns when no process has the filter any more. `first`
+// is the process that installed it, and `recorder` is the name of our socket.
+void calls_serve(int listener, pid_t first, uint64_t recorder);

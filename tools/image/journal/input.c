@@ -2,8 +2,8 @@
 #include "input.h"
 
 #include "common/clock.h"
-#include "image/cleanup.h"
 #include "image/files.h"
+#include "image/mutex.h"
 #include "state.h"
 
 #include <assert.h>
@@ -71,12 +71,10 @@ struct input_log input_load(const char *journal, uint64_t first_segment)
 {
     struct input_log log = {0};
     for_each_number (number, journal) {
-        if (log.is_damaged)
-            break;
         scoped char *path = format("%s/%d/" INPUT_FILE, journal, *number);
         const bool counts = (uint64_t)*number == first_segment || log.exists;
         scoped_fd const int fd = counts ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-        log.is_damaged = fd >= 0 && !append_log(&log, fd);
+        log.is_damaged = log.is_damaged || (fd >= 0 && !append_log(&log, fd));
     }
     return log;
 }
@@ -115,11 +113,6 @@ static bool extend_log(const struct log *log, uint64_t from)
     return false;
 }
 
-static void extend_logs(uint64_t from)
-{
-    table_keep_if(log, input.logs, extend_log(log, from));
-}
-
 // recv and vmsplice read without blocking, and need no O_NONBLOCK on a descriptor that is shared.
 static void receive(void)
 {
@@ -131,7 +124,7 @@ static void receive(void)
     input.has_ended = got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
     input.queue.count -= CHUNK - max64(got, 0);
     input.last_arrival = clock_now();
-    extend_logs(before);
+    table_keep_if(log, input.logs, extend_log(log, before));
 }
 
 static void pass_on(void)
@@ -235,13 +228,10 @@ int input_take_over(int source, struct input_log *replay, int *pipe_end)
 
 static void stop_logging(const void *owner)
 {
-    table_for_each (log, input.logs) {
-        if (log->owner == owner) {
+    table_for_each (log, input.logs)
+        if (log->owner == owner)
             close(log->fd);
-            *log = input.logs.items[--input.logs.count];
-            return;
-        }
-    }
+    table_keep_if(log, input.logs, log->owner != owner);
 }
 
 void input_stop_logging(const void *owner)
@@ -288,7 +278,7 @@ void input_distrust_end(void)
     if (input.is_running && !input.end_is_confirmed &&
         (!input.has_ended || clock_now() - input.last_arrival < LONGEST_WAIT)) {
         input.end_is_distrusted = true;
-        extend_logs(queue_end());
+        table_keep_if(log, input.logs, extend_log(log, queue_end()));
     }
 }
 

@@ -4,7 +4,6 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/store/directory.h"
 #include "links.h"
@@ -45,16 +44,8 @@ struct file_facts facts_of_name(const char *path)
 static void forget_tables(struct journal_tables *tables)
 {
     tdestroy(tables->names, free);
-    contents_forget(tables->inodes);
+    tdestroy(tables->inodes, free);
     *tables = (struct journal_tables){0};
-}
-
-static void forget_leases(struct journal *journal)
-{
-    for (size_t i = 0; i < length_of(journal->leases); i++) {
-        free(journal->leases[i].folder);
-        journal->leases[i] = (struct lease){0};
-    }
 }
 
 static bool begin_segment(struct journal *journal, int part, bool restarts, bool has_earlier)
@@ -86,10 +77,10 @@ struct journal *journal_open(const char *home, uint64_t lineage, int part, bool 
     return NULL;
 }
 
-int journal_next_segment(struct journal *journal, int part)
+bool journal_next_segment(struct journal *journal, int part)
 {
     if (!begin_segment(journal, part, false, true))
-        return errno;
+        return false;
     forget_tables(&journal->earlier);
     // After a gap, the tables cannot show which copies the earlier segments can do without.
     if (journal->has_gap)
@@ -99,23 +90,21 @@ int journal_next_segment(struct journal *journal, int part)
     journal->active.count = journal->unneeded.count = 0;
     journal->has_gap = false;
     journal->swept_length = 0;
-    forget_leases(journal);
-    return 0;
+    memset(journal->leases, 0, sizeof journal->leases);
+    return true;
 }
 
 void journal_close(struct journal *journal, bool has_ended)
 {
     journal->segment.pending.count = 0; // changes that a rollback announced but never made
-    table_for_each (each, journal->active) {
-        if (has_ended) {
-            const struct file_facts facts = facts_of_name((*each)->path);
-            segment_set_final(&journal->segment, (*each)->record, &facts.state);
-        }
+    for (size_t i = 0; has_ended && i < journal->active.count; i++) {
+        const struct name *name = journal->active.items[i];
+        const struct file_facts facts = facts_of_name(name->path);
+        segment_set_final(&journal->segment, name->record, &facts.state);
     }
     segment_close(&journal->segment);
     forget_tables(&journal->current);
     forget_tables(&journal->earlier);
-    forget_leases(journal);
     close(journal->earlier_folder);
     close(journal->directory);
     free(journal->active.items);
@@ -166,16 +155,16 @@ static bool is_leased(struct journal *journal, const char *path)
         journal->burst = 0;
     }
     if (++journal->burst > BURST_NAMES && facts_at(AT_FDCWD, folder).born) {
-        free(oldest->folder);
-        *oldest = (struct lease){format("%s", folder), now + LEASE_TIME};
+        memcpy(oldest->folder, folder, sizeof folder);
+        oldest->end = now + LEASE_TIME;
         segment_add(&journal->segment,
                     (struct journal_record){.kind = RECORD_LEASE, .end = oldest->end}, folder, "");
     }
     return false;
 }
 
-static struct name *add_name(struct journal *journal, const struct request *request,
-                             const char *path, const struct file_state *state)
+static struct name *add_name(struct journal *journal, const char *path,
+                             const struct file_state *state)
 {
     char target[PATH_MAX] = "";
     if (S_ISLNK(state->mode))
@@ -184,7 +173,7 @@ static struct name *add_name(struct journal *journal, const struct request *requ
     if (!state->mode)
         wait_for_file_times_after(journal->segment.began);
     // An open file needs no sync yet: the previous segment has it, and the checkpoint will sync.
-    const bool was_open = request->flags & CHANGE_IS_OPEN;
+    const bool was_open = journal->request->flags & CHANGE_IS_OPEN;
     journal->must_sync |= state->mode ? !was_open : !is_leased(journal, path);
     const struct journal_record record = {
         .kind = RECORD_NAME, .state = *state, .was_open = was_open};
@@ -196,12 +185,12 @@ static struct name *add_name(struct journal *journal, const struct request *requ
     return name;
 }
 
-static struct name *touch_name(struct journal *journal, const struct request *request,
-                               const char *path, const struct file_state *state)
+static struct name *touch_name(struct journal *journal, const char *path,
+                               const struct file_state *state)
 {
     struct name *name = name_find(&journal->current, path);
     if (!name) {
-        name = add_name(journal, request, path, state);
+        name = add_name(journal, path, state);
     } else if (!name->is_active) {
         if (name->is_original && state->links == 1 && !states_agree(&name->final, state))
             record_gap(journal, path, "somebody else has changed it meanwhile");
@@ -211,8 +200,8 @@ static struct name *touch_name(struct journal *journal, const struct request *re
         *table_add(journal->active, 1) = name;
     name->is_active = name->was_touched = true;
     name->writer.pid = 0;
-    name->is_unseen |= (request->flags & CHANGE_IS_UNSEEN) != 0;
-    name->is_rolled_back |= (request->flags & CHANGE_IS_ROLLBACK) != 0;
+    name->is_unseen |= (journal->request->flags & CHANGE_IS_UNSEEN) != 0;
+    name->is_rolled_back |= (journal->request->flags & CHANGE_IS_ROLLBACK) != 0;
     return name;
 }
 
@@ -223,105 +212,85 @@ static bool may_be_needed(const struct name *name, const struct file_facts *fact
     return S_ISREG(facts->state.mode) && (name->is_original || facts->state.links > 1);
 }
 
-static bool look_up(const struct request *request, const char *path, struct file_facts *facts)
+static bool look_up(const struct journal *journal, const char *path, struct file_facts *facts)
 {
     *facts = (struct file_facts){0};
-    if (request->flags & CHANGE_CREATES)
+    if (journal->request->flags & CHANGE_CREATES)
         return true;
-    *facts = request->flags & CHANGE_HAS_PEERS ? fresh_facts(path) : facts_at(AT_FDCWD, path);
+    *facts =
+        journal->request->flags & CHANGE_HAS_PEERS ? fresh_facts(path) : facts_at(AT_FDCWD, path);
     return facts->state.mode || errno == ENOENT || errno == ENOTDIR;
 }
 
-static bool record_write(struct journal *journal, const struct request *request, const char *path,
-                         struct reply *reply)
+static bool record_write(struct journal *journal, const struct request *request,
+                         struct file_facts facts)
 {
-    struct file_facts facts;
-    if (!look_up(request, path, &facts))
-        return false;
+    const char *path = request->path;
     if (is_silly_name(path) ||
         (request->inode && request->inode != facts.inode)) { // it no longer has that name
         scoped char *other = contents_find(journal, request->inode);
         facts = facts_at(AT_FDCWD, other ? other : "/");
         facts.state.links += facts.state.links == 1; // so that its copy is found by its identity
         return facts.inode != request->inode ||
-               contents_keep(journal, request, other, &facts, reply);
+               contents_keep(journal, other, &facts, request->from);
     }
-    const struct name *name = touch_name(journal, request, path, &facts.state);
-    return !may_be_needed(name, &facts) || contents_keep(journal, request, path, &facts, reply);
+    const struct name *name = touch_name(journal, path, &facts.state);
+    return !may_be_needed(name, &facts) || contents_keep(journal, path, &facts, request->from);
 }
 
 // With `loses_name`, the file may live on without a name, and later writes to it could not be
 // tracked. Its contents are therefore copied now if the job may have it open.
-static bool record_detach(struct journal *journal, const struct request *request, const char *path,
-                          const struct file_facts *facts, bool loses_name, struct reply *reply)
+static bool record_detach(struct journal *journal, const char *path, const struct file_facts *facts,
+                          bool loses_name)
 {
     const struct name *before = name_find(&journal->current, path);
     const bool may_be_open = before && before->is_active && !before->is_rolled_back;
-    struct name *name = touch_name(journal, request, path, &facts->state);
-    const struct request all = {.flags = request->flags};
+    struct name *name = touch_name(journal, path, &facts->state);
     if (loses_name && may_be_open && may_be_needed(name, facts) &&
-        !contents_keep(journal, &all, path, facts, reply))
+        !contents_keep(journal, path, facts, 0))
         return false;
     const bool is_original = name->is_original;
     name->is_original = false;
-    return !is_original || !S_ISREG(facts->state.mode) ||
-           contents_detach(journal, request, path, facts, reply);
+    return !is_original || !S_ISREG(facts->state.mode) || contents_detach(journal, path, facts);
 }
 
-static bool record_removal(struct journal *journal, const struct request *request,
-                           struct reply *reply)
+// Without `may_replace`, the parent of `to` is not a folder yet and may be a symbolic link, so `to`
+// must not be looked up.
+static bool record_move(struct journal *journal, const char *from, const char *to, bool may_replace)
 {
-    struct file_facts facts;
-    return look_up(request, request->path, &facts) &&
-           (!facts.state.mode ||
-            record_detach(journal, request, request->path, &facts, true, reply));
-}
-
-static bool record_move(struct journal *journal, const struct request *request, const char *from,
-                        const char *to, bool may_replace);
-
-// Renaming a folder renames everything in it. This makes only hard links, and no copies.
-static bool record_tree_move(struct journal *journal, const struct request *request,
-                             const char *from, const char *to, bool may_replace)
-{
+    struct file_facts moved, replaced = {0};
+    if (!look_up(journal, from, &moved) || (may_replace && !look_up(journal, to, &replaced)))
+        return false;
+    if (!moved.state.mode)
+        return true;
+    if (!record_detach(journal, from, &moved, false) ||
+        !record_detach(journal, to, &replaced, true))
+        return false;
+    if (!S_ISDIR(moved.state.mode) || journal->request->kind == REQUEST_LINK)
+        return true;
+    // Renaming a folder renames everything in it. This makes only hard links, and no copies.
     scoped_dir DIR *folder = opendir(from);
     bool recorded = folder;
     for (const struct dirent *entry; recorded && (entry = next_entry(folder));) {
         scoped char *old = format("%s/%s", from, entry->d_name),
                     *new = format("%s/%s", to, entry->d_name);
         recorded = is_checkpoint_entry(entry->d_name) || is_silly_name(old) ||
-                   record_move(journal, request, old, new, may_replace);
+                   record_move(journal, old, new, S_ISDIR(replaced.state.mode));
     }
     return recorded;
 }
 
-// Without `may_replace`, the parent of `to` is not a folder yet and may be a symbolic link, so `to`
-// must not be looked up.
-static bool record_move(struct journal *journal, const struct request *request, const char *from,
-                        const char *to, bool may_replace)
+static bool record(struct journal *journal, const struct request *request)
 {
-    struct file_facts moved, replaced = {0};
-    struct reply unused;
-    if (!look_up(request, from, &moved) || (may_replace && !look_up(request, to, &replaced)))
+    struct file_facts facts;
+    if (request->kind == REQUEST_RENAME || request->kind == REQUEST_LINK)
+        return record_move(journal, request->path, request->other, true);
+    if (!look_up(journal, request->path, &facts))
         return false;
-    return !moved.state.mode ||
-           (record_detach(journal, request, from, &moved, false, &unused) &&
-            record_detach(journal, request, to, &replaced, true, &unused) &&
-            (!S_ISDIR(moved.state.mode) || request->kind == REQUEST_LINK ||
-             record_tree_move(journal, request, from, to, S_ISDIR(replaced.state.mode))));
-}
-
-static bool record(struct journal *journal, const struct request *request, struct reply *reply)
-{
-    switch (request->kind) {
-    case REQUEST_WRITE:
-        return record_write(journal, request, request->path, reply);
-    case REQUEST_REMOVE:
-        return record_removal(journal, request, reply);
-    default:
-        assert(request->kind == REQUEST_RENAME || request->kind == REQUEST_LINK);
-        return record_move(journal, request, request->path, request->other, true);
-    }
+    if (request->kind == REQUEST_WRITE)
+        return record_write(journal, request, facts);
+    assert(request->kind == REQUEST_REMOVE);
+    return !facts.state.mode || record_detach(journal, request->path, &facts, true);
 }
 
 static bool write_records(struct journal *journal)
@@ -333,15 +302,16 @@ static bool write_records(struct journal *journal)
 
 struct reply journal_record(struct journal *journal, const struct request *request)
 {
-    struct reply reply = {0};
+    journal->request = request;
+    journal->reply = (struct reply){0};
     if (request->kind == REQUEST_GAP) {
         record_gap(journal, request->path, request->other);
-        return reply;
+        return journal->reply;
     }
     const bool is_rollback = request->flags & CHANGE_IS_ROLLBACK;
-    if (record(journal, request, &reply) && (is_rollback || write_records(journal)))
-        return reply;
-    reply = (struct reply){.error = errno ? errno : EIO};
+    if (record(journal, request) && (is_rollback || write_records(journal)))
+        return journal->reply;
+    const struct reply reply = {.error = errno ? errno : EIO};
     // It is no gap if a rollback skips the change, or if only a failing checkpoint needed the copy.
     if (!is_rollback && (!(request->flags & CHANGE_IS_OPEN) || journal->must_sync))
         record_gap(journal, request->path, strerror(reply.error));

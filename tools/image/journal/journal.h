@@ -6,8 +6,6 @@
 #include "segment.h"
 #include "state.h"
 
-#include <sys/queue.h>
-
 // A descriptor that is open for writing.
 struct writer {
     uint64_t device, inode;
@@ -21,7 +19,7 @@ struct name {
     uint64_t record;  // the offset of that record
     bool is_new;      // nothing had that name when the segment began
     bool is_original; // it still leads to the regular file that the record describes
-    // A path is active, and has no final state, until a sweep (sweep.h) finds it closed.
+    // A path is active, and has no final state, until a sweep finds it closed.
     bool is_active;
     bool was_touched;     // since the last sweep
     bool is_unseen;       // sweeps cannot tell whether it is open, so it stays active
@@ -32,7 +30,7 @@ struct name {
 
 // Until `end`, records of new names below the folder are not synced one by one.
 struct lease {
-    char *folder;
+    char folder[PATH_MAX];
     int64_t end;
 };
 
@@ -56,13 +54,15 @@ struct journal {
     uint64_t swept_length; // of the records, when they were last synced in the background
     bool must_sync;        // the pending records have to be on disk before the change is made
     bool has_unsynced_copies, has_gap;
-    LIST_ENTRY(journal) link;
+    // These belong to the call of journal_record that is in progress.
+    const struct request *request;
+    struct reply reply;
 };
 
 // NULL, with errno set, if the first segment cannot be made.
 struct journal *journal_open(const char *home, uint64_t lineage, int part, bool restarts);
-// Returns an errno. After a failure the current segment continues.
-int journal_next_segment(struct journal *journal, int part);
+// After a failure, errno is set and the current segment continues.
+bool journal_next_segment(struct journal *journal, int part);
 // With `has_ended`, the job can change nothing more, so each active path gets its final state.
 void journal_close(struct journal *journal, bool has_ended);
 // Frees the room of the copies that were made for a checkpoint that has failed.
@@ -75,17 +75,30 @@ int journal_sync(struct journal *journal);
 // Records that the job also has the journal `other`.
 void journal_mention(struct journal *journal, const struct journal *other);
 
+// A sweep finds the paths that the job has closed, and records their final states. A restart can
+// then tell what somebody else has changed, even if the job's end was not observed.
+typedef TABLE_OF(struct sweep_item {
+    char *path;
+    struct writer writer;
+    struct file_state state;
+}) sweep_list;
+
+sweep_list sweep_begin(struct journal *journal);
+// This step is slow but does not use the journal, so it runs without a lock. The job's processes
+// are our descendants, and the process `root` with its descendants, unless it is 0.
+void sweep_look(sweep_list *sweep, pid_t root);
+// `journal` is NULL if it has been closed or has begun another segment meanwhile.
+void sweep_end(sweep_list *sweep, struct journal *journal);
+
 // The rest is shared by journal.c, contents.c and sweep.c.
 
-// Copies the bytes from `request->from` on that have no copy yet. Returns false with errno set.
-bool contents_keep(struct journal *journal, const struct request *request, const char *path,
-                   const struct file_facts *facts, struct reply *reply);
+// Copies the bytes from `from` on that have no copy yet. Returns false with errno set.
+bool contents_keep(struct journal *journal, const char *path, const struct file_facts *facts,
+                   int64_t from);
 // Preserves the file's contents before it loses this name. Returns false with errno set.
-bool contents_detach(struct journal *journal, const struct request *request, const char *path,
-                     const struct file_facts *facts, struct reply *reply);
+bool contents_detach(struct journal *journal, const char *path, const struct file_facts *facts);
 // A path that leads to an inode which this segment knows, or NULL. The caller frees it.
 char *contents_find(const struct journal *journal, uint64_t inode);
-void contents_forget(void *inodes);
 
 struct name *name_find(const struct journal_tables *tables, const char *path);
 struct file_facts facts_of_name(const char *path);

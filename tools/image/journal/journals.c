@@ -1,11 +1,11 @@
 // The set of journals that a recorder writes.
 #include "journals.h"
 
-#include "image/cleanup.h"
 #include "image/files.h"
+#include "image/mutex.h"
 #include "image/store/directory.h"
 #include "input.h"
-#include "sweep.h"
+#include "journal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,15 +13,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define journal_for_each(each) \
-    for (struct journal *each = LIST_FIRST(&journals); each; each = LIST_NEXT(each, link))
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, journal) journals; // the one with the newest segment comes first
+static TABLE_OF(struct journal *) journals; // the one with the newest segment comes last
 static bool are_closed;
-static uint64_t changes; // counts changes to that list, and new segments
+static uint64_t changes; // counts changes to that table, and new segments
 static _Atomic bool exist, have_begun;
-// Most nodes of a large job record nothing. They skip heartbeats and sweeps, to spare the server.
+// Most nodes of a large job record nothing. They skip heartbeats and sweeps, which would load the
+// file server.
 static _Atomic bool are_in_use;
 
 // The heartbeat has its own descriptors and lock, so that a long copy cannot delay it.
@@ -45,10 +43,10 @@ static void publish(void)
     table_for_each (fd, heartbeat_files)
         close(*fd);
     heartbeat_files.count = 0;
-    journal_for_each (journal)
-        *table_add(heartbeat_files, 1) = fcntl(journal->segment.records, F_DUPFD_CLOEXEC, 0);
+    table_for_each (each, journals)
+        *table_add(heartbeat_files, 1) = fcntl((*each)->segment.records, F_DUPFD_CLOEXEC, 0);
     pthread_mutex_unlock(&heartbeat_lock);
-    exist = !LIST_EMPTY(&journals) || are_closed;
+    exist = journals.count > 0 || are_closed;
 }
 
 void journals_heartbeat(void)
@@ -61,7 +59,7 @@ void journals_heartbeat(void)
 
 static void drop(struct journal *journal, bool has_ended)
 {
-    LIST_REMOVE(journal, link);
+    table_keep_if(each, journals, *each != journal);
     input_stop_logging(journal);
     journal_close(journal, has_ended);
     publish();
@@ -69,35 +67,20 @@ static void drop(struct journal *journal, bool has_ended)
 
 static void drop_deleted(void)
 {
-    for (struct journal *journal = LIST_FIRST(&journals), *next; journal; journal = next) {
-        next = LIST_NEXT(journal, link);
-        if (facts_at(journal->segment.records, "").state.links == 0)
-            drop(journal, false);
-    }
+    for (size_t i = journals.count; i-- > 0;)
+        if (facts_at(journals.items[i]->segment.records, "").state.links == 0)
+            drop(journals.items[i], false);
 }
 
 static struct journal *find(const struct request *request)
 {
     const struct file_facts wanted = facts_at(AT_FDCWD, request->path);
-    journal_for_each (journal) {
-        const struct file_facts directory = facts_at(journal->directory, "");
-        if (journal->lineage == request->lineage && is_same_inode(&directory, &wanted))
-            return journal;
+    table_for_each (each, journals) {
+        const struct file_facts directory = facts_at((*each)->directory, "");
+        if ((*each)->lineage == request->lineage && is_same_inode(&directory, &wanted))
+            return *each;
     }
     return NULL;
-}
-
-static void drop_oldest(void)
-{
-    int count = 0;
-    journal_for_each (journal) {
-        if (++count > MOST_JOURNALS) {
-            segment_write_gap(&journal->segment, "any file",
-                              "the job has been saved to 64 other directories since");
-            drop(journal, false);
-            return;
-        }
-    }
 }
 
 struct reply journals_begin(const struct request *request, int part)
@@ -108,27 +91,28 @@ struct reply journals_begin(const struct request *request, int part)
     drop_deleted();
     struct journal *journal = find(request);
     const bool is_new = !journal;
-    int error = is_new ? 0 : journal_next_segment(journal, part);
-    if (is_new && !(journal = journal_open(request->path, request->lineage, part,
-                                           request->flags & BEGIN_AT_RESTART)))
+    if (is_new)
+        journal =
+            journal_open(request->path, request->lineage, part, request->flags & BEGIN_AT_RESTART);
+    if (is_new ? !journal : !journal_next_segment(journal, part))
         return (struct reply){.error = errno};
-    if (error)
-        return (struct reply){.error = error};
-    if (!is_new)
-        LIST_REMOVE(journal, link);
-    journal_for_each (other) {
-        journal_mention(journal, other);
+    table_keep_if(each, journals, *each != journal);
+    for (size_t i = journals.count; i-- > 0;) {
+        journal_mention(journal, journals.items[i]);
         if (is_new)
-            journal_mention(other, journal);
+            journal_mention(journals.items[i], journal);
     }
-    LIST_INSERT_HEAD(&journals, journal, link);
+    *table_add(journals, 1) = journal;
     have_begun = true;
     if (part == 0) // the first node's heartbeat always shows that the job is running
         are_in_use = true;
-    error = input_log_to(journal, journal->segment.folder);
-    const struct reply reply = {error, (int64_t)journal->segment.number,
-                                .began = journal->segment.began};
-    drop_oldest();
+    const struct reply reply = {input_log_to(journal, journal->segment.folder),
+                                (int64_t)journal->segment.number, .began = journal->segment.began};
+    if (journals.count > MOST_JOURNALS) {
+        segment_write_gap(&journals.items[0]->segment, "any file",
+                          "the job has been saved to 64 other directories since");
+        drop(journals.items[0], false);
+    }
     publish();
     return reply;
 }
@@ -149,8 +133,8 @@ void journals_cancel(const struct request *request, int part)
 // Changes to the checkpoints themselves are not recorded. A program may delete its old ones.
 static bool is_part_of_checkpoint(const char *path)
 {
-    journal_for_each (journal) {
-        const char *rest = path_below(path, journal->home);
+    table_for_each (each, journals) {
+        const char *rest = path_below(path, (*each)->home);
         char entry[NAME_MAX + 1] = "";
         if (rest && sscanf(rest, "/%255[^/]", entry) == 1 && is_checkpoint_entry(entry))
             return true;
@@ -158,22 +142,22 @@ static bool is_part_of_checkpoint(const char *path)
     return false;
 }
 
-// Only the first journal has just begun a segment, and a rollback uses only that journal's copies.
+// Only the newest journal has just begun a segment, and a rollback uses only that journal's copies.
 struct reply journals_record(const struct request *request)
 {
     WITH_MUTEX(&lock);
-    struct reply all = {.error = are_closed ? EPIPE : 0};
-    struct journal *first = is_part_of_checkpoint(request->path) ? NULL : LIST_FIRST(&journals);
-    if (first) {
-        are_in_use = true;
-        all = journal_record(first, request);
-    }
-    for (struct journal *other = first; other && (other = LIST_NEXT(other, link));) {
+    if (journals.count == 0 || is_part_of_checkpoint(request->path))
+        return (struct reply){.error = are_closed ? EPIPE : 0};
+    are_in_use = true;
+    struct reply all = journal_record(journals.items[journals.count - 1], request);
+    for (size_t i = journals.count - 1; i-- > 0;) {
         struct request plain = *request;
         plain.flags &= ~CHANGE_IS_OPEN;
-        const struct reply reply = journal_record(other, &plain);
-        all.error = all.error || !(request->flags & CHANGE_IS_ROLLBACK) ? all.error : reply.error;
-        all.value = request->flags & CHANGE_IS_ROLLBACK ? all.value : max64(all.value, reply.value);
+        const struct reply reply = journal_record(journals.items[i], &plain);
+        if (!(request->flags & CHANGE_IS_ROLLBACK))
+            all.value = max64(all.value, reply.value);
+        else if (!all.error)
+            all.error = reply.error;
     }
     return all;
 }
@@ -182,8 +166,8 @@ int journals_sync(void)
 {
     int error = 0;
     WITH_MUTEX(&lock);
-    journal_for_each (journal) {
-        const int own = journal_sync(journal);
+    table_for_each (each, journals) {
+        const int own = journal_sync(*each);
         error = error ? error : own;
     }
     return error;
@@ -192,8 +176,8 @@ int journals_sync(void)
 void journals_resume(void)
 {
     WITH_MUTEX(&lock);
-    journal_for_each (journal)
-        table_for_each (name, journal->active)
+    table_for_each (each, journals)
+        table_for_each (name, (*each)->active)
             (*name)->is_rolled_back = false;
 }
 
@@ -201,8 +185,8 @@ int journals_log_input(void)
 {
     int error = 0;
     WITH_MUTEX(&lock);
-    journal_for_each (journal)
-        error = error ? error : input_log_to(journal, journal->segment.folder);
+    table_for_each (each, journals)
+        error = error ? error : input_log_to(*each, (*each)->segment.folder);
     return error;
 }
 
@@ -220,54 +204,31 @@ static int records_to_sync(struct journal *journal)
     return -1;
 }
 
-static struct journal *journal_at(int index)
-{
-    journal_for_each (journal)
-        if (index-- == 0)
-            return journal;
-    return NULL;
-}
-
-// Returns false if there is no such journal.
-static bool sweep_one(int index, const pid_t *roots)
-{
-    struct sweep sweep;
-    pthread_mutex_lock(&lock);
-    const uint64_t before = changes;
-    struct journal *journal = journal_at(index);
-    const int records = journal ? records_to_sync(journal) : -1;
-    if (journal)
-        sweep_begin(&sweep, journal);
-    pthread_mutex_unlock(&lock);
-    if (!journal)
-        return false;
-    if (records >= 0) {
-        fdatasync(records);
-        close(records);
-    }
-    sweep_look(&sweep, roots);
-    WITH_MUTEX(&lock);
-    sweep_end(&sweep, changes == before ? journal : NULL);
-    return true;
-}
-
-void journals_sweep(const pid_t *roots)
+void journals_sweep(pid_t root)
 {
     if (!are_in_use)
         return;
-    pthread_mutex_lock(&lock);
+    WITH_MUTEX(&lock);
     drop_deleted();
-    pthread_mutex_unlock(&lock);
-    for (int index = 0; sweep_one(index, roots);)
-        index++;
+    for (size_t i = 0; i < journals.count; i++) {
+        const uint64_t before = changes;
+        const int records = records_to_sync(journals.items[i]);
+        sweep_list sweep = sweep_begin(journals.items[i]);
+        pthread_mutex_unlock(&lock); // for the slow part, during which the table may change
+        if (records >= 0) {
+            fdatasync(records);
+            close(records);
+        }
+        sweep_look(&sweep, root);
+        pthread_mutex_lock(&lock);
+        sweep_end(&sweep, changes == before ? journals.items[i] : NULL);
+    }
 }
 
 void journals_close(bool has_ended)
 {
     WITH_MUTEX(&lock);
     are_closed = true;
-    for (struct journal *journal = LIST_FIRST(&journals), *next; journal; journal = next) {
-        next = LIST_NEXT(journal, link);
-        drop(journal, has_ended);
-    }
+    while (journals.count > 0)
+        drop(journals.items[journals.count - 1], has_ended);
 }

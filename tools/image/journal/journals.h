@@ -25,9 +25,9 @@ void journals_resume(void);
 int journals_log_input(void);
 
 // Call both once in each SWEEP_PERIOD. The heartbeat touches the records files to show that the job
-// is alive, and never waits for other calls. The second syncs the records, and sweeps.
+// is alive, and never waits for other calls. The second syncs the records, and calls sweep_look.
 void journals_heartbeat(void);
-void journals_sweep(const pid_t *roots);
+void journals_sweep(pid_t root);
 
 // Calls journal_close on each. All later announcements fail with EPIPE.
 void journals_close(bool has_ended);

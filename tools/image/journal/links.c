@@ -78,3 +78,9 @@ char *find_link(const char *old_name, struct link_search search)
     }
     return found;
 }
+
+char *find_link_below(const char *folder, uint64_t inode)
+{
+    return search_below(&(struct walk){{inode}, facts_at(AT_FDCWD, folder).device, INT_MAX, ""},
+                        folder);
+}

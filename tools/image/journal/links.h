@@ -14,6 +14,8 @@ struct link_search {
 
 // NULL if it finds none. The caller frees the path.
 char *find_link(const char *old_name, struct link_search search);
+// The same, but searches all that is in the folder, and nothing else.
+char *find_link_below(const char *folder, uint64_t inode);
 
 // Whether the name is from an NFS "silly rename" of a file that was deleted while open.
 bool is_silly_name(const char *path);

@@ -1,11 +1,11 @@
 // The recorder's threads, and its answers to requests.
 #include "recorder.h"
 
-#include "calls.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
-#include "image/cleanup.h"
+#include "filter.h"
 #include "image/files.h"
+#include "image/mutex.h"
 #include "input.h"
 #include "journals.h"
 #include "segment.h"
@@ -18,7 +18,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/queue.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,7 +25,6 @@
 struct filtered {
     int listener;
     pid_t pid;
-    LIST_ENTRY(filtered) link;
 };
 
 static int own_socket = -1, own_part;
@@ -35,7 +33,7 @@ static _Atomic bool is_ending;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // guards the variables below
 static pthread_cond_t has_changed = PTHREAD_COND_INITIALIZER;
-static LIST_HEAD(, filtered) filtered;
+static TABLE_OF(struct filtered *) filtered; // the oldest first
 static int client_count;
 
 static int start_thread(void *(*run)(void *), void *argument)
@@ -49,10 +47,9 @@ static void *serve_filtered(void *argument)
 {
     struct filtered *own = argument;
     calls_serve(own->listener, own->pid, own_name);
-    pthread_mutex_lock(&lock);
-    LIST_REMOVE(own, link);
+    WITH_MUTEX(&lock);
+    table_keep_if(each, filtered, *each != own);
     pthread_cond_broadcast(&has_changed);
-    pthread_mutex_unlock(&lock);
     close(own->listener);
     free(own);
     return NULL;
@@ -64,9 +61,8 @@ static int listen_to(int listener, pid_t pid)
 {
     struct filtered *added = allocate(1, sizeof *added);
     *added = (struct filtered){.listener = listener, .pid = pid};
-    pthread_mutex_lock(&lock);
-    LIST_INSERT_HEAD(&filtered, added, link);
-    pthread_mutex_unlock(&lock);
+    WITH_MUTEX(&lock);
+    *table_add(filtered, 1) = added;
     return start_thread(serve_filtered, added);
 }
 
@@ -77,14 +73,6 @@ static int take_input(const struct request *request, int source, int *pipe_end)
         request->from ? input_load(journal, request->from) : (struct input_log){0};
     const int error = input_take_over(source, &replay, pipe_end);
     return error || *pipe_end < 0 ? error : journals_log_input();
-}
-
-static struct reply announce(struct request *request)
-{
-    const struct reply reply = router_announce(request);
-    if (request->flags & CHANGE_IS_OPEN && !(request->flags & CHANGE_IS_REMOTE))
-        watch_set(request->device, request->inode, reply.value);
-    return reply;
 }
 
 static struct reply answer(struct request *request, int attached, int *returned)
@@ -113,8 +101,12 @@ static struct reply answer(struct request *request, int attached, int *returned)
     case REQUEST_LISTEN:
         return (struct reply){.error = listen_to(attached, (pid_t)request->from)};
     default:
-        return announce(request);
+        break;
     }
+    const struct reply reply = router_announce(request);
+    if (request->flags & CHANGE_IS_OPEN && !(request->flags & CHANGE_IS_REMOTE))
+        watch_set(request->device, request->inode, reply.value);
+    return reply;
 }
 
 static void count_clients(int change)
@@ -171,16 +163,12 @@ static void *beat(void *unused)
 // without a launcher is not among them, so the first filtered process is a second root.
 static void *sweep(void *unused)
 {
-    for (TABLE_OF(pid_t) roots = {0};; roots.count = 0) {
+    for (;;) {
         usleep(SWEEP_PERIOD / MICROSECOND);
-        *table_add(roots, 1) = getpid();
         pthread_mutex_lock(&lock);
-        for (struct filtered *each = LIST_FIRST(&filtered); each; each = LIST_NEXT(each, link))
-            if (!LIST_NEXT(each, link)) // the oldest entry
-                *table_add(roots, 1) = each->pid;
+        const pid_t root = filtered.count > 0 ? filtered.items[0]->pid : 0;
         pthread_mutex_unlock(&lock);
-        *table_add(roots, 1) = 0;
-        journals_sweep(roots.items);
+        journals_sweep(root);
     }
     return NULL;
 }
@@ -258,13 +246,13 @@ void recorder_note_ending(bool is_by_signal)
 bool recorder_is_in_use(void)
 {
     WITH_MUTEX(&lock);
-    return !LIST_EMPTY(&filtered);
+    return filtered.count > 0;
 }
 
 void recorder_await_idle(void)
 {
     WITH_MUTEX(&lock);
-    while (!LIST_EMPTY(&filtered) || client_count > 0)
+    while (filtered.count > 0 || client_count > 0)
         pthread_cond_wait(&has_changed, &lock);
 }
 

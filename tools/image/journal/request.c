@@ -5,6 +5,7 @@
 #include "image/store/manifest.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 // The name is positive as a signed number, since FILTER_PROBE returns it from a system call.
 uint64_t recorder_name(uint64_t lineage, int part)
@@ -20,4 +21,12 @@ struct reply request_send(int socket, const struct request *request, int attache
         !local_receive(socket, &reply, sizeof reply, returned))
         reply = (struct reply){.error = EPIPE};
     return reply;
+}
+
+int recorder_socket = -1;
+
+struct reply recorder_ask(struct request request, const char *path)
+{
+    snprintf(request.path, sizeof request.path, "%s", path);
+    return request_send(recorder_socket, &request, -1, NULL);
 }

@@ -67,3 +67,8 @@ uint64_t recorder_name(uint64_t lineage, int part);
 // Sends a request, with the descriptor `attached` unless that is -1, and waits for the reply. Its
 // error is EPIPE if the recorder has gone. `returned`, unless NULL, gets its descriptor or -1.
 struct reply request_send(int socket, const struct request *request, int attached, int *returned);
+
+// A save or a restore has one connection, to its node's recorder. It is -1 if there is none.
+extern int recorder_socket;
+// Sends a request about `path` on that connection.
+struct reply recorder_ask(struct request request, const char *path);

@@ -4,9 +4,9 @@
 #include "common/boot_protocol.h"
 #include "common/local_socket.h"
 #include "common/log.h"
-#include "image/cleanup.h"
 #include "image/files.h"
-#include "image/store/manifest.h"
+#include "image/mutex.h"
+#include "image/table.h"
 #include "journals.h"
 #include "state.h"
 
@@ -69,14 +69,9 @@ static struct reply ask_peer(const struct recorder_place *from, int part,
 // Containers on one machine can share a local disk, while hosts with the same installation have
 // folders that only look alike. To tell them apart, the sender locks a random byte of the folder,
 // and the receiver tests whether it sees that lock.
-static struct flock probe_lock(short type, int64_t byte)
-{
-    return (struct flock){.l_type = type, .l_start = byte, .l_len = 1};
-}
-
 static bool sees_probe(const struct request *request)
 {
-    struct flock lock_there = probe_lock(F_WRLCK, request->from);
+    struct flock lock_there = {.l_type = F_WRLCK, .l_start = request->from, .l_len = 1};
     scoped_fd const int folder = open(request->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return fcntl(folder, F_OFD_GETLK, &lock_there) == 0 && lock_there.l_type != F_UNLCK &&
            lock_there.l_start == request->from;
@@ -100,7 +95,7 @@ static int find_owner(const struct recorder_place *here, const char *folder,
     struct request question = {REQUEST_SHARES, is_network ? SHARES_BY_NETWORK : 0,
                                (int64_t)(local_random_name() >> 2), .inode = status->st_ino};
     snprintf(question.path, sizeof question.path, "%s", folder);
-    const struct flock probe = probe_lock(F_RDLCK, question.from);
+    const struct flock probe = {.l_type = F_RDLCK, .l_start = question.from, .l_len = 1};
     scoped_fd const int locked = is_network ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     fcntl(locked, F_OFD_SETLK, &probe);
     int owner = here->part;

@@ -1,7 +1,6 @@
 // Writes the segments of a journal.
 #include "segment.h"
 
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/store/directory.h"
 #include "state.h"
@@ -137,48 +136,32 @@ bool segment_create(struct segment *segment, const char *journal, bool restarts,
     return made;
 }
 
-static uint64_t add(struct segment *segment, struct journal_record record, const char *path,
-                    const char *text, const char *bytes, size_t count)
+uint64_t segment_add(struct segment *segment, struct journal_record record, const char *path,
+                     const char *data)
 {
+    const bool has_bytes = record.kind == RECORD_COPY && !record.stored;
+    const char *text = has_bytes ? "" : data;
+    const size_t count = has_bytes ? record.end - record.start : 0;
     assert(segment->length % 8 == 0 && segment->pending.count % 8 == 0);
     const uint64_t place = segment->length + segment->pending.count;
     record.size = round_up((int64_t)(sizeof record + strlen(path) + strlen(text) + count + 3), 8);
     record.time = wall_time();
     struct journal_record *added = (void *)table_add(segment->pending, record.size);
     *added = record;
-    memcpy(stpcpy(stpcpy((char *)(added + 1), path) + 1, text) + 1, bytes, count);
+    memcpy(stpcpy(stpcpy((char *)(added + 1), path) + 1, text) + 1, data, count);
     added->checksum = record_checksum(added);
     return place;
-}
-
-uint64_t segment_add(struct segment *segment, struct journal_record record, const char *path,
-                     const char *text)
-{
-    return add(segment, record, path, text, "", 0);
-}
-
-void segment_add_copy(struct segment *segment, struct journal_record record, const char *path,
-                      const char *bytes)
-{
-    add(segment, record, path, "", bytes, record.end - record.start);
-}
-
-// EINVAL is how some file systems say that their folders need no sync.
-static bool sync_folder(int folder, const char *path)
-{
-    scoped_fd const int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 && (fsync(fd) == 0 || errno == EINVAL);
 }
 
 static bool sync_entries(struct segment *segment)
 {
     const int folder = segment->folder;
-    if (!sync_folder(folder, "."))
+    if (!sync_at(folder, "."))
         return false;
     segment->has_unsynced_entries = false;
     segment->is_on_disk =
-        segment->is_on_disk || (sync_folder(folder, "..") && sync_folder(folder, "../..") &&
-                                sync_folder(folder, "../../.."));
+        segment->is_on_disk ||
+        (sync_at(folder, "..") && sync_at(folder, "../..") && sync_at(folder, "../../.."));
     return segment->is_on_disk;
 }
 

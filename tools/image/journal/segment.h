@@ -30,12 +30,10 @@ struct segment {
 // Creates the journal's next segment. It will close `earlier`, unless that is NULL.
 bool segment_create(struct segment *segment, const char *journal, bool restarts,
                     struct segment *earlier);
-// Adds a pending record, and returns its offset in the records file.
+// Adds a pending record, and returns its offset in the records file. `data` is its text, or the
+// bytes of a RECORD_COPY that holds them itself.
 uint64_t segment_add(struct segment *segment, struct journal_record record, const char *path,
-                     const char *text);
-// The same for a RECORD_COPY that holds its bytes.
-void segment_add_copy(struct segment *segment, struct journal_record record, const char *path,
-                      const char *bytes);
+                     const char *data);
 // Writes the pending records. Files that they refer to must be synced already.
 bool segment_write(struct segment *segment, bool syncs);
 // Records a gap, in space that is reserved so that this works on a full disk.

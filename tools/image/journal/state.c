@@ -40,6 +40,12 @@ struct file_facts fresh_facts(const char *path)
     return facts_at(AT_FDCWD, path);
 }
 
+void set_modified(const char *path, int64_t time)
+{
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {time / SECOND, time % SECOND}};
+    utimensat(AT_FDCWD, path, times, 0);
+}
+
 // An archive or another file system may have dropped the fraction of a second.
 bool times_agree(int64_t a, int64_t b)
 {
@@ -53,28 +59,20 @@ bool states_agree(const struct file_state *a, const struct file_state *b)
     return !S_ISREG(a->mode) || (a->size == b->size && times_agree(a->modified, b->modified));
 }
 
-#define PANFS 0xAAD7AAEA
-
 enum volume_kind volume_kind_of(const char *path)
 {
-    enum { LUSTRE = 0x0BD00BD0, GPFS = 0x47504653, BEEGFS = 0x19830326, WEKA = 0x18031977 };
-    enum { ORANGEFS = 0x20030528, GFS2 = 0x01161970, MESSAGE_QUEUES = 0x19800202 };
-    static const uint32_t network[] = {NFS_SUPER_MAGIC,
-                                       CIFS_SUPER_MAGIC,
-                                       SMB2_SUPER_MAGIC,
-                                       CEPH_SUPER_MAGIC,
-                                       FUSE_SUPER_MAGIC,
-                                       V9FS_MAGIC,
-                                       AFS_SUPER_MAGIC,
-                                       AFS_FS_MAGIC,
-                                       OCFS2_SUPER_MAGIC,
-                                       LUSTRE,
-                                       GPFS,
-                                       BEEGFS,
-                                       WEKA,
-                                       ORANGEFS,
-                                       GFS2,
-                                       PANFS};
+    enum { MESSAGE_QUEUES = 0x19800202 };
+    static const uint32_t network[] = {
+        NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC, CEPH_SUPER_MAGIC,  FUSE_SUPER_MAGIC,
+        V9FS_MAGIC,      AFS_SUPER_MAGIC,  AFS_FS_MAGIC,     OCFS2_SUPER_MAGIC,
+        0x0BD00BD0, // Lustre
+        0x47504653, // GPFS
+        0x19830326, // BeeGFS
+        0x18031977, // WekaFS
+        0x20030528, // OrangeFS
+        0x01161970, // GFS2
+        0xAAD7AAEA, // PanFS
+    };
     static const uint32_t kernel[] = {PROC_SUPER_MAGIC,    SYSFS_MAGIC,   CGROUP_SUPER_MAGIC,
                                       CGROUP2_SUPER_MAGIC, DEBUGFS_MAGIC, TRACEFS_MAGIC,
                                       DEVPTS_SUPER_MAGIC,  MESSAGE_QUEUES};

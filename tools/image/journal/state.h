@@ -26,6 +26,7 @@ static inline bool is_same_inode(const struct file_facts *a, const struct file_f
     return a->state.mode && b->state.mode && a->device == b->device && a->inode == b->inode;
 }
 
+void set_modified(const char *path, int64_t time);
 bool times_agree(int64_t a, int64_t b);
 // Whether they are of one type and, if they are regular files, seem to have the same contents.
 bool states_agree(const struct file_state *a, const struct file_state *b);

@@ -1,7 +1,6 @@
 // Finds the paths that the job has closed, and records their final states.
-#include "sweep.h"
-
 #include "image/files.h"
+#include "journal.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -21,16 +20,16 @@ static void list_writers(writer_list *list, pid_t pid)
 }
 
 // A change is made only after its reply, so a path must be untouched for a whole period first.
-void sweep_begin(struct sweep *sweep, struct journal *journal)
+sweep_list sweep_begin(struct journal *journal)
 {
-    *sweep = (struct sweep){0};
+    sweep_list sweep = {0};
     table_for_each (each, journal->active) {
         struct name *name = *each;
         if (!name->was_touched && !name->is_unseen && !name->is_rolled_back)
-            *table_add(sweep->items, 1) =
-                (struct sweep_item){format("%s", name->path), name->writer};
+            *table_add(sweep, 1) = (struct sweep_item){format("%s", name->path), name->writer};
         name->was_touched = false;
     }
+    return sweep;
 }
 
 // Checks the descriptor that the last sweep found, which usually saves the search.
@@ -42,14 +41,18 @@ static bool is_still_open(const struct writer *last)
 }
 
 // The state is read after the descriptors, so that it includes all writes through closed ones.
-void sweep_look(struct sweep *sweep, const pid_t *roots)
+void sweep_look(sweep_list *sweep, pid_t root)
 {
     scoped writer_list writers = {0};
-    table_for_each (item, sweep->items) {
+    bool are_listed = false;
+    table_for_each (item, *sweep) {
         if (is_still_open(&item->writer))
             continue;
-        for (; *roots; roots++)
-            list_writers(&writers, *roots);
+        if (!are_listed) {
+            list_writers(&writers, getpid());
+            list_writers(&writers, root);
+        }
+        are_listed = true;
         const struct file_facts facts = facts_of_name(item->path);
         item->state = facts.state;
         item->writer.pid = 0;
@@ -74,14 +77,14 @@ static void conclude(struct journal *journal, const struct sweep_item *item)
         segment_set_final(&journal->segment, name->record, &name->final);
 }
 
-void sweep_end(struct sweep *sweep, struct journal *journal)
+void sweep_end(sweep_list *sweep, struct journal *journal)
 {
-    table_for_each (item, sweep->items) {
+    table_for_each (item, *sweep) {
         if (journal)
             conclude(journal, item);
         free(item->path);
     }
-    free(sweep->items.items);
+    free(sweep->items);
     if (journal)
         table_keep_if(name, journal->active, (*name)->is_active);
 }

@@ -1,7 +1,7 @@
 // The files for which seeks and positioned writes matter.
 #include "watches.h"
 
-#include "image/cleanup.h"
+#include "image/mutex.h"
 #include "image/table.h"
 
 #include <pthread.h>

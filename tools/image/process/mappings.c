@@ -61,3 +61,15 @@ bool mapping_is_kernels(const struct mapping *mapping)
 {
     return strcmp(mapping->name, "[vdso]") == 0 || starts_with(mapping->name, "[vvar");
 }
+
+struct mapping mapping_of_vdso(pid_t pid)
+{
+    scoped char *maps = read_text(proc_path(pid, "maps"));
+    const char *line = strstr(maps, " [vdso]\n");
+    while (line && line > maps && line[-1] != '\n')
+        line--;
+    struct mapping vdso = {0};
+    if (line)
+        sscanf(line, "%lx-%lx", &vdso.start, &vdso.end);
+    return vdso;
+}

@@ -26,3 +26,5 @@ void mappings_free(struct mappings *mappings);
 
 // Whether it is the vDSO or its data, which a process can move but cannot create.
 bool mapping_is_kernels(const struct mapping *mapping);
+// Gives only `start` and `end`, which are 0 if there is no vDSO.
+struct mapping mapping_of_vdso(pid_t pid);

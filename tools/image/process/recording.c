@@ -2,21 +2,19 @@
 #include "recording.h"
 
 #include "common/local_socket.h"
-#include "epoll.h"
-#include "fd_socket.h"
+#include "descriptors.h"
 #include "image/files.h"
 #include "image/journal/filter.h"
 #include "image/journal/request.h"
 #include "image/journal/state.h"
 #include "image/report.h"
-#include "signal_relays.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 // A file that is open for writing is copied whole up to the first size, so that a restart works
@@ -24,33 +22,24 @@
 // file may be local to one host.
 enum { LARGEST_ALWAYS_COPIED = 64 << 10, LARGEST_COPIED_FROM_ELSEWHERE = 16 << 20 };
 
-static int recorder = -1;
 static uint64_t own_lineage;
 static const char *unfinished_home; // the directory of a checkpoint that has begun a segment
-
-static struct reply ask(struct request *request, const char *path, int attached, int *returned)
-{
-    request->lineage = own_lineage;
-    snprintf(request->path, sizeof request->path, "%s", path);
-    return request_send(recorder, request, attached, returned);
-}
 
 uint64_t recording_of(struct tracee *tracee)
 {
     return max64(tracee_try(tracee, 0, unlinkat, FILTER_PROBE), 0);
 }
 
-int recording_connect(uint64_t name, int (*start)(void), uint64_t lineage, int part)
+void recording_connect(uint64_t name, int (*start)(void), uint64_t lineage, int part)
 {
     own_lineage = lineage;
     const int error = name ? 0 : start();
     if (error == EADDRINUSE)
         give_up("the same job is running twice on this host; end one of the two");
     if (!error)
-        recorder = local_connect(name ? name : recorder_name(lineage, part));
-    if (recorder < 0)
+        recorder_socket = local_connect(name ? name : recorder_name(lineage, part));
+    if (recorder_socket < 0)
         give_up("cannot start the file journal: %s", strerror(error ? error : errno));
-    return recorder;
 }
 
 _Noreturn void recording_refuse_filter(const char *who, int error)
@@ -74,16 +63,15 @@ static void install_filter(struct tracee *tracee)
     struct {
         struct sock_fprog program;
         struct sock_filter instructions[LONGEST_FILTER];
-    } filter = {{.filter = (void *)(fd_socket.buffer + sizeof filter.program)}};
-    _Static_assert(sizeof filter <= TRACEE_BUFFER, "the filter fits");
+    } filter = {{.filter = (void *)(tracee_workspace(tracee) + sizeof filter.program)}};
     filter.program.len = filter_write(filter.instructions);
-    tracee_write(tracee, &filter, sizeof filter, fd_socket.buffer);
-    const long theirs = filter_install(syscall_there, tracee, fd_socket.buffer);
+    const long theirs =
+        filter_install(syscall_there, tracee, tracee_put(tracee, &filter, sizeof filter));
     int error = 0;
     if (theirs >= 0) {
         const int listener = fd_socket_take(&fd_socket, (int)theirs);
-        error =
-            ask(&(struct request){REQUEST_LISTEN, .from = tracee->pid}, "", listener, NULL).error;
+        const struct request request = {REQUEST_LISTEN, .from = tracee->pid};
+        error = request_send(recorder_socket, &request, listener, NULL).error;
         close(listener);
         tracee_must(tracee, 0, close, theirs);
     }
@@ -99,17 +87,19 @@ void recording_filter(struct tracee *tracee, const struct saved_process *saved)
     if (!recording_of(tracee))
         install_filter(tracee);
     relay_signals(tracee, saved);
+    tracee_unmap_workspace(tracee);
 }
 
 static void cancel(void)
 {
     if (unfinished_home)
-        ask(&(struct request){.kind = REQUEST_CANCEL}, unfinished_home, -1, NULL);
+        recorder_ask((struct request){REQUEST_CANCEL, .lineage = own_lineage}, unfinished_home);
 }
 
 void recording_begin_checkpoint(const char *home, struct saved_journal *journal)
 {
-    const struct reply reply = ask(&(struct request){.kind = REQUEST_BEGIN}, home, -1, NULL);
+    const struct reply reply =
+        recorder_ask((struct request){REQUEST_BEGIN, .lineage = own_lineage}, home);
     unfinished_home = reply.value ? home : NULL;
     undo_on_failure(cancel);
     if (reply.error)
@@ -125,8 +115,8 @@ void recording_keep(void)
 
 uint64_t recording_begin_restart(const char *home)
 {
-    const struct reply reply =
-        ask(&(struct request){REQUEST_BEGIN, .flags = BEGIN_AT_RESTART}, home, -1, NULL);
+    const struct reply reply = recorder_ask(
+        (struct request){REQUEST_BEGIN, BEGIN_AT_RESTART, .lineage = own_lineage}, home);
     errno = reply.error;
     return reply.error ? 0 : reply.value;
 }
@@ -135,7 +125,7 @@ void recording_end(const char *reason)
 {
     struct request request = {.kind = REQUEST_GAP};
     snprintf(request.other, sizeof request.other, "%s", reason);
-    ask(&request, "any file", -1, NULL);
+    recorder_ask(request, "any file");
 }
 
 // Returns our descriptor of the recorder's pipe, or -1 if the process already reads that pipe.
@@ -145,9 +135,9 @@ static int hand_over_input(struct tracee *tracee, int fd, const char *home, uint
     const int source = fd_socket_take(&fd_socket, fd);
     fd_socket_close(&fd_socket);
     int pipe_end;
-    const int error =
-        ask(&(struct request){REQUEST_INPUT, .from = (int64_t)segment}, home, source, &pipe_end)
-            .error;
+    struct request request = {REQUEST_INPUT, .from = (int64_t)segment, .lineage = own_lineage};
+    snprintf(request.path, sizeof request.path, "%s", home);
+    const int error = request_send(recorder_socket, &request, source, &pipe_end).error;
     close(source);
     if (error == EBUSY)
         give_up("%s has a second pipe for its standard input; that cannot be saved", tracee->name);
@@ -158,13 +148,11 @@ static int hand_over_input(struct tracee *tracee, int fd, const char *home, uint
 
 static void give_pipe(struct tracee *tracee, int pipe_end, int number, uint32_t flags)
 {
-    const uint64_t buffer = tracee_map_buffer(tracee);
-    const char *path = proc_path(getpid(), "fd/%d", pipe_end);
-    tracee_write(tracee, path, strlen(path) + 1, buffer);
-    const long fd = tracee_must(tracee, 0, open, buffer, O_RDONLY | (flags & O_NONBLOCK));
+    scoped char *path = format("/proc/%d/fd/%d", getpid(), pipe_end);
+    const long fd = tracee_must(tracee, 0, open, tracee_put_text(tracee, path),
+                                O_RDONLY | (flags & O_NONBLOCK));
     tracee_must(tracee, 0, dup3, fd, number, flags & O_CLOEXEC);
     tracee_must(tracee, 0, close, fd);
-    tracee_unmap_buffer(tracee, buffer);
 }
 
 static bool is_piped_input(const struct saved_descriptor *saved, pid_t pid)
@@ -179,17 +167,10 @@ static bool is_piped_input(const struct saved_descriptor *saved, pid_t pid)
 static void rewatch(const struct manifest *manifest, uint32_t process, struct tracee *tracee,
                     int number, int operation)
 {
-    const uint64_t buffer = tracee_map_buffer(tracee);
-    table_for_process (saved, manifest->descriptors, process) {
-        const char *details = manifest_text(manifest, saved->details);
-        struct epoll_watch watch;
-        while (saved->kind == DESCRIPTOR_EPOLL && next_epoll_watch(&details, &watch)) {
-            tracee_write(tracee, &watch.event, sizeof watch.event, buffer);
-            if (watch.fd == number)
-                tracee_try(tracee, 0, epoll_ctl, saved->number, operation, number, buffer);
-        }
-    }
-    tracee_unmap_buffer(tracee, buffer);
+    table_for_process (saved, manifest->descriptors, process)
+        if (saved->kind == DESCRIPTOR_EPOLL)
+            repeat_epoll_watches(tracee, saved->number, manifest_text(manifest, saved->details),
+                                 operation, number);
 }
 
 bool recording_take_input(const struct manifest *manifest, uint32_t process, struct tracee *tracee)
@@ -209,6 +190,7 @@ bool recording_take_input(const struct manifest *manifest, uint32_t process, str
         }
     }
     close(pipe_end);
+    tracee_unmap_workspace(tracee);
     return is_piped;
 }
 
@@ -276,12 +258,12 @@ void recording_announce_open_files(const struct manifest *manifest, int director
         if (facts.state.size <=
             (is_elsewhere ? LARGEST_COPIED_FROM_ELSEWHERE : LARGEST_ALWAYS_COPIED))
             request.from = 0;
-        const int error = ask(&request, real, -1, NULL).error;
+        const int error = recorder_ask(request, real).error;
         if (error && !problem)
             problem = format("cannot keep a copy of '%s', which the job is writing: %s", path,
                              strerror(error));
     }
-    ask(&(struct request){.kind = REQUEST_RESUME}, "", -1, NULL);
+    recorder_ask((struct request){.kind = REQUEST_RESUME}, "");
     if (problem)
         give_up("%s", problem);
 }
@@ -289,7 +271,7 @@ void recording_announce_open_files(const struct manifest *manifest, int director
 void recording_sync(void)
 {
     const int error =
-        recorder < 0 ? 0 : ask(&(struct request){.kind = REQUEST_SYNC}, "", -1, NULL).error;
+        recorder_socket < 0 ? 0 : recorder_ask((struct request){.kind = REQUEST_SYNC}, "").error;
     if (error)
         give_up("cannot write the file journal: %s", strerror(error));
 }

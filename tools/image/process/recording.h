@@ -6,13 +6,15 @@
 
 // Returns the socket name of the recorder whose seccomp filter the process has, or 0.
 uint64_t recording_of(struct tracee *tracee);
-// Connects to the recorder of that name, and returns the socket. If the name is 0, it first calls
-// `start` to start this node's own.
-int recording_connect(uint64_t name, int (*start)(void), uint64_t lineage, int part);
+// Connects to the recorder of that name. If the name is 0, it first calls `start` to start this
+// node's own.
+void recording_connect(uint64_t name, int (*start)(void), uint64_t lineage, int part);
 
 // Installs the recorder's seccomp filter unless the process has it, and keeps its present signal
 // handlers from interrupting the system calls that wait for the recorder.
 void recording_filter(struct tracee *tracee, const struct saved_process *saved);
+// Wraps those handlers in the library's relays. src/checkpoint/handlers.c explains why.
+void relay_signals(struct tracee *tracee, const struct saved_process *saved);
 _Noreturn void recording_refuse_filter(const char *who, int error);
 
 // Begins a journal segment. If give_up is called before recording_keep, its copies are removed.

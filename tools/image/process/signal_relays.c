@@ -1,10 +1,7 @@
 // Wraps a process's signal handlers in the library's relays.
-#include "signal_relays.h"
-
 #include "common/anchor.h"
 #include "common/compiler.h"
-
-#include <sys/syscall.h>
+#include "recording.h"
 
 // Faults are left alone, since they never arrive in the middle of a system call.
 static bool can_interrupt(int signal, const struct saved_action *action)
@@ -43,9 +40,7 @@ void relay_signals(struct tracee *tracee, const struct saved_process *saved)
             !(action.handler = find_relay(tracee, (uintptr_t)found.relays, action.handler)))
             continue;
         action.flags |= SA_RESTART;
-        const uint64_t buffer = tracee_map_buffer(tracee);
-        tracee_write(tracee, &action, sizeof action, buffer);
-        tracee_must(tracee, 0, rt_sigaction, signal, buffer, 0, sizeof action.mask);
-        tracee_unmap_buffer(tracee, buffer);
+        tracee_must(tracee, 0, rt_sigaction, signal, tracee_put(tracee, &action, sizeof action), 0,
+                    sizeof action.mask);
     }
 }

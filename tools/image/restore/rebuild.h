@@ -6,8 +6,6 @@
 #include "image/store/pages.h"
 #include "restore.h"
 
-enum { WORKSPACE = 256 << 10 };
-
 // Whether a saved thread seems to hold a glibc lock that records its owner's thread id.
 struct lock_owner {
     uint32_t id;
@@ -19,7 +17,6 @@ struct restored_process {
     uint32_t index; // in the manifest
     const struct saved_process *saved;
     struct tracee tracee;
-    uint64_t workspace; // a temporary mapping in the process, outside all saved regions
     TABLE_OF(struct lock_owner) owners; // one for each thread
 };
 
@@ -36,13 +33,8 @@ struct rebuild {
          process < (rebuild).processes + (rebuild).manifest->processes.count; process++) \
         if (process->saved)
 
-// Copies a system call's argument to the workspace, over the previous one. Returns its address.
-uint64_t workspace_put(const struct restored_process *process, const void *bytes, size_t size);
-uint64_t workspace_put_text(const struct restored_process *process, const char *text);
-// Returns the process's new descriptor, or -errno.
-long open_in_process(struct restored_process *process, const char *path, int flags);
-
-// Unmaps all memory, moves the vDSO to its saved address, and maps the workspace.
+// Unmaps all memory, moves the vDSO to its saved address, and maps the tracee's workspace outside
+// all saved regions.
 void rebuild_clear(const struct rebuild *rebuild, struct restored_process *process);
 void rebuild_map_private(const struct rebuild *rebuild, struct restored_process *process);
 
@@ -51,13 +43,21 @@ void rebuild_map_private(const struct rebuild *rebuild, struct restored_process 
 char *rebuild_fill(struct rebuild *rebuild);
 char *rebuild_fill_deleted(struct rebuild *rebuild);
 
+// These take the job's files and standard input back to the checkpoint, or call give_up before they
+// have changed any. They are collective over the nodes. The first comes before all other steps: it
+// waits until the saved job has ended, and updates the manifest's paths if a folder was moved. The
+// second rolls the files back. The third comes last, and has changes recorded from then on.
+void rewind_prepare(const struct restore_order *options);
+void rewind_files(struct rebuild *rebuild);
+void rewind_resume(const struct rebuild *rebuild);
+
 // For a checkpoint without a journal: rolls back the files that the job had open for writing.
 void rebuild_written_files(const struct rebuild *rebuild);
 // Creates the pipes and the deleted files. This is collective over the nodes.
-void rebuild_files(struct rebuild *rebuild, int recorder);
+void rebuild_files(struct rebuild *rebuild);
 // Returns the process's new descriptor, or calls give_up.
-long rebuild_open_file(const struct rebuild *rebuild, struct restored_process *process,
-                       uint64_t file, int flags);
+long rebuild_open_file(const struct rebuild *rebuild, struct tracee *tracee, uint64_t file,
+                       int flags);
 
 void rebuild_map_shared(const struct rebuild *rebuild, struct restored_process *process);
 void rebuild_add_threads(struct restored_process *process);

@@ -1,49 +1,39 @@
 // Opens a restored process's descriptors again, under their old numbers.
 #include "image/files.h"
-#include "image/process/epoll.h"
+#include "image/process/descriptors.h"
 #include "image/report.h"
 #include "rebuild.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 
 enum { STREAMS = 3 };
 
-static long listen_again(struct restored_process *process, const char *name, int flags)
+static long listen_again(struct tracee *tracee, const char *name, int flags)
 {
-    struct tracee *tracee = &process->tracee;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", name);
     const long fd = tracee_must(tracee, 0, socket, AF_UNIX, SOCK_SEQPACKET | (flags & O_NONBLOCK));
-    if (tracee_try(tracee, 0, bind, fd, workspace_put(process, &address, sizeof address),
+    if (tracee_try(tracee, 0, bind, fd, tracee_put(tracee, &address, sizeof address),
                    offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name)))
         give_up("a port of %s is in use; is the job that was saved still running?", tracee->name);
     tracee_must(tracee, 0, listen, fd, SOMAXCONN);
     return fd;
 }
 
-static long make_event(struct restored_process *process, const char *details, int flags)
+static long make_event(struct tracee *tracee, const char *details, int flags)
 {
     const uint64_t count = number_after(details, "eventfd-count:", 16);
     const int semaphore = number_after(details, "eventfd-semaphore:", 10) ? EFD_SEMAPHORE : 0;
-    const long fd = tracee_must(&process->tracee, 0, eventfd2, 0, semaphore | (flags & O_NONBLOCK));
-    tracee_must(&process->tracee, 0, write, fd, workspace_put(process, &count, sizeof count),
-                sizeof count);
+    const long fd = tracee_must(tracee, 0, eventfd2, 0, semaphore | (flags & O_NONBLOCK));
+    tracee_must(tracee, 0, write, fd, tracee_put(tracee, &count, sizeof count), sizeof count);
     return fd;
-}
-
-// In format 1, a job that is given the same input file again reads on from where it was.
-static bool is_same_input(const struct restored_process *process, long fd, const char *name)
-{
-    char now[PATH_MAX];
-    return strcmp(read_link(proc_path(process->tracee.pid, "fd/%ld", fd), now), name) == 0;
 }
 
 // Returns a new descriptor, of any number. The launcher's three streams start at `streams`.
@@ -53,10 +43,11 @@ static long open_again(const struct rebuild *rebuild, struct restored_process *p
     struct tracee *tracee = &process->tracee;
     const char *name = manifest_text(rebuild->manifest, saved->name);
     const int flags = (int)saved->flags & ~(O_CLOEXEC | O_ASYNC);
+    char now[PATH_MAX];
     long fd;
     switch (saved->kind) {
     case DESCRIPTOR_FILE:
-        fd = rebuild_open_file(rebuild, process, saved->target, flags);
+        fd = rebuild_open_file(rebuild, tracee, saved->target, flags);
         // The seek may fail in a file of /proc, or if the offset is too large for this file system.
         if (saved->position && tracee_try(tracee, 0, lseek, fd, saved->position, SEEK_SET) < 0)
             tracee_try(tracee, 0, lseek, fd, 0, SEEK_END);
@@ -66,37 +57,25 @@ static long open_again(const struct rebuild *rebuild, struct restored_process *p
     case DESCRIPTOR_STREAM:
         if (rebuild->manifest->journal.input_reader == process->index + 1 &&
             !strcmp(name, "/dev/null"))
-            return tracee_check(tracee, "open", open_in_process(process, name, O_RDWR));
+            return tracee_must(tracee, 0, open, tracee_put_text(tracee, name), O_RDWR);
         fd = tracee_must(tracee, 0, dup, streams + saved->target);
-        if (saved->target == 0 && saved->position && is_same_input(process, fd, name))
+        // In format 1, a job that is given the same input file again reads on from where it was.
+        if (saved->target == 0 && saved->position &&
+            strcmp(read_link(proc_path(tracee->pid, "fd/%ld", fd), now), name) == 0)
             tracee_must(tracee, 0, lseek, fd, saved->position, SEEK_SET);
         return fd;
     case DESCRIPTOR_LISTENER:
-        return listen_again(process, name, flags);
+        return listen_again(tracee, name, flags);
     case DESCRIPTOR_EVENT:
-        return make_event(process, manifest_text(rebuild->manifest, saved->details), flags);
+        return make_event(tracee, manifest_text(rebuild->manifest, saved->details), flags);
     case DESCRIPTOR_EPOLL:
         return tracee_must(tracee, 0, epoll_create1, 0);
     default:
-        return tracee_check(tracee, "open", open_in_process(process, "/dev/null", O_RDWR));
+        return tracee_must(tracee, 0, open, tracee_put_text(tracee, "/dev/null"), O_RDWR);
     }
 }
 
-// Some errors are expected: the new standard input may be a file, which epoll refuses, and a
-// watched number may have been closed before the checkpoint.
-static void watch_again(struct restored_process *process, int epoll, const char *details)
-{
-    for (struct epoll_watch watch; next_epoll_watch(&details, &watch);) {
-        const long error =
-            tracee_try(&process->tracee, 0, epoll_ctl, epoll, EPOLL_CTL_ADD, watch.fd,
-                       workspace_put(process, &watch.event, sizeof watch.event));
-        if (error != -EPERM && error != -EBADF && error != -EEXIST)
-            tracee_check(&process->tracee, "epoll_ctl", error);
-    }
-}
-
-static void lock_again(struct restored_process *process, int fd, const char *details,
-                       const char *name)
+static void lock_again(struct tracee *tracee, int fd, const char *details, const char *name)
 {
     while ((details = find_line(details, "lock:"))) {
         char kind[16], mode[16], last[24];
@@ -110,13 +89,12 @@ static void lock_again(struct restored_process *process, int fd, const char *det
             .l_len = strcmp(last, "EOF") == 0 ? 0 : strtoll(last, NULL, 10) - start + 1};
         const long error =
             strcmp(kind, "FLOCK") == 0
-                ? tracee_try(&process->tracee, 0, flock, fd, (writes ? LOCK_EX : LOCK_SH) | LOCK_NB)
-                : tracee_try(&process->tracee, 0, fcntl, fd,
+                ? tracee_try(tracee, 0, flock, fd, (writes ? LOCK_EX : LOCK_SH) | LOCK_NB)
+                : tracee_try(tracee, 0, fcntl, fd,
                              strcmp(kind, "POSIX") == 0 ? F_SETLK : F_OFD_SETLK,
-                             workspace_put(process, &range, sizeof range));
+                             tracee_put(tracee, &range, sizeof range));
         if (error)
-            give_up("%s cannot lock '%s' again: %s", process->tracee.name, name,
-                    strerror((int)-error));
+            give_up("%s cannot lock '%s' again: %s", tracee->name, name, strerror((int)-error));
     }
 }
 
@@ -152,8 +130,9 @@ void rebuild_descriptors(const struct rebuild *rebuild, struct restored_process 
     table_for_process (saved, manifest->descriptors, process->index) {
         const char *details = manifest_text(manifest, saved->details);
         if (saved->kind == DESCRIPTOR_EPOLL)
-            watch_again(process, saved->number, details);
+            tracee_check(tracee, "epoll_ctl",
+                         repeat_epoll_watches(tracee, saved->number, details, EPOLL_CTL_ADD, -1));
         else if (saved->kind == DESCRIPTOR_FILE)
-            lock_again(process, saved->number, details, manifest_text(manifest, saved->name));
+            lock_again(tracee, saved->number, details, manifest_text(manifest, saved->name));
     }
 }

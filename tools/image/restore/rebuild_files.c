@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -19,32 +18,31 @@ static int refill_pipe(int contents, uint64_t bytes)
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) ||
         ((int)bytes > fcntl(ends[1], F_GETPIPE_SZ) && fcntl(ends[1], F_SETPIPE_SZ, bytes) < 0) ||
         (bytes && sendfile(ends[1], contents, NULL, bytes) != (ssize_t)bytes))
-        give_up("cannot make a pipe: %s", strerror(errno));
+        give_up("cannot make a pipe: %m");
     close(contents);
     return ends[0];
 }
 
 // The file has a temporary name, so that all nodes that shared it open the same file. The journal
 // records that name, in case we are killed before removing it. Returns the allocated path.
-static char *create_deleted(struct rebuild *rebuild, size_t index, uint64_t restart, int recorder)
+static char *create_deleted(struct rebuild *rebuild, size_t index, uint64_t restart)
 {
     const struct saved_file *file = &rebuild->manifest->files.items[index];
     const uint64_t identity = rebuild->manifest->file_details.items[index].identity;
     char folder[PATH_MAX];
     nearest_existing(manifest_text(rebuild->manifest, file->name), folder);
-    struct request request = {.kind = REQUEST_WRITE};
-    snprintf(request.path, sizeof request.path, "%.4000s/.lucid-%lx-%lx",
-             access(folder, W_OK) || !folder[1] ? rebuild->whole.path : folder, restart, identity);
-    if (recorder >= 0)
-        request_send(recorder, &request, -1, NULL);
-    const int fd = open(request.path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    char *path = format("%.4000s/.lucid-%lx-%lx",
+                        access(folder, W_OK) || !folder[1] ? rebuild->whole.path : folder, restart,
+                        identity);
+    if (recorder_socket >= 0)
+        recorder_ask((struct request){.kind = REQUEST_WRITE}, path);
+    const int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) ||
         ((uint64_t)status.st_size < file->size && ftruncate(fd, (off_t)file->size)))
-        give_up("cannot make a deleted file of the job's again, as '%s': %s", request.path,
-                strerror(errno));
+        give_up("cannot make a deleted file of the job's again, as '%s': %m", path);
     rebuild->contents[index] = fd;
-    return format("%s", request.path);
+    return path;
 }
 
 static struct words temporary_names;
@@ -56,7 +54,7 @@ static void remove_temporary_names(void)
     words_free(&temporary_names);
 }
 
-void rebuild_files(struct rebuild *rebuild, int recorder)
+void rebuild_files(struct rebuild *rebuild)
 {
     const struct manifest *manifest = rebuild->manifest;
     struct tally restart = {.number = (int64_t)(local_random_name() >> 1)};
@@ -67,7 +65,7 @@ void rebuild_files(struct rebuild *rebuild, int recorder)
         if (file->kind == FILE_PIPE)
             rebuild->contents[index] = refill_pipe(rebuild->contents[index], file->size);
         else if (file->kind == FILE_DELETED)
-            words_take(&temporary_names, create_deleted(rebuild, index, restart.number, recorder));
+            words_take(&temporary_names, create_deleted(rebuild, index, restart.number));
     }
     node_barrier();
     remove_temporary_names();
@@ -101,20 +99,20 @@ static char *path_of(const struct rebuild *rebuild, uint64_t index)
 }
 
 // A file can be open in a mode that its permissions forbid, so they are lifted for the moment.
-static long open_regardless(struct restored_process *process, const char *path, int flags)
+static long open_regardless(struct tracee *tracee, const char *path, int flags)
 {
-    long fd = open_in_process(process, path, flags);
+    long fd = tracee_try(tracee, 0, open, tracee_put_text(tracee, path), flags);
     struct stat status;
     if (fd == -EACCES && stat(path, &status) == 0 &&
         chmod(path, (status.st_mode | S_IRUSR | S_IWUSR) & ALLPERMS) == 0) {
-        fd = open_in_process(process, path, flags);
+        fd = tracee_try(tracee, 0, open, tracee_put_text(tracee, path), flags);
         chmod(path, status.st_mode & ALLPERMS);
     }
     return fd;
 }
 
-long rebuild_open_file(const struct rebuild *rebuild, struct restored_process *process,
-                       uint64_t file, int flags)
+long rebuild_open_file(const struct rebuild *rebuild, struct tracee *tracee, uint64_t file,
+                       int flags)
 {
     const struct saved_file *saved = &rebuild->manifest->files.items[file];
     scoped char *path = path_of(rebuild, file);
@@ -122,9 +120,9 @@ long rebuild_open_file(const struct rebuild *rebuild, struct restored_process *p
         flags &= ~(O_NOFOLLOW | O_DIRECT);
     if ((flags & O_TMPFILE) == O_TMPFILE)
         flags &= ~O_TMPFILE;
-    const long fd = open_regardless(process, path, flags);
+    const long fd = open_regardless(tracee, path, flags);
     if (fd < 0)
-        give_up("%s cannot open '%s' again: %s", process->tracee.name,
+        give_up("%s cannot open '%s' again: %s", tracee->name,
                 saved->stored ? manifest_text(rebuild->manifest, saved->name) : path,
                 strerror((int)-fd));
     return fd;

@@ -5,12 +5,10 @@
 #include "image/report.h"
 #include "rebuild.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -57,8 +55,8 @@ void rebuild_clear(const struct rebuild *rebuild, struct restored_process *proce
     struct mappings present = mappings_read(tracee->pid, false);
     for (uint64_t next = UINT64_C(1) << 32; next;
          next = blocker_of(rebuild, process, &present, next))
-        process->workspace = next;
-    uint64_t parking = process->workspace;
+        tracee->workspace = next;
+    uint64_t parking = tracee->workspace;
     table_for_each (mapping, present.list) {
         if (mapping_is_kernels(mapping)) {
             move_mapping(tracee, mapping, parking);
@@ -70,52 +68,50 @@ void rebuild_clear(const struct rebuild *rebuild, struct restored_process *proce
     table_for_each (mapping, present.list)
         if (mapping_is_kernels(mapping))
             move_mapping(tracee, mapping, old_place(rebuild, process, mapping));
-    tracee_must(tracee, 0, mmap, process->workspace, WORKSPACE, READ_WRITE,
+    tracee_must(tracee, 0, mmap, tracee->workspace, WORKSPACE, READ_WRITE,
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
     mappings_free(&present);
 }
 
 // The region gets its final protection at once, since writes through /proc/PID/mem ignore it.
-static long map_region(struct restored_process *process, const struct saved_region *region,
-                       int flags, long fd)
+static long map_region(struct tracee *tracee, const struct saved_region *region, int flags, long fd)
 {
     flags |= MAP_FIXED | (region->flags & REGION_UNRESERVED ? MAP_NORESERVE : 0) |
              (region->flags & REGION_GROWS_DOWN ? MAP_GROWSDOWN : 0);
-    const long result =
-        tracee_try(&process->tracee, 0, mmap, region->start, region->end - region->start,
-                   region->protection, flags, fd, fd < 0 ? 0 : region->offset);
+    const long result = tracee_try(tracee, 0, mmap, region->start, region->end - region->start,
+                                   region->protection, flags, fd, fd < 0 ? 0 : region->offset);
     if (fd >= 0)
-        tracee_must(&process->tracee, 0, close, fd);
+        tracee_must(tracee, 0, close, fd);
     return result;
 }
 
-static void repeat_advice(struct restored_process *process, const struct saved_region *region)
+static void repeat_advice(struct tracee *tracee, const struct saved_region *region)
 {
     static const int advice[][2] = {{REGION_HUGE_PAGES, MADV_HUGEPAGE},
                                     {REGION_NOT_FORKED, MADV_DONTFORK},
                                     {REGION_WIPED_BY_FORK, MADV_WIPEONFORK}};
     for (size_t i = 0; i < length_of(advice); i++)
         if (region->flags & advice[i][0])
-            tracee_try(&process->tracee, 0, madvise, region->start, region->end - region->start,
+            tracee_try(tracee, 0, madvise, region->start, region->end - region->start,
                        advice[i][1]);
 }
 
 // Maps the file itself if it is unchanged, so that ranks share its pages and debuggers find it.
-static bool map_original(const struct rebuild *rebuild, struct restored_process *process,
+static bool map_original(const struct rebuild *rebuild, struct tracee *tracee,
                          const struct saved_region *region)
 {
     const char *path = manifest_text(rebuild->manifest, region->name);
-    const long fd =
-        has_stamp(AT_FDCWD, path, region->stamp) ? open_in_process(process, path, O_RDONLY) : -1;
+    const long fd = has_stamp(AT_FDCWD, path, region->stamp)
+                        ? tracee_try(tracee, 0, open, tracee_put_text(tracee, path), O_RDONLY)
+                        : -1;
     if (fd < 0 && !region->offset)
         log_debug("restart: '%s' has changed or gone, so %s gets the saved copy", path,
-                  process->tracee.name);
-    return fd >= 0 && map_region(process, region, MAP_PRIVATE, fd) >= 0;
+                  tracee->name);
+    return fd >= 0 && map_region(tracee, region, MAP_PRIVATE, fd) >= 0;
 }
 
 // Page faults take most of the time of filling memory, and in a full region huge pages waste none.
-static void use_huge_pages_if_full(const struct manifest *manifest,
-                                   struct restored_process *process,
+static void use_huge_pages_if_full(const struct manifest *manifest, struct tracee *tracee,
                                    const struct saved_region *region)
 {
     const uint64_t size = region->end - region->start;
@@ -126,21 +122,22 @@ static void use_huge_pages_if_full(const struct manifest *manifest,
         if (run->owner_kind == OWNER_REGION && &manifest->regions.items[run->owner] == region)
             stored += run->pages * PAGE;
     if (stored > size - size / 16)
-        tracee_try(&process->tracee, 0, madvise, region->start, size, MADV_HUGEPAGE);
+        tracee_try(tracee, 0, madvise, region->start, size, MADV_HUGEPAGE);
 }
 
 void rebuild_map_private(const struct rebuild *rebuild, struct restored_process *process)
 {
+    struct tracee *tracee = &process->tracee;
     table_for_process (region, rebuild->manifest->regions, process->index) {
         if (region->kind == REGION_KERNEL || region->kind == REGION_SHARED)
             continue;
-        if (region->kind == REGION_OF_FILE && map_original(rebuild, process, region))
+        if (region->kind == REGION_OF_FILE && map_original(rebuild, tracee, region))
             rebuild->shows_file[region - rebuild->manifest->regions.items] = true;
         else
-            tracee_check(&process->tracee, "mmap",
-                         map_region(process, region, MAP_PRIVATE | MAP_ANONYMOUS, -1));
-        repeat_advice(process, region);
-        use_huge_pages_if_full(rebuild->manifest, process, region);
+            tracee_check(tracee, "mmap",
+                         map_region(tracee, region, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+        repeat_advice(tracee, region);
+        use_huge_pages_if_full(rebuild->manifest, tracee, region);
     }
 }
 
@@ -186,7 +183,7 @@ static int create_contents(const struct manifest *manifest, const struct saved_f
     sscanf(manifest_text(manifest, file->name), "/memfd:%199s", name);
     const int fd = memfd_create(name, MFD_CLOEXEC);
     if (fd < 0 || ftruncate(fd, (off_t)file->size))
-        give_up("cannot make %s of shared memory: %s", size_text(file->size), strerror(errno));
+        give_up("cannot make %s of shared memory: %m", size_text(file->size));
     return fd;
 }
 
@@ -213,12 +210,13 @@ char *rebuild_fill_deleted(struct rebuild *rebuild)
 
 void rebuild_map_shared(const struct rebuild *rebuild, struct restored_process *process)
 {
+    struct tracee *tracee = &process->tracee;
     table_for_process (region, rebuild->manifest->regions, process->index) {
         if (region->kind != REGION_SHARED)
             continue;
-        const long fd = rebuild_open_file(rebuild, process, region->file,
+        const long fd = rebuild_open_file(rebuild, tracee, region->file,
                                           region->flags & REGION_MAY_WRITE ? O_RDWR : O_RDONLY);
-        tracee_check(&process->tracee, "mmap", map_region(process, region, MAP_SHARED, fd));
-        repeat_advice(process, region);
+        tracee_check(tracee, "mmap", map_region(tracee, region, MAP_SHARED, fd));
+        repeat_advice(tracee, region);
     }
 }

@@ -1,7 +1,6 @@
 // Gives a restored process its threads, and each of them its registers.
 #include "common/log.h"
 #include "image/arch/interrupted.h"
-#include "image/report.h"
 #include "rebuild.h"
 
 #include <assert.h>
@@ -9,7 +8,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 enum {
     THREAD_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
@@ -99,10 +97,9 @@ static void update_id(const struct rebuild *rebuild, struct restored_process *pr
                   process->tracee.name);
 }
 
-static void register_again(struct restored_process *process, size_t index,
-                           const struct saved_thread *saved, const char *name)
+static void register_again(struct tracee *tracee, size_t index, const struct saved_thread *saved,
+                           const char *name)
 {
-    struct tracee *tracee = &process->tracee;
     struct saved_stack stack = saved->signal_stack;
     stack.flags = (uint32_t)stack.flags & ~SS_ONSTACK;
     tracee_must(tracee, index, set_tid_address, saved->id_address);
@@ -111,8 +108,8 @@ static void register_again(struct restored_process *process, size_t index,
     if (saved->rseq)
         tracee_must(tracee, index, rseq, saved->rseq, saved->rseq_size, 0, saved->rseq_signature);
     if (!(stack.flags & SS_DISABLE))
-        tracee_must(tracee, index, sigaltstack, workspace_put(process, &stack, sizeof stack));
-    tracee_must(tracee, index, prctl, PR_SET_NAME, workspace_put_text(process, name));
+        tracee_must(tracee, index, sigaltstack, tracee_put(tracee, &stack, sizeof stack));
+    tracee_must(tracee, index, prctl, PR_SET_NAME, tracee_put_text(tracee, name));
 }
 
 void rebuild_add_threads(struct restored_process *process)
@@ -132,17 +129,7 @@ static void rebuild_thread(const struct rebuild *rebuild, struct restored_proces
     thread->deadline = 0;
     start_call_anew(tracee, &thread->registers);
     update_id(rebuild, process, index, saved);
-    register_again(process, index, saved, manifest_text(rebuild->manifest, saved->name));
-}
-
-static void set_vectors(const struct rebuild *rebuild, const struct tracee *tracee, size_t index,
-                        const struct saved_thread *saved)
-{
-    static char present[LARGEST_VECTOR_STATE];
-    if (tracee_get_vectors(tracee, index, present, sizeof present) != saved->vector_state_size)
-        give_up("the job was saved on a processor with other registers than this one's");
-    tracee_set_vectors(tracee, index, manifest_text(rebuild->manifest, saved->vector_state),
-                       saved->vector_state_size);
+    register_again(tracee, index, saved, manifest_text(rebuild->manifest, saved->name));
 }
 
 static void raise_again(pid_t pid, pid_t thread, uint64_t signals)
@@ -180,11 +167,12 @@ void rebuild_threads(const struct rebuild *rebuild, struct restored_process *pro
     tracee_read(tracee, &saved_anchor, sizeof saved_anchor, process->saved->anchor);
     for (size_t i = 0; i < tracee->threads.count; i++) {
         tracee_run(tracee, i, (uintptr_t)saved_anchor.restarted,
-                   i == 0 ? workspace_put(process, info, sizeof *info) : 0,
-                   process->workspace + WORKSPACE);
-        set_vectors(rebuild, tracee, i, &saved[i]);
+                   i == 0 ? tracee_put(tracee, info, sizeof *info) : 0,
+                   tracee->workspace + WORKSPACE);
+        tracee_set_vectors(tracee, i, manifest_text(rebuild->manifest, saved[i].vector_state),
+                           saved[i].vector_state_size);
     }
-    tracee_must(tracee, 0, munmap, process->workspace, WORKSPACE);
+    tracee_unmap_workspace(tracee);
     for (size_t i = 0; i < tracee->threads.count; i++)
         raise_again(tracee->pid, tracee->threads.items[i].id, saved[i].pending_signals);
     raise_again(tracee->pid, 0, process->saved->pending_signals);

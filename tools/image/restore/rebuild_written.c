@@ -1,6 +1,5 @@
 // Rolls files back for a checkpoint without a file journal, as in format 1. Each file that was open
 // for writing gets its stored contents, or else its saved length. Later data is set aside.
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/journal/rollback/set_aside.h"
 #include "image/node_barrier.h"
@@ -36,7 +35,7 @@ static void roll_back(const struct manifest *manifest, const struct saved_file *
         lock_file(fd, path);
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
-        give_up("cannot open '%s', which the job was writing: %s", path, strerror(errno));
+        give_up("cannot open '%s', which the job was writing: %m", path);
     const uint64_t size = status.st_size;
     const bool rewritten =
         file->stored &&
@@ -46,7 +45,7 @@ static void roll_back(const struct manifest *manifest, const struct saved_file *
         set_aside_bytes(aside, path, (int64_t)kept, NULL);
     if ((size > kept && ftruncate(fd, (off_t)kept)) ||
         (rewritten && !copy_contents(fd, contents, 0, file->size, 0)))
-        give_up("cannot put '%s' back as it was: %s", path, strerror(errno));
+        give_up("cannot put '%s' back as it was: %m", path);
 }
 
 void rebuild_written_files(const struct rebuild *rebuild)

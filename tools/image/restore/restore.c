@@ -9,31 +9,11 @@
 #include "image/report.h"
 #include "image/store/verify.h"
 #include "rebuild.h"
-#include "rewind.h"
 
-#include <assert.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-
-uint64_t workspace_put(const struct restored_process *process, const void *bytes, size_t size)
-{
-    assert(size <= WORKSPACE);
-    tracee_write(&process->tracee, bytes, size, process->workspace);
-    return process->workspace;
-}
-
-uint64_t workspace_put_text(const struct restored_process *process, const char *text)
-{
-    return workspace_put(process, text, strlen(text) + 1);
-}
-
-long open_in_process(struct restored_process *process, const char *path, int flags)
-{
-    return tracee_try(&process->tracee, 0, open, workspace_put_text(process, path), flags);
-}
 
 static void set_soft_limit(pid_t pid, enum __rlimit_resource resource, uint64_t wanted)
 {
@@ -51,15 +31,15 @@ static void reset_process(const struct manifest *manifest, struct restored_proce
     struct tracee *tracee = &process->tracee;
     const char *program = manifest_text(manifest, process->saved->program);
     set_soft_limit(tracee->pid, RLIMIT_STACK, process->saved->stack_limit);
-    process->workspace = tracee->threads.items[0].registers.rsp - RED_ZONE - PATH_MAX;
+    tracee->workspace = tracee->threads.items[0].registers.rsp - RED_ZONE - PATH_MAX;
     if (!has_stamp(AT_FDCWD, program, process->saved->program_stamp) ||
-        tracee_try(tracee, 0, execve, workspace_put_text(process, program)))
-        tracee_must(tracee, 0, execve, workspace_put_text(process, "/proc/self/exe"));
+        tracee_try(tracee, 0, execve, tracee_put_text(tracee, program)))
+        tracee_must(tracee, 0, execve, tracee_put_text(tracee, "/proc/self/exe"));
     tracee_reopen(tracee);
 }
 
 // Each system call that we make in a tracee takes four context switches, which are three times as
-// fast on one CPU as across two. SHARE_CPU_WITH binds both to one until the end of the block.
+// fast on one CPU as across two. share_cpu binds both to one, until restore_affinities.
 struct affinities {
     pid_t pid; // the tracee's pid; 0 if no affinity was changed
     cpu_set_t ours, theirs;
@@ -88,10 +68,6 @@ static void restore_affinities(const struct affinities *before)
     sched_setaffinity(before->pid, sizeof before->theirs, &before->theirs);
 }
 
-#define SHARE_CPU_WITH(pid)                                                                    \
-    __attribute__((cleanup(restore_affinities), unused)) const struct affinities affinities_ = \
-        share_cpu(pid)
-
 static void prepare_process(const struct rebuild *rebuild, uint32_t index, pid_t pid)
 {
     struct restored_process *process = &rebuild->processes[index];
@@ -101,19 +77,22 @@ static void prepare_process(const struct rebuild *rebuild, uint32_t index, pid_t
     if (!tracee_open(&process->tracee, pid, name) || !tracee_stop(&process->tracee))
         give_up("%s ended meanwhile", name);
     tracee_reopen(&process->tracee); // it may have been in the middle of its own execve
-    SHARE_CPU_WITH(pid);             // not earlier, as the process binds itself before that execve
+    // This must not come earlier, as the process binds itself before that execve.
+    const struct affinities before = share_cpu(pid);
     log_debug("restart: %s is process %d", name, pid);
     table_for_process (thread, rebuild->manifest->threads, index)
         table_add(process->owners, 1)->id = thread->libc_id;
     reset_process(rebuild->manifest, process);
     rebuild_clear(rebuild, process);
     rebuild_map_private(rebuild, process);
+    restore_affinities(&before);
 }
 
 static void enter_directory(const struct manifest *manifest, struct restored_process *process)
 {
     const char *path = manifest_text(manifest, process->saved->directory);
-    const long error = tracee_try(&process->tracee, 0, chdir, workspace_put_text(process, path));
+    const long error =
+        tracee_try(&process->tracee, 0, chdir, tracee_put_text(&process->tracee, path));
     if (error)
         give_up("%s cannot return to its working directory '%s': %s", process->tracee.name, path,
                 strerror((int)-error));
@@ -124,13 +103,14 @@ static void enter_directory(const struct manifest *manifest, struct restored_pro
 static void set_layout(const struct manifest *manifest, struct restored_process *process)
 {
     const struct saved_process *saved = process->saved;
-    struct prctl_mm_map map = {
-        .auxv = (void *)(process->workspace + PAGE), .auxv_size = saved->auxv_size, .exe_fd = -1};
+    struct prctl_mm_map map = {.auxv = (void *)(process->tracee.workspace + PAGE),
+                               .auxv_size = saved->auxv_size,
+                               .exe_fd = -1};
     memcpy(&map, &saved->layout, sizeof saved->layout);
     tracee_write(&process->tracee, manifest_text(manifest, saved->auxv), saved->auxv_size,
                  (uintptr_t)map.auxv);
     tracee_must(&process->tracee, 0, prctl, PR_SET_MM, PR_SET_MM_MAP,
-                workspace_put(process, &map, sizeof map), sizeof map);
+                tracee_put(&process->tracee, &map, sizeof map), sizeof map);
 }
 
 static void set_signals(struct restored_process *process)
@@ -141,11 +121,11 @@ static void set_signals(struct restored_process *process)
     for (int i = 0; i < SIGNAL_COUNT; i++)
         if (saved->actions[i].handler || saved->actions[i].flags || ignored >> i & 1)
             tracee_must(&process->tracee, 0, rt_sigaction, i + 1,
-                        workspace_put(process, &saved->actions[i], sizeof saved->actions[i]), 0,
-                        sizeof(uint64_t));
+                        tracee_put(&process->tracee, &saved->actions[i], sizeof saved->actions[i]),
+                        0, sizeof(uint64_t));
     for (size_t i = 0; i < length_of(saved->timers); i++)
         tracee_must(&process->tracee, 0, setitimer, i,
-                    workspace_put(process, &saved->timers[i], sizeof saved->timers[i]));
+                    tracee_put(&process->tracee, &saved->timers[i], sizeof saved->timers[i]));
 }
 
 void checkpoint_restore(const struct restore_order *options)
@@ -171,16 +151,17 @@ void checkpoint_restore(const struct restore_order *options)
     if (damage)
         checkpoint_refuse(options->directory, manifest->number, damage);
     rewind_files(&rebuild);
+    // Threads come first, since a process may have a /proc file of any of them open.
     for_each_restored (process, rebuild)
-        // Threads come first, since a process may have a /proc file of any of them open.
         rebuild_add_threads(process);
     for_each_restored (process, rebuild) {
-        SHARE_CPU_WITH(process->tracee.pid);
+        const struct affinities before = share_cpu(process->tracee.pid);
         enter_directory(manifest, process);
         rebuild_map_shared(&rebuild, process);
         set_layout(manifest, process);
         set_soft_limit(process->tracee.pid, RLIMIT_NOFILE, RLIM_INFINITY);
         rebuild_descriptors(&rebuild, process);
+        restore_affinities(&before);
     }
     struct restart_info info = {.launcher = options->launcher,
                                 .nanoseconds_skipped = clock_now() - manifest->job.nanoseconds,

@@ -1,21 +1,17 @@
 // Takes the job's files and standard input back to the checkpoint.
-#include "rewind.h"
-
 #include "common/log.h"
 #include "image/files.h"
 #include "image/journal/filter.h"
 #include "image/journal/input.h"
-#include "image/journal/rollback/liveness.h"
-#include "image/journal/rollback/relocation.h"
+#include "image/journal/rollback/history.h"
 #include "image/journal/rollback/rollback.h"
 #include "image/journal/segment.h"
 #include "image/node_barrier.h"
 #include "image/process/recording.h"
 #include "image/report.h"
-#include "image/store/input_files.h"
 #include "image/store/verify.h"
+#include "rebuild.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,7 +20,8 @@ static const struct restore_order *options;
 static struct journal_place place;
 static char home[PATH_MAX]; // the checkpoint directory
 static char *journal;       // this node's folder in it
-static int recorder = -1;
+// This node's files may be recorded in its own journal, or in that of the first node.
+static struct history history, first_history;
 
 static void relocate_text(struct manifest *manifest, const struct relocation *relocation,
                           stored_bytes *text)
@@ -38,7 +35,7 @@ static void follow_move(struct manifest *manifest)
 {
     struct relocation move =
         relocation_between(manifest_text(manifest, manifest->journal.home), home);
-    if (!move.from)
+    if (!*move.from)
         return;
     table_for_each (process, manifest->processes) {
         relocate_text(manifest, &move, &process->directory);
@@ -53,7 +50,6 @@ static void follow_move(struct manifest *manifest)
         note("the job's files in '%s' are now in '%s'; a program that holds the old path needs a "
              "link there",
              move.from, move.to);
-    relocation_free(&move);
 }
 
 void rewind_prepare(const struct restore_order *given)
@@ -80,27 +76,21 @@ static void refuse_unless_forced(const char *sentence, int others)
     note("going on, although %s%s", sentence, more);
 }
 
-// This node's files may be recorded in its own journal, or in that of the first node.
-struct histories {
-    struct history own, first;
-};
-
-static bool is_recorded(const struct histories *histories, const char *path, uint64_t identity)
+static bool is_recorded(const char *path, uint64_t identity)
 {
-    return history_of_path(&histories->own, path) || history_of_path(&histories->first, path) ||
-           history_of_file(&histories->own, identity) ||
-           history_of_file(&histories->first, identity);
+    return history_of_path(&history, path) || history_of_path(&first_history, path) ||
+           history_of_file(&history, identity) || history_of_file(&first_history, identity);
 }
 
 // Files that the journal has records of are checked after the rollback, and the others before it.
-static void check_open_files(const struct histories *histories, bool is_after)
+static void check_open_files(bool is_after)
 {
     const struct manifest *manifest = options->manifest;
     table_for_each (file, manifest->files) {
         const size_t index = file - manifest->files.items;
         const char *path = manifest_text(manifest, file->name);
         if (file->kind != FILE_NAMED || file->stored ||
-            is_recorded(histories, path, manifest->file_details.items[index].identity) != is_after)
+            is_recorded(path, manifest->file_details.items[index].identity) != is_after)
             continue;
         scoped char *problem = input_check(manifest, index);
         if (problem && access(path, F_OK)) // not even --force can do without a missing file
@@ -109,9 +99,9 @@ static void check_open_files(const struct histories *histories, bool is_after)
     }
     table_for_each (process, manifest->processes) {
         const char *path = manifest_text(manifest, process->directory);
-        if (process->pid && !is_after && !is_recorded(histories, path, 0) && access(path, X_OK))
-            give_up("%s cannot return to its working directory '%s': %s",
-                    rank_name(process->job, process->rank), path, strerror(errno));
+        if (process->pid && !is_after && !is_recorded(path, 0) && access(path, X_OK))
+            give_up("%s cannot return to its working directory '%s': %m",
+                    rank_name(process->job, process->rank), path);
     }
 }
 
@@ -156,23 +146,23 @@ static void connect_recorder(void)
     const int error = above || !options->has_journal ? 0 : filter_try();
     if (error)
         recording_refuse_filter("its ranks", error);
-    recorder = recording_connect(above, options->start_recorder, place.lineage, place.part);
+    recording_connect(above, options->start_recorder, place.lineage, place.part);
 }
 
 // Begins a segment here and in the job's other checkpoint directories, which must record all
 // changes too. Returns the allocated path of the new segment here.
-static char *begin_segments(const struct history *history)
+static char *begin_segments(void)
 {
-    for (size_t i = 0; i < history->others.count; i++) {
-        const char *other = history->others.items[i];
+    for (size_t i = 0; i < history.others.count; i++) {
+        const char *other = history.others.items[i];
         scoped char *its_journal = journal_path(other, place.lineage, place.part);
         if (strcmp(other, home) != 0 && access(its_journal, W_OK) == 0)
             recording_begin_restart(other);
     }
     const uint64_t number = recording_begin_restart(home);
     if (!number && options->has_journal)
-        give_up("cannot write the file journal in %s: %s; use --no-file-journal to do without",
-                home, strerror(errno));
+        give_up("cannot write the file journal in %s: %m; use --no-file-journal to do without",
+                home);
     return format("%s/%lu", journal, number);
 }
 
@@ -194,10 +184,10 @@ static void summarize(const struct rollback *rollback)
 
 // The first node rolls back before the others. A file that another node once recorded, and that the
 // first node records now, has its older records in the other's journal, and the older must win.
-static void roll_back_nodes(const struct history *history, const struct plan *plan)
+static void roll_back_nodes(const struct plan *plan)
 {
-    scoped char *segment = begin_segments(history);
-    struct rollback rollback = {recorder, segment, .aside.home = home};
+    scoped char *segment = begin_segments();
+    struct rollback rollback = {segment, .aside.home = home};
     if (options->part_number == 0)
         roll_back(&rollback, plan);
     node_barrier();
@@ -206,39 +196,39 @@ static void roll_back_nodes(const struct history *history, const struct plan *pl
     summarize(&rollback);
 }
 
-static void rewind_by_journal(struct rebuild *rebuild, struct histories *histories)
+static void rewind_by_journal(struct rebuild *rebuild)
 {
     const uint32_t reader = options->manifest->journal.input_reader;
     struct plan plan;
-    history_load(&histories->own, place);
+    history_load(&history, place);
     if (place.part > 0) {
         struct directory part;
         struct manifest first;
         free(checkpoint_load_part(options->directory, options->manifest->number, 0, &part, &first));
-        history_load(&histories->first, journal_place_of(home, &first, 0));
+        history_load(&first_history, journal_place_of(home, &first, 0));
         manifest_free(&first);
         part_close(part);
     }
-    plan_make(&plan, &histories->own);
+    plan_make(&plan, &history);
     log_debug("restart: from segment %lu on, %s has records of %zu paths", place.segment, journal,
               plan.steps.count);
     refuse_unless_forced(plan.objection, plan.objections - 1);
-    check_open_files(histories, false);
+    check_open_files(false);
     if (reader)
         check_piped_input();
     connect_recorder();
     node_barrier(); // no file is touched if any node refuses the restart
-    history_repair(&histories->own);
-    roll_back_nodes(&histories->own, &plan);
+    history_repair(&history);
+    roll_back_nodes(&plan);
     plan_free(&plan);
-    check_open_files(histories, true);
+    check_open_files(true);
     if (reader)
         recording_replay_input(&rebuild->processes[reader - 1].tracee, home, place.segment);
 }
 
-static void rewind_without_journal(const struct rebuild *rebuild, const struct histories *none)
+static void rewind_without_journal(const struct rebuild *rebuild)
 {
-    check_open_files(none, false);
+    check_open_files(false);
     node_barrier();
     if (options->part_number == 0)
         note("checkpoint %lu %s, and so holds no record of later changes to files: only those that "
@@ -251,15 +241,14 @@ static void rewind_without_journal(const struct rebuild *rebuild, const struct h
 
 void rewind_files(struct rebuild *rebuild)
 {
-    struct histories histories = {0};
     node_barrier(); // after this, the saved job has ended on all nodes
     if (place.segment)
-        rewind_by_journal(rebuild, &histories);
+        rewind_by_journal(rebuild);
     else
-        rewind_without_journal(rebuild, &histories);
-    history_free(&histories.own);
-    history_free(&histories.first);
-    rebuild_files(rebuild, recorder);
+        rewind_without_journal(rebuild);
+    history_free(&history);
+    history_free(&first_history);
+    rebuild_files(rebuild);
 }
 
 void rewind_resume(const struct rebuild *rebuild)

@@ -33,12 +33,12 @@ void capture_obstacle(struct capture *capture, const char *holder, const char *p
 
 // These leave the job unchanged, and may note obstacles. The descriptors of all processes must be
 // captured before the regions of any.
-void capture_descriptors(struct capture *capture, uint32_t process);
-void capture_regions(struct capture *capture, uint32_t process);
-void capture_check_process(struct capture *capture, uint32_t process);
+void capture_descriptors(struct capture *capture, struct frozen_rank *rank);
+void capture_regions(struct capture *capture, struct frozen_rank *rank);
+void capture_check_process(struct capture *capture, struct frozen_rank *rank);
 void capture_check_files(struct capture *capture);
 // This one also works while the process runs.
-void capture_check_sockets(struct capture *capture, uint32_t process);
+void capture_check_sockets(struct capture *capture, struct frozen_rank *rank);
 
 // Returns the index of a file in the manifest, and adds the file if it is new.
 uint64_t capture_file(struct capture *capture, enum file_kind kind, uint64_t inode,
@@ -51,7 +51,7 @@ int64_t capture_path(struct capture *capture, const char *holder, const char *na
                      const struct stat *status);
 
 // Records registers, signals, timers and the rest of the kernel's state for the process.
-void capture_process(struct capture *capture, uint32_t process);
+void capture_process(struct capture *capture, struct frozen_rank *rank);
 
 // Records the size and time of each file. This makes a network file system flush its cache.
 void capture_measure_files(struct capture *capture);
@@ -63,8 +63,9 @@ void capture_file_pages(struct capture *capture, source_list *sources);
 void capture_sync_files(struct capture *capture);
 
 // Forks a stopped copy-on-write snapshot of a process. Returns false if the fork fails.
-bool capture_snapshot(const struct capture *capture, uint32_t process, struct tracee *snapshot);
+bool capture_snapshot(const struct capture *capture, struct frozen_rank *rank,
+                      struct tracee *snapshot);
 
 // Lists the private pages of a process. `holder` is the process itself or its snapshot.
-void capture_private_pages(const struct capture *capture, uint32_t process,
+void capture_private_pages(const struct capture *capture, struct frozen_rank *rank,
                            const struct tracee *holder, source_list *sources);

@@ -3,8 +3,8 @@
 #include "image/files.h"
 #include "image/journal/state.h"
 
-#include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/kcmp.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -18,15 +18,11 @@ struct open_file {
     char name[PATH_MAX];
 };
 
-static bool is_same(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static bool has_at(pid_t pid, int number, const struct open_file *file)
 {
     struct stat status;
-    return stat(proc_path(pid, "fd/%d", number), &status) == 0 && is_same(&status, &file->status);
+    return stat(proc_path(pid, "fd/%d", number), &status) == 0 &&
+           status.st_dev == file->status.st_dev && status.st_ino == file->status.st_ino;
 }
 
 // Returns the number under which the process has the file open, or -1.
@@ -63,7 +59,7 @@ static bool describe_inherited(const struct roster *roster, pid_t pid, const str
     // If the launcher made the descriptor, which O_CLOEXEC shows, the program has moved a standard
     // stream here. Otherwise the descriptor came from the user's shell.
     saved->target = (saved->flags & O_ACCMODE) == O_RDONLY ? STDIN_FILENO : STDOUT_FILENO;
-    if (number > STDIN_FILENO && !(descriptor_flags(parent, number) & O_CLOEXEC))
+    if (number > STDIN_FILENO && !(descriptor_detail(parent, number, "flags:", 8) & O_CLOEXEC))
         saved->kind = DESCRIPTOR_BLANK;
     return number >= 0;
 }
@@ -108,12 +104,7 @@ static bool describe_listener(struct manifest *manifest, pid_t pid, const struct
 
 static bool is_stateless_device(const char *name)
 {
-    static const char *const names[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random",
-                                        "/dev/urandom"};
-    for (size_t i = 0; i < length_of(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
+    return fnmatch("/dev/@(null|zero|full|random|urandom)", name, FNM_EXTMATCH) == 0;
 }
 
 static bool describe_file(struct capture *capture, const struct frozen_rank *rank,
@@ -151,8 +142,8 @@ static bool describe_file(struct capture *capture, const struct frozen_rank *ran
     origin->fd = open(proc_path(rank->member.pid, "fd/%d", saved->number),
                       O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (origin->fd < 0 && file->kind != FILE_NAMED)
-        capture_obstacle(capture, origin->holder, "has '%s' open, which we cannot open: %s",
-                         open_file->name, strerror(errno));
+        capture_obstacle(capture, origin->holder, "has '%s' open, which we cannot open: %m",
+                         open_file->name);
     return true;
 }
 
@@ -171,32 +162,26 @@ static bool describe(struct capture *capture, const struct frozen_rank *rank,
     return saved->kind == DESCRIPTOR_EVENT || strstr(file->name, "[eventpoll]");
 }
 
-// The locks in the fdinfo of an inherited descriptor are the shell's, as with flock(1).
-static void forget_locks(char *details)
-{
-    char *locks = strstr(details, "\nlock:");
-    if (locks)
-        *locks = '\0';
-}
-
 static void note_socket(struct capture *capture, const struct frozen_rank *rank, int number)
 {
     capture_obstacle(capture, rank->tracee.name,
                      "has a socket open (descriptor %d), its own or one to a separate job", number);
 }
 
-static void capture_descriptor(struct capture *capture, uint32_t process, int number, int lifeline)
+static void capture_descriptor(struct capture *capture, struct frozen_rank *rank, int number,
+                               int lifeline)
 {
-    const struct frozen_rank *rank = capture->freeze->ranks[process];
     struct manifest *manifest = &capture->manifest;
     struct open_file file = {.number = number};
     stat(proc_path(rank->member.pid, "fd/%d", number), &file.status);
     read_link(proc_path(rank->member.pid, "fd/%d", number), file.name);
     scoped char *details = read_text(proc_path(rank->member.pid, "fdinfo/%d", number));
     const pid_t parent = capture->freeze->roster->supervisor;
-    if (S_ISREG(file.status.st_mode) && parent && has_at(parent, number, &file))
-        forget_locks(details);
-    struct saved_descriptor saved = {.process = process,
+    // The locks in the fdinfo of an inherited descriptor are the shell's, as with flock(1).
+    char *locks = strstr(details, "\nlock:");
+    if (locks && S_ISREG(file.status.st_mode) && parent && has_at(parent, number, &file))
+        *locks = '\0';
+    struct saved_descriptor saved = {.process = rank->index,
                                      .number = number,
                                      .kind = DESCRIPTOR_BLANK,
                                      .flags = number_after(details, "flags:", 8),
@@ -212,18 +197,16 @@ static void capture_descriptor(struct capture *capture, uint32_t process, int nu
                          number);
 }
 
-void capture_descriptors(struct capture *capture, uint32_t process)
+void capture_descriptors(struct capture *capture, struct frozen_rank *rank)
 {
-    const struct frozen_rank *rank = capture->freeze->ranks[process];
     int lifeline; // the rank's connection to its launcher, which a restart replaces
     tracee_read(&rank->tracee, &lifeline, sizeof lifeline, (uintptr_t)rank->anchor.lifeline);
     for_each_number (number, proc_path(rank->member.pid, "fd"))
-        capture_descriptor(capture, process, *number, lifeline);
+        capture_descriptor(capture, rank, *number, lifeline);
 }
 
-void capture_check_sockets(struct capture *capture, uint32_t process)
+void capture_check_sockets(struct capture *capture, struct frozen_rank *rank)
 {
-    const struct frozen_rank *rank = capture->freeze->ranks[process];
     const pid_t pid = rank->member.pid;
     int lifeline = -1;
     read_at(rank->tracee.memory, &lifeline, sizeof lifeline, (uintptr_t)rank->anchor.lifeline);

@@ -5,7 +5,7 @@
 #include "image/journal/state.h"
 #include "image/node_barrier.h"
 #include "image/report.h"
-#include "image/store/input_files.h"
+#include "image/store/verify.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -93,15 +93,16 @@ static bool copy_region(int to, const struct tracee *tracee, const struct saved_
 // Copies shared memory that no process has a descriptor of, by reading each distinct mapping.
 static bool copy_mappings(int to, const struct capture *capture, size_t file)
 {
-    table_for_each (region, capture->manifest.regions) {
-        if (region->kind != REGION_SHARED || region->file != file)
-            continue;
-        const struct saved_region *first = capture->manifest.regions.items;
-        while (!shows_the_same(first, region))
-            first++;
-        if (first == region &&
-            !copy_region(to, &capture->freeze->ranks[region->process]->tracee, region))
-            return false;
+    for_each_frozen (rank, capture->freeze) {
+        table_for_process (region, capture->manifest.regions, rank->index) {
+            if (region->kind != REGION_SHARED || region->file != file)
+                continue;
+            const struct saved_region *first = capture->manifest.regions.items;
+            while (!shows_the_same(first, region))
+                first++;
+            if (first == region && !copy_region(to, &rank->tracee, region))
+                return false;
+        }
     }
     return true;
 }
@@ -149,7 +150,7 @@ void capture_measure_files(struct capture *capture)
         const struct file_facts facts = fd < 0 ? facts_at(AT_FDCWD, name) : facts_at(fd, "");
         const struct file_state state = facts.state;
         if (!state.mode)
-            give_up("cannot examine '%s', which the job has open: %s", name, strerror(errno));
+            give_up("cannot examine '%s', which the job has open: %m", name);
         file->size = state.size;
         if (has_data)
             *details = (struct saved_file_details){state.modified, .identity = state.identity};
@@ -185,8 +186,7 @@ void capture_contents(struct capture *capture, bool job_goes_on)
         if (file->stored && !may_change && origin->fd >= 0 && file->kind != FILE_PIPE)
             origin->contents = origin->fd;
         else if (file->stored && !copy_for_storing(capture, i))
-            give_up("cannot copy '%s': %s", manifest_text(&capture->manifest, file->name),
-                    strerror(errno));
+            give_up("cannot copy '%s': %m", manifest_text(&capture->manifest, file->name));
     }
 }
 
@@ -210,13 +210,6 @@ void capture_file_pages(struct capture *capture, source_list *sources)
     }
 }
 
-static void sync_volume(const char *folder)
-{
-    const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    syncfs(fd);
-    close(fd);
-}
-
 // All local disks are synced, since nothing tells which files the job closed before its first
 // checkpoint. A network file system has already received those files when they were closed.
 void capture_sync_files(struct capture *capture)
@@ -228,19 +221,21 @@ void capture_sync_files(struct capture *capture)
             close(origin->contents);
         if (file->written && !file->stored && origin->fd >= 0 && fdatasync(origin->fd) &&
             errno != EINVAL)
-            give_up("cannot sync '%s': %s", manifest_text(&capture->manifest, file->name),
-                    strerror(errno));
+            give_up("cannot sync '%s': %m", manifest_text(&capture->manifest, file->name));
     }
     if (!capture->options->has_journal)
         return;
     if (syncfs(capture->options->directory.fd))
-        give_up("cannot sync %s: %s", capture->options->directory.path, strerror(errno));
+        give_up("cannot sync %s: %m", capture->options->directory.path);
     FILE *mounts = setmntent("/proc/self/mounts", "re");
-    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));)
+    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
         if (!hasmntopt(mount, MNTOPT_RO) &&
             (starts_with(mount->mnt_fsname, "/dev/") || strcmp(mount->mnt_type, "zfs") == 0 ||
-             strcmp(mount->mnt_type, "overlay") == 0))
-            sync_volume(mount->mnt_dir);
+             strcmp(mount->mnt_type, "overlay") == 0)) {
+            scoped_fd const int fd = open(mount->mnt_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+            syncfs(fd);
+        }
+    }
     if (mounts)
         endmntent(mounts);
 }

@@ -1,6 +1,5 @@
 // Records the mappings of a stopped process, and finds which of its pages must be saved.
 #include "capture.h"
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/process/mappings.h"
 #include "image/report.h"
@@ -8,10 +7,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,8 +44,7 @@ static bool describe_shared(struct capture *capture, const char *holder,
     if (file->kind == FILE_NAMED && origin->fd < 0) {
         origin->fd = open(manifest_text(&capture->manifest, file->name), O_RDONLY | O_CLOEXEC);
         if (origin->fd < 0 || fstat(origin->fd, &status))
-            give_up("cannot open '%s', which the job has mapped: %s", mapping->name,
-                    strerror(errno));
+            give_up("cannot open '%s', which the job has mapped: %m", mapping->name);
         file->mode = status.st_mode;
         file->size = status.st_size;
     } else if (origin->fd < 0) {
@@ -58,20 +54,15 @@ static bool describe_shared(struct capture *capture, const char *holder,
     return true;
 }
 
-void capture_regions(struct capture *capture, uint32_t process)
+void capture_regions(struct capture *capture, struct frozen_rank *rank)
 {
-    const struct tracee *tracee = &capture->freeze->ranks[process]->tracee;
+    const struct tracee *tracee = &rank->tracee;
     struct mappings maps = mappings_read(tracee->pid, true);
     table_for_each (mapping, maps.list) {
-        struct saved_region region = {process,
-                                      REGION_ANONYMOUS,
-                                      mapping->protection,
-                                      mapping->flags,
-                                      mapping->start,
-                                      mapping->end,
-                                      mapping->offset,
-                                      .name =
-                                          manifest_store_text(&capture->manifest, mapping->name)};
+        struct saved_region region = {rank->index,    REGION_ANONYMOUS, mapping->protection,
+                                      mapping->flags, mapping->start,   mapping->end,
+                                      mapping->offset};
+        region.name = manifest_store_text(&capture->manifest, mapping->name);
         struct stat status;
         const bool has_file = is_named(mapping->name) && stat(mapping->name, &status) == 0;
         if (mapping_is_kernels(mapping))
@@ -91,10 +82,10 @@ void capture_regions(struct capture *capture, uint32_t process)
 }
 
 // Suspends or restores MADV_DONTFORK and MADV_WIPEONFORK, since a snapshot needs all pages.
-static void advise_fork(const struct capture *capture, uint32_t process, bool copies_all)
+static void advise_fork(const struct capture *capture, struct frozen_rank *rank, bool copies_all)
 {
-    struct tracee *tracee = &capture->freeze->ranks[process]->tracee;
-    table_for_process (region, capture->manifest.regions, process) {
+    struct tracee *tracee = &rank->tracee;
+    table_for_process (region, capture->manifest.regions, rank->index) {
         const uint64_t size = region->end - region->start;
         if (region->flags & REGION_NOT_FORKED && region->kind != REGION_KERNEL)
             tracee_must(tracee, 0, madvise, region->start, size,
@@ -106,17 +97,18 @@ static void advise_fork(const struct capture *capture, uint32_t process, bool co
 }
 
 // A short-lived intermediate process forks the snapshot, so that the program never has a child.
-bool capture_snapshot(const struct capture *capture, uint32_t process, struct tracee *snapshot)
+bool capture_snapshot(const struct capture *capture, struct frozen_rank *rank,
+                      struct tracee *snapshot)
 {
-    struct tracee *tracee = &capture->freeze->ranks[process]->tracee, intermediate;
+    struct tracee *tracee = &rank->tracee, intermediate;
     const long intermediate_pid =
         tracee_try(tracee, 0, clone, CLONE_VM | CLONE_FILES | CLONE_PTRACE);
     if (intermediate_pid < 0)
         return false;
     tracee_adopt_child(tracee, &intermediate, (pid_t)intermediate_pid);
-    advise_fork(capture, process, true);
+    advise_fork(capture, rank, true);
     const long copy = tracee_try(&intermediate, 0, clone, CLONE_PTRACE);
-    advise_fork(capture, process, false);
+    advise_fork(capture, rank, false);
     tracee_kill(&intermediate);
     close(intermediate.memory);
     tracee_must(tracee, 0, wait4, intermediate_pid, 0, __WALL);
@@ -190,17 +182,16 @@ static scratch_list read_scratch(const struct tracee *holder, struct scratch_ran
             *table_add(list, 1) = (struct scratch_range){NULL, start, end};
     }
     *table_add(list, 1) = (struct scratch_range){NULL, INT64_MAX, INT64_MAX};
-    qsort(list.items, list.count, sizeof *list.items, by_start);
+    table_sort(list, by_start);
     return list;
 }
 
-void capture_private_pages(const struct capture *capture, uint32_t process,
+void capture_private_pages(const struct capture *capture, struct frozen_rank *rank,
                            const struct tracee *holder, source_list *sources)
 {
-    scoped scratch_list scratch =
-        read_scratch(holder, capture->freeze->ranks[process]->anchor.scratch);
+    scoped scratch_list scratch = read_scratch(holder, rank->anchor.scratch);
     scoped_fd const int pagemap = open(proc_path(holder->pid, "pagemap"), O_RDONLY | O_CLOEXEC);
-    table_for_process (region, capture->manifest.regions, process) {
+    table_for_process (region, capture->manifest.regions, rank->index) {
         struct source source = {OWNER_REGION,   region - capture->manifest.regions.items,
                                 holder->memory, region->kind == REGION_OF_FILE,
                                 region->start,  0};

@@ -1,6 +1,5 @@
 // Finds out how a restart can reach a file that a process has open or mapped.
 #include "capture.h"
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/journal/links.h"
 #include "image/journal/segment.h"
@@ -28,18 +27,18 @@ static int64_t capture_kernel_file(struct capture *capture, const char *holder, 
     int pid = 0, id = 0, used = 0;
     if (sscanf(name, "/proc/%d/task/%d%n", &pid, &id, &used) < 2)
         sscanf(name, "/proc/%d%n", &pid, &used);
-    for_each_frozen (rank, process, capture->freeze) {
+    for_each_frozen (rank, capture->freeze) {
         const struct tracee *tracee = &rank->tracee;
         if (tracee->pid == pid && !id)
-            return add_owned(capture, FILE_OF_PROCESS, inode, name + used, process, 0);
+            return add_owned(capture, FILE_OF_PROCESS, inode, name + used, rank->index, 0);
         table_for_each (thread, tracee->threads)
             if (thread->id == (id ? id : pid))
-                return add_owned(capture, FILE_OF_THREAD, inode, name + used, process,
+                return add_owned(capture, FILE_OF_THREAD, inode, name + used, rank->index,
                                  thread - tracee->threads.items);
         scoped char *cgroup = pid ? NULL : cgroup_folder(tracee->pid);
         const char *rest = cgroup ? path_below(name, cgroup) : NULL;
         if (rest)
-            return add_owned(capture, FILE_OF_CGROUP, inode, rest, process, 0);
+            return add_owned(capture, FILE_OF_CGROUP, inode, rest, rank->index, 0);
     }
     if (pid <= 1)
         return (int64_t)capture_file(capture, FILE_NAMED, inode, name);
@@ -88,19 +87,6 @@ static int64_t capture_deleted(struct capture *capture, const char *folder, uint
     return (int64_t)index;
 }
 
-// Whether the folder, or any below it, has a link to the inode.
-static bool has_link_below(const char *path, uint64_t inode)
-{
-    scoped_dir DIR *folder = opendir(path);
-    for (const struct dirent *entry; (entry = next_entry(folder));) {
-        scoped char *below = format("%s/%s", path, entry->d_name);
-        if (entry->d_ino == inode || ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
-                                      has_link_below(below, inode)))
-            return true;
-    }
-    return false;
-}
-
 // A file can lose the name by which it was opened and keep another, after link and unlink or a
 // rename on another host. A restart must not send its writes to a nameless copy. Links that NFS or
 // the file journal has made do not count.
@@ -114,7 +100,8 @@ static bool has_unknown_name(const struct capture *capture, const char *name,
     scoped char *journal =
         journal_path(capture->options->directory.path, capture->options->lineage, 0);
     char all_parts[PATH_MAX];
-    return !has_link_below(parent_path(journal, all_parts), status->st_ino);
+    scoped char *stored = find_link_below(parent_path(journal, all_parts), status->st_ino);
+    return !stored;
 }
 
 int64_t capture_path(struct capture *capture, const char *holder, const char *name, uint64_t inode,

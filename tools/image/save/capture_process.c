@@ -1,6 +1,5 @@
 // Records the kernel's state for a stopped process and its threads, except memory and descriptors.
 #include "capture.h"
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/report.h"
 
@@ -16,13 +15,12 @@
 
 _Static_assert(sizeof(struct user_regs_struct) == GENERAL_REGISTERS * sizeof(uint64_t), "x86-64");
 
-void capture_check_process(struct capture *capture, uint32_t process)
+void capture_check_process(struct capture *capture, struct frozen_rank *rank)
 {
-    const struct tracee *tracee = &capture->freeze->ranks[process]->tracee;
+    const struct tracee *tracee = &rank->tracee;
     scoped int *children = list_children(tracee->pid);
     for (const int *child = children; *child >= 0; child++)
-        if (*child !=
-            capture->freeze->roster->front) // a singleton starts its own mpiexec as a child
+        if (*child != capture->freeze->roster->front) // a singleton's mpiexec is its child
             capture_obstacle(capture, tracee->name, "has a child process (%d)", *child);
     table_for_each (thread, tracee->threads) {
         // The kernel knows the owner of such a mutex by its thread id, which a restart changes.
@@ -74,12 +72,12 @@ static void capture_registrations(struct tracee *tracee, size_t index, struct sa
 static void capture_thread(struct manifest *manifest, struct tracee *tracee, uint32_t process,
                            size_t index)
 {
-    static char vectors[LARGEST_VECTOR_STATE];
+    const struct iovec vectors = tracee_get_vectors(tracee, index);
     const struct traced_thread *thread = &tracee->threads.items[index];
     struct saved_thread saved = {.process = process, .blocked_signals = thread->blocked_signals};
     memcpy(saved.registers, &thread->registers, sizeof saved.registers);
-    saved.vector_state_size = tracee_get_vectors(tracee, index, vectors, sizeof vectors);
-    saved.vector_state = manifest_store(manifest, vectors, saved.vector_state_size);
+    saved.vector_state_size = vectors.iov_len;
+    saved.vector_state = manifest_store(manifest, vectors.iov_base, vectors.iov_len);
     scoped char *status = read_text(proc_path(tracee->pid, "task/%d/status", thread->id));
     saved.pending_signals = number_after(status, "SigPnd:", 16);
     status[strcspn(status, "\n")] = '\0';
@@ -120,12 +118,11 @@ static uint64_t soft_limit(pid_t pid, enum __rlimit_resource resource)
     return limit.rlim_cur;
 }
 
-void capture_process(struct capture *capture, uint32_t process)
+void capture_process(struct capture *capture, struct frozen_rank *rank)
 {
     struct manifest *manifest = &capture->manifest;
-    struct frozen_rank *rank = capture->freeze->ranks[process];
     struct tracee *tracee = &rank->tracee;
-    struct saved_process *saved = &manifest->processes.items[process];
+    struct saved_process *saved = &manifest->processes.items[rank->index];
     char text[PATH_MAX];
     struct stat program;
     saved->pid = tracee->pid;
@@ -142,5 +139,5 @@ void capture_process(struct capture *capture, uint32_t process)
     saved->layout = read_layout(tracee);
     capture_signals(tracee, saved);
     for (size_t i = 0; i < tracee->threads.count; i++)
-        capture_thread(manifest, tracee, process, i);
+        capture_thread(manifest, tracee, rank->index, i);
 }

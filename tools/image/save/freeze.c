@@ -29,11 +29,13 @@ static void back_off(int64_t since)
     usleep((useconds_t)(min64(20 * MICROSECOND + (clock_now() - since) / 4, SECOND / 4) / 1000));
 }
 
-static bool is_anchor(const struct frozen_rank *rank, uint64_t address, struct anchor *found)
+// Returns false if there is no anchor at `anchor_at`, as when the rank has ended.
+static bool read_anchor(struct frozen_rank *rank)
 {
-    return read_at(rank->tracee.memory, found, sizeof *found, address) == sizeof *found &&
+    struct anchor *found = &rank->anchor;
+    return read_at(rank->tracee.memory, found, sizeof *found, rank->anchor_at) == sizeof *found &&
            memcmp(found->magic, ANCHOR_MAGIC, sizeof found->magic) == 0 &&
-           (uintptr_t)found->self == address;
+           (uintptr_t)found->self == rank->anchor_at;
 }
 
 // The anchor is initialized data, so it lies in a writable mapping that follows a read-only one.
@@ -41,21 +43,23 @@ static bool is_anchor(const struct frozen_rank *rank, uint64_t address, struct a
 static bool find_anchor(struct frozen_rank *rank)
 {
     struct mappings maps = mappings_read(rank->member.pid, false);
-    for (size_t i = maps.list.count; i-- > 1 && !rank->anchor_at;) {
+    bool is_found = false;
+    for (size_t i = maps.list.count; i-- > 1 && !is_found;) {
         const struct mapping *data = &maps.list.items[i], *before = data - 1;
         if (data->shared || !(data->protection & PROT_WRITE) || before->end != data->start ||
             (before->protection & (PROT_READ | PROT_WRITE)) != PROT_READ)
             continue;
-        for (uint64_t at = data->start; at < data->end && !rank->anchor_at; at += PAGE)
-            if (is_anchor(rank, at, &rank->anchor))
-                rank->anchor_at = at;
+        for (uint64_t at = data->start; at < data->end && !is_found; at += PAGE) {
+            rank->anchor_at = at;
+            is_found = read_anchor(rank);
+        }
     }
     mappings_free(&maps);
-    if (rank->anchor_at && rank->anchor.version > ANCHOR_VERSION)
+    if (is_found && rank->anchor.version > ANCHOR_VERSION)
         give_up("%s runs a newer Lucid than this one; use its commands", rank->tracee.name);
-    if (rank->anchor_at && rank->anchor.version > 1)
+    if (is_found && rank->anchor.version > 1)
         rank->tracee.finish_transfer = (uintptr_t)rank->anchor.finish_transfer;
-    return rank->anchor_at;
+    return is_found;
 }
 
 // Returns NULL if the rank has just ended.
@@ -113,19 +117,18 @@ static const char *list_ranks(void)
         if (clock_now() - start > START_TIMEOUT)
             give_up("%s", obstacle_in(late, "has not started MPI; try again when it has"));
     }
-    free(freeze.ranks);
-    freeze.ranks = allocate(freeze.roster->count, sizeof *freeze.ranks);
+    freeze.ranks.count = 0;
     for (uint32_t i = 0; i < freeze.roster->count; i++) {
         const struct member *member = &freeze.roster->members[i];
-        if (member->state == MEMBER_RUNNING && !(freeze.ranks[i] = find_or_open_rank(member)))
+        if (member->state != MEMBER_RUNNING)
+            continue;
+        struct frozen_rank *rank = find_or_open_rank(member);
+        if (!rank)
             return ended_obstacle(member);
+        rank->index = i;
+        *table_add(freeze.ranks, 1) = rank;
     }
     return NULL;
-}
-
-static bool read_anchor(struct frozen_rank *rank)
-{
-    return is_anchor(rank, rank->anchor_at, &rank->anchor);
 }
 
 // Asks the library's callback thread to do all steps up to `last_step`. The caller must stop and
@@ -150,7 +153,7 @@ static bool has_steps_left(struct frozen_rank *rank)
 static void await_steps(void)
 {
     const int64_t start = clock_now();
-    for_each_frozen (rank, index, &freeze) {
+    for_each_frozen (rank, &freeze) {
         for (; has_steps_left(rank); back_off(start)) {
             free(current_ranks()); // the callback may be waiting for a rank that has died
             if (clock_now() - start > CALLBACK_TIMEOUT)
@@ -164,7 +167,7 @@ static void await_steps(void)
 
 static void do_steps(int last_step)
 {
-    for_each_frozen (rank, index, &freeze) {
+    for_each_frozen (rank, &freeze) {
         if (rank->steps > last_step || !read_anchor(rank) || !rank->anchor.listening)
             continue;
         if (tracee_stop(&rank->tracee))
@@ -200,17 +203,17 @@ static bool ranks_are_unchanged(void)
 static const char *stop_all(obstacle_check *check)
 {
     freeze.began = clock_now();
-    for_each_frozen (rank, index, &freeze)
+    for_each_frozen (rank, &freeze)
         allow_pins(rank, false);
-    for_each_frozen (rank, index, &freeze)
+    for_each_frozen (rank, &freeze)
         while (is_pinned(rank) && clock_now() - freeze.began < OBSTACLE_TIMEOUT / 4)
             back_off(freeze.began);
     const char *obstacle = check(&freeze, false); // after the pins, as pinned code opens sockets
     if (obstacle)
         return obstacle;
-    for_each_frozen (rank, index, &freeze)
+    for_each_frozen (rank, &freeze)
         tracee_interrupt(&rank->tracee, true);
-    for_each_frozen (rank, index, &freeze) {
+    for_each_frozen (rank, &freeze) {
         if (!tracee_stop(&rank->tracee) || !read_anchor(rank))
             return ended_obstacle(&rank->member);
         if (is_pinned(rank))
@@ -280,22 +283,22 @@ struct freeze *freeze_job(const struct save_order *given, obstacle_check *check)
 void freeze_await_resume(void)
 {
     const int64_t start = clock_now();
-    for_each_frozen (rank, index, &freeze)
+    for_each_frozen (rank, &freeze)
         while (has_steps_left(rank) && clock_now() - start < OBSTACLE_TIMEOUT)
             back_off(start);
 }
 
 void freeze_kill(void)
 {
-    for_each_frozen (rank, index, &freeze)
+    for_each_frozen (rank, &freeze)
         kill(rank->member.pid, SIGKILL);
-    for_each_frozen (rank, index, &freeze)
+    for_each_frozen (rank, &freeze)
         tracee_kill(&rank->tracee);
 }
 
 void freeze_add_to_counter(size_t offset, uint64_t amount)
 {
-    for_each_frozen (rank, index, &freeze) {
+    for_each_frozen (rank, &freeze) {
         uint64_t count;
         const uint64_t address = rank->anchor_at + offset;
         if (read_at(rank->tracee.memory, &count, sizeof count, address) == sizeof count)

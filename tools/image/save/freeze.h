@@ -10,6 +10,7 @@
 
 // A rank that is being saved.
 struct frozen_rank {
+    uint32_t index; // in the roster, and among the manifest's processes
     struct member member;
     struct tracee tracee;
     uint64_t anchor_at;
@@ -19,13 +20,13 @@ struct frozen_rank {
 
 struct freeze {
     struct roster *roster;
-    struct frozen_rank **ranks; // parallel to the rank list; NULL for a rank that has ended
-    int64_t began;              // when the pause began
+    TABLE_OF(struct frozen_rank *) ranks; // those that have not ended
+    int64_t began;                        // when the pause began
 };
 
-#define for_each_frozen(rank, index, freeze)                           \
-    for (uint32_t index = 0; index < (freeze)->roster->count; index++) \
-        for (struct frozen_rank *rank = (freeze)->ranks[index]; rank; rank = NULL)
+#define for_each_frozen(rank, freeze)              \
+    table_for_each (rank##_entry, (freeze)->ranks) \
+        for (struct frozen_rank *rank = *rank##_entry; rank; rank = NULL)
 
 // Returns NULL, or an obstacle: a sentence about something that cannot be saved. Each attempt calls
 // it twice, first while the job runs and then when it is stopped.

@@ -42,18 +42,18 @@ static const char *find_obstacle(const struct freeze *freeze, bool is_stopped)
     manifest_free(&capture.manifest);
     capture = (struct capture){.freeze = freeze, .options = options};
     if (!is_stopped) {
-        for_each_frozen (rank, process, freeze)
-            capture_check_sockets(&capture, process);
+        for_each_frozen (rank, freeze)
+            capture_check_sockets(&capture, rank);
         return *capture.obstacle ? capture.obstacle : NULL;
     }
-    for_each_frozen (rank, process, freeze) {
-        capture_check_process(&capture, process);
-        capture_descriptors(&capture, process);
+    for_each_frozen (rank, freeze) {
+        capture_check_process(&capture, rank);
+        capture_descriptors(&capture, rank);
     }
     capture_check_files(&capture);
-    for_each_frozen (rank, process, freeze)
+    for_each_frozen (rank, freeze)
         if (!*capture.obstacle)
-            capture_regions(&capture, process);
+            capture_regions(&capture, rank);
     return *capture.obstacle ? capture.obstacle : NULL;
 }
 
@@ -66,9 +66,9 @@ static void describe_processes(const struct freeze *freeze)
         const struct member *member = &freeze->roster->members[i];
         *table_add(manifest->processes, 1) =
             (struct saved_process){.job = member->job, .rank = member->rank};
-        if (freeze->ranks[i])
-            capture_process(&capture, i);
     }
+    for_each_frozen (rank, freeze)
+        capture_process(&capture, rank);
 }
 
 // What a restart needs to know before it starts any process.
@@ -99,9 +99,9 @@ static void describe_journal(struct manifest *manifest)
 
 static void drop_snapshots(const struct freeze *freeze, struct tracee *snapshots)
 {
-    for_each_frozen (rank, process, freeze)
-        if (snapshots[process].pid)
-            tracee_kill(&snapshots[process]);
+    for_each_frozen (rank, freeze)
+        if (snapshots[rank->index].pid)
+            tracee_kill(&snapshots[rank->index]);
     free(snapshots);
 }
 
@@ -109,8 +109,8 @@ static void drop_snapshots(const struct freeze *freeze, struct tracee *snapshots
 static struct tracee *take_snapshots(const struct freeze *freeze)
 {
     struct tracee *snapshots = allocate(freeze->roster->count, sizeof *snapshots);
-    for_each_frozen (rank, process, freeze) {
-        if (!capture_snapshot(&capture, process, &snapshots[process])) {
+    for_each_frozen (rank, freeze) {
+        if (!capture_snapshot(&capture, rank, &snapshots[rank->index])) {
             drop_snapshots(freeze, snapshots);
             return NULL;
         }
@@ -124,14 +124,11 @@ static void prune_journal(void)
 {
     if (store.fd < 0 || !options->has_journal)
         return;
-    uint64_t first = directory_first_segment(store, options->lineage);
-    if (is_multi_node() && options->part == 0) { // the job may have had one node at first
-        const uint64_t alone = directory_first_segment(options->directory, options->lineage);
-        first = alone < first ? alone : first;
-    }
+    int64_t first = directory_first_segment(store, options->lineage);
+    if (is_multi_node() && options->part == 0) // the job may have had one node at first
+        first = min64(first, directory_first_segment(options->directory, options->lineage));
     scoped char *journal = journal_path(options->directory.path, options->lineage, options->part);
-    journal_prune(journal,
-                  min64((int64_t)(first & INT64_MAX), (int64_t)capture.manifest.journal.segment));
+    journal_prune(journal, min64(first, (int64_t)capture.manifest.journal.segment));
 }
 
 static void remove_leftovers(void)
@@ -160,8 +157,8 @@ static uint64_t write_own(const struct freeze *freeze, const struct tracee *snap
     struct manifest *manifest = &capture.manifest;
     scoped source_list sources = {0};
     capture_file_pages(&capture, &sources);
-    for_each_frozen (rank, process, freeze)
-        capture_private_pages(&capture, process, snapshots ? &snapshots[process] : &rank->tracee,
+    for_each_frozen (rank, freeze)
+        capture_private_pages(&capture, rank, snapshots ? &snapshots[rank->index] : &rank->tracee,
                               &sources);
     machine_describe(manifest);
     const uint64_t bytes = pages_write(store, manifest, &sources);
@@ -209,7 +206,7 @@ static void commit(struct manifest *whole, struct tally *tally)
 
 static void warn_of_wrapper(const struct freeze *freeze)
 {
-    for_each_frozen (rank, process, freeze) {
+    for_each_frozen (rank, freeze) {
         if (rank->member.is_wrapped) {
             note("%s runs under a script or another program, which is not saved: a restart runs "
                  "only the MPI program",
@@ -234,17 +231,17 @@ static void record_from_here(const struct freeze *freeze)
 {
     struct manifest *manifest = &capture.manifest;
     uint64_t recorder = 0;
-    for_each_frozen (rank, process, freeze)
+    for_each_frozen (rank, freeze)
         recorder = recorder ? recorder : recording_of(&rank->tracee);
     if (options->part >= 0) {
         recording_connect(recorder, options->start_recorder, options->lineage, options->part);
-        for_each_frozen (rank, process, freeze)
-            recording_filter(&rank->tracee, &manifest->processes.items[process]);
+        for_each_frozen (rank, freeze)
+            recording_filter(&rank->tracee, &manifest->processes.items[rank->index]);
         recording_begin_checkpoint(options->directory.path, &manifest->journal);
     }
-    for_each_frozen (rank, process, freeze)
-        if (recording_take_input(manifest, process, &rank->tracee))
-            manifest->journal.input_reader = process + 1;
+    for_each_frozen (rank, freeze)
+        if (recording_take_input(manifest, rank->index, &rank->tracee))
+            manifest->journal.input_reader = rank->index + 1;
     node_barrier(); // a file's record may go to another node's journal
     if (options->part >= 0)
         recording_announce_open_files(manifest, options->directory.fd, !options->stops);

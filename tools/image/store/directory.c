@@ -1,7 +1,6 @@
 // Lists, loads, commits and prunes the checkpoints in a directory.
 #include "directory.h"
 
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/report.h"
 
@@ -19,7 +18,7 @@ struct directory directory_open(const char *path)
 {
     const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
-        give_up("cannot open the checkpoint directory '%s': %s", path, strerror(errno));
+        give_up("cannot open the checkpoint directory '%s': %m", path);
     return (struct directory){fd, path};
 }
 
@@ -27,10 +26,10 @@ struct directory directory_create(const char *path)
 {
     make_parents(AT_FDCWD, path, 0700);
     if (mkdir(path, 0700) && errno != EEXIST)
-        give_up("cannot make the checkpoint directory '%s': %s", path, strerror(errno));
+        give_up("cannot make the checkpoint directory '%s': %m", path);
     const struct directory directory = directory_open(path);
     if (faccessat(directory.fd, ".", W_OK, 0))
-        give_up("cannot write in the checkpoint directory '%s': %s", path, strerror(errno));
+        give_up("cannot write in the checkpoint directory '%s': %m", path);
     return directory;
 }
 
@@ -80,32 +79,36 @@ static int descending(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
-static uint64_t *list_entries(struct directory directory, const char *suffix)
+typedef TABLE_OF(uint64_t) number_list;
+
+// The highest number comes first, and a 0 follows the last item.
+static number_list list_entries(struct directory directory, const char *suffix)
 {
-    TABLE_OF(uint64_t) numbers = {0};
+    number_list numbers = {0};
     const int fd = openat(directory.fd, ".", O_RDONLY | O_CLOEXEC);
     scoped_dir DIR *entries = fd < 0 ? NULL : fdopendir(fd);
     if (!entries)
-        give_up("cannot read the checkpoint directory '%s': %s", directory.path, strerror(errno));
+        give_up("cannot read the checkpoint directory '%s': %m", directory.path);
     for (struct dirent *entry; (entry = readdir(entries));) {
         const uint64_t number = strtoull(entry->d_name, NULL, 10);
         if (number && number < INT32_MAX && strcmp(entry->d_name, entry_name(number, suffix)) == 0)
             *table_add(numbers, 1) = number;
     }
     *table_add(numbers, 1) = 0;
-    qsort(numbers.items, numbers.count, sizeof *numbers.items, descending);
-    return numbers.items;
+    numbers.count--;
+    table_sort(numbers, descending);
+    return numbers;
 }
 
 uint64_t *directory_list(struct directory directory)
 {
-    return list_entries(directory, MANIFEST_SUFFIX);
+    return list_entries(directory, MANIFEST_SUFFIX).items;
 }
 
 uint64_t directory_next_number(struct directory directory)
 {
     scoped uint64_t *manifests = directory_list(directory),
-                    *packs = list_entries(directory, PACK_SUFFIX);
+                    *packs = list_entries(directory, PACK_SUFFIX).items;
     return max64((int64_t)*manifests, (int64_t)*packs) + 1;
 }
 
@@ -123,17 +126,16 @@ const char *directory_load(struct directory directory, uint64_t number, struct m
     return sentence;
 }
 
-uint64_t directory_first_segment(struct directory directory, uint64_t lineage)
+int64_t directory_first_segment(struct directory directory, uint64_t lineage)
 {
-    scoped uint64_t *numbers = directory_list(directory);
-    uint64_t *oldest = numbers, first = UINT64_MAX;
-    while (*oldest)
-        oldest++;
-    for (struct manifest manifest; first == UINT64_MAX && oldest-- > numbers;) {
-        if (directory_load(directory, *oldest, &manifest))
+    scoped number_list numbers = list_entries(directory, MANIFEST_SUFFIX);
+    int64_t first = INT64_MAX;
+    for (size_t i = numbers.count; first == INT64_MAX && i-- > 0;) {
+        struct manifest manifest;
+        if (directory_load(directory, numbers.items[i], &manifest))
             first = 0;
         else if (manifest.job.lineage == lineage && manifest.journal.segment)
-            first = manifest.journal.segment;
+            first = (int64_t)manifest.journal.segment;
         manifest_free(&manifest);
     }
     return first;
@@ -148,44 +150,31 @@ uint64_t directory_commit(struct directory directory, const struct manifest *man
         renameat(directory.fd, partial, directory.fd,
                  entry_name(manifest->number, MANIFEST_SUFFIX)) ||
         (fsync(directory.fd) && errno != EINVAL))
-        give_up("cannot write %s/%s: %s", directory.path, partial, strerror(errno));
+        give_up("cannot write %s/%s: %m", directory.path, partial);
     return bytes;
-}
-
-// Removes the files whose numbers are above `spared`, except for those with a mark.
-static void remove_entries(struct directory directory, const uint64_t *numbers, const char *suffix,
-                           uint64_t spared, const bool *marks)
-{
-    for (size_t i = 0; numbers[i] > spared; i++)
-        if (!marks || !marks[i])
-            unlinkat(directory.fd, entry_name(numbers[i], suffix), 0);
 }
 
 void directory_prune(struct directory directory, uint64_t lineage, int keep)
 {
-    scoped uint64_t *checkpoints = directory_list(directory),
-                    *packs = list_entries(directory, PACK_SUFFIX);
-    size_t pack_count = 0;
-    while (packs[pack_count])
-        pack_count++;
-    scoped bool *needed = allocate(pack_count + 1, sizeof *needed);
+    scoped number_list checkpoints = list_entries(directory, MANIFEST_SUFFIX),
+                       unused_packs = list_entries(directory, PACK_SUFFIX),
+                       partial = list_entries(directory, PARTIAL_SUFFIX);
     uint64_t unreadable = 0; // a newer Lucid's manifest may need any pack up to its own number
-    for (const uint64_t *number = checkpoints; *number; number++) {
+    table_for_each (number, checkpoints) {
         struct manifest manifest;
         if (directory_load(directory, *number, &manifest))
             unreadable = max64((int64_t)unreadable, (int64_t)*number);
         else if (manifest.job.lineage == lineage && keep-- <= 0 &&
                  unlinkat(directory.fd, entry_name(*number, MANIFEST_SUFFIX), 0) == 0)
             manifest.packs.count = 0;
-        table_for_each (pack, manifest.packs) {
-            const uint64_t *at = bsearch(&pack->number, packs, pack_count, sizeof *at, descending);
-            needed[at ? (size_t)(at - packs) : pack_count] = true;
-        }
+        table_keep_if(pack, unused_packs, !manifest_find_pack(&manifest, *pack));
         manifest_free(&manifest);
     }
-    remove_entries(directory, packs, PACK_SUFFIX, unreadable, needed);
-    scoped uint64_t *partial = list_entries(directory, PARTIAL_SUFFIX);
-    remove_entries(directory, partial, PARTIAL_SUFFIX, 0, NULL);
+    table_for_each (number, unused_packs)
+        if (*number > unreadable)
+            unlinkat(directory.fd, entry_name(*number, PACK_SUFFIX), 0);
+    table_for_each (number, partial)
+        unlinkat(directory.fd, entry_name(*number, PARTIAL_SUFFIX), 0);
 }
 
 void part_prune(struct directory directory, struct directory part)

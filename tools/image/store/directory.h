@@ -42,8 +42,8 @@ uint64_t directory_next_number(struct directory directory);
 // Returns NULL, or an error that names the faulty file and is valid until the next call.
 const char *directory_load(struct directory directory, uint64_t number, struct manifest *manifest);
 
-// The oldest segment of the job's journal that a checkpoint here needs, or UINT64_MAX if none.
-uint64_t directory_first_segment(struct directory directory, uint64_t lineage);
+// The oldest segment of the job's journal that a checkpoint here needs, or INT64_MAX if none.
+int64_t directory_first_segment(struct directory directory, uint64_t lineage);
 
 // Writes and syncs the manifest, which makes the checkpoint exist. Returns the manifest's size.
 uint64_t directory_commit(struct directory directory, const struct manifest *manifest);

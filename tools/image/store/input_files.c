@@ -1,11 +1,8 @@
 // Checks that the files which a job had open are as it left them.
-#include "input_files.h"
-
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/journal/state.h"
+#include "verify.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,13 +21,6 @@ struct digest digest_of_input(const char *path, struct file_stamp stamp)
     return is_read ? digest_of(bytes, stamp.size) : (struct digest){0};
 }
 
-static bool has_contents(const char *path, const struct file_state *state, struct digest wanted)
-{
-    return (wanted.low || wanted.high) &&
-           digests_match(digest_of_input(path, (struct file_stamp){state->size, state->modified}),
-                         wanted);
-}
-
 char *input_check(const struct manifest *manifest, size_t index)
 {
     const struct saved_file *file = &manifest->files.items[index];
@@ -41,16 +31,17 @@ char *input_check(const struct manifest *manifest, size_t index)
     const struct file_state state =
         realpath(path, real) ? facts_at(AT_FDCWD, real).state : (struct file_state){0};
     if (!state.mode)
-        return format("the job had '%s' open, which must be there again: %s", path,
-                      strerror(errno));
+        return format("the job had '%s' open, which must be there again: %m", path);
     if (file->written && (uint64_t)state.size < file->size)
         return format("'%s' had %lu bytes at the checkpoint, and has lost some since", path,
                       file->size);
     if (file->written || !details->modified)
         return NULL;
+    const struct file_stamp stamp = {state.size, state.modified};
+    const bool has_digest = details->digest.low || details->digest.high;
     if (S_ISREG(state.mode) && (uint64_t)state.size == file->size &&
         (times_agree(state.modified, details->modified) ||
-         has_contents(real, &state, details->digest)))
+         (has_digest && digests_match(digest_of_input(real, stamp), details->digest))))
         return NULL;
     return format("the job was reading the input '%s', which has been changed or replaced since",
                   path);

@@ -31,3 +31,17 @@ typedef bool page_sink(void *context, const struct saved_run *run, uint64_t addr
 // allocated sentence that names the file at fault.
 char *pages_read(struct directory directory, const struct manifest *manifest, page_sink *sink,
                  void *context);
+
+// For pages_read.c and pages_write.c: works through runs of pages on a few threads, so that hashing
+// and copying overlap disk I/O.
+struct parallel_work {
+    const char *verb; // for the progress line, such as "saving"
+    size_t tasks;
+    uint64_t bytes;
+    // `buffer` holds 2 * RUN_PAGES pages. Returns NULL, or an allocated error that ends the work.
+    char *(*run)(void *context, size_t task, char *buffer);
+    void *context;
+};
+
+// Returns NULL, or the first error, which the caller frees.
+char *run_in_parallel(const struct parallel_work *work);

@@ -1,7 +1,6 @@
 // Reads a checkpoint's pages from their packs, and checks each against its digest.
 #include "image/files.h"
 #include "pages.h"
-#include "parallel.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -97,7 +96,7 @@ static char *read_run(void *context, size_t task, char *buffer)
                 break;
         if (!reader->sink(reader->context, run, pages[first].address, buffer + first * PAGE,
                           end - first, buffer + RUN_PAGES * PAGE))
-            problem = format("the job's memory cannot be filled: %s", strerror(errno));
+            problem = format("the job's memory cannot be filled: %m");
     }
     return problem;
 }

@@ -1,10 +1,9 @@
 // Writes the pages that the directory does not have yet to a new pack.
 #include "common/log.h"
-#include "image/cleanup.h"
 #include "image/files.h"
+#include "image/mutex.h"
 #include "image/report.h"
 #include "pages.h"
-#include "parallel.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -109,8 +108,8 @@ static bool fetch(const struct source *source, char *buffer)
 
 static char *cannot_write(const struct writer *writer)
 {
-    return format("cannot write %s/%s: %s", writer->directory.path,
-                  entry_name(writer->manifest->number, PACK_SUFFIX), strerror(errno));
+    return format("cannot write %s/%s: %m", writer->directory.path,
+                  entry_name(writer->manifest->number, PACK_SUFFIX));
 }
 
 static char *write_run(void *context, size_t task, char *buffer)

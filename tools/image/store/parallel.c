@@ -1,9 +1,8 @@
 // Works through runs of pages on a few threads.
-#include "parallel.h"
-
 #include "common.h"
 #include "common/scoped.h"
 #include "image/report.h"
+#include "pages.h"
 
 #include <pthread.h>
 #include <stdlib.h>

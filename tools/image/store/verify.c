@@ -7,11 +7,23 @@
 #include "image/report.h"
 #include "pages.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
-static void add_up(struct summary *summary, const struct manifest *manifest)
+char *checkpoint_load_part(struct directory directory, uint64_t number, int index,
+                           struct directory *part, struct manifest *manifest)
+{
+    *manifest = (struct manifest){0};
+    *part = part_open(directory, index);
+    if (part->fd < 0)
+        return format("%s cannot be opened: %m", part->path);
+    const char *problem = directory_load(*part, number, manifest);
+    return problem ? format("%s", problem) : NULL;
+}
+
+// Verifies the pages and the journal of one manifest, and adds its figures to the summary.
+static char *verify_contents(struct directory directory, struct directory part,
+                             const struct manifest *manifest, int index, struct summary *summary)
 {
     table_for_each (process, manifest->processes)
         if (process->pid && !*summary->program)
@@ -20,22 +32,6 @@ static void add_up(struct summary *summary, const struct manifest *manifest)
     summary->bytes += manifest->pages.count * PAGE;
     table_for_each (pack, manifest->packs)
         summary->new_bytes += pack->number == manifest->number ? pack->stamp.size : 0;
-}
-
-char *checkpoint_load_part(struct directory directory, uint64_t number, int index,
-                           struct directory *part, struct manifest *manifest)
-{
-    *manifest = (struct manifest){0};
-    *part = part_open(directory, index);
-    if (part->fd < 0)
-        return format("%s cannot be opened: %s", part->path, strerror(errno));
-    const char *problem = directory_load(*part, number, manifest);
-    return problem ? format("%s", problem) : NULL;
-}
-
-static char *verify_contents(struct directory directory, struct directory part,
-                             const struct manifest *manifest, int index)
-{
     char *damage = pages_read(part, manifest, NULL, NULL);
     if (damage || !manifest->journal.segment)
         return damage;
@@ -43,20 +39,6 @@ static char *verify_contents(struct directory directory, struct directory part,
     history_load(&history, journal_place_of(directory.path, manifest, index));
     damage = history.problem ? format("%s", history.problem) : NULL;
     history_free(&history);
-    return damage;
-}
-
-static char *verify_part(struct directory directory, uint64_t number, int index,
-                         struct summary *summary)
-{
-    struct directory part;
-    struct manifest manifest;
-    char *damage = checkpoint_load_part(directory, number, index, &part, &manifest);
-    if (!damage)
-        damage = verify_contents(directory, part, &manifest, index);
-    add_up(summary, &manifest);
-    manifest_free(&manifest);
-    part_close(part);
     return damage;
 }
 
@@ -70,10 +52,16 @@ char *checkpoint_verify(struct directory directory, uint64_t number, struct summ
     summary->time = manifest.job.time;
     table_for_each (rank, manifest.ranks)
         summary->ranks += rank->is_running;
-    add_up(summary, &manifest);
-    char *damage = verify_contents(directory, directory, &manifest, 0);
-    for (int i = 0; i < manifest.job.parts && !damage; i++)
-        damage = verify_part(directory, number, i, summary);
+    char *damage = verify_contents(directory, directory, &manifest, 0, summary);
+    for (int i = 0; i < manifest.job.parts && !damage; i++) {
+        struct directory part;
+        struct manifest of_part;
+        damage = checkpoint_load_part(directory, number, i, &part, &of_part);
+        if (!damage)
+            damage = verify_contents(directory, part, &of_part, i, summary);
+        manifest_free(&of_part);
+        part_close(part);
+    }
     manifest_free(&manifest);
     return damage;
 }

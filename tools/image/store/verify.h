@@ -1,4 +1,4 @@
-// Checks a whole checkpoint, with the parts of all its nodes.
+// Checks a whole checkpoint, with the parts of all its nodes, and the input files that it needs.
 #pragma once
 
 #include "directory.h"
@@ -20,3 +20,10 @@ char *checkpoint_load_part(struct directory directory, uint64_t number, int inde
 
 // Calls give_up about a damaged checkpoint, and suggests the newest intact one before it.
 _Noreturn void checkpoint_refuse(struct directory directory, uint64_t number, const char *problem);
+
+// Returns zeros if the file is too large to hash, or does not have that stamp.
+struct digest digest_of_input(const char *path, struct file_stamp stamp);
+
+// Checks a file that the job had open. Returns NULL, or an allocated sentence on how it has
+// changed.
+char *input_check(const struct manifest *manifest, size_t file);

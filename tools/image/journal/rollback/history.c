@@ -2,19 +2,46 @@
 #include "history.h"
 
 #include "common/clock.h"
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/journal/segment.h"
 #include "image/journal/state.h"
 #include "image/report.h"
 #include "image/store/directory.h"
-#include "relocation.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+// The old path must be gone, or be a symbolic link to the new one.
+static bool has_moved(const char *old, const char *new)
+{
+    char real[PATH_MAX];
+    return realpath(old, real) ? strcmp(old, new) != 0 && strcmp(real, new) == 0 : errno == ENOENT;
+}
+
+struct relocation relocation_between(const char *old_home, const char *new_home)
+{
+    struct relocation found = {0};
+    scoped char *old = format("%s", old_home), *new = format("%s", new_home);
+    for (char *a, *b;
+         (a = strrchr(old, '/')) > old && (b = strrchr(new, '/')) > new && !strcmp(a, b);) {
+        *a = *b = '\0';
+        if (!has_moved(old, new))
+            break;
+        snprintf(found.from, sizeof found.from, "%s", old);
+        snprintf(found.to, sizeof found.to, "%s", new);
+    }
+    return found;
+}
+
+char *relocate(const struct relocation *relocation, const char *path)
+{
+    const char *rest = *relocation->from ? path_below(path, relocation->from) : NULL;
+    return rest ? format("%s%s", relocation->to, rest) : format("%s", path);
+}
 
 static void note_problem(struct history *history, char *sentence)
 {
@@ -58,7 +85,7 @@ static void read_records(struct history *history, size_t index, const char *home
     for (const struct journal_record *record; (record = record_at(segment));) {
         const char *path = (const char *)(record + 1), *text = path + strlen(path) + 1;
         segment->length += record->size;
-        if (record->kind == RECORD_HOME && !relocation.from)
+        if (record->kind == RECORD_HOME && !*relocation.from)
             relocation = relocation_between(path, home);
         else if (record->kind == RECORD_OTHER)
             add_other(history, relocate(&relocation, path));
@@ -68,7 +95,6 @@ static void read_records(struct history *history, size_t index, const char *home
         else
             add_record(history, record, relocate(&relocation, path), text, index);
     }
-    relocation_free(&relocation);
 }
 
 // Returns NULL, or what is wrong with the records file.
@@ -120,15 +146,12 @@ static int by_identity(const void *left, const void *right)
 
 static void sort_records(struct history *history)
 {
-    if (history->records.count == 0)
-        return;
-    qsort(history->records.items, history->records.count, sizeof(struct past_record), by_path);
+    table_sort(history->records, by_path);
     history->by_file.count = 0;
     table_for_each (each, history->records)
         if (S_ISREG(each->record->state.mode))
             *table_add(history->by_file, 1) = each;
-    if (history->by_file.count > 0)
-        qsort(history->by_file.items, history->by_file.count, sizeof(void *), by_identity);
+    table_sort(history->by_file, by_identity);
 }
 
 static int compare_path(const void *path, const void *record)
@@ -138,30 +161,24 @@ static int compare_path(const void *path, const void *record)
 
 static int compare_identity(const void *identity, const void *record)
 {
-    const uint64_t a = *(const uint64_t *)identity;
-    const uint64_t b = (*(struct past_record *const *)record)->record->state.identity;
-    return COMPARE(a, b);
-}
-
-static const void *find_first(const void *key, const void *items, size_t count, size_t size,
-                              int (*compare)(const void *, const void *))
-{
-    const char *found = count ? bsearch(key, items, count, size, compare) : NULL;
-    while (found && found != items && compare(key, found - size) == 0)
-        found -= size;
-    return found;
+    const struct past_record *past = *(struct past_record *const *)record;
+    return COMPARE(*(const uint64_t *)identity, past->record->state.identity);
 }
 
 const struct past_record *history_of_path(const struct history *history, const char *path)
 {
-    return find_first(path, history->records.items, history->records.count,
-                      sizeof(struct past_record), compare_path);
+    const struct past_record *found = table_search(path, history->records, compare_path);
+    while (found && found > history->records.items && compare_path(path, found - 1) == 0)
+        found--;
+    return found;
 }
 
 struct past_record *const *history_of_file(const struct history *history, uint64_t identity)
 {
-    return find_first(&identity, history->by_file.items, history->by_file.count, sizeof(void *),
-                      compare_identity);
+    struct past_record *const *found = table_search(&identity, history->by_file, compare_identity);
+    while (found && found > history->by_file.items && compare_identity(&identity, found - 1) == 0)
+        found--;
+    return found;
 }
 
 // Searches for files whose records a power failure may have lost: our own files that were created
@@ -258,12 +275,10 @@ void history_repair(struct history *history)
             continue;
         scoped char *path = format("%s/" RECORDS_FILE, past->folder);
         segment.records = open(path, O_WRONLY | O_CLOEXEC);
-        const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
-                                         {past->last_alive / SECOND, past->last_alive % SECOND}};
         if (segment.records < 0 || !segment_write(&segment, true))
-            give_up("cannot write %s: %s", path, strerror(errno));
-        futimens(segment.records, times);
+            give_up("cannot write %s: %m", path);
         close(segment.records);
+        set_modified(path, past->last_alive);
         free(segment.pending.items);
     }
 }

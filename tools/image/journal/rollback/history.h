@@ -5,6 +5,8 @@
 #include "image/journal/format.h"
 #include "image/store/manifest.h"
 
+#include <limits.h>
+
 struct past_segment {
     char *folder;
     struct segment_header header;
@@ -54,3 +56,17 @@ void history_free(struct history *history);
 // Both return the first record of a path or regular file, or NULL. Its later records follow it.
 const struct past_record *history_of_path(const struct history *history, const char *path);
 struct past_record *const *history_of_file(const struct history *history, uint64_t identity);
+
+// Calls give_up if the job that writes this journal is running, and waits if it is ending.
+void await_end_of_job(struct journal_place place);
+
+// The move of a folder that holds a job's files and their checkpoints. Both paths are empty if
+// nothing has moved.
+struct relocation {
+    char from[PATH_MAX], to[PATH_MAX];
+};
+
+// Finds the highest moved folder above the checkpoint directory, from its old and new paths.
+struct relocation relocation_between(const char *old_home, const char *new_home);
+// The caller frees the path.
+char *relocate(const struct relocation *relocation, const char *path);

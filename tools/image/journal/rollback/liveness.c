@@ -1,9 +1,7 @@
 // Makes sure that a job is not restarted while it is still running.
-#include "liveness.h"
-
 #include "common/clock.h"
 #include "common/local_socket.h"
-#include "image/cleanup.h"
+#include "history.h"
 #include "image/files.h"
 #include "image/journal/journals.h"
 #include "image/journal/segment.h"

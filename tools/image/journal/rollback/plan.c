@@ -3,7 +3,6 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/journal/links.h"
 #include "image/journal/segment.h"
@@ -47,9 +46,7 @@ static int compare_path(const void *path, const void *step)
 
 const struct step *plan_find(const struct plan *plan, const char *path)
 {
-    return plan->steps.count ? bsearch(path, plan->steps.items, plan->steps.count,
-                                       sizeof(struct step), compare_path)
-                             : NULL;
+    return table_search(path, plan->steps, compare_path);
 }
 
 // A path counts as missing if a symbolic link has replaced a folder above it.
@@ -105,8 +102,7 @@ static int in_order(const void *left, const void *right)
 // Each copy was made before its bytes were first changed, so the earliest that has a byte is right.
 static void choose_pieces(struct step *step, const struct history *history, record_list copies)
 {
-    if (copies.count > 0)
-        qsort(copies.items, copies.count, sizeof *copies.items, in_order);
+    table_sort(copies, in_order);
     step->intact = step->wanted.size;
     table_for_each (each, copies) {
         const struct journal_record *copy = (*each)->record;

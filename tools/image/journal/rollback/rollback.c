@@ -1,17 +1,12 @@
 // Carries out a plan: first the names, then the contents, and last the attributes.
 #include "rollback.h"
 
-#include "common/clock.h"
-#include "image/cleanup.h"
 #include "image/files.h"
 #include "image/journal/request.h"
 #include "image/journal/segment.h"
 #include "image/report.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 // Of a larger file that is changed in place, only the part from the first difference is set aside.
@@ -37,25 +32,23 @@ typedef TABLE_OF(struct kept_inode) inode_list;
 static void check(bool succeeded, const struct step *step)
 {
     if (!succeeded)
-        give_up("cannot put '%s' back as it was at the checkpoint: %s", step->path,
-                strerror(errno));
+        give_up("cannot put '%s' back as it was at the checkpoint: %m", step->path);
 }
 
 static void announce(const struct rollback *rollback, struct work *work, enum request_kind kind,
                      uint32_t flags, int64_t from)
 {
-    struct request request = {kind, CHANGE_IS_ROLLBACK | flags, .from = from};
-    snprintf(request.path, sizeof request.path, "%s", work->step->path);
-    work->announced = request_send(rollback->recorder, &request, -1, NULL);
+    const char *path = work->step->path;
+    work->announced =
+        recorder_ask((struct request){kind, CHANGE_IS_ROLLBACK | flags, .from = from}, path);
     if (work->announced.error)
-        give_up("cannot keep a copy of '%s' in %s: %s", request.path, rollback->aside.home,
+        give_up("cannot keep a copy of '%s' in %s: %s", path, rollback->aside.home,
                 strerror(work->announced.error));
 }
 
 static void sync_journal(const struct rollback *rollback)
 {
-    const int error =
-        request_send(rollback->recorder, &(struct request){.kind = REQUEST_SYNC}, -1, NULL).error;
+    const int error = recorder_ask((struct request){.kind = REQUEST_SYNC}, "").error;
     if (error)
         give_up("cannot write the file journal in %s: %s", rollback->aside.home, strerror(error));
 }
@@ -76,14 +69,13 @@ static int by_inode(const void *left, const void *right)
 static inode_list list_kept_inodes(const struct plan *plan)
 {
     inode_list kept = {0};
-    *table_add(kept, 1) = (struct kept_inode){0};
     table_for_each (step, plan->steps) {
         const struct file_facts facts =
             step->creates && step->link ? facts_at(AT_FDCWD, step->link) : step->present;
         if (S_ISREG(step->wanted.mode) && !step->is_skipped && (step->link || !step->removes))
             *table_add(kept, 1) = (struct kept_inode){facts.device, facts.inode};
     }
-    qsort(kept.items, kept.count, sizeof *kept.items, by_inode);
+    table_sort(kept, by_inode);
     return kept;
 }
 
@@ -94,7 +86,7 @@ static void remove_name(struct rollback *rollback, const struct work *work, cons
     scoped char *copy = recorders_copy(rollback, work);
     if (S_ISDIR(step->present.state.mode))
         check(rmdir(step->path) == 0, step);
-    else if (bsearch(&own, kept->items, kept->count, sizeof own, by_inode))
+    else if (table_search(&own, *kept, by_inode))
         check(unlink(step->path) == 0, step);
     else
         set_aside_file(&rollback->aside, step->path, copy);
@@ -104,21 +96,17 @@ static void remove_name(struct rollback *rollback, const struct work *work, cons
 // Returns another name that the file had at the checkpoint and already has again, or NULL.
 static const char *other_name(const work_list *all, const struct work *work)
 {
-    const struct file_state *wanted = &work->step->wanted;
-    table_for_each (other, *all) {
-        if (wanted->links == 1)
-            break;
-        if (other != work && other->step->wanted.identity == wanted->identity &&
+    table_for_each (other, *all)
+        if (other != work && other->step->wanted.identity == work->step->wanted.identity &&
             (other < work || !other->step->creates))
             return other->step->path;
-    }
     return NULL;
 }
 
 static bool create_file(const work_list *all, struct work *work)
 {
     const struct step *step = work->step;
-    const char *other = other_name(all, work);
+    const char *other = step->wanted.links == 1 ? NULL : other_name(all, work);
     if ((step->link && link(step->link, step->path) == 0) ||
         (other && link(other, step->path) == 0))
         return true;
@@ -268,10 +256,8 @@ static void rewrite(struct rollback *rollback, const struct work *work)
 static void restore_attributes(const struct step *step)
 {
     const struct file_state *wanted = &step->wanted;
-    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
-                                     {wanted->modified / SECOND, wanted->modified % SECOND}};
     if (S_ISREG(wanted->mode))
-        utimensat(AT_FDCWD, step->path, times, 0);
+        set_modified(step->path, wanted->modified);
     if (!S_ISLNK(wanted->mode) && (step->creates || !step->keeps_mode || is_locked_folder(step)))
         chmod(step->path, wanted->mode & PERMISSIONS);
 }

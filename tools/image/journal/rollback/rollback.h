@@ -6,8 +6,7 @@
 #include "set_aside.h"
 
 struct rollback {
-    int recorder;        // a connection to the recorder
-    const char *segment; // the folder of the segment that it is writing
+    const char *segment; // the folder of the segment that the recorder is writing
     struct set_aside aside;
     uint64_t restored, removed; // how many paths
 };

@@ -7,12 +7,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static _Noreturn void fail(const struct set_aside *aside, const char *path)
 {
-    give_up("cannot set '%s' aside in %s/" SET_ASIDE_FOLDER ": %s", path, aside->home,
-            strerror(errno));
+    give_up("cannot set '%s' aside in %s/" SET_ASIDE_FOLDER ": %m", path, aside->home);
 }
 
 static void make_folder(struct set_aside *aside, const char *path)
@@ -79,40 +79,34 @@ static struct place choose_place(struct set_aside *aside, const char *path, int6
     return place;
 }
 
-static bool copy_bytes(int folder, const char *name, const char *path, int64_t start)
+static bool keep(const struct place *place, const char *path, int64_t start, const char *copy)
 {
+    char real[PATH_MAX];
     struct stat status;
-    const int from = open(path, O_RDONLY | O_CLOEXEC);
-    const int to = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return from >= 0 && to >= 0 && fstat(from, &status) == 0 &&
-           copy_contents(to, from, start, status.st_size, -start) && fsync(to) == 0 &&
-           close(to) == 0 && close(from) == 0;
-}
-
-static bool keep(int folder, const char *name, const char *path, int64_t start, const char *copy)
-{
-    return (copy && linkat(AT_FDCWD, copy, folder, name, 0) == 0) ||
-           copy_bytes(folder, name, path, start);
+    if (copy && linkat(AT_FDCWD, copy, place->folder, place->name, 0) == 0)
+        return true;
+    return realpath(path, real) && stat(real, &status) == 0 &&
+           copy_to_new_file(place->folder, place->name, real, start, status.st_size) &&
+           sync_at(place->folder, place->name);
 }
 
 // Copies a file from another file system. A socket or a pipe has no contents to keep.
-static bool keep_from_elsewhere(int folder, const char *name, const char *path, const char *copy)
+static bool keep_from_elsewhere(const struct place *place, const char *path, const char *copy)
 {
     char target[PATH_MAX];
     struct stat status;
     if (lstat(path, &status))
         return false;
     if (S_ISLNK(status.st_mode))
-        return symlinkat(read_link(path, target), folder, name) == 0;
-    return !S_ISREG(status.st_mode) || keep(folder, name, path, 0, copy);
+        return symlinkat(read_link(path, target), place->folder, place->name) == 0;
+    return !S_ISREG(status.st_mode) || keep(place, path, 0, copy);
 }
 
 void set_aside_file(struct set_aside *aside, const char *path, const char *copy)
 {
     const struct place place = choose_place(aside, path, 0);
     if (renameat(AT_FDCWD, path, place.folder, place.name) &&
-        (errno != EXDEV || !keep_from_elsewhere(place.folder, place.name, path, copy) ||
-         unlink(path)))
+        (errno != EXDEV || !keep_from_elsewhere(&place, path, copy) || unlink(path)))
         fail(aside, path);
     close(place.folder);
 }
@@ -120,7 +114,7 @@ void set_aside_file(struct set_aside *aside, const char *path, const char *copy)
 void set_aside_bytes(struct set_aside *aside, const char *path, int64_t start, const char *copy)
 {
     const struct place place = choose_place(aside, path, start);
-    if (!keep(place.folder, place.name, path, start, copy))
+    if (!keep(&place, path, start, copy))
         fail(aside, path);
     close(place.folder);
 }
