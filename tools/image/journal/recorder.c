@@ -62,8 +62,14 @@ static int listen_to(int listener, pid_t pid)
     struct filtered *added = allocate(1, sizeof *added);
     *added = (struct filtered){.listener = listener, .pid = pid};
     WITH_MUTEX(&lock);
-    *table_add(filtered, 1) = added;
-    return start_thread(serve_filtered, added);
+    const int error = start_thread(serve_filtered, added);
+    if (!error) {
+        *table_add(filtered, 1) = added;
+        return 0;
+    }
+    close(listener); // The rank's file calls then fail, and do not hang.
+    free(added);
+    return error;
 }
 
 static int take_input(const struct request *request, int source, int *pipe_end)
