@@ -11,6 +11,7 @@
 #include <ifaddrs.h>
 #include <linux/if.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,6 +39,13 @@ bool address_from_socket(const struct sockaddr *socket_address, struct in6_addr 
     memcpy(address->s6_addr + MAPPED_PREFIX_BYTES,
            &((const struct sockaddr_in *)socket_address)->sin_addr, sizeof(struct in_addr));
     return true;
+}
+
+bool address_parse(const char *text, struct in6_addr *address)
+{
+    char mapped[64];
+    snprintf(mapped, sizeof mapped, "::ffff:%.40s", text);
+    return inet_pton(AF_INET6, strchr(text, ':') ? text : mapped, address) == 1;
 }
 
 struct address_text address_text(const struct in6_addr *address)
@@ -105,29 +113,8 @@ int addresses_list(struct in6_addr *addresses, int room)
     return count;
 }
 
-static bool any_interface(bool (*matches)(const struct ifaddrs *, const struct in6_addr *own,
-                                          const struct in6_addr *other),
-                          const struct in6_addr *other)
-{
-    struct ifaddrs *interfaces;
-    if (getifaddrs(&interfaces))
-        return false;
-    bool found = false;
-    struct in6_addr own;
-    for (const struct ifaddrs *next = interfaces; next && !found; next = next->ifa_next)
-        found = address_of(next, &own) && matches(next, &own, other);
-    freeifaddrs(interfaces);
-    return found;
-}
-
-static bool has_address(const struct ifaddrs *interface, const struct in6_addr *own,
-                        const struct in6_addr *other)
-{
-    return IN6_ARE_ADDR_EQUAL(own, other);
-}
-
-static bool has_on_link(const struct ifaddrs *interface, const struct in6_addr *own,
-                        const struct in6_addr *other)
+static bool is_on_link(const struct ifaddrs *interface, const struct in6_addr *own,
+                       const struct in6_addr *other)
 {
     struct in6_addr mask;
     if (!address_from_socket(interface->ifa_netmask, &mask))
@@ -138,9 +125,24 @@ static bool has_on_link(const struct ifaddrs *interface, const struct in6_addr *
     return !is_tunnel(interface);
 }
 
+// Whether an interface has the address itself, or with `on_link`, reaches it without a router.
+static bool has_interface_for(const struct in6_addr *address, bool on_link)
+{
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces))
+        return false;
+    bool found = false;
+    struct in6_addr own;
+    for (const struct ifaddrs *next = interfaces; next && !found; next = next->ifa_next)
+        found = address_of(next, &own) &&
+                (on_link ? is_on_link(next, &own, address) : IN6_ARE_ADDR_EQUAL(&own, address));
+    freeifaddrs(interfaces);
+    return found;
+}
+
 bool is_own_address(const struct in6_addr *address)
 {
-    return any_interface(has_address, address);
+    return has_interface_for(address, false);
 }
 
 static int begin_connect(int type, const struct in6_addr *address, uint16_t port)
@@ -219,7 +221,7 @@ struct probe addresses_probe(const struct in6_addr *addresses, int count, uint16
             if (attempts[i].revents == POLLOUT) {
                 deadline = probe.reached ? deadline : clock_now() / MILLISECOND + FURTHER_WAIT;
                 probe.reached |= UINT64_C(1) << i;
-                probe.on_link |= (uint64_t)any_interface(has_on_link, &addresses[i]) << i;
+                probe.on_link |= (uint64_t)has_interface_for(&addresses[i], true) << i;
             }
             close(attempts[i].fd);
             attempts[i].fd = -1;

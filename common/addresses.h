@@ -19,6 +19,9 @@ bool address_from_socket(const struct sockaddr *socket_address, struct in6_addr 
 // Gives this host's address on the route to `target`. False if there is no route.
 bool address_towards(const struct in6_addr *target, struct in6_addr *own);
 
+// Returns false unless the text is a numeric IPv4 or IPv6 address.
+bool address_parse(const char *text, struct in6_addr *address);
+
 // An address as people write it, for messages.
 struct address_text {
     char text[INET6_ADDRSTRLEN];

@@ -5,11 +5,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -154,17 +152,4 @@ bool local_ready(int socket)
 {
     struct pollfd watch = {.fd = socket, .events = POLLIN};
     return TEMP_FAILURE_RETRY(poll(&watch, 1, 0)) > 0;
-}
-
-static bool same_host(const char *a, const char *b)
-{
-    const size_t length = strcspn(a, ".");
-    return length == strcspn(b, ".") && strncasecmp(a, b, length) == 0;
-}
-
-bool local_is_this_host(const char *name)
-{
-    char own[HOST_NAME_MAX + 1] = "";
-    gethostname(own, sizeof own - 1);
-    return same_host(name, own) || same_host(name, "localhost") || strcmp(name, "127.0.0.1") == 0;
 }

@@ -37,6 +37,3 @@ bool local_receive(int socket, void *message, size_t size, int *attached);
 
 // Whether local_receive or local_accept would return without waiting.
 bool local_ready(int socket);
-
-// Whether the name is this host's. It only compares names, and does no DNS look-up.
-bool local_is_this_host(const char *name);

@@ -4,7 +4,6 @@
 
 #include <err.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,6 +76,12 @@ void words_add_all(struct words *words, const struct words *more)
         words_add(words, more->items[i]);
 }
 
+void words_split(struct words *words, const char *text, const char *separators)
+{
+    for (; *(text += strspn(text, separators)); text += strcspn(text, separators))
+        words_take(words, checked(strndup(text, strcspn(text, separators))));
+}
+
 void words_free(struct words *words)
 {
     for (size_t i = 0; i < words->count; i++)
@@ -95,15 +100,8 @@ char *own_path(void)
 
 char *install_prefix(void)
 {
-    char *path = own_path(), *prefix = format("%s", dirname(dirname(path)));
-    free(path);
-    return prefix;
-}
-
-char *find_install_prefix(void)
-{
-    char path[PATH_MAX];
-    return realpath("/proc/self/exe", path) ? install_prefix() : NULL;
+    scoped char *path = own_path();
+    return format("%s", dirname(dirname(path)));
 }
 
 void set_variable(struct words *environment, char *variable)

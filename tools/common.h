@@ -2,8 +2,9 @@
 // path.
 #pragma once
 
+#include "common/scoped.h"
+
 #include <stdbool.h>
-#include <stddef.h>
 #include <string.h>
 
 enum { EXIT_USAGE = 2 }; // the status after a mistake on the command line
@@ -27,6 +28,13 @@ static inline bool starts_with(const char *text, const char *start)
 bool has_ending(const char *path, const char *ending);
 
 #define BLANKS " \t\r\n"
+
+// True for NULL too.
+static inline bool is_blank(const char *text)
+{
+    return !text || !text[strspn(text, BLANKS)];
+}
+
 // A copy without the blanks at its ends. The caller frees it.
 char *trimmed(const char *text, size_t length);
 
@@ -40,7 +48,10 @@ struct words {
 void words_add(struct words *words, const char *word);
 void words_take(struct words *words, char *allocated_word);
 void words_add_all(struct words *words, const struct words *more);
+// Adds each word of the text that is not empty.
+void words_split(struct words *words, const char *text, const char *separators);
 void words_free(struct words *words);
+#define scoped_words __attribute__((cleanup(words_free))) // frees the list when its block ends
 
 // For a list of NAME=VALUE strings. set_variable takes ownership of its string. variable_in returns
 // the value, or NULL if the variable is unset.
@@ -51,5 +62,3 @@ const char *variable_in(const struct words *environment, const char *name);
 char *own_path(void);
 // The directory that holds bin/, include/ and lib/. The caller frees it.
 char *install_prefix(void);
-// Like install_prefix, but returns NULL if a container hides the command's file.
-char *find_install_prefix(void);

@@ -8,6 +8,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -20,13 +21,10 @@
 const char *abi_named(const char *text)
 {
     static const char *const names[] = {"auto", "mpich", "openmpi", "standard", "none"};
-    char *name = trimmed(text, strlen(text));
-    const char *found = *name ? NULL : names[0];
+    scoped char *name = trimmed(text, strlen(text));
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        found = strcasecmp(name, names[i]) == 0 ? names[i] : found;
-    free(name);
-    if (found)
-        return found;
+        if (!*name || strcasecmp(name, names[i]) == 0) // a blank name stands for the first
+            return names[i];
     errx(EXIT_USAGE, "--abi or LUCID_ABI is '%s'; it takes " ABI_NAMES, text);
 }
 
@@ -166,29 +164,24 @@ static bool set_loader_variables(struct words *environment, const char *abi,
                                  const struct binary *binary)
 {
     const bool path_is_enough = (binary->names_mpi && !binary->has_rpath) || binary->holds_lucid;
-    const bool audit = !path_is_enough && !binary->uses_thread_sanitizer;
-    char *prefix = find_install_prefix();
-    if (!prefix)
+    char command[PATH_MAX];
+    if (!realpath("/proc/self/exe", command)) // a container may hide the command's file
         return false;
-    char *folder = format("%s/lib/lucid/%s", prefix, abi);
-    char *module = format("%s/lib/lucid/redirect.so", prefix);
-    const bool is_there = access(module, R_OK) == 0;
-    char *companions = format("%s/lib/lucid/companions", prefix);
-    if (is_there && binary->names_peer && binary->names_companion)
+    scoped char *prefix = install_prefix(), *folder = format("%s/lib/lucid/%s", prefix, abi);
+    scoped char *module = format("%s/lib/lucid/redirect.so", prefix);
+    scoped char *companions = format("%s/lib/lucid/companions", prefix);
+    if (access(module, R_OK) != 0)
+        return false;
+    if (binary->names_peer && binary->names_companion)
         put_first(environment, "LD_LIBRARY_PATH", companions);
-    if (is_there)
-        put_first(environment, "LD_LIBRARY_PATH", folder);
-    if (is_there && audit) {
+    put_first(environment, "LD_LIBRARY_PATH", folder);
+    if (!path_is_enough && !binary->uses_thread_sanitizer) {
         put_first(environment, "LD_AUDIT", module);
         put_first(environment, "GLIBC_TUNABLES", MORE_STATIC_TLS);
         set_variable(environment, format("LUCID_LIBRARIES=%s", folder));
         set_variable(environment, format("LUCID_ABI=%s", abi));
     }
-    free(companions);
-    free(module);
-    free(folder);
-    free(prefix);
-    return is_there;
+    return true;
 }
 
 static bool is_conclusive(const struct binary *binary)
@@ -208,27 +201,14 @@ static struct binary read_command(const char *file, char *const *arguments,
         const char *word = *arguments;
         if (word[0] == '-' || (strchr(word, '=') && is_first))
             continue;
-        char *named =
+        scoped char *named =
             is_first || strchr(word, '/') ? find_program(word, environment, directory) : NULL;
         is_first = false;
         binary = read_binary(named);
-        free(named);
         if (is_conclusive(&binary))
             return binary;
     }
     return (struct binary){0};
-}
-
-static const char *arrange(const struct binary *binary, const char *abi, struct words *environment)
-{
-    if (binary->names_other_mpi)
-        return "it needs an MPI library with an ABI that Lucid lacks; rebuild it with Lucid's "
-               "mpicc or mpifort";
-    if (binary->holds_mpi && !binary->holds_lucid)
-        return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
-    if (!set_loader_variables(environment, abi, binary) && binary->names_peer)
-        return "it was built for another MPI, and Lucid's lib/lucid is not beside this command";
-    return NULL;
 }
 
 const char *faces_arrange_for(const char *file, char *const *arguments, struct words *environment,
@@ -239,13 +219,18 @@ const char *faces_arrange_for(const char *file, char *const *arguments, struct w
     if (strcmp(abi, "none") == 0)
         return NULL;
     const struct binary binary = read_command(file, arguments, environment, directory);
-    return arrange(&binary, abi, environment);
+    if (binary.names_other_mpi)
+        return "it needs an MPI library with an ABI that Lucid lacks; rebuild it with Lucid's "
+               "mpicc or mpifort";
+    if (binary.holds_mpi && !binary.holds_lucid)
+        return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
+    if (!set_loader_variables(environment, abi, &binary) && binary.names_peer)
+        return "it was built for another MPI, and Lucid's lib/lucid is not beside this command";
+    return NULL;
 }
 
 const char *loader_arrange(char *const *words, struct words *environment, const char *directory)
 {
-    char *file = find_program(words[0], environment, directory);
-    const char *obstacle = faces_arrange_for(file, words + 1, environment, directory);
-    free(file);
-    return obstacle;
+    scoped char *file = find_program(words[0], environment, directory);
+    return faces_arrange_for(file, words + 1, environment, directory);
 }

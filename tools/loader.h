@@ -3,7 +3,6 @@
 
 #include "common.h"
 
-#include <stdbool.h>
 
 #define ABI_NAMES "auto, mpich, openmpi, standard or none"
 

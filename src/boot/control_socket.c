@@ -100,7 +100,6 @@ bool boot_is_active(void)
 
 static void exit_now(int signal)
 {
-    (void)signal;
     _exit(abort_status);
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/lifeline.h"
 #include "boot/slurm_watch.h"
 #include "common/clock.h"
 #include "common/compiler.h"
@@ -58,14 +57,6 @@ static const char *size_variable(void)
 bool foreign_launcher_is_present(void)
 {
     return !getenv("LUCID_SIZE") && (recognize() || size_variable());
-}
-
-static int first_neighbour(void)
-{
-    int rank = 0;
-    while (!boot_shares_host(rank))
-        rank++;
-    return rank;
 }
 
 // In the host's first rank: creates the memfd and sends it to the others. The launcher may have
@@ -123,7 +114,9 @@ static bool agree_on_job(void)
 static bool meet_other_ranks(void)
 {
     struct cpu_mask mask = cpus_allowed();
-    const int first = first_neighbour();
+    int first = 0; // the lowest rank on this host
+    while (!boot_shares_host(first))
+        first++;
     if (first != boot.rank)
         return agree_on_job() && connect_to_first_neighbour(first, &mask);
     const uint64_t name = local_random_name();
@@ -144,28 +137,21 @@ static int by_name(const void *first, const void *second)
     return strncmp(first, second, HOST_NAME_MAX);
 }
 
-// Numbers the hosts in the order of their first ranks. Returns -1 if memory runs out.
-static int32_t number_of(void **known, int32_t *count, const struct named_host *host)
-{
-    struct named_host **found = tfind(host, known, by_name);
-    if (found)
-        return (*found)->number;
-    struct named_host *copy = allocate_or_die(sizeof *copy);
-    *copy = *host;
-    copy->number = (*count)++;
-    if (tsearch(copy, known, by_name))
-        return copy->number;
-    free(copy);
-    return -1;
-}
-
+// Numbers the hosts in the order of their first ranks.
 bool number_hosts(int32_t *hosts, bool (*name_host)(int rank, char name[HOST_NAME_MAX]))
 {
     void *known = NULL;
     bool ok = true;
     for (int32_t rank = 0, count = 0; rank < boot.size && ok; rank++) {
-        struct named_host host = {0};
-        ok = name_host(rank, host.name) && (hosts[rank] = number_of(&known, &count, &host)) >= 0;
+        struct named_host *host = allocate_or_die(sizeof *host);
+        struct named_host **found =
+            name_host(rank, host->name) ? tsearch(host, &known, by_name) : NULL;
+        ok = found;
+        if (ok && *found == host)
+            host->number = count++;
+        else
+            free(host);
+        hosts[rank] = ok ? (*found)->number : 0;
     }
     tdestroy(known, free);
     return ok;

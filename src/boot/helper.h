@@ -8,7 +8,6 @@
 #include <stdint.h>
 
 // Like pthread_create. Returns false, with errno set, on failure.
-
 bool helper_start(pthread_t *thread, void *(*work)(void *), void *argument);
 
 // A thread that answers each connection to a local socket, whatever the program is doing.

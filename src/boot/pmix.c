@@ -5,8 +5,6 @@
 #include "boot/other.h"
 
 #include <pmix.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 
 static struct {

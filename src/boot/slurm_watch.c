@@ -53,15 +53,15 @@ static int watched_rank(void)
 }
 
 // Returns a socket that is connected to the first of the host's addresses that answers, or -1.
-static int connect_to(const char *host, const char *port, int type)
+static int connect_to(const char *host, const char *port)
 {
     struct addrinfo *all;
     errno = EHOSTUNREACH;
-    if (getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = type}, &all))
+    if (getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all))
         return -1;
     int fd = -1;
     for (const struct addrinfo *next = all; next && fd < 0; next = next->ai_next) {
-        fd = socket(next->ai_family, type | SOCK_CLOEXEC, 0);
+        fd = socket(next->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = CONNECT_SECONDS},
                    sizeof(struct timeval));
         if (fd >= 0 && TEMP_FAILURE_RETRY(connect(fd, next->ai_addr, next->ai_addrlen))) {
@@ -73,21 +73,17 @@ static int connect_to(const char *host, const char *port, int type)
     return fd;
 }
 
-// The address from which this host reaches srun is on a network that all the hosts have.
-// Connecting a datagram socket only looks the route up. The host's name is the fallback.
+// The address from which this host reaches srun is on a network that all the hosts have. The
+// host's name is the fallback.
 static void name_this_host(struct address *address)
 {
     const char *launcher = getenv("SLURM_LAUNCH_NODE_IPADDR");
-    const int fd = launcher ? connect_to(launcher, "1", SOCK_DGRAM) : -1;
-    struct sockaddr_storage own;
-    socklen_t size = sizeof own;
-    if (fd < 0 || getsockname(fd, (struct sockaddr *)&own, &size) ||
-        getnameinfo((struct sockaddr *)&own, size, address->host, sizeof address->host, NULL, 0,
-                    NI_NUMERICHOST) ||
-        strncmp(address->host, "127.", strlen("127.")) == 0 || strcmp(address->host, "::1") == 0)
-        gethostname(address->host, sizeof address->host - 1);
-    if (fd >= 0)
-        close(fd);
+    struct in6_addr srun, own;
+    char *host = address->host;
+    if (launcher && address_parse(launcher, &srun) && address_towards(&srun, &own))
+        snprintf(host, sizeof address->host, "%s", address_text(&own).text);
+    if (!*host || strncmp(host, "127.", strlen("127.")) == 0 || strcmp(host, "::1") == 0)
+        gethostname(host, sizeof address->host - 1);
 }
 
 static int listen_for_watcher(struct address *address)
@@ -130,9 +126,8 @@ static int accept_watcher(int listener, uint64_t token)
 static int connect_to_watched(struct address *address)
 {
     address->host[sizeof address->host - 1] = address->port[sizeof address->port - 1] = '\0';
-    const int fd = boot_shares_host(watched_rank())
-                       ? local_connect(address->token)
-                       : connect_to(address->host, address->port, SOCK_STREAM);
+    const int fd = boot_shares_host(watched_rank()) ? local_connect(address->token)
+                                                    : connect_to(address->host, address->port);
     if (fd >= 0 && send(fd, &address->token, sizeof address->token, MSG_NOSIGNAL) > 0)
         return fd;
     warn_user("cannot connect to rank %d (%s), so its death would go unnoticed; give srun "

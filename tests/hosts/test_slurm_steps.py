@@ -39,6 +39,15 @@ class Steps(JobTest):
         self.assertEqual(self.allocated("-w hn2,hn3 -n4 --gpus-per-task=1", "-ppn", 1, *PLACE),
                          ["0 hn2 0,1", "1 hn3 0,1"])
 
+    def test_srun_and_the_ranks_get_different_variables(self):
+        # The rank's parent is the agent, which has the environment of srun.
+        show = shell("for pid in $PPID $$; do echo $(grep -zE '^(SRUN_OUTPUT|SRUN_ERROR|"
+                     "SLURM_EXTERNAL_LAUNCHER)=' /proc/$pid/environ | sort -z | xargs -0); done")
+        found = self.allocated("-w hn2 -n1 env SRUN_OUTPUT=/no/out SRUN_ERROR=/no/err", *show)
+        self.assertCountEqual([line.split() for line in found],
+                              [["SLURM_EXTERNAL_LAUNCHER=1"],
+                               ["SRUN_ERROR=/no/err", "SRUN_OUTPUT=/no/out"]])
+
     def test_heterogeneous_job(self):
         job = "-w hn3 -n2 --gpus-per-task=1 : -w hn2 -n1"
         self.assertEqual(self.allocated(job, *PLACE), ["0 hn3 0,1", "1 hn3 0,1", "2 hn2"])

@@ -141,6 +141,12 @@ class Binding(JobTest):
         self.assertEqual(self.plan(machine, 6), ["0-7"] * 3 + ["8-15"] * 3)
         self.assertEqual(self.plan("package:2 [numa] core:1 pu:2", 2), ["0-3"] * 2)
 
+    @on_one_host
+    def test_counting_cores_leaves_the_ranks_hwloc_alone(self):
+        result = mpiexec("-n", 1, "--map-by", "ppr:1:core",
+                         *shell("echo ${HWLOC_PLUGINS_PATH-unset}"))
+        self.assertEqual(lines(result), [os.environ.get("HWLOC_PLUGINS_PATH", "unset")])
+
     def test_explicit_rules(self):
         machine = "package:2 [numa] core:2 pu:2"
         self.assertEqual(self.plan(machine, 4, "core"), ["0-1", "2-3", "4-5", "6-7"])

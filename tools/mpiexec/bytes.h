@@ -23,6 +23,7 @@ static inline char *bytes_first(const struct bytes *bytes)
 char *bytes_reserve(struct bytes *bytes, size_t size);
 void bytes_add(struct bytes *bytes, const void *data, size_t size);
 void bytes_free(struct bytes *bytes);
+#define scoped_bytes __attribute__((cleanup(bytes_free))) // frees the buffer when its block ends
 
 // Adds a frame and its message, which is given in two parts. This sets the frame's size.
 void bytes_add_frame(struct bytes *bytes, struct frame_header frame, const void *head,

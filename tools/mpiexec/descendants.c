@@ -11,23 +11,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// Returns 0 if the process has gone.
-static pid_t parent_of(pid_t pid)
-{
-    char *text = read_text(proc_path(pid, "stat"));
-    const char *name_end = strrchr(text, ')'); // pid (name) S parent
-    const pid_t parent = name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
-    free(text);
-    return parent;
-}
+enum { PARENT_FIELD = 4 }; // of /proc/PID/stat; 0 if the process has gone
 
 // A traced zombie cannot be reaped until the debugger detaches, which may never happen.
 static bool is_dead_in_a_debugger(pid_t pid)
 {
-    char *status = read_text(proc_path(pid, "status"));
-    const bool is = strstr(status, "\nState:\tZ") && number_after(status, "TracerPid:", 10);
-    free(status);
-    return is;
+    scoped char *status = read_text(proc_path(pid, "status"));
+    return strstr(status, "\nState:\tZ") && number_after(status, "TracerPid:", 10);
 }
 
 static bool spares_remote_launchers = true;
@@ -35,7 +25,7 @@ static bool spares_remote_launchers = true;
 static bool descends_from(pid_t pid, pid_t ancestor)
 {
     while (pid > 0 && !(spares_remote_launchers && is_remote_launcher(pid)))
-        if ((pid = parent_of(pid)) == ancestor)
+        if ((pid = (pid_t)read_proc_stat(proc_path(pid, "stat")).field[PARENT_FIELD]) == ancestor)
             return true;
     return false;
 }
@@ -53,15 +43,14 @@ int descendants_signal(int signal)
         return 0;
     // Find them all before signalling, because a death would break the chain of parents that leads
     // to us.
-    pid_t self = getpid(), *found = list_numbers("/proc");
+    scoped pid_t *found = list_numbers("/proc");
     size_t count = 0;
     for (const pid_t *pid = found; *pid >= 0; pid++)
-        if (descends_from(*pid, self) && !is_dead_in_a_debugger(*pid))
+        if (descends_from(*pid, getpid()) && !is_dead_in_a_debugger(*pid))
             found[count++] = *pid;
     int reached = 0;
     for (size_t i = 0; i < count; i++)
         reached += kill(found[i], signal) == 0;
-    free(found);
     return reached;
 }
 

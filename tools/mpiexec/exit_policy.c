@@ -2,7 +2,7 @@
 #include "mpiexec/exit_policy.h"
 
 #include "image/store/manifest.h"
-#include "mpiexec/deadline.h"
+#include "mpiexec/loop.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
@@ -76,9 +76,8 @@ static void fail_rank(const struct rank *rank, int status, const char *what)
 
 static void fail_by_exit(const struct rank *rank, const char *circumstance)
 {
-    char what[128];
     const int status = rank->state.exit_status;
-    snprintf(what, sizeof what, "exited with status %d%s", status, circumstance);
+    scoped char *what = format("exited with status %d%s", status, circumstance);
     fail_rank(rank, status ? status : EXIT_FAILURE, what);
 }
 
@@ -104,7 +103,7 @@ static void answer_spawner(struct job *job, const char *problem)
 // not end the parents.
 static void fail_start(struct job *job, int node, int status, const char *problem)
 {
-    char *line = format("%s%s", problem, host_suffix(node));
+    scoped char *line = format("%s%s", problem, host_suffix(node));
     if (job->spawner < 0) {
         outcome_fail(status, "%s", line);
         jobs_stop_within(0);
@@ -115,13 +114,11 @@ static void fail_start(struct job *job, int node, int status, const char *proble
     job_cancel(job);
     send_message(EVERY_AGENT, cancel_job, job->number);
     answer_spawner(job, line);
-    free(line);
 }
 
 static void handle_abort(const struct rank *rank, int code)
 {
-    char what[64];
-    snprintf(what, sizeof what, "aborted the job with code %d", code);
+    scoped char *what = format("aborted the job with code %d", code);
     fail_rank(rank, boot_abort_status(code), what);
     jobs_stop_within(FAILURE_DELAY);
 }
@@ -149,16 +146,6 @@ static void note_exit(struct rank *gone)
         check_missing_init(rank);
 }
 
-static void fail_spawn(const struct rank *rank, int wait_status)
-{
-    char problem[128];
-    const bool killed = WIFSIGNALED(wait_status);
-    snprintf(problem, sizeof problem, "rank %d %s %d before it called MPI_Init", rank->number,
-             killed ? "was killed by signal" : "exited with status",
-             killed ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
-    fail_start(rank->job, rank->node, EXIT_FAILURE, problem);
-}
-
 // Only the wrapper sees the program's status, and it may not pass that on. So a program counts as
 // killed if it disconnected without calling exit.
 static bool was_killed_under_wrapper(const struct rank *rank)
@@ -170,9 +157,8 @@ static bool was_killed_under_wrapper(const struct rank *rank)
 
 static void fail_by_signal(const struct rank *rank, int signal, const char *circumstance)
 {
-    char what[128];
-    snprintf(what, sizeof what, "was killed by signal %d (%s)%s", signal, strsignal(signal),
-             circumstance);
+    scoped char *what =
+        format("was killed by signal %d (%s)%s", signal, strsignal(signal), circumstance);
     outcome->rank_was_killed |= !outcome->failed && (!vanished || vanished == rank);
     fail_rank(rank, 128 + signal, what);
     jobs_stop_within(FAILURE_DELAY);
@@ -182,7 +168,9 @@ static void handle_exit(struct rank *rank, int wait_status)
 {
     set_running(rank, false);
     if (rank->job->spawner >= 0 && rank->state.rounds == 0) {
-        fail_spawn(rank, wait_status);
+        scoped char *end = describe_end(wait_status);
+        scoped char *problem = format("rank %d %s before it called MPI_Init", rank->number, end);
+        fail_start(rank->job, rank->node, EXIT_FAILURE, problem);
         return;
     }
     // If this rank never connected to its parents, a connection that closes at once ends their

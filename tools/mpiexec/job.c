@@ -1,9 +1,10 @@
 // The launcher's jobs and their ranks.
 #include "mpiexec/job.h"
 
+#include "common/local_socket.h"
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
-#include "mpiexec/server/services.h"
+#include "mpiexec/server/server.h"
 
 #include <assert.h>
 #include <fcntl.h>
@@ -36,7 +37,7 @@ static void lay_out(struct job *job)
     int highest = 0;
     for_each_rank (rank, job)
         highest = rank->node > highest ? rank->node : highest;
-    int *places = allocate((size_t)highest + 1, sizeof *places);
+    scoped int *places = allocate((size_t)highest + 1, sizeof *places);
     job->layout = allocate((size_t)job->size, sizeof *job->layout);
     job->nodes = allocate((size_t)highest + 1, sizeof *job->nodes);
     for_each_rank (rank, job) {
@@ -47,7 +48,6 @@ static void lay_out(struct job *job)
         job->layout[rank->number] = places[rank->node] - 1;
         job->own_ranks += rank->node == self.node;
     }
-    free(places);
 }
 
 struct job *job_create(int number, const struct run *runs, int run_count)
@@ -128,6 +128,11 @@ struct job *job_with_id(uint64_t job_id, int *round)
     }
     *round = 0;
     return job_find(0) && !jobs[0]->id ? jobs[0] : NULL;
+}
+
+pid_t rank_program_pid(const struct rank *rank)
+{
+    return rank->adopted ? local_peer_pid(STDIN_FILENO) : rank->program_pid;
 }
 
 void ranks_signal(int signal)

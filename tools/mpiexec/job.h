@@ -2,7 +2,6 @@
 // node.
 #pragma once
 
-#include "mpiexec/options/programs.h"
 #include "mpiexec/remote/messages.h"
 
 #include <sys/types.h>
@@ -20,7 +19,8 @@ struct rank {
     pid_t program_pid;
     bool adopted; // the program started mpiexec, so only the control socket shows its end
     int rounds;   // how many MPI programs have been this rank
-    struct directory_entry *directory_entry;
+    const struct directory_client *publisher; // the connection that has published its address
+    struct bytes look_ups; // the address_query messages about it that have no answer yet
 
     // These fields are valid only in the root, which updates them from the nodes' messages.
     struct rank_state {
@@ -66,6 +66,8 @@ struct job {
     int segment; // the last round's memfd, for `lucid` to read; or -1
 
     // The state in the root.
+    struct bytes description; // the payload of its launch_job messages, until they are sent
+    int run_count;
     struct rank *first_gone; // of the ranks that have ended, the one with the fewest rounds
     bool failed_to_start;    // some of its ranks failed to start
     int joined;
@@ -97,6 +99,9 @@ struct rank *rank_with_pid(pid_t pid);
 uint64_t job_id_of_round(const struct job *job, int round);
 // The job that has a round of this id, or NULL.
 struct job *job_with_id(uint64_t job_id, int *round);
+
+// The pid of the MPI program of a connected rank of this node.
+pid_t rank_program_pid(const struct rank *rank);
 
 // Signals each rank of this node: its MPI program if one is connected, and else the process that we
 // started.

@@ -16,60 +16,51 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct launch {
-    struct job *job;
-    int run_count;
-    struct bytes payload;
-    STAILQ_ENTRY(launch) link;
-};
-
 // A rank of this node that waits for the result of its spawn.
 struct spawner {
     int socket;
     LIST_ENTRY(spawner) link;
 };
 
-static STAILQ_HEAD(, launch) waiting = STAILQ_HEAD_INITIALIZER(waiting);
+static struct job *first_queued; // all later jobs are queued too
 static LIST_HEAD(, spawner) spawners;
 
 struct job *queue_job(const struct programs *programs, const struct bytes *runs)
 {
-    struct launch *launch = allocate(1, sizeof *launch);
-    launch->run_count = (int)(bytes_size(runs) / sizeof(struct run));
-    launch->job = job_create(job_next_number(), (void *)bytes_first(runs), launch->run_count);
-    launch->job->id = local_random_name();
-    job_begin(launch->job);
-    bytes_add(&launch->payload, bytes_first(runs), bytes_size(runs));
-    programs_write(programs, &launch->payload);
-    STAILQ_INSERT_TAIL(&waiting, launch, link);
-    return launch->job;
+    const int run_count = (int)(bytes_size(runs) / sizeof(struct run));
+    struct job *job = job_create(job_next_number(), (void *)bytes_first(runs), run_count);
+    job->id = local_random_name();
+    job->run_count = run_count;
+    job_begin(job);
+    bytes_add(&job->description, bytes_first(runs), bytes_size(runs));
+    programs_write(programs, &job->description);
+    first_queued = first_queued ? first_queued : job;
+    return job;
 }
 
-static void send_launch(const struct launch *launch)
+static void send_launch(struct job *job)
 {
-    const struct job *job = launch->job;
     for (const int *node = job->nodes; node < job->nodes + job->node_count; node++)
-        send_payload(*node, launch_job, bytes_first(&launch->payload), bytes_size(&launch->payload),
-                     job->number, launch->run_count, job->id, job->parent_port, node_share(*node),
+        send_payload(*node, launch_job, bytes_first(&job->description),
+                     bytes_size(&job->description), job->number, job->run_count, job->id,
+                     job->parent_port, node_share(*node),
                      job->spawner < 0 ? 0 : checkpoints_recorded_lineage(), nodes[*node].part);
+    bytes_free(&job->description);
 }
 
 void launch_queued_jobs(void)
 {
     nodes_start_agents();
-    if (nodes_are_awaited() || (nodes_are_many() && outcome->failed))
+    if (any_agent_is(NODE_STARTING) || (nodes_are_many() && outcome->failed))
         return;
-    for (struct launch *launch; (launch = STAILQ_FIRST(&waiting)); free(launch)) {
-        STAILQ_REMOVE_HEAD(&waiting, link);
-        send_launch(launch);
-        bytes_free(&launch->payload);
-    }
+    for (; first_queued; first_queued = job_after(first_queued))
+        send_launch(first_queued);
     checkpoints_go_on();
 }
 
 bool jobs_are_queued(void)
 {
-    return !STAILQ_EMPTY(&waiting);
+    return first_queued;
 }
 
 // Places and queues a job. Returns NULL, with the reason in `problem`, if the ranks cannot be
@@ -82,14 +73,12 @@ static struct job *place_job(const struct programs *programs, int parent_node, c
         snprintf(problem, room, "cannot start %ld ranks: a job has at most %d", size, MOST_RANKS);
         return NULL;
     }
-    struct bytes runs = {0};
+    scoped_bytes struct bytes runs = {0};
     const char *unknown_host = place_ranks(programs, parent_node, &runs);
     if (unknown_host)
         snprintf(problem, room, "the info key \"host\" is '%.200s', which mpiexec was not given",
                  unknown_host);
-    struct job *job = unknown_host ? NULL : queue_job(programs, &runs);
-    bytes_free(&runs);
-    return job;
+    return unknown_host ? NULL : queue_job(programs, &runs);
 }
 
 void launch_first_job(const struct options *options)
@@ -137,17 +126,19 @@ static struct job *read_launch(const struct launch_job *launch, struct delivery 
 void handle_launch_job(const struct launch_job *launch, struct delivery delivery)
 {
     struct programs programs = {0};
-    struct start_failure failure = {EXIT_CANNOT_RUN, "the job's description is malformed"};
     struct job *job = read_launch(launch, delivery, &programs);
-    if (!job || !start_job(job, &programs, launch->share, &failure))
-        send_text(ROOT, job_failure, failure.line, launch->job, failure.status);
+    if (job)
+        start_job(job, &programs, launch->share);
+    else
+        send_text(ROOT, job_failure, "the job's description is malformed", launch->job,
+                  EXIT_CANNOT_RUN);
     programs_free(&programs);
 }
 
-void handle_cancel_job(const struct cancel_job *recall, struct delivery delivery)
+void handle_cancel_job(const struct cancel_job *message, struct delivery delivery)
 {
-    if (job_find(recall->job))
-        job_cancel(job_find(recall->job));
+    if (job_find(message->job))
+        job_cancel(job_find(message->job));
 }
 
 void spawn_on_request(int socket, uint64_t parent_port, int spawn_file)
@@ -155,9 +146,8 @@ void spawn_on_request(int socket, uint64_t parent_port, int spawn_file)
     struct spawner *spawner = allocate(1, sizeof *spawner);
     spawner->socket = socket;
     LIST_INSERT_HEAD(&spawners, spawner, link);
-    struct bytes text = bytes_of_file(spawn_file, LONGEST_PAYLOAD / 2);
+    scoped_bytes struct bytes text = bytes_of_file(spawn_file, LONGEST_PAYLOAD / 2);
     send_payload(ROOT, spawn_request, bytes_first(&text), bytes_size(&text), socket, parent_port);
-    bytes_free(&text);
 }
 
 void handle_spawn_request(const struct spawn_request *request, struct delivery delivery)

@@ -3,6 +3,8 @@
 
 #include <err.h>
 #include <stdlib.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
 
 // This limit keeps a flood on one descriptor from delaying signals and deadlines.
 enum { MOST_EVENTS_AT_ONCE = 256 };
@@ -35,4 +37,21 @@ void loop_poll(void)
         const struct watch *watch = event.data.ptr;
         watch->ready(watch->owner);
     }
+}
+
+static void read_timer(void *owner)
+{
+    const struct timer *timer = owner;
+    if (read(timer->watch.fd, &(uint64_t){0}, sizeof(uint64_t)) > 0)
+        timer->expired();
+}
+
+void timer_set(struct timer *timer, int64_t delay, bool repeats)
+{
+    if (!timer->watch.events)
+        timer->watch =
+            (struct watch){timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), read_timer, timer};
+    const struct timespec time = {delay / SECOND, delay % SECOND}, never = {0};
+    timerfd_settime(timer->watch.fd, 0, &(struct itimerspec){repeats ? time : never, time}, NULL);
+    loop_watch(&timer->watch, EPOLLIN);
 }

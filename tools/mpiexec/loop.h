@@ -1,7 +1,11 @@
-// The supervisor's event loop: the descriptors that its main thread waits for.
+// The supervisor's event loop: the descriptors, timers and deadlines that it waits for.
 #pragma once
 
-#include <stdint.h>
+#include "common/clock.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
 
@@ -28,3 +32,32 @@ void loop_poll(void);
 // Sets the events to watch. 0 removes the watch, which must be done before its descriptor is
 // closed.
 void loop_watch(struct watch *watch, uint32_t events);
+
+struct timer {
+    struct watch watch;
+    void (*expired)(void); // expirations that were missed, as while suspended, count as one
+};
+
+// Makes the timer expire after `delay` nanoseconds, and again after each such delay if it
+// `repeats`.
+void timer_set(struct timer *timer, int64_t delay, bool repeats);
+
+// Deadlines are in seconds on the monotonic clock.
+#define NEVER HUGE_VAL
+
+static inline double now(void)
+{
+    return (double)clock_now() / SECOND;
+}
+
+static inline double earlier(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+// As a timeout for epoll_wait, rounded up.
+static inline int milliseconds_until(double deadline)
+{
+    double left = (deadline - now()) * 1e3;
+    return left <= 0 ? 0 : (int)earlier(left + 1, INT_MAX);
+}

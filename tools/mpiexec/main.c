@@ -6,8 +6,8 @@
 //
 // The mpiexec that the user ran is the root. On each other host it starts an agent, which is the
 // same two processes. See remote/nodes.h.
-#include "mpiexec/deadline.h"
 #include "mpiexec/descendants.h"
+#include "mpiexec/loop.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/agent.h"
 #include "mpiexec/remote/nodes.h"
@@ -130,11 +130,11 @@ int main(int argc, char **argv)
             agent_take_credentials(argv + 2);
         agent_connect(&options);
     } else {
-        options_parse(&options, argc, argv);
+        options_parse(&options, argv);
     }
     checkpoints_configure(&options);
     start_remember(&options);
-    outcome_create();
+    outcome = allocate_shared(sizeof *outcome);
     sigset_t handled = block_signals(&options);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 

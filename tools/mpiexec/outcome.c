@@ -5,14 +5,9 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
+#include <sys/wait.h>
 
 struct outcome *outcome;
-
-void outcome_create(void)
-{
-    outcome = allocate_shared(sizeof *outcome);
-}
 
 void outcome_fail(int status, const char *pattern, ...)
 {
@@ -29,4 +24,10 @@ void outcome_fail(int status, const char *pattern, ...)
 void outcome_interrupted(int signal)
 {
     outcome_fail(128 + signal, "ended the job on signal %d (%s)", signal, strsignal(signal));
+}
+
+char *describe_end(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? format("was killed by signal %d", WTERMSIG(wait_status))
+                                    : format("exited with status %d", WEXITSTATUS(wait_status));
 }

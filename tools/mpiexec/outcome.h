@@ -19,10 +19,11 @@ struct outcome {
 // Shared by the supervisor and its worker, which write it, and the front process, which reports it.
 extern struct outcome *outcome;
 
-void outcome_create(void);
-
 // Records a failure, unless one has been recorded already.
 void outcome_fail(int status, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
 
 // Records that a signal told the launcher itself to stop.
 void outcome_interrupted(int signal);
+
+// Says how a process ended, as in "exited with status 3". The caller frees the text.
+char *describe_end(int wait_status);

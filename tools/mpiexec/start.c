@@ -21,7 +21,6 @@
 
 static struct {
     const struct options *options;
-    struct words environment;
     sigset_t signal_mask;
     struct rlimit descriptor_limit;
     pid_t process_group;
@@ -52,17 +51,9 @@ struct launch {
 void start_remember(const struct options *options)
 {
     inherited.options = options;
-    inherited.environment = options->inherited;
-    for (char **variable = environ; is_root() && *variable; variable++)
-        words_add(&inherited.environment, *variable);
     sigprocmask(SIG_SETMASK, NULL, &inherited.signal_mask);
     getrlimit(RLIMIT_NOFILE, &inherited.descriptor_limit);
     inherited.process_group = getpgrp();
-}
-
-const struct words *start_inherited_environment(void)
-{
-    return &inherited.environment;
 }
 
 rlim_t start_inherited_limit(int resource)
@@ -90,23 +81,21 @@ static const char *prepare_program(struct launch *launch, const struct program *
 {
     launch->program = program;
     words_free(&launch->environment);
-    words_add_all(&launch->environment, &inherited.environment);
+    words_add_all(&launch->environment, &inherited.options->inherited);
     set_variables(&launch->environment, &inherited.options->environment);
     set_variables(&launch->environment, &program->environment);
-    char *directory = program->directory ? realpath(program->directory, NULL) : NULL;
+    scoped char *directory = program->directory ? realpath(program->directory, NULL) : NULL;
     if (directory)
         set_variable(&launch->environment, format("PWD=%s", directory));
-    free(directory);
 
     // After the PATH come the rank's directory, and then the launcher's.
     const char *name = program->arguments.items[0];
     words_free(&launch->fallbacks);
     if (!strchr(name, '/'))
         words_take(&launch->fallbacks, format("./%s", name));
-    char *here = program->directory && name[0] != '/' ? getcwd(NULL, 0) : NULL;
+    scoped char *here = program->directory && name[0] != '/' ? getcwd(NULL, 0) : NULL;
     if (here)
         words_take(&launch->fallbacks, format("%s/%s", here, name));
-    free(here);
 
     return loader_arrange(program->arguments.items, &launch->environment, program->directory);
 }
@@ -189,10 +178,10 @@ static bool start_rank(struct launch *launch, struct rank *rank)
 
     pid_t pid = fork();
     if (pid == 0) {
-        struct start_error start_error = {.step = become_rank(launch), .rank = rank->number};
-        start_error.error = errno;
-        _exit(write(launch->error_pipe, &start_error, sizeof start_error) < 0 ? EXIT_FAILURE
-                                                                              : EXIT_CANNOT_RUN);
+        struct start_error failure = {.step = become_rank(launch), .rank = rank->number};
+        failure.error = errno;
+        _exit(write(launch->error_pipe, &failure, sizeof failure) < 0 ? EXIT_FAILURE
+                                                                      : EXIT_CANNOT_RUN);
     }
     close(launch->output[0]);
     close(launch->output[1]);
@@ -208,52 +197,46 @@ static struct start_error start_ranks(struct job *job, const struct programs *pr
     int error_pipe[2];
     if (pipe2(error_pipe, O_CLOEXEC))
         return (struct start_error){AT_CREATION, bindings[0].rank, .error = errno};
-    struct start_error start_error = {.step = STARTED};
+    struct start_error failure = {.step = STARTED};
     struct launch launch = {
         .recorder = job->recorder, .error_pipe = error_pipe[1], .parent = getpid()};
-    for (int i = 0; i < count && !start_error.step; i++) {
+    for (int i = 0; i < count && !failure.step; i++) {
         struct rank *rank = &job->ranks[bindings[i].rank];
         const struct program *program = &programs->items[rank->appnum];
         const char *obstacle = program != launch.program ? prepare_program(&launch, program) : NULL;
         launch.binding = &bindings[i];
         if (obstacle)
-            start_error = (struct start_error){AT_LIBRARY, rank->number, .obstacle = obstacle};
+            failure = (struct start_error){AT_LIBRARY, rank->number, .obstacle = obstacle};
         else if (!start_rank(&launch, rank))
-            start_error = (struct start_error){AT_CREATION, rank->number, .error = errno};
+            failure = (struct start_error){AT_CREATION, rank->number, .error = errno};
     }
     words_free(&launch.environment);
     words_free(&launch.fallbacks);
     close(error_pipe[1]);
-    if (!start_error.step && read(error_pipe[0], &start_error, sizeof start_error) < 0)
-        start_error = (struct start_error){AT_CREATION, bindings[0].rank, .error = errno};
+    if (!failure.step && read(error_pipe[0], &failure, sizeof failure) < 0)
+        failure = (struct start_error){AT_CREATION, bindings[0].rank, .error = errno};
     close(error_pipe[0]);
-    return start_error;
+    return failure;
 }
 
-static void describe(struct start_error start_error, const struct program *program,
-                     struct start_failure *failure)
+// The caller frees the text.
+static char *describe(struct start_error failure, const struct program *program)
 {
-    const char *reason = start_error.obstacle ? start_error.obstacle : strerror(start_error.error);
-    failure->status = EXIT_CANNOT_RUN;
-    if (start_error.step == AT_EXEC || start_error.step == AT_LIBRARY) {
-        failure->status = start_error.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-        snprintf(failure->line, sizeof failure->line, "rank %d cannot run '%s': %s",
-                 start_error.rank, program->arguments.items[0], reason);
-    } else if (start_error.step == AT_DIRECTORY) {
-        snprintf(failure->line, sizeof failure->line, "rank %d cannot enter the directory '%s': %s",
-                 start_error.rank, program->directory, reason);
-    } else if (start_error.step == AT_BINDING && start_error.error == ERANGE) {
-        snprintf(failure->line, sizeof failure->line,
-                 "too few processors to give each rank as many as PE or I_MPI_PIN_DOMAIN asks for; "
-                 "lower that or -ppn, or try --bind-to none");
-    } else if (start_error.step == AT_BINDING) {
-        snprintf(failure->line, sizeof failure->line, "cannot bind rank %d: %s; try --bind-to none",
-                 start_error.rank, reason);
-    } else {
-        snprintf(failure->line, sizeof failure->line,
-                 "cannot start rank %d: %s; start fewer ranks or raise `ulimit %s`",
-                 start_error.rank, reason, start_error.error == EMFILE ? "-n" : "-u");
-    }
+    const char *reason = failure.obstacle ? failure.obstacle : strerror(failure.error);
+    if (failure.step == AT_EXEC || failure.step == AT_LIBRARY)
+        return format("rank %d cannot run '%s': %s", failure.rank, program->arguments.items[0],
+                      reason);
+    if (failure.step == AT_DIRECTORY)
+        return format("rank %d cannot enter the directory '%s': %s", failure.rank,
+                      program->directory, reason);
+    if (failure.step == AT_BINDING && failure.error == ERANGE)
+        return format(
+            "too few processors to give each rank as many as PE or I_MPI_PIN_DOMAIN asks for; "
+            "lower that or -ppn, or try --bind-to none");
+    if (failure.step == AT_BINDING)
+        return format("cannot bind rank %d: %s; try --bind-to none", failure.rank, reason);
+    return format("cannot start rank %d: %s; start fewer ranks or raise `ulimit %s`", failure.rank,
+                  reason, failure.error == EMFILE ? "-n" : "-u");
 }
 
 // If this host lacks the root's working directory, this makes the programs' directories absolute. A
@@ -274,35 +257,33 @@ static void make_directories_absolute(struct programs *programs, const char *mis
 static bool plan_bindings(const struct job *job, struct binding *bindings, struct share share)
 {
     const struct options *options = inherited.options;
-    char *words = job->own_ranks < job->size || !is_root() ? format(" (on %s)", self.host) : NULL;
-    const char *report = words ? words : "";
-    const bool planned = job->number > 0 || binding_plan(options->bind_to, bindings, share,
-                                                         options->report_bindings ? report : NULL);
-    free(words);
-    return planned;
+    scoped char *host = format(" (on %s)", self.host);
+    const char *report = job->own_ranks < job->size || !is_root() ? host : "";
+    return job->number > 0 || binding_plan(options->bind_to, bindings, share,
+                                           options->report_bindings ? report : NULL);
 }
 
-bool start_job(struct job *job, struct programs *programs, struct share share,
-               struct start_failure *failure)
+void start_job(struct job *job, struct programs *programs, struct share share)
 {
     const int cpus = cpus_usable();
     job->cpus = share.own < share.total ? (int)((long)cpus * share.own / share.total) : cpus;
     make_directories_absolute(programs, inherited.options->missing_directory);
-    struct binding *bindings = allocate((size_t)job->own_ranks + 1, sizeof *bindings);
+    scoped struct binding *bindings = allocate((size_t)job->own_ranks + 1, sizeof *bindings);
     share.own = 0;
     for_each_rank (rank, job)
         if (rank->node == self.node && rank->appnum != HAS_ENDED)
             bindings[share.own++].rank = rank->number;
-    const struct start_error start_error =
+    const struct start_error failure =
         plan_bindings(job, bindings, share)
             ? start_ranks(job, programs, bindings, share.own)
             : (struct start_error){AT_BINDING, bindings[0].rank, .error = errno};
     for (int i = 0; i < share.own; i++)
         CPU_FREE(bindings[i].mask);
-    free(bindings);
-    if (!start_error.step)
-        return true;
-    describe(start_error, &programs->items[max64(job->ranks[start_error.rank].appnum, 0)], failure);
+    if (!failure.step)
+        return;
+    scoped char *line =
+        describe(failure, &programs->items[max64(job->ranks[failure.rank].appnum, 0)]);
+    const bool is_missing = failure.step == AT_EXEC && failure.error == ENOENT;
     job_cancel(job);
-    return false;
+    send_text(ROOT, job_failure, line, job->number, is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }

@@ -8,20 +8,12 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-// Why a job did not start.
-struct start_failure {
-    int status;
-    char line[512];
-};
-
 // Records what ranks inherit from the user, before the launcher changes any of it for itself.
 void start_remember(const struct options *options);
-const struct words *start_inherited_environment(void);
 rlim_t start_inherited_limit(int resource);
 // Moves the calling child into the user's process group, where it gets the terminal's input, Ctrl-C
 // and Ctrl-Z.
 void start_join_users_group(void);
 
-// Starts this node's ranks. On failure none is left running.
-bool start_job(struct job *job, struct programs *programs, struct share share,
-               struct start_failure *failure);
+// Starts this node's ranks. On failure it leaves none running, and tells the root why.
+void start_job(struct job *job, struct programs *programs, struct share share);

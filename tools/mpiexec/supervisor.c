@@ -1,14 +1,16 @@
-// The supervisor's main loop. The root's supervisor starts, watches and ends the job. An agent's
-// supervisor follows the root's messages.
+// The supervisor's main loop. In the root it starts, watches and ends the job. In an agent it
+// follows the root's messages.
 #include "mpiexec/supervisor.h"
 
+#include "common/inspect/segment.h"
 #include "common/local_socket.h"
 #include "image/journal/input.h"
 #include "image/journal/recorder.h"
-#include "mpiexec/deadline.h"
+#include "mpiexec/commands.h"
 #include "mpiexec/descendants.h"
 #include "mpiexec/exit_policy.h"
 #include "mpiexec/launch.h"
+#include "mpiexec/loop.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/output/output.h"
 #include "mpiexec/output/stdin.h"
@@ -17,11 +19,8 @@
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
 #include "mpiexec/remote/remote_launchers.h"
-#include "mpiexec/run_lucid.h"
 #include "mpiexec/saving/checkpoints.h"
-#include "mpiexec/saving/worker.h"
 #include "mpiexec/server/server.h"
-#include "mpiexec/server/services.h"
 
 #include <err.h>
 #include <errno.h>
@@ -30,7 +29,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -167,19 +165,35 @@ static bool handle_events(double deadline)
     return now() < deadline;
 }
 
-static void check_timeout(void)
+// Handles what happens next, and interrupts the job if it reaches its --timeout.
+static void handle_events_or_timeout(double deadline)
 {
+    handle_events(earlier(deadline, supervisor.timeout_at));
     if (now() < supervisor.timeout_at)
         return;
     outcome_fail(EXIT_TIMEOUT, "the job reached its --timeout of %g s", supervisor.timeout);
     supervisor.interrupted = supervisor.timed_out = true;
 }
 
-// Runs `lucid COMMAND` and waits for it. The deadline, or a signal that would end a job, kills it.
-static void inspect(const char *command, double deadline)
+// The header of the first job's shared memory on this node. Its size is 0 until a rank has started
+// MPI.
+static struct segment_view first_segment(void)
 {
+    struct segment_view header;
+    const bool is_read =
+        job_find(0) && pread(job_find(0)->segment, &header, sizeof header, 0) == sizeof header;
+    return is_read && header.size ? header : (struct segment_view){0};
+}
+
+// Runs `lucid COMMAND -` on the first job's memfd, and waits for it. The deadline, or a signal that
+// would end a job, kills it. In a job with other nodes, it gets a ticket to send BOOT_COLLECT with.
+static void inspect(char *command, double deadline)
+{
+    const struct job *job = job_find(0);
     const int signals_before = supervisor.ending_signals;
-    supervisor.lucid_pid = run_lucid_on_job(command);
+    supervisor.lucid_pid = run_lucid(&(struct words){(char *[]){command, "-"}, 2},
+                                     job->own_ranks < job->size ? server_ticket(0, 0) : NULL,
+                                     job->segment, STDOUT_FILENO);
     while (supervisor.lucid_pid && !supervisor.abandoned &&
            supervisor.ending_signals == signals_before && handle_events(deadline))
         ;
@@ -194,24 +208,22 @@ static bool can_write_errors(void)
 
 static bool is_started_on_many_nodes(void)
 {
-    return !server_is_alone() && job_find(0)->joined > 0;
+    const struct job *job = job_find(0);
+    return job && job->own_ranks < job->size && job->joined > 0;
 }
 
 static void watch_ranks(void)
 {
     while (ranks_running() > 0 && !supervisor.interrupted && now() < jobs_stop_time())
-        if (!handle_events(earlier(supervisor.timeout_at, jobs_stop_time())))
-            check_timeout();
+        handle_events_or_timeout(jobs_stop_time());
     recorder_note_ending(supervisor.interrupted);
     jobs_report_vanished();
     send_message(EVERY_AGENT, stop_saving, 0);
 
     // Let a running checkpoint finish, because a restart may need it.
     while (checkpoints_busy() && !supervisor.interrupted)
-        if (!handle_events(supervisor.timeout_at))
-            check_timeout();
-    if (supervisor.timed_out &&
-        (first_job_progress() != JOB_NOT_STARTED || is_started_on_many_nodes()) &&
+        handle_events_or_timeout(NEVER);
+    if (supervisor.timed_out && (first_segment().size || is_started_on_many_nodes()) &&
         can_write_errors())
         inspect("explain", now() + EXPLAIN_DELAY);
 }
@@ -251,7 +263,8 @@ static void close_all_nodes(void)
     send_message(EVERY_AGENT, close_node, outcome->failed, supervisor.ranks_told);
     end_all_processes();
     const int signals_before = supervisor.ending_signals;
-    while (nodes_are_open() && !supervisor.abandoned && supervisor.ending_signals == signals_before)
+    while (any_agent_is(NODE_CONNECTED) && !supervisor.abandoned &&
+           supervisor.ending_signals == signals_before)
         handle_events(NEVER);
 }
 
@@ -270,15 +283,13 @@ static void finish_output(void)
 {
     output_finish(outcome->failed);
     while (!supervisor.output_done && !supervisor.interrupted)
-        if (!handle_events(supervisor.timeout_at))
-            check_timeout();
+        handle_events_or_timeout(NEVER);
     double deadline = now() + READER_DELAY;
     while (!supervisor.output_done && handle_events(deadline))
         ;
 }
 
-// Sets the process up as a supervisor, which outlives the front process and gets FRONT_DIED when
-// that dies.
+// The supervisor must outlive the front process, whose death it learns of by FRONT_DIED.
 static void become_supervisor(pid_t front, sigset_t *handled)
 {
     sigaddset(handled, FRONT_DIED);
@@ -287,7 +298,7 @@ static void become_supervisor(pid_t front, sigset_t *handled)
     sigaddset(&blocked, SIGXFSZ);
     sigaddset(&blocked, SIGTTOU); // we write to the terminal from outside its foreground group
     sigprocmask(SIG_BLOCK, &blocked, NULL);
-    prctl(PR_SET_NAME, "lucid-keeper");
+    prctl(PR_SET_NAME, "lucid-keeper"); // `lucid` finds the supervisor by this name
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, FRONT_DIED);
     if (getppid() != front)
@@ -307,7 +318,8 @@ static void make_room_for_descriptors(long ranks)
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
     rlim_t wanted = (rlim_t)(ranks + SPARE_RANKS) * DESCRIPTORS_PER_RANK;
-    close(fcntl(STDIN_FILENO, F_DUPFD, (int)MIN(wanted, limit.rlim_max - 1)));
+    close(
+        fcntl(STDIN_FILENO, F_DUPFD, (int)(wanted < limit.rlim_max ? wanted : limit.rlim_max - 1)));
 }
 
 static void open_sources(const struct options *options, const sigset_t *handled)
@@ -339,9 +351,9 @@ static void run_as_root(const struct options *options)
     checkpoint_record->input_goes_on =
         stdin_bytes_forwarded() >= 0 && stdin_bytes_forwarded() == supervisor.input_taken;
     if (!options->adopt)
-        recorder_stop(!nodes_are_many() || !nodes_are_open());
+        recorder_stop(!nodes_are_many() || !any_agent_is(NODE_CONNECTED));
     finish_output();
-    if ((supervisor.has_records || first_job_progress() == JOB_RECORDED) && !supervisor.abandoned)
+    if ((supervisor.has_records || first_segment().is_recorded) && !supervisor.abandoned)
         inspect("finish", NEVER);
     nodes_disconnect();
 }
@@ -364,7 +376,7 @@ static void run_as_agent(void)
     end_all_processes();
     input_stop(); // after this, the input logs hold all that has been read
     if (!supervisor.abandoned)
-        send_message(ROOT, node_closed, first_job_progress() == JOB_RECORDED, input_taken());
+        send_message(ROOT, node_closed, first_segment().is_recorded, input_taken());
     finish_output();
     shutdown(STDOUT_FILENO, SHUT_WR);
     shutdown(STDERR_FILENO, SHUT_WR);

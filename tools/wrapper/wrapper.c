@@ -104,11 +104,7 @@ static bool take_own_option(struct request *request, const char *argument)
 static void add_compiler(struct words *command)
 {
     const char *chosen = getenv(COMPILER_VARIABLE);
-    char *text = format("%s", chosen ? chosen : "");
-    for (char *word, *rest = text; (word = strsep(&rest, BLANKS));)
-        if (*word)
-            words_add(command, word);
-    free(text);
+    words_split(command, chosen ? chosen : "", BLANKS);
     if (command->count == 0)
         words_add(command, DEFAULT_COMPILER);
 }
@@ -136,7 +132,7 @@ static void add_link_flags(struct words *command, const char *prefix, bool stati
 static struct words build_command(const struct request *request, unsigned parts)
 {
     struct words command = {0};
-    char *prefix = install_prefix();
+    scoped char *prefix = install_prefix();
     if (parts & COMPILER)
         add_compiler(&command);
     if (parts & COMPILE_FLAGS)
@@ -152,7 +148,6 @@ static struct words build_command(const struct request *request, unsigned parts)
         words_add_all(&command, &request->arguments);
     if (parts & LINK_FLAGS)
         add_link_flags(&command, prefix, request->static_library);
-    free(prefix);
     return command;
 }
 

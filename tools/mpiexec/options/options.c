@@ -3,20 +3,12 @@
 
 #include "common/boot_protocol.h"
 #include "common/log.h"
-#include "common/scoped.h"
 #include "loader.h"
-#include "mpiexec/options/requests.h"
 
-#include <ctype.h>
 #include <err.h>
-#include <getopt.h>
 #include <limits.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -49,168 +41,145 @@ static const char help[] =
     "  --check            look for mistakes that work by luck\n"
     "  --help, --version\n"
     "Other launchers' -l, -v, -H, -f, --map-by, --mca and the like are accepted too.\n"
-    "\n" CHECKPOINT_HELP "\n"
+    "\n"
+    "Checkpoints (see also `lucid checkpoint`, `lucid restart` and `lucid list`):\n"
+    "  --checkpoint-dir DIR     where to save the job\n"
+    "  --checkpoint-every TIME  save it regularly: 500ms, 10m, 2h\n"
+    "  --checkpoint-on SIGNAL   save it on that signal; after TERM, INT or HUP, stop it\n"
+    "  --checkpoint-keep N      keep its newest N checkpoints (default 2)\n"
+    "  --restart-on-failure N   go back to the last one if a rank is killed, up to N times\n"
+    "  --no-file-journal        do not record changes to files, which a restart then leaves\n"
+    "\n"
     "The exit status is that of the first rank to fail: its own, the code given to MPI_Abort,\n"
     "or 128 plus the signal. It is 124 after --timeout, 126 or 127 if a program cannot run,\n"
     "and 69 if a host cannot be reached or is lost.\n";
 
-enum option_code {
-    OPTION_RANKS = UCHAR_MAX + 1,
-    OPTION_DIRECTORY,
-    OPTION_ENV,
-    OPTION_EXPORT,
-    OPTION_GLOBAL_ENV,
-    OPTION_SET,
-    OPTION_ERRHANDLER,
-    OPTION_MEMORY_KINDS,
-    OPTION_ABI,
-    OPTION_BIND_TO,
-    OPTION_REPORT_BINDINGS,
-    OPTION_TAG_OUTPUT,
-    OPTION_TIMEOUT,
-    OPTION_REPORT,
-    OPTION_TRACE,
-    OPTION_CHECK,
-    OPTION_ADOPT,
-    OPTION_HELP,
-    OPTION_VERSION,
+// An option means either an enum topic or one of these.
+enum {
+    RANKS = TOPICS,
+    DIRECTORY,
+    ENV,
+    EXPORT,
+    ERRHANDLER,
+    HOSTS,
+    HOST_FILE,
+    GLOBAL_ENV,
+    SET,
+    VARIABLE, // sets the variable that the option's text and value spell together
+    ABI,
+    REPORT,
+    TRACE,
+    SHOWS_PLACES,
+    TAGS,
+    PER_SOCKET,
+    MCA,
+    ADOPT,
+    CHECKPOINT_DIR,
+    CHECKPOINT_EVERY,
+    CHECKPOINT_ON,
+    CHECKPOINT_KEEP,
+    RESTART_ON_FAILURE,
+    RESTART,
+    RESTART_FROM,
+    FORCE,
+    NO_JOURNAL,
+    BLANK,
+    ANSWER, // prints the option's text and exits
+    ALWAYS_TRUE,
+    NOTED, // ignored with a note; only if it does not affect whether, where or how many ranks run
+    REFUSED,
 };
 
-static const struct option known[] = {
-    {"n", required_argument, NULL, OPTION_RANKS},
-    {"np", required_argument, NULL, OPTION_RANKS},
-    {"c", required_argument, NULL, OPTION_RANKS},
-    {"wd", required_argument, NULL, OPTION_DIRECTORY},
-    {"wdir", required_argument, NULL, OPTION_DIRECTORY},
-    {"env", required_argument, NULL, OPTION_ENV},
-    {"x", required_argument, NULL, OPTION_EXPORT},
-    {"genv", required_argument, NULL, OPTION_GLOBAL_ENV},
-    {"set", required_argument, NULL, OPTION_SET},
-    {"initial-errhandler", required_argument, NULL, OPTION_ERRHANDLER},
-    {"memory-alloc-kinds", required_argument, NULL, OPTION_MEMORY_KINDS},
-    {"abi", required_argument, NULL, OPTION_ABI},
-    {"bind-to", required_argument, NULL, OPTION_BIND_TO},
-    {"report-bindings", no_argument, NULL, OPTION_REPORT_BINDINGS},
-    {"tag-output", no_argument, NULL, OPTION_TAG_OUTPUT},
-    {"timeout", required_argument, NULL, OPTION_TIMEOUT},
-    {"report", optional_argument, NULL, OPTION_REPORT},
-    {"trace", required_argument, NULL, OPTION_TRACE},
-    {"check", no_argument, NULL, OPTION_CHECK},
-    {"checkpoint-dir", required_argument, NULL, OPTION_CHECKPOINT_DIR},
-    {"checkpoint-every", required_argument, NULL, OPTION_CHECKPOINT_EVERY},
-    {"checkpoint-on", required_argument, NULL, OPTION_CHECKPOINT_ON},
-    {"checkpoint-keep", required_argument, NULL, OPTION_CHECKPOINT_KEEP},
-    {"restart-on-failure", required_argument, NULL, OPTION_RESTART_ON_FAILURE},
-    {"restart", required_argument, NULL, OPTION_RESTART},
-    {"from", required_argument, NULL, OPTION_RESTART_FROM},
-    {"force", no_argument, NULL, OPTION_FORCE},
-    {"no-file-journal", no_argument, NULL, OPTION_NO_JOURNAL},
-    {BLANK_OPTION, no_argument, NULL, OPTION_BLANK},
-    {BOOT_ADOPT_OPTION, no_argument, NULL, OPTION_ADOPT},
-    {"help", no_argument, NULL, OPTION_HELP},
-    {"h", no_argument, NULL, OPTION_HELP},
-    {"version", no_argument, NULL, OPTION_VERSION},
-    {"V", no_argument, NULL, OPTION_VERSION},
-    {0},
+static const struct option {
+    const char *names; // with a space before and after each
+    int values;        // how many must follow
+    int meaning;
+    const char *text; // the value that a switch stands for, or the reason for a refusal
+    enum { ANY_NUMBER, ONE_PER_PROGRAM, ONE_PER_JOB } holds; // how many different values
+} known[] = {
+    {" n np c ", 1, RANKS, .holds = ONE_PER_PROGRAM},
+    {" wd wdir ", 1, DIRECTORY, .holds = ONE_PER_PROGRAM},
+    {" initial-errhandler ", 1, ERRHANDLER, .holds = ONE_PER_PROGRAM},
+    {" env ", 1, ENV},
+    {" x ", 1, EXPORT},
+    {" genv ", 1, GLOBAL_ENV},
+    {" set ", 1, SET},
+    {" memory-alloc-kinds ", 1, VARIABLE, "LUCID_MEMORY_ALLOC_KINDS=", ONE_PER_JOB},
+    {" check ", 0, VARIABLE, "LUCID_CHECK=on"},
+    {" abi ", 1, ABI, .holds = ONE_PER_JOB},
+    {" bind-to ", 1, TOPIC_BINDING, .holds = ONE_PER_JOB},
+    {" report-bindings v verbose display-map print-rank-map ", 0, SHOWS_PLACES},
+    {" tag-output l prepend-rank ", 0, TAGS},
+    {" timeout ", 1, TOPIC_TIMEOUT},
+    {" report ", 0, REPORT, .holds = ONE_PER_JOB},
+    {" trace ", 1, TRACE, .holds = ONE_PER_JOB},
+    {" checkpoint-dir ", 1, CHECKPOINT_DIR, .holds = ONE_PER_JOB},
+    {" checkpoint-every ", 1, CHECKPOINT_EVERY, .holds = ONE_PER_JOB},
+    {" checkpoint-on ", 1, CHECKPOINT_ON, .holds = ONE_PER_JOB},
+    {" checkpoint-keep ", 1, CHECKPOINT_KEEP, .holds = ONE_PER_JOB},
+    {" restart-on-failure ", 1, RESTART_ON_FAILURE, .holds = ONE_PER_JOB},
+    {" restart ", 1, RESTART, .holds = ONE_PER_JOB},
+    {" from ", 1, RESTART_FROM, .holds = ONE_PER_JOB},
+    {" force ", 0, FORCE},
+    {" no-file-journal ", 0, NO_JOURNAL},
+    {" " BLANK_OPTION " ", 0, BLANK},
+    {" " BOOT_ADOPT_OPTION " ", 0, ADOPT},
+    {" help h ", 0, ANSWER, help},
+    {" version V ", 0, ANSWER, "mpiexec (Lucid MPI) " LUCID_VERSION "\n"},
+    // The options of other MPI launchers, which existing scripts use.
+    {" oversubscribe allow-run-as-root genvall envall q quiet ", 0, ALWAYS_TRUE},
+    {" ppn perhost grr N npernode ", 1, TOPIC_PER_HOST},
+    {" pernode ", 0, TOPIC_PER_HOST, "1"},
+    {" npersocket ", 1, PER_SOCKET},
+    {" map-by ", 1, TOPIC_MAPPING},
+    {" rr bynode ", 0, TOPIC_MAPPING, "node"},
+    {" byslot ", 0, TOPIC_MAPPING, "slot"},
+    {" rank-by ", 1, TOPIC_RANKING},
+    {" cpus-per-proc cpus-per-rank ", 1, TOPIC_CPUS_PER_RANK},
+    {" use-hwthread-cpus ", 0, TOPIC_HWTHREADS, "on"},
+    {" rmk ", 1, TOPIC_SCHEDULER},
+    {" launcher bootstrap ", 1, TOPIC_LAUNCHER},
+    {" launcher-exec bootstrap-exec ", 1, TOPIC_SSH},
+    {" H host hosts ", 1, HOSTS},
+    {" f hostfile machinefile machine default-hostfile ", 1, HOST_FILE},
+    {" mca gmca prtemca pmixmca ", 2, MCA},
+    {" iface prefix genvlist envlist ", 1, NOTED},
+    {" display-allocation print-all-exitcodes ", 0, NOTED},
+    {" disable-auto-cleanup ", 0, REFUSED, "a job ends when one of its ranks fails"},
 };
 
-static int parse_count(const char *option, const char *text, const char *what, int least)
-{
-    char *end;
-    const long number = strtol(text, &end, 10);
-    if (end == text || number < least || number > INT32_MAX || end[strspn(end, BLANKS)])
-        errx(EXIT_USAGE, "%s is '%s'; it takes %s, %d or more", option, text, what, least);
-    return (int)number;
-}
-
-int parse_ranks(const char *option, const char *text)
-{
-    return parse_count(option, text, "a number of ranks", 1);
-}
-
-int parse_number(const char *option, const char *text, int least)
-{
-    return parse_count(option, text, "a number", least);
-}
-
-double parse_time(const char *option, const char *text)
-{
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
-    char *end;
-    double number = strtod(text, &end);
-    char *unit = trimmed(end, strlen(end));
-    double seconds = -1;
-    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
-        if (strcasecmp(unit, units[i].name) == 0)
-            seconds = number * units[i].seconds;
-    free(unit);
-    if (end == text || seconds < 0 || !isfinite(seconds))
-        errx(EXIT_USAGE, "%s is '%s'; it takes a time such as 90, 500ms, 10m or 2h", option, text);
-    return seconds;
-}
+struct parser {
+    struct options *options;
+    struct program *program; // the one whose options are being read
+    char **next;             // the first word that has not been used
+    char option[48];         // the current option as it was typed, without its value
+    // The values of the options that hold only one, as NAMES=VALUE.
+    struct words job_values, program_values;
+};
 
 const char *options_variable(const struct options *options, const char *name)
 {
-    const char *value = getenv(name);
-    for (size_t i = 0; i < options->environment.count; i++) {
-        const char *given = variable_in(&(struct words){&options->environment.items[i], 1}, name);
-        value = given ? given : value;
-    }
-    return value && value[strspn(value, BLANKS)] ? value : NULL;
+    const char *given = variable_in(&options->environment, name);
+    const char *value = given ? given : getenv(name);
+    return is_blank(value) ? NULL : value;
 }
 
-// Turns "eager-limit = 4k" into "LUCID_EAGER_LIMIT= 4k". The library checks the name and the value.
-static char *parse_setting(const char *text)
+// NAME=VALUE, or NAME with the value in the next word.
+static char *parse_variable(struct parser *parser, const char *text)
 {
-    size_t length = strcspn(text, "=");
-    char *name = trimmed(text, length);
-    if (!*name || !text[length])
-        errx(EXIT_USAGE, "--set is '%s'; it takes NAME=VALUE (`lucid vars` lists the names)", text);
-    for (char *c = name; *c; c++)
-        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
-    char *variable =
-        format("%s%s%s", strncmp(name, "LUCID_", 6) ? "LUCID_" : "", name, text + length);
-    free(name);
-    return variable;
+    const bool joined = strchr(text, '=');
+    if (strcspn(text, "=") == 0 || (!joined && !*parser->next))
+        errx(EXIT_USAGE, "%s is '%s'; it takes NAME VALUE or NAME=VALUE", parser->option, text);
+    return joined ? format("%s", text) : format("%s=%s", text, *parser->next++);
 }
 
-// NAME=VALUE, or NAME with the value in the next argument.
-static char *parse_variable(const char *option, int argc, char **argv)
-{
-    bool joined = strchr(optarg, '=');
-    if (strcspn(optarg, "=") == 0 || (!joined && optind >= argc))
-        errx(EXIT_USAGE, "%s is '%s'; it takes NAME VALUE or NAME=VALUE", option, optarg);
-    return joined ? format("%s", optarg) : format("%s=%s", optarg, argv[optind++]);
-}
-
-// The path is made absolute, as ranks may start in another directory.
-static char *variable_for_file(const char *name, const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    char *folder = slash ? checked(strndup(path, slash + 1 - path)) : format(".");
-    char *absolute = realpath(folder, NULL);
-    struct stat file;
-    const bool exists = stat(path, &file) == 0;
-    if (exists && S_ISDIR(file.st_mode))
-        errx(EXIT_USAGE, "cannot write %s: it is a directory", path);
-    if (!absolute || access(exists ? path : absolute, W_OK) != 0)
-        err(EXIT_USAGE, "cannot write %s", path);
-    char *variable = format("%s=%s/%s", name, absolute, slash ? slash + 1 : path);
-    free(absolute);
-    free(folder);
-    return variable;
-}
-
-// --report takes the argument at `next` as its value if that looks like the name of a report.
-static char *variable_for_report(const char *given, char **argv, int *next)
+// --report takes the next word as its value if that looks like the name of a report.
+static char *variable_for_report(struct parser *parser, const char *given)
 {
     static const char *const endings[] = {".json", ".html", ".htm", ".txt"};
-    for (size_t i = 0; !given && argv[*next] && i < length_of(endings); i++)
-        if (*argv[*next] != '-' && has_ending(argv[*next], endings[i]))
-            given = argv[(*next)++];
+    for (size_t i = 0; !given && *parser->next && i < length_of(endings); i++)
+        if (**parser->next != '-' && has_ending(*parser->next, endings[i]))
+            given = *parser->next++;
     if (!given || !*given || strcmp(given, "-") == 0)
         return format("LUCID_REPORT=-");
     return variable_for_file("LUCID_REPORT", given);
@@ -234,144 +203,208 @@ static _Noreturn void answer(const char *text, char **rest)
     exit(EXIT_SUCCESS);
 }
 
-static void apply_option(struct options *options, int code, int argc, char **argv)
+// Several lists are joined, and so are several files. A list together with a file is refused,
+// because Open MPI would use the list to select among the file's hosts.
+static void take_hosts(struct parser *parser, const char *value, bool is_file)
 {
-    struct program *program = &options->programs.items[options->programs.count - 1];
-    switch (code) {
-    case OPTION_RANKS:
-        program->ranks = parse_ranks("-n", optarg);
+    struct program *program = parser->program;
+    struct hosts *hosts = &parser->options->hosts;
+    struct host_list *list = is_file ? hosts_read(hosts, parser->option, value)
+                                     : hosts_parse(hosts, parser->option, value);
+    if (program->hosts && program->hosts->is_file != is_file)
+        errx(EXIT_USAGE, "a program has both a host list and a host file; give only one of them");
+    program->hosts = program->hosts ? hosts_join(hosts, program->hosts, list) : list;
+}
+
+// Each of these three functions passes over the options that the other two apply.
+static void apply_to_program(struct parser *parser, const struct option *option, const char *value)
+{
+    struct options *options = parser->options;
+    struct program *program = parser->program;
+    switch (option->meaning) {
+    case RANKS:
+        program->ranks = parse_ranks("-n", value);
         break;
-    case OPTION_DIRECTORY:
+    case DIRECTORY:
         free(program->directory);
-        program->directory = format("%s", optarg);
+        program->directory = format("%s", value);
         break;
-    case OPTION_ENV:
-        words_take(&program->environment, parse_variable("-env", argc, argv));
+    case ENV:
+        set_variable(&program->environment, parse_variable(parser, value));
         break;
-    case OPTION_EXPORT: // a bare name needs nothing: ranks inherit the whole environment
-        if (strchr(optarg, '='))
-            words_take(options->programs.count == 1 ? &options->environment : &program->environment,
-                       parse_variable("-x", argc, argv));
+    case EXPORT: // a bare name needs nothing: ranks inherit the whole environment
+        if (strchr(value, '='))
+            set_variable(options->programs.count == 1 ? &options->environment
+                                                      : &program->environment,
+                         parse_variable(parser, value));
         break;
-    case OPTION_GLOBAL_ENV:
-        words_take(&options->environment, parse_variable("-genv", argc, argv));
+    case ERRHANDLER:
+        set_variable(&program->environment,
+                     format("LUCID_INITIAL_ERRHANDLER=%s", boot_errhandler_choice(value)));
         break;
-    case OPTION_SET:
-        words_take(&options->environment, parse_setting(optarg));
-        break;
-    case OPTION_ERRHANDLER:
-        words_take(&program->environment,
-                   format("LUCID_INITIAL_ERRHANDLER=%s", boot_errhandler_choice(optarg)));
-        break;
-    case OPTION_MEMORY_KINDS:
-        words_take(&options->environment, format("LUCID_MEMORY_ALLOC_KINDS=%s", optarg));
-        break;
-    case OPTION_ABI:
-        words_take(&options->environment, format("LUCID_ABI=%s", abi_named(optarg)));
-        break;
-    case OPTION_BIND_TO:
-        request_add(options, TOPIC_BINDING, "--bind-to", optarg, true);
-        break;
-    case OPTION_REPORT_BINDINGS:
-        options->report_bindings = true;
-        break;
-    case OPTION_TAG_OUTPUT:
-        options->tag_output = true;
-        break;
-    case OPTION_REPORT:
-        words_take(&options->environment, variable_for_report(optarg, argv, &optind));
-        break;
-    case OPTION_TRACE:
-        words_take(&options->environment, variable_for_trace(optarg));
-        break;
-    case OPTION_CHECK:
-        words_add(&options->environment, "LUCID_CHECK=on");
-        break;
-    case OPTION_TIMEOUT:
-        request_add(options, TOPIC_TIMEOUT, "--timeout", optarg, true);
-        break;
-    case OPTION_ADOPT:
-        options->adopt = true;
-        break;
-    case OPTION_HELP:
-        answer(help, argv + optind);
-    case OPTION_VERSION:
-        answer("mpiexec (Lucid MPI) " LUCID_VERSION "\n", argv + optind);
-    case ':':
-        errx(EXIT_USAGE, "%s needs a value; see `mpiexec --help`", argv[optind - 1]);
-    default:
-        errx(EXIT_USAGE, "unknown option '%s'; see `mpiexec --help`", argv[optind - 1]);
+    case HOSTS:
+    case HOST_FILE:
+        take_hosts(parser, value, option->meaning == HOST_FILE);
     }
 }
 
-// The values that our own options have been given, as CODE=VALUE.
-struct given {
-    struct words of_job, of_program;
-};
-
-// getopt would take another launcher's option for an abbreviation of ours, as -v for --version.
-static void refuse_abbreviation(const char *word)
+static void apply_to_job(struct parser *parser, const struct option *option, const char *value)
 {
-    if (!word || word[0] != '-' || !word[1] || strcmp(word, "--") == 0)
-        return;
-    const char *name = word + (word[1] == '-' ? 2 : 1);
-    const size_t length = strcspn(name, "=");
-    for (const struct option *option = known; option->name; option++)
-        if (strlen(option->name) == length && strncmp(option->name, name, length) == 0)
-            return;
-    errx(EXIT_USAGE, "unknown option '%s'; see `mpiexec --help`", word);
+    struct options *options = parser->options;
+    struct words *environment = &options->environment;
+    switch (option->meaning) {
+    case GLOBAL_ENV:
+        set_variable(environment, parse_variable(parser, value));
+        break;
+    case SET:
+        set_variable(environment, parse_setting(value));
+        break;
+    case VARIABLE:
+        set_variable(environment, format("%s%s", option->text, value ? value : ""));
+        break;
+    case ABI:
+        set_variable(environment, format("LUCID_ABI=%s", abi_named(value)));
+        break;
+    case REPORT:
+        set_variable(environment, variable_for_report(parser, value));
+        break;
+    case TRACE:
+        set_variable(environment, variable_for_trace(value));
+        break;
+    case SHOWS_PLACES:
+        options->report_bindings = true;
+        break;
+    case TAGS:
+        options->tag_output = true;
+        break;
+    case PER_SOCKET: {
+        scoped char *pattern = format("ppr:%d:socket", parse_ranks(parser->option, value));
+        request_add(options, TOPIC_MAPPING, parser->option, pattern, true);
+        break;
+    }
+    case MCA:
+        if (!request_parameter(options, value, parser->next[-1]))
+            warnx("note: %s %s is ignored; `lucid vars` lists the settings for --set",
+                  parser->option, value);
+        break;
+    case ADOPT:
+        options->adopt = true;
+        break;
+    case ANSWER:
+        answer(option->text, parser->next);
+    case NOTED:
+        warnx("note: %s has no meaning here, and is ignored", parser->option);
+        break;
+    case REFUSED:
+        errx(EXIT_USAGE, "%s cannot be honoured, since %s; drop it", parser->option, option->text);
+    default:
+        if (option->meaning < TOPICS)
+            request_add(options, option->meaning, parser->option, value ? value : option->text,
+                        true);
+    }
+}
+
+static void apply_to_checkpoints(struct checkpoint_options *options, int meaning, const char *value)
+{
+    switch (meaning) {
+    case CHECKPOINT_DIR:
+        options->directory = value;
+        break;
+    case CHECKPOINT_EVERY:
+        options->policy.period = parse_period(value);
+        break;
+    case CHECKPOINT_ON:
+        options->policy.signal = parse_signal(value);
+        break;
+    case CHECKPOINT_KEEP:
+        options->policy.keep = parse_number("--checkpoint-keep", value, 1);
+        break;
+    case RESTART_ON_FAILURE:
+        options->policy.restarts = parse_number("--restart-on-failure", value, 0);
+        options->has_restarts = true;
+        break;
+    case RESTART:
+        options->restart = value;
+        break;
+    case RESTART_FROM:
+        options->restart_from = parse_number("--from", value, 1);
+        break;
+    case FORCE:
+        options->is_forced = true;
+        break;
+    case NO_JOURNAL:
+        options->has_no_journal = true;
+        break;
+    case BLANK:
+        for (;;)
+            pause();
+    }
 }
 
 // Refuses two different values for an option that holds one, since the first would be lost.
-static void refuse_second_value(struct given *given, int code, const char *option)
+static void refuse_second_value(struct parser *parser, const struct option *option,
+                                const char *value)
 {
-    if (!optarg || code < OPTION_RANKS || code == OPTION_ENV || code == OPTION_EXPORT ||
-        code == OPTION_GLOBAL_ENV || code == OPTION_SET || code == OPTION_TIMEOUT)
-        return;
-    const bool is_programs =
-        code == OPTION_RANKS || code == OPTION_DIRECTORY || code == OPTION_ERRHANDLER;
-    struct words *values = is_programs ? &given->of_program : &given->of_job;
-    char name[16];
-    snprintf(name, sizeof name, "%d", code);
-    const char *earlier = variable_in(values, name);
-    if (earlier && strcmp(earlier, optarg) != 0)
-        errx(EXIT_USAGE, "%.*s is given as both '%s' and '%s'; give only one of them",
-             (int)strcspn(option, "="), option, earlier, optarg);
-    set_variable(values, format("%s=%s", name, optarg));
+    struct words *values =
+        option->holds == ONE_PER_JOB ? &parser->job_values : &parser->program_values;
+    const char *earlier = variable_in(values, option->names);
+    if (earlier && strcmp(earlier, value) != 0)
+        errx(EXIT_USAGE, "%s is given as both '%s' and '%s'; give only one of them", parser->option,
+             earlier, value);
+    set_variable(values, format("%s=%s", option->names, value));
 }
 
-// Parses one option. Returns false if there are no more.
-static bool take_option(struct options *options, struct given *given, int argc, char **argv)
+// An option takes one dash or two. It cannot be abbreviated, or another launcher's option might be
+// taken for one of ours.
+static const struct option *find_option(const char *typed)
 {
-    const int used = foreign_option_take(options, argv + optind);
-    optind += used;
-    if (used)
-        return true;
-    const char *word = argv[optind];
-    refuse_abbreviation(word);
-    const int code = getopt_long_only(argc, argv, "+:", known, NULL);
-    refuse_second_value(given, code, word);
-    if (code != -1 && !checkpoint_option_apply(&options->checkpoints, code, optarg))
-        apply_option(options, code, argc, argv);
-    return code != -1;
+    scoped char *name = format(" %s ", typed + (typed[1] == '-' ? 2 : 1));
+    for (size_t i = 0; i < length_of(known) && !strchr(typed, ' '); i++)
+        if (strstr(known[i].names, name))
+            return &known[i];
+    return NULL;
 }
 
-// Parses from argv[1] up to a colon or the end, and returns the index at which it stopped.
-static int parse_program(struct options *options, struct given *given, int argc, char **argv)
+static void take_option(struct parser *parser, const char *word)
 {
-    struct program *program = programs_add(&options->programs);
+    const int length = (int)strcspn(word, "=");
+    snprintf(parser->option, sizeof parser->option, "%.*s", length, word);
+    const struct option *option = find_option(parser->option);
+    if (!option)
+        errx(EXIT_USAGE, "unknown option '%s'; see `mpiexec --help`", word);
+    const char *value = word[length] ? word + length + 1 : NULL;
+    if (value && !option->values && option->meaning != REPORT)
+        errx(EXIT_USAGE, "%s takes no value", parser->option);
+    for (int taken = value ? 1 : 0; taken < option->values; taken++, parser->next++) {
+        if (!*parser->next)
+            errx(EXIT_USAGE, "%s needs %s; see `mpiexec --help`", parser->option,
+                 option->values > 1 ? "two values" : "a value");
+        value = value ? value : *parser->next;
+    }
+    if (value && option->holds != ANY_NUMBER)
+        refuse_second_value(parser, option, value);
+    apply_to_program(parser, option, value);
+    apply_to_job(parser, option, value);
+    apply_to_checkpoints(&parser->options->checkpoints, option->meaning, value);
+}
+
+// Parses the words up to a colon or the end.
+static void parse_program(struct parser *parser)
+{
+    struct options *options = parser->options;
+    struct program *program = parser->program = programs_add(&options->programs);
     program->ranks = 0;
-    optind = 0; // with the call that follows, it makes getopt start afresh
-    getopt_long_only(1, argv, "+:", known, NULL);
-    while (take_option(options, given, argc, argv))
-        ;
-    words_free(&given->of_program);
-    int next = optind;
-    while (next < argc && strcmp(argv[next], ":") != 0)
-        words_add(&program->arguments, argv[next++]);
+    while (starts_with(*parser->next, "-") && strcmp(*parser->next, "-") != 0) {
+        const char *word = *parser->next++;
+        if (strcmp(word, "--") == 0)
+            break;
+        take_option(parser, word);
+    }
+    words_free(&parser->program_values);
+    while (*parser->next && strcmp(*parser->next, ":") != 0)
+        words_add(&program->arguments, *parser->next++);
     if (program->arguments.count == 0 && !options->adopt && !options->checkpoints.restart)
         errx(EXIT_USAGE, "no program to run; try `mpiexec -n 2 PROGRAM` or `mpiexec --help`");
-    return next;
 }
 
 // The ranks reject a value that is not one of the setting's choices.
@@ -383,16 +416,20 @@ static void start_log(const struct options *options)
         log_start("mpiexec");
 }
 
-void options_parse(struct options *options, int argc, char **argv)
+void options_parse(struct options *options, char **argv)
 {
     *options = (struct options){.bind_to = binding_rule_named("auto")};
+    for (char **variable = environ; *variable; variable++)
+        words_add(&options->inherited, *variable);
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
     words_add(&options->hosts.names, host);
-    struct given given = {0};
-    for (int next = 0; next < argc;)
-        next += parse_program(options, &given, argc - next, argv + next);
-    words_free(&given.of_job);
+    struct parser parser = {options, .next = argv};
+    while (*parser.next) {
+        parser.next++; // past the command's name, or a colon
+        parse_program(&parser);
+    }
+    words_free(&parser.job_values);
     start_log(options);
     // An adopted program is already running, and these variables were not for it.
     if (!options->adopt)

@@ -1,14 +1,25 @@
 // mpiexec's options, from its command line and its environment.
 #pragma once
 
-#include "mpiexec/options/checkpoint_options.h"
+#include "image/store/format.h"
 #include "mpiexec/options/programs.h"
 #include "mpiexec/options/requests.h"
 #include "mpiexec/placement/binding.h"
 #include "mpiexec/placement/hosts.h"
 #include "mpiexec/placement/placement.h"
 
-#include <stdbool.h>
+struct checkpoint_options {
+    struct checkpoint_policy policy;
+    bool has_restarts; // policy.restarts was given, if only as 0
+    bool is_forced;    // restart even if files have changed since the checkpoint
+    bool has_no_journal;
+    const char *directory; // the default directory for checkpoints; may be NULL
+    const char *restart;   // the directory to restart from, in place of programs
+    uint64_t restart_from; // which checkpoint; 0 for the newest
+};
+
+// With this option mpiexec is a blank process, which sleeps until a restore turns it into a rank.
+#define BLANK_OPTION "blank-for-restart"
 
 struct options {
     struct programs programs;
@@ -24,20 +35,26 @@ struct options {
     bool adopt;     // start no ranks: the only rank is the program that started mpiexec
     double timeout; // in seconds; 0 for none
     struct checkpoint_options checkpoints;
-    // Only an agent has these.
-    struct words inherited;        // the root's environment
-    const char *missing_directory; // the root's working directory, if it cannot be entered here
+    // The user's environment, copied before the root sets variables for hwloc and srun.
+    struct words inherited;
+    const char
+        *missing_directory; // on an agent: the root's working directory, if it cannot be entered
 };
 
 // Ends the process after --help, --version or a mistake.
-void options_parse(struct options *options, int argc, char **argv);
+void options_parse(struct options *options, char **argv);
 
 // Returns a variable's value from -genv, --set or the environment; NULL if it is unset or blank.
 const char *options_variable(const struct options *options, const char *name);
 
-// Parses a time such as 500ms into seconds. Ends the process if the text is malformed.
-double parse_time(const char *option, const char *text);
-
-// These parse the value of an option, and end the process if it is not a number in range.
+// These parse the value of an option, and end the process if it is malformed or out of range.
 int parse_ranks(const char *option, const char *text);
 int parse_number(const char *option, const char *text, int least);
+double parse_time(const char *option, const char *text); // such as 500ms; returns seconds
+int64_t parse_period(const char *text); // of --checkpoint-every; returns nanoseconds
+int parse_signal(const char *text);     // of --checkpoint-on
+// Turns "eager-limit = 4k" into "LUCID_EAGER_LIMIT= 4k". The library checks the name and the value.
+char *parse_setting(const char *text);
+// Returns NAME=PATH for a file to write. The path is absolute, as ranks may start in another
+// directory.
+char *variable_for_file(const char *name, const char *path);

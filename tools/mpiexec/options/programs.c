@@ -4,7 +4,6 @@
 #include "common/boot_protocol.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 struct program *programs_add(struct programs *programs)
@@ -52,8 +51,7 @@ void programs_write(const struct programs *programs, struct bytes *text)
 {
     for (int i = 0; i < programs->count; i++) {
         const struct program *program = &programs->items[i];
-        char ranks[16];
-        snprintf(ranks, sizeof ranks, "%d", program->ranks);
+        scoped char *ranks = format("%d", program->ranks);
         bytes_add_field(text, BOOT_ORDER_PROGRAM, ranks);
         if (program->directory)
             bytes_add_field(text, BOOT_ORDER_DIRECTORY, program->directory);

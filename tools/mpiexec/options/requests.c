@@ -6,9 +6,7 @@
 #include "mpiexec/options/options.h"
 
 #include <err.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 // A setting has either an enum topic or one of these.
@@ -21,8 +19,6 @@ enum form {
     PATTERN,   // the value follows "ppr:", and `text` follows it
     MCA_AGENT, // commands that " : " separates, of which the first is preferred
 };
-
-static const char use_hosts[] = "place ranks with --hosts, -ppn, --map-by and --bind-to";
 
 // Variables are in capitals, and MCA parameters are not.
 static const struct peer_setting {
@@ -77,10 +73,8 @@ static const struct peer_setting {
 
 bool is_among(const char *word, const char *list)
 {
-    char *padded = format(" %s ", word);
-    const bool is = !strchr(word, ' ') && strcasestr(list, padded);
-    free(padded);
-    return is;
+    scoped char *padded = format(" %s ", word);
+    return !strchr(word, ' ') && strcasestr(list, padded);
 }
 
 void request_refuse(const struct launch_request *request, const char *remedy)
@@ -169,41 +163,37 @@ static bool take(struct options *options, const char *name, const char *source, 
     const struct peer_setting *setting = find(name);
     if (!setting)
         return false;
-    const struct launch_request given = {format("%s", source), trimmed(text, strlen(text)),
-                                         is_typed};
-    char *value = *given.value ? translate(setting, &given) : NULL;
+    scoped char *bare = trimmed(text, strlen(text));
+    const struct launch_request given = {(char *)source, bare, is_typed};
+    scoped char *value = *bare ? translate(setting, &given) : NULL;
     if (value && setting->topic == REFUSED)
-        request_refuse(&given, format("%s it, and %s", is_typed ? "drop" : "unset", use_hosts));
+        request_refuse(&given,
+                       format("%s it, and place ranks with --hosts, -ppn, --map-by and --bind-to",
+                              is_typed ? "drop" : "unset"));
     if (value && setting->topic != HARMLESS) {
         log_debug("options: %s, a setting of another launcher, asks for '%s'", source, value);
         request_add(options, setting->topic, source, value, is_typed);
     }
-    free(value);
-    free(given.source);
-    free(given.value);
     return true;
 }
 
 bool request_parameter(struct options *options, const char *name, const char *value)
 {
-    char *source = format("--mca %s", name);
-    const bool is_known = take(options, name, source, value, true);
-    free(source);
-    return is_known;
+    scoped char *source = format("--mca %s", name);
+    return take(options, name, source, value, true);
 }
 
 static void read_variable(struct options *options, const char *variable)
 {
     static const char *const families[] = {"OMPI_MCA_", "PRTE_MCA_", "HYDRA_",
                                            "I_MPI_",    "MPIEXEC_",  "MV2_"};
-    char *name = format("%.*s", (int)strcspn(variable, "="), variable);
+    scoped char *name = format("%.*s", (int)strcspn(variable, "="), variable);
     for (size_t i = 0; i < length_of(families); i++) {
         const char *value = starts_with(name, families[i]) ? options_variable(options, name) : NULL;
         if (value)
             take(options, name + (has_ending(families[i], "_MCA_") ? strlen(families[i]) : 0), name,
                  value, false);
     }
-    free(name);
 }
 
 void requests_read_environment(struct options *options)

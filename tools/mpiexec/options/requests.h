@@ -51,8 +51,3 @@ _Noreturn void request_refuse(const struct launch_request *request, const char *
 
 // Whether a word is in a list that has a space before and after each, in any letter case.
 bool is_among(const char *word, const char *list);
-
-// The options of other MPI launchers, which existing scripts use.
-
-// Parses the first of `words` if it is such an option. Returns how many words it used, or 0.
-int foreign_option_take(struct options *options, char **words);

@@ -7,7 +7,7 @@
 #include "mpiexec/output/output.h"
 
 #include "common.h"
-#include "mpiexec/deadline.h"
+#include "mpiexec/loop.h"
 
 #include <assert.h>
 #include <err.h>
@@ -56,7 +56,7 @@ struct sink {
 
     TAILQ_HEAD(, stream) queue; // streams with text to show, or that have ended
     struct stream *holder;      // the stream whose unfinished line was written last, or NULL
-    bool connection_open;       // the last byte written was not a newline
+    bool is_mid_line;           // the last byte written was not a newline
     double break_at;            // when the holder loses the sink
     size_t length;
     char text[BUFFER_SIZE];
@@ -108,23 +108,23 @@ static void show(struct sink *sink, struct stream *stream, size_t length)
 {
     if (length == 0)
         return;
-    if (sink->connection_open && sink->holder != stream) {
+    if (sink->is_mid_line && sink->holder != stream) {
         put(sink, "\n", 1);
-        sink->connection_open = false;
+        sink->is_mid_line = false;
     }
     for (const char *next = stream->text, *end = next + length; next < end;) {
         const char *newline = *stream->tag ? memchr(next, '\n', (size_t)(end - next)) : NULL;
         const char *stop = newline ? newline + 1 : end;
-        if (!sink->connection_open)
+        if (!sink->is_mid_line)
             put(sink, stream->tag, strlen(stream->tag));
         put(sink, next, (size_t)(stop - next));
-        sink->connection_open = stop[-1] != '\n';
+        sink->is_mid_line = stop[-1] != '\n';
         next = stop;
     }
     // A holder that keeps writing a long line is making progress, so its time limit starts again.
-    if (!sink->connection_open || sink->holder != stream || length >= PIPE_BUF)
+    if (!sink->is_mid_line || sink->holder != stream || length >= PIPE_BUF)
         sink->break_at = NEVER;
-    sink->holder = sink->connection_open ? stream : NULL;
+    sink->holder = sink->is_mid_line ? stream : NULL;
     stream->length -= length;
     memmove(stream->text, stream->text + length, stream->length);
     stream->show_at = NEVER;
@@ -235,7 +235,7 @@ static void *run_sink(void *argument)
             break;
         due = serve_queue(sink, dry ? NEVER : now());
     }
-    if (sink->connection_open && end_last_line && sink == &sinks[sink_count - 1])
+    if (sink->is_mid_line && end_last_line && sink == &sinks[sink_count - 1])
         put(sink, "\n", 1);
     write_out(sink);
     sinks_running--;

@@ -195,13 +195,12 @@ static void fill_in(struct binding *binding, hwloc_topology_t topology, hwloc_co
 
 static void report_binding(int rank, hwloc_const_cpuset_t set, const char *words)
 {
-    char *list = NULL;
+    scoped char *list = NULL;
     hwloc_bitmap_list_asprintf(&list, set);
     checked(list);
     log_debug("binding: rank %d gets processors %s", rank, list);
     if (words) // dprintf writes the line in one piece, as ranks on other nodes may be printing
         dprintf(STDERR_FILENO, "mpiexec: rank %d runs on processors %s%s\n", rank, list, words);
-    free(list);
 }
 
 // Whether the rule is sure to leave all ranks unbound, in which case the topology need not be read.

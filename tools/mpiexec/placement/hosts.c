@@ -1,16 +1,16 @@
 // Parses host lists and host files, in the forms that other launchers and schedulers use.
 #include "mpiexec/placement/hosts.h"
 
-#include "common/local_socket.h"
 #include "mpiexec/bytes.h"
 #include "mpiexec/options/programs.h"
+#include "mpiexec/options/requests.h"
 #include "mpiexec/remote/credentials.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,21 +43,24 @@ static _Noreturn void reject(const struct reader *reader, const char *word, cons
     errx(EXIT_USAGE, "%s%s has '%.80s'; %s", reader->source, line, word, why);
 }
 
-static bool parse_address(const char *name, struct in6_addr *address)
+// Compares only the parts before the first dot, and does no DNS look-up.
+static bool is_same_host(const char *a, const char *b)
 {
-    char mapped[64];
-    snprintf(mapped, sizeof mapped, "::ffff:%.40s", name);
-    return inet_pton(AF_INET6, strchr(name, ':') ? name : mapped, address) == 1;
+    const size_t length = strcspn(a, ".");
+    return length == strcspn(b, ".") && strncasecmp(a, b, length) == 0;
 }
 
 bool host_is_this(const char *name)
 {
     const char *in_slurm = getenv("SLURMD_NODENAME");
     struct in6_addr address;
-    if (parse_address(name, &address))
+    if (address_parse(name, &address))
         return strcmp(name, "127.0.0.1") == 0 || IN6_IS_ADDR_LOOPBACK(&address) ||
                is_own_address(&address);
-    return local_is_this_host(name) || (in_slurm && strcmp(name, in_slurm) == 0);
+    char own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, HOST_NAME_MAX);
+    return is_same_host(name, own) || is_same_host(name, "localhost") ||
+           (in_slurm && strcmp(name, in_slurm) == 0);
 }
 
 static int add_host(const struct reader *reader, const char *name)
@@ -127,10 +130,9 @@ static void expand(struct reader *reader, const char *pattern)
         if (number < 0 || last < number || last > INT32_MAX || (*next != ',' && next != close))
             reject(reader, pattern, "a range looks like node[01-16,20]");
         for (; number <= last; number++) {
-            char *name =
+            scoped char *name =
                 format("%.*s%0*ld%s", (int)(open - pattern), pattern, width, number, close + 1);
             expand(reader, name);
-            free(name);
         }
     }
 }
@@ -169,9 +171,8 @@ static void limit_slots(struct reader *reader, const char *word, const char *num
 
 static bool has_key(const char *word, const char *keys)
 {
-    char key[32];
-    snprintf(key, sizeof key, " %.*s ", (int)strcspn(word, "="), word);
-    return strcasestr(keys, key);
+    scoped char *key = trimmed(word, strcspn(word, "="));
+    return is_among(key, keys);
 }
 
 static void take_attribute(struct reader *reader, const char *word)
@@ -202,7 +203,7 @@ static void take_host(struct reader *reader, char *word)
         *bracket = '\0';
         name++;
         slots = bracket[1] ? bracket + 2 : NULL;
-    } else if (!parse_address(word, &address) && (slots = strchr(word, ':'))) {
+    } else if (!address_parse(word, &address) && (slots = strchr(word, ':'))) {
         *slots++ = '\0';
     }
     reader->subject = reader->list->count;
@@ -243,11 +244,8 @@ static size_t word_length(const char *word)
 static bool is_queue(const struct reader *reader, const char *word, const char *host)
 {
     const char *at = strchr(word, '@');
-    if (!at || !reader->has_number || !reader->line)
-        return false;
-    const size_t length = strcspn(host, ".");
-    return strcmp(reader->source, "PE_HOSTFILE") == 0 ||
-           (strcspn(at + 1, ".") == length && strncasecmp(at + 1, host, length) == 0);
+    return at && reader->has_number && reader->line &&
+           (strcmp(reader->source, "PE_HOSTFILE") == 0 || is_same_host(at + 1, host));
 }
 
 // Blanks alone may separate hosts in a list, or in a file of one line, as from `echo $LSB_HOSTS`.
@@ -297,7 +295,7 @@ static void take_line(struct reader *reader, char *line)
 static struct host_list *finish(const struct reader *reader)
 {
     struct host_list *list = reader->list;
-    bool *seen = allocate(reader->hosts->names.count, sizeof *seen);
+    scoped bool *seen = allocate(reader->hosts->names.count, sizeof *seen);
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         struct host_place place = list->places[i];
@@ -311,7 +309,6 @@ static struct host_list *finish(const struct reader *reader)
         if (place.slots > 0)
             list->places[kept++] = place;
     }
-    free(seen);
     list->count = kept;
     if (list->slots < 1 || list->slots > MOST_RANKS)
         errx(EXIT_USAGE, "%s must name hosts with 1 to %d slots in all", reader->source,
@@ -346,10 +343,9 @@ static struct host_list *read_text(struct reader reader, const char *text)
     if (starts_with(text, byte_order_mark))
         text += strlen(byte_order_mark);
     reader.has_many_lines = reader.line && has_many_lines(text, ending);
-    char *copy = format("%s", text);
+    scoped char *copy = format("%s", text);
     for (char *rest = copy; rest; reader.line += reader.line > 0)
         take_line(&reader, strsep(&rest, ending));
-    free(copy);
     return finish(&reader);
 }
 
@@ -360,7 +356,7 @@ struct host_list *hosts_parse(struct hosts *hosts, const char *source, const cha
 
 struct host_list *hosts_read(struct hosts *hosts, const char *source, const char *path)
 {
-    struct bytes text = bytes_of_file(open(path, O_RDONLY | O_CLOEXEC), LONGEST_FILE);
+    scoped_bytes struct bytes text = bytes_of_file(open(path, O_RDONLY | O_CLOEXEC), LONGEST_FILE);
     if (errno)
         err(EXIT_USAGE, "%s cannot read '%s'", source, path);
     if (bytes_size(&text) && memchr(text.memory, '\0', text.end))
@@ -370,7 +366,6 @@ struct host_list *hosts_read(struct hosts *hosts, const char *source, const char
     reader.line = 1;
     struct host_list *list = read_text(reader, text.memory);
     list->is_file = true;
-    bytes_free(&text);
     return list;
 }
 
@@ -396,7 +391,8 @@ struct host_list hosts_merged(const struct host_list *list)
     int highest = 0;
     for (size_t i = 0; i < list->count; i++)
         highest = list->places[i].host > highest ? list->places[i].host : highest;
-    struct host_place **place_of = allocate((size_t)highest + 1, sizeof(struct host_place *));
+    scoped struct host_place **place_of =
+        allocate((size_t)highest + 1, sizeof(struct host_place *));
     for (const struct host_place *next = list->places; next < list->places + list->count; next++) {
         struct host_place *place = place_of[next->host];
         if (!place) {
@@ -408,6 +404,5 @@ struct host_list hosts_merged(const struct host_list *list)
         place->slots += next->slots;
         place->most = most > MOST_RANKS ? 0 : (int)most;
     }
-    free(place_of);
     return merged;
 }

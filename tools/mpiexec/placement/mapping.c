@@ -23,7 +23,8 @@ static int ranks_for_parts(const struct options *options, const struct launch_re
 static void take_mapping(struct options *options, struct spread *spread)
 {
     const struct launch_request *request = &options->requests[TOPIC_MAPPING];
-    char *copy = format("%s", request->value), *rest = copy;
+    scoped char *copy = format("%s", request->value);
+    char *rest = copy;
     const char *unit = strsep(&rest, ":");
     int each = 0;
     if (is_among(unit, " ppr ") && rest) {
@@ -50,7 +51,6 @@ static void take_mapping(struct options *options, struct spread *spread)
         else if (*word && !is_among(word, " oversubscribe "))
             request_refuse(request, "PE=N, HWTCPUS, CORECPUS and OVERSUBSCRIBE may follow a colon");
     }
-    free(copy);
 }
 
 // Intel's launcher can be told to let an allocation outrank I_MPI_PERHOST.

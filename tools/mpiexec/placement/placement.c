@@ -86,15 +86,6 @@ static void start_program_list(const struct program *first, const struct program
                                 : "evenly over the hosts, because the list gives no slots");
 }
 
-// Makes spawned ranks start at the host after that of the last rank.
-static void finish_list(void)
-{
-    if (!cursor.spread)
-        return;
-    cursor.spread = 0;
-    cursor.assigned = room_at(cursor.place);
-}
-
 void runs_add(struct bytes *runs, int appnum, int node)
 {
     struct run *last = runs->end ? (struct run *)(runs->memory + runs->end) - 1 : NULL;
@@ -133,7 +124,7 @@ static void number_ranks(struct bytes *runs, int appnum, int ranks, int *assigne
 static void place_program(const struct program *program, int appnum, struct bytes *runs,
                           int *totals)
 {
-    int *assigned = allocate((size_t)node_count, sizeof *assigned);
+    scoped int *assigned = allocate((size_t)node_count, sizeof *assigned);
     for (int i = 0; i < program->ranks; i++) {
         const int node = next_node();
         assigned[node]++;
@@ -143,7 +134,6 @@ static void place_program(const struct program *program, int appnum, struct byte
     }
     if (options->mapping.ranking != RANKS_AS_MAPPED)
         number_ranks(runs, appnum, program->ranks, assigned);
-    free(assigned);
     for (size_t i = 0; i < cursor.merged.count; i++) {
         const struct host_place *place = &cursor.merged.places[i];
         if (place->most && totals[place->host] > place->most)
@@ -168,7 +158,7 @@ static bool place_spawned(const struct program *program, int appnum, int parent_
 const char *place_ranks(const struct programs *programs, int parent_node, struct bytes *runs)
 {
     const struct program *first = programs->items, *end = first + programs->count;
-    int *totals = allocate((size_t)node_count, sizeof *totals);
+    scoped int *totals = allocate((size_t)node_count, sizeof *totals);
     const char *unknown_host = NULL;
     for (const struct program *program = first; program < end && !unknown_host; program++) {
         const int appnum = (int)(program - first);
@@ -183,7 +173,9 @@ const char *place_ranks(const struct programs *programs, int parent_node, struct
     for (int i = 0, rank = 0; i < (int)(bytes_size(runs) / sizeof *run); rank += run[i++].ranks)
         log_debug("placement: ranks %d to %d run on %s", rank, rank + run[i].ranks - 1,
                   nodes[run[i].node].host);
-    free(totals);
-    finish_list();
+    if (cursor.spread) { // spawned ranks start at the host after that of the last rank
+        cursor.spread = 0;
+        cursor.assigned = room_at(cursor.place);
+    }
     return unknown_host;
 }

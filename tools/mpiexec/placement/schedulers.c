@@ -7,16 +7,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool is_set(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[strspn(value, BLANKS)];
-}
-
 // These files name a host once for each of its slots.
 static struct host_list *read_node_file(struct hosts *hosts, const char *name)
 {
-    struct host_list *list = is_set(name) ? hosts_read(hosts, name, getenv(name)) : NULL;
+    struct host_list *list = is_blank(getenv(name)) ? NULL : hosts_read(hosts, name, getenv(name));
     if (list)
         list->has_slots = true;
     return list;
@@ -34,9 +28,9 @@ static struct host_list *read_lsf(struct hosts *hosts)
     const char *rank_file = getenv("LSB_DJOB_RANKFILE");
     if (rank_file && access(rank_file, R_OK) == 0)
         return read_node_file(hosts, "LSB_DJOB_RANKFILE");
-    const char *name = is_set("LSB_MCPU_HOSTS") ? "LSB_MCPU_HOSTS" : "LSB_HOSTS";
-    return is_set(name) ? hosts_parse(hosts, name, getenv(name))
-                        : read_node_file(hosts, "LSB_DJOB_HOSTFILE");
+    const char *name = is_blank(getenv("LSB_MCPU_HOSTS")) ? "LSB_HOSTS" : "LSB_MCPU_HOSTS";
+    return is_blank(getenv(name)) ? read_node_file(hosts, "LSB_DJOB_HOSTFILE")
+                                  : hosts_parse(hosts, name, getenv(name));
 }
 
 static struct host_list *read_grid_engine(struct hosts *hosts)
@@ -54,23 +48,21 @@ static const struct scheduler known[] = {
 
 static bool any_is_set(const char *names)
 {
-    char *copy = format("%s", names);
-    bool found = false;
-    for (char *rest = copy; rest && !found;)
-        found = is_set(strsep(&rest, " "));
-    free(copy);
-    return found;
+    scoped char *copy = format("%s", names);
+    for (char *rest = copy; rest;)
+        if (!is_blank(getenv(strsep(&rest, " "))))
+            return true;
+    return false;
 }
 
 bool scheduler_is_selected(const struct scheduler *scheduler, const char *selection)
 {
     const bool excludes = *selection == '^';
-    char *copy = format("%s", selection + excludes);
-    bool is_named = false;
-    for (char *rest = copy; rest && !is_named;)
-        is_named = is_among(strsep(&rest, ", "), scheduler->names);
-    free(copy);
-    return is_named != excludes;
+    scoped char *copy = format("%s", selection + excludes);
+    for (char *rest = copy; rest;)
+        if (is_among(strsep(&rest, ", "), scheduler->names))
+            return !excludes;
+    return excludes;
 }
 
 const struct scheduler *scheduler_find(const struct launch_request *request)
@@ -99,17 +91,15 @@ static char *find_command(const struct scheduler *scheduler, const char *name)
 {
     const char *path = getenv("PATH"), *home = getenv(scheduler->home), *arch = getenv("ARC");
     home = home ? home : "/opt/pbs"; // PBS keeps PBS_EXEC in a file of its own
-    char *folders =
+    scoped char *folders =
         format("PATH=%s:%s:%s/bin:%s/bin/%s", path ? path : "", home, home, home, arch ? arch : "");
-    char *found = search_path(name, &(struct words){&folders, 1}, NULL);
-    free(folders);
-    return found;
+    return search_path(name, &(struct words){&folders, 1}, NULL);
 }
 
 struct words scheduler_command(const struct scheduler *scheduler)
 {
     struct words command = {0};
-    char *copy = format("%s", scheduler->commands);
+    scoped char *copy = format("%s", scheduler->commands);
     for (char *rest = copy; rest && *rest && !command.count;) {
         char *option = strsep(&rest, ","), *path = find_command(scheduler, strsep(&option, " "));
         if (path)
@@ -117,7 +107,6 @@ struct words scheduler_command(const struct scheduler *scheduler)
         if (path && option)
             words_add(&command, option);
     }
-    free(copy);
     return command;
 }
 

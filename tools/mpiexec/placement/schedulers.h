@@ -36,6 +36,7 @@ struct host_list *slurm_hosts(struct hosts *hosts);
 
 // How many components a heterogeneous job has; 0 for any other job.
 int slurm_components(void);
+// The hosts of one component, or with -1 those of a job that is not heterogeneous.
 struct host_list *slurm_component(struct hosts *hosts, int component);
 
 // Hosts can share a job step only if their shapes are equal.

@@ -1,6 +1,7 @@
 // Slurm's allocations, and the job steps that start agents in them.
 #include "common/compiler.h"
 #include "mpiexec/bytes.h"
+#include "mpiexec/commands.h"
 #include "mpiexec/options/programs.h"
 #include "mpiexec/placement/schedulers.h"
 
@@ -8,7 +9,6 @@
 #include <err.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -32,11 +32,11 @@ static void take_task_counts(struct host_list *list, const char *counts)
     }
 }
 
-static struct host_list *read_allocation(struct hosts *hosts, const char *suffix)
+struct host_list *slurm_component(struct hosts *hosts, int component)
 {
-    char names[64], counts[64];
-    snprintf(names, sizeof names, "SLURM_JOB_NODELIST%s", suffix);
-    snprintf(counts, sizeof counts, "SLURM_TASKS_PER_NODE%s", suffix);
+    scoped char *suffix = component < 0 ? format("%s", "") : format("_HET_GROUP_%d", component);
+    scoped char *names = format("SLURM_JOB_NODELIST%s", suffix);
+    scoped char *counts = format("SLURM_TASKS_PER_NODE%s", suffix);
     const char *text = getenv(names);
     struct host_list *list = hosts_parse(hosts, names, text ? text : "");
     take_task_counts(list, getenv(counts));
@@ -47,18 +47,10 @@ static struct host_list *read_allocation(struct hosts *hosts, const char *suffix
 int slurm_components(void)
 {
     for (int count = 0;; count++) {
-        char name[64];
-        snprintf(name, sizeof name, "SLURM_JOB_NODELIST_HET_GROUP_%d", count);
+        scoped char *name = format("SLURM_JOB_NODELIST_HET_GROUP_%d", count);
         if (!getenv(name))
             return count;
     }
-}
-
-struct host_list *slurm_component(struct hosts *hosts, int component)
-{
-    char suffix[32];
-    snprintf(suffix, sizeof suffix, "_HET_GROUP_%d", component);
-    return read_allocation(hosts, suffix);
 }
 
 struct host_list *slurm_hosts(struct hosts *hosts)
@@ -70,7 +62,7 @@ struct host_list *slurm_hosts(struct hosts *hosts)
     const char *names = getenv("SLURM_JOB_NODELIST");
     if (!components && (!names || !*names))
         return NULL;
-    struct host_list *all = components ? slurm_component(hosts, 0) : read_allocation(hosts, "");
+    struct host_list *all = slurm_component(hosts, components ? 0 : -1);
     for (int i = 1; i < components; i++)
         all = hosts_join(hosts, all, slurm_component(hosts, i));
     return all;
@@ -102,36 +94,31 @@ static bool has_variable(const char *start)
     return false;
 }
 
-// Returns the output of `scontrol show`, ended by a NUL. It is empty if the command fails.
-static struct bytes show(char *subject, char *name)
+// Returns the output of `scontrol show`, which is empty if the command fails. The caller frees it.
+static char *show(char *subject, char *name)
 {
     char *command[] = {"scontrol", "--details", "show", subject, name, NULL};
     int ends[2], status;
-    pid_t pid;
-    posix_spawn_file_actions_t actions;
-    if (pipe2(ends, O_CLOEXEC) || posix_spawn_file_actions_init(&actions) ||
-        posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO))
+    if (pipe2(ends, O_CLOEXEC))
         errx(EXIT_FAILURE, "cannot run scontrol (raise `ulimit -n`)");
-    const bool runs = !posix_spawnp(&pid, command[0], &actions, NULL, command, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    const pid_t pid = run_command(command, environ, -1, ends[1]);
     close(ends[1]);
     struct bytes text = bytes_of_file(ends[0], LONGEST_DESCRIPTION);
-    if (!runs || waitpid(pid, &status, 0) != pid || status != 0)
+    if (!pid || waitpid(pid, &status, 0) != pid || status != 0)
         text.end = 0;
     bytes_add(&text, "", 1);
-    return text;
+    return text.memory;
 }
 
 // Without a task plug-in that binds, srun warns even about --cpu-bind=none, and --quiet does not
 // stop it.
 static bool may_bind_tasks(void)
 {
-    struct bytes text = show("config", NULL);
-    const char *line = strstr(text.memory, "\nTaskPlugin ");
+    scoped char *text = show("config", NULL);
+    const char *line = strstr(text, "\nTaskPlugin ");
     char plugins[16] = "";
     if (line)
         sscanf(line, " TaskPlugin = %15s", plugins);
-    bytes_free(&text);
     return strcmp(plugins, "task/none") != 0 && strcmp(plugins, "(null)") != 0;
 }
 
@@ -158,10 +145,10 @@ static void learn_gpus(void)
         !has_variable("SLURM_GPUS_PER_TASK") && !has_variable("SLURM_GPUS_PER_SOCKET") &&
         !has_variable("SLURM_NTASKS_PER_GPU") && !(per_task && strstr(per_task, "gpu")))
         return;
-    struct bytes text = show("job", getenv("SLURM_JOB_ID"));
-    if (!*text.memory)
+    scoped char *text = show("job", getenv("SLURM_JOB_ID"));
+    if (!*text)
         errx(EXIT_FAILURE, "cannot count each host's GPUs; `scontrol show job` must work here");
-    for (char *rest = text.memory; rest;) {
+    for (char *rest = text; rest;) {
         char *line = strsep(&rest, "\n");
         line += strspn(line, " ");
         const char *resources = strstr(line, " GRES=");
@@ -173,7 +160,6 @@ static void learn_gpus(void)
         for (size_t i = 0; i < list->count; i++)
             shape_of(list->places[i].host)->gpus = gpus;
     }
-    bytes_free(&text);
 }
 
 // Slurm 22.05 may refuse a per-host count of GPUs that another host of the job lacks, and it
@@ -215,40 +201,31 @@ static void clear_step_variables(void)
         "SLURM_NPROCS",    "SLURM_CPUS_PER_",  "SRUN_CPUS_PER_",    "SLURM_TRES_",
         "SLURM_GPUS",      "SLURM_GPU_BIND",   "SLURM_GRES",        "SLURM_STEP_GRES",
         "SLURM_MEM_PER_",  "SLURM_EXACT",      "SLURM_EXCLUSIVE",   "SLURM_LABELIO",
-        "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE",  "SLURM_BCAST"};
-    struct words names = {0};
+        "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE",  "SRUN_OUTPUT",
+        "SRUN_ERROR",      "SLURM_BCAST"};
+    scoped_words struct words names = {0};
     for (char **variable = environ; *variable; variable++)
         for (size_t i = 0; i < length_of(unwanted); i++)
             if (starts_with(*variable, unwanted[i]))
                 words_take(&names, format("%.*s", (int)strcspn(*variable, "="), *variable));
     for (size_t i = 0; i < names.count; i++)
         unsetenv(names.items[i]);
-    words_free(&names);
 }
 
 struct words slurm_step_command(struct step_shape shape, const char *hosts, int count)
 {
-    // One task on each host, with all that the job has there, beside any other step.
-    static const char *const fixed[] = {"srun",
-                                        "--ntasks-per-node=1",
-                                        "--overlap",
-                                        "--whole",
-                                        "--mpi=none",
-                                        "--input=all",
-                                        "--export=ALL",
-                                        "--wait=0",
-                                        "--kill-on-bad-exit=0",
-                                        "--chdir=/",
-                                        "--job-name=mpiexec",
-                                        "--quiet"};
     clear_step_variables(); // the ranks get their environment from a copy made earlier
-    // This is srun's --external-launcher, which Slurm before 23.11 would refuse as an option but
-    // ignores as a variable. Such a step consumes no resources and may use all that the job has on
-    // its hosts. The options above and below ask older versions for the same.
+    // srun reads this variable as --external-launcher, although its manual lists only the option.
+    // Slurm before 23.11 would refuse the option, but ignores the variable. Such a step consumes no
+    // resources and may use all that the job has on its hosts, so Slurm ignores --ntasks-per-node
+    // and --gres. Those options, --overlap and --whole ask older versions for the same.
     setenv("SLURM_EXTERNAL_LAUNCHER", "1", 1);
     struct words command = {0};
-    for (size_t i = 0; i < length_of(fixed); i++)
-        words_add(&command, fixed[i]);
+    // One task on each host, with all that the job has there, beside any other step.
+    words_split(&command,
+                "srun --ntasks-per-node=1 --overlap --whole --mpi=none --input=all --export=ALL "
+                "--wait=0 --kill-on-bad-exit=0 --chdir=/ --job-name=mpiexec --quiet",
+                " ");
     if (shape.component >= 0)
         words_take(&command, format("--het-group=%d", shape.component));
     if (allocation.may_bind)

@@ -2,12 +2,11 @@
 #include "mpiexec/remote/agent.h"
 
 #include "common/log.h"
-#include "mpiexec/deadline.h"
+#include "mpiexec/loop.h"
 #include "mpiexec/output/stdin.h"
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
 
-#include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -59,14 +58,12 @@ static void read_credentials(void)
 
 static bool send_hello(int socket, enum purpose purpose, double deadline)
 {
-    struct agent_hello agent_hello = {credentials.agent_secret, credentials.node, purpose,
-                                      machine_identify(), ""};
+    struct agent_hello hello = {credentials.agent_secret, credentials.node, purpose,
+                                machine_identify(), .probe = probe};
     const char *host = getenv("SLURMD_NODENAME");
-    snprintf(agent_hello.host, sizeof agent_hello.host, "%s", host ? host : "");
-    agent_hello.probe = probe;
+    snprintf(hello.host, sizeof hello.host, "%s", host ? host : "");
     struct secret answer;
-    if (fcntl(socket, F_SETFL, 0) ||
-        send(socket, &agent_hello, sizeof agent_hello, MSG_NOSIGNAL) < 0 ||
+    if (fcntl(socket, F_SETFL, 0) || send(socket, &hello, sizeof hello, MSG_NOSIGNAL) < 0 ||
         !read_all(socket, &answer, sizeof answer, deadline))
         return false;
     errno = EPROTO;
@@ -119,7 +116,7 @@ static int find_root(void)
         if (!is_own_address(&credentials.addresses[i]))
             addresses[count++] = credentials.addresses[i];
     if (count == 0)
-        inet_pton(AF_INET6, "::ffff:127.0.0.1", &addresses[count++]);
+        address_parse("127.0.0.1", &addresses[count++]);
     return connect_to_root(addresses, count, FOR_LINK);
 }
 
@@ -151,11 +148,10 @@ void agent_connect(struct options *options)
 {
     read_credentials();
     uplink = (struct link){.watch.fd = find_root(), .peer = ROOT, .broken = lose_root};
-    struct bytes setup = read_setup(uplink.watch.fd);
+    scoped_bytes struct bytes setup = read_setup(uplink.watch.fd);
     struct streams streams;
     if (!setup_apply(&setup, options, &streams))
         errx(EXIT_FAILURE, "mpiexec has sent a malformed setup");
-    bytes_free(&setup);
     credentials.node = self.node;
     has_input = streams.input < 0;
     replace_stream(STDIN_FILENO,

@@ -27,7 +27,7 @@ static const char *const per_host_variables[] = {
     "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"};
 
 struct setup {
-    int32_t node, fanout, checkpoint_signal;
+    int32_t node, checkpoint_signal;
     uint32_t umask;
     bool tags_output, reports_bindings, merges_output, has_input, logs;
     struct universe universe;
@@ -74,33 +74,31 @@ static void describe_process(struct setup *setup, struct bytes *fields)
     for (size_t i = 0; i < length_of(carried_limits); i++)
         setup->limits[i] = start_inherited_limit(carried_limits[i]);
     // Keeps the user's symbolic links, which automounters need.
-    char *directory = get_current_dir_name();
+    scoped char *directory = get_current_dir_name();
     bytes_add_field(fields, FIELD_DIRECTORY, directory ? directory : "/");
-    free(directory);
-    bytes_add_fields(fields, FIELD_INHERITED, start_inherited_environment());
 }
 
 struct bytes setup_write(const struct options *options, int node)
 {
     struct setup setup = {.node = node,
-                          .fanout = self.remote.fanout,
                           .checkpoint_signal = checkpoint_signal,
                           .tags_output = options->tag_output,
                           .reports_bindings = options->report_bindings,
                           .merges_output = output_is_merged(),
                           .logs = log_is_on,
                           .universe = self.universe};
-    struct bytes fields = {0}, whole = {0};
+    scoped_bytes struct bytes fields = {0};
+    struct bytes whole = {0};
     describe_process(&setup, &fields);
     if (rank_find(0, 0)->node == node)
         describe_input(&setup, &fields);
     bytes_add_field(&fields, FIELD_HOST, nodes[node].host);
     bytes_add_field(&fields, FIELD_BINDING, binding_rule_name(options->bind_to));
     bytes_add_fields(&fields, FIELD_SSH, &self.remote.ssh);
+    bytes_add_fields(&fields, FIELD_INHERITED, &options->inherited);
     bytes_add_fields(&fields, FIELD_VARIABLE, &options->environment);
     bytes_add_frame(&whole, (struct frame_header){.kind = KIND_SETUP, .from = ROOT, .to = node},
                     &setup, sizeof setup, bytes_first(&fields), bytes_size(&fields));
-    bytes_free(&fields);
     return whole;
 }
 
@@ -162,10 +160,9 @@ bool setup_apply(const struct bytes *bytes, struct options *options, struct stre
     if (bytes_size(bytes) <= sizeof setup || end[-1])
         return false;
     memcpy(&setup, first, sizeof setup);
-    self =
-        (struct self){.node = setup.node,
-                      .universe = setup.universe,
-                      .remote = {.host_timeout = credentials.host_timeout, .fanout = setup.fanout}};
+    self = (struct self){.node = setup.node,
+                         .universe = setup.universe,
+                         .remote.host_timeout = credentials.host_timeout};
     *options = (struct options){.tag_output = setup.tags_output,
                                 .report_bindings = setup.reports_bindings,
                                 .checkpoints.policy.signal = setup.checkpoint_signal};

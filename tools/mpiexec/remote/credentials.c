@@ -1,10 +1,9 @@
 // Holds the credentials, and finds out whether two hosts are on one physical machine.
 #include "mpiexec/remote/credentials.h"
 
-#include "mpiexec/deadline.h"
+#include "common/clock.h"
 
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 // Boot times within this many nanoseconds are equal. Two machines that boot together differ by far
@@ -19,8 +18,10 @@ static int64_t boot_time(void)
 {
     int64_t earliest = INT64_MAX;
     for (int i = 0; i < CLOCK_READINGS; i++) {
-        const int64_t running = nanoseconds_on(CLOCK_MONOTONIC);
-        const int64_t booted = nanoseconds_on(CLOCK_REALTIME) - running;
+        const int64_t running = clock_now();
+        struct timespec date;
+        clock_gettime(CLOCK_REALTIME, &date);
+        const int64_t booted = date.tv_sec * SECOND + date.tv_nsec - running;
         earliest = booted < earliest ? booted : earliest;
     }
     return earliest;

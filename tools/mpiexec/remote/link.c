@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -59,9 +58,8 @@ void link_tick(struct link *link, int most_ticks)
     send_message(link->peer, heartbeat, 0);
     if (++link->silent_ticks < most_ticks)
         return;
-    char how[128];
-    snprintf(how, sizeof how, "it has not answered within %g s (LUCID_HOST_TIMEOUT)",
-             self.remote.host_timeout);
+    scoped char *how =
+        format("it has not answered within %g s (LUCID_HOST_TIMEOUT)", self.remote.host_timeout);
     link->broken(link->peer, how);
 }
 

@@ -5,8 +5,6 @@
 #include "mpiexec/bytes.h"
 #include "mpiexec/loop.h"
 
-#include <stdbool.h>
-
 // The host timeout is counted in timer ticks that this process has handled, so a process that was
 // itself suspended does not time out its peer. An agent times out first, so its ranks are dead by
 // the time that the root continues without it.

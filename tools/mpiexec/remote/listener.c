@@ -17,7 +17,7 @@ enum { MOST_PENDING = 128 };
 
 struct pending {
     struct watch watch;
-    struct agent_hello agent_hello;
+    struct agent_hello hello;
     size_t received;
     TAILQ_ENTRY(pending) link;
 };
@@ -41,18 +41,18 @@ static int forget(struct pending *pending)
 static void read_hello(void *owner)
 {
     struct pending *pending = owner;
-    const ssize_t got = recv(pending->watch.fd, (char *)&pending->agent_hello + pending->received,
-                             sizeof pending->agent_hello - pending->received, MSG_DONTWAIT);
+    const ssize_t got = recv(pending->watch.fd, (char *)&pending->hello + pending->received,
+                             sizeof pending->hello - pending->received, MSG_DONTWAIT);
     pending->received += got > 0 ? (size_t)got : 0;
-    const bool is_whole = pending->received == sizeof pending->agent_hello;
+    const bool is_whole = pending->received == sizeof pending->hello;
     if (!is_whole && (got > 0 || (got < 0 && errno == EAGAIN)))
         return;
-    const struct agent_hello agent_hello = pending->agent_hello;
+    const struct agent_hello hello = pending->hello;
     const int socket = forget(pending);
-    if (is_whole && secrets_match(agent_hello.secret, credentials.agent_secret) &&
+    if (is_whole && secrets_match(hello.secret, credentials.agent_secret) &&
         send(socket, &credentials.root_secret, sizeof credentials.root_secret, MSG_NOSIGNAL) > 0) {
-        address_tally_add(&probes, agent_hello.probe);
-        node_connected(&agent_hello, socket);
+        address_tally_add(&probes, hello.probe);
+        node_connected(&hello, socket);
     } else {
         close(socket);
     }

@@ -1,9 +1,9 @@
 // The root's table of nodes. It starts their agents, and notices when one connects or is lost.
 #include "mpiexec/remote/nodes.h"
 
-#include "mpiexec/deadline.h"
 #include "mpiexec/exit_policy.h"
 #include "mpiexec/launch.h"
+#include "mpiexec/loop.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/output/output.h"
 #include "mpiexec/output/stdin.h"
@@ -12,15 +12,13 @@
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/remote_launchers.h"
 #include "mpiexec/saving/checkpoints.h"
-#include "mpiexec/server/services.h"
+#include "mpiexec/server/server.h"
 
 #include <assert.h>
-#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/socket.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 struct self self;
@@ -28,25 +26,12 @@ struct node *nodes;
 int node_count;
 
 static const struct options *options;
-static struct watch ticker;
-static void (*on_tick)(void);
-
-static void take_tick(void *unused)
-{
-    uint64_t ticks; // ticks that were missed while we were suspended count as one
-    if (read(ticker.fd, &ticks, sizeof ticks) > 0)
-        on_tick();
-}
+static struct timer ticker;
 
 void start_ticking(void (*tick)(void))
 {
-    const double seconds = self.remote.host_timeout / TICKS_PER_TIMEOUT;
-    const struct timespec period = {(time_t)seconds,
-                                    (long)((seconds - (double)(time_t)seconds) * 1e9)};
-    on_tick = tick;
-    ticker = (struct watch){.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), .ready = take_tick};
-    timerfd_settime(ticker.fd, 0, &(struct itimerspec){period, period}, NULL);
-    loop_watch(&ticker, EPOLLIN);
+    ticker.expired = tick;
+    timer_set(&ticker, (int64_t)(self.remote.host_timeout * SECOND / TICKS_PER_TIMEOUT), true);
 }
 
 struct link *link_towards(int node)
@@ -124,9 +109,8 @@ static void tick(void)
         } else if (node->state == NODE_STARTING &&
                    nodes[node->started_by].state == NODE_CONNECTED &&
                    ++node->link.silent_ticks >= TICKS_PER_TIMEOUT) {
-            char how[128];
-            snprintf(how, sizeof how, "it has not called back within %g s (LUCID_HOST_TIMEOUT)",
-                     self.remote.host_timeout);
+            scoped char *how = format("it has not called back within %g s (LUCID_HOST_TIMEOUT)",
+                                      self.remote.host_timeout);
             lose(i, how);
         }
     }
@@ -165,7 +149,8 @@ static int neighbour_of(int number)
 
 void nodes_start_agents(void)
 {
-    int *distant = allocate((size_t)node_count, sizeof *distant), count = 0;
+    scoped int *distant = allocate((size_t)node_count, sizeof *distant);
+    int count = 0;
     for (int i = ROOT + 1; i < node_count; i++) {
         if (nodes[i].state != NODE_IDLE || nodes[i].part < 0)
             continue;
@@ -188,7 +173,6 @@ void nodes_start_agents(void)
             start_by_scheduler(distant[i]);
     else
         start_by_tree(distant, count);
-    free(distant);
 }
 
 void handle_agent_failed(const struct agent_failed *message, struct delivery delivery)
@@ -199,14 +183,13 @@ void handle_agent_failed(const struct agent_failed *message, struct delivery del
 
 // Finds the node that a hello is from. One srun starts many agents with the same credentials, so
 // such an agent knows only its host's name until it gets its setup.
-static struct node *find_sender(const struct agent_hello *agent_hello)
+static struct node *find_sender(const struct agent_hello *hello)
 {
     for (int i = ROOT + 1; i < node_count; i++) {
-        const bool is_meant =
-            agent_hello->node == NODE_BY_NAME
-                ? nodes[i].link.watch.fd < 0 && nodes[i].started_by == ROOT &&
-                      strncmp(nodes[i].host, agent_hello->host, sizeof agent_hello->host) == 0
-                : agent_hello->node == i;
+        const bool is_meant = hello->node == NODE_BY_NAME
+                                  ? nodes[i].link.watch.fd < 0 && nodes[i].started_by == ROOT &&
+                                        strncmp(nodes[i].host, hello->host, sizeof hello->host) == 0
+                                  : hello->node == i;
         if (is_meant && nodes[i].state == NODE_STARTING)
             return &nodes[i];
     }
@@ -216,19 +199,18 @@ static struct node *find_sender(const struct agent_hello *agent_hello)
 // The setup is sent ahead of the messages that were queued for the node.
 static void open_link(struct node *node, int socket)
 {
-    struct bytes waiting = node->link.unsent;
+    scoped_bytes struct bytes waiting = node->link.unsent;
     node->link.unsent = setup_write(options, (int)(node - nodes));
     bytes_add(&node->link.unsent, bytes_first(&waiting), bytes_size(&waiting));
-    bytes_free(&waiting);
     link_open(&node->link, socket);
 }
 
-void node_connected(const struct agent_hello *agent_hello, int socket)
+void node_connected(const struct agent_hello *hello, int socket)
 {
-    struct node *node = find_sender(agent_hello);
-    const uint32_t purpose = agent_hello->purpose;
+    struct node *node = find_sender(hello);
+    const uint32_t purpose = hello->purpose;
     if (node && purpose == FOR_LINK && node->link.watch.fd < 0) {
-        node->machine = agent_hello->machine;
+        node->machine = hello->machine;
         open_link(node, socket);
     } else if (node && purpose == FOR_INPUT) {
         stdin_forward(STDIN_FILENO, socket);
@@ -243,7 +225,7 @@ void node_connected(const struct agent_hello *agent_hello, int socket)
     }
 }
 
-static bool any_agent_is(enum node_state state)
+bool any_agent_is(enum node_state state)
 {
     for (int i = ROOT + 1; i < node_count; i++)
         if (nodes[i].state == state && !nodes[i].has_closed)
@@ -253,17 +235,7 @@ static bool any_agent_is(enum node_state state)
 
 bool nodes_are_many(void)
 {
-    return on_tick;
-}
-
-bool nodes_are_awaited(void)
-{
-    return any_agent_is(NODE_STARTING);
-}
-
-bool nodes_are_open(void)
-{
-    return any_agent_is(NODE_CONNECTED);
+    return ticker.expired;
 }
 
 struct share node_share(int number)

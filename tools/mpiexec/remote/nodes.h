@@ -69,13 +69,12 @@ int node_named(const char *host);
 // Starts the agents of the idle nodes that have ranks.
 void nodes_start_agents(void);
 // Takes ownership of an agent's connection, whose hello has been authenticated.
-void node_connected(const struct agent_hello *agent_hello, int socket);
+void node_connected(const struct agent_hello *hello, int socket);
 
-// Whether any agent has been started; whether any has yet to connect; whether any may still have
-// processes.
+// Whether any agent has been started.
 bool nodes_are_many(void);
-bool nodes_are_awaited(void);
-bool nodes_are_open(void);
+// Whether any agent is in that state, apart from those whose processes have all ended.
+bool any_agent_is(enum node_state state);
 
 // A node's share of its machine's processors, which the nodes on that machine divide by their
 // ranks.

@@ -3,6 +3,7 @@
 
 #include "common/compiler.h"
 #include "common/log.h"
+#include "mpiexec/outcome.h"
 #include "mpiexec/output/output.h"
 #include "mpiexec/placement/schedulers.h"
 #include "mpiexec/remote/messages.h"
@@ -13,10 +14,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 struct remote_launcher {
@@ -76,28 +75,24 @@ static void remove_files(struct words *files)
     words_free(files);
 }
 
-// Frees the command, and takes ownership of the files. Returns NULL if the command cannot run.
-static struct remote_launcher *start(struct words *command, struct words files, const int *numbers,
-                                     int count, bool by_name)
+// Takes ownership of the files. Returns NULL if the command cannot run.
+static struct remote_launcher *start(const struct words *command, struct words files,
+                                     const int *numbers, int count, bool by_name)
 {
     const pid_t pid = run(command->items, by_name ? NODE_BY_NAME : numbers[0]);
     log_debug("remote launcher: running %s for %d of the agents, from node %d on",
               command->items[0], count, numbers[0]);
-    struct remote_launcher *launcher = NULL;
     if (pid < 0) {
-        char how[320];
-        snprintf(how, sizeof how, "cannot run '%.200s': %s", command->items[0], strerror(errno));
+        scoped char *how = format("cannot run '%.200s': %s", command->items[0], strerror(errno));
         remove_files(&files);
         send_text(ROOT, agent_failed, how, numbers[0]);
-    } else {
-        launcher = allocate(1, sizeof *launcher);
-        *launcher = (struct remote_launcher){pid, format("%s", basename(command->items[0])),
-                                             allocate((size_t)count, sizeof *numbers), count,
-                                             .files = files};
-        memcpy(launcher->nodes, numbers, (size_t)count * sizeof *numbers);
-        LIST_INSERT_HEAD(&launchers, launcher, link);
+        return NULL;
     }
-    words_free(command);
+    struct remote_launcher *launcher = allocate(1, sizeof *launcher);
+    *launcher = (struct remote_launcher){pid, format("%s", basename(command->items[0])),
+                                         allocate((size_t)count, sizeof *numbers), count, files};
+    memcpy(launcher->nodes, numbers, (size_t)count * sizeof *numbers);
+    LIST_INSERT_HEAD(&launchers, launcher, link);
     return launcher;
 }
 
@@ -112,14 +107,13 @@ static struct words write_credentials(int node)
     for (size_t i = 0; i < length_of(folders); i++) {
         if (!starts_with(folders[i], "/"))
             continue;
-        char *path = format("%s/.lucid-agent-XXXXXX", folders[i]);
+        scoped char *path = format("%s/.lucid-agent-XXXXXX", folders[i]);
         const int fd = mkostemp(path, O_CLOEXEC);
         const bool is_written = fd >= 0 && write(fd, &copy, sizeof copy) == sizeof copy;
         if (fd >= 0 && close(fd) == 0 && is_written)
             words_add(&files, path);
         else if (fd >= 0)
             unlink(path);
-        free(path);
     }
     return files;
 }
@@ -159,17 +153,17 @@ static struct remote_launcher *start_on(const struct words *prefix, const char *
                                 "0123456789/._+-";
     const char *name = basename(prefix->items[0]);
     const bool is_pbs = is_among(name, " pbs_tmrsh pbsdsh ");
-    struct words command = {0}, files = is_pbs ? write_credentials(node) : (struct words){0};
+    scoped_words struct words command = {0};
+    const struct words files = is_pbs ? write_credentials(node) : (struct words){0};
     words_add_all(&command, prefix);
     words_add(&command, host);
-    char *path = own_path();
+    scoped char *path = own_path();
     if (is_pbs || (is_among(name, " blaunch qrsh ") && !path[strspn(path, plain)])) {
         words_add(&command, path);
         words_add(&command, AGENT_OPTION);
     } else {
         words_take(&command, shell_command(path));
     }
-    free(path);
     words_add_all(&command, &files);
     return start(&command, files, &node, 1, false);
 }
@@ -180,10 +174,9 @@ void handle_start_agent(const struct start_agent *message, struct delivery deliv
         start_on(&self.remote.ssh, delivery.payload, message->node);
         return;
     }
-    struct words command = {0};
-    words_take(&command, own_path());
-    words_add(&command, AGENT_OPTION);
-    start(&command, (struct words){0}, &message->node, 1, false);
+    scoped char *path = own_path();
+    start(&(struct words){(char *[]){path, AGENT_OPTION, NULL}, 2}, (struct words){0},
+          &message->node, 1, false);
 }
 
 void start_by_scheduler(int number)
@@ -196,13 +189,12 @@ void start_by_scheduler(int number)
 
 static void start_step(struct step_shape shape, const int *numbers, int count)
 {
-    struct bytes list = {0};
+    scoped_bytes struct bytes list = {0};
     for (int i = 0; i < count; i++) {
         bytes_add(&list, nodes[numbers[i]].host, strlen(nodes[numbers[i]].host));
         bytes_add(&list, i + 1 < count ? "," : "", 1);
     }
-    struct words command = slurm_step_command(shape, list.memory, count);
-    bytes_free(&list);
+    scoped_words struct words command = slurm_step_command(shape, list.memory, count);
     words_take(&command, own_path());
     words_add(&command, AGENT_OPTION);
     start(&command, (struct words){0}, numbers, count, true);
@@ -210,9 +202,9 @@ static void start_step(struct step_shape shape, const int *numbers, int count)
 
 void start_by_slurm(const int *numbers, int count)
 {
-    struct step_shape *shapes = allocate((size_t)count, sizeof *shapes);
-    bool *is_started = allocate((size_t)count, sizeof *is_started);
-    int *members = allocate((size_t)count, sizeof *members);
+    scoped struct step_shape *shapes = allocate((size_t)count, sizeof *shapes);
+    scoped bool *is_started = allocate((size_t)count, sizeof *is_started);
+    scoped int *members = allocate((size_t)count, sizeof *members);
     for (int i = 0; i < count; i++)
         shapes[i] = slurm_step_shape(nodes[numbers[i]].host);
     for (int first = 0; first < count; first++) {
@@ -228,9 +220,6 @@ void start_by_slurm(const int *numbers, int count)
         }
         start_step(shapes[first], members, size);
     }
-    free(members);
-    free(is_started);
-    free(shapes);
 }
 
 // A scheduler refuses a host that it has not granted, and Grid Engine may be set to refuse all.
@@ -252,10 +241,7 @@ void remote_launcher_reaped(pid_t pid, int status)
     struct remote_launcher *launcher = LIST_FIND(&launchers, pid, pid);
     if (!launcher)
         return;
-    char how[320];
-    snprintf(how, sizeof how, "%.200s %s %d", launcher->name,
-             WIFSIGNALED(status) ? "was killed by signal" : "exited with status",
-             WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    scoped char *end = describe_end(status), *how = format("%.200s %s", launcher->name, end);
     const bool has_failed = status != 0 && !try_ssh(launcher, how);
     for (int i = 0; has_failed && i < launcher->count; i++)
         send_text(ROOT, agent_failed, how, launcher->nodes[i]);

@@ -5,7 +5,6 @@
 #include "mpiexec/remote/nodes.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
 #define MESSAGE_SIZE(name) sizeof(struct name),
 static const size_t record_sizes[] = {MESSAGES(MESSAGE_SIZE)};
@@ -60,8 +59,6 @@ static void dispatch(struct frame_header frame, const char *body)
         break;
     switch (frame.kind) {
         MESSAGES(MESSAGE_CASE)
-    default:
-        break;
     }
 }
 
@@ -81,7 +78,7 @@ bool deliver_messages(int sender, struct bytes *arrived)
         if (bytes_size(arrived) - sizeof frame < frame.size)
             break;
         // An aligned copy, which stays valid if the handler sends messages.
-        char *body = allocate(1, frame.size + 1);
+        scoped char *body = allocate(1, frame.size + 1);
         memcpy(body, bytes_first(arrived) + sizeof frame, frame.size);
         arrived->start += sizeof frame + frame.size;
         if (frame.to == self.node)
@@ -89,7 +86,6 @@ bool deliver_messages(int sender, struct bytes *arrived)
         else
             route(frame, body, body + record_sizes[frame.kind],
                   frame.size - record_sizes[frame.kind]);
-        free(body);
     }
     return true;
 }

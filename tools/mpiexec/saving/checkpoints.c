@@ -8,14 +8,12 @@
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
-#include "mpiexec/saving/worker.h"
 #include "mpiexec/supervisor.h"
 
 #include <assert.h>
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 // The shortest period for a job on several hosts. Each checkpoint closes the network, and the ranks
@@ -35,7 +33,7 @@ int checkpoint_signal;
 
 static const struct options *options;
 static STAILQ_HEAD(, task) tasks = STAILQ_HEAD_INITIALIZER(tasks);
-static struct watch timer = {.fd = -1};
+static struct timer timer;
 static bool is_recording;
 
 // The state of the first task in the queue, while it runs.
@@ -72,19 +70,16 @@ static bool is_ending(void)
 static void set_timer(void)
 {
     const int64_t least = nodes_are_many() ? LEAST_MULTI_NODE_PERIOD : 0;
-    const int64_t period = max64(options->checkpoints.policy.period, least);
-    if (timer.fd >= 0)
-        timerfd_settime(timer.fd, 0,
-                        &(struct itimerspec){.it_value = {period / SECOND, period % SECOND}}, NULL);
+    const int64_t period = options->checkpoints.policy.period;
+    if (period)
+        timer_set(&timer, max64(period, least), false);
 }
 
 // Makes the path absolute, because other hosts may not have our working directory.
 static char *absolute(const char *path)
 {
-    char *here = path && *path != '/' ? get_current_dir_name() : NULL;
-    char *whole = here ? format("%s/%s", here, path) : path ? format("%s", path) : NULL;
-    free(here);
-    return whole;
+    scoped char *here = path && *path != '/' ? get_current_dir_name() : NULL;
+    return here ? format("%s/%s", here, path) : path ? format("%s", path) : NULL;
 }
 
 static struct task *add_task(struct save_request request, int origin, const char *directory)
@@ -249,10 +244,9 @@ void checkpoints_lose_node(int node)
 }
 
 // If a task is queued, the timer is ignored, and the end of that task sets it again.
-static void take_timer(void *unused)
+static void take_timer(void)
 {
-    uint64_t rings;
-    if (read(timer.fd, &rings, sizeof rings) < 0 || !STAILQ_EMPTY(&tasks) || is_ending())
+    if (!STAILQ_EMPTY(&tasks) || is_ending())
         return;
     add_task((struct save_request){.cause = SAVE_BY_LAUNCHER}, ROOT,
              options->checkpoints.directory);
@@ -262,10 +256,7 @@ static void take_timer(void *unused)
 void checkpoints_start(const struct options *given)
 {
     options = given;
-    if (!options->checkpoints.policy.period)
-        return;
-    timer = (struct watch){.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), .ready = take_timer};
-    loop_watch(&timer, EPOLLIN);
+    timer.expired = take_timer;
     set_timer();
 }
 

@@ -6,6 +6,8 @@
 #include "mpiexec/options/options.h"
 #include "mpiexec/remote/messages.h"
 
+#include <limits.h>
+
 // Call it once in the front process. It exits if the options conflict or the directory is unusable.
 void checkpoints_configure(struct options *options);
 
@@ -47,3 +49,25 @@ void restart_jobs(const struct options *options);
 
 // In a worker: turns this node's blank processes into the ranks of its part of the checkpoint.
 void restore_node(const char *path, const struct start_worker *work, int (*start_recorder)(void));
+
+// The worker is a child of the supervisor that saves or restores one node's ranks.
+
+// Shared by the front process, the supervisor and the worker.
+struct checkpoint_record {
+    uint64_t lineage;
+    uint64_t number; // of the job's last checkpoint; 0 before the first
+    char directory[PATH_MAX];
+    bool input_goes_on; // all standard input that the last run read has reached its rank
+    // The worker sets these. While it `holds_job`, the ranks cannot continue without it.
+    bool holds_job;
+    bool has_ended_well;
+    char words[REPORT_TEXT]; // the worker's summary, or its error message
+};
+
+extern struct checkpoint_record *checkpoint_record;
+
+// In the front process, once.
+void worker_configure(const struct options *options);
+
+// In the supervisor: handles all pending messages of the worker, which may explain a rank's death.
+void worker_drain(void);

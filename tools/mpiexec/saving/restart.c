@@ -7,7 +7,6 @@
 #include "mpiexec/placement/placement.h"
 #include "mpiexec/remote/nodes.h"
 #include "mpiexec/saving/checkpoints.h"
-#include "mpiexec/saving/worker.h"
 #include "mpiexec/server/server.h"
 
 #include <err.h>
@@ -21,11 +20,10 @@ static struct manifest manifest;
 static void load(const char *path, uint64_t number)
 {
     const struct directory directory = directory_open(path);
-    uint64_t *numbers = directory_list(directory);
+    scoped uint64_t *numbers = directory_list(directory);
     if (!*numbers)
         give_up("there is no checkpoint in '%s'", path);
     number = number ? number : *numbers;
-    free(numbers);
     manifest_free(&manifest);
     const char *problem = directory_load(directory, number, &manifest);
     if (problem)
@@ -65,43 +63,35 @@ void restart_configure(struct options *options)
         options->bind_to = rule;
 }
 
-// Lists each host of the command line once, except the host that was lost.
-static struct host_list *hosts_left(const struct options *options, const char *lost)
+// Lists each host of the command line once, except the host that was lost. The caller frees the
+// places.
+static struct host_list hosts_left(const struct options *options, const char *lost)
 {
     const struct words *names = &options->hosts.names;
-    struct host_list *left = allocate(1, sizeof *left);
-    left->places = allocate(names->count, sizeof *left->places);
-    bool *is_taken = allocate(names->count, sizeof *is_taken);
+    struct host_list left = {.places = allocate(names->count, sizeof *left.places)};
+    scoped bool *is_taken = allocate(names->count, sizeof *is_taken);
     for (int i = 0; i < options->programs.count; i++) {
         const struct host_list *list = options->programs.items[i].hosts;
         for (size_t j = 0; j < list->count; j++) {
             const int host = list->places[j].host;
             if (!is_taken[host] && (host == ROOT || strcmp(names->items[host], lost) != 0))
-                left->places[left->count++] = list->places[j];
+                left.places[left.count++] = list->places[j];
             is_taken[host] = true;
         }
     }
-    free(is_taken);
     return left;
-}
-
-static void free_hosts(struct host_list *list)
-{
-    if (list)
-        free(list->places);
-    free(list);
 }
 
 // Removes the lost host from all programs' lists. Returns false if no host is left.
 static bool drop_host(struct options *options, const char *lost)
 {
-    static struct host_list *in_use;
-    struct host_list *left = hosts_left(options, lost);
+    static struct host_list left;
+    struct host_place *replaced = left.places;
+    left = hosts_left(options, lost);
+    free(replaced);
     for (int i = 0; i < options->programs.count; i++)
-        options->programs.items[i].hosts = left;
-    free_hosts(in_use);
-    in_use = left;
-    return left->count > 0;
+        options->programs.items[i].hosts = &left;
+    return left.count > 0;
 }
 
 bool restart_after_failure(struct options *options, double seconds_used)
@@ -143,7 +133,7 @@ void restore_node(const char *path, const struct start_worker *work, int (*start
         damage = directory_load(order.directory, number, &manifest);
     if (damage)
         checkpoint_refuse(order.directory, number, damage);
-    pid_t *pids = allocate(manifest.processes.count + 1, sizeof *pids);
+    scoped pid_t *pids = allocate(manifest.processes.count + 1, sizeof *pids);
     table_for_each (saved, manifest.processes) {
         const struct rank *rank = rank_find(saved->job, saved->rank);
         if (saved->pid && !(rank && rank->pid))
@@ -152,7 +142,6 @@ void restore_node(const char *path, const struct start_worker *work, int (*start
     }
     order.pids = pids;
     checkpoint_restore(&order);
-    free(pids);
 }
 
 // Returns the new node for each saved node. Saved nodes are never merged, even if they now share a
@@ -160,15 +149,15 @@ void restore_node(const char *path, const struct start_worker *work, int (*start
 // nodes.
 static int *place_nodes(const struct options *options, int count)
 {
-    struct host_list *hosts = hosts_left(options, "");
-    const long used = min64((int64_t)hosts->count, count);
+    const struct host_list hosts = hosts_left(options, "");
+    const long used = min64((int64_t)hosts.count, count);
     int *placed = allocate((size_t)count, sizeof *placed);
     for (long i = 0; i < count; i++) {
-        const int host = hosts->places[i * used / count].host;
+        const int host = hosts.places[i * used / count].host;
         const bool is_first = i == 0 || i * used / count != (i - 1) * used / count;
         placed[i] = is_first ? host : node_add(nodes[host].host);
     }
-    free_hosts(hosts);
+    free(hosts.places);
     return placed;
 }
 
@@ -178,7 +167,7 @@ static void queue_blank_ranks(const struct saved_rank *first, const int *placed)
     struct program *program = programs_add(&programs);
     words_add(&program->arguments, "/proc/self/exe");
     words_add(&program->arguments, "--" BLANK_OPTION);
-    struct bytes runs = {0};
+    scoped_bytes struct bytes runs = {0};
     uint64_t id = first->job_id;
     const struct saved_rank *end = manifest.ranks.items + manifest.ranks.count;
     for (const struct saved_rank *saved = first; saved < end && saved->job == first->job; saved++) {
@@ -186,7 +175,6 @@ static void queue_blank_ranks(const struct saved_rank *first, const int *placed)
         id = saved->is_running ? saved->job_id : id;
     }
     queue_job(&programs, &runs)->id = id;
-    bytes_free(&runs);
     programs_free(&programs);
 }
 
@@ -202,11 +190,10 @@ static void restore_universe(const struct saved_job *saved)
 void restart_jobs(const struct options *options)
 {
     restore_universe(&manifest.job);
-    int *placed = place_nodes(options, (int)max64(manifest.job.parts, 1));
+    scoped int *placed = place_nodes(options, (int)max64(manifest.job.parts, 1));
     table_for_each (saved, manifest.ranks)
         if (saved->rank == 0)
             queue_blank_ranks(saved, placed);
-    free(placed);
     checkpoints_restore(manifest.job.parts);
     launch_queued_jobs();
 }

@@ -1,18 +1,18 @@
-// Starts the worker that saves or restores this node's ranks, and passes its reports to the root.
-#include "mpiexec/saving/worker.h"
-
+// Starts the worker that saves or restores this node's ranks, answers its requests, and
+// passes its reports to the root.
 #include "common/local_socket.h"
 #include "image/files.h"
 #include "image/journal/recorder.h"
 #include "image/node_barrier.h"
 #include "image/save/save.h"
-#include "mpiexec/job.h"
+#include "mpiexec/exit_policy.h"
 #include "mpiexec/outcome.h"
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
 #include "mpiexec/saving/checkpoints.h"
 #include "mpiexec/server/server.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -40,11 +40,8 @@ void worker_configure(const struct options *given)
 
 static bool is_dying(pid_t pid)
 {
-    char *status = read_text(proc_path(pid, "status"));
-    const bool is =
-        !find_line(status, "VmSize:") || number_after(status, "ShdPnd:", 16) >> (SIGKILL - 1) & 1;
-    free(status);
-    return is;
+    scoped char *status = read_text(proc_path(pid, "status"));
+    return process_has_exited(pid) || number_after(status, "ShdPnd:", 16) >> (SIGKILL - 1) & 1;
 }
 
 // A failed restore is reported at once, because the root must learn the reason before the blank
@@ -90,14 +87,26 @@ static void record_commit(uint64_t number)
                      directory);
 }
 
+// The caller frees the list.
+static void *ask_for_list(enum report_kind which)
+{
+    const struct report question = {.kind = which};
+    void *answer = local_send(channel.fd, &question, sizeof question, -1)
+                       ? frame_receive_block(channel.fd, &(size_t){0})
+                       : NULL;
+    if (!answer)
+        give_up("mpiexec has ended");
+    return answer;
+}
+
 static struct roster *ask_for_roster(void)
 {
-    return roster_ask(channel.fd, REPORT_ROSTER);
+    return ask_for_list(REPORT_ROSTER);
 }
 
 static struct census *ask_for_census(void)
 {
-    return roster_ask(channel.fd, REPORT_CENSUS);
+    return ask_for_list(REPORT_CENSUS);
 }
 
 // The root creates the directory before the other nodes open it.
@@ -141,8 +150,8 @@ static void save(void)
 static _Noreturn void work(void)
 {
     prctl(PR_SET_NAME, task.restores ? "lucid-restorer" : "lucid-saver");
-    // Close our copies of the supervisor's other descriptors, or closing them in the supervisor
-    // would have no effect.
+    // Close the other inherited descriptors, or they would stay open after the supervisor closes
+    // them.
     channel.fd = dup2(channel.fd, STDERR_FILENO + 1);
     closefrom(channel.fd + 1);
     failure_handler = record_failure;
@@ -173,6 +182,72 @@ static void release_barrier(const struct report *answer)
     is_at_barrier = false;
 }
 
+static struct member describe(struct rank *rank)
+{
+    server_drain(rank);
+    struct member member = {rank->job->number, rank->number, .state = MEMBER_ENDED};
+    if (rank->client && !rank->job->cancelled) {
+        member.state = MEMBER_RUNNING;
+        member.pid = rank_program_pid(rank);
+        member.is_wrapped = !rank->adopted && rank->program_pid != rank->pid;
+    } else if (rank->pid > 0) {
+        member.state = MEMBER_OUTSIDE_MPI;
+    }
+    return member;
+}
+
+// A roster lists this node's ranks.
+static void list_own_ranks(struct bytes *answer)
+{
+    struct roster head = {.supervisor = getpid(), .front = getppid()};
+    bytes_add(answer, &head, sizeof head);
+    for_each_job (job)
+        for_each_rank (rank, job) {
+            if (rank->node != self.node)
+                continue;
+            const struct member member = describe(rank);
+            bytes_add(answer, &member, sizeof member);
+            head.count++;
+        }
+    deliver_own_messages();
+    head.is_ending =
+        is_too_late || *cancellation.text || outcome->failed || (is_root() && ranks_running() == 0);
+    memcpy(answer->memory, &head, sizeof head);
+}
+
+// A census lists the ranks of all nodes. Only the root can make it.
+static void take_census(struct bytes *answer)
+{
+    const struct universe *universe = &self.universe;
+    struct census head = {universe->id,
+                          {universe->key[0], universe->key[1]},
+                          (int32_t)universe->nodes,
+                          .nodes = parts_count()};
+    for_each_job (job)
+        head.count += job->size;
+    bytes_add(answer, &head, sizeof head);
+    for_each_job (job)
+        for_each_rank (rank, job) {
+            const struct rank_state *state = &rank->state;
+            const struct saved_rank saved = {
+                job->number, rank->number, nodes[rank->node].part,
+                !job->failed_to_start && (state->is_running || state->is_connected),
+                job_id_of_round(job, (int)max64(state->rounds - 1, 0))};
+            bytes_add(answer, &saved, sizeof saved);
+        }
+}
+
+static void send_list(enum report_kind which)
+{
+    scoped_bytes struct bytes answer = {0};
+    if (which == REPORT_CENSUS)
+        take_census(&answer);
+    else
+        list_own_ranks(&answer);
+    if (!frame_send_block(channel.fd, answer.memory, answer.end))
+        err(EXIT_FAILURE, "cannot list the ranks for a checkpoint");
+}
+
 static void read_worker(void *unused)
 {
     struct report report;
@@ -183,7 +258,7 @@ static void read_worker(void *unused)
         is_at_barrier = false;
         report_end();
     } else if (report.kind == REPORT_ROSTER || report.kind == REPORT_CENSUS) {
-        roster_answer(channel.fd, report.kind, is_too_late || *cancellation.text);
+        send_list(report.kind);
     } else if (report.kind == REPORT_RECORDER) {
         const int error = recorder_start(
             (struct recorder_place){task.lineage, task.part, task.is_multi_node, server_name()});

@@ -1,14 +1,13 @@
 // Runs `lucid` on each node of a job, and collects its output.
+#include "common/clock.h"
 #include "common/local_socket.h"
 #include "image/files.h"
-#include "mpiexec/deadline.h"
+#include "mpiexec/commands.h"
 #include "mpiexec/job.h"
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
-#include "mpiexec/run_lucid.h"
-#include "mpiexec/server/services.h"
+#include "mpiexec/server/server.h"
 
-#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -53,10 +52,9 @@ void collect_on_request(int socket, int job, int arguments)
     *collection = (struct collection){local_random_name(), socket,
                                       memfd_create("collected", MFD_CLOEXEC), .nodes = -1};
     LIST_INSERT_HEAD(&collections, collection, link);
-    struct bytes text = bytes_of_file(arguments, PIECE);
+    scoped_bytes struct bytes text = bytes_of_file(arguments, PIECE);
     send_payload(ROOT, collect_request, bytes_first(&text), bytes_size(&text), job,
                  collection->number);
-    bytes_free(&text);
 }
 
 void handle_collect_request(const struct collect_request *request, struct delivery delivery)
@@ -74,38 +72,36 @@ void handle_collect_request(const struct collect_request *request, struct delive
     send_message(delivery.from, collect_count, asked, request->collection);
 }
 
-static void send_output(const struct lucid_run *lucid_run)
+static void send_output(const struct lucid_run *run)
 {
-    const struct job *job = job_find(lucid_run->request.job);
-    struct boot_finding header = {.status = lucid_run->status, .clocks = {first_reading, reading}};
+    const struct job *job = job_find(run->request.job);
+    struct boot_finding header = {.status = run->status, .clocks = {first_reading, reading}};
     snprintf(header.host, sizeof header.host, "%s", self.host);
     for (int i = 0; job && i < job->size; i++)
         if (job->ranks[i].node == self.node)
             header.node = job->layout[i];
-    header.bytes = max64(lseek(lucid_run->output, 0, SEEK_END), 0);
-    char *piece = allocate(1, PIECE);
+    header.bytes = max64(lseek(run->output, 0, SEEK_END), 0);
+    scoped char *piece = allocate(1, PIECE);
     uint64_t offset = 0;
     do {
         const size_t size = min64(PIECE, (int64_t)(header.bytes - offset));
-        read_at(lucid_run->output, piece, size, offset);
-        send_payload(lucid_run->request.origin, collect_data, piece, size,
-                     lucid_run->request.collection, offset, header);
+        read_at(run->output, piece, size, offset);
+        send_payload(run->request.origin, collect_data, piece, size, run->request.collection,
+                     offset, header);
         offset += size;
     } while (offset < header.bytes);
-    free(piece);
 }
 
 static void finish_runs(void)
 {
-    for (struct lucid_run *lucid_run = LIST_FIRST(&lucid_runs), *next; lucid_run;
-         lucid_run = next) {
-        next = LIST_NEXT(lucid_run, link);
-        if (lucid_run->pid || rounds_left)
+    for (struct lucid_run *run = LIST_FIRST(&lucid_runs), *next; run; run = next) {
+        next = LIST_NEXT(run, link);
+        if (run->pid || rounds_left)
             continue;
-        send_output(lucid_run);
-        close(lucid_run->output);
-        LIST_REMOVE(lucid_run, link);
-        free(lucid_run);
+        send_output(run);
+        close(run->output);
+        LIST_REMOVE(run, link);
+        free(run);
     }
 }
 
@@ -114,18 +110,18 @@ void collect_read_clock(void)
     if (rounds_left)
         return;
     rounds_left = CLOCK_ROUNDS;
-    send_message(ROOT, clock_query, nanoseconds_on(CLOCK_MONOTONIC));
+    send_message(ROOT, clock_query, clock_now());
 }
 
 void handle_clock_query(const struct clock_query *question, struct delivery delivery)
 {
-    send_message(delivery.from, clock_reply, question->asked, nanoseconds_on(CLOCK_MONOTONIC));
+    send_message(delivery.from, clock_reply, question->asked, clock_now());
 }
 
 // The shortest round trip gives the most accurate offset.
 void handle_clock_reply(const struct clock_reply *answer, struct delivery delivery)
 {
-    const int64_t time = nanoseconds_on(CLOCK_MONOTONIC), half = (time - answer->asked) / 2;
+    const int64_t time = clock_now(), half = (time - answer->asked) / 2;
     if (rounds_left == CLOCK_ROUNDS || half < reading.uncertainty)
         reading = is_root()
                       ? (struct boot_clock){.time = time}
@@ -155,25 +151,23 @@ static char *list_own_ranks(const struct job *job)
 void handle_collect_run(const struct collect_run *request, struct delivery delivery)
 {
     const struct job *job = job_find(request->job);
-    struct words arguments = {0};
+    scoped_words struct words arguments = {0};
     for (size_t at = 0; at < delivery.payload_size; at += strlen(delivery.payload + at) + 1)
         words_add(&arguments, delivery.payload + at);
-    struct lucid_run *lucid_run = allocate(1, sizeof *lucid_run);
-    *lucid_run = (struct lucid_run){*request, .status = W_EXITCODE(EXIT_FAILURE, 0),
-                                    .output = memfd_create("finding", MFD_CLOEXEC)};
-    lucid_run->pid =
-        run_lucid(&arguments, list_own_ranks(job), job ? job->segment : -1, lucid_run->output);
-    LIST_INSERT_HEAD(&lucid_runs, lucid_run, link);
-    words_free(&arguments);
+    struct lucid_run *run = allocate(1, sizeof *run);
+    *run = (struct lucid_run){*request, .status = W_EXITCODE(EXIT_FAILURE, 0),
+                              .output = memfd_create("finding", MFD_CLOEXEC)};
+    run->pid = run_lucid(&arguments, list_own_ranks(job), job ? job->segment : -1, run->output);
+    LIST_INSERT_HEAD(&lucid_runs, run, link);
     collect_read_clock();
 }
 
 void collect_reaped(pid_t pid, int wait_status)
 {
-    struct lucid_run *lucid_run = LIST_FIND(&lucid_runs, pid, pid);
-    if (lucid_run) {
-        lucid_run->pid = 0;
-        lucid_run->status = wait_status;
+    struct lucid_run *run = LIST_FIND(&lucid_runs, pid, pid);
+    if (run) {
+        run->pid = 0;
+        run->status = wait_status;
     }
     finish_runs();
 }

@@ -36,10 +36,9 @@ static void receive(void *owner)
     if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
         return;
     const size_t room = size > 0 ? (size_t)size : 0;
-    char *message = allocate(1, room + 1);
+    scoped char *message = allocate(1, room + 1);
     recv(connection->watch.fd, message, room, MSG_DONTWAIT);
     connection->on_message(connection->owner, message, room);
-    free(message);
 }
 
 struct connection *connection_open(int socket, void (*on_message)(void *, const void *, size_t),

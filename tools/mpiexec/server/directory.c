@@ -4,7 +4,7 @@
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
 #include "mpiexec/server/connection.h"
-#include "mpiexec/server/services.h"
+#include "mpiexec/server/server.h"
 
 #include <stdlib.h>
 
@@ -13,25 +13,11 @@ struct directory_client {
     uint64_t number;
     struct connection *connection;
     struct boot_address record;
-    struct directory_entry
-        *directory_entry; // the entry in which it has published `address`, or NULL
+    struct rank *rank; // the rank for which it has published `record`, or NULL
     LIST_ENTRY(directory_client) link;
 };
 
-// A rank's entry in the directory.
-struct directory_entry {
-    const struct directory_client *owner;
-    struct bytes questions; // the look-ups that have no answer yet
-};
-
 static LIST_HEAD(, directory_client) clients;
-
-static struct directory_entry *entry_of(struct rank *rank)
-{
-    if (!rank->directory_entry)
-        rank->directory_entry = allocate(1, sizeof *rank->directory_entry);
-    return rank->directory_entry;
-}
 
 static struct rank *rank_with_id(uint64_t job_id, int number, int *round)
 {
@@ -51,10 +37,9 @@ static bool answer(const struct address_query *question)
     struct rank *rank = rank_with_id(question->job_id, question->rank, &round);
     struct boot_address record = {.job_id = question->job_id, .rank = question->rank};
     if (rank && !has_ended(rank, round)) {
-        const struct directory_client *owner = entry_of(rank)->owner;
-        if (!owner || owner->record.job_id != question->job_id)
+        if (!rank->publisher || rank->publisher->record.job_id != question->job_id)
             return false;
-        record = owner->record;
+        record = rank->publisher->record;
     } else if (question->rank == BOOT_ADDRESS_OF_LAUNCHER && listener_best_address()) {
         record.address_bytes = sizeof(struct in6_addr);
         memcpy(record.address, listener_best_address(), record.address_bytes);
@@ -65,9 +50,7 @@ static bool answer(const struct address_query *question)
 
 void directory_answer_pending(struct rank *rank)
 {
-    if (!rank->directory_entry)
-        return;
-    struct bytes *questions = &rank->directory_entry->questions;
+    struct bytes *questions = &rank->look_ups;
     struct address_query *all = (void *)questions->memory;
     size_t kept = 0;
     for (size_t i = 0; i < questions->end / sizeof *all; i++)
@@ -86,35 +69,32 @@ void handle_address_query(const struct address_query *question, struct delivery 
     if (node != self.node)
         send_record(node, KIND_address_query, question, NULL, 0);
     else if (!answer(question) && rank)
-        bytes_add(&entry_of(rank)->questions, question, sizeof *question);
+        bytes_add(&rank->look_ups, question, sizeof *question);
 }
 
 void handle_address_reply(const struct address_reply *message, struct delivery delivery)
 {
-    for (struct directory_client *client = LIST_FIRST(&clients); client;
-         client = LIST_NEXT(client, link))
-        if (client->number == message->client)
-            connection_send(client->connection, &message->record, sizeof message->record);
+    struct directory_client *client = LIST_FIND(&clients, number, message->client);
+    if (client)
+        connection_send(client->connection, &message->record, sizeof message->record);
 }
 
 static void withdraw(struct directory_client *client)
 {
-    if (client->directory_entry && client->directory_entry->owner == client)
-        client->directory_entry->owner = NULL;
-    client->directory_entry = NULL;
+    if (client->rank && client->rank->publisher == client)
+        client->rank->publisher = NULL;
 }
 
 static void publish(struct directory_client *client, const struct boot_address *record)
 {
     int round;
-    struct rank *rank = rank_with_id(record->job_id, record->rank, &round);
     withdraw(client);
-    if (!rank)
-        return;
     client->record = *record;
-    client->directory_entry = entry_of(rank);
-    client->directory_entry->owner = client;
-    directory_answer_pending(rank);
+    client->rank = rank_with_id(record->job_id, record->rank, &round);
+    if (!client->rank)
+        return;
+    client->rank->publisher = client;
+    directory_answer_pending(client->rank);
 }
 
 static void handle_record(void *owner, const void *message, size_t size)

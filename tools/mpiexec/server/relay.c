@@ -4,7 +4,7 @@
 #include "mpiexec/remote/messages.h"
 #include "mpiexec/remote/nodes.h"
 #include "mpiexec/server/connection.h"
-#include "mpiexec/server/services.h"
+#include "mpiexec/server/server.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,15 +2,17 @@
 #include "mpiexec/server/server.h"
 
 #include "common/local_socket.h"
+#include "image/files.h"
+#include "mpiexec/commands.h"
 #include "mpiexec/exit_policy.h"
 #include "mpiexec/launch.h"
 #include "mpiexec/remote/nodes.h"
 #include "mpiexec/saving/checkpoints.h"
-#include "mpiexec/server/services.h"
 
 #include <assert.h>
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -75,16 +77,6 @@ uint64_t server_name(void)
 char *server_ticket(int job, int rank)
 {
     return format(BOOT_TICKET_VARIABLE "=" BOOT_TICKET_FORMAT, listener_name, job, rank);
-}
-
-int server_first_segment(void)
-{
-    return job_find(0) ? job_find(0)->segment : -1;
-}
-
-bool server_is_alone(void)
-{
-    return !job_find(0) || job_find(0)->own_ranks == job_find(0)->size;
 }
 
 void server_adopt(void)
@@ -194,6 +186,35 @@ static void answer_layout(int socket, const struct job *job)
     close(socket);
 }
 
+static bool is_rank(pid_t pid)
+{
+    for_each_job (job)
+        for_each_rank (rank, job)
+            if (rank->client && rank_program_pid(rank) == pid)
+                return true;
+    return false;
+}
+
+// This gives the requester no new privilege: it is the job's own user, and could have us spawn any
+// program.
+static void lend_memory(int socket, pid_t pid)
+{
+    errno = ESRCH;
+    const int memory = is_rank(pid) ? open(proc_path(pid, "mem"), O_RDWR | O_CLOEXEC) : -1;
+    local_send(socket, &(int32_t){memory < 0 ? errno : 0}, sizeof(int32_t), memory);
+    close(memory);
+    close(socket);
+}
+
+static void answer_backtrace(int socket, pid_t thread, int output)
+{
+    scoped char *id = format("%d", thread);
+    const struct words arguments = {(char *[]){"backtrace", id}, 2};
+    run_lucid(&arguments, format(BOOT_BACKTRACE_VARIABLE "=1"), -1, output);
+    close(output);
+    close(socket);
+}
+
 // Each handler takes ownership of the socket and of the attached descriptor.
 static void answer_request(int socket)
 {
@@ -218,9 +239,9 @@ static void answer_request(int socket)
     else if (kind == BOOT_DIAL && attached < 0)
         relay_connect(socket, (uint64_t)request.value);
     else if (kind == BOOT_MEMORY && attached < 0)
-        tracing_lend_memory(socket, (pid_t)request.value);
+        lend_memory(socket, (pid_t)request.value);
     else if (kind == BOOT_BACKTRACE && attached >= 0)
-        tracing_backtrace(socket, (pid_t)request.value, attached);
+        answer_backtrace(socket, (pid_t)request.value, attached);
     else
         refuse(socket, BOOT_REFUSED, attached);
 }

@@ -1,0 +1,99 @@
+// Parses the values of options. Each function ends the process if its value is malformed.
+#include "common/clock.h"
+#include "common/compiler.h"
+#include "mpiexec/options/options.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int parse_count(const char *option, const char *text, const char *what, int least)
+{
+    char *end;
+    const long number = strtol(text, &end, 10);
+    if (end == text || number < least || number > INT32_MAX || end[strspn(end, BLANKS)])
+        errx(EXIT_USAGE, "%s is '%s'; it takes %s, %d or more", option, text, what, least);
+    return (int)number;
+}
+
+int parse_ranks(const char *option, const char *text)
+{
+    return parse_count(option, text, "a number of ranks", 1);
+}
+
+int parse_number(const char *option, const char *text, int least)
+{
+    return parse_count(option, text, "a number", least);
+}
+
+double parse_time(const char *option, const char *text)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    char *end;
+    double number = strtod(text, &end);
+    scoped char *unit = trimmed(end, strlen(end));
+    double seconds = -1;
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+        if (strcasecmp(unit, units[i].name) == 0)
+            seconds = number * units[i].seconds;
+    if (end == text || seconds < 0 || !isfinite(seconds))
+        errx(EXIT_USAGE, "%s is '%s'; it takes a time such as 90, 500ms, 10m or 2h", option, text);
+    return seconds;
+}
+
+int64_t parse_period(const char *text)
+{
+    const double seconds = parse_time("--checkpoint-every", text);
+    if (seconds < 1e-3 || seconds > 1e9)
+        errx(EXIT_USAGE, "--checkpoint-every is '%s'; it takes a time from 1ms to 30 years", text);
+    return (int64_t)(seconds * SECOND);
+}
+
+int parse_signal(const char *text)
+{
+    static const int usable[] = {SIGUSR1, SIGUSR2, SIGTERM, SIGINT, SIGHUP, SIGURG, SIGXCPU};
+    char word[16], more;
+    const bool is_one_word = sscanf(text, "%15s %c", word, &more) == 1;
+    for (size_t i = 0; is_one_word && i < length_of(usable); i++) {
+        char *end;
+        const char *name = strncasecmp(word, "SIG", 3) == 0 ? word + 3 : word;
+        if (strcasecmp(name, sigabbrev_np(usable[i])) == 0 ||
+            (strtol(word, &end, 10) == usable[i] && !*end))
+            return usable[i];
+    }
+    errx(EXIT_USAGE, "--checkpoint-on is '%s'; it takes USR1, USR2, TERM, INT, HUP, URG or XCPU",
+         text);
+}
+
+char *parse_setting(const char *text)
+{
+    size_t length = strcspn(text, "=");
+    scoped char *name = trimmed(text, length);
+    if (!*name || !text[length])
+        errx(EXIT_USAGE, "--set is '%s'; it takes NAME=VALUE (`lucid vars` lists the names)", text);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+    return format("%s%s%s", starts_with(name, "LUCID_") ? "" : "LUCID_", name, text + length);
+}
+
+char *variable_for_file(const char *name, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    scoped char *folder = slash ? checked(strndup(path, slash + 1 - path)) : format(".");
+    scoped char *absolute = realpath(folder, NULL);
+    struct stat file;
+    const bool exists = stat(path, &file) == 0;
+    if (exists && S_ISDIR(file.st_mode))
+        errx(EXIT_USAGE, "cannot write %s: it is a directory", path);
+    if (!absolute || access(exists ? path : absolute, W_OK) != 0)
+        err(EXIT_USAGE, "cannot write %s", path);
+    return format("%s=%s/%s", name, absolute, slash ? slash + 1 : path);
+}
