@@ -211,8 +211,8 @@ static struct binary read_command(const char *file, char *const *arguments,
     return (struct binary){0};
 }
 
-const char *faces_arrange_for(const char *file, char *const *arguments, struct words *environment,
-                              const char *directory)
+const char *loader_prepare_for(const char *file, char *const *arguments, struct words *environment,
+                               const char *directory)
 {
     const char *requested = variable_in(environment, "LUCID_ABI"),
                *abi = abi_named(requested ? requested : "");
@@ -232,5 +232,5 @@ const char *faces_arrange_for(const char *file, char *const *arguments, struct w
 const char *loader_arrange(char *const *words, struct words *environment, const char *directory)
 {
     scoped char *file = find_program(words[0], environment, directory);
-    return faces_arrange_for(file, words + 1, environment, directory);
+    return loader_prepare_for(file, words + 1, environment, directory);
 }

@@ -3,7 +3,6 @@
 
 #include "common.h"
 
-
 #define ABI_NAMES "auto, mpich, openmpi, standard or none"
 
 // Returns the canonical spelling of an ABI's name. Ends the command if there is no such ABI.
@@ -21,5 +20,5 @@ char *find_program(const char *name, const struct words *environment, const char
 // Returns NULL, or why the program cannot run on Lucid.
 const char *loader_arrange(char *const *words, struct words *environment, const char *directory);
 // The same, for a program whose file has already been found.
-const char *faces_arrange_for(const char *file, char *const *arguments, struct words *environment,
-                              const char *directory);
+const char *loader_prepare_for(const char *file, char *const *arguments, struct words *environment,
+                               const char *directory);

@@ -1,8 +1,8 @@
 // Finds this process's launcher, and learns its rank and job from it.
 #include "boot/boot.h"
 
-#include "boot/lifeline.h"
-#include "boot/other.h"
+#include "boot/control_socket.h"
+#include "boot/foreign.h"
 #include "common/boot_protocol.h"
 #include "common/cpus.h"
 #include "common/frame.h"
@@ -175,7 +175,7 @@ static const char *find_launcher(void)
     const char *problem = foreign_launcher_join();
     if (problem)
         return problem;
-    launcher_found = other_launcher->description;
+    launcher_found = foreign_launcher->description;
     flush_output_by_line();
     return NULL;
 }
@@ -210,7 +210,7 @@ void boot_rejoin(uint64_t launcher, int job)
     close(segment);
     close(connection);
     const struct boot_request restored = {.version = BOOT_VERSION, .kind = BOOT_RESTORED};
-    local_send(lifeline, &restored, sizeof restored, boot.segment_fd);
+    local_send(control_socket, &restored, sizeof restored, boot.segment_fd);
     boot.cpus = welcome.cpus;
     char *ticket = getenv(BOOT_TICKET_VARIABLE), name[17];
     const size_t length = snprintf(name, sizeof name, "%016" PRIx64, launcher);

@@ -65,7 +65,7 @@ void boot_set_active(bool active);
 bool boot_is_active(void);
 
 // If set, boot_abort calls it once the program's output is flushed.
-extern void (*boot_before_abort)(void);
+void boot_call_before_abort(void (*function)(void));
 
 // Ends the whole job with this code.
 _Noreturn void boot_abort(int code);

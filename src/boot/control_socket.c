@@ -1,8 +1,8 @@
 // Reports to the launcher on the control socket, and aborts the job.
-#include "boot/lifeline.h"
+#include "boot/control_socket.h"
 
 #include "boot/boot.h"
-#include "boot/other.h"
+#include "boot/foreign.h"
 #include "boot/slurm_watch.h"
 #include "common/compiler.h"
 #include "common/local_socket.h"
@@ -15,17 +15,17 @@
 #include <unistd.h>
 
 _Atomic uint64_t launcher_name; // sequentially consistent: a reader may race with the first spawn
-void (*boot_before_abort)(void);
+static void (*before_abort)(void);
 
-int lifeline = -1;
+int control_socket = -1;
 static bool in_use;
 static volatile sig_atomic_t abort_status;
 
 static void tell_launcher(enum boot_request_kind kind, int value)
 {
     struct boot_request request = {.version = BOOT_VERSION, .kind = kind, .value = value};
-    if (lifeline >= 0)
-        local_send(lifeline, &request, sizeof request, -1);
+    if (control_socket >= 0)
+        local_send(control_socket, &request, sizeof request, -1);
 }
 
 int launcher_ask(struct boot_request request, int attached)
@@ -41,9 +41,9 @@ int launcher_ask(struct boot_request request, int attached)
 // launcher.
 static void close_control_socket(void)
 {
-    if (lifeline >= 0)
-        close(lifeline);
-    lifeline = -1;
+    if (control_socket >= 0)
+        close(control_socket);
+    control_socket = -1;
 }
 
 static before_main void watch_forks(void)
@@ -60,10 +60,10 @@ after_main static void announce_exit(void)
 
 void control_socket_set(int socket, uint64_t launcher)
 {
-    if (lifeline < 0) {
-        lifeline = socket;
+    if (control_socket < 0) {
+        control_socket = socket;
     } else { // after a restart, keep the descriptor's number: another thread may be about to use it
-        dup3(socket, lifeline, O_CLOEXEC);
+        dup3(socket, control_socket, O_CLOEXEC);
         close(socket);
     }
     launcher_name = launcher;
@@ -73,14 +73,14 @@ void control_socket_set(int socket, uint64_t launcher)
 
 void control_socket_arm(void)
 {
-    fcntl(lifeline, F_SETOWN, getpid());
-    fcntl(lifeline, F_SETSIG, SIGKILL);
-    fcntl(lifeline, F_SETFL, O_ASYNC);
+    fcntl(control_socket, F_SETOWN, getpid());
+    fcntl(control_socket, F_SETSIG, SIGKILL);
+    fcntl(control_socket, F_SETFL, O_ASYNC);
 }
 
 void control_socket_close(void)
 {
-    fcntl(lifeline, F_SETFL, 0);
+    fcntl(control_socket, F_SETFL, 0);
     close_control_socket();
 }
 
@@ -112,13 +112,18 @@ _Noreturn void boot_abort(int code)
     alarm(1);
     fflush(stdout);
     fflush(stderr);
-    if (boot_before_abort) {
+    if (before_abort) {
         alarm(0);
-        boot_before_abort();
+        before_abort();
         alarm(1);
     }
     tell_launcher(BOOT_ABORT, code);
     fflush(NULL);
     foreign_launcher_abort(abort_status);
     _exit(abort_status);
+}
+
+void boot_call_before_abort(void (*function)(void))
+{
+    before_abort = function;
 }

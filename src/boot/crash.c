@@ -3,7 +3,7 @@
 
 #include "boot/boot.h"
 #include "boot/commands.h"
-#include "boot/lifeline.h"
+#include "boot/control_socket.h"
 #include "common/local_socket.h"
 #include "mpit/settings.h"
 

@@ -4,8 +4,8 @@
 
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/lifeline.h"
-#include "boot/other.h"
+#include "boot/control_socket.h"
+#include "boot/foreign.h"
 #include "common/local_socket.h"
 
 #include <errno.h>
@@ -18,8 +18,9 @@ static int connection = -1;
 
 const char *directory_publish(const struct boot_address *record)
 {
-    if (other_launcher)
-        return other_launcher->put(ADDRESS_KEY, record, sizeof *record) && other_launcher->fence()
+    if (foreign_launcher)
+        return foreign_launcher->put(ADDRESS_KEY, record, sizeof *record) &&
+                       foreign_launcher->fence()
                    ? NULL
                    : "the launcher did not take this rank's network address";
     connection = launcher_ask((struct boot_request){.kind = BOOT_DIRECTORY}, -1);
@@ -38,7 +39,8 @@ void directory_withdraw(void)
 
 bool directory_has_room(void)
 {
-    return other_launcher || poll(&(struct pollfd){.fd = connection, .events = POLLOUT}, 1, 0) == 1;
+    return foreign_launcher ||
+           poll(&(struct pollfd){.fd = connection, .events = POLLOUT}, 1, 0) == 1;
 }
 
 static _Noreturn void report_loss(void)
@@ -49,7 +51,7 @@ static _Noreturn void report_loss(void)
 static void ask_foreign_launcher(struct boot_address *record)
 {
     const int rank = record->rank;
-    if (!other_launcher->get(rank, ADDRESS_KEY, record, sizeof *record) || record->rank != rank ||
+    if (!foreign_launcher->get(rank, ADDRESS_KEY, record, sizeof *record) || record->rank != rank ||
         record->job_id != boot.job_id)
         fatal(1,
               "the launcher did not give the network address of rank %d; it gives none after "
@@ -59,7 +61,7 @@ static void ask_foreign_launcher(struct boot_address *record)
 
 bool directory_ask(struct boot_address *record)
 {
-    if (other_launcher) {
+    if (foreign_launcher) {
         ask_foreign_launcher(record);
         return true;
     }

@@ -1,7 +1,7 @@
 // Starts a job under a foreign launcher. Such a launcher only passes values between ranks, so the
 // ranks do the rest: rank 0 chooses the job's id, and the first rank of each host creates its
 // shared memory.
-#include "boot/other.h"
+#include "boot/foreign.h"
 
 #include "base/fatal.h"
 #include "boot/boot.h"
@@ -30,13 +30,13 @@ struct job_identity {
     uint64_t needs_watch; // whether to run slurm_watch.c; rank 0 decides, since all must agree
 };
 
-const struct other_launcher *other_launcher;
+const struct foreign_launcher *foreign_launcher;
 
 static char message[320];
 static bool needs_watch;
 static atomic_flag has_left = ATOMIC_FLAG_INIT;
 
-static const struct other_launcher *recognize(void)
+static const struct foreign_launcher *recognize(void)
 {
     return getenv("PMI_FD") ? &pmi_launcher : getenv("PMIX_NAMESPACE") ? &pmix_launcher : NULL;
 }
@@ -83,7 +83,7 @@ static bool serve_neighbours(int listener, struct cpu_mask *all)
 static bool connect_to_first_neighbour(int first, const struct cpu_mask *mask)
 {
     uint64_t name;
-    if (!other_launcher->get(first, HOST_KEY, &name, sizeof name))
+    if (!foreign_launcher->get(first, HOST_KEY, &name, sizeof name))
         return false;
     const int socket = local_connect(name);
     const bool ok = socket >= 0 && local_send(socket, mask, sizeof *mask, -1) &&
@@ -94,8 +94,9 @@ static bool connect_to_first_neighbour(int first, const struct cpu_mask *mask)
 
 bool foreign_launcher_broadcast(const char *key, void *value, size_t bytes)
 {
-    return (boot.rank != 0 || other_launcher->put(key, value, bytes)) && other_launcher->fence() &&
-           (boot.rank == 0 || other_launcher->get(0, key, value, bytes));
+    return (boot.rank != 0 || foreign_launcher->put(key, value, bytes)) &&
+           foreign_launcher->fence() &&
+           (boot.rank == 0 || foreign_launcher->get(0, key, value, bytes));
 }
 
 static bool agree_on_job(void)
@@ -121,7 +122,7 @@ static bool meet_other_ranks(void)
         return agree_on_job() && connect_to_first_neighbour(first, &mask);
     const uint64_t name = local_random_name();
     const int listener = local_listen(name);
-    const bool ok = listener >= 0 && other_launcher->put(HOST_KEY, &name, sizeof name) &&
+    const bool ok = listener >= 0 && foreign_launcher->put(HOST_KEY, &name, sizeof name) &&
                     agree_on_job() && serve_neighbours(listener, &mask);
     close(listener);
     return ok;
@@ -160,7 +161,7 @@ bool number_hosts(int32_t *hosts, bool (*name_host)(int rank, char name[HOST_NAM
 static bool find_hosts(void)
 {
     int32_t *hosts = allocate_or_die(boot.size * sizeof *hosts);
-    const bool found = other_launcher->find_hosts(hosts);
+    const bool found = foreign_launcher->find_hosts(hosts);
     boot_take_layout(hosts);
     boot.has_other_hosts = boot.nodes;
     return found;
@@ -168,7 +169,7 @@ static bool find_hosts(void)
 
 const char *foreign_launcher_join(void)
 {
-    const struct other_launcher *launcher = recognize();
+    const struct foreign_launcher *launcher = recognize();
     if (!launcher) { // without this error, each rank would silently be a job of one
         snprintf(
             message, sizeof message,
@@ -180,7 +181,7 @@ const char *foreign_launcher_join(void)
     const char *problem = launcher->start();
     if (problem)
         return problem;
-    other_launcher = launcher;
+    foreign_launcher = launcher;
     // Under Yama, this lets the other ranks, which descend from our parent, access our memory.
     prctl(PR_SET_PTRACER, (unsigned long)getppid(), 0UL, 0UL, 0UL);
     if (boot.size > 1 && slurm_watch_is_needed())
@@ -197,14 +198,14 @@ const char *foreign_launcher_join(void)
     return message;
 }
 
-void other_launcher_leave(void)
+void foreign_launcher_leave(void)
 {
-    if (!other_launcher || atomic_flag_test_and_set(&has_left))
+    if (!foreign_launcher || atomic_flag_test_and_set(&has_left))
         return;
     if (boot_is_spread())
-        other_launcher->fence();
+        foreign_launcher->fence();
     slurm_watch_stop();
-    other_launcher->finish();
+    foreign_launcher->finish();
 }
 
 static bool is_unread(int stream)
@@ -221,7 +222,7 @@ static void abort_after_output(int status)
     const int64_t limit = clock_now() + SECOND / 2;
     while ((is_unread(STDOUT_FILENO) || is_unread(STDERR_FILENO)) && clock_now() < limit)
         usleep(1000);
-    other_launcher->abort(status);
+    foreign_launcher->abort(status);
 }
 
 void foreign_launcher_end_job(const char *reason)
@@ -232,7 +233,7 @@ void foreign_launcher_end_job(const char *reason)
 
 void foreign_launcher_abort(int status)
 {
-    if (other_launcher && !atomic_flag_test_and_set(&has_left))
+    if (foreign_launcher && !atomic_flag_test_and_set(&has_left))
         abort_after_output(status);
 }
 
@@ -240,10 +241,10 @@ void foreign_launcher_abort(int status)
 // abort.
 after_main static void leave_at_exit(void)
 {
-    if (!other_launcher || !boot_is_rank())
+    if (!foreign_launcher || !boot_is_rank())
         return;
     if (!boot_is_active()) {
-        other_launcher_leave();
+        foreign_launcher_leave();
         return;
     }
     warn_user("the program ended while MPI was in use; call MPI_Finalize first");

@@ -1,7 +1,7 @@
 // The client of PMI-1, which MPICH's launcher and `srun --mpi=pmi2` use: lines of key=value on a
 // socket.
 #include "boot/boot.h"
-#include "boot/other.h"
+#include "boot/foreign.h"
 #include "common/compiler.h"
 
 #include <assert.h>
@@ -199,5 +199,5 @@ static void abort_job(int status)
     ask(NULL, "cmd=abort exitcode=%d\n", status);
 }
 
-const struct other_launcher pmi_launcher = {
+const struct foreign_launcher pmi_launcher = {
     "PMI-1, because PMI_FD is set", start, find_hosts, put, fence, get, finish, abort_job};

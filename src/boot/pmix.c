@@ -1,8 +1,8 @@
 // The client of PMIx, which Open MPI's launchers and `srun --mpi=pmix` use. It loads libpmix.
 #include "boot/boot.h"
-#include "boot/helper.h"
+#include "boot/foreign.h"
 #include "boot/library.h"
-#include "boot/other.h"
+#include "boot/threads.h"
 
 #include <pmix.h>
 #include <stdio.h>
@@ -144,5 +144,5 @@ static void abort_job(int status)
     pmix.abort(status, "the job was aborted", NULL, 0);
 }
 
-const struct other_launcher pmix_launcher = {
+const struct foreign_launcher pmix_launcher = {
     "PMIx, because PMIX_NAMESPACE is set", start, find_hosts, put, fence, get, finish, abort_job};

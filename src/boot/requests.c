@@ -2,7 +2,7 @@
 // process that mpiexec did not start first starts an mpiexec of its own.
 #include "boot/boot.h"
 #include "boot/commands.h"
-#include "boot/lifeline.h"
+#include "boot/control_socket.h"
 #include "common/boot_protocol.h"
 #include "common/compiler.h"
 #include "common/local_socket.h"

@@ -4,8 +4,8 @@
 #include "boot/route.h"
 
 #include "boot/boot.h"
-#include "boot/lifeline.h"
-#include "boot/other.h"
+#include "boot/control_socket.h"
+#include "boot/foreign.h"
 #include "common/addresses.h"
 #include "common/compiler.h"
 #include "common/local_socket.h"
@@ -48,14 +48,15 @@ static bool choose_by_probes(const struct address_offer *offer, int32_t *choice)
     struct probe probe;
     if (probes_for_its_host(boot.rank)) {
         probe = addresses_probe(offer->addresses, offer->count, offer->port);
-        if (!other_launcher->put(PROBE_KEY, &probe, sizeof probe))
+        if (!foreign_launcher->put(PROBE_KEY, &probe, sizeof probe))
             return false;
     }
-    if (!other_launcher->fence())
+    if (!foreign_launcher->fence())
         return false;
     struct address_tally probes = {0};
     for (int rank = 1; boot.rank == 0 && rank < boot.size; rank++)
-        if (probes_for_its_host(rank) && other_launcher->get(rank, PROBE_KEY, &probe, sizeof probe))
+        if (probes_for_its_host(rank) &&
+            foreign_launcher->get(rank, PROBE_KEY, &probe, sizeof probe))
             address_tally_add(&probes, probe);
     *choice = address_tally_best(&probes);
     return foreign_launcher_broadcast(CHOICE_KEY, choice, sizeof *choice);
@@ -80,8 +81,8 @@ static bool agree_with_other_ranks(bool is_needed, struct in6_addr *target)
 bool route_find_address(bool is_needed, struct in6_addr *own)
 {
     struct in6_addr target;
-    if (!boot.has_other_hosts || !(other_launcher ? agree_with_other_ranks(is_needed, &target)
-                                                  : is_needed && ask_own_launcher(&target)))
+    if (!boot.has_other_hosts || !(foreign_launcher ? agree_with_other_ranks(is_needed, &target)
+                                                    : is_needed && ask_own_launcher(&target)))
         return false;
     *own = target;
     return is_own_address(&target) || address_towards(&target, own);

@@ -8,8 +8,8 @@
 
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/helper.h"
-#include "boot/other.h"
+#include "boot/foreign.h"
+#include "boot/threads.h"
 #include "common/addresses.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
@@ -42,7 +42,7 @@ static atomic_bool is_stopping; // relaxed, since it publishes nothing else
 bool slurm_watch_is_needed(void)
 {
     const char *name = getenv("PMIX_NAMESPACE");
-    if (other_launcher == &pmix_launcher)
+    if (foreign_launcher == &pmix_launcher)
         return name && strncmp(name, "slurm.", strlen("slurm.")) == 0;
     return getenv("PMI_JOBID") && getenv("SLURM_STEP_ID");
 }
@@ -169,10 +169,10 @@ bool slurm_watch_start(void)
 {
     struct address own = {.token = local_random_name()}, watched;
     const int listener = listen_for_watcher(&own);
-    bool ok = other_launcher->put(WATCH_KEY, &own, sizeof own) && other_launcher->fence() &&
-              other_launcher->get(watched_rank(), WATCH_KEY, &watched, sizeof watched);
+    bool ok = foreign_launcher->put(WATCH_KEY, &own, sizeof own) && foreign_launcher->fence() &&
+              foreign_launcher->get(watched_rank(), WATCH_KEY, &watched, sizeof watched);
     from_watched = ok ? connect_to_watched(&watched) : -1;
-    ok = ok && other_launcher->fence();
+    ok = ok && foreign_launcher->fence();
     to_watcher = ok ? accept_watcher(listener, own.token) : -1;
     if (listener >= 0)
         close(listener);

@@ -1,5 +1,5 @@
 // Starts the library's internal threads.
-#include "boot/helper.h"
+#include "boot/threads.h"
 
 #include "common/local_socket.h"
 #include "common/text_file.h"

@@ -3,7 +3,7 @@
 
 #include "base/thread.h"
 #include "boot/boot.h"
-#include "boot/lifeline.h"
+#include "boot/control_socket.h"
 #include "common/clock.h"
 #include "mpit/counters.h"
 #include "transport/shm/shm.h"
@@ -36,7 +36,7 @@ struct anchor anchor
                                                   &anchor,
                                                   ANCHOR_VERSION,
                                                   &pins,
-                                                  &lifeline,
+                                                  &control_socket,
                                                   .restarted = restarted,
                                                   .finish_transfer = finish_transfer,
                                                   .relays = signal_relays};

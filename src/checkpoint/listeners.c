@@ -5,7 +5,7 @@
 #include "base/list.h"
 #include "base/lock.h"
 #include "boot/boot.h"
-#include "boot/helper.h"
+#include "boot/threads.h"
 #include "checkpoint/checkpoint_api.h"
 #include "coll/coll.h"
 #include "common/anchor.h"

@@ -25,8 +25,8 @@ static const char *shared_memory_state(const struct comm *comm, struct request_f
                  "LUCID_BOARD_LIMIT";
 }
 
-void choice_log(struct comm *comm, struct request_form form, enum collective which,
-                int algorithm, int64_t bytes)
+void choice_log(struct comm *comm, struct request_form form, enum collective which, int algorithm,
+                int64_t bytes)
 {
     if (atomic_fetch_or(&comm->logged_algorithms[which], 1 << algorithm) >> algorithm & 1)
         return;

@@ -19,8 +19,8 @@ static inline int algorithm_wanted(const struct comm *comm, enum collective whic
 }
 
 // Logs the algorithm and the reason for it, the first time that it runs on the communicator.
-void choice_log(struct comm *comm, struct request_form form, enum collective which,
-                int algorithm, int64_t bytes) rarely_called;
+void choice_log(struct comm *comm, struct request_form form, enum collective which, int algorithm,
+                int64_t bytes) rarely_called;
 
 // Describes a call once its algorithm is chosen. Tools and the log do not see the library's own.
 static inline struct collective_run run_of(struct comm *comm, struct request_form form,

@@ -1,7 +1,7 @@
 // Passes the shared memory of jobs to processes that have not attached them yet.
 #pragma once
 
-#include "boot/helper.h"
+#include "boot/threads.h"
 #include "core/group.h"
 
 // Sends the jobs of a group's members to any process that connects to the socket `name`.

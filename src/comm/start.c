@@ -4,7 +4,7 @@
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/crash.h"
-#include "boot/other.h"
+#include "boot/foreign.h"
 #include "comm/group.h"
 #include "comm/start_api.h"
 #include "common/log.h"
@@ -66,7 +66,7 @@ static int start_once(void)
     if (universe_size)
         return MPI_SUCCESS;
     const char *problem = boot_start();
-    if (!problem || other_launcher) // which may not end the job unless it is told to
+    if (!problem || foreign_launcher) // which may not end the job unless it is told to
         fatal_join_job(boot.rank, boot_abort);
     if (!problem)
         problem = settings_freeze(boot.rank == 0);
@@ -198,12 +198,12 @@ static int finalize_barrier(void)
 }
 
 // This cannot wait for an exit handler, since the program may end without running those.
-static void leave_other_launcher(void)
+static void leave_foreign_launcher(void)
 {
-    if (!other_launcher || boot_is_active())
+    if (!foreign_launcher || boot_is_active())
         return;
     network_leave_launcher();
-    other_launcher_leave();
+    foreign_launcher_leave();
 }
 
 int lu_finalize(void)
@@ -225,7 +225,7 @@ int lu_finalize(void)
     object_withdraw(&self);
     store_release(&phase, FINALIZED);
     library_close();
-    leave_other_launcher();
+    leave_foreign_launcher();
     network_note_finalize();
     if (self_error || world_error)
         error_blame(self_error ? &self : &world);

@@ -2,7 +2,7 @@
 #include "core/progress_thread.h"
 
 #include "base/fatal.h"
-#include "boot/helper.h"
+#include "boot/threads.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
 #include "core/poll.h"

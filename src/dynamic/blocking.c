@@ -2,7 +2,7 @@
 #include "dynamic/blocking.h"
 
 #include "boot/boot.h"
-#include "boot/helper.h"
+#include "boot/threads.h"
 #include "core/progress.h"
 #include "transport/shm/shm.h"
 

@@ -4,7 +4,7 @@
 #include "base/fatal.h"
 #include "base/list.h"
 #include "base/lock.h"
-#include "boot/helper.h"
+#include "boot/threads.h"
 #include "comm/start_api.h"
 #include "common/local_socket.h"
 

@@ -4,7 +4,7 @@
 // threads that have long been asleep, so it costs a busy job nothing.
 #include "base/fatal.h"
 #include "base/list.h"
-#include "boot/helper.h"
+#include "boot/threads.h"
 #include "common/text_file.h"
 #include "mpit/settings.h"
 #include "observe/deadlock.h"

@@ -4,7 +4,7 @@
 #include "observe/deadlock_messages.h"
 
 #include "base/fatal.h"
-#include "boot/lifeline.h"
+#include "boot/control_socket.h"
 #include "common/clock.h"
 
 #include <stdlib.h>

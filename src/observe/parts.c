@@ -4,7 +4,7 @@
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/commands.h"
-#include "boot/lifeline.h"
+#include "boot/control_socket.h"
 #include "common/standard_streams.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 // Connects this layer to the start and end of MPI, and to the exit of the process.
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/lifeline.h"
-#include "boot/other.h"
+#include "boot/control_socket.h"
+#include "boot/foreign.h"
 #include "common/compiler.h"
 #include "common/inspect/rank_table.h"
 #include "observe/deadlock.h"
@@ -40,14 +40,14 @@ static void opened(void)
         return;
     if (!rank_record && !launcher_name) {
         must_finish = true;
-        boot_before_abort = finish_at_abort;
+        boot_call_before_abort(finish_at_abort);
     }
     recording_start();
 }
 
 static bool needs_finalize(void)
 {
-    return must_finish && other_launcher;
+    return must_finish && foreign_launcher;
 }
 
 static void finalize(struct comm *world)
@@ -57,7 +57,7 @@ static void finalize(struct comm *world)
         recording_stop();
     }
     must_finish = false;
-    boot_before_abort = NULL;
+    boot_call_before_abort(NULL);
     has_failed = !recordings_gather(world);
 }
 

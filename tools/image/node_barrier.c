@@ -22,12 +22,12 @@ const char *node_barrier_exchange(const char *obstacle, struct tally *tally)
     static struct report answer;
     if (!is_multi_node())
         return obstacle;
-    struct report arrival = {.kind = REPORT_MEETING, .tally = tally ? *tally : (struct tally){0}};
+    struct report arrival = {.kind = REPORT_BARRIER, .tally = tally ? *tally : (struct tally){0}};
     snprintf(arrival.text, sizeof arrival.text, "%s", obstacle ? obstacle : "");
     if (!local_send(launcher_socket, &arrival, sizeof arrival, -1) ||
         !local_receive(launcher_socket, &answer, sizeof answer, NULL))
         give_up("mpiexec has ended");
-    if (answer.kind != REPORT_MEETING)
+    if (answer.kind != REPORT_BARRIER)
         give_up("%s", answer.text);
     if (tally)
         *tally = answer.tally;

@@ -21,10 +21,10 @@ enum report_kind {
     REPORT_REFUSAL,
     REPORT_DEATH, // the same, because one of those processes has been killed
     // Requests to the launcher, which answers each.
-    REPORT_MEETING,  // this node has arrived at a barrier
-    REPORT_ROSTER,   // asks for this node's ranks
-    REPORT_CENSUS,   // asks for the ranks of all nodes
-    REPORT_RECORDER, // asks it to start the recorder; the answer is an errno
+    REPORT_BARRIER,    // this node has arrived at a barrier
+    REPORT_NODE_RANKS, // asks for this node's ranks
+    REPORT_JOB_RANKS,  // asks for the ranks of all nodes
+    REPORT_RECORDER,   // asks it to start the recorder; the answer is an errno
 };
 
 // One message to the launcher, or from it to `lucid checkpoint`. The last is DONE or FAILED.

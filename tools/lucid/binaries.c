@@ -46,7 +46,7 @@ int run_command(int argc, char **argv)
         "Usage: lucid run [--abi NAME] PROGRAM [ARGUMENT]...\n"
         "Run a program on Lucid, whichever MPI it was built for: as a job of one rank, or as\n"
         "one of the ranks of another launcher, such as srun.\n");
-    const char *obstacle = faces_arrange_for(file, argv + optind + 1, &environment, NULL);
+    const char *obstacle = loader_prepare_for(file, argv + optind + 1, &environment, NULL);
     if (!obstacle)
         execvpe(strchr(file, '/') ? file : format("./%s", file), argv + optind, environment.items);
     errx(EXIT_CANNOT_RUN, "cannot run '%s': %s", argv[optind],
@@ -116,7 +116,7 @@ int doctor_command(int argc, char **argv)
               "Usage: lucid doctor [--abi NAME] PROGRAM-OR-LIBRARY\n"
               "Say which MPI it was built for, and whether Lucid has all that it needs.\n");
     struct findings findings = {0};
-    const char *obstacle = faces_arrange_for(file, argv + optind + 1, &environment, NULL);
+    const char *obstacle = loader_prepare_for(file, argv + optind + 1, &environment, NULL);
     printf("%s:\n", file);
     if (!obstacle)
         ask_loader(file, &findings);

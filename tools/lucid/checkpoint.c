@@ -69,11 +69,11 @@ static int ask_launcher(int connection, int directory, int flags)
 
 static pid_t lone_program;
 
-static struct roster *lone_roster(void)
+static struct node_ranks *lone_node_ranks(void)
 {
-    struct roster *roster = allocate(1, roster_size(1));
-    roster->members[roster->count++].pid = lone_program;
-    return roster;
+    struct node_ranks *node_ranks = allocate(1, node_ranks_size(1));
+    node_ranks->members[node_ranks->count++].pid = lone_program;
+    return node_ranks;
 }
 
 // Signals are blocked while the program is stopped, since it would die with this process.
@@ -84,12 +84,12 @@ static void defer_signals(bool now)
     sigprocmask(now ? SIG_BLOCK : SIG_UNBLOCK, &all, NULL);
 }
 
-static struct census *lone_census(void)
+static struct job_ranks *lone_job_ranks(void)
 {
-    struct census *census = allocate(1, sizeof *census + sizeof *census->ranks);
-    census->all_nodes = census->nodes = 1;
-    census->ranks[census->count++].is_running = true;
-    return census;
+    struct job_ranks *job_ranks = allocate(1, sizeof *job_ranks + sizeof *job_ranks->ranks);
+    job_ranks->all_nodes = job_ranks->nodes = 1;
+    job_ranks->ranks[job_ranks->count++].is_running = true;
+    return job_ranks;
 }
 
 static uint64_t lone_lineage(void)
@@ -107,14 +107,14 @@ static _Noreturn void save_lone_program(struct directory directory, int flags)
     char summary[REPORT_TEXT], path[PATH_MAX];
     directory.path = read_link(proc_path(getpid(), "fd/%d", directory.fd), path);
     signal(SIGXFSZ, SIG_IGN);
-    checkpoint_save(&(struct save_order){.directory = directory,
-                                         .lineage = lone_lineage(),
-                                         .start_recorder = start_lone_recorder,
-                                         .has_journal = !(flags & BOOT_NO_JOURNAL),
-                                         .roster = lone_roster,
-                                         .holding = defer_signals,
-                                         .census = lone_census,
-                                         .stops = flags & BOOT_THEN_STOP},
+    checkpoint_save(&(struct save_options){.directory = directory,
+                                           .lineage = lone_lineage(),
+                                           .start_recorder = start_lone_recorder,
+                                           .has_journal = !(flags & BOOT_NO_JOURNAL),
+                                           .node_ranks = lone_node_ranks,
+                                           .holding = defer_signals,
+                                           .job_ranks = lone_job_ranks,
+                                           .stops = flags & BOOT_THEN_STOP},
                     summary, sizeof summary);
     puts(summary);
     fflush(stdout);

@@ -1,7 +1,7 @@
 // Opens the network, and suspends and closes it for a checkpoint.
 #include "boot/boot.h"
 #include "boot/directory.h"
-#include "boot/helper.h"
+#include "boot/threads.h"
 #include "internal.h"
 #include "mpit/counters.h"
 

@@ -5,12 +5,12 @@
 
 static const char sentence[] = "checkpoints work only on x86-64";
 
-void checkpoint_save(const struct save_order *options, char *summary, size_t room)
+void checkpoint_save(const struct save_options *options, char *summary, size_t room)
 {
     give_up("%s", sentence);
 }
 
-void checkpoint_restore(const struct restore_order *options)
+void checkpoint_restore(const struct restore_options *options)
 {
     give_up("%s", sentence);
 }

@@ -1,4 +1,4 @@
-// The file journal on disk. docs/file-journal.md gives an overview.
+// The file journal on disk. docs/internals/checkpoints.md gives an overview.
 // Any change here needs a new JOURNAL_VERSION, and a reader for the old one.
 //
 // The journal records how each file was before the job first changed it. Each checkpoint and each

@@ -47,7 +47,7 @@ char *rebuild_fill_deleted(struct rebuild *rebuild);
 // have changed any. They are collective over the nodes. The first comes before all other steps: it
 // waits until the saved job has ended, and updates the manifest's paths if a folder was moved. The
 // second rolls the files back. The third comes last, and has changes recorded from then on.
-void rewind_prepare(const struct restore_order *options);
+void rewind_prepare(const struct restore_options *options);
 void rewind_files(struct rebuild *rebuild);
 void rewind_resume(const struct rebuild *rebuild);
 

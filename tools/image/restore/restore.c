@@ -128,7 +128,7 @@ static void set_signals(struct restored_process *process)
                     tracee_put(&process->tracee, &saved->timers[i], sizeof saved->timers[i]));
 }
 
-void checkpoint_restore(const struct restore_order *options)
+void checkpoint_restore(const struct restore_options *options)
 {
     static struct rebuild rebuild;
     const struct manifest *manifest = options->manifest;

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-struct restore_order {
+struct restore_options {
     struct directory directory, part; // `part` holds the manifest; for one node they are the same
     struct manifest *manifest;
     int part_number;
@@ -20,4 +20,4 @@ struct restore_order {
 };
 
 // None of the job runs, on any node, until all of the checkpoint has been verified.
-void checkpoint_restore(const struct restore_order *options);
+void checkpoint_restore(const struct restore_options *options);

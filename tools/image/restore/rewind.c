@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const struct restore_order *options;
+static const struct restore_options *options;
 static struct journal_place place;
 static char home[PATH_MAX]; // the checkpoint directory
 static char *journal;       // this node's folder in it
@@ -52,7 +52,7 @@ static void follow_move(struct manifest *manifest)
              move.from, move.to);
 }
 
-void rewind_prepare(const struct restore_order *given)
+void rewind_prepare(const struct restore_options *given)
 {
     options = given;
     read_link(proc_path(getpid(), "fd/%d", options->directory.fd), home);

@@ -21,7 +21,7 @@ struct file_origin {
 
 struct capture {
     const struct freeze *freeze;
-    const struct save_order *options;
+    const struct save_options *options;
     struct manifest manifest;
     TABLE_OF(struct file_origin) origins; // parallel to the manifest's files
     char obstacle[512];                   // a sentence about the first thing that cannot be saved

@@ -36,10 +36,10 @@ static int find_descriptor(pid_t pid, const struct open_file *file)
 
 // Returns whether the descriptor leads out of the job, through the launcher or the user's shell. A
 // regular file on standard input does not: it is saved like any other input file.
-static bool describe_inherited(const struct roster *roster, pid_t pid, const struct open_file *file,
-                               struct saved_descriptor *saved)
+static bool describe_inherited(const struct node_ranks *node_ranks, pid_t pid,
+                               const struct open_file *file, struct saved_descriptor *saved)
 {
-    const pid_t parent = roster->supervisor;
+    const pid_t parent = node_ranks->supervisor;
     const bool is_stream = file->number < STREAMS;
     saved->kind = DESCRIPTOR_STREAM;
     saved->target = file->number;
@@ -151,7 +151,7 @@ static bool describe(struct capture *capture, const struct frozen_rank *rank,
                      const struct open_file *file, struct saved_descriptor *saved)
 {
     const pid_t pid = rank->member.pid;
-    if (describe_inherited(capture->freeze->roster, pid, file, saved) ||
+    if (describe_inherited(capture->freeze->node_ranks, pid, file, saved) ||
         describe_copy(&capture->manifest, pid, file->name, saved))
         return true;
     if (S_ISSOCK(file->status.st_mode))
@@ -169,14 +169,14 @@ static void note_socket(struct capture *capture, const struct frozen_rank *rank,
 }
 
 static void capture_descriptor(struct capture *capture, struct frozen_rank *rank, int number,
-                               int lifeline)
+                               int control_socket)
 {
     struct manifest *manifest = &capture->manifest;
     struct open_file file = {.number = number};
     stat(proc_path(rank->member.pid, "fd/%d", number), &file.status);
     read_link(proc_path(rank->member.pid, "fd/%d", number), file.name);
     scoped char *details = read_text(proc_path(rank->member.pid, "fdinfo/%d", number));
-    const pid_t parent = capture->freeze->roster->supervisor;
+    const pid_t parent = capture->freeze->node_ranks->supervisor;
     // The locks in the fdinfo of an inherited descriptor are the shell's, as with flock(1).
     char *locks = strstr(details, "\nlock:");
     if (locks && S_ISREG(file.status.st_mode) && parent && has_at(parent, number, &file))
@@ -188,7 +188,7 @@ static void capture_descriptor(struct capture *capture, struct frozen_rank *rank
                                      .position = number_after(details, "pos:", 10),
                                      .name = manifest_store_text(manifest, file.name),
                                      .details = manifest_store_text(manifest, details)};
-    if (number == lifeline || describe(capture, rank, &file, &saved))
+    if (number == control_socket || describe(capture, rank, &file, &saved))
         *table_add(manifest->descriptors, 1) = saved;
     else if (S_ISSOCK(file.status.st_mode))
         note_socket(capture, rank, number);
@@ -199,24 +199,26 @@ static void capture_descriptor(struct capture *capture, struct frozen_rank *rank
 
 void capture_descriptors(struct capture *capture, struct frozen_rank *rank)
 {
-    int lifeline; // the rank's connection to its launcher, which a restart replaces
-    tracee_read(&rank->tracee, &lifeline, sizeof lifeline, (uintptr_t)rank->anchor.lifeline);
+    int control_socket; // the rank's connection to its launcher, which a restart replaces
+    tracee_read(&rank->tracee, &control_socket, sizeof control_socket,
+                (uintptr_t)rank->anchor.control_socket);
     for_each_number (number, proc_path(rank->member.pid, "fd"))
-        capture_descriptor(capture, rank, *number, lifeline);
+        capture_descriptor(capture, rank, *number, control_socket);
 }
 
 void capture_check_sockets(struct capture *capture, struct frozen_rank *rank)
 {
     const pid_t pid = rank->member.pid;
-    int lifeline = -1;
-    read_at(rank->tracee.memory, &lifeline, sizeof lifeline, (uintptr_t)rank->anchor.lifeline);
+    int control_socket = -1;
+    read_at(rank->tracee.memory, &control_socket, sizeof control_socket,
+            (uintptr_t)rank->anchor.control_socket);
     for_each_number (number, proc_path(pid, "fd")) {
         struct open_file file = {.number = *number};
         struct saved_descriptor saved = {0};
-        if (*number != lifeline &&
+        if (*number != control_socket &&
             starts_with(read_link(proc_path(pid, "fd/%d", *number), file.name), "socket:") &&
             stat(proc_path(pid, "fd/%d", *number), &file.status) == 0 &&
-            !describe_inherited(capture->freeze->roster, pid, &file, &saved) &&
+            !describe_inherited(capture->freeze->node_ranks, pid, &file, &saved) &&
             !describe_listener(&capture->manifest, pid, &file, &saved))
             note_socket(capture, rank, *number);
     }

@@ -20,7 +20,7 @@ void capture_check_process(struct capture *capture, struct frozen_rank *rank)
     const struct tracee *tracee = &rank->tracee;
     scoped int *children = list_children(tracee->pid);
     for (const int *child = children; *child >= 0; child++)
-        if (*child != capture->freeze->roster->front) // a singleton's mpiexec is its child
+        if (*child != capture->freeze->node_ranks->front) // a singleton's mpiexec is its child
             capture_obstacle(capture, tracee->name, "has a child process (%d)", *child);
     table_for_each (thread, tracee->threads) {
         // The kernel knows the owner of such a mutex by its thread id, which a restart changes.

@@ -19,7 +19,7 @@
 #define CALLBACK_TIMEOUT (600 * SECOND)
 #define OBSTACLE_TIMEOUT (3 * SECOND)
 
-static const struct save_order *options;
+static const struct save_options *options;
 static struct freeze freeze;
 static TABLE_OF(struct frozen_rank *) known_ranks; // from all attempts so far
 
@@ -90,36 +90,36 @@ static const char *ended_obstacle(const struct member *member)
     return obstacle_in(member, "has ended, or its main thread has");
 }
 
-static const struct member *first_outside_mpi(const struct roster *roster)
+static const struct member *first_outside_mpi(const struct node_ranks *node_ranks)
 {
-    for (uint32_t i = 0; i < roster->count; i++)
-        if (roster->members[i].state == MEMBER_OUTSIDE_MPI)
-            return &roster->members[i];
+    for (uint32_t i = 0; i < node_ranks->count; i++)
+        if (node_ranks->members[i].state == MEMBER_OUTSIDE_MPI)
+            return &node_ranks->members[i];
     return NULL;
 }
 
-static struct roster *current_ranks(void)
+static struct node_ranks *current_ranks(void)
 {
-    struct roster *roster = options->roster();
-    if (roster->is_ending)
+    struct node_ranks *node_ranks = options->node_ranks();
+    if (node_ranks->is_ending)
         give_up("the job is ending");
-    return roster;
+    return node_ranks;
 }
 
 static const char *list_ranks(void)
 {
     for (const int64_t start = clock_now();; back_off(start)) {
-        free(freeze.roster);
-        freeze.roster = current_ranks();
-        const struct member *late = first_outside_mpi(freeze.roster);
+        free(freeze.node_ranks);
+        freeze.node_ranks = current_ranks();
+        const struct member *late = first_outside_mpi(freeze.node_ranks);
         if (!late)
             break;
         if (clock_now() - start > START_TIMEOUT)
             give_up("%s", obstacle_in(late, "has not started MPI; try again when it has"));
     }
     freeze.ranks.count = 0;
-    for (uint32_t i = 0; i < freeze.roster->count; i++) {
-        const struct member *member = &freeze.roster->members[i];
+    for (uint32_t i = 0; i < freeze.node_ranks->count; i++) {
+        const struct member *member = &freeze.node_ranks->members[i];
         if (member->state != MEMBER_RUNNING)
             continue;
         struct frozen_rank *rank = find_or_open_rank(member);
@@ -195,9 +195,9 @@ static bool is_pinned(const struct frozen_rank *rank)
 
 static bool ranks_are_unchanged(void)
 {
-    scoped struct roster *now = options->roster();
-    return now->count == freeze.roster->count &&
-           memcmp(now, freeze.roster, roster_size(now->count)) == 0;
+    scoped struct node_ranks *now = options->node_ranks();
+    return now->count == freeze.node_ranks->count &&
+           memcmp(now, freeze.node_ranks, node_ranks_size(now->count)) == 0;
 }
 
 static const char *stop_all(obstacle_check *check)
@@ -252,7 +252,7 @@ static void undo_freeze(void)
     freeze_release();
 }
 
-struct freeze *freeze_job(const struct save_order *given, obstacle_check *check)
+struct freeze *freeze_job(const struct save_options *given, obstacle_check *check)
 {
     options = given;
     undo_on_failure(undo_freeze);

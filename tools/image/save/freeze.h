@@ -10,7 +10,7 @@
 
 // A rank that is being saved.
 struct frozen_rank {
-    uint32_t index; // in the roster, and among the manifest's processes
+    uint32_t index; // in the node_ranks, and among the manifest's processes
     struct member member;
     struct tracee tracee;
     uint64_t anchor_at;
@@ -19,7 +19,7 @@ struct frozen_rank {
 };
 
 struct freeze {
-    struct roster *roster;
+    struct node_ranks *node_ranks;
     TABLE_OF(struct frozen_rank *) ranks; // those that have not ended
     int64_t began;                        // when the pause began
 };
@@ -34,7 +34,7 @@ typedef const char *obstacle_check(const struct freeze *freeze, bool is_stopped)
 
 // Freezes the job. While `check` finds an obstacle, it lets the job run and tries again, for a few
 // seconds. After any later call of give_up the job continues.
-struct freeze *freeze_job(const struct save_order *options, obstacle_check *check);
+struct freeze *freeze_job(const struct save_options *options, obstacle_check *check);
 
 // Lets the job continue. Returns the length of the pause in nanoseconds.
 int64_t freeze_release(void);

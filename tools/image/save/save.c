@@ -17,7 +17,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const struct save_order *options;
+static const struct save_options *options;
 static struct capture capture;
 static struct directory store; // where this node's pages go; its fd is -1 if the node has no part
 
@@ -62,8 +62,8 @@ static void describe_processes(const struct freeze *freeze)
     struct manifest *manifest = &capture.manifest;
     manifest->job.nanoseconds = clock_now();
     manifest->job.cycles = machine_cycles();
-    for (uint32_t i = 0; i < freeze->roster->count; i++) {
-        const struct member *member = &freeze->roster->members[i];
+    for (uint32_t i = 0; i < freeze->node_ranks->count; i++) {
+        const struct member *member = &freeze->node_ranks->members[i];
         *table_add(manifest->processes, 1) =
             (struct saved_process){.job = member->job, .rank = member->rank};
     }
@@ -74,19 +74,19 @@ static void describe_processes(const struct freeze *freeze)
 // What a restart needs to know before it starts any process.
 static void describe_job(struct manifest *manifest)
 {
-    scoped struct census *census = options->census();
-    if (census->nodes != max64(options->parts, 1))
+    scoped struct job_ranks *job_ranks = options->job_ranks();
+    if (job_ranks->nodes != max64(options->parts, 1))
         give_up("ranks were starting on another host");
-    for (uint64_t i = 0; i < census->count; i++)
-        *table_add(manifest->ranks, 1) = census->ranks[i];
+    for (uint64_t i = 0; i < job_ranks->count; i++)
+        *table_add(manifest->ranks, 1) = job_ranks->ranks[i];
     struct saved_job *job = &manifest->job;
     job->time = time(NULL);
     job->policy = options->policy;
     job->policy_directory = manifest_store_text(manifest, options->policy_directory);
     job->binding = manifest_store_text(manifest, options->binding);
-    job->universe = census->universe;
-    memcpy(job->key, census->key, sizeof job->key);
-    job->all_nodes = census->all_nodes;
+    job->universe = job_ranks->universe;
+    memcpy(job->key, job_ranks->key, sizeof job->key);
+    job->all_nodes = job_ranks->all_nodes;
     job->parts = options->parts;
 }
 
@@ -108,7 +108,7 @@ static void drop_snapshots(const struct freeze *freeze, struct tracee *snapshots
 // Returns NULL if a fork fails. The job must then stay stopped while it is written.
 static struct tracee *take_snapshots(const struct freeze *freeze)
 {
-    struct tracee *snapshots = allocate(freeze->roster->count, sizeof *snapshots);
+    struct tracee *snapshots = allocate(freeze->node_ranks->count, sizeof *snapshots);
     for_each_frozen (rank, freeze) {
         if (!capture_snapshot(&capture, rank, &snapshots[rank->index])) {
             drop_snapshots(freeze, snapshots);
@@ -247,7 +247,7 @@ static void record_from_here(const struct freeze *freeze)
         recording_announce_open_files(manifest, options->directory.fd, !options->stops);
 }
 
-void checkpoint_save(const struct save_order *given, char *summary, size_t room)
+void checkpoint_save(const struct save_options *given, char *summary, size_t room)
 {
     options = given;
     const int64_t start = clock_now();

@@ -17,20 +17,20 @@ struct member {
 };
 
 // The ranks of all jobs on one node, in order.
-struct roster {
+struct node_ranks {
     pid_t supervisor, front; // the ranks' parent, and its parent; 0 if there is no launcher
     uint32_t is_ending;
     uint32_t count;
     struct member members[];
 };
 
-static inline size_t roster_size(size_t count)
+static inline size_t node_ranks_size(size_t count)
 {
-    return sizeof(struct roster) + count * sizeof(struct member);
+    return sizeof(struct node_ranks) + count * sizeof(struct member);
 }
 
 // The ranks of all jobs on all nodes, and what a restart needs to connect them again.
-struct census {
+struct job_ranks {
     uint64_t universe, key[2];
     int32_t all_nodes, nodes; // `nodes` counts only those that have had ranks
     uint64_t count;
@@ -38,7 +38,7 @@ struct census {
 };
 
 // Each node of the job gets its own options.
-struct save_order {
+struct save_options {
     struct directory directory;
     uint64_t lineage;
     bool is_first;    // this is the job's first checkpoint
@@ -49,12 +49,12 @@ struct save_order {
     struct checkpoint_policy policy;
     const char *policy_directory, *binding;
     // Both return the current state, which the caller frees.
-    struct roster *(*roster)(void);
-    struct census *(*census)(void);
+    struct node_ranks *(*node_ranks)(void);
+    struct job_ranks *(*job_ranks)(void);
     int (*start_recorder)(void);        // starts this node's recorder; returns an errno
     void (*holding)(bool now);          // true while the ranks would die with this process
     void (*committed)(uint64_t number); // called once the checkpoint is on disk; may be NULL
 };
 
 // Writes a line for the user in `summary`.
-void checkpoint_save(const struct save_order *options, char *summary, size_t room);
+void checkpoint_save(const struct save_options *options, char *summary, size_t room);

@@ -1,4 +1,4 @@
-// The records of a checkpoint on disk. docs/checkpoints.md gives an overview.
+// The records of a checkpoint on disk. docs/internals/checkpoints.md gives an overview.
 // Any change here needs a new FORMAT_VERSION, and a reader for the old one.
 #pragma once
 
@@ -177,7 +177,7 @@ enum descriptor_kind {
     DESCRIPTOR_FILE,     // `target` is a saved_file
     DESCRIPTOR_COPY,     // a dup of the lower descriptor `target`
     DESCRIPTOR_STREAM,   // the launcher's standard stream `target`
-    DESCRIPTOR_BLANK,    // reopened as /dev/null: the lifeline, or one from the user's shell
+    DESCRIPTOR_BLANK,    // reopened as /dev/null: the control socket, or one from the user's shell
     DESCRIPTOR_LISTENER, // a local socket, with an abstract name
     DESCRIPTOR_EVENT,    // an eventfd
     DESCRIPTOR_EPOLL,

@@ -227,7 +227,7 @@ void handle_worker_report(const struct worker_report *report, struct delivery de
 {
     if (!is_root() || !nodes[delivery.from].is_working)
         return;
-    if (report->kind == REPORT_MEETING)
+    if (report->kind == REPORT_BARRIER)
         note_arrival(report->tally, delivery.payload);
     else if (report->kind == REPORT_REFUSAL || report->kind == REPORT_DEATH)
         fail_restore(report->kind == REPORT_REFUSAL, delivery.payload);

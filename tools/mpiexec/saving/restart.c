@@ -117,14 +117,14 @@ bool restart_after_failure(struct options *options, double seconds_used)
 void restore_node(const char *path, const struct start_worker *work, int (*start_recorder)(void))
 {
     const uint64_t number = work->number;
-    struct restore_order order = {directory_open(path),
-                                  .manifest = &manifest,
-                                  .part_number = work->part,
-                                  .is_forced = work->is_forced,
-                                  .has_journal = work->has_journal,
-                                  .input_goes_on = work->input_goes_on,
-                                  .start_recorder = start_recorder,
-                                  .launcher = server_name()};
+    struct restore_options order = {directory_open(path),
+                                    .manifest = &manifest,
+                                    .part_number = work->part,
+                                    .is_forced = work->is_forced,
+                                    .has_journal = work->has_journal,
+                                    .input_goes_on = work->input_goes_on,
+                                    .start_recorder = start_recorder,
+                                    .launcher = server_name()};
     order.part = order.directory;
     const char *damage = NULL;
     if (work->parts)

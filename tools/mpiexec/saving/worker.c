@@ -99,14 +99,14 @@ static void *ask_for_list(enum report_kind which)
     return answer;
 }
 
-static struct roster *ask_for_roster(void)
+static struct node_ranks *ask_for_roster(void)
 {
-    return ask_for_list(REPORT_ROSTER);
+    return ask_for_list(REPORT_NODE_RANKS);
 }
 
-static struct census *ask_for_census(void)
+static struct job_ranks *ask_for_census(void)
 {
-    return ask_for_list(REPORT_CENSUS);
+    return ask_for_list(REPORT_JOB_RANKS);
 }
 
 // The root creates the directory before the other nodes open it.
@@ -128,22 +128,22 @@ static void save(void)
     char usual[PATH_MAX];
     const bool is_elsewhere =
         own->directory && realpath(own->directory, usual) && strcmp(usual, directory);
-    const struct save_order save = {.directory = {fd, directory},
-                                    .lineage = task.lineage,
-                                    .is_first = !task.number,
-                                    .stops = task.stops,
-                                    .follows = !is_root(),
-                                    .has_journal = task.has_journal,
-                                    .parts = task.parts,
-                                    .part = task.part,
-                                    .policy = own->policy,
-                                    .policy_directory = is_elsewhere ? usual : NULL,
-                                    .binding = binding_rule_name(options->bind_to),
-                                    .roster = ask_for_roster,
-                                    .census = ask_for_census,
-                                    .start_recorder = ask_for_recorder,
-                                    .holding = record_holding,
-                                    .committed = record_commit};
+    const struct save_options save = {.directory = {fd, directory},
+                                      .lineage = task.lineage,
+                                      .is_first = !task.number,
+                                      .stops = task.stops,
+                                      .follows = !is_root(),
+                                      .has_journal = task.has_journal,
+                                      .parts = task.parts,
+                                      .part = task.part,
+                                      .policy = own->policy,
+                                      .policy_directory = is_elsewhere ? usual : NULL,
+                                      .binding = binding_rule_name(options->bind_to),
+                                      .node_ranks = ask_for_roster,
+                                      .job_ranks = ask_for_census,
+                                      .start_recorder = ask_for_recorder,
+                                      .holding = record_holding,
+                                      .committed = record_commit};
     checkpoint_save(&save, checkpoint_record->words, sizeof checkpoint_record->words);
 }
 
@@ -196,10 +196,10 @@ static struct member describe(struct rank *rank)
     return member;
 }
 
-// A roster lists this node's ranks.
+// A node_ranks lists this node's ranks.
 static void list_own_ranks(struct bytes *answer)
 {
-    struct roster head = {.supervisor = getpid(), .front = getppid()};
+    struct node_ranks head = {.supervisor = getpid(), .front = getppid()};
     bytes_add(answer, &head, sizeof head);
     for_each_job (job)
         for_each_rank (rank, job) {
@@ -215,14 +215,14 @@ static void list_own_ranks(struct bytes *answer)
     memcpy(answer->memory, &head, sizeof head);
 }
 
-// A census lists the ranks of all nodes. Only the root can make it.
+// A job_ranks lists the ranks of all nodes. Only the root can make it.
 static void take_census(struct bytes *answer)
 {
     const struct universe *universe = &self.universe;
-    struct census head = {universe->id,
-                          {universe->key[0], universe->key[1]},
-                          (int32_t)universe->nodes,
-                          .nodes = parts_count()};
+    struct job_ranks head = {universe->id,
+                             {universe->key[0], universe->key[1]},
+                             (int32_t)universe->nodes,
+                             .nodes = parts_count()};
     for_each_job (job)
         head.count += job->size;
     bytes_add(answer, &head, sizeof head);
@@ -240,7 +240,7 @@ static void take_census(struct bytes *answer)
 static void send_list(enum report_kind which)
 {
     scoped_bytes struct bytes answer = {0};
-    if (which == REPORT_CENSUS)
+    if (which == REPORT_JOB_RANKS)
         take_census(&answer);
     else
         list_own_ranks(&answer);
@@ -257,14 +257,14 @@ static void read_worker(void *unused)
         channel.fd = -1;
         is_at_barrier = false;
         report_end();
-    } else if (report.kind == REPORT_ROSTER || report.kind == REPORT_CENSUS) {
+    } else if (report.kind == REPORT_NODE_RANKS || report.kind == REPORT_JOB_RANKS) {
         send_list(report.kind);
     } else if (report.kind == REPORT_RECORDER) {
         const int error = recorder_start(
             (struct recorder_place){task.lineage, task.part, task.is_multi_node, server_name()});
         local_send(channel.fd, &error, sizeof error, -1);
     } else {
-        is_at_barrier = report.kind == REPORT_MEETING;
+        is_at_barrier = report.kind == REPORT_BARRIER;
         send_text(ROOT, worker_report, report.text, report.kind, report.tally);
         if (*cancellation.text)
             release_barrier(&cancellation);
@@ -279,7 +279,7 @@ void worker_drain(void)
 
 void handle_barrier_release(const struct barrier_release *answer, struct delivery delivery)
 {
-    struct report report = {answer->goes_on ? REPORT_MEETING : REPORT_FAILED,
+    struct report report = {answer->goes_on ? REPORT_BARRIER : REPORT_FAILED,
                             .tally = answer->tally};
     snprintf(report.text, sizeof report.text, "%s", delivery.payload);
     if (!answer->goes_on)

@@ -9,7 +9,7 @@
 enum { LARGEST_VALUE = 256 };
 
 // The operations that PMI-1 and PMIx have in common. A call that fails returns false.
-struct other_launcher {
+struct foreign_launcher {
     const char *description; // for the log: the protocol, and how it was recognized
     // Sets the rank, size and appnum in `boot`. Returns NULL, or a sentence that says what is
     // wrong.
@@ -25,9 +25,9 @@ struct other_launcher {
     void (*abort)(int status);
 };
 
-extern const struct other_launcher pmi_launcher, pmix_launcher;
+extern const struct foreign_launcher pmi_launcher, pmix_launcher;
 // NULL unless a foreign launcher started this process.
-extern const struct other_launcher *other_launcher;
+extern const struct foreign_launcher *foreign_launcher;
 
 // Implements `find_hosts` by comparing host names. `name_host` gets a buffer that is filled with
 // zeros.
@@ -43,7 +43,7 @@ const char *foreign_launcher_join(void);
 
 // Tells the launcher that this rank may end. In a job that uses the network, it first waits for all
 // ranks. Values cannot be looked up afterwards.
-void other_launcher_leave(void);
+void foreign_launcher_leave(void);
 void foreign_launcher_abort(int status);
 // Prints the reason and has the launcher end the job. For the threads that watch other ranks.
 void foreign_launcher_end_job(const char *reason);

@@ -11,7 +11,7 @@ extern _Atomic uint64_t launcher_name;
 // that is -1. Returns the connection, or -1 with errno set.
 int launcher_ask(struct boot_request request, int attached);
 
-extern int lifeline; // -1 while there is none
+extern int control_socket; // -1 while there is none
 
 // Makes `socket` the control socket, and tells the launcher if MPI is in use.
 void control_socket_set(int socket, uint64_t launcher);
