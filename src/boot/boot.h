@@ -64,7 +64,7 @@ bool boot_is_rank(void);
 void boot_set_active(bool active);
 bool boot_is_active(void);
 
-// If set, boot_abort calls it once the program's output is flushed.
+// Has boot_abort call the function, unless it is NULL, once the program's output is flushed.
 void boot_call_before_abort(void (*function)(void));
 
 // Ends the whole job with this code.

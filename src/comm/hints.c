@@ -3,7 +3,6 @@
 
 #include "comm/comm_api.h"
 #include "comm/session.h"
-#include "mpit/settings.h"
 #include "object/error.h"
 #include "object/scoped.h"
 

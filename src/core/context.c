@@ -9,7 +9,6 @@
 #include "core/channel.h"
 #include "core/protocol.h"
 #include "core/send_buffer.h"
-#include "mpit/settings.h"
 
 #include <stdlib.h>
 

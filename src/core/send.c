@@ -4,7 +4,6 @@
 #include "core/p2p_api.h"
 #include "core/protocol.h"
 #include "core/send_buffer.h"
-#include "mpit/settings.h"
 
 static always_inline bool is_eager(const struct link *link, int64_t bytes)
 {

@@ -5,7 +5,6 @@
 #include "base/fatal.h"
 #include "base/hash_table.h"
 #include "core/protocol.h"
-#include "mpit/settings.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,6 @@
 #include "boot/boot.h"
 #include "io/file.h"
 #include "io/file_api.h"
-#include "mpit/settings.h"
 #include "object/scoped.h"
 
 #include <limits.h>

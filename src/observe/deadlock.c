@@ -2,7 +2,6 @@
 #include "observe/deadlock.h"
 #include "base/fatal.h"
 #include "common/clock.h"
-#include "mpit/settings.h"
 #include "observe/parts.h"
 
 #include <stdlib.h>

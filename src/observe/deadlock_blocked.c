@@ -6,7 +6,6 @@
 #include "base/list.h"
 #include "boot/threads.h"
 #include "common/text_file.h"
-#include "mpit/settings.h"
 #include "observe/deadlock.h"
 #include "transport/transport.h"
 

@@ -4,7 +4,6 @@
 #include "common/inspect/journal.h"
 #include "core/progress.h"
 #include "core/protocol.h"
-#include "observe/deadlock.h"
 
 // clang-format off
 #define FIELD(type, member) {offsetof(struct type, member), sizeof(__typeof__(((struct type *)0)->member))}

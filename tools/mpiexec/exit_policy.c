@@ -11,7 +11,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 
 // How many seconds the other ranks keep running after a failure. Often all ranks fail together and
 // only one prints the reason, so it needs time to do so. Before MPI_Init, ranks may be far out of

@@ -5,7 +5,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/wait.h>
 
 struct outcome *outcome;
 

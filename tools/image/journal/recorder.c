@@ -4,7 +4,6 @@
 #include "common/clock.h"
 #include "common/local_socket.h"
 #include "filter.h"
-#include "image/files.h"
 #include "image/mutex.h"
 #include "input.h"
 #include "journals.h"

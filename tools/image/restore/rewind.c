@@ -12,7 +12,6 @@
 #include "image/store/verify.h"
 #include "rebuild.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 

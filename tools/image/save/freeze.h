@@ -10,7 +10,7 @@
 
 // A rank that is being saved.
 struct frozen_rank {
-    uint32_t index; // in the node_ranks, and among the manifest's processes
+    uint32_t index; // among the node's ranks, and among the manifest's processes
     struct member member;
     struct tracee tracee;
     uint64_t anchor_at;

@@ -99,12 +99,12 @@ static void *ask_for_list(enum report_kind which)
     return answer;
 }
 
-static struct node_ranks *ask_for_roster(void)
+static struct node_ranks *ask_for_node_ranks(void)
 {
     return ask_for_list(REPORT_NODE_RANKS);
 }
 
-static struct job_ranks *ask_for_census(void)
+static struct job_ranks *ask_for_job_ranks(void)
 {
     return ask_for_list(REPORT_JOB_RANKS);
 }
@@ -139,8 +139,8 @@ static void save(void)
                                       .policy = own->policy,
                                       .policy_directory = is_elsewhere ? usual : NULL,
                                       .binding = binding_rule_name(options->bind_to),
-                                      .node_ranks = ask_for_roster,
-                                      .job_ranks = ask_for_census,
+                                      .node_ranks = ask_for_node_ranks,
+                                      .job_ranks = ask_for_job_ranks,
                                       .start_recorder = ask_for_recorder,
                                       .holding = record_holding,
                                       .committed = record_commit};
@@ -196,7 +196,7 @@ static struct member describe(struct rank *rank)
     return member;
 }
 
-// A node_ranks lists this node's ranks.
+// Lists this node's ranks.
 static void list_own_ranks(struct bytes *answer)
 {
     struct node_ranks head = {.supervisor = getpid(), .front = getppid()};
@@ -215,8 +215,8 @@ static void list_own_ranks(struct bytes *answer)
     memcpy(answer->memory, &head, sizeof head);
 }
 
-// A job_ranks lists the ranks of all nodes. Only the root can make it.
-static void take_census(struct bytes *answer)
+// Lists the ranks of all nodes. Only the root can do that.
+static void list_job_ranks(struct bytes *answer)
 {
     const struct universe *universe = &self.universe;
     struct job_ranks head = {universe->id,
@@ -241,7 +241,7 @@ static void send_list(enum report_kind which)
 {
     scoped_bytes struct bytes answer = {0};
     if (which == REPORT_JOB_RANKS)
-        take_census(&answer);
+        list_job_ranks(&answer);
     else
         list_own_ranks(&answer);
     if (!frame_send_block(channel.fd, answer.memory, answer.end))
