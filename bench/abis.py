@@ -30,7 +30,7 @@ def main() -> int:
     arguments = parser.parse_args()
     lucid = libraries.under_prefix(LUCID, arguments.lucid.resolve())
     abis = [replace(libraries.debian_peer(name), name=f"as-{peer}", launcher=lucid.launcher)
-             for name, peer in DEBIAN_PEERS.items()]
+            for name, peer in DEBIAN_PEERS.items()]
     programs = {each: libraries.compile_program(each.compiler, ROOT / "bench", OUTPUT / each.name,
                                                 *each.link_flags) for each in [lucid, *abis]}
     rows, samples = [row for row in ROWS if row.name in arguments.rows], Samples()

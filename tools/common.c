@@ -2,6 +2,7 @@
 // path.
 #include "common.h"
 
+#include <ctype.h>
 #include <err.h>
 #include <libgen.h>
 #include <stdarg.h>
@@ -147,3 +148,14 @@ int __lsan_is_turned_off(void)
     return has_failed;
 }
 #endif
+
+char *parse_setting(const char *text)
+{
+    const size_t length = strcspn(text, "=");
+    scoped char *name = trimmed(text, length);
+    if (!*name || !text[length])
+        errx(EXIT_USAGE, "'%s' is not NAME=VALUE; `lucid vars` lists the names", text);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+    return format("%s%s%s", starts_with(name, "LUCID_") ? "" : "LUCID_", name, text + length);
+}

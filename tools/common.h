@@ -38,6 +38,9 @@ static inline bool is_blank(const char *text)
 // A copy without the blanks at its ends. The caller frees it.
 char *trimmed(const char *text, size_t length);
 
+// Turns a setting as people type it, such as "eager-limit=1k", into "LUCID_EAGER_LIMIT=1k".
+char *parse_setting(const char *text);
+
 // A growing list of strings, which owns them. Unless it is empty, `items` ends with NULL, like
 // argv. words_add copies its string, and words_take takes ownership.
 struct words {

@@ -1,8 +1,5 @@
-// The parts of a job's shared memory segment that commands read from outside the job.
-//
-// The shared-memory transport owns the segment, and the members named `reserved` are its private
-// data. src/transport/shm/job.c checks at compile time that the two declarations agree. A job that
-// was restarted from an older release's checkpoint is found through these offsets, so keep them.
+// The start of a job's shared memory segment. The shared-memory transport owns it, and commands
+// read it from outside the job.
 #pragma once
 
 #include "common/compiler.h"
@@ -21,21 +18,44 @@ struct rank_status {
     _Atomic uint64_t record;  // the offset of its struct rank_record; 0 if it is not recording
 };
 
-struct mailbox_view {
-    char reserved_head[4];
-    _Atomic bool congested; // the rank has passed LUCID_UNEXPECTED_LIMIT
-    _Atomic int pid;        // 0 until the rank starts MPI
-    struct rank_status status line_aligned;
-    char reserved_tail[1024] line_aligned;
+enum { MOST_CHANNELS = 64 };
+
+struct mailbox_port {
+    _Atomic uint64_t doorbell;  // a bit for each sender, modulo 64, whose ring is not being polled
+    _Atomic uint64_t new_rings; // the offset of the top of a stack of rings not yet seen
 };
 
-struct segment_view {
-    char reserved[396];
-    _Atomic int size;         // the number of ranks in the job; 0 until one starts MPI
-    _Atomic bool is_recorded; // some rank records for a report, a trace or --check
-    _Atomic bool is_finished; // some rank has run `lucid finish`
-    _Atomic bool has_other_nodes;
-    int64_t nanoseconds_skipped, cycles_skipped; // the job's values of those in common/clock.h
-    _Atomic uint64_t id;
-    struct mailbox_view mailboxes[]; // one for each rank of the job, even on other nodes
+struct mailbox {
+    _Atomic uint32_t sleep;    // odd while a thread sleeps on it; a waker makes it even
+    _Atomic bool congested;    // it has too many unexpected messages to take more data
+    _Atomic int pid;           // with `identity`, for copying straight to and from the process
+    uintptr_t identity;        // the address of its process_id, to check that `pid` is right
+    _Atomic int64_t overflow;  // bytes in full ring buffers that it has yet to read
+    _Atomic uint64_t channels; // a bit for each channel that has rings or work
+    // While a thread sleeps in poll rather than on the futex, the name of a socket that wakes it.
+    _Atomic uint64_t wake_socket;
+    struct rank_status status line_aligned;
+    struct mailbox_port ports[MOST_CHANNELS] line_aligned;
 };
+
+enum { BLOCK_CLASSES = 48 };
+
+struct segment_header {
+    _Atomic uint64_t used; // the offset past the last block; 0 before the first
+    _Atomic uint64_t free_blocks[BLOCK_CLASSES];
+    _Atomic int ranks_gone;
+    _Atomic int size;         // the number of ranks; 0 until one starts MPI
+    _Atomic bool is_recorded; // some rank keeps a journal for a report or a trace
+    _Atomic bool is_finished; // some rank has run `lucid finish` on the journals
+    _Atomic bool has_other_nodes;
+
+    // How far restarts have moved the clocks, so that commands can read the job's times.
+    int64_t nanoseconds_skipped, cycles_skipped;
+    _Atomic uint64_t id;        // of the job
+    struct mailbox mailboxes[]; // one for each rank of the job, even on other nodes
+};
+
+_Static_assert(offsetof(struct segment_header, size) == 396 &&
+                   sizeof(struct segment_header) == 448 && offsetof(struct mailbox, pid) == 8 &&
+                   offsetof(struct mailbox, status) == 64 && sizeof(struct mailbox) == 1152,
+               "a job that an older release has saved is found through these offsets");

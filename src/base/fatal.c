@@ -62,3 +62,14 @@ void *allocate_lines_or_die(size_t bytes)
     void *memory = aligned_alloc(CACHE_LINE, round_up((int64_t)bytes, CACHE_LINE));
     return memset(or_die(memory, bytes), 0, bytes);
 }
+
+// calloc leaves the pages of a large table untouched, where realloc and memset would not.
+void *grow_or_die(void *pointers, int *length, int new_length)
+{
+    void *larger = allocate_or_die(new_length * sizeof(void *));
+    if (pointers)
+        memcpy(larger, pointers, *length * sizeof(void *));
+    free(pointers);
+    *length = new_length;
+    return larger;
+}

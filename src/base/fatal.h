@@ -15,3 +15,5 @@ void fatal_join_job(int rank, void (*end_job)(int status));
 // Zeroed memory, for callers that cannot report an error. The second aligns it to a cache line.
 void *allocate_or_die(size_t bytes) __attribute__((returns_nonnull));
 void *allocate_lines_or_die(size_t bytes) __attribute__((returns_nonnull));
+// Returns an array of pointers, grown to the new length. The new ones are NULL.
+void *grow_or_die(void *pointers, int *length, int new_length);

@@ -1,7 +1,6 @@
 // The slow paths of locks: timed waits, counting for tools, and the granularities.
 #include "base/lock.h"
 
-#include "base/lock_kinds.h"
 #include "common/clock.h"
 
 _Atomic bool concurrency_is_on;

@@ -1,7 +1,7 @@
 // The kinds of mutex that a lock can use: a futex, a fair queue, pthread's and the program's own.
-#include "base/lock_kinds.h"
+#include "base/lock.h"
 
-#include "os/futex.h"
+#include "os/os.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -2,7 +2,7 @@
 #include "common/pin.h"
 
 #include "common/clock.h"
-#include "os/futex.h"
+#include "os/os.h"
 
 struct pins pins;
 _Atomic uint32_t restart_count;

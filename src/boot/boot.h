@@ -1,8 +1,10 @@
 // This process's place in its job, and the requests that it can make of its launcher.
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct boot_info {
     uint64_t job_id;      // random, and the same on all ranks of the job
@@ -86,3 +88,16 @@ int boot_dial(uint64_t name);
 
 // In a restarted process: registers with the new launcher as a rank of `job`. It takes no lock.
 void boot_rejoin(uint64_t launcher, int job);
+
+// Installs a handler for each fatal signal that the program does not handle. Call it after
+// boot_start, once the settings are read.
+void crash_watch(void);
+
+// ---- commands.c: finds and runs the commands that were installed with the library.
+
+// Gives the command's path, for posix_spawnp. A statically linked program gets the bare name.
+void command_locate(const char *name, char path[PATH_MAX]);
+
+// Runs the command arguments[0], with `input` and `output` as its standard input and output. It
+// inherits only the standard descriptors. `arguments` ends with NULL. Returns 0 or an errno.
+int command_start(pid_t *pid, const char *const *arguments, int input, int output);

@@ -1,6 +1,4 @@
 // Finds and runs the commands that were installed with the library.
-#include "boot/commands.h"
-
 #include "boot/boot.h"
 
 #include <dlfcn.h>

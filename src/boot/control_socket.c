@@ -3,7 +3,6 @@
 
 #include "boot/boot.h"
 #include "boot/foreign.h"
-#include "boot/slurm_watch.h"
 #include "common/compiler.h"
 #include "common/local_socket.h"
 

@@ -1,8 +1,5 @@
 // Prints where a rank crashed. Its memory may be corrupt, so another process reads its stack.
-#include "boot/crash.h"
-
 #include "boot/boot.h"
-#include "boot/commands.h"
 #include "boot/control_socket.h"
 #include "common/local_socket.h"
 #include "mpit/settings.h"

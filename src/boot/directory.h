@@ -3,6 +3,7 @@
 
 #include "common/boot_protocol.h"
 
+#include <netinet/in.h>
 #include <stdbool.h>
 
 // Publishes this process's address. Returns NULL, or a sentence that says what is wrong. Under a
@@ -21,3 +22,8 @@ bool directory_ask(struct boot_address *record);
 bool directory_next_answer(struct boot_address *record);
 // A descriptor that is readable when an answer has arrived; -1 if look-ups complete at once.
 int directory_descriptor(void);
+
+// route.c: finds this host's IP address that the other hosts can reach; see common/addresses.h.
+// Returns false if the address is unknown. Under a foreign launcher all ranks must call it, and
+// only rank 0's `is_needed` counts.
+bool route_find_address(bool is_needed, struct in6_addr *own);

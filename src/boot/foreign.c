@@ -5,7 +5,6 @@
 
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/slurm_watch.h"
 #include "common/clock.h"
 #include "common/compiler.h"
 #include "common/cpus.h"

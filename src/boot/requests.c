@@ -1,7 +1,6 @@
 // Asks mpiexec to spawn a job, take a checkpoint or relay a connection. For the first two, a
 // process that mpiexec did not start first starts an mpiexec of its own.
 #include "boot/boot.h"
-#include "boot/commands.h"
 #include "boot/control_socket.h"
 #include "common/boot_protocol.h"
 #include "common/compiler.h"

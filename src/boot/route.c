@@ -1,7 +1,7 @@
 // Finds this host's IP address that the job's other hosts can reach. mpiexec learns the best
 // network when its agents connect. Under a foreign launcher, the first rank of each host probes
 // rank 0's host.
-#include "boot/route.h"
+#include "boot/directory.h"
 
 #include "boot/boot.h"
 #include "boot/control_socket.h"

@@ -7,7 +7,6 @@
 // This needs one task of the host to reach MPI_Init. From another host, a step whose tasks have all
 // ended looks the same as one that has not started yet.
 #include "boot/foreign.h"
-#include "boot/slurm_watch.h"
 #include "boot/threads.h"
 #include "common/local_socket.h"
 #include "common/text_file.h"

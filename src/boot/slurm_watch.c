@@ -4,8 +4,6 @@
 // task of a host. So the ranks form a ring. A thread of each rank sleeps on a connection to the
 // previous rank, which the kernel closes when that rank dies. The connection carries only whether
 // MPI is in use.
-#include "boot/slurm_watch.h"
-
 #include "base/fatal.h"
 #include "boot/boot.h"
 #include "boot/foreign.h"

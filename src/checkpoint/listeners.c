@@ -14,7 +14,7 @@
 #include "core/progress.h"
 #include "mpit/events.h"
 #include "object/error.h"
-#include "os/futex.h"
+#include "os/os.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,7 +42,7 @@ static bool take_next(int phase, struct listener *next)
 {
     const bool prepares = phase == MPIX_CHECKPOINT_PREPARE;
     struct list *from = prepares ? &idle : &prepared;
-    lock_acquire_always(&lock);
+    WITH_LOCK_ALWAYS(&lock);
     const bool found = !list_is_empty(from);
     if (found) {
         struct list *link = from->previous;
@@ -50,7 +50,6 @@ static bool take_next(int phase, struct listener *next)
         list_append(prepares ? &prepared : &idle, link);
         *next = *container_of(link, struct listener, link);
     }
-    lock_release_always(&lock);
     return found;
 }
 
@@ -132,9 +131,8 @@ int lu_x_checkpoint_register(MPIX_Checkpoint_function *callback, void *state)
     *listener = (struct listener){.function = callback, .state = state};
     start_listening();
     pthread_setname_np(notifier, "lucid-callbacks");
-    lock_acquire_always(&lock);
+    WITH_LOCK_ALWAYS(&lock);
     list_append(&idle, &listener->link);
-    lock_release_always(&lock);
     return MPI_SUCCESS;
 }
 

@@ -46,6 +46,7 @@ int cells_await(struct shared_area *area, int64_t likely_bytes)
         posting.wait.is_over = all_have_posted_short_data;
     if (is_short || !all_have_posted(&posting))
         TRY(wait_until(&posting.wait));
+    remote_order_notified();
     area_wake_others(area);
     return MPI_SUCCESS;
 }

@@ -41,6 +41,7 @@ static inline void cell_post(const struct shared_area *area, struct post_header 
     assert(load_relaxed(&cell->round) != area->cell_round + 1); // one post in each round
     cell->bytes = bytes;
     cell->more = more;
+    remote_order_notify();
     store_release(&cell->round, area->cell_round + 1); // pairs with all_have_posted
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "coll/blocks.h"
+#include "common/remote_access_order.h"
 #include "core/request.h"
 
 enum { INLINE_BYTES = 48 };

@@ -61,14 +61,14 @@ static bool all_have_arrived(void *argument)
 
 int slots_barrier(struct shared_area *area, const struct joining *joining)
 {
+    remote_order_notify();
     if (arrive_up_tree(area, joining)) {
         store_release(&slot_of(area, area->size - 1)->round, area->slot_round);
         area_wake_others(area);
-        return MPI_SUCCESS;
+    } else {
+        TRY(wait_until(
+            &(struct wait){all_have_arrived, area, area->comm, MPI_ANY_SOURCE, MPI_ANY_TAG}));
     }
-    return wait_until(&(struct wait){.is_over = all_have_arrived,
-                                     .argument = area,
-                                     .comm = area->comm,
-                                     .peer = MPI_ANY_SOURCE,
-                                     .tag = MPI_ANY_TAG});
+    remote_order_notified();
+    return MPI_SUCCESS;
 }

@@ -3,7 +3,6 @@
 
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/crash.h"
 #include "boot/foreign.h"
 #include "comm/group.h"
 #include "comm/start_api.h"

@@ -86,6 +86,7 @@ static int send_framed(struct comm *comm, int rank, const struct am_message *mes
     struct packed_message *packed = malloc(sizeof *packed + bytes);
     if (!packed)
         return error_no_memory();
+    packed->send = NULL;
     pack(packed->data, message, tag, payload_bytes);
     const int error = may_wait
                           ? send_bytes(comm, packed->data, bytes, rank, AM_TAG)

@@ -41,21 +41,10 @@ const struct channel *channel_after(const struct channel *channel)
     return next;
 }
 
-static void make_room_for_links(struct channel *channel)
-{
-    const int count = process_count();
-    struct link **links = allocate_or_die(count * sizeof(struct link *));
-    for (int i = 0; i < channel->link_count; i++)
-        links[i] = channel->links[i];
-    free(channel->links);
-    channel->links = links;
-    channel->link_count = count;
-}
-
 struct link *link_open(struct channel *channel, int process)
 {
     if (process >= channel->link_count)
-        make_room_for_links(channel);
+        channel->links = grow_or_die(channel->links, &channel->link_count, process_count());
     struct link *link = allocate_lines_or_die(sizeof *link);
     connection_open(&link->connection, process, channel->index);
     list_init(&link->awaiting);

@@ -82,6 +82,7 @@ static never_inline bool deliver_from_network(struct channel *channel)
     for (struct incoming incoming;
          count < BATCH && network_next_packet(channel->index, &incoming);) {
         count++;
+        remote_order_notified();
         if (deliver_any(channel, &incoming))
             break;
     }
@@ -151,6 +152,7 @@ static void read_ring(struct channel *channel, struct ring_reader *reader,
     if (unlikely(!reader->reply) && process < channel->link_count && channel->links[process])
         pair_with_link(reader, channel->links[process]);
     for (int left = BATCH; packet; packet = ring_peek(reader)) {
+        remote_order_notified();
         struct context *context = channel->contexts.recent;
         const int64_t bytes = packet->payload_bytes ? packet->payload_bytes : packet->inline_bytes;
         struct request *receive = fast_receive_for(context, packet, bytes);

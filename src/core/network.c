@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "common/compiler.h"
 #include "core/progress_thread.h"
-#include "os/futex.h"
+#include "os/os.h"
 
 #include <stdlib.h>
 
@@ -85,10 +85,9 @@ const char *network_start(void)
 {
     if (before_start)
         before_start();
-    lock_acquire_always(&lock);
+    WITH_LOCK_ALWAYS(&lock);
     const char *problem = is_paused ? NULL : open_and_serve();
     is_wanted |= !problem;
-    lock_release_always(&lock);
     return problem;
 }
 
@@ -109,12 +108,11 @@ void network_drain_for_checkpoint(bool (*is_called_off)(void))
 
 void network_close_for_checkpoint(void)
 {
-    lock_acquire_always(&lock);
+    WITH_LOCK_ALWAYS(&lock);
     if (is_paused && is_served) {
         set_served(false);
         network_close();
     }
-    lock_release_always(&lock);
 }
 
 void network_resume_after_checkpoint(void)

@@ -7,8 +7,7 @@
 #include "common/local_socket.h"
 #include "core/poll.h"
 #include "core/progress.h"
-#include "core/yield.h"
-#include "os/futex.h"
+#include "os/os.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -103,8 +103,8 @@ const struct request_type receive_type = {.name = "a receive",
                                           .outcome = receive_outcome,
                                           .is_transfer = true};
 
-static always_inline struct request *create_receive(struct comm *comm, enum traffic traffic,
-                                                    struct span span, int source, int tag)
+always_inline struct request *receive_create(struct comm *comm, enum traffic traffic,
+                                             struct span span, int source, int tag)
 {
     struct request *receive = request_create(&receive_type, comm);
     if (likely(receive))
@@ -112,32 +112,20 @@ static always_inline struct request *create_receive(struct comm *comm, enum traf
     return receive;
 }
 
-static always_inline struct request *post(struct comm *comm, enum traffic traffic, struct span span,
-                                          int source, int tag)
+always_inline struct request *receive_post(struct comm *comm, enum traffic traffic,
+                                           struct span span, int source, int tag)
 {
-    struct request *receive = create_receive(comm, traffic, span, source, tag);
+    struct request *receive = receive_create(comm, traffic, span, source, tag);
     if (likely(receive))
         start_receive(receive);
     return receive;
-}
-
-struct request *receive_create(struct comm *comm, enum traffic traffic, struct span span,
-                               int source, int tag)
-{
-    return create_receive(comm, traffic, span, source, tag);
-}
-
-struct request *receive_post(struct comm *comm, enum traffic traffic, struct span span, int source,
-                             int tag)
-{
-    return post(comm, traffic, span, source, tag);
 }
 
 struct request *receive_unexpected(struct comm *comm, struct span span,
                                    struct unexpected_message *queued)
 {
     struct request *receive =
-        create_receive(comm, TRAFFIC_USER, span, queued->entry.source, queued->entry.tag);
+        receive_create(comm, TRAFFIC_USER, span, queued->entry.source, queued->entry.tag);
     if (receive) {
         struct channel *channel = receive->transfer.context->channel;
         channel_lock(channel);
@@ -164,24 +152,11 @@ int p2p_recv(struct comm *comm, enum traffic traffic, void *buffer, int64_t coun
     return receive_outcome(&receive);
 }
 
-int p2p_irecv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
-              struct datatype *type, int source, int tag, struct request **request)
+never_inline int p2p_irecv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
+                           struct datatype *type, int source, int tag, struct request **request)
 {
-    *request = post(comm, traffic, span_of(buffer, count, type), source, tag);
+    *request = receive_post(comm, traffic, span_of(buffer, count, type), source, tag);
     return *request ? MPI_SUCCESS : error_no_memory();
-}
-
-int lu_recv(void *buf, int64_t count, struct datatype *datatype, int source, int tag,
-            struct comm *comm, MPI_Status *status)
-{
-    return p2p_recv(comm, TRAFFIC_USER, buf, count, datatype, source, tag, status);
-}
-
-static never_inline int post_any(void *buf, int64_t count, struct datatype *datatype, int source,
-                                 int tag, struct comm *comm, struct request **request)
-{
-    *request = post(comm, TRAFFIC_USER, span_of(buf, count, datatype), source, tag);
-    return likely(*request) ? MPI_SUCCESS : error_no_memory();
 }
 
 // The fast path takes no lock and makes no call. It needs a contiguous buffer, an empty unexpected
@@ -194,7 +169,7 @@ int lu_irecv(void *buf, int64_t count, struct datatype *datatype, int source, in
     if (unlikely(threads_are_concurrent) || measuring() || unlikely(!datatype->dense) ||
         unlikely(source == MPI_PROC_NULL) || unlikely(!list_is_empty(&context->unexpected.order)) ||
         unlikely(context->posted.index) || unlikely(!thread) || unlikely(!thread->requests.first))
-        return post_any(buf, count, datatype, source, tag, comm, request);
+        return p2p_irecv(comm, TRAFFIC_USER, buf, count, datatype, source, tag, request);
     const struct span span = {.base = type_start(datatype, buf), .bytes = count * datatype->size};
     struct request *receive = *request = pool_cache_take(&thread->requests);
     receive->object.class = &request_class;
@@ -207,7 +182,7 @@ int lu_irecv(void *buf, int64_t count, struct datatype *datatype, int source, in
 int lu_recv_init(void *buf, int64_t count, struct datatype *datatype, int source, int tag,
                  struct comm *comm, struct request **request)
 {
-    *request = create_receive(comm, TRAFFIC_USER, span_of(buf, count, datatype), source, tag);
+    *request = receive_create(comm, TRAFFIC_USER, span_of(buf, count, datatype), source, tag);
     if (!*request)
         return error_no_memory();
     request_make_persistent(*request);

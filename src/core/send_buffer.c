@@ -3,10 +3,10 @@
 // The attached buffer sets how many bytes may be under way, but the copies live on the heap. So a
 // buffer never fragments, and a message costs none of MPI_BSEND_OVERHEAD.
 #include "core/send_buffer.h"
-#include "core/p2p.h"
 
-#include "core/p2p_api.h"
+#include "core/p2p.h"
 #include "core/progress.h"
+
 #include <stdlib.h>
 
 struct send_buffer {
@@ -25,7 +25,7 @@ struct queued {
 };
 
 static struct lock buffers_lock = LOCK_INIT(send_buffer);
-static struct send_buffer *process_buffer;
+struct send_buffer *process_send_buffer;
 
 static void unlock_and_free_if_unused(struct send_buffer *buffer)
 {
@@ -72,7 +72,7 @@ static struct send_buffer *buffer_for(const struct comm *comm)
         return comm->send_buffer;
     if (comm->session_send_buffer && *comm->session_send_buffer)
         return *comm->session_send_buffer;
-    return process_buffer;
+    return process_send_buffer;
 }
 
 // Returns the bytes that were free, or -1 with no buffer. Counts the copy in if they suffice.
@@ -218,44 +218,4 @@ int send_buffer_detach(struct send_buffer **place, void *memory, int64_t *size)
     *size = buffer && buffer->memory != MPI_BUFFER_AUTOMATIC ? buffer->size : 0;
     send_buffer_close(place);
     return MPI_SUCCESS;
-}
-
-int lu_buffer_attach(void *buffer, int64_t size)
-{
-    return send_buffer_attach(&process_buffer, buffer, size);
-}
-
-int lu_buffer_detach(void *buffer_addr, int64_t *size)
-{
-    return send_buffer_detach(&process_buffer, buffer_addr, size);
-}
-
-int lu_buffer_flush(void)
-{
-    return send_buffer_flush(&process_buffer);
-}
-
-int lu_buffer_iflush(struct request **request)
-{
-    return send_buffer_iflush(&process_buffer, NULL, request);
-}
-
-int lu_comm_attach_buffer(struct comm *comm, void *buffer, int64_t size)
-{
-    return send_buffer_attach(&comm->send_buffer, buffer, size);
-}
-
-int lu_comm_detach_buffer(struct comm *comm, void *buffer_addr, int64_t *size)
-{
-    return send_buffer_detach(&comm->send_buffer, buffer_addr, size);
-}
-
-int lu_comm_flush_buffer(struct comm *comm)
-{
-    return send_buffer_flush(&comm->send_buffer);
-}
-
-int lu_comm_iflush_buffer(struct comm *comm, struct request **request)
-{
-    return send_buffer_iflush(&comm->send_buffer, comm, request);
 }

@@ -6,6 +6,8 @@
 
 struct send_buffer;
 
+extern struct send_buffer *process_send_buffer;
+
 // Copies the message, counting it against the buffer that applies, and sends the copy.
 int send_buffered(struct comm *comm, struct span span, int dest, int tag);
 

@@ -1,4 +1,4 @@
-// The state of one send or one receive.
+// The state of one send or one receive. Private to this folder.
 #pragma once
 
 #include "core/match.h"

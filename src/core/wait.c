@@ -7,7 +7,6 @@
 #include "core/poll.h"
 #include "core/progress.h"
 #include "core/wait_meter.h"
-#include "core/yield.h"
 
 enum {
     SPINS_BETWEEN_YIELDS = 128,

@@ -13,12 +13,59 @@ struct wait_meter {
     int64_t asleep_since;
 };
 
-void wait_meter_run(struct wait_meter *meter, const struct wait *wait);
-void wait_meter_lap(struct wait_meter *meter, enum counter kind);
-void wait_meter_stop(const struct wait_meter *meter, const struct wait *wait);
-// Call the first before each call of mailbox_sleep, and the second once sleeping has ended.
-void meter_fall_asleep(struct wait_meter *meter, const struct wait *wait);
-void meter_wake(struct wait_meter *meter, const struct wait *wait);
+#define raise_of_wait(name, wait, ...)                                                  \
+    event_raise(name, NULL, (wait)->comm ? (int64_t)(wait)->comm->id : 0, (wait)->peer, \
+                (wait)->tag, ##__VA_ARGS__)
+
+static never_inline void wait_meter_lap(struct wait_meter *meter, enum counter kind)
+{
+    const int64_t ticks = ticks_since(meter->counted_until);
+    struct thread_measures *measures = own_measures();
+    tally(&measures->counters[kind], ticks);
+    tally(&measures->counters[COUNTER_wait_time], ticks);
+    meter->counted_until += ticks;
+    meter->idle += ticks;
+}
+
+static never_inline void wait_meter_run(struct wait_meter *meter, const struct wait *wait)
+{
+    if (meter->counted_until) {
+        wait_meter_lap(meter, COUNTER_spin_wait_time);
+        return;
+    }
+    if (!meter->idle) {
+        meter->idle = 1;
+        tell_tool_observer(wait_begun);
+        counter_tally(waits, 1);
+        raise_of_wait(wait_begin, wait);
+    }
+    meter->counted_until = ticks_now();
+}
+
+static never_inline void wait_meter_stop(const struct wait_meter *meter, const struct wait *wait)
+{
+    if (meter->idle)
+        raise_of_wait(wait_end, wait, ticks_to_nanoseconds(meter->idle));
+}
+
+// Call it before each call of mailbox_sleep, and meter_wake once sleeping has ended.
+static never_inline void meter_fall_asleep(struct wait_meter *meter, const struct wait *wait)
+{
+    if (measuring())
+        wait_meter_run(meter, wait);
+    if (!meter->counted_until || meter->asleep_since)
+        return;
+    meter->asleep_since = meter->counted_until;
+    counter_tally(sleeps, 1);
+    raise_of_wait(sleep, wait);
+}
+
+static never_inline void meter_wake(struct wait_meter *meter, const struct wait *wait)
+{
+    if (meter->asleep_since)
+        raise_of_wait(wake, wait, ticks_to_nanoseconds(ticks_since(meter->asleep_since)));
+    meter->asleep_since = 0;
+}
 
 // After a poll that found nothing.
 static inline void meter_run(struct wait_meter *meter, const struct wait *wait)

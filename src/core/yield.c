@@ -1,5 +1,5 @@
 // Times each sched_yield, and stops yielding for a while if too many are slow.
-#include "core/yield.h"
+#include "core/poll.h"
 
 #include "base/lock.h"
 #include "common/clock.h"

@@ -1,5 +1,5 @@
 // Runs a blocking call in a helper thread, so that the calling thread can keep making progress.
-#include "dynamic/blocking.h"
+#include "dynamic/handshake.h"
 
 #include "boot/boot.h"
 #include "boot/threads.h"

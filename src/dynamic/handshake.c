@@ -9,7 +9,6 @@
 #include "comm/introduce.h"
 #include "common/clock.h"
 #include "common/local_socket.h"
-#include "dynamic/blocking.h"
 #include "dynamic/watch.h"
 #include "mpit/events.h"
 #include "object/scoped.h"

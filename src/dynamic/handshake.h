@@ -28,3 +28,7 @@ int handshake_connect(uint64_t name, int64_t nanoseconds, int *socket);
 // Collective over `comm`. Takes ownership of the root's socket. All ranks return the root's error.
 int handshake_finish(struct comm *comm, int root, struct handshake handshake,
                      struct comm **intercomm);
+
+// Runs `work` in a new helper thread, while the caller makes progress in wait_until. `work` returns
+// 0 or an errno, and so does this function.
+int run_in_helper_thread(int (*work)(void *argument), void *argument);

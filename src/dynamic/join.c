@@ -1,7 +1,6 @@
 // MPI_Comm_join: two processes use the program's socket to set up a local socket between them.
 #include "boot/boot.h"
 #include "common/local_socket.h"
-#include "dynamic/blocking.h"
 #include "dynamic/dynamic_api.h"
 #include "dynamic/handshake.h"
 #include "object/error.h"

@@ -7,8 +7,8 @@
 #include "boot/threads.h"
 #include "common/local_socket.h"
 #include "core/comm.h"
-#include "dynamic/blocking.h"
 #include "dynamic/dynamic_api.h"
+#include "dynamic/handshake.h"
 #include "mpit/counters.h"
 #include "object/error.h"
 

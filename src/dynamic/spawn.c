@@ -4,7 +4,6 @@
 #include "common/boot_protocol.h"
 #include "common/local_socket.h"
 #include "common/standard_streams.h"
-#include "dynamic/blocking.h"
 #include "dynamic/dynamic_api.h"
 #include "dynamic/handshake.h"
 #include "dynamic/spawn_request.h"

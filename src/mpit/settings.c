@@ -1,7 +1,7 @@
 // Reads the settings from the environment once, and freezes them as MPI starts.
 #include "settings.h"
 #include "base/fatal.h"
-#include "base/lock_kinds.h"
+#include "base/lock.h"
 #include "common/log.h"
 #include "mpit/tool_api.h"
 #include "tool.h"

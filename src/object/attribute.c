@@ -3,7 +3,6 @@
 
 #include "base/hash_table.h"
 #include "object/error.h"
-#include "object/fortran_value.h"
 
 #include <stdlib.h>
 #include <string.h>

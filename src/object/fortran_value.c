@@ -1,6 +1,6 @@
 // Attribute values that Fortran has set. They live in a pool of their own, so the address alone
 // tells them from values that C has set.
-#include "object/fortran_value.h"
+#include "object/attribute.h"
 
 #include "base/fatal.h"
 #include "object/object.h"

@@ -13,9 +13,9 @@
 
 #include <assert.h>
 
-static inline struct segment_view *own_segment(void)
+static inline struct segment_header *own_segment(void)
 {
-    return container_of(mailbox_of(0), struct segment_view, mailboxes);
+    return container_of(mailbox_of(0), struct segment_header, mailboxes);
 }
 
 static inline struct rank_status *status_of(int rank)

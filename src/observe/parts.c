@@ -3,7 +3,6 @@
 
 #include "base/fatal.h"
 #include "boot/boot.h"
-#include "boot/commands.h"
 #include "boot/control_socket.h"
 #include "common/standard_streams.h"
 

@@ -1,5 +1,5 @@
 // Sleeping on a word of memory. The program's errno is left as it was.
-#include "os/futex.h"
+#include "os/os.h"
 
 #include "common/clock.h"
 

@@ -1,5 +1,5 @@
 // Checks the pages of a program's buffer before the kernel or a network adapter uses it.
-#include "os/pages.h"
+#include "os/os.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -152,11 +152,6 @@ static struct request_list to_inspect(int count, struct request *const *requests
     return (struct request_list){count, (struct request **)requests, true};
 }
 
-int lu_wait(struct request **request, MPI_Status *status)
-{
-    return request_wait(request, status);
-}
-
 int lu_waitall(int count, struct request **array_of_requests, MPI_Status *array_of_statuses)
 {
     return conclude_all(to_finish(count, array_of_requests), array_of_statuses);

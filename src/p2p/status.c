@@ -19,29 +19,14 @@ int lu_status_set_cancelled(MPI_Status *status, int flag)
     return copy_field(&status->MPI_internal[STATUS_CANCELLED], flag);
 }
 
-int lu_status_get_source(const MPI_Status *status, int *source)
-{
-    return copy_field(source, status->MPI_SOURCE);
-}
-
 int lu_status_set_source(MPI_Status *status, int source)
 {
     return copy_field(&status->MPI_SOURCE, source);
 }
 
-int lu_status_get_tag(const MPI_Status *status, int *tag)
-{
-    return copy_field(tag, status->MPI_TAG);
-}
-
 int lu_status_set_tag(MPI_Status *status, int tag)
 {
     return copy_field(&status->MPI_TAG, tag);
-}
-
-int lu_status_get_error(const MPI_Status *status, int *err)
-{
-    return copy_field(err, status->MPI_ERROR);
 }
 
 int lu_status_set_error(MPI_Status *status, int err)

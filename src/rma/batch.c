@@ -3,8 +3,8 @@
 
 #include "datatype/runs.h"
 #include "rma/origin.h"
-#include "transport/shm/gather.h"
 #include "transport/shm/mailbox.h"
+#include "transport/shm/shm.h"
 
 #include <assert.h>
 #include <stdlib.h>

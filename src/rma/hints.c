@@ -1,6 +1,6 @@
 // The info hints of windows. Those in which the program restricts its own use of the window
 // would make no access faster, so they are only stored and reported.
-#include "rma/hints.h"
+#include "rma/memory.h"
 
 #include "comm/hints.h"
 #include "object/scoped.h"

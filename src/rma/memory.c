@@ -5,7 +5,7 @@
 #include "base/fatal.h"
 #include "coll/coll.h"
 #include "transport/shm/capacity.h"
-#include "transport/shm/gather.h"
+#include "transport/shm/shm.h"
 
 #include <stdlib.h>
 #include <unistd.h>

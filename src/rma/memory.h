@@ -2,6 +2,7 @@
 // folder.
 #pragma once
 
+#include "object/info.h"
 #include "rma/win.h"
 
 // One rank's arguments and hints for its part of a window.
@@ -23,3 +24,11 @@ void memory_release(struct win *win);
 // Those two call these if the window spans hosts. origin_connect fills in the other ranks' targets.
 int multi_host_set_up(struct win *win, const struct memory_spec *spec);
 void multi_host_release(struct win *win);
+
+// ---- hints.c. `info` may be NULL.
+
+// Reads the hints that decide where allocated memory lies.
+void hints_read_placement(const struct info *info, int flavor, struct memory_spec *spec);
+
+// Sets win->hints to the defaults, overridden by `info`.
+int hints_create(struct win *win, const struct info *info);

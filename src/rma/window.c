@@ -6,7 +6,6 @@
 #include "mpit/events.h"
 #include "object/scoped.h"
 #include "rma/epoch.h"
-#include "rma/hints.h"
 #include "rma/memory.h"
 #include "rma/protocol.h"
 #include "rma/regions.h"

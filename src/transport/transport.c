@@ -3,7 +3,6 @@
 
 #include "common/log.h"
 #include "mpit/settings.h"
-#include "transport/shm/gather.h"
 
 #include <string.h>
 

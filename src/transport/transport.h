@@ -9,6 +9,7 @@
 // message through shared memory is inline. Calls on a connection need its channel's lock.
 #pragma once
 
+#include "common/remote_access_order.h"
 #include "transport/ofi/ofi.h"
 #include "transport/shm/port.h"
 
@@ -102,6 +103,7 @@ void connection_fill(struct connection *connection, char *to, const char *from, 
 
 static always_inline void connection_send(struct connection *connection, struct outgoing out)
 {
+    remote_order_notify();
     if (out.way == BY_BATON)
         ring_pass_baton(&connection->ring, out.bytes);
     else if (out.way == BY_RING)

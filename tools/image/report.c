@@ -15,13 +15,15 @@
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
 static int listener = -1;
+static bool has_barriers;
 
 typedef void undo_function(void);
 static TABLE_OF(undo_function *) undo_functions;
 
-void report_to(int socket)
+void report_to(int socket, bool has_other_nodes)
 {
     listener = socket;
+    has_barriers = has_other_nodes;
 }
 
 void report_show(const struct report *report)
@@ -114,4 +116,27 @@ _Noreturn void give_up(const char *pattern, ...)
     while (undo_functions.count > 0)
         undo_functions.items[--undo_functions.count]();
     _exit(EXIT_FAILURE);
+}
+
+bool is_multi_node(void)
+{
+    return has_barriers;
+}
+
+// The launchers relay the arrivals, and the root launcher counts them.
+const char *node_barrier_exchange(const char *obstacle, struct tally *tally)
+{
+    static struct report answer;
+    if (!is_multi_node())
+        return obstacle;
+    struct report arrival = {.kind = REPORT_BARRIER, .tally = tally ? *tally : (struct tally){0}};
+    snprintf(arrival.text, sizeof arrival.text, "%s", obstacle ? obstacle : "");
+    if (!local_send(listener, &arrival, sizeof arrival, -1) ||
+        !local_receive(listener, &answer, sizeof answer, NULL))
+        give_up("mpiexec has ended");
+    if (answer.kind != REPORT_BARRIER)
+        give_up("%s", answer.text);
+    if (tally)
+        *tally = answer.tally;
+    return *answer.text ? answer.text : NULL;
 }

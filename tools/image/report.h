@@ -1,4 +1,5 @@
-// Messages, progress and failure of a save or a restore, each of which runs in its own process.
+// What a process that saves or restores tells its launcher: messages, progress, failure, and its
+// arrival at a barrier between nodes.
 #pragma once
 
 #include "common/compiler.h"
@@ -35,7 +36,7 @@ struct report {
 };
 
 // Sends all later reports to this socket, instead of printing them.
-void report_to(int socket);
+void report_to(int socket, bool has_other_nodes);
 // Prints a report. Progress appears only on a terminal, and empty text erases it.
 void report_show(const struct report *report);
 
@@ -51,3 +52,16 @@ const char *size_text(uint64_t bytes);
 _Noreturn void give_up(const char *pattern, ...) printf_like(1, 2);
 extern void (*failure_handler)(const char *problem);
 void undo_on_failure(void (*undo)(void));
+
+// Whether other nodes take part, each with such a process. If not, barriers return at once.
+bool is_multi_node(void);
+
+// Waits until all nodes have arrived. Returns NULL, or the obstacle that one of them has passed in,
+// which is valid until the next call. `tally`, unless NULL, is replaced by the total of all nodes.
+// If any node has failed, this calls give_up.
+const char *node_barrier_exchange(const char *obstacle, struct tally *tally);
+
+static inline void node_barrier(void)
+{
+    node_barrier_exchange(NULL, NULL);
+}

@@ -177,12 +177,12 @@ static void handle_events_or_timeout(double deadline)
 
 // The header of the first job's shared memory on this node. Its size is 0 until a rank has started
 // MPI.
-static struct segment_view first_segment(void)
+static struct segment_header first_segment(void)
 {
-    struct segment_view header;
+    struct segment_header header;
     const bool is_read =
         job_find(0) && pread(job_find(0)->segment, &header, sizeof header, 0) == sizeof header;
-    return is_read && header.size ? header : (struct segment_view){0};
+    return is_read && header.size ? header : (struct segment_header){0};
 }
 
 // Runs `lucid COMMAND -` on the first job's memfd, and waits for it. The deadline, or a signal that

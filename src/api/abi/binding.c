@@ -2,7 +2,7 @@
 #include "base/fatal.h"
 #include "core/request.h"
 #include "entry.h"
-#include "object/fortran_value.h"
+#include "object/attribute.h"
 #include "topo/topology.h"
 #include "translate.h"
 

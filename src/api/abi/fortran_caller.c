@@ -2,7 +2,7 @@
 // integers. A pointer to a 64-bit number also serves for a default INTEGER, which is its low half.
 #include "binding.h"
 #include "handle.h"
-#include "object/fortran_value.h"
+#include "object/attribute.h"
 #include "translate.h"
 
 static void resume(const struct lucid_binding *outer)

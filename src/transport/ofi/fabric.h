@@ -5,6 +5,11 @@
 #include "buffer.h"
 #include "wire.h"
 
+static inline struct wire_header *header_of(const struct buffer *message)
+{
+    return (struct wire_header *)message->data;
+}
+
 // Memory that is registered. A peer names its start by `address` and `key`.
 struct region {
     struct fid_mr *handle;

@@ -194,18 +194,15 @@ int64_t liveness_check(void)
 
 bool ofi_is_lost(int process)
 {
-    network_lock();
-    const bool is_lost = load_relaxed(&peer_of(process)->state) == PEER_LOST;
-    network_unlock();
-    return is_lost;
+    WITH_NETWORK_LOCKED();
+    return load_relaxed(&peer_of(process)->state) == PEER_LOST;
 }
 
 const char *process_report_loss(int process)
 {
-    network_lock();
+    WITH_NETWORK_LOCKED();
     const char *sentence = peer_of(process)->loss;
     unreported_loss = NULL;
-    network_unlock();
     return sentence;
 }
 
@@ -219,22 +216,20 @@ bool network_knows_ended(int process)
 
 void network_leave_launcher(void)
 {
-    network_lock();
+    WITH_NETWORK_LOCKED();
     network.has_left_launcher = true;
-    network_unlock();
 }
 
 // Returns whether the test holds for every peer that is alive. It is applied to all of them.
 static bool await_all(bool (*test)(struct peer *peer))
 {
-    network_lock();
+    WITH_NETWORK_LOCKED();
     bool holds = network.is_open;
     peer_for_each (peer)
         holds &= !peer_is_alive(peer) || test(peer);
     if (!holds && !is_awaited)
         progress_wake_within(SHORT_PERIOD);
     is_awaited = !holds;
-    network_unlock();
     return holds;
 }
 
@@ -273,11 +268,10 @@ bool network_is_drained(void)
 
 bool network_is_idle(void)
 {
-    network_lock();
+    WITH_NETWORK_LOCKED();
     bool is_idle = network.is_open && !network_is_suspended() && !reads_are_under_way();
     peer_for_each (peer)
         is_idle &= !peer_is_alive(peer) ||
                    (!peer_has_packets_to_send(peer) && peer->confirmed >= peer->last_with_packets);
-    network_unlock();
     return is_idle;
 }

@@ -17,21 +17,10 @@ static struct peer **by_process;
 static int table_length;
 static int open_look_ups;
 
-static void grow_table(void)
-{
-    const int length = process_count();
-    struct peer **larger = allocate_or_die(length * sizeof(struct peer *));
-    for (int i = 0; i < table_length; i++)
-        larger[i] = by_process[i];
-    free(by_process);
-    by_process = larger;
-    table_length = length;
-}
-
 struct peer *peer_of(int process)
 {
     if (process >= table_length)
-        grow_table();
+        by_process = grow_or_die(by_process, &table_length, process_count());
     if (likely(by_process[process]))
         return by_process[process];
     struct peer *peer = allocate_or_die(sizeof *peer);
@@ -154,7 +143,7 @@ static int process_of_sender(const struct wire_header *header)
 
 struct peer *peer_identify(const struct buffer *message)
 {
-    const struct wire_header *header = (const void *)message->data;
+    const struct wire_header *header = header_of(message);
     if (message->bytes < sizeof *header || !has_key(header) ||
         header->receiver != digest_of(own_process))
         return NULL;

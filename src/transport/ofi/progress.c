@@ -106,11 +106,10 @@ bool network_poll(void)
 
 void network_stop_polling(void)
 {
-    network_lock();
+    WITH_NETWORK_LOCKED();
     store_relaxed(&program_polls, false);
     if (background.is_standing_by)
         progress_wake_within(0);
-    network_unlock();
 }
 
 // It does not set the timer as network_unlock would, since network_sleep knows better when to try
@@ -175,8 +174,7 @@ void network_sleep(int64_t limit, int descriptor)
 
 void network_interrupt_sleep(void)
 {
-    network_lock();
+    WITH_NETWORK_LOCKED();
     background.is_interrupted = true;
     progress_wake_within(0);
-    network_unlock();
 }

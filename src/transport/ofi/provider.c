@@ -3,8 +3,8 @@
 #include "provider.h"
 
 #include "boot/boot.h"
+#include "boot/directory.h"
 #include "boot/library.h"
-#include "boot/route.h"
 #include "common/addresses.h"
 #include "common/log.h"
 #include "mpit/settings.h"

@@ -3,7 +3,7 @@
 // received into is ever open to the network, and no key is part of the core's state.
 #include "base/fatal.h"
 #include "internal.h"
-#include "os/pages.h"
+#include "os/os.h"
 
 #include <assert.h>
 #include <rdma/fi_errno.h>
@@ -60,7 +60,7 @@ struct ofi_read *ofi_read_start(int process, void *local, uintptr_t remote, int6
         return NULL;
     *read =
         (struct ofi_read){.state = COPY_UNDER_WAY, .local = local, .remote = remote, .left = bytes};
-    network_lock();
+    WITH_NETWORK_LOCKED();
     struct peer *peer = peer_of(process);
     reads_and_writes++;
     list_append(&peer->new_reads, &read->link);
@@ -68,7 +68,6 @@ struct ofi_read *ofi_read_start(int process, void *local, uintptr_t remote, int6
         reads_fail(peer);
     else if (!peer_send_queued(peer))
         peer_mark_busy(peer);
-    network_unlock();
     return read;
 }
 

@@ -20,11 +20,6 @@ _Atomic uint64_t ofi_pending_channels;
 static int64_t heap_bytes; // Of the messages that have been moved there.
 static bool is_paused;
 
-static const struct wire_header *header_of(const struct buffer *message)
-{
-    return (const struct wire_header *)message->data;
-}
-
 // Peers that have been told of no pressure hear of it when they next send something.
 void receive_update_pressure(void)
 {

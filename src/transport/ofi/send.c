@@ -39,11 +39,6 @@ struct stream {
 
 static _Atomic int64_t all_queued_bytes;
 
-static struct wire_header *header_of(const struct buffer *message)
-{
-    return (struct wire_header *)message->data;
-}
-
 static void start_message(struct buffer *message, struct peer *peer, enum message_kind kind)
 {
     message->peer = peer;

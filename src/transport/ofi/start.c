@@ -71,16 +71,14 @@ static const char *open_locked(void)
 
 const char *network_open(void)
 {
-    network_lock();
+    WITH_NETWORK_LOCKED();
     assert(network_is_suspended());
-    const char *problem = open_locked();
-    network_unlock();
-    return problem;
+    return open_locked();
 }
 
 void network_suspend(void)
 {
-    network_lock();
+    WITH_NETWORK_LOCKED();
     assert(!network_is_suspended());
     network.epoch++;
     peer_for_each (peer) {
@@ -88,15 +86,13 @@ void network_suspend(void)
         peer_mark_busy(peer);
     }
     progress_wake_within(0);
-    network_unlock();
 }
 
 void network_close(void)
 {
-    network_lock();
+    WITH_NETWORK_LOCKED();
     assert(network_is_suspended());
     close_endpoint();
-    network_unlock();
 }
 
 #define NETWORK_PROBE(name)                                  \

@@ -1,6 +1,8 @@
 // How much more memory this process can take.
 #include "capacity.h"
 
+#include "common/text_file.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,18 +25,11 @@ static const struct memory_files version_2 = {
 // Returns the number on the first line that starts with the label.
 static int64_t read_figure(const char *folder, const char *name, const char *label)
 {
-    char path[2 * PATH_MAX], line[128];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return NO_NUMBER;
-    bool found = false;
-    while (!found && fgets(line, sizeof line, file))
-        found = strncmp(line, label, strlen(label)) == 0;
-    fclose(file);
-    if (!found)
-        return NO_NUMBER;
-    char *digits = line + strlen(label), *end;
+    char text[8192], *end;
+    const char *line = text_file_read(text, sizeof text, "%s/%s", folder, name);
+    while (line && strncmp(line, label, strlen(label)) != 0)
+        line = (line = strchr(line, '\n')) ? line + 1 : NULL;
+    const char *digits = line ? line + strlen(label) : "";
     const int64_t figure = strtoll(digits, &end, 10);
     return end == digits ? NO_NUMBER : figure;
 }

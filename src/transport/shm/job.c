@@ -17,22 +17,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define ASSERT_SAME_OFFSET(member)                           \
-    static_assert(offsetof(struct segment_header, member) == \
-                      offsetof(struct segment_view, member), \
-                  "common/inspect/segment.h must match the transport's layout")
-
-ASSERT_SAME_OFFSET(size);
-ASSERT_SAME_OFFSET(is_recorded);
-ASSERT_SAME_OFFSET(is_finished);
-ASSERT_SAME_OFFSET(has_other_nodes);
-ASSERT_SAME_OFFSET(nanoseconds_skipped);
-ASSERT_SAME_OFFSET(cycles_skipped);
-ASSERT_SAME_OFFSET(id);
-ASSERT_SAME_OFFSET(mailboxes[1].congested);
-ASSERT_SAME_OFFSET(mailboxes[1].pid);
-ASSERT_SAME_OFFSET(mailboxes[1].status);
-
 struct job own_job;
 struct mailbox *own_mailbox;
 int own_process;
@@ -146,20 +130,18 @@ void job_hold(struct job *job)
 {
     if (job == &own_job)
         return;
-    lock_acquire_always(&segment_lock);
+    WITH_LOCK_ALWAYS(&segment_lock);
     job->holds++;
-    lock_release_always(&segment_lock);
 }
 
 void job_release(struct job *job)
 {
     if (job == &own_job)
         return;
-    lock_acquire_always(&segment_lock);
+    WITH_LOCK_ALWAYS(&segment_lock);
     assert(job->holds > 0);
     job->holds--;
     unmap_if_unused(job);
-    lock_release_always(&segment_lock);
 }
 
 static bool has_address(const struct job *job, const void *address)
@@ -204,7 +186,7 @@ static void retire_ended_jobs(void)
 
 void shm_attach_job(struct job_label label, int fd)
 {
-    lock_acquire_always(&segment_lock);
+    WITH_LOCK_ALWAYS(&segment_lock);
     retire_ended_jobs();
     if (!job_with_id(label.id)) {
         struct job *job = allocate_or_die(sizeof *job);
@@ -212,7 +194,6 @@ void shm_attach_job(struct job_label label, int fd)
         store_relaxed(&job->next, load_relaxed(&own_job.next));
         store_release(&own_job.next, job); // pairs with the acquires that walk the list
     }
-    lock_release_always(&segment_lock);
 }
 
 struct job *job_with_id(uint64_t id)
@@ -256,11 +237,10 @@ int process_count(void)
 int living_process_count(void)
 {
     int count = boot.neighbours;
-    lock_acquire_always(&segment_lock);
+    WITH_LOCK_ALWAYS(&segment_lock);
     for (struct job *job = load_relaxed(&own_job.next); job; job = load_relaxed(&job->next))
         if (!load_relaxed(&job->retired) && !job->is_remote)
             count += job->size - atomic_load(&job->header->ranks_gone);
-    lock_release_always(&segment_lock);
     return count;
 }
 
@@ -299,7 +279,7 @@ static struct window_table *table_that_holds(struct job *job, size_t index)
 
 static rarely_called char *map_window(struct job *job, size_t index)
 {
-    lock_acquire_always(&segment_lock);
+    WITH_LOCK_ALWAYS(&segment_lock);
     struct window_table *table = table_that_holds(job, index);
     char *window = load_relaxed(&table->windows[index]);
     if (!window) {
@@ -312,7 +292,6 @@ static rarely_called char *map_window(struct job *job, size_t index)
             window = NULL;
         store_release(&table->windows[index], window); // pairs with the acquire in job_address
     }
-    lock_release_always(&segment_lock);
     return window;
 }
 

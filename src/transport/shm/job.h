@@ -6,22 +6,7 @@
 
 #include "mailbox.h"
 
-enum { SEGMENT_WINDOW = 32 << 20, BLOCK_CLASSES = 48 };
-
-struct segment_header {
-    _Atomic uint64_t used; // the offset past the last block; 0 before the first
-    _Atomic uint64_t free_blocks[BLOCK_CLASSES];
-    _Atomic int ranks_gone;
-    _Atomic int size;         // of the job, for tools that look from outside
-    _Atomic bool is_recorded; // some rank keeps a journal for a report or a trace
-    _Atomic bool is_finished; // some rank has run `lucid finish` on the journals
-    _Atomic bool has_other_nodes;
-
-    // How far restarts have moved the clocks, so that commands can read the job's times.
-    int64_t nanoseconds_skipped, cycles_skipped;
-    _Atomic uint64_t id; // of the job
-    struct mailbox mailboxes[];
-};
+enum { SEGMENT_WINDOW = 32 << 20 };
 
 // The mapped windows. A full table is replaced, and the old one kept, so readers need no lock.
 struct window_table {

@@ -3,7 +3,7 @@
 
 #include "common/local_socket.h"
 #include "mpit/counters.h"
-#include "os/futex.h"
+#include "os/os.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -5,26 +5,6 @@
 #include "common/inspect/segment.h"
 #include "shm.h"
 
-enum { MOST_CHANNELS = 64 };
-
-struct mailbox_port {
-    _Atomic uint64_t doorbell;  // a bit for each sender, modulo 64, whose ring is not being polled
-    _Atomic uint64_t new_rings; // the offset of the top of a stack of rings not yet seen
-};
-
-struct mailbox {
-    _Atomic uint32_t sleep;    // odd while a thread sleeps on it; a waker makes it even
-    _Atomic bool congested;    // it has too many unexpected messages to take more data
-    _Atomic int pid;           // with `identity`, for copying straight to and from the process
-    uintptr_t identity;        // the address of its process_id, to check that `pid` is right
-    _Atomic int64_t overflow;  // bytes in full ring buffers that it has yet to read
-    _Atomic uint64_t channels; // a bit for each channel that has rings or work
-    // While a thread sleeps in poll rather than on the futex, the name of a socket that wakes it.
-    _Atomic uint64_t wake_socket;
-    struct rank_status status line_aligned;
-    struct mailbox_port ports[MOST_CHANNELS] line_aligned;
-};
-
 extern struct mailbox *own_mailbox;
 extern int own_process;
 

@@ -7,7 +7,7 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/uio.h>
+#include <unistd.h>
 
 enum { LEAST_CHUNK = 16 << 10, FAIR_CHUNK = 128 << 10, LARGE_CHUNK = 1 << 20, CHUNK_BITS = 20 };
 
@@ -43,7 +43,8 @@ static enum reach probe_reach(int process, const struct mailbox *mailbox)
     return found.job == expected.job && found.rank == expected.rank ? REACH_YES : REACH_NO;
 }
 
-int reachable_pid(int process)
+// Returns the pid, or 0 if the kernel forbids access to the process.
+static int reachable_pid(int process)
 {
     const struct job *job = job_of_process(process);
     const struct mailbox *mailbox = mailbox_of(process);
@@ -53,27 +54,19 @@ int reachable_pid(int process)
     return load_relaxed(reach) == REACH_YES ? load_relaxed(&mailbox->pid) : 0;
 }
 
-int remote_pid(int process)
+bool shm_can_reach(int process)
 {
-    return setting(single_copy) ? reachable_pid(process) : 0;
+    return process == own_process || (setting(single_copy) && reachable_pid(process));
 }
 
-bool shm_read(int process, void *local, uintptr_t remote, size_t bytes)
+static bool copy_chunk(const struct copy_side *side, int64_t offset, int64_t bytes)
 {
-    if (process == own_process)
-        return memmove(local, (void *)remote, bytes);
     WITH_PIN();
-    const int pid = remote_pid(process);
-    return pid && copy_all(process_vm_readv, pid, local, remote, bytes);
-}
-
-bool shm_write(int process, const void *local, uintptr_t remote, size_t bytes)
-{
-    if (process == own_process)
-        return memmove((void *)remote, local, bytes);
-    WITH_PIN();
-    const int pid = remote_pid(process);
-    return pid && copy_all(process_vm_writev, pid, (char *)local, remote, bytes);
+    const int pid = reachable_pid(side->process);
+    if (side->process == own_process) // The receiver does all of such a copy.
+        return memmove(side->local + offset, (void *)(side->remote + offset), bytes);
+    return pid && copy_all(side->is_sender ? process_vm_writev : process_vm_readv, pid,
+                           side->local + offset, side->remote + offset, bytes);
 }
 
 // A small copy is split in halves, as each system call is costly. A large one is split in quarters
@@ -134,12 +127,97 @@ enum copy_state copy_step(const struct copy_side *side)
     }
     const int64_t chunk = chunk_bytes(side), offset = index * chunk;
     const int64_t bytes = min64(chunk, side->bytes - offset);
-    char *local = side->local + offset;
-    if (!(side->is_sender ? shm_write(side->process, local, side->remote + offset, bytes)
-                          : shm_read(side->process, local, side->remote + offset, bytes)))
+    if (!copy_chunk(side, offset, bytes))
         store_relaxed(&shared->failed, true);
     atomic_fetch_add(&shared->bytes_done, bytes);
     if (side->is_sender)
         shm_wake(side->process);
     return COPY_MORE_TO_CLAIM;
+}
+
+// The kernel pins a page for each run, which costs far more than reading the gaps between close
+// ones.
+enum { LARGEST_COVER = 16 << 10, FEWEST_COVERED = 16 };
+
+// Reads the first runs in one piece, if many lie close together. Returns how many it has read.
+static int read_close_runs(int pid, char **packed, const struct iovec *runs, int count)
+{
+    uintptr_t low = UINTPTR_MAX, high = 0;
+    int covered = 0;
+    for (; covered < count; covered++) {
+        const uintptr_t start = (uintptr_t)runs[covered].iov_base;
+        const uintptr_t end = start + runs[covered].iov_len;
+        const uintptr_t lower = start < low ? start : low, higher = end > high ? end : high;
+        if (higher - lower > LARGEST_COVER)
+            break;
+        low = lower;
+        high = higher;
+    }
+    char cover[LARGEST_COVER];
+    const size_t bytes = high - low;
+    if (covered < FEWEST_COVERED ||
+        process_vm_readv(pid, &(struct iovec){cover, bytes}, 1, &(struct iovec){(void *)low, bytes},
+                         1, 0) != (ssize_t)bytes)
+        return 0; // a gap between runs may be unmapped
+    for (int i = 0; i < covered; i++)
+        *packed = mempcpy(*packed, cover + ((uintptr_t)runs[i].iov_base - low), runs[i].iov_len);
+    return covered;
+}
+
+static bool read_runs(int pid, char *packed, const struct iovec *runs, int count, size_t bytes)
+{
+    const char *end = packed + bytes;
+    for (int done;
+         count >= FEWEST_COVERED && (done = read_close_runs(pid, &packed, runs, count));) {
+        runs += done;
+        count -= done;
+    }
+    return !count || process_vm_readv(pid, &(struct iovec){packed, end - packed}, 1, runs, count,
+                                      0) == end - packed;
+}
+
+static bool read_from(int process, void *packed, const struct iovec *runs, int count, size_t bytes)
+{
+    WITH_PIN();
+    errno = 0;
+    return read_runs(reachable_pid(process), packed, runs, count, bytes);
+}
+
+static bool write_to(int process, const void *packed, const struct iovec *runs, int count,
+                     size_t bytes)
+{
+    WITH_PIN();
+    errno = 0;
+    return process_vm_writev(reachable_pid(process), &(struct iovec){(void *)packed, bytes}, 1,
+                             runs, count, 0) == (ssize_t)bytes;
+}
+
+// A dying process loses its memory well before its launcher hears of it. An error from this rank
+// would arrive first and be reported as the cause, so wait for the launcher to end the job.
+static rarely_called bool fail_unless_dead(void)
+{
+    enum { PATIENCE = 30 }; // seconds
+    for (unsigned left = errno == ESRCH ? PATIENCE : 0; left > 0;)
+        left = sleep(left);
+    return false;
+}
+
+bool shm_gather(int process, void *packed, const struct iovec *runs, int count, size_t bytes)
+{
+    if (process != own_process)
+        return read_from(process, packed, runs, count, bytes) || fail_unless_dead();
+    char *to = packed;
+    for (int i = 0; i < count; to += runs[i++].iov_len)
+        memmove(to, runs[i].iov_base, runs[i].iov_len);
+    return true;
+}
+
+bool shm_scatter(int process, const void *packed, const struct iovec *runs, int count, size_t bytes)
+{
+    if (process != own_process)
+        return write_to(process, packed, runs, count, bytes) || fail_unless_dead();
+    const char *from = packed;
+    for (int i = 0; i < count; from += runs[i++].iov_len)
+        memmove(runs[i].iov_base, from, runs[i].iov_len);
+    return true;
 }

@@ -3,11 +3,6 @@
 
 #include "shm.h"
 
-// Returns the process's pid, or 0 if the kernel or the setting single_copy forbids access to it.
-int remote_pid(int process);
-// The same, but ignores the setting. It is for operations that chose single copy earlier.
-int reachable_pid(int process);
-
 // A copy that a message's receiver and sender do together. They claim chunks from opposite ends, so
 // the receiver copies everything if the sender is busy elsewhere. Each such copy is one *round*.
 struct shared_copy {

@@ -192,14 +192,6 @@ static inline bool ring_has_room(const struct ring_writer *writer, int64_t bytes
             ring_payload_start(writer, bytes) + bytes <= writer->payload_limit);
 }
 
-// Returns the next packet, to fill in and publish, or NULL if the ring is full.
-static always_inline struct packet *ring_claim(struct ring_writer *writer, int64_t payload_bytes)
-{
-    if (unlikely(!ring_has_room(writer, payload_bytes)) && !ring_find_room(writer, payload_bytes))
-        return NULL;
-    return ring_cell(&writer->end);
-}
-
 // Returns the place for a payload. Write it before the packet, which the reader is polling.
 static inline char *ring_take_payload(struct ring_writer *writer, int64_t bytes)
 {

@@ -6,6 +6,8 @@
 
 #include "common/compiler.h"
 
+#include <sys/uio.h>
+
 // Identifies a process in a way that any other process understands.
 struct process_id {
     uint64_t job;
@@ -61,7 +63,10 @@ void shm_unmap(void *memory, size_t bytes);
 // load.
 void shm_wake(int process);
 
-// These copy from and to another process's private memory, with no help from it. They return false
-// if the kernel refuses; use messages then.
-bool shm_read(int process, void *local, uintptr_t remote, size_t bytes);
-bool shm_write(int process, const void *local, uintptr_t remote, size_t bytes);
+// Whether the kernel and the setting single_copy allow access to the process's private memory.
+bool shm_can_reach(int process);
+// These copy between one buffer and runs of that memory, with no help from the process. There are
+// at most IOV_MAX runs, with `bytes` in all. They return false if one is inaccessible.
+bool shm_gather(int process, void *packed, const struct iovec *runs, int count, size_t bytes);
+bool shm_scatter(int process, const void *packed, const struct iovec *runs, int count,
+                 size_t bytes);

@@ -5,7 +5,7 @@
 
 #include "base/fatal.h"
 #include "mpit/counters.h"
-#include "os/futex.h"
+#include "os/os.h"
 #include "transport/shm/job.h"
 #include "transport/shm/port.h"
 
@@ -194,12 +194,13 @@ static bool try_send(const struct goal *goal)
     struct peer *peer = &self->peers[goal->process];
     struct ring_writer *writer = peer->writer;
     const int bytes = goal->bytes, payload_bytes = bytes <= PACKET_INLINE_BYTES ? 0 : bytes;
-    struct packet *packet = ring_claim(writer, payload_bytes);
-    if (!packet && options.may_overflow) { // src/core does this only when it is about to sleep
+    bool has_room = ring_has_room(writer, payload_bytes) || ring_find_room(writer, payload_bytes);
+    if (!has_room && options.may_overflow) { // src/core does this only when it is about to sleep
         ring_allow_overflow(writer);
-        packet = ring_claim(writer, payload_bytes);
+        has_room = ring_find_room(writer, payload_bytes);
     }
-    if (!packet) {
+    struct packet *packet = ring_cell(&writer->end);
+    if (!has_room) {
         paths_taken |= FILLED_RING;
         return false;
     }

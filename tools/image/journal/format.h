@@ -24,7 +24,7 @@ struct file_state {
     int64_t modified, changed; // mtime and ctime, in nanoseconds
 };
 
-struct segment_header {
+struct journal_segment_header {
     char magic[sizeof JOURNAL_MAGIC - 1];
     uint64_t version;
     uint64_t length; // of the header and the records; 0 until the segment is closed

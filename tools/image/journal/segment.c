@@ -76,13 +76,13 @@ static bool create_records(struct segment *segment, bool restarts)
 {
     segment->records =
         openat(segment->folder, RECORDS_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    const struct segment_header header = {JOURNAL_MAGIC,
-                                          JOURNAL_VERSION,
-                                          .begins_with_restart = restarts,
-                                          .boot = this_boot(),
-                                          .mount = mount_of(segment->folder),
-                                          .network = this_network(),
-                                          .began = segment->began};
+    const struct journal_segment_header header = {JOURNAL_MAGIC,
+                                                  JOURNAL_VERSION,
+                                                  .begins_with_restart = restarts,
+                                                  .boot = this_boot(),
+                                                  .mount = mount_of(segment->folder),
+                                                  .network = this_network(),
+                                                  .began = segment->began};
     return segment->records >= 0 && make_room(segment, segment->length) &&
            write_at(segment->records, &header, sizeof header, 0);
 }
@@ -90,7 +90,7 @@ static bool create_records(struct segment *segment, bool restarts)
 // Closes a segment. A length in the header guarantees that all records up to it are on disk.
 static void seal(int records, uint64_t length, bool has_successor)
 {
-    struct segment_header header;
+    struct journal_segment_header header;
     if (fdatasync(records) == 0 && read_at(records, &header, sizeof header, 0) == sizeof header) {
         header.length = length;
         header.has_successor = has_successor;
@@ -116,7 +116,7 @@ bool segment_create(struct segment *segment, const char *journal, bool restarts,
                                 .began = wall_time(),
                                 .records = -1,
                                 .earlier_records = -1,
-                                .length = sizeof(struct segment_header),
+                                .length = sizeof(struct journal_segment_header),
                                 .has_unsynced_records = true,
                                 .has_unsynced_entries = true};
     scoped char *path = format("%s/%" PRIu64, journal, segment->number);

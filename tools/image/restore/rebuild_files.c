@@ -2,7 +2,6 @@
 #include "common/local_socket.h"
 #include "image/files.h"
 #include "image/journal/request.h"
-#include "image/node_barrier.h"
 #include "image/report.h"
 #include "rebuild.h"
 

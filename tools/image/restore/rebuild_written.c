@@ -2,7 +2,6 @@
 // for writing gets its stored contents, or else its saved length. Later data is set aside.
 #include "image/files.h"
 #include "image/journal/rollback/set_aside.h"
-#include "image/node_barrier.h"
 #include "image/report.h"
 #include "rebuild.h"
 

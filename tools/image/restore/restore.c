@@ -5,7 +5,6 @@
 #include "common/log.h"
 #include "image/arch/machine.h"
 #include "image/files.h"
-#include "image/node_barrier.h"
 #include "image/report.h"
 #include "image/store/verify.h"
 #include "rebuild.h"

@@ -6,7 +6,6 @@
 #include "image/journal/rollback/history.h"
 #include "image/journal/rollback/rollback.h"
 #include "image/journal/segment.h"
-#include "image/node_barrier.h"
 #include "image/process/recording.h"
 #include "image/report.h"
 #include "image/store/verify.h"

@@ -3,7 +3,6 @@
 #include "common/log.h"
 #include "image/files.h"
 #include "image/journal/state.h"
-#include "image/node_barrier.h"
 #include "image/report.h"
 #include "image/store/verify.h"
 

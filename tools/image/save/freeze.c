@@ -4,7 +4,6 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "image/files.h"
-#include "image/node_barrier.h"
 #include "image/process/mappings.h"
 #include "image/report.h"
 

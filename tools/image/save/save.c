@@ -8,7 +8,6 @@
 #include "common/scoped.h"
 #include "image/arch/machine.h"
 #include "image/journal/segment.h"
-#include "image/node_barrier.h"
 #include "image/process/recording.h"
 #include "image/report.h"
 

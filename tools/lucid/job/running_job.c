@@ -16,7 +16,7 @@
 
 static size_t header_bytes(int size)
 {
-    return sizeof(struct segment_view) + size * sizeof(struct mailbox_view);
+    return sizeof(struct segment_header) + size * sizeof(struct mailbox);
 }
 
 bool running_job_open(struct running_job *job, int segment)
@@ -24,7 +24,7 @@ bool running_job_open(struct running_job *job, int segment)
     int size = 0;
     struct stat file;
     void *header = MAP_FAILED;
-    if (pread(segment, &size, sizeof size, offsetof(struct segment_view, size)) > 0 && size > 0 &&
+    if (pread(segment, &size, sizeof size, offsetof(struct segment_header, size)) > 0 && size > 0 &&
         fstat(segment, &file) == 0 && (size_t)file.st_size >= header_bytes(size))
         header = mmap(NULL, header_bytes(size), PROT_READ | PROT_WRITE, MAP_SHARED, segment, 0);
     if (header == MAP_FAILED) {

@@ -9,7 +9,7 @@ struct running_job {
     // The job's segment on this node. These are all 0 if no rank runs here.
     int segment; // its memfd, open to read and write
     int size;
-    struct segment_view *header; // with a mailbox for each rank
+    struct segment_header *header; // with a mailbox for each rank
 
     // How to reach its other nodes, if it has any; see nodes.h.
     uint64_t launcher;   // the name of its socket, or 0

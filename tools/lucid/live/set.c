@@ -3,30 +3,18 @@
 #include "lucid/commands.h"
 #include "snapshot.h"
 
-#include <ctype.h>
 #include <err.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-// Accepts the forms of `mpiexec --set`: "Eager-Limit = 4k" gives "LUCID_EAGER_LIMIT= 4k".
-static char *as_variable(const char *text)
-{
-    scoped char *name = checked(strndup(text + strspn(text, " \t"), strcspn(text, "=")));
-    name[strcspn(name, " \t=")] = '\0';
-    for (char *letter = name; *letter; letter++)
-        *letter = (char)(*letter == '-' ? '_' : toupper((unsigned char)*letter));
-    const char *value = strchr(text, '=');
-    if (!*name || !value || !value[1 + strspn(value + 1, BLANKS)])
-        errx(EXIT_USAGE, "'%s' is not NAME=VALUE; `lucid vars` lists the names", text);
-    return format("%s%s%s", starts_with(name, "LUCID_") ? "" : "LUCID_", name, value);
-}
-
 // Parses NAME=VALUE, and stores the value in this process's own copy of the setting.
 static const struct setting *take_setting(const char *text)
 {
-    scoped char *variable = as_variable(text);
+    scoped char *variable = parse_setting(text);
     const int length = (int)strcspn(variable, "=");
+    if (is_blank(variable + length + 1))
+        errx(EXIT_USAGE, "'%s' is not NAME=VALUE; give a value", text);
     const struct setting *setting = setting_named_by(variable);
     char nearest[NAME_ROOM];
     if (setting_is_mistyped(variable, nearest))

@@ -100,7 +100,7 @@ static void add_threads(const struct target *target, json_t *rank)
 static const char *inspect_rank(const struct running_job *job, int number, json_t *rank,
                                 bool listed)
 {
-    const struct mailbox_view *mailbox = &job->header->mailboxes[number];
+    const struct mailbox *mailbox = &job->header->mailboxes[number];
     if (!rank_pid(job, number) || !mailbox->status.table)
         return "starting";
     const char state = process_status(rank_pid(job, number)).state;

@@ -53,8 +53,6 @@ int parse_number(const char *option, const char *text, int least);
 double parse_time(const char *option, const char *text); // such as 500ms; returns seconds
 int64_t parse_period(const char *text); // of --checkpoint-every; returns nanoseconds
 int parse_signal(const char *text);     // of --checkpoint-on
-// Turns "eager-limit = 4k" into "LUCID_EAGER_LIMIT= 4k". The library checks the name and the value.
-char *parse_setting(const char *text);
 // Returns NAME=PATH for a file to write. The path is absolute, as ranks may start in another
 // directory.
 char *variable_for_file(const char *name, const char *path);

@@ -3,7 +3,6 @@
 #include "common/compiler.h"
 #include "mpiexec/options/options.h"
 
-#include <ctype.h>
 #include <err.h>
 #include <math.h>
 #include <signal.h>
@@ -71,17 +70,6 @@ int parse_signal(const char *text)
     }
     errx(EXIT_USAGE, "--checkpoint-on is '%s'; it takes USR1, USR2, TERM, INT, HUP, URG or XCPU",
          text);
-}
-
-char *parse_setting(const char *text)
-{
-    size_t length = strcspn(text, "=");
-    scoped char *name = trimmed(text, length);
-    if (!*name || !text[length])
-        errx(EXIT_USAGE, "--set is '%s'; it takes NAME=VALUE (`lucid vars` lists the names)", text);
-    for (char *c = name; *c; c++)
-        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
-    return format("%s%s%s", starts_with(name, "LUCID_") ? "" : "LUCID_", name, text + length);
 }
 
 char *variable_for_file(const char *name, const char *path)

@@ -3,7 +3,7 @@
 #include "common/local_socket.h"
 #include "image/files.h"
 #include "image/journal/recorder.h"
-#include "image/node_barrier.h"
+#include "image/report.h"
 #include "image/save/save.h"
 #include "mpiexec/exit_policy.h"
 #include "mpiexec/outcome.h"
@@ -155,9 +155,7 @@ static _Noreturn void work(void)
     channel.fd = dup2(channel.fd, STDERR_FILENO + 1);
     closefrom(channel.fd + 1);
     failure_handler = record_failure;
-    report_to(channel.fd);
-    if (task.is_multi_node)
-        node_barrier_join(channel.fd);
+    report_to(channel.fd, task.is_multi_node);
     if (task.restores)
         restore_node(directory, &task, ask_for_recorder);
     else

@@ -101,7 +101,7 @@ static void read_records(struct history *history, size_t index, const char *home
 static const char *read_segment(struct history *history, size_t index, const char *home)
 {
     struct past_segment *segment = &history->segments.items[index];
-    struct segment_header *header = &segment->header;
+    struct journal_segment_header *header = &segment->header;
     scoped char *path = format("%s/" RECORDS_FILE, segment->folder);
     scoped_fd const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)

@@ -9,7 +9,7 @@
 
 struct past_segment {
     char *folder;
-    struct segment_header header;
+    struct journal_segment_header header;
     const char *bytes; // a mapping of its records file
     uint64_t size;
     uint64_t length;    // up to the end of its last whole record

@@ -47,7 +47,7 @@ static int64_t last_heartbeat(const char *journal)
 {
     scoped char *path = format("%s/%lu/" RECORDS_FILE, journal, journal_last_segment(journal));
     scoped_fd const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct segment_header header;
+    struct journal_segment_header header;
     const bool is_elsewhere = read_at(fd, &header, sizeof header, 0) == sizeof header &&
                               !header.length &&
                               (header.boot != this_boot() || header.network != this_network());

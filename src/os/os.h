@@ -1,0 +1,20 @@
+// The system calls that need care.
+#pragma once
+
+#include "common/compiler.h"
+
+// ---- futex.c: sleeping on a word of memory, private or shared between processes.
+
+#define FUTEX_FOREVER (-1)
+
+// Sleeps if the word still has that value, for at most `nanoseconds`. It may return early.
+void futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t nanoseconds);
+void futex_wake(_Atomic uint32_t *word, int sleepers);
+
+// ---- pages.c: checks a program's buffer before the kernel or a network adapter uses it.
+
+// Touches each page without changing it, so that a bad one raises its signal in this thread.
+void pages_touch_for_writing(void *start, size_t bytes);
+// For a thread that blocks signals: asks the kernel instead of touching the pages. Linux before
+// 5.14 cannot answer, so there it does touch them, and a bad page ends the process.
+bool pages_are_readable(const void *start, size_t bytes);
