@@ -45,7 +45,8 @@ static bool is_continued_by(struct block block, struct block next)
            address_at(block.start, block.count * block.type->extent) == next.start;
 }
 
-// Appends the copy to that step, if the step is a copy and both new blocks continue its blocks.
+// Merges a copy from the packed bytes `from` into `step`, if possible. The step must be a copy
+// between blocks of equal size, which `to` and `from` directly follow in memory.
 static bool extend_copy(struct step *step, struct block to, struct block from)
 {
     if (step->kind != STEP_COPY || !is_continued_by(step->block, to) ||
@@ -65,6 +66,7 @@ char *schedule_unpack(struct schedule *schedule, struct block to, char *packed)
     return address_at(packed, from.count);
 }
 
+// No STEP_FENCE is needed: the engine treats a STEP_CALL as a fence too.
 void schedule_call(struct schedule *schedule, int (*function)(void *argument), void *argument)
 {
     assert(!schedule->is_stepwise);
@@ -90,8 +92,10 @@ void *schedule_buffer(struct schedule *schedule, int64_t count, const struct dat
 {
     const int64_t last = (count - 1) * type->extent;
     const int64_t start = min64(type->true_lb, min64(type->lb, type->lb + type->extent));
-    const bool bounds_are_close = type->true_lb - start <= llabs(type->extent);
-    const int64_t low = min64(last, 0) + (bounds_are_close ? start : type->true_lb);
+    // The gap from the lower bound to the data is allocated only if it is at most one extent. It
+    // can be huge in a type of absolute addresses.
+    const bool gap_is_small = type->true_lb - start <= llabs(type->extent);
+    const int64_t low = min64(last, 0) + (gap_is_small ? start : type->true_lb);
     const int64_t high =
         max64(last, 0) + type->true_lb + max64(type->true_extent, llabs(type->extent));
     const int64_t aligned_low = low & -(int64_t) _Alignof(max_align_t);

@@ -1,4 +1,5 @@
-// Runs other commands from mpiexec. An input of -1 means /dev/null.
+// Starts other commands from mpiexec, without waiting for them. The descriptors `input` and
+// `output` become the command's standard input and output. An `input` of -1 means /dev/null.
 #pragma once
 
 #include "common.h"

@@ -12,7 +12,7 @@ struct descriptor {
     int version;
     signed char rank, type;
     short attribute;
-    ptrdiff_t span; // the bytes in a stride of 1
+    ptrdiff_t span; // the unit of `stride`, in bytes
     struct {
         ptrdiff_t stride, lower, upper;
     } dimensions[LUCID_MOST_DIMENSIONS];
@@ -26,7 +26,7 @@ struct c_descriptor {
     signed char rank, attribute;
     short type;
     struct {
-        ptrdiff_t lower, count, stride;
+        ptrdiff_t lower, count, stride; // `stride` is in bytes
     } dimensions[];
 };
 
@@ -34,7 +34,8 @@ struct c_descriptor {
 const struct descriptor *descriptor_from_c(const struct c_descriptor *given,
                                            struct descriptor *storage);
 
-// An array with no elements, or with no memory, counts as contiguous.
+// Returns the array's layout in memory, with contiguous dimensions merged. An array with no
+// elements, or with no memory, counts as contiguous.
 struct lucid_section section_of(const struct descriptor *array);
 
 // A quick test. It gives false for a few arrays that are contiguous, such as a(i:i:2).

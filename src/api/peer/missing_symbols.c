@@ -1,5 +1,6 @@
-// Warns at startup if the program may call a peer's private function that Lucid lacks. The loader
-// binds functions on first use, so the job could otherwise die hours later with no warning.
+// Warns at startup if a program built for MPICH or Open MPI may call one of that library's private
+// functions that Lucid lacks. The loader binds functions on first use, so the job could otherwise
+// die hours later with no warning.
 #include "base/fatal.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,6 @@
-// Preserves the old bytes of files for a journal: by a hard link if possible, and else by a copy.
+// Preserves the old bytes of files for the file journal: by a hard link if possible, and else by a
+// copy. Both go into the current segment, the part of the journal that began at the latest
+// checkpoint or restart.
 #include "journal.h"
 
 #include "common/clock.h"
@@ -16,10 +18,11 @@ enum { LARGEST_COPY_IN_RECORD = 32 << 10 };
 
 // A regular file whose old contents the current segment is responsible for.
 struct inode {
-    uint64_t device, number, identity;
-    int64_t exposed; // the bytes below this offset have not been copied yet
-    uint64_t link;   // the number of the segment's hard link to it, or 0
-    int copies;
+    uint64_t device, number;
+    uint64_t identity;    // tells it from a later file that reuses its inode number
+    int64_t uncopied_end; // the bytes below this offset have not been copied yet
+    uint64_t link;        // the number of the segment's hard link to it, or 0
+    int copies;           // how many this segment has tried to make
     // The last copy, which the next segment reuses if the file is still in `copied_state`.
     uint64_t copy;
     int64_t copy_start;
@@ -55,7 +58,7 @@ static struct inode *inode_of(struct journal *journal, const char *path,
     }
     inode = allocate(1, sizeof *inode + strlen(path) + 1);
     *inode = (struct inode){facts->device, facts->inode, facts->state.identity,
-                            .exposed = facts->state.size};
+                            .uncopied_end = facts->state.size};
     memcpy(inode->path, path, strlen(path) + 1);
     checked(tsearch(inode, &journal->current.inodes, by_number));
     return inode;
@@ -70,20 +73,24 @@ char *contents_find(const struct journal *journal, uint64_t number)
     return inode ? format("%s", inode->path) : NULL;
 }
 
-// Whether the earlier segments already hold all that their checkpoints need of the file.
-static bool is_complete_before(const struct journal *journal, const char *path,
-                               const struct file_facts *facts)
+// Whether the earlier checkpoints can restore the file without a new copy. They can if there are
+// none. They also can if the file has one name, and the previous segment has recorded that name and
+// has either copied the whole file or seen that it is not the original one.
+static bool is_saved_for_earlier_checkpoints(const struct journal *journal, const char *path,
+                                             const struct file_facts *facts)
 {
     const struct name *name = name_find(&journal->earlier, path);
     const struct inode *inode = find(&journal->earlier, facts->device, facts->inode);
-    return journal->segment.number == 1 || (facts->state.links == 1 && name &&
-                                            (!name->is_original || (inode && inode->exposed == 0)));
+    const bool is_all_copied = inode && inode->uncopied_end == 0;
+    return journal->segment.number == 1 ||
+           (facts->state.links == 1 && name && (!name->is_original || is_all_copied));
 }
 
 // Whether a later write would change the file's times. It may not if it comes in the same tick of
 // the file system's clock, or through a mapping.
 static bool will_show_changes(uint32_t flags, const struct file_state *state)
 {
+    // A time in whole seconds suggests a coarse clock, which may count in steps of two seconds.
     const int64_t tick = state->changed % SECOND ? FILE_CLOCK_LAG : 2 * SECOND;
     return !(flags & CHANGE_IS_MAPPED) && wall_time() - state->changed > tick;
 }
@@ -137,28 +144,30 @@ bool contents_keep(struct journal *journal, const char *path, const struct file_
 {
     const uint32_t flags = journal->request->flags;
     struct inode *inode = inode_of(journal, path, facts);
-    journal->reply.value = inode->exposed;
-    if (from >= inode->exposed)
+    journal->reply.value = inode->uncopied_end;
+    if (from >= inode->uncopied_end)
         return true;
     struct journal_record record = {.kind = RECORD_COPY,
                                     .state = facts->state,
                                     .start = inode->copies++ ? 0 : from / PAGE * PAGE,
-                                    .end = inode->exposed};
-    inode->exposed = journal->reply.value = record.start; // a failed copy is not retried
+                                    .end = inode->uncopied_end};
+    inode->uncopied_end = journal->reply.value = record.start; // a failed copy is not retried
     inode->copy = 0;
-    // Only the checkpoint in progress needs such a copy, and it syncs the copy after the pause.
-    const bool is_unneeded = flags & CHANGE_IS_OPEN && is_complete_before(journal, path, facts);
+    // A provisional copy is one that only the checkpoint in progress needs. That checkpoint syncs
+    // it later, before it commits, or deletes it on failure.
+    const bool is_provisional =
+        flags & CHANGE_IS_OPEN && is_saved_for_earlier_checkpoints(journal, path, facts);
     const bool is_rollback = flags & CHANGE_IS_ROLLBACK;
-    journal->must_sync |= !is_unneeded;
+    journal->must_sync |= !is_provisional;
     if (record.end - record.start <= LARGEST_COPY_IN_RECORD && !is_rollback)
         return copy_into_record(journal, record, path);
     record.stored = ++journal->segment.stored;
     const bool shows_changes = will_show_changes(flags, &facts->state);
     journal->has_unsynced_copies |= is_rollback;
-    if (!copy_into_file(journal, record, path, facts, !is_unneeded && !is_rollback))
+    if (!copy_into_file(journal, record, path, facts, !is_provisional && !is_rollback))
         return false;
-    if (is_unneeded)
-        *table_add(journal->unneeded, 1) = record.stored;
+    if (is_provisional)
+        *table_add(journal->provisional, 1) = record.stored;
     inode->copy = shows_changes ? record.stored : 0;
     inode->copy_start = record.start;
     inode->copied_state = facts->state;
@@ -171,7 +180,7 @@ bool contents_detach(struct journal *journal, const char *path, const struct fil
 {
     struct inode *inode = inode_of(journal, path, facts);
     struct segment *segment = &journal->segment;
-    if (!inode->link && (inode->exposed > 0 || facts->state.links > 1)) {
+    if (!inode->link && (inode->uncopied_end > 0 || facts->state.links > 1)) {
         const uint64_t number = ++segment->stored;
         segment->has_unsynced_entries = true;
         if (linkat(AT_FDCWD, path, segment->folder, stored_name(number).text, 0) == 0)

@@ -87,7 +87,7 @@ bool journal_next_segment(struct journal *journal, int part)
         forget_tables(&journal->current);
     journal->earlier = journal->current;
     journal->current = (struct journal_tables){0};
-    journal->active.count = journal->unneeded.count = 0;
+    journal->active.count = journal->provisional.count = 0;
     journal->has_gap = false;
     journal->swept_length = 0;
     memset(journal->leases, 0, sizeof journal->leases);
@@ -108,15 +108,15 @@ void journal_close(struct journal *journal, bool has_ended)
     close(journal->earlier_folder);
     close(journal->directory);
     free(journal->active.items);
-    free(journal->unneeded.items);
+    free(journal->provisional.items);
     free(journal);
 }
 
 void journal_drop_copies(struct journal *journal)
 {
-    table_for_each (number, journal->unneeded)
+    table_for_each (number, journal->provisional)
         unlinkat(journal->segment.folder, stored_name(*number).text, 0);
-    journal->unneeded.count = 0;
+    journal->provisional.count = 0;
 }
 
 void journal_mention(struct journal *journal, const struct journal *other)

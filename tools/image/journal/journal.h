@@ -47,7 +47,7 @@ struct journal {
     struct journal_tables current, earlier;
     int earlier_folder;
     TABLE_OF(struct name *) active;
-    TABLE_OF(uint64_t) unneeded; // copies that only the segment's own checkpoint needs
+    TABLE_OF(uint64_t) provisional; // copies that only the segment's own checkpoint needs
     struct lease leases[8];
     int64_t burst_began; // the start of the interval in which `burst` counts new names
     int burst;

@@ -19,8 +19,9 @@ void capture_check_process(struct capture *capture, struct frozen_rank *rank)
 {
     const struct tracee *tracee = &rank->tracee;
     scoped int *children = list_children(tracee->pid);
+    // One child is allowed: the front process of the mpiexec that a singleton has started.
     for (const int *child = children; *child >= 0; child++)
-        if (*child != capture->freeze->node_ranks->front) // a singleton's mpiexec is its child
+        if (*child != capture->freeze->node_ranks->front)
             capture_obstacle(capture, tracee->name, "has a child process (%d)", *child);
     table_for_each (thread, tracee->threads) {
         // The kernel knows the owner of such a mutex by its thread id, which a restart changes.
@@ -37,26 +38,29 @@ void capture_check_process(struct capture *capture, struct frozen_rank *rank)
         capture_obstacle(capture, tracee->name, "works in a directory that was removed");
 }
 
-static uint64_t room_on_stack(const struct tracee *tracee, size_t thread)
+// The address of at least 64 unused bytes on the thread's stack, below its red zone.
+static uint64_t scratch_on_stack(const struct tracee *tracee, size_t thread)
 {
     return (tracee->threads.items[thread].registers.rsp - RED_ZONE - 64) & -16;
 }
 
-// Makes a system call that writes its result at `room`, in the unused part of the thread's stack,
-// and copies that result to `answer`.
-#define call_and_read(tracee, thread, answer, call, ...)      \
-    do {                                                      \
-        const uint64_t room = room_on_stack(tracee, thread);  \
-        tracee_write(tracee, answer, sizeof *(answer), room); \
-        tracee_must(tracee, thread, call, __VA_ARGS__);       \
-        tracee_read(tracee, answer, sizeof *(answer), room);  \
+// Makes a system call in the thread, and copies its output to `answer`. The macro declares
+// `scratch`, an address in the tracee, which the caller passes as the call's output argument.
+#define call_and_read(tracee, thread, answer, call, ...)           \
+    do {                                                           \
+        const uint64_t scratch = scratch_on_stack(tracee, thread); \
+        tracee_write(tracee, answer, sizeof *(answer), scratch);   \
+        tracee_must(tracee, thread, call, __VA_ARGS__);            \
+        tracee_read(tracee, answer, sizeof *(answer), scratch);    \
     } while (0)
 
+// Records the addresses that the thread has registered with the kernel: those of its signal stack,
+// thread id, robust futex list and rseq area.
 static void capture_registrations(struct tracee *tracee, size_t index, struct saved_thread *saved)
 {
     const pid_t id = tracee->threads.items[index].id;
-    call_and_read(tracee, index, &saved->signal_stack, sigaltstack, 0, room);
-    call_and_read(tracee, index, &saved->id_address, prctl, PR_GET_TID_ADDRESS, room);
+    call_and_read(tracee, index, &saved->signal_stack, sigaltstack, 0, scratch);
+    call_and_read(tracee, index, &saved->id_address, prctl, PR_GET_TID_ADDRESS, scratch);
     if (saved->id_address)
         tracee_read(tracee, &saved->libc_id, sizeof saved->libc_id, saved->id_address);
     if (syscall(SYS_get_robust_list, id, &saved->robust_list, &saved->robust_list_size))
@@ -72,12 +76,12 @@ static void capture_registrations(struct tracee *tracee, size_t index, struct sa
 static void capture_thread(struct manifest *manifest, struct tracee *tracee, uint32_t process,
                            size_t index)
 {
-    const struct iovec vectors = tracee_get_vectors(tracee, index);
+    const struct iovec xsave = tracee_get_vectors(tracee, index);
     const struct traced_thread *thread = &tracee->threads.items[index];
     struct saved_thread saved = {.process = process, .blocked_signals = thread->blocked_signals};
     memcpy(saved.registers, &thread->registers, sizeof saved.registers);
-    saved.vector_state_size = vectors.iov_len;
-    saved.vector_state = manifest_store(manifest, vectors.iov_base, vectors.iov_len);
+    saved.vector_state_size = xsave.iov_len;
+    saved.vector_state = manifest_store(manifest, xsave.iov_base, xsave.iov_len);
     scoped char *status = read_text(proc_path(tracee->pid, "task/%d/status", thread->id));
     saved.pending_signals = number_after(status, "SigPnd:", 16);
     status[strcspn(status, "\n")] = '\0';
@@ -90,16 +94,18 @@ static void capture_thread(struct manifest *manifest, struct tracee *tracee, uin
 static void capture_signals(struct tracee *tracee, struct saved_process *saved)
 {
     scoped char *status = read_text(proc_path(tracee->pid, "status"));
+    // The signals whose action may not be the default. SIGCHLD is always read, because flags such
+    // as SA_NOCLDWAIT have an effect without a handler.
     const uint64_t changed = number_after(status, "SigCgt:", 16) |
                              number_after(status, "SigIgn:", 16) | UINT64_C(1) << (SIGCHLD - 1);
     saved->pending_signals = number_after(status, "ShdPnd:", 16);
     saved->umask = number_after(status, "Umask:", 8);
     for (int i = 0; i < SIGNAL_COUNT; i++)
         if (changed >> i & 1)
-            call_and_read(tracee, 0, &saved->actions[i], rt_sigaction, i + 1, 0, room,
+            call_and_read(tracee, 0, &saved->actions[i], rt_sigaction, i + 1, 0, scratch,
                           sizeof(uint64_t));
     for (size_t i = 0; i < length_of(saved->timers); i++)
-        call_and_read(tracee, 0, &saved->timers[i], getitimer, i, room);
+        call_and_read(tracee, 0, &saved->timers[i], getitimer, i, scratch);
 }
 
 static struct saved_layout read_layout(struct tracee *tracee)

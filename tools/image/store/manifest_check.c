@@ -20,6 +20,7 @@ static bool is_text(const struct manifest *manifest, stored_bytes text)
                      memchr(manifest->bytes.items + text, 0, manifest->bytes.count - text));
 }
 
+// A rank that had already ended has a row with a pid of 0, to which nothing may refer.
 static bool has_process(const struct manifest *manifest, uint32_t process)
 {
     return process < manifest->processes.count && manifest->processes.items[process].pid;
@@ -32,7 +33,7 @@ static bool has_owner(const struct manifest *manifest, const struct saved_run *r
                : run->owner_kind == OWNER_FILE && run->owner < manifest->files.count;
 }
 
-static bool bytes_are_there(const struct manifest *manifest)
+static bool offsets_are_valid(const struct manifest *manifest)
 {
     const struct saved_job *job = &manifest->job;
     const size_t bytes = manifest->bytes.count;
@@ -47,7 +48,7 @@ static bool bytes_are_there(const struct manifest *manifest)
            is_text(manifest, job->processor_features) && is_text(manifest, manifest->journal.home);
 }
 
-static bool rows_are_there(const struct manifest *manifest)
+static bool indices_are_valid(const struct manifest *manifest)
 {
     const size_t files = manifest->files.count;
     REQUIRE_OF_ALL(ranks, row->node == 0 || (row->node > 0 && row->node < manifest->job.parts));
@@ -60,11 +61,11 @@ static bool rows_are_there(const struct manifest *manifest)
     REQUIRE_OF_ALL(runs, fits(row->first_page, row->pages, manifest->pages.count));
     REQUIRE_OF_ALL(pages, manifest_find_pack(manifest, row->pack));
     REQUIRE_OF_ALL(file_details, !row->process || has_process(manifest, row->process));
-    const uint32_t reader = manifest->journal.input_reader;
+    const uint32_t reader = manifest->journal.input_reader; // a process's index plus 1, or 0
     return manifest->file_details.count == files && (!reader || has_process(manifest, reader - 1));
 }
 
 bool manifest_is_consistent(const struct manifest *manifest)
 {
-    return bytes_are_there(manifest) && rows_are_there(manifest);
+    return offsets_are_valid(manifest) && indices_are_valid(manifest);
 }
