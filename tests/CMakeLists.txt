@@ -54,10 +54,11 @@ foreach(program ${programs})
     add_all_runs(${target} ${program} $<TARGET_FILE:${target}>)
 endforeach()
 
-# It reaches into the library.
-target_sources(fuzz.wire PRIVATE $<TARGET_OBJECTS:lucid_objects> $<TARGET_OBJECTS:common>)
-target_include_directories(fuzz.wire PRIVATE ../src ${CMAKE_BINARY_DIR}/include)
-set_target_properties(fuzz.wire PROPERTIES LINK_LIBRARIES "m;${compiler_runtime}")
+foreach(target fuzz.wire net.drain) # These call the library's private functions.
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:lucid_objects> $<TARGET_OBJECTS:common>)
+    target_include_directories(${target} PRIVATE ../src ${CMAKE_BINARY_DIR}/include)
+    set_target_properties(${target} PROPERTIES LINK_LIBRARIES "m;${compiler_runtime}")
+endforeach()
 
 target_link_libraries(net.stranger PRIVATE fabric)
 add_library(faulty_fabric MODULE net/shim/faulty_fabric.c)

@@ -7,22 +7,25 @@
 #include "check.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static bool closes_again;
 
+// The test uses closed descriptors on purpose, so it makes these system calls itself. Through libc,
+// the thread sanitizer would report each as a use after close.
 static void close_streams(void)
 {
     for (int stream = 0; stream <= STDERR_FILENO; stream++)
-        close(stream);
+        syscall(SYS_close, stream);
 }
 
 static void check_streams(void)
 {
     char byte = 0;
-    CHECK(write(STDOUT_FILENO, &byte, 1) < 0 && errno == EBADF);
-    CHECK(write(STDERR_FILENO, &byte, 1) < 0 && errno == EBADF);
-    CHECK(read(STDIN_FILENO, &byte, 1) < 0 && errno == EBADF);
+    CHECK(syscall(SYS_write, STDOUT_FILENO, &byte, 1) < 0 && errno == EBADF);
+    CHECK(syscall(SYS_write, STDERR_FILENO, &byte, 1) < 0 && errno == EBADF);
+    CHECK(syscall(SYS_read, STDIN_FILENO, &byte, 1) < 0 && errno == EBADF);
     if (closes_again)
         close_streams();
 }

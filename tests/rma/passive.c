@@ -139,7 +139,7 @@ static void progress_while_polling(const struct window *window)
 }
 
 // Each rank puts its own flag and then gets the other's. With flushes between, one must see the
-// other.
+// other. Where a second thread of the target applies the access, only atomic ones may conflict.
 static void order_put_before_get(const struct window *window)
 {
     enum { ROUNDS = WORDS / 2 };
@@ -150,6 +150,11 @@ static void order_put_before_get(const struct window *window)
         MPI_Barrier(MPI_COMM_WORLD);
         if (rank > 1)
             continue;
+        if (getenv("DENY_SINGLE_COPY") || getenv("LUCID_TRANSPORT")) {
+            fetch_and_op(window, 0, rank * ROUNDS + round, MPI_REPLACE, 1);
+            seen[round] = fetch_and_op(window, 0, !rank * ROUNDS + round, MPI_NO_OP, 0);
+            continue;
+        }
         MPI_Put(&one, 1, MPI_INT64_T, 0, window->starts[0] + (rank * ROUNDS + round) * 8, 1,
                 MPI_INT64_T, window->win);
         MPI_Win_flush(0, window->win);

@@ -153,8 +153,8 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     return 0;
 }
 
-static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes, struct fid_cq **queue,
-                      void *context)
+static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes,
+                      struct fid_cq **queue, void *context)
 {
     const int error = real_domain.cq_open(domain, attributes, queue, context);
     if (error)
