@@ -6,7 +6,8 @@
 # such a script, and the line "# RUN: threads" has it run under the thread sanitizer too.
 
 set(time_limit 120)
-set(known_leaks LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt)
+# The thread sanitizer would sleep for a second at each exit.
+set(sanitizer_options TSAN_OPTIONS=atexit_sleep_ms=20)
 
 function(add_runs target executable line_number line)
     if(NOT line MATCHES "^(//|!) RUN: ranks=([0-9,]+)")
@@ -22,7 +23,7 @@ function(add_runs target executable line_number line)
         set(name ${target}.${line_number}.n${ranks})
         add_test(NAME ${name} COMMAND mpiexec
             --timeout ${time_limit} -n ${ranks} ${CMAKE_CROSSCOMPILING_EMULATOR} ${executable})
-        set_tests_properties(${name} PROPERTIES ENVIRONMENT "${known_leaks};${environment}"
+        set_tests_properties(${name} PROPERTIES ENVIRONMENT "${sanitizer_options};${environment}"
             LABELS "${label}")
     endforeach()
 endfunction()
@@ -81,13 +82,17 @@ endif()
 foreach(script ${scripts})
     string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.test_\\2" name ${script})
     add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 300
-        SKIP_REGULAR_EXPRESSION "NOT TESTED.*\nOK"
-        ENVIRONMENT "${known_leaks};MPI_ROOT=${CMAKE_BINARY_DIR};MPI_SANITIZE=${LUCID_SANITIZE};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}")
     file(STRINGS ${script} has_threads REGEX "^# RUN: threads")
+    file(STRINGS ${script} saves REGEX "^from .*(saving|stepping) import")
+    set(environment ${sanitizer_options} MPI_ROOT=${CMAKE_BINARY_DIR} MPI_SANITIZE=${LUCID_SANITIZE}
+        PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR})
     if(has_threads)
         set_tests_properties(${name} PROPERTIES LABELS threads)
+    elseif(NOT saves) # A process under the thread sanitizer cannot be saved.
+        list(APPEND environment TEST_ONE_THREAD=1)
     endif()
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300
+        SKIP_REGULAR_EXPRESSION "NOT TESTED.*\nOK" ENVIRONMENT "${environment}")
     file(STRINGS ${script} makes_hosts REGEX "Cluster\\(\\)")
     if(makes_hosts) # two runs of Slurm would get in each other's way
         set_tests_properties(${name} PROPERTIES RESOURCE_LOCK hosts)

@@ -1,4 +1,5 @@
 """Separate jobs, with a launcher and without: how they connect, and what happens if one ends."""
+# RUN: threads
 
 import os
 import socket

@@ -1,4 +1,5 @@
 """Damaged host files, PMI replies and network messages, in a network of their own."""
+# RUN: threads
 
 import os
 import socket

@@ -1,4 +1,5 @@
 """Jobs that another launcher starts, on three hosts: Slurm's, MPICH's and Open MPI's."""
+# RUN: threads
 
 import os
 import re

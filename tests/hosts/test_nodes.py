@@ -1,4 +1,5 @@
 """Jobs of several nodes, all on this machine: they behave as jobs of one."""
+# RUN: threads
 
 import os
 import pty
@@ -188,7 +189,7 @@ class Endings(NodeTest):
         self.assert_fails(mpiexec("-H", "a", ACTOR, "abort", 7), 7, "code 7")
 
     def test_script_that_runs_two_programs(self):
-        result = mpiexec("-H", "a,b", *shell(f"{ACTOR} && {ACTOR}"))
+        result = mpiexec("-H", "a,b", *shell('"$0" && "$0"'), ACTOR)
         self.assertEqual((result.returncode, lines(result)), (0, ["0 of 2"] * 2 + ["1 of 2"] * 2))
         result = mpiexec("-H", "a", ACTOR, ":", "-H", "b", "true")
         self.assert_fails(result, 1, "rank 1", "MPI_Init")

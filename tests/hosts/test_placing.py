@@ -1,4 +1,5 @@
 """Whatever decides whether, where or how many ranks run is honoured or refused."""
+# RUN: threads
 
 import os
 import tempfile

@@ -1,4 +1,5 @@
 """Hosts with several networks, of which only some lead to the others."""
+# RUN: threads
 
 import os
 import unittest

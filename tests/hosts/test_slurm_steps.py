@@ -1,4 +1,5 @@
 """The steps that start agents, under a Slurm that binds tasks and shares out GPUs."""
+# RUN: threads
 
 import os
 import shlex

@@ -1,4 +1,5 @@
 """The chapters' own tests with ranks on several nodes. `make test-spread` runs all so."""
+# RUN: threads
 
 import os
 import unittest

@@ -1,4 +1,5 @@
 """The network on one machine: what it loads, what it refuses, and what it does with strangers."""
+# RUN: threads
 
 import os
 import random

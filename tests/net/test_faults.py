@@ -1,4 +1,5 @@
 """A provider that loses or fails something, bad buffers, and a lack of descriptors."""
+# RUN: threads
 
 import unittest
 
@@ -57,8 +58,9 @@ class BadBuffer(JobTest):
 
 class HardLimit(JobTest):
     def test_it_is_named(self):
-        script = f"ulimit -n 40; AFTER_INIT=1 exec '{ROOT}/tests/net.few_descriptors'"
-        result = mpiexec(*NET, "--set", "net_timeout=1s", *shell(script))
+        script = 'ulimit -n 40; AFTER_INIT=1 exec "$0"'
+        result = mpiexec(*NET, "--set", "net_timeout=1s", *shell(script),
+                         ROOT / "tests/net.few_descriptors")
         self.assertNotIn(result.returncode, [0, 124])
         self.assertRegex(result.stderr, "no file descriptor is left.*ulimit -Hn")
 

@@ -1,4 +1,5 @@
 """Reports, traces, live views and deadlocks cover a job on several hosts, whose clocks differ."""
+# RUN: threads
 
 import json
 import os

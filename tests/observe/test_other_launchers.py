@@ -1,4 +1,5 @@
 """Under a peer's launcher, on one host or three: reports, traces, --check and deadlocks."""
+# RUN: threads
 
 import json
 import os

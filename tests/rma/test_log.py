@@ -1,4 +1,5 @@
 """LUCID_LOG=debug says which route a window takes, and why."""
+# RUN: threads
 
 import os
 import unittest

@@ -295,9 +295,9 @@ static bool record(struct journal *journal, const struct request *request)
 
 static bool write_records(struct journal *journal)
 {
-    const bool syncs = journal->must_sync;
-    journal->must_sync = false;
-    return segment_write(&journal->segment, syncs);
+    const bool is_written = segment_write(&journal->segment, journal->must_sync);
+    journal->must_sync &= !is_written;
+    return is_written;
 }
 
 struct reply journal_record(struct journal *journal, const struct request *request)
