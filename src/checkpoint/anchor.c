@@ -12,7 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// The threads were stopped at arbitrary points, so this must not lock or allocate.
+// The threads were saved at arbitrary points, so this must not lock or allocate. Its result is the
+// number of a harmless system call, at which the launcher regains control of the thread.
 static long restarted(const struct restart_info *info)
 {
     const int saved = errno;

@@ -1,9 +1,9 @@
 // Keeps signals from making calls on files fail, once the job has a file journal.
 //
-// A call that changes a file then waits for the recorder. A handler without SA_RESTART would end
-// that wait with EINTR, which no program expects from open or lseek. The launcher therefore sets
-// SA_RESTART on each such handler, and wraps it in one of these relays. The relay cancels the
-// restart for the calls that, by signal(7), the original handler would have interrupted.
+// A call that changes a file then waits for the launcher to record it. A handler without SA_RESTART
+// would end that wait with EINTR, which no program expects from open or lseek. The launcher
+// therefore sets SA_RESTART on each such handler, and wraps it in a relay from this file, which
+// cancels the restart for the calls that, by signal(7), the handler would have interrupted.
 #include "common/anchor.h"
 
 #include "common/compiler.h"

@@ -1,6 +1,6 @@
-// The program's part in a checkpoint: it asks for one with MPIX_Checkpoint, and its callbacks and
-// tools hear of each. A thread of its own tells them, since the program's may be anywhere. It is
-// started only once somebody listens.
+// MPIX_Checkpoint, and the listeners (callbacks and MPI_T tools) that hear of each checkpoint. A
+// helper thread tells them, since the program's threads may be anywhere, and also closes and
+// reopens the network. It starts with the first listener, or with the network.
 #include "base/fatal.h"
 #include "base/list.h"
 #include "base/lock.h"
@@ -60,14 +60,14 @@ static void notify(int phase)
         next.function(phase, next.state);
         add_relaxed(&notifications, 1);
     }
-    // As if within a call, so that a tool's callback is not told that it may call all of MPI.
+    // Pretend to be in an MPI call, so that a tool's callback is not told that all of MPI is safe.
     struct call call = {.name = "MPIX_Checkpoint"};
     thread_self()->call = &call;
     event_raise(checkpoint_notified, NULL, phase, told);
     thread_self()->call = NULL;
 }
 
-// The launcher asks for one step at a time, unless it gives up and asks for all that remain.
+// The launcher asks for one STEP_ (anchor.h) at a time, or for all that remain if it gives up.
 static bool is_called_off(void)
 {
     return anchor.asked / STEPS != anchor.answered / STEPS;
@@ -100,7 +100,7 @@ static void *notify_for_ever(void *unused)
 
 static void start_notifier(void)
 {
-    STARTING_PASSIVE_THREADS(); // until it has callbacks, which may send
+    STARTING_PASSIVE_THREADS(); // only until a callback is registered, since that may send
     if (!helper_start(&notifier, notify_for_ever, NULL))
         fatal(1, "cannot start a thread for checkpoint callbacks: %s", strerror(errno));
     pthread_detach(notifier);
@@ -130,7 +130,7 @@ int lu_x_checkpoint_register(MPIX_Checkpoint_function *callback, void *state)
     struct listener *listener = allocate_or_die(sizeof *listener);
     *listener = (struct listener){.function = callback, .state = state};
     start_listening();
-    pthread_setname_np(notifier, "lucid-callbacks");
+    pthread_setname_np(notifier, "lucid-callbacks"); // the new name makes it no longer passive
     WITH_LOCK_ALWAYS(&lock);
     list_append(&idle, &listener->link);
     return MPI_SUCCESS;

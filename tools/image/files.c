@@ -231,7 +231,7 @@ uint64_t number_after(const char *text, const char *key, int base)
     return value ? strtoull(value, NULL, base) : 0;
 }
 
-// It reads only the start of the file, where the position and the flags are.
+// Only the start of the fdinfo is read, since the position and the flags are there.
 uint64_t descriptor_detail(pid_t pid, int fd, const char *key, int base)
 {
     char details[128] = "";

@@ -14,7 +14,7 @@
 
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
-static int listener = -1;
+static int launcher_socket = -1;
 static bool has_barriers;
 
 typedef void undo_function(void);
@@ -22,7 +22,7 @@ static TABLE_OF(undo_function *) undo_functions;
 
 void report_to(int socket, bool has_other_nodes)
 {
-    listener = socket;
+    launcher_socket = socket;
     has_barriers = has_other_nodes;
 }
 
@@ -42,10 +42,10 @@ void report_show(const struct report *report)
 
 static void deliver(const struct report *report)
 {
-    if (listener < 0)
+    if (launcher_socket < 0)
         report_show(report);
     else
-        local_send(listener, report, sizeof *report, -1);
+        local_send(launcher_socket, report, sizeof *report, -1);
 }
 
 void note(const char *pattern, ...)
@@ -131,8 +131,8 @@ const char *node_barrier_exchange(const char *obstacle, struct tally *tally)
         return obstacle;
     struct report arrival = {.kind = REPORT_BARRIER, .tally = tally ? *tally : (struct tally){0}};
     snprintf(arrival.text, sizeof arrival.text, "%s", obstacle ? obstacle : "");
-    if (!local_send(listener, &arrival, sizeof arrival, -1) ||
-        !local_receive(listener, &answer, sizeof answer, NULL))
+    if (!local_send(launcher_socket, &arrival, sizeof arrival, -1) ||
+        !local_receive(launcher_socket, &answer, sizeof answer, NULL))
         give_up("mpiexec has ended");
     if (answer.kind != REPORT_BARRIER)
         give_up("%s", answer.text);

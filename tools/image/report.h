@@ -1,12 +1,11 @@
-// What a process that saves or restores tells its launcher: messages, progress, failure, and its
-// arrival at a barrier between nodes.
+// What a save or a restore tells its launcher: messages, progress, failure and barrier arrivals.
 #pragma once
 
 #include "common/compiler.h"
 
 enum { REPORT_TEXT = 1024 };
 
-// Figures that a barrier combines over all nodes: the last two by maximum, the others by sum.
+// Figures that a barrier combines over all nodes: `number` and `pause` by maximum, the rest by sum.
 struct tally {
     uint64_t bytes, pages;
     uint64_t restored, removed, set_aside; // files, at a restart
@@ -53,12 +52,12 @@ _Noreturn void give_up(const char *pattern, ...) printf_like(1, 2);
 extern void (*failure_handler)(const char *problem);
 void undo_on_failure(void (*undo)(void));
 
-// Whether other nodes take part, each with such a process. If not, barriers return at once.
+// Whether other nodes take part in the save or restore. If not, barriers return at once.
 bool is_multi_node(void);
 
-// Waits until all nodes have arrived. Returns NULL, or the obstacle that one of them has passed in,
-// which is valid until the next call. `tally`, unless NULL, is replaced by the total of all nodes.
-// If any node has failed, this calls give_up.
+// Waits until all nodes have arrived. Returns NULL, or the `obstacle` (a reason not to go on) that
+// some node has passed, which is valid until the next call. `tally`, unless NULL, is replaced by
+// the total of all nodes. If any node has failed, this calls give_up.
 const char *node_barrier_exchange(const char *obstacle, struct tally *tally);
 
 static inline void node_barrier(void)

@@ -17,7 +17,7 @@
 
 enum { SYSCALL_SIZE = 2 };
 
-struct sleep_sample read_schedule(pid_t thread, bool only_if_asleep)
+struct sleep_sample take_sleep_sample(pid_t thread, bool only_if_asleep)
 {
     enum { CPU_FIELD = 39 };
     const struct proc_stat status = read_proc_stat(proc_path(thread, "task/%d/stat", thread));
@@ -34,8 +34,7 @@ struct sleep_sample read_schedule(pid_t thread, bool only_if_asleep)
     return sample;
 }
 
-// The scheduler's task clocks drift apart, so we briefly move to that CPU to read its clock.
-// Returns 0 if we may not run there.
+// Task clocks drift apart, so we briefly move to that CPU to read its own. Returns 0 if we may not.
 static int64_t task_clock_of(int cpu)
 {
     cpu_set_t before, there;
@@ -43,7 +42,7 @@ static int64_t task_clock_of(int cpu)
     CPU_SET(cpu, &there);
     if (sched_getaffinity(0, sizeof before, &before) || sched_setaffinity(0, sizeof there, &there))
         return 0;
-    const int64_t now = read_schedule(gettid(), false).last_ran;
+    const int64_t now = take_sleep_sample(gettid(), false).last_ran;
     sched_setaffinity(0, sizeof before, &before);
     return now;
 }
@@ -52,7 +51,7 @@ static int64_t task_clock_of(int cpu)
 // long, since a task clock runs no faster than real time.
 static int64_t time_asleep(const struct traced_thread *thread)
 {
-    const struct sleep_sample before = thread->sleep, now = read_schedule(thread->id, false);
+    const struct sleep_sample before = thread->sleep, now = take_sleep_sample(thread->id, false);
     // If it has woken, it may be in another call.
     if (!before.last_ran || now.sleeps != before.sleeps + 1)
         return 0;
@@ -61,7 +60,7 @@ static int64_t time_asleep(const struct traced_thread *thread)
 }
 
 // Returns the register that holds the call's timeout, or NULL if the kernel handles the timeout.
-static unsigned long long *time_limit_of(struct user_regs_struct *registers, bool *is_milliseconds)
+static unsigned long long *timeout_of(struct user_regs_struct *registers, bool *is_milliseconds)
 {
     *is_milliseconds =
         registers->orig_rax == SYS_epoll_wait || registers->orig_rax == SYS_epoll_pwait;
@@ -85,7 +84,7 @@ static unsigned long long *time_limit_of(struct user_regs_struct *registers, boo
 // library's wrappers do not use that space, and signal handlers skip it.
 struct time_note {
     struct timespec left; // the call's argument points here
-    int64_t deadline;     // for the next checkpoint, on a kernel that does not tell time_asleep
+    int64_t deadline;     // for the next checkpoint, in case time_asleep returns 0 then
     uint64_t checksum;    // tells a note about this call from stale bytes
 };
 
@@ -100,7 +99,7 @@ static int64_t find_deadline(const struct tracee *tracee, struct traced_thread *
 {
     enum { LONGEST = INT32_MAX }; // seconds; a longer timeout counts as none
     bool is_milliseconds;
-    const unsigned long long *argument = time_limit_of(&thread->registers, &is_milliseconds);
+    const unsigned long long *argument = timeout_of(&thread->registers, &is_milliseconds);
     struct timespec limit = {-1, 0};
     if (argument && is_milliseconds)
         limit = (struct timespec){0, (int)*argument * MILLISECOND};
@@ -117,12 +116,12 @@ static int64_t find_deadline(const struct tracee *tracee, struct traced_thread *
     return is_noted ? min64(note.deadline, latest) : latest;
 }
 
-bool shorten_time_limit(const struct tracee *tracee, struct traced_thread *thread)
+bool shorten_timeout(const struct tracee *tracee, struct traced_thread *thread)
 {
     if (!thread->deadline)
         return false;
     bool is_milliseconds;
-    unsigned long long *argument = time_limit_of(&thread->registers, &is_milliseconds);
+    unsigned long long *argument = timeout_of(&thread->registers, &is_milliseconds);
     const int64_t left = max64(thread->deadline - clock_now(), 0);
     const uint64_t place = thread->registers.rsp - RED_ZONE;
     const uint64_t shorter =
@@ -196,7 +195,7 @@ static bool continue_transfer(const struct tracee *tracee, struct user_regs_stru
         return false;
     rest.frame = (struct transfer_frame){
         0, registers->rip, registers->rsp, {registers->rdi, registers->rsi, registers->rdx}};
-    // An earlier checkpoint sent it there.
+    // If an earlier checkpoint has sent the thread to finish_transfer, keep that frame.
     if (registers->rip == tracee->finish_transfer + SYSCALL_SIZE)
         read_at(tracee->memory, &rest.frame, sizeof rest.frame, registers->rsp);
     rest.frame.done += registers->rax;
@@ -225,7 +224,7 @@ bool hide_interruption(const struct tracee *tracee, struct traced_thread *thread
         return false;
     registers->rax = -ERESTARTNOHAND;
     thread->deadline = find_deadline(tracee, thread);
-    shorten_time_limit(tracee, thread);
+    shorten_timeout(tracee, thread);
     return true;
 }
 

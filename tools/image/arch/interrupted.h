@@ -7,13 +7,12 @@
 
 #include "tracee.h"
 
-// Call this with `only_if_asleep` just before PTRACE_INTERRUPT.
-struct sleep_sample read_schedule(pid_t thread, bool only_if_asleep);
+// Reads scheduler statistics. Call it with `only_if_asleep` just before PTRACE_INTERRUPT.
+struct sleep_sample take_sleep_sample(pid_t thread, bool only_if_asleep);
 
 // Call the first when the thread has stopped, and the second just before it continues. Both return
 // whether they have changed `thread->registers`.
 bool hide_interruption(const struct tracee *tracee, struct traced_thread *thread);
-bool shorten_time_limit(const struct tracee *tracee, struct traced_thread *thread);
-// Makes a restored thread repeat its call from the start, since the new thread's kernel state has
-// no record of how far the call had got.
+bool shorten_timeout(const struct tracee *tracee, struct traced_thread *thread);
+// Makes a restored thread repeat its call from the start, as the kernel has lost its progress.
 void start_call_anew(const struct tracee *tracee, struct user_regs_struct *registers);

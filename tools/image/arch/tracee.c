@@ -110,7 +110,8 @@ static bool interrupt_thread(struct tracee *tracee, pid_t id, bool must_succeed)
             refuse_access(tracee, error);
         return false;
     }
-    *table_add(tracee->threads, 1) = (struct traced_thread){id, .sleep = read_schedule(id, true)};
+    *table_add(tracee->threads, 1) =
+        (struct traced_thread){id, .sleep = take_sleep_sample(id, true)};
     request(PTRACE_INTERRUPT, id, 0, 0);
     return true;
 }
@@ -168,7 +169,7 @@ void tracee_detach(struct tracee *tracee)
 {
     await_all_stops(tracee);
     table_for_each (thread, tracee->threads) {
-        if (shorten_time_limit(tracee, thread))
+        if (shorten_timeout(tracee, thread))
             request(PTRACE_SETREGS, thread->id, 0, (uintptr_t)&thread->registers);
         if (thread->is_controlled) {
             // Return to a PTRACE_EVENT_STOP, from which the kernel restarts an interrupted call.
@@ -316,7 +317,8 @@ uint64_t tracee_put_text(struct tracee *tracee, const char *text)
     return tracee_put(tracee, text, strlen(text) + 1);
 }
 
-// The function returns to the syscall instruction with SYS_getpid in rax, which stops the thread.
+// The function returns to a syscall instruction, where the thread stops. Its result is in rax, so
+// it selects the system call, and SYS_getpid is a harmless one.
 void tracee_run(struct tracee *tracee, size_t thread, uint64_t function, uint64_t argument,
                 uint64_t stack)
 {

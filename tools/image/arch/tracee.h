@@ -37,8 +37,8 @@ struct tracee {
     char name[64];                          // for messages
     int memory;                             // its /proc/PID/mem
     uint64_t syscall_at;                    // the address of a system call instruction
-    uint64_t workspace;                     // its address, or 0
-    uint64_t finish_transfer;               // as in the anchor, or 0
+    uint64_t workspace;                     // see tracee_workspace; 0 while unmapped
+    uint64_t finish_transfer;               // its address in the library (anchor.h), or 0
     TABLE_OF(struct traced_thread) threads; // the main thread first; empty unless we are attached
 };
 
@@ -81,6 +81,6 @@ void tracee_adopt_child(const struct tracee *parent, struct tracee *child, pid_t
 // Reopens the process's memory, which is needed after execve.
 void tracee_reopen(struct tracee *tracee);
 
-// Reads or writes all registers but the general ones. The result is valid until the next call.
+// Both copy all registers but the general ones (XSAVE). The result is valid until the next call.
 struct iovec tracee_get_vectors(const struct tracee *tracee, size_t thread);
 void tracee_set_vectors(const struct tracee *tracee, size_t thread, const void *state, size_t size);

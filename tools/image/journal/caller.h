@@ -1,5 +1,4 @@
-// Inspects the caller, a thread that waits in a filtered system call: its memory, its descriptors,
-// and what its paths resolve to.
+// Inspects the memory, descriptors and paths of the caller: a thread that waits in a filtered call.
 #pragma once
 
 #include <limits.h>
@@ -25,8 +24,7 @@ enum resolution {
     HIDDEN,       // it may work, but we cannot reach that place by any path
 };
 
-// Turns a path, which may be relative to a descriptor, into an absolute one without symbolic links.
-// An empty path stands for the descriptor itself.
+// Makes a path absolute and free of symbolic links. An empty one stands for `directory` itself.
 enum resolution caller_resolve(const struct caller *caller, int directory, const char *path,
                                bool follows_last, char resolved[PATH_MAX]);
 

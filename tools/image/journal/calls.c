@@ -1,4 +1,5 @@
-// Decodes each filtered system call into the changes that it will make to files.
+// Decodes each system call that the seccomp filter reports into the changes that it will make to
+// files. Functions such as `opens` and `removes` are named for what the call does.
 #include "caller.h"
 #include "filter.h"
 #include "image/files.h"
@@ -40,7 +41,7 @@ static int64_t announce(struct call *call, enum request_kind kind, int64_t from)
     return reply.value;
 }
 
-// Records that this change cannot be recorded, unless the caller has died and so changes nothing.
+// Reports a change that the journal cannot undo, unless the caller has died and so changes nothing.
 static void announce_gap(struct call *call, const char *reason)
 {
     if (ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notification.id))
@@ -81,8 +82,8 @@ static bool is_in_use(const struct call *call, int fd)
     return lstat(proc_path(call->caller.thread, "fd/%d", fd), &link) == 0;
 }
 
-// Returns -1 if a standard stream is closed, since the program may rely on getting that number.
-// Also if its own numbers are near the watched ones, as another thread might then take the same.
+// Returns -1 if a standard stream is closed, since the program may rely on getting that number, or
+// if the program's own descriptors are near the watched range, as another thread might take ours.
 static int free_watched_fd(const struct call *call)
 {
     if (!is_in_use(call, 0) || !is_in_use(call, 1) || !is_in_use(call, 2) ||
@@ -224,8 +225,8 @@ static void overwrites(struct call *call, int fd, int64_t from)
         announce_open_file(call, fd, &status, from);
 }
 
-// `offset` and `whence` are as for lseek. Only files with a watch matter: the old bytes of all
-// others were copied when they were opened.
+// `offset` and `whence` are as for lseek. Only files with a watch (watches.h) matter: the old bytes
+// of all others were copied when they were opened.
 static void writes_at(struct call *call, int fd, int64_t offset, int whence)
 {
     struct stat status;
@@ -256,7 +257,7 @@ static void splices(struct call *call, int fd, uint64_t offset_address)
     writes(call, fd, offset);
 }
 
-static void submits(struct call *call, uint64_t count, uint64_t list)
+static void submits_aio(struct call *call, uint64_t count, uint64_t list)
 {
     struct iocb block;
     for (uint64_t i = 0, address; i < count && watches_exist(); i++) {
@@ -268,7 +269,7 @@ static void submits(struct call *call, uint64_t count, uint64_t list)
     }
 }
 
-static void controls(struct call *call, int fd, int command, int flags)
+static void calls_fcntl(struct call *call, int fd, int command, int flags)
 {
     if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
         writes(call, fd, 0);
@@ -331,7 +332,7 @@ static void decode_path_call(struct call *call, const __u64 *a)
     case SYS_futimesat:
         return changes(call, fd, a[1], 0, AT_THE_END);
 #endif
-    default:
+    default: // the filter reports only one other call, io_uring_setup
         return announce_gap(call, "uses io_uring");
     }
 }
@@ -358,7 +359,7 @@ static void decode_call(struct call *call, const __u64 *a)
     case SYS_splice:
         return splices(call, (int)a[2], a[3]);
     case SYS_io_submit:
-        return submits(call, a[1], a[2]);
+        return submits_aio(call, a[1], a[2]);
 #ifdef __x86_64__
     case SYS_dup2:
 #endif
@@ -366,7 +367,7 @@ static void decode_call(struct call *call, const __u64 *a)
     case SYS_dup3:
         return writes(call, fd, 0);
     case SYS_fcntl:
-        return controls(call, fd, (int)a[1], (int)a[2]);
+        return calls_fcntl(call, fd, (int)a[1], (int)a[2]);
     case SYS_ioctl:
         return overwrites(call, fd, 0);
     case SYS_ftruncate:

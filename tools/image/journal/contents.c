@@ -1,6 +1,5 @@
-// Preserves the old bytes of files for the file journal: by a hard link if possible, and else by a
-// copy. Both go into the current segment, the part of the journal that began at the latest
-// checkpoint or restart.
+// Preserves the old bytes of files, by a hard link if possible and else by a copy. Both go into the
+// current segment, the part of the file journal that began at the latest checkpoint or restart.
 #include "journal.h"
 
 #include "common/clock.h"
@@ -73,9 +72,8 @@ char *contents_find(const struct journal *journal, uint64_t number)
     return inode ? format("%s", inode->path) : NULL;
 }
 
-// Whether the earlier checkpoints can restore the file without a new copy. They can if there are
-// none. They also can if the file has one name, and the previous segment has recorded that name and
-// has either copied the whole file or seen that it is not the original one.
+// Whether the earlier checkpoints, if any, can restore the file without a new copy: it has one
+// name, which the previous segment recorded, and that segment copied it whole or saw it replaced.
 static bool is_saved_for_earlier_checkpoints(const struct journal *journal, const char *path,
                                              const struct file_facts *facts)
 {

@@ -71,7 +71,7 @@ static const struct rule rules[] = {
     (struct sock_filter) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, yes, no)
 #define RETURN(action) (struct sock_filter) BPF_STMT(BPF_RET | BPF_K, action)
 
-unsigned short filter_write(struct sock_filter program[LONGEST_FILTER])
+unsigned short filter_build(struct sock_filter program[LONGEST_FILTER])
 {
     struct sock_filter *next = program;
     *next++ = LOAD(offsetof(struct seccomp_data, arch));
@@ -94,9 +94,8 @@ unsigned short filter_write(struct sock_filter program[LONGEST_FILTER])
     return (unsigned short)(next - program);
 }
 
-// Without SPEC_ALLOW, kernels before 5.16 would slow the process with mitigations that are meant
-// for sandboxes. With WAIT_KILLABLE_RECV, of Linux 5.19, no signal interrupts a call that the
-// recorder is working on.
+// Without SPEC_ALLOW, kernels before 5.16 would slow the process with mitigations for sandboxes.
+// With WAIT_KILLABLE_RECV, of Linux 5.19, no signal interrupts a call that the recorder is serving.
 long filter_install(syscall_function *call, void *context, uint64_t program)
 {
     const unsigned needed = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
@@ -127,7 +126,7 @@ uint64_t filter_recorder_here(void)
 static int install_here(void)
 {
     struct sock_filter instructions[LONGEST_FILTER];
-    struct sock_fprog program = {filter_write(instructions), instructions};
+    struct sock_fprog program = {filter_build(instructions), instructions};
     return (int)filter_install(syscall_here, NULL, (uintptr_t)&program);
 }
 

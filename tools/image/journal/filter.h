@@ -25,8 +25,8 @@ enum { CALL_FCHMODAT2 = 452 };
 
 enum { LONGEST_FILTER = 512 };
 
-// Returns the number of instructions.
-unsigned short filter_write(struct sock_filter program[LONGEST_FILTER]);
+// Builds the filter in `program`, and returns the number of instructions.
+unsigned short filter_build(struct sock_filter program[LONGEST_FILTER]);
 
 // Makes a system call, in this process or in a tracee. Returns -errno on failure.
 typedef long syscall_function(void *context, long number, const uint64_t arguments[6]);
@@ -42,7 +42,6 @@ int filter_try(void);
 // Installs that recorder's filter in this process. It does not allocate. Returns an errno.
 int filter_install_here(uint64_t recorder);
 
-// Serves a filter's notifications: announces to the journal what each system call is about to
-// change, and then lets the call proceed. Returns when no process has the filter any more. `first`
-// is the process that installed it, and `recorder` is the name of our socket.
+// Announces to the journal what each filtered call is about to change, and then lets it proceed.
+// Returns once no process has the filter. `first` installed it, and `recorder` names our socket.
 void calls_serve(int listener, pid_t first, uint64_t recorder);

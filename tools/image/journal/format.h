@@ -71,5 +71,5 @@ struct journal_record {
 struct input_header {
     uint64_t start;
     uint32_t has_ended;
-    uint32_t is_launchers; // it is the launcher's input, rather than a pipe that a wrapper made
+    uint32_t is_from_launcher; // rather than a pipe that a wrapper made
 };

@@ -30,16 +30,16 @@ struct log {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    bool is_running, is_launchers, has_ended;
+    bool is_running, is_from_launcher, has_ended;
     bool is_stopped, end_is_confirmed, end_is_distrusted;
     int source, ends[2], stop; // ends[1] is -1 once the whole input has been forwarded
     pthread_t thread;
-    // Offsets in the input. The queue starts at or before the first byte that is still unread.
+    // Offsets in the input: at or before the first unread byte, and after the last forwarded one.
     uint64_t queue_start, passed;
     TABLE_OF(char) queue;
     int64_t last_arrival;
-    bool is_borrowed; // the queue was copied with tee, so the source still holds its bytes
-    uint64_t borrowed_from;
+    bool is_peeked; // the queue was copied with tee, so the source still holds its bytes
+    uint64_t peeked_from;
     TABLE_OF(struct log) logs;
 } input;
 
@@ -62,7 +62,7 @@ static bool append_log(struct input_log *log, int fd)
         return false;
     log->exists = true;
     log->header =
-        (struct input_header){start, header.has_ended && end >= have, header.is_launchers};
+        (struct input_header){start, header.has_ended && end >= have, header.is_from_launcher};
     return end <= have || read_at(fd, table_add(log->bytes, end - have), end - have,
                                   sizeof header + have - header.start) == end - have;
 }
@@ -96,7 +96,7 @@ static bool write_log(const struct log *log, uint64_t from)
 {
     assert(log->start <= from && input.queue_start <= from && from <= queue_end());
     const struct input_header header = {log->start, input.has_ended && !input.end_is_distrusted,
-                                        input.is_launchers};
+                                        input.is_from_launcher};
     return write_at(log->fd, input.queue.items + (from - input.queue_start), queue_end() - from,
                     sizeof header + from - log->start) &&
            (!input.has_ended || fdatasync(log->fd) == 0) &&
@@ -166,7 +166,7 @@ static void *forward_input(void *unused)
 
 // A pipe whose writer has closed it is copied without being consumed. What the program does not
 // read may be meant for the user's shell, as in a loop that runs a job for each line of a list.
-static void borrow_if_complete(void)
+static void peek_if_complete(void)
 {
     struct pollfd source = {input.source, .events = POLLIN};
     int copy[2], size = 0;
@@ -175,19 +175,19 @@ static void borrow_if_complete(void)
         pipe2(copy, O_CLOEXEC))
         return;
     fcntl(copy[1], F_SETPIPE_SZ, fcntl(input.source, F_GETPIPE_SZ));
-    input.is_borrowed = input.has_ended =
+    input.is_peeked = input.has_ended =
         tee(input.source, copy[1], size, SPLICE_F_NONBLOCK) == size &&
         read(copy[0], table_add(input.queue, size), size) == size;
-    input.queue.count = input.is_borrowed ? size : 0;
-    input.borrowed_from = input.queue_start;
+    input.queue.count = input.is_peeked ? size : 0;
+    input.peeked_from = input.queue_start;
     close(copy[0]);
     close(copy[1]);
 }
 
-// Consumes from such a pipe the bytes that the program has read.
-static void settle_borrowed(void)
+// After peek_if_complete, removes from the source the bytes that the program has read.
+static void consume_peeked(void)
 {
-    const size_t count = input.is_borrowed ? first_unread() - input.borrowed_from : 0;
+    const size_t count = input.is_peeked ? first_unread() - input.peeked_from : 0;
     scoped char *bytes = allocate(1, count + 1);
     if (count)
         (void)!read(input.source, bytes, count);
@@ -196,13 +196,13 @@ static void settle_borrowed(void)
 static int start(int source, struct input_log *replay)
 {
     input.source = source;
-    input.is_launchers = are_one_pipe(source, STDIN_FILENO);
+    input.is_from_launcher = are_one_pipe(source, STDIN_FILENO);
     input.queue_start = input.passed = replay->header.start;
     input.has_ended = input.end_is_confirmed = replay->header.has_ended;
     input.last_arrival = clock_now();
     memcpy(table_add(input.queue, replay->bytes.count),
            replay->bytes.items ? replay->bytes.items : "", replay->bytes.count);
-    borrow_if_complete();
+    peek_if_complete();
     input.stop = eventfd(0, EFD_CLOEXEC);
     if (input.stop < 0 || pipe2(input.ends, O_CLOEXEC) || fcntl(input.ends[1], F_SETFL, O_NONBLOCK))
         return errno;
@@ -289,5 +289,5 @@ void input_stop(void)
     input.is_stopped = true;
     pthread_mutex_unlock(&lock);
     if (is_running && eventfd_write(input.stop, 1) == 0 && pthread_join(input.thread, NULL) == 0)
-        settle_borrowed();
+        consume_peeked();
 }

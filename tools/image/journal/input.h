@@ -16,13 +16,12 @@ struct input_log {
 
 struct input_log input_load(const char *journal, uint64_t first_segment);
 
-// Takes ownership of `source`, and of the bytes of `replay`, which are forwarded first. `pipe_end`
-// gets the descriptor for the program to read, or -1 if `source` is already that pipe. Returns an
-// errno, which is EBUSY for a second source.
+// Takes ownership of `source` and of `replay`'s bytes, which go first. `pipe_end` gets the pipe for
+// the program to read, or -1 if `source` is that pipe. Returns an errno: EBUSY for a second source.
 int input_take_over(int source, struct input_log *replay, int *pipe_end);
 
-// If an input is being forwarded, logs it in that folder from now on, and ends the owner's previous
-// log. The program that reads the input must be stopped. Returns an errno.
+// If an input is being forwarded, logs it in that folder from now on, and ends the previous log of
+// `owner`, which is a journal. The program that reads the input must be stopped. Returns an errno.
 int input_log_to(const void *owner, int folder);
 void input_stop_logging(const void *owner);
 

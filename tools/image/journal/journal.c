@@ -1,5 +1,4 @@
-// Writes one node's journal in one checkpoint directory. This file records the names of files, and
-// contents.c preserves their bytes.
+// Records the names of files in one journal. contents.c preserves their bytes.
 #include "journal.h"
 
 #include "common/clock.h"
@@ -16,8 +15,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// A job that creates names faster than this gets a lease on their folder, and then does not wait
-// for the disk each time. After a power failure, infer_lost_records in history.c makes up for it.
+// A job that creates names faster than this gets a lease on their folder, during which their
+// records are not synced one by one. After a power failure, history.c infers those that were lost.
 enum { BURST_NAMES = 16 };
 #define BURST_TIME SECOND
 #define LEASE_TIME (2 * SECOND)
@@ -125,7 +124,7 @@ void journal_mention(struct journal *journal, const struct journal *other)
     segment_write(&journal->segment, false);
 }
 
-// One gap makes a restart refuse, so only the first is recorded.
+// A gap is a change that cannot be undone. One makes a restart refuse, so the rest go unrecorded.
 static void record_gap(struct journal *journal, const char *path, const char *reason)
 {
     if (journal->has_gap)
@@ -254,8 +253,7 @@ static bool record_detach(struct journal *journal, const char *path, const struc
     return !is_original || !S_ISREG(facts->state.mode) || contents_detach(journal, path, facts);
 }
 
-// Without `may_replace`, the parent of `to` is not a folder yet and may be a symbolic link, so `to`
-// must not be looked up.
+// Without `may_replace`, `to` is not looked up, since its parent may still be a symbolic link.
 static bool record_move(struct journal *journal, const char *from, const char *to, bool may_replace)
 {
     struct file_facts moved, replaced = {0};
@@ -312,7 +310,7 @@ struct reply journal_record(struct journal *journal, const struct request *reque
     if (record(journal, request) && (is_rollback || write_records(journal)))
         return journal->reply;
     const struct reply reply = {.error = errno ? errno : EIO};
-    // It is no gap if a rollback skips the change, or if only a failing checkpoint needed the copy.
+    // No gap arises if a rollback skips the change, or only a failing checkpoint needed the copy.
     if (!is_rollback && (!(request->flags & CHANGE_IS_OPEN) || journal->must_sync))
         record_gap(journal, request->path, strerror(reply.error));
     return reply;

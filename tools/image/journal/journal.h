@@ -19,7 +19,7 @@ struct name {
     uint64_t record;  // the offset of that record
     bool is_new;      // nothing had that name when the segment began
     bool is_original; // it still leads to the regular file that the record describes
-    // A path is active, and has no final state, until a sweep finds it closed.
+    // A path is active, and has no final state, until a sweep (see below) finds it closed.
     bool is_active;
     bool was_touched;     // since the last sweep
     bool is_unseen;       // sweeps cannot tell whether it is open, so it stays active
@@ -86,7 +86,7 @@ typedef TABLE_OF(struct sweep_item {
 sweep_list sweep_begin(struct journal *journal);
 // This step is slow but does not use the journal, so it runs without a lock. The job's processes
 // are our descendants, and the process `root` with its descendants, unless it is 0.
-void sweep_look(sweep_list *sweep, pid_t root);
+void sweep_inspect(sweep_list *sweep, pid_t root);
 // `journal` is NULL if it has been closed or has begun another segment meanwhile.
 void sweep_end(sweep_list *sweep, struct journal *journal);
 

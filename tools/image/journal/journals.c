@@ -16,10 +16,9 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static TABLE_OF(struct journal *) journals; // the one with the newest segment comes last
 static bool are_closed;
-static uint64_t changes; // counts changes to that table, and new segments
+static uint64_t generation; // counts changes to that table, and new segments
 static _Atomic bool exist, have_begun;
-// Most nodes of a large job record nothing. They skip heartbeats and sweeps, which would load the
-// file server.
+// Most nodes of a large job record nothing, and spare the file server their heartbeats and sweeps.
 static _Atomic bool are_in_use;
 
 // The heartbeat has its own descriptors and lock, so that a long copy cannot delay it.
@@ -36,9 +35,9 @@ bool journals_have_begun(void)
     return have_begun;
 }
 
-static void publish(void)
+static void note_table_change(void)
 {
-    changes++;
+    generation++;
     pthread_mutex_lock(&heartbeat_lock);
     table_for_each (fd, heartbeat_files)
         close(*fd);
@@ -62,7 +61,7 @@ static void drop(struct journal *journal, bool has_ended)
     table_keep_if(each, journals, *each != journal);
     input_stop_logging(journal);
     journal_close(journal, has_ended);
-    publish();
+    note_table_change();
 }
 
 static void drop_deleted(void)
@@ -113,7 +112,7 @@ struct reply journals_begin(const struct request *request, int part)
                           "the job has been saved to 64 other directories since");
         drop(journals.items[0], false);
     }
-    publish();
+    note_table_change();
     return reply;
 }
 
@@ -142,7 +141,8 @@ static bool is_part_of_checkpoint(const char *path)
     return false;
 }
 
-// Only the newest journal has just begun a segment, and a rollback uses only that journal's copies.
+// Only the newest journal has just begun a segment, so only it gets CHANGE_IS_OPEN. A rollback uses
+// only that journal's copies.
 struct reply journals_record(const struct request *request)
 {
     WITH_MUTEX(&lock);
@@ -211,7 +211,7 @@ void journals_sweep(pid_t root)
     WITH_MUTEX(&lock);
     drop_deleted();
     for (size_t i = 0; i < journals.count; i++) {
-        const uint64_t before = changes;
+        const uint64_t before = generation;
         const int records = records_to_sync(journals.items[i]);
         sweep_list sweep = sweep_begin(journals.items[i]);
         pthread_mutex_unlock(&lock); // for the slow part, during which the table may change
@@ -219,9 +219,9 @@ void journals_sweep(pid_t root)
             fdatasync(records);
             close(records);
         }
-        sweep_look(&sweep, root);
+        sweep_inspect(&sweep, root);
         pthread_mutex_lock(&lock);
-        sweep_end(&sweep, changes == before ? journals.items[i] : NULL);
+        sweep_end(&sweep, generation == before ? journals.items[i] : NULL);
     }
 }
 

@@ -24,8 +24,8 @@ void journals_resume(void);
 // Starts to log the piped input in each journal.
 int journals_log_input(void);
 
-// Call both once in each SWEEP_PERIOD. The heartbeat touches the records files to show that the job
-// is alive, and never waits for other calls. The second syncs the records, and calls sweep_look.
+// Call both once in each SWEEP_PERIOD. The first touches the records files to show that the job is
+// alive, and never waits for other calls. The second syncs the records, and sweeps (journal.h).
 void journals_heartbeat(void);
 void journals_sweep(pid_t root);
 

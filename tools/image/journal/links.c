@@ -1,4 +1,4 @@
-// Looks for another name of a file.
+// Searches folders for another hard link to a file.
 #include "links.h"
 
 #include "image/files.h"
@@ -42,9 +42,9 @@ static bool is_wanted(const struct link_search *search, const char *path,
 static char *search_below(struct walk *walk, const char *path)
 {
     const struct file_facts facts = facts_at(AT_FDCWD, path);
-    const bool is_worth_it = S_ISDIR(facts.state.mode) && facts.device == walk->device &&
-                             strcmp(path, walk->searched) != 0;
-    DIR *folder = is_worth_it ? opendir(path) : NULL;
+    const bool is_searchable = S_ISDIR(facts.state.mode) && facts.device == walk->device &&
+                               strcmp(path, walk->searched) != 0;
+    DIR *folder = is_searchable ? opendir(path) : NULL;
     struct words folders = {0};
     char *found = NULL;
     for (const struct dirent *entry;

@@ -54,7 +54,7 @@ static void *serve_filtered(void *argument)
     return NULL;
 }
 
-// Each listener has its own thread, so that a notification is received at once. Until it is
+// Each seccomp listener has its own thread, so that a notification is received at once. Until it is
 // received, a signal can make the call fail with EINTR.
 static int listen_to(int listener, pid_t pid)
 {
@@ -89,7 +89,7 @@ static struct reply answer(struct request *request, int attached, int *returned)
         return (struct reply){.value = is_ending};
     case REQUEST_BEGIN:
         router_forget();
-        watches_age();
+        watches_mark_old();
         return journals_begin(request, own_part);
     case REQUEST_CANCEL:
         journals_cancel(request, own_part);
@@ -157,7 +157,7 @@ static void *accept_clients(void *unused)
     return NULL;
 }
 
-static void *beat(void *unused)
+static void *send_heartbeats(void *unused)
 {
     for (;; usleep(SWEEP_PERIOD / MICROSECOND))
         journals_heartbeat();
@@ -188,7 +188,7 @@ static int open_socket(struct recorder_place place)
 
 static int start_threads(void)
 {
-    int error = start_thread(beat, NULL);
+    int error = start_thread(send_heartbeats, NULL);
     error = error ? error : start_thread(sweep, NULL);
     return error ? error : start_thread(accept_clients, NULL);
 }

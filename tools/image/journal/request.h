@@ -15,7 +15,7 @@ enum request_kind {
     REQUEST_REMOVE, // `path` is removed
     REQUEST_RENAME, // `path` is renamed to `other`
     REQUEST_LINK,   // `path` gets the hard link `other`
-    REQUEST_GAP,    // a change cannot be recorded; `other` says why
+    REQUEST_GAP,    // a change will be impossible to undo; `other` says why
 
     // The value of the reply says yes or no.
     REQUEST_SHARES,    // whether `path` is the same folder here as on the sender's host
@@ -61,7 +61,7 @@ struct reply {
     int64_t began; // for REQUEST_BEGIN, as in the segment's header
 };
 
-// The name of the socket on which a node's recorder listens.
+// Names a recorder's socket. `lineage` is the job's id across restarts, and `part` the node's.
 uint64_t recorder_name(uint64_t lineage, int part);
 
 // Sends a request, with the descriptor `attached` unless that is -1, and waits for the reply. Its

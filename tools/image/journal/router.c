@@ -16,13 +16,13 @@
 #include <pthread.h>
 #include <stdio.h>
 
-// If the first node lacks a network file system, up to this many nodes are asked about it.
+// If the first node has not mounted a network file system, up to this many are asked if they have.
 enum { MOST_ASKED = 64 };
 enum { NOBODY = -1, UNREACHABLE = -2 };
 
 struct volume {
     uint64_t device;
-    int owner; // a part, or NOBODY if its files hold no data
+    int owner; // the node that records it, or NOBODY if its files hold no data
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -99,7 +99,7 @@ static void seal(int records, uint64_t length, bool has_successor)
     close(records);
 }
 
-static void take_over(struct segment *segment, struct segment *earlier)
+static void continue_from(struct segment *segment, struct segment *earlier)
 {
     if (earlier->earlier_records >= 0)
         segment_write(earlier, true);
@@ -125,7 +125,7 @@ bool segment_create(struct segment *segment, const char *journal, bool restarts,
     const bool made = segment->folder >= 0 && create_records(segment, restarts);
     const int error = errno;
     if (made && earlier) {
-        take_over(segment, earlier);
+        continue_from(segment, earlier);
     } else if (!made && is_ours) {
         close(segment->records);
         close(segment->folder);

@@ -1,5 +1,4 @@
-// Writes the segments of a journal. Segment 7 of a job's first node is the folder
-// DIR/journal-LINEAGE/part-0/7.
+// Writes a journal's segments. Segment 7 of the first node is DIR/journal-LINEAGE/part-0/7.
 #pragma once
 
 #include "format.h"
@@ -25,9 +24,9 @@ struct segment {
     bool has_unsynced_records, has_unsynced_entries, is_on_disk;
 };
 
-// Those that return bool set errno if they fail.
+// The functions below that return bool set errno if they fail.
 
-// Creates the journal's next segment. It will close `earlier`, unless that is NULL.
+// Creates the journal's next segment. Its first sync closes `earlier`, unless that is NULL.
 bool segment_create(struct segment *segment, const char *journal, bool restarts,
                     struct segment *earlier);
 // Adds a pending record, and returns its offset in the records file. `data` is its text, or the

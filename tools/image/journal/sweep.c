@@ -19,7 +19,7 @@ static void list_writers(writer_list *list, pid_t pid)
         list_writers(list, *child);
 }
 
-// A change is made only after its reply, so a path must be untouched for a whole period first.
+// A call runs only after the recorder's reply, so a path must first be untouched for a whole sweep.
 sweep_list sweep_begin(struct journal *journal)
 {
     sweep_list sweep = {0};
@@ -41,7 +41,7 @@ static bool is_still_open(const struct writer *last)
 }
 
 // The state is read after the descriptors, so that it includes all writes through closed ones.
-void sweep_look(sweep_list *sweep, pid_t root)
+void sweep_inspect(sweep_list *sweep, pid_t root)
 {
     scoped writer_list writers = {0};
     bool are_listed = false;
@@ -63,7 +63,7 @@ void sweep_look(sweep_list *sweep, pid_t root)
 }
 
 // A file with several names can change through any of them, so it stays active.
-static void conclude(struct journal *journal, const struct sweep_item *item)
+static void apply_result(struct journal *journal, const struct sweep_item *item)
 {
     struct name *name = name_find(&journal->current, item->path);
     assert(name); // names are dropped only with their segment
@@ -81,7 +81,7 @@ void sweep_end(sweep_list *sweep, struct journal *journal)
 {
     table_for_each (item, *sweep) {
         if (journal)
-            conclude(journal, item);
+            apply_result(journal, item);
         free(item->path);
     }
     free(sweep->items);

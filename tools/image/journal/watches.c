@@ -1,4 +1,4 @@
-// The files for which seeks and positioned writes matter.
+// The files whose seeks and positioned writes the file journal must follow.
 #include "watches.h"
 
 #include "image/mutex.h"
@@ -46,7 +46,7 @@ void watch_set(uint64_t device, uint64_t inode, int64_t limit)
         *watch = watches.items[--watches.count];
 }
 
-void watches_age(void)
+void watches_mark_old(void)
 {
     WITH_MUTEX(&lock);
     table_for_each (watch, watches)

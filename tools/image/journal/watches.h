@@ -10,7 +10,6 @@ bool watches_exist(void);
 int64_t watch_limit(uint64_t device, uint64_t inode);
 void watch_set(uint64_t device, uint64_t inode, int64_t limit);
 
-// A new segment calls the first, sets the watch of each open file again, and then calls the second,
-// which drops the other watches.
-void watches_age(void);
+// When a segment begins, mark all watches, set each open file's again, and drop those still marked.
+void watches_mark_old(void);
 void watches_drop_old(void);

@@ -69,7 +69,7 @@ void fd_socket_close(const struct fd_socket *fd_socket)
 }
 
 // Some errors are expected: a new standard input may be a file, which epoll refuses, and a watched
-// number may have been closed before the checkpoint.
+// descriptor may have been closed before the checkpoint.
 long repeat_epoll_watches(struct tracee *tracee, int epoll, const char *details, int operation,
                           int only)
 {

@@ -1,5 +1,4 @@
-// Works on the descriptors of a stopped process. These functions use its workspace, and call
-// give_up on failure.
+// Works on a stopped process's descriptors, using its workspace. Failures call give_up.
 #pragma once
 
 #include "image/arch/tracee.h"
@@ -16,8 +15,7 @@ struct fd_socket fd_socket_open(struct tracee *tracee);
 int fd_socket_take(const struct fd_socket *fd_socket, int fd);
 void fd_socket_close(const struct fd_socket *fd_socket);
 
-// Calls epoll_ctl with `operation` for each watch in `details`, the saved fdinfo of the epoll
-// instance; or just for the descriptor `only`, unless that is -1. Returns 0, or -errno for the
-// first unexpected error.
+// Calls epoll_ctl with `operation` for each watch in `details`, the epoll instance's saved fdinfo;
+// or just for `only`, unless that is -1. Returns 0, or -errno for the first unexpected error.
 long repeat_epoll_watches(struct tracee *tracee, int epoll, const char *details, int operation,
                           int only);

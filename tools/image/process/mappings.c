@@ -57,7 +57,7 @@ void mappings_free(struct mappings *mappings)
     free(mappings->text);
 }
 
-bool mapping_is_kernels(const struct mapping *mapping)
+bool mapping_is_vdso_or_vvar(const struct mapping *mapping)
 {
     return strcmp(mapping->name, "[vdso]") == 0 || starts_with(mapping->name, "[vvar");
 }

@@ -25,6 +25,6 @@ struct mappings mappings_read(pid_t pid, bool with_details);
 void mappings_free(struct mappings *mappings);
 
 // Whether it is the vDSO or its data, which a process can move but cannot create.
-bool mapping_is_kernels(const struct mapping *mapping);
+bool mapping_is_vdso_or_vvar(const struct mapping *mapping);
 // Gives only `start` and `end`, which are 0 if there is no vDSO.
 struct mapping mapping_of_vdso(pid_t pid);

@@ -24,7 +24,7 @@ enum { LARGEST_ALWAYS_COPIED = 64 << 10, LARGEST_COPIED_FROM_ELSEWHERE = 16 << 2
 static uint64_t own_lineage;
 static const char *unfinished_home; // the directory of a checkpoint that has begun a segment
 
-uint64_t recording_of(struct tracee *tracee)
+uint64_t recorder_of(struct tracee *tracee)
 {
     return max64(tracee_try(tracee, 0, unlinkat, FILTER_PROBE), 0);
 }
@@ -63,7 +63,7 @@ static void install_filter(struct tracee *tracee)
         struct sock_fprog program;
         struct sock_filter instructions[LONGEST_FILTER];
     } filter = {{.filter = (void *)(tracee_workspace(tracee) + sizeof filter.program)}};
-    filter.program.len = filter_write(filter.instructions);
+    filter.program.len = filter_build(filter.instructions);
     const long theirs =
         filter_install(syscall_there, tracee, tracee_put(tracee, &filter, sizeof filter));
     int error = 0;
@@ -81,9 +81,9 @@ static void install_filter(struct tracee *tracee)
         give_up("cannot follow the files of %s: %s", tracee->name, strerror(error));
 }
 
-void recording_filter(struct tracee *tracee, const struct saved_process *saved)
+void recording_attach(struct tracee *tracee, const struct saved_process *saved)
 {
-    if (!recording_of(tracee))
+    if (!recorder_of(tracee))
         install_filter(tracee);
     relay_signals(tracee, saved);
     tracee_unmap_workspace(tracee);
@@ -120,7 +120,7 @@ uint64_t recording_begin_restart(const char *home)
     return reply.error ? 0 : reply.value;
 }
 
-void recording_end(const char *reason)
+void recording_note_gap(const char *reason)
 {
     struct request request = {.kind = REQUEST_GAP};
     snprintf(request.other, sizeof request.other, "%s", reason);

@@ -1,4 +1,4 @@
-// Wraps a process's signal handlers in the library's relays.
+// Wraps a process's signal handlers in the library's relays; src/checkpoint/handlers.c says why.
 #include "common/anchor.h"
 #include "common/compiler.h"
 #include "recording.h"

@@ -1,4 +1,4 @@
-// The steps that turn a blank process into a saved one, in the order in which they are called.
+// The steps that turn a newly started (blank) process into a saved one, in the order of their use.
 #pragma once
 
 #include "common/anchor.h"
@@ -24,8 +24,8 @@ struct rebuild {
     struct directory directory, whole; // of this node's part, and of the whole checkpoint
     const struct manifest *manifest;
     struct restored_process *processes; // parallel to the manifest's processes
-    int *contents;    // for each file, our descriptor of its stored contents, or -1
-    bool *shows_file; // for each region, whether it maps the unchanged original file
+    int *contents;       // for each file, our descriptor of its stored contents, or -1
+    bool *maps_original; // for each region, whether it maps the unchanged original file
 };
 
 #define for_each_restored(process, rebuild)                                              \
@@ -33,8 +33,7 @@ struct rebuild {
          process < (rebuild).processes + (rebuild).manifest->processes.count; process++) \
         if (process->saved)
 
-// Unmaps all memory, moves the vDSO to its saved address, and maps the tracee's workspace outside
-// all saved regions.
+// Unmaps all memory, moves the vDSO to its saved address, and maps a workspace where no region was.
 void rebuild_clear(const struct rebuild *rebuild, struct restored_process *process);
 void rebuild_map_private(const struct rebuild *rebuild, struct restored_process *process);
 
@@ -44,9 +43,9 @@ char *rebuild_fill(struct rebuild *rebuild);
 char *rebuild_fill_deleted(struct rebuild *rebuild);
 
 // These take the job's files and standard input back to the checkpoint, or call give_up before they
-// have changed any. They are collective over the nodes. The first comes before all other steps: it
-// waits until the saved job has ended, and updates the manifest's paths if a folder was moved. The
-// second rolls the files back. The third comes last, and has changes recorded from then on.
+// have changed any. They are collective over the nodes. rewind_prepare precedes all other steps: it
+// waits until the saved job has ended, and updates the manifest's paths if a folder was moved.
+// rewind_files rolls the files back. rewind_resume comes last, and starts recording changes again.
 void rewind_prepare(const struct restore_options *options);
 void rewind_files(struct rebuild *rebuild);
 void rewind_resume(const struct rebuild *rebuild);

@@ -1,4 +1,4 @@
-// Gives a blank process the saved one's mappings, and fills them.
+// Gives a newly started process the saved one's mappings, and fills them.
 #include "common/log.h"
 #include "image/files.h"
 #include "image/process/mappings.h"
@@ -15,8 +15,9 @@
 enum { READ_WRITE = PROT_READ | PROT_WRITE };
 
 // Returns the end of a saved or present mapping that overlaps a workspace at `start`, or 0.
-static uint64_t blocker_of(const struct rebuild *rebuild, const struct restored_process *process,
-                           const struct mappings *present, uint64_t start)
+static uint64_t end_of_overlap(const struct rebuild *rebuild,
+                               const struct restored_process *process,
+                               const struct mappings *present, uint64_t start)
 {
     table_for_process (region, rebuild->manifest->regions, process->index)
         if (region->start < start + WORKSPACE && region->end > start)
@@ -54,11 +55,11 @@ void rebuild_clear(const struct rebuild *rebuild, struct restored_process *proce
     struct tracee *tracee = &process->tracee;
     struct mappings present = mappings_read(tracee->pid, false);
     for (uint64_t next = UINT64_C(1) << 32; next;
-         next = blocker_of(rebuild, process, &present, next))
+         next = end_of_overlap(rebuild, process, &present, next))
         tracee->workspace = next;
     uint64_t parking = tracee->workspace;
     table_for_each (mapping, present.list) {
-        if (mapping_is_kernels(mapping)) {
+        if (mapping_is_vdso_or_vvar(mapping)) {
             move_mapping(tracee, mapping, parking);
             parking = mapping->end;
         } else {
@@ -66,7 +67,7 @@ void rebuild_clear(const struct rebuild *rebuild, struct restored_process *proce
         }
     }
     table_for_each (mapping, present.list)
-        if (mapping_is_kernels(mapping))
+        if (mapping_is_vdso_or_vvar(mapping))
             move_mapping(tracee, mapping, old_place(rebuild, process, mapping));
     tracee_must(tracee, 0, mmap, tracee->workspace, WORKSPACE, READ_WRITE,
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
@@ -110,7 +111,7 @@ static bool map_original(const struct rebuild *rebuild, struct tracee *tracee,
     return fd >= 0 && map_region(tracee, region, MAP_PRIVATE, fd) >= 0;
 }
 
-// Page faults take most of the time of filling memory, and in a full region huge pages waste none.
+// Filling memory costs mostly page faults, and huge pages waste nothing in a region that is full.
 static void use_huge_pages_if_full(const struct manifest *manifest, struct tracee *tracee,
                                    const struct saved_region *region)
 {
@@ -132,7 +133,7 @@ void rebuild_map_private(const struct rebuild *rebuild, struct restored_process 
         if (region->kind == REGION_KERNEL || region->kind == REGION_SHARED)
             continue;
         if (region->kind == REGION_OF_FILE && map_original(rebuild, tracee, region))
-            rebuild->shows_file[region - rebuild->manifest->regions.items] = true;
+            rebuild->maps_original[region - rebuild->manifest->regions.items] = true;
         else
             tracee_check(tracee, "mmap",
                          map_region(tracee, region, MAP_PRIVATE | MAP_ANONYMOUS, -1));
@@ -166,7 +167,7 @@ static bool fill(void *context, const struct saved_run *run, uint64_t address, c
     const struct restored_process *process = &rebuild->processes[region->process];
     if (region->protection & PROT_WRITE)
         find_lock_owners(process, pages, count);
-    if (rebuild->shows_file[run->owner])
+    if (rebuild->maps_original[run->owner])
         return write_differences(process->tracee.memory, address, pages, count, spare);
     // process_vm_writev copies only once, but obeys page protections, and containers may forbid it.
     const struct iovec here = {(void *)pages, count * PAGE},

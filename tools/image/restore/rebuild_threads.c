@@ -18,7 +18,7 @@ enum { PAGE_WORDS = PAGE / sizeof(uint32_t) };
 
 // Whether `word`, which equals a thread's id, is the owner field of a glibc mutex or rwlock. A word
 // too close to the edge of the available pages to tell counts as one.
-static bool names_owner(const uint32_t *word, const uint32_t *start, const uint32_t *end)
+static bool is_owner_field(const uint32_t *word, const uint32_t *start, const uint32_t *end)
 {
     enum { CHECKED_KINDS = 3, KIND_LIMIT = 1024, WRITE_LOCKED = 3 };
     if (word - start < 6 || end - word < 3)
@@ -62,14 +62,14 @@ void find_lock_owners(const struct restored_process *process, const char *pages,
             continue;
         for (const uint32_t *word = page; word < page + PAGE_WORDS; word += 2)
             table_for_each (owner, process->owners)
-                if (owner->id == *word && names_owner(word, start, end))
+                if (owner->id == *word && is_owner_field(word, start, end))
                     store_relaxed(&owner->holds_lock, true);
     }
 }
 
 // A thread that is taking or leaving a lock may have its id only in a register.
-static bool is_handling_id(const struct rebuild *rebuild, const struct saved_thread *saved,
-                           const struct user_regs_struct *registers)
+static bool has_id_in_register(const struct rebuild *rebuild, const struct saved_thread *saved,
+                               const struct user_regs_struct *registers)
 {
     bool in_libc = false;
     table_for_process (region, rebuild->manifest->regions, saved->process)
@@ -84,13 +84,13 @@ static bool is_handling_id(const struct rebuild *rebuild, const struct saved_thr
 }
 
 // libc caches each thread's id, and needs the new one to signal the thread. But some locks record
-// the cached id as their owner, so a thread that holds such a lock keeps its old id there.
+// the cached id as their owner, so the cache is left alone for a thread that holds such a lock.
 static void update_id(const struct rebuild *rebuild, struct restored_process *process, size_t index,
                       const struct saved_thread *saved)
 {
     const struct traced_thread *thread = &process->tracee.threads.items[index];
     if (saved->libc_id > 0 && !process->owners.items[index].holds_lock &&
-        !is_handling_id(rebuild, saved, &thread->registers))
+        !has_id_in_register(rebuild, saved, &thread->registers))
         tracee_write(&process->tracee, &thread->id, sizeof thread->id, saved->id_address);
     else if (saved->libc_id > 0)
         log_debug("restart: thread %zu of %s may hold a lock, so libc keeps its old id", index,
@@ -143,10 +143,10 @@ static void raise_again(pid_t pid, pid_t thread, uint64_t signals)
 // threads, which shows that the program has set them.
 static void bind_again(const struct tracee *tracee, const struct saved_thread *saved)
 {
-    bool set_apart = false;
+    bool cpus_differ = false;
     for (size_t i = 1; i < tracee->threads.count; i++)
-        set_apart |= memcmp(saved[i].cpus, saved[0].cpus, sizeof saved->cpus) != 0;
-    for (size_t i = 0; set_apart && i < tracee->threads.count; i++)
+        cpus_differ |= memcmp(saved[i].cpus, saved[0].cpus, sizeof saved->cpus) != 0;
+    for (size_t i = 0; cpus_differ && i < tracee->threads.count; i++)
         sched_setaffinity(tracee->threads.items[i].id, sizeof saved[i].cpus,
                           (const cpu_set_t *)saved[i].cpus);
 }

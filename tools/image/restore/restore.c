@@ -1,4 +1,4 @@
-// Turns blank processes into the saved ones.
+// Turns processes that the launcher has just started into the saved ones.
 #include "restore.h"
 
 #include "common/clock.h"
@@ -23,8 +23,8 @@ static void set_soft_limit(pid_t pid, enum __rlimit_resource resource, uint64_t 
     prlimit(pid, resource, &limit, NULL);
 }
 
-// execve clears all that the blank process has registered with the kernel. It loads the saved
-// program if that is unchanged, so that /proc/self/exe is right. None of the loaded code runs.
+// execve clears all that the new process has registered with the kernel. It loads the saved program
+// if that is unchanged, so that /proc/self/exe is right. None of the loaded code runs.
 static void reset_process(const struct manifest *manifest, struct restored_process *process)
 {
     struct tracee *tracee = &process->tracee;
@@ -38,7 +38,7 @@ static void reset_process(const struct manifest *manifest, struct restored_proce
 }
 
 // Each system call that we make in a tracee takes four context switches, which are three times as
-// fast on one CPU as across two. share_cpu binds both to one, until restore_affinities.
+// fast on one CPU as across two. share_cpu binds us and the tracee to one, and returns this.
 struct affinities {
     pid_t pid; // the tracee's pid; 0 if no affinity was changed
     cpu_set_t ours, theirs;
@@ -76,7 +76,7 @@ static void prepare_process(const struct rebuild *rebuild, uint32_t index, pid_t
     if (!tracee_open(&process->tracee, pid, name) || !tracee_stop(&process->tracee))
         give_up("%s ended meanwhile", name);
     tracee_reopen(&process->tracee); // it may have been in the middle of its own execve
-    // This must not come earlier, as the process binds itself before that execve.
+    // share_cpu must not come earlier, as the process binds itself before that execve.
     const struct affinities before = share_cpu(pid);
     log_debug("restart: %s is process %d", name, pid);
     table_for_process (thread, rebuild->manifest->threads, index)
@@ -140,7 +140,7 @@ void checkpoint_restore(const struct restore_options *options)
                                manifest,
                                allocate(manifest->processes.count, sizeof *rebuild.processes),
                                allocate(manifest->files.count + 1, sizeof *rebuild.contents),
-                               allocate(manifest->regions.count, sizeof *rebuild.shows_file)};
+                               allocate(manifest->regions.count, sizeof *rebuild.maps_original)};
     machine_check(manifest);
     directory_lock(options->directory, false);
     for (uint32_t i = 0; i < manifest->processes.count; i++)

@@ -1,5 +1,5 @@
-// Turns blank processes, which the launcher has started as ranks, into the saved ones. It must run
-// in a process of its own, which exits on failure.
+// Turns blank processes, which the launcher has just started as ranks, into the saved ones. The
+// restore must run in a process of its own, which exits on failure.
 #pragma once
 
 #include "image/store/directory.h"

@@ -90,7 +90,7 @@ static void check_open_files(bool is_after)
         if (file->kind != FILE_NAMED || file->stored ||
             is_recorded(path, manifest->file_details.items[index].identity) != is_after)
             continue;
-        scoped char *problem = input_check(manifest, index);
+        scoped char *problem = verify_open_file(manifest, index);
         if (problem && access(path, F_OK)) // not even --force can do without a missing file
             give_up("%s", problem);
         refuse_unless_forced(problem, 0);
@@ -122,7 +122,7 @@ static void check_piped_input(void)
 {
     const struct input_log log = input_load(journal, place.segment);
     const bool goes_on =
-        log.header.has_ended || (options->input_goes_on && log.header.is_launchers);
+        log.header.has_ended || (options->input_goes_on && log.header.is_from_launcher);
     scoped char *damage =
         format("the log of the job's standard input in %s is missing or damaged", journal);
     if (!log.exists || log.is_damaged)
@@ -140,15 +140,15 @@ static void check_piped_input(void)
 
 static void connect_recorder(void)
 {
-    const uint64_t above = filter_recorder_here();
-    const int error = above || !options->has_journal ? 0 : filter_try();
+    const uint64_t inherited = filter_recorder_here();
+    const int error = inherited || !options->has_journal ? 0 : filter_try();
     if (error)
         recording_refuse_filter("its ranks", error);
-    recording_connect(above, options->start_recorder, place.lineage, place.part);
+    recording_connect(inherited, options->start_recorder, place.lineage, place.part);
 }
 
-// Begins a segment here and in the job's other checkpoint directories, which must record all
-// changes too. Returns the allocated path of the new segment here.
+// Begins a journal segment in this checkpoint directory and in the job's others, which must record
+// all changes too. Returns the allocated path of the new segment in this one.
 static char *begin_segments(void)
 {
     for (size_t i = 0; i < history.others.count; i++) {
@@ -254,11 +254,11 @@ void rewind_resume(const struct rebuild *rebuild)
     if (!place.segment)
         return;
     if (!options->has_journal) {
-        recording_end("it has been restarted with --no-file-journal");
+        recording_note_gap("it has been restarted with --no-file-journal");
         return;
     }
     for_each_restored (process, *rebuild)
-        recording_filter(&process->tracee, process->saved);
+        recording_attach(&process->tracee, process->saved);
     recording_announce_open_files(options->manifest, options->directory.fd, true);
     node_barrier();
     recording_sync();

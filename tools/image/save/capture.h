@@ -31,8 +31,7 @@ struct capture {
 void capture_obstacle(struct capture *capture, const char *holder, const char *pattern, ...)
     printf_like(3, 4);
 
-// These leave the job unchanged, and may note obstacles. The descriptors of all processes must be
-// captured before the regions of any.
+// These change nothing, and may note obstacles. Capture all ranks' descriptors before any regions.
 void capture_descriptors(struct capture *capture, struct frozen_rank *rank);
 void capture_regions(struct capture *capture, struct frozen_rank *rank);
 void capture_check_process(struct capture *capture, struct frozen_rank *rank);

@@ -18,7 +18,7 @@ struct open_file {
     char name[PATH_MAX];
 };
 
-static bool has_at(pid_t pid, int number, const struct open_file *file)
+static bool is_open_as(pid_t pid, int number, const struct open_file *file)
 {
     struct stat status;
     return stat(proc_path(pid, "fd/%d", number), &status) == 0 &&
@@ -29,7 +29,7 @@ static bool has_at(pid_t pid, int number, const struct open_file *file)
 static int find_descriptor(pid_t pid, const struct open_file *file)
 {
     for_each_number (number, proc_path(pid, "fd"))
-        if (has_at(pid, *number, file))
+        if (is_open_as(pid, *number, file))
             return *number;
     return -1;
 }
@@ -45,7 +45,7 @@ static bool describe_inherited(const struct node_ranks *node_ranks, pid_t pid,
     saved->target = file->number;
     if (S_ISREG(file->status.st_mode) || S_ISDIR(file->status.st_mode))
         return is_stream && file->number != STDIN_FILENO &&
-               (!parent || has_at(parent, file->number, file));
+               (!parent || is_open_as(parent, file->number, file));
     if (strcmp(file->name, "/dev/null") == 0)
         return file->number == STDIN_FILENO;
     if (is_stream)
@@ -53,7 +53,7 @@ static bool describe_inherited(const struct node_ranks *node_ranks, pid_t pid,
     if (starts_with(file->name, "anon_inode:")) // all of these have one inode
         return false;
     for (saved->target = STREAMS; saved->target-- > 0;)
-        if (has_at(pid, (int)saved->target, file))
+        if (is_open_as(pid, (int)saved->target, file))
             return true;
     const int number = parent ? find_descriptor(parent, file) : -1;
     // If the launcher made the descriptor, which O_CLOEXEC shows, the program has moved a standard
@@ -83,7 +83,7 @@ static bool describe_copy(const struct manifest *manifest, pid_t pid, const char
     return false;
 }
 
-// Accepts the abstract local sockets on which the library listens for ports and published names.
+// Returns true for an abstract local socket like those behind the library's ports and names.
 static bool describe_listener(struct manifest *manifest, pid_t pid, const struct open_file *file,
                               struct saved_descriptor *saved)
 {
@@ -134,10 +134,10 @@ static bool describe_file(struct capture *capture, const struct frozen_rank *ran
     origin->holder = rank->tracee.name;
     origin->is_read |= (saved->flags & O_ACCMODE) != O_WRONLY;
     origin->is_written |= (saved->flags & O_ACCMODE) != O_RDONLY;
-    const bool is_kernels =
+    const bool is_kernel_file =
         volume_kind_of(proc_path(rank->member.pid, "fd/%d", saved->number)) == VOLUME_KERNEL;
-    file->written = S_ISREG(mode) && origin->is_written && !is_kernels;
-    if (origin->fd >= 0 || is_kernels || (file->kind == FILE_NAMED && !file->written))
+    file->written = S_ISREG(mode) && origin->is_written && !is_kernel_file;
+    if (origin->fd >= 0 || is_kernel_file || (file->kind == FILE_NAMED && !file->written))
         return true;
     origin->fd = open(proc_path(rank->member.pid, "fd/%d", saved->number),
                       O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -179,7 +179,7 @@ static void capture_descriptor(struct capture *capture, struct frozen_rank *rank
     const pid_t parent = capture->freeze->node_ranks->supervisor;
     // The locks in the fdinfo of an inherited descriptor are the shell's, as with flock(1).
     char *locks = strstr(details, "\nlock:");
-    if (locks && S_ISREG(file.status.st_mode) && parent && has_at(parent, number, &file))
+    if (locks && S_ISREG(file.status.st_mode) && parent && is_open_as(parent, number, &file))
         *locks = '\0';
     struct saved_descriptor saved = {.process = rank->index,
                                      .number = number,

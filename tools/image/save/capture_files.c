@@ -71,7 +71,7 @@ static bool copy_pipe(int to, int pipe_end, uint64_t *size)
     return copied;
 }
 
-static bool shows_the_same(const struct saved_region *a, const struct saved_region *b)
+static bool map_same_range(const struct saved_region *a, const struct saved_region *b)
 {
     return a->kind == b->kind && a->file == b->file && a->offset == b->offset &&
            a->end - a->start == b->end - b->start;
@@ -97,7 +97,7 @@ static bool copy_mappings(int to, const struct capture *capture, size_t file)
             if (region->kind != REGION_SHARED || region->file != file)
                 continue;
             const struct saved_region *first = capture->manifest.regions.items;
-            while (!shows_the_same(first, region))
+            while (!map_same_range(first, region))
                 first++;
             if (first == region && !copy_region(to, &rank->tracee, region))
                 return false;

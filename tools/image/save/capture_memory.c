@@ -65,7 +65,7 @@ void capture_regions(struct capture *capture, struct frozen_rank *rank)
         region.name = manifest_store_text(&capture->manifest, mapping->name);
         struct stat status;
         const bool has_file = is_named(mapping->name) && stat(mapping->name, &status) == 0;
-        if (mapping_is_kernels(mapping))
+        if (mapping_is_vdso_or_vvar(mapping))
             region.kind = REGION_KERNEL;
         else if (mapping->is_device || starts_with(mapping->name, "anon_inode:") ||
                  (has_file && !S_ISREG(status.st_mode) && strcmp(mapping->name, "/dev/zero")))
@@ -170,8 +170,7 @@ static int by_start(const void *left, const void *right)
     return COMPARE(a->start, b->start);
 }
 
-// Reads the ranges of MPIX_Checkpoint_exclude. Returns their whole pages in ascending order,
-// followed by an empty range above all memory.
+// Returns the whole pages of MPIX_Checkpoint_exclude, sorted, then an empty range above all memory.
 static scratch_list read_scratch(const struct tracee *holder, struct scratch_range *first)
 {
     scratch_list list = {0};

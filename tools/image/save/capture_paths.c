@@ -19,8 +19,7 @@ static int64_t add_owned(struct capture *capture, enum file_kind kind, uint64_t 
     return (int64_t)index;
 }
 
-// A file in /proc or /sys that describes one of the job's processes is recorded relative to that
-// process, whose id a restart changes.
+// A /proc or /sys file about a rank is saved relative to its process, since a restart changes pids.
 static int64_t capture_kernel_file(struct capture *capture, const char *holder, const char *name,
                                    uint64_t inode)
 {

@@ -54,8 +54,7 @@ static uint64_t scratch_on_stack(const struct tracee *tracee, size_t thread)
         tracee_read(tracee, answer, sizeof *(answer), scratch);    \
     } while (0)
 
-// Records the addresses that the thread has registered with the kernel: those of its signal stack,
-// thread id, robust futex list and rseq area.
+// Records the addresses that the kernel knows: signal stack, thread id, robust list and rseq area.
 static void capture_registrations(struct tracee *tracee, size_t index, struct saved_thread *saved)
 {
     const pid_t id = tracee->threads.items[index].id;

@@ -130,8 +130,8 @@ static const char *list_ranks(void)
     return NULL;
 }
 
-// Asks the library's callback thread to do all steps up to `last_step`. The caller must stop and
-// release the process, which wakes that thread from its futex.
+// Asks the library's callback thread to do all STEP_ values (anchor.h) up to `last_step`. The
+// caller must stop and release the process, which wakes that thread from its futex.
 static void ask_for_steps(struct frozen_rank *rank, int last_step)
 {
     const bool lacks_drain = rank->anchor.version == 1;
@@ -268,7 +268,7 @@ struct freeze *freeze_job(const struct save_options *given, obstacle_check *chec
         if (!obstacle)
             return &freeze;
         log_debug("checkpoint: attempt %ld to stop the job has failed: %s", tries + 1, obstacle);
-        // Prepared ranks have closed the network, which they may need to get past the obstacle.
+        // Ranks on several nodes have closed the network, and may need it to clear the obstacle.
         resume_all(is_multi_node());
         if (is_multi_node())
             await_steps();

@@ -1,4 +1,4 @@
-// Freezes a job: stops all its threads with ptrace, at a moment when none holds a pin (pin.h).
+// Freezes a job: stops all its threads with ptrace, when none holds a pin (common/pin.h).
 //
 // Messages in flight need no draining here, since they lie in memory that is saved too. In a job
 // of several nodes, all nodes have closed the network before any stops its ranks.
@@ -39,8 +39,7 @@ struct freeze *freeze_job(const struct save_options *options, obstacle_check *ch
 // Lets the job continue. Returns the length of the pause in nanoseconds.
 int64_t freeze_release(void);
 void freeze_kill(void);
-// Waits a few seconds at most until the ranks have reopened the network, so that the job makes
-// progress between frequent checkpoints.
+// Briefly waits for the ranks to reopen the network, so frequent checkpoints do not starve the job.
 void freeze_await_resume(void);
 
 // Adds to the counter at `offset` in the anchor of each rank that is still alive.

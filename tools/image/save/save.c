@@ -1,5 +1,4 @@
-// Saves a running job: freezes it, records its state, forks snapshots, lets it continue, and then
-// writes the snapshots' pages.
+// Saves a job: freezes it, records its state, forks snapshots, resumes it, and writes their pages.
 #include "save.h"
 
 #include "capture.h"
@@ -117,7 +116,7 @@ static struct tracee *take_snapshots(const struct freeze *freeze)
     return snapshots;
 }
 
-static bool keeps_part; // the first node may commit the part, so it must not be removed
+static bool must_keep_part; // the first node may commit the part, so it must not be removed
 
 static void prune_journal(void)
 {
@@ -134,7 +133,7 @@ static void remove_leftovers(void)
 {
     if (!is_multi_node())
         directory_prune(store, 0, INT32_MAX);
-    else if (store.fd >= 0 && !keeps_part)
+    else if (store.fd >= 0 && !must_keep_part)
         part_prune(options->directory, store);
 }
 
@@ -151,7 +150,7 @@ static uint64_t choose_number(void)
     return tally.number;
 }
 
-static uint64_t write_own(const struct freeze *freeze, const struct tracee *snapshots)
+static uint64_t write_own_part(const struct freeze *freeze, const struct tracee *snapshots)
 {
     struct manifest *manifest = &capture.manifest;
     scoped source_list sources = {0};
@@ -166,8 +165,8 @@ static uint64_t write_own(const struct freeze *freeze, const struct tracee *snap
     return bytes + directory_commit(store, manifest);
 }
 
-// Checks that all parts are visible here. If each host has a local folder of that name, nothing
-// else would show it until a restart.
+// Checks that every node's manifest is visible here. If each host has a local folder of that name,
+// nothing else would show the mistake until a restart.
 static uint64_t commit_parts(struct manifest *whole)
 {
     for (int i = 0; i < options->parts; i++) {
@@ -181,11 +180,11 @@ static uint64_t commit_parts(struct manifest *whole)
     return directory_commit(options->directory, whole);
 }
 
-// Returns once the checkpoint exists, and the older ones have gone.
+// Returns once the checkpoint exists, and those beyond the number to keep have been removed.
 static void commit(struct manifest *whole, struct tally *tally)
 {
     node_barrier_exchange(NULL, tally);
-    keeps_part = true;
+    must_keep_part = true;
     recording_keep();
     struct tally last = {0};
     if (!options->follows) {
@@ -226,16 +225,16 @@ static void summarize(struct tally tally, int64_t start, char *summary, size_t r
              size_text(tally.pages * PAGE), (double)(clock_now() - start) / SECOND, outcome);
 }
 
-static void record_from_here(const struct freeze *freeze)
+static void start_journaling(const struct freeze *freeze)
 {
     struct manifest *manifest = &capture.manifest;
     uint64_t recorder = 0;
     for_each_frozen (rank, freeze)
-        recorder = recorder ? recorder : recording_of(&rank->tracee);
+        recorder = recorder ? recorder : recorder_of(&rank->tracee);
     if (options->part >= 0) {
         recording_connect(recorder, options->start_recorder, options->lineage, options->part);
         for_each_frozen (rank, freeze)
-            recording_filter(&rank->tracee, &manifest->processes.items[rank->index]);
+            recording_attach(&rank->tracee, &manifest->processes.items[rank->index]);
         recording_begin_checkpoint(options->directory.path, &manifest->journal);
     }
     for_each_frozen (rank, freeze)
@@ -276,12 +275,12 @@ void checkpoint_save(const struct save_options *given, char *summary, size_t roo
     }
     capture_contents(&capture, snapshots || (is_multi_node() && !options->stops));
     if (options->has_journal)
-        record_from_here(freeze);
+        start_journaling(freeze);
     node_barrier(); // ranks on other nodes may write to the same files
     struct tally tally = {.pause = snapshots ? freeze_release() : 0};
 
     tally.number = whole->number = capture.manifest.number = choose_number();
-    tally.bytes = store.fd >= 0 ? write_own(freeze, snapshots) : 0;
+    tally.bytes = store.fd >= 0 ? write_own_part(freeze, snapshots) : 0;
     tally.pages = capture.manifest.pages.count;
     if (snapshots)
         drop_snapshots(freeze, snapshots);

@@ -26,7 +26,7 @@ struct checkpoint_policy {
 };
 
 // A job of several nodes has a part for each: a separate manifest with that node's processes. The
-// checkpoint's main manifest then has only this record and the ranks.
+// checkpoint's main manifest then has only this record, the ranks and the saved_journal.
 struct saved_job {
     uint64_t lineage;            // a random id of the job, which stays the same across restarts
     int64_t time;                // seconds since 1970
@@ -143,8 +143,7 @@ enum file_kind {
     FILE_OF_CGROUP,  // in the process's folder of /sys/fs/cgroup
 };
 
-// A file, pipe or shared memory object that descriptors and mappings refer to. It is saved once,
-// however many processes use it.
+// A file, pipe or shared memory object, saved once however many descriptors and mappings use it.
 struct saved_file {
     uint32_t kind;
     uint32_t mode;
@@ -201,7 +200,7 @@ struct saved_pack {
 
 enum owner_kind { OWNER_REGION, OWNER_FILE };
 
-// Up to RUN_PAGES pages of one region or file, in ascending order.
+// A run is up to RUN_PAGES pages of one region or file, in ascending order.
 struct saved_run {
     uint32_t owner_kind, owner;
     uint64_t first_page, pages;

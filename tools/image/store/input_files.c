@@ -21,7 +21,7 @@ struct digest digest_of_input(const char *path, struct file_stamp stamp)
     return is_read ? digest_of(bytes, stamp.size) : (struct digest){0};
 }
 
-char *input_check(const struct manifest *manifest, size_t index)
+char *verify_open_file(const struct manifest *manifest, size_t index)
 {
     const struct saved_file *file = &manifest->files.items[index];
     const struct saved_file_details *details = &manifest->file_details.items[index];

@@ -32,8 +32,7 @@ typedef bool page_sink(void *context, const struct saved_run *run, uint64_t addr
 char *pages_read(struct directory directory, const struct manifest *manifest, page_sink *sink,
                  void *context);
 
-// For pages_read.c and pages_write.c: works through runs of pages on a few threads, so that hashing
-// and copying overlap disk I/O.
+// Work for pages_read.c and pages_write.c, done by a few threads so that hashing overlaps disk I/O.
 struct parallel_work {
     const char *verb; // for the progress line, such as "saving"
     size_t tasks;

@@ -42,8 +42,8 @@ static struct saved_page *place_of(const struct writer *writer, struct digest di
     return &writer->index[at];
 }
 
-// A pack of which less than half is in use is not used again, so that pruning can remove it and the
-// directory stays bounded. Neither is a pack whose stamp has changed, as it may be damaged.
+// A pack (a checkpoint's file of pages) that is less than half in use is not used again, so that
+// pruning keeps the directory bounded. Neither is one whose stamp has changed: it may be damaged.
 static bool is_worth_sharing(struct directory directory, const struct saved_pack *pack)
 {
     return 2 * pack->pages_used * PAGE >= (uint64_t)pack->stamp.size &&

@@ -1,4 +1,4 @@
-// Works through runs of pages on a few threads.
+// Spreads the reading or writing of a checkpoint's pages over a few threads.
 #include "common.h"
 #include "common/scoped.h"
 #include "image/report.h"

@@ -10,11 +10,10 @@ struct summary {
     char program[64];
 };
 
-// Checks that all of a checkpoint is present and unchanged. Returns NULL, or an allocated sentence
-// that names the faulty file.
+// Returns NULL if all of a checkpoint is intact, or else an allocated sentence on the faulty file.
 char *checkpoint_verify(struct directory directory, uint64_t number, struct summary *summary);
 
-// Opens and reads one node's part. Returns the same; the caller frees the part even after an error.
+// Loads one node's part, with the same result. The caller frees the part even after an error.
 char *checkpoint_load_part(struct directory directory, uint64_t number, int index,
                            struct directory *part, struct manifest *manifest);
 
@@ -24,6 +23,5 @@ _Noreturn void checkpoint_refuse(struct directory directory, uint64_t number, co
 // Returns zeros if the file is too large to hash, or does not have that stamp.
 struct digest digest_of_input(const char *path, struct file_stamp stamp);
 
-// Checks a file that the job had open. Returns NULL, or an allocated sentence on how it has
-// changed.
-char *input_check(const struct manifest *manifest, size_t file);
+// Checks a file that the job had open. Returns NULL, or an allocated sentence on what has changed.
+char *verify_open_file(const struct manifest *manifest, size_t file);

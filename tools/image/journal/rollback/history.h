@@ -60,8 +60,7 @@ struct past_record *const *history_of_file(const struct history *history, uint64
 // Calls give_up if the job that writes this journal is running, and waits if it is ending.
 void await_end_of_job(struct journal_place place);
 
-// The move of a folder that holds a job's files and their checkpoints. Both paths are empty if
-// nothing has moved.
+// The move of a folder that holds a job's files and checkpoints. The paths are empty if none moved.
 struct relocation {
     char from[PATH_MAX], to[PATH_MAX];
 };

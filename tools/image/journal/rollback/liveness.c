@@ -41,8 +41,8 @@ static void await_recorder(uint64_t name)
     }
 }
 
-// Returns the time of the newest segment's last heartbeat. Returns 0 if the segment is closed, or
-// if its recorder ran here, where await_recorder has checked it.
+// Returns when the recorder last touched the newest segment to show that it is alive. Returns 0 if
+// the segment is closed, or if its recorder ran here, where await_recorder has checked it.
 static int64_t last_heartbeat(const char *journal)
 {
     scoped char *path = format("%s/%lu/" RECORDS_FILE, journal, journal_last_segment(journal));
@@ -54,7 +54,7 @@ static int64_t last_heartbeat(const char *journal)
     return is_elsewhere ? facts_at(fd, "").state.modified : 0;
 }
 
-static void await_silence(const char *journal)
+static void await_end_of_heartbeats(const char *journal)
 {
     enum { QUIET_PERIODS = 4, MOST_PERIODS = 15 };
     int64_t last = last_heartbeat(journal);
@@ -76,5 +76,5 @@ void await_end_of_job(struct journal_place place)
 {
     await_recorder(recorder_name(place.lineage, place.part));
     scoped char *journal = journal_path(place.home, place.lineage, place.part);
-    await_silence(journal);
+    await_end_of_heartbeats(journal);
 }

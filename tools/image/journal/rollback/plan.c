@@ -1,4 +1,4 @@
-// Plans the rollback: what it takes to restore each path of a history.
+// Plans the rollback: what it takes to restore each path that the file journal has records of.
 #include "plan.h"
 
 #include "common/clock.h"
@@ -125,8 +125,8 @@ static bool was_changed_between(const struct history *history, const struct past
            left->links == 1 && found->links <= 1 && !states_agree(left, found);
 }
 
-// Collects a file's copies: by its path until it is detached from that, and by its identity under
-// other names. Returns false if somebody else has changed bytes that have no copy.
+// Collects a file's copies: by its path until it loses that name, and by its identity under other
+// names. Returns false if somebody else has changed bytes that have no copy.
 static bool trace_contents(struct step *step, const struct history *history,
                            const struct past_record *first)
 {
@@ -176,8 +176,8 @@ static bool was_changed_by_other_name(const struct history *history, const struc
 
 // Whether somebody else has changed the path since the job did. After a loss of power a file may
 // also differ because the job's last changes never reached the disk.
-static bool is_foreign(const struct history *history, const struct past_record *last,
-                       const struct step *step)
+static bool was_changed_by_others(const struct history *history, const struct past_record *last,
+                                  const struct step *step)
 {
     const struct past_segment *segment = &history->segments.items[last->segment];
     const struct file_state *left = final_state_of(history, last), *present = &step->present.state;
@@ -287,7 +287,7 @@ static void plan_path(struct plan *plan, const struct history *history,
     const bool is_unchanged = !step.was_open && left && states_agree(left, &step.wanted) &&
                               left->identity == step.wanted.identity;
     scoped char *missing = S_ISREG(step.wanted.mode) ? find_missing_bytes(&step) : NULL;
-    const bool is_by_others = !is_sound || is_foreign(history, last, &step);
+    const bool is_by_others = !is_sound || was_changed_by_others(history, last, &step);
     step.is_skipped = missing || (is_unchanged && (is_by_others || !step.present.state.mode));
     if (is_by_others && !is_unchanged)
         add_objection(

@@ -26,7 +26,7 @@ struct step {
 
     bool is_skipped;       // the path is left as it is
     bool removes, creates; // the present file is removed; the wanted one is created
-    bool keeps_mode;       // the job has not changed it
+    bool keeps_mode;       // the job has not changed the mode
 };
 
 struct plan {

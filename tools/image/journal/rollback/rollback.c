@@ -1,4 +1,4 @@
-// Carries out a plan: first the names, then the contents, and last the attributes.
+// Rolls files back to a checkpoint: first their names, then contents, and last attributes.
 #include "rollback.h"
 
 #include "image/files.h"
@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-// Of a larger file that is changed in place, only the part from the first difference is set aside.
+// If a larger file is rewritten in place, only the part from the first difference on is set aside.
 enum { LARGEST_SET_ASIDE_WHOLE = 16 << 20 };
 enum { PERMISSIONS = 07777 };
 

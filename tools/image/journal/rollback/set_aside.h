@@ -10,9 +10,7 @@ struct set_aside {
     uint64_t files;
 };
 
-// Both call give_up on failure.
-
-// Moves anything but a folder. `copy`, unless NULL, is a file that already has the same contents.
+// Both call give_up on failure. The first moves anything but a folder. The second leaves the file
+// as it is, and keeps its bytes from `start` on. `copy`, unless NULL, already has those bytes.
 void set_aside_file(struct set_aside *aside, const char *path, const char *copy);
-// Leaves the file as it is, and keeps its bytes from `start` on. `copy` is as above.
 void set_aside_bytes(struct set_aside *aside, const char *path, int64_t start, const char *copy);
