@@ -17,7 +17,7 @@ static inline int collective_wanted(const struct tuning *tuning, enum collective
     return own ? own : (int)load_relaxed(&settings.algorithms[which]);
 }
 
-// One round of one collective. The caller fills in the first four fields.
+// One execution of a collective. The caller fills in the first four fields.
 struct collective_run {
     enum collective which;
     int algorithm;

@@ -39,8 +39,7 @@ void gauge_rose(struct gauge *gauge, int64_t level)
     move_marks(gauge, level, true, 0);
 }
 
-// Recomputes a bound. If gauge_forget_bounds runs meanwhile, the exchange fails and its reset
-// holds.
+// If gauge_reset_bounds runs meanwhile, the exchange fails, so that its reset is not lost.
 static void renew_bound(struct gauge *gauge, _Atomic int64_t *bound, bool up, int64_t far)
 {
     atomic_store(bound, far);
@@ -58,7 +57,7 @@ void queue_passed_floor(struct gauge *gauge)
     renew_bound(gauge, &gauge->floor, false, 0);
 }
 
-void gauge_forget_bounds(struct gauge *gauge)
+void gauge_reset_bounds(struct gauge *gauge)
 {
     atomic_store(&gauge->ceiling, 0);
     atomic_store(&gauge->floor, INT64_MAX);

@@ -5,13 +5,13 @@
 #include "common/ticks.h"
 #include "settings.h"
 
-// tool_has_handles: a tool has a handle of a variable or an event. tool_is_attached: that, or
-// src/observe is recording. While it is false, a place that measures costs one test of it.
+// tool_has_handles is true while an MPI_T tool has a handle of a variable or an event.
+// tool_is_attached is also true while src/observe records. If not, measuring costs only its test.
 extern _Atomic bool tool_is_attached in_this_library, tool_has_handles in_this_library;
-// The acquire pairs with tool_attach, so that the clock is calibrated.
+// The acquire pairs with tool_count_handles, so that the clock is calibrated.
 #define measuring() (MEASURING_IS_BUILT && unlikely(flag_is_set(&tool_is_attached)))
 
-// For the busiest places, after measuring(): true if only src/observe is listening.
+// After measuring(), true if only src/observe listens, so that hot paths can skip the counters.
 #define only_recording() (!flag_is_set(&tool_has_handles))
 
 enum { SIZE_BUCKETS = 32 };
@@ -27,7 +27,7 @@ struct collective_counts {
     _Atomic uint64_t by_algorithm[MOST_ALGORITHMS];
 };
 
-// Only its thread writes it. Readers add up those of all threads.
+// One thread's counters, which only that thread writes. Readers add up those of all threads.
 struct thread_measures {
     _Atomic uint64_t counters[COUNTERS];
     struct collective_counts collectives[COLLECTIVES];
@@ -90,7 +90,7 @@ static inline void queue_shrank(struct gauge *gauge)
 }
 
 // Call it after a watermark has changed. The next change of the level then examines them all.
-void gauge_forget_bounds(struct gauge *gauge);
+void gauge_reset_bounds(struct gauge *gauge);
 
 // Any thread may call it. It costs an atomic addition, so do not use it for each message.
 void gauge_change(struct gauge *gauge, int64_t amount);
@@ -103,7 +103,7 @@ void gauge_destroy(struct gauge *gauge);
 // their last values, and its registrations get no more events.
 void tool_forget(const void *object);
 
-// The layers above define these functions, which give variables their values.
+// counters.c defines the gauges. The layer that owns each other variable defines its function.
 #define GAUGE(name, ...) extern struct gauge gauge_##name;
 #define PROBE(name, ...) uint64_t probe_##name(void *object, int element);
 #define STATE PROBE

@@ -1,5 +1,4 @@
-// Expands counters.def with the macros that the includer has defined, and undefines them. Private
-// to this folder.
+// Expands counters.def with the includer's macros, and undefines them. Private to this folder.
 #ifndef COUNTER
 #define COUNTER(...)
 #endif

@@ -37,7 +37,7 @@ const struct tool_observer *_Atomic tool_observer;
 struct registration *_Atomic registrations[EVENT_TYPES];
 
 static _Atomic bool serial_flag, serial_was_missed;
-static _Atomic int registrations_with_losses;
+static _Atomic int registrations_with_drops;
 
 static struct thread_events *events_of(struct thread *thread)
 {
@@ -81,20 +81,20 @@ static always_inline bool retain(struct registration *registration)
     return false;
 }
 
-int64_t registration_take_losses(struct registration *registration)
+int64_t registration_take_drops(struct registration *registration)
 {
     const int64_t count = atomic_exchange(&registration->dropped, 0);
     if (count)
-        atomic_fetch_sub(&registrations_with_losses, 1);
+        atomic_fetch_sub(&registrations_with_drops, 1);
     return count;
 }
 
-static void report_losses(struct thread_events *own, struct registration *registration,
-                          enum safety safety)
+static void report_drops(struct thread_events *own, struct registration *registration,
+                         enum safety safety)
 {
     const struct event_callback *callback = callback_for(registration, safety);
     MPI_T_event_dropped_cb_function *handler = atomic_load(&registration->dropped_handler);
-    const int64_t count = callback ? registration_take_losses(registration) : 0;
+    const int64_t count = callback ? registration_take_drops(registration) : 0;
     if (!count || !handler)
         return;
     own->callbacks_running++;
@@ -107,8 +107,8 @@ static rarely_called void destroy_registration(struct thread_events *own,
                                                struct registration *registration,
                                                enum safety safety)
 {
-    report_losses(own, registration, safety);
-    registration_take_losses(registration);
+    report_drops(own, registration, safety);
+    registration_take_drops(registration);
     own->callbacks_running++;
     if (registration->free_callback)
         registration->free_callback((MPI_T_event_registration)registration,
@@ -125,12 +125,12 @@ static always_inline void release(struct thread_events *own, struct registration
 }
 
 // MPI wants drops reported before the source's next event, and all types share one source.
-static rarely_called void report_all_losses(struct thread_events *own, enum safety safety)
+static rarely_called void report_all_drops(struct thread_events *own, enum safety safety)
 {
     for (int type = 0; type < EVENT_TYPES; type++) {
         for_each_registration (registration, type) {
             if (load_relaxed(&registration->dropped) && retain(registration)) {
-                report_losses(own, registration, safety);
+                report_drops(own, registration, safety);
                 release(own, registration, safety);
             }
         }
@@ -142,7 +142,7 @@ static never_inline void drop_event(struct registration *registration)
     counter_tally(events_dropped, 1);
     if (load_relaxed(&registration->dropped_handler) &&
         !atomic_fetch_add(&registration->dropped, 1))
-        atomic_fetch_add(&registrations_with_losses, 1);
+        atomic_fetch_add(&registrations_with_drops, 1);
     thread_current->work_after_call = true;
 }
 
@@ -150,8 +150,8 @@ static never_inline void drop_event(struct registration *registration)
 static always_inline void deliver(struct thread_events *own, struct registration *registration,
                                   struct event *event, enum safety safety)
 {
-    if (unlikely(load_relaxed(&registrations_with_losses)))
-        report_all_losses(own, safety);
+    if (unlikely(load_relaxed(&registrations_with_drops)))
+        report_all_drops(own, safety);
     const struct event_callback *callback = callback_for(registration, safety);
     if (likely(callback && load_relaxed(&registration->state) & REGISTRATION_OPEN)) {
         own->callbacks_running++;
@@ -222,7 +222,7 @@ static always_inline void dispatch(struct thread *thread, struct thread_events *
     for_each_registration (registration, event->type) {
         if (load_relaxed(&registration->subject) != event->subject || !retain(registration))
             continue;
-        // It was just reused.
+        // The registration may have been freed and reused between the first test and retain.
         if (unlikely(load_relaxed(&registration->subject) != event->subject)) {
             release(own, registration, SAFETY_THREAD);
             continue;
@@ -286,8 +286,8 @@ static void deliver_buffers(struct thread_events *own)
         if (events)
             deliver_buffer(own, events);
     }
-    if (load_relaxed(&registrations_with_losses))
-        report_all_losses(own, SAFETY_NONE);
+    if (load_relaxed(&registrations_with_drops))
+        report_all_drops(own, SAFETY_NONE);
 }
 
 void events_deliver_waiting(void)
@@ -295,7 +295,7 @@ void events_deliver_waiting(void)
     struct thread *thread = thread_self();
     if (thread->call)
         return;
-    // A thread that never raised an event came here for other work, and leaves the flag alone.
+    // work_after_call has other uses too, so a thread without events need not take serial_flag.
     if (!load_relaxed(&thread->events) && !load_relaxed(&serial_was_missed)) {
         thread->work_after_call = false;
         return;

@@ -45,7 +45,7 @@ extern _Atomic uint64_t event_filter in_this_library;
 #define event_is_wanted(name) \
     (MEASURING_IS_BUILT && unlikely(load_acquire(&event_listeners[EVENT_##name])))
 
-// Registers the one function that is called for each new registration, before main.
+// Call it once, before main. The function then runs whenever a tool registers for an event.
 void events_call_on_registration(void (*function)(enum event_type type));
 
 void event_announce(struct event *event);
@@ -59,7 +59,7 @@ void event_announce(struct event *event);
 
 struct collective_run;
 
-// Direct callbacks to src/observe, which are sooner and cheaper than events.
+// Direct callbacks to src/observe. Unlike events, they are never deferred, and they cost less.
 struct tool_observer {
     void (*collective_begun)(const struct collective_run *run);
     void (*wait_begun)(void);

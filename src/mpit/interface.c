@@ -1,4 +1,4 @@
-// Starts and ends MPI_T, and has the helpers for handles and output arguments that its files share.
+// Starts and ends MPI_T, and has the shared helpers for handles and output arguments.
 #include "base/fatal.h"
 #include "mpit/tool_api.h"
 #include "pvar.h"
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-_Atomic int tool_users;
+_Atomic int tool_init_count;
 
 int lu_t_init_thread(int required, int *provided)
 {
@@ -20,15 +20,15 @@ int lu_t_init_thread(int required, int *provided)
     REQUIRE(!problem, CANNOT_INIT);
     ticks_calibrate();
     *provided = MPI_THREAD_MULTIPLE;
-    atomic_fetch_add(&tool_users, 1);
+    atomic_fetch_add(&tool_init_count, 1);
     return MPI_SUCCESS;
 }
 
-static int leave(bool *was_last)
+static int count_finalize(bool *was_last)
 {
     WITH_TOOL_LOCK();
     REQUIRE_STARTED();
-    *was_last = atomic_fetch_sub(&tool_users, 1) == 1;
+    *was_last = atomic_fetch_sub(&tool_init_count, 1) == 1;
     if (*was_last) {
         cvars_end();
         pvars_end();
@@ -41,7 +41,7 @@ int lu_t_finalize(void)
     // Deliver buffered events while their callbacks can still use MPI_T to read them.
     events_deliver_waiting();
     bool was_last = false;
-    const int error = leave(&was_last);
+    const int error = count_finalize(&was_last);
     if (was_last)
         registrations_end();
     return error;
@@ -52,10 +52,10 @@ static bool has_recorder;
 void tool_attach_recorder(void)
 {
     has_recorder = true;
-    tool_attach(0);
+    tool_count_handles(0);
 }
 
-void tool_attach(int change)
+void tool_count_handles(int change)
 {
     static const struct lock_observer observer = {pvars_note_lock_wait, events_after_unlock};
     static int handles;
@@ -69,7 +69,7 @@ void tool_attach(int change)
 
 void tool_forget(const void *object)
 {
-    if (!load_relaxed(&tool_users))
+    if (!load_relaxed(&tool_init_count))
         return;
     WITH_TOOL_LOCK();
     cvars_forget(object);

@@ -68,17 +68,17 @@ static uint64_t apply(struct pvar_handle *handle, int element, enum change chang
         const uint64_t raw = raw_of(handle, element);
         const bool ran = word & RUNNING, runs = change == START || (ran && change != STOP);
         value = ran && !is_watermark ? (2 * raw - (word - RUNNING)) / 2 : word / 2;
-        uint64_t then = change == WRITE   ? written
-                        : change != RESET ? value
-                        : is_watermark    ? raw
-                                          : 0;
-        if (is_watermark && runs && is_high(handle) == (raw > then))
-            then = raw;
-        next = 2 * (runs && !is_watermark ? raw - then : then) + runs;
+        uint64_t after = change == WRITE   ? written
+                         : change != RESET ? value
+                         : is_watermark    ? raw
+                                           : 0;
+        if (is_watermark && runs && is_high(handle) == (raw > after))
+            after = raw;
+        next = 2 * (runs && !is_watermark ? raw - after : after) + runs;
     } while (change != KEEP && !atomic_compare_exchange_weak(place, &word, next));
     struct mark *mark = atomic_load(&handle->mark);
     if (mark && change != KEEP)
-        gauge_forget_bounds(mark->gauge);
+        gauge_reset_bounds(mark->gauge);
     return value;
 }
 
@@ -253,7 +253,7 @@ static void free_handle(struct pvar_handle *handle)
     handle_free(&handle->handle);
     unbind(handle);
     free(handle->elements);
-    tool_attach(-1);
+    tool_count_handles(-1);
 }
 
 static void free_session(struct handle *session)
@@ -336,7 +336,7 @@ int lu_t_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj
         handle_free(&made->handle);
         return MPI_T_ERR_MEMORY;
     }
-    tool_attach(1);
+    tool_count_handles(1);
     atomic_store(&made->handle.owner, session);
     *handle = (MPI_T_pvar_handle)made;
     *count = made->count;

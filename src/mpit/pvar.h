@@ -7,7 +7,7 @@
 // The unit of a raw value. With any but the first, the tool gets a double.
 enum scale { SCALE_WHOLE, SCALE_NANOSECONDS, SCALE_TICKS, SCALE_MILLIONTHS };
 
-enum shape { SHAPE_ONE, SHAPE_COMM, SHAPE_PEERS };
+enum shape { SHAPE_ONE, SHAPE_COMM, SHAPE_PEERS }; // per process, communicator or member of one
 
 struct pvar {
     const char *name, *description;
@@ -28,7 +28,6 @@ struct pvar {
 extern const struct pvar pvar_table[];
 extern const int pvar_count;
 
-// Returns NULL if the variable has no gauge.
 struct gauge *pvar_gauge(const struct pvar *pvar, void *comm);
 // Counters give their total since the process began; watermarks, their level.
 uint64_t pvar_raw(const struct pvar *pvar, void *comm, int element);

@@ -32,7 +32,6 @@ static int safety_of(MPI_T_cb_safety value)
     return safety;
 }
 
-// Declares `registration`.
 #define REQUIRE_REGISTRATION(safety_value)                        \
     REQUIRE_STARTED();                                            \
     struct registration *registration = find(event_registration); \
@@ -78,7 +77,7 @@ static struct registration *take_registration(enum event_type type)
 
 static void count_listener(enum event_type type, int change)
 {
-    tool_attach(change);
+    tool_count_handles(change);
     atomic_fetch_add(&event_listeners[type], change);
     uint64_t filter = 0;
     for (int each = 0; each < EVENT_TYPES; each++)
@@ -143,7 +142,7 @@ int lu_t_event_set_dropped_handler(MPI_T_event_registration event_registration,
     REQUIRE_REGISTRATION(MPI_T_CB_REQUIRE_NONE);
     atomic_store(&registration->dropped_handler, dropped_cb_function);
     if (!dropped_cb_function)
-        registration_take_losses(registration);
+        registration_take_drops(registration);
     return MPI_SUCCESS;
 }
 
@@ -175,7 +174,7 @@ void registrations_end(void)
 {
     for (int type = 0; type < EVENT_TYPES; type++)
         for_each_registration (registration, type)
-            if (!load_acquire(&tool_users) &&
+            if (!load_acquire(&tool_init_count) &&
                 !close_registration((MPI_T_event_registration)registration, NULL, NULL))
                 registration_release(registration);
 }

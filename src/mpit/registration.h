@@ -9,16 +9,16 @@
 enum safety { SAFETY_NONE, SAFETY_RESTRICTED, SAFETY_THREAD, SAFETY_SIGNAL, SAFETIES };
 
 extern const MPI_T_cb_safety safety_values[SAFETIES];
-extern MPI_T_cb_safety safeties_to_show[SAFETIES]; // to callbacks, in the program's ABI
+extern MPI_T_cb_safety safeties_to_show[SAFETIES]; // as passed to callbacks, in the program's ABI
 
-// It is immutable, so that a thread which raises an event never sees a mismatched user_data.
+// A callback never changes, so a thread that raises an event never sees a mismatched user_data.
 struct event_callback {
     MPI_T_event_cb_function *function;
     void *user_data;
     struct event_callback *next; // in the list of all that the registration ever had
 };
 
-// An open registration has one reference, and each event on its way has another.
+// `state` is REGISTRATION_OPEN plus the references: one while open, and one per undelivered event.
 enum { REGISTRATION_OPEN = 1, REGISTRATION_REFERENCE = 2 };
 
 // Registrations are reused and never leave their type's list, so raising an event takes no lock.
@@ -44,12 +44,11 @@ extern struct registration *_Atomic registrations[EVENT_TYPES];
     for (struct registration *each = load_acquire(&registrations[type]); (each); \
          (each) = (each)->next)
 
-// Releases the reference of a registration that has just been closed. Hold no lock, since releasing
-// the last reference runs the tool's free callback.
+// Drops a closed registration's own reference. Hold no lock, since the free callback may run.
 void registration_release(struct registration *registration);
 
 // Returns the number of dropped events that have not been reported, and resets it.
-int64_t registration_take_losses(struct registration *registration);
+int64_t registration_take_drops(struct registration *registration);
 
 // Delivers the events that the thread raised while it held a lock.
 void events_after_unlock(struct thread *thread);

@@ -1,4 +1,4 @@
-// What the files behind the MPI_T functions share.
+// The lock, argument checks and handles that the MPI_T functions share.
 #pragma once
 
 #include "base/lock.h"
@@ -21,12 +21,12 @@ static inline void tool_unlock(struct lock **lock)
 // Under the lock: reads the environment the first time. Returns NULL, or what is wrong with it.
 const char *settings_load(void);
 extern bool settings_are_frozen;
-// False only for the lock kind `program` while the program has installed none.
+// False only for lock_kind=program while the program has not called MPIX_Lock_install.
 bool setting_can_take_effect(const struct setting *setting, int64_t value);
 
-extern _Atomic int tool_users;
+extern _Atomic int tool_init_count; // calls of MPI_T_init_thread, less those of MPI_T_finalize
 
-// Returns that error from an MPI_T function, unless the condition holds.
+// Returns MPI_T_ERR_<code> from the enclosing function, unless the condition holds.
 #define REQUIRE(condition, code)     \
     do {                             \
         if (unlikely(!(condition)))  \
@@ -34,7 +34,7 @@ extern _Atomic int tool_users;
     } while (0)
 
 // The acquire pairs with MPI_T_init_thread.
-#define REQUIRE_STARTED() REQUIRE(load_acquire(&tool_users), NOT_INITIALIZED)
+#define REQUIRE_STARTED() REQUIRE(load_acquire(&tool_init_count), NOT_INITIALIZED)
 #define REQUIRE_INDEX(index, count) \
     REQUIRE_STARTED();              \
     REQUIRE((unsigned)(index) < (unsigned)(count), INVALID_INDEX)
@@ -51,7 +51,7 @@ int output_info(struct info **place);
 int output_enumeration(const char *owner, const char *list, MPI_T_enum *place);
 
 // Under the lock: adds to the number of handles that need the library to measure.
-void tool_attach(int change);
+void tool_count_handles(int change);
 // Turns measuring on for the rest of the process's life, for a report, a trace or --check.
 void tool_attach_recorder(void);
 

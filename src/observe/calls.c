@@ -5,7 +5,7 @@
 // time. If such a call begins to wait or to move much data, it is timed from that moment on.
 #include "observe/recorder.h"
 
-// In ticks, about 20 microseconds. A shorter wait is ordinary latency, and is blamed on no peer.
+// In ticks, about 20 microseconds. A shorter wait is ordinary latency, and is charged to no peer.
 enum { LONG_WAIT = 50000 };
 // BRIEF is about a microsecond, in ticks. Sampling starts after BRIEF_STREAK brief calls in a row.
 // After a large transfer, the thread's next CALLS_AFTER_BULK calls are all timed.
@@ -41,8 +41,8 @@ static always_inline void fill_frame(struct recorder *recorder, struct frame *fr
     frame->cause = CAUSE_OTHER;
 }
 
-static never_inline struct thread *enter_any(struct thread *thread, const char *name,
-                                             const void *caller)
+static never_inline struct thread *enter_slow_path(struct thread *thread, const char *name,
+                                                   const void *caller)
 {
     struct recorder *recorder = own_recorder();
     time_this_call(recorder); // an outer call that runs a callback may take any time
@@ -67,10 +67,10 @@ struct thread *observe_enter(struct thread *thread, const char *name, const void
     struct recorder *recorder = thread->recorder;
     thread->work_after_call |= WORK_OBSERVE;
     if (unlikely(!recorder || recorder->depth || is_paused()))
-        return enter_any(thread, name, caller);
+        return enter_slow_path(thread, name, caller);
     struct site *site = cache_slot(recorder, (uintptr_t)caller, (uintptr_t)name)->value;
     if (unlikely(!site))
-        return enter_any(thread, name, caller);
+        return enter_slow_path(thread, name, caller);
     recorder->depth = 1;
     fill_frame(recorder, recorder->frames, site, true);
     if (!site->untimed_left || recorder->calls_to_time)
@@ -103,7 +103,7 @@ static struct frame *own_frame(const struct recorder *recorder)
     return recorder && recorder->depth <= MOST_FRAMES ? recorder->frame : NULL;
 }
 
-bool observe_role_slowly(enum call_role role)
+bool observe_set_role(enum call_role role)
 {
     struct frame *frame = own_frame(thread_current->recorder);
     if (unlikely(!frame))
@@ -142,7 +142,7 @@ struct request *observe_new_request(struct request *request)
     }
     request->made_at = frame->site;
     if (unlikely(is_checking) && request->persistent && request->type->is_transfer)
-        check_persistent(request, frame);
+        check_note_call(request, frame);
     return request;
 }
 
@@ -214,7 +214,7 @@ static always_inline void end_timing(struct recorder *recorder, const struct fra
         attribute_long_wait(recorder, frame, waited);
 }
 
-static never_inline int leave_any(struct recorder *recorder)
+static never_inline int leave_slow_path(struct recorder *recorder)
 {
     // The call may have begun before recording did.
     if (!recorder || !recorder->depth || recorder->depth-- > MOST_FRAMES)
@@ -230,7 +230,7 @@ int observe_leave(struct thread *thread)
 {
     struct recorder *recorder = thread->recorder;
     if (!recorder || !recorder->is_untimed)
-        return leave_any(recorder);
+        return leave_slow_path(recorder);
     recorder->is_untimed = false;
     recorder->depth = 0;
     recorder->frame = NULL;

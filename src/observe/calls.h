@@ -40,15 +40,15 @@ struct facts {
     const struct op *op;
 };
 
-// A bit of a thread's work_after_call. The lowest bit says that other work is pending.
+// The bit of thread->work_after_call that asks for observe_leave. Bit 0 is for other work.
 enum { WORK_OBSERVE = 2 };
 
 // Returns `thread`, so that the caller need not save it across the call.
 struct thread *observe_enter(struct thread *thread, const char *name, const void *caller)
     __attribute__((returns_nonnull));
 // Returns whether observe_facts must be called too. Only --check needs the facts of a message.
-bool observe_role_slowly(enum call_role role);
-#define observe_role(role) (((role) != ROLE_MESSAGE || is_checking) && observe_role_slowly(role))
+bool observe_set_role(enum call_role role);
+#define observe_role(role) (((role) != ROLE_MESSAGE || is_checking) && observe_set_role(role))
 void observe_facts(const struct facts *facts);
 // Notes where the object was made; it may be NULL. Returns the object to give to the program.
 struct request *observe_new_request(struct request *request);

@@ -1,8 +1,7 @@
 // Implements --check for the program's point-to-point messages.
 //
 // No send is buffered, so the send request still exists when its message is matched. The receiver
-// then sends back a receipt with the receive's type signature, which the sender compares with its
-// own.
+// replies with a receipt, and the sender compares the type signature in it with its own.
 #include "boot/boot.h"
 #include "core/protocol.h"
 #include "observe/recorder.h"
@@ -13,8 +12,7 @@ static bool is_receive(const struct request *request)
     return request->type == &receive_type;
 }
 
-// Returns NULL unless the current call is the one that gave this transfer its datatype. Some
-// transfers start inside an unrelated call.
+// Returns NULL for a transfer that starts inside a call other than the one that gave its datatype.
 static const struct signature *signature_in(const struct frame *frame,
                                             const struct request *request)
 {
@@ -28,7 +26,7 @@ static const struct signature *signature_in(const struct frame *frame,
     return fits ? signature_of(data->type) : NULL;
 }
 
-void check_persistent(struct request *request, const struct frame *frame)
+void check_note_call(struct request *request, const struct frame *frame)
 {
     request->transfer.observed.signature = signature_in(frame, request);
     request->transfer.observed.site = frame ? frame->site->record.id : 0;
@@ -52,7 +50,7 @@ void check_posted(struct request *request, const struct frame *frame)
 {
     struct transfer *transfer = &request->transfer;
     if (!request->persistent)
-        check_persistent(request, frame);
+        check_note_call(request, frame);
     if (is_receive(request))
         return;
     if (transfer->mode == SEND_STANDARD)

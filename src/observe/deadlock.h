@@ -1,9 +1,9 @@
 // Deadlock detection: what its files share. Private to this folder.
 //
-// A rank is blocked when none of its threads can start a send or a receive. A blocked rank
-// publishes its wait-for set, the ranks that could unblock it, in its struct rank_status. One rank
-// runs the detector on those statuses. On one node it reads them from shared memory, and on several
-// nodes rank 0 is sent copies (deadlock_messages.h).
+// A rank is blocked when none of its threads can start a send or a receive. Its struct rank_status
+// then has an odd generation (a count of changes), and its wait-for set: the ranks that could
+// unblock it. One rank runs the detector on those statuses. On one node it reads them from shared
+// memory, and on several nodes rank 0 is sent copies (deadlock_messages.h).
 #pragma once
 
 #include "boot/boot.h"
@@ -73,9 +73,9 @@ bool add_wait_for(const struct wait *wait, const struct call *call, uint64_t *se
 // How the detector reads the ranks' statuses.
 struct status_source {
     uint64_t (*generation)(int rank);
-    bool (*waits_outside)(int rank, const uint64_t *set); // for a rank that is not in the set
-    void (*begin_counting)(const uint64_t *set);          // the polls of these ranks
-    uint64_t (*polls)(int rank);                          // at least so many since begin_counting
+    bool (*waits_outside)(int rank, const uint64_t *set); // whether it waits for a nonmember
+    void (*begin_counting)(const uint64_t *set);          // starts to count these ranks' polls
+    uint64_t (*polls)(int rank);                          // a lower bound, since begin_counting
     int64_t timeout; // for those polls; then the detector goes on without the slow ranks
 };
 
@@ -84,8 +84,7 @@ struct status_source {
 uint64_t *detector_step(const struct status_source *source);
 bool detector_has_candidates(void);
 
-// deadlock.c: only one thread of a blocked rank at a time may call deadlock_detect. If it returns
-// true, that thread must call deadlock_report.
+// deadlock.c: for one thread of a blocked rank at a time. If true, it must call deadlock_report.
 bool deadlock_detect(const struct wait *wait);
 void deadlock_report(void);
 bool is_lowest_blocked_local_rank(void);
@@ -94,5 +93,5 @@ const _Atomic uint64_t *wait_for_set_of(int rank);
 
 // deadlock_updates.c: the form of deadlock_detect for a job on several nodes.
 bool deadlock_send_updates(const struct wait *wait);
-// deadlock_result.c: returns whether this rank reports the deadlock. May give a file for lucid_run.
+// deadlock_result.c: returns whether this rank must report. May set `file` to a file of parts.
 bool deadlock_exchange_parts(int *file);

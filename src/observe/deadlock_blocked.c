@@ -1,7 +1,6 @@
 // Publishes in this rank's status whether it is blocked, and which ranks could unblock it.
 //
-// A rank is blocked while none of its threads can start a send or a receive. This code runs only in
-// threads that have long been asleep, so it costs a busy job nothing.
+// This code runs only in threads that have long been asleep, so it costs a busy job nothing.
 #include "base/fatal.h"
 #include "base/list.h"
 #include "boot/threads.h"
@@ -140,7 +139,7 @@ void deadlock_thread_sleeps(const struct wait *wait, uint32_t ticket)
         return;
     }
     lock_acquire(&lock);
-    // A new sleep ticket means that the rank was woken since the last call, so something has moved.
+    // The ticket is the mailbox's futex value. If it has changed, the rank was woken meanwhile.
     if (!own.wait || ticket != last_ticket)
         mark_running();
     last_ticket = ticket;

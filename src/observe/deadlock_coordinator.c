@@ -12,7 +12,7 @@
 
 // In a large job, pausing limits the detector to about 1/PAUSE_FACTOR of rank 0's time.
 enum { LARGE_JOB = 1000, PAUSE_FACTOR = 50 };
-enum { MOST_LOOK_UPS = 8 };
+enum { MOST_LOOK_UPS = 8 }; // questions to the launcher, in one step of the detector
 
 static struct {
     struct known_rank {
@@ -41,7 +41,7 @@ static int first_outside(struct rank_range range, const uint64_t *set)
     return -1;
 }
 
-// A node whose ranks have all exited sends no update, so only the launcher can tell of them.
+// A node whose ranks have all exited sends no update, so only the launcher knows that they ended.
 static void check_if_ended(int rank)
 {
     if (launcher_name && rank != boot.rank && coordinator.look_ups_left-- > 0 &&
@@ -95,8 +95,8 @@ static uint64_t polls(int rank)
     return 0;
 }
 
-// Under mpiexec, the reporter's `lucid` reaches all nodes by itself. Under another launcher, each
-// node's leader gets the result too, and sends its part to the reporter.
+// Under mpiexec, the rank that reports runs `lucid`, which reaches all nodes by itself. Under
+// another launcher, each node's leader gets the result too, and sends that rank the node's queues.
 static void send_result(const uint64_t *stuck)
 {
     struct deadlock_result *result = coordinator.result = allocate_or_die(sizeof *result);
@@ -170,8 +170,8 @@ bool coordinator_handle_update(int from, const struct status_update *update, siz
     }
     if (!coordinator.result)
         run_detector();
-    else if (boot_node_of(from) ==
-             boot_node_of(coordinator.result->reporter)) // resend, in case it was lost
+    else if (boot_node_of(from) == boot_node_of(coordinator.result->reporter))
+        // The result is sent again, in case it was lost.
         network_send_out_of_band(coordinator.result->reporter, coordinator.result, result_size());
     return true;
 }

@@ -11,7 +11,8 @@
 
 #include <stdlib.h>
 
-// The first poll may have begun before counting did, and so may one thread's share of the second.
+// A poll counts once each sleeping thread has polled. The first may have begun before counting did,
+// and so may one thread's share of the second.
 enum { POLLS_NEEDED = 3 };
 
 static struct candidates {
@@ -25,8 +26,7 @@ static bool has_ended(int rank)
     return candidates.generations[rank] == GENERATION_ENDED;
 }
 
-// Drops each rank whose generation has changed, or that waits for a rank outside the set. Returns
-// whether any candidates are left.
+// Drops ranks whose generation changed or that wait for a non-candidate. False if none is left.
 static bool narrow_down(const struct status_source *source)
 {
     for (;;) {

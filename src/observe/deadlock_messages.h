@@ -17,8 +17,7 @@ enum deadlock_message_kind {
     DEADLOCK_FRAGMENT
 };
 
-// A copy of a rank's status. A wait-for set that needs more ranges is widened, which can only delay
-// a detection.
+// A wait-for set that needs over MOST_RANGES ranges is widened, which can only delay a detection.
 struct status_copy {
     uint64_t generation, polls;
     int32_t rank, range_count;

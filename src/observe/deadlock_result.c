@@ -1,5 +1,5 @@
-// Receives the coordinator's result. Under a launcher that does not let `lucid` reach the other
-// nodes, also carries each node's part (its ranks' calls and queues) to the reporter.
+// Receives the deadlock detector's result. Under a launcher other than mpiexec, `lucid` cannot
+// reach the other nodes, so this also sends each node's part (calls and queues) to the reporter.
 #include "observe/deadlock_messages.h"
 
 #include "base/fatal.h"

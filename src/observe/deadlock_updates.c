@@ -1,5 +1,4 @@
-// A node's side of the protocol: sends copies of its ranks' statuses to the coordinator, and passes
-// each message that arrives to its handler.
+// Sends the statuses of a node's ranks to the deadlock coordinator, and dispatches its messages.
 #include "observe/deadlock_messages.h"
 
 #include "common/clock.h"

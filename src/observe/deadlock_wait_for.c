@@ -65,7 +65,8 @@ static bool add_for_list(uint64_t *set, const struct request_list *list, const s
     return true;
 }
 
-// Without abandoned sends, a WAIT_SENDS waits only for the network, and cannot be in a deadlock.
+// An abandoned send is one whose request was freed before it completed. Without any, a WAIT_SENDS
+// waits only for the network, and cannot be in a deadlock.
 static bool has_abandoned_sends(void)
 {
     for (const struct channel *channel = NULL; (channel = channel_after(channel));)

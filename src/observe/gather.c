@@ -1,4 +1,4 @@
-// Has the report or trace written under a launcher other than mpiexec, where no process of Lucid's
+// Gathers the report or trace under a launcher other than mpiexec, where no process of Lucid's
 // outlives the ranks. In MPI_Finalize each node sends its recording to rank 0, which runs `lucid`.
 #include "base/fatal.h"
 #include "boot/boot.h"
@@ -30,8 +30,8 @@ static void get(struct comm *world, int rank, void *bytes, uint64_t size)
                     TAG_GATHER, MPI_STATUS_IGNORE));
 }
 
-// Unlike boot_node_of, this ignores LUCID_TRANSPORT=net, whose ranks still record in one segment.
-static int segment_of(int rank)
+// Unlike boot_node_of, this ignores LUCID_TRANSPORT=net: such ranks still record in shared memory.
+static int real_node_of(int rank)
 {
     return boot.nodes ? boot.nodes[rank] : 0;
 }
@@ -40,11 +40,11 @@ uint64_t *node_set_create(void)
 {
     int64_t count = boot.size;
     for (int rank = 0; rank < boot.size; rank++)
-        count = max64(count, segment_of(rank) + INT64_C(1));
+        count = max64(count, real_node_of(rank) + INT64_C(1));
     return allocate_or_die(rank_set_words((int)count) * sizeof(uint64_t));
 }
 
-// Estimates the offset of that rank's clock from the shortest of several round trips.
+// Estimates the offset of the rank's clock from the shortest of several round trips.
 static struct boot_clock read_clock_of(struct comm *world, int rank)
 {
     struct boot_clock best = {.uncertainty = INT64_MAX};
@@ -86,27 +86,27 @@ static bool collect_and_finish(struct comm *world, const struct part *own)
 {
     const int file = parts_create();
     parts_add(file, own);
-    uint64_t *met = node_set_create();
+    uint64_t *nodes_seen = node_set_create();
     for (int rank = 0; rank < boot.size; rank++) {
-        if (rank > 0 && !rank_set_has(met, segment_of(rank)))
+        if (rank > 0 && !rank_set_has(nodes_seen, real_node_of(rank)))
             collect(world, rank, file);
-        rank_set_add(met, segment_of(rank));
+        rank_set_add(nodes_seen, real_node_of(rank));
     }
-    free(met);
+    free(nodes_seen);
     return lucid_run("finish", file);
 }
 
 bool recordings_gather(struct comm *world)
 {
     int first = 0;
-    while (segment_of(first) != segment_of(boot.rank))
+    while (real_node_of(first) != real_node_of(boot.rank))
         first++;
     if (first != boot.rank) {
         put(world, first, NULL, 0);
         return true;
     }
     for (int rank = first + 1; rank < boot.size; rank++)
-        if (segment_of(rank) == segment_of(first))
+        if (real_node_of(rank) == real_node_of(first))
             get(world, rank, NULL, 0);
     if (!boot.nodes)
         return lucid_run("finish", -1);

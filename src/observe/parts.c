@@ -1,4 +1,4 @@
-// Runs `lucid` on this job, and builds the file of parts that shows it the other nodes.
+// Runs the command `lucid` on this job, and builds the file that gives it the other nodes' output.
 #include "observe/parts.h"
 
 #include "base/fatal.h"

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 // Runs `lucid COMMAND` on this job, and returns whether it succeeded. Its standard input is the
-// file `parts`, which is then closed, or this node's segment if `parts` is -1.
+// file `parts`, which is then closed, or this node's shared memory if `parts` is -1.
 bool lucid_run(const char *command, int parts);
 
 // gather.c: under another launcher, has the report or trace written in MPI_Finalize. All ranks call

@@ -5,7 +5,6 @@
 #include "object/status.h"
 #include "observe/recorder.h"
 
-// Returns the call that this thread is in, or NULL if that call is not being recorded.
 static struct frame *counted_frame(const struct recorder *recorder)
 {
     return recorder->frame && recorder->frame->is_counted ? recorder->frame : NULL;

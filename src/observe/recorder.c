@@ -1,4 +1,4 @@
-// Creates a thread's journal, and adds records to it.
+// Creates a thread's journal (its records for a report, a trace or --check), and adds to it.
 #include "observe/recorder.h"
 
 #include "base/fatal.h"
@@ -30,7 +30,7 @@ void recorder_note_delay(struct recorder *recorder)
 
 static pthread_key_t exit_key;
 
-// A later thread inherits the recorder with the struct thread, and its run delay starts from 0.
+// A later thread reuses this recorder, and the kernel counts that thread's run delay from 0.
 static void note_exit(void *recorder)
 {
     if (!thread_current || thread_current->recorder != recorder)
@@ -86,7 +86,6 @@ static void chain_append(struct chain *chain, uint64_t *first, struct chunk *chu
     *chain = (struct chain){chunk, offset};
 }
 
-// Copies a whole record into the journal.
 static void *record_add(struct recorder *recorder, enum record_kind kind, const void *content,
                         size_t bytes)
 {

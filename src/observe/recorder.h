@@ -1,5 +1,4 @@
-// A thread's private state for recording: its journal, the calls that it is in, and its caches.
-// Private to this folder.
+// A thread's state for recording: its journal, open calls and caches. Private to this folder.
 #pragma once
 
 #include "common/inspect/journal.h"
@@ -86,7 +85,7 @@ void recording_stop(void);
 void recording_pause(int level);
 // Notes a communicator's new name. The journals of other threads keep the old name.
 void recording_note_comm_name(const struct comm *comm);
-// Allocate a zeroed block of the job's segment. If it is full, only the first returns (NULL).
+// Allocate zeroed shared memory. If there is none, the first returns NULL and the second is fatal.
 void *journal_try_block(size_t bytes, uint64_t *offset);
 void *journal_block(size_t bytes, uint64_t *offset) __attribute__((returns_nonnull));
 
@@ -125,7 +124,6 @@ enum { CACHED_PEER = 1, CACHED_COMM, CACHED_SIGNATURE };
 
 void cache_insert(struct recorder *recorder, uintptr_t key, uintptr_t kind, void *value);
 
-// Returns the record of a call site, which it creates on first use.
 struct site *site_for(struct recorder *recorder, const char *name, const void *caller);
 struct peer_record *peer_create(struct recorder *recorder, int process);
 struct comm_record *comm_record_create(struct recorder *recorder, const struct comm *comm);
@@ -181,8 +179,8 @@ static always_inline void trace_add(struct recorder *recorder, struct trace_even
 // record_messages.c
 void register_message_hooks(void);
 
-// check_messages.c. All but the first two run under the channel's lock.
-void check_persistent(struct request *request, const struct frame *frame);
+// check_messages.c. The last three run under the channel's lock.
+void check_note_call(struct request *request, const struct frame *frame);
 void check_send_finished(struct request *send);
 void check_posted(struct request *request, const struct frame *frame);
 void check_accepted(struct request *receive);

@@ -18,7 +18,7 @@ static void append_elements(struct draft *draft, const struct piece *piece, int6
     for (int64_t copy = 0; copy < piece->count && draft->length < SIGNATURE_LENGTH; copy++) {
         const int64_t start = address + piece->offset + copy * piece->stride;
         if (!piece->inner)
-            draft->handles[draft->length++] = start / SCALAR_SPACING;
+            draft->handles[draft->length++] = start / SCALAR_SPACING; // offsets encode types
         for (int64_t i = 0; piece->inner && i < piece->inner->length; i++)
             append_elements(draft, &piece->inner->pieces[i], start);
     }

@@ -1,5 +1,4 @@
-// Type signatures, for --check: the sequence of predefined types that data is made of. Private to
-// this folder.
+// Type signatures (the sequence of predefined types in data), for --check. Private to this folder.
 #pragma once
 
 #include "datatype/type.h"
@@ -17,7 +16,7 @@ struct signature {
 // Returns NULL for a type that matches anything: MPI_PACKED, or one with no data.
 const struct signature *signature_of(const struct datatype *type);
 
-// Hashes the elements that fill so many bytes.
+// Hashes the elements that fill the first `bytes` bytes.
 uint64_t signature_hash(const struct signature *signature, int64_t bytes);
 
 // Returns a short form that can be sent to another process, and named there by signature_name.

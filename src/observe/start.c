@@ -18,7 +18,7 @@ static bool is_open;
 static bool must_finish; // there is a recording, and no mpiexec to run `lucid finish`
 static bool has_failed;
 
-// True for only one caller among the ranks that share this segment.
+// True for only one caller among the ranks of this node.
 static bool is_first_to_finish(void)
 {
     return !atomic_exchange(&own_segment()->is_finished, true);
@@ -78,7 +78,7 @@ static void finish_at_exit(void)
 }
 
 // Only a finalized rank is marked as ended. Exiting while MPI is in use ends the job anyway.
-after_main static void leave(void)
+after_main static void at_process_exit(void)
 {
     if (!own_mailbox || !boot_is_rank())
         return;

@@ -1,5 +1,4 @@
-// lucid run and lucid doctor: run a program that was built for another MPI without mpiexec, or
-// check with the dynamic loader whether it can run.
+// lucid run and lucid doctor: run a program built for another MPI, or check whether it can run.
 #include "commands.h"
 #include "common/scoped.h"
 #include "loader.h"

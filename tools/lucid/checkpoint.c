@@ -38,14 +38,14 @@ static int reach_job(pid_t pid, pid_t *alone)
         const char state = process_status(pid).state;
         if (!state || state == 'Z')
             errx(EXIT_FAILURE, "there is no process %d", pid);
-        const pid_t server = find_node_server(pid);
-        const uint64_t name = socket_of(server);
+        const pid_t supervisor = find_supervisor(pid);
+        const uint64_t name = socket_of(supervisor);
         const int connection = name ? local_connect(name) : -1;
         if (connection >= 0)
             return connection;
         if (name && errno == EACCES)
             errx(EXIT_FAILURE, "process %d belongs to another user's job", pid);
-        if (!server && process_is_rank(pid) && !find_node_server(pid)) {
+        if (!supervisor && process_is_rank(pid) && !find_supervisor(pid)) {
             *alone = pid;
             return -1;
         }
@@ -76,7 +76,7 @@ static struct node_ranks *lone_node_ranks(void)
     return node_ranks;
 }
 
-// Signals are blocked while the program is stopped, since it would die with this process.
+// Signals are blocked while the program is stopped, since it would die if this process did.
 static void defer_signals(bool now)
 {
     sigset_t all;

@@ -1,6 +1,5 @@
-// lucid finish: writes the report, the trace and the results of --check from what a job recorded.
-// mpiexec runs it once the ranks have ended, as does a program with no launcher. For a job that is
-// still running, it writes the state so far.
+// lucid finish: writes the report, the trace and the results of --check from what a job has
+// recorded so far. mpiexec runs it once the ranks have ended, as does a program with no launcher.
 #include "commands.h"
 #include "lucid/live/snapshot.h"
 #include "lucid/report/report.h"

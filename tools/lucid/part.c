@@ -1,5 +1,5 @@
 // lucid part: writes one node's part of a job's state or recording, for another `lucid` to join
-// with those of the other nodes. The job's segment is the standard input. It is not for users.
+// with the other parts. The standard input is the job's shared memory. It is not for users.
 #include "commands.h"
 #include "lucid/live/snapshot.h"
 #include "lucid/recording/recording.h"

@@ -14,7 +14,6 @@
 #define RESTART_USAGE "Usage: lucid restart [--from NUMBER] [--force] [OPTION]... DIR"
 #define LIST_USAGE "Usage: lucid list DIR"
 
-// This runs `mpiexec --restart`.
 int restart_command(int argc, char **argv)
 {
     offer_help(argc, argv,

@@ -1,5 +1,4 @@
-// Finds a node server from a process id. That is the process of mpiexec that serves one node's
-// ranks; ps shows it as lucid-keeper.
+// Finds a supervisor, the process of mpiexec that is the parent of one node's ranks.
 #pragma once
 
 #include "common/boot_protocol.h"
@@ -7,13 +6,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-// Returns the oldest node server among the process and its descendants, or 0.
-pid_t node_server_below(pid_t pid);
-// Like node_server_below, but falls back to the nearest one among the process's ancestors.
-pid_t find_node_server(pid_t pid);
+// Returns the oldest supervisor among the process and its descendants, or 0.
+pid_t supervisor_below(pid_t pid);
+// Like supervisor_below, but falls back to the nearest one among the process's ancestors.
+pid_t find_supervisor(pid_t pid);
 
-// Returns the name of the socket that it listens on, or 0, which is also the result for pid 0.
-uint64_t socket_of(pid_t server);
+// Returns the name of the supervisor's listening socket, or 0 if it has none or the pid is 0.
+uint64_t socket_of(pid_t pid);
 
-// Sends a request about a process to that process's node server. Returns the connection, or -1.
-int ask_node_server(pid_t pid, enum boot_request_kind kind, int attached);
+// Sends a request about a process to that process's supervisor. Returns the connection, or -1.
+int ask_supervisor(pid_t pid, enum boot_request_kind kind, int attached);

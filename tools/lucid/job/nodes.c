@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+// A ticket is the value of LUCID_JOB, which names a rank's launcher and job.
 static void read_ticket(struct running_job *job, const char *ticket)
 {
     if (!ticket ||
@@ -36,7 +37,7 @@ static bool is_listening(uint64_t launcher)
     return socket >= 0 && close(socket) == 0;
 }
 
-// mpiexec may have no rank on its own host.
+// Falls back to the launcher's socket, since mpiexec may have no rank on its own host.
 static struct running_job job_of_pid(pid_t pid)
 {
     struct running_job job = {0};
@@ -46,7 +47,7 @@ static struct running_job job_of_pid(pid_t pid)
     if (rank)
         read_ticket_of(&job, rank);
     if (!is_listening(job.launcher) && pid && !process_is_rank(pid)) {
-        job.launcher = socket_of(node_server_below(pid));
+        job.launcher = socket_of(supervisor_below(pid));
         job.number = 0;
     }
     if (!is_listening(job.launcher))

@@ -5,7 +5,7 @@
 #include "running_job.h"
 
 // Opens the job that the argument names: a pid, or NULL for the user's only job. mpiexec and the
-// library pass "-" if the standard input is the job's segment, or "+" if it is a file of parts.
+// library pass "-" if the standard input is the job's memfd, or "+" if it is a file of parts.
 struct running_job job_of_argument(const char *argument);
 
 // If this is false, only this node can be seen, which may be the whole job.

@@ -6,13 +6,13 @@
 #include <sys/types.h>
 
 struct running_job {
-    // The job's segment on this node. These are all 0 if no rank runs here.
+    // The job's shared memory on this node. These are all 0 if no rank runs here.
     int segment; // its memfd, open to read and write
     int size;
     struct segment_header *header; // with a mailbox for each rank
 
     // How to reach its other nodes, if it has any; see nodes.h.
-    uint64_t launcher;   // the name of its socket, or 0
+    uint64_t launcher;   // the name of its launcher's socket, or 0
     int32_t number;      // among that launcher's jobs
     bool has_parts_file; // the standard input is a file of parts
 };
@@ -25,12 +25,11 @@ void running_job_close(struct running_job *job);
 // the pid of mpiexec or of a script works. With 0, opens the user's only job, and exits if there
 // are several. Returns the pid of one of the job's ranks, or 0.
 pid_t running_job_find(struct running_job *job, pid_t pid);
-// Exits with the message for when running_job_find has found nothing.
+// Exits with a message that says that running_job_find has found nothing.
 _Noreturn void fail_without_job(pid_t pid);
 
 bool process_is_rank(pid_t pid);
 
-// Parses a pid that the user typed, and exits if it is invalid.
 pid_t parse_pid(const char *text);
 
 // Returns 0 for a rank that has not started MPI.

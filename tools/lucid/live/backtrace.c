@@ -107,16 +107,16 @@ static void print_address(Dwfl *process, Dwarf_Addr address)
 static bool is_forbidden(pid_t thread)
 {
     const int memory = open(proc_path(thread, "mem"), O_RDONLY | O_CLOEXEC);
-    const bool is = memory < 0 && errno == EACCES;
+    const bool is_denied = memory < 0 && errno == EACCES;
     close(memory);
-    return is;
+    return is_denied;
 }
 
 // If Yama denies access, the rank's launcher runs the command. Returns only if there is none.
 static void delegate_to_launcher(pid_t thread)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) || ask_node_server(thread, BOOT_BACKTRACE, ends[1]) < 0)
+    if (pipe2(ends, O_CLOEXEC) || ask_supervisor(thread, BOOT_BACKTRACE, ends[1]) < 0)
         return;
     close(ends[1]);
     char *text = NULL;
@@ -138,7 +138,7 @@ int backtrace_command(int argc, char **argv)
     if (thread <= 0 || *end)
         errx(EXIT_USAGE, "backtrace takes the id of one process or thread");
     alarm(MOST_SECONDS); // a crashed job is waiting for this command
-    if (argc == 3)       // it passes a pipe, which it closes once it can be traced
+    if (argc == 3)       // the crashed rank closes this pipe once it may be traced
         (void)!read((int)strtol(argv[2], NULL, 10), &(char){0}, 1);
     if (getenv(BOOT_BACKTRACE_VARIABLE))
         dup2(STDOUT_FILENO, STDERR_FILENO);

@@ -35,7 +35,7 @@ static json_t *make_line(const json_t *rank, const json_t *thread)
         json_sprintf("%s%s", *awaited ? " " : "", awaited), "operation", first_awaited(thread));
 }
 
-// Returns an object that maps each call and place to the lines of the ranks that are there.
+// Groups the ranks' lines of output by their state, call and place in the source.
 static json_t *group_lines(const json_t *ranks)
 {
     json_t *groups = json_object();

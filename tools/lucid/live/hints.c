@@ -19,17 +19,16 @@ static void add_hint(struct hints *hints, char *sentence)
         free(sentence);
 }
 
-static bool is_own(const json_t *operation, const char *kind)
+static bool is_user_op(const json_t *operation, const char *kind)
 {
     return text_is(operation, "kind", kind) && !flag_at(operation, "internal");
 }
 
 static bool wants_message(const json_t *operation)
 {
-    return is_own(operation, "receive") || is_own(operation, "probe");
+    return is_user_op(operation, "receive") || is_user_op(operation, "probe");
 }
 
-// Lists everything that the rank's threads wait for.
 static json_t *awaited_by(const json_t *rank)
 {
     json_t *awaited = json_array();
@@ -64,7 +63,7 @@ static void hint_near_miss(struct hints *hints, const json_t *ranks, const json_
     json_auto_t *awaited = awaited_by(rank);
     for_each_item (receive, awaited) {
         for_each_item (message, json_object_get(rank, "queues")) {
-            if (!wants_message(receive) || !is_own(message, "unexpected"))
+            if (!wants_message(receive) || !is_user_op(message, "unexpected"))
                 continue;
             scoped char *wanted = format_difference(receive, message);
             if (!wanted)
@@ -79,7 +78,7 @@ static void hint_near_miss(struct hints *hints, const json_t *ranks, const json_
 }
 
 // Finds a message that went to a finalized rank while another rank waits for one like it.
-static void hint_wrong_address(struct hints *hints, const json_t *ranks, const json_t *holder)
+static void hint_wrong_destination(struct hints *hints, const json_t *ranks, const json_t *holder)
 {
     enum { MOST_COMPARISONS = 8192 }; // since every rank of a large job may hold many
     if (!text_is(holder, "call", "MPI_Finalize"))
@@ -87,7 +86,7 @@ static void hint_wrong_address(struct hints *hints, const json_t *ranks, const j
     for_each_item (message, json_object_get(holder, "queues")) {
         if (message_index * json_array_size(ranks) > MOST_COMPARISONS)
             return;
-        if (!is_own(message, "unexpected"))
+        if (!is_user_op(message, "unexpected"))
             continue;
         for_each_item (rank, ranks) {
             const json_t *receive = first_awaited(rank);
@@ -107,7 +106,7 @@ static const json_t *sole_peer(const json_t *ranks, const json_t *rank)
 {
     const json_t *awaited = json_object_get(rank, "awaits"), *only = json_array_get(awaited, 0);
     if (json_array_size(awaited) != 1 || !json_object_get(only, "peer") ||
-        !(wants_message(only) || is_own(only, "send")))
+        !(wants_message(only) || is_user_op(only, "send")))
         return NULL;
     return json_array_get(ranks, integer_at(only, "peer"));
 }
@@ -149,7 +148,7 @@ static void hint_cycle(struct hints *hints, const json_t *ranks, const json_t *f
     scoped char *path = format("%lld", integer_at(first, "rank"));
     do {
         const json_t *operation = first_awaited(rank);
-        sends += is_own(operation, "send") && !flag_at(operation, "synchronous");
+        sends += is_user_op(operation, "send") && !flag_at(operation, "synchronous");
         rank = sole_peer(ranks, rank);
         if (!rank || integer_at(rank, "rank") < integer_at(first, "rank") ||
             ++length > json_array_size(ranks))
@@ -224,8 +223,8 @@ static void hint_missing_members(struct hints *hints, const json_t *ranks, const
 void find_hints(const json_t *ranks, struct words *all)
 {
     static void (*const kinds[])(struct hints *, const json_t *, const json_t *) = {
-        hint_near_miss, hint_wrong_address,   hint_congestion,     hint_unbuffered_send,
-        hint_cycle,     hint_missing_members, hint_finalized_peer,
+        hint_near_miss, hint_wrong_destination, hint_congestion,     hint_unbuffered_send,
+        hint_cycle,     hint_missing_members,   hint_finalized_peer,
     };
     for (size_t kind = 0; kind < length_of(kinds); kind++) {
         struct hints hints = {all, 0};

@@ -19,7 +19,7 @@ static int open_memory(pid_t pid, int flags)
 {
     int memory = open(proc_path(pid, "mem"), flags | O_CLOEXEC);
     int32_t error = errno;
-    const int server = memory < 0 && error == EACCES ? ask_node_server(pid, BOOT_MEMORY, -1) : -1;
+    const int server = memory < 0 && error == EACCES ? ask_supervisor(pid, BOOT_MEMORY, -1) : -1;
     const struct timeval timeout = {.tv_sec = 1}; // the launcher may be suspended
     if (server >= 0 && setsockopt(server, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
         !local_receive(server, &error, sizeof error, &memory))

@@ -13,15 +13,13 @@ struct target {
     struct rank_table table;
 };
 
-// The flags are O_RDONLY or O_RDWR. Returns a message that says why it failed, or NULL, and then
-// the caller must close `memory`.
+// Takes O_RDONLY or O_RDWR. Returns an error message, or NULL; the caller then closes `memory`.
 const char *target_open(struct target *target, const struct running_job *job, int rank, int flags);
 
 // On failure, zeroes the copy and returns false.
 bool peek_bytes(const struct target *target, void *copy, uintptr_t address, size_t bytes);
 
-// These return 0 on failure. The first reads a field of the struct at that address, and the second
-// an element of an array of pointers.
+// Read a field of a struct, or an element of an array of pointers. They return 0 on failure.
 int64_t peek_field(const struct target *target, uintptr_t address, struct field field);
 uintptr_t peek_pointer(const struct target *target, uintptr_t array, size_t index);
 // For example, peek(target, address, comm.id).

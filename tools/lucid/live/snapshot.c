@@ -34,7 +34,7 @@ static json_t *describe_awaited(const struct target *target, uintptr_t wait)
     return awaited;
 }
 
-// A wait lies on its thread's stack, so it counts only if it is still there after it was read.
+// A struct wait is on its thread's stack, so it is valid only if it is still there after the read.
 static void add_wait(const struct target *target, json_t *description, uintptr_t thread)
 {
     const uintptr_t wait = peek(target, thread, thread.wait);
@@ -49,7 +49,7 @@ static void add_wait(const struct target *target, json_t *description, uintptr_t
     json_object_set(description, "awaits", awaited);
 }
 
-// Returns NULL if the thread is in no MPI call. A call lies on the stack too, so it is read twice.
+// Returns NULL outside MPI. A struct call is on the stack too, so it is read twice.
 static json_t *describe_thread(const struct target *target, uintptr_t thread)
 {
     enum { TRIES = 8 };

@@ -7,7 +7,7 @@
 // Each rank always has the lengths of its queues, and their first entries if they are `listed`.
 json_t *snapshot_take(const struct running_job *job, bool listed);
 
-// The first operation that a thread waits for, or for a rank, its longest-waiting thread; or NULL.
+// The first operation that a thread (or a rank's longest-waiting thread) waits for, or NULL.
 static inline json_t *first_awaited(const json_t *waiter)
 {
     return json_array_get(json_object_get(waiter, "awaits"), 0);

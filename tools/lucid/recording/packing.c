@@ -25,7 +25,6 @@ struct packer {
     uint64_t size;
 };
 
-// Appends the bytes, and returns their offset.
 static uint64_t pack(struct packer *packer, const void *bytes, size_t size)
 {
     fwrite(bytes, 1, size, packer->out);
@@ -52,7 +51,7 @@ static uint64_t pack_chain(struct packer *packer, uint64_t offset)
 static uint64_t pack_journal(struct packer *packer, struct journal journal, uint64_t older)
 {
     journal.older = older;
-    // First, so that no event lacks its site's record.
+    // Events are packed before records, so that in a running job no event lacks its site's record.
     journal.events = pack_chain(packer, journal.events);
     journal.records = pack_chain(packer, journal.records);
     return pack(packer, &journal, sizeof journal);

@@ -85,7 +85,7 @@ static void add_threads(struct recording *recording, int rank)
     }
 }
 
-// This assumes a steady drift between the two comparisons of the clocks.
+// Interpolates the offset between the two comparisons of the clocks, assuming a steady drift.
 int64_t common_time(const struct node_record *node, int64_t ticks)
 {
     const struct boot_clock *first = node->clocks, *last = first + 1;

@@ -35,7 +35,7 @@ struct rank_location {
 };
 
 struct recording {
-    struct parts mapping; // of the job's segment, or of a file of parts
+    struct parts mapping; // of the job's shared memory, or of a file of parts
     int ranks;
     const struct rank_record **rank_records; // NULL for a rank that has recorded nothing
     const struct rank_record *first;         // the one that began first
@@ -52,8 +52,7 @@ struct recording recording_open(const struct running_job *job);
 struct recording recording_of_node(const struct running_job *job);
 void recording_close(struct recording *recording);
 
-// To build one: create it from a mapping, which it then owns, fill in its nodes, their ranks'
-// records and locations, and index it.
+// To build a recording, create it (it owns the mapping), fill in its nodes and ranks, and index it.
 struct recording recording_create(struct parts mapping, int ranks, int nodes);
 void recording_index(struct recording *recording);
 

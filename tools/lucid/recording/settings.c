@@ -1,7 +1,7 @@
 // Finds the value that a setting had on a rank, whichever release of Lucid the rank ran.
 #include "recording.h"
 
-// Layout 1 holds the values of these settings, and then the algorithm of each collective.
+// A rank_record of JOURNAL_LAYOUT_1 holds these settings, and then each collective's algorithm.
 static const char layout_1_names[] =
     "channels, ring_cells, ring_bytes, overflow_limit, single_copy, transport, net_provider, "
     "net_interface, net_library, net_timeout, eager_limit, tray_limit, single_copy_limit, "

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-// The time so far in a call that has not returned, which counts too.
+// The time so far in the thread's call that has not returned, or 0.
 static double open_seconds(const struct recording *recording, const struct thread_record *thread)
 {
     const int64_t since = thread->journal->open_since, end = end_of_rank(recording, thread->rank);
@@ -30,7 +30,6 @@ double *thread_weights(const struct recording *recording)
     return weights;
 }
 
-// Returns the values of an object as a list, sorted by one member with the largest first.
 static json_t *sorted_values(json_t *object, const char *by)
 {
     json_t *list = json_array(), *value;
@@ -155,7 +154,6 @@ static void add_communicators(json_t *report, const struct recording *recording)
     json_object_set_new(report, "communicators", sorted_values(by_name, "bytes"));
 }
 
-// Sums one member, given by its offset, over all journals.
 static int64_t sum_of(const struct recording *recording, size_t member)
 {
     int64_t sum = 0;

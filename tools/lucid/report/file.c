@@ -62,8 +62,7 @@ static json_t *made_printable(json_t *value)
     return copy ? copy : json_incref(value);
 }
 
-// Each of `members` is a letter for its type, then its name: s for a string, i for a count, r for a
-// rank and f for any amount.
+// Each of `members` is a type letter (s: string, i: count, r: rank, f: amount) and then a name.
 static void check_members(const char *path, const json_t *report, const char *where,
                           const json_t *row, const char *const *members)
 {
@@ -127,7 +126,6 @@ static void check_report(const char *path, const json_t *report)
     check_lists(path, report);
 }
 
-// Exits if the file is not a valid report.
 static json_t *report_read(const char *path)
 {
     FILE *file = fopen(path, "re");

@@ -13,10 +13,10 @@ static const double QUEUED_MESSAGE_COST = 100e-9, QUEUED_BYTE_COST = 0.2e-9;
 
 enum { MANY_MESSAGES = 10000 };
 
-// A possible cause of lost time. Its cost is summed over all call sites.
+// Causes of lost time. discount_waits relies on those up to WINDOW_LOCKS being waits for a rank.
 enum cost_category {
-    UNEVEN,
-    AT_THE_END,
+    IMBALANCE,
+    IN_FINALIZE,
     SENDERS,
     RECEIVERS,
     WINDOW_LOCKS,
@@ -30,7 +30,7 @@ struct analysis {
     const struct recording *recording;
     const json_t *report;
     json_t *findings;
-    double run;
+    double run; // the length of the run, in seconds
     double costs[COST_CATEGORIES];
     json_t *places[COST_CATEGORIES]; // maps each call site's description to its share of the cost
     double *waited_for[CAUSES];      // for each rank: how long others waited for it
@@ -54,8 +54,8 @@ static void add_cost(struct analysis *analysis, enum cost_category category,
 static enum cost_category category_of_other_waits(const struct site *site)
 {
     if (strcmp(site->name, "MPI_Finalize") == 0)
-        return AT_THE_END;
-    return strstr(site->name, "MPI_Win_lock") ? WINDOW_LOCKS : UNEVEN;
+        return IN_FINALIZE;
+    return strstr(site->name, "MPI_Win_lock") ? WINDOW_LOCKS : IMBALANCE;
 }
 
 static bool moves_tiny_messages(const struct site *site)
@@ -133,7 +133,7 @@ static void discount_waits(struct analysis *analysis)
         waited += seconds_of(thread, ticks);
         remaining += fmax(0, seconds_of(thread, ticks) - excused - analysis->most_run_delay);
     }
-    for (int category = UNEVEN; category <= WINDOW_LOCKS; category++)
+    for (int category = IMBALANCE; category <= WINDOW_LOCKS; category++)
         analysis->costs[category] *= waited > 0 ? remaining / waited : 0;
 }
 
@@ -184,8 +184,8 @@ static void find_late_peers(struct analysis *analysis, enum cost_category catego
 static void find_imbalance(struct analysis *analysis)
 {
     const double *costs = analysis->costs;
-    const double at_the_end = json_array_size(analysis->findings) ? 0 : costs[AT_THE_END];
-    const double cost = costs[UNEVEN] + at_the_end;
+    const double in_finalize = json_array_size(analysis->findings) ? 0 : costs[IN_FINALIZE];
+    const double cost = costs[IMBALANCE] + in_finalize;
     const int ranks = analysis->recording->ranks;
     if (!matters(analysis, cost) || ranks == 1)
         return;
@@ -197,7 +197,8 @@ static void find_imbalance(struct analysis *analysis)
         most = fmax(most, computing);
         sum += computing;
     }
-    const char *place = worst_place(analysis, at_the_end > costs[UNEVEN] ? AT_THE_END : UNEVEN);
+    const char *place =
+        worst_place(analysis, in_finalize > costs[IMBALANCE] ? IN_FINALIZE : IMBALANCE);
     if (most - sum / ranks < cost / 2) {
         add_finding(analysis, "imbalance", cost,
                     format("Load imbalance: ranks wait for each other in turn, most in %s.", place),
@@ -260,7 +261,7 @@ static void find_tiny_messages(struct analysis *analysis)
                     "Gather them into fewer, larger messages.");
 }
 
-static void find_crowding(struct analysis *analysis)
+static void find_oversubscription(struct analysis *analysis)
 {
     const struct capacity crowded = capacity_of(analysis->recording, true);
     if (crowded.ranks && analysis->run_delay >= LEAST_SHARE * analysis->run &&
@@ -322,7 +323,7 @@ json_t *find_findings(const struct recording *recording, const json_t *report)
     find_locks(&analysis);
     find_long_queue(&analysis);
     find_tiny_messages(&analysis);
-    find_crowding(&analysis);
+    find_oversubscription(&analysis);
     find_leaks(&analysis);
     for (int category = 0; category < COST_CATEGORIES; category++)
         json_decref(analysis.places[category]);

@@ -9,8 +9,8 @@ enum { REPORT_FORMAT = 1 };
 // build.c
 json_t *report_build(const struct recording *recording);
 
-// Returns, for each thread, the share of its rank's time that its own counts for, since the threads
-// of a rank run side by side.
+// Returns each thread's weight in its rank's time. A rank's threads run side by side, so the weight
+// is 1 over the number that spent at least a tenth as long in MPI as the busiest.
 double *thread_weights(const struct recording *recording);
 
 // findings.c: the rest of the report must be complete.

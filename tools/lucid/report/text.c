@@ -67,7 +67,7 @@ static void print_times(FILE *out, const json_t *report, size_t most_rows)
     }
 }
 
-static bool is_cut(FILE *out, const json_t *rows, size_t index, size_t most_rows)
+static bool cut_table_at(FILE *out, const json_t *rows, size_t index, size_t most_rows)
 {
     if (index == most_rows)
         fprintf(out, "  ... and %zu more\n", json_array_size(rows) - most_rows);
@@ -79,7 +79,7 @@ static void print_calls(FILE *out, const char *title, const json_t *rows, size_t
     if (json_array_size(rows))
         fprintf(out, "\n%-44s %13s %10s %10s %10s\n", title, "Count", "Time", "Waiting", "Data");
     for_each_item (row, rows) {
-        if (is_cut(out, rows, row_index, most_rows))
+        if (cut_table_at(out, rows, row_index, most_rows))
             break;
         scoped char *name = format("%s %s", string_at(row, "call"), string_at(row, "place"));
         fprintf(out, "  %-42s %13s %10s %10s %10s\n", name, as_count(integer_at(row, "count")).text,
@@ -160,7 +160,7 @@ static void print_section(FILE *out, const json_t *report, const struct section 
         sort_descending(rows, section->order);
     for_each_item (row, rows) {
         fprintf(out, "%-14s", row_index ? "" : section->title);
-        if (is_cut(out, rows, row_index, most_rows))
+        if (cut_table_at(out, rows, row_index, most_rows))
             break;
         scoped char *line = section->format_row(row);
         fprintf(out, "  %s\n", line);

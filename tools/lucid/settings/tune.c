@@ -81,7 +81,7 @@ struct threshold {
     bool names_first_above; // its value is the first size above, not the last below
 };
 
-// A threshold of messages is its own control. `below` is a value above all sizes that are tried.
+// A message limit is its own `control`. Set to `below`, it exceeds all the sizes that are tried.
 #define MESSAGE_LIMIT(name, most, below, is_first_above) \
     {                                                    \
 #name, exchange_messages, 32 * KIB, most, #name, \
@@ -163,10 +163,10 @@ static double measure_ratio(const struct threshold *threshold, int bytes)
 
 static void tune(const struct threshold *threshold, FILE *text)
 {
-    const int64_t usual = exchange_setting(threshold->name, -1);
+    const int64_t initial = exchange_setting(threshold->name, -1);
     const int scale = threshold->names_first_above ? 2 : 1;
-    // A threshold's cost is the product of the ratios at the sizes below it.
-    double cost = 1, best_cost = 1, usual_cost = usual ? 1 : INFINITY;
+    // The cost of a candidate value is the product of the ratios at the sizes below it.
+    double cost = 1, best_cost = 1, initial_cost = initial ? 1 : INFINITY;
     int64_t best = (int64_t)threshold->least / 2 * scale;
     fputs("\n# Time below the threshold over time above it, by size:\n#", text);
     for (int bytes = threshold->least; bytes <= threshold->most; bytes *= 2) {
@@ -174,16 +174,16 @@ static void tune(const struct threshold *threshold, FILE *text)
         fprintf(text, " %g%s %.2f%s", bytes / (bytes < KIB ? 1.0 : KIB), bytes < KIB ? "" : "k",
                 ratio, bytes < threshold->most ? "," : "\n");
         cost *= ratio;
-        if ((int64_t)bytes * scale <= usual)
-            usual_cost = cost;
+        if ((int64_t)bytes * scale <= initial)
+            initial_cost = cost;
         if (cost < best_cost) {
             best_cost = cost;
             best = (int64_t)bytes * scale;
         }
     }
-    const bool changes = usual_cost > WORTH_A_CHANGE * best_cost;
+    const bool changes = initial_cost > WORTH_A_CHANGE * best_cost;
     fprintf(text, "%s%s = %lld\n", changes ? "" : "# The default is as good: ", threshold->name,
-            (long long)(changes ? best : usual));
+            (long long)(changes ? best : initial));
 }
 
 static void save(const char *text, const char *path)

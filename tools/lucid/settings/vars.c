@@ -1,5 +1,4 @@
-// lucid vars: lists the library's settings, variables and events through MPI_T, as any tool would,
-// and prints them as text, as JSON or as the reference page.
+// lucid vars: lists the library's settings, variables and events through MPI_T, as any tool would.
 #include "common/settings/setting_table.h"
 #include "lucid/commands.h"
 #include "lucid/document.h"
@@ -135,8 +134,7 @@ static void add_category(json_t *catalog, int index, const char *parent)
         add_category(catalog, indices[i], text.name);
 }
 
-// Returns an array of categories, parents first. Each has a name, a parent, a description, and the
-// arrays "settings", "variables" and "events".
+// Returns an array of categories, parents first.
 static json_t *read_catalog(void)
 {
     const char *problem = settings_read(environ);

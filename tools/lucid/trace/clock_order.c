@@ -2,7 +2,7 @@
 // clocks are compared only to within some microseconds, and a message can be faster than that.
 #include "trace.h"
 
-// Clocks that drift unevenly may allow no such order.
+// The passes are limited, since with clocks that drift unevenly there may be no solution.
 enum { MOST_PASSES = 32 };
 
 // In nanoseconds. It is 2 because perfetto.c ends each message's arrow a nanosecond early.

@@ -1,5 +1,4 @@
-// Writes a trace with the OTF2 library. A thread is a location, and every communicator spans the
-// world, so that messages name world ranks.
+// Writes an OTF2 trace. Every communicator is defined as the world, so messages name world ranks.
 #include "trace.h"
 
 #include <dirent.h>
@@ -76,7 +75,7 @@ static void write_step(void *argument, const struct step *step)
     }
 }
 
-// The location number of a rank's first thread equals the rank.
+// Each thread is an OTF2 location. The number of a rank's first thread equals the rank.
 static OTF2_LocationRef location_of(const struct thread_record *thread)
 {
     return (uint64_t)thread->number << 32 | (uint32_t)thread->rank;

@@ -115,8 +115,9 @@ static void replay_message(struct replay *replay, const struct trace_event *even
         emit(replay, step);
 }
 
-// In a job that still runs, the duration may have been filled in since the call was entered.
-static void leave_if_timed(struct replay *replay)
+// A call whose TRACE_ENTER has a duration has no TRACE_LEAVE. The duration is read only now, since
+// a running job may have filled it in after the call was entered.
+static void leave_after_duration(struct replay *replay)
 {
     const struct trace_event *enter = replay->open_event;
     replay->open_event = NULL;
@@ -132,7 +133,7 @@ static void replay_event(struct replay *replay, const struct trace_event *event)
         replay_message(replay, event);
         return;
     }
-    leave_if_timed(replay);
+    leave_after_duration(replay);
     const int64_t before = replay->time;
     move_to(replay, common_time(replay->thread->node, event->time));
     if (event->kind == TRACE_ENTER && replay->depth < DEEPEST &&
@@ -158,7 +159,7 @@ void trace_replay(const struct trace *trace, const struct thread_record *thread,
     struct walk walk = {thread->node, .next = thread->journal->events};
     for (const struct trace_event *event; (event = next_event(&walk));)
         replay_event(&replay, event);
-    leave_if_timed(&replay);
+    leave_after_duration(&replay);
     if (replay.depth)
         move_to(&replay, end_of_rank(trace->recording, thread->rank));
     while (replay.depth)

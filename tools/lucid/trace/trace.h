@@ -22,7 +22,7 @@ struct step {
     int node; // where the thread ran
     int64_t time;
     const struct site *site; // of the call that it enters or leaves
-    int64_t nanoseconds;     // waited, in the call that it leaves or for a lock until `time`
+    int64_t nanoseconds;     // spent waiting: in the call that it leaves, or for `lock`
     const char *lock;
     // The rest describes a message, whose other end is in the trace too.
     size_t message;
