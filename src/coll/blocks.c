@@ -54,6 +54,7 @@ int check_block(const struct blocks *blocks, int i, const char *name)
 
 int check_blocks(const struct blocks *blocks, int count, const char *name)
 {
+    // With one datatype, only a buffer that is NULL or MPI_IN_PLACE needs checking.
     if (blocks->types || (uintptr_t)blocks->buffer <= (uintptr_t)MPI_IN_PLACE)
         for (int i = 0; i < count; i++)
             TRY(check_block(blocks, i, name));
@@ -73,6 +74,6 @@ int refuse_overlap(const char *name)
         return MPI_SUCCESS;
     return error_set(MPI_ERR_BUFFER,
                      "sendbuf and recvbuf name the same memory; give MPI_IN_PLACE as %s, or set "
-                     "LUCID_ALIAS_IN_PLACE=on to have it read so",
+                     "LUCID_ALIAS_IN_PLACE=on to treat it as that",
                      name);
 }

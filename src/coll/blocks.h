@@ -36,8 +36,7 @@ static inline struct block block_of_bytes(const void *start, int64_t bytes)
 
 #define NO_DATA block_of_bytes(NULL, 0)
 
-// For blocks with one count and datatype. Unlike block_of, it works where those are not
-// significant.
+// The first block, if all are alike. Unlike block_of, it is safe for insignificant arguments.
 static inline struct block blocks_first(const struct blocks *blocks)
 {
     return block_at(blocks->buffer, blocks->count, blocks->type);
@@ -91,17 +90,16 @@ int check_blocks(const struct blocks *blocks, int count, const char *name);
 int refuse_in_place(const struct comm *comm, const char *name) rarely_called;
 int refuse_overlap(const char *name) rarely_called;
 
-// Checks the buffer that holds this rank's own block. `in_place` is where that data would be with
-// MPI_IN_PLACE, and `may` says whether this rank may give MPI_IN_PLACE. Giving `in_place` itself is
-// an error, unless the setting alias_in_place is on: `own` then becomes MPI_IN_PLACE.
+// Checks the buffer of this rank's own block. `in_place` is where MPI_IN_PLACE would put that data.
+// Giving that address is an error, but with the setting alias_in_place `own` becomes MPI_IN_PLACE.
 static inline int check_own_buffer(const struct comm *comm, struct block *own,
-                                   struct block in_place, bool may, const char *name)
+                                   struct block in_place, bool allows_in_place, const char *name)
 {
-    may &= !comm_is_inter(comm);
+    allows_in_place &= !comm_is_inter(comm);
     if (own->start == MPI_IN_PLACE)
-        return may ? MPI_SUCCESS : refuse_in_place(comm, name);
+        return allows_in_place ? MPI_SUCCESS : refuse_in_place(comm, name);
     // Two different datatypes can start at one address without overlapping, as at MPI_BOTTOM.
-    if (likely(own->start != in_place.start) || !may || own->type != in_place.type ||
+    if (likely(own->start != in_place.start) || !allows_in_place || own->type != in_place.type ||
         !block_bytes(*own))
         return MPI_SUCCESS;
     own->start = MPI_IN_PLACE;

@@ -33,7 +33,7 @@ static bool all_have_posted_short_data(void *argument)
     return all_have_posted(argument);
 }
 
-// The others are woken last, so that a sleeping rank wakes only when all have posted.
+// The other ranks are woken after the wait, so that a sleeping one wakes only when all have posted.
 int cells_await(struct shared_area *area, int64_t likely_bytes)
 {
     area->cell_round++;

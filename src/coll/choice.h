@@ -6,7 +6,7 @@
 
 // Up to this many ranks, each may exchange data with every other. More ranks use trees.
 enum { FEW_RANKS = 8 };
-// The limit for schedule_go_stepwise. Larger messages gain from being in flight together.
+// The size limit for schedule_go_stepwise. Larger messages gain from being in flight together.
 enum { STEPWISE_BYTES = 4 << 10 };
 
 // 0 lets the library choose, as it always does for its own calls and on intercommunicators.
@@ -22,9 +22,9 @@ static inline int algorithm_wanted(const struct comm *comm, enum collective whic
 void choice_log(struct comm *comm, struct request_form form, enum collective which, int algorithm,
                 int64_t bytes) rarely_called;
 
-// Describes a call once its algorithm is chosen. Tools and the log do not see the library's own.
-static inline struct collective_run run_of(struct comm *comm, struct request_form form,
-                                           enum collective which, int algorithm, int64_t bytes)
+// Describes a call whose algorithm is chosen. Internal calls are hidden from tools and the log.
+static inline struct collective_run make_run(struct comm *comm, struct request_form form,
+                                             enum collective which, int algorithm, int64_t bytes)
 {
     if (form.kind == FORM_INTERNAL)
         algorithm = 0;
@@ -49,13 +49,13 @@ static inline void run_end(const struct collective_run *run)
 // For a collective with no schedule: tools see it run from here to the end of the block.
 #define RUNNING(comm, form, which, algorithm, bytes)                   \
     struct collective_run running_ __attribute__((cleanup(run_end))) = \
-        run_of(comm, form, which, algorithm, bytes);                   \
+        make_run(comm, form, which, algorithm, bytes);                 \
     run_begin(comm, &running_)
 
 static inline int launch_collective(struct schedule *schedule, struct request_form form,
                                     enum collective which, int algorithm, int64_t bytes)
 {
-    schedule->run = run_of(schedule->comm, form, which, algorithm, bytes);
+    schedule->run = make_run(schedule->comm, form, which, algorithm, bytes);
     return schedule_launch(schedule, form);
 }
 
@@ -66,7 +66,7 @@ static always_inline void begin_one_way(struct schedule *schedule, struct comm *
                                         int algorithm, int64_t bytes, bool may_step)
 {
     schedule_begin(schedule, comm);
-    schedule->run = run_of(comm, form, which, algorithm, bytes);
+    schedule->run = make_run(comm, form, which, algorithm, bytes);
     if (form.kind == FORM_BLOCKING && may_step && bytes <= STEPWISE_BYTES && !comm_is_inter(comm))
         schedule_go_stepwise(schedule);
 }

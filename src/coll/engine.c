@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 // All ranks launch schedules in the same order, so a counter gives each schedule its tag. A
-// persistent schedule keeps its tag for good, so those use a second range of this size.
+// persistent schedule keeps its tag until it is freed, so those use a second range of this size.
 enum { TAGS = 1 << 29 };
 
 // Steps within an intercommunicator's local group use negative tags, since the collectives that are
@@ -109,8 +109,8 @@ static struct request *advance(struct schedule *schedule)
     struct call *call = thread_self()->call;
     const bool was_blamed = !call || call->blamed;
     struct request *awaited = take_steps(schedule);
-    // A failed transfer blames its own communicator, which may be one that the program never sees.
-    // And a background schedule runs inside calls that have nothing to do with it.
+    // A failed transfer selects its communicator's error handler (error_blame). Undo that, since
+    // the communicator may be internal, and a background schedule runs inside unrelated calls.
     if (unlikely(schedule->error) && !was_blamed) {
         object_release(call->blamed);
         call->blamed = NULL;
@@ -118,7 +118,7 @@ static struct request *advance(struct schedule *schedule)
     return awaited;
 }
 
-static void begin_round(struct schedule *schedule)
+static void begin_execution(struct schedule *schedule)
 {
     schedule->started = schedule->finished = 0;
     run_begin(schedule->comm, &schedule->run);
@@ -134,7 +134,7 @@ static int end_blocking(struct schedule *schedule)
 
 static int run_blocking(struct schedule *schedule)
 {
-    begin_round(schedule);
+    begin_execution(schedule);
     for (struct request *awaited; (awaited = advance(schedule));)
         request_await(awaited);
     return end_blocking(schedule);
@@ -150,7 +150,7 @@ void schedule_go_stepwise(struct schedule *schedule)
     assert(!schedule->count);
     schedule->is_stepwise = true;
     take_tag(schedule, false);
-    begin_round(schedule);
+    begin_execution(schedule);
 }
 
 void stepwise_send(struct schedule *schedule, const void *buffer, int64_t count,
@@ -192,7 +192,7 @@ static enum task_result advance_task(struct task *task)
         run_end(&work->schedule.run);
         request_complete(work->request);
     }
-    return TASK_DONE;
+    return TASK_DONE; // even if steps remain, since task_start_after starts the task again
 }
 
 static int start_background(struct request *request)
@@ -202,7 +202,7 @@ static int start_background(struct request *request)
         free(work->schedule.error_text);
     work->schedule.error = MPI_SUCCESS;
     work->schedule.lacks_data = false;
-    begin_round(&work->schedule);
+    begin_execution(&work->schedule);
     advance_task(&work->task);
     return MPI_SUCCESS;
 }

@@ -1,6 +1,5 @@
-// Collectives for ranks on several hosts. The ranks of each host communicate through its lowest
-// rank, the leader, so the number of steps over the network is logarithmic in the number of hosts.
-// Private to this folder.
+// Collectives for ranks on several hosts. Only each host's lowest rank, its leader, uses the
+// network, in a number of steps that is logarithmic in the number of hosts. Private to this folder.
 #pragma once
 
 #include "boot/boot.h"

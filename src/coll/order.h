@@ -1,6 +1,5 @@
-// The order in which every reduction algorithm combines operands, so that all give the same bits.
-// It is a full binary tree. The first `pairs` leaves are two ranks each, and the others one rank.
-// Private to this folder.
+// The order in which all reductions combine operands, so that all give the same bits: a full binary
+// tree whose first `pairs` leaves are two ranks each, and the others one. Private to this folder.
 #pragma once
 
 #include "common/compiler.h"
@@ -18,7 +17,7 @@ static inline struct order order_of(int size)
     return (struct order){leaves, size - leaves};
 }
 
-// These two also convert the end of a range: the number of ranks, and the number of leaves.
+// Both also convert the end of a range: the number of ranks maps to the number of leaves, and back.
 static inline int order_leaf(struct order order, int rank)
 {
     return rank < 2 * order.pairs ? rank / 2 : rank - order.pairs;

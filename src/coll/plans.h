@@ -54,8 +54,8 @@ enum { HALVING_BYTES = 64 << 10 };
 void plan_reduce_tree(struct schedule *schedule, const struct reduction *reduction, int root,
                       bool halving);
 
-// These work on schedule->comm. The first allocates a block for each rank's operand. Add the
-// receives into those blocks, and then the second combines them with `own`.
+// These two use schedule->comm. Call the first to allocate a block for each rank's operand, add the
+// receives into those blocks, and call the second to combine them with `own`.
 struct blocks plan_room_for_operands(struct schedule *schedule, int64_t count,
                                      struct datatype *type);
 void plan_fold_gathered(struct schedule *schedule, const struct reduction *reduction,

@@ -38,10 +38,10 @@ static int reduce_by_messages(const struct reduction *reduction, int root, struc
     if (reduction->result && reduction->type->dense)
         for (int64_t i = 0; i < min64(bytes, PREFETCHED_BYTES); i += CACHE_LINE)
             __builtin_prefetch(address_at(reduction->own, i));
-    const bool is_one_by_one =
+    const bool may_step =
         algorithm == REDUCE_BINOMIAL || (algorithm == REDUCE_LINEAR && root != comm->rank);
     struct schedule schedule;
-    begin_one_way(&schedule, comm, form, COLLECTIVE_reduce, algorithm, bytes, is_one_by_one);
+    begin_one_way(&schedule, comm, form, COLLECTIVE_reduce, algorithm, bytes, may_step);
     if (comm_is_inter(comm))
         plan_reduce_inter(&schedule, reduction, root);
     else if (algorithm == REDUCE_LINEAR)

@@ -1,4 +1,4 @@
-// Reductions by messages, in the order of order.h. First the two ranks of each paired leaf combine.
+// Reductions by messages, in the order of order.h. First, ranks that share a leaf combine operands.
 // Then, for each bit from the lowest up, leaves whose numbers differ in that bit are partners.
 #include "coll/order.h"
 #include "coll/plans.h"
@@ -36,7 +36,7 @@ static void *spare(struct folding *folding, int which)
     return folding->spare[which];
 }
 
-static void *work(struct folding *folding)
+static void *partial_result(struct folding *folding)
 {
     return folding->wants_result ? folding->segment.result : spare(folding, 1);
 }
@@ -56,21 +56,21 @@ static void receive_and_combine(struct folding *folding, int partner, struct ran
 {
     struct schedule *schedule = folding->schedule;
     struct op *op = folding->segment.op;
-    const bool is_left = partner < schedule->on->rank, either = op->operation != OP_USER;
+    const bool is_left = partner < schedule->on->rank, is_predefined = op->operation != OP_USER;
     const struct block ours = part(folding, folding->value, range);
-    const struct block out = part(folding, work(folding), range);
+    const struct block out = part(folding, partial_result(folding), range);
     const bool overwrites = ours.start == out.start;
     const struct block theirs =
-        !overwrites && (either || !is_left)
+        !overwrites && (is_predefined || !is_left)
             ? out
             : part(folding, spare(folding, 0), (struct range){0, range.count});
-    const struct block sum = overwrites && !either && !is_left ? theirs : out;
+    const struct block combined = overwrites && !is_predefined && !is_left ? theirs : out;
     schedule_receive_operand(schedule, theirs, partner);
     schedule_fence(schedule);
     schedule_combine(schedule, op, is_left ? theirs.start : ours.start,
-                     is_left ? ours.start : theirs.start, sum.start, range.count, out.type);
-    schedule_copy_block(schedule, out, sum);
-    folding->value = work(folding);
+                     is_left ? ours.start : theirs.start, combined.start, range.count, out.type);
+    schedule_copy_block(schedule, out, combined);
+    folding->value = partial_result(folding);
 }
 
 static void send_value(struct folding *folding, int dest, struct range range)
@@ -78,11 +78,11 @@ static void send_value(struct folding *folding, int dest, struct range range)
     schedule_send_block(folding->schedule, part(folding, folding->value, range), dest);
 }
 
-// Whether this leaf differs from the root's in any of these bits. For one bit, that means that it
-// sends its value to its partner and drops out.
-static bool drops_out(const struct folding *folding, int bit)
+// Whether this leaf's number differs from the root's in a bit of `mask`. In the step for the lowest
+// such bit, it sends its value to its partner and drops out.
+static bool drops_out(const struct folding *folding, int mask)
 {
-    return folding->root >= 0 && (folding->leaf ^ order_leaf(folding->order, folding->root)) & bit;
+    return folding->root >= 0 && (folding->leaf ^ order_leaf(folding->order, folding->root)) & mask;
 }
 
 static void fold_whole(struct folding *folding, struct range all, int bit)
@@ -110,7 +110,7 @@ static void fold_halves(struct folding *folding, struct range all, int bit)
     send_value(folding, partner, given);
     receive_and_combine(folding, partner, kept);
     fold_halves(folding, kept, 2 * bit);
-    if (drops_out(folding, -2 * bit))
+    if (drops_out(folding, -2 * bit)) // the mask of all higher bits
         return;
     if (folding->root < 0 || drops_out(folding, bit))
         send_value(folding, partner, kept);

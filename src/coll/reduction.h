@@ -15,7 +15,6 @@ struct reduction {
     struct op *op;
 };
 
-// The block of the reduction's count and datatype at that address.
 static inline struct block reduction_block(const struct reduction *reduction, const void *start)
 {
     return block_at(start, reduction->count, reduction->type);

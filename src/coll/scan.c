@@ -8,7 +8,7 @@
 struct scanning {
     struct schedule *schedule;
     const struct reduction *reduction;
-    const void *through_us; // the partial result that includes this rank's operand
+    const void *inclusive; // the partial result that includes this rank's operand
     void *incoming, *spare;
 };
 
@@ -39,7 +39,7 @@ static bool plan_step(struct scanning *scan, int distance, void **to)
 {
     const struct comm *comm = scan->schedule->comm;
     if (comm->rank + distance < comm->size)
-        schedule_send_block(scan->schedule, reduction_block(scan->reduction, scan->through_us),
+        schedule_send_block(scan->schedule, reduction_block(scan->reduction, scan->inclusive),
                             comm->rank + distance);
     if (comm->rank < distance)
         return false;
@@ -64,11 +64,11 @@ static void plan_chain(struct scanning *scan)
         schedule_receive_operand(schedule, reduction_block(reduction, incoming), rank - 1);
         schedule_fence(schedule);
         combine(scan, incoming, reduction->own, reduction->result);
-        scan->through_us = reduction->result;
+        scan->inclusive = reduction->result;
     }
     if (rank + 1 < schedule->comm->size)
-        schedule_send_block(schedule, reduction_block(reduction, scan->through_us), rank + 1);
-    copy_to_result(scan, scan->through_us);
+        schedule_send_block(schedule, reduction_block(reduction, scan->inclusive), rank + 1);
+    copy_to_result(scan, scan->inclusive);
 }
 
 static void plan_scan(struct scanning *scan)
@@ -76,11 +76,11 @@ static void plan_scan(struct scanning *scan)
     void *result = scan->reduction->result;
     for (int distance = 1; distance < scan->schedule->comm->size; distance *= 2) {
         if (plan_step(scan, distance, &scan->incoming)) {
-            combine(scan, scan->incoming, scan->through_us, result);
-            scan->through_us = result;
+            combine(scan, scan->incoming, scan->inclusive, result);
+            scan->inclusive = result;
         }
     }
-    copy_to_result(scan, scan->through_us);
+    copy_to_result(scan, scan->inclusive);
 }
 
 static void plan_exscan(struct scanning *scan)
@@ -88,13 +88,13 @@ static void plan_exscan(struct scanning *scan)
     const struct comm *comm = scan->schedule->comm;
     void *result = scan->reduction->result;
     for (int distance = 1; distance < comm->size; distance *= 2) {
-        const bool lands_in_result = distance == 1 && scan->through_us != result;
+        const bool lands_in_result = distance == 1 && scan->inclusive != result;
         if (!plan_step(scan, distance, lands_in_result ? NULL : &scan->incoming))
             continue;
         const void *incoming = lands_in_result ? result : scan->incoming;
         if (comm->rank + 2 * (int64_t)distance < comm->size) {
-            combine(scan, incoming, scan->through_us, lazy_buffer(scan, &scan->spare));
-            scan->through_us = scan->spare;
+            combine(scan, incoming, scan->inclusive, lazy_buffer(scan, &scan->spare));
+            scan->inclusive = scan->spare;
         }
         if (distance == 1)
             copy_to_result(scan, incoming);
@@ -122,7 +122,7 @@ int lu_scan(const void *sendbuf, void *recvbuf, int64_t count, struct datatype *
     const int algorithm = exclusive ? (int)EXSCAN_DOUBLING : SCAN_MESSAGES;
     begin_one_way(&schedule, comm, form, which, algorithm, bytes, true);
     struct scanning scan = {
-        .schedule = &schedule, .reduction = &reduction, .through_us = reduction.own};
+        .schedule = &schedule, .reduction = &reduction, .inclusive = reduction.own};
     if (exclusive)
         plan_exscan(&scan);
     else if (scan_is_chained(comm->size))

@@ -1,5 +1,4 @@
-// Schedules: the one engine behind the blocking, nonblocking and persistent forms of a collective.
-// Private to this folder.
+// Schedules run the blocking, nonblocking and persistent collectives. Private to this folder.
 //
 // A schedule is a list of steps, which start in order. A send or a receive only starts in its turn,
 // and completes by the next fence; other steps complete at once. So put a fence between a transfer
@@ -56,7 +55,7 @@ struct schedule {
     struct collective_run run; // for tools, which are told nothing if its algorithm is 0
 
     int tag;
-    int error;                 // the first of this round
+    int error;                 // the first error since the schedule was last started
     char *error_text;          // its description, or NULL; valid only while there is an error
     bool lacks_data;           // an operand did not arrive in full, so nothing more is combined
     int64_t started, finished; // how many steps have started, and how many are known complete

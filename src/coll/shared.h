@@ -17,8 +17,8 @@ int shared_exchange(struct shared_area *area, const struct blocks *send,
 int shared_reduce_whole(struct shared_area *area, const struct reduction *operands);
 // Operands are combined within slots_barrier. An operand must fit in a staging buffer.
 int shared_reduce_in_tree(struct shared_area *area, const struct reduction *operands);
-// Each rank combines one slice of the operands. The first sends the slices of the result to `root`,
-// which may be EVERY_RANK or EACH_ITS_PREFIX. In the second each rank keeps its `share` items.
+// In these two, each rank combines one slice of the operands. The first sends the result to `root`,
+// which may be EVERY_RANK or EACH_ITS_PREFIX. In the second, each rank keeps its `share` items.
 int shared_reduce_in_slices(struct shared_area *area, const struct reduction *operands, int root);
 int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands,
                           int64_t share);
@@ -27,9 +27,9 @@ int shared_reduce_scatter(struct shared_area *area, const struct reduction *oper
 static always_inline struct shared_area *area_for_reduction(struct comm *comm,
                                                             struct request_form form,
                                                             const struct reduction *reduction,
-                                                            bool insist)
+                                                            bool create_now)
 {
     if (comm_is_inter(comm) || reduction->type != reduction->type->basic || !reduction->count)
         return NULL;
-    return area_for_call(comm, form, reduction_bytes(reduction), insist);
+    return area_for_call(comm, form, reduction_bytes(reduction), create_now);
 }

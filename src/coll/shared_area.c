@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 enum {
-    DEMAND_THRESHOLD = 16,       // calls that together would save about what creating an area costs
+    DEMAND_THRESHOLD = 16,       // this many calls would save about what creating an area costs
     BYTES_PER_DEMAND = 64 << 10, // a call counts once more for each such amount that it moves
     PAGE_BYTES = 4096,
 };
@@ -24,7 +24,7 @@ struct area_description {
 static _Atomic int64_t areas_mapped;
 
 // The cells that one rank writes hold as much together as one staging buffer. On an oversubscribed
-// host each round costs every rank a context switch, so a few ranks get four times as much.
+// host each round costs every rank a context switch, so small communicators get four times as much.
 static int64_t cell_bytes(int size, const struct area_description *given)
 {
     const int64_t stages = given->is_oversubscribed && size > 2 && size <= FEW_RANKS ? 4 : 1;
@@ -120,11 +120,11 @@ static struct shared_area *create_area(struct comm *comm)
     return NULL;
 }
 
-struct shared_area *area_note_demand(struct comm *comm, int64_t bytes, bool insist)
+struct shared_area *area_note_demand(struct comm *comm, int64_t bytes, bool create_now)
 {
     assert(!comm->shared_area);
     comm->shared_area_demand += 1 + (int)min64(bytes / BYTES_PER_DEMAND, DEMAND_THRESHOLD);
-    if (comm->shared_area_demand < DEMAND_THRESHOLD && !insist)
+    if (comm->shared_area_demand < DEMAND_THRESHOLD && !create_now)
         return NULL;
     // The negative count keeps the collectives in create_area from recursing into this function,
     // and makes a communicator that got no area wait longer before it tries again.

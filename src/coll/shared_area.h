@@ -1,7 +1,6 @@
-// A shared area is memory that all ranks of a communicator map, through which blocking collectives
-// run without messages. It has two parts: cells, for data from one rank to one other (cell.h), and
-// slots, for data from one rank to all (slot.h). Both are used in numbered rounds. Private to this
-// folder.
+// A shared area is memory that all ranks of a communicator map, to run blocking collectives without
+// messages. It has cells, for data from one rank to one other (cell.h), and slots, for data from
+// one rank to all (slot.h). Both are used in numbered rounds. Private to this folder.
 #pragma once
 
 #include "coll/blocks.h"
@@ -15,7 +14,7 @@ enum { INLINE_BYTES = 48 };
 struct post_header {
     _Alignas(2 * CACHE_LINE) _Atomic uint32_t round; // the last round in which it was posted
     bool more;                                       // the writer needs another round
-    int64_t bytes;                                   // what the writer has left, with this round's
+    int64_t bytes;                                   // left to write, counting this round's data
     char data[INLINE_BYTES];                         // holds the data if `bytes` <= INLINE_BYTES
 };
 
@@ -30,9 +29,9 @@ struct shared_area {
     struct comm *comm;
     int rank, size;
     uint32_t cell_round, slot_round;
-    int64_t cell_bytes, stage_bytes; // the capacity of a cell, and of a slot's staging buffer
-    bool is_oversubscribed;          // as rank 0 saw it, so that all ranks choose alike
-    char *cells, *stages;
+    int64_t cell_bytes, stage_bytes;  // the capacity of a cell, and of a slot's staging buffer
+    bool is_oversubscribed;           // as rank 0 saw it, so that all ranks choose alike
+    char *cells, *stages;             // a slot uses a staging buffer above INLINE_BYTES
     struct post_header *slots;        // two for each rank
     struct arrival_counter *counters; // one for each rank
     struct shm_block block;
@@ -41,17 +40,18 @@ struct shared_area {
 
 // Says why the communicator can never have an area, or returns NULL if it can.
 const char *area_obstacle(const struct comm *comm);
-struct shared_area *area_note_demand(struct comm *comm, int64_t bytes, bool insist);
+struct shared_area *area_note_demand(struct comm *comm, int64_t bytes, bool create_now);
 
 // Returns the communicator's area, or NULL if this call must use messages. Most communicators are
 // short-lived, so the area is created only after several calls that could have used it, or at once
-// with `insist`. The call is collective, and all ranks get the same answer.
+// with `create_now`. The call is collective, and all ranks get the same answer.
 static inline struct shared_area *area_for_call(struct comm *comm, struct request_form form,
-                                                int64_t bytes, bool insist)
+                                                int64_t bytes, bool create_now)
 {
     if (form.request)
         return NULL;
-    return likely(comm->shared_area) ? comm->shared_area : area_note_demand(comm, bytes, insist);
+    return likely(comm->shared_area) ? comm->shared_area
+                                     : area_note_demand(comm, bytes, create_now);
 }
 
 void area_wake_others(const struct shared_area *area);

@@ -26,7 +26,7 @@ static int bcast_send(struct shared_area *area, const struct span *span)
     return MPI_SUCCESS;
 }
 
-// Goes by the size that the root posts, so the rounds match even if this rank's count is wrong.
+// Uses the size that the root posts, so the rounds match even if this rank's count is wrong.
 static int bcast_receive(struct shared_area *area, const struct span *span, int root)
 {
     int64_t done = 0, total;

@@ -56,8 +56,8 @@ static void fold(const struct column *column, int first, int end, void *out)
     op_combine(operands->op, values[0], values[1], out, column->count, operands->type);
 }
 
-// Also copies each batch of the result into the cells of ranks `first` to `end - 1`, while those
-// cells are still in the cache. `out` may be NULL.
+// Combines all ranks' items into `out`, unless it is NULL. Each batch of the result also goes into
+// the cells of ranks `first` to `end - 1`, while those cells are still in the cache.
 static void fold_in_batches(struct column column, char *out, int first, int end)
 {
     _Alignas(CACHE_LINE) char spare[BATCH_BYTES];
@@ -189,8 +189,7 @@ int shared_reduce_in_tree(struct shared_area *area, const struct reduction *oper
     return MPI_SUCCESS;
 }
 
-// Up to `most` of the items, starting at item `first`.
-static struct block run_of_items(struct block items, int64_t first, int64_t most)
+static struct block item_range(struct block items, int64_t first, int64_t most)
 {
     return block_at(address_at(items.start, first * items.type->extent),
                     max64(min64(items.count - first, most), 0), items.type);
@@ -215,18 +214,17 @@ static int reduce_slices(struct shared_area *area, const struct reduction *opera
     // cell's lines back into its cache for the next round.
     const bool to_all = root < 0 || area->size == 2;
     for_each_other (area, peer)
-        post_items(area, peer, run_of_items(own, done + peer * slice, slice), announced);
+        post_items(area, peer, item_range(own, done + peer * slice, slice), announced);
     TRY(await_agreement(area, announced));
-    const struct column column =
-        column_of(area, operands, run_of_items(own, ours, slice), announced);
-    char *out = wants_result ? run_of_items(result, ours, slice).start : NULL;
+    const struct column column = column_of(area, operands, item_range(own, ours, slice), announced);
+    char *out = wants_result ? item_range(result, ours, slice).start : NULL;
     if (root == EACH_ITS_PREFIX)
         scan_in_batches(column, out);
     else
         fold_in_batches(column, out, to_all ? 0 : root, to_all ? area->size : root + 1);
     TRY(cells_barrier(area));
     for_each_other (area, peer) {
-        const struct block part = run_of_items(result, done + peer * slice, slice);
+        const struct block part = item_range(result, done + peer * slice, slice);
         if (wants_result)
             copy_items(part.start, cell_data(cell_from(area, peer), announced), part.count,
                        part.type);
@@ -254,9 +252,9 @@ int shared_reduce_scatter(struct shared_area *area, const struct reduction *oper
     for (int64_t done = 0; done < share; done += most) {
         const int64_t announced = (share - done) * extent;
         for_each_other (area, peer)
-            post_items(area, peer, run_of_items(block_of(&shares, peer), done, most), announced);
+            post_items(area, peer, item_range(block_of(&shares, peer), done, most), announced);
         TRY(await_agreement(area, announced));
-        const struct block own = run_of_items(block_of(&shares, area->rank), done, most);
+        const struct block own = item_range(block_of(&shares, area->rank), done, most);
         fold_in_batches(column_of(area, operands, own, announced),
                         address_at(operands->result, done * extent), 0, 0);
     }

@@ -40,6 +40,7 @@ static bool arrive_up_tree(const struct shared_area *area, const struct joining 
         const int first_leaf = leaf & -leaves;
         const int first = order_first_rank(order, first_leaf);
         const int end = order_first_rank(order, first_leaf + leaves);
+        // first_leaf is a multiple of BRANCHES, so adding the level gives each node a counter.
         if (!is_last_to_arrive(&area->counters[first_leaf + level],
                                joined ? leaves / joined : end - first))
             return false;

@@ -7,7 +7,6 @@
 
 #include <assert.h>
 
-// The arguments of a read or write call.
 struct access_call {
     struct file *file;
     int flags;
@@ -53,12 +52,13 @@ static int prepare(struct access *access, const struct access_call *call)
         access->offset = atomic_fetch_add_explicit(&file->pointer, length, memory_order_relaxed);
     } else if (call->flags & BY_SHARED) {
         const int failed = call->flags & COLLECTIVELY
-                               ? shared_pointer_divide(file, length, &access->offset)
+                               ? shared_pointer_add_ordered(file, length, &access->offset)
                                : shared_pointer_add(file, length, &access->offset);
         error = failed ? failed : error;
     }
     if (!error)
-        error = view_skip(&file->view, access->offset, access->stream.bytes, &access->skipped);
+        error = view_offset_to_byte(&file->view, access->offset, access->stream.bytes,
+                                    &access->view_byte);
     if (error)
         access->stream = (struct stream){0};
     return error;

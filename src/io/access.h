@@ -30,8 +30,8 @@ struct bounds {
 struct access {
     struct file *file;
     int flags;
-    int64_t offset;  // in etypes
-    int64_t skipped; // the same offset, in bytes of the view
+    int64_t offset;    // in etypes
+    int64_t view_byte; // the same position, in bytes of the view
     struct stream stream;
 };
 
@@ -46,7 +46,7 @@ struct bounds access_bounds(const struct access *access);
 int access_run_independent(struct access *access);
 // Whether the access must first get a range lock from rank 0; see range_locks.h.
 bool access_needs_range_lock(const struct access *access);
-// Like access_run_independent, for a task. A task must not wait, so the caller gets the range lock.
+// Does the I/O only. The caller gets any range lock first, since a task must not wait for one.
 int access_move(struct access *access);
 // Reports the access to MPI_T, and frees its buffers.
 void access_end(struct access *access);

@@ -43,8 +43,8 @@ static bool finish_awaited(struct collective_io *io)
     return true;
 }
 
-static void combine(struct collective_io *io, void *numbers, size_t bytes, MPI_Datatype type,
-                    MPI_Op op)
+static void allreduce(struct collective_io *io, void *numbers, size_t bytes, MPI_Datatype type,
+                      MPI_Op op)
 {
     struct datatype *number = predefined(type);
     failure_note(&io->failure, lu_allreduce(MPI_IN_PLACE, numbers, (int64_t)bytes / number->size,
@@ -68,7 +68,7 @@ void collective_agree_on_error(struct collective_io *io)
     struct comm *comm = comm_of(io);
     io->first_to_fail = io->failure.class ? comm->rank : comm->size;
     io->next = broadcast_failure;
-    combine(io, &io->first_to_fail, sizeof(int), MPI_INT, MPI_MIN);
+    allreduce(io, &io->first_to_fail, sizeof(int), MPI_INT, MPI_MIN);
 }
 
 static void send_claim(struct collective_io *io, void (*next)(struct collective_io *io))
@@ -114,8 +114,7 @@ static void move_data(struct collective_io *io)
     }
 }
 
-// Estimates how many contiguous runs of the file the access has.
-static int64_t count_runs(const struct access *access, struct bounds bounds)
+static int64_t estimate_runs(const struct access *access, struct bounds bounds)
 {
     const struct datatype *tile = access->file->view.tile;
     const int64_t bytes = access->stream.bytes;
@@ -131,7 +130,7 @@ static int64_t find_split_stripe(const struct access *access, struct bounds boun
     const int64_t unit = access->file->hints.striping.unit, bytes = access->stream.bytes;
     if (!unit || !bytes || !access_writes(access))
         return 0;
-    const int64_t runs = count_runs(access, bounds);
+    const int64_t runs = estimate_runs(access, bounds);
     return bounds.start % unit || (runs > 1 && bytes % unit) || bytes / unit + 1 < runs ? unit : 0;
 }
 
@@ -139,25 +138,25 @@ static struct access_summary summarize(const struct access *access, struct bound
 {
     const struct file *file = access->file;
     const int64_t bytes = access->stream.bytes;
-    const bool is_first = file->comm->rank == 0;
+    const bool is_rank_0 = file->comm->rank == 0;
     return (struct access_summary){
-        .sum = {bytes > 0, (double)bytes, (double)count_runs(access, bounds),
+        .sum = {bytes > 0, (double)bytes, (double)estimate_runs(access, bounds),
                 (double)(bounds.end - bounds.start)},
         .max = {.negated_start = bytes ? -bounds.start : -INT64_MAX,
                 .end = bytes ? bounds.end : 0,
                 // A view that is not monotonic has INT64_MAX as its end.
                 .must_be_independent = file->atomic || bounds.end > INT64_MAX / 2,
                 .split_stripe = find_split_stripe(access, bounds),
-                .domain_size = is_first ? hints_domain_size(&file->hints) : 0,
-                .aggregators = is_first && file->hints.two_phase ? file->hints.aggregators : 0}};
+                .domain_size = is_rank_0 ? hints_domain_size(&file->hints) : 0,
+                .aggregators = is_rank_0 && file->hints.two_phase ? file->hints.aggregators : 0}};
 }
 
 static void reduce_summary(struct collective_io *io)
 {
     struct access_summary *summary = &io->summary;
     io->next = move_data;
-    combine(io, &summary->sum, sizeof summary->sum, MPI_DOUBLE, MPI_SUM);
-    combine(io, &summary->max, sizeof summary->max, MPI_INT64_T, MPI_MAX);
+    allreduce(io, &summary->sum, sizeof summary->sum, MPI_DOUBLE, MPI_SUM);
+    allreduce(io, &summary->max, sizeof summary->max, MPI_INT64_T, MPI_MAX);
 }
 
 // Returns true if no other access is ahead of this one.

@@ -1,6 +1,5 @@
-// A collective access in progress. It is a task that runs in stages. Each stage starts some
-// requests and sets the next stage, which runs when all of them are complete. Private to this
-// folder.
+// A collective access in progress: a task that runs in stages. Each stage starts some requests and
+// sets the next stage, which runs when all of them are complete. Private to this folder.
 #pragma once
 
 #include "comm/failure.h"
@@ -17,7 +16,7 @@ struct access_summary {
         int64_t negated_start, end;
         int64_t must_be_independent;
         int64_t split_stripe; // the stripe unit, if a write has runs that start inside a stripe
-        int64_t domain_size, aggregators; // rank 0's hints
+        int64_t domain_size, aggregators; // rank 0's hints, since the other ranks give 0
     } max;
 };
 
@@ -49,7 +48,7 @@ struct collective_io {
 // Adds an entry to the set. An entry whose request stays NULL counts as complete.
 struct pending *pending_add(struct pending_set *set);
 
-// Pass the result to a collective to make it nonblocking, and to have the next stage wait for it.
+// The last argument for a collective call that makes it nonblocking. The next stage waits for it.
 struct request_form as_awaited(struct collective_io *io);
 
 // The stage that follows the data transfer: the ranks agree on the error.

@@ -1,5 +1,5 @@
-// Tracks which bytes of an image the ranks have written, so that the gaps are left untouched.
-// Private to this folder.
+// Tracks which bytes of a copy of the file in memory (struct image) the ranks have written, so that
+// two-phase I/O leaves the gaps untouched. Private to this folder.
 #pragma once
 
 #include "io/run_list.h"

@@ -20,7 +20,7 @@ static struct datarep *newest = standard;
 static struct lock lock = LOCK_INIT(object);
 
 // The caller holds the lock.
-static const struct datarep *named(const char *name)
+static const struct datarep *find_by_name(const char *name)
 {
     const struct datarep *datarep = newest;
     while (datarep && strcmp(datarep->name, name) != 0)
@@ -31,7 +31,7 @@ static const struct datarep *named(const char *name)
 int datarep_find(const char *name, const struct datarep **datarep)
 {
     lock_acquire(&lock);
-    *datarep = named(name);
+    *datarep = find_by_name(name);
     // Fortran programs often write the standard names in capitals.
     for (size_t i = 0; i < length_of(standard) && !*datarep; i++)
         if (strcasecmp(standard[i].name, name) == 0)
@@ -63,7 +63,7 @@ int lu_register_datarep(const char *datarep, struct callback read_conversion_fn,
                              .sizes = (_Atomic int *)(made + 1)};
     memcpy(made->name, datarep, length + 1);
     lock_acquire(&lock);
-    if (!named(datarep)) {
+    if (!find_by_name(datarep)) {
         made->next = newest;
         newest = made;
         made = NULL;
@@ -109,15 +109,15 @@ static int reject_nesting(void)
 static int add_size(const struct datarep *datarep, const struct piece *piece, int64_t origin,
                     int64_t *total)
 {
-    const int64_t alike = piece->stride ? 1 : piece->count;
-    for (int64_t copy = 0; copy < piece->count; copy += alike) {
+    const int64_t of_one_type = piece->stride ? 1 : piece->count;
+    for (int64_t copy = 0; copy < piece->count; copy += of_one_type) {
         const int64_t address = origin + piece->offset + copy * piece->stride;
         int64_t size = 0;
         if (!piece->inner)
             TRY(ask_for_size(datarep, type_in_signature(address), &size));
         for (int64_t i = 0; piece->inner && i < piece->inner->length; i++)
             TRY(add_size(datarep, &piece->inner->pieces[i], address, &size));
-        if (__builtin_mul_overflow(size, alike, &size) ||
+        if (__builtin_mul_overflow(size, of_one_type, &size) ||
             __builtin_add_overflow(*total, size, total))
             return error_set(MPI_ERR_TYPE, "in \"%s\" the datatype has more than 2^63 bytes",
                              datarep->name);

@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int class_of(int number)
+static int class_of(int errno_value)
 {
-    switch (number) {
+    switch (errno_value) {
     case ENOENT:
         return MPI_ERR_NO_SUCH_FILE;
     case EEXIST:
@@ -41,14 +41,14 @@ static int class_of(int number)
     }
 }
 
-int error_from_system(int number, const char *action, const char *path)
+int error_from_system(int errno_value, const char *action, const char *path)
 {
     // A long path is cut at the front, so that the reason still fits in the message.
     enum { LONGEST_SHOWN = 280 };
     const int64_t cut = max64(0, (int64_t)strlen(path) - LONGEST_SHOWN);
     char reason[64];
-    return error_set(class_of(number), "cannot %s \"%s%s\": %s", action, cut ? "..." : "",
-                     path + cut, strerror_r(number, reason, sizeof reason));
+    return error_set(class_of(errno_value), "cannot %s \"%s%s\": %s", action, cut ? "..." : "",
+                     path + cut, strerror_r(errno_value, reason, sizeof reason));
 }
 
 // Other MPI libraries need a prefix that names the file system, so programs may give one.
@@ -120,17 +120,17 @@ int disk_open(struct disk *disk, const char *path, const struct disk_options *op
     if (!disk->path)
         return error_no_memory();
     // Opening a pipe would wait for its other end.
-    struct stat facts;
-    if (stat(path, &facts) == 0 && (S_ISDIR(facts.st_mode) || S_ISFIFO(facts.st_mode)))
+    struct stat stats;
+    if (stat(path, &stats) == 0 && (S_ISDIR(stats.st_mode) || S_ISFIFO(stats.st_mode)))
         return error_set(MPI_ERR_BAD_FILE, "cannot open \"%s\": it is a %s, not a file", path,
-                         S_ISDIR(facts.st_mode) ? "directory" : "pipe");
+                         S_ISDIR(stats.st_mode) ? "directory" : "pipe");
     const int amode = options->amode;
-    TRY(options->is_first && amode & MPI_MODE_CREATE ? create(disk, options)
-                                                     : open_descriptor(disk, amode, 0, 0));
-    if (fstat(disk->descriptor, &facts) != 0)
+    TRY(options->is_rank_0 && amode & MPI_MODE_CREATE ? create(disk, options)
+                                                      : open_descriptor(disk, amode, 0, 0));
+    if (fstat(disk->descriptor, &stats) != 0)
         return error_from_system(errno, "examine", path);
-    disk->is_regular = S_ISREG(facts.st_mode);
-    disk->block_size = max64(facts.st_blksize, getpagesize());
+    disk->is_regular = S_ISREG(stats.st_mode);
+    disk->block_size = max64(stats.st_blksize, getpagesize());
     disk->others_may_write =
         !(amode & MPI_MODE_RDONLY) && !(amode & MPI_MODE_UNIQUE_OPEN && options->on_one_host);
     disk->coalescing = choose_coalescing(disk);
@@ -157,13 +157,13 @@ int disk_sync(struct disk *disk)
         TEMP_FAILURE_RETRY(fdatasync(disk->descriptor)) == 0 || errno == EINVAL)
         return MPI_SUCCESS;
     store_relaxed(&disk->unsynced, true);
-    return error_from_system(errno, "store", disk->path);
+    return error_from_system(errno, "synchronize", disk->path);
 }
 
 int disk_size(struct disk *disk, int64_t *size)
 {
     disk_refresh_size(disk);
-    // Unlike fstat, this knows the size of a block device.
+    // Unlike fstat, lseek knows the size of a block device.
     *size = lseek(disk->descriptor, 0, SEEK_END);
     park_position(disk);
     return *size < 0 ? error_from_system(errno, "find the size of", disk->path) : MPI_SUCCESS;

@@ -26,14 +26,14 @@ struct disk {
 };
 
 // Sets and returns the MPI error for an errno, as "cannot ACTION PATH: REASON".
-int error_from_system(int number, const char *action, const char *path);
+int error_from_system(int errno_value, const char *action, const char *path);
 
 // Strips a file system prefix, such as "nfs:", from a file name.
 const char *disk_path_of(const char *filename);
 
 struct disk_options {
     int amode;
-    bool is_first;            // only the first rank to open applies MPI_MODE_CREATE and EXCL
+    bool is_rank_0;           // rank 0 opens first, and alone applies MPI_MODE_CREATE and EXCL
     bool on_one_host;         // all ranks that open the file are on this host
     int permissions;          // of a new file
     struct striping striping; // of a new file

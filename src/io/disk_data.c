@@ -59,7 +59,7 @@ static ssize_t transfer(struct disk *disk, bool writing, char *bytes, int64_t le
                         int64_t offset)
 {
     for (bool is_last_try = false;; is_last_try = true) {
-        disk_kind(disk);
+        disk_kind(disk); // after a restart, this turns direct I/O on or off again
         const ssize_t moved =
             TEMP_FAILURE_RETRY(writing ? pwrite(disk->descriptor, bytes, length, offset)
                                        : pread(disk->descriptor, bytes, length, offset));
@@ -232,9 +232,9 @@ static int rewrite(struct disk *disk, int64_t start, int64_t end, struct io_buff
 int disk_fill(struct disk *disk, int64_t size)
 {
     int64_t start;
-    struct stat facts;
+    struct stat stats;
     TRY(disk_size(disk, &start));
-    if (disk->readable && fstat(disk->descriptor, &facts) == 0 && facts.st_blocks * 512 < start)
+    if (disk->readable && fstat(disk->descriptor, &stats) == 0 && stats.st_blocks * 512 < start)
         start = 0;
     if (start >= size)
         return MPI_SUCCESS;

@@ -67,9 +67,9 @@ bool disk_may_be_stale(struct disk *disk)
 
 void disk_refresh_size(struct disk *disk)
 {
-    struct statx facts;
+    struct statx stats;
     if (disk_may_be_stale(disk))
-        statx(disk->descriptor, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &facts);
+        statx(disk->descriptor, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &stats);
 }
 
 // Timestamps may be too coarse to show a change, so the cached pages are always dropped.
@@ -108,12 +108,12 @@ int disk_lock(struct disk *disk, int64_t start, int64_t end, bool writing, bool 
             min64((disk->block_size - end % disk->block_size) % disk->block_size, INT64_MAX - end);
     }
     lock_acquire(&disk->lock);
-    const int number =
+    const int errno_value =
         set_lock(disk, F_OFD_SETLKW, writing ? F_WRLCK : F_RDLCK, start, end - start);
-    // Unless correctness depends on the lock, go on without it: some file systems have no locks.
-    if (number && (for_atomicity || disk->coalescing == COALESCE_BY_SIEVING)) {
+    // Some file systems have no locks, so go on without one unless correctness depends on it.
+    if (errno_value && (for_atomicity || disk->coalescing == COALESCE_BY_SIEVING)) {
         lock_release(&disk->lock);
-        return error_from_system(number, "take the lock that atomic mode or sieving needs on",
+        return error_from_system(errno_value, "take the lock that atomic mode or sieving needs on",
                                  disk->path);
     }
     if (guards)

@@ -34,19 +34,19 @@ struct object_class file_class =
     OBJECT_CLASS(struct file, "file", .destroy = destroy,
                  .errhandler_offset = offsetof(struct file, errhandler));
 
-// Holds the error handler of MPI_FILE_NULL.
-static struct file no_file;
+static struct file null_file; // holds the error handler of MPI_FILE_NULL
 
 // Priority 102 runs after all before_main functions, which create the predefined error handlers.
-__attribute__((constructor(102))) static void prepare_no_file(void)
+__attribute__((constructor(102))) static void prepare_null_file(void)
 {
-    no_file.object = (struct object){.class = &file_class, .index = -(int)(uintptr_t)MPI_FILE_NULL};
-    no_file.errhandler = predefined(MPI_ERRORS_RETURN);
+    null_file.object =
+        (struct object){.class = &file_class, .index = -(int)(uintptr_t)MPI_FILE_NULL};
+    null_file.errhandler = predefined(MPI_ERRORS_RETURN);
 }
 
 struct object *file_subject(struct file *file)
 {
-    return file ? &file->object : &no_file.object;
+    return file ? &file->object : &null_file.object;
 }
 
 int file_check_writable(const struct file *file)
@@ -77,9 +77,9 @@ static int check_amode(int amode)
     else if (__builtin_popcount(amode & directions) != 1)
         rule = "have exactly one of MPI_MODE_RDONLY, MPI_MODE_WRONLY and MPI_MODE_RDWR";
     else if (amode & MPI_MODE_RDONLY && amode & (MPI_MODE_CREATE | MPI_MODE_EXCL))
-        rule = "not have MPI_MODE_CREATE or MPI_MODE_EXCL beside MPI_MODE_RDONLY";
+        rule = "not have MPI_MODE_CREATE or MPI_MODE_EXCL together with MPI_MODE_RDONLY";
     else if (amode & MPI_MODE_RDWR && amode & MPI_MODE_SEQUENTIAL)
-        rule = "not have MPI_MODE_SEQUENTIAL beside MPI_MODE_RDWR";
+        rule = "not have MPI_MODE_SEQUENTIAL together with MPI_MODE_RDWR";
     return rule ? error_set(MPI_ERR_AMODE, "amode is %d; it must %s", amode, rule) : MPI_SUCCESS;
 }
 
@@ -96,14 +96,14 @@ static int remember_path_to_delete(struct file *file, const char *path)
 static int open_locally(struct file *file, const char *path, const struct info *info)
 {
     struct datatype *byte = predefined(MPI_BYTE);
-    file->errhandler = errhandler_get(&no_file);
+    file->errhandler = errhandler_get(&null_file);
     file->hints = hints_default(file->comm);
     TRY(hints_take(&file->hints, file->comm, info));
     TRY(view_make(&file->view, 0, byte, byte, "native", true));
     if (file->amode & MPI_MODE_DELETE_ON_CLOSE)
         TRY(remember_path_to_delete(file, path));
     const struct disk_options options = {.amode = file->amode,
-                                         .is_first = file->comm->rank == 0,
+                                         .is_rank_0 = file->comm->rank == 0,
                                          .on_one_host = group_is_local(file->comm->group),
                                          .permissions = file->hints.permissions,
                                          .striping = hints_wanted_striping(info)};

@@ -21,11 +21,11 @@ struct file {
 
     // Both file pointers count etypes.
     _Atomic int64_t pointer;
-    // The shared pointer and its block. If the ranks span hosts, only rank 0 has them.
+    // The shared pointer, in shared memory. If the ranks span hosts, only rank 0 has it.
     _Atomic int64_t *shared_word;
     struct shm_block shared_block;
     struct am_endpoint *pointer_endpoint; // rank 0's, if the ranks span hosts
-    int64_t pointer_reply;                // the endpoint replies from here
+    int64_t pointer_reply;                // the buffer for that endpoint's replies
 
     // Collective accesses run one at a time, in the order of their calls. Only the first in the
     // queue is an active task, so the others cost nothing while they wait.

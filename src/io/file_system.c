@@ -54,10 +54,10 @@ struct striping file_system_striping_of(int descriptor)
     struct striping striping = {0};
     if (magic == MAGIC_LUSTRE)
         striping = lustre_striping_of(descriptor);
-    struct stat facts;
+    struct stat stats;
     if (!striping.unit && (magic == MAGIC_LUSTRE || magic == MAGIC_GPFS || magic == MAGIC_CEPH) &&
-        fstat(descriptor, &facts) == 0)
-        striping.unit = facts.st_blksize;
+        fstat(descriptor, &stats) == 0)
+        striping.unit = stats.st_blksize;
     return striping;
 }
 
@@ -79,8 +79,8 @@ void file_system_refresh_names(const char *path)
     for (const char *name = path; name; name = strchr(name + 1, '/')) {
         const int length = *name == '/' ? (int)(name + 1 - path) : 0;
         snprintf(directory, sizeof directory, "%.*s.", length, path);
-        struct statx facts;
-        if (statx(AT_FDCWD, directory, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &facts) != 0 ||
+        struct statx stats;
+        if (statx(AT_FDCWD, directory, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &stats) != 0 ||
             !*name)
             break;
     }

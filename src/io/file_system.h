@@ -1,5 +1,4 @@
-// The kind of file system that a file is on, and how it spreads the file over its servers. Private
-// to this folder.
+// The kind of a file's file system, and the file's striping. Private to this folder.
 #pragma once
 
 #include <stdbool.h>

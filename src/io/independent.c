@@ -12,8 +12,8 @@ struct bounds access_bounds(const struct access *access)
     const int64_t bytes = access->stream.bytes;
     if (!view->is_monotonic || !bytes)
         return (struct bounds){0, bytes ? INT64_MAX : 0};
-    return (struct bounds){view_locate(view, access->skipped),
-                           view_locate(view, access->skipped + bytes - 1) + 1};
+    return (struct bounds){view_locate(view, access->view_byte),
+                           view_locate(view, access->view_byte + bytes - 1) + 1};
 }
 
 // Reads or writes the runs of `list`. Clears `more` if a read reaches the end of the file.
@@ -38,12 +38,12 @@ static int move_all(const struct access *access, struct stream *stream)
     struct run_list list = {0};
     struct io_buffer scratch = {0};
     struct cursor cursor;
-    cursor_start(&cursor, &file->view, access->skipped, stream->bytes);
+    cursor_start(&cursor, &file->view, access->view_byte, stream->bytes);
     int error = MPI_SUCCESS;
     bool more = true;
     for (int64_t start, end; more && !error && cursor_peek(&cursor, &start, &end);) {
         const int64_t limit = start + min64(file->hints.buffer_size, INT64_MAX - start);
-        cursor_take(&cursor, stream_is_direct(stream) ? max64(limit, end) : limit, &list);
+        cursor_take(&cursor, stream_is_unstaged(stream) ? max64(limit, end) : limit, &list);
         error = move_list(&file->disk, stream, access_writes(access), &list, &scratch, &more);
     }
     walk_end(&cursor.walk);

@@ -79,7 +79,7 @@ static void add_plain(struct striping *striping, const char *attribute, int64_t 
         (layout.magic != PLAIN_V1 && layout.magic != PLAIN_V3))
         return;
     striping->unit = max64(striping->unit, layout.stripe_size);
-    // Larger counts stand for "all servers", in a part of the file that has none yet.
+    // A larger count means "all servers", in a part of the file that has no servers assigned yet.
     striping->factor = layout.stripe_count <= MOST_STRIPES ? layout.stripe_count : 0;
 }
 

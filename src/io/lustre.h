@@ -1,5 +1,4 @@
-// Reads and sets the layout of a file on Lustre, with no help from Lustre's library. Private to
-// this folder.
+// Reads and sets a file's Lustre layout, without Lustre's library. Private to this folder.
 #pragma once
 
 #include "io/file_system.h"

@@ -73,7 +73,7 @@ int shared_pointer_set(struct file *file, int64_t offset)
     return coll_barrier(file->comm);
 }
 
-int shared_pointer_divide(struct file *file, int64_t length, int64_t *offset)
+int shared_pointer_add_ordered(struct file *file, int64_t length, int64_t *offset)
 {
     struct comm *comm = file->comm;
     const int last = comm->size - 1;

@@ -1,5 +1,4 @@
-// The shared file pointer. Any rank can move it, even while the others are outside MPI. Private to
-// this folder.
+// The shared file pointer. A rank can move it while others are outside MPI. Private to this folder.
 #pragma once
 
 #include "io/file.h"
@@ -10,8 +9,7 @@ void shared_pointer_close(struct file *file);
 
 // Atomically moves the pointer, and sets `before` to its old value.
 int shared_pointer_add(struct file *file, int64_t distance, int64_t *before);
-// Collective. Sets the pointer to rank 0's `offset`. Synchronize first, so that no rank still needs
-// the old value.
+// Collective; rank 0's `offset` counts. Synchronize first, so that no rank needs the old value.
 int shared_pointer_set(struct file *file, int64_t offset);
 // Collective. Reserves `length` etypes for each rank in rank order, and returns this rank's start.
-int shared_pointer_divide(struct file *file, int64_t length, int64_t *offset);
+int shared_pointer_add_ordered(struct file *file, int64_t length, int64_t *offset);

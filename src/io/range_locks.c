@@ -103,7 +103,7 @@ int range_locks_open(struct file *file)
     TRY(find_whether_system_locks_work(file, &system_locks_work));
     if (system_locks_work)
         return MPI_SUCCESS;
-    // The file's own communicator may have the endpoint of its shared pointer.
+    // A communicator has only one endpoint, and the shared pointer may have taken file->comm's.
     struct comm *comm;
     TRY(comm_duplicate(file->comm, &comm));
     const int error = agree_on_error(file->comm, set_up(file, comm));

@@ -60,13 +60,13 @@ int64_t image_gather(struct image image, const struct runs *runs, int64_t entrie
     int64_t done = 0;
     for (const struct runs *end = runs + entries; runs < end && runs->offset < image.end; runs++) {
         const char *first = image.bytes + (runs->offset - image.start);
-        const int64_t there = image.end - runs->offset;
+        const int64_t room = image.end - runs->offset;
         const int64_t whole = runs_end(runs) <= image.end ? runs->count
-                              : there < runs->length      ? 0
-                                                     : (there - runs->length) / runs->stride + 1;
+                              : room < runs->length       ? 0
+                                                    : (room - runs->length) / runs->stride + 1;
         copy_runs(packed + done, runs->length, first, runs->stride, runs->length, whole);
         done += whole * runs->length;
-        const int64_t part = whole < runs->count ? there - whole * runs->stride : 0;
+        const int64_t part = whole < runs->count ? room - whole * runs->stride : 0;
         if (part > 0) {
             memcpy(packed + done, first + whole * runs->stride, part);
             done += part;

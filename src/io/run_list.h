@@ -1,5 +1,4 @@
-// Lists of runs, which are contiguous ranges of a file, and the buffers that hold their data.
-// Private to this folder.
+// Lists of runs (contiguous ranges of a file), and buffers for their data. Private to this folder.
 #pragma once
 
 #include "datatype/runs.h"

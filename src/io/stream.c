@@ -7,7 +7,7 @@
 // Keeps the element count of one conversion call within an int.
 enum { LARGEST_PORTION = 1 << 30 };
 
-// A run of whole elements: their number, and their bytes in memory and in the file.
+// Consecutive whole elements: their number, and their bytes in memory and in the file.
 struct portion {
     int64_t elements, in_memory, in_file;
 };
@@ -38,16 +38,16 @@ static struct portion next_portion(const struct stream *stream, int64_t bytes, b
                       stream->memory.bytes - stream->done);
     bool full = false;
     for (struct runs runs; !full && walk_next(&walk, &runs);) {
-        const int64_t alike = runs.stride ? 1 : runs.count;
-        for (int64_t i = 0; i < runs.count && !full; i += alike) {
+        const int64_t of_one_type = runs.stride ? 1 : runs.count;
+        for (int64_t i = 0; i < runs.count && !full; i += of_one_type) {
             const struct datatype *named = type_in_signature(runs.offset + i * runs.stride);
             const int64_t size = datarep_element_size(stream->datarep, named);
             const int64_t taken =
-                min64(alike, (bytes - portion.in_file + (cover ? size - 1 : 0)) / size);
+                min64(of_one_type, (bytes - portion.in_file + (cover ? size - 1 : 0)) / size);
             portion.elements += taken;
             portion.in_memory += taken * named->size;
             portion.in_file += taken * size;
-            full = taken < alike || portion.in_file >= bytes;
+            full = taken < of_one_type || portion.in_file >= bytes;
         }
     }
     walk_end(&walk);
@@ -84,7 +84,7 @@ static void drop_staged(struct stream *stream, int64_t bytes)
 
 char *stream_reserve(struct stream *stream, int64_t bytes)
 {
-    if (stream_is_direct(stream))
+    if (stream_is_unstaged(stream))
         return address_at(stream->memory.base, stream->done);
     return (char *)io_buffer_reserve(&stream->staging, stream->staged + bytes) + stream->staged;
 }

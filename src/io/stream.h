@@ -1,5 +1,4 @@
-// The program's buffer, presented piece by piece as the packed and converted bytes of the file.
-// Private to this folder.
+// The program's buffer as a stream of the file's packed, converted bytes. Private to this folder.
 #pragma once
 
 #include "core/span.h"
@@ -22,7 +21,7 @@ int stream_start(struct stream *stream, const void *buffer, int64_t count, struc
                  const struct datarep *datarep, bool writing);
 
 // Whether data moves straight between the file and the program's buffer, with no staging.
-static inline bool stream_is_direct(const struct stream *stream)
+static inline bool stream_is_unstaged(const struct stream *stream)
 {
     return !stream->datarep && !stream->memory.layout;
 }

@@ -20,7 +20,7 @@ enum {
     LONG_RUN = 64 << 10, // a run this long is as cheap to write in place as to send
     MAX_SPREAD = 8,      // limit on the range's size divided by the bytes accessed
     MAX_OVERLAP = 2,     // limit on the bytes accessed divided by the range's size
-    MANY_STRIPES = 4,    // with this many stripes in a run, the shared ones matter little
+    MANY_STRIPES = 4,    // a run of this many stripes shares too few with other runs to matter
 };
 
 // One rank's part of one domain.
@@ -191,7 +191,7 @@ static int write_domain(struct exchange *exchange, struct disk *disk)
     return locks ? disk_unlock(disk, true, error) : error;
 }
 
-// A reply that is shorter than requested tells the rank that the file has ended.
+// A reply that is shorter than requested tells its receiver that the file has ended.
 static void read_domain(struct collective_io *io)
 {
     struct exchange *exchange = io->exchange;
@@ -220,7 +220,7 @@ static void serve_domain(struct collective_io *io)
     else if (exchange->peer_parts && !io->failure.class)
         failure_note(&io->failure, write_domain(exchange, &io->access.file->disk));
     const struct pending_set empty = io->awaited;
-    io->awaited = exchange->background;
+    io->awaited = exchange->background; // end_round waits for these
     exchange->background = empty;
     io->next = end_round;
 }
@@ -328,7 +328,7 @@ void two_phase_begin(struct collective_io *io)
             exchange->own_domain = domain;
     if (exchange->own_domain >= 0)
         exchange->peer_parts = allocate_or_die(comm->size * sizeof(struct part));
-    cursor_start(&exchange->cursor, &access->file->view, access->skipped, access->stream.bytes);
+    cursor_start(&exchange->cursor, &access->file->view, access->view_byte, access->stream.bytes);
     counter_add(file_exchanges, 1);
     struct datatype *byte = predefined(MPI_BYTE);
     failure_note(&io->failure, lu_allgather(&io->bounds, sizeof io->bounds, byte, exchange->bounds,

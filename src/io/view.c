@@ -100,25 +100,25 @@ void view_release(struct view *view)
     object_release(view->tile);
 }
 
-// Whether the tile that holds byte `skipped` of the view lies within the possible file offsets.
-static bool fits_in_file(const struct view *view, int64_t skipped)
+// Whether the tile that holds that byte of the view lies within the possible file offsets.
+static bool fits_in_file(const struct view *view, int64_t view_byte)
 {
     const struct datatype *tile = view->tile;
     if (!tile->size)
         return true;
-    const __int128 origin = view->displacement + (__int128)(skipped / tile->size) * tile->extent;
+    const __int128 origin = view->displacement + (__int128)(view_byte / tile->size) * tile->extent;
     // Half of the range is left free, so that no rounding or stride can overflow.
     return origin + tile->true_lb >= 0 && origin + tile->true_lb <= INT64_MAX / 2 &&
            origin + tile->true_lb + tile->true_extent <= INT64_MAX;
 }
 
-int view_skip(const struct view *view, int64_t offset, int64_t bytes, int64_t *skipped)
+int view_offset_to_byte(const struct view *view, int64_t offset, int64_t bytes, int64_t *view_byte)
 {
     int64_t end;
     if (offset < 0)
         return error_set(MPI_ERR_ARG, "offset is %lld; it must be 0 or more", (long long)offset);
-    if (__builtin_mul_overflow(offset, view->etype_size, skipped) ||
-        __builtin_add_overflow(*skipped, bytes, &end) || (bytes && !fits_in_file(view, end - 1)))
+    if (__builtin_mul_overflow(offset, view->etype_size, view_byte) ||
+        __builtin_add_overflow(*view_byte, bytes, &end) || (bytes && !fits_in_file(view, end - 1)))
         return error_set(MPI_ERR_ARG,
                          "%lld bytes at offset %lld of this view do not lie within the first 2^62 "
                          "bytes of the file",
@@ -126,13 +126,13 @@ int view_skip(const struct view *view, int64_t offset, int64_t bytes, int64_t *s
     return MPI_SUCCESS;
 }
 
-int64_t view_locate(const struct view *view, int64_t skipped)
+int64_t view_locate(const struct view *view, int64_t view_byte)
 {
     if (!view->tile->size)
         return view->displacement;
     struct walk walk;
     struct runs runs = {0};
-    walk_start(&walk, view->tile, skipped, 1);
+    walk_start(&walk, view->tile, view_byte, 1);
     walk_next(&walk, &runs);
     walk_end(&walk);
     return view->displacement + runs.offset;
@@ -144,8 +144,8 @@ int64_t view_end(const struct view *view, int64_t size)
         return 0;
     int64_t low = 0, high = (INT64_MAX - 1) / view->etype_size;
     while (low < high) {
-        const int64_t middle = low + (high - low) / 2, skipped = middle * view->etype_size;
-        if (fits_in_file(view, skipped) && view_locate(view, skipped) < size)
+        const int64_t middle = low + (high - low) / 2, view_byte = middle * view->etype_size;
+        if (fits_in_file(view, view_byte) && view_locate(view, view_byte) < size)
             low = middle + 1;
         else
             high = middle;
@@ -153,9 +153,9 @@ int64_t view_end(const struct view *view, int64_t size)
     return low;
 }
 
-void cursor_start(struct cursor *cursor, const struct view *view, int64_t skipped, int64_t bytes)
+void cursor_start(struct cursor *cursor, const struct view *view, int64_t view_byte, int64_t bytes)
 {
-    walk_start(&cursor->walk, view->tile, skipped, bytes);
+    walk_start(&cursor->walk, view->tile, view_byte, bytes);
     cursor->displacement = view->displacement;
     cursor->ahead.count = cursor->behind = 0;
 }

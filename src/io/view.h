@@ -1,5 +1,4 @@
-// A file view: which bytes of the file a rank sees, and in which data representation. Private to
-// this folder.
+// A file view: the bytes that a rank sees, and their data representation. Private to this folder.
 #pragma once
 
 #include "io/datarep.h"
@@ -20,9 +19,9 @@ void view_release(struct view *view);
 
 // Converts `offset` from etypes to bytes of the view, and checks that the next `bytes` bytes all
 // have valid file offsets.
-int view_skip(const struct view *view, int64_t offset, int64_t bytes, int64_t *skipped);
-// The file offset of byte `skipped` of the view.
-int64_t view_locate(const struct view *view, int64_t skipped);
+int view_offset_to_byte(const struct view *view, int64_t offset, int64_t bytes, int64_t *view_byte);
+// The file offset of that byte of the view.
+int64_t view_locate(const struct view *view, int64_t view_byte);
 // The offset, in etypes, of the first etype that starts at or after byte `size` of the file.
 int64_t view_end(const struct view *view, int64_t size);
 
@@ -35,7 +34,7 @@ struct cursor {
 };
 
 // End it with walk_end on its `walk`.
-void cursor_start(struct cursor *cursor, const struct view *view, int64_t skipped, int64_t bytes);
+void cursor_start(struct cursor *cursor, const struct view *view, int64_t view_byte, int64_t bytes);
 // Gives the rest of the next run without consuming it. Returns false at the end.
 bool cursor_peek(struct cursor *cursor, int64_t *start, int64_t *end);
 // Replaces `list` with the next runs, up to file offset `limit` or a run that goes backwards.

@@ -9,9 +9,9 @@
 
 int lu_file_get_byte_offset(struct file *fh, int64_t offset, int64_t *disp)
 {
-    int64_t skipped;
-    TRY(view_skip(&fh->view, offset, 1, &skipped));
-    *disp = view_locate(&fh->view, skipped);
+    int64_t view_byte;
+    TRY(view_offset_to_byte(&fh->view, offset, 1, &view_byte));
+    *disp = view_locate(&fh->view, view_byte);
     return MPI_SUCCESS;
 }
 

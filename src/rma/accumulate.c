@@ -12,7 +12,7 @@
 // What try_fast_update returns when it has done nothing. No MPI error code is negative.
 enum { NEEDS_SLOW_PATH = -1 };
 
-// Returns whether the instruction may run without the lock. The counter is incremented either way.
+// Returns whether an atomic instruction may run without the lock. It counts as in flight anyway.
 static always_inline bool begin_atomic(struct target *target)
 {
     atomic_fetch_add(target->in_flight, 1);
@@ -27,7 +27,7 @@ static never_inline int wake_lock_waiters(struct win *win)
 }
 
 // The store and the subtraction both pair with no_atomic_is_in_flight. The check for waiters can
-// overtake the store and miss one, but a sleeping waiter looks again when its timeout expires.
+// overtake the store and miss a waiter, but one that sleeps looks again when its timeout expires.
 static always_inline int end_atomic(struct win *win, struct target *target)
 {
     if (likely(win->has_own_counter) && likely(!threads_are_concurrent))
@@ -210,8 +210,8 @@ static inline int check_elements(const char *side, const struct datatype *type, 
         "%s_datatype and target_datatype must be built from the same predefined datatype", side);
 }
 
-static int take_operand(const void *origin, int64_t count, struct datatype *type,
-                        struct target_buffer buffer, struct span *operand)
+static int check_operand(const void *origin, int64_t count, struct datatype *type,
+                         struct target_buffer buffer, struct span *operand)
 {
     int64_t bytes, room;
     TRY(packed_size(count, type->size, &bytes));
@@ -234,7 +234,7 @@ int lu_accumulate(const void *origin, int64_t origin_count, struct datatype *ori
     if (origin_count == count && origin_type == type)
         RETURN_IF_FAST_UPDATE(win, buffer, update, origin, NULL);
     struct span operand = {0};
-    TRY(take_operand(origin, origin_count, origin_type, buffer, &operand));
+    TRY(check_operand(origin, origin_count, origin_type, buffer, &operand));
     const int64_t bytes = update.action == ACTION_READ ? 0 : operand.bytes;
     return update_buffer(win, buffer, bytes, update, operand, (struct span){0});
 }
@@ -254,7 +254,7 @@ int lu_get_accumulate(const void *origin, int64_t origin_count, struct datatype 
     TRY(packed_size(result_count, result_type->size, &room));
     TRY(describe_update(op, type, &update));
     if (update.action != ACTION_READ)
-        TRY(take_operand(origin, origin_count, origin_type, buffer, &operand));
+        TRY(check_operand(origin, origin_count, origin_type, buffer, &operand));
     if (bytes > room)
         return refuse_truncation("target", bytes, "result", room);
     TRY(check_elements("result", result_type, bytes, update.element));
@@ -282,7 +282,7 @@ static never_inline int fetch_and_op(const void *origin, void *result, struct da
                          span_of(result, 1, type));
 }
 
-// Counters are the commonest use by far, so a sum of 64-bit integers has a path of its own.
+// Most programs use this call for a counter, so a sum of 64-bit integers has a path of its own.
 int lu_fetch_and_op(const void *origin, void *result, struct datatype *type, int rank, int64_t disp,
                     struct op *op, struct win *win)
 {

@@ -63,8 +63,7 @@ void span_copy(const struct span *to, const struct span *from, int64_t bytes)
         memmove(to->base, from->base, bytes);
 }
 
-// Reductions expect the pairs of MPI_MAXLOC and MPI_MINLOC with their padding, so they are
-// unpacked.
+// Unpacks the pairs of MPI_MAXLOC and MPI_MINLOC first, since op_reduce expects their padding.
 static void combine_padded(const struct op *op, const struct datatype *pair, const char *operand,
                            char *values, int64_t bytes)
 {
@@ -106,8 +105,7 @@ bool batch_apply(const struct batch *batch, int process, const void *operand, vo
     return !written || shm_scatter(process, written, batch->runs, batch->run_count, batch->bytes);
 }
 
-// Buffers of one batch each: the packed operand, the packed old contents, and batch_apply's
-// scratch.
+// Room for one batch each: the packed operand, the packed old contents, and batch_apply's scratch.
 struct staging {
     char *operand, *old, *scratch;
 };

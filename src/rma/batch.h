@@ -1,6 +1,6 @@
-// Accesses that are more than a copy within our address space. Each is split into batches. A batch
-// is a list of contiguous runs of the target's memory, with the update to apply to them. The origin
-// applies it, or on ROUTE_MESSAGES the target does. Private to this folder.
+// Window accesses that a plain copy within our address space cannot do. Each is split into batches.
+// A batch is a list of contiguous runs of the target's memory, with the update to apply to them.
+// The origin applies it, or on ROUTE_MESSAGES the target does. Private to this folder.
 #pragma once
 
 #include "core/span.h"
@@ -23,17 +23,16 @@ struct update {
 struct access {
     struct win *win;
     int rank;
-    struct span target;  // in the same address space as target.base
+    struct span target;  // in the same address space as win->targets[rank].base
     struct span operand; // what goes to the target
     struct span result;  // where the target's old contents go
     struct update update;
 };
 
-// A batch at both limits still crosses the network as one eager message, in a job of under 64
-// ranks.
+// A batch at both limits is still one eager message on the network, in a job of under 64 ranks.
 enum { BATCH_RUNS = 256, BATCH_BYTES = 56 << 10 };
-// A contiguous put or get by messages may exceed BATCH_BYTES, since it needs no buffer. It has a
-// limit all the same, because the target serves no other origin while it moves.
+// A contiguous put or get by messages may exceed BATCH_BYTES, since it needs no buffer. It still
+// has a limit, because the target serves no other origin during the transfer.
 enum { LARGEST_LONG_RUN = 4 << 20 };
 
 struct batch {

@@ -8,7 +8,7 @@
 #include "rma/win.h"
 
 // With more ranks than processors, the next rank in the queue is seldom running, so each handover
-// costs a context switch. There, a rank tries for this long to find the lock free before it queues.
+// costs a context switch. A rank then tries for this long to find the lock free before it queues.
 #define LONGEST_UNQUEUED_WAIT (10 * MILLISECOND)
 // This must be well below the time after which deadlock detection examines a wait.
 #define LONGEST_SWEEP_TIMEOUT (250 * MILLISECOND)
@@ -17,7 +17,7 @@ struct ticket {
     struct fair_lock *lock;
     enum lock_mode mode;
     uint64_t earlier;   // the value of `requested` before this ticket
-    int64_t enqueue_at; // 0 once it is in the queue
+    int64_t enqueue_at; // the time at which to join the queue; 0 once it has joined
 };
 
 static inline bool is_granted(const struct ticket *ticket)

@@ -1,5 +1,4 @@
-// A readers-writer lock in a window's shared memory, in which neither side starves. Private to this
-// folder.
+// A readers-writer lock in a window's shared memory that starves nobody. Private to this folder.
 //
 // It is a ticket lock. Both words count exclusive lockers in their low half and shared lockers in
 // their high half. A locker adds itself to `requested`, whose old value is its ticket. It has the

@@ -19,7 +19,7 @@ struct target_state {
     int lock_holders;
     enum lock_mode lock_mode; // of the holders
     struct list lock_waiters;
-    // Replies are sent from these.
+    // Buffers for replies, and for batch_apply.
     struct target_memory memory;
     int64_t gap;
     char old[BATCH_BYTES], scratch[BATCH_BYTES];

@@ -10,7 +10,7 @@ static inline bool hardware_atomic_fits(const struct datatype *element, const vo
            !((uintptr_t)address & (size - 1));
 }
 
-// All are sequentially consistent, so that accumulates of any kinds keep their order.
+// Every operation is sequentially consistent, so that accumulates of any kinds keep their order.
 #define DEFINE_ATOMIC_UPDATE(name, word)                                                           \
     static always_inline void name(const struct update *update, _Atomic word *target,              \
                                    const void *operand, void *old)                                 \

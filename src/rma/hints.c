@@ -1,4 +1,4 @@
-// The info hints of windows. Those in which the program restricts its own use of the window
+// The info hints of windows. Hints that promise a restricted use of the window, such as no_locks,
 // would make no access faster, so they are only stored and reported.
 #include "rma/memory.h"
 

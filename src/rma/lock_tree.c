@@ -1,8 +1,7 @@
 // The protocol of the lock tree. It relies on messages between two ranks arriving in order.
 //
-// RMA_TREE_ACQUIRE, _MAKE_URGENT and _RELEASE come to a node from a child, or from one of the
-// rank's own threads. RMA_TREE_GRANT and _RECALL go to a child; a thread gets an empty reply as its
-// grant.
+// RMA_TREE_ACQUIRE, _MAKE_URGENT and _RELEASE come to a node from a child or from a thread of its
+// rank. RMA_TREE_GRANT and _RECALL go to a child; a thread gets an empty reply as its grant.
 #include "rma/lock_tree.h"
 
 #include "common/clock.h"
@@ -13,10 +12,9 @@
 
 #define URGENT_AFTER (50 * MILLISECOND)
 
-// The header of all the tree's messages.
 struct tree_message {
     enum lock_mode mode;
-    const struct thread *thread; // that asks its own rank's node; NULL between ranks
+    const struct thread *thread; // the sender, if it is a thread of this rank; otherwise NULL
 };
 
 // A thread of this rank, or a child.
@@ -225,8 +223,7 @@ int lock_tree_acquire(struct win *win, enum lock_mode mode)
     message.handler = RMA_TREE_MAKE_URGENT;
     if (!error && !request_is_complete(grant))
         error = am_send(win->comm, win->comm->rank, &message);
-    // The grant comes from this rank's own node, so request_wait alone would not notice a lost
-    // rank.
+    // The grant comes from our own node, so request_wait alone would not notice a lost rank.
     wait.deadline = INT64_MAX;
     if (!error)
         error = win_wait_until(win, MPI_ANY_SOURCE, is_granted_or_overdue, &wait);

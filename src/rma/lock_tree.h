@@ -28,6 +28,6 @@ void lock_tree_init(struct win *win);
 int lock_tree_acquire(struct win *win, enum lock_mode mode);
 int lock_tree_release(struct win *win);
 
-// Their context is the window.
+// Their `context` argument is the window.
 am_handler lock_tree_handle_acquire, lock_tree_handle_make_urgent, lock_tree_handle_grant,
     lock_tree_handle_recall, lock_tree_handle_release;

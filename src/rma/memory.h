@@ -1,5 +1,4 @@
-// Sets up a window's shared memory, and exchanges the ranks' addresses and sizes. Private to this
-// folder.
+// Sets up a window's memory, and exchanges the ranks' addresses and sizes. Private to this folder.
 #pragma once
 
 #include "object/info.h"
@@ -21,7 +20,7 @@ int memory_set_up(struct win *win, struct memory_spec spec);
 // Call it once no rank accesses the window. The last rank to do so frees the block.
 void memory_release(struct win *win);
 
-// Those two call these if the window spans hosts. origin_connect fills in the other ranks' targets.
+// The two steps above, for a window that spans hosts. origin_connect fills in other ranks' targets.
 int multi_host_set_up(struct win *win, const struct memory_spec *spec);
 void multi_host_release(struct win *win);
 

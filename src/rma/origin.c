@@ -8,13 +8,12 @@
 #include <assert.h>
 #include <stdlib.h>
 
-// A reply that has been requested.
 struct reply {
     struct request *receive; // NULL if there is none
     uint64_t confirms;       // the value that `confirmed` reaches when the reply arrives
 };
 
-// What this rank has sent to one target. The counts are of messages that nobody has waited for.
+// What this rank has sent to one target. The counts omit messages whose reply was awaited at once.
 struct origin_state {
     struct origin_state *next;
     int rank;

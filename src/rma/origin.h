@@ -1,6 +1,5 @@
-// The origin's side of ROUTE_MESSAGES. State for a target is made when it is first accessed or
-// locked, so neither memory nor the cost of a flush grows with the ranks that are never accessed.
-// Private to this folder.
+// The origin's side of ROUTE_MESSAGES. A target gets state when it is first accessed or locked, so
+// the other ranks cost no memory, and no time in a flush. Private to this folder.
 #pragma once
 
 #include "rma/batch.h"

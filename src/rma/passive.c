@@ -141,7 +141,7 @@ static int check_passive(const struct win *win)
                                        "MPI_Win_lock_all first");
 }
 
-static never_inline int flush_any(int rank, struct win *win, bool at_target)
+static never_inline int flush_slow_path(int rank, struct win *win, bool at_target)
 {
     if (rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
@@ -159,7 +159,7 @@ int lu_win_flush(int rank, struct win *win, int at_target)
         likely(epoch == EPOCH_LOCK_ALL) ||
         (epoch == EPOCH_LOCK && rank >= 0 && load_relaxed(&win->targets[rank].permission));
     if (unlikely(!is_locked || win->route == ROUTE_MESSAGES))
-        return flush_any(rank, win, at_target);
+        return flush_slow_path(rank, win, at_target);
     if (likely(at_target))
         order_accesses(win);
     return polling_count_call(win);

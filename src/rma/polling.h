@@ -1,5 +1,5 @@
-// Makes progress for a program that polls a window in a loop. The rank that it waits for may itself
-// be waiting for one of our messages, or for our processor. Private to this folder.
+// Makes progress for a program that polls a window in a loop. The rank that it waits for may need a
+// message from this process first, or this processor. Private to this folder.
 #pragma once
 
 #include "core/progress.h"
@@ -9,7 +9,7 @@ enum { CALLS_BETWEEN_POLLS = 64 };
 
 struct polling_state {
     unsigned calls;
-    uintptr_t address, earlier_address; // of the latest access: now, and at the last poll
+    uintptr_t address, earlier_address; // the last address accessed, and its value at the last poll
 };
 
 extern _Thread_local struct polling_state thread_polling __attribute__((tls_model("initial-exec")));

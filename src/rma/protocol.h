@@ -1,5 +1,4 @@
-// The active messages that the ranks of a window send to each other on ROUTE_MESSAGES. Private to
-// this folder.
+// The active messages between the ranks of a window on ROUTE_MESSAGES. Private to this folder.
 #pragma once
 
 #include "core/active_message.h"

@@ -22,9 +22,8 @@ static always_inline int move_bytes(char *to, const char *from, int64_t bytes)
     return MPI_SUCCESS;
 }
 
-// A put is ACTION_REPLACE, and a get ACTION_READ.
-static int copy_any(struct win *win, struct target_buffer buffer, const void *origin,
-                    int64_t origin_count, struct datatype *origin_type, enum action action)
+static int put_or_get(struct win *win, struct target_buffer buffer, const void *origin,
+                      int64_t origin_count, struct datatype *origin_type, enum action action)
 {
     if (buffer.rank == MPI_PROC_NULL)
         return MPI_SUCCESS;
@@ -49,20 +48,20 @@ static int copy_any(struct win *win, struct target_buffer buffer, const void *or
 }
 
 // These two are not inlined, which keeps their large locals out of the fast path.
-static never_inline int put_any(const void *origin, int64_t origin_count,
-                                struct datatype *origin_type, int rank, int64_t disp, int64_t count,
-                                struct datatype *type, struct win *win)
+static never_inline int put_slow_path(const void *origin, int64_t origin_count,
+                                      struct datatype *origin_type, int rank, int64_t disp,
+                                      int64_t count, struct datatype *type, struct win *win)
 {
-    return copy_any(win, (struct target_buffer){rank, disp, count, type}, origin, origin_count,
-                    origin_type, ACTION_REPLACE);
+    return put_or_get(win, (struct target_buffer){rank, disp, count, type}, origin, origin_count,
+                      origin_type, ACTION_REPLACE);
 }
 
-static never_inline int get_any(void *origin, int64_t origin_count, struct datatype *origin_type,
-                                int rank, int64_t disp, int64_t count, struct datatype *type,
-                                struct win *win)
+static never_inline int get_slow_path(void *origin, int64_t origin_count,
+                                      struct datatype *origin_type, int rank, int64_t disp,
+                                      int64_t count, struct datatype *type, struct win *win)
 {
-    return copy_any(win, (struct target_buffer){rank, disp, count, type}, origin, origin_count,
-                    origin_type, ACTION_READ);
+    return put_or_get(win, (struct target_buffer){rank, disp, count, type}, origin, origin_count,
+                      origin_type, ACTION_READ);
 }
 
 // Whether both sides are the same run of bytes, which starts at their addresses.
@@ -84,7 +83,7 @@ int lu_put(const void *origin, int64_t origin_count, struct datatype *origin_typ
     if (are_same_and_dense(origin_count, origin_type, count, type, &bytes) &&
         target_buffer_try_fast(win, rank, disp, bytes, &target))
         return move_bytes(target, origin, bytes);
-    return put_any(origin, origin_count, origin_type, rank, disp, count, type, win);
+    return put_slow_path(origin, origin_count, origin_type, rank, disp, count, type, win);
 }
 
 int lu_get(void *origin, int64_t origin_count, struct datatype *origin_type, int rank, int64_t disp,
@@ -95,7 +94,7 @@ int lu_get(void *origin, int64_t origin_count, struct datatype *origin_type, int
     if (are_same_and_dense(origin_count, origin_type, count, type, &bytes) &&
         target_buffer_try_fast(win, rank, disp, bytes, &target))
         return move_bytes(origin, target, bytes);
-    return get_any(origin, origin_count, origin_type, rank, disp, count, type, win);
+    return get_slow_path(origin, origin_count, origin_type, rank, disp, count, type, win);
 }
 
 int lu_rput(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,

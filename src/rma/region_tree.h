@@ -1,6 +1,5 @@
-// A search tree of address ranges that do not overlap. It lies in one array and links its nodes by
-// index, so it may be copied to a longer array, and mapped anywhere. All zeros is an empty tree.
-// Private to this folder.
+// A search tree of disjoint address ranges. Its nodes lie in one array and link by index, so it may
+// move to a longer array, or be mapped anywhere. Zeroed, it is empty. Private to this folder.
 #pragma once
 
 #include <stdbool.h>

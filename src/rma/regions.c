@@ -11,47 +11,46 @@
 enum { SMALLEST_TABLE = 1024 };
 
 // One rank's table of regions, while it is locked and mapped.
-struct view {
+struct locked_table {
     struct win *win;
     struct control *control;
     enum lock_mode mode;
     struct region_tree *tree; // NULL until something has been attached
 };
 
-static void view_close(const struct view *view)
+static void unmap_and_unlock(const struct locked_table *locked)
 {
-    if (view->tree)
-        shm_unmap(view->tree, view->control->regions.bytes);
-    if (view->win->spans_hosts)
-        lock_release(&view->win->lock);
+    if (locked->tree)
+        shm_unmap(locked->tree, locked->control->regions.bytes);
+    if (locked->win->spans_hosts)
+        lock_release(&locked->win->lock);
     else
-        fair_lock_release(view->win, &view->control->region_lock, view->mode);
+        fair_lock_release(locked->win, &locked->control->region_lock, locked->mode);
 }
 
-// If the window spans hosts, only this process opens its table. A handler does so too, and may not
+// If the window spans hosts, only this process reads its table. A handler does so too, and may not
 // call wait_until, so the window's own lock guards the table.
-static int view_open(struct view *view, struct win *win, int rank, enum lock_mode mode)
+static int lock_and_map(struct locked_table *locked, struct win *win, int rank, enum lock_mode mode)
 {
     assert(!win->spans_hosts || rank == win->comm->rank);
-    *view = (struct view){win, win->spans_hosts ? win_own_control(win) : &win->controls[rank], mode,
-                          NULL};
+    *locked = (struct locked_table){
+        win, win->spans_hosts ? win_own_control(win) : &win->controls[rank], mode, NULL};
     if (win->spans_hosts)
         lock_acquire(&win->lock);
     else
-        TRY(fair_lock_acquire(win, &view->control->region_lock, mode, rank));
-    const struct region_table *table = &view->control->regions;
-    if (!table->bytes || (view->tree = shm_map(table->block, table->bytes)))
+        TRY(fair_lock_acquire(win, &locked->control->region_lock, mode, rank));
+    const struct region_table *table = &locked->control->regions;
+    if (!table->bytes || (locked->tree = shm_map(table->block, table->bytes)))
         return MPI_SUCCESS;
-    view_close(view);
+    unmap_and_unlock(locked);
     return error_no_memory();
 }
 
-// Returns the first address from `start` on that is not attached, or at least `end` if there is
-// none.
-static int64_t first_gap(const struct view *view, int64_t start, int64_t end)
+// Returns the first unattached address from `start` on, or at least `end` if there is none.
+static int64_t first_gap(const struct locked_table *locked, int64_t start, int64_t end)
 {
     while (start < end) {
-        const struct region *next = region_tree_first_past(view->tree, start);
+        const struct region *next = region_tree_first_past(locked->tree, start);
         if (!next || next->start > start)
             break;
         start = next->end;
@@ -59,12 +58,12 @@ static int64_t first_gap(const struct view *view, int64_t start, int64_t end)
     return start;
 }
 
-static int64_t gap_in_batch(const struct view *view, const struct batch *batch)
+static int64_t gap_in_batch(const struct locked_table *locked, const struct batch *batch)
 {
     for (int i = 0; i < batch->run_count; i++) {
         const int64_t start = (int64_t)batch->runs[i].iov_base;
         const int64_t end = start + (int64_t)batch->runs[i].iov_len;
-        const int64_t gap = first_gap(view, start, end);
+        const int64_t gap = first_gap(locked, start, end);
         if (gap < end)
             return gap;
     }
@@ -73,22 +72,23 @@ static int64_t gap_in_batch(const struct view *view, const struct batch *batch)
 
 int regions_find_gap(struct win *win, const struct batch *batch, int64_t *gap)
 {
-    struct view view;
-    TRY(view_open(&view, win, win->comm->rank, MODE_SHARED));
-    *gap = gap_in_batch(&view, batch);
-    view_close(&view);
+    struct locked_table locked;
+    TRY(lock_and_map(&locked, win, win->comm->rank, MODE_SHARED));
+    *gap = gap_in_batch(&locked, batch);
+    unmap_and_unlock(&locked);
     return MPI_SUCCESS;
 }
 
-// Checks that each run of the span is attached. If `view` is NULL, it asks the target.
-static int check_runs(struct win *win, const struct view *view, int rank, const struct span *span)
+// Checks that each run of the span is attached. If `locked` is NULL, it asks the target.
+static int check_runs(struct win *win, const struct locked_table *locked, int rank,
+                      const struct span *span)
 {
     struct batch batch;
     batch.update = (struct update){ACTION_READ, NULL, NULL, NULL};
     for (int64_t offset = 0, gap; offset < span->bytes; offset += batch.bytes) {
         batch_fill(&batch, span, offset, span->bytes - offset);
-        if (view)
-            gap = gap_in_batch(view, &batch);
+        if (locked)
+            gap = gap_in_batch(locked, &batch);
         else
             TRY(origin_find_gap(win, rank, &batch, &gap));
         if (gap != NO_GAP)
@@ -105,17 +105,18 @@ int regions_check(struct win *win, int rank, const struct span *span, int64_t lo
 {
     if (win->spans_hosts && rank != win->comm->rank)
         return check_runs(win, NULL, rank, span);
-    struct view view;
-    TRY(view_open(&view, win, rank, MODE_SHARED));
+    struct locked_table locked;
+    TRY(lock_and_map(&locked, win, rank, MODE_SHARED));
     // A datatype may skip what lies between two regions.
-    const int error = first_gap(&view, low, high) >= high ? 0 : check_runs(win, &view, rank, span);
-    view_close(&view);
+    const int error =
+        first_gap(&locked, low, high) >= high ? 0 : check_runs(win, &locked, rank, span);
+    unmap_and_unlock(&locked);
     return error;
 }
 
-static bool grow(struct view *view)
+static bool grow(struct locked_table *locked)
 {
-    struct region_table *table = &view->control->regions;
+    struct region_table *table = &locked->control->regions;
     const size_t bytes = table->bytes ? 2 * table->bytes : SMALLEST_TABLE;
     const struct shm_block block = shm_allocate(bytes);
     if (!block.offset)
@@ -125,36 +126,36 @@ static bool grow(struct view *view)
         shm_free(block, bytes);
         return false;
     }
-    if (view->tree) {
-        memcpy(tree, view->tree, table->bytes);
-        shm_unmap(view->tree, table->bytes);
+    if (locked->tree) {
+        memcpy(tree, locked->tree, table->bytes);
+        shm_unmap(locked->tree, table->bytes);
         shm_free(table->block, table->bytes);
     }
     *table = (struct region_table){block, bytes};
-    view->tree = tree;
+    locked->tree = tree;
     return true;
 }
 
-static int insert(struct view *view, struct region added)
+static int insert(struct locked_table *locked, struct region added)
 {
-    const struct region *next = region_tree_first_past(view->tree, added.start);
+    const struct region *next = region_tree_first_past(locked->tree, added.start);
     if (next && next->start < added.end)
         return error_set(
             MPI_ERR_RMA_ATTACH,
             "the %lld bytes at %#llx overlap those attached at %#llx; detach those first",
             (long long)(added.end - added.start), (long long)added.start, (long long)next->start);
-    if ((!view->tree || !region_tree_has_room(view->tree, view->control->regions.bytes)) &&
-        !grow(view))
+    if ((!locked->tree || !region_tree_has_room(locked->tree, locked->control->regions.bytes)) &&
+        !grow(locked))
         return error_no_memory();
-    region_tree_add(view->tree, added);
+    region_tree_add(locked->tree, added);
     return MPI_SUCCESS;
 }
 
-static int erase(const struct view *view, int64_t start)
+static int erase(const struct locked_table *locked, int64_t start)
 {
-    const struct region *next = region_tree_first_past(view->tree, start);
+    const struct region *next = region_tree_first_past(locked->tree, start);
     const struct region erased = {start, next && next->start == start ? next->end : start};
-    if (!view->tree || !region_tree_remove(view->tree, erased))
+    if (!locked->tree || !region_tree_remove(locked->tree, erased))
         return error_set(MPI_ERR_RMA_ATTACH,
                          "base is %#llx; it must be an address that was given to MPI_Win_attach",
                          (long long)start);
@@ -175,21 +176,21 @@ int lu_win_attach(struct win *win, void *base, int64_t size)
         return error_set(MPI_ERR_RMA_ATTACH,
                          "base is %p and size is %lld; they must describe memory", base,
                          (long long)size);
-    struct view view;
+    struct locked_table locked;
     TRY(check_dynamic(win));
-    TRY(view_open(&view, win, win->comm->rank, MODE_EXCLUSIVE));
-    const int error = insert(&view, added);
-    view_close(&view);
+    TRY(lock_and_map(&locked, win, win->comm->rank, MODE_EXCLUSIVE));
+    const int error = insert(&locked, added);
+    unmap_and_unlock(&locked);
     return error;
 }
 
 int lu_win_detach(struct win *win, const void *base)
 {
-    struct view view;
+    struct locked_table locked;
     TRY(check_dynamic(win));
-    TRY(view_open(&view, win, win->comm->rank, MODE_EXCLUSIVE));
-    const int error = erase(&view, (int64_t)base);
-    view_close(&view);
+    TRY(lock_and_map(&locked, win, win->comm->rank, MODE_EXCLUSIVE));
+    const int error = erase(&locked, (int64_t)base);
+    unmap_and_unlock(&locked);
     return error;
 }
 

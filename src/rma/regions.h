@@ -7,9 +7,8 @@
 int regions_check(struct win *win, int rank, const struct span *span, int64_t low, int64_t high);
 
 #define NO_GAP INT64_MAX
-// Finds the first address in the batch that this rank has not attached, or NO_GAP. It is for
-// handlers.
+// For active-message handlers. Finds the batch's first address that is not attached, or NO_GAP.
 int regions_find_gap(struct win *win, const struct batch *batch, int64_t *gap);
 
-// Frees our own table.
+// Frees this rank's tree of regions.
 void regions_clear(struct win *win);

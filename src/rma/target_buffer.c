@@ -9,12 +9,12 @@ static bool buffer_bounds(struct target_buffer buffer, int64_t disp_unit, int64_
                           int64_t *high)
 {
     const struct datatype *type = buffer.type;
-    int64_t start, stretch;
+    int64_t start, to_last_item;
     return !__builtin_mul_overflow(buffer.disp, disp_unit, &start) &&
            !__builtin_add_overflow(start, type->true_lb, &start) &&
-           !__builtin_mul_overflow(buffer.count - 1, type->extent, &stretch) &&
-           !__builtin_add_overflow(start, min64(stretch, 0), low) &&
-           !__builtin_add_overflow(start, max64(stretch, 0), high) &&
+           !__builtin_mul_overflow(buffer.count - 1, type->extent, &to_last_item) &&
+           !__builtin_add_overflow(start, min64(to_last_item, 0), low) &&
+           !__builtin_add_overflow(start, max64(to_last_item, 0), high) &&
            !__builtin_add_overflow(*high, type->true_extent, high);
 }
 
@@ -63,7 +63,7 @@ int refuse_truncation(const char *from, int64_t from_bytes, const char *to, int6
                      from, from, (long long)from_bytes, to, to, (long long)to_bytes);
 }
 
-static void measure(const struct win *win, enum access_kind kind, int rank, int64_t bytes)
+static void report_to_tools(const struct win *win, enum access_kind kind, int rank, int64_t bytes)
 {
     if (kind == KIND_PUT) {
         counter_tally(puts, 1);
@@ -92,6 +92,6 @@ int target_buffer_resolve(struct win *win, struct target_buffer buffer, int64_t 
     *span = buffer_span(target, buffer, bytes);
     polling_note_access((uintptr_t)span->base);
     if (measuring())
-        measure(win, kind, buffer.rank, bytes);
+        report_to_tools(win, kind, buffer.rank, bytes);
     return MPI_SUCCESS;
 }

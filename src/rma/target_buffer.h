@@ -1,5 +1,4 @@
-// The target buffer of an access: where it lies, and whether the epoch and the window permit it.
-// Private to this folder.
+// Locates the target buffer of an access, and checks its epoch and bounds. Private to this folder.
 #pragma once
 
 #include "core/request.h"

@@ -68,8 +68,8 @@ struct control {
     } regions;                   // what is attached to a dynamic window
     _Atomic int waiting_threads; // this rank's threads that wait for any lock of the window
     _Atomic int ranks_released;  // ranks that have freed the window; only rank 0's is used
-    // Atomic instructions that origins are running on this rank's memory. Origins are spread over
-    // several cache lines, to keep them from contending.
+    // These count the atomic instructions that origins are running on this rank's memory. Origins
+    // are spread over several cache lines, to keep them from contending.
     struct {
         _Atomic int count;
     } line_aligned in_flight[IN_FLIGHT_COUNTERS];

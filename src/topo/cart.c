@@ -58,11 +58,11 @@ static int attach_grid(struct comm **comm, int ndims, const int *dims, const int
     return MPI_SUCCESS;
 }
 
-static int grid_size(const struct comm *comm, int ndims, const int *dims, int *cells)
+static int grid_size(const struct comm *comm, int ndims, const int *dims, int *ranks)
 {
-    *cells = 1;
+    *ranks = 1;
     for (int axis = 0; axis < ndims; axis++)
-        if (__builtin_mul_overflow(*cells, dims[axis], cells) || *cells > comm->size)
+        if (__builtin_mul_overflow(*ranks, dims[axis], ranks) || *ranks > comm->size)
             return error_set(MPI_ERR_ARG,
                              "dims[%d] is %d, which makes the grid larger than comm; the product "
                              "of dims must be at most %d",
@@ -73,17 +73,17 @@ static int grid_size(const struct comm *comm, int ndims, const int *dims, int *c
 int lu_cart_create(struct comm *comm_old, int ndims, const int *dims, const int *periods,
                    int reorder, struct comm **comm_cart)
 {
-    int cells;
-    TRY(grid_size(comm_old, ndims, dims, &cells));
-    TRY(topology_take_ranks(comm_old, cells, comm_cart));
+    int ranks;
+    TRY(grid_size(comm_old, ndims, dims, &ranks));
+    TRY(topology_take_ranks(comm_old, ranks, comm_cart));
     return *comm_cart ? attach_grid(comm_cart, ndims, dims, periods, NULL) : MPI_SUCCESS;
 }
 
 int lu_cart_map(struct comm *comm, int ndims, const int *dims, const int *periods, int *newrank)
 {
-    int cells;
-    TRY(grid_size(comm, ndims, dims, &cells));
-    *newrank = comm->rank < cells ? comm->rank : MPI_UNDEFINED;
+    int ranks;
+    TRY(grid_size(comm, ndims, dims, &ranks));
+    *newrank = comm->rank < ranks ? comm->rank : MPI_UNDEFINED;
     return MPI_SUCCESS;
 }
 
@@ -133,7 +133,7 @@ int lu_cart_shift(struct comm *comm, int direction, int disp, int *rank_source, 
 {
     const struct topology *grid = comm->topology;
     if (direction < 0 || direction >= grid->cart.ndims)
-        return error_set(MPI_ERR_ARG, "direction is %d; it must number one of the %d dimensions",
+        return error_set(MPI_ERR_ARG, "direction is %d; it must select one of the %d dimensions",
                          direction, grid->cart.ndims);
     int stride = 1;
     for (int axis = direction + 1; axis < grid->cart.ndims; axis++)

@@ -12,7 +12,7 @@ enum { MOST_DIVISORS = 1600, MOST_FACTORS = 31 };
 struct search {
     int divisors[MOST_DIVISORS]; // ascending
     int divisor_count;
-    int slots;
+    int factor_count;
     int factors[MOST_FACTORS], best[MOST_FACTORS]; // descending
     int best_spread;
 };
@@ -47,45 +47,45 @@ static int count_prime_factors(const struct search *search, int number)
     return count;
 }
 
-// Breaks a tie: compares the factors with the best so far, from the smallest up.
+// Compares the factors with the best so far, from the smallest up.
 static bool wins_tie(const struct search *search)
 {
-    int slot = search->slots - 1;
-    while (slot > 0 && search->factors[slot] == search->best[slot])
-        slot--;
-    return search->factors[slot] > search->best[slot];
+    int index = search->factor_count - 1;
+    while (index > 0 && search->factors[index] == search->best[index])
+        index--;
+    return search->factors[index] > search->best[index];
 }
 
 static void note_if_best(struct search *search)
 {
-    const int spread = search->factors[0] - search->factors[search->slots - 1];
+    const int spread = search->factors[0] - search->factors[search->factor_count - 1];
     if (spread < search->best_spread || (spread == search->best_spread && wins_tie(search))) {
         search->best_spread = spread;
         memcpy(search->best, search->factors, sizeof search->best);
     }
 }
 
-// Tries each way to factor `rest` into the slots from `slot` on, with the first `usable` divisors.
-static void fill(struct search *search, int slot, int rest, int usable)
+// Tries each way to make `rest` the product of factors[index] on, from the first `usable` divisors.
+static void fill(struct search *search, int index, int rest, int usable)
 {
-    if (slot == search->slots) {
+    if (index == search->factor_count) {
         note_if_best(search);
         return;
     }
-    const int later = search->slots - slot - 1;
+    const int later = search->factor_count - index - 1;
     for (int i = 0; i < usable && search->divisors[i] <= rest; i++) {
-        const int factor = search->factors[slot] = search->divisors[i];
+        const int factor = search->factors[index] = search->divisors[i];
         if (rest % factor || power(factor, later) < rest / factor)
             continue;
         // To match the best spread, each later factor must be at least `least`. If `rest` is too
-        // small for that, a larger factor in this slot only makes it worse.
+        // small for that, a larger factor here only makes it worse.
         const int least = search->factors[0] - search->best_spread;
         if (least > 0 && power(least, later) > rest / factor)
             return;
-        // With more slots left than prime factors, the last would get 1.
+        // With more factors to choose than `rest / factor` has primes, the last would be 1.
         if (least > 1 && later > count_prime_factors(search, rest / factor))
             continue;
-        fill(search, slot + 1, rest / factor, i + 1);
+        fill(search, index + 1, rest / factor, i + 1);
     }
 }
 
@@ -105,11 +105,11 @@ int lu_dims_create(int nnodes, int ndims, int *dims)
                          nnodes);
     if (!open)
         return MPI_SUCCESS;
-    struct search search = {.slots = (int)min64(open, MOST_FACTORS), .best_spread = INT_MAX};
+    struct search search = {.factor_count = (int)min64(open, MOST_FACTORS), .best_spread = INT_MAX};
     list_divisors(&search, rest);
     fill(&search, 0, rest, search.divisor_count);
-    for (int axis = 0, slot = 0; axis < ndims; axis++)
+    for (int axis = 0, index = 0; axis < ndims; axis++)
         if (!dims[axis])
-            dims[axis] = slot < search.slots ? search.best[slot++] : 1;
+            dims[axis] = index < search.factor_count ? search.best[index++] : 1;
     return MPI_SUCCESS;
 }

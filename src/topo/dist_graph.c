@@ -115,8 +115,8 @@ static int exchange_ends(struct comm *comm, const struct edge_end *ends, int64_t
                                         byte, MPI_ANY_SOURCE, EDGE_TAG, &status));
         got += status_bytes(&status) / each;
     }
-    // The caller frees `ends`, so every send must be over. After a failure, its receiver may have
-    // given up too.
+    // The caller frees `ends`, so every send must finish. After a failure they are cancelled, since
+    // their receivers may have given up too.
     for (int rank = 0; rank < comm->size; rank++) {
         if (failure.class && sends[rank])
             lu_cancel(&sends[rank]);

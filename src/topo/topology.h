@@ -3,7 +3,7 @@
 
 #include "core/comm.h"
 
-// One process's neighbours on one side, in the order of a neighbourhood collective's blocks.
+// One process's sources or destinations, in the order of a neighbourhood collective's blocks.
 struct neighbors {
     int count;
     int *ranks;
