@@ -125,7 +125,7 @@ static bool is_on_link(const struct ifaddrs *interface, const struct in6_addr *o
     return !is_tunnel(interface);
 }
 
-// Whether an interface has the address itself, or with `on_link`, reaches it without a router.
+// Whether an interface has that address or, if `on_link` is set, reaches it without a router.
 static bool has_interface_for(const struct in6_addr *address, bool on_link)
 {
     struct ifaddrs *interfaces;
@@ -195,8 +195,7 @@ int address_listen(bool for_other_hosts, uint16_t *port)
     return fd;
 }
 
-// It skips an address that this host has too, such as a container bridge's, because that would not
-// lead to the other host.
+// Skips addresses that this host has too, such as a container bridge's: they lead back here.
 struct probe addresses_probe(const struct in6_addr *addresses, int count, uint16_t port)
 {
     assert(count <= MOST_ADDRESSES);

@@ -1,7 +1,6 @@
 // Finds the IP network on which the hosts of a job reach each other. One host lists its addresses
-// and listens, the other hosts probe those addresses, and a tally of the results picks the best.
-// Each host then uses its own address on the route to that one. IPv4 addresses are mapped into
-// IPv6.
+// and listens, the others probe those addresses, and a tally of the results picks the best. Each
+// host then uses its own address on the route to the best one. IPv4 is mapped into IPv6.
 #pragma once
 
 #include <netinet/in.h>
@@ -44,5 +43,5 @@ struct address_tally {
 };
 
 void address_tally_add(struct address_tally *tally, struct probe probe);
-// The index of the address that most hosts reach. Among equals, that most reach with no router.
+// The index of the address that most hosts reach. A tie goes to the higher `on_link` count.
 int address_tally_best(const struct address_tally *tally);

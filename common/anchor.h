@@ -12,8 +12,8 @@
 
 enum { ANCHOR_VERSION = 2, ANCHOR_ALIGNMENT = 4096 };
 
-// The library's steps around a checkpoint. Its next step is `answered % STEPS`. Version 1 has no
-// STEP_DRAIN_NETWORK, so its later steps have lower numbers.
+// The steps that the library takes around a checkpoint; the next is `anchor.answered % STEPS`.
+// Version 1 has no STEP_DRAIN_NETWORK, so its later steps have lower numbers.
 enum { STEP_PREPARE, STEP_DRAIN_NETWORK, STEP_CLOSE_NETWORK, STEP_GO_ON, STEPS };
 
 // Memory that the program does not want saved.
@@ -24,8 +24,8 @@ struct scratch_range {
 
 // What a restarted process must be told.
 struct restart_info {
-    uint64_t launcher; // the name of its socket
-    int32_t job;       // in that launcher's numbering
+    uint64_t launcher; // the name of the new launcher's socket
+    int32_t job;       // the job's number in that launcher
     int32_t unused;
     int64_t nanoseconds_skipped, cycles_skipped; // how far the clocks have jumped since the save
 };
@@ -61,7 +61,7 @@ struct anchor {
     const int *control_socket; // the descriptor of the rank's connection to its launcher
     struct scratch_range *scratch;
     // Runs in each restored thread while all others are stopped: first in the main thread with
-    // `info`, and then in the others with NULL. Returns SYS_getpid.
+    // `info`, and then in the others with NULL. Returns SYS_getpid, as tracee_run requires.
     long (*restarted)(const struct restart_info *info);
     _Atomic uint64_t checkpoints, pause_nanoseconds, bytes_written;
     // How many steps the launcher has asked for, and how many the library has done.

@@ -17,9 +17,8 @@
 #define BOOT_TICKET_VARIABLE "LUCID_JOB"
 #define BOOT_TICKET_FORMAT "%016" PRIx64 ".%" PRId32 ".%" PRId32
 
-// A program that was started without mpiexec and wants to spawn runs `mpiexec --adopt`, with the
-// control socket as its standard input. The launcher writes the name of its socket there, as a
-// uint64_t.
+// To spawn, a program that was started without mpiexec runs `mpiexec --adopt` with the control
+// socket as standard input. The launcher writes its own socket's name there, as a uint64_t.
 #define BOOT_ADOPT_OPTION "adopt"
 
 enum boot_request_kind {
@@ -30,14 +29,12 @@ enum boot_request_kind {
     // These two may carry a directory to save the job in.
     BOOT_CHECKPOINT,     // from `lucid checkpoint`, which gets reports; `value` has boot_save_flags
     BOOT_OWN_CHECKPOINT, // from MPIX_Checkpoint; `value` is the address of its checkpoint_answer
-    // On the control socket; carries the restarted rank's memfd, which replaces the one in the
-    // welcome.
+    // On the control socket; carries a restarted rank's memfd, to replace the boot_welcome's.
     BOOT_RESTORED,
     BOOT_LAYOUT,    // answered by a block (see frame.h) that holds each rank's node, as int32_t
     BOOT_DIRECTORY, // not answered; from then on, both sides send address records
-    // Connects to the local socket named `value` on another node. Answered by an errno, as an
-    // int32_t. A 0 carries a socket whose messages and closing the launchers relay. They drop
-    // attached descriptors.
+    // Connects to the local socket named `value` on another node. Answered by an int32_t errno; a 0
+    // carries a socket whose messages and closing the launchers relay, without descriptors.
     BOOT_DIAL,
     // Runs `lucid` on every node of `job` and collects its output. Carries a file of arguments,
     // each ended by a NUL. Each `lucid` has the node's memfd as its input and the node's ranks in
@@ -55,8 +52,7 @@ enum boot_save_flags { BOOT_THEN_STOP = 1, BOOT_NO_JOURNAL = 2 };
 // A launcher sets this variable to make `lucid backtrace` write to its standard output.
 #define BOOT_BACKTRACE_VARIABLE "LUCIDBACKTRACE"
 
-// A spawn file describes the job to spawn. It holds strings, each ended by a NUL and starting with
-// one of these letters.
+// A spawn file describes the job to spawn, in NUL-ended strings that start with these letters.
 enum boot_order_field {
     BOOT_ORDER_PROGRAM = 'p', // begins a program; the rest is its number of ranks
     BOOT_ORDER_DIRECTORY = 'd',
@@ -88,12 +84,11 @@ struct boot_welcome {
     uint32_t answer;
     int32_t size;
     int32_t appnum;
-    int32_t cpus; // nodes on one machine share its processors by their ranks, so this can be 0
+    int32_t cpus; // this node's share of the machine's processors, in proportion to ranks; may be 0
     uint64_t job_id;
     uint64_t parent_port; // 0 unless the job was spawned
 
-    // A node is the set of ranks that one launcher process serves. A job has one memfd on each
-    // node.
+    // A node is the set of ranks that one launcher process serves. A job has one memfd per node.
     int32_t job_nodes; // how many nodes have ranks of this job; BOOT_LAYOUT numbers them from 0
     int32_t all_nodes; // how many nodes this mpiexec may start ranks on
     uint64_t universe; // random; the same for all jobs of one mpiexec, and after a restart
@@ -101,9 +96,8 @@ struct boot_welcome {
 };
 
 // An address record. A process publishes its own, which is valid until its connection closes. To
-// look up another process, it sends a record with address_bytes of 0. The answer comes once that
-// process has published its address, or with no address once it has ended. Answers come in any
-// order.
+// look up another process, it sends a record with address_bytes of 0. Answers come in any order:
+// each once that process has published its address, or with no address once it has ended.
 struct boot_address {
     uint64_t job_id;
     int32_t rank;
@@ -118,14 +112,12 @@ struct boot_address {
 // hosts reach best, as a struct in6_addr. The answer has no address if none is known.
 enum { BOOT_ADDRESS_OF_LAUNCHER = -1 };
 
-// A reading of a node's CLOCK_MONOTONIC, and the offset to add to get mpiexec's clock, in
-// nanoseconds.
+// A reading of a node's CLOCK_MONOTONIC and the offset from it to mpiexec's clock, in nanoseconds.
 struct boot_clock {
     int64_t time, offset, uncertainty;
 };
 
-// The header of what `lucid` wrote on one node. The output follows, padded to a multiple of 8
-// bytes.
+// The header of one node's BOOT_COLLECT output, which follows, padded to a multiple of 8 bytes.
 struct boot_finding {
     uint64_t bytes;
     int32_t node, status;        // as BOOT_LAYOUT and waitpid give them
@@ -140,8 +132,7 @@ static inline int boot_abort_status(int code)
     return status == 0 && code != 0 ? 1 : status;
 }
 
-// Turns a name such as mpi_errors_return into its last word, which the setting initial_errhandler
-// takes.
+// Turns a name such as mpi_errors_return into its last word, for the setting initial_errhandler.
 static inline const char *boot_errhandler_choice(const char *name)
 {
     const char *last = strrchr(name, '_');

@@ -13,8 +13,7 @@
 // and tries again if it has changed.
 extern volatile int64_t nanoseconds_skipped, cycles_skipped;
 
-// In nanoseconds. All processes of a job on one host agree on it, and it does not jump at a
-// restart.
+// In nanoseconds. A job's processes on one host agree on it, and it does not jump at a restart.
 static inline int64_t clock_now(void)
 {
     for (struct timespec now;;) {

@@ -73,8 +73,7 @@ static always_inline void tally(_Atomic uint64_t *counter, uint64_t amount)
 #endif
 }
 
-// load_acquire of a flag that a fast path tests. Compilers emit a load and a test, where x86 needs
-// one instruction.
+// load_acquire of a flag on a fast path. Compilers emit two instructions, where x86 needs one.
 static always_inline bool flag_is_set(_Atomic bool *flag)
 {
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__clang_analyzer__)

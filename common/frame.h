@@ -1,9 +1,8 @@
 // How the launcher, the commands and the library delimit their messages.
 //
 // On a local socket the kernel keeps the boundaries, and a message is one struct. Data of any size
-// goes there as a block: an int32_t with a memfd attached. Saved ranks rely on this form. In a byte
-// stream, such as a TCP connection or a queue in memory, each message follows a struct
-// frame_header.
+// goes there as a block: an int32_t with a memfd attached. Checkpointed ranks rely on this form. In
+// a byte stream, such as TCP or a queue in memory, a struct frame_header precedes each message.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-// Message sockets between processes of one user on one host.
+// SOCK_SEQPACKET sockets between processes of one user on one host.
 #include "local_socket.h"
 
 #include "standard_streams.h"

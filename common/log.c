@@ -1,4 +1,4 @@
-// The debug log, which LUCID_LOG=debug turns on. It says what was chosen and why.
+// Writes the lines of the debug log; see log.h.
 #include "log.h"
 
 #include <errno.h>

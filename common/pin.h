@@ -4,8 +4,8 @@
 
 #include "compiler.h"
 
-// Both are sequentially consistent. The launcher sets `refused`, which makes pin_take wait, and
-// then waits until `held` is 0.
+// Both fields are sequentially consistent. The launcher sets `refused`, which makes pin_take wait,
+// and then waits until `held` is 0.
 struct pins {
     _Atomic uint32_t held, refused;
 };

@@ -1,6 +1,5 @@
-// The clock of events, timers and traces. Where the kernel trusts the processor's cycle counter, a
-// tick is a cycle, which takes a third of the time of clock_now to read. Otherwise it is a
-// nanosecond.
+// The clock of events, timers and traces. A tick is a cycle where the kernel trusts the processor's
+// counter, which is three times as fast to read as clock_now. Elsewhere it is a nanosecond.
 #pragma once
 
 #include "clock.h"

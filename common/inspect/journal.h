@@ -1,8 +1,7 @@
 // The layout of what a rank records for a report, a trace or --check, and `lucid finish` reads.
 //
 // All of it lies in the job's shared memory, so it outlives a rank that aborts or is killed. Blocks
-// refer to each other by offset. Times are ticks (common/ticks.h) unless they are said to be
-// nanoseconds.
+// refer to each other by offset. Times are ticks (common/ticks.h) unless marked as nanoseconds.
 //
 // This is a stored format: a restarted job keeps the library that it was saved with, and a later
 // `lucid` reads its records. Never move or resize a member, and add lines to locks.def and items
@@ -78,7 +77,7 @@ struct record {
     uint64_t id; // unique in the job
 };
 
-// A record's id is its rank, shifted by so many bits, plus its offset in the segment.
+// A record's id is its rank, shifted left by this much, plus its offset in shared memory.
 enum { ID_RANK_SHIFT = 40 };
 
 // What a long wait was for.

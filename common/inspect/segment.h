@@ -22,12 +22,12 @@ enum { MOST_CHANNELS = 64 };
 
 struct mailbox_port {
     _Atomic uint64_t doorbell;  // a bit for each sender, modulo 64, whose ring is not being polled
-    _Atomic uint64_t new_rings; // the offset of the top of a stack of rings not yet seen
+    _Atomic uint64_t new_rings; // the offset of a stack of rings that the rank has yet to see
 };
 
 struct mailbox {
     _Atomic uint32_t sleep;    // odd while a thread sleeps on it; a waker makes it even
-    _Atomic bool congested;    // it has too many unexpected messages to take more data
+    _Atomic bool congested;    // the rank has too many unexpected messages to take more data
     _Atomic int pid;           // with `identity`, for copying straight to and from the process
     uintptr_t identity;        // the address of its process_id, to check that `pid` is right
     _Atomic int64_t overflow;  // bytes in full ring buffers that it has yet to read

@@ -29,7 +29,7 @@ extern const int setting_count;
 // For each entry of the table, where it was last set, such as "the environment"; NULL if nowhere.
 extern const char *setting_origins[];
 
-// The position of the setting's value in a struct settings.
+// The offset of the setting's value in a struct settings.
 static inline size_t setting_offset(const struct setting *setting)
 {
     return (const char *)setting->value - (const char *)&settings;
@@ -52,7 +52,7 @@ struct setting_words setting_format_allowed(const struct setting *setting);
 // Returns the setting that "NAME=VALUE" names, or NULL.
 const struct setting *setting_named_by(const char *variable);
 
-// These return NULL, or a message about the first bad value, which lasts until the next call.
+// The next three return NULL, or a message about the first bad value, valid until the next call.
 
 // Applies the settings file, and every LUCID_ variable that names a setting.
 const char *settings_read(char *const *environment);

@@ -12,7 +12,7 @@
 // The LUCID_ variables that are not settings. The launcher and the compiler wrappers use them.
 #define OTHER_VARIABLES "job, rank, size, abi, libraries, cc, cxx, fc"
 
-// A unit is printed in the first of its spellings.
+// `spellings` is a comma-separated list, and the first of them is used for printing.
 struct unit {
     int64_t factor;
     const char *spellings;

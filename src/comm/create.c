@@ -13,8 +13,8 @@
 #include <assert.h>
 #include <string.h>
 
-// The rank that makes the ids does not wait for the others, so it could run ahead and fill their
-// memory with unexpected messages. A barrier after this many ids prevents that.
+// The rank that broadcasts a new communicator's id does not wait for the others, so it could run
+// ahead and fill their memory with unexpected messages. A barrier after this many ids stops that.
 enum { IDS_AHEAD = 64 };
 
 // comm_new_id never returns this.

@@ -1,5 +1,4 @@
-// Makes communicators, for this layer and those above it. Free one that the program never saw with
-// object_release.
+// Makes communicators. Free one that the program never saw with object_release.
 #pragma once
 
 #include "core/comm.h"
@@ -16,7 +15,6 @@ extern struct comm *_Atomic comm_to_parents;
 
 // A duplicate with no attributes, hints or topology.
 int comm_duplicate(struct comm *comm, struct comm **duplicate);
-// MPI_Comm_split.
 int comm_split(struct comm *comm, int64_t color, int key, struct comm **part);
 // Gives all members, of both groups if there are two, the same new id.
 int comm_agree_on_id(struct comm *comm, uint64_t *id);

@@ -13,7 +13,6 @@ int group_concatenate(const struct group *first, const struct group *second,
 
 // Returns MPI_UNDEFINED if the process is not a member.
 int group_rank_of(const struct group *group, int process);
-// The number of processes that are in both groups.
 int group_count_shared(const struct group *group, const struct group *other);
 // MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.
 int group_compare(const struct group *group, const struct group *other);

@@ -125,8 +125,7 @@ static int color_by_resource(const struct info *info)
     return MPI_UNDEFINED;
 }
 
-// A process set's color is the rank in `comm` of its first member. The caller is in both, so the
-// search ends.
+// The rank in `comm` of the set's first member. This process is in both, so the search ends.
 static int color_by_set(const struct comm *comm, const char *name)
 {
     struct process_set set;
@@ -138,31 +137,32 @@ static int color_by_set(const struct comm *comm, const char *name)
     return rank;
 }
 
-// Splits by the largest kind of resource that holds this process but not all of `parent`.
-static int split_unguided(struct comm *whole, const struct comm *parent, struct info *info,
+// Splits `on_host`, the part of `parent` on this host, by the largest kind of resource that holds
+// this process but not all of `parent`.
+static int split_unguided(struct comm *on_host, const struct comm *parent, struct info *info,
                           struct comm **part)
 {
     if (!group_is_local(parent->group)) {
-        *part = object_retain(whole);
+        *part = object_retain(on_host);
         return info ? info_set(info, RESOURCE_KEY, PROVIDER "Machine") : MPI_SUCCESS;
     }
     int own[RESOURCES], color = MPI_UNDEFINED, kind;
     for (kind = 0; kind < RESOURCES; kind++)
         own[kind] = instance_of(&resources[kind]);
-    scoped int(*all)[RESOURCES] = allocate_array(whole->size, sizeof own);
+    scoped int(*all)[RESOURCES] = allocate_array(on_host->size, sizeof own);
     if (!all)
         return error_no_memory();
-    TRY(coll_allgather(comm_is_inter(whole) ? whole->local : whole, own, all, sizeof own));
+    TRY(coll_allgather(comm_is_inter(on_host) ? on_host->local : on_host, own, all, sizeof own));
     for (kind = 0; kind < RESOURCES; kind++) {
         int sharers = 0;
-        for (int rank = 0; rank < whole->size; rank++)
+        for (int rank = 0; rank < on_host->size; rank++)
             sharers += all[rank][kind] == own[kind];
         if (own[kind] >= 0 && sharers < parent->size) {
             color = own[kind] * RESOURCES + kind;
             break;
         }
     }
-    TRY(comm_split(whole, color, whole->rank, part));
+    TRY(comm_split(on_host, color, on_host->rank, part));
     if (!*part || !info)
         return MPI_SUCCESS;
     char name[MPI_MAX_INFO_VAL];
@@ -188,9 +188,9 @@ int lu_comm_split_type(struct comm *comm, int split_type, int key, struct info *
     TRY(comm_split(comm, color == MPI_UNDEFINED ? color : (int64_t)host << 32 | color, key,
                    newcomm));
     if (*newcomm && split_type == MPI_COMM_TYPE_HW_UNGUIDED) {
-        scoped_object struct comm *whole = *newcomm;
+        scoped_object struct comm *on_host = *newcomm;
         *newcomm = NULL;
-        TRY(split_unguided(whole, comm, info, newcomm));
+        TRY(split_unguided(on_host, comm, info, newcomm));
     }
     return *newcomm ? comm_take_hints(*newcomm, info) : MPI_SUCCESS;
 }

@@ -13,7 +13,7 @@
 #define ASSERTED_KINDS_KEY "mpi_assert_memory_alloc_kinds"
 #define DEFAULT_KINDS "mpi,system"
 
-// These would not make matching faster, so they are only stored for MPI_Comm_get_info.
+// These hints would not make message matching faster, so they are only kept for MPI_Comm_get_info.
 static const char *const assertions[] = {
     "mpi_assert_no_any_tag",
     "mpi_assert_no_any_source",

@@ -12,7 +12,7 @@
 
 #include <limits.h>
 
-// How the two leaders reach each other. It is valid only at the local leader.
+// How the leaders of the two groups reach each other. It is valid only at the local leader.
 struct bridge {
     struct comm *comm;
     int remote_leader, tag;
@@ -22,7 +22,7 @@ struct bridge {
 // What each leader tells the other about its group.
 struct group_summary {
     uint64_t id;
-    uint64_t introduction; // the socket that hands out its jobs; see introduce.h
+    uint64_t introduction; // the name of a socket that offers the group's jobs; see introduce.h
     int size, error;
     bool spans_jobs; // a leader is connected to other jobs, which members may have to attach
 };
@@ -107,7 +107,8 @@ static int group_from_ids(const struct process_id *ids, int size, struct session
     return group_from_list(processes, size, session, group);
 }
 
-static int join(struct comm *local, int leader, const struct bridge *bridge, struct comm **made)
+static int create_intercomm(struct comm *local, int leader, const struct bridge *bridge,
+                            struct comm **made)
 {
     struct group_summary remote = {0};
     __attribute__((cleanup(introduction_close))) struct introduction introduction = {0};
@@ -159,7 +160,7 @@ int lu_intercomm_create(struct comm *local_comm, int local_leader, struct comm *
     struct bridge bridge = {peer_comm, remote_leader, service_tag, MPI_SUCCESS};
     if (local_comm->rank == local_leader)
         bridge.error = check_bridge(local_comm, &bridge);
-    return join(local_comm, local_leader, &bridge, newintercomm);
+    return create_intercomm(local_comm, local_leader, &bridge, newintercomm);
 }
 
 // A communicator of just the two leaders.
@@ -196,7 +197,7 @@ int lu_intercomm_create_from_groups(struct group *local_group, int local_leader,
     struct bridge bridge = {0};
     if (local->rank == local_leader)
         bridge.error = build_bridge(local_group, remote_group, remote_leader, stringtag, &bridge);
-    const int error = join(local, local_leader, &bridge, newintercomm);
+    const int error = create_intercomm(local, local_leader, &bridge, newintercomm);
     object_release(bridge.comm);
     TRY(error);
     TRY(errhandler_set(*newintercomm, errhandler));

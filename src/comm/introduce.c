@@ -19,7 +19,7 @@ bool job_send(int socket, uint64_t job)
     return local_send(socket, &label, sizeof label, shm_job_descriptor(job));
 }
 
-// Only the jobs of one launcher have each other's addresses and secret.
+// Only jobs of the same mpiexec can meet over the network: they share addresses and a secret.
 static bool attach(struct job_label label, int segment)
 {
     if (label.id == boot.job_id)

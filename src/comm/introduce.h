@@ -1,4 +1,4 @@
-// Passes the shared memory of jobs to processes that have not attached them yet.
+// Lets a process attach other jobs: map their shared memory, or reach them over the network.
 #pragma once
 
 #include "boot/threads.h"

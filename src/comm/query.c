@@ -1,4 +1,4 @@
-// Compares communicators, and answers for their names and their predefined attributes.
+// Compares and names communicators, and provides their predefined attributes.
 #include "boot/boot.h"
 #include "comm/comm_api.h"
 #include "comm/group.h"

@@ -30,7 +30,7 @@ struct object_class session_class =
     OBJECT_CLASS(struct session, "session", .destroy = destroy, .pool.for_any_thread = true,
                  .errhandler_offset = offsetof(struct session, errhandler));
 
-// A library that opens a session cannot know what other threads do, hence the default.
+// The default is MPI_THREAD_MULTIPLE, since a library cannot know what other threads do.
 static int read_thread_level(const struct info *info, int *level)
 {
     static const int levels[] = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED,

@@ -1,4 +1,4 @@
-// Starting and stopping: what all models share, and then the world model.
+// Starts and stops MPI: first the parts shared with sessions, then MPI_Init and MPI_Finalize.
 #include "comm/start.h"
 
 #include "base/fatal.h"
@@ -23,7 +23,7 @@ static int (*when_started)(void);
 static void (*when_stopping)(void);
 
 static struct lock lock = LOCK_INIT(object);
-static int users; // the world, and open sessions
+static int users; // one for MPI_Init, and one for each open session
 
 const char *thread_level_name(int level)
 {
@@ -65,7 +65,7 @@ static int start_once(void)
     if (universe_size)
         return MPI_SUCCESS;
     const char *problem = boot_start();
-    if (!problem || foreign_launcher) // which may not end the job unless it is told to
+    if (!problem || foreign_launcher) // a foreign launcher may not end the job unless told to
         fatal_join_job(boot.rank, boot_abort);
     if (!problem)
         problem = settings_freeze(boot.rank == 0);
@@ -120,7 +120,7 @@ void library_close(void)
 
 enum phase { BEFORE_INIT, RUNNING, FINALIZED };
 
-// Stores release the world to the threads that learn of it from MPI_Initialized, which acquires.
+// Stored with release, so that a thread that acquires it in MPI_Initialized sees MPI_COMM_WORLD.
 static _Atomic enum phase phase;
 static struct comm world = {.name = "MPI_COMM_WORLD"}, self = {.name = "MPI_COMM_SELF"};
 static int world_thread_level;
@@ -135,7 +135,7 @@ static int predefine(struct comm *comm, MPI_Comm handle, uint64_t id, int first,
     return MPI_SUCCESS;
 }
 
-// This waits for no other rank: messages to one that is still starting stay in shared memory.
+// MPI_Init waits for no other rank: messages to one that is still starting stay in shared memory.
 int lu_init_thread(int *argc, char ***argv, int required, int *provided)
 {
     if (load_acquire(&phase) != BEFORE_INIT)
@@ -175,23 +175,23 @@ static int delete_attributes(struct comm *comm)
 }
 
 // This barrier is made of sends and receives. A collective could match one that this rank has
-// wrongly skipped, and so hide the mistake.
+// wrongly skipped, and so hide the mistake. It also learns if any rank needs observer.finalize.
 static int finalize_barrier(void)
 {
     enum { TAG_FINALIZE = INT_MIN };
     struct datatype *byte = predefined(MPI_BYTE);
-    uint8_t is_wanted = observer.needs_finalize();
+    uint8_t run_hook = observer.needs_finalize();
     for (int64_t distance = 1; distance < world.size; distance *= 2) {
         const int next = (int)((world.rank + distance) % world.size);
         const int previous = (int)((world.rank + world.size - distance) % world.size);
         struct request *send;
         uint8_t theirs;
-        TRY(p2p_isend(&world, TRAFFIC_SERVICE, &is_wanted, 1, byte, next, TAG_FINALIZE, &send));
+        TRY(p2p_isend(&world, TRAFFIC_SERVICE, &run_hook, 1, byte, next, TAG_FINALIZE, &send));
         TRY(p2p_recv(&world, TRAFFIC_SERVICE, &theirs, 1, byte, previous, TAG_FINALIZE, NULL));
         TRY(request_wait(&send, MPI_STATUS_IGNORE));
-        is_wanted |= theirs;
+        run_hook |= theirs;
     }
-    if (is_wanted)
+    if (run_hook)
         observer.finalize(&world);
     return MPI_SUCCESS;
 }
@@ -214,8 +214,7 @@ int lu_finalize(void)
     send_buffer_close(&self.send_buffer);
     send_buffer_close(&world.send_buffer);
     TRY(core_flush());
-    // Until all ranks are here, one may need this rank to make progress, for example to cancel a
-    // send.
+    // Until all ranks are here, one may need this rank's progress, for example to cancel a send.
     TRY(finalize_barrier());
     TRY(core_flush());
     tool_forget(&world);

@@ -3,13 +3,12 @@
 
 #include "object/info.h"
 
-// The value of the attribute MPI_UNIVERSE_SIZE.
 extern int universe_size;
 
 // Learns this process's place in its job, and starts nothing.
 int library_find_job(void);
 
-// The first use starts the layers below, which then stay. Any thread may call these at any time.
+// The first library_open starts the lower layers, for good. Any thread may call both at any time.
 int library_open(int thread_level);
 void library_close(void);
 

@@ -67,18 +67,18 @@ static struct shape shape_of(const struct datatype *type)
                           .ub = type->lb + type->extent};
 }
 
-// Moves the lower bounds by one amount and the upper ones by another.
-static void move_bounds(struct builder *builder, struct shape *shape, int64_t down, int64_t up)
+// Adds `low` to the lower bounds and `high` to the upper ones.
+static void move_bounds(struct builder *builder, struct shape *shape, int64_t low, int64_t high)
 {
     if (shape->size) {
-        shape->low = add(builder, shape->low, down);
-        shape->high = add(builder, shape->high, up);
+        shape->low = add(builder, shape->low, low);
+        shape->high = add(builder, shape->high, high);
         subtract(builder, shape->high, shape->low);
     }
     if (shape->has_lb)
-        shape->lb = add(builder, shape->lb, down);
+        shape->lb = add(builder, shape->lb, low);
     if (shape->has_ub)
-        shape->ub = add(builder, shape->ub, up);
+        shape->ub = add(builder, shape->ub, high);
 }
 
 static struct shape shift(struct builder *builder, struct shape shape, int64_t distance)

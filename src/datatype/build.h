@@ -20,8 +20,7 @@ struct argument {
 int type_create(struct definition definition, const struct argument *arguments,
                 struct datatype **newtype);
 
-// Computes the layout, bounds and signature of a zeroed type. It keeps no pointer to the
-// definition.
+// Computes the layout, bounds and signature of a zeroed type. Keeps no pointer to `definition`.
 int type_build(struct datatype *type, const struct definition *definition);
 
 // The predefined pair type of that value and index, such as MPI_DOUBLE_INT; or NULL.

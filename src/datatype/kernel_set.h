@@ -1,8 +1,7 @@
-// The text of one set of vector kernels. A file defines these three and includes it:
+// A template for one set of vector kernels, private to this folder. Define these, then include it:
 //   KERNEL_SET   the name of the set
 //   WIDTH        the bytes in a vector
 //   TARGET       the attribute that allows its instructions
-// Private to this folder.
 #include "kernels.h"
 
 #define EACH_RUN(statement)                                     \

@@ -2,16 +2,16 @@
 #include "kernels.h"
 #include "type.h"
 
-#define LOOSE(type) typedef type loose __attribute__((aligned(1), may_alias))
+#define DECLARE_UNALIGNED(type) typedef type unaligned __attribute__((aligned(1), may_alias))
 
-#define KERNEL(name, type, expression)                                              \
-    static void name(const void *left, const void *right, void *out, int64_t bytes) \
-    {                                                                               \
-        LOOSE(type);                                                                \
-        for (size_t i = 0; i < bytes / sizeof(type); i++) {                         \
-            const type a = ((const loose *)left)[i], b = ((const loose *)right)[i]; \
-            ((loose *)out)[i] = (expression);                                       \
-        }                                                                           \
+#define KERNEL(name, type, expression)                                                      \
+    static void name(const void *left, const void *right, void *out, int64_t bytes)         \
+    {                                                                                       \
+        DECLARE_UNALIGNED(type);                                                            \
+        for (size_t i = 0; i < bytes / sizeof(type); i++) {                                 \
+            const type a = ((const unaligned *)left)[i], b = ((const unaligned *)right)[i]; \
+            ((unaligned *)out)[i] = (expression);                                           \
+        }                                                                                   \
     }
 
 #define ARITHMETIC_KERNELS(name, type) \
@@ -52,13 +52,13 @@ reduce_kernel *const scalar_kernels[SCALARS][OPERATIONS] = {
 #define COMPLEX_KERNEL(name, type)                                                            \
     static void complex_##name(const void *left, const void *right, void *out, int64_t bytes) \
     {                                                                                         \
-        LOOSE(type);                                                                          \
-        const loose *a = left, *b = right;                                                    \
+        DECLARE_UNALIGNED(type);                                                              \
+        const unaligned *a = left, *b = right;                                                \
         for (size_t i = 0; i < bytes / sizeof(type); i += 2) {                                \
             const type real = a[i] * b[i] - a[i + 1] * b[i + 1];                              \
             const type imaginary = a[i] * b[i + 1] + a[i + 1] * b[i];                         \
-            ((loose *)out)[i] = real;                                                         \
-            ((loose *)out)[i + 1] = imaginary;                                                \
+            ((unaligned *)out)[i] = real;                                                     \
+            ((unaligned *)out)[i + 1] = imaginary;                                            \
         }                                                                                     \
     }
 #define COMPLEX_ROW(name, type) [SCALAR_##name] = complex_##name,
@@ -69,11 +69,11 @@ RARE_REALS(COMPLEX_KERNEL)
 reduce_kernel *const complex_products[SCALARS] = {COMMON_REALS(COMPLEX_ROW)
                                                       RARE_REALS(COMPLEX_ROW)};
 
-#define ORDER_CASE(name, type)                                   \
-    case SCALAR_##name: {                                        \
-        LOOSE(type);                                             \
-        const type x = *(const loose *)a, y = *(const loose *)b; \
-        return (x > y) - (x < y);                                \
+#define ORDER_CASE(name, type)                                           \
+    case SCALAR_##name: {                                                \
+        DECLARE_UNALIGNED(type);                                         \
+        const type x = *(const unaligned *)a, y = *(const unaligned *)b; \
+        return (x > y) - (x < y);                                        \
     }
 
 static always_inline int order(enum scalar scalar, const void *a, const void *b)

@@ -109,8 +109,7 @@ static bool join_loops(struct piece *last, const struct piece *next)
     return true;
 }
 
-// Merges the last piece into the loop before it, if it fits. Call it only when the last piece's run
-// cannot grow any longer.
+// Merges the last piece into the loop before it, if it fits. That piece's run must be complete.
 static void merge_last(struct list_of_pieces *list)
 {
     struct piece *end = list->pieces + list->length;

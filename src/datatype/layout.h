@@ -51,5 +51,4 @@ struct piece piece_repeat(struct layout_maker *maker, struct piece piece, int64_
 void sequence_add(struct layout_maker *maker, struct sequence *sequence, struct piece piece);
 struct piece sequence_finish(struct layout_maker *maker, struct sequence *sequence);
 
-// Frees the `lists` of a layout_maker.
 void layout_free(struct list_of_pieces *lists);

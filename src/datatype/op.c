@@ -59,7 +59,7 @@ static reduce_kernel *find_kernel(enum operation operation, const struct datatyp
     return kernel ? kernel : scalar_kernels[basic->scalar][operation];
 }
 
-// A pair may be split between runs, so the pairs are gathered into plain arrays and back.
+// A value and its index may lie in different runs, so pairs are gathered into arrays and back.
 static void combine_scattered_pairs(enum operation operation, const void *left, const void *right,
                                     void *out, int64_t bytes, const struct datatype *type)
 {

@@ -9,7 +9,7 @@
 
 enum direction { PACK, UNPACK };
 
-// Fits in the first-level cache together with the memory that it is copied to or from.
+// A block this large fits in the L1 cache together with the memory that it is copied to or from.
 enum { BLOCK_BYTES = 4096 };
 
 static always_inline void move_runs(enum direction direction, char *memory, const struct runs *runs,

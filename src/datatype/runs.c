@@ -17,8 +17,7 @@ static const struct piece *find_piece(const struct list_of_pieces *list, int64_t
     return first;
 }
 
-// Descends from the current copy of the current piece to the run that holds the byte at that offset
-// in the copy.
+// Descends to the run that holds the byte at `offset` in the current copy of the current piece.
 static void descend(struct walk *walk, int64_t offset)
 {
     struct walk_level *level = walk->level;

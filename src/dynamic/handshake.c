@@ -23,7 +23,7 @@
 // Only jobs of the same release may connect, because the layout of shared memory can change.
 static const char release[32] = LUCID_MPI_VERSION;
 
-// What each root tells the other: who it is, and the id that it proposes for the bridge.
+// What each root tells the other: who it is, and the id that it proposes for their communicator.
 struct root_address {
     struct process_id process;
     uint64_t comm_id;

@@ -1,8 +1,7 @@
-// Connects two groups that share no communicator, for spawn, connect, accept and join. Private to
-// this folder.
+// Connects two unrelated groups, for spawn, connect, accept and join. Private to this folder.
 //
 // The two roots open a local socket, pass each other their jobs' shared memory, and make an
-// intercommunicator of just themselves. That is the bridge for MPI_Intercomm_create.
+// intercommunicator of just themselves. This "bridge" is the peer_comm of MPI_Intercomm_create.
 #pragma once
 
 #include "core/comm.h"

@@ -43,7 +43,7 @@ static void send_port(int caller, void *port)
     local_send(caller, port, MPI_MAX_PORT_NAME, -1);
 }
 
-// Returns 0 if the service is published on any host. With one host, a failed listen shows that.
+// Returns 0 if the service is published on any host. On one host, a failed listen is test enough.
 static int check_published(void *service)
 {
     const int socket = boot_dial(socket_name(service, SCOPE_LAUNCHER));

@@ -45,8 +45,8 @@ int lu_comm_disconnect(struct comm **comm)
     if (object_is_predefined(*comm))
         return error_set(MPI_ERR_COMM, "comm is %s; it must be one that the program made",
                          (*comm)->name);
-    // The watch stays on during the first barrier, in case the other job dies. The second barrier
-    // keeps every rank here until both roots have ended their watches.
+    // The other job is still watched (watch.h) during the first barrier, in case it dies. The
+    // second barrier keeps every rank here until both roots have ended their watches.
     TRY(coll_barrier(*comm));
     watches_end(*comm);
     TRY(coll_barrier(*comm));

@@ -1,4 +1,4 @@
-// Ends this job if a separately launched job that is connected to it dies.
+// Ends this job if a separately launched job that is connected to it dies; see watch.h.
 #include "dynamic/watch.h"
 
 #include "base/fatal.h"

@@ -1,6 +1,5 @@
-// Ends this job if a separately launched job that is connected to it dies; it would otherwise hang.
-// The two roots keep their socket open, and each sends one byte before an orderly close. Private to
-// this folder.
+// Ends this job, which would hang, if a separately launched job connected to it dies. The roots
+// keep their socket open, and each sends a byte before an orderly close. Private to this folder.
 #pragma once
 
 #include "core/comm.h"

@@ -250,7 +250,7 @@ int attribute_delete(void *owner, struct attributes *attributes, int keyval)
     return delete_unlinked(owner, attributes, unlink_one(attributes, key));
 }
 
-// Copies the list, oldest first, since the copy callbacks may change the original.
+// Copies the list, which copy callbacks may change. The copy is reversed: `older` leads to newer.
 static int snapshot(const struct attributes *attributes, struct attribute **copy)
 {
     bool whole = true;

@@ -23,8 +23,7 @@ int attribute_set(void *owner, struct attributes *attributes, int keyval, void *
 int attribute_get(void *owner, struct attributes *attributes, int keyval, void *value, int *found);
 int attribute_delete(void *owner, struct attributes *attributes, int keyval);
 
-// Runs the copy callbacks for a duplicate of `owner`. After a failure, `to` holds the attributes
-// that were copied until then.
+// Runs the copy callbacks for a duplicate of `owner`. After a failure, `to` holds a partial copy.
 int attributes_copy(void *owner, const struct attributes *from, struct attributes *to);
 // Deletes all attributes, newest first; call it while the owner is still valid. If a callback
 // fails, its attribute and the older ones remain, and the owner should not be freed.

@@ -1,7 +1,7 @@
 // Error handlers. An owner keeps a `struct errhandler *` at its class's errhandler_offset, and
 // releases it when it is destroyed. While that is NULL, the initial handler applies.
 //
-// To give MPI_FILE_NULL a handler, make a static file whose index is minus that handle.
+// The owner of MPI_FILE_NULL's handler is a static file object, whose index is minus that handle.
 #pragma once
 
 #include "object/callback.h"
@@ -10,8 +10,7 @@ struct errhandler;
 
 extern struct object_class errhandler_class;
 
-// Registers the function that finds the predefined handler for objects that have none set. Call it
-// once, before main.
+// Registers the function that finds the handler of objects that have none. Call once, before main.
 void errhandler_register_initial(MPI_Errhandler (*find)(void));
 
 // A handler for objects of one class. The function gets `null_handle` where there is no object.

@@ -1,10 +1,9 @@
-// Errors. A function that fails returns an error class, and leaves a description in its thread's
-// record.
+// A function that fails returns an error class, and leaves a description in its struct thread.
 #pragma once
 
 #include "object/object.h"
 
-// One call of the program into the library.
+// One MPI call that the program has in progress.
 struct call {
     const char *name;
     const void *caller;     // the address that it returns to

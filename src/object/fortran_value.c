@@ -9,7 +9,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "C reads MPI_ATTR_PUT'
 
 struct number {
     struct object object;
-    void *next_free; // overlays struct pool_slot's field, so that the pool spares `value`
+    void *next_free; // as in struct pool_slot, so that freeing does not overwrite `value`
     MPI_Aint value;
 };
 

@@ -20,8 +20,8 @@ int info_set_number(struct info *info, const char *key, int64_t value);
 
 // Each returns whether the key is there, and leaves `value` alone if it is not.
 bool info_get(const struct info *info, const char *key, char value[MPI_MAX_INFO_VAL]);
-// These ignore case and surrounding spaces. A value that cannot be parsed counts as absent, since
-// the standard allows a hint to be ignored.
+// These strip surrounding spaces and convert to lower case. A value that cannot be parsed counts as
+// absent, since the standard allows a hint to be ignored.
 bool info_get_word(const struct info *info, const char *key, char value[MPI_MAX_INFO_VAL]);
 bool info_get_flag(const struct info *info, const char *key, bool *value);
 bool info_get_number(const struct info *info, const char *key, int64_t *value);

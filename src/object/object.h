@@ -1,4 +1,4 @@
-// What all MPI objects share: a class, a count of references and a small integer.
+// What all MPI objects share: a class, a reference count and an index.
 #pragma once
 
 #include "base/pool.h"
@@ -34,15 +34,13 @@ extern struct object *predefined_objects[PREDEFINED_HANDLES];
 void *object_create(struct object_class *class);
 void object_destroy(struct object *object);
 
-// Makes a predefined handle refer to a static object, whose references are not counted; and undoes
-// that.
+// These bind and unbind a predefined handle and a static object, whose references are not counted.
 void object_predefine(void *object, struct object_class *class, const void *handle);
 void object_withdraw(void *object);
 
 // Copies a name that the program gives to an object, cut to fit and without trailing blanks.
 void object_name_copy(char name[MPI_MAX_OBJECT_NAME], const char *given);
-// MPI_Comm_set_name and MPI_Comm_get_name, for any object's name. Threads may call them
-// concurrently.
+// MPI_Comm_set_name and MPI_Comm_get_name, for the name of any object. They are thread-safe.
 int object_name_set(char name[MPI_MAX_OBJECT_NAME], const char *given);
 int object_name_get(const char *name, char *copy, int *length);
 

@@ -65,7 +65,7 @@ struct lucid_message {
     int64_t partitions, count; // `count` items in each partition
     MPI_Fint datatype;
     MPI_Fint in_section; // the datatype of one partition; 0 if the program's own description works
-    char fault[200];     // what is wrong with the section, after an error
+    char fault[200];     // after an error, the words that follow "... is an array section"
 };
 
 // Sets `in_section` to a datatype that selects in the section what the count and datatype would

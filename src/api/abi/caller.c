@@ -1,5 +1,5 @@
-// Calls a C program's callbacks. Every handle can be passed as a pointer, so the communicator's
-// callback types serve for the other objects too.
+// Calls a C program's callbacks. Every handle can be passed as a pointer, so the types of a
+// communicator's callbacks serve for those of other objects too.
 #include "handle.h"
 #include "translate.h"
 

@@ -108,7 +108,6 @@ int reject_null(int class, const char *name)
     return reject(class, name, -1, "NULL", "an address");
 }
 
-// Returns the name of a predefined handle, or NULL.
 static const char *predefined_name(const void *handle)
 {
     static const struct {

@@ -17,9 +17,9 @@ struct thread *call_enter_slowly(const char *name, const void *caller)
     __attribute__((returns_nonnull));
 int call_leave_slowly(struct call *call, int outcome);
 
-// Returns the thread, so that the entry point can keep it in a register. Reloading it is slow where
-// speculative store bypass is off, as in many virtual machines: each load then waits for the
-// addresses of all earlier stores.
+// Begins an MPI call. Returns the thread, so that the entry point can keep it in a register.
+// Reloading it is slow where speculative store bypass is off, as in many virtual machines: each
+// load then waits for the addresses of all earlier stores.
 static always_inline struct thread *call_enter(struct call *call, const char *name,
                                                const void *caller)
 {

@@ -5,17 +5,17 @@
 #include "object/attribute.h"
 #include "translate.h"
 
-static void resume(const struct lucid_binding *outer)
+static void restore(const struct lucid_binding *outer)
 {
     lucid_binding = *outer;
 }
 
 // Clears lucid_binding until the end of the block, so that MPI calls inside the callback are
 // reported with their own source lines.
-#define IN_PROCEDURE()                                                                          \
-    WITHOUT_CALL_LOCK();                                                                        \
-    const struct lucid_binding outer_ __attribute__((cleanup(resume), unused)) = lucid_binding; \
-    lucid_binding.caller = NULL;                                                                \
+#define IN_CALLBACK()                                                                            \
+    WITHOUT_CALL_LOCK();                                                                         \
+    const struct lucid_binding outer_ __attribute__((cleanup(restore), unused)) = lucid_binding; \
+    lucid_binding.caller = NULL;                                                                 \
     lucid_binding.procedures = NULL
 
 typedef void *any;
@@ -27,7 +27,7 @@ typedef void takes_5(any, any, any, any, any), takes_7(any, any, any, any, any, 
 static void reduce(const struct callback *callback, void *in, void *inout, int64_t count,
                    struct object *datatype)
 {
-    IN_PROCEDURE();
+    IN_CALLBACK();
     MPI_Fint handle = abi_integer(datatype, MPI_DATATYPE_NULL);
     CALL(4, in, inout, &count, &handle);
 }
@@ -38,7 +38,7 @@ static int copy_attribute(const struct callback *callback, struct object *owner,
     MPI_Fint handle = abi_integer(owner, NULL), error = MPI_SUCCESS;
     MPI_Aint state = (MPI_Aint)extra_state, in = fortran_value_get(value), out = 0;
     {
-        IN_PROCEDURE();
+        IN_CALLBACK();
         CALL(7, &handle, &keyval, &state, &in, &out, keep, &error);
     }
     if (*keep && !error)
@@ -49,7 +49,7 @@ static int copy_attribute(const struct callback *callback, struct object *owner,
 static int delete_attribute(const struct callback *callback, struct object *owner, int keyval,
                             void *value, void *extra_state)
 {
-    IN_PROCEDURE();
+    IN_CALLBACK();
     MPI_Fint handle = abi_integer(owner, NULL), error = MPI_SUCCESS;
     MPI_Aint state = (MPI_Aint)extra_state, number = fortran_value_get(value);
     CALL(5, &handle, &keyval, &number, &state, &error);
@@ -58,7 +58,7 @@ static int delete_attribute(const struct callback *callback, struct object *owne
 
 static void handle_error(const struct callback *callback, struct object *subject, int *code)
 {
-    IN_PROCEDURE();
+    IN_CALLBACK();
     MPI_Fint handle = abi_integer(subject, MPI_COMM_NULL), abi_code = abi_error_out(*code);
     CALL(2, &handle, &abi_code);
     *code = abi_error_in(abi_code);
@@ -80,14 +80,14 @@ static int call_query(void *given, void *status)
 
 static int query_request(const struct callback *callback, void *extra_state, MPI_Status *status)
 {
-    IN_PROCEDURE();
+    IN_CALLBACK();
     struct query query = {(takes_3 *)callback->function, extra_state};
     return abi_error_in(abi_query(call_query, &query, status));
 }
 
 static int free_request(const struct callback *callback, void *extra_state)
 {
-    IN_PROCEDURE();
+    IN_CALLBACK();
     MPI_Fint error = MPI_SUCCESS;
     CALL(2, extra_state, &error);
     return abi_error_in(error);
@@ -95,7 +95,7 @@ static int free_request(const struct callback *callback, void *extra_state)
 
 static int cancel_request(const struct callback *callback, void *extra_state, bool complete)
 {
-    IN_PROCEDURE();
+    IN_CALLBACK();
     MPI_Fint logical = complete, error = MPI_SUCCESS;
     CALL(3, extra_state, &logical, &error);
     return abi_error_in(error);
@@ -104,7 +104,7 @@ static int cancel_request(const struct callback *callback, void *extra_state, bo
 static int convert_data(const struct callback *callback, void *in_memory, struct object *datatype,
                         int64_t count, void *in_file, int64_t position, void *extra_state)
 {
-    IN_PROCEDURE();
+    IN_CALLBACK();
     MPI_Fint handle = abi_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
     CALL(7, in_memory, &handle, &count, in_file, &position, &(MPI_Aint){(MPI_Aint)extra_state},
          &error);
@@ -114,7 +114,7 @@ static int convert_data(const struct callback *callback, void *in_memory, struct
 static int file_extent(const struct callback *callback, struct object *datatype, int64_t *extent,
                        void *extra_state)
 {
-    IN_PROCEDURE();
+    IN_CALLBACK();
     MPI_Fint handle = abi_integer(datatype, MPI_DATATYPE_NULL), error = MPI_SUCCESS;
     CALL(4, &handle, extent, &(MPI_Aint){(MPI_Aint)extra_state}, &error);
     return abi_error_in(error);

@@ -1,5 +1,4 @@
-// Handles of the standard ABI: a predefined one is a small number, any other is the object's
-// address.
+// Handles of the standard ABI: a small number if predefined, and otherwise the object's address.
 #pragma once
 
 #include "object/callback.h"

@@ -26,7 +26,7 @@
     {                         \
     }
 
-// Each row is X(symbol, the C constant, the macro that defines it, further arguments).
+// Each row is X(the Fortran symbol, its C constant, the macro that defines it, further arguments).
 #define FOR_ATTRIBUTES(X, prefix, suffix, PREFIX, type)                                  \
     X(prefix##_dup_fn##suffix, PREFIX##_DUP_FN, COPY_PROCEDURE, type, true)              \
     X(prefix##_null_copy_fn##suffix, PREFIX##_NULL_COPY_FN, COPY_PROCEDURE, type, false) \
@@ -79,6 +79,7 @@ static bool points_to_int(int64_t keyval)
     return false;
 }
 
+// In MPICH's ABI a predefined keyval is greater by one in Fortran than in C.
 int keyval_to_c(MPI_Fint keyval)
 {
     const int64_t in_c = (int64_t)keyval - FORTRAN_KEYVAL_SHIFT;

@@ -10,7 +10,7 @@ const struct descriptor *descriptor_from_c(const struct c_descriptor *given,
     ptrdiff_t span = given->element_size ? (ptrdiff_t)given->element_size : 1;
     for (int d = 0; d < rank && given->base; d++)
         if (given->dimensions[d].stride != span && given->dimensions[d].stride % span)
-            span = 1;
+            span = 1; // the unit of the native strides must divide all of them
     storage->base = given->base;
     storage->offset = 0;
     storage->element_size = given->element_size;

@@ -1,5 +1,4 @@
-// How gfortran (8 and later) passes an argument that is TYPE(*), DIMENSION(..). Private to this
-// folder.
+// How gfortran (8 and later) passes a TYPE(*), DIMENSION(..) argument. Private to this folder.
 #pragma once
 
 #include "api/abi/binding.h"

@@ -1,6 +1,5 @@
-// The helpers that the generated Fortran routines are built from. They follow gfortran's
-// conventions: arguments by reference, an absent one as NULL, and the lengths of strings at the
-// end.
+// The helpers that the generated Fortran routines are built from. They follow gfortran's rules:
+// arguments by reference, an absent one as NULL, and the lengths of strings at the end.
 #pragma once
 
 #include "api/abi/binding.h"
@@ -34,20 +33,20 @@ static always_inline void finish(MPI_Fint *ierror, int outcome)
         *ierror = outcome;
 }
 
-// Whether a handle is the same number in both languages.
-static always_inline bool is_same(uintptr_t handle, size_t bytes_in_c)
+// Whether a handle is the same number in C and Fortran, and so needs no conversion.
+static always_inline bool same_in_both(uintptr_t handle, size_t bytes_in_c)
 {
     const uintptr_t limit = FORTRAN_SAME_HANDLES;
     return bytes_in_c == sizeof(MPI_Fint) || handle < limit;
 }
 
-#define TO_C(Class, integer)                                           \
-    (is_same((unsigned)(integer), sizeof PMPI_##Class##_fromint(0))    \
-         ? (__typeof__(PMPI_##Class##_fromint(0)))(uintptr_t)(integer) \
+#define TO_C(Class, integer)                                             \
+    (same_in_both((unsigned)(integer), sizeof PMPI_##Class##_fromint(0)) \
+         ? (__typeof__(PMPI_##Class##_fromint(0)))(uintptr_t)(integer)   \
          : PMPI_##Class##_fromint(integer))
-#define TO_FORTRAN(Class, handle)                                                 \
-    (is_same((uintptr_t)(handle), sizeof(handle)) ? (MPI_Fint)(uintptr_t)(handle) \
-                                                  : PMPI_##Class##_toint(handle))
+#define TO_FORTRAN(Class, handle)                                                      \
+    (same_in_both((uintptr_t)(handle), sizeof(handle)) ? (MPI_Fint)(uintptr_t)(handle) \
+                                                       : PMPI_##Class##_toint(handle))
 
 static always_inline void *buffer_to_c(void *address)
 {
@@ -61,7 +60,7 @@ static inline void *memory_to_c(void *address)
     return IS_FORTRAN_BUFFER_AUTOMATIC(address) ? MPI_BUFFER_AUTOMATIC : buffer_to_c(address);
 }
 
-// Accepts either constant: programs confuse the two, and in C they are equal.
+// Accepts MPI_STATUS_IGNORE or MPI_STATUSES_IGNORE: programs confuse them, and in C they are equal.
 static always_inline MPI_Status *status_to_c(void *status)
 {
     const bool ignored = IS_FORTRAN_STATUS_IGNORE(status) || IS_FORTRAN_STATUSES_IGNORE(status);
@@ -127,9 +126,9 @@ static inline void unmark_procedure(const struct lucid_procedure *procedure)
 
 // Until the end of the block, tells the C library that `name` is a Fortran procedure.
 #define MARK_AS_FORTRAN(name, narrow)                                                          \
-    const struct lucid_procedure name##_handed                                                 \
+    const struct lucid_procedure name##_marked                                                 \
         __attribute__((cleanup(unmark_procedure))) = {name, narrow, lucid_binding.procedures}; \
-    lucid_binding.procedures = &name##_handed
+    lucid_binding.procedures = &name##_marked
 
 int keyval_to_c(MPI_Fint keyval);
 MPI_Aint attribute_to_fortran(int keyval, const void *value);

@@ -26,17 +26,17 @@ NAME(mpi_sizeof_f08ts_, size_of);
 NAME(pmpi_sizeof_fts_, size_of);
 NAME(pmpi_sizeof_f08ts_, size_of);
 
-#define RELAY_SIZEOF(name)                                                                   \
+#define BIND_C_SIZEOF(name)                                                                  \
     EXPORT void lucid_##name(const struct c_descriptor *x, MPI_Fint *size, MPI_Fint *ierror) \
     {                                                                                        \
         struct descriptor storage;                                                           \
         name##_(descriptor_from_c(x, &storage), size, ierror);                               \
     }
 
-RELAY_SIZEOF(mpi_sizeof_fts)
-RELAY_SIZEOF(mpi_sizeof_f08ts)
-RELAY_SIZEOF(pmpi_sizeof_fts)
-RELAY_SIZEOF(pmpi_sizeof_f08ts)
+BIND_C_SIZEOF(mpi_sizeof_fts)
+BIND_C_SIZEOF(mpi_sizeof_f08ts)
+BIND_C_SIZEOF(pmpi_sizeof_fts)
+BIND_C_SIZEOF(pmpi_sizeof_f08ts)
 
 // The type information that gfortran stores after the address or descriptor of a CLASS(*) argument.
 struct dynamic_type {

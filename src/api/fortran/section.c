@@ -39,8 +39,8 @@ bool section_describe(struct sections *sections, const char *name, const struct 
 }
 
 // A contiguous copy of a section. The program may write to elements that the operation does not
-// use, so only the elements that the operation changed are copied back. While the program runs too,
-// finding those takes a second copy, `before`.
+// use, so only those that the operation changed are copied back. If the operation outlives the
+// call, the array may change meanwhile, so finding them takes a second copy, `before`.
 struct copy {
     struct copy *next;
     struct lucid_section section;

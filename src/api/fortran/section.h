@@ -26,8 +26,7 @@ struct sections {
 bool section_describe(struct sections *sections, const char *name, const struct descriptor *array,
                       int64_t partitions, int64_t count, MPI_Fint *datatype);
 
-// Copies the section if it has gaps, and returns the address to pass. `lasting` means that the
-// operation outlives the call.
+// Returns the address to pass: a copy, if there are gaps. A `lasting` operation outlives the call.
 void *section_copy(struct sections *sections, const struct descriptor *array, bool written,
                    bool lasting);
 

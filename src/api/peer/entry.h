@@ -1,5 +1,5 @@
-// The helpers for the generated entry points of a peer's ABI (MPICH's or Open MPI's). "In" converts
-// from the program's ABI to the standard one, and "out" converts back. The build sets PEER_HEADER.
+// Helpers for the generated entry points of MPICH's or Open MPI's ABI; the build sets PEER_HEADER.
+// "In" converts from the program's ABI to the standard one, and "out" converts back.
 #pragma once
 
 #include "api/abi/binding.h"
@@ -21,7 +21,7 @@ static always_inline int peer_error_out(int64_t code)
     return likely(!code) ? MPI_SUCCESS : peer_failure_out(code);
 }
 
-// Declares an array of NAME_length elements.
+// Declares the array `name`, whose length must be in a variable of that name plus "_length".
 #define PEER_ARRAY(type, name)                                                       \
     SCRATCH(name##_room);                                                            \
     __typeof__(type) *(name) =                                                       \
@@ -34,8 +34,7 @@ static inline bool peer_status_is_wanted(const void *status)
     return (uintptr_t)status > PEER_STATUS_IGNORE;
 }
 
-// Fills `status` with values that no call writes, so that peer_status_store can copy back only the
-// fields that the call set.
+// Fills `status` with values that no call writes, so peer_status_store can skip unset fields.
 static always_inline MPI_Status *peer_status_blank(const struct peer_status *given,
                                                    MPI_Status *status)
 {

@@ -1,4 +1,4 @@
-// The peers' extensions with no equivalent in MPI 5.0, and the error for those that Lucid lacks.
+// MPICH's and Open MPI's extensions that MPI 5.0 has no call for, and the error for missing ones.
 #include "base/fatal.h"
 #include "coll/coll.h"
 #include "coll/coll_api.h"
@@ -28,7 +28,7 @@ int lu_has_device_support(void)
     return false;
 }
 
-// On an intercommunicator the result comes from the remote group, which rules out MPI_IN_PLACE.
+// MPIX_Comm_agree. An intercommunicator rules out MPI_IN_PLACE: the result is the remote group's.
 static int agree(struct comm *comm, int *flag, struct request_form form)
 {
     struct datatype *type = predefined(MPI_INT);

@@ -79,6 +79,7 @@ POINTER(unweighted, "MPI_UNWEIGHTED", MPI_UNWEIGHTED);
 POINTER(weights_empty, "MPI_WEIGHTS_EMPTY", MPI_WEIGHTS_EMPTY);
 POINTER(all_handles, "MPI_T_PVAR_ALL_HANDLES", MPI_T_PVAR_ALL_HANDLES);
 
+// The common blocks and variables whose addresses stand for MPI_IN_PLACE and so on in Fortran.
 SENTINEL(first_block, "mpipriv1_", 28);
 SENTINEL(second_block, "mpipriv2_", 24);
 SENTINEL(words_block, "mpiprivc_", 2);
