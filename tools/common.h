@@ -1,5 +1,4 @@
-// Utilities for all commands: allocation that cannot fail, lists of strings, and the installation's
-// path.
+// Utilities for all commands: allocation that cannot fail, lists of strings, and installed paths.
 #pragma once
 
 #include "common/scoped.h"

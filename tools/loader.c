@@ -73,13 +73,12 @@ char *find_program(const char *name, const struct words *environment, const char
     return found ? found : runnable(format("%s", name), NULL);
 }
 
-// What a program's ELF file shows. "names" refers to its DT_NEEDED entries, and "holds" to what is
-// statically linked into it. A peer is MPICH or Open MPI; for companions, see
-// redirect/companions.def.
+// What a program's ELF file shows. It "needs" its DT_NEEDED entries, and "embeds" what is linked
+// statically. A peer is MPICH or Open MPI; for companions, see redirect/companions.def.
 struct binary {
-    bool names_mpi, names_peer, names_companion, has_rpath, uses_thread_sanitizer;
-    bool names_other_mpi; // an MPI library whose ABI Lucid does not offer
-    bool holds_mpi, holds_lucid;
+    bool needs_mpi, needs_peer, needs_companion, has_rpath, uses_thread_sanitizer;
+    bool needs_other_mpi; // an MPI library whose ABI Lucid does not offer
+    bool embeds_mpi, embeds_lucid;
 };
 
 static bool is_companion(const char *name)
@@ -111,10 +110,10 @@ static void read_needs(Elf *elf, Elf_Data *data, const GElf_Shdr *header, struct
         const char *name =
             entry.d_tag == DT_NEEDED ? elf_strptr(elf, header->sh_link, entry.d_un.d_val) : NULL;
         const char *abi = name ? abi_of_library(name) : NULL;
-        binary->names_mpi |= abi || starts_with(name, "libmpi_abi_fortran.");
-        binary->names_peer |= abi && strcmp(abi, "standard") != 0;
-        binary->names_companion |= name && is_companion(name);
-        binary->names_other_mpi |= !abi && is_unsupported(name);
+        binary->needs_mpi |= abi || starts_with(name, "libmpi_abi_fortran.");
+        binary->needs_peer |= abi && strcmp(abi, "standard") != 0;
+        binary->needs_companion |= name && is_companion(name);
+        binary->needs_other_mpi |= !abi && is_unsupported(name);
         binary->uses_thread_sanitizer |= starts_with(name, "libtsan.");
     }
 }
@@ -125,8 +124,8 @@ static void read_symbols(Elf *elf, Elf_Data *data, const GElf_Shdr *header, stru
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
         const char *name =
             symbol.st_shndx == SHN_UNDEF ? NULL : elf_strptr(elf, header->sh_link, symbol.st_name);
-        binary->holds_mpi |= name && strcmp(name, "PMPI_Init") == 0;
-        binary->holds_lucid |= name && strcmp(name, "lucid_is_here") == 0;
+        binary->embeds_mpi |= name && strcmp(name, "PMPI_Init") == 0;
+        binary->embeds_lucid |= name && strcmp(name, "lucid_is_here") == 0;
     }
 }
 
@@ -143,7 +142,7 @@ static struct binary read_binary(const char *file)
          (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
         if (header.sh_type == SHT_DYNAMIC)
             read_needs(elf, elf_getdata(section, NULL), &header, &binary);
-        else if (header.sh_type == SHT_SYMTAB && !binary.names_mpi)
+        else if (header.sh_type == SHT_SYMTAB && !binary.needs_mpi)
             read_symbols(elf, elf_getdata(section, NULL), &header, &binary);
     }
     elf_end(elf);
@@ -163,7 +162,7 @@ static void put_first(struct words *environment, const char *name, const char *i
 static bool set_loader_variables(struct words *environment, const char *abi,
                                  const struct binary *binary)
 {
-    const bool path_is_enough = (binary->names_mpi && !binary->has_rpath) || binary->holds_lucid;
+    const bool path_is_enough = (binary->needs_mpi && !binary->has_rpath) || binary->embeds_lucid;
     char command[PATH_MAX];
     if (!realpath("/proc/self/exe", command)) // a container may hide the command's file
         return false;
@@ -172,7 +171,7 @@ static bool set_loader_variables(struct words *environment, const char *abi,
     scoped char *companions = format("%s/lib/lucid/companions", prefix);
     if (access(module, R_OK) != 0)
         return false;
-    if (binary->names_peer && binary->names_companion)
+    if (binary->needs_peer && binary->needs_companion)
         put_first(environment, "LD_LIBRARY_PATH", companions);
     put_first(environment, "LD_LIBRARY_PATH", folder);
     if (!path_is_enough && !binary->uses_thread_sanitizer) {
@@ -186,7 +185,7 @@ static bool set_loader_variables(struct words *environment, const char *abi,
 
 static bool is_conclusive(const struct binary *binary)
 {
-    return binary->names_mpi || binary->uses_thread_sanitizer || binary->holds_lucid;
+    return binary->needs_mpi || binary->uses_thread_sanitizer || binary->embeds_lucid;
 }
 
 // Behind a wrapper such as valgrind or env, the MPI program is one of the arguments: a path, or the
@@ -195,7 +194,7 @@ static struct binary read_command(const char *file, char *const *arguments,
                                   const struct words *environment, const char *directory)
 {
     struct binary binary = read_binary(file);
-    if (is_conclusive(&binary) || binary.names_other_mpi || binary.holds_mpi || binary.has_rpath)
+    if (is_conclusive(&binary) || binary.needs_other_mpi || binary.embeds_mpi || binary.has_rpath)
         return binary;
     for (bool is_first = true; *arguments; arguments++) {
         const char *word = *arguments;
@@ -219,17 +218,17 @@ const char *loader_prepare_for(const char *file, char *const *arguments, struct 
     if (strcmp(abi, "none") == 0)
         return NULL;
     const struct binary binary = read_command(file, arguments, environment, directory);
-    if (binary.names_other_mpi)
+    if (binary.needs_other_mpi)
         return "it needs an MPI library with an ABI that Lucid lacks; rebuild it with Lucid's "
                "mpicc or mpifort";
-    if (binary.holds_mpi && !binary.holds_lucid)
+    if (binary.embeds_mpi && !binary.embeds_lucid)
         return "another MPI library is linked into it statically; rebuild it with Lucid's mpicc";
-    if (!set_loader_variables(environment, abi, &binary) && binary.names_peer)
+    if (!set_loader_variables(environment, abi, &binary) && binary.needs_peer)
         return "it was built for another MPI, and Lucid's lib/lucid is not beside this command";
     return NULL;
 }
 
-const char *loader_arrange(char *const *words, struct words *environment, const char *directory)
+const char *loader_prepare(char *const *words, struct words *environment, const char *directory)
 {
     scoped char *file = find_program(words[0], environment, directory);
     return loader_prepare_for(file, words + 1, environment, directory);

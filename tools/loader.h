@@ -10,15 +10,15 @@ const char *abi_named(const char *text);
 // The ABI of the library with this file name; NULL if Lucid does not replace that library.
 const char *abi_of_library(const char *name);
 
-// Looks for a program only in the PATH of the environment. Otherwise it is like find_program.
+// Looks for a program only in the environment's PATH, whose relative entries start at `directory`.
 char *search_path(const char *name, const struct words *environment, const char *directory);
-// Finds the file that execvp would run in `directory`, which may be NULL for the current one.
-// Returns NULL if there is none. The caller frees the path.
+// Looks for a program in the PATH, then in `directory` unless that is NULL, then in the current
+// directory. Returns NULL if there is none. The caller frees the path.
 char *find_program(const char *name, const struct words *environment, const char *directory);
 
 // Sets the loader's variables for a command, as the environment's LUCID_ABI says.
 // Returns NULL, or why the program cannot run on Lucid.
-const char *loader_arrange(char *const *words, struct words *environment, const char *directory);
+const char *loader_prepare(char *const *words, struct words *environment, const char *directory);
 // The same, for a program whose file has already been found.
 const char *loader_prepare_for(const char *file, char *const *arguments, struct words *environment,
                                const char *directory);

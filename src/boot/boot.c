@@ -65,8 +65,7 @@ static bool send_hello(int connection, uint64_t launcher, const struct boot_requ
     if (answered && welcome->answer == BOOT_ACCEPTED) {
         control_socket_set(ends[0], launcher);
         control_socket_arm();
-        // Under Yama, this lets the other ranks, which descend from the launcher, access our
-        // memory.
+        // Under Yama, this lets the launcher's descendants, the other ranks, access our memory.
         prctl(PR_SET_PTRACER, (unsigned long)local_peer_pid(connection), 0UL, 0UL, 0UL);
     } else {
         close(ends[0]);
@@ -196,8 +195,7 @@ void boot_log_launcher(void)
               launcher_found, boot.size, boot.neighbours, boot.cpus);
 }
 
-// The ticket in the environment gets the new launcher's name too, because the programs that this
-// process starts will read it.
+// The new launcher's name also goes into LUCID_JOB, which this process's future children will read.
 void boot_rejoin(uint64_t launcher, int job)
 {
     const struct boot_request hello = {BOOT_VERSION, BOOT_HELLO, job, boot.rank, 0};

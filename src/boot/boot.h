@@ -8,7 +8,7 @@
 
 struct boot_info {
     uint64_t job_id;      // random, and the same on all ranks of the job
-    uint64_t parent_port; // the name of the socket on which the spawning job waits, or 0
+    uint64_t parent_port; // names the socket on which the job that spawned us waits, or 0
     int rank;
     int size;
     int appnum;     // the index of this rank's program on the command line
@@ -72,9 +72,8 @@ void boot_call_before_abort(void (*function)(void));
 // Ends the whole job with this code.
 _Noreturn void boot_abort(int code);
 
-// Has the launcher start the job that the file describes (see common/boot_protocol.h), and waits
-// until it runs. A process with no launcher starts one first. Returns false with the reason in
-// `result`.
+// Has the launcher start the job that `spawn_file` describes (see common/boot_protocol.h), and
+// waits until it runs. A process with no launcher starts one. On failure `result` has the reason.
 struct boot_spawned;
 bool boot_spawn(int spawn_file, uint64_t parent_port, struct boot_spawned *result);
 
@@ -83,7 +82,7 @@ bool boot_spawn(int spawn_file, uint64_t parent_port, struct boot_spawned *resul
 // sentence that says what is wrong.
 const char *boot_ask_checkpoint(int directory, void *answer);
 
-// Like local_connect, but the socket may be on any of the launcher's nodes.
+// Connects to a local socket (see common/local_socket.h) on any of the launcher's nodes.
 int boot_dial(uint64_t name);
 
 // In a restarted process: registers with the new launcher as a rank of `job`. It takes no lock.

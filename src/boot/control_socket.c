@@ -36,9 +36,8 @@ int launcher_ask(struct boot_request request, int attached)
     return close_with_error(connection, errno);
 }
 
-// A forked child closes its copy of the socket, which would hide the rank's death from the
-// launcher.
-static void close_control_socket(void)
+// A forked child calls this too, because its copy would hide the rank's death from the launcher.
+static void close_descriptor(void)
 {
     if (control_socket >= 0)
         close(control_socket);
@@ -47,11 +46,10 @@ static void close_control_socket(void)
 
 static before_main void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, close_control_socket);
+    pthread_atfork(NULL, NULL, close_descriptor);
 }
 
-// If the rank runs under a wrapper script, only this message lets the launcher tell an exit from a
-// kill.
+// Under a wrapper script, only this message lets the launcher tell a rank's exit from a kill.
 after_main static void announce_exit(void)
 {
     tell_launcher(BOOT_EXITING, 0);
@@ -80,7 +78,7 @@ void control_socket_arm(void)
 void control_socket_close(void)
 {
     fcntl(control_socket, F_SETFL, 0);
-    close_control_socket();
+    close_descriptor();
 }
 
 void boot_set_active(bool active)

@@ -1,5 +1,4 @@
-// The control socket, on which a rank reports to mpiexec. Each learns of the other's death when it
-// closes.
+// A rank reports to mpiexec on its control socket. Each side sees the other's death when it closes.
 #pragma once
 
 #include "common/boot_protocol.h"
@@ -17,7 +16,7 @@ extern int control_socket; // -1 while there is none
 void control_socket_set(int socket, uint64_t launcher);
 
 // Has the kernel send this process SIGKILL when the launcher dies. Incoming data would raise the
-// signal too, so call this only when the launcher has long finished writing to the socket.
+// signal too, so call this only when no write by the launcher can still be in progress.
 void control_socket_arm(void);
 
 // Closes the control socket, which the launcher takes as the end of this rank.

@@ -22,7 +22,7 @@ static char lucid[PATH_MAX];
 // others wait for that socket to close, because their deaths would end the job during the report.
 static bool is_first_to_crash(void)
 {
-    const uint64_t name = ~boot.job_id;
+    const uint64_t name = ~boot.job_id; // a socket name that all ranks of the job know
     if (local_listen(name) >= 0 || errno != EADDRINUSE)
         return true;
     char nothing;
@@ -60,8 +60,7 @@ static void print_backtrace(void)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 }
 
-// The raised signal stays blocked until this handler returns, so a core dump shows the place of the
-// crash.
+// The raised signal is blocked until this handler returns, so a core dump shows the crash site.
 static void report_and_die(int number, siginfo_t *info, void *context)
 {
     if (boot_is_rank() && is_first_to_crash()) {

@@ -1,5 +1,4 @@
-// Publishes and looks up network addresses, through mpiexec or a foreign launcher's key-value
-// store.
+// Publishes and looks up network addresses, through mpiexec or another launcher's key-value store.
 #include "boot/directory.h"
 
 #include "base/fatal.h"

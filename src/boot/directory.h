@@ -17,13 +17,12 @@ bool directory_has_room(void);
 // Looks up the process that the record's job_id and rank name. Returns true if the record now holds
 // its address. Otherwise the answer comes later, from directory_next_answer.
 bool directory_ask(struct boot_address *record);
-// Returns false if no answer has arrived. An answer with no address means that the process has
-// ended.
+// Returns false if no answer has arrived. An answer has no address if the process has ended.
 bool directory_next_answer(struct boot_address *record);
 // A descriptor that is readable when an answer has arrived; -1 if look-ups complete at once.
 int directory_descriptor(void);
 
-// route.c: finds this host's IP address that the other hosts can reach; see common/addresses.h.
-// Returns false if the address is unknown. Under a foreign launcher all ranks must call it, and
-// only rank 0's `is_needed` counts.
+// ---- route.c: finds this host's IP address that the other hosts can reach; see
+// common/addresses.h. Returns false if the address is unknown. Under a foreign launcher all ranks
+// must call it, and only rank 0's `is_needed` counts.
 bool route_find_address(bool is_needed, struct in6_addr *own);

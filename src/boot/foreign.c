@@ -1,6 +1,5 @@
-// Starts a job under a foreign launcher. Such a launcher only passes values between ranks, so the
-// ranks do the rest: rank 0 chooses the job's id, and the first rank of each host creates its
-// shared memory.
+// Starts a job under srun or another MPI's launcher. These only pass values between ranks, so rank
+// 0 chooses the job's id, and the first rank of each host creates the host's shared memory.
 #include "boot/foreign.h"
 
 #include "base/fatal.h"
@@ -236,8 +235,7 @@ void foreign_launcher_abort(int status)
         abort_after_output(status);
 }
 
-// A foreign launcher may let the job run on when a rank exits with MPI in use, so we ask it to
-// abort.
+// A rank that exits with MPI in use asks for an abort, since the launcher may let the job continue.
 after_main static void leave_at_exit(void)
 {
     if (!foreign_launcher || !boot_is_rank())

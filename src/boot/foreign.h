@@ -6,18 +6,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { LARGEST_VALUE = 256 };
+enum { LARGEST_VALUE = 256 }; // the most bytes that `put` takes
 
 // The operations that PMI-1 and PMIx have in common. A call that fails returns false.
 struct foreign_launcher {
     const char *description; // for the log: the protocol, and how it was recognized
-    // Sets the rank, size and appnum in `boot`. Returns NULL, or a sentence that says what is
-    // wrong.
+    // Sets the rank, size and appnum in `boot`. Returns NULL, or an error message.
     const char *(*start)(void);
     // Gives each rank a host number, which is equal for ranks on the same host.
     bool (*find_hosts)(int32_t *hosts);
-    // A value that one rank has put can be read by the others after the next fence, which is
-    // collective.
+    // The fence is collective. After it, all ranks can get the values that were put before it.
     bool (*put)(const char *key, const void *value, size_t bytes);
     bool (*fence)(void);
     bool (*get)(int rank, const char *key, void *value, size_t bytes);
@@ -29,8 +27,7 @@ extern const struct foreign_launcher pmi_launcher, pmix_launcher;
 // NULL unless a foreign launcher started this process.
 extern const struct foreign_launcher *foreign_launcher;
 
-// Implements `find_hosts` by comparing host names. `name_host` gets a buffer that is filled with
-// zeros.
+// Implements `find_hosts` by comparing host names. `name_host` gets a zero-filled buffer.
 bool number_hosts(int32_t *hosts, bool (*name_host)(int rank, char name[HOST_NAME_MAX]));
 
 // Copies a value from rank 0 to all ranks, which call this together.
@@ -54,15 +51,14 @@ void foreign_launcher_end_job(const char *reason);
 // Whether srun started this rank.
 bool slurm_watch_is_needed(void);
 
-// Starts watching the previous rank. All ranks call it together. Returns false if the launcher
-// fails.
+// Starts watching the previous rank. It is collective, and returns false if the launcher fails.
 bool slurm_watch_start(void);
 
 // These do nothing unless the watch has started.
 void slurm_watch_set_active(bool is_active);
 void slurm_watch_stop(void);
 
-// Between these calls, a thread ends the job if a task of this host ends. They cover the first
-// fence, before the watch above can start. See slurm_tasks.c.
+// Between these calls, a thread ends the job if a Slurm task of this host ends. That covers the
+// first fence, which comes before slurm_watch_start. See slurm_tasks.c.
 void slurm_tasks_watch(void);
 void slurm_tasks_stop_watching(void);

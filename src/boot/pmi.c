@@ -1,5 +1,4 @@
-// The client of PMI-1, which MPICH's launcher and `srun --mpi=pmi2` use: lines of key=value on a
-// socket.
+// A client of PMI-1 (lines of key=value on a socket), for MPICH's launcher and `srun --mpi=pmi2`.
 #include "boot/boot.h"
 #include "boot/foreign.h"
 #include "common/compiler.h"
@@ -20,10 +19,9 @@
 enum { PMI_WORD = 260, PMI_LINE = 4096 };
 
 static int server = -1;
-static char store[PMI_WORD], reply[PMI_LINE];
+static char kvs_name[PMI_WORD], reply[PMI_LINE];
 
-// Finds a field of the last reply by its key, because launchers differ in which fields they send
-// and in what order.
+// Finds a field of the last reply by key, because launchers differ in their fields and their order.
 static bool reply_field(const char *key, char *value, size_t room)
 {
     const char *line = reply;
@@ -71,8 +69,7 @@ static bool receive_line(void)
     return true;
 }
 
-// Sends a request, and checks that the reply is a successful `answer`. If that is NULL, it does not
-// wait.
+// Sends a request. Unless `answer` is NULL, it awaits a reply of that kind that reports success.
 static printf_like(2, 3) bool ask(const char *answer, const char *format, ...)
 {
     char line[PMI_LINE];
@@ -97,7 +94,8 @@ static const char *start(void)
     server = number_in(getenv("PMI_FD"));
     if (rank < 0 || rank >= size || fcntl(server, F_SETFD, FD_CLOEXEC) ||
         !ask("response_to_init", "cmd=init pmi_version=1 pmi_subversion=1\n") ||
-        !ask("my_kvsname", "cmd=get_my_kvsname\n") || !reply_field("kvsname", store, sizeof store))
+        !ask("my_kvsname", "cmd=get_my_kvsname\n") ||
+        !reply_field("kvsname", kvs_name, sizeof kvs_name))
         return "PMI_FD is set, but no launcher answers there; unset PMI_FD and PMI_SIZE to run as "
                "a job of one";
     char appnum[PMI_WORD];
@@ -115,7 +113,7 @@ static bool put(const char *key, const void *value, size_t bytes)
     assert(bytes <= LARGEST_VALUE);
     for (size_t i = 0; i < bytes; i++)
         sprintf(text + 2 * i, "%02x", ((const uint8_t *)value)[i]);
-    return ask("put_result", "cmd=put kvsname=%s key=%s-%d value=%s\n", store, key, boot.rank,
+    return ask("put_result", "cmd=put kvsname=%s key=%s-%d value=%s\n", kvs_name, key, boot.rank,
                text);
 }
 
@@ -137,7 +135,7 @@ static bool decode(const char *text, void *value, size_t bytes)
 static bool get(int rank, const char *key, void *value, size_t bytes)
 {
     char text[PMI_LINE];
-    return ask("get_result", "cmd=get kvsname=%s key=%s-%d\n", store, key, rank) &&
+    return ask("get_result", "cmd=get kvsname=%s key=%s-%d\n", kvs_name, key, rank) &&
            reply_field("value", text, sizeof text) && decode(text, value, bytes);
 }
 
@@ -181,7 +179,7 @@ static bool read_mapping(const char *text, int32_t *hosts, int size)
 static bool find_hosts(int32_t *hosts)
 {
     char mapping[PMI_LINE];
-    return (ask("get_result", "cmd=get kvsname=%s key=PMI_process_mapping\n", store) &&
+    return (ask("get_result", "cmd=get kvsname=%s key=PMI_process_mapping\n", kvs_name) &&
             reply_field("value", mapping, sizeof mapping) &&
             read_mapping(mapping, hosts, boot.size)) ||
            compare_host_names(hosts);

@@ -1,6 +1,5 @@
-// Finds this host's IP address that the job's other hosts can reach. mpiexec learns the best
-// network when its agents connect. Under a foreign launcher, the first rank of each host probes
-// rank 0's host.
+// Finds this host's IP address that the job's other hosts can reach. Our mpiexec learns the best
+// network as they connect to it. Under other launchers, one rank per host probes rank 0's host.
 #include "boot/directory.h"
 
 #include "boot/boot.h"
@@ -21,7 +20,7 @@ struct address_offer {
     struct in6_addr addresses[LARGEST_VALUE / sizeof(struct in6_addr) - 1];
 };
 
-static bool ask_own_launcher(struct in6_addr *target)
+static bool ask_mpiexec(struct in6_addr *target)
 {
     struct boot_address record = {.job_id = boot.job_id, .rank = BOOT_ADDRESS_OF_LAUNCHER};
     const int connection = launcher_ask((struct boot_request){.kind = BOOT_DIRECTORY}, -1);
@@ -82,7 +81,7 @@ bool route_find_address(bool is_needed, struct in6_addr *own)
 {
     struct in6_addr target;
     if (!boot.has_other_hosts || !(foreign_launcher ? agree_with_other_ranks(is_needed, &target)
-                                                    : is_needed && ask_own_launcher(&target)))
+                                                    : is_needed && ask_mpiexec(&target)))
         return false;
     *own = target;
     return is_own_address(&target) || address_towards(&target, own);

@@ -136,7 +136,7 @@ static int connect_to_watched(struct address *address)
     return -1;
 }
 
-// The grace period lets Slurm finish if it is already ending the job, as after MPI_Abort.
+// The delay before the abort lets Slurm finish if it is already ending the job, as after MPI_Abort.
 static void *watch(void *unused)
 {
     char is_active = false, received;

@@ -25,7 +25,7 @@ bool helper_start(pthread_t *thread, void *(*work)(void *), void *argument)
 
 #define PASSIVE_THREAD_NAME "lucid-progress"
 
-static _Atomic int threads_in_scope; // how many of the program's threads have that name temporarily
+static _Atomic int threads_in_scope; // the program's threads that bear that name temporarily
 
 // A new thread inherits its creator's signal mask and name, so the creator takes those for a while.
 struct thread_identity passive_scope_enter(void)

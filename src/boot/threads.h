@@ -1,5 +1,4 @@
-// The library's internal threads. They block all signals, and those that serve sockets take no
-// lock.
+// The library's internal threads. They block all signals. Those that serve sockets take no lock.
 #pragma once
 
 #include <pthread.h>

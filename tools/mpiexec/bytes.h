@@ -25,14 +25,13 @@ void bytes_add(struct bytes *bytes, const void *data, size_t size);
 void bytes_free(struct bytes *bytes);
 #define scoped_bytes __attribute__((cleanup(bytes_free))) // frees the buffer when its block ends
 
-// Adds a frame and its message, which is given in two parts. This sets the frame's size.
+// Adds a frame header, with its size filled in, and a message that is given in two parts.
 void bytes_add_frame(struct bytes *bytes, struct frame_header frame, const void *head,
                      size_t head_size, const void *payload, size_t payload_size);
-// Copies the frame at the start of the buffer. Returns false if it is incomplete.
+// Copies the frame header at the start of the buffer. Returns false if that header is incomplete.
 bool bytes_peek_frame(const struct bytes *bytes, struct frame_header *frame);
 
-// A field is a letter, a text and a NUL, as in a spawn file. The second function adds one for each
-// word.
+// A field is a letter, a text and a NUL, as in the spawn files of common/boot_protocol.h.
 void bytes_add_field(struct bytes *bytes, char letter, const char *text);
 void bytes_add_fields(struct bytes *bytes, char letter, const struct words *words);
 

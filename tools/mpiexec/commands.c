@@ -23,8 +23,7 @@ pid_t run_command(char *const *command, char *const *environment, int input, int
     return error ? 0 : pid;
 }
 
-// The command inherits our blocked signals, so that the Ctrl-C that ends a job does not end its
-// report.
+// `lucid` inherits our blocked signals, so it survives the Ctrl-C that ends the job it reports on.
 pid_t run_lucid(const struct words *arguments, char *variable, int input, int output)
 {
     scoped_words struct words command = {0}, environment = {0};

@@ -41,8 +41,7 @@ int descendants_signal(int signal)
 {
     if (!proc_is_ours())
         return 0;
-    // Find them all before signalling, because a death would break the chain of parents that leads
-    // to us.
+    // Find them all before signalling any, because a death breaks the chain of parents up to us.
     scoped pid_t *found = list_numbers("/proc");
     size_t count = 0;
     for (const pid_t *pid = found; *pid >= 0; pid++)

@@ -1,8 +1,7 @@
-// Signals all descendants of this process. The caller is a subreaper, so orphans remain its
-// descendants.
+// Signals all descendants of this process, orphans included, since the caller is a subreaper.
 #pragma once
 
-// Returns how many processes got the signal. It spares remote launchers and their descendants.
+// Returns how many got the signal. It spares remote launchers, such as ssh, and their descendants.
 int descendants_signal(int signal);
 
 // Kills and reaps descendants until only the remote launchers are left.

@@ -1,4 +1,4 @@
-// The exit policy: the root decides what each rank's exit means for the rest of the job.
+// Decides what each rank's exit means for the job. It runs in the root, the user's own mpiexec.
 #include "mpiexec/exit_policy.h"
 
 #include "image/store/manifest.h"
@@ -13,8 +13,7 @@
 #include <stdlib.h>
 
 // How many seconds the other ranks keep running after a failure. Often all ranks fail together and
-// only one prints the reason, so it needs time to do so. Before MPI_Init, ranks may be far out of
-// step.
+// only one prints the reason, which takes time. Before MPI_Init, ranks may be far out of step.
 static const double FAILURE_DELAY = 0.05, FAILURE_DELAY_BEFORE_INIT = 0.5;
 
 // How many seconds a wrapper script has to exit with the status of the program that died under it.
@@ -61,9 +60,9 @@ void jobs_stop_within(double seconds)
 // Returns " (on HOST)" in a job with several nodes, and else "". It is valid until the next call.
 static const char *host_suffix(int node)
 {
-    static char words[LONGEST_HOST + 16];
-    snprintf(words, sizeof words, " (on %s)", nodes[node].host);
-    return nodes_are_many() ? words : "";
+    static char suffix[LONGEST_HOST + 16];
+    snprintf(suffix, sizeof suffix, " (on %s)", nodes[node].host);
+    return uses_agents() ? suffix : "";
 }
 
 static void fail_rank(const struct rank *rank, int status, const char *what)
@@ -80,8 +79,7 @@ static void fail_by_exit(const struct rank *rank, const char *circumstance)
     fail_rank(rank, status ? status : EXIT_FAILURE, what);
 }
 
-// Fails the job if this rank is in MPI and another has exited without calling MPI_Init, because
-// this rank would wait for ever.
+// A rank in MPI would wait for ever for one that exited without calling MPI_Init, so the job fails.
 static void check_missing_init(const struct rank *rank)
 {
     const struct rank *gone = rank->job->first_gone;
@@ -172,8 +170,7 @@ static void handle_exit(struct rank *rank, int wait_status)
         fail_start(rank->job, rank->node, EXIT_FAILURE, problem);
         return;
     }
-    // If this rank never connected to its parents, a connection that closes at once ends their
-    // wait.
+    // In case a spawned rank 0 never connected to its parents, an empty connection ends their wait.
     if (rank->number == 0 && rank->job->parent_port)
         send_message(rank->job->spawner_node, wake_listener, rank->job->parent_port);
     if (WIFSIGNALED(wait_status)) {
@@ -181,7 +178,7 @@ static void handle_exit(struct rank *rank, int wait_status)
         return;
     }
     const int status = rank->state.exit_status = WEXITSTATUS(wait_status);
-    // A shell's status for a signal.
+    // A shell exits with 128 + N when its command dies of signal N.
     if (was_killed_under_wrapper(rank) && status > 128 && status - 128 < NSIG) {
         fail_by_signal(rank, status - 128,
                        rank->state.active ? " under its wrapper, before MPI_Finalize"

@@ -1,4 +1,4 @@
-// The exit policy: the root decides what each rank's exit means for the rest of the job.
+// Decides what each rank's exit means for the job. It runs in the root, the user's own mpiexec.
 #pragma once
 
 #include "mpiexec/job.h"
@@ -6,7 +6,7 @@
 // Counts the job's ranks as running.
 void job_begin(struct job *job);
 int ranks_running(void);
-// How many nodes have ever had ranks. Each of them is one part of a checkpoint.
+// How many nodes have ever had ranks. Each of them saves one part of a checkpoint.
 int parts_count(void);
 
 // The time at which the remaining ranks must be stopped; NEVER unless something has failed.

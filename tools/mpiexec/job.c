@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// The ids of a job's rounds lie ROUND_STEP apart. ROUND_STEP_INVERSE is its inverse modulo 2^64.
+// Each round (see job.h) adds ROUND_STEP to the job's id. Its inverse is taken modulo 2^64.
 static const uint64_t ROUND_STEP = 0x9E3779B97F4A7C15, ROUND_STEP_INVERSE = 0xF1DE83E19937733D;
 
 static struct job **jobs; // by number, with gaps on an agent
@@ -50,17 +50,17 @@ static void lay_out(struct job *job)
     }
 }
 
-struct job *job_create(int number, const struct run *runs, int run_count)
+struct job *job_create(int number, const struct rank_range *ranges, int range_count)
 {
-    assert(number >= 0 && run_count > 0);
+    assert(number >= 0 && range_count > 0);
     struct job *job = allocate(1, sizeof *job);
     *job = (struct job){.number = number, .segment = -1, .spawner = -1};
-    for (int i = 0; i < run_count; i++)
-        job->size += runs[i].ranks;
+    for (int i = 0; i < range_count; i++)
+        job->size += ranges[i].ranks;
     job->ranks = allocate((size_t)job->size, sizeof *job->ranks);
-    for (int i = 0, rank = 0; i < run_count; i++)
-        for (const int end = rank + runs[i].ranks; rank < end; rank++)
-            job->ranks[rank] = (struct rank){job, rank, runs[i].appnum, .node = runs[i].node};
+    for (int i = 0, rank = 0; i < range_count; i++)
+        for (const int end = rank + ranges[i].ranks; rank < end; rank++)
+            job->ranks[rank] = (struct rank){job, rank, ranges[i].appnum, .node = ranges[i].node};
     lay_out(job);
     if (number >= job_count)
         jobs = checked(reallocarray(jobs, (size_t)number + 1, sizeof(struct job *)));

@@ -1,5 +1,4 @@
-// The launcher's jobs and their ranks. The root has all jobs, and an agent those with a rank on its
-// node.
+// Jobs and their ranks. The root (the user's mpiexec) knows all jobs, and an agent only its own.
 #pragma once
 
 #include "mpiexec/remote/messages.h"
@@ -35,7 +34,7 @@ struct rank {
 enum { HAS_ENDED = -1 }; // the rank ended before the checkpoint that is being restored
 
 // Consecutive ranks of one program on one node.
-struct run {
+struct rank_range {
     int32_t ranks, appnum, node;
 };
 
@@ -43,7 +42,7 @@ struct run {
 // round, which has its own job id and shared memory.
 struct round {
     int segment; // closed once every rank of this node has it
-    int joined;
+    int joined;  // how many ranks have it
 };
 
 struct job {
@@ -55,10 +54,10 @@ struct job {
     bool cancelled;
 
     // The state on this node.
-    int own_ranks, own_running;
+    int own_ranks, own_running; // how many ranks it has here, and how many of those are running
     int node_count;
     int *nodes;      // those that have ranks of this job, in the order of their first ranks
-    int32_t *layout; // as BOOT_LAYOUT gives it
+    int32_t *layout; // each rank's node, as an index into `nodes`
     int cpus;
     uint64_t recorder; // the file journal's recorder that new ranks must report to, or 0
     struct round *rounds;
@@ -67,10 +66,10 @@ struct job {
 
     // The state in the root.
     struct bytes description; // the payload of its launch_job messages, until they are sent
-    int run_count;
+    int range_count;
     struct rank *first_gone; // of the ranks that have ended, the one with the fewest rounds
     bool failed_to_start;    // some of its ranks failed to start
-    int joined;
+    int joined;              // how many ranks have connected to their launcher
     int spawner_node;
     int spawner; // the socket, on spawner_node, of the rank that awaits the start; or -1
 };
@@ -82,13 +81,12 @@ struct job {
 struct job *job_after(const struct job *job);
 
 int job_next_number(void);
-struct job *job_create(int number, const struct run *runs, int run_count);
+struct job *job_create(int number, const struct rank_range *ranges, int range_count);
 
 // Kills this node's ranks of a job that failed to start. Their exits are then ignored.
 void job_cancel(struct job *job);
 
-// Keeps a duplicate of the job's memfd, and closes the earlier one. Job 0 keeps its memfd after it
-// ends.
+// Replaces job->segment with a duplicate of `segment`. Only job 0 keeps its memfd after it ends.
 void job_keep_segment(struct job *job, int segment);
 
 // NULL if there is no such job or rank.
@@ -103,8 +101,7 @@ struct job *job_with_id(uint64_t job_id, int *round);
 // The pid of the MPI program of a connected rank of this node.
 pid_t rank_program_pid(const struct rank *rank);
 
-// Signals each rank of this node: its MPI program if one is connected, and else the process that we
-// started.
+// Signals each rank of this node: its MPI program if one is connected, or else our own child.
 void ranks_signal(int signal);
 
 // Tells the root what has happened to a rank of this node.

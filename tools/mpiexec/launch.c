@@ -25,14 +25,14 @@ struct spawner {
 static struct job *first_queued; // all later jobs are queued too
 static LIST_HEAD(, spawner) spawners;
 
-struct job *queue_job(const struct programs *programs, const struct bytes *runs)
+struct job *queue_job(const struct programs *programs, const struct bytes *ranges)
 {
-    const int run_count = (int)(bytes_size(runs) / sizeof(struct run));
-    struct job *job = job_create(job_next_number(), (void *)bytes_first(runs), run_count);
+    const int range_count = (int)(bytes_size(ranges) / sizeof(struct rank_range));
+    struct job *job = job_create(job_next_number(), (void *)bytes_first(ranges), range_count);
     job->id = local_random_name();
-    job->run_count = run_count;
+    job->range_count = range_count;
     job_begin(job);
-    bytes_add(&job->description, bytes_first(runs), bytes_size(runs));
+    bytes_add(&job->description, bytes_first(ranges), bytes_size(ranges));
     programs_write(programs, &job->description);
     first_queued = first_queued ? first_queued : job;
     return job;
@@ -42,7 +42,7 @@ static void send_launch(struct job *job)
 {
     for (const int *node = job->nodes; node < job->nodes + job->node_count; node++)
         send_payload(*node, launch_job, bytes_first(&job->description),
-                     bytes_size(&job->description), job->number, job->run_count, job->id,
+                     bytes_size(&job->description), job->number, job->range_count, job->id,
                      job->parent_port, node_share(*node),
                      job->spawner < 0 ? 0 : checkpoints_recorded_lineage(), nodes[*node].part);
     bytes_free(&job->description);
@@ -51,11 +51,11 @@ static void send_launch(struct job *job)
 void launch_queued_jobs(void)
 {
     nodes_start_agents();
-    if (any_agent_is(NODE_STARTING) || (nodes_are_many() && outcome->failed))
+    if (any_agent_is(NODE_STARTING) || (uses_agents() && outcome->failed))
         return;
     for (; first_queued; first_queued = job_after(first_queued))
         send_launch(first_queued);
-    checkpoints_go_on();
+    checkpoints_run_next();
 }
 
 bool jobs_are_queued(void)
@@ -63,8 +63,7 @@ bool jobs_are_queued(void)
     return first_queued;
 }
 
-// Places and queues a job. Returns NULL, with the reason in `problem`, if the ranks cannot be
-// placed.
+// Places and queues a job. Returns NULL, with the reason in `problem`, if it cannot be placed.
 static struct job *place_job(const struct programs *programs, int parent_node, char *problem,
                              size_t room)
 {
@@ -73,12 +72,12 @@ static struct job *place_job(const struct programs *programs, int parent_node, c
         snprintf(problem, room, "cannot start %ld ranks: a job has at most %d", size, MOST_RANKS);
         return NULL;
     }
-    scoped_bytes struct bytes runs = {0};
-    const char *unknown_host = place_ranks(programs, parent_node, &runs);
+    scoped_bytes struct bytes ranges = {0};
+    const char *unknown_host = place_ranks(programs, parent_node, &ranges);
     if (unknown_host)
         snprintf(problem, room, "the info key \"host\" is '%.200s', which mpiexec was not given",
                  unknown_host);
-    return unknown_host ? NULL : queue_job(programs, &runs);
+    return unknown_host ? NULL : queue_job(programs, &ranges);
 }
 
 void launch_first_job(const struct options *options)
@@ -90,14 +89,15 @@ void launch_first_job(const struct options *options)
         outcome_fail(EXIT_CANNOT_RUN, "%s", problem);
 }
 
-static bool runs_are_valid(const struct run *runs, int count, const struct programs *programs)
+static bool ranges_are_valid(const struct rank_range *ranges, int count,
+                             const struct programs *programs)
 {
     long size = 0;
-    for (const struct run *run = runs; run < runs + count; run++) {
-        if (run->ranks < 1 || run->appnum < HAS_ENDED || run->appnum >= programs->count ||
-            run->node < 0 || run->node > MOST_RANKS)
+    for (const struct rank_range *range = ranges; range < ranges + count; range++) {
+        if (range->ranks < 1 || range->appnum < HAS_ENDED || range->appnum >= programs->count ||
+            range->node < 0 || range->node > MOST_RANKS)
             return false;
-        size += run->ranks;
+        size += range->ranks;
     }
     return size <= MOST_RANKS;
 }
@@ -106,19 +106,20 @@ static bool runs_are_valid(const struct run *runs, int count, const struct progr
 static struct job *read_launch(const struct launch_job *launch, struct delivery delivery,
                                struct programs *programs)
 {
-    const struct run *runs = (const void *)delivery.payload;
-    const size_t run_bytes = (size_t)launch->run_count * sizeof *runs;
-    if (launch->job < 0 || launch->run_count < 1 || run_bytes > delivery.payload_size ||
-        !programs_read(programs, delivery.payload + run_bytes, delivery.payload_size - run_bytes) ||
-        !runs_are_valid(runs, launch->run_count, programs))
+    const struct rank_range *ranges = (const void *)delivery.payload;
+    const size_t range_bytes = (size_t)launch->range_count * sizeof *ranges;
+    if (launch->job < 0 || launch->range_count < 1 || range_bytes > delivery.payload_size ||
+        !programs_read(programs, delivery.payload + range_bytes,
+                       delivery.payload_size - range_bytes) ||
+        !ranges_are_valid(ranges, launch->range_count, programs))
         return NULL;
     struct job *job =
-        is_root() ? job_find(launch->job) : job_create(launch->job, runs, launch->run_count);
+        is_root() ? job_find(launch->job) : job_create(launch->job, ranges, launch->range_count);
     job->id = launch->id;
     job->parent_port = launch->parent_port;
     if (launch->lineage &&
         recorder_start((struct recorder_place){launch->lineage, launch->part,
-                                               !is_root() || nodes_are_many(), server_name()}) == 0)
+                                               !is_root() || uses_agents(), server_name()}) == 0)
         job->recorder = recorder_name(launch->lineage, launch->part);
     return job;
 }

@@ -5,11 +5,10 @@
 #include "mpiexec/job.h"
 #include "mpiexec/options/options.h"
 
-// Creates a job with these runs of ranks, and queues it for launch_queued_jobs.
-struct job *queue_job(const struct programs *programs, const struct bytes *runs);
+// Creates a job from an array of struct rank_range, and queues it for launch_queued_jobs.
+struct job *queue_job(const struct programs *programs, const struct bytes *ranges);
 
-// Launches the queued jobs, once all their agents have connected. So no rank starts if a host
-// cannot be reached.
+// Launches the queued jobs once all agents have connected, so an unreachable host stops them all.
 void launch_queued_jobs(void);
 bool jobs_are_queued(void);
 

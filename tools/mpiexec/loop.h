@@ -29,8 +29,7 @@ struct watch {
 int loop_start(void);
 void loop_poll(void);
 
-// Sets the events to watch. 0 removes the watch, which must be done before its descriptor is
-// closed.
+// Sets the events to watch. 0 removes the watch; do that before closing its descriptor.
 void loop_watch(struct watch *watch, uint32_t events);
 
 struct timer {
@@ -38,8 +37,7 @@ struct timer {
     void (*expired)(void); // expirations that were missed, as while suspended, count as one
 };
 
-// Makes the timer expire after `delay` nanoseconds, and again after each such delay if it
-// `repeats`.
+// Makes the timer expire after `delay` nanoseconds, and with that period if it `repeats`.
 void timer_set(struct timer *timer, int64_t delay, bool repeats);
 
 // Deadlines are in seconds on the monotonic clock.

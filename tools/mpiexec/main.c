@@ -24,8 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// Opens /dev/null for each closed standard stream, or one of our own descriptors would take its
-// number.
+// Opens /dev/null for each closed standard stream, so that none of our descriptors gets its number.
 static void open_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -56,7 +55,7 @@ static sigset_t block_signals(const struct options *options)
     return set;
 }
 
-static bool was_typed(const siginfo_t *info)
+static bool is_from_terminal(const siginfo_t *info)
 {
     return info->si_code == SI_KERNEL &&
            (info->si_signo == SIGINT || info->si_signo == SIGQUIT || info->si_signo == SIGTSTP);
@@ -91,7 +90,7 @@ static int relay_signals(pid_t supervisor, const sigset_t *handled, siginfo_t *i
         if (signal_ends_job(signal) && !interruption->si_signo)
             *interruption = info;
         sigqueue(supervisor, signal,
-                 (union sigval){.sival_int = was_typed(&info) ? SIGNAL_FROM_TERMINAL : 0});
+                 (union sigval){.sival_int = is_from_terminal(&info) ? SIGNAL_FROM_TERMINAL : 0});
         if (signal == SIGTSTP)
             suspend();
     }
@@ -133,7 +132,7 @@ int main(int argc, char **argv)
         options_parse(&options, argv);
     }
     checkpoints_configure(&options);
-    start_remember(&options);
+    start_save_inherited(&options);
     outcome = allocate_shared(sizeof *outcome);
     sigset_t handled = block_signals(&options);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -155,7 +154,7 @@ int main(int argc, char **argv)
     if (*outcome->line)
         warnx("%s", outcome->line);
     // A shell stops its loop or script at Ctrl-C only if the command dies of the signal.
-    if (interruption.si_signo == SIGINT && was_typed(&interruption))
+    if (interruption.si_signo == SIGINT && is_from_terminal(&interruption))
         raise(SIGINT);
     return outcome->status;
 }

@@ -6,8 +6,7 @@
 enum { EXIT_HOST_LOST = 69 }; // EX_UNAVAILABLE
 
 struct outcome {
-    // Sequentially consistent, and set last, because the supervisor may read while the worker
-    // writes.
+    // Sequentially consistent and set last: the supervisor may read as a checkpoint worker writes.
     _Atomic bool failed;
     bool rank_was_killed;          // the first failure was a rank that a signal killed
     _Atomic bool supervisor_stays; // the supervisor has finished the job, but cannot exit yet
@@ -16,7 +15,7 @@ struct outcome {
     char line[1024]; // may be empty
 };
 
-// Shared by the supervisor and its worker, which write it, and the front process, which reports it.
+// In shared memory. The supervisor and its checkpoint worker write it; the front process reads it.
 extern struct outcome *outcome;
 
 // Records a failure, unless one has been recorded already.

@@ -34,8 +34,7 @@ struct start_error {
     const char *obstacle; // with AT_LIBRARY, which the launcher detects before it forks
 };
 
-// All that a child needs. It is prepared before the fork, since the child of a threaded process may
-// not allocate.
+// All that a child needs, prepared before the fork: a threaded process's child may not allocate.
 struct launch {
     const struct program *program;
     struct words environment;
@@ -48,7 +47,7 @@ struct launch {
     pid_t parent;
 };
 
-void start_remember(const struct options *options)
+void start_save_inherited(const struct options *options)
 {
     inherited.options = options;
     sigprocmask(SIG_SETMASK, NULL, &inherited.signal_mask);
@@ -97,7 +96,7 @@ static const char *prepare_program(struct launch *launch, const struct program *
     if (here)
         words_take(&launch->fallbacks, format("%s/%s", here, name));
 
-    return loader_arrange(program->arguments.items, &launch->environment, program->directory);
+    return loader_prepare(program->arguments.items, &launch->environment, program->directory);
 }
 
 // Runs in the child and execs the program. It returns only on failure, with the step that failed.
@@ -105,8 +104,7 @@ static int become_rank(const struct launch *launch)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != launch->parent)
         return AT_CREATION;
-    // Under Yama, this lets our other children trace the process. A restore does so before it has
-    // run MPI.
+    // Under Yama, this lets our other children trace the process before MPI_Init, as restores do.
     prctl(PR_SET_PTRACER, (unsigned long)launch->parent, 0UL, 0UL, 0UL);
     // A failure is harmless: without seccomp, no checkpoint has a journal either.
     if (launch->recorder)

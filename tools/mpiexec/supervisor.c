@@ -1,5 +1,5 @@
-// The supervisor's main loop. In the root it starts, watches and ends the job. In an agent it
-// follows the root's messages.
+// The supervisor's main loop. In the root (the user's mpiexec) it starts, watches and ends the job.
+// In an agent it follows the root's messages.
 #include "mpiexec/supervisor.h"
 
 #include "common/inspect/segment.h"
@@ -49,7 +49,7 @@ static const double GRACE = 1, STRAGGLER_DELAY = 0.5, READER_DELAY = 0.5;
 // The most seconds that `lucid explain` may take after a timeout.
 static const double EXPLAIN_DELAY = 10;
 
-enum source { SIGNALS, SERVER, OUTPUT, SOURCE_COUNT };
+enum source { SIGNALS, EVENT_LOOP, OUTPUT, SOURCE_COUNT };
 
 static struct {
     struct pollfd sources[SOURCE_COUNT];
@@ -59,12 +59,12 @@ static struct {
     bool timed_out;
     bool children_left;
     bool output_done;
-    bool interrupted;    // by a signal, the timeout or the loss of the output
-    bool ranks_told;     // the ranks have had the signal that interrupted us
-    bool abandoned;      // the front process is dead, or an agent has lost the root
-    bool is_closing;     // the root has told this agent to end its processes
-    int64_t input_taken; // the bytes of standard input that ranks on other nodes have read
-    bool has_records;    // another node has a report or a trace
+    bool interrupted;     // by a signal, the timeout or the loss of the output
+    bool ranks_signalled; // the ranks have had the signal that interrupted us
+    bool abandoned;       // the front process is dead, or an agent has lost the root
+    bool is_closing;      // the root has told this agent to end its processes
+    int64_t input_taken;  // the bytes of standard input that ranks on other nodes have read
+    bool has_records;     // another node has a report or a trace
 } supervisor;
 
 static void reap(void)
@@ -110,7 +110,7 @@ static void take_signal(void)
         if (signal_ends_job(signal)) {
             outcome_interrupted(signal);
             supervisor.ending_signals++;
-            supervisor.interrupted = supervisor.ranks_told = true;
+            supervisor.interrupted = supervisor.ranks_signalled = true;
         }
     }
 }
@@ -123,7 +123,7 @@ void handle_signal_ranks(const struct signal_ranks *message, struct delivery del
 void handle_close_node(const struct close_node *message, struct delivery delivery)
 {
     supervisor.is_closing = true;
-    supervisor.ranks_told |= message->ranks_told;
+    supervisor.ranks_signalled |= message->ranks_signalled;
     if (message->has_failed)
         outcome_fail(EXIT_FAILURE, "%s", "");
 }
@@ -152,7 +152,7 @@ static bool handle_events(double deadline)
 {
     const int wait = has_own_messages() ? 0 : milliseconds_until(deadline);
     if (poll(supervisor.sources, SOURCE_COUNT, wait) > 0) {
-        if (supervisor.sources[SERVER].revents)
+        if (supervisor.sources[EVENT_LOOP].revents)
             loop_poll();
         if (supervisor.sources[SIGNALS].revents)
             take_signal();
@@ -175,8 +175,7 @@ static void handle_events_or_timeout(double deadline)
     supervisor.interrupted = supervisor.timed_out = true;
 }
 
-// The header of the first job's shared memory on this node. Its size is 0 until a rank has started
-// MPI.
+// The header of job 0's shared memory on this node. Its size is 0 until a rank has started MPI.
 static struct segment_header first_segment(void)
 {
     struct segment_header header;
@@ -185,9 +184,9 @@ static struct segment_header first_segment(void)
     return is_read && header.size ? header : (struct segment_header){0};
 }
 
-// Runs `lucid COMMAND -` on the first job's memfd, and waits for it. The deadline, or a signal that
-// would end a job, kills it. In a job with other nodes, it gets a ticket to send BOOT_COLLECT with.
-static void inspect(char *command, double deadline)
+// Runs `lucid COMMAND -` on job 0's memfd, and waits for it. The deadline, or a signal that would
+// end a job, kills it. If the job has other nodes, LUCID_JOB lets it send us BOOT_COLLECT.
+static void run_lucid_on_job(char *command, double deadline)
 {
     const struct job *job = job_find(0);
     const int signals_before = supervisor.ending_signals;
@@ -225,7 +224,7 @@ static void watch_ranks(void)
         handle_events_or_timeout(NEVER);
     if (supervisor.timed_out && (first_segment().size || is_started_on_many_nodes()) &&
         can_write_errors())
-        inspect("explain", now() + EXPLAIN_DELAY);
+        run_lucid_on_job("explain", now() + EXPLAIN_DELAY);
 }
 
 static bool has_processes(void)
@@ -243,12 +242,12 @@ static void wait_while(bool (*condition)(void), double seconds)
 
 static void end_all_processes(void)
 {
-    recorder_note_ending(supervisor.interrupted || supervisor.ranks_told);
+    recorder_note_ending(supervisor.interrupted || supervisor.ranks_signalled);
     stdin_stop_forwarding();
     reap();
     if (!outcome->failed)
         wait_while(has_processes, STRAGGLER_DELAY);
-    if (has_processes() && !supervisor.ranks_told && descendants_signal(SIGTERM) == 0)
+    if (has_processes() && !supervisor.ranks_signalled && descendants_signal(SIGTERM) == 0)
         ranks_signal(SIGTERM);
     wait_while(has_processes, GRACE);
     ranks_signal(SIGKILL);
@@ -260,7 +259,7 @@ static void end_all_processes(void)
 static void close_all_nodes(void)
 {
     nodes_stop_awaiting();
-    send_message(EVERY_AGENT, close_node, outcome->failed, supervisor.ranks_told);
+    send_message(EVERY_AGENT, close_node, outcome->failed, supervisor.ranks_signalled);
     end_all_processes();
     const int signals_before = supervisor.ending_signals;
     while (any_agent_is(NODE_CONNECTED) && !supervisor.abandoned &&
@@ -268,8 +267,7 @@ static void close_all_nodes(void)
         handle_events(NEVER);
 }
 
-// Remote launchers exit by themselves once the root has disconnected their agents. Those that do
-// not are killed.
+// Commands such as ssh should exit once their agents are disconnected. Those that stay are killed.
 static void end_remote_launchers(void)
 {
     const double deadline = now() + GRACE;
@@ -328,7 +326,7 @@ static void open_sources(const struct options *options, const sigset_t *handled)
     if (signals < 0)
         err(EXIT_FAILURE, "cannot watch for signals");
     supervisor.sources[SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
-    supervisor.sources[SERVER] = (struct pollfd){.fd = loop_start(), .events = POLLIN};
+    supervisor.sources[EVENT_LOOP] = (struct pollfd){.fd = loop_start(), .events = POLLIN};
     server_start();
     supervisor.sources[OUTPUT] = (struct pollfd){.fd = output_start(), .events = POLLIN};
     checkpoints_start(options);
@@ -351,10 +349,10 @@ static void run_as_root(const struct options *options)
     checkpoint_record->input_goes_on =
         stdin_bytes_forwarded() >= 0 && stdin_bytes_forwarded() == supervisor.input_taken;
     if (!options->adopt)
-        recorder_stop(!nodes_are_many() || !any_agent_is(NODE_CONNECTED));
+        recorder_stop(!uses_agents() || !any_agent_is(NODE_CONNECTED));
     finish_output();
     if ((supervisor.has_records || first_segment().is_recorded) && !supervisor.abandoned)
-        inspect("finish", NEVER);
+        run_lucid_on_job("finish", NEVER);
     nodes_disconnect();
 }
 
@@ -385,9 +383,9 @@ static void run_as_agent(void)
     recorder_stop(supervisor.is_closing);
 }
 
-// An adopted program waits at its exit for the front process, and then runs on. Under the file
-// journal's seccomp filter it could change no file without the recorder. So the supervisor stays
-// until the recorder is idle, and lets the front process exit first.
+// A program that started mpiexec itself waits in exit for the front process, and then continues.
+// Under the file journal's seccomp filter it could change no file without our recorder thread. So
+// the supervisor stays until the recorder is idle, and lets the front process exit first.
 static void outlive_adopted(pid_t front)
 {
     if (recorder_is_in_use()) {

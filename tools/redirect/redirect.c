@@ -9,8 +9,7 @@
 
 enum { NAME_ROOM = 64 };
 
-// The folder from LUCID_LIBRARIES, which has a link for each library below, and room to append a
-// name.
+// The folder from LUCID_LIBRARIES, with a link for each library below, and room to append a name.
 static char path[PATH_MAX + NAME_ROOM];
 static size_t folder_length;
 

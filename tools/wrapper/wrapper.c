@@ -137,8 +137,7 @@ static struct words build_command(const struct request *request, unsigned parts)
         add_compiler(&command);
     if (parts & COMPILE_FLAGS)
         words_take(&command, format("-I%s/include", prefix));
-    // With mpif.h the routines have no interfaces, so gfortran would reject calls with different
-    // buffer types.
+    // mpif.h declares no interfaces, so gfortran would reject calls with different buffer types.
     if ((parts & COMPILE_FLAGS) && strstr(program_invocation_short_name, "mpif77"))
         words_add(&command, "-fallow-argument-mismatch");
     // A Fortran program refers to no C function, so the linker would drop a PMPI tool written in C.

@@ -54,7 +54,7 @@ static const char help[] =
     "or 128 plus the signal. It is 124 after --timeout, 126 or 127 if a program cannot run,\n"
     "and 69 if a host cannot be reached or is lost.\n";
 
-// An option means either an enum topic or one of these.
+// The `meaning` of an option is either an enum topic (see requests.h) or one of these.
 enum {
     RANKS = TOPICS,
     DIRECTORY,
@@ -69,8 +69,8 @@ enum {
     ABI,
     REPORT,
     TRACE,
-    SHOWS_PLACES,
-    TAGS,
+    REPORT_BINDINGS,
+    TAG_OUTPUT,
     PER_SOCKET,
     MCA,
     ADOPT,
@@ -83,10 +83,10 @@ enum {
     RESTART_FROM,
     FORCE,
     NO_JOURNAL,
-    BLANK,
-    ANSWER, // prints the option's text and exits
-    ALWAYS_TRUE,
-    NOTED, // ignored with a note; only if it does not affect whether, where or how many ranks run
+    BLANK,       // see BLANK_OPTION
+    PRINT,       // prints the option's text and exits
+    ALWAYS_TRUE, // asks for what mpiexec does anyway
+    IGNORED,     // with a note; only if it does not affect whether, where or how many ranks run
     REFUSED,
 };
 
@@ -108,8 +108,8 @@ static const struct option {
     {" check ", 0, VARIABLE, "LUCID_CHECK=on"},
     {" abi ", 1, ABI, .holds = ONE_PER_JOB},
     {" bind-to ", 1, TOPIC_BINDING, .holds = ONE_PER_JOB},
-    {" report-bindings v verbose display-map print-rank-map ", 0, SHOWS_PLACES},
-    {" tag-output l prepend-rank ", 0, TAGS},
+    {" report-bindings v verbose display-map print-rank-map ", 0, REPORT_BINDINGS},
+    {" tag-output l prepend-rank ", 0, TAG_OUTPUT},
     {" timeout ", 1, TOPIC_TIMEOUT},
     {" report ", 0, REPORT, .holds = ONE_PER_JOB},
     {" trace ", 1, TRACE, .holds = ONE_PER_JOB},
@@ -124,8 +124,8 @@ static const struct option {
     {" no-file-journal ", 0, NO_JOURNAL},
     {" " BLANK_OPTION " ", 0, BLANK},
     {" " BOOT_ADOPT_OPTION " ", 0, ADOPT},
-    {" help h ", 0, ANSWER, help},
-    {" version V ", 0, ANSWER, "mpiexec (Lucid MPI) " LUCID_VERSION "\n"},
+    {" help h ", 0, PRINT, help},
+    {" version V ", 0, PRINT, "mpiexec (Lucid MPI) " LUCID_VERSION "\n"},
     // The options of other MPI launchers, which existing scripts use.
     {" oversubscribe allow-run-as-root genvall envall q quiet ", 0, ALWAYS_TRUE},
     {" ppn perhost grr N npernode ", 1, TOPIC_PER_HOST},
@@ -143,8 +143,8 @@ static const struct option {
     {" H host hosts ", 1, HOSTS},
     {" f hostfile machinefile machine default-hostfile ", 1, HOST_FILE},
     {" mca gmca prtemca pmixmca ", 2, MCA},
-    {" iface prefix genvlist envlist ", 1, NOTED},
-    {" display-allocation print-all-exitcodes ", 0, NOTED},
+    {" iface prefix genvlist envlist ", 1, IGNORED},
+    {" display-allocation print-all-exitcodes ", 0, IGNORED},
     {" disable-auto-cleanup ", 0, REFUSED, "a job ends when one of its ranks fails"},
 };
 
@@ -194,7 +194,7 @@ static char *variable_for_trace(const char *given)
 
 // Prints the text of --help or --version and exits. It fails if a program is named too, so that a
 // script does not take the program to have run.
-static _Noreturn void answer(const char *text, char **rest)
+static _Noreturn void print_and_exit(const char *text, char **rest)
 {
     fputs(text, stdout);
     for (char **word = rest; *word; word++)
@@ -216,7 +216,7 @@ static void take_hosts(struct parser *parser, const char *value, bool is_file)
     program->hosts = program->hosts ? hosts_join(hosts, program->hosts, list) : list;
 }
 
-// Each of these three functions passes over the options that the other two apply.
+// Every option goes through all three apply_to_ functions, and each ignores those of the other two.
 static void apply_to_program(struct parser *parser, const struct option *option, const char *value)
 {
     struct options *options = parser->options;
@@ -271,10 +271,10 @@ static void apply_to_job(struct parser *parser, const struct option *option, con
     case TRACE:
         set_variable(environment, variable_for_trace(value));
         break;
-    case SHOWS_PLACES:
+    case REPORT_BINDINGS:
         options->report_bindings = true;
         break;
-    case TAGS:
+    case TAG_OUTPUT:
         options->tag_output = true;
         break;
     case PER_SOCKET: {
@@ -290,9 +290,9 @@ static void apply_to_job(struct parser *parser, const struct option *option, con
     case ADOPT:
         options->adopt = true;
         break;
-    case ANSWER:
-        answer(option->text, parser->next);
-    case NOTED:
+    case PRINT:
+        print_and_exit(option->text, parser->next);
+    case IGNORED:
         warnx("note: %s has no meaning here, and is ignored", parser->option);
         break;
     case REFUSED:

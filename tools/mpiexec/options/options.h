@@ -18,7 +18,7 @@ struct checkpoint_options {
     uint64_t restart_from; // which checkpoint; 0 for the newest
 };
 
-// With this option mpiexec is a blank process, which sleeps until a restore turns it into a rank.
+// With this option mpiexec only sleeps, until a restart loads a saved rank into its process.
 #define BLANK_OPTION "blank-for-restart"
 
 struct options {
@@ -37,8 +37,7 @@ struct options {
     struct checkpoint_options checkpoints;
     // The user's environment, copied before the root sets variables for hwloc and srun.
     struct words inherited;
-    const char
-        *missing_directory; // on an agent: the root's working directory, if it cannot be entered
+    const char *missing_directory; // the root's working directory, if an agent cannot enter it
 };
 
 // Ends the process after --help, --version or a mistake.
@@ -53,6 +52,5 @@ int parse_number(const char *option, const char *text, int least);
 double parse_time(const char *option, const char *text); // such as 500ms; returns seconds
 int64_t parse_period(const char *text); // of --checkpoint-every; returns nanoseconds
 int parse_signal(const char *text);     // of --checkpoint-on
-// Returns NAME=PATH for a file to write. The path is absolute, as ranks may start in another
-// directory.
+// Returns NAME=PATH for a file to write. PATH is absolute, as ranks may start in another directory.
 char *variable_for_file(const char *name, const char *path);

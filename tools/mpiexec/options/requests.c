@@ -9,19 +9,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// A setting has either an enum topic or one of these.
+// A setting's `topic` is either an enum topic or one of these.
 enum { REFUSED = TOPICS, HARMLESS };
 
-enum form {
+enum form { // how a setting's value is translated
     AS_IS,
     IF_ON,     // a switch that stands for `text`
-    IF_OFF,    // the same, when it is turned off
+    IF_OFF,    // a switch that stands for `text` when it is off
     PATTERN,   // the value follows "ppr:", and `text` follows it
     MCA_AGENT, // commands that " : " separates, of which the first is preferred
 };
 
 // Variables are in capitals, and MCA parameters are not.
-static const struct peer_setting {
+static const struct foreign_setting {
     const char *names; // with a space before and after each
     int topic;
     enum form form;
@@ -86,7 +86,7 @@ void request_refuse(const struct launch_request *request, const char *remedy)
 // In the variables of MPICH's launcher, a negative time means no limit.
 double request_time_limit(const struct launch_request *request)
 {
-    return !request->is_typed && strtod(request->value, NULL) < 0
+    return !request->is_option && strtod(request->value, NULL) < 0
                ? 0
                : parse_time(request->source, request->value);
 }
@@ -99,9 +99,8 @@ static bool replaces(enum topic topic, const struct launch_request *later,
         const double new_limit = request_time_limit(later), old_limit = request_time_limit(earlier);
         return new_limit > 0 && (old_limit == 0 || new_limit < old_limit);
     }
-    // Slurm sets several launcher variables to "slurm". If the user changes one of them, that one
-    // wins.
-    if (topic == TOPIC_LAUNCHER && !later->is_typed &&
+    // Slurm sets several launcher variables to "slurm", so one that the user has changed wins.
+    if (topic == TOPIC_LAUNCHER && !later->is_option &&
         (is_among(later->value, " slurm ") || is_among(earlier->value, " slurm ")))
         return is_among(earlier->value, " slurm ");
     if (strcmp(later->value, earlier->value) != 0 &&
@@ -112,13 +111,13 @@ static bool replaces(enum topic topic, const struct launch_request *later,
 }
 
 void request_add(struct options *options, enum topic topic, const char *source, const char *value,
-                 bool is_typed)
+                 bool is_option)
 {
-    struct launch_request *filed = &options->requests[topic];
-    struct launch_request given = {format("%s", source), trimmed(value, strlen(value)), is_typed};
-    if (!filed->value || (filed->is_typed == is_typed && replaces(topic, &given, filed))) {
-        const struct launch_request replaced = *filed;
-        *filed = given;
+    struct launch_request *stored = &options->requests[topic];
+    struct launch_request given = {format("%s", source), trimmed(value, strlen(value)), is_option};
+    if (!stored->value || (stored->is_option == is_option && replaces(topic, &given, stored))) {
+        const struct launch_request replaced = *stored;
+        *stored = given;
         given = replaced;
     }
     free(given.source);
@@ -135,7 +134,7 @@ static bool is_on(const struct launch_request *request)
 }
 
 // Returns the setting's value in our terms, or NULL if it asks for nothing. The caller frees it.
-static char *translate(const struct peer_setting *setting, const struct launch_request *given)
+static char *translate(const struct foreign_setting *setting, const struct launch_request *given)
 {
     if (setting->form == IF_ON || setting->form == IF_OFF)
         return is_on(given) == (setting->form == IF_ON) ? format("%s", setting->text) : NULL;
@@ -145,11 +144,10 @@ static char *translate(const struct peer_setting *setting, const struct launch_r
     return trimmed(given->value, end ? (size_t)(end - given->value) : strlen(given->value));
 }
 
-// Open MPI's rmaps parameters decide where ranks run, so an unknown one is refused unless it only
-// reports.
-static const struct peer_setting *find(const char *name)
+// Open MPI's rmaps parameters place ranks, so an unknown one is refused unless it only adds output.
+static const struct foreign_setting *find(const char *name)
 {
-    static const struct peer_setting unknown_mapping = {"", .topic = REFUSED};
+    static const struct foreign_setting unknown_mapping = {"", .topic = REFUSED};
     for (size_t i = 0; i < length_of(known); i++)
         if (is_among(name, known[i].names))
             return &known[i];
@@ -158,21 +156,21 @@ static const struct peer_setting *find(const char *name)
 }
 
 static bool take(struct options *options, const char *name, const char *source, const char *text,
-                 bool is_typed)
+                 bool is_option)
 {
-    const struct peer_setting *setting = find(name);
+    const struct foreign_setting *setting = find(name);
     if (!setting)
         return false;
     scoped char *bare = trimmed(text, strlen(text));
-    const struct launch_request given = {(char *)source, bare, is_typed};
+    const struct launch_request given = {(char *)source, bare, is_option};
     scoped char *value = *bare ? translate(setting, &given) : NULL;
     if (value && setting->topic == REFUSED)
         request_refuse(&given,
                        format("%s it, and place ranks with --hosts, -ppn, --map-by and --bind-to",
-                              is_typed ? "drop" : "unset"));
+                              is_option ? "drop" : "unset"));
     if (value && setting->topic != HARMLESS) {
         log_debug("options: %s, a setting of another launcher, asks for '%s'", source, value);
-        request_add(options, setting->topic, source, value, is_typed);
+        request_add(options, setting->topic, source, value, is_option);
     }
     return true;
 }

@@ -5,9 +5,9 @@
 #include <stdbool.h>
 
 enum topic {
-    TOPIC_HOST_LIST, // these two outrank an allocation
+    TOPIC_HOST_LIST, // these two take priority over a scheduler's allocation
     TOPIC_HOST_FILE,
-    TOPIC_DEFAULT_HOST_LIST, // and these two yield to one
+    TOPIC_DEFAULT_HOST_LIST, // these two apply only without an allocation
     TOPIC_DEFAULT_HOST_FILE,
     TOPIC_SCHEDULER,
     TOPIC_LAUNCHER,
@@ -26,16 +26,16 @@ enum topic {
 };
 
 struct launch_request {
-    char *source;  // the option or variable, for messages
-    char *value;   // NULL if nothing was asked
-    bool is_typed; // it came from the command line, which outranks the environment
+    char *source;   // the option or variable, for messages
+    char *value;    // NULL if nothing was asked
+    bool is_option; // it came from the command line, which outranks the environment
 };
 
 struct options;
 
 // Stores a request. Ends the process if a source of equal priority has asked for something else.
 void request_add(struct options *options, enum topic topic, const char *source, const char *value,
-                 bool is_typed);
+                 bool is_option);
 
 // Takes `--mca NAME VALUE`. Returns false if the parameter has no bearing on where ranks run.
 bool request_parameter(struct options *options, const char *name, const char *value);

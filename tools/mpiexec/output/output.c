@@ -37,7 +37,7 @@ static const double TERMINAL_HOLD_LIMIT = 0.5, FILE_HOLD_LIMIT = 3;
 struct stream {
     int fd; // -1 after its end
     bool prompts;
-    bool is_adopted;
+    bool is_remote;
     bool paused; // not watched, because its buffer is full
     bool queued;
     char tag[TAG_SIZE];
@@ -52,7 +52,7 @@ struct sink {
     int fd;
     int epoll;
     double hold_limit;
-    atomic_int adopted; // remote streams that have not ended; sequentially consistent
+    atomic_int remotes; // remote streams that have not ended; sequentially consistent
 
     TAILQ_HEAD(, stream) queue; // streams with text to show, or that have ended
     struct stream *holder;      // the stream whose unfinished line was written last, or NULL
@@ -201,8 +201,8 @@ static void take_input(struct sink *sink, struct stream *stream)
     if (got <= 0 || stream->length == sizeof stream->text)
         epoll_ctl(sink->epoll, EPOLL_CTL_DEL, stream->fd, NULL);
     if (got <= 0) {
-        if (stream->is_adopted)
-            sink->adopted--;
+        if (stream->is_remote)
+            sink->remotes--;
         else
             close(stream->fd);
         stream->fd = -1;
@@ -220,7 +220,7 @@ static void *run_sink(void *argument)
     sem_post(&sinks_begun);
     for (double due = NEVER;;) {
         struct epoll_event events[EVENT_BATCH];
-        const bool awaits_none = finishing && sink->adopted == 0;
+        const bool awaits_none = finishing && sink->remotes == 0;
         int count =
             epoll_wait(sink->epoll, events, EVENT_BATCH, awaits_none ? 0 : milliseconds_until(due));
         for (int i = 0; i < count; i++)
@@ -228,12 +228,11 @@ static void *run_sink(void *argument)
                 take_input(sink, events[i].data.ptr);
             else
                 finishing = epoll_ctl(sink->epoll, EPOLL_CTL_DEL, finish_event, NULL) == 0;
-        // Stop once no data is waiting, because a process outside the job may keep a pipe open for
-        // ever.
-        bool dry = awaits_none && count == 0;
-        if (dry && TAILQ_EMPTY(&sink->queue))
+        // Stop once no data is waiting: a process outside the job may keep a pipe open for ever.
+        bool is_drained = awaits_none && count == 0;
+        if (is_drained && TAILQ_EMPTY(&sink->queue))
             break;
-        due = serve_queue(sink, dry ? NEVER : now());
+        due = serve_queue(sink, is_drained ? NEVER : now());
     }
     if (sink->is_mid_line && end_last_line && sink == &sinks[sink_count - 1])
         put(sink, "\n", 1);
@@ -276,16 +275,16 @@ int output_start(void)
     return check_event;
 }
 
-static void add_stream(struct sink *sink, int fd, const char *tag, bool prompts, bool is_adopted)
+static void add_stream(struct sink *sink, int fd, const char *tag, bool prompts, bool is_remote)
 {
     struct stream *stream = checked(malloc(sizeof *stream));
     memset(stream, 0, offsetof(struct stream, text)); // a quiet rank's buffer stays untouched
     stream->fd = fd;
     stream->prompts = prompts;
-    stream->is_adopted = is_adopted;
+    stream->is_remote = is_remote;
     stream->show_at = NEVER;
     snprintf(stream->tag, sizeof stream->tag, "%s", tag);
-    sink->adopted += is_adopted;
+    sink->remotes += is_remote;
     if (watch(sink, stream->fd, stream))
         err(EXIT_FAILURE, "cannot watch a rank's output");
 }
@@ -300,9 +299,8 @@ static int open_stream(struct sink *sink, const char *tag, bool prompts)
     return ends[1];
 }
 
-// The remote node has already delayed each unfinished line, so the stream gets the short delay of a
-// prompt.
-void output_adopt(int which, int socket)
+// The remote node has already delayed unfinished lines, so they get only a prompt's short delay.
+void output_add_remote(int which, int socket)
 {
     add_stream(&sinks[which % sink_count], socket, "", true, true);
 }

@@ -4,8 +4,7 @@
 
 #include <stdbool.h>
 
-// Starts the threads. Returns a descriptor that is readable when output_check has something to
-// report.
+// Starts the threads. Returns a descriptor that becomes readable when output_check is due.
 int output_start(void);
 
 // Makes a rank's pipes. `ends` gets its standard output and error, which the caller closes. `tag`
@@ -15,7 +14,7 @@ bool output_open(const char *tag, bool prompts, int ends[2]);
 
 // Adds the socket that carries another node's standard output (0) or error (1), which is already
 // tagged. The socket is read to its end, but not closed.
-void output_adopt(int which, int socket);
+void output_add_remote(int which, int socket);
 
 // Whether standard output and error go to one place.
 bool output_is_merged(void);

@@ -29,8 +29,7 @@ static struct progress {
 static ssize_t read_input(char *buffer, size_t size)
 {
     for (;;) {
-        // Poll first: a read that was blocked at Ctrl-Z could still take a line that is meant for
-        // the shell.
+        // Poll first: a read that was blocked at Ctrl-Z could take a line meant for the shell.
         poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
         progress->is_busy = true;
         const ssize_t got = read(STDIN_FILENO, buffer, size);
@@ -67,8 +66,7 @@ static _Noreturn void copy(int from, int to)
     _exit(got < 0 && errno == ECONNRESET ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-// With a linger time of 0, closing resets the connection. The reader can tell that from
-// end-of-file.
+// With a linger time of 0, close resets the connection, which the reader can tell from end-of-file.
 static void close_by_reset(bool resets)
 {
     setsockopt(destination, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = resets},

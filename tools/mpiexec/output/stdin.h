@@ -1,6 +1,5 @@
 // Forwards the standard input to a rank 0 on another node, with a copying process at each end. The
-// rank sees end-of-file only when the input really ends, and never because such a process was
-// killed.
+// rank sees end-of-file only when the input really ends, never because such a process was killed.
 #pragma once
 
 #include <stdint.h>

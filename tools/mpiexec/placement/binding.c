@@ -14,7 +14,7 @@
 
 struct binding_rule {
     const char *name;
-    enum { UNBOUND, SHARES, OBJECTS } method;
+    enum { UNBOUND, SHARES, OBJECTS } method; // a rank gets an equal share, or one `object`
     hwloc_obj_type_t object;
     struct spread spread;
     const struct binding_rule *older; // links the rules that binding_rule_spread has allocated
@@ -54,8 +54,7 @@ const struct binding_rule *binding_rule_spread(const struct binding_rule *rule,
     static const struct binding_rule *newest;
     if (rule->method == UNBOUND || (!spread.over && !spread.cpus))
         return rule;
-    // Several cores for a rank cannot come from one core, so they are taken from the whole machine
-    // in order.
+    // A core cannot give a rank several cores, so they are taken from the whole machine in order.
     if (!spread.over || (spread.cpus && (spread.over->object == HWLOC_OBJ_CORE ||
                                          spread.over->object == HWLOC_OBJ_PU)))
         spread.over = plain_rule("none");
@@ -82,8 +81,7 @@ const struct binding_rule *binding_rule_named(const char *name)
 // Returns the topology, restricted to the launcher's own affinity mask; NULL on failure.
 static hwloc_topology_t load_topology(void)
 {
-    // hwloc's plug-ins find devices and read XML, and take longer to load than a job takes to
-    // start.
+    // hwloc's plug-ins, for devices and XML, take longer to load than a job takes to start.
     setenv("HWLOC_PLUGINS_PATH", "", 1);
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology))
@@ -139,9 +137,9 @@ static void choose_share(hwloc_topology_t topology, int rank, int ranks, hwloc_c
         return;
     hwloc_obj_t node =
         hwloc_get_next_obj_covering_cpuset_by_type(topology, set, HWLOC_OBJ_NUMANODE, NULL);
-    bool roomy = node && hwloc_get_nbobjs_inside_cpuset_by_depth(topology, node->cpuset, depth) >=
-                             FEWEST_CORES;
-    hwloc_bitmap_copy(set, roomy ? node->cpuset : hwloc_get_root_obj(topology)->cpuset);
+    bool is_large_enough = node && hwloc_get_nbobjs_inside_cpuset_by_depth(topology, node->cpuset,
+                                                                           depth) >= FEWEST_CORES;
+    hwloc_bitmap_copy(set, is_large_enough ? node->cpuset : hwloc_get_root_obj(topology)->cpuset);
 }
 
 // Returns the part that a rank is mapped to. `place` gets the number of lower ranks in that part.
@@ -193,14 +191,14 @@ static void fill_in(struct binding *binding, hwloc_topology_t topology, hwloc_co
     hwloc_cpuset_to_glibc_sched_affinity(topology, set, binding->mask, binding->size);
 }
 
-static void report_binding(int rank, hwloc_const_cpuset_t set, const char *words)
+static void report_binding(int rank, hwloc_const_cpuset_t set, const char *suffix)
 {
     scoped char *list = NULL;
     hwloc_bitmap_list_asprintf(&list, set);
     checked(list);
     log_debug("binding: rank %d gets processors %s", rank, list);
-    if (words) // dprintf writes the line in one piece, as ranks on other nodes may be printing
-        dprintf(STDERR_FILENO, "mpiexec: rank %d runs on processors %s%s\n", rank, list, words);
+    if (suffix) // dprintf writes the line in one piece, as ranks on other nodes may be printing
+        dprintf(STDERR_FILENO, "mpiexec: rank %d runs on processors %s%s\n", rank, list, suffix);
 }
 
 // Whether the rule is sure to leave all ranks unbound, in which case the topology need not be read.

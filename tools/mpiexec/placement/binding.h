@@ -17,8 +17,7 @@ struct binding {
     size_t size;
 };
 
-// How --map-by distributes a host's ranks over its parts (sockets, caches and so on) before
-// binding.
+// How --map-by spreads a host's ranks over its parts (sockets, caches and so on) before binding.
 struct spread {
     const struct binding_rule *over; // the rule that names the kind of part; NULL for none
     int group;             // the number of ranks that a part gets at a time; 0 for equal blocks

@@ -1,5 +1,4 @@
-// Chooses the hosts for the command line's programs, and the remote launcher that starts agents
-// there.
+// Chooses the hosts for the command line's programs, and the command that starts agents there.
 #include "common/clock.h"
 #include "common/log.h"
 #include "mpiexec/options/options.h"
@@ -26,8 +25,7 @@ static const struct {
 #include "common/settings/settings.def"
 };
 
-// Appends a command: the text is the name of an executable, or else words that are split as by a
-// shell.
+// Appends a command: the name of an executable, or else words that are split as by a shell.
 static void add_words(struct words *command, const char *source, const char *text)
 {
     const size_t before = command->count;
@@ -48,15 +46,15 @@ static struct launch_request choose(const struct options *options, enum topic to
 {
     const struct launch_request *request = &options->requests[topic];
     const char *value = options_variable(options, setting);
-    return value && !request->is_typed ? (struct launch_request){setting, (char *)value, false}
-                                       : *request;
+    return value && !request->is_option ? (struct launch_request){setting, (char *)value, false}
+                                        : *request;
 }
 
 // Whether the scheduler's own command starts the agents.
 static bool uses_scheduler(const struct options *options, const struct scheduler *scheduler)
 {
     const struct launch_request *launcher = &options->requests[TOPIC_LAUNCHER];
-    if (options->requests[TOPIC_SSH].is_typed && !launcher->is_typed)
+    if (options->requests[TOPIC_SSH].is_option && !launcher->is_option)
         return false;
     if (!launcher->value)
         return scheduler;
@@ -120,10 +118,10 @@ static struct host_list *requested_hosts(struct options *options, enum topic lis
 {
     const struct launch_request *list = &options->requests[list_topic],
                                 *file = &options->requests[file_topic];
-    if (list->value && file->value && list->is_typed == file->is_typed)
+    if (list->value && file->value && list->is_option == file->is_option)
         errx(EXIT_USAGE, "both %s and %s name hosts; give only one of them", list->source,
              file->source);
-    if (file->value && !list->is_typed)
+    if (file->value && !list->is_option)
         return hosts_read(&options->hosts, file->source, file->value);
     return list->value ? hosts_parse(&options->hosts, list->source, list->value) : NULL;
 }
@@ -148,8 +146,8 @@ static const struct host_list *default_hosts(struct options *options,
 {
     const struct launch_request *requests = options->requests;
     struct host_list *list = NULL;
-    if (!requests[TOPIC_DEFAULT_HOST_LIST].is_typed &&
-        !requests[TOPIC_DEFAULT_HOST_FILE].is_typed) {
+    if (!requests[TOPIC_DEFAULT_HOST_LIST].is_option &&
+        !requests[TOPIC_DEFAULT_HOST_FILE].is_option) {
         if ((list = requested_hosts(options, TOPIC_HOST_LIST, TOPIC_HOST_FILE)))
             return list;
         list = scheduler ? scheduler->read_hosts(&options->hosts) : NULL;
@@ -166,7 +164,7 @@ static const struct host_list *first_hosts(struct options *options,
                                            const struct scheduler *scheduler, const char *names)
 {
     const struct host_list *list = NULL;
-    if (!options->adopt) // an adopted program already takes itself to have no other hosts
+    if (!options->adopt) // a program that started mpiexec itself assumes it has no other hosts
         list = names ? hosts_parse(&options->hosts, "LUCID_HOSTS", names)
                      : default_hosts(options, scheduler);
     return list ? list

@@ -29,8 +29,8 @@ struct reader {
     struct host_list *list;
     const char *source;
     int line;           // the line number in a file; 0 for a list
-    size_t subject;     // the index of the first place that the last host name expanded to
-    bool has_number;    // those places have been given their slots
+    size_t last_host;   // the index of the first place that the last host name expanded to
+    bool has_count;     // those places have been given their slots
     bool has_attribute; // the line has had a word such as slots=2
     bool has_many_lines;
 };
@@ -143,7 +143,7 @@ static int parse_slots(const struct reader *reader, const char *word, const char
     const long slots = strtol(number, &end, 10);
     if (end == number || *end || slots < 0 || slots > MOST_RANKS)
         reject(reader, word, "a host's slots are a number from 0 to 4194304");
-    if (reader->subject == reader->list->count)
+    if (reader->last_host == reader->list->count)
         reject(reader, word, "a host's name must come before its slots");
     return (int)slots;
 }
@@ -151,20 +151,20 @@ static int parse_slots(const struct reader *reader, const char *word, const char
 static void give_slots(struct reader *reader, const char *word, const char *number)
 {
     const int slots = parse_slots(reader, word, number);
-    if (reader->has_number)
+    if (reader->has_count)
         reject(reader, word, "the host has been given its slots already");
-    for (size_t i = reader->subject; i < reader->list->count; i++)
+    for (size_t i = reader->last_host; i < reader->list->count; i++)
         reader->list->places[i].slots = slots;
-    reader->list->has_slots = reader->has_number = true;
+    reader->list->has_slots = reader->has_count = true;
 }
 
 static void limit_slots(struct reader *reader, const char *word, const char *number)
 {
     const int most = parse_slots(reader, word, number);
-    for (size_t i = reader->subject; i < reader->list->count; i++) {
+    for (size_t i = reader->last_host; i < reader->list->count; i++) {
         struct host_place *place = &reader->list->places[i];
         place->most = most;
-        place->slots = reader->has_number && most ? place->slots : most;
+        place->slots = reader->has_count && most ? place->slots : most;
     }
     reader->list->has_slots = true;
 }
@@ -206,8 +206,8 @@ static void take_host(struct reader *reader, char *word)
     } else if (!address_parse(word, &address) && (slots = strchr(word, ':'))) {
         *slots++ = '\0';
     }
-    reader->subject = reader->list->count;
-    reader->has_number = false;
+    reader->last_host = reader->list->count;
+    reader->has_count = false;
     expand(reader, name);
     if (slots)
         give_slots(reader, slots, slots);
@@ -244,7 +244,7 @@ static size_t word_length(const char *word)
 static bool is_queue(const struct reader *reader, const char *word, const char *host)
 {
     const char *at = strchr(word, '@');
-    return at && reader->has_number && reader->line &&
+    return at && reader->has_count && reader->line &&
            (strcmp(reader->source, "PE_HOSTFILE") == 0 || is_same_host(at + 1, host));
 }
 
@@ -262,7 +262,7 @@ static void take_line(struct reader *reader, char *line)
 {
     line[strcspn(line, "#")] = '\0';
     squeeze_blanks(line);
-    reader->subject = reader->list->count;
+    reader->last_host = reader->list->count;
     reader->has_attribute = false;
     const char *host = NULL; // the previous host, unless a comma has followed it
     for (char separator = ' ';;) {

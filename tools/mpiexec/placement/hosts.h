@@ -13,8 +13,8 @@ struct hosts {
 };
 
 struct host_list {
-    struct host_place {
-        int host; // an index into hosts.names
+    struct host_place { // one entry of the list; a host may have several
+        int host;       // an index into hosts.names
         int slots;
         int most; // max_slots, or 0 for no limit
     } * places;
@@ -27,8 +27,7 @@ struct host_list {
     bool is_file;
 };
 
-// These end the command if the list is malformed. `source` names the option or variable in
-// messages.
+// These exit if the list is malformed. `source` names the option or variable in messages.
 struct host_list *hosts_parse(struct hosts *hosts, const char *source, const char *text)
     __attribute__((returns_nonnull));
 struct host_list *hosts_read(struct hosts *hosts, const char *source, const char *path);

@@ -69,7 +69,7 @@ static void take_ranks_per_host(struct options *options)
                                 *other = &options->requests[TOPIC_MAPPING];
     struct mapping *mapping = &options->mapping;
     const bool is_mapped = mapping->ranks_per_host || mapping->takes_turns;
-    if ((is_mapped && other->is_typed > request->is_typed) ||
+    if ((is_mapped && other->is_option > request->is_option) ||
         yields_to_allocation(options, request))
         return;
     const char *part = is_among(request->value, " all ")        ? "hwthread"
@@ -77,7 +77,7 @@ static void take_ranks_per_host(struct options *options)
                                                                 : NULL;
     const int ranks = part ? ranks_for_parts(options, request, part, 1)
                            : parse_ranks(request->source, request->value);
-    const bool are_equals = other->is_typed == request->is_typed;
+    const bool are_equals = other->is_option == request->is_option;
     if (are_equals && mapping->ranks_per_host && mapping->ranks_per_host != ranks)
         errx(EXIT_USAGE, "%s is '%s', but %s is '%s'; give only one of them", request->source,
              request->value, other->source, other->value);
@@ -151,14 +151,14 @@ void mapping_choose(struct options *options)
         take_ranks_per_host(options);
     if (requests[TOPIC_RANKING].value)
         take_ranking(options, &spread);
-    if (cpus->value && (!spread.cpus || cpus->is_typed >= requests[TOPIC_MAPPING].is_typed)) {
+    if (cpus->value && (!spread.cpus || cpus->is_option >= requests[TOPIC_MAPPING].is_option)) {
         const int count = parse_number(cpus->source, cpus->value, 1);
         if (spread.cpus && spread.cpus != count &&
-            cpus->is_typed == requests[TOPIC_MAPPING].is_typed)
-            request_refuse(cpus, "the mapping has another PE");
+            cpus->is_option == requests[TOPIC_MAPPING].is_option)
+            request_refuse(cpus, "--map-by gives a different PE=N");
         spread.cpus = count;
     }
-    if (requests[TOPIC_PIN_DOMAIN].value && !spread.over && !spread.cpus && !binding->is_typed)
+    if (requests[TOPIC_PIN_DOMAIN].value && !spread.over && !spread.cpus && !binding->is_option)
         take_pin_domain(options, &spread);
     options->has_bind_to = binding->value || spread.over || spread.cpus;
     options->bind_to =

@@ -10,8 +10,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-// The position in a round-robin walk of a host list, which gives each host as many ranks as it has
-// room for.
+// The position in a round-robin walk of a host list. In each turn a host gets room_at() ranks.
 static struct cursor {
     struct host_list merged;      // the list with each host once
     const struct host_list *list; // the list that is walked: the original, or `merged`
@@ -86,13 +85,14 @@ static void start_program_list(const struct program *first, const struct program
                                 : "evenly over the hosts, because the list gives no slots");
 }
 
-void runs_add(struct bytes *runs, int appnum, int node)
+void ranges_add_rank(struct bytes *ranges, int appnum, int node)
 {
-    struct run *last = runs->end ? (struct run *)(runs->memory + runs->end) - 1 : NULL;
+    struct rank_range *last =
+        ranges->end ? (struct rank_range *)(ranges->memory + ranges->end) - 1 : NULL;
     if (last && last->appnum == appnum && last->node == node)
         last->ranks++;
     else
-        bytes_add(runs, &(struct run){1, appnum, node}, sizeof(struct run));
+        bytes_add(ranges, &(struct rank_range){1, appnum, node}, sizeof(struct rank_range));
 }
 
 // Returns the node for a spawn's "host" key, or -1. Ranks of a launcher with one node have no
@@ -106,22 +106,21 @@ static int node_for_spawn(const char *host, int parent_node)
     return is_given && (self.universe.nodes > 1 || node == parent_node) ? node : -1;
 }
 
-// Numbers the ranks by the ranking policy. `assigned` holds each node's count of ranks, and is used
-// up.
-static void number_ranks(struct bytes *runs, int appnum, int ranks, int *assigned)
+// Numbers the ranks by the ranking policy. It counts `assigned`, each node's ranks, down to 0.
+static void number_ranks(struct bytes *ranges, int appnum, int ranks, int *assigned)
 {
     const bool in_turn = options->mapping.ranking == RANKS_IN_TURN;
     for (size_t place = 0; ranks > 0; place = (place + 1) % cursor.merged.count) {
         const int node = cursor.merged.places[place].host;
         for (int turn = in_turn ? 1 : ranks; turn > 0 && assigned[node] > 0; turn--, ranks--) {
             assigned[node]--;
-            runs_add(runs, appnum, node);
+            ranges_add_rank(ranges, appnum, node);
         }
     }
 }
 
 // Places a program of the command line. `totals` counts each node's ranks over all programs.
-static void place_program(const struct program *program, int appnum, struct bytes *runs,
+static void place_program(const struct program *program, int appnum, struct bytes *ranges,
                           int *totals)
 {
     scoped int *assigned = allocate((size_t)node_count, sizeof *assigned);
@@ -130,10 +129,10 @@ static void place_program(const struct program *program, int appnum, struct byte
         assigned[node]++;
         totals[node]++;
         if (options->mapping.ranking == RANKS_AS_MAPPED)
-            runs_add(runs, appnum, node);
+            ranges_add_rank(ranges, appnum, node);
     }
     if (options->mapping.ranking != RANKS_AS_MAPPED)
-        number_ranks(runs, appnum, program->ranks, assigned);
+        number_ranks(ranges, appnum, program->ranks, assigned);
     for (size_t i = 0; i < cursor.merged.count; i++) {
         const struct host_place *place = &cursor.merged.places[i];
         if (place->most && totals[place->host] > place->most)
@@ -146,16 +145,16 @@ static void place_program(const struct program *program, int appnum, struct byte
 
 // Returns false if the program asks for an unknown host.
 static bool place_spawned(const struct program *program, int appnum, int parent_node,
-                          struct bytes *runs)
+                          struct bytes *ranges)
 {
     const int node = program->host ? node_for_spawn(program->host, parent_node) : parent_node;
     const bool is_round_robin = !program->host && self.universe.nodes > 1;
     for (int i = 0; node >= 0 && i < program->ranks; i++)
-        runs_add(runs, appnum, is_round_robin ? next_node() : node);
+        ranges_add_rank(ranges, appnum, is_round_robin ? next_node() : node);
     return node >= 0;
 }
 
-const char *place_ranks(const struct programs *programs, int parent_node, struct bytes *runs)
+const char *place_ranks(const struct programs *programs, int parent_node, struct bytes *ranges)
 {
     const struct program *first = programs->items, *end = first + programs->count;
     scoped int *totals = allocate((size_t)node_count, sizeof *totals);
@@ -165,14 +164,15 @@ const char *place_ranks(const struct programs *programs, int parent_node, struct
         if (program->hosts && (program == first || program->hosts != program[-1].hosts))
             start_program_list(program, end);
         if (program->hosts)
-            place_program(program, appnum, runs, totals);
-        else if (!place_spawned(program, appnum, parent_node, runs))
+            place_program(program, appnum, ranges, totals);
+        else if (!place_spawned(program, appnum, parent_node, ranges))
             unknown_host = program->host;
     }
-    const struct run *run = (void *)bytes_first(runs);
-    for (int i = 0, rank = 0; i < (int)(bytes_size(runs) / sizeof *run); rank += run[i++].ranks)
-        log_debug("placement: ranks %d to %d run on %s", rank, rank + run[i].ranks - 1,
-                  nodes[run[i].node].host);
+    const struct rank_range *range = (void *)bytes_first(ranges);
+    for (int i = 0, rank = 0; i < (int)(bytes_size(ranges) / sizeof *range);
+         rank += range[i++].ranks)
+        log_debug("placement: ranks %d to %d run on %s", rank, rank + range[i].ranks - 1,
+                  nodes[range[i].node].host);
     if (cursor.spread) { // spawned ranks start at the host after that of the last rank
         cursor.spread = 0;
         cursor.assigned = room_at(cursor.place);

@@ -11,13 +11,12 @@ struct options;
 
 void placement_start(const struct options *options);
 
-// Appends the job's runs of ranks. Returns NULL, or the name of an unknown host that a spawn asks
-// for.
-const char *place_ranks(const struct programs *programs, int parent_node, struct bytes *runs);
+// Appends a struct rank_range for each range of ranks. Returns NULL, or a spawn's unknown host.
+const char *place_ranks(const struct programs *programs, int parent_node, struct bytes *ranges);
 
-void runs_add(struct bytes *runs, int appnum, int node);
+void ranges_add_rank(struct bytes *ranges, int appnum, int node);
 
-// Turns the requests about mapping, ranking and binding into one policy.
+// ---- mapping.c: turns the requests about mapping, ranking and binding into one policy.
 
 struct mapping {
     int ranks_per_host; // the ranks that a host gets in each turn; 0 for as many as it has slots
@@ -30,8 +29,7 @@ struct mapping {
 // cannot be honoured.
 void mapping_choose(struct options *options);
 
-// Chooses the hosts for the command line's programs, and the remote launcher that starts agents
-// there.
+// ---- host_choice.c: chooses each program's hosts, and the command that starts agents there.
 
 struct remote_settings {
     bool by_slurm;

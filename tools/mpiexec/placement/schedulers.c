@@ -77,7 +77,7 @@ const struct scheduler *scheduler_find(const struct launch_request *request)
         is_understood = true;
     }
     if (!is_understood)
-        request_refuse(request, "the schedulers are slurm, pbs, lsf and sge, and user is none");
+        request_refuse(request, "it takes slurm, pbs, lsf, sge, or user for no scheduler");
     return NULL;
 }
 

@@ -22,14 +22,13 @@ bool scheduler_is_selected(const struct scheduler *scheduler, const char *select
 
 bool scheduler_is_slurm(const struct scheduler *scheduler);
 
-// The scheduler's remote command, up to the host's name. It is empty if no such command is
-// installed.
+// The scheduler's remote command, up to the host's name; empty if no such command is installed.
 struct words scheduler_command(const struct scheduler *scheduler);
 
 // Whether a scheduler started this process, and so set its variables for this host.
 bool scheduler_started_us(void);
 
-// Slurm's allocations, and the job steps that start agents in them.
+// ---- slurm.c: Slurm's allocations, and the job steps that start agents in them.
 
 // All the hosts of the allocation. NULL if it names none.
 struct host_list *slurm_hosts(struct hosts *hosts);
@@ -49,6 +48,5 @@ struct step_shape {
 struct step_shape slurm_step_shape(const char *host);
 
 // Returns the srun command, without its program, for one task on each host of a comma-separated
-// list. It also unsets the variables that srun would take as options meant for the user's own
-// steps.
+// list. It also unsets the variables that give srun options meant for the user's own steps.
 struct words slurm_step_command(struct step_shape shape, const char *hosts, int count);

@@ -110,8 +110,7 @@ static char *show(char *subject, char *name)
     return text.memory;
 }
 
-// Without a task plug-in that binds, srun warns even about --cpu-bind=none, and --quiet does not
-// stop it.
+// Without a task plug-in that binds, srun warns about --cpu-bind=none, even with --quiet.
 static bool may_bind_tasks(void)
 {
     scoped char *text = show("config", NULL);
@@ -221,7 +220,7 @@ struct words slurm_step_command(struct step_shape shape, const char *hosts, int 
     // and --gres. Those options, --overlap and --whole ask older versions for the same.
     setenv("SLURM_EXTERNAL_LAUNCHER", "1", 1);
     struct words command = {0};
-    // One task on each host, with all that the job has there, beside any other step.
+    // Each host gets one task, which may use all the job's resources there and overlap other steps.
     words_split(&command,
                 "srun --ntasks-per-node=1 --overlap --whole --mpi=none --input=all --export=ALL "
                 "--wait=0 --kill-on-bad-exit=0 --chdir=/ --job-name=mpiexec --quiet",

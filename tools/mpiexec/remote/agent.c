@@ -49,7 +49,7 @@ static void read_credentials(void)
     if (!read_all(STDIN_FILENO, credentials.release, RELEASE, NEVER))
         errx(EXIT_FAILURE, "the command that starts an agent must pass its standard input on");
     if (strncmp(credentials.release, LUCID_VERSION, RELEASE) != 0)
-        errx(EXIT_FAILURE, "this host has Lucid " LUCID_VERSION ", and the first has another");
+        errx(EXIT_FAILURE, "this host has Lucid " LUCID_VERSION ", but mpiexec is another version");
     if (!read_all(STDIN_FILENO, (char *)&credentials + RELEASE, sizeof credentials - RELEASE,
                   NEVER) ||
         credentials.address_count > MOST_ADDRESSES)

@@ -1,4 +1,4 @@
-// An agent is an mpiexec process that serves one node on behalf of the root.
+// An agent is an mpiexec process that serves one node for the root, the mpiexec that the user ran.
 #pragma once
 
 #include "mpiexec/bytes.h"
@@ -14,8 +14,8 @@ void agent_start(void);
 // The link to the root; NULL once the root has closed it or is lost.
 struct link *agent_link(void);
 
-// The setup is the root's first message to an agent. It holds mpiexec's options, and all that ranks
-// inherit from the user.
+// ---- agent_setup.c: the setup is the root's first message to an agent. It holds mpiexec's
+// options, and all that ranks inherit from the user.
 
 struct streams {
     bool are_merged; // standard output and error go to one place

@@ -1,5 +1,4 @@
-// Writes and applies an agent's setup, which is a struct setup followed by fields as in a spawn
-// file.
+// The root's first message to an agent: a struct setup, followed by text fields (see bytes.h).
 #include "common/log.h"
 #include "image/files.h"
 #include "mpiexec/job.h"
@@ -15,12 +14,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// The resource limits that agents copy from the root. The others depend on the host, or apply only
-// to logins.
+// Agents copy these limits from the root. The others depend on the host, or apply only to logins.
 static const int carried_limits[] = {RLIMIT_STACK, RLIMIT_CORE, RLIMIT_NOFILE};
 
-// A scheduler sets these variables for each host, so an agent keeps its own values and ignores the
-// root's.
+// A scheduler sets these variables for each host, so an agent keeps its own values of them.
 static const char *const per_host_variables[] = {
     "SLURMD_NODENAME",      "SLURM_NODEID",       "SLURM_CPUS_ON_NODE",
     "SLURM_GPUS_ON_NODE",   "PBS_NODENUM",        "CUDA_VISIBLE_DEVICES",
@@ -102,8 +99,7 @@ struct bytes setup_write(const struct options *options, int node)
     return whole;
 }
 
-// If this host sees the same input file, rank 0 opens it directly, and can seek in it as on one
-// host.
+// If this host sees the same input file, rank 0 opens it directly, so that it can seek in it.
 static int open_same_file(const struct setup *setup, const char *path)
 {
     struct stat file;

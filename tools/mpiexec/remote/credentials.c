@@ -6,14 +6,12 @@
 #include <sched.h>
 #include <sys/stat.h>
 
-// Boot times within this many nanoseconds are equal. Two machines that boot together differ by far
-// more.
+// Boot times this many nanoseconds apart count as equal. Machines booted together differ far more.
 enum { SAME_MOMENT = 2000, CLOCK_READINGS = 8 };
 
 struct credentials credentials;
 
-// A delay between reading the two clocks can only make the result later, so the earliest is the
-// best.
+// A delay between reading the two clocks can only make the result later, so the earliest is best.
 static int64_t boot_time(void)
 {
     int64_t earliest = INT64_MAX;
@@ -30,8 +28,7 @@ static int64_t boot_time(void)
 struct machine machine_identify(void)
 {
     struct machine machine = {.booted = boot_time()};
-    // Among thousands of machines, two may still have equal boot times, so a second time stamp is
-    // compared.
+    // Among thousands of machines two may have equal boot times, so a second time stamp is added.
     struct stat device;
     if (stat("/dev/null", &device) == 0)
         machine.digest = device.st_ctim.tv_nsec;

@@ -57,10 +57,9 @@ static inline bool secrets_match(struct secret a, struct secret b)
 struct machine machine_identify(void);
 bool is_same_machine(struct machine a, struct machine b);
 
-// The root's TCP listener for agents. It silently closes connections that lack the secret.
+// ---- listener.c: the root's TCP listener. It silently closes connections that lack the secret.
 
-// Opens the listener and creates the credentials. Without `for_other_hosts` it uses only the
-// loopback.
+// Opens the listener, only on the loopback unless `for_other_hosts`, and creates the credentials.
 void listener_open(bool for_other_hosts);
 // The address of this host that the agents reach best; NULL if all nodes are on this host.
 const struct in6_addr *listener_best_address(void);

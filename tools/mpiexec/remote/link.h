@@ -1,5 +1,4 @@
-// The TCP connection between the root and an agent. Each side drops it after a time with no
-// traffic.
+// The TCP connection between the root and an agent. Each side drops it if the other falls silent.
 #pragma once
 
 #include "mpiexec/bytes.h"

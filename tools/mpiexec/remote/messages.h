@@ -1,5 +1,5 @@
-// The messages between the root and its agents. All are of one release and nothing stores a
-// message, so this format is free to change.
+// The messages between the root (the user's mpiexec) and its agents. Both ends run the same release
+// and nothing stores a message, so this format is free to change.
 //
 // A message is a frame header, one of the records below, and a payload of any length. The root
 // forwards the messages between two agents.
@@ -30,7 +30,7 @@ struct heartbeat {
 
 struct start_agent { // start the agent of a node; the payload is its host's name
     int32_t node;
-    bool is_neighbour; // that host is the receiver's own
+    bool on_same_host; // that host is the receiver's own
 };
 
 struct agent_failed { // the remote launcher of a node has failed; the payload says how
@@ -50,12 +50,12 @@ struct stop_saving { // begin no more checkpoints
 };
 
 struct close_node { // end all processes of the node
-    bool has_failed, ranks_told;
+    bool has_failed, ranks_signalled;
 };
 
 // The reply to close_node, once the node's processes have ended.
 struct node_closed {
-    bool has_records;
+    bool has_records;    // the ranks have recorded a report or a trace
     int64_t input_taken; // how many bytes of the standard input have left this node's pipe
 };
 
@@ -67,12 +67,11 @@ struct share {
     int32_t first, own, total;
 };
 
-struct launch_job { // the payload has the runs, and then the programs as in a spawn file
-    int32_t job, run_count;
+struct launch_job { // the payload has the rank ranges, then the programs as in a spawn file
+    int32_t job, range_count;
     uint64_t id, parent_port;
     struct share share;
-    // The file journal to record in, for a spawned job. The lineage is 0 if no journal is being
-    // recorded.
+    // For a spawned job: the file journal's id, or 0 if there is none, and the node's part number.
     uint64_t lineage;
     int32_t part;
 };
@@ -123,8 +122,8 @@ struct address_reply {
     struct boot_address record;
 };
 
-struct connect_request { // the root passes it to each node in turn, until one connects
-    int32_t origin, tried;
+struct connect_request {   // the root passes it to each node in turn, until one connects
+    int32_t origin, tried; // the node that asks, and the last that failed to connect or -1
     uint64_t relay, name;
 };
 
@@ -145,8 +144,7 @@ struct clock_reply {
     int64_t asked, root_time;
 };
 
-// These four implement BOOT_COLLECT. The payload of a request and of a run is the arguments of
-// `lucid`.
+// These four implement BOOT_COLLECT. collect_request and collect_run carry `lucid`'s arguments.
 struct collect_request {
     int32_t job;
     uint64_t collection;
@@ -182,9 +180,9 @@ struct save_progress { // for the requester of a checkpoint; the payload is a re
 
 struct start_worker { // the payload is the checkpoint directory
     bool restores, stops, is_multi_node;
-    int32_t parts, part;
-    uint64_t number; // of the job's last checkpoint
-    uint64_t lineage;
+    int32_t parts, part; // how many nodes have a part in the checkpoint, and this node's part
+    uint64_t number;     // of the job's last checkpoint
+    uint64_t lineage;    // the id that all checkpoints of the job share
     bool has_journal, is_forced;
     bool input_goes_on; // the standard input continues where the failed run stopped, with no loss
 };
@@ -194,9 +192,8 @@ struct worker_report { // the payload is the report's text
     struct tally tally;
 };
 
-struct barrier_release { // ends a barrier; the payload is a worker's objection, or why the task
-                         // stops
-    bool goes_on;
+struct barrier_release { // the payload is an obstacle that a worker met, or why the task has failed
+    bool proceeds;
     struct tally tally;
 };
 

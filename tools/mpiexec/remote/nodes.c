@@ -71,7 +71,7 @@ static void lose(int number, const char *how)
 
 int node_add(const char *host)
 {
-    assert(is_root() && !nodes_are_many()); // the event loop keeps pointers into the array
+    assert(is_root() && !uses_agents()); // the event loop keeps pointers into the array
     nodes = checked(reallocarray(nodes, (size_t)node_count + 1, sizeof *nodes));
     nodes[node_count] = (struct node){.host = host,
                                       .link = {.watch.fd = -1, .peer = node_count, .broken = lose},
@@ -109,7 +109,7 @@ static void tick(void)
         } else if (node->state == NODE_STARTING &&
                    nodes[node->started_by].state == NODE_CONNECTED &&
                    ++node->link.silent_ticks >= TICKS_PER_TIMEOUT) {
-            scoped char *how = format("it has not called back within %g s (LUCID_HOST_TIMEOUT)",
+            scoped char *how = format("it has not connected within %g s (LUCID_HOST_TIMEOUT)",
                                       self.remote.host_timeout);
             lose(i, how);
         }
@@ -124,10 +124,10 @@ static bool has_other_hosts(void)
     return false;
 }
 
-static void request_agent(int started_by, int number, bool is_neighbour)
+static void request_agent(int started_by, int number, bool on_same_host)
 {
     nodes[number].started_by = started_by;
-    send_text(started_by, start_agent, nodes[number].host, number, is_neighbour);
+    send_text(started_by, start_agent, nodes[number].host, number, on_same_host);
 }
 
 // Starts the agents in a tree: the root starts the first `fanout`, the first of those starts the
@@ -139,7 +139,7 @@ static void start_by_tree(const int *wanted, int count)
                       false);
 }
 
-static int neighbour_of(int number)
+static int node_on_same_host(int number)
 {
     for (int i = 0; i < node_count; i++)
         if (i != number && nodes[i].state != NODE_IDLE && nodes[i].host == nodes[number].host)
@@ -154,12 +154,12 @@ void nodes_start_agents(void)
     for (int i = ROOT + 1; i < node_count; i++) {
         if (nodes[i].state != NODE_IDLE || nodes[i].part < 0)
             continue;
-        if (!nodes_are_many()) {
+        if (!uses_agents()) {
             nodes[ROOT].machine = machine_identify();
             listener_open(has_other_hosts());
             start_ticking(tick);
         }
-        const int neighbour = neighbour_of(i);
+        const int neighbour = node_on_same_host(i);
         nodes[i].state = NODE_STARTING;
         if (neighbour >= 0)
             request_agent(neighbour, i, true);
@@ -215,7 +215,7 @@ void node_connected(const struct agent_hello *hello, int socket)
     } else if (node && purpose == FOR_INPUT) {
         stdin_forward(STDIN_FILENO, socket);
     } else if (node && purpose < FOR_INPUT && node->streams[purpose] < 0) {
-        output_adopt((int)purpose, node->streams[purpose] = socket);
+        output_add_remote((int)purpose, node->streams[purpose] = socket);
         if (purpose == FOR_OUTPUT) { // an agent opens this connection last
             node->state = NODE_CONNECTED;
             launch_queued_jobs();
@@ -233,7 +233,7 @@ bool any_agent_is(enum node_state state)
     return false;
 }
 
-bool nodes_are_many(void)
+bool uses_agents(void)
 {
     return ticker.expired;
 }

@@ -1,6 +1,5 @@
-// A node is the set of ranks that one launcher process serves. That process is the root, which is
-// the mpiexec that the user ran, or an agent. The root knows all nodes; an agent knows only itself
-// and the root.
+// A node is the set of ranks that one launcher process serves: the root (the mpiexec that the user
+// ran) or an agent. The root knows all nodes; an agent knows only itself and the root.
 #pragma once
 
 #include "mpiexec/options/options.h"
@@ -72,12 +71,11 @@ void nodes_start_agents(void);
 void node_connected(const struct agent_hello *hello, int socket);
 
 // Whether any agent has been started.
-bool nodes_are_many(void);
+bool uses_agents(void);
 // Whether any agent is in that state, apart from those whose processes have all ended.
 bool any_agent_is(enum node_state state);
 
-// A node's share of its machine's processors, which the nodes on that machine divide by their
-// ranks.
+// A node's share of its machine's processors, in proportion to its number of ranks.
 struct share node_share(int node);
 
 // Rejects the agents that connect from now on.

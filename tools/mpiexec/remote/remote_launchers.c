@@ -32,7 +32,7 @@ static LIST_HEAD(, remote_launcher) launchers;
 static _Noreturn void exec_remote_launcher(char **command, int input, int errors, int error_pipe)
 {
     setsid(); // with no terminal, ssh fails where it would wait for a password
-    // So that a connection that ssh keeps open stays its descendant.
+    // If ssh leaves a connection open in the background, that process stays its descendant.
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     dup2(input, STDIN_FILENO);
     dup2(errors, STDOUT_FILENO); // what a login script prints is not the job's output
@@ -170,7 +170,7 @@ static struct remote_launcher *start_on(const struct words *prefix, const char *
 
 void handle_start_agent(const struct start_agent *message, struct delivery delivery)
 {
-    if (!message->is_neighbour) {
+    if (!message->on_same_host) {
         start_on(&self.remote.ssh, delivery.payload, message->node);
         return;
     }
@@ -234,8 +234,7 @@ static bool try_ssh(const struct remote_launcher *failed, const char *how)
     return true;
 }
 
-// An exit status of 0 is no failure, because the command may have left its agent running in the
-// background.
+// Status 0 is no failure, because the command may have left its agent running in the background.
 void remote_launcher_reaped(pid_t pid, int status)
 {
     struct remote_launcher *launcher = LIST_FIND(&launchers, pid, pid);

@@ -16,7 +16,6 @@ void agent_take_credentials(char **paths);
 
 void remote_launcher_reaped(pid_t pid, int wait_status);
 
-// The descendants of a remote launcher belong to another node, and must not be killed with our
-// ranks.
+// A remote launcher's descendants belong to another node, and must not be killed with our ranks.
 bool is_remote_launcher(pid_t pid);
 bool remote_launchers_are_running(void);

@@ -1,4 +1,5 @@
-// The root's coordination of checkpoints: the queue of tasks, the timer, and the workers' barriers.
+// Coordinates checkpoints in the root. A task saves or restores the job, with one worker process
+// per node. This file has the queue of tasks, the timer, and the workers' barriers.
 #include "mpiexec/saving/checkpoints.h"
 
 #include "common/clock.h"
@@ -65,11 +66,10 @@ static bool is_ending(void)
     return outcome->failed || ranks_running() == 0;
 }
 
-// The period counts from the end of the last save, so that the job makes progress however slow a
-// save is.
+// The period counts from the end of the last save, so the job advances however slow a save is.
 static void set_timer(void)
 {
-    const int64_t least = nodes_are_many() ? LEAST_MULTI_NODE_PERIOD : 0;
+    const int64_t least = uses_agents() ? LEAST_MULTI_NODE_PERIOD : 0;
     const int64_t period = options->checkpoints.policy.period;
     if (period)
         timer_set(&timer, max64(period, least), false);
@@ -143,7 +143,7 @@ uint64_t checkpoints_recorded_lineage(void)
     return is_recording ? checkpoint_record->lineage : 0;
 }
 
-void checkpoints_go_on(void)
+void checkpoints_run_next(void)
 {
     while (!work.workers && !STAILQ_EMPTY(&tasks) && !jobs_are_queued()) {
         const char *obstacle = find_obstacle(STAILQ_FIRST(&tasks));
@@ -156,11 +156,11 @@ void checkpoints_go_on(void)
     }
 }
 
-static void answer_workers(bool goes_on, const char *text)
+static void answer_workers(bool proceeds, const char *text)
 {
     for (int i = 0; i < node_count; i++)
         if (nodes[i].is_working)
-            send_text(i, barrier_release, text, goes_on, work.barrier.tally);
+            send_text(i, barrier_release, text, proceeds, work.barrier.tally);
     work.barrier = (struct report){0};
     work.waiting = 0;
 }
@@ -178,37 +178,36 @@ static void note_arrival(struct tally tally, const char *obstacle)
         answer_workers(true, work.barrier.text);
 }
 
-// A restart that a killed process cut short may be tried again. One that was refused may not.
-static void fail_restore(bool is_refused, const char *words)
+// A restore that failed because a process was killed may be retried, unlike one that was refused.
+static void fail_restore(bool is_refused, const char *text)
 {
     outcome->rank_was_killed |= !is_refused && !outcome->failed;
     if (is_refused)
-        outcome_fail(EXIT_FAILURE, "cannot restart: %s", words);
+        outcome_fail(EXIT_FAILURE, "cannot restart: %s", text);
     else
-        outcome_fail(128 + SIGKILL, "%s during the restart", words);
+        outcome_fail(128 + SIGKILL, "%s during the restart", text);
     jobs_stop_within(0);
 }
 
-static void note_end(int node, bool went_well, const char *words)
+static void note_end(int node, bool succeeded, const char *text)
 {
     assert(nodes[node].is_working && work.workers > 0 && !STAILQ_EMPTY(&tasks));
     nodes[node].is_working = false;
     work.workers--;
-    if (!went_well && STAILQ_FIRST(&tasks)->restores)
-        fail_restore(false, words);
-    if (went_well && node == ROOT) {
-        snprintf(work.summary, sizeof work.summary, "%s", words);
-    } else if (!went_well && !*work.problem) {
-        snprintf(work.problem, sizeof work.problem, "%s", *words ? words : "a node has given up");
+    if (!succeeded && STAILQ_FIRST(&tasks)->restores)
+        fail_restore(false, text);
+    if (succeeded && node == ROOT) {
+        snprintf(work.summary, sizeof work.summary, "%s", text);
+    } else if (!succeeded && !*work.problem) {
+        snprintf(work.problem, sizeof work.problem, "%s", *text ? text : "a node has failed");
         answer_workers(false, work.problem);
     }
     if (work.workers > 0)
         return;
-    // If a spawn has added a node meanwhile, a failed save stays in the queue and runs again with
-    // that node.
+    // If a spawn has added a node meanwhile, a failed save stays queued and runs again with it.
     if (*work.summary || STAILQ_FIRST(&tasks)->restores || work.parts == parts_count())
         finish_task();
-    checkpoints_go_on();
+    checkpoints_run_next();
 }
 
 static void pass_on(enum report_kind kind, const char *text)
@@ -222,7 +221,7 @@ static void pass_on(enum report_kind kind, const char *text)
         report_show(&report);
 }
 
-// Only the first part's progress is shown, as an estimate for all.
+// Only one node's progress is shown, as an estimate for all.
 void handle_worker_report(const struct worker_report *report, struct delivery delivery)
 {
     if (!is_root() || !nodes[delivery.from].is_working)
@@ -250,7 +249,7 @@ static void take_timer(void)
         return;
     add_task((struct save_request){.cause = SAVE_BY_LAUNCHER}, ROOT,
              options->checkpoints.directory);
-    checkpoints_go_on();
+    checkpoints_run_next();
 }
 
 void checkpoints_start(const struct options *given)
@@ -280,7 +279,7 @@ void handle_save_request(const struct save_request *request, struct delivery del
         return;
     add_task(*request, delivery.from,
              *delivery.payload ? delivery.payload : options->checkpoints.directory);
-    checkpoints_go_on();
+    checkpoints_run_next();
 }
 
 void checkpoints_signalled(void)

@@ -13,7 +13,7 @@ void checkpoints_configure(struct options *options);
 
 void checkpoints_start(const struct options *options);
 // Begins the next task, unless one is running or a job is still waiting to start.
-void checkpoints_go_on(void);
+void checkpoints_run_next(void);
 bool checkpoints_busy(void);
 
 // Returns the lineage, the id shared by all checkpoints of this job, once the file journal may be
@@ -23,19 +23,17 @@ uint64_t checkpoints_recorded_lineage(void);
 // On any node: asks for a checkpoint, because the signal of --checkpoint-on has arrived.
 void checkpoints_signalled(void);
 
-// Queues the restore of the last checkpoint, which has that many parts. The job fails if the
-// restore does.
+// Queues the restore of the last checkpoint, saved by `parts` nodes. If it fails, so does the job.
 void checkpoints_restore(int parts);
 
 void checkpoints_lose_node(int node);
 
-// The requesters of checkpoints on this node: `lucid checkpoint`, and ranks in MPIX_Checkpoint.
+// ---- requesters.c: serves this node's `lucid checkpoint` commands and ranks in MPIX_Checkpoint.
 
-// Passes a request to the root, and later answers it. It takes ownership of both descriptors, and
-// `directory` may be -1.
+// Passes a request to the root and answers it later. Takes over `socket` and `directory` (or -1).
 void requester_add(int socket, const struct boot_request *request, int directory);
 
-// Restarts a job from a checkpoint, on the user's request or after a failure.
+// ---- restart.c: restarts a job from a checkpoint, on the user's request or after a failure.
 
 // In the front process: reads the checkpoint, and takes from it the options that were not given.
 void restart_configure(struct options *options);
@@ -47,10 +45,10 @@ bool restart_after_failure(struct options *options, double seconds_used);
 // In the supervisor, in place of launch_first_job.
 void restart_jobs(const struct options *options);
 
-// In a worker: turns this node's blank processes into the ranks of its part of the checkpoint.
+// In a worker: loads this node's saved ranks into the processes that BLANK_OPTION has started.
 void restore_node(const char *path, const struct start_worker *work, int (*start_recorder)(void));
 
-// The worker is a child of the supervisor that saves or restores one node's ranks.
+// ---- worker.c: the worker is a child of the supervisor that saves or restores one node's ranks.
 
 // Shared by the front process, the supervisor and the worker.
 struct checkpoint_record {
@@ -60,8 +58,8 @@ struct checkpoint_record {
     bool input_goes_on; // all standard input that the last run read has reached its rank
     // The worker sets these. While it `holds_job`, the ranks cannot continue without it.
     bool holds_job;
-    bool has_ended_well;
-    char words[REPORT_TEXT]; // the worker's summary, or its error message
+    bool has_succeeded;
+    char text[REPORT_TEXT]; // the worker's summary, or its error message
 };
 
 extern struct checkpoint_record *checkpoint_record;

@@ -53,8 +53,7 @@ static void answer_rank(const struct requester *requester, const char *problem)
              requester->answer + offsetof(struct checkpoint_answer, done));
 }
 
-// A suspended command reads nothing, so progress reports are dropped when they would block the
-// supervisor.
+// A suspended command reads nothing, so progress reports that would block us are dropped.
 static bool has_room(int socket)
 {
     return poll(&(struct pollfd){.fd = socket, .events = POLLOUT}, 1, 0) > 0;

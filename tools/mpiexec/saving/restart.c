@@ -63,8 +63,7 @@ void restart_configure(struct options *options)
         options->bind_to = rule;
 }
 
-// Lists each host of the command line once, except the host that was lost. The caller frees the
-// places.
+// Lists each host of the command line once, except `lost`. The caller frees the places.
 static struct host_list hosts_left(const struct options *options, const char *lost)
 {
     const struct words *names = &options->hosts.names;
@@ -117,22 +116,23 @@ bool restart_after_failure(struct options *options, double seconds_used)
 void restore_node(const char *path, const struct start_worker *work, int (*start_recorder)(void))
 {
     const uint64_t number = work->number;
-    struct restore_options order = {directory_open(path),
-                                    .manifest = &manifest,
-                                    .part_number = work->part,
-                                    .is_forced = work->is_forced,
-                                    .has_journal = work->has_journal,
-                                    .input_goes_on = work->input_goes_on,
-                                    .start_recorder = start_recorder,
-                                    .launcher = server_name()};
-    order.part = order.directory;
+    struct restore_options restore = {directory_open(path),
+                                      .manifest = &manifest,
+                                      .part_number = work->part,
+                                      .is_forced = work->is_forced,
+                                      .has_journal = work->has_journal,
+                                      .input_goes_on = work->input_goes_on,
+                                      .start_recorder = start_recorder,
+                                      .launcher = server_name()};
+    restore.part = restore.directory;
     const char *damage = NULL;
     if (work->parts)
-        damage = checkpoint_load_part(order.directory, number, work->part, &order.part, &manifest);
+        damage =
+            checkpoint_load_part(restore.directory, number, work->part, &restore.part, &manifest);
     else if (!is_root())
-        damage = directory_load(order.directory, number, &manifest);
+        damage = directory_load(restore.directory, number, &manifest);
     if (damage)
-        checkpoint_refuse(order.directory, number, damage);
+        checkpoint_refuse(restore.directory, number, damage);
     scoped pid_t *pids = allocate(manifest.processes.count + 1, sizeof *pids);
     table_for_each (saved, manifest.processes) {
         const struct rank *rank = rank_find(saved->job, saved->rank);
@@ -140,13 +140,12 @@ void restore_node(const char *path, const struct start_worker *work, int (*start
             give_up("%s did not start", rank_name(saved->job, saved->rank));
         pids[saved - manifest.processes.items] = saved->pid ? rank->pid : 0;
     }
-    order.pids = pids;
-    checkpoint_restore(&order);
+    restore.pids = pids;
+    checkpoint_restore(&restore);
 }
 
-// Returns the new node for each saved node. Saved nodes are never merged, even if they now share a
-// host: the ranks of each have its shared memory mapped, and the order of reductions depends on the
-// nodes.
+// Returns the new node for each saved node. Saved nodes are never merged, even on one host: each
+// has its own shared memory mapped in its ranks, and the order of reductions depends on the nodes.
 static int *place_nodes(const struct options *options, int count)
 {
     const struct host_list hosts = hosts_left(options, "");
@@ -167,14 +166,14 @@ static void queue_blank_ranks(const struct saved_rank *first, const int *placed)
     struct program *program = programs_add(&programs);
     words_add(&program->arguments, "/proc/self/exe");
     words_add(&program->arguments, "--" BLANK_OPTION);
-    scoped_bytes struct bytes runs = {0};
+    scoped_bytes struct bytes ranges = {0};
     uint64_t id = first->job_id;
     const struct saved_rank *end = manifest.ranks.items + manifest.ranks.count;
     for (const struct saved_rank *saved = first; saved < end && saved->job == first->job; saved++) {
-        runs_add(&runs, saved->is_running ? 0 : HAS_ENDED, placed[saved->node]);
+        ranges_add_rank(&ranges, saved->is_running ? 0 : HAS_ENDED, placed[saved->node]);
         id = saved->is_running ? saved->job_id : id;
     }
-    queue_job(&programs, &runs)->id = id;
+    queue_job(&programs, &ranges)->id = id;
     programs_free(&programs);
 }
 

@@ -28,7 +28,7 @@ static const struct options *options;
 static struct start_worker task;
 static char directory[PATH_MAX];
 static struct watch channel = {.fd = -1}; // the socket between the supervisor and the worker
-static bool is_at_barrier, is_too_late;
+static bool is_at_barrier, is_job_ending;
 static struct report cancellation; // why the task has failed on another node, if it has
 
 void worker_configure(const struct options *given)
@@ -48,7 +48,7 @@ static bool is_dying(pid_t pid)
 // processes die with the worker.
 static void record_failure(const char *problem)
 {
-    snprintf(checkpoint_record->words, sizeof checkpoint_record->words, "%s", problem);
+    snprintf(checkpoint_record->text, sizeof checkpoint_record->text, "%s", problem);
     if (!task.restores)
         return;
     struct report report = {.kind = REPORT_REFUSAL};
@@ -83,7 +83,7 @@ static void record_commit(uint64_t number)
     memcpy(checkpoint_record->directory, directory, sizeof directory);
     if (task.stops)
         outcome_fail(EXIT_CHECKPOINTED,
-                     "stopped at checkpoint %lu; `lucid restart %s` runs the job on", number,
+                     "stopped at checkpoint %lu; `lucid restart %s` resumes the job", number,
                      directory);
 }
 
@@ -125,9 +125,9 @@ static void save(void)
 {
     const struct checkpoint_options *own = &options->checkpoints;
     const int fd = open_directory();
-    char usual[PATH_MAX];
+    char default_path[PATH_MAX];
     const bool is_elsewhere =
-        own->directory && realpath(own->directory, usual) && strcmp(usual, directory);
+        own->directory && realpath(own->directory, default_path) && strcmp(default_path, directory);
     const struct save_options save = {.directory = {fd, directory},
                                       .lineage = task.lineage,
                                       .is_first = !task.number,
@@ -137,21 +137,20 @@ static void save(void)
                                       .parts = task.parts,
                                       .part = task.part,
                                       .policy = own->policy,
-                                      .policy_directory = is_elsewhere ? usual : NULL,
+                                      .policy_directory = is_elsewhere ? default_path : NULL,
                                       .binding = binding_rule_name(options->bind_to),
                                       .node_ranks = ask_for_node_ranks,
                                       .job_ranks = ask_for_job_ranks,
                                       .start_recorder = ask_for_recorder,
                                       .holding = record_holding,
                                       .committed = record_commit};
-    checkpoint_save(&save, checkpoint_record->words, sizeof checkpoint_record->words);
+    checkpoint_save(&save, checkpoint_record->text, sizeof checkpoint_record->text);
 }
 
 static _Noreturn void work(void)
 {
     prctl(PR_SET_NAME, task.restores ? "lucid-restorer" : "lucid-saver");
-    // Close the other inherited descriptors, or they would stay open after the supervisor closes
-    // them.
+    // Close the other inherited descriptors, or they would outlive the supervisor's copies.
     channel.fd = dup2(channel.fd, STDERR_FILENO + 1);
     closefrom(channel.fd + 1);
     failure_handler = record_failure;
@@ -160,17 +159,17 @@ static _Noreturn void work(void)
         restore_node(directory, &task, ask_for_recorder);
     else
         save();
-    checkpoint_record->has_ended_well = true;
+    checkpoint_record->has_succeeded = true;
     _exit(EXIT_SUCCESS);
 }
 
 static void report_end(void)
 {
     const struct checkpoint_record *record = checkpoint_record;
-    if (!record->has_ended_well && (task.restores || record->holds_job))
+    if (!record->has_succeeded && (task.restores || record->holds_job))
         ranks_signal(SIGKILL); // the ranks are half saved or restored, and cannot continue
-    send_text(ROOT, worker_report, record->words,
-              .kind = record->has_ended_well ? REPORT_DONE : REPORT_FAILED);
+    send_text(ROOT, worker_report, record->text,
+              .kind = record->has_succeeded ? REPORT_DONE : REPORT_FAILED);
 }
 
 static void release_barrier(const struct report *answer)
@@ -194,7 +193,6 @@ static struct member describe(struct rank *rank)
     return member;
 }
 
-// Lists this node's ranks.
 static void list_own_ranks(struct bytes *answer)
 {
     struct node_ranks head = {.supervisor = getpid(), .front = getppid()};
@@ -208,8 +206,8 @@ static void list_own_ranks(struct bytes *answer)
             head.count++;
         }
     deliver_own_messages();
-    head.is_ending =
-        is_too_late || *cancellation.text || outcome->failed || (is_root() && ranks_running() == 0);
+    head.is_ending = is_job_ending || *cancellation.text || outcome->failed ||
+                     (is_root() && ranks_running() == 0);
     memcpy(answer->memory, &head, sizeof head);
 }
 
@@ -277,17 +275,17 @@ void worker_drain(void)
 
 void handle_barrier_release(const struct barrier_release *answer, struct delivery delivery)
 {
-    struct report report = {answer->goes_on ? REPORT_BARRIER : REPORT_FAILED,
+    struct report report = {answer->proceeds ? REPORT_BARRIER : REPORT_FAILED,
                             .tally = answer->tally};
     snprintf(report.text, sizeof report.text, "%s", delivery.payload);
-    if (!answer->goes_on)
+    if (!answer->proceeds)
         cancellation = report;
     release_barrier(&report);
 }
 
 void handle_stop_saving(const struct stop_saving *message, struct delivery delivery)
 {
-    is_too_late = true;
+    is_job_ending = true;
 }
 
 void handle_start_worker(const struct start_worker *given, struct delivery delivery)
@@ -296,16 +294,15 @@ void handle_start_worker(const struct start_worker *given, struct delivery deliv
     task = *given;
     snprintf(directory, sizeof directory, "%s", delivery.payload);
     *cancellation.text = '\0';
-    record->holds_job = record->has_ended_well = false;
-    snprintf(record->words, sizeof record->words, "the process that did the work was killed");
+    record->holds_job = record->has_succeeded = false;
+    snprintf(record->text, sizeof record->text, "the checkpoint process was killed");
     int ends[2] = {-1, -1};
     const pid_t worker = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
     channel = (struct watch){.fd = ends[worker == 0], .ready = read_worker};
     if (worker == 0)
         work();
     if (worker < 0) {
-        snprintf(record->words, sizeof record->words, "cannot start a process: %s",
-                 strerror(errno));
+        snprintf(record->text, sizeof record->text, "cannot start a process: %s", strerror(errno));
         close(channel.fd);
         report_end();
     } else {

@@ -26,7 +26,7 @@ struct collection {
     LIST_ENTRY(collection) link;
 };
 
-// Where a node's bytes go in the file.
+// Where a node's output goes in the collection's file.
 struct place {
     int64_t node;
     uint64_t offset;

@@ -31,8 +31,7 @@ static void receive(void *owner)
     }
     flush(connection);
     const ssize_t size = recv(connection->watch.fd, NULL, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
-    // ECONNRESET only means that the peer left data unread. Its last messages can still be
-    // received.
+    // ECONNRESET only means that the peer left data unread. We can still get its last messages.
     if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
         return;
     const size_t room = size > 0 ? (size_t)size : 0;

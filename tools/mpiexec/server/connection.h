@@ -1,5 +1,4 @@
-// A nonblocking message connection to a local process. Sending queues, so the supervisor never
-// waits.
+// A message connection to a local process. Sends are queued, so the supervisor never blocks.
 #pragma once
 
 #include "mpiexec/bytes.h"
@@ -11,8 +10,7 @@ struct connection {
     struct watch watch;
     struct bytes unsent; // framed messages that the socket has had no room for
     bool is_closing;
-    // Called for each message. A size of 0 means that the peer has closed, and the owner must then
-    // close too.
+    // Called for each message. Size 0 means that the peer has closed, and so must the owner.
     void (*on_message)(void *owner, const void *message, size_t size);
     void *owner;
 };

@@ -59,8 +59,7 @@ void directory_answer_pending(struct rank *rank)
     questions->end = kept * sizeof *all;
 }
 
-// An agent knows only the jobs that have ranks on its node, so it passes other look-ups to the
-// root.
+// An agent knows only the jobs with ranks on its node, so it passes other look-ups to the root.
 void handle_address_query(const struct address_query *question, struct delivery delivery)
 {
     int round;

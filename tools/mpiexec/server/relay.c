@@ -11,8 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-// One end of a relayed connection. The requesting end has an even number, and the other end the
-// next number.
+// One end of a relayed connection. The requester's end has an even number N, and the other N + 1.
 struct relay {
     uint64_t number;
     int requester; // the requester's socket, until it has its answer

@@ -83,7 +83,7 @@ void server_adopt(void)
 {
     if (!local_send(STDIN_FILENO, &listener_name, sizeof listener_name, -1))
         errx(EXIT_FAILURE, "--" BOOT_ADOPT_OPTION " is for the library's own use");
-    struct job *job = job_create(0, &(struct run){1, 0, ROOT}, 1);
+    struct job *job = job_create(0, &(struct rank_range){1, 0, ROOT}, 1);
     job_begin(job);
     job->ranks[0].adopted = true;
     job->ranks[0].client = add_client(STDIN_FILENO, &job->ranks[0]);
@@ -195,9 +195,8 @@ static bool is_rank(pid_t pid)
     return false;
 }
 
-// This gives the requester no new privilege: it is the job's own user, and could have us spawn any
-// program.
-static void lend_memory(int socket, pid_t pid)
+// The requester gains no privilege: it is the job's own user, and could have us spawn any program.
+static void open_rank_memory(int socket, pid_t pid)
 {
     errno = ESRCH;
     const int memory = is_rank(pid) ? open(proc_path(pid, "mem"), O_RDWR | O_CLOEXEC) : -1;
@@ -239,7 +238,7 @@ static void answer_request(int socket)
     else if (kind == BOOT_DIAL && attached < 0)
         relay_connect(socket, (uint64_t)request.value);
     else if (kind == BOOT_MEMORY && attached < 0)
-        lend_memory(socket, (pid_t)request.value);
+        open_rank_memory(socket, (pid_t)request.value);
     else if (kind == BOOT_BACKTRACE && attached >= 0)
         answer_backtrace(socket, (pid_t)request.value, attached);
     else
