@@ -80,8 +80,7 @@ void *hash_table_find(const struct hash_table *table, struct hash_key key)
     }
 }
 
-// A search stops at an empty slot, so each later entry whose search would cross the hole is moved
-// into it.
+// A search stops at an empty slot, so a later entry whose search would cross the hole moves there.
 void hash_table_remove(struct hash_table *table, struct hash_key key, const void *value)
 {
     const size_t mask = mask_of(table);

@@ -14,8 +14,7 @@ struct hash_table;
 
 // An empty table, or NULL when out of memory. Free it with `free`.
 struct hash_table *hash_table_create(void);
-// Returns the table, which may have moved, or NULL if memory ran out or `table` was NULL. The value
-// must not be NULL.
+// Adds a non-NULL value. Returns the table, perhaps moved, or NULL if it was NULL or has no memory.
 struct hash_table *hash_table_add(struct hash_table *table, struct hash_key key, void *value);
 // One of the values that have this key, or NULL.
 void *hash_table_find(const struct hash_table *table, struct hash_key key);

@@ -1,4 +1,4 @@
-// The slow paths of locks: timed waits, counting for tools, and the granularities.
+// The slow paths of locks: timed waits, counting for tools, and policies other than the default.
 #include "base/lock.h"
 
 #include "common/clock.h"

@@ -19,7 +19,7 @@ struct lock {
     enum lock_class class;
     _Atomic int holder; // the holder's thread id; kept only while locks_are_special
     struct lock_work *_Atomic deferred_work;
-    void *room[LOCK_ROOM / sizeof(void *)]; // for a mutex other than the futex: see lock_kinds.h
+    void *room[LOCK_ROOM / sizeof(void *)]; // for a mutex other than the futex: see lock_kinds.c
 };
 
 #define LOCK_INIT(name)            \
@@ -96,7 +96,7 @@ static inline void lock_release_scoped(struct lock **held)
     lock_release_always(*held);
 }
 
-// Holds such a lock until the end of the block.
+// Holds a lock, taken with lock_acquire_always, until the end of the block.
 #define WITH_LOCK_ALWAYS(which)                                                 \
     struct lock *held_ __attribute__((cleanup(lock_release_scoped))) = (which); \
     lock_acquire_always(held_)
@@ -121,7 +121,7 @@ extern _Atomic bool calls_are_plain;
 
 void locks_choose(struct lock_policy policy);
 
-// Take and release the lock that is held around an MPI call, if the policy has one.
+// The call lock is held around each MPI call, if the policy has `around_calls`.
 void call_lock_acquire(struct thread *thread);
 void call_lock_release(struct thread *thread);
 
@@ -139,7 +139,7 @@ static inline void call_lock_resume(struct thread **suspended)
         call_lock_acquire(*suspended);
 }
 
-// Releases that lock until the end of the block. Use it to block, or to run the program's code.
+// Releases the call lock until the end of the block. Use it to block, or to run the program's code.
 #define WITHOUT_CALL_LOCK()                                                        \
     struct thread *suspended_ __attribute__((cleanup(call_lock_resume), unused)) = \
         call_lock_suspend(thread_self())

@@ -192,8 +192,7 @@ static int run_handler(struct am_endpoint *endpoint, const MPI_Status *status)
 // Takes the outcome of the endpoint's request and starts the next one, or frees the endpoint.
 static int advance_endpoint(struct am_endpoint *endpoint, bool *is_freed)
 {
-    // The origin has been lost. That is left for an MPI call to report, and others are still
-    // served.
+    // A lost origin is left for an MPI call to report. The other ranks are still served.
     if (endpoint->request->status.MPI_ERROR == MPI_ERR_PROC_ABORTED) {
         TRY(request_abandon(endpoint->request));
         return post_receive(endpoint);

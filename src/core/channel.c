@@ -105,7 +105,7 @@ void channel_unlock_and_free(struct channel *channel)
     list_splice(&to_free, &channel->to_free);
     lock_release(&channel->lock);
     list_for_each_safe (link, &to_free)
-        request_destroy(request_of_link(link));
+        request_destroy(queued_request(link));
 }
 
 void transfer_cancelled(struct request *request)

@@ -32,7 +32,7 @@ struct channel {
     struct list busy_links;
     struct context_table contexts;
     struct list to_free;         // abandoned requests that have completed
-    _Atomic int abandoned_sends; // the number of abandoned sends that have not
+    _Atomic int abandoned_sends; // the number of abandoned sends that are not yet complete
     _Atomic int64_t held;        // bytes of unexpected messages
     int64_t held_reported;
     struct port port;
@@ -61,7 +61,7 @@ static inline struct link *link_to(struct channel *channel, int process)
     return link_open(channel, process);
 }
 
-// Appends to one of the link's queues.
+// Appends to one of the link's queues, and adds the link to its channel's `busy_links`.
 void link_enqueue(struct link *link, struct list *queue, struct list *member);
 
 static inline void channel_lock(struct channel *channel)
@@ -87,7 +87,7 @@ static inline void channel_unlock(struct channel *channel)
         lock_release(&channel->lock);
 }
 
-static inline struct request *request_of_link(struct list *link)
+static inline struct request *queued_request(struct list *link)
 {
     return container_of(link, struct request, transfer.entry.order);
 }

@@ -48,12 +48,12 @@ static inline bool comm_has_peer(const struct comm *comm, int rank)
 // Prepares a zeroed communicator for traffic, and retains the groups. It is a local call: messages
 // that arrived earlier are in the unexpected queue. For an intracommunicator, pass one group twice.
 void comm_connect(struct comm *comm, uint64_t id, struct group *group, struct group *peers);
-// Undoes that, when the last reference has gone.
+// Undoes comm_connect, once the last reference has gone.
 void comm_disconnect(struct comm *comm);
 
 // Returns an id that no other call in any process returns. One member sends it to the others.
 uint64_t comm_new_id(void);
-// The same, on the channel of that communicator.
+// Like comm_new_id, but the id selects the same channel as that of `comm`.
 uint64_t comm_id_beside(const struct comm *comm);
 // Returns a hash of the name, so that processes can agree on an id without communication.
 uint64_t comm_named_id(const void *name, size_t bytes);

@@ -122,9 +122,9 @@ void comm_connect(struct comm *comm, uint64_t id, struct group *group, struct gr
                 comm_is_inter(comm) ? comm->peer_count : 0, channel->index);
 }
 
-// Messages for an id from comm_named_id may be meant for the next communicator with that name, so
-// they are kept. Others can never be received.
-static bool keeps_messages(struct context_set *set)
+// Discards the messages that can never be received, and returns whether any remain. Those for an id
+// from comm_named_id are kept, as they may be meant for the next communicator with that name.
+static bool retire_messages(struct context_set *set)
 {
     bool keeps = false;
     for (int traffic = 0; traffic < TRAFFIC_KINDS; traffic++)
@@ -156,7 +156,7 @@ void comm_disconnect(struct comm *comm)
     for (int traffic = 0; traffic < TRAFFIC_KINDS; traffic++)
         if (set->contexts[traffic].comm == comm)
             set->contexts[traffic].comm = NULL;
-    if (--set->users == 0 && !keeps_messages(set))
+    if (--set->users == 0 && !retire_messages(set))
         remove_set(&channel->contexts, set);
     channel_unlock(channel);
     gauge_add(communicators, -1);

@@ -24,8 +24,7 @@ struct context {
     struct gauge held; // the bytes of unexpected messages
     // Messages to and from processes below this number are measured by the fast path in count.h.
     int counted_processes;
-    struct hash_table
-        *rendezvous_index; // of unexpected rendezvous sends; made when one is cancelled
+    struct hash_table *rendezvous_index; // finds the unexpected message of a cancelled send
 };
 
 // The contexts of one communicator.

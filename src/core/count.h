@@ -40,7 +40,7 @@ static always_inline bool count_receive_posted(const struct context *context)
 #define EVENTS_OF_A_MATCH \
     (EVENT_BIT(message_arrived) | EVENT_BIT(message_matched) | EVENT_BIT(receive_completed))
 
-// `leaving` is 1 if the receive has yet to leave its queue.
+// `leaving` is 1 if the receive is still in the posted queue, and 0 if it has been removed.
 static always_inline bool count_match(const struct context *context, int process, int64_t bytes,
                                       int leaving)
 {

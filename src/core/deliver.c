@@ -1,9 +1,9 @@
 // Takes a channel's packets from its rings and from the network, and matches their messages.
 #include "core/protocol.h"
 
-// For fairness, one poll takes at most BATCH packets from a ring, and follows at most RUNG_RINGS
-// doorbell rings.
-enum { BATCH = 64, RUNG_RINGS = 16 };
+// For fairness, one poll takes at most BATCH packets from a ring, and reads at most DOORBELL_BATCH
+// of the rings whose senders have used the doorbell.
+enum { BATCH = 64, DOORBELL_BATCH = 16 };
 
 // Whether to stop reading packets after matching this receive: a thread is blocked on it, or no
 // other receive is posted. Later messages are better left in the ring, from where their receives
@@ -14,7 +14,7 @@ static always_inline bool should_stop_reading(const struct context *context,
     return receive->blocking || list_is_empty(&context->posted.order);
 }
 
-// Returns the result of should_stop_reading, or false if no receive was matched.
+// This and the deliver_ functions for one packet return whether to stop reading, as above.
 static always_inline bool match_message(struct channel *channel, uint64_t id,
                                         const struct envelope *envelope)
 {
@@ -28,13 +28,12 @@ static always_inline bool match_message(struct channel *channel, uint64_t id,
         return false;
     }
     match_remove(&context->posted, entry);
-    struct request *receive = request_of_link(&entry->order);
+    struct request *receive = queued_request(&entry->order);
     const bool stop = should_stop_reading(context, receive);
     deliver_to(receive, envelope, false);
     return stop;
 }
 
-// Returns the result of should_stop_reading, or false if no receive was matched.
 static bool deliver_any(struct channel *channel, const struct incoming *incoming)
 {
     const struct packet *packet = incoming->packet;
@@ -98,7 +97,7 @@ static always_inline struct request *fast_receive_for(struct context *context,
         unlikely(context->id != packet->context) ||
         unlikely(list_is_empty(&context->posted.order)) || unlikely(context->posted.index))
         return NULL;
-    struct request *oldest = request_of_link(context->posted.order.next);
+    struct request *oldest = queued_request(context->posted.order.next);
     const struct transfer *transfer = &oldest->transfer;
     if (unlikely(!match_fits(transfer->peer, transfer->tag, packet->source, packet->tag)) ||
         unlikely(transfer->span.layout) || unlikely(transfer->span.bytes < bytes) ||
@@ -107,7 +106,7 @@ static always_inline struct request *fast_receive_for(struct context *context,
     return oldest;
 }
 
-// Does the work of deliver_any for such a receive. Returns the result of should_stop_reading.
+// Does the work of deliver_any for a receive from fast_receive_for.
 static always_inline bool deliver_fast(struct context *context, struct request *receive,
                                        const struct packet *packet, const char *data, int64_t bytes)
 {
@@ -171,10 +170,10 @@ static void read_ring(struct channel *channel, struct ring_reader *reader,
     }
 }
 
-static never_inline bool read_rung_rings(struct channel *channel)
+static never_inline bool read_unpolled_rings(struct channel *channel)
 {
     int rings = 0;
-    for (struct ring_reader *reader; rings < RUNG_RINGS; rings++) {
+    for (struct ring_reader *reader; rings < DOORBELL_BATCH; rings++) {
         reader = port_next_rung(&channel->port);
         if (!reader)
             break;
@@ -186,7 +185,7 @@ static never_inline bool read_rung_rings(struct channel *channel)
 bool deliver_packets(struct channel *channel)
 {
     struct port *port = &channel->port;
-    bool moved = unlikely(port_was_rung(port)) && read_rung_rings(channel);
+    bool moved = unlikely(port_was_rung(port)) && read_unpolled_rings(channel);
     for (int i = 0; i < load_relaxed(&port->polled_count); i++) {
         struct ring_reader *reader = load_relaxed(&port->polled[i]);
         const struct packet *packet = ring_peek(reader);

@@ -1,4 +1,4 @@
-// Ends the sends, receives and waits that need a process which the transport has lost.
+// Ends the sends, receives and waits that need a lost process: one that has stopped answering.
 #include "core/active_message.h"
 #include "core/progress.h"
 #include "core/protocol.h"
@@ -18,7 +18,7 @@ static int find_lost(const struct comm *comm, int rank)
     return NONE_LOST;
 }
 
-static int report(int process)
+static int report_loss(int process)
 {
     return error_set(MPI_ERR_PROC_ABORTED, "%s", process_report_loss(process));
 }
@@ -26,17 +26,17 @@ static int report(int process)
 int error_if_lost(const struct comm *comm, int rank)
 {
     const int process = any_process_is_lost() ? find_lost(comm, rank) : NONE_LOST;
-    return process == NONE_LOST ? MPI_SUCCESS : report(process);
+    return process == NONE_LOST ? MPI_SUCCESS : report_loss(process);
 }
 
 int transfer_failure(const struct request *request)
 {
-    return report(request->transfer.lost_process);
+    return report_loss(request->transfer.lost_process);
 }
 
 // A length beyond any buffer sends a receive down the same slow path as truncation does, so the
 // path of a receive that has succeeded needs no further test.
-static void fail(struct request *request, int process)
+static void fail_transfer(struct request *request, int process)
 {
     request->status.MPI_ERROR = MPI_ERR_PROC_ABORTED;
     request->transfer.lost_process = process;
@@ -53,10 +53,10 @@ static bool fail_link(struct link *link)
     list_splice(&transfers, &link->awaiting);
     const bool has_any = !list_is_empty(&transfers) || !list_is_empty(&link->control_queue);
     list_for_each_safe (member, &transfers) {
-        struct transfer *transfer = &request_of_link(member)->transfer;
+        struct transfer *transfer = &queued_request(member)->transfer;
         if (transfer->stage == STAGE_READ_QUEUED || transfer->stage == STAGE_READING)
-            remote_read_step(&transfer->read); // The read has ended, and this frees it.
-        fail(request_of_link(member), link->process);
+            remote_read_step(&transfer->read); // The loss has ended the read; this frees it.
+        fail_transfer(queued_request(member), link->process);
     }
     // A receive that had only DONE left to send has all of its data.
     list_for_each_safe (member, &link->control_queue) {
@@ -76,12 +76,12 @@ static bool is_for_endpoint(const struct request *receive)
            receive->transfer.context->id % TRAFFIC_KINDS == TRAFFIC_USER;
 }
 
-// The library's own traffic serves collectives, which need every member.
+// Collective and service traffic needs every member, so the loss of any one fails its receives.
 static bool fail_posted_receives(struct context *context)
 {
     bool has_any = false;
     list_for_each_safe (member, &context->posted.order) {
-        struct request *receive = request_of_link(member);
+        struct request *receive = queued_request(member);
         const bool needs_all = context->id % TRAFFIC_KINDS == TRAFFIC_COLLECTIVE ||
                                context->id % TRAFFIC_KINDS == TRAFFIC_SERVICE;
         const int process =
@@ -89,7 +89,7 @@ static bool fail_posted_receives(struct context *context)
         if (process == NONE_LOST || is_for_endpoint(receive))
             continue;
         match_remove(&context->posted, &receive->transfer.entry);
-        fail(receive, process);
+        fail_transfer(receive, process);
         has_any = true;
     }
     return has_any;

@@ -43,7 +43,7 @@ static bool send_control_queue(struct link *link)
 static bool send_backlog(struct link *link)
 {
     bool moved = false;
-    while (!list_is_empty(&link->backlog) && send_envelope(request_of_link(link->backlog.next)))
+    while (!list_is_empty(&link->backlog) && send_envelope(queued_request(link->backlog.next)))
         moved = true;
     return moved;
 }
@@ -54,7 +54,7 @@ static bool move_bulk(struct link *link)
     enum { STEPS = 32 };
     int steps = 0;
     while (steps < STEPS && !list_is_empty(&link->bulk) &&
-           rendezvous_advance(request_of_link(link->bulk.next)))
+           rendezvous_advance(queued_request(link->bulk.next)))
         steps++;
     return steps > 0;
 }

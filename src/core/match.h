@@ -1,5 +1,4 @@
-// The queues in which receives wait for messages, and messages for receives. Private to this
-// folder.
+// The queues of posted receives and of unexpected messages. Private to this folder.
 //
 // A queue is a list in order of arrival. The first long search builds a hash index over it, which
 // is maintained until the queue is empty again.
@@ -13,9 +12,8 @@
 // Which fields of an envelope are wildcards.
 enum match_shape { SHAPE_EXACT, SHAPE_ANY_TAG, SHAPE_ANY_SOURCE, SHAPE_ANY_BOTH, MATCH_SHAPES };
 
-// A message is in one index for each shape that receives have used, apart from SHAPE_ANY_BOTH,
-// which takes the oldest. A receive is indexed only by its own pattern, and uses only the first
-// link.
+// A receive is indexed only by its own pattern, through `indexed[0]`. A message is indexed once for
+// each shape that receives have used, except SHAPE_ANY_BOTH, which just takes the oldest.
 struct match_entry {
     struct list order;
     int source, tag;

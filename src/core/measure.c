@@ -1,4 +1,4 @@
-// Counts messages, and raises the events of their lives.
+// Counts messages, and raises the MPI_T events for each step of a send or a receive.
 #include "core/measure.h"
 
 #include "base/fatal.h"
@@ -7,7 +7,7 @@
 #include "core/protocol.h"
 
 #define tell_observer(what, context, ...) \
-    (observer.messages && is_the_programs(context) ? observer.messages->what(__VA_ARGS__) : (void)0)
+    (observer.messages && is_user_traffic(context) ? observer.messages->what(__VA_ARGS__) : (void)0)
 
 static rarely_called struct peer_table *grow_table(struct channel_counts *counts)
 {
@@ -36,7 +36,7 @@ static always_inline void count_flow(struct context *context, int process, enum 
 static always_inline void count_sent(struct context *context, int process, enum flow flow,
                                      int64_t bytes)
 {
-    if (!is_the_programs(context)) {
+    if (!is_user_traffic(context)) {
         counter_tally(library_messages, 1);
         counter_tally(library_bytes, bytes);
         return;
@@ -45,7 +45,7 @@ static always_inline void count_sent(struct context *context, int process, enum 
     tally_size(context->channel, bytes);
 }
 
-// The elements that all events of a message's life start with.
+// All events of a message start with the same four elements.
 #define raise_of_message(name, context, peer, tag, bytes, ...) \
     event_raise(name, NULL, (int64_t)(context)->id, peer, tag, bytes, ##__VA_ARGS__)
 #define raise_of_request(name, request)                                           \
@@ -64,7 +64,7 @@ bool measure_sent_at_once(const struct comm *comm, struct context *context, cons
     if (only_recording())
         return true;
     count_sent(context, link->process, FLOW_EAGER, bytes);
-    if (is_the_programs(context)) {
+    if (is_user_traffic(context)) {
         raise_of_message(send_posted, context, dest, tag, bytes, 0);
         raise_of_message(send_completed, context, dest, tag, bytes, 0);
     }
@@ -74,7 +74,7 @@ bool measure_sent_at_once(const struct comm *comm, struct context *context, cons
 void measure_send_posted(struct request *send)
 {
     tell_observer(send_posted, send->transfer.context, send);
-    if (is_the_programs(send->transfer.context))
+    if (is_user_traffic(send->transfer.context))
         raise_of_request(send_posted, send);
 }
 
@@ -83,7 +83,7 @@ void measure_envelope_sent(const struct request *send, enum flow flow)
     const struct transfer *transfer = &send->transfer;
     tell_observer(envelope_sent, transfer->context, send);
     count_sent(transfer->context, transfer->link->process, flow, transfer->span.bytes);
-    if (flow == FLOW_RENDEZVOUS && is_the_programs(transfer->context))
+    if (flow == FLOW_RENDEZVOUS && is_user_traffic(transfer->context))
         raise_of_request(message_offered, send);
 }
 
@@ -94,13 +94,13 @@ void measure_receive_posted(struct request *receive)
     if (only_recording())
         return;
     queue_grew(&context->posted.length);
-    if (is_the_programs(context))
+    if (is_user_traffic(context))
         raise_of_request(receive_posted, receive);
 }
 
 void measure_unexpected(struct context *context, const struct envelope *envelope)
 {
-    if (!is_the_programs(context))
+    if (!is_user_traffic(context))
         return;
     queue_grew(&context->unexpected.length);
     queue_grew(&context->held);
@@ -130,7 +130,7 @@ static void tell_match(const struct request *receive, unsigned how)
 void measure_match(const struct request *receive, int process, uint32_t position, unsigned how)
 {
     struct context *context = receive->transfer.context;
-    if (!is_the_programs(context))
+    if (!is_user_traffic(context))
         return;
     tell_observer(matched, context, receive, process, position);
     if (only_recording())
@@ -143,7 +143,7 @@ void measure_match(const struct request *receive, int process, uint32_t position
 void measure_bulk(const struct request *receive, bool single_copy)
 {
     const int64_t bytes = receive->transfer.wanted;
-    if (!is_the_programs(receive->transfer.context))
+    if (!is_user_traffic(receive->transfer.context))
         return;
     if (single_copy) {
         counter_tally(single_copy_messages, 1);
@@ -159,7 +159,7 @@ void measure_bulk(const struct request *receive, bool single_copy)
 void measure_completion(const struct request *request)
 {
     struct context *context = request->transfer.context;
-    if (!is_the_programs(context))
+    if (!is_user_traffic(context))
         return;
     if (request->status.MPI_internal[STATUS_CANCELLED]) {
         queue_shrank(&context->posted.length);

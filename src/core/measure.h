@@ -1,6 +1,5 @@
-// What the core tells tools of messages and queues. Call these only while measuring(), and with the
-// channel locked. Only the program's own traffic is counted by peer, and raises events. Private to
-// this folder.
+// Reports messages and queues to tools. Only the program's own traffic is counted by peer and
+// raises events. Call these while measuring(), with the channel locked. Private to this folder.
 #pragma once
 
 #include "mpit/events.h"
@@ -31,11 +30,11 @@ struct channel_counts {
     _Atomic uint64_t sent_sizes[SIZE_BUCKETS];
 };
 
-// A send that needs no request is about to be written. False if it must have one after all.
+// Call it before writing a send that has no request. Returns false if --check needs it to have one.
 bool measure_sent_at_once(const struct comm *comm, struct context *context, const struct link *link,
                           int dest, int tag, int64_t bytes);
 void measure_send_posted(struct request *send);
-// The first packet of a send that has a request is out.
+// The first packet of a send that has a request has been written.
 void measure_envelope_sent(const struct request *send, enum flow flow);
 // The receive is in its queue, or about to take a message that has been waiting.
 void measure_receive_posted(struct request *receive);

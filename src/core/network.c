@@ -50,7 +50,7 @@ static void prepare_for_exit(bool stops_serving)
     lock_release_always(&lock);
 }
 
-// If MPI is still in use, a later handler or a destructor may finalize it, which needs the thread.
+// If MPI is still in use, a later exit handler may finalize it, which needs the progress thread.
 static void begin_exit(void)
 {
     prepare_for_exit(!boot_is_active());
@@ -76,7 +76,7 @@ static const char *open_and_serve(void)
         return problem;
     is_open = true;
     set_served(true);
-    if (is_first) // Only now, so that it runs before the exit handlers of libfabric.
+    if (is_first) // Registered after libfabric's exit handlers, so that it runs before them.
         atexit(begin_exit);
     return NULL;
 }
@@ -120,7 +120,7 @@ void network_resume_after_checkpoint(void)
     lock_acquire_always(&lock);
     const char *problem = NULL;
     if (is_paused && is_wanted) {
-        set_served(false); // The thread may be asleep on a descriptor that is about to be replaced.
+        set_served(false); // The progress thread may be asleep on a descriptor about to be closed.
         problem = open_and_serve();
     }
     is_paused = false;

@@ -33,11 +33,11 @@ struct observer {
     void (*opened)(void); // the first MPI_Init or session has begun
     void (*closed)(void); // the last one has ended
 
-    // Collective: called in MPI_Finalize on all ranks, if the second returns true on any of them.
+    // MPI_Finalize calls `finalize` on all ranks if `needs_finalize` returns true on any of them.
     void (*finalize)(struct comm *world);
     bool (*needs_finalize)(void);
 
-    // The thread has slept for LONG_SLEEP, has found nothing to do, and will sleep on this ticket.
+    // The thread has slept for LONG_SLEEP in all, and is about to pass `ticket` to mailbox_sleep.
     void (*sleeps_long)(const struct wait *wait, uint32_t ticket);
     // A thread has stopped sleeping.
     void (*woke)(void);
@@ -67,7 +67,7 @@ static inline void observer_watch_messages(const struct message_observer *messag
     observer.checks = checks;
 }
 
-static inline bool is_the_programs(const struct context *context)
+static inline bool is_user_traffic(const struct context *context)
 {
     return context->id % TRAFFIC_KINDS == TRAFFIC_USER &&
            !(context->comm && context->comm->is_private);
@@ -75,5 +75,5 @@ static inline bool is_the_programs(const struct context *context)
 
 static inline bool is_checked(const struct context *context)
 {
-    return observer.checks && is_the_programs(context);
+    return observer.checks && is_user_traffic(context);
 }

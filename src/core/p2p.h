@@ -25,7 +25,7 @@ int send_start(struct request *send);
 // Creates a receive and posts it.
 struct request *receive_post(struct comm *comm, enum traffic traffic, struct span span, int source,
                              int tag);
-// Creates a receive for a message that has already been taken out of the unexpected queue.
 struct unexpected_message;
+// Creates a receive for a message that has already been taken out of the unexpected queue.
 struct request *receive_unexpected(struct comm *comm, struct span span,
                                    struct unexpected_message *queued);

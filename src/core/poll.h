@@ -10,10 +10,9 @@ enum { POLLS_BETWEEN_SWEEPS = 1024 };
 #define FIRST_SLEEP MILLISECOND
 #define LONGEST_SLEEP (512 * MILLISECOND)
 
+// Each poll function returns whether anything moved.
 bool poll_locked_work(struct channel *channel);
 bool poll_tasks(struct channel *channel);
-
-// Each returns whether anything moved.
 
 // Takes no lock unless there is something to do, so that waiting threads do not hinder busy ones.
 static inline bool poll_channel(struct channel *channel)
@@ -41,7 +40,7 @@ bool poll_other_channels(const struct channel *own);
 // Misses nothing that has arrived, so it is safe to sleep if it returns false.
 bool poll_thoroughly(void);
 
-// Goes through the channels that are in use.
+// Loops over the indexes of the channels that are in use.
 #define for_each_channel_index(index)                                  \
     for (uint64_t left_ = load_relaxed(&own_mailbox->channels), index; \
          left_ && ((index) = __builtin_ctzll(left_), true); left_ &= left_ - 1)

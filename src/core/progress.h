@@ -11,7 +11,7 @@ int core_flush(void);
 // Whether this host has more ranks, of this job and those attached to it, than processors for them.
 // It is only a hint.
 extern _Atomic bool host_is_oversubscribed in_this_library;
-// Updates that flag. Call it when a job has been attached or has ended.
+// Updates host_is_oversubscribed. Call it when a job has been attached or has ended.
 void core_check_oversubscription(void);
 // Releases this process's rings in the memory of jobs that have ended, so that it can be unmapped.
 void links_release_ended_jobs(void);
@@ -53,8 +53,7 @@ int wait_until(struct wait *wait);
 // MPI_ANY_SOURCE any rank. With no communicator, any process counts.
 int error_if_lost(const struct comm *comm, int rank);
 
-// A task is work that advances whenever any thread makes progress, such as a nonblocking
-// collective.
+// A task, such as a nonblocking collective, is work that any polling thread advances.
 enum task_result { TASK_IDLE, TASK_MOVED, TASK_DONE };
 
 struct task {
@@ -64,10 +63,10 @@ struct task {
     enum task_result (*advance)(struct task *task);
 };
 
-// Every poll then advances the task until it is done. So one that waits for a send or a receive
-// should return TASK_DONE, after starting itself anew with task_start_after.
+// Starts a task, which every poll then advances. So a task that waits for a send or a receive
+// should instead start itself anew with task_start_after, and return TASK_DONE.
 void task_start(const struct comm *comm, struct task *task);
+struct request;
 // Starts the task once that send or receive is complete. Until then it costs polls nothing.
 // Only one task may wait for a request, and the request must not be freed meanwhile.
-struct request;
 void task_start_after(struct request *request, struct task *task);

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-// While a thread of the program waits, this one only checks now and then that it still does.
+// While a thread of the program waits in MPI, this one only checks at these growing intervals.
 #define FIRST_STANDBY (250 * MICROSECOND)
 #define LONGEST_STANDBY (4 * MILLISECOND)
 
@@ -42,7 +42,7 @@ static bool program_is_waiting(void)
     return false;
 }
 
-// Sleeps with no regard for messages from this host.
+// Sleeps without announcing it in the mailbox, so messages from this host do not wake the thread.
 static void stand_by(int64_t limit)
 {
     if (progress.has_duty[PROGRESS_NETWORK])
@@ -72,7 +72,7 @@ static bool is_serving(void)
     return !atomic_load(&progress.must_stop) && !program_is_waiting();
 }
 
-// Makes progress as a thread in wait_until does, for as long as no such thread does it.
+// Polls, yields and sleeps as wait_until does, until a thread of the program waits.
 static void serve_messages(void)
 {
     int64_t idle_since = clock_now(), limit = FIRST_SLEEP;
@@ -157,7 +157,7 @@ static int change_users(enum progress_duty duty, int change)
     }
     if (error && change > 0)
         users[duty]--;
-    // The other duty cannot be given up.
+    // Restart the thread with the remaining duty, whose users cannot be given an error.
     if (error && start())
         fatal(1, CANNOT_START, strerror(error));
     lock_release_always(&life_lock);
@@ -168,7 +168,7 @@ int progress_thread_retain(enum progress_duty duty)
 {
     if (duty == PROGRESS_MESSAGES)
         core_start(true);
-    WITHOUT_CALL_LOCK(); // The thread may need that lock before it can stop.
+    WITHOUT_CALL_LOCK(); // The progress thread may need the call lock before it can stop.
     const int error = change_users(duty, 1);
     return error ? error_set(MPI_ERR_OTHER, CANNOT_START, strerror(error)) : MPI_SUCCESS;
 }

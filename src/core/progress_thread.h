@@ -1,6 +1,5 @@
-// The one thread that makes progress while the program computes. It exists only while it has a
-// duty, and leaves the work to the program's own threads whenever one of them is polling. Private
-// to this folder.
+// The thread that makes progress while the program computes. It exists only while it has a duty,
+// and stands by while a thread of the program is polling. Private to this folder.
 #pragma once
 
 enum progress_duty {
@@ -12,7 +11,6 @@ enum progress_duty {
     PROGRESS_DUTIES
 };
 
-// Each call that succeeds must be matched by a release. Either may wait for the thread to stop, so
-// neither may be called from a task.
+// Each successful retain needs a release. A task must call neither, as they may join the thread.
 int progress_thread_retain(enum progress_duty duty);
 void progress_thread_release(enum progress_duty duty);

@@ -1,11 +1,10 @@
-// The protocols between a message's sender and its receiver. All of this runs with the channel
-// locked.
+// The protocols between a message's sender and its receiver. They run with the channel locked.
 //
 // A small message is one EAGER packet. Any other uses the rendezvous protocol. The sender sends
 // READY_TO_SEND, which may carry the start of the data. Once a receive has matched it, the receiver
 // replies in one of two ways:
 // - DONE, if it has all the data, either from that packet or by reading the sender's memory. During
-// such a read it may send SHARE_COPY, to have the sender copy a part.
+//   such a read it may send SHARE_COPY, to have the sender copy a part.
 // - CLEAR_TO_SEND, after which the sender sends the rest in DATA packets.
 #pragma once
 
@@ -104,9 +103,9 @@ static inline struct unexpected_message *unexpected_find(struct context *context
     return entry ? container_of(entry, struct unexpected_message, entry) : NULL;
 }
 
-// failure.c. The first fails the channel's transfers that need a lost process, and returns whether
-// there were any. The second returns the error of such a transfer.
+// failure.c: fails the transfers that need a lost process, and returns whether there were any.
 bool transfers_fail_if_lost(struct channel *channel);
+// Returns the error of a transfer that has failed in that way.
 int transfer_failure(const struct request *request);
 
 // deliver.c: handles the packets that have arrived. Returns whether there were any.

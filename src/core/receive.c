@@ -12,7 +12,7 @@ static never_inline void take_unexpected(struct request *receive, struct unexpec
     unexpected_free(context, queued);
 }
 
-static always_inline struct match_entry *entry_of_posted(struct transfer *transfer)
+static always_inline struct match_entry *mark_as_posted(struct transfer *transfer)
 {
     transfer->stage = STAGE_POSTED;
     transfer->entry.source = transfer->peer;
@@ -30,12 +30,12 @@ static always_inline void start_locked(struct request *receive)
         take_unexpected(receive, queued);
         return;
     }
-    match_append(&context->posted, entry_of_posted(transfer));
+    match_append(&context->posted, mark_as_posted(transfer));
     if (measuring() && !count_receive_posted(context))
         measure_receive_posted(receive);
 }
 
-static void start_for_another(struct lock_work *work)
+static void start_deferred(struct lock_work *work)
 {
     start_locked(container_of(work, struct request, transfer.start));
 }
@@ -53,7 +53,7 @@ static always_inline int start_receive(struct request *receive)
         start_locked(receive);
         lock_release(&channel->lock);
     } else {
-        lock_defer_work(&channel->lock, &transfer->start, start_for_another);
+        lock_defer_work(&channel->lock, &transfer->start, start_deferred);
     }
     return MPI_SUCCESS;
 }
@@ -135,7 +135,7 @@ struct request *receive_unexpected(struct comm *comm, struct span span,
     return receive;
 }
 
-// The request lives on the stack, and borrows the caller's communicator.
+// The request lives on the stack, and does not retain the communicator.
 int p2p_recv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
              struct datatype *type, int source, int tag, MPI_Status *status)
 {
@@ -175,7 +175,7 @@ int lu_irecv(void *buf, int64_t count, struct datatype *datatype, int source, in
     receive->object.class = &request_class;
     request_init(receive, &receive_type, object_retain(comm));
     transfer_init(&receive->transfer, context, span, source, tag);
-    match_link(&context->posted, entry_of_posted(&receive->transfer));
+    match_link(&context->posted, mark_as_posted(&receive->transfer));
     return MPI_SUCCESS;
 }
 

@@ -28,7 +28,7 @@ static bool fits_in_pair_buffer(const struct transfer *transfer)
            !load_relaxed(connection->is_congested);
 }
 
-// Copying in and out beats the system call if both copies run at once, or use a pair buffer.
+// Two copies through shared memory beat process_vm_readv if they run at once, or use a pair buffer.
 static bool prefers_single_copy(const struct request *send)
 {
     const struct span *span = &send->transfer.span;

@@ -48,7 +48,7 @@ struct request {
 
 extern struct object_class request_class;
 
-// The three forms of a collective, and the library's own use of one, which blocks and is not shown
+// How a collective is called. FORM_INTERNAL is the library's own use, which blocks and is not shown
 // to tools. A form that blocks has no request.
 struct request_form {
     enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORM_INTERNAL } kind;

@@ -11,7 +11,7 @@
 // All channels share one total, so each updates it only after a change of REPORT_STEP bytes.
 enum { REPORT_STEP = 32 << 10, MALLOC_OVERHEAD = 16 };
 
-static void report(struct channel *channel, int64_t change)
+static void update_congestion(struct channel *channel, int64_t change)
 {
     static _Atomic int64_t total;
     channel->held_reported += change;
@@ -39,7 +39,7 @@ static always_inline void account(struct context *context, const struct unexpect
     tally((_Atomic uint64_t *)&context->held.value, sign * data);
     const int64_t change = held - channel->held_reported;
     if (llabs(change) >= REPORT_STEP || (!held && change))
-        report(channel, change);
+        update_congestion(channel, change);
 }
 
 static struct hash_key key_of(const struct unexpected_message *queued)

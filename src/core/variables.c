@@ -1,10 +1,10 @@
-// Computes the core's performance variables. They may be read in a signal handler or before MPI
-// starts, so nothing here takes a lock or creates a channel.
+// The probe_ functions compute the core's MPI_T performance variables. They may run in a signal
+// handler or before MPI starts, so nothing here takes a lock or creates a channel.
 #include "core/channel.h"
 #include "core/progress.h"
 
 // Passed in place of a process, to get the total.
-enum { EVERYBODY = -1 };
+enum { ALL_PROCESSES = -1 };
 
 #define for_each_channel(channel)                                        \
     for (const struct channel *channel = channel_after(NULL); (channel); \
@@ -27,7 +27,7 @@ static uint64_t flow_with(const struct channel *channel, int process, enum flow 
 static uint64_t flows(const struct comm *comm, int rank, enum flow first, enum flow last,
                       bool bytes)
 {
-    const int process = comm ? group_process(comm->peers, rank) : EVERYBODY;
+    const int process = comm ? group_process(comm->peers, rank) : ALL_PROCESSES;
     uint64_t sum = 0;
     for_each_channel (channel)
         for (enum flow flow = first; flow <= last; flow++)
@@ -100,7 +100,7 @@ uint64_t probe_unexpected_limit_used(void *object, int element)
     return !held ? 0 : held >= limit ? 1000000 : held * 1000000 / limit;
 }
 
-// A channel is made only once the mailbox is there.
+// If any channel exists, own_mailbox has been set.
 uint64_t probe_congestion(void *object, int element)
 {
     return channel_after(NULL) && load_relaxed(&own_mailbox->congested);

@@ -38,7 +38,7 @@ static always_inline bool poll_once(struct thread *thread, struct channel *own)
     return poll_channel(own);
 }
 
-// Programs call MPI_Test in inner loops, so skip the rest if one poll has covered all channels.
+// Programs call MPI_Test in inner loops, so poll_further is skipped if one poll covers everything.
 static bool one_poll_is_enough(const struct thread *thread, const struct channel *own)
 {
     return thread->polls % IDLE_TESTS_BETWEEN_SWEEPS && !network_is_used() &&
@@ -84,7 +84,7 @@ static bool sleep_until_woken(struct wait *wait, struct wait_meter *meter)
     int64_t slept = 0;
     for (int64_t limit = FIRST_SLEEP;; limit = min64(2 * limit, LONGEST_SLEEP)) {
         const uint32_t ticket = mailbox_announce_sleep();
-        poll_network(); // Whatever it brings is then in an inbox, or has woken us.
+        poll_network(); // Packets that it receives go to an inbox, which the next line polls.
         if (poll_thoroughly())
             return false;
         if (wait->is_over(wait->argument))

@@ -1,6 +1,5 @@
-// Times one wait for MPI_T. The clock is read only between polls that found nothing, so it does not
-// delay the message that ends the wait, and moving data does not count as waiting. Private to this
-// folder.
+// Times one wait for MPI_T. Private to this folder. The clock is read only after idle polls, so it
+// does not delay the message that ends the wait, and moving data does not count as waiting.
 #pragma once
 
 #include "core/progress.h"
@@ -67,7 +66,7 @@ static never_inline void meter_wake(struct wait_meter *meter, const struct wait 
     meter->asleep_since = 0;
 }
 
-// After a poll that found nothing.
+// Starts or continues the timing. Call it after a poll that found nothing.
 static inline void meter_run(struct wait_meter *meter, const struct wait *wait)
 {
     if (measuring())

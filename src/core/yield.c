@@ -8,22 +8,21 @@
 #include <sched.h>
 
 #define SLOW_YIELD (500 * MICROSECOND)
-#define SPIN_BESIDE_OTHERS (30 * MICROSECOND)
-#define LONGEST_GAP_WAIT (4 * MILLISECOND)
+#define SPIN_BEFORE_SLEEP (30 * MICROSECOND)
+#define TIME_TO_SEE_A_GAP (4 * MILLISECOND)
 #define LONGEST_PAUSE (200 * MILLISECOND)
 
 // A slow yield adds SLOW_WEIGHT to the score, and a quick one subtracts 1. So three slow ones in
 // about fifty reach the threshold, but the occasional one beside a computing rank does not.
-enum { SLOW_WEIGHT = 16, SCORE_THRESHOLD = 40, HIGHEST_SCORE = 64, PAUSE_PER_LOSS = 32 };
+enum { SLOW_WEIGHT = 16, SCORE_THRESHOLD = 40, HIGHEST_SCORE = 64, PAUSE_FACTOR = 32 };
 
-// A process has one futex, so each message would wake all its sleeping threads. Yielding is
-// therefore paused only in a process with a single thread.
 static _Thread_local int slow_score __attribute__((tls_model("initial-exec")));
 static _Thread_local int64_t paused_until __attribute__((tls_model("initial-exec")));
-
 static _Thread_local int64_t last_call __attribute__((tls_model("initial-exec")));
 static _Thread_local int64_t last_gap __attribute__((tls_model("initial-exec")));
 
+// A process has one futex, so each message would wake all its sleeping threads. Yielding is
+// therefore paused only in a process with a single thread.
 static bool is_only_thread(void)
 {
     return !threads_are_concurrent || !load_acquire(&thread_records)->next;
@@ -39,7 +38,7 @@ bool yield_is_costly(int64_t now)
     if (now - last_call >= SLOW_YIELD)
         last_gap = now;
     last_call = now;
-    if (host_is_oversubscribed && now - last_gap > LONGEST_GAP_WAIT)
+    if (host_is_oversubscribed && now - last_gap > TIME_TO_SEE_A_GAP)
         paused_until = 0;
     return paused_until;
 }
@@ -52,14 +51,14 @@ void yield_processor(int64_t now)
                                    : (int)min64(slow_score + SLOW_WEIGHT, HIGHEST_SCORE);
     const bool may_sleep = is_only_thread() && setting(spin_time) <= LONGEST_PAUSE;
     if (lost >= SLOW_YIELD && slow_score >= SCORE_THRESHOLD && may_sleep)
-        paused_until = now + lost + min64(PAUSE_PER_LOSS * lost, LONGEST_PAUSE);
+        paused_until = now + lost + min64(PAUSE_FACTOR * lost, LONGEST_PAUSE);
 }
 
 bool yield_while_idle(int64_t now, int64_t idle_since)
 {
     const int64_t idle = now - idle_since;
     if (yield_is_costly(now))
-        return !host_is_oversubscribed && idle < min64(setting(spin_time), SPIN_BESIDE_OTHERS);
+        return !host_is_oversubscribed && idle < min64(setting(spin_time), SPIN_BEFORE_SLEEP);
     if (idle < setting(spin_time))
         yield_processor(now);
     return idle < setting(spin_time);

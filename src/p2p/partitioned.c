@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 struct pairing {
-    uint64_t lane_id;
+    uint64_t data_comm_id;
     int64_t pieces, piece_bytes; // the sender's partitions
 };
 
@@ -57,7 +57,7 @@ static int open_data_comm(struct partitioned *state)
     state->data_comm = state->pieces && state->begun ? object_create(&comm_class) : NULL;
     if (!state->data_comm)
         return error_no_memory();
-    comm_connect(state->data_comm, state->pairing.lane_id, comm->group, comm->peers);
+    comm_connect(state->data_comm, state->pairing.data_comm_id, comm->group, comm->peers);
     for (int i = 0; i < count; i++) {
         const struct span span = piece_span(state, i);
         state->pieces[i] =
@@ -255,7 +255,7 @@ int lu_pready(int partition, struct request *request)
     // The last thread to come here sees the pieces that all others have begun.
     if (atomic_fetch_sub(&state->unready, 1) == 1)
         task_start(request_comm(request), &state->task);
-    mailbox_wake(own_mailbox); // another thread may be waiting for the whole
+    mailbox_wake(own_mailbox); // another thread may be waiting for the request
     return MPI_SUCCESS;
 }
 
@@ -282,7 +282,7 @@ static bool has_arrived(const struct partitioned *state, int partition)
 {
     if (!load_acquire(&state->posted))
         return false;
-    // An empty message has no bytes to compare, so both sides are treated as having some.
+    // Empty partitions have no byte ranges to compare, so both sides get sizes with equal totals.
     const bool empty = !state->pairing.piece_bytes;
     const int64_t size = empty ? state->partitions : state->pairing.piece_bytes;
     const int64_t length = empty ? state->pairing.pieces : state->partition_bytes;

@@ -40,8 +40,8 @@ void connection_release_if_ended(struct connection *connection);
 
 // Sending. No call blocks: a packet for which there is no room must be tried again later.
 
-// Whether a packet with that much payload can be begun now. Bulk data is what could as well wait in
-// the program's buffer.
+// Whether a packet with that much payload can be begun now. `is_bulk` marks data that can stay in
+// the program's buffer, and so is not worth queuing.
 static always_inline bool connection_has_room(struct connection *connection, int64_t payload_bytes,
                                               bool is_bulk)
 {
@@ -76,14 +76,14 @@ static always_inline struct outgoing connection_begin(struct connection *connect
     return out;
 }
 
-// The payload that a packet of kind 0 needs for so much data. A few bytes go in the packet itself.
+// The payload that an eager packet (kind 0) needs for its data. A few bytes go in the packet.
 static always_inline int64_t payload_for(int64_t bytes)
 {
     return likely(bytes <= PACKET_INLINE_BYTES) ? 0 : bytes;
 }
 
-// Begins a packet of kind 0 in the quickest place for its data. A caller that has seen
-// ring_has_room succeed knows that it has shared memory, and says so to spare a test.
+// Begins an eager packet in the quickest place for its data. A caller that has seen ring_has_room
+// succeed passes `is_shared_memory`, which saves a test.
 static always_inline struct outgoing connection_begin_eager(struct connection *connection,
                                                             int64_t bytes, bool is_shared_memory)
 {
@@ -98,7 +98,7 @@ static always_inline struct outgoing connection_begin_eager(struct connection *c
     return out;
 }
 
-// Copies the data of a packet from one run of memory, where it has LONG_PAYLOAD bytes or more.
+// Copies contiguous data of LONG_PAYLOAD bytes or more into the packet that has been begun.
 void connection_fill(struct connection *connection, char *to, const char *from, int64_t bytes);
 
 static always_inline void connection_send(struct connection *connection, struct outgoing out)
@@ -112,9 +112,8 @@ static always_inline void connection_send(struct connection *connection, struct 
         ofi_end_packet(connection->stream, out.bytes);
 }
 
-// How many bytes of one message the connection can take right now in memory that is still in this
-// core's cache, whatever its limits say. Only shared memory has such room: see pair buffers in
-// ring.h.
+// How many bytes of one message fit right now in memory that is still in this core's cache,
+// whatever the limits say. That is the room in a pair buffer (see ring.h), or 0 on the network.
 static inline int64_t connection_cached_room(const struct connection *connection)
 {
     return connection->ring.pair_buffer.room;
@@ -141,7 +140,7 @@ static inline bool network_has_packets(int channel)
     return load_relaxed(&ofi_pending_channels) >> channel & 1;
 }
 
-// Returns false if there is none. It needs the channel's lock.
+// Takes the channel's next packet, or returns false if there is none. It needs the channel's lock.
 bool network_next_packet(int channel, struct incoming *incoming);
 
 // Reading another process's memory, which needs no MPI call there. After a failure, use packets.
@@ -162,8 +161,7 @@ bool remote_read_help(struct remote_read *read, const struct incoming *request, 
                       uintptr_t remote, int64_t bytes, uint64_t round);
 enum copy_state remote_read_step(struct remote_read *read);
 
-// Polling and sleeping. Shared memory needs neither call: a sleeper uses its mailbox
-// (shm/mailbox.h), and the network wakes it there too.
+// Polling and sleeping. A thread sleeps on its mailbox (shm/mailbox.h), whichever transport it has.
 
 // Set for good once the network has been opened. It is a hint where it is read with no lock.
 static inline bool network_is_used(void)
@@ -171,13 +169,13 @@ static inline bool network_is_used(void)
     return unlikely(load_relaxed(&ofi_was_opened));
 }
 
-// For the program's threads. The first moves what can move now, and returns whether anything did.
-// The second says that the thread is about to sleep, so that the progress thread takes over.
+// For the program's threads. network_poll returns whether anything moved. Call network_stop_polling
+// before sleeping, so that the progress thread takes over.
 bool network_poll(void);
 void network_stop_polling(void);
 
-// For the progress thread, which must alternate between the first two while there is an endpoint.
-// The sleep ends after `limit` nanoseconds, when there may be work, when `descriptor` (or -1) is
+// For the progress thread, which alternates progress and sleep while there is an endpoint. The
+// sleep ends after `limit` nanoseconds, when there may be work, when `descriptor` (or -1) is
 // readable, or when another thread interrupts it.
 void network_progress(void);
 void network_sleep(int64_t limit, int descriptor);
@@ -194,14 +192,14 @@ bool network_is_drained(void);
 // Closes every descriptor. The progress thread must have stopped.
 void network_close(void);
 
-// Whether all that this process has sent has arrived, and no peer needs a further word from it. If
+// Whether all that this process has sent has arrived, and it has confirmed all that it received. If
 // not, it asks the peers, and the process is woken when one answers.
 bool network_is_flushed(void);
 // Whether no packet or read of this process is on its way. It asks nobody, and becomes true within
 // a second of the last traffic.
 bool network_is_idle(void);
-// Call it before the last barrier of another launcher than ours. That launcher then answers no
-// question, so a peer's silence cannot be told from its end, and is no longer a fault.
+// Call it before the last barrier of a foreign launcher, which answers no look-up after that. A
+// silent peer may then simply have ended, so it is no longer declared lost.
 void network_leave_launcher(void);
 
 // Failure. A process is *lost* once it has left traffic unanswered for the setting net_timeout.
@@ -213,12 +211,12 @@ static inline bool any_process_is_lost(void)
 }
 
 bool process_is_lost(int process);
-// Returns the sentence for the user. Unless this is called within seconds of a loss, the job ends.
+// Returns the error message for a lost process. The job ends unless this is called within seconds.
 const char *process_report_loss(int process);
 
 // Out-of-band messages go to any rank of the job, over the network. They need no MPI call at either
-// end and wake nobody, but they may be lost or overtake each other. The handler runs with the
-// network locked, and the last two calls need that lock.
+// end and wake nobody, but they may be lost or overtake each other. The handler,
+// network_send_out_of_band and network_knows_ended all run with the network locked.
 
 enum { LARGEST_OUT_OF_BAND = 15 << 10 };
 
@@ -232,7 +230,7 @@ static inline void network_unlock_scope(const int *unused)
 {
     network_unlock();
 }
-// Holds that lock to the end of the block.
+// Holds the network's lock to the end of the block.
 #define WITH_NETWORK_LOCKED()                                                          \
     const int network_locked_ __attribute__((cleanup(network_unlock_scope), unused)) = \
         (network_lock(), 0)

@@ -10,7 +10,7 @@
 
 enum { LARGEST_MESSAGE = 65 << 10 };
 
-// Something that the provider is doing for us.
+// A send, receive or write that has been posted to the provider.
 struct operation {
     struct fi_context2 context;
     // `error` is NULL, or the provider's reason.

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-// Two ranks that call each other at once have two sockets for a while.
+// Two ranks that connect to each other at the same time have two sockets for a while.
 enum { FOR_EACH_PEER = 2, FOR_ENDPOINT = 64 };
 
 // Descriptors are given out from the lowest, so the highest is the last to be taken.

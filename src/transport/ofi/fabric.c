@@ -93,7 +93,7 @@ void region_close(struct region *region)
     region->handle = NULL;
 }
 
-static void *descriptor_of(const struct region *region)
+static void *memory_descriptor(const struct region *region)
 {
     return region->handle ? fi_mr_desc(region->handle) : NULL;
 }
@@ -126,7 +126,7 @@ static void post_receives(void)
 {
     for (struct buffer *buffer; (buffer = buffer_take(BUFFER_RECEIVE_POOL)); own.receive_count++) {
         buffer->operation.ended = receive_completed;
-        if (fi_recv(own.endpoint, buffer->data, LARGEST_MESSAGE, descriptor_of(&own.pool),
+        if (fi_recv(own.endpoint, buffer->data, LARGEST_MESSAGE, memory_descriptor(&own.pool),
                     FI_ADDR_UNSPEC, &buffer->operation)) {
             buffer_free(buffer);
             return;
@@ -266,7 +266,7 @@ int fabric_send(fi_addr_t to, struct buffer *buffer)
     assert(buffer->home == BUFFER_SEND_POOL);
     buffer->operation.ended = send_completed;
     const ssize_t error = fi_send(own.endpoint, buffer->data, buffer->bytes,
-                                  descriptor_of(&own.pool), to, &buffer->operation);
+                                  memory_descriptor(&own.pool), to, &buffer->operation);
     if (!error)
         list_append(&own.posted, &buffer->link);
     return (int)error;
@@ -289,7 +289,7 @@ bool fabric_has_remote_data(void)
 int fabric_write(fi_addr_t to, const struct region *source, const struct wire_read *read,
                  struct operation *operation)
 {
-    void *descriptor = descriptor_of(source);
+    void *descriptor = memory_descriptor(source);
     const struct fi_msg_rma message = {
         .msg_iov = &(struct iovec){(void *)(uintptr_t)read->source, read->bytes},
         .desc = &descriptor,
@@ -315,7 +315,7 @@ static void end_failed_operation(void)
 
 // A poll may accept a connection, whose socket must not get the number of a standard stream that
 // the program has closed. The check costs as much as a poll, so it is not made every time.
-static void keep_sockets_off_streams(void)
+static void reserve_standard_streams(void)
 {
     const int64_t now = clock_now();
     if (now - own.streams_checked < 50 * MICROSECOND)
@@ -326,10 +326,10 @@ static void keep_sockets_off_streams(void)
 
 bool fabric_poll(void)
 {
-    // This comes first, since at the end the program is waiting for what has just arrived.
+    // Receives are posted before the poll, since afterwards that would delay what has just arrived.
     post_receives();
     if (own.opens_sockets)
-        keep_sockets_off_streams();
+        reserve_standard_streams();
     struct fi_cq_data_entry entries[COMPLETIONS_AT_ONCE];
     const ssize_t count = fi_cq_read(own.queue, entries, COMPLETIONS_AT_ONCE);
     if (count == -FI_EAVAIL)

@@ -18,11 +18,11 @@ struct region {
 
 // What fabric_poll calls. A buffer then belongs to the function that gets it.
 struct fabric_callbacks {
-    // The message may come from anybody.
+    // The message has not been authenticated.
     void (*received)(struct buffer *buffer);
     // `error` is NULL, or the provider's reason.
     void (*sent)(struct buffer *buffer, const char *error);
-    // A write with this remote data is in place here. It too may come from anybody.
+    // A write with this remote data, which has not been authenticated either, has arrived.
     void (*written)(uint64_t remote_data);
 };
 
@@ -54,7 +54,7 @@ bool region_open_as_target(struct region *region, void *start, size_t bytes);
 bool region_open_as_source(struct region *region, const void *start, size_t bytes);
 void region_close(struct region *region);
 
-// Whether writes should carry remote data, and keys are random enough to make it from.
+// Whether writes should carry remote data (FI_REMOTE_CQ_DATA), which is made from a random key.
 bool fabric_has_remote_data(void);
 
 // Returns like fabric_send. A write with no remote data ends without an error only once its data is

@@ -15,15 +15,13 @@ void *peer_post(struct peer *peer, enum message_kind kind, size_t body_bytes);
 bool peer_send_queued(struct peer *peer);
 void peer_discard_queued(struct peer *peer);
 
-// The callback of fabric.h.
-void send_ended(struct buffer *message, const char *error);
+void send_ended(struct buffer *message, const char *error); // A callback of fabric.h.
 
 // ---- receive.c: incoming messages
 
-// The callback of fabric.h.
-void receive_message(struct buffer *message);
+void receive_message(struct buffer *message); // A callback of fabric.h.
 
-// Brings network.pressure up to date, and has the peers told that know an earlier value.
+// Updates network.pressure (see wire.h), and tells the peers that last heard of some pressure.
 void receive_update_pressure(void);
 
 // ---- read.c: reads of a peer's memory, and the writes that serve its reads of ours
@@ -34,8 +32,7 @@ void reads_request(struct peer *peer);
 bool writes_start(struct peer *peer);
 
 void read_take_message(struct peer *peer, enum message_kind kind, const struct wire_read *body);
-// The callback of fabric.h.
-void read_take_remote_data(uint64_t remote_data);
+void read_take_remote_data(uint64_t remote_data); // A callback of fabric.h.
 
 // Ends the reads from a peer that will not answer, and drops the writes that it has asked for.
 void reads_fail(struct peer *peer);
@@ -56,7 +53,7 @@ void status_note_received(struct peer *peer, uint64_t sequence);
 
 // Whether anything waits for the peer to accept packets.
 bool peer_has_packets_to_send(const struct peer *peer);
-// Takes the next step towards that. Returns false if it must be tried again soon.
+// Looks up the peer's address, or asks for its epoch. Returns false if it must be tried again soon.
 bool peer_connect(struct peer *peer);
 
 // Checks the peers if that is due, and returns the nanoseconds until it is next due.
@@ -72,7 +69,7 @@ void out_of_band_take_own(void);
 // ---- progress.c: when the network is polled
 
 // How often threads of the program have polled.
-extern uint64_t progress_poll_count;
+extern uint64_t program_poll_count;
 
 // The progress thread sleeps on a timer. Opening it returns false, with errno set, on failure.
 bool progress_timer_open(void);

@@ -88,7 +88,7 @@ bool peer_has_packets_to_send(const struct peer *peer)
            (peer->told_pressure && peer->told_pressure != network.pressure);
 }
 
-// Whether it has yet to start, or to come back from a checkpoint. Either may take any time.
+// Whether the peer has yet to start, or to come back from a checkpoint. Either may take any time.
 static bool peer_is_offline(const struct peer *peer)
 {
     return !peer->address_epoch || peer->address_epoch < peer->epoch;
@@ -164,7 +164,7 @@ static void check_peer(struct peer *peer, int64_t period)
         declare_lost(peer);
 }
 
-// A provider that cannot accept a connection says nothing, and its caller would blame the network.
+// A provider that cannot accept a connection says nothing, and the peer would blame the network.
 static void check_descriptors(void)
 {
     static bool has_warned;

@@ -1,5 +1,5 @@
-// What transport.h and transport.c need of the network, to do for it what they do for a ring. The
-// rest of this folder's interface is in transport.h itself. All of it suits any thread level.
+// The network's counterparts of a ring's functions, for transport.h and transport.c. The rest of
+// this folder's interface is in transport.h itself. All of it suits any thread level.
 #pragma once
 
 #include "transport/shm/packet.h"
@@ -18,7 +18,7 @@ struct stream;
 struct stream *ofi_stream_open(int process, int channel, const _Atomic bool **is_congested);
 bool ofi_has_room(const struct stream *stream, bool is_bulk);
 void ofi_allow_overflow(struct stream *stream);
-// The first returns with the network locked, and the second unlocks it.
+// ofi_begin_packet returns with the network locked, and ofi_end_packet unlocks it.
 struct packet *ofi_begin_packet(struct stream *stream, uint64_t position, int64_t payload_bytes,
                                 char **payload);
 void ofi_end_packet(struct stream *stream, int64_t payload_bytes);

@@ -7,10 +7,10 @@
 #include <string.h>
 
 enum { CHILDREN = 16 };
-enum { MOST_QUEUED = 1024 }; // Further ones for a peer that is stopped or out of reach are dropped.
+enum { MOST_QUEUED = 1024 }; // Further messages for a stopped or unreachable peer are dropped.
 
 static out_of_band_handler *handler;
-// These wait until the lock is released, so that one handler never runs inside another.
+// Messages to this process are queued, so that one handler never runs inside another.
 static struct list to_self = LIST_EMPTY(to_self);
 
 void network_set_out_of_band_handler(out_of_band_handler *function)
@@ -28,7 +28,7 @@ void out_of_band_take_own(void)
     }
 }
 
-// The way leads down if the destination lies below this rank, and otherwise up.
+// The route goes to a child if the destination is in this rank's subtree, and else to the parent.
 static int next_hop(int rank, int destination)
 {
     for (int below = destination; below > rank; below = (below - 1) / CHILDREN)

@@ -108,7 +108,7 @@ static uint32_t digest_of(int process)
     return (uint32_t)(id.job + id.rank);
 }
 
-void peer_address_header(const struct peer *peer, struct wire_header *header)
+void peer_fill_header(const struct peer *peer, struct wire_header *header)
 {
     header->key[0] = boot.key[0];
     header->key[1] = boot.key[1];
@@ -119,7 +119,7 @@ void peer_address_header(const struct peer *peer, struct wire_header *header)
     header->receiver = digest_of(peer->process);
 }
 
-// It has no early exit, whose timing would tell how much of a guess was right.
+// The comparison takes constant time, so that its timing does not reveal part of the key.
 static bool has_key(const struct wire_header *header)
 {
     return !((header->key[0] ^ boot.key[0]) | (header->key[1] ^ boot.key[1]));

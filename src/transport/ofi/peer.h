@@ -1,11 +1,11 @@
-// What this process knows of each one that it talks to over the network. Private to this folder;
-// the caller holds the network's lock.
+// The state of each peer: a process that this one talks to over the network. Private to this
+// folder; the caller holds the network's lock.
 //
-// A message must never go to an endpoint that is about to close for a checkpoint, since nothing is
-// sent twice. So each process has an *epoch*, which every message carries. It is odd while the
-// process accepts traffic, and is incremented when the process suspends and when it resumes.
-// Packets go only to a peer that has itself told us an odd epoch, and that peer then does not close
-// until we have confirmed that we have seen its next one. See peer_is_drained.
+// A message to an endpoint that is closing for a checkpoint could be lost for good. So each process
+// has an *epoch*, which every message carries. It is odd while the process accepts traffic, and is
+// incremented when the process suspends and when it resumes. Packets go only to a peer that has
+// itself told us an odd epoch, and that peer then does not close until we have confirmed that we
+// have seen its next one. See peer_is_drained.
 #pragma once
 
 #include "base/lock.h"
@@ -34,7 +34,7 @@ struct peer {
 
     // Sending.
     struct list packets;          // Messages of packets, which wait until the peer accepts them.
-    struct list control;          // All other messages, which need only its address.
+    struct list control;          // Other messages and resends, which need only its address.
     _Atomic int64_t queued_bytes; // The memory that `packets` takes.
     _Atomic bool may_overflow;    // A thread has waited long for room in `packets`.
     _Atomic bool is_congested, is_paused; // Its PRESSURE_ flags.
@@ -56,7 +56,7 @@ struct peer {
     bool must_send_status, wants_reply;
     uint64_t probed;            // What `sent` was when we last asked for a reply.
     uint64_t announced;         // The highest `sent` that it has told us.
-    uint32_t stopped_for_epoch; // Our suspended epoch, once it will send nothing new for it.
+    uint32_t stopped_for_epoch; // Our suspended epoch, once it has seen that and stopped sending.
 
     // Liveness.
     bool has_answered; // Something that we waited for has come since the last check.
@@ -87,7 +87,7 @@ static inline struct peer *peer_after(struct list *link)
 #define peer_for_each(peer) \
     for (struct peer *peer = peer_after(&network.peers); (peer); (peer) = peer_after(&(peer)->link))
 
-// Makes it on first use.
+// Creates the peer on first use.
 struct peer *peer_of(int process);
 
 static inline bool peer_is_alive(const struct peer *peer)
@@ -119,8 +119,8 @@ static inline bool peer_accepts_packets(const struct peer *peer)
 }
 
 // Fills in the fields that say who sends the message, and to whom.
-void peer_address_header(const struct peer *peer, struct wire_header *header);
-// Returns the sender of a message, or NULL unless the message is from one of ours and for us.
+void peer_fill_header(const struct peer *peer, struct wire_header *header);
+// Returns the sender of a message, or NULL unless the message has our key and is for this process.
 struct peer *peer_identify(const struct buffer *message);
 
 // Asks the launcher for its address, unless that is under way. Returns false if the launcher's

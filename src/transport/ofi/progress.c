@@ -1,6 +1,5 @@
-// Moves the network's traffic, for the program's threads and for the progress thread. While the
-// program polls, that thread stands by on a timer, since watching the provider would wake it for
-// each message.
+// Moves the network's traffic. While the program's threads poll, the progress thread stands by on a
+// timer, since watching the provider would wake it for each message.
 #include "boot/directory.h"
 #include "common/clock.h"
 #include "common/standard_streams.h"
@@ -15,7 +14,7 @@
 #define SHORTEST_RETRY_TIME MILLISECOND
 #define LONGEST_RETRY_TIME (50 * MILLISECOND)
 
-uint64_t progress_poll_count;
+uint64_t program_poll_count;
 
 // A hint that a thread of the program has polled since the progress thread last went to sleep.
 static _Atomic bool program_polls;
@@ -97,7 +96,7 @@ bool network_poll(void)
         store_relaxed(&program_polls, true);
     if (!lock_try_always(&network.lock))
         return false;
-    progress_poll_count++;
+    program_poll_count++;
     const bool moved = network.is_open && move_traffic();
     background.has_moved |= moved;
     network_unlock();
@@ -112,8 +111,7 @@ void network_stop_polling(void)
         progress_wake_within(0);
 }
 
-// It does not set the timer as network_unlock would, since network_sleep knows better when to try
-// again.
+// This avoids network_unlock, which sets the timer, as network_sleep picks a better time to retry.
 void network_progress(void)
 {
     network_lock();

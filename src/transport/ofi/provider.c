@@ -1,5 +1,4 @@
-// Loads libfabric, and chooses a provider and an interface by the settings and the route to the
-// other hosts.
+// Loads libfabric, and chooses a provider and an interface by the settings and the host's routes.
 #include "provider.h"
 
 #include "boot/boot.h"
@@ -73,8 +72,7 @@ static bool has_name(const struct fi_info *info, const char *name)
            strcasecmp(info->fabric_attr->name, name) == 0;
 }
 
-// Loopback reaches no other host, and is all that one host needs. An entry for any socket address
-// stands for no interface.
+// Loopback is used if, and only if, the job has one host. An FI_SOCKADDR entry names no interface.
 static bool suits(const struct fi_info *info)
 {
     return has_name(info, "lo") == !boot.has_other_hosts && info->addr_format != FI_SOCKADDR;
@@ -127,7 +125,7 @@ static struct fi_info *find_best(void)
     return info ? info : find(0);
 }
 
-// What libfabric's variables are unless the user has set them.
+// Values for libfabric's environment variables, unless the user has set them.
 static const struct {
     const char *name, *value;
 } defaults[] = {

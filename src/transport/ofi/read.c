@@ -11,7 +11,7 @@
 
 // It bounds the memory that is pinned for one message, and how long others queue behind it.
 enum { LARGEST_PIECE = 16 << 20 };
-// Remote data is the number of the writing process, and above it random bits that authenticate it.
+// A write's remote data holds the writer's process number, and random bits that authenticate it.
 enum { REMOTE_DATA_PROCESSES = 1 << 24 };
 
 struct ofi_read {

@@ -17,10 +17,10 @@ static struct inbox {
 
 _Atomic uint64_t ofi_pending_channels;
 
-static int64_t heap_bytes; // Of the messages that have been moved there.
+static int64_t heap_bytes; // Of the received messages that have been moved to the heap.
 static bool is_paused;
 
-// Peers that have been told of no pressure hear of it when they next send something.
+// A peer that last heard of no pressure is told of new pressure only when it next sends packets.
 void receive_update_pressure(void)
 {
     const uint8_t pressure = (load_relaxed(&own_mailbox->congested) ? PRESSURE_CONGESTED : 0) |
@@ -116,7 +116,7 @@ static uint64_t sequence_at(struct list *link)
     return header_of(buffer_at(link))->sequence;
 }
 
-// Returns false for a message that has come before.
+// Returns false for a duplicate.
 static bool take_sequenced(struct peer *peer, struct buffer *message)
 {
     const uint64_t sequence = header_of(message)->sequence;

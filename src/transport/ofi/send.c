@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    USUAL_MESSAGE = 15 << 10, // Most providers need a further protocol for a longer one.
+    USUAL_MESSAGE = 15 << 10, // Most providers use a slower protocol for longer messages.
     QUEUE_LIMIT = 256 << 10,  // For each peer, until a thread has waited long for room.
     MOST_IN_FLIGHT = 32,      // For each peer, so that a stopped one leaves buffers for the others.
 };
@@ -56,8 +56,8 @@ void *peer_post(struct peer *peer, enum message_kind kind, size_t body_bytes)
     return header_of(message) + 1;
 }
 
-// Nobody would hear that an injected message has failed, so the few that start and end a read are
-// not injected: their failure can then be repaired.
+// The failure of an injected message is not reported. So the few messages that start and end a read
+// are not injected, and can be sent again if they fail.
 static bool may_inject(const struct buffer *message)
 {
     return message->bytes <= fabric_largest_injection() &&
@@ -97,7 +97,7 @@ static bool transmit(struct peer *peer, struct buffer *message)
     struct wire_header *header = header_of(message);
     const bool takes_number = wire_is_sequenced(header) && !header->sequence;
     const size_t bytes = message->bytes;
-    peer_address_header(peer, header);
+    peer_fill_header(peer, header);
     header->received = peer->received;
     if (takes_number)
         header->sequence = peer->sent + 1;
@@ -307,8 +307,8 @@ struct packet *ofi_begin_packet(struct stream *stream, uint64_t position, int64_
 // Returns whether the packet that has just been queued should wait for more to share its message.
 static bool joins_batch(struct burst *burst, const struct buffer *message)
 {
-    if (burst->poll_count != progress_poll_count)
-        *burst = (struct burst){.poll_count = progress_poll_count};
+    if (burst->poll_count != program_poll_count)
+        *burst = (struct burst){.poll_count = program_poll_count};
     if (burst->sends < SENDS_BEFORE_BATCHING || burst->batched >= MOST_BATCHED ||
         message->bytes > USUAL_MESSAGE)
         return false;

@@ -13,7 +13,7 @@ enum message_kind {
     // These have no sequence number, and it does no harm if one is lost.
     MESSAGE_STATUS,      // struct wire_status
     MESSAGE_OUT_OF_BAND, // struct wire_route, and then the sender's bytes
-    // These have one.
+    // These have a sequence number.
     MESSAGE_PACKETS,      // any number of packets, each followed by its payload
     MESSAGE_READ_REQUEST, // struct wire_read
     MESSAGE_READ_DONE,    // the same, once the data is in place
@@ -31,11 +31,11 @@ struct wire_header {
     uint64_t job;    // This and the next three describe the sender.
     int32_t rank, job_size;
     uint32_t epoch;    // See peer.h.
-    uint32_t receiver; // A digest of its id, since an address may have passed to another process.
+    uint32_t receiver; // A digest of the receiver's id, as an address may have been reused.
     uint64_t sequence; // It counts from 1 for each pair of processes, and goes on across epochs.
     uint64_t received; // The last sequence number that the sender has received in order.
     // The rest is for MESSAGE_PACKETS.
-    uint32_t first_packet; // Its position among those of the channel, which names it in a trace.
+    uint32_t first_packet; // The first packet's position in its channel, for traces.
     uint8_t kind, channel, pressure, unused;
 };
 

@@ -146,7 +146,7 @@ void job_release(struct job *job)
 
 static bool has_address(const struct job *job, const void *address)
 {
-    // The acquires pair with table_that_holds and map_window.
+    // The acquires pair with table_with_room_for and map_window.
     const struct window_table *table = load_acquire(&job->table);
     for (size_t i = 0; i < table->length; i++) {
         const char *window = load_acquire(&table->windows[i]);
@@ -262,7 +262,7 @@ struct mailbox *mailbox_of(int process)
     return &job->header->mailboxes[process - job->first_process];
 }
 
-static struct window_table *table_that_holds(struct job *job, size_t index)
+static struct window_table *table_with_room_for(struct job *job, size_t index)
 {
     struct window_table *old = load_relaxed(&job->table);
     if (index < old->length)
@@ -280,7 +280,7 @@ static struct window_table *table_that_holds(struct job *job, size_t index)
 static rarely_called char *map_window(struct job *job, size_t index)
 {
     WITH_LOCK_ALWAYS(&segment_lock);
-    struct window_table *table = table_that_holds(job, index);
+    struct window_table *table = table_with_room_for(job, index);
     char *window = load_relaxed(&table->windows[index]);
     if (!window) {
         // Memcheck's search for leaks would fault on each word past the end of the file.

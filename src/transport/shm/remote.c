@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LEAST_CHUNK = 16 << 10, FAIR_CHUNK = 128 << 10, LARGE_CHUNK = 1 << 20, CHUNK_BITS = 20 };
+enum { LEAST_CHUNK = 16 << 10, LEAST_QUARTER = 128 << 10, LARGE_CHUNK = 1 << 20, CHUNK_BITS = 20 };
 
 #define CHUNK_MASK ((UINT64_C(1) << CHUNK_BITS) - 1)
 
@@ -75,7 +75,7 @@ static int64_t chunk_bytes(const struct copy_side *side)
 {
     const int64_t bytes = side->bytes;
     const int64_t half = max64((bytes + 1) / 2, LEAST_CHUNK), quarter = (bytes + 3) / 4;
-    const int64_t shared = quarter < FAIR_CHUNK ? half : quarter;
+    const int64_t shared = quarter < LEAST_QUARTER ? half : quarter;
     const int64_t usual = min64(side->is_alone ? bytes : shared, LARGE_CHUNK);
     return round_up(max64(usual, bytes >> (CHUNK_BITS - 1)), 4096);
 }
@@ -135,8 +135,7 @@ enum copy_state copy_step(const struct copy_side *side)
     return COPY_MORE_TO_CLAIM;
 }
 
-// The kernel pins a page for each run, which costs far more than reading the gaps between close
-// ones.
+// The kernel pins a page for each run, which costs far more than reading small gaps between runs.
 enum { LARGEST_COVER = 16 << 10, FEWEST_COVERED = 16 };
 
 // Reads the first runs in one piece, if many lie close together. Returns how many it has read.

@@ -5,7 +5,7 @@
 #include "job.h"
 #include "mpit/events.h"
 
-// The cells and the payload bytes that a process spends if every rank of its job sends to it.
+// The total size of a process's incoming rings, if every rank of its job sends to it.
 enum { CELLS_BUDGET = 1 << 14, PAYLOAD_BUDGET = 8 << 20 };
 enum { FEWEST_CELLS = 2, FEWEST_BYTES = 1024, PAGE = 4096, BYTES_AHEAD = 1024 };
 
@@ -108,7 +108,7 @@ void ring_open(struct ring_writer *writer, int process, int channel)
     event_raise(ring_opened, NULL, process, channel, ring->cell_count, ring->payload_size);
 }
 
-void ring_ring_doorbell(struct ring_writer *writer)
+void ring_set_doorbell(struct ring_writer *writer)
 {
     atomic_fetch_or(writer->doorbell, writer->bit); // pairs with port_next_rung
 }

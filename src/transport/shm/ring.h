@@ -1,5 +1,4 @@
-// A ring carries packets from one process to another on one channel, through shared memory. Private
-// to this folder.
+// A ring carries packets to one process on one channel, in shared memory. Private to this folder.
 //
 // Each packet is a *cell*: one cache line that holds a small message and a stamp that says it is
 // ready. Longer payloads go into a second circular buffer, so that their bytes can never be
@@ -103,7 +102,7 @@ struct ring_reader {
     struct ring_writer *reply; // the ring to the same process, after ring_pair
     _Atomic uint16_t next_stamp;
     _Atomic uint16_t watched_bytes; // how much of the baton's payload to prefetch
-    bool was_busy;                  // since port.c last considered no longer polling it
+    bool was_busy;                  // since port.c last tried to drop it from the polled set
     int process;
     struct ring_end end;
     struct ring_buffers buffers;
@@ -134,7 +133,7 @@ void ring_follow_switch(struct ring_reader *reader, const struct packet *packet)
 // After a payload of `bytes` has been sent, prefetches the place of the next one.
 void ring_prepare_payload(struct ring_writer *writer, int64_t bytes);
 bool ring_find_room(struct ring_writer *writer, int64_t payload_bytes);
-void ring_ring_doorbell(struct ring_writer *writer) rarely_called;
+void ring_set_doorbell(struct ring_writer *writer) rarely_called;
 
 static inline uint64_t ring_lap(const struct ring_end *end)
 {
@@ -222,7 +221,7 @@ static always_inline void ring_advance(struct ring_writer *writer)
 {
     writer->end.position++;
     if (unlikely(!load_relaxed(&writer->end.ring->polled)))
-        ring_ring_doorbell(writer);
+        ring_set_doorbell(writer);
     mailbox_wake(writer->end.peer);
 }
 

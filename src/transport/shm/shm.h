@@ -33,9 +33,8 @@ struct job_label {
     uint16_t is_networked, is_on_one_node;
 };
 
-// Attaches another job through its memfd, which is duplicated. With -1, its processes are reached
-// over the network. A job that is already attached is left as it is. Jobs that have ended are
-// released.
+// Attaches another job, unless that was done, and releases the jobs that have ended. `fd` is the
+// job's memfd, which is duplicated, or -1 if its processes are reached over the network.
 void shm_attach_job(struct job_label label, int fd);
 // These return what another process needs to attach the job. Do not close the descriptor.
 struct job_label shm_job_label(uint64_t job);
@@ -43,7 +42,7 @@ int shm_job_descriptor(uint64_t job);
 
 int process_count(void);
 int living_process_count(void); // leaves out those that have ended, or are on other hosts
-// Whether this process shares memory with it. If not, its mailbox here is a zeroed dummy.
+// Whether the process shares memory with this one. If not, its mailbox here is a zeroed dummy.
 bool process_is_local(int process);
 struct process_id process_id_of(int process);
 int process_from_id(struct process_id id); // -1 if its job is not attached
@@ -59,8 +58,7 @@ void shm_free(struct shm_block block, size_t bytes);
 void *shm_map(struct shm_block block, size_t bytes);
 void shm_unmap(void *memory, size_t bytes);
 
-// Call it after storing something that the process may be waiting for. If it is awake, this is one
-// load.
+// Call it after storing what the process may be waiting for. If it is awake, this is one load.
 void shm_wake(int process);
 
 // Whether the kernel and the setting single_copy allow access to the process's private memory.
