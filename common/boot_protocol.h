@@ -54,11 +54,11 @@ enum boot_save_flags { BOOT_THEN_STOP = 1, BOOT_NO_JOURNAL = 2 };
 
 // A spawn file describes the job to spawn, in NUL-ended strings that start with these letters.
 enum boot_order_field {
-    BOOT_ORDER_PROGRAM = 'p', // begins a program; the rest is its number of ranks
-    BOOT_ORDER_DIRECTORY = 'd',
-    BOOT_ORDER_ARGUMENT = 'a', // the first is the command
-    BOOT_ORDER_VARIABLE = 'v', // NAME=VALUE
-    BOOT_ORDER_HOST = 'h',
+    BOOT_SPAWN_PROGRAM = 'p', // begins a program; the rest is its number of ranks
+    BOOT_SPAWN_DIRECTORY = 'd',
+    BOOT_SPAWN_ARGUMENT = 'a', // the first is the command
+    BOOT_SPAWN_VARIABLE = 'v', // NAME=VALUE
+    BOOT_SPAWN_HOST = 'h',
 };
 
 // Sent when all the new ranks have sent BOOT_HELLO, or as soon as one of them fails to start.
@@ -102,7 +102,7 @@ struct boot_address {
     uint64_t job_id;
     int32_t rank;
     uint32_t address_bytes;
-    uint32_t opening; // how many times the process has opened the network
+    uint32_t opening; // grows each time that the process opens the network
     uint32_t unused;
     char host[72];
     unsigned char address[160];
@@ -118,7 +118,7 @@ struct boot_clock {
 };
 
 // The header of one node's BOOT_COLLECT output, which follows, padded to a multiple of 8 bytes.
-struct boot_finding {
+struct boot_node_output {
     uint64_t bytes;
     int32_t node, status;        // as BOOT_LAYOUT and waitpid give them
     struct boot_clock clocks[2]; // the node's first reading, and one taken now

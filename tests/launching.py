@@ -108,7 +108,7 @@ class JobTest(unittest.TestCase):
 
     def processes(self):
         found = []
-        for path in Path("/proc").glob("[0-9]*/environ"):
+        for path in (Path("/proc", pid, "environ") for pid in os.listdir("/proc") if pid.isdigit()):
             try:
                 if os.environ["JOB_MARK"].encode() in path.read_bytes():
                     found.append(int(path.parent.name))

@@ -83,7 +83,7 @@ bool boot_spawn(int spawn_file, uint64_t parent_port, struct boot_spawned *resul
 const char *boot_ask_checkpoint(int directory, void *answer);
 
 // Connects to a local socket (see common/local_socket.h) on any of the launcher's nodes.
-int boot_dial(uint64_t name);
+int boot_connect(uint64_t name);
 
 // In a restarted process: registers with the new launcher as a rank of `job`. It takes no lock.
 void boot_rejoin(uint64_t launcher, int job);

@@ -91,7 +91,7 @@ const char *boot_ask_checkpoint(int directory, void *answer)
     return connection >= 0 ? NULL : "cannot reach mpiexec";
 }
 
-int boot_dial(uint64_t name)
+int boot_connect(uint64_t name)
 {
     int socket = local_connect(name);
     if (socket >= 0 || errno != ECONNREFUSED || !boot.has_other_hosts || !launcher_name)

@@ -92,7 +92,7 @@ void introduction_close(struct introduction *introduction)
 
 int introduction_accept(uint64_t name)
 {
-    const int socket = boot_dial(name);
+    const int socket = boot_connect(name);
     while (socket >= 0 && job_receive(socket))
         ;
     const int reason = errno;

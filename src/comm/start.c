@@ -79,11 +79,13 @@ static int start_once(void)
     return environment_describe(predefined(MPI_INFO_ENV), 0, NULL);
 }
 
+// These three release the call lock first. The holder of `lock` may have to wait for the progress
+// thread, which may need the call lock.
 int library_find_job(void)
 {
-    lock_acquire_always(&lock);
+    WITHOUT_CALL_LOCK();
+    WITH_LOCK_ALWAYS(&lock);
     const char *problem = boot_start();
-    lock_release_always(&lock);
     return problem ? error_set(MPI_ERR_OTHER, "%s", problem) : MPI_SUCCESS;
 }
 
@@ -96,7 +98,8 @@ static int start_transports(int thread_level)
 
 int library_open(int thread_level)
 {
-    lock_acquire_always(&lock);
+    WITHOUT_CALL_LOCK();
+    WITH_LOCK_ALWAYS(&lock);
     int error = start_once();
     if (!error)
         error = start_transports(thread_level);
@@ -104,18 +107,17 @@ int library_open(int thread_level)
         boot_set_active(true);
         observer.opened();
     }
-    lock_release_always(&lock);
     return error;
 }
 
 void library_close(void)
 {
-    lock_acquire_always(&lock);
+    WITHOUT_CALL_LOCK();
+    WITH_LOCK_ALWAYS(&lock);
     if (--users == 0) {
         observer.closed();
         boot_set_active(false);
     }
-    lock_release_always(&lock);
 }
 
 enum phase { BEFORE_INIT, RUNNING, FINALIZED };

@@ -2,6 +2,7 @@
 //   KERNEL_SET   the name of the set
 //   WIDTH        the bytes in a vector
 //   TARGET       the attribute that allows its instructions
+// Private to this folder.
 #include "kernels.h"
 
 #define EACH_RUN(statement)                                     \

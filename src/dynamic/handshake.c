@@ -69,7 +69,7 @@ static int accept_blocking(void *argument)
 static int connect_blocking(void *argument)
 {
     struct attempt *attempt = argument;
-    const int socket = attempt->socket = boot_dial(attempt->name);
+    const int socket = attempt->socket = boot_connect(attempt->name);
     if (socket < 0)
         return errno;
     struct pollfd ready = {.fd = socket, .events = POLLIN};

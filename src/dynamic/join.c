@@ -42,7 +42,7 @@ static int negotiate(void *argument)
     int error = swap_words(joining->stream, joining->ours, &joining->theirs);
     if (error)
         return error;
-    const int trial = boot_dial(joining->theirs);
+    const int trial = boot_connect(joining->theirs);
     close(trial);
     uint64_t they_reach_us = false;
     error = swap_words(joining->stream, trial >= 0, &they_reach_us);

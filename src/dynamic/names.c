@@ -46,7 +46,7 @@ static void send_port(int caller, void *port)
 // Returns 0 if the service is published on any host. On one host, a failed listen is test enough.
 static int check_published(void *service)
 {
-    const int socket = boot_dial(socket_name(service, SCOPE_LAUNCHER));
+    const int socket = boot_connect(socket_name(service, SCOPE_LAUNCHER));
     return socket < 0 ? ENOENT : close(socket);
 }
 
@@ -121,7 +121,7 @@ static int ask_publisher(void *argument)
     struct lookup *lookup = argument;
     int error = ENOENT;
     for (enum scope scope = 0; scope < SCOPES && error; scope++) {
-        const int socket = boot_dial(socket_name(lookup->service, scope));
+        const int socket = boot_connect(socket_name(lookup->service, scope));
         const bool received =
             socket >= 0 && local_receive(socket, lookup->port, sizeof lookup->port, NULL);
         error = received ? 0 : errno;

@@ -92,12 +92,12 @@ static void put_environment(FILE *request, const struct info *info)
 {
     for (char **variable = environ; variable && *variable; variable++)
         if (strchr(*variable, '='))
-            put(request, BOOT_ORDER_VARIABLE, *variable);
+            put(request, BOOT_SPAWN_VARIABLE, *variable);
     char list[MPI_MAX_INFO_VAL];
     char *rest = info_get(info, "env", list) ? list : NULL;
     for (const char *variable; (variable = strsep(&rest, "\r\n"));)
         if (strchr(variable, '='))
-            put(request, BOOT_ORDER_VARIABLE, variable);
+            put(request, BOOT_SPAWN_VARIABLE, variable);
 }
 
 // Passes the info keys that are settings of the children. The error handler is passed even if it is
@@ -106,10 +106,10 @@ static void put_settings(FILE *request, const struct info *info)
 {
     char handler[MPI_MAX_INFO_VAL] = "", kinds[MPI_MAX_INFO_VAL];
     info_get_word(info, "mpi_initial_errhandler", handler);
-    fprintf(request, "%cLUCID_INITIAL_ERRHANDLER=%s%c", BOOT_ORDER_VARIABLE,
+    fprintf(request, "%cLUCID_INITIAL_ERRHANDLER=%s%c", BOOT_SPAWN_VARIABLE,
             boot_errhandler_choice(handler), '\0');
     if (info_get_word(info, "mpi_memory_alloc_kinds", kinds))
-        fprintf(request, "%cLUCID_MEMORY_ALLOC_KINDS=%s%c", BOOT_ORDER_VARIABLE, kinds, '\0');
+        fprintf(request, "%cLUCID_MEMORY_ALLOC_KINDS=%s%c", BOOT_SPAWN_VARIABLE, kinds, '\0');
 }
 
 int spawn_request_add(FILE *request, const struct spawn_program *program, int *ranks)
@@ -125,14 +125,14 @@ int spawn_request_add(FILE *request, const struct spawn_program *program, int *r
     if (!getcwd(here, sizeof here) || !resolve(path, here, wdir))
         return error_set(MPI_ERR_SPAWN, "cannot name the working directory: %s", strerror(errno));
 
-    fprintf(request, "%c%d%c", BOOT_ORDER_PROGRAM, *ranks, '\0');
-    put(request, BOOT_ORDER_DIRECTORY, path);
+    fprintf(request, "%c%d%c", BOOT_SPAWN_PROGRAM, *ranks, '\0');
+    put(request, BOOT_SPAWN_DIRECTORY, path);
     char host[MPI_MAX_INFO_VAL];
     if (info_get_word(program->info, "host", host))
-        put(request, BOOT_ORDER_HOST, host);
-    put(request, BOOT_ORDER_ARGUMENT, locate(program, here, has_wdir, path));
+        put(request, BOOT_SPAWN_HOST, host);
+    put(request, BOOT_SPAWN_ARGUMENT, locate(program, here, has_wdir, path));
     for (char **argument = program->argv; argument && *argument; argument++)
-        put(request, BOOT_ORDER_ARGUMENT, *argument);
+        put(request, BOOT_SPAWN_ARGUMENT, *argument);
     put_environment(request, program->info);
     put_settings(request, program->info);
     return MPI_SUCCESS;

@@ -17,7 +17,7 @@ struct comm;
 bool recordings_gather(struct comm *world);
 
 struct part {
-    struct boot_finding finding;
+    struct boot_node_output finding;
     char *bytes;
 };
 

@@ -98,10 +98,11 @@ static enum task_result post_receives(struct partitioned *state)
         task_start_after(state->pairing_request, &state->task);
         return TASK_DONE;
     }
-    if (!state->pieces)
-        state->pairing_request->status.MPI_ERROR = open_data_comm(state);
-    if (state->pairing_request->status.MPI_ERROR)
-        return finish_round(state, MPI_ERR_NO_MEM);
+    int *error = &state->pairing_request->status.MPI_ERROR; // It lasts through all later rounds.
+    if (!*error && !state->pieces)
+        *error = open_data_comm(state);
+    if (*error)
+        return finish_round(state, *error);
     for (int64_t i = 0; i < state->pairing.pieces; i++)
         begin_piece(state, i);
     store_release(&state->posted, true); // pairs with has_arrived
@@ -114,10 +115,12 @@ static enum task_result advance(struct task *task)
     struct partitioned *state = container_of(task, struct partitioned, task);
     if (!is_send(state) && !load_relaxed(&state->posted))
         return post_receives(state);
-    while (state->pieces_done < state->pairing.pieces && piece_is_done(state, state->pieces_done))
-        state->pieces_done++;
+    int *error = &state->whole->status.MPI_ERROR;
+    for (; state->pieces_done < state->pairing.pieces && piece_is_done(state, state->pieces_done);
+         state->pieces_done++)
+        *error = *error ? *error : state->pieces[state->pieces_done]->status.MPI_ERROR;
     if (state->pieces_done == state->pairing.pieces)
-        return finish_round(state, MPI_SUCCESS);
+        return finish_round(state, *error);
     task_start_after(state->pieces[state->pieces_done], task);
     return TASK_DONE;
 }
@@ -139,6 +142,8 @@ static int outcome(struct request *whole)
 {
     const struct partitioned *state = whole->state;
     const long long sent = state->pairing.pieces * state->pairing.piece_bytes;
+    if (whole->status.MPI_ERROR == MPI_ERR_PROC_ABORTED)
+        return error_if_lost(request_comm(whole), state->peer);
     if (sent <= state->span.bytes)
         return whole->status.MPI_ERROR;
     return error_set(MPI_ERR_TRUNCATE,
@@ -164,8 +169,11 @@ static int free_state(struct request *whole)
     return MPI_SUCCESS;
 }
 
-static const struct request_type partitioned_send_type = {
-    .name = "a partitioned send", .start = start, .free = free_state, .must_be_waited_for = true};
+static const struct request_type partitioned_send_type = {.name = "a partitioned send",
+                                                          .start = start,
+                                                          .outcome = outcome,
+                                                          .free = free_state,
+                                                          .must_be_waited_for = true};
 static const struct request_type partitioned_receive_type = {.name = "a partitioned receive",
                                                              .start = start,
                                                              .outcome = outcome,
@@ -303,5 +311,6 @@ int lu_parrived(struct request *request, int partition, int *flag)
         progress_poll(request_comm(request));
         *flag = has_arrived(request->state, partition);
     }
-    return MPI_SUCCESS;
+    const int peer = ((const struct partitioned *)request->state)->peer;
+    return peer == MPI_PROC_NULL ? MPI_SUCCESS : error_if_lost(request_comm(request), peer);
 }

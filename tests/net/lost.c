@@ -62,6 +62,16 @@ static void use_objects(void)
     CHECK_EQUAL(size_of(duplicate), 0); // it was not connected
     CHECK_EQUAL(MPI_Comm_free(&duplicate), MPI_SUCCESS);
 
+    char parts[2] = {0};
+    MPI_Precv_init(parts, 2, 1, MPI_CHAR, STOPPED, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    check_lost(MPI_Parrived(request, 0, &(int){0}));
+    check_lost(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    MPI_Psend_init(parts, 2, 1, MPI_CHAR, STOPPED, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    MPI_Pready_range(0, 1, request);
+    check_lost(MPI_Wait(&request, MPI_STATUS_IGNORE));
+
     check_lost(MPI_File_get_position_shared(file, &(MPI_Offset){0}));
     check_lost(MPI_File_write_shared(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE));
     check_lost(MPI_File_read_all(file, &(char){0}, 1, MPI_CHAR, MPI_STATUS_IGNORE));

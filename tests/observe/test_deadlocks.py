@@ -1,7 +1,9 @@
 """Each deadlock of hangs.c is named rightly, and nothing else is called one."""
+# RUN: threads
 
 import unittest
 
+from launching import SANITIZE
 from observing import ODD_NAME, Case, job, place, program, run_together
 
 
@@ -88,6 +90,8 @@ class Deadlocks(Case):
 
     def test_each_is_named(self):
         for name, (_, *sentences) in DEADLOCKS.items():
+            if name == "in_threads" and "-fsanitize=thread" in SANITIZE:
+                continue  # The sanitizer's own thread never blocks, so nothing can be proved.
             with self.subTest(name):
                 self.assertEqual(self.expect(name, 1, *sentences).count("lucid: deadlock:"), 1)
 

@@ -1,4 +1,5 @@
 """mpiexec --report and lucid report: exact counts, planted faults, bad ends and bad files."""
+# RUN: threads
 
 import json
 import os

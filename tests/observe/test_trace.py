@@ -1,4 +1,5 @@
 """mpiexec --trace: both formats are whole, and each send has its receive."""
+# RUN: threads
 
 import json
 import re

@@ -1,4 +1,5 @@
 """A crash prints the rank, and a backtrace with source lines."""
+# RUN: threads
 
 import resource
 import tempfile

@@ -346,7 +346,7 @@ static void run_as_root(const struct options *options)
         launch_first_job(options);
     watch_ranks();
     close_all_nodes();
-    checkpoint_record->input_goes_on =
+    checkpoint_record->input_continues =
         stdin_bytes_forwarded() >= 0 && stdin_bytes_forwarded() == supervisor.input_taken;
     if (!options->adopt)
         recorder_stop(!uses_agents() || !any_agent_is(NODE_CONNECTED));

@@ -18,7 +18,6 @@
 
 _Atomic bool ofi_has_lost_a_peer;
 
-static bool is_awaited; // A thread waits for a flush or a drain.
 static const struct peer *unreported_loss;
 static int64_t time_since_loss;
 
@@ -70,7 +69,7 @@ void status_note_header(struct peer *peer, const struct wire_header *header)
     if (header->received > peer->confirmed) {
         peer->confirmed = header->received;
         peer->has_answered = true;
-        if (unlikely(is_awaited))
+        if (unlikely(network.is_awaited))
             mailbox_wake(own_mailbox);
     }
 }
@@ -179,7 +178,7 @@ static void check_descriptors(void)
 int64_t liveness_check(void)
 {
     static int64_t last_check;
-    const int64_t period = is_awaited ? SHORT_PERIOD : USUAL_PERIOD, now = clock_now();
+    const int64_t period = network.is_awaited ? SHORT_PERIOD : USUAL_PERIOD, now = clock_now();
     if (now - last_check < period)
         return last_check + period - now;
     last_check = now;
@@ -227,9 +226,9 @@ static bool await_all(bool (*test)(struct peer *peer))
     bool holds = network.is_open;
     peer_for_each (peer)
         holds &= !peer_is_alive(peer) || test(peer);
-    if (!holds && !is_awaited)
+    if (!holds && !network.is_awaited)
         progress_wake_within(SHORT_PERIOD);
-    is_awaited = !holds;
+    network.is_awaited = !holds;
     return holds;
 }
 

@@ -69,6 +69,7 @@ struct peer {
 extern struct network {
     struct lock lock; // It guards all of this folder, and may be taken under a channel's lock.
     bool is_open;     // There is an endpoint.
+    bool is_awaited;  // A thread waits for a flush or a drain.
     bool has_left_launcher;
     uint8_t pressure; // The PRESSURE_ flags of this process.
     uint32_t epoch;

@@ -36,9 +36,13 @@ struct write {
 static struct list started_writes = LIST_EMPTY(started_writes);
 static int64_t reads_and_writes;
 
+// A write to a lost peer may never end, and the provider cannot cancel it, so it does not count.
 bool reads_are_under_way(void)
 {
-    return reads_and_writes;
+    int64_t count = reads_and_writes;
+    list_for_each (link, &started_writes)
+        count -= !peer_is_alive(container_of(link, struct write, link)->peer);
+    return count;
 }
 
 static int64_t largest_piece(void)

@@ -59,6 +59,7 @@ static const char *open_locked(void)
     }
     network.epoch++;
     network.is_open = true;
+    network.is_awaited = false; // The checkpoint may have been called off during its drain.
     store_relaxed(&ofi_was_opened, true);
     peer_for_each (peer) {
         peer->must_send_status |= peer->is_connected;

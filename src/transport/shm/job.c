@@ -63,7 +63,6 @@ static void attach(struct job *job, struct job_label label, int fd, bool is_remo
     job->header = header;
     job->reach = allocate_or_die(size);
     store_relaxed(&job->table, allocate_or_die(sizeof(struct window_table)));
-    add_relaxed(&processes, size);
 }
 
 static bool is_under_memcheck(void)
@@ -77,6 +76,7 @@ void shm_start(void)
     const struct job_label label = {boot.job_id, boot.universe, boot.size, boot_is_networked(),
                                     !boot.nodes};
     attach(&own_job, label, boot.segment_fd, false);
+    atomic_store(&processes, boot.size);
     store_relaxed(&own_job.header->id, boot.job_id);
     store_relaxed(&own_job.header->has_other_nodes, boot.nodes != NULL);
     store_relaxed(&own_job.header->size, boot.size);
@@ -192,7 +192,8 @@ void shm_attach_job(struct job_label label, int fd)
         struct job *job = allocate_or_die(sizeof *job);
         attach(job, label, fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3), fd < 0);
         store_relaxed(&job->next, load_relaxed(&own_job.next));
-        store_release(&own_job.next, job); // pairs with the acquires that walk the list
+        store_release(&own_job.next, job);       // pairs with the acquires that walk the list
+        atomic_fetch_add(&processes, job->size); // only now can job_of_process find them
     }
 }
 
@@ -231,7 +232,7 @@ bool process_is_local(int process)
 
 int process_count(void)
 {
-    return load_relaxed(&processes);
+    return load_acquire(&processes); // pairs with shm_attach_job
 }
 
 int living_process_count(void)

@@ -10,9 +10,9 @@ struct restore_options {
     struct directory directory, part; // `part` holds the manifest; for one node they are the same
     struct manifest *manifest;
     int part_number;
-    bool is_forced;     // --force: continue although files have been changed by others
-    bool has_journal;   // the job's changes to files are recorded from here on
-    bool input_goes_on; // the standard input is the job's own, and continues where its log ends
+    bool is_forced;       // --force: continue although files have been changed by others
+    bool has_journal;     // the job's changes to files are recorded from here on
+    bool input_continues; // the standard input is the job's own, and continues where its log ends
     int (*start_recorder)(void); // starts this node's recorder; returns an errno
     // A blank process for each live process of the manifest, with its standard streams set up.
     const pid_t *pids;

@@ -122,7 +122,7 @@ static void check_piped_input(void)
 {
     const struct input_log log = input_load(journal, place.segment);
     const bool goes_on =
-        log.header.has_ended || (options->input_goes_on && log.header.is_from_launcher);
+        log.header.has_ended || (options->input_continues && log.header.is_from_launcher);
     scoped char *damage =
         format("the log of the job's standard input in %s is missing or damaged", journal);
     if (!log.exists || log.is_damaged)

@@ -110,14 +110,14 @@ void parts_free(struct parts *parts)
         munmap(parts->memory, parts->bytes);
 }
 
-struct boot_finding *parts_next(const struct parts *parts, struct boot_finding *header)
+struct boot_node_output *parts_next(const struct parts *parts, struct boot_node_output *header)
 {
     const size_t place = header ? (char *)(header + 1) - parts->memory +
                                       round_up((int64_t)header->bytes, sizeof(uint64_t))
                                 : 0;
     if (place + sizeof *header > parts->bytes)
         return NULL;
-    header = (struct boot_finding *)(parts->memory + place);
+    header = (struct boot_node_output *)(parts->memory + place);
     header->host[sizeof header->host - 1] = '\0';
     return header->bytes <= parts->bytes - place - sizeof *header ? header : NULL;
 }

@@ -33,7 +33,7 @@ struct parts parts_collect(const struct running_job *job, char **arguments);
 void parts_free(struct parts *parts);
 
 // Returns the next part's header, which its bytes follow: the first for NULL, and NULL at the end.
-struct boot_finding *parts_next(const struct parts *parts, struct boot_finding *header);
+struct boot_node_output *parts_next(const struct parts *parts, struct boot_node_output *header);
 
 // Returns, for each of `count` ranks, whether it is on this node. The caller frees the array.
 bool *ranks_of_this_node(const struct running_job *job, int *count);

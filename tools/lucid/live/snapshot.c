@@ -189,7 +189,7 @@ json_t *collect_ranks(const struct running_job *job, char **arguments)
         return ranks;
     }
     struct parts parts = parts_collect(job, arguments);
-    for (struct boot_finding *header = NULL; (header = parts_next(&parts, header));) {
+    for (struct boot_node_output *header = NULL; (header = parts_next(&parts, header));) {
         json_auto_t *part = json_loadb((const char *)(header + 1), header->bytes, 0, NULL);
         join_part(ranks, part, header->host);
     }

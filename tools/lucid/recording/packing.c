@@ -90,7 +90,7 @@ void recording_pack(FILE *out, const struct running_job *job)
 }
 
 // Returns NULL if the node recorded nothing, or if its `lucid` failed and has said why.
-static struct trailer *trailer_of(struct boot_finding *header)
+static struct trailer *trailer_of(struct boot_node_output *header)
 {
     if (header->status || header->bytes < sizeof(struct trailer) ||
         header->bytes % sizeof(uint64_t))
@@ -103,7 +103,7 @@ static struct trailer *trailer_of(struct boot_finding *header)
     return trailer;
 }
 
-static void unpack_node(struct recording *recording, int number, struct boot_finding *header)
+static void unpack_node(struct recording *recording, int number, struct boot_node_output *header)
 {
     const struct trailer *trailer = trailer_of(header);
     struct node_record *node = &recording->nodes[number];
@@ -123,7 +123,7 @@ static void unpack_node(struct recording *recording, int number, struct boot_fin
 struct recording recording_unpack(struct parts parts)
 {
     int ranks = 0, nodes = 0;
-    for (struct boot_finding *header = NULL; (header = parts_next(&parts, header));) {
+    for (struct boot_node_output *header = NULL; (header = parts_next(&parts, header));) {
         if (trailer_of(header)) {
             ranks = (int)trailer_of(header)->ranks;
             nodes++;
@@ -131,7 +131,7 @@ struct recording recording_unpack(struct parts parts)
     }
     struct recording recording = recording_create(parts, ranks, nodes);
     int number = 0;
-    for (struct boot_finding *header = NULL; (header = parts_next(&parts, header));)
+    for (struct boot_node_output *header = NULL; (header = parts_next(&parts, header));)
         if (trailer_of(header))
             unpack_node(&recording, number++, header);
     recording_index(&recording);

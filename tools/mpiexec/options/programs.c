@@ -16,7 +16,7 @@ struct program *programs_add(struct programs *programs)
 
 static bool add_field(struct programs *programs, char kind, const char *value)
 {
-    if (kind == BOOT_ORDER_PROGRAM) {
+    if (kind == BOOT_SPAWN_PROGRAM) {
         long ranks = strtol(value, NULL, 10);
         programs_add(programs)->ranks = (int)ranks;
         return ranks >= 0 && ranks <= INT_MAX;
@@ -24,13 +24,13 @@ static bool add_field(struct programs *programs, char kind, const char *value)
     if (programs->count == 0)
         return false;
     struct program *program = &programs->items[programs->count - 1];
-    if (kind == BOOT_ORDER_ARGUMENT)
+    if (kind == BOOT_SPAWN_ARGUMENT)
         words_add(&program->arguments, value);
-    else if (kind == BOOT_ORDER_VARIABLE)
+    else if (kind == BOOT_SPAWN_VARIABLE)
         words_add(&program->environment, value);
-    else if (kind == BOOT_ORDER_DIRECTORY && !program->directory)
+    else if (kind == BOOT_SPAWN_DIRECTORY && !program->directory)
         program->directory = format("%s", value);
-    else if (kind == BOOT_ORDER_HOST && !program->host)
+    else if (kind == BOOT_SPAWN_HOST && !program->host)
         program->host = format("%s", value);
     else
         return false;
@@ -52,11 +52,11 @@ void programs_write(const struct programs *programs, struct bytes *text)
     for (int i = 0; i < programs->count; i++) {
         const struct program *program = &programs->items[i];
         scoped char *ranks = format("%d", program->ranks);
-        bytes_add_field(text, BOOT_ORDER_PROGRAM, ranks);
+        bytes_add_field(text, BOOT_SPAWN_PROGRAM, ranks);
         if (program->directory)
-            bytes_add_field(text, BOOT_ORDER_DIRECTORY, program->directory);
-        bytes_add_fields(text, BOOT_ORDER_ARGUMENT, &program->arguments);
-        bytes_add_fields(text, BOOT_ORDER_VARIABLE, &program->environment);
+            bytes_add_field(text, BOOT_SPAWN_DIRECTORY, program->directory);
+        bytes_add_fields(text, BOOT_SPAWN_ARGUMENT, &program->arguments);
+        bytes_add_fields(text, BOOT_SPAWN_VARIABLE, &program->environment);
     }
 }
 

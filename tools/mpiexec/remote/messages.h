@@ -162,7 +162,7 @@ struct collect_run {
 
 struct collect_data { // the payload is the part of the node's output from `offset` on
     uint64_t collection, offset;
-    struct boot_finding header;
+    struct boot_node_output header;
 };
 
 // Checkpoints.
@@ -184,7 +184,7 @@ struct start_worker { // the payload is the checkpoint directory
     uint64_t number;     // of the job's last checkpoint
     uint64_t lineage;    // the id that all checkpoints of the job share
     bool has_journal, is_forced;
-    bool input_goes_on; // the standard input continues where the failed run stopped, with no loss
+    bool input_continues; // the standard input continues where the failed run stopped, with no loss
 };
 
 struct worker_report { // the payload is the report's text

@@ -135,7 +135,7 @@ static void start_workers(const struct task *task)
             send_text(i, start_worker, task->directory, task->restores, task->request.stops,
                       is_multi_node, parts, nodes[i].part, checkpoint_record->number,
                       checkpoint_record->lineage, has_journal, options->checkpoints.is_forced,
-                      checkpoint_record->input_goes_on);
+                      checkpoint_record->input_continues);
 }
 
 uint64_t checkpoints_recorded_lineage(void)

@@ -55,7 +55,7 @@ struct checkpoint_record {
     uint64_t lineage;
     uint64_t number; // of the job's last checkpoint; 0 before the first
     char directory[PATH_MAX];
-    bool input_goes_on; // all standard input that the last run read has reached its rank
+    bool input_continues; // all standard input that the last run read has reached its rank
     // The worker sets these. While it `holds_job`, the ranks cannot continue without it.
     bool holds_job;
     bool has_succeeded;

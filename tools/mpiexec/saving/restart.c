@@ -121,7 +121,7 @@ void restore_node(const char *path, const struct start_worker *work, int (*start
                                       .part_number = work->part,
                                       .is_forced = work->is_forced,
                                       .has_journal = work->has_journal,
-                                      .input_goes_on = work->input_goes_on,
+                                      .input_continues = work->input_continues,
                                       .start_recorder = start_recorder,
                                       .launcher = server_name()};
     restore.part = restore.directory;

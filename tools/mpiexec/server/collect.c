@@ -75,7 +75,7 @@ void handle_collect_request(const struct collect_request *request, struct delive
 static void send_output(const struct lucid_run *run)
 {
     const struct job *job = job_find(run->request.job);
-    struct boot_finding header = {.status = run->status, .clocks = {first_reading, reading}};
+    struct boot_node_output header = {.status = run->status, .clocks = {first_reading, reading}};
     snprintf(header.host, sizeof header.host, "%s", self.host);
     for (int i = 0; job && i < job->size; i++)
         if (job->ranks[i].node == self.node)
@@ -209,14 +209,14 @@ static uint64_t place_for(struct collection *collection, int node, uint64_t byte
             return places[i].offset;
     const struct place place = {node, collection->file_size};
     bytes_add(&collection->places, &place, sizeof place);
-    collection->file_size += sizeof(struct boot_finding) + round_up((int64_t)bytes, 8);
+    collection->file_size += sizeof(struct boot_node_output) + round_up((int64_t)bytes, 8);
     return place.offset;
 }
 
 void handle_collect_data(const struct collect_data *piece, struct delivery delivery)
 {
     struct collection *collection = LIST_FIND(&collections, number, piece->collection);
-    const struct boot_finding *header = &piece->header;
+    const struct boot_node_output *header = &piece->header;
     if (!collection)
         return;
     const uint64_t place = place_for(collection, delivery.from, header->bytes);
