@@ -126,6 +126,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                         help=f"names or patterns, with commas: {', '.join(NAMES)}")
     parser.add_argument("--lucid", default=ROOT / "build/release", type=Path, metavar="DIR",
                         help="Lucid's build tree or installation (default: build/release)")
+    parser.add_argument("--baseline", type=Path, metavar="DIR",
+                        help="another build of Lucid, to run as a further peer")
     parser.add_argument("--peers", default=ROOT / "build/peers", type=Path, metavar="DIR",
                         help="where conda-forge's libraries are, or go (default: build/peers)")
 
@@ -133,6 +135,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def chosen_by(arguments: argparse.Namespace) -> list[Library]:
     if LUCID in arguments.libraries and not (arguments.lucid / "bin/mpicc").exists():
         sys.exit(f"{arguments.lucid} has no bin/mpicc; run `make`, or give --lucid")
-    found = (obtain(name, arguments.lucid.resolve(), arguments.peers.resolve())
-             for name in arguments.libraries)
+    if arguments.baseline and not (arguments.baseline / "bin/mpicc").exists():
+        sys.exit(f"{arguments.baseline} has no bin/mpicc; give a build tree or an installation")
+    found = [obtain(name, arguments.lucid.resolve(), arguments.peers.resolve())
+             for name in arguments.libraries]
+    if arguments.baseline:
+        found.append(under_prefix("baseline", arguments.baseline.resolve()))
     return [library for library in found if library]
