@@ -34,7 +34,7 @@ static always_inline bool match_message(struct channel *channel, uint64_t id,
     return stop;
 }
 
-static bool deliver_any(struct channel *channel, const struct incoming *incoming)
+static always_inline bool deliver_any(struct channel *channel, const struct incoming *incoming)
 {
     const struct packet *packet = incoming->packet;
     const bool is_inline = packet->kind == PACKET_EAGER && !packet->payload_bytes;

@@ -13,8 +13,8 @@ struct span {
     char *base;
     struct datatype *layout; // NULL if the data is one run of bytes from `base`
     int64_t bytes;
-    int64_t skipped : 56;        // With a layout: the packed bytes that come before the span.
-    enum memory_kind memory : 8; // It shares a word, since every request holds a span.
+    int64_t skipped; // with a layout: the packed bytes that come before the span
+    enum memory_kind memory;
 };
 
 // Whether the span is one run of host memory, which a transport can read or write by itself.

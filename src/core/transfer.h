@@ -62,7 +62,12 @@ static always_inline void transfer_init(struct transfer *transfer, struct contex
                                         struct span span, int peer, int tag)
 {
     transfer->context = context;
-    transfer->span = span;
+    // A copy of the whole struct would go through the stack, and stall on store forwarding.
+    transfer->span.base = span.base;
+    transfer->span.layout = span.layout;
+    transfer->span.bytes = span.bytes;
+    transfer->span.skipped = span.skipped;
+    transfer->span.memory = span.memory;
     transfer->peer = peer;
     transfer->tag = tag;
     transfer->stage = STAGE_NONE;
