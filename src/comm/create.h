@@ -22,3 +22,6 @@ int comm_agree_on_id(struct comm *comm, uint64_t *id);
 // Makes a temporary communicator without communication: its id is a hash of the group, scope and
 // label. The same name may be used again as soon as this one is freed, but not concurrently.
 int comm_make_named(struct group *group, uint64_t scope, const char *label, struct comm **made);
+
+// MPI_Intercomm_create over a communicator of just the two leaders, which has no other traffic.
+int intercomm_over_bridge(struct comm *local, int leader, struct comm *bridge, struct comm **made);

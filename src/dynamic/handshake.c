@@ -2,7 +2,6 @@
 #include "dynamic/handshake.h"
 
 #include "boot/boot.h"
-#include "comm/comm_api.h"
 #include "comm/create.h"
 #include "comm/failure.h"
 #include "comm/group.h"
@@ -139,7 +138,7 @@ int handshake_finish(struct comm *comm, int root, struct handshake handshake,
     }
     error = agree_on_error(comm, error);
     if (!error)
-        error = lu_intercomm_create(comm, root, bridge, 0, 0, intercomm);
+        error = intercomm_over_bridge(comm, root, bridge, intercomm);
     watch_assign(watch, error ? NULL : *intercomm);
     timer_stop(connection_time, handshake.timer);
     TRY(error);
