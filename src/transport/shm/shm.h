@@ -25,12 +25,16 @@ void shm_start(void);
 // Call it after a restart, which keeps the memory but changes the pid. It takes no lock.
 void shm_restarted(void);
 
+// It changes with the format of the network's messages. Release 0.1.0 has version 1.
+enum { NETWORK_VERSION = 2 };
+
 // What a process needs to know of another job in order to attach it.
 struct job_label {
     uint64_t id;
     uint64_t universe; // see boot.h
     int32_t size;
-    uint16_t is_networked, is_on_one_node;
+    uint16_t network_version; // 0 if the job uses no network
+    uint16_t is_on_one_node;
 };
 
 // Attaches another job, unless that was done, and releases the jobs that have ended. `fd` is the
