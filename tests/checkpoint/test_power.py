@@ -1,6 +1,7 @@
 """A host loses power while its job changes files. The disk is an image, whose file system is told
 to stop at once and write nothing more. That needs root."""
 
+import ctypes
 import fcntl
 import os
 import random
@@ -14,6 +15,14 @@ from launching import mpiexec, on_one_host, run
 from stepping import STEPS, SteppingTest
 
 SHUT_DOWN, WITHOUT_FLUSH = 0x8004587D, 2
+NEW_MOUNT_NAMESPACE = 0x20000
+
+
+def setUpModule():
+    """Another test's new mount namespace would copy our mount, and so keep the stopped file system
+    alive. The next mount of the image would get that one again."""
+    if ctypes.CDLL(None).unshare(NEW_MOUNT_NAMESPACE) == 0:
+        run("mount", "--make-rprivate", "/", check=True)
 
 
 @on_one_host
