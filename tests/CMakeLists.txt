@@ -41,6 +41,12 @@ endfunction()
 if(CMAKE_CROSSCOMPILING_EMULATOR)
     add_compile_definitions(EMULATED)
 endif()
+add_library(asan_fork OBJECT asan_fork.c)
+if(LUCID_SANITIZE STREQUAL "address" AND CMAKE_C_COMPILER_ID STREQUAL "GNU"
+        AND CMAKE_C_COMPILER_VERSION VERSION_LESS 14)
+    target_sources(mpiexec PRIVATE $<TARGET_OBJECTS:asan_fork>)
+    target_link_options(mpiexec PRIVATE -static-libasan -static-libubsan) # for its private symbols
+endif()
 add_library(one_thread OBJECT one_thread.c)
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
 foreach(program ${programs})

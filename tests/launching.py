@@ -23,6 +23,11 @@ PTRACE_SEIZE = 0x4206
 # For tests of what only one host has, when LUCID_HOSTS spreads the suite.
 on_one_host = mock.patch.dict(os.environ, LUCID_HOSTS="")
 
+# For tests that leave a connection to a rank half made.
+LIBFABRIC_LEAK = Path(__file__).resolve().with_name("libfabric_leak.txt")
+with_libfabric_leak = mock.patch.dict(
+    os.environ, LSAN_OPTIONS=f"print_suppressions=0:suppressions={LIBFABRIC_LEAK}")
+
 
 def run(*command, **options):
     options.setdefault("text", True)

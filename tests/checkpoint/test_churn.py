@@ -14,7 +14,7 @@ import unittest
 from pathlib import Path
 
 from hosts.hosting import LOCAL_SSH
-from launching import mpiexec, run
+from launching import SANITIZE, mpiexec, run
 from saving import LUCID, SavingTest, kill, program, tree
 
 STEPS = 400
@@ -28,7 +28,8 @@ class Churn(SavingTest):
     def try_to_save(self, job, *options):
         directory = self.dice.choice(self.directories)
         result = run(LUCID, "checkpoint", "--dir", directory, *options, job.pid)
-        if result.returncode:
+        # LeakSanitizer traces a rank while it exits.
+        if result.returncode and not (SANITIZE and "is being traced" in result.stderr):
             self.assertRegex(result.stderr, "ending|ended|no process|no mpiexec")
 
     def end(self, job):

@@ -9,7 +9,7 @@ import unittest
 
 from hosting import Logging, parent_of
 from checkpoint.saving import LUCID, program
-from launching import ROOT, listening_port, run
+from launching import ROOT, listening_port, run, with_libfabric_leak
 
 SUMMING = ROOT / "tests" / "hosts.summing"
 THREE = "--hosts", "a,b,c"
@@ -91,6 +91,7 @@ class Saving(Logging):
         self.assertEqual(list(self.saved.glob("**/0*")), [])
         self.assertEqual(self.finish(job).stdout, "3 ranks done\n")
 
+    @with_libfabric_leak
     def test_connection_that_is_half_made(self):
         job = self.launch("--hosts", "a,b", SUMMING, 0)
         self.await_steps(job)

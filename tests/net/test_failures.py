@@ -9,7 +9,7 @@ import socket
 import unittest
 
 from launching import (PATIENCE, ROOT, JobTest, isolate_network, lines, listening_port, mpiexec,
-                       run, state_of)
+                       run, state_of, with_libfabric_leak)
 
 MEMBER = ROOT / "tests/net.member"
 NET = ["--set", "transport=net", "-n", "2"]
@@ -49,6 +49,7 @@ class Network(JobTest):
         self.assertNotEqual(job.returncode, 0)
         self.assertRegex(errors, f"rank 1 on {re.escape(socket.gethostname())} has not answered")
 
+    @with_libfabric_leak
     def test_strangers_harm_nothing(self):
         job, pid = self.waiting_job()
         port = listening_port(pid)
