@@ -119,7 +119,7 @@ class Function:
     def passed(self) -> tuple[Parameter, ...]:
         """The parameters that the lu_ function takes, less those that are passed in structs."""
         added = {"FORM_NONBLOCKING": 1, "FORM_PERSISTENT": 2}.get(self.form, 0)
-        return self.parameters[sum(map(len, self.blocks)) : len(self.parameters) - added]
+        return self.parameters[sum(map(len, self.blocks)):len(self.parameters) - added]
 
     def c_type(self, parameter: Parameter) -> str:
         return parameter.kind.large if self.large else parameter.kind.small

@@ -175,13 +175,17 @@ static void handle_events_or_timeout(double deadline)
     supervisor.interrupted = supervisor.timed_out = true;
 }
 
-// The header of job 0's shared memory on this node. Its size is 0 until a rank has started MPI.
-static struct segment_header first_segment(void)
+struct first_job {
+    bool has_started_mpi, is_recorded;
+};
+
+// Reads the header of job 0's shared memory on this node.
+static struct first_job first_job(void)
 {
     struct segment_header header;
-    const bool is_read =
-        job_find(0) && pread(job_find(0)->segment, &header, sizeof header, 0) == sizeof header;
-    return is_read && header.size ? header : (struct segment_header){0};
+    if (!job_find(0) || pread(job_find(0)->segment, &header, sizeof header, 0) != sizeof header)
+        return (struct first_job){0};
+    return (struct first_job){header.size > 0, header.size > 0 && header.is_recorded};
 }
 
 // Runs `lucid COMMAND -` on job 0's memfd, and waits for it. The deadline, or a signal that would
@@ -222,7 +226,7 @@ static void watch_ranks(void)
     // Let a running checkpoint finish, because a restart may need it.
     while (checkpoints_busy() && !supervisor.interrupted)
         handle_events_or_timeout(NEVER);
-    if (supervisor.timed_out && (first_segment().size || is_started_on_many_nodes()) &&
+    if (supervisor.timed_out && (first_job().has_started_mpi || is_started_on_many_nodes()) &&
         can_write_errors())
         run_lucid_on_job("explain", now() + EXPLAIN_DELAY);
 }
@@ -351,7 +355,7 @@ static void run_as_root(const struct options *options)
     if (!options->adopt)
         recorder_stop(!uses_agents() || !any_agent_is(NODE_CONNECTED));
     finish_output();
-    if ((supervisor.has_records || first_segment().is_recorded) && !supervisor.abandoned)
+    if ((supervisor.has_records || first_job().is_recorded) && !supervisor.abandoned)
         run_lucid_on_job("finish", NEVER);
     nodes_disconnect();
 }
@@ -374,7 +378,7 @@ static void run_as_agent(void)
     end_all_processes();
     input_stop(); // after this, the input logs hold all that has been read
     if (!supervisor.abandoned)
-        send_message(ROOT, node_closed, first_segment().is_recorded, input_taken());
+        send_message(ROOT, node_closed, first_job().is_recorded, input_taken());
     finish_output();
     shutdown(STDOUT_FILENO, SHUT_WR);
     shutdown(STDERR_FILENO, SHUT_WR);
