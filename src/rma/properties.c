@@ -6,9 +6,8 @@
 
 static int first_rank_with_memory(const struct win *win)
 {
-    if (win->spans_hosts)
-        return win->comm->rank;
-    for (int rank = 0; rank < win->comm->size; rank++)
+    // Between hosts the other ranks' sizes are not known, and their memory is reported as empty.
+    for (int rank = 0; !win->spans_hosts && rank < win->comm->size; rank++)
         if (win->targets[rank].size)
             return rank;
     return 0;

@@ -78,6 +78,8 @@ static void align_memory(const char *alignment)
     MPI_Win_shared_query(win, (rank + 1) % size, &bytes, &unit, &next);
     CHECK(is_spread ? bytes == 0
                     : bytes == 100 && next[0] == (rank + 1) % size && next[99] == next[0]);
+    MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &next);
+    CHECK(is_spread && rank ? bytes == 0 : bytes == 100 && next[0] == 0);
     MPI_Win_free(&win);
     MPI_Info_free(&info);
 }
