@@ -15,7 +15,7 @@ from rows import Job
 ROOT = Path(__file__).resolve().parent.parent
 DEBIAN_PEERS = {"mpich4": "mpich", "openmpi4": "openmpi"}
 CONDA_PEERS = {"mpich5": "mpich=5", "openmpi5": "openmpi=5"}
-LUCID = "lucid"
+LUCID, BASELINE = "lucid", "baseline"
 NAMES = [LUCID, *DEBIAN_PEERS, *CONDA_PEERS]
 
 # conda's wrappers would otherwise ask for conda's compiler.
@@ -140,5 +140,5 @@ def chosen_by(arguments: argparse.Namespace) -> list[Library]:
     found = [obtain(name, arguments.lucid.resolve(), arguments.peers.resolve())
              for name in arguments.libraries]
     if arguments.baseline:
-        found.append(under_prefix("baseline", arguments.baseline.resolve()))
+        found.append(under_prefix(BASELINE, arguments.baseline.resolve()))
     return [library for library in found if library]

@@ -53,7 +53,7 @@ def on(host: int, *command: str | Path | int) -> list[str]:
 def launch_command(library: Library, ssh: str, count: int, each: int) -> list[str]:
     """Binding is off, since the first rank of every host would get the same core."""
     places = ",".join(f"hn{host}:{each}" for host in range(1, count + 1))
-    if library.name == LUCID:
+    if library.name in (LUCID, libraries.BASELINE):
         options = ["--hosts", places, "--bind-to", "none"]
     elif library.name.startswith("mpich"):
         options = ["-launcher", "ssh", "-launcher-exec", ssh, "-hosts", places]

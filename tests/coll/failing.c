@@ -1,7 +1,8 @@
 // A send or a receive of a collective fails, here by truncation. In each form the collective ends
 // on all ranks, gives the first error to the communicator's own handler, and can be run again.
-// RUN: ranks=4
-// RUN: ranks=4 LUCID_EAGER_LIMIT=1k
+// The expected errors follow the trees of one host.
+// RUN: ranks=4 one_host
+// RUN: ranks=4 one_host LUCID_EAGER_LIMIT=1k
 #include "expect.h"
 
 #define WORLD MPI_COMM_WORLD
