@@ -2,11 +2,14 @@
 #include "boot/boot.h"
 #include "boot/directory.h"
 #include "boot/threads.h"
+#include "common/clock.h"
 #include "internal.h"
 #include "mpit/counters.h"
 
 #include <assert.h>
 #include <unistd.h>
+
+#define LONGEST_WAIT_FOR_EVENTS (100 * MILLISECOND)
 
 _Atomic bool ofi_was_opened;
 
@@ -26,8 +29,19 @@ static const char *open_endpoint(void)
     return "cannot make a timer for the network; see ulimit -n";
 }
 
+// A provider that is closed loses the memory of the connection requests that it has queued. RxM
+// looks at that queue only every 10 ms, however often it is polled.
+static void let_provider_handle_events(void)
+{
+    const int64_t deadline = clock_now() + LONGEST_WAIT_FOR_EVENTS;
+    while (fabric_descriptor() >= 0 && !fabric_may_block() && clock_now() < deadline)
+        if (!fabric_poll())
+            usleep(200);
+}
+
 static void close_endpoint(void)
 {
+    let_provider_handle_events();
     directory_withdraw();
     progress_timer_close();
     fabric_stop();
