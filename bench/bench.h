@@ -73,6 +73,10 @@ row_function thread_exchange;
 row_function fetch_and_add, put, get;
 row_function write_array;
 
-// Returns NULL if no operation has that name.
-const struct operation *sweep_operation(const char *name);
-void sweep(struct timer *timer, const struct operation *operation, size_t bytes, bool cold);
+struct sweep_options {
+    bool cold;     // each step uses buffers that are in no cache
+    size_t offset; // in bytes, of the receive buffer from the start of its allocation
+};
+
+// Leaves the timer with no samples if the library lacks the pattern's calls, or gives wrong data.
+void sweep(struct timer *timer, const char *name, size_t bytes, struct sweep_options options);

@@ -14,7 +14,9 @@ from rows import Job
 
 ROOT = Path(__file__).resolve().parent.parent
 DEBIAN_PEERS = {"mpich4": "mpich", "openmpi4": "openmpi"}
-CONDA_PEERS = {"mpich5": "mpich=5", "openmpi5": "openmpi=5"}
+CONDA_PEERS = {"mpich5": "mpich=5", "openmpi5": "openmpi=5", "mvapich": "mvapich=4.1",
+               "impi": "impi_rt"}
+MPICH_FAMILY = ["mpich4", "mpich5", "mvapich", "impi"]
 LUCID, BASELINE = "lucid", "baseline"
 NAMES = [LUCID, *DEBIAN_PEERS, *CONDA_PEERS]
 
@@ -23,7 +25,8 @@ SAME_COMPILER = {"MPICH_CC": "cc", "OMPI_CC": "cc"}
 # Lucid detects that single copy is denied. The peers must be told, or they fail or warn of each
 # message.
 WITHOUT_SINGLE_COPY = ["OMPI_MCA_btl_vader_single_copy_mechanism=none", "OMPI_MCA_smsc=^cma",
-                       "UCX_TLS=^cma", "MPIR_CVAR_CH4_CMA_ENABLE=0", "FI_SHM_DISABLE_CMA=1"]
+                       "UCX_TLS=^cma", "MPIR_CVAR_CH4_CMA_ENABLE=0", "FI_SHM_DISABLE_CMA=1",
+                       "MVP_SMP_USE_CMA=0"]
 # GCC takes MPICH's MPI_STATUSES_IGNORE for an array of no elements.
 FLAGS = ["-O2", "-std=gnu11", "-D_GNU_SOURCE", "-pthread", "-Wno-stringop-overflow"]
 OUTPUT = ROOT / "build/bench"
@@ -49,13 +52,18 @@ class Library:
             command += ["--allow-run-as-root", "--oversubscribe"]
             if job.threads:
                 command += ["--bind-to", "none"]
+        elif self.name == "mvapich":
+            command += ["-genv", "FI_PROVIDER", "tcp"]
+        elif self.name == "impi":
+            command += ["-genv", "I_MPI_FABRICS", "shm",
+                        "-genv", "I_MPI_ROOT", str(self.launcher.parents[1])]
         if "--denied" in job.options:
             command = ["env", *WITHOUT_SINGLE_COPY, *command]
         return command
 
     def can_keep_up(self, job: Job) -> bool:
-        """MPICH never yields, so with more ranks than cores each step takes a time slice."""
-        return not self.name.startswith("mpich") or job.ranks <= len(os.sched_getaffinity(0))
+        """These never yield, so with more ranks than cores each step takes a time slice."""
+        return self.name not in MPICH_FAMILY or job.ranks <= len(os.sched_getaffinity(0))
 
 
 def under_prefix(name: str, prefix: Path) -> Library:
@@ -69,9 +77,18 @@ def debian_peer(name: str) -> Library:
                    Path(f"/usr/bin/mpiexec.{DEBIAN_PEERS[name]}"))
 
 
+def intel_mpi(prefix: Path) -> Library:
+    """Its package has no header and no compiler wrapper, but it has MPICH's ABI."""
+    shown = subprocess.run([debian_peer("mpich4").compiler, "-show"], check=True, text=True,
+                           stdout=subprocess.PIPE).stdout
+    includes = [word for word in shown.split() if word.startswith("-I")]
+    return Library("impi", Path("cc"), prefix / "bin/mpiexec",
+                   (*includes, f"{prefix}/lib/libmpi.so.12", f"-Wl,-rpath,{prefix}/lib"))
+
+
 def conda_peer(name: str, prefix: Path) -> Library | None:
-    library = under_prefix(name, prefix)
-    if library.compiler.exists():
+    library = intel_mpi(prefix) if name == "impi" else under_prefix(name, prefix)
+    if library.launcher.exists():
         return library
     if not shutil.which("micromamba"):
         print(f"Leaving out {name}, which comes from conda-forge: put micromamba on PATH to get it"

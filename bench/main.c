@@ -44,7 +44,8 @@ static const struct row *find_row(const char *name)
 }
 
 static struct {
-    bool multiple, sweep, cold, denied;
+    bool multiple, sweep, denied;
+    struct sweep_options of_sweep;
 } options;
 
 static struct timer run_row(const char *name, size_t size)
@@ -59,16 +60,14 @@ static struct timer run_row(const char *name, size_t size)
 
 static struct timer run_point_of_sweep(const char *name, size_t size)
 {
-    const struct operation *operation = sweep_operation(name);
-    EXPECT(operation != NULL);
     struct timer timer = timer_make((ranks > 2 ? LONG_BATCH : SHORT_BATCH) / SWEEP_HASTE, 0);
-    sweep(&timer, operation, size, options.cold);
+    sweep(&timer, name, size, options.of_sweep);
     return timer;
 }
 
 static void run(const char *argument)
 {
-    char name[32];
+    char name[64];
     const int length = (int)strcspn(argument, ":");
     snprintf(name, sizeof name, "%.*s", length, argument);
     const size_t size = argument[length] ? strtoul(argument + length + 1, NULL, 10) : 0;
@@ -83,12 +82,12 @@ static bool take_option(const char *word)
 {
     bool *option = strcmp(word, "--multiple") == 0 ? &options.multiple
                    : strcmp(word, "--sweep") == 0  ? &options.sweep
-                   : strcmp(word, "--cold") == 0   ? &options.cold
+                   : strcmp(word, "--cold") == 0   ? &options.of_sweep.cold
                    : strcmp(word, "--denied") == 0 ? &options.denied
                                                    : NULL;
     if (option)
         *option = true;
-    return option;
+    return option || sscanf(word, "--offset=%zu", &options.of_sweep.offset) == 1;
 }
 
 int main(int argc, char **argv)

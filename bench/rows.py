@@ -95,26 +95,46 @@ TARGETS = {
     "threads-self": 3, "threads-twin": 3, "crowded-barrier": 1.5, "crowded-allreduce": 1.5,
     "crowded-alltoall": 1.5, "start-2": 10, "start-32": 20}
 
-FOR_PAIRS = ["send", "stream"]
-FOR_EACH_RANK = ["gather", "scatter", "allgather", "alltoall", "reduce_scatter"]
-SWEPT = [*FOR_PAIRS, "sendrecv", "bcast", "reduce", "allreduce", "scan", *FOR_EACH_RANK]
-STREAM_WINDOW = 8
+# The patterns of a sweep, in families that each get a launch of their own.
+FOR_PAIRS = ["send", "send-alloc_mem", "stream"]
+MESSAGES = [*FOR_PAIRS, "sendrecv", "exchange", "exchange-alloc_mem", "exchange2", "exchanges",
+            "startall", "column", "face"]
+FOR_EACH_RANK = ["gather", "gatherv", "scatter", "scatterv", "allgather", "allgatherv", "alltoall",
+                 "alltoallv", "alltoallw", "reduce_scatter", "reduce_scatter_block"]
+COLLECTIVES = ["barrier", "bcast", *FOR_EACH_RANK, "reduce", "allreduce", "scan", "exscan",
+               "neighbor_allgather", "neighbor_alltoall"]
+WINDOWS = ["create", "alloc_mem", "dynamic", "allocate", "shared"]
+FAMILIES = {
+    "messages": MESSAGES,
+    **{form: [f"{name}-{form}".removesuffix("-blocking") for name in COLLECTIVES]
+       for form in ["blocking", "nonblocking", "persistent"]},
+    **{f"{window} window": [f"{action}-{window}-{synchronization}"
+                            for action in ["put", "get", "accumulate"]
+                            for synchronization in ["fence", "pscw", "lock", "flush"]]
+       for window in WINDOWS}}
+SWEPT = [name for names in FAMILIES.values() for name in names]
+WIDTHS = {"exchange2": 2, "column": 4, "face": 2}  # of a buffer, in messages
 
 
-def sweep_rows(operations: list[str], rank_counts: list[int], largest: int, step: int,
+def has_fixed_buffers(pattern: str) -> bool:
+    return pattern == "startall" or ("-" in pattern and not pattern.endswith("-nonblocking"))
+
+
+def sweep_rows(patterns: list[str], rank_counts: list[int], largest: int, step: int,
                options: tuple[str, ...]) -> list[Row]:
     """Sizes of one block, for as long as a rank's whole buffer is small enough."""
     rows = []
     for ranks in rank_counts:
-        for operation in operations:
-            if operation in FOR_PAIRS and ranks > 2:
-                continue
-            blocks = (ranks if operation in FOR_EACH_RANK
-                      else STREAM_WINDOW if operation == "stream" else 1)
-            sizes = [0] * (operation == "send") + [16 * step**i for i in range(32)]
-            rows += [Row(f"sweep-{operation}-{ranks}-{size}", f"{operation}, {ranks} ranks",
-                         f"{operation}:{size}", size=size,
-                         job=Job(ranks, options=("--sweep", *options),
-                                 label=operation * (largest * ranks > 64 * MIB)))
-                     for size in sizes if size * blocks <= largest]
+        for family, names in FAMILIES.items():
+            for name in (name for name in names if name in patterns):
+                if (name in FOR_PAIRS and ranks > 2) or (
+                        "--cold" in options and has_fixed_buffers(name)):
+                    continue
+                base = name.split("-")[0]
+                width = ranks if base in FOR_EACH_RANK else WIDTHS.get(base, 1)
+                sizes = [8 * step**i for i in range(1 if base == "barrier" else 32)]
+                job = Job(ranks, options=("--sweep", *options), label=family)
+                rows += [Row(f"sweep-{name}-{ranks}-{size}", f"{name}, {ranks} ranks",
+                             f"{name}:{size}", size=size, job=job)
+                         for size in sizes if size * width <= largest and size <= 16 * MIB]
     return rows

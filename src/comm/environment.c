@@ -4,7 +4,9 @@
 #include "comm/start_api.h"
 #include "common/clock.h"
 #include "core/observer.h"
+#include "mpit/settings.h"
 #include "object/error.h"
+#include "transport/shm/heap.h"
 
 #include <fcntl.h>
 #include <float.h>
@@ -112,8 +114,9 @@ int lu_alloc_mem(int64_t size, struct info *info, void *baseptr)
         return error_set(MPI_ERR_INFO_VALUE,
                          "mpi_minimum_memory_alignment is %lld; it must be a power of two",
                          (long long)alignment);
-    void *memory;
-    if (posix_memalign(&memory, max64(alignment, CACHE_LINE), max64(size, 1)) != 0)
+    alignment = max64(alignment, CACHE_LINE);
+    void *memory = setting(shared_alloc_mem) ? shm_heap_allocate(size, alignment) : NULL;
+    if (!memory && posix_memalign(&memory, alignment, max64(size, 1)) != 0)
         return error_set(MPI_ERR_NO_MEM, "size is %lld, which is more than the system gives",
                          (long long)size);
     memcpy(baseptr, &memory, sizeof memory);
@@ -122,6 +125,7 @@ int lu_alloc_mem(int64_t size, struct info *info, void *baseptr)
 
 int lu_free_mem(void *base)
 {
-    free(base);
+    if (!shm_heap_free(base))
+        free(base);
     return MPI_SUCCESS;
 }

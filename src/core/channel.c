@@ -48,6 +48,7 @@ struct link *link_open(struct channel *channel, int process)
     struct link *link = allocate_lines_or_die(sizeof *link);
     connection_open(&link->connection, process, channel->index);
     list_init(&link->awaiting);
+    list_init(&link->receiving);
     list_init(&link->backlog);
     list_init(&link->control_queue);
     list_init(&link->bulk);

@@ -13,13 +13,17 @@ struct link {
     struct list backlog;                  // sends whose first packets must leave in this order
     struct list control_queue;            // control packets that wait for room
     struct list bulk;                     // transfers with data to move
-    struct list busy;                     // in `busy_links` while one of those queues has members
-    struct list awaiting;                 // transfers that wait for a packet from the process
+    struct list receiving;                // receives that wait for DATA packets
+    struct list busy;                     // in `busy_links` while those queues need polling
+    struct list awaiting;                 // sends that wait for a packet from the process
     struct channel *channel;
     int process;
     uint64_t rendezvous_count;
-    int64_t exposed_bytes; // bytes that the process has yet to read from our memory
+    int readable_count;    // of the members of `receiving`, those whose data is exposed
+    int64_t quiet_since;   // when a poll first found no DATA packet for them, or 0
+    int64_t exposed_bytes; // of the sends that are under way
     int64_t stalled_since; // when the backlog began, if a tool was measuring
+    struct method_table methods;
 };
 
 struct channel {

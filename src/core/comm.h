@@ -6,6 +6,9 @@
 #include "mpit/collectives.h"
 #include "object/attribute.h"
 
+// See p2p_signal.
+typedef void signal_handler(void *argument, int process, const uint64_t words[2]);
+
 struct comm {
     struct object object;
     int rank, size;      // in the local group
@@ -16,6 +19,8 @@ struct comm {
     struct context *contexts[TRAFFIC_KINDS];
     struct send_buffer *send_buffer;          // attached for buffered sends
     struct send_buffer **session_send_buffer; // its session's buffer, if it has a session
+    signal_handler *signal_handler;           // or NULL; under the channel's lock
+    void *signal_argument;
 
     struct comm *local; // of an intercommunicator: an intracommunicator over the local group
     struct errhandler *errhandler;

@@ -83,15 +83,27 @@ static struct context_set *make_set(struct channel *channel, uint64_t id)
     return set;
 }
 
+static struct context_set *existing_set(const struct context_table *table, uint64_t id)
+{
+    struct context_set *set = table->count ? *bucket_of(table, id) : NULL;
+    while (set && set->contexts[0].id != id)
+        set = set->next_in_bucket;
+    return set;
+}
+
 static struct context_set *find_set(struct channel *channel, uint64_t id)
 {
     struct context_table *table = &channel->contexts;
     if (unlikely(table->count == table->bucket_count))
         grow(table);
-    for (struct context_set *set = *bucket_of(table, id); set; set = set->next_in_bucket)
-        if (set->contexts[0].id == id)
-            return set;
-    return make_set(channel, id);
+    struct context_set *set = existing_set(table, id);
+    return set ? set : make_set(channel, id);
+}
+
+struct comm *context_find_comm(const struct channel *channel, uint64_t id)
+{
+    const struct context_set *set = existing_set(&channel->contexts, id);
+    return set ? set->contexts[0].comm : NULL;
 }
 
 struct context *context_find(struct channel *channel, uint64_t id)

@@ -43,3 +43,5 @@ struct context_table {
 
 // Finds or creates the context. The channel must be locked.
 struct context *context_find(struct channel *channel, uint64_t id);
+// Returns the communicator with that id, or NULL. The channel must be locked.
+struct comm *context_find_comm(const struct channel *channel, uint64_t id);

@@ -53,7 +53,10 @@ static always_inline bool deliver_any(struct channel *channel, const struct inco
         envelope.serial = packet->words[1];
         envelope.length = (int64_t)packet->words[2];
         envelope.address = packet->words[3];
+        envelope.flags = packet->flags;
         match_message(channel, packet->context, &envelope);
+    } else if (packet->kind == PACKET_SIGNAL) {
+        signal_deliver(channel, incoming);
     } else {
         rendezvous_handle_packet(channel, incoming);
     }

@@ -50,6 +50,7 @@ static bool fail_link(struct link *link)
     struct list transfers = LIST_EMPTY(transfers);
     list_splice(&transfers, &link->backlog);
     list_splice(&transfers, &link->bulk);
+    list_splice(&transfers, &link->receiving);
     list_splice(&transfers, &link->awaiting);
     const bool has_any = !list_is_empty(&transfers) || !list_is_empty(&link->control_queue);
     list_for_each_safe (member, &transfers) {

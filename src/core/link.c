@@ -1,5 +1,7 @@
-// Serves the queues of links: packets that found no room, and the data of large messages.
+// Sends control packets and signals, and serves the queues of links: packets that found no room, and
+// the data of large messages.
 #include "base/fatal.h"
+#include "core/p2p.h"
 #include "core/protocol.h"
 
 #include <stdlib.h>
@@ -24,6 +26,33 @@ void control_send(struct link *link, struct control_packet control)
     struct control_packet *kept = allocate_or_die(sizeof *kept);
     *kept = control;
     link_enqueue(link, &link->control_queue, &kept->link);
+}
+
+void p2p_signal(struct comm *comm, int dest, const uint64_t words[2])
+{
+    const struct context *context = comm->contexts[TRAFFIC_USER];
+    channel_lock(context->channel);
+    control_send(link_to(context->channel, group_process(comm->peers, dest)),
+                 (struct control_packet){.kind = PACKET_SIGNAL,
+                                         .words = {context->id, words[0], words[1]}});
+    channel_unlock(context->channel);
+}
+
+void p2p_handle_signals(struct comm *comm, signal_handler *handler, void *argument)
+{
+    struct channel *channel = comm->contexts[TRAFFIC_USER]->channel;
+    channel_lock(channel);
+    comm->signal_handler = handler;
+    comm->signal_argument = argument;
+    channel_unlock(channel);
+}
+
+void signal_deliver(struct channel *channel, const struct incoming *incoming)
+{
+    const uint64_t *words = incoming->packet->words;
+    const struct comm *comm = context_find_comm(channel, words[0]);
+    if (comm && comm->signal_handler && process_is_local(incoming->process))
+        comm->signal_handler(comm->signal_argument, incoming->process, &words[1]);
 }
 
 static bool send_control_queue(struct link *link)
@@ -76,8 +105,10 @@ bool links_advance(struct channel *channel)
         moved |= send_control_queue(link);
         moved |= send_backlog(link);
         moved |= move_bulk(link);
+        if (!moved && link->readable_count)
+            moved = rendezvous_read_if_stalled(link);
         if (list_is_empty(&link->control_queue) && list_is_empty(&link->backlog) &&
-            list_is_empty(&link->bulk)) {
+            list_is_empty(&link->bulk) && !link->readable_count) {
             list_remove(member);
             list_init(member);
         }

@@ -142,7 +142,7 @@ void measure_match(const struct request *receive, int process, uint32_t position
 
 void measure_bulk(const struct request *receive, bool single_copy)
 {
-    const int64_t bytes = receive->transfer.wanted;
+    const int64_t bytes = min64(receive->transfer.length, receive->transfer.span.bytes);
     if (!is_user_traffic(receive->transfer.context))
         return;
     if (single_copy) {

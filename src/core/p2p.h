@@ -29,3 +29,9 @@ struct unexpected_message;
 // Creates a receive for a message that has already been taken out of the unexpected queue.
 struct request *receive_unexpected(struct comm *comm, struct span span,
                                    struct unexpected_message *queued);
+
+// A *signal* has a rank on this host call the communicator's handler with two words, when it next
+// polls. It is not matched, and is dropped if there is no handler. The handler runs under the
+// channel's lock. Unlike an active message, a signal needs no request and no progress thread.
+void p2p_signal(struct comm *comm, int dest, const uint64_t words[2]);
+void p2p_handle_signals(struct comm *comm, signal_handler *handler, void *argument);

@@ -1,11 +1,12 @@
 // The protocols between a message's sender and its receiver. They run with the channel locked.
 //
 // A small message is one EAGER packet. Any other uses the rendezvous protocol. The sender sends
-// READY_TO_SEND, which may carry the start of the data. Once a receive has matched it, the receiver
-// replies in one of two ways:
-// - DONE, if it has all the data, either from that packet or by reading the sender's memory. During
-//   such a read it may send SHARE_COPY, to have the sender copy a part.
-// - CLEAR_TO_SEND, after which the sender sends the rest in DATA packets.
+// READY_TO_SEND, which may carry the start of the data, and may *expose* the data by giving its
+// address. Once a receive has matched it, the receiver gets the rest in one of two ways:
+// - It reads the sender's memory. It may send SHARE_COPY, to have the sender copy a part.
+// - It sends CLEAR_TO_SEND, and the sender sends DATA packets. If those stop coming, because the
+//   sender has left MPI, the receiver reads what is missing of exposed data.
+// The receiver ends with DONE, except after DATA packets of data that was not exposed.
 #pragma once
 
 #include "core/count.h"
@@ -15,21 +16,26 @@
 enum packet_kind {
     PACKET_EAGER,
     PACKET_READY_TO_SEND, // words: the send, its serial number, length, and address or 0
-    PACKET_DONE,          // the send
-    PACKET_CLEAR_TO_SEND, // the send, the receive, the first byte, the end
-    PACKET_DATA,          // the receive
+    PACKET_DONE,          // the send, and the receiver's time spent on copying, or 0
+    PACKET_CLEAR_TO_SEND, // the send, the first byte, the end
+    PACKET_DATA,          // the serial number
     PACKET_SHARE_COPY,    // the send, the address to write to, how many bytes, the round
     PACKET_CANCEL,        // the context and serial number of a rendezvous
     PACKET_CANCELLED,     // the send
     PACKET_RECEIPT,       // the send, and the receive's details for --check
+    PACKET_SIGNAL,        // the context, and two words for its handler
 };
+
+// The flags of READY_TO_SEND: the receiver should read the data, and should time its copying.
+enum { RENDEZVOUS_READ = 1, RENDEZVOUS_TIMED = 2 };
 
 // A message as its receiver first sees it.
 struct envelope {
     int source, tag;
     int64_t length;
     const char *data; // the `carried` bytes that came with the envelope
-    int64_t carried;
+    uint32_t carried;
+    uint8_t flags; // of READY_TO_SEND
     int process;
     uint32_t position; // in its connection; identifies the message in a trace
     uint64_t send;     // the sender's request in a rendezvous; otherwise 0
@@ -71,6 +77,7 @@ static always_inline void write_part(struct link *link, char *to, const struct s
 
 // link.c: the queues of a link.
 void control_send(struct link *link, struct control_packet control);
+void signal_deliver(struct channel *channel, const struct incoming *incoming);
 // Sends what has been waiting for room, and moves bulk data. Returns whether anything moved.
 bool links_advance(struct channel *channel);
 // Lets the connections that have queued packets overflow; see connection_allow_overflow.
@@ -81,11 +88,22 @@ bool send_envelope(struct request *send);
 
 // rendezvous.c
 bool rendezvous_start(struct request *send);
-void rendezvous_accept(struct request *receive, const struct envelope *envelope);
 void rendezvous_cancel(struct request *send);
 void rendezvous_handle_packet(struct channel *channel, const struct incoming *incoming);
 // Advances the transfer at the head of a link's bulk queue. Returns whether anything moved.
 bool rendezvous_advance(struct request *request);
+
+static inline void rendezvous_join_bulk(struct transfer *transfer, enum stage stage)
+{
+    transfer->stage = stage;
+    link_enqueue(transfer->link, &transfer->link->bulk, &transfer->entry.order);
+}
+
+// rendezvous_receive.c. The last two return whether anything moved.
+void rendezvous_accept(struct request *receive, const struct envelope *envelope);
+void rendezvous_take_data(struct link *link, uint64_t serial, const char *data, int64_t bytes);
+bool rendezvous_advance_read(struct request *receive);
+bool rendezvous_read_if_stalled(struct link *link); // `readable_count` must not be 0
 
 // unexpected.c
 void unexpected_add(struct context *context, const struct envelope *envelope);
@@ -122,7 +140,8 @@ static always_inline void deliver_to(struct request *receive, const struct envel
     const int64_t fits = min64(envelope->length, transfer->span.bytes);
     transfer->length = envelope->length;
     status_set(&receive->status, envelope->source, envelope->tag, fits);
-    span_write(&transfer->span, 0, envelope->data, min64(fits, envelope->carried));
+    if (likely(!envelope->send))
+        span_write(&transfer->span, 0, envelope->data, fits);
     if (measuring() && !count_match(transfer->context, envelope->process, envelope->length, 0))
         measure_match(receive, envelope->process, envelope->position,
                       (was_unexpected ? MATCH_MESSAGE_WAITED : 0) |

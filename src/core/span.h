@@ -64,7 +64,7 @@ static always_inline void copy_bytes(char *to, const char *from, int64_t bytes)
     if (likely(bytes <= FEW_BYTES))
         copy_few_bytes(to, from, bytes);
     else
-        memcpy(to, from, bytes);
+        copy_memory(to, from, bytes);
 }
 
 static always_inline void span_read(const struct span *span, int64_t offset, void *to,

@@ -13,14 +13,16 @@ enum stage {
     STAGE_NONE,
     // A send:
     STAGE_BACKLOGGED,     // its first packet waits for room
-    STAGE_AWAITING_REPLY, // it waits for the reply to READY_TO_SEND
+    STAGE_AWAITING_REPLY, // it waits for CLEAR_TO_SEND or DONE
     STAGE_STREAMING,      // it sends DATA packets
     STAGE_HELPING,        // it does its share of a single copy
     // A receive:
     STAGE_POSTED,
     STAGE_READ_QUEUED, // it waits for earlier reads from the sender's memory
     STAGE_READING,
-    STAGE_FINISHING, // it waits for DATA packets, or for room to send DONE
+    STAGE_RECEIVING,          // it waits for DATA packets
+    STAGE_RECEIVING_READABLE, // the same, but it can read the data if they do not come
+    STAGE_FINISHING,          // it waits for room to send DONE
 };
 
 // What src/observe keeps of a transfer. It is set only while calls are observed.
@@ -43,10 +45,14 @@ struct transfer {
 
     // The rest is used only in a rendezvous.
     struct link *link;
-    uint64_t partner; // the address of the other side's request
-    uint64_t serial;  // the rendezvous's number on its link
-    int64_t moved, wanted;
-    int64_t exposed_bytes; // its share of the link's `exposed_bytes`
+    uint64_t partner;  // in a receive, the address of the sender's request
+    uint64_t serial;   // the rendezvous's number on the sender's link
+    uintptr_t address; // at which the sender has exposed the data, or 0
+    int64_t moved, wanted;      // the bytes between these two offsets have yet to move
+    bool is_read;               // by the receiver, rather than sent in packets
+    bool is_timed;              // in a receive
+    int64_t copy_time;          // this side's, in nanoseconds
+    struct method_costs *costs; // in a send that is timed; otherwise NULL
     union {
         struct remote_read read;
         int lost_process;       // if status.MPI_ERROR is set

@@ -44,10 +44,10 @@ TARGET static void copy(char *to, int64_t to_stride, const char *from, int64_t f
         EACH_RUN(copy_ends(target, source, length, 16))
     else if (length <= 64)
         EACH_RUN(copy_ends(target, source, length, 32))
-    else if (length <= 8 * WIDTH)
+    else if (length <= 16 * WIDTH)
         EACH_RUN(copy_vectors(target, source, length))
     else
-        EACH_RUN(memcpy(target, source, length))
+        EACH_RUN(copy_memory(target, source, length))
 }
 
 // The operations, on vectors `a` and `b`. A comparison gives all ones or all zeros in each lane.
@@ -58,20 +58,30 @@ TARGET static void copy(char *to, int64_t to_stride, const char *from, int64_t f
 // `b` with `a` where `a` is a NaN makes the result the same either way.
 #define B_UNLESS_NAN CHOOSE(a != a, a, b)
 
-#define REDUCE_BY(width, type, expression)                                              \
-    for (; done + (int64_t)(width) <= bytes; done += (width)) {                         \
+#define REDUCE_AT(at, width, type, expression)                                          \
+    {                                                                                   \
         typedef type vector __attribute__((vector_size(width), aligned(1), may_alias)); \
-        const vector a = *(const vector *)((const char *)left + done);                  \
-        const vector b = *(const vector *)((const char *)right + done);                 \
-        *(vector *)((char *)out + done) = (expression);                                 \
+        const vector a = *(const vector *)((const char *)left + (at));                  \
+        const vector b = *(const vector *)((const char *)right + (at));                 \
+        *(vector *)((char *)out + (at)) = (expression);                                 \
     }
+
+// A store that straddles two cache lines is slow, so a long array starts with single elements.
+static always_inline int64_t unaligned_head(const void *out, int64_t bytes)
+{
+    return bytes < 32 * WIDTH ? 0 : (int64_t)(-(uintptr_t)out % WIDTH);
+}
 
 #define KERNEL(name, type, expression)                                                     \
     TARGET static void name(const void *left, const void *right, void *out, int64_t bytes) \
     {                                                                                      \
         int64_t done = 0;                                                                  \
-        REDUCE_BY(WIDTH, type, expression)                                                 \
-        REDUCE_BY(sizeof(type), type, expression)                                          \
+        for (const int64_t head = unaligned_head(out, bytes); done < head; done += sizeof(type)) \
+            REDUCE_AT(done, sizeof(type), type, expression)                                \
+        _Pragma("GCC unroll 2") for (; done <= bytes - WIDTH; done += WIDTH)               \
+            REDUCE_AT(done, WIDTH, type, expression)                                       \
+        for (; done < bytes; done += sizeof(type))                                         \
+            REDUCE_AT(done, sizeof(type), type, expression)                                \
     }
 
 #define ORDER_KERNELS(name, type)                 \

@@ -1,6 +1,7 @@
 // The inner loops of packing and of reductions, in one version for each width of vector.
 #pragma once
 
+#include "os/os.h"
 #include "scalar.h"
 
 #include <string.h>
@@ -67,7 +68,7 @@ static always_inline void copy_runs(char *to, int64_t to_stride, const char *fro
     }
     for (int64_t i = 0; i < count; i++) {
         if (length > 16 || length < 4)
-            memcpy(to + i * to_stride, from + i * from_stride, length);
+            copy_memory(to + i * to_stride, from + i * from_stride, length);
         else if (length >= 8)
             copy_ends(to + i * to_stride, from + i * from_stride, length, 8);
         else

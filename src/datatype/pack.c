@@ -65,7 +65,7 @@ void type_pack(const struct datatype *type, const void *buffer, int64_t offset, 
                int64_t bytes)
 {
     if (bytes && starts_with_run(type, offset + bytes))
-        memcpy(packed, address_at(buffer, type->true_lb + offset), bytes);
+        copy_memory(packed, address_at(buffer, type->true_lb + offset), bytes);
     else
         move(PACK, type, buffer, offset, packed, bytes);
 }
@@ -74,7 +74,7 @@ void type_unpack(const struct datatype *type, void *buffer, int64_t offset, cons
                  int64_t bytes)
 {
     if (bytes && starts_with_run(type, offset + bytes))
-        memcpy(address_at(buffer, type->true_lb + offset), packed, bytes);
+        copy_memory(address_at(buffer, type->true_lb + offset), packed, bytes);
     else
         move(UNPACK, type, buffer, offset, (char *)packed, bytes);
 }

@@ -1,4 +1,4 @@
-// The system calls that need care.
+// The system calls and processor instructions that need care.
 #pragma once
 
 #include "common/compiler.h"
@@ -18,3 +18,12 @@ void pages_touch_for_writing(void *start, size_t bytes);
 // For a thread that blocks signals: asks the kernel instead of touching the pages. Linux before
 // 5.14 cannot answer, so there it does touch them, and a bad page ends the process.
 bool pages_are_readable(const void *start, size_t bytes);
+
+// ---- copy.c: copies of more than a few bytes. Only move_memory allows the two ranges to overlap.
+
+void copy_memory(void *to, const void *from, int64_t bytes);
+void move_memory(void *to, const void *from, int64_t bytes);
+// For a destination that another core has just read, and whose lines must be taken from its cache.
+void copy_to_remote_lines(void *to, const void *from, int64_t bytes);
+// With streaming stores, where the processor has them. `to` must start a cache line.
+void copy_past_caches(void *to, const void *from, int64_t bytes);

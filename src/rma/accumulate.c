@@ -106,11 +106,15 @@ static int update_many(const struct access *access)
     struct win *win = access->win;
     // Accumulates to our own memory are sent too, since only the handlers make them atomic.
     if (win->route == ROUTE_MESSAGES)
-        return access_in_batches(access);
+        return access_in_batches(access, false);
     counter_add(accumulates_locked, 1);
+    if (queue_accepts(access)) {
+        TRY(access_in_batches(access, true));
+        return access->result.bytes ? queue_complete(win, access->rank) : MPI_SUCCESS;
+    }
     TRY(begin_update(win, access->rank));
     const bool is_done = win_is_addressable(win, access->rank) && update_in_place(access);
-    const int error = is_done ? MPI_SUCCESS : access_in_batches(access);
+    const int error = is_done ? MPI_SUCCESS : access_in_batches(access, false);
     end_update(win, access->rank);
     return error;
 }
@@ -162,7 +166,7 @@ static always_inline int try_fast_update(struct win *win, struct target_buffer b
         return NEEDS_SLOW_PATH;
     TRY(begin_update(win, buffer.rank));
     if (old)
-        memmove(old, target, bytes);
+        move_memory(old, target, bytes);
     if (update.action != ACTION_READ)
         op_reduce(update.op, operand, target, buffer.count, type);
     end_update(win, buffer.rank);
@@ -325,7 +329,7 @@ int lu_raccumulate(const void *origin, int64_t origin_count, struct datatype *or
                    struct win *win, struct request **request)
 {
     return finish_request_call(
-        win, lu_accumulate(origin, origin_count, origin_type, rank, disp, count, type, op, win),
+        win, rank, lu_accumulate(origin, origin_count, origin_type, rank, disp, count, type, op, win),
         request);
 }
 
@@ -334,7 +338,7 @@ int lu_rget_accumulate(const void *origin, int64_t origin_count, struct datatype
                        int64_t disp, int64_t count, struct datatype *type, struct op *op,
                        struct win *win, struct request **request)
 {
-    return finish_request_call(win,
+    return finish_request_call(win, rank,
                                lu_get_accumulate(origin, origin_count, origin_type, result,
                                                  result_count, result_type, rank, disp, count, type,
                                                  op, win),

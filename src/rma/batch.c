@@ -3,6 +3,7 @@
 
 #include "datatype/runs.h"
 #include "rma/origin.h"
+#include "rma/queue.h"
 #include "transport/shm/mailbox.h"
 #include "transport/shm/shm.h"
 
@@ -60,7 +61,7 @@ void span_copy(const struct span *to, const struct span *from, int64_t bytes)
         type_copy(to->base, to->layout ? to->layout : byte, from->base,
                   from->layout ? from->layout : byte, bytes);
     else
-        memmove(to->base, from->base, bytes);
+        move_memory(to->base, from->base, bytes);
 }
 
 // Unpacks the pairs of MPI_MAXLOC and MPI_MINLOC first, since op_reduce expects their padding.
@@ -86,10 +87,23 @@ static void combine(const struct update *update, const void *operand, void *valu
         combine_padded(update->op, element, operand, values, bytes);
 }
 
+// An element with no padding lies within one run, so it can be combined where it is.
+static void combine_in_place(const struct batch *batch, const char *operand)
+{
+    for (int i = 0; i < batch->run_count; operand += batch->runs[i++].iov_len)
+        combine(&batch->update, operand, batch->runs[i].iov_base, (int64_t)batch->runs[i].iov_len);
+}
+
 bool batch_apply(const struct batch *batch, int process, const void *operand, void *old,
                  void *scratch)
 {
     const enum action action = batch->update.action;
+    if (action == ACTION_COMBINE && process == own_process && batch->update.element->dense) {
+        if (old)
+            shm_gather(process, old, batch->runs, batch->run_count, batch->bytes);
+        combine_in_place(batch, operand);
+        return true;
+    }
     void *values = action >= ACTION_COMBINE ? scratch : old;
     if (values && !shm_gather(process, values, batch->runs, batch->run_count, batch->bytes))
         return false;
@@ -97,7 +111,7 @@ bool batch_apply(const struct batch *batch, int process, const void *operand, vo
     if (action == ACTION_COMPARE_AND_SWAP && memcmp(scratch, batch->update.compare, batch->bytes))
         written = NULL;
     if (old && old != values)
-        memcpy(old, scratch, batch->bytes);
+        copy_memory(old, scratch, batch->bytes);
     if (action == ACTION_COMBINE) {
         combine(&batch->update, operand, scratch, batch->bytes);
         written = scratch;
@@ -110,18 +124,31 @@ struct staging {
     char *operand, *old, *scratch;
 };
 
-static int run_batch(const struct access *access, struct batch *batch, int64_t offset,
-                     const struct staging *staging)
+int refuse_unreachable(int rank, const void *address)
 {
-    const struct win *win = access->win;
+    return error_set(MPI_ERR_RMA_RANGE,
+                     "cannot reach the memory near %p in rank %d's window, or the origin's "
+                     "buffer; either it was freed, or the system now denies "
+                     "process_vm_readv and the job needs LUCID_SINGLE_COPY=0 from its start",
+                     address, rank);
+}
+
+static int run_batch(const struct access *access, struct batch *batch, int64_t offset,
+                     const struct staging *staging, bool is_queued)
+{
+    struct win *win = access->win;
     const struct span result = span_part(access->result, access->result.bytes ? offset : 0,
                                          access->result.bytes ? batch->bytes : 0);
     const struct span operand = span_part(access->operand, access->operand.bytes ? offset : 0,
                                           access->operand.bytes ? batch->bytes : 0);
     void *old = !result.bytes ? NULL : result.layout ? staging->old : result.base;
-    if (win->route == ROUTE_MESSAGES) {
+    if (is_queued) {
+        TRY(queue_add(win, access->rank, batch, &operand, old));
+        if (result.layout)
+            TRY(queue_complete(win, access->rank));
+    } else if (win->route == ROUTE_MESSAGES) {
         const bool is_plain_get = !access->update.element && !result.layout;
-        TRY(origin_send(access->win, access->rank, batch, &operand, old, is_plain_get));
+        TRY(origin_send(win, access->rank, batch, &operand, old, is_plain_get));
     } else {
         const int process = win->route == ROUTE_MAPPED
                                 ? own_process
@@ -130,12 +157,7 @@ static int run_batch(const struct access *access, struct batch *batch, int64_t o
             span_read(&operand, 0, staging->operand, operand.bytes);
         if (!batch_apply(batch, process, operand.layout ? staging->operand : operand.base, old,
                          staging->scratch))
-            return error_set(
-                MPI_ERR_RMA_RANGE,
-                "cannot reach the memory near %p in rank %d's window, or the origin's "
-                "buffer; either it was freed, or the system now denies "
-                "process_vm_readv and the job needs LUCID_SINGLE_COPY=0 from its start",
-                batch->runs[0].iov_base, access->rank);
+            return refuse_unreachable(access->rank, batch->runs[0].iov_base);
     }
     if (result.layout)
         span_write(&result, 0, old, result.bytes);
@@ -150,12 +172,15 @@ static int64_t largest_unstaged(const struct access *access)
     return access->target.layout || access->update.element ? BATCH_BYTES : LARGEST_LONG_RUN;
 }
 
-int access_in_batches(const struct access *access)
+int access_in_batches(const struct access *access, bool is_queued)
 {
     const bool is_staged =
-        access->operand.layout || access->result.layout || access->update.action >= ACTION_COMBINE;
+        access->result.layout ||
+        (!is_queued && (access->operand.layout || access->update.action >= ACTION_COMBINE));
     const int64_t bytes = access->target.bytes;
-    const int64_t most = min64(bytes, is_staged ? BATCH_BYTES : largest_unstaged(access));
+    const int64_t most = min64(bytes, is_queued   ? QUEUED_BATCH_BYTES
+                                      : is_staged ? BATCH_BYTES
+                                                  : largest_unstaged(access));
     const int64_t each = is_staged ? round_up(most, CACHE_LINE) : 0;
     _Alignas(max_align_t) char small[3 * 4 * CACHE_LINE];
     char *memory = 3 * each <= (int64_t)sizeof small ? small : malloc(3 * each);
@@ -163,13 +188,13 @@ int access_in_batches(const struct access *access)
         return error_no_memory();
     const struct staging staging = {memory, memory + each, memory + 2 * each};
 
-    struct batch batch;
-    batch.update = access->update;
+    struct iovec runs[BATCH_RUNS];
+    struct batch batch = {access->update, .runs = runs};
     int error = MPI_SUCCESS;
     for (int64_t offset = 0; offset < bytes && !error; offset += batch.bytes) {
         batch_fill(&batch, &access->target, offset, min64(most, bytes - offset));
         assert(batch.bytes > 0);
-        error = run_batch(access, &batch, offset, &staging);
+        error = run_batch(access, &batch, offset, &staging, is_queued);
     }
     if (memory != small)
         free(memory);

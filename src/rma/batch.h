@@ -1,6 +1,6 @@
 // Window accesses that a plain copy within our address space cannot do. Each is split into batches.
 // A batch is a list of contiguous runs of the target's memory, with the update to apply to them.
-// The origin applies it, or on ROUTE_MESSAGES the target does. Private to this folder.
+// Either the origin or the target applies it. Private to this folder.
 #pragma once
 
 #include "core/span.h"
@@ -18,6 +18,29 @@ struct update {
     const struct op *op;            // for ACTION_COMBINE
     const void *compare;            // for ACTION_COMPARE_AND_SWAP
 };
+
+// An update as another process gets it, without `compare`.
+struct packed_update {
+    uint16_t action;
+    uint16_t element, op; // indices in predefined_objects; 0 for none
+};
+
+static inline uint16_t predefined_index(const void *object)
+{
+    return object ? -((const struct object *)object)->index : 0;
+}
+
+static inline struct packed_update update_pack(const struct update *update)
+{
+    return (struct packed_update){update->action, predefined_index(update->element),
+                                  predefined_index(update->op)};
+}
+
+static inline struct update update_unpack(struct packed_update packed, const void *compare)
+{
+    return (struct update){packed.action, (void *)predefined_objects[packed.element],
+                           (void *)predefined_objects[packed.op], compare};
+}
 
 // The work of one MPI call. A span that the call does not have has 0 bytes.
 struct access {
@@ -39,7 +62,7 @@ struct batch {
     struct update update;
     int run_count;
     int64_t bytes;
-    struct iovec runs[BATCH_RUNS];
+    struct iovec *runs; // batch_fill needs room for BATCH_RUNS
 };
 
 // Lists the runs of the span that follow its first `offset` bytes: `most` bytes, or as many whole
@@ -54,5 +77,8 @@ bool batch_apply(const struct batch *batch, int process, const void *operand, vo
 // Copies between two spans of our own address space.
 void span_copy(const struct span *to, const struct span *from, int64_t bytes);
 
-// Performs a whole access. The caller holds any lock that is needed to make it atomic.
-int access_in_batches(const struct access *access);
+// Performs a whole access, or queues it. Unless it is queued or sent, the caller holds any lock that
+// is needed to make it atomic.
+int access_in_batches(const struct access *access, bool is_queued);
+
+int refuse_unreachable(int rank, const void *address) rarely_called;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rma/origin.h"
+#include "rma/queue.h"
 
 // Orders this thread's earlier loads and stores before its later ones, for all processes.
 static inline void memory_barrier(void)
@@ -28,20 +29,24 @@ static inline void order_accesses(struct win *win)
 }
 
 // Waits until our accesses to the rank are complete: at the target if `at_target`, and otherwise
-// locally. Only on ROUTE_MESSAGES can an access still be incomplete after its call has returned.
+// locally. Queued accesses are applied in either case, since the program may make no further call.
 static inline int epoch_complete(struct win *win, int rank, bool at_target)
 {
     if (at_target)
         order_accesses(win);
-    return unlikely(win->route == ROUTE_MESSAGES) ? origin_flush(win, rank, at_target)
-                                                  : MPI_SUCCESS;
+    if (likely(win->route == ROUTE_MAPPED))
+        return MPI_SUCCESS;
+    return win->route == ROUTE_MESSAGES ? origin_flush(win, rank, at_target)
+                                        : queue_complete(win, rank);
 }
 
 static inline int epoch_complete_all(struct win *win, bool at_target)
 {
     if (at_target)
         order_accesses(win);
-    return unlikely(win->route == ROUTE_MESSAGES) ? origin_flush_all(win, at_target) : MPI_SUCCESS;
+    if (likely(win->route == ROUTE_MAPPED))
+        return MPI_SUCCESS;
+    return win->route == ROUTE_MESSAGES ? origin_flush_all(win, at_target) : queues_complete(win);
 }
 
 // For an access that is_permitted has refused: opens the epoch that follows a fence, or else fails.

@@ -96,6 +96,11 @@ int fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode mo
     return MPI_SUCCESS;
 }
 
+bool fair_lock_try_exclusive(struct fair_lock *lock)
+{
+    return take_if_free(&(struct ticket){.lock = lock, .mode = MODE_EXCLUSIVE});
+}
+
 // The state of fair_lock_acquire_all, which locks the ranks in cyclic order, starting with `first`.
 struct sweep {
     struct win *win;

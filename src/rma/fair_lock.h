@@ -31,6 +31,7 @@ static inline bool fair_lock_is_wanted_exclusively(struct fair_lock *lock)
 
 // `owner` is the rank whose lock it is.
 int fair_lock_acquire(struct win *win, struct fair_lock *lock, enum lock_mode mode, int owner);
+bool fair_lock_try_exclusive(struct fair_lock *lock);
 // Takes every rank's `epoch_lock`, shared.
 int fair_lock_acquire_all(struct win *win);
 void fair_lock_release(struct win *win, struct fair_lock *lock, enum lock_mode mode);

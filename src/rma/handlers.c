@@ -48,14 +48,11 @@ static int decode_batch(const struct am_arrival *message, int64_t most, struct b
     const struct rma_request *request = message->header;
     if (request->run_count > BATCH_RUNS ||
         message->header_bytes != rma_request_bytes(request->run_count) ||
-        request->element >= PREDEFINED_HANDLES || request->op >= PREDEFINED_HANDLES)
+        request->update.element >= PREDEFINED_HANDLES || request->update.op >= PREDEFINED_HANDLES)
         return refuse_damaged(message);
-    batch->update = (struct update){request->action, (void *)predefined_objects[request->element],
-                                    (void *)predefined_objects[request->op], request->compare};
-    batch->run_count = request->run_count;
-    batch->bytes = 0;
+    *batch = (struct batch){update_unpack(request->update, request->compare), request->run_count,
+                            .runs = (struct iovec *)request->runs};
     for (int i = 0; i < batch->run_count; i++) {
-        batch->runs[i] = request->runs[i];
         if (batch->runs[i].iov_len > (uint64_t)(most - batch->bytes))
             return refuse_damaged(message);
         batch->bytes += (int64_t)batch->runs[i].iov_len;

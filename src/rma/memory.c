@@ -69,11 +69,48 @@ static int allocate_block(struct win *win)
 struct mapping_report {
     int64_t shift; // its memory moves this far towards the block's start, to be aligned
     enum { MAPPED, NO_ADDRESS_SPACE, NO_MEMORY } outcome;
-    int reaches_all; // it may use single copy with every other rank
+    bool reaches_all; // it may use single copy with every other rank
+    bool maps_all;    // it has mapped the memory that all other ranks have given
 };
 
-static struct mapping_report map_block(struct win *win, const struct memory_spec *spec)
+static void unmap_given_memory(struct win *win, const struct memory_spec *specs)
 {
+    for (int rank = 0; rank < win->comm->size; rank++) {
+        struct target *target = &win->targets[rank];
+        if (!target->mapped_offset)
+            continue;
+        shm_unmap_range((void *)target->base, target->mapped_offset, target->size);
+        target->mapped_offset = 0;
+        target->base = specs ? specs[rank].base : 0;
+    }
+}
+
+// A created window can be mapped if all its memory comes from MPI_Alloc_mem.
+static bool map_given_memory(struct win *win, const struct memory_spec *specs)
+{
+    bool is_shared =
+        win->flavor == MPI_WIN_FLAVOR_CREATE && group_is_of_own_job(win->comm->group);
+    bool has_memory = false;
+    for (int rank = 0; rank < win->comm->size; rank++) {
+        is_shared &= specs[rank].shared_offset || !specs[rank].size;
+        has_memory |= specs[rank].size;
+    }
+    for (int rank = 0; is_shared && rank < win->comm->size; rank++) {
+        struct target *target = &win->targets[rank];
+        if (rank == win->comm->rank || !target->size)
+            continue;
+        void *memory = shm_map_range(specs[rank].shared_offset, target->size);
+        if (!memory)
+            return false;
+        target->base = (uintptr_t)memory;
+        target->mapped_offset = specs[rank].shared_offset;
+    }
+    return is_shared && has_memory;
+}
+
+static struct mapping_report map_block(struct win *win, const struct memory_spec *specs)
+{
+    const struct memory_spec *spec = &specs[win->comm->rank];
     struct mapping_report report = {.reaches_all = true};
     win->controls = shm_map(win->block, win->block_bytes);
     if (!win->controls)
@@ -81,6 +118,7 @@ static struct mapping_report map_block(struct win *win, const struct memory_spec
     if (!win_is_allocated(win)) {
         for (int rank = 0; rank < win->comm->size; rank++)
             report.reaches_all &= shm_can_reach(group_process(win->comm->group, rank));
+        report.maps_all = map_given_memory(win, specs);
         return report;
     }
     const uintptr_t offset = win->targets[win->comm->rank].base;
@@ -101,13 +139,25 @@ static void locate_target(struct win *win, int rank, int64_t shift)
     if (win_is_allocated(win)) {
         const bool has_address = target->size || win->is_contiguous;
         target->base = has_address ? (uintptr_t)win->controls + target->base - shift : 0;
-        target->mapped_limit = target->size + 1;
     }
+    target->mapped_limit = win->route == ROUTE_MAPPED ? target->size + 1 : 0;
+}
+
+static enum route choose_route(const struct win *win, const struct mapping_report *reports)
+{
+    bool maps_all = true, reaches_all = true;
+    for (int rank = 0; rank < win->comm->size; rank++) {
+        maps_all &= reports[rank].maps_all;
+        reaches_all &= reports[rank].reaches_all;
+    }
+    if (win_is_allocated(win) || maps_all)
+        return ROUTE_MAPPED;
+    return reaches_all ? ROUTE_SINGLE_COPY : ROUTE_MESSAGES;
 }
 
 static int read_reports(struct win *win, const struct mapping_report *reports)
 {
-    win->route = win_is_allocated(win) ? ROUTE_MAPPED : ROUTE_SINGLE_COPY;
+    win->route = choose_route(win, reports);
     win->has_own_counter = win->comm->size <= IN_FLIGHT_COUNTERS;
     for (int rank = 0; rank < win->comm->size; rank++) {
         if (reports[rank].outcome == NO_ADDRESS_SPACE)
@@ -117,22 +167,22 @@ static int read_reports(struct win *win, const struct mapping_report *reports)
         if (reports[rank].outcome == NO_MEMORY)
             return error_set(MPI_ERR_NO_MEM, "no memory is left for the %lld bytes of rank %d",
                              (long long)win->targets[rank].size, rank);
-        if (!reports[rank].reaches_all)
-            win->route = ROUTE_MESSAGES;
         locate_target(win, rank, reports[win->is_contiguous ? 0 : rank].shift);
     }
     return MPI_SUCCESS;
 }
 
-static int share_block(struct win *win, const struct memory_spec *spec)
+static int share_block(struct win *win, const struct memory_spec *specs)
 {
     TRY(allocate_block(win));
-    const struct mapping_report report = map_block(win, spec);
+    const struct mapping_report report = map_block(win, specs);
     struct mapping_report *reports = allocate_or_die(win->comm->size * sizeof *reports);
     int error = coll_allgather(win->comm, &report, reports, sizeof report);
     if (!error)
         error = read_reports(win, reports);
     free(reports);
+    if (error || win->route != ROUTE_MAPPED)
+        unmap_given_memory(win, specs);
     if (error && win->controls)
         shm_unmap(win->controls, win->block_bytes);
     if (error && win->comm->rank == 0)
@@ -159,11 +209,13 @@ int memory_set_up(struct win *win, struct memory_spec spec)
         return multi_host_set_up(win, &spec);
     win->targets = allocate_or_die(win->comm->size * sizeof *win->targets);
     struct memory_spec *specs = allocate_or_die(win->comm->size * sizeof *specs);
-    const int error = coll_allgather(win->comm, &spec, specs, sizeof spec);
-    if (!error)
+    int error = coll_allgather(win->comm, &spec, specs, sizeof spec);
+    if (!error) {
         read_specs(win, specs);
+        error = share_block(win, specs);
+    }
     free(specs);
-    return error ? error : share_block(win, &spec);
+    return error;
 }
 
 void memory_release(struct win *win)
@@ -172,6 +224,7 @@ void memory_release(struct win *win)
         multi_host_release(win);
         return;
     }
+    unmap_given_memory(win, NULL);
     const bool is_last =
         atomic_fetch_add(&win->controls[0].ranks_released, 1) == win->comm->size - 1;
     shm_unmap(win->controls, win->block_bytes);

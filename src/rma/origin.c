@@ -65,19 +65,12 @@ static void raise_to(_Atomic uint64_t *number, uint64_t value)
         continue;
 }
 
-static uint16_t predefined_index(const void *object)
-{
-    return object ? -((const struct object *)object)->index : 0;
-}
-
 // Returns a message whose header is `request`, which is filled in from the batch.
 static struct am_message encode_batch(enum rma_handler handler, const struct batch *batch,
                                       struct rma_request *request)
 {
-    request->action = batch->update.action;
+    request->update = update_pack(&batch->update);
     request->run_count = batch->run_count;
-    request->op = predefined_index(batch->update.op);
-    request->element = predefined_index(batch->update.element);
     memset(request->compare, 0, sizeof request->compare);
     if (batch->update.compare) {
         assert(batch->bytes <= (int64_t)sizeof request->compare);

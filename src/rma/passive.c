@@ -158,7 +158,7 @@ int lu_win_flush(int rank, struct win *win, int at_target)
     const bool is_locked =
         likely(epoch == EPOCH_LOCK_ALL) ||
         (epoch == EPOCH_LOCK && rank >= 0 && load_relaxed(&win->targets[rank].permission));
-    if (unlikely(!is_locked || win->route == ROUTE_MESSAGES))
+    if (unlikely(!is_locked || win->route != ROUTE_MAPPED))
         return flush_slow_path(rank, win, at_target);
     if (likely(at_target))
         order_accesses(win);
@@ -174,6 +174,8 @@ int lu_win_flush_all(struct win *win, int at_target)
 
 int lu_win_sync(struct win *win)
 {
+    if (unlikely(win->has_queues))
+        TRY(queues_complete(win));
     remote_order_notify();
     memory_barrier();
     remote_order_notified();

@@ -21,7 +21,8 @@ int lu_win_shared_query(struct win *win, int rank, int64_t *size, int64_t *disp_
         rank = first_rank_with_memory(win);
     // If the window spans hosts, only our own target is sure to be filled in.
     const struct target *target = &win->targets[win->spans_hosts ? win->comm->rank : rank];
-    const bool is_addressable = win_is_addressable(win, rank);
+    const bool is_addressable =
+        rank == win->comm->rank || (win_is_allocated(win) && win_is_addressable(win, rank));
     const void *base = is_addressable ? (void *)target->base : NULL;
     memcpy(baseptr, &base, sizeof base);
     *size = is_addressable ? target->size : 0;

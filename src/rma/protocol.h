@@ -28,9 +28,9 @@ enum rma_handler {
 
 // A batch, as it is sent. Only the runs that are in use are sent.
 struct rma_request {
-    uint16_t action, run_count;
-    uint16_t op, element; // indices in predefined_objects; 0 for none
-    char compare[16];     // room for the largest integer type
+    struct packed_update update;
+    uint16_t run_count;
+    char compare[16]; // room for the largest integer type
     struct iovec runs[BATCH_RUNS];
 };
 

@@ -6,7 +6,7 @@
 static never_inline int move_many_bytes(char *to, const char *from, int64_t bytes)
 {
     if (bytes)
-        memmove(to, from, bytes);
+        move_memory(to, from, bytes);
     return MPI_SUCCESS;
 }
 
@@ -42,7 +42,7 @@ static int put_or_get(struct win *win, struct target_buffer buffer, const void *
         return MPI_SUCCESS;
     *(is_put ? &access.operand : &access.result) = local;
     if (!win_is_addressable(win, buffer.rank))
-        return access_in_batches(&access);
+        return access_in_batches(&access, queue_accepts(&access));
     span_copy(is_put ? &access.target : &local, is_put ? &local : &access.target, bytes);
     return MPI_SUCCESS;
 }
@@ -101,8 +101,8 @@ int lu_rput(const void *origin, int64_t origin_count, struct datatype *origin_ty
             int64_t disp, int64_t count, struct datatype *type, struct win *win,
             struct request **request)
 {
-    return finish_request_call(
-        win, lu_put(origin, origin_count, origin_type, rank, disp, count, type, win), request);
+    const int error = lu_put(origin, origin_count, origin_type, rank, disp, count, type, win);
+    return finish_request_call(win, rank, error, request);
 }
 
 int lu_rget(void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
@@ -112,5 +112,5 @@ int lu_rget(void *origin, int64_t origin_count, struct datatype *origin_type, in
     int error = lu_get(origin, origin_count, origin_type, rank, disp, count, type, win);
     if (!error && rank != MPI_PROC_NULL)
         error = epoch_complete(win, rank, false);
-    return finish_request_call(win, error, request);
+    return finish_request_call(win, rank, error, request);
 }

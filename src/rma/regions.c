@@ -83,8 +83,8 @@ int regions_find_gap(struct win *win, const struct batch *batch, int64_t *gap)
 static int check_runs(struct win *win, const struct locked_table *locked, int rank,
                       const struct span *span)
 {
-    struct batch batch;
-    batch.update = (struct update){ACTION_READ, NULL, NULL, NULL};
+    struct iovec runs[BATCH_RUNS];
+    struct batch batch = {.update.action = ACTION_READ, .runs = runs};
     for (int64_t offset = 0, gap; offset < span->bytes; offset += batch.bytes) {
         batch_fill(&batch, span, offset, span->bytes - offset);
         if (locked)

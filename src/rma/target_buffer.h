@@ -48,9 +48,13 @@ int target_buffer_resolve(struct win *win, struct target_buffer buffer, int64_t 
 
 int refuse_truncation(const char *from, int64_t from_bytes, const char *to, int64_t to_bytes);
 
-// Ends a request-based call, whose access is complete at the origin.
-static inline int finish_request_call(struct win *win, int error, struct request **request)
+// Ends a request-based call, whose access is complete at the origin. The program may make no further
+// call, so the access does not stay in a queue.
+static inline int finish_request_call(struct win *win, int rank, int error,
+                                      struct request **request)
 {
+    if (unlikely(win->has_queues) && !error && rank != MPI_PROC_NULL)
+        error = queue_complete(win, rank);
     polling_count_call(win);
     *request = error ? NULL : request_already_done;
     return error;

@@ -1,7 +1,8 @@
 // A window.
 //
-// Wherever an origin can reach the target's memory, it performs the access itself, inside the MPI
-// call. Otherwise it sends an active message, and a handler at the target performs the access.
+// Where an origin maps the target's memory, it performs the access itself, inside the MPI call. Where
+// it would need a system call, it queues the access (see queue.h). Otherwise it sends an active
+// message, and a handler at the target performs the access.
 #pragma once
 
 #include "core/progress.h"
@@ -17,7 +18,7 @@
 // How origins reach a window's memory. It is the same on all ranks, and tools see its value.
 enum route {
     ROUTE_MAPPED,      // loads and stores in shared memory
-    ROUTE_SINGLE_COPY, // process_vm_readv and process_vm_writev
+    ROUTE_SINGLE_COPY, // queues, or else process_vm_readv and process_vm_writev
     ROUTE_MESSAGES,    // active messages: see origin.c and handlers.c
 };
 
@@ -51,8 +52,10 @@ struct target {
     uint64_t mapped_limit;     // size + 1 on ROUTE_MAPPED, and otherwise 0, which no access fits
     _Atomic int *in_flight;    // the counter that we use, in the target's control block
     struct fair_lock *update_lock;
+    uint64_t mapped_offset; // in the segment, if we have mapped memory from its MPI_Alloc_mem
     _Atomic enum permission permission;
     struct origin_state *_Atomic origin_state; // on ROUTE_MESSAGES
+    struct outbox *_Atomic outbox;             // on ROUTE_SINGLE_COPY
 };
 
 enum { IN_FLIGHT_COUNTERS = 8 };
@@ -88,7 +91,7 @@ struct win {
     bool has_own_counter;   // no other rank uses our in-flight counters
     unsigned polling_calls; // see polling.h
 
-    struct lock lock; // guards the opening of epochs, `locked_targets` and the origin states
+    struct lock lock; // guards the opening of epochs, `locked_targets` and the state of origins and queues
     int locked_targets;
     enum permission lock_all_permission; // in EPOCH_LOCK_ALL
     struct partners *started;            // in EPOCH_START
@@ -97,6 +100,11 @@ struct win {
     struct shm_block block; // the control blocks, then the memory of an allocated window
     int64_t block_bytes;
     bool is_contiguous; // each rank's memory follows the previous rank's
+
+    // On ROUTE_SINGLE_COPY.
+    bool has_queues;
+    struct outbox *_Atomic outboxes; // a list
+    void *scratch;                   // for applying other ranks' queues; under the channel's lock
 
     // On ROUTE_MESSAGES.
     struct target_state *target_state;

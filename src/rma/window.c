@@ -4,12 +4,14 @@
 #include "comm/failure.h"
 #include "common/log.h"
 #include "mpit/events.h"
+#include "mpit/settings.h"
 #include "object/scoped.h"
 #include "rma/epoch.h"
 #include "rma/memory.h"
 #include "rma/protocol.h"
 #include "rma/regions.h"
 #include "rma/window_api.h"
+#include "transport/shm/heap.h"
 
 #include <limits.h>
 
@@ -17,6 +19,7 @@ static void destroy_window(struct object *object)
 {
     struct win *win = (struct win *)object;
     free(win->targets);
+    free(win->scratch);
     object_release(win->comm);
     object_release(win->hints);
     object_release(win->errhandler);
@@ -38,7 +41,7 @@ static int open_handlers(struct win *win)
 static void log_route(const struct win *win)
 {
     static const char *const routes[] = {
-        [ROUTE_MAPPED] = "mapped, because the library allocates its memory and it is on one host",
+        [ROUTE_MAPPED] = "mapped, because the library has allocated its memory, on one host",
         [ROUTE_SINGLE_COPY] = "single copy, because its memory is the program's own and the system "
                               "allows process_vm_readv",
         [ROUTE_MESSAGES] =
@@ -67,7 +70,9 @@ static int create(int flavor, struct memory_spec spec, const struct info *info, 
     TRY(comm_duplicate(comm, &win->comm));
     win->comm->is_private = true;
     TRY(hints_create(win, info));
+    queues_serve(win, true); // Another rank may signal as soon as the next call returns there.
     TRY(memory_set_up(win, spec));
+    win->has_queues = win->route == ROUTE_SINGLE_COPY && setting(window_queues);
     if (win->route == ROUTE_MESSAGES)
         TRY(open_handlers(win));
     if (comm->rank == 0)
@@ -85,7 +90,10 @@ static int create(int flavor, struct memory_spec spec, const struct info *info, 
 int lu_win_create(void *base, int64_t size, int64_t disp_unit, struct info *info, struct comm *comm,
                   struct win **win)
 {
-    const struct memory_spec spec = {.base = (uintptr_t)base, .size = size, .disp_unit = disp_unit};
+    const struct memory_spec spec = {.base = (uintptr_t)base,
+                                     .size = size,
+                                     .disp_unit = disp_unit,
+                                     .shared_offset = size ? shm_heap_offset(base, size) : 0};
     return create(MPI_WIN_FLAVOR_CREATE, spec, info, comm, win);
 }
 
@@ -109,10 +117,12 @@ int lu_win_free(struct win **handle)
     TRY(epoch_check_fence_only(win));
     TRY(attributes_clear(win, &win->attributes));
     TRY(epoch_complete_all(win, true));
+    queues_serve(win, false);
     // Until the barrier, other ranks may still be accessing our memory.
     TRY(coll_barrier(win->comm));
     TRY(handlers_close(win));
     origin_free_all(win);
+    queues_free(win);
     regions_clear(win);
     memory_release(win);
     gauge_add(windows, -1);

@@ -3,8 +3,9 @@
 
 #include "common/log.h"
 #include "mpit/settings.h"
-
-#include <string.h>
+#include "os/os.h"
+#include "transport/shm/heap.h"
+#include "transport/shm/job.h"
 
 // A round trip over the network costs far more than a copy.
 enum { NETWORK_EAGER_FACTOR = 4 };
@@ -59,9 +60,15 @@ void connection_allow_overflow(struct connection *connection)
 void connection_fill(struct connection *connection, char *to, const char *from, int64_t bytes)
 {
     if (connection->stream)
-        memcpy(to, from, bytes);
+        copy_memory(to, from, bytes);
     else
         ring_fill(&connection->ring, to, from, bytes);
+}
+
+uintptr_t connection_expose(const struct connection *connection, const void *start, int64_t bytes)
+{
+    const uint64_t offset = connection->ring.home == &own_job ? shm_heap_offset(start, bytes) : 0;
+    return offset ? SHARED_ADDRESS | offset : (uintptr_t)start;
 }
 
 bool remote_read_start(struct remote_read *read, struct connection *connection, int process,
@@ -72,12 +79,14 @@ bool remote_read_start(struct remote_read *read, struct connection *connection, 
     if (connection->stream)
         return (read->network = ofi_read_start(process, local, remote, bytes));
     read->copy.shared = &connection->ring.end.ring->copy;
-    return shm_can_reach(process);
+    return address_is_shared(remote) || shm_can_reach(process);
 }
 
-bool remote_read_share(struct remote_read *read, bool peer_has_time)
+// A peer that needs a system call would only hold up a receiver that needs none.
+bool remote_read_share(struct remote_read *read, uintptr_t exposed, bool peer_has_time)
 {
-    read->copy.is_alone = !peer_has_time;
+    read->copy.is_alone =
+        !peer_has_time || (address_is_shared(read->copy.remote) && !address_is_shared(exposed));
     return !read->network && copy_begin(&read->copy);
 }
 
@@ -91,7 +100,7 @@ bool remote_read_help(struct remote_read *read, const struct incoming *request, 
                                           .local = local,
                                           .remote = remote,
                                           .bytes = bytes}};
-    return request->copy && shm_can_reach(request->process);
+    return request->copy && (address_is_shared(remote) || shm_can_reach(request->process));
 }
 
 enum copy_state remote_read_step(struct remote_read *read)

@@ -11,6 +11,7 @@
 
 #include "common/remote_access_order.h"
 #include "transport/ofi/ofi.h"
+#include "transport/shm/method.h"
 #include "transport/shm/port.h"
 
 // Connections
@@ -119,6 +120,11 @@ static inline int64_t connection_cached_room(const struct connection *connection
     return connection->ring.pair_buffer.room;
 }
 
+static inline bool connection_has_pair_buffers(const struct connection *connection)
+{
+    return connection->ring.end.pair_buffers;
+}
+
 // Says, between begin and send, that so many more bytes of the same message are to come.
 static inline void connection_expect_more(struct connection *connection, int64_t bytes)
 {
@@ -150,12 +156,21 @@ struct remote_read {
     struct ofi_read *network;
 };
 
+// The address by which the connection's peer can read or write those bytes of this process.
+uintptr_t connection_expose(const struct connection *connection, const void *start, int64_t bytes);
+
+// Reads from a process on this host, and returns whether that worked.
+static inline bool remote_read_now(int process, void *local, uintptr_t remote, int64_t bytes)
+{
+    return copy_at_once(process, false, local, remote, bytes);
+}
+
 // Returns false if the transport cannot do it. The process is woken when the read ends.
 bool remote_read_start(struct remote_read *read, struct connection *connection, int process,
                        void *local, uintptr_t remote, int64_t bytes);
 // Call it before the first step, once the connection's earlier reads have ended. Returns true if
-// the peer should be asked to help, with the `round` that is then in read->copy.
-bool remote_read_share(struct remote_read *read, bool peer_has_time);
+// the peer should be asked to write to `exposed`, with the `round` that is then in read->copy.
+bool remote_read_share(struct remote_read *read, uintptr_t exposed, bool peer_has_time);
 // Begins that help at the peer, which has received `request`. Returns false if it cannot help.
 bool remote_read_help(struct remote_read *read, const struct incoming *request, void *local,
                       uintptr_t remote, int64_t bytes, uint64_t round);

@@ -20,7 +20,7 @@ class Log(unittest.TestCase):
 
     def test_only_the_programs_own_memory_needs_messages(self):
         log = self.log_of("rma.idle_target", 2, LUCID_SINGLE_COPY="0")
-        self.assertIn("the route is mapped, because the library allocates", log)
+        self.assertIn("the route is mapped, because the library has allocated", log)
         self.assertRegex(log, "the route is messages, because .* LUCID_SINGLE_COPY is 0")
 
     def test_several_hosts(self):

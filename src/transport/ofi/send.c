@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "internal.h"
 #include "mpit/settings.h"
+#include "os/os.h"
 #include "provider.h"
 
 #include <assert.h>
@@ -81,7 +82,7 @@ static int give_to_provider(struct peer *peer, struct buffer *message)
     if (sent != message) {
         sent->peer = peer;
         sent->bytes = message->bytes;
-        memcpy(sent->data, message->data, message->bytes);
+        copy_memory(sent->data, message->data, message->bytes);
     }
     const int error = fabric_send(peer->address, sent);
     if (sent != message)

@@ -140,3 +140,25 @@ void shm_unmap(void *memory, size_t bytes)
     else
         job_release_at(memory);
 }
+
+static bool lies_in_one_window(uint64_t offset, size_t bytes)
+{
+    return offset % SEGMENT_WINDOW + bytes <= SEGMENT_WINDOW;
+}
+
+void *shm_map_range(uint64_t offset, size_t bytes)
+{
+    if (lies_in_one_window(offset, bytes))
+        return job_address(&own_job, offset);
+    const size_t before = offset % getpagesize();
+    char *memory = mmap(NULL, before + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, own_job.fd,
+                        (off_t)(offset - before));
+    return memory == MAP_FAILED ? NULL : memory + before;
+}
+
+void shm_unmap_range(void *memory, uint64_t offset, size_t bytes)
+{
+    const size_t before = offset % getpagesize();
+    if (!lies_in_one_window(offset, bytes))
+        munmap((char *)memory - before, before + bytes);
+}

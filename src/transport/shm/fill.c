@@ -5,31 +5,22 @@
 // machine hides the topology, so both kinds are timed now and then.
 #include "ring.h"
 
-#include <string.h>
-
-#if defined(__x86_64__)
-#include <emmintrin.h>
+#include "common/clock.h"
+#include "os/os.h"
 
 // Ordinary stores show their true cost only if the previous lap of the ring used them too.
 enum { STREAMING_LAPS = 32, LAPS_BETWEEN_TRIALS = 8 };
 
 static void fill_one_way(char *to, const char *from, int64_t bytes, bool streaming)
 {
-    int64_t done = 0;
-    if (streaming) {
-#pragma GCC unroll 4
-        for (; done < (bytes & -CACHE_LINE); done += sizeof(__m128i))
-            _mm_stream_si128((void *)(to + done), _mm_loadu_si128((const void *)(from + done)));
-        _mm_sfence(); // the release that publishes the packet does not order such stores
-    }
-    memcpy(to + done, from + done, bytes - done);
+    (streaming ? copy_past_caches : copy_to_remote_lines)(to, from, bytes);
 }
 
 static float time_per_byte(char *to, const char *from, int64_t bytes, bool streaming)
 {
-    const uint64_t start = __builtin_ia32_rdtsc();
+    const int64_t start = clock_now();
     fill_one_way(to, from, bytes, streaming);
-    return (float)(__builtin_ia32_rdtsc() - start) / (float)bytes;
+    return (float)(clock_now() - start + 1) / (float)bytes;
 }
 
 // A trial takes two calls: the first times ordinary stores, and the second streaming ones.
@@ -37,9 +28,10 @@ void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t b
 {
     struct filling *filling = &writer->filling;
     const uint64_t position = writer->taken, lap = writer->end.payload_size;
-    const bool has_choice = writer->end.pair_buffers && !(position & IN_PAIR_BUFFER);
-    if (!has_choice || position < filling->next_trial || position < 2 * lap) {
-        fill_one_way(to, from, bytes, has_choice && position < filling->streams_until);
+    if (position & IN_PAIR_BUFFER) {
+        copy_memory(to, from, bytes);
+    } else if (position < filling->next_trial || position < 2 * lap) {
+        fill_one_way(to, from, bytes, position < filling->streams_until);
     } else if (!filling->plain_cost) {
         filling->plain_cost = time_per_byte(to, from, bytes, false);
     } else {
@@ -49,9 +41,3 @@ void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t b
         *filling = (struct filling){.next_trial = end + lap, .streams_until = wins ? end : 0};
     }
 }
-#else
-void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t bytes)
-{
-    memcpy(to, from, bytes);
-}
-#endif

@@ -65,7 +65,7 @@ static void attach(struct job *job, struct job_label label, int fd, bool is_remo
     store_relaxed(&job->table, allocate_or_die(sizeof(struct window_table)));
 }
 
-static bool is_under_memcheck(void)
+bool is_under_memcheck(void)
 {
     const char *preloaded = getenv("LD_PRELOAD");
     return preloaded && strstr(preloaded, "vgpreload_memcheck");

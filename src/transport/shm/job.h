@@ -41,6 +41,9 @@ static inline size_t job_header_bytes(const struct job *job)
     return sizeof *job->header + (size_t)job->size * sizeof(struct mailbox);
 }
 
+// Whether Valgrind's Memcheck runs this process. It cannot see what other processes write here.
+bool is_under_memcheck(void);
+
 // Makes the segment at least this long.
 bool job_extend(const struct job *job, uint64_t bytes);
 // The address of an offset, mapping its window if need be; NULL when out of address space.

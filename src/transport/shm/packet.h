@@ -9,7 +9,10 @@ enum { PACKET_INLINE_BYTES = 40, PACKET_WORDS = 4, BATON_INLINE_BYTES = 32 };
 struct packet {
     _Atomic uint16_t stamp; // In a ring, it names the lap and so says that the cell is ready.
     uint8_t kind;           // See core/protocol.h. Only kind 0, eager, has inline data.
-    uint8_t inline_bytes;
+    union {
+        uint8_t inline_bytes;
+        uint8_t flags; // In packets of other kinds.
+    };
     uint32_t payload_bytes; // The size of the data that lies outside the packet.
     uint64_t context;
     int source, tag;

@@ -1,10 +1,13 @@
 // Single copy between processes; see remote.h.
 #include "remote.h"
 
+#include "common/clock.h"
 #include "common/pin.h"
 #include "job.h"
 #include "mpit/settings.h"
+#include "os/os.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -59,14 +62,35 @@ bool shm_can_reach(int process)
     return process == own_process || (setting(single_copy) && reachable_pid(process));
 }
 
-static bool copy_chunk(const struct copy_side *side, int64_t offset, int64_t bytes)
+// The segment is mapped in windows, which need not follow each other in our address space.
+static bool copy_in_segment(bool writes, char *local, uint64_t offset, int64_t bytes)
 {
+    while (bytes > 0) {
+        const int64_t part = min64(bytes, SEGMENT_WINDOW - (int64_t)(offset % SEGMENT_WINDOW));
+        char *shared = job_address(&own_job, offset);
+        if (!shared)
+            return false;
+        copy_memory(writes ? shared : local, writes ? local : shared, part);
+        local += part;
+        offset += part;
+        bytes -= part;
+    }
+    return true;
+}
+
+bool copy_at_once(int process, bool writes, char *local, uintptr_t remote, int64_t bytes)
+{
+    if (address_is_shared(remote))
+        return copy_in_segment(writes, local, remote & ~SHARED_ADDRESS, bytes);
+    if (process == own_process) {
+        assert(!writes);
+        move_memory(local, (void *)remote, bytes);
+        return true;
+    }
     WITH_PIN();
-    const int pid = reachable_pid(side->process);
-    if (side->process == own_process) // The receiver does all of such a copy.
-        return memmove(side->local + offset, (void *)(side->remote + offset), bytes);
-    return pid && copy_all(side->is_sender ? process_vm_writev : process_vm_readv, pid,
-                           side->local + offset, side->remote + offset, bytes);
+    const int pid = setting(single_copy) ? reachable_pid(process) : 0;
+    return pid &&
+           copy_all(writes ? process_vm_writev : process_vm_readv, pid, local, remote, bytes);
 }
 
 // A small copy is split in halves, as each system call is costly. A large one is split in quarters
@@ -116,7 +140,7 @@ static int64_t claim_chunk(const struct copy_side *side)
     }
 }
 
-enum copy_state copy_step(const struct copy_side *side)
+enum copy_state copy_step(struct copy_side *side)
 {
     struct shared_copy *shared = side->shared;
     const int64_t index = claim_chunk(side);
@@ -127,8 +151,12 @@ enum copy_state copy_step(const struct copy_side *side)
     }
     const int64_t chunk = chunk_bytes(side), offset = index * chunk;
     const int64_t bytes = min64(chunk, side->bytes - offset);
-    if (!copy_chunk(side, offset, bytes))
+    const int64_t start = clock_now();
+    if (!copy_at_once(side->process, side->is_sender, side->local + offset, side->remote + offset,
+                      bytes))
         store_relaxed(&shared->failed, true);
+    side->own_time += clock_now() - start;
+    side->own_bytes += bytes;
     atomic_fetch_add(&shared->bytes_done, bytes);
     if (side->is_sender)
         shm_wake(side->process);
@@ -182,13 +210,14 @@ static bool read_from(int process, void *packed, const struct iovec *runs, int c
     return read_runs(reachable_pid(process), packed, runs, count, bytes);
 }
 
-static bool write_to(int process, const void *packed, const struct iovec *runs, int count,
-                     size_t bytes)
+static bool copy_runs_with(int process, copy_call *call, const struct iovec *local,
+                           int local_count, const struct iovec *remote, int remote_count,
+                           size_t bytes)
 {
     WITH_PIN();
     errno = 0;
-    return process_vm_writev(reachable_pid(process), &(struct iovec){(void *)packed, bytes}, 1,
-                             runs, count, 0) == (ssize_t)bytes;
+    return call(reachable_pid(process), local, local_count, remote, remote_count, 0) ==
+           (ssize_t)bytes;
 }
 
 // A dying process loses its memory well before its launcher hears of it. An error from this rank
@@ -201,22 +230,31 @@ static rarely_called bool fail_unless_dead(void)
     return false;
 }
 
+bool shm_copy_runs(int process, bool writes, const struct iovec *local, int local_count,
+                   const struct iovec *remote, int remote_count, size_t bytes)
+{
+    return copy_runs_with(process, writes ? process_vm_writev : process_vm_readv, local,
+                          local_count, remote, remote_count, bytes) ||
+           fail_unless_dead();
+}
+
 bool shm_gather(int process, void *packed, const struct iovec *runs, int count, size_t bytes)
 {
     if (process != own_process)
         return read_from(process, packed, runs, count, bytes) || fail_unless_dead();
     char *to = packed;
     for (int i = 0; i < count; to += runs[i++].iov_len)
-        memmove(to, runs[i].iov_base, runs[i].iov_len);
+        move_memory(to, runs[i].iov_base, runs[i].iov_len);
     return true;
 }
 
 bool shm_scatter(int process, const void *packed, const struct iovec *runs, int count, size_t bytes)
 {
     if (process != own_process)
-        return write_to(process, packed, runs, count, bytes) || fail_unless_dead();
+        return shm_copy_runs(process, true, &(struct iovec){(void *)packed, bytes}, 1, runs, count,
+                             bytes);
     const char *from = packed;
     for (int i = 0; i < count; from += runs[i++].iov_len)
-        memmove(runs[i].iov_base, from, runs[i].iov_len);
+        move_memory(runs[i].iov_base, from, runs[i].iov_len);
     return true;
 }

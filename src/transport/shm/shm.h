@@ -62,6 +62,10 @@ void shm_free(struct shm_block block, size_t bytes);
 void *shm_map(struct shm_block block, size_t bytes);
 void shm_unmap(void *memory, size_t bytes);
 
+// The same for any bytes of a block in this job's segment.
+void *shm_map_range(uint64_t offset, size_t bytes);
+void shm_unmap_range(void *memory, uint64_t offset, size_t bytes);
+
 // Call it after storing what the process may be waiting for. If it is awake, this is one load.
 void shm_wake(int process);
 
@@ -72,3 +76,6 @@ bool shm_can_reach(int process);
 bool shm_gather(int process, void *packed, const struct iovec *runs, int count, size_t bytes);
 bool shm_scatter(int process, const void *packed, const struct iovec *runs, int count,
                  size_t bytes);
+// The same in either direction, with runs on both sides. The process must be another.
+bool shm_copy_runs(int process, bool writes, const struct iovec *local, int local_count,
+                   const struct iovec *remote, int remote_count, size_t bytes);

@@ -1,0 +1,151 @@
+// Gives each allocation a block of the segment, and keeps the allocations in a tree by address.
+#include "heap.h"
+
+#include "base/list.h"
+#include "base/lock.h"
+#include "boot/boot.h"
+#include "capacity.h"
+#include "job.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// A freed block gives its pages back, and faulting them in again is slow. So a few are kept whole.
+enum { MOST_KEPT = 8, MOST_KEPT_BYTES = 64 << 20 };
+
+struct allocation {
+    char *start;
+    int64_t bytes;
+    struct shm_block block;
+    struct list link; // while it is kept
+};
+
+static struct lock heap_lock = LOCK_INIT(segment);
+static void *tree;
+static _Atomic bool was_used;
+static struct list kept = LIST_EMPTY(kept); // the oldest first
+static int64_t kept_count, kept_bytes;
+
+// Ranges that overlap are equal, so a search finds the allocation that holds an address.
+static int compare_ranges(const void *first, const void *second)
+{
+    const struct allocation *left = first, *right = second;
+    if ((uintptr_t)left->start + left->bytes <= (uintptr_t)right->start)
+        return -1;
+    return (uintptr_t)right->start + right->bytes <= (uintptr_t)left->start;
+}
+
+static struct allocation *find(const void *address)
+{
+    struct allocation **found =
+        tfind(&(struct allocation){(char *)address, 1}, &tree, compare_ranges);
+    return found ? *found : NULL;
+}
+
+static struct allocation *take_kept(struct allocation *allocation)
+{
+    list_remove(&allocation->link);
+    kept_count--;
+    kept_bytes -= allocation->bytes;
+    return allocation;
+}
+
+static struct allocation *reuse(int64_t bytes)
+{
+    WITH_LOCK_ALWAYS(&heap_lock);
+    list_for_each (link, &kept)
+        if (container_of(link, struct allocation, link)->bytes == bytes)
+            return take_kept(container_of(link, struct allocation, link));
+    return NULL;
+}
+
+static struct allocation *create(int64_t bytes)
+{
+    struct allocation *allocation = malloc(sizeof *allocation);
+    const struct shm_block block = allocation ? shm_allocate(bytes) : (struct shm_block){0};
+    char *start = block.offset ? shm_map(block, bytes) : NULL;
+    if (start) {
+        *allocation = (struct allocation){start, bytes, block};
+        return allocation;
+    }
+    if (block.offset)
+        shm_free(block, bytes);
+    free(allocation);
+    return NULL;
+}
+
+static void destroy(struct allocation *allocation)
+{
+    shm_unmap(allocation->start, allocation->bytes);
+    shm_free(allocation->block, allocation->bytes);
+    free(allocation);
+}
+
+static bool enter(struct allocation *allocation)
+{
+    WITH_LOCK_ALWAYS(&heap_lock);
+    store_relaxed(&was_used, true);
+    return tsearch(allocation, &tree, compare_ranges);
+}
+
+// The kernel never refuses shared memory, so an amount that may not fit is left to malloc.
+void *shm_heap_allocate(int64_t bytes, int64_t alignment)
+{
+    if (!own_mailbox || !boot_is_rank() || boot.neighbours == 1 || boot.isolates_ranks ||
+        is_under_memcheck() || alignment > getpagesize() ||
+        (bytes > MOST_KEPT_BYTES && bytes > memory_available()))
+        return NULL;
+    if (bytes <= MOST_KEPT_BYTES)
+        bytes = INT64_C(1) << log2_ceiling(max64(bytes, alignment));
+    struct allocation *allocation = reuse(bytes);
+    if (!allocation)
+        allocation = create(bytes);
+    if (allocation && enter(allocation))
+        return allocation->start;
+    if (allocation)
+        destroy(allocation);
+    return NULL;
+}
+
+static struct allocation *take_excess(void)
+{
+    WITH_LOCK_ALWAYS(&heap_lock);
+    if (kept_count <= MOST_KEPT && kept_bytes <= MOST_KEPT_BYTES)
+        return NULL;
+    return take_kept(container_of(kept.next, struct allocation, link));
+}
+
+static bool keep(void *memory)
+{
+    WITH_LOCK_ALWAYS(&heap_lock);
+    struct allocation *allocation = find(memory);
+    if (!allocation || allocation->start != memory)
+        return false;
+    tdelete(allocation, &tree, compare_ranges);
+    list_append(&kept, &allocation->link);
+    kept_count++;
+    kept_bytes += allocation->bytes;
+    return true;
+}
+
+// A child that the rank has forked must not clear the rank's memory, so it frees nothing.
+bool shm_heap_free(void *memory)
+{
+    if (!load_relaxed(&was_used) || !keep(memory))
+        return false;
+    for (struct allocation *excess; boot_is_rank() && (excess = take_excess());)
+        destroy(excess);
+    return true;
+}
+
+uint64_t shm_heap_offset(const void *memory, int64_t bytes)
+{
+    if (!load_relaxed(&was_used))
+        return 0;
+    WITH_LOCK_ALWAYS(&heap_lock);
+    const struct allocation *allocation = find(memory);
+    const int64_t skipped = allocation ? (const char *)memory - allocation->start : 0;
+    return allocation && bytes <= allocation->bytes - skipped ? allocation->block.offset + skipped
+                                                              : 0;
+}
