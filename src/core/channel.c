@@ -51,7 +51,9 @@ struct link *link_open(struct channel *channel, int process)
     list_init(&link->receiving);
     list_init(&link->backlog);
     list_init(&link->control_queue);
-    list_init(&link->bulk);
+    list_init(&link->streams);
+    list_init(&link->copies);
+    list_init(&link->arriving);
     list_init(&link->busy);
     link->channel = channel;
     link->process = process;

@@ -12,7 +12,9 @@ struct link {
     const struct ring_reader *own_reader; // the ring's reader, if the link is to this process
     struct list backlog;                  // sends whose first packets must leave in this order
     struct list control_queue;            // control packets that wait for room
-    struct list bulk;                     // transfers with data to move
+    struct list streams;                  // sends that have DATA packets to send
+    struct list copies;                   // transfers with a single copy to make
+    struct list arriving;                 // unexpected messages whose data is being pushed
     struct list receiving;                // receives that wait for DATA packets
     struct list busy;                     // in `busy_links` while those queues need polling
     struct list awaiting;                 // sends that wait for a packet from the process

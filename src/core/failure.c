@@ -49,7 +49,8 @@ static bool fail_link(struct link *link)
 {
     struct list transfers = LIST_EMPTY(transfers);
     list_splice(&transfers, &link->backlog);
-    list_splice(&transfers, &link->bulk);
+    list_splice(&transfers, &link->streams);
+    list_splice(&transfers, &link->copies);
     list_splice(&transfers, &link->receiving);
     list_splice(&transfers, &link->awaiting);
     const bool has_any = !list_is_empty(&transfers) || !list_is_empty(&link->control_queue);

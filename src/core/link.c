@@ -78,14 +78,19 @@ static bool send_backlog(struct link *link)
 }
 
 // The work is bounded, so that a long message keeps neither the lock nor incoming packets waiting.
-static bool move_bulk(struct link *link)
+static bool move_data(struct list *queue, bool (*advance)(struct request *request))
 {
     enum { STEPS = 32 };
     int steps = 0;
-    while (steps < STEPS && !list_is_empty(&link->bulk) &&
-           rendezvous_advance(queued_request(link->bulk.next)))
+    while (steps < STEPS && !list_is_empty(queue) && advance(queued_request(queue->next)))
         steps++;
     return steps > 0;
+}
+
+static bool needs_polling(const struct link *link)
+{
+    return !list_is_empty(&link->control_queue) || !list_is_empty(&link->backlog) ||
+           !list_is_empty(&link->streams) || !list_is_empty(&link->copies) || link->readable_count;
 }
 
 void links_allow_overflow(struct channel *channel)
@@ -104,11 +109,11 @@ bool links_advance(struct channel *channel)
         struct link *link = container_of(member, struct link, busy);
         moved |= send_control_queue(link);
         moved |= send_backlog(link);
-        moved |= move_bulk(link);
+        moved |= move_data(&link->streams, rendezvous_stream);
+        moved |= move_data(&link->copies, rendezvous_copy);
         if (!moved && link->readable_count)
             moved = rendezvous_read_if_stalled(link);
-        if (list_is_empty(&link->control_queue) && list_is_empty(&link->backlog) &&
-            list_is_empty(&link->bulk) && !link->readable_count) {
+        if (!needs_polling(link)) {
             list_remove(member);
             list_init(member);
         }

@@ -6,7 +6,8 @@
 // - It reads the sender's memory. It may send SHARE_COPY, to have the sender copy a part.
 // - It sends CLEAR_TO_SEND, and the sender sends DATA packets. If those stop coming, because the
 //   sender has left MPI, the receiver reads what is missing of exposed data.
-// The receiver ends with DONE, except after DATA packets of data that was not exposed.
+// Data of moderate size is *pushed*: the DATA packets follow with no CLEAR_TO_SEND.
+// The receiver ends with DONE, except after CLEAR_TO_SEND for data that was not exposed.
 #pragma once
 
 #include "core/count.h"
@@ -26,8 +27,8 @@ enum packet_kind {
     PACKET_SIGNAL,        // the context, and two words for its handler
 };
 
-// The flags of READY_TO_SEND: the receiver should read the data, and should time its copying.
-enum { RENDEZVOUS_READ = 1, RENDEZVOUS_TIMED = 2 };
+// The flags of READY_TO_SEND: whether to read the data or else expect it unasked, and to time that.
+enum { RENDEZVOUS_READ = 1, RENDEZVOUS_PUSHED = 2, RENDEZVOUS_TIMED = 4 };
 
 // A message as its receiver first sees it.
 struct envelope {
@@ -86,17 +87,19 @@ void links_allow_overflow(struct channel *channel);
 // send.c: writes the send's first packet, if there is room.
 bool send_envelope(struct request *send);
 
-// rendezvous.c
-bool rendezvous_start(struct request *send);
+// rendezvous.c. Once the first has found room, call the second, which puts the send in a queue.
+bool rendezvous_send_envelope(struct request *send);
+void rendezvous_follow_envelope(struct request *send);
 void rendezvous_cancel(struct request *send);
 void rendezvous_handle_packet(struct channel *channel, const struct incoming *incoming);
-// Advances the transfer at the head of a link's bulk queue. Returns whether anything moved.
-bool rendezvous_advance(struct request *request);
+// These advance the head of a link's `streams` or `copies`, and return whether anything moved.
+bool rendezvous_stream(struct request *send);
+bool rendezvous_copy(struct request *request);
 
-static inline void rendezvous_join_bulk(struct transfer *transfer, enum stage stage)
+static inline void rendezvous_join_copies(struct transfer *transfer, enum stage stage)
 {
     transfer->stage = stage;
-    link_enqueue(transfer->link, &transfer->link->bulk, &transfer->entry.order);
+    link_enqueue(transfer->link, &transfer->link->copies, &transfer->entry.order);
 }
 
 // rendezvous_receive.c. The last two return whether anything moved.
@@ -107,6 +110,8 @@ bool rendezvous_read_if_stalled(struct link *link); // `readable_count` must not
 
 // unexpected.c
 void unexpected_add(struct context *context, const struct envelope *envelope);
+// Appends to a message whose data is being pushed, if the link has one with that serial number.
+void unexpected_take_data(struct link *link, uint64_t serial, const char *data, int64_t bytes);
 void unexpected_remove(struct context *context, struct unexpected_message *queued);
 void unexpected_free(struct context *context, struct unexpected_message *queued);
 // Removes the rendezvous with that serial number if it is still unmatched, and tells its sender.

@@ -5,7 +5,7 @@
 
 #include <assert.h>
 
-enum { LEAST_PIECE = 4 << 10, PIECES = 8 };
+enum { LEAST_PIECE = 8 << 10, PIECES = 8 };
 
 // Pieces are short enough that the receiver copies one out while the sender copies the next in.
 static int64_t piece_bytes(const struct transfer *transfer)
@@ -62,22 +62,25 @@ static void choose_method(struct transfer *transfer)
     }
 }
 
-// A sender that may leave MPI sends as much as it can at once.
-static int64_t bytes_to_carry(const struct request *send)
+// Data of up to a ring's size follows its envelope unasked, which saves a round trip.
+static bool is_worth_pushing(const struct transfer *transfer)
 {
-    const struct transfer *transfer = &send->transfer;
-    struct connection *connection = &transfer->link->connection;
-    const int64_t bytes = transfer->span.bytes, largest = connection->limits.largest_payload;
+    const struct connection *connection = &transfer->link->connection;
+    return !transfer->is_read && transfer->span.bytes <= connection->limits.largest_push &&
+           !load_relaxed(connection->is_congested);
+}
+
+static int64_t bytes_to_carry(const struct transfer *transfer)
+{
+    struct link *link = transfer->link;
+    struct connection *connection = &link->connection;
+    const int64_t bytes = transfer->span.bytes;
     if (transfer->is_read || load_relaxed(connection->is_congested))
         return 0;
-    if (bytes <= min64(eager_limit_of(transfer->link), largest))
-        return bytes;
-    if (!both_can_copy(send) &&
-        (fits_in_pair_buffer(transfer) ||
-         (bytes <= largest && connection_has_room(connection, bytes, true))))
-        return bytes;
-    const int64_t piece = min64(piece_bytes(transfer), bytes);
-    return connection_has_room(connection, piece, false) ? piece : 0;
+    const bool is_small = bytes <= min64(eager_limit_of(link), connection->limits.largest_payload);
+    const int64_t piece = is_small ? bytes : min64(piece_bytes(transfer), bytes);
+    return list_is_empty(&link->streams) && connection_has_room(connection, piece, !is_small) ? piece
+                                                                                              : 0;
 }
 
 // Begins a packet whose payload is the transfer's next `bytes`.
@@ -89,11 +92,55 @@ static struct outgoing begin_with_data(struct transfer *transfer, int64_t bytes)
     write_part(transfer->link, out.data, &transfer->span, transfer->moved, bytes);
     transfer->copy_time += start ? clock_now() - start : 0;
     transfer->moved += bytes;
-    connection_expect_more(connection, transfer->span.bytes - transfer->moved);
+    if (transfer->is_pushed && list_is_empty(&transfer->link->receiving))
+        connection_expect_more(connection, transfer->span.bytes - transfer->moved);
     return out;
 }
 
-bool rendezvous_start(struct request *send)
+static bool send_piece(struct transfer *transfer, int64_t most)
+{
+    struct connection *connection = &transfer->link->connection;
+    const int64_t bytes = min64(most, transfer->wanted - transfer->moved);
+    if (!bytes || !connection_has_room(connection, bytes, true))
+        return false;
+    const struct outgoing out = begin_with_data(transfer, bytes);
+    out.packet->kind = PACKET_DATA;
+    out.packet->words[0] = transfer->serial;
+    connection_send(connection, out);
+    return true;
+}
+
+static void await_reply(struct transfer *transfer)
+{
+    transfer->stage = STAGE_AWAITING_REPLY;
+    list_append(&transfer->link->awaiting, &transfer->entry.order);
+}
+
+static void join_streams(struct transfer *transfer)
+{
+    transfer->stage = STAGE_STREAMING;
+    link_enqueue(transfer->link, &transfer->link->streams, &transfer->entry.order);
+}
+
+// If it begins in a pair buffer, it stops when it has none left. The peer may be sending too, and
+// the next poll shows that.
+void rendezvous_follow_envelope(struct request *send)
+{
+    struct transfer *transfer = &send->transfer;
+    const struct connection *connection = &transfer->link->connection;
+    const bool stays_cached = connection_used_pair_buffer(connection);
+    const int64_t piece = piece_bytes(transfer);
+    if (transfer->is_pushed && list_is_empty(&transfer->link->streams))
+        while (send_piece(transfer,
+                          stays_cached ? min64(piece, connection_cached_room(connection)) : piece))
+            continue;
+    if (transfer->is_pushed && transfer->moved < transfer->wanted)
+        join_streams(transfer);
+    else
+        await_reply(transfer);
+}
+
+bool rendezvous_send_envelope(struct request *send)
 {
     struct transfer *transfer = &send->transfer;
     struct link *link = transfer->link;
@@ -101,16 +148,15 @@ bool rendezvous_start(struct request *send)
         return false;
     transfer->address = expose(send);
     choose_method(transfer);
-    const int64_t carried = bytes_to_carry(send);
-    if (!connection_has_room(&link->connection, carried, false))
-        return false;
+    transfer->is_pushed = is_worth_pushing(transfer);
     transfer->moved = transfer->copy_time = 0;
-    const struct outgoing out = begin_with_data(transfer, carried);
+    transfer->wanted = transfer->span.bytes;
+    const struct outgoing out = begin_with_data(transfer, bytes_to_carry(transfer));
     struct packet *packet = out.packet;
     transfer->serial = ++link->rendezvous_count;
     link->exposed_bytes += transfer->address ? transfer->span.bytes : 0;
     packet->kind = PACKET_READY_TO_SEND;
-    packet->flags = transfer->is_read * RENDEZVOUS_READ | !!transfer->costs * RENDEZVOUS_TIMED;
+    packet->flags = transfer->is_read * RENDEZVOUS_READ | transfer->is_pushed * RENDEZVOUS_PUSHED | !!transfer->costs * RENDEZVOUS_TIMED;
     packet->context = transfer->context->id;
     packet->source = transfer->entry.source;
     packet->tag = transfer->tag;
@@ -130,54 +176,41 @@ void rendezvous_cancel(struct request *send)
                                          .words = {transfer->context->id, transfer->serial}});
 }
 
-static void await_reply(struct transfer *transfer)
-{
-    transfer->stage = STAGE_AWAITING_REPLY;
-    list_remove(&transfer->entry.order);
-    list_append(&transfer->link->awaiting, &transfer->entry.order);
-}
-
 // While data flows both ways, the two sides swap their pair buffers with each piece. That is worth
 // waiting for. The peer then owns both, and will send one back with its own next piece.
 static int64_t next_piece(const struct transfer *transfer)
 {
     const struct link *link = transfer->link;
     const int64_t cached = connection_cached_room(&link->connection);
-    if (list_is_empty(&link->receiving) || !connection_has_pair_buffers(&link->connection))
-        return piece_bytes(transfer);
-    return min64(cached, link->connection.limits.largest_payload);
+    if (!list_is_empty(&link->receiving) && connection_has_pair_buffers(&link->connection))
+        return min64(cached, link->connection.limits.largest_payload);
+    return cached ? min64(cached, piece_bytes(transfer)) : piece_bytes(transfer);
 }
 
-static bool stream(struct request *send)
+bool rendezvous_stream(struct request *send)
 {
     struct transfer *transfer = &send->transfer;
-    const int64_t bytes = min64(next_piece(transfer), transfer->wanted - transfer->moved);
-    if (!bytes || !connection_has_room(&transfer->link->connection, bytes, true))
+    if (!send_piece(transfer, next_piece(transfer)))
         return false;
-    const struct outgoing out = begin_with_data(transfer, bytes);
-    out.packet->kind = PACKET_DATA;
-    out.packet->words[0] = transfer->serial;
-    connection_send(&transfer->link->connection, out);
     if (transfer->moved < transfer->wanted)
         return true;
-    if (transfer->address) {
+    list_remove(&transfer->entry.order);
+    if (transfer->address || transfer->is_pushed)
         await_reply(transfer);
-    } else {
-        list_remove(&transfer->entry.order);
+    else
         transfer_complete(send);
-    }
     return true;
 }
 
-bool rendezvous_advance(struct request *request)
+bool rendezvous_copy(struct request *request)
 {
     struct transfer *transfer = &request->transfer;
-    if (transfer->stage == STAGE_STREAMING)
-        return stream(request);
     if (transfer->stage != STAGE_HELPING)
         return rendezvous_advance_read(request);
-    if (remote_read_step(&transfer->read) != COPY_MORE_TO_CLAIM)
+    if (remote_read_step(&transfer->read) != COPY_MORE_TO_CLAIM) {
+        list_remove(&transfer->entry.order);
         await_reply(transfer);
+    }
     return true;
 }
 
@@ -188,7 +221,7 @@ static void start_helping(struct transfer *transfer, const struct incoming *requ
                           (int64_t)words[2], words[3]))
         return;
     list_remove(&transfer->entry.order);
-    rendezvous_join_bulk(transfer, STAGE_HELPING);
+    rendezvous_join_copies(transfer, STAGE_HELPING);
 }
 
 static void start_streaming(struct transfer *transfer, const struct packet *packet)
@@ -197,7 +230,7 @@ static void start_streaming(struct transfer *transfer, const struct packet *pack
     list_remove(&transfer->entry.order);
     transfer->moved = (int64_t)packet->words[1];
     transfer->wanted = (int64_t)packet->words[2];
-    rendezvous_join_bulk(transfer, STAGE_STREAMING);
+    join_streams(transfer);
 }
 
 static void finish(struct request *send, const struct packet *packet)

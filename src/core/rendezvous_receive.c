@@ -26,7 +26,7 @@ static void finish(struct request *receive, bool needs_reply)
                                                          .completes = receive});
 }
 
-static void ask_for_data(struct transfer *transfer, bool can_read)
+static void expect_data(struct transfer *transfer, bool can_read)
 {
     struct link *link = transfer->link;
     transfer->stage = can_read ? STAGE_RECEIVING_READABLE : STAGE_RECEIVING;
@@ -34,6 +34,7 @@ static void ask_for_data(struct transfer *transfer, bool can_read)
     link->readable_count += can_read;
     link->quiet_since = 0;
     link_enqueue(link, &link->receiving, &transfer->entry.order);
+    if (!transfer->is_pushed)
     control_send(link, (struct control_packet){
                            .kind = PACKET_CLEAR_TO_SEND,
                            .words = {transfer->partner, transfer->moved, transfer->wanted}});
@@ -57,6 +58,7 @@ void rendezvous_accept(struct request *receive, const struct envelope *envelope)
     transfer->serial = envelope->serial;
     transfer->address = envelope->address;
     transfer->is_read = envelope->flags & RENDEZVOUS_READ;
+    transfer->is_pushed = envelope->flags & RENDEZVOUS_PUSHED;
     transfer->is_timed = envelope->flags & RENDEZVOUS_TIMED;
     transfer->copy_time = 0;
     transfer->wanted = min64(envelope->length, transfer->span.bytes);
@@ -68,9 +70,9 @@ void rendezvous_accept(struct request *receive, const struct envelope *envelope)
     if (can_read && transfer->is_read &&
         remote_read_start(&transfer->read, &link->connection, link->process, transfer->span.base,
                           transfer->address, transfer->wanted))
-        rendezvous_join_bulk(transfer, STAGE_READ_QUEUED);
+        rendezvous_join_copies(transfer, STAGE_READ_QUEUED);
     else if (has_more)
-        ask_for_data(transfer, can_read && !transfer->is_read);
+        expect_data(transfer, can_read && !transfer->is_read);
     copy_piece(transfer, 0, envelope->data, transfer->moved);
     if (!has_more)
         finish(receive, true);
@@ -105,7 +107,7 @@ bool rendezvous_advance_read(struct request *receive)
     if (state == COPY_DONE)
         finish(receive, true);
     else
-        ask_for_data(transfer, false);
+        expect_data(transfer, false);
     return true;
 }
 
@@ -116,10 +118,10 @@ static void finish_if_whole(struct request *receive)
         return;
     list_remove(&transfer->entry.order);
     transfer->link->readable_count -= transfer->stage == STAGE_RECEIVING_READABLE;
-    finish(receive, transfer->address);
+    finish(receive, transfer->address || transfer->is_pushed);
 }
 
-// Data that this process has meanwhile read for itself is dropped.
+// Data that this process has meanwhile read for itself is dropped, as is that of a cancelled send.
 void rendezvous_take_data(struct link *link, uint64_t serial, const char *data, int64_t bytes)
 {
     link->quiet_since = 0;
@@ -134,6 +136,7 @@ void rendezvous_take_data(struct link *link, uint64_t serial, const char *data, 
         finish_if_whole(receive);
         return;
     }
+    unexpected_take_data(link, serial, data, bytes);
 }
 
 // It reads from the end, so that the sender can go on from the front if it comes back.

@@ -72,17 +72,16 @@ bool send_envelope(struct request *send)
     struct transfer *transfer = &send->transfer;
     const bool eager =
         transfer->mode == SEND_STANDARD && is_eager(transfer->link, transfer->span.bytes);
-    if (!(eager ? send_eager(transfer) : rendezvous_start(send)))
+    if (!(eager ? send_eager(transfer) : rendezvous_send_envelope(send)))
         return false;
     if (measuring())
         measure_envelope_sent(send, eager ? FLOW_EAGER : FLOW_RENDEZVOUS);
     if (transfer->stage == STAGE_BACKLOGGED)
         leave_backlog(transfer);
-    transfer->stage = STAGE_AWAITING_REPLY;
     if (eager)
         transfer_complete(send);
     else
-        list_append(&transfer->link->awaiting, &transfer->entry.order);
+        rendezvous_follow_envelope(send);
     return true;
 }
 
@@ -131,7 +130,7 @@ static int cancel_send(struct request *send)
     if (transfer->stage == STAGE_BACKLOGGED) {
         leave_backlog(transfer);
         transfer_cancelled(send);
-    } else if (transfer->stage == STAGE_AWAITING_REPLY) {
+    } else if (transfer->stage == STAGE_AWAITING_REPLY || transfer->stage == STAGE_STREAMING) {
         rendezvous_cancel(send);
     }
     channel_unlock(channel);

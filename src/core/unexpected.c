@@ -27,11 +27,32 @@ static void update_congestion(struct channel *channel, int64_t change)
         event_raise(congestion_end, NULL, now, limit);
 }
 
+// The room that a message has for data. One that is pushed has a list entry after it.
+static always_inline int64_t room_for(const struct envelope *envelope)
+{
+    return envelope->flags & RENDEZVOUS_PUSHED ? envelope->length : envelope->carried;
+}
+
+struct arrival {
+    struct list link;
+    struct unexpected_message *message;
+};
+
+static struct arrival *arrival_of(struct unexpected_message *queued)
+{
+    return (struct arrival *)(queued->data + round_up(queued->envelope.length, sizeof(void *)));
+}
+
+static bool is_arriving(const struct envelope *envelope)
+{
+    return envelope->carried < room_for(envelope);
+}
+
 static always_inline void account(struct context *context, const struct unexpected_message *queued,
                                   int sign)
 {
     struct channel *channel = context->channel;
-    const int64_t data = queued->envelope.carried;
+    const int64_t data = room_for(&queued->envelope);
     const int64_t held =
         load_relaxed(&channel->held) + sign * ((int64_t)sizeof *queued + data + MALLOC_OVERHEAD);
     assert(held >= 0);
@@ -66,7 +87,8 @@ static void unindex_rendezvous(struct context *context, const struct unexpected_
 
 void unexpected_add(struct context *context, const struct envelope *envelope)
 {
-    struct unexpected_message *queued = malloc(sizeof *queued + envelope->carried);
+    const size_t extra = is_arriving(envelope) ? sizeof(void *) + sizeof(struct arrival) : 0;
+    struct unexpected_message *queued = malloc(sizeof *queued + room_for(envelope) + extra);
     if (!queued)
         fatal(1, "out of memory for messages that have no receive yet; lower "
                  "LUCID_UNEXPECTED_LIMIT, or post receives sooner");
@@ -75,12 +97,32 @@ void unexpected_add(struct context *context, const struct envelope *envelope)
     queued->envelope = *envelope;
     queued->envelope.data = queued->data;
     copy_bytes(queued->data, envelope->data, envelope->carried);
+    if (unlikely(extra)) {
+        arrival_of(queued)->message = queued;
+        list_append(&link_to(context->channel, envelope->process)->arriving,
+                    &arrival_of(queued)->link);
+    }
     match_append(&context->unexpected, &queued->entry);
     if (unlikely(context->rendezvous_index))
         index_rendezvous(context, queued);
     account(context, queued, 1);
     if (measuring())
         measure_unexpected(context, envelope);
+}
+
+// Messages are pushed one after another, so only the oldest can be meant.
+void unexpected_take_data(struct link *link, uint64_t serial, const char *data, int64_t bytes)
+{
+    if (list_is_empty(&link->arriving))
+        return;
+    struct arrival *oldest = container_of(link->arriving.next, struct arrival, link);
+    struct envelope *envelope = &oldest->message->envelope;
+    if (envelope->serial != serial || bytes > envelope->length - envelope->carried)
+        return;
+    copy_bytes(oldest->message->data + envelope->carried, data, bytes);
+    envelope->carried += bytes;
+    if (!is_arriving(envelope))
+        list_remove(&oldest->link);
 }
 
 void unexpected_remove(struct context *context, struct unexpected_message *queued)
@@ -94,6 +136,8 @@ void unexpected_remove(struct context *context, struct unexpected_message *queue
 
 void unexpected_free(struct context *context, struct unexpected_message *queued)
 {
+    if (unlikely(is_arriving(&queued->envelope)))
+        list_remove(&arrival_of(queued)->link);
     account(context, queued, -1);
     if (measuring())
         queue_shrank(&context->held);

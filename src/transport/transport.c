@@ -25,17 +25,21 @@ static void log_first_use(const struct connection *connection, int process)
         (long long)min64(setting(eager_limit) * limits->eager_factor, limits->largest_payload));
 }
 
+static struct transport_limits limits_of_ring(const struct ring_writer *ring)
+{
+    return (struct transport_limits){ring_largest_payload(ring), ring->end.payload_size, 1, true};
+}
+
 void connection_open(struct connection *connection, int process, int channel)
 {
     *connection = (struct connection){0};
     if (process_is_local(process)) {
         ring_open(&connection->ring, process, channel);
         connection->is_congested = &mailbox_of(process)->congested;
-        connection->limits =
-            (struct transport_limits){ring_largest_payload(&connection->ring), 1, true};
+        connection->limits = limits_of_ring(&connection->ring);
     } else {
         connection->stream = ofi_stream_open(process, channel, &connection->is_congested);
-        connection->limits = (struct transport_limits){OFI_LARGEST_PAYLOAD, NETWORK_EAGER_FACTOR};
+        connection->limits = (struct transport_limits){OFI_LARGEST_PAYLOAD, 0, NETWORK_EAGER_FACTOR};
     }
     if (log_is_on)
         log_first_use(connection, process);
@@ -46,7 +50,7 @@ void connection_release_if_ended(struct connection *connection)
     if (connection->stream)
         return;
     ring_release_if_ended(&connection->ring);
-    connection->limits.largest_payload = ring_largest_payload(&connection->ring);
+    connection->limits = limits_of_ring(&connection->ring);
 }
 
 void connection_allow_overflow(struct connection *connection)

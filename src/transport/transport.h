@@ -18,6 +18,7 @@
 
 struct transport_limits {
     int64_t largest_payload;
+    int64_t largest_push; // How much of a message is worth sending before it is asked for.
     // The eager_limit setting is multiplied by this, which is higher where a round trip costs more.
     int eager_factor;
     // Reading the peer's memory costs this process a copy, so two copies at once can be faster.
@@ -42,10 +43,12 @@ void connection_release_if_ended(struct connection *connection);
 // Sending. No call blocks: a packet for which there is no room must be tried again later.
 
 // Whether a packet with that much payload can be begun now. `is_bulk` marks data that can stay in
-// the program's buffer, and so is not worth queuing.
+// the program's buffer. It is not worth queuing, and must leave room for other messages.
 static always_inline bool connection_has_room(struct connection *connection, int64_t payload_bytes,
                                               bool is_bulk)
 {
+    if (is_bulk && !connection->stream)
+        return ring_has_room_for_bulk(&connection->ring, payload_bytes);
     return likely(ring_has_room(&connection->ring, payload_bytes)) ||
            (connection->stream ? ofi_has_room(connection->stream, is_bulk)
                                : ring_find_room(&connection->ring, payload_bytes));
@@ -123,6 +126,12 @@ static inline int64_t connection_cached_room(const struct connection *connection
 static inline bool connection_has_pair_buffers(const struct connection *connection)
 {
     return connection->ring.end.pair_buffers;
+}
+
+// Whether the latest payload has gone into one.
+static inline bool connection_used_pair_buffer(const struct connection *connection)
+{
+    return connection->ring.taken & IN_PAIR_BUFFER;
 }
 
 // Says, between begin and send, that so many more bytes of the same message are to come.

@@ -282,3 +282,10 @@ bool ring_find_room(struct ring_writer *writer, int64_t payload_bytes)
     return writer->overflow_at == load_relaxed(&writer->end.ring->cells_read) && overflow(writer) &&
            look_for_room(writer, payload_bytes);
 }
+
+bool ring_has_room_for_bulk(struct ring_writer *writer, int64_t payload_bytes)
+{
+    const bool fits_pair_buffer = payload_bytes <= writer->pair_buffer.room;
+    const int64_t bytes = payload_bytes + (fits_pair_buffer ? 0 : writer->end.payload_size / 8);
+    return ring_has_room(writer, bytes) || look_for_room(writer, bytes);
+}

@@ -133,6 +133,8 @@ void ring_follow_switch(struct ring_reader *reader, const struct packet *packet)
 // After a payload of `bytes` has been sent, prefetches the place of the next one.
 void ring_prepare_payload(struct ring_writer *writer, int64_t bytes);
 bool ring_find_room(struct ring_writer *writer, int64_t payload_bytes);
+// The same, but it keeps some of the ring free, and never overflows.
+bool ring_has_room_for_bulk(struct ring_writer *writer, int64_t payload_bytes);
 void ring_set_doorbell(struct ring_writer *writer) rarely_called;
 
 static inline uint64_t ring_lap(const struct ring_end *end)
@@ -210,10 +212,10 @@ static inline char *ring_take_payload(struct ring_writer *writer, int64_t bytes)
 // Copies LONG_PAYLOAD bytes or more to the place that ring_take_payload has just returned.
 void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t bytes);
 
-// After ring_take_payload: keeps the pair buffer if the message's remaining `bytes` fit in it.
+// After ring_take_payload: keeps the pair buffer for the message's remaining `bytes`, if it has room.
 static inline void ring_keep_pair_buffer(struct ring_writer *writer, int64_t bytes)
 {
-    if (bytes && bytes <= writer->pair_buffer.room)
+    if (bytes && writer->pair_buffer.room)
         writer->taken &= ~PASSES_PAIR_BUFFER;
 }
 
