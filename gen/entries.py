@@ -9,6 +9,7 @@ from .headers import BANNER, core_type, declare, public_parameter, public_protot
 from .observation import observe_arguments, observe_results
 from .tables import Chapter, Function, Parameter
 
+CALLER = "__builtin_return_address(0)"
 HAS_ERROR_HANDLER = ("comm_class", "win_class", "file_class", "session_class")
 
 
@@ -216,14 +217,18 @@ def library_call(function: Function, passed: list[str]) -> str:
     return f"{function.target}({', '.join(passed)})"
 
 
+def with_passed(expression: str, arguments: list[Argument]) -> str:
+    passed = {argument.name: argument.passed() for argument in arguments}
+    return re.sub(r"(?<![\w>.])\w+", lambda word: passed.get(word[0], word[0]), expression)
+
+
 def action(function: Function, arguments: list[Argument]) -> list[str]:
     """The C statements that do the function's work with checked arguments, and set `outcome`."""
     passed = {argument.name: argument.passed() for argument in arguments}
     if function.has_target:
         call = library_call(function, [passed[p.name] for p in function.passed])
         return [f"const int outcome = {call};"]
-    call = re.sub(r"(?<![\w>.])\w+", lambda word: passed.get(word[0], word[0]),
-                  function.flags.get("calls", "MPI_SUCCESS"))
+    call = with_passed(function.flags.get("calls", "MPI_SUCCESS"), arguments)
     # The expressions need not use every input.
     lines = [f"(void){p.name};" for p in function.parameters if not p.writes]
     lines += [f"*{passed[p.name]} = {p.value};".removeprefix("*&")
@@ -250,6 +255,42 @@ def checked_body(function: Function, arguments: list[Argument]) -> list[str]:
     return [*lines, "return outcome;"]
 
 
+def shortcut_body(function: Function, arguments: list[Argument]) -> list[str]:
+    """Returns MPI_SUCCESS, or DECLINED with no effect. Arrays are short enough for the stack."""
+    lines = [line for argument in arguments for line in argument.declaration()]
+    for argument in sorted(arguments, key=Argument.stage):
+        lines += argument.take({a.given: a.standard_handle(a.given) for a in arguments})
+    lines = [re.sub(r"return .*", "return DECLINED;", line).replace("SCRATCH(", "STACK_SCRATCH(")
+             .replace("scratch_take(", "stack_scratch_take(") for line in lines]
+    lines += [f"(void){argument.name};" for argument in arguments]
+    lines += [f"if (!{with_passed(function.flags['shortcut'], arguments)})", "    return DECLINED;"]
+    lines += [line for argument in arguments if not argument.parameter.reads
+              for line in argument.store_output()]
+    return [*lines, "return MPI_SUCCESS;"]
+
+
+def shortcut_function(function: Function, arguments: list[Argument]) -> list[str]:
+    parameters = ", ".join(argument.prototype() for argument in arguments)
+    return block(f"static always_inline int try_{function.name}({parameters})",
+                 shortcut_body(function, arguments))
+
+
+def with_shortcut(function: Function, declared: list[str], body: list[str], inner: str = "try"
+                  ) -> tuple[list[str], list[str]]:
+    """Moves an entry point's body to a function of its own, whose stack frame the shortcut then does
+    not pay for. Returns that function, and the new body."""
+    given = [parameter.name + "_" for parameter in function.parameters]
+    full = block(f"static never_inline int full_{function.name}"
+                 f"({', '.join([*declared, 'const void *caller'])})",
+                 [line.replace(CALLER, "caller") for line in body])
+    attempt = f"{inner}_{function.name}({', '.join(given)})"
+    if "polls" in function.flags:
+        attempt = f'SHOWING_CALL("{function.c_name}", {attempt})'
+    return full, [f"if (shortcuts_are_allowed() && likely({attempt} == MPI_SUCCESS))",
+                  "    return MPI_SUCCESS;",
+                  f"return full_{function.name}({', '.join([*given, CALLER])});"]
+
+
 def entry_body(function: Function, given: list[str], inner: str = "checked") -> list[str]:
     if "to_int" in function.flags:
         return [f"return handle_to_int({given[0]});"]
@@ -262,7 +303,7 @@ def entry_body(function: Function, given: list[str], inner: str = "checked") -> 
     return [
         "struct call call;",
         "struct thread *thread =",
-        f'    call_enter(&call, "{function.c_name}", __builtin_return_address(0));',
+        f'    call_enter(&call, "{function.c_name}", {CALLER});',
         f"const int outcome = {inner}_{function.name}({', '.join(['&call', *given])});",
         "return call_leave(thread, &call, outcome);",
     ]
@@ -277,9 +318,13 @@ def checked_function(function: Function, arguments: list[Argument]) -> list[str]
 
 
 def entry(function: Function) -> list[str]:
-    lines = checked_function(function, [Argument(function, p) for p in function.parameters])
-    given = [parameter.name + "_" for parameter in function.parameters]
-    lines += block("EXPORT " + public_prototype(function, "P", "_"), entry_body(function, given))
+    arguments = [Argument(function, parameter) for parameter in function.parameters]
+    lines = checked_function(function, arguments)
+    body = entry_body(function, [argument.given for argument in arguments])
+    if function.has_shortcut:
+        full, body = with_shortcut(function, [a.prototype() for a in arguments], body)
+        lines += shortcut_function(function, arguments) + full
+    lines += block("EXPORT " + public_prototype(function, "P", "_"), body)
     return [*lines, f"INTERCEPTABLE({function.c_name});", ""]
 
 

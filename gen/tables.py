@@ -104,6 +104,10 @@ class Function:
         return not (self.converts_handle or has_values or "calls" in self.flags)
 
     @property
+    def has_shortcut(self) -> bool:
+        return "shortcut" in self.flags and not self.large
+
+    @property
     def blocks(self) -> list[dict[str, str]]:
         """With +blocks: for each buffer, the parameter that fills each member of its struct."""
         buffers: list[dict[str, str]] = []

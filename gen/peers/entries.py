@@ -1,6 +1,7 @@
 """Writes the entry points of the peers' ABIs: one source, compiled with each peer's headers."""
 
-from ..entries import Argument, block, checked_function, entry_body, source_opening
+from ..entries import (Argument, block, checked_function, entry_body, shortcut_function,
+                       source_opening, with_shortcut)
 from ..headers import declare, public_parameters, return_type
 from ..tables import HANDLE_TYPES, Chapter, Function, Parameter
 from .arguments import Roles, Translator, handle_arguments, object_class, peer_type
@@ -59,16 +60,25 @@ def entry(function: Function, roles: Roles) -> list[str]:
     arguments = [(PeerHandle if t.is_direct else Argument)(function, t.parameter)
                  for t in translators]
     declared = [part.declared for part in parts]
-    passed = ", ".join(["call", *(part.passed for part in parts)])
-    body = [line for part in sorted(parts, key=lambda part: part.is_late) for line in part.before]
-    body.append(f"const int outcome = checked_{function.name}({passed});")
-    body += [line for part in parts for line in part.after]
-    opening = f"translated_{function.name}({', '.join(['struct call *call', *declared])})"
+    passed = [part.passed for part in parts]
+    before = [line for part in sorted(parts, key=lambda part: part.is_late) for line in part.before]
+    after = [line for part in parts for line in part.after]
+    lines = checked_function(function, arguments) + block(
+        f"static always_inline int translated_{function.name}"
+        f"({', '.join(['struct call *call', *declared])})",
+        [*before, f"const int outcome = checked_{function.name}({', '.join(['call', *passed])});",
+         *after, "return outcome;"])
     *steps, last = entry_body(function, given, "translated")
-    return [*checked_function(function, arguments),
-            *block("static always_inline int " + opening, [*body, "return outcome;"]),
-            *exported(function, "int", declared,
-                      [*steps, f"return peer_error_out({last[len('return '):-1]});"])]
+    body = [*steps, f"return peer_error_out({last[len('return '):-1]});"]
+    if function.has_shortcut and not any(t.role == "statuses" for t in translators):
+        lines += shortcut_function(function, arguments) + block(
+            f"static always_inline int try_translated_{function.name}({', '.join(declared)})",
+            [*before, f"if (try_{function.name}({', '.join(passed)}))", "    return DECLINED;",
+             *(line for translator, part in zip(translators, parts) if translator.role != "status"
+               for line in part.after), "return MPI_SUCCESS;"])
+        full, body = with_shortcut(function, declared, body, "try_translated")
+        lines += full
+    return lines + exported(function, "int", declared, body)
 
 
 def entry_source(chapter: Chapter, roles: Roles, aliases: dict[str, str]) -> str:

@@ -30,10 +30,13 @@ static always_inline bool count_sent_at_once(const struct context *context, int 
     return true;
 }
 
-// A posted receive affects only the queue's high-water mark.
-static always_inline bool count_receive_posted(const struct context *context)
+// A posted receive affects only the queue's high-water mark. `joining` is 1 if it is not in the queue
+// yet, and otherwise 0.
+static always_inline bool count_receive_posted(const struct context *context, int joining)
 {
-    return context->counted_processes && !queue_is_over_ceiling(&context->posted.length) &&
+    const struct gauge *posted = &context->posted.length;
+    return context->counted_processes &&
+           load_relaxed(&posted->value) + joining <= load_relaxed(&posted->ceiling) &&
            !events_may_be_wanted(EVENT_BIT(receive_posted));
 }
 

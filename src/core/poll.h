@@ -4,7 +4,7 @@
 #include "core/protocol.h"
 
 // A thread that is never idle still visits the other channels after so many polls.
-enum { POLLS_BETWEEN_SWEEPS = 1024 };
+enum { POLLS_BETWEEN_SWEEPS = 1024, IDLE_TESTS_BETWEEN_SWEEPS = 32 };
 
 // A sleeper can miss a wake-up (see mailbox.h), so each sleep has a limit, which doubles each time.
 #define FIRST_SLEEP MILLISECOND

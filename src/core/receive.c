@@ -1,7 +1,7 @@
 // Receiving: takes a message that is waiting, or posts the receive for one that is yet to come.
 #include "core/p2p.h"
 #include "core/p2p_api.h"
-#include "core/protocol.h"
+#include "core/shortcuts.h"
 
 static never_inline void take_unexpected(struct request *receive, struct unexpected_message *queued)
 {
@@ -10,14 +10,6 @@ static never_inline void take_unexpected(struct request *receive, struct unexpec
         measure_receive_posted(receive);
     deliver_to(receive, &queued->envelope, true);
     unexpected_free(context, queued);
-}
-
-static always_inline struct match_entry *mark_as_posted(struct transfer *transfer)
-{
-    transfer->stage = STAGE_POSTED;
-    transfer->entry.source = transfer->peer;
-    transfer->entry.tag = transfer->tag;
-    return &transfer->entry;
 }
 
 static always_inline void start_locked(struct request *receive)
@@ -31,7 +23,7 @@ static always_inline void start_locked(struct request *receive)
         return;
     }
     match_append(&context->posted, mark_as_posted(transfer));
-    if (measuring() && !count_receive_posted(context))
+    if (measuring() && !count_receive_posted(context, 0))
         measure_receive_posted(receive);
 }
 
@@ -152,31 +144,21 @@ int p2p_recv(struct comm *comm, enum traffic traffic, void *buffer, int64_t coun
     return receive_outcome(&receive);
 }
 
-never_inline int p2p_irecv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
-                           struct datatype *type, int source, int tag, struct request **request)
+static never_inline int post_any(struct comm *comm, enum traffic traffic, void *buffer,
+                                 int64_t count, struct datatype *type, int source, int tag,
+                                 struct request **request)
 {
     *request = receive_post(comm, traffic, span_of(buffer, count, type), source, tag);
     return *request ? MPI_SUCCESS : error_no_memory();
 }
 
-// The fast path takes no lock and makes no call. It needs a contiguous buffer, an empty unexpected
-// queue, and a free request in the thread's cache.
-int lu_irecv(void *buf, int64_t count, struct datatype *datatype, int source, int tag,
-             struct comm *comm, struct request **request)
+int p2p_irecv(struct comm *comm, enum traffic traffic, void *buffer, int64_t count,
+              struct datatype *type, int source, int tag, struct request **request)
 {
-    struct context *context = comm->contexts[TRAFFIC_USER];
-    struct thread *thread = thread_plain;
-    if (unlikely(threads_are_concurrent) || measuring() || unlikely(!datatype->dense) ||
-        unlikely(source == MPI_PROC_NULL) || unlikely(!list_is_empty(&context->unexpected.order)) ||
-        unlikely(context->posted.index) || unlikely(!thread) || unlikely(!thread->requests.first))
-        return p2p_irecv(comm, TRAFFIC_USER, buf, count, datatype, source, tag, request);
-    const struct span span = {.base = type_start(datatype, buf), .bytes = count * datatype->size};
-    struct request *receive = *request = pool_cache_take(&thread->requests);
-    receive->object.class = &request_class;
-    request_init(receive, &receive_type, object_retain(comm));
-    transfer_init(&receive->transfer, context, span, source, tag);
-    match_link(&context->posted, mark_as_posted(&receive->transfer));
-    return MPI_SUCCESS;
+    if (likely(thread_plain) && likely(!threads_are_concurrent) &&
+        shortcut_receive(buffer, count, type, source, tag, comm, traffic, request))
+        return MPI_SUCCESS;
+    return post_any(comm, traffic, buffer, count, type, source, tag, request);
 }
 
 int lu_recv_init(void *buf, int64_t count, struct datatype *datatype, int source, int tag,

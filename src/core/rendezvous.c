@@ -5,7 +5,7 @@
 
 #include <assert.h>
 
-enum { LEAST_PIECE = 8 << 10, PIECES = 8 };
+enum { LEAST_PIECE = 16 << 10, PIECES = 8 };
 
 // Pieces are short enough that the receiver copies one out while the sender copies the next in.
 static int64_t piece_bytes(const struct transfer *transfer)
@@ -183,7 +183,7 @@ static int64_t next_piece(const struct transfer *transfer)
     const struct link *link = transfer->link;
     const int64_t cached = connection_cached_room(&link->connection);
     if (!list_is_empty(&link->receiving) && connection_has_pair_buffers(&link->connection))
-        return min64(cached, link->connection.limits.largest_payload);
+        return cached;
     return cached ? min64(cached, piece_bytes(transfer)) : piece_bytes(transfer);
 }
 

@@ -1,35 +1,14 @@
-// Sending: the path of a small message from the call to the ring, and the start of all others.
+// Sending: the path of a small message that has missed its shortcut, and the start of all others.
 #include "core/observer.h"
 #include "core/p2p.h"
 #include "core/p2p_api.h"
 #include "core/protocol.h"
 #include "core/send_buffer.h"
-
-static always_inline bool is_eager(const struct link *link, int64_t bytes)
-{
-    const struct connection *connection = &link->connection;
-    return (likely(bytes <= setting(eager_limit)) || bytes <= eager_limit_of(link)) &&
-           (bytes <= PACKET_INLINE_BYTES || bytes <= connection->limits.largest_payload) &&
-           !load_relaxed(connection->is_congested);
-}
+#include "core/shortcuts.h"
 
 static always_inline bool has_room_for_eager(struct link *link, int64_t bytes)
 {
     return connection_has_room(&link->connection, payload_for(bytes), false);
-}
-
-static always_inline void write_eager(struct link *link, bool is_shared_memory, uint64_t context,
-                                      int source, int tag, const struct span *span)
-{
-    const struct outgoing out =
-        connection_begin_eager(&link->connection, span->bytes, is_shared_memory);
-    write_part(link, out.data, span, 0, span->bytes);
-    out.packet->kind = PACKET_EAGER;
-    out.packet->inline_bytes = (uint8_t)span->bytes;
-    out.packet->context = context;
-    out.packet->source = source;
-    out.packet->tag = tag;
-    connection_send(&link->connection, out);
 }
 
 // Sends an eager message without a request, if there is room. Returns whether it did.
@@ -201,13 +180,9 @@ static never_inline int send_any(const void *buffer, int64_t count, struct datat
 static always_inline bool try_fast_path(const struct comm *comm, struct context *context,
                                         const struct span *span, int dest, int tag)
 {
-    const struct channel *channel = context->channel;
-    const int process = group_process(comm->peers, dest);
-    struct link *link = likely(process < channel->link_count) ? channel->links[process] : NULL;
-    if (unlikely(!link) || unlikely(!is_eager(link, span->bytes)) ||
-        unlikely(!list_is_empty(&link->backlog)) ||
-        unlikely(!ring_has_room(&link->connection.ring, 0)) ||
-        (measuring() && !count_sent_at_once(context, process, span->bytes)))
+    struct link *link = link_with_room(comm, context, dest, span->bytes);
+    if (unlikely(!link) ||
+        (measuring() && !count_sent_at_once(context, link->process, span->bytes)))
         return false;
     if (unlikely(link->own_reader) &&
         deliver_to_self(context, link, comm->rank, tag, span->base, span->bytes))
@@ -234,8 +209,7 @@ static always_inline int send_message(const void *buffer, int64_t count, struct 
                                       enum send_mode mode, struct request **request)
 {
     const struct span span = {.base = type_start(type, buffer), .bytes = count * type->size};
-    if (likely(mode == SEND_STANDARD && type->dense && dest >= 0 &&
-               (uint64_t)span.bytes <= PACKET_INLINE_BYTES) &&
+    if (likely(mode == SEND_STANDARD && dest >= 0) && fits_in_cell(count, type) &&
         likely(likely(!threads_are_concurrent)
                    ? try_fast_path(comm, comm->contexts[traffic], &span, dest, tag)
                    : try_fast_path_locked(comm, comm->contexts[traffic], span.base, span.bytes,

@@ -13,7 +13,6 @@ enum {
     // A poll of the network may be a system call, which would delay messages from this host.
     SPINS_BEFORE_NETWORK = 16,
     NETWORK_POLLS_BETWEEN_YIELDS = 16,
-    IDLE_TESTS_BETWEEN_SWEEPS = 16,
     IDLE_TESTS_BETWEEN_YIELDS = 512,
 };
 

@@ -2,7 +2,7 @@
 #include "common/remote_access_order.h"
 #include "rma/epoch.h"
 #include "rma/epoch_api.h"
-#include "rma/polling.h"
+#include "rma/shortcuts.h"
 
 #include <assert.h>
 
@@ -154,11 +154,7 @@ static never_inline int flush_slow_path(int rank, struct win *win, bool at_targe
 
 int lu_win_flush(int rank, struct win *win, int at_target)
 {
-    const enum epoch epoch = load_relaxed(&win->epoch);
-    const bool is_locked =
-        likely(epoch == EPOCH_LOCK_ALL) ||
-        (epoch == EPOCH_LOCK && rank >= 0 && load_relaxed(&win->targets[rank].permission));
-    if (unlikely(!is_locked || win->route != ROUTE_MAPPED))
+    if (unlikely(!is_locked(win, rank) || win->route != ROUTE_MAPPED))
         return flush_slow_path(rank, win, at_target);
     if (likely(at_target))
         order_accesses(win);

@@ -1,24 +1,12 @@
 // Puts and gets.
 #include "rma/access_api.h"
-#include "rma/target_buffer.h"
+#include "rma/shortcuts.h"
 
 // A put to our own window may overlap its origin.
-static never_inline int move_many_bytes(char *to, const char *from, int64_t bytes)
+static int move_bytes(char *to, const char *from, int64_t bytes)
 {
     if (bytes)
         move_memory(to, from, bytes);
-    return MPI_SUCCESS;
-}
-
-// Copies 4 or 8 bytes inline, and others by a tail call, so that the callers need no stack frame.
-static always_inline int move_bytes(char *to, const char *from, int64_t bytes)
-{
-    if (likely(bytes == 8))
-        memmove(to, from, 8);
-    else if (bytes == 4)
-        memmove(to, from, 4);
-    else
-        return move_many_bytes(to, from, bytes);
     return MPI_SUCCESS;
 }
 
@@ -64,20 +52,10 @@ static never_inline int get_slow_path(void *origin, int64_t origin_count,
                       origin_type, ACTION_READ);
 }
 
-// Whether both sides are the same run of bytes, which starts at their addresses.
-static always_inline bool are_same_and_dense(int64_t origin_count,
-                                             const struct datatype *origin_type, int64_t count,
-                                             const struct datatype *type, int64_t *bytes)
-{
-    return likely(origin_type == type) && likely(origin_count == count) && likely(type->dense) &&
-           likely(!type->true_lb) && likely(!__builtin_mul_overflow(count, type->size, bytes));
-}
-
 int lu_put(const void *origin, int64_t origin_count, struct datatype *origin_type, int rank,
            int64_t disp, int64_t count, struct datatype *type, struct win *win)
 {
-    if (!load_relaxed(&win->has_unordered_puts))
-        store_relaxed(&win->has_unordered_puts, true);
+    note_put(win);
     char *target;
     int64_t bytes;
     if (are_same_and_dense(origin_count, origin_type, count, type, &bytes) &&

@@ -39,6 +39,29 @@ static always_inline int call_leave(struct thread *thread, struct call *call, in
     return MPI_SUCCESS;
 }
 
+// What a shortcut returns if the full call is needed. See core/shortcuts.h.
+enum { DECLINED = -1 };
+
+static always_inline bool shortcuts_are_allowed(void)
+{
+    return likely(thread_plain) && likely(!threads_are_concurrent);
+}
+
+// Evaluates a shortcut, while the thread's record has as much of the call as `lucid top` reads.
+#define SHOWING_CALL(name_, shortcut)                                                       \
+    ({                                                                                      \
+        struct thread *const thread_ = thread_plain;                                        \
+        struct call call_, *const outer_ = thread_->call;                                   \
+        call_.name = (name_);                                                               \
+        call_.caller = lucid_binding.caller ? lucid_binding.caller : __builtin_return_address(0); \
+        thread_->call = &call_;                                                             \
+        atomic_signal_fence(memory_order_seq_cst);                                          \
+        const int outcome_ = (shortcut);                                                    \
+        atomic_signal_fence(memory_order_seq_cst);                                          \
+        thread_->call = outer_;                                                             \
+        outcome_;                                                                           \
+    })
+
 // Logs through which ABI and language the program made the call that started MPI.
 void log_abi(const struct call *call);
 
@@ -82,6 +105,14 @@ static inline void *scratch_take(struct scratch *scratch, int64_t length)
         return scratch->stack;
     scratch->heap = reallocarray(NULL, length, sizeof(int64_t));
     return scratch->heap;
+}
+
+// For shortcuts, which decline a longer array.
+#define STACK_SCRATCH(name) struct scratch name
+
+static inline void *stack_scratch_take(struct scratch *scratch, int64_t length)
+{
+    return length <= (int64_t)(sizeof scratch->stack / sizeof(int64_t)) ? scratch->stack : NULL;
 }
 
 static inline void scratch_free(struct scratch *scratch)
