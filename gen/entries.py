@@ -284,9 +284,9 @@ def with_shortcut(function: Function, declared: list[str], body: list[str], inne
                  f"({', '.join([*declared, 'const void *caller'])})",
                  [line.replace(CALLER, "caller") for line in body])
     attempt = f"{inner}_{function.name}({', '.join(given)})"
-    if "polls" in function.flags:
-        attempt = f'SHOWING_CALL("{function.c_name}", {attempt})'
-    return full, [f"if (shortcuts_are_allowed() && likely({attempt} == MPI_SUCCESS))",
+    test = (f'TAKES_SHOWN_SHORTCUT("{function.c_name}", {attempt})' if "polls" in function.flags
+            else f"TAKES_SHORTCUT({attempt})")
+    return full, [f"if ({test})",
                   "    return MPI_SUCCESS;",
                   f"return full_{function.name}({', '.join([*given, CALLER])});"]
 

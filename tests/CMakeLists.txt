@@ -9,6 +9,12 @@ set(time_limit 120)
 # The thread sanitizer would sleep for a second at each exit.
 set(sanitizer_options TSAN_OPTIONS=atexit_sleep_ms=20)
 
+# Any nonblocking operation may start the progress thread. So the release build, which checks that a
+# run has the one thread that it claims, turns that off. The address sanitizer's build leaves it on.
+if(NOT LUCID_SANITIZE)
+    set(one_thread TEST_ONE_THREAD=1 LUCID_BACKGROUND_PROGRESS=off)
+endif()
+
 function(add_runs target executable line_number line)
     if(NOT line MATCHES "^(//|!) RUN: ranks=([0-9,]+)")
         message(FATAL_ERROR "${target}: a RUN line must start with '// RUN: ranks=': ${line}")
@@ -17,7 +23,7 @@ function(add_runs target executable line_number line)
     string(REGEX MATCHALL "[A-Z_0-9]+=[^ ]+" environment "${line}")
     string(REGEX MATCHALL "threads|one_host" label "${line}")
     if(NOT "threads" IN_LIST label)
-        list(APPEND environment TEST_ONE_THREAD=1)
+        list(APPEND environment ${one_thread})
     endif()
     foreach(ranks ${rank_counts})
         set(name ${target}.${line_number}.n${ranks})
@@ -95,7 +101,7 @@ foreach(script ${scripts})
     if(has_threads)
         set_tests_properties(${name} PROPERTIES LABELS threads)
     elseif(NOT saves) # A process under the thread sanitizer cannot be saved.
-        list(APPEND environment TEST_ONE_THREAD=1)
+        list(APPEND environment ${one_thread})
     endif()
     set_tests_properties(${name} PROPERTIES TIMEOUT 300
         SKIP_REGULAR_EXPRESSION "NOT TESTED.*\nOK" ENVIRONMENT "${environment}")

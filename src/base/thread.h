@@ -25,10 +25,14 @@ struct pool_cache {
 };
 
 struct thread {
-    struct call *call;            // the innermost library call in progress
+    struct call *_Atomic call;    // the innermost library call in progress
     struct wait *_Atomic waiting; // what it is blocked on
     struct pool_cache requests;
-    unsigned polls;
+    _Atomic unsigned polls;
+    // With `call`, these say whether the thread is inside the library. See gate.h.
+    _Atomic int depth;
+    _Atomic bool is_in_shortcut;
+    _Atomic bool is_progress_thread;
 
     int work_after_call;    // the end of a call must take its slow path
     bool work_after_unlock; // MPI_T events are queued until it releases its last lock

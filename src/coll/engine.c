@@ -106,7 +106,7 @@ static struct request *take_steps(struct schedule *schedule)
 // Takes all steps that can be taken. Returns the transfer to wait for, or NULL at the end.
 static struct request *advance(struct schedule *schedule)
 {
-    struct call *call = thread_self()->call;
+    struct call *call = load_relaxed(&thread_self()->call);
     const bool was_blamed = !call || call->blamed;
     struct request *awaited = take_steps(schedule);
     // A failed transfer selects its communicator's error handler (error_blame). Undo that, since
@@ -185,11 +185,15 @@ struct background {
 static enum task_result advance_task(struct task *task)
 {
     struct background *work = container_of(task, struct background, task);
+    if (unlikely(work->schedule.has_user_operation) && !may_run_program_code())
+        return TASK_IDLE;
     struct request *awaited = advance(&work->schedule);
     if (awaited) {
         task_start_after(awaited, task);
     } else {
         run_end(&work->schedule.run);
+        if (!work->schedule.has_user_operation)
+            background_end();
         request_complete(work->request);
     }
     return TASK_DONE; // even if steps remain, since task_start_after starts the task again
@@ -202,6 +206,8 @@ static int start_background(struct request *request)
         free(work->schedule.error_text);
     work->schedule.error = MPI_SUCCESS;
     work->schedule.lacks_data = false;
+    if (!work->schedule.has_user_operation)
+        background_begin();
     begin_execution(&work->schedule);
     advance_task(&work->task);
     return MPI_SUCCESS;

@@ -34,6 +34,7 @@ void schedule_combine(struct schedule *schedule, struct op *op, const void *left
         return;
     }
     struct step *step = schedule_add(schedule, STEP_COMBINE, block_at(out, count, type));
+    schedule->has_user_operation |= op->operation == OP_USER;
     step->op = op;
     step->left = left;
     step->right = right;

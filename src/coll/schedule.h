@@ -51,7 +51,7 @@ struct schedule {
     struct step *steps;
     int64_t count, capacity;
     struct schedule_memory *memory;
-    bool out_of_memory, is_stepwise;
+    bool out_of_memory, is_stepwise, has_user_operation;
     struct collective_run run; // for tools, which are told nothing if its algorithm is 0
 
     int tag;
@@ -73,6 +73,7 @@ static inline void schedule_begin(struct schedule *schedule, struct comm *comm)
     schedule->capacity = length_of(schedule->first_steps);
     schedule->memory = NULL;
     schedule->out_of_memory = schedule->is_stepwise = schedule->lacks_data = false;
+    schedule->has_user_operation = false;
     schedule->error = MPI_SUCCESS;
     schedule->run.algorithm = 0;
 }

@@ -115,6 +115,7 @@ void library_close(void)
     WITHOUT_CALL_LOCK();
     WITH_LOCK_ALWAYS(&lock);
     if (--users == 0) {
+        background_stop();
         observer.closed();
         boot_set_active(false);
     }

@@ -93,8 +93,12 @@ void channel_add_task(struct channel *channel, struct task *task)
 void transfer_complete_flagged(struct request *request)
 {
     struct channel *channel = request->transfer.context->channel;
-    if (load_relaxed(&request->flags) & REQUEST_STARTS_TASK) {
+    const int flags = load_relaxed(&request->flags);
+    if (flags & REQUEST_IN_BACKGROUND)
+        background_end();
+    if (flags & REQUEST_STARTS_TASK)
         channel_add_task(channel, request->transfer.successor);
+    if (flags & REQUEST_STARTS_TASK || !(flags & REQUEST_ABANDONED)) {
         store_release(&request->flags, REQUEST_COMPLETE); // pairs with request_is_complete
     } else {
         list_append(&channel->to_free, &request->transfer.entry.order);
@@ -105,7 +109,8 @@ void transfer_complete_flagged(struct request *request)
 void channel_unlock_and_free(struct channel *channel)
 {
     struct list to_free = LIST_EMPTY(to_free);
-    list_splice(&to_free, &channel->to_free);
+    if (may_run_program_code())
+        list_splice(&to_free, &channel->to_free);
     lock_release(&channel->lock);
     list_for_each_safe (link, &to_free)
         request_destroy(queued_request(link));

@@ -101,7 +101,7 @@ static inline struct request *queued_request(struct list *link)
 // The channel is locked.
 void channel_add_task(struct channel *channel, struct task *task);
 
-// Completes a transfer that has been abandoned, or that a task waits for.
+// Completes a transfer that has any flag.
 void transfer_complete_flagged(struct request *request) rarely_called;
 
 // The channel is locked. The request may be gone once these return.
@@ -109,7 +109,7 @@ static inline void transfer_complete_unmeasured(struct request *request)
 {
     assert(!request_is_complete(request));
     request->transfer.stage = STAGE_NONE;
-    if (unlikely(load_relaxed(&request->flags) & (REQUEST_ABANDONED | REQUEST_STARTS_TASK)))
+    if (unlikely(load_relaxed(&request->flags)))
         transfer_complete_flagged(request);
     else
         store_release(&request->flags, REQUEST_COMPLETE); // pairs with request_is_complete

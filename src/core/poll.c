@@ -36,9 +36,9 @@ void task_start_after(struct request *request, struct task *task)
     if (request_is_complete(request)) {
         channel_add_task(channel, task);
     } else {
-        assert(!load_relaxed(&request->flags));
+        assert(!(load_relaxed(&request->flags) & ~REQUEST_IN_BACKGROUND));
         request->transfer.successor = task;
-        store_relaxed(&request->flags, REQUEST_STARTS_TASK);
+        add_relaxed(&request->flags, REQUEST_STARTS_TASK);
     }
     channel_unlock(channel);
 }

@@ -14,12 +14,22 @@ enum { POLLS_BETWEEN_SWEEPS = 1024, IDLE_TESTS_BETWEEN_SWEEPS = 32 };
 bool poll_locked_work(struct channel *channel);
 bool poll_tasks(struct channel *channel);
 
+static inline bool channel_has_locked_work(const struct channel *channel)
+{
+    return port_may_have_packets(&channel->port) || load_relaxed(&channel->has_work) ||
+           unlikely(network_has_packets(channel->index));
+}
+
+static inline bool channel_needs_poll(const struct channel *channel)
+{
+    return channel_has_locked_work(channel) || load_relaxed(&channel->has_tasks);
+}
+
 // Takes no lock unless there is something to do, so that waiting threads do not hinder busy ones.
 static inline bool poll_channel(struct channel *channel)
 {
     bool moved = false;
-    if (port_may_have_packets(&channel->port) || load_relaxed(&channel->has_work) ||
-        unlikely(network_has_packets(channel->index)))
+    if (channel_has_locked_work(channel))
         moved = poll_locked_work(channel);
     if (unlikely(load_relaxed(&channel->has_tasks)))
         moved |= poll_tasks(channel);

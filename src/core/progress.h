@@ -70,3 +70,43 @@ struct request;
 // Starts the task once that send or receive is complete. Until then it costs polls nothing.
 // Only one task may wait for a request, and the request must not be freed meanwhile.
 void task_start_after(struct request *request, struct task *task);
+
+// The progress thread runs tasks too, but not the program's functions, which may not expect threads.
+static inline bool may_run_program_code(void)
+{
+    return !thread_self()->is_progress_thread;
+}
+
+// ---- background.c: progress while the program computes.
+
+extern struct background_state {
+    _Atomic int64_t operations; // that are under way
+    _Atomic uint64_t starts;
+    _Atomic bool is_dormant; // the progress thread does not exist, or will not look again soon
+} background_state in_this_library;
+
+void background_wake(void) rarely_called;
+// Call it when the last session ends.
+void background_stop(void);
+
+static inline void background_count(int change)
+{
+    if (threads_are_concurrent)
+        atomic_fetch_add_explicit(&background_state.operations, change, memory_order_relaxed);
+    else
+        add_relaxed(&background_state.operations, change);
+}
+
+// An operation that should advance between calls begins, with no lock held, or ends.
+static inline void background_begin(void)
+{
+    background_count(1);
+    add_relaxed(&background_state.starts, 1);
+    if (unlikely(load_relaxed(&background_state.is_dormant)))
+        background_wake();
+}
+
+static inline void background_end(void)
+{
+    background_count(-1);
+}

@@ -12,6 +12,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 // While a thread of the program waits in MPI, this one only checks at these growing intervals.
@@ -27,12 +28,15 @@ static int users[PROGRESS_DUTIES];
 static struct {
     pthread_t handle;
     bool has_duty[PROGRESS_DUTIES];
-    _Atomic uint32_t must_stop;
+    _Atomic bool must_stop;
     // With both duties the thread sleeps on descriptors, and not on its mailbox's futex. Processes
     // of this host then wake it through this socket. Otherwise it is -1.
     int listener;
     uint64_t listener_name;
 } progress;
+
+// Set to end the thread's standby. It outlives the thread, as a waker holds no lock.
+static _Atomic uint32_t was_woken;
 
 static bool program_is_waiting(void)
 {
@@ -48,7 +52,7 @@ static void stand_by(int64_t limit)
     if (progress.has_duty[PROGRESS_NETWORK])
         network_sleep(limit, -1);
     else
-        futex_wait(&progress.must_stop, false, limit);
+        futex_wait(&was_woken, false, limit == INT64_MAX ? FUTEX_FOREVER : limit);
 }
 
 // Sleeps until a message may have come. Returns false if the time ran out.
@@ -94,36 +98,55 @@ static void serve_messages(void)
 static void *run(void *unused)
 {
     pthread_setname_np(pthread_self(), "lucid-progress");
-    for (int64_t standby = FIRST_STANDBY; !atomic_load(&progress.must_stop);) {
+    prctl(PR_SET_TIMERSLACK, 5 * MICROSECOND); // The default would triple the shortest sleep.
+    thread_self()->is_progress_thread = true;
+    for (int64_t standby = FIRST_STANDBY;;) {
+        const bool is_woken = atomic_exchange(&was_woken, false);
+        if (atomic_load(&progress.must_stop))
+            break;
         if (progress.has_duty[PROGRESS_MESSAGES] && is_serving()) {
             serve_messages();
             standby = FIRST_STANDBY;
         }
         if (progress.has_duty[PROGRESS_NETWORK])
             network_progress();
-        stand_by(progress.has_duty[PROGRESS_MESSAGES] ? standby : INT64_MAX);
+        stand_by(progress.has_duty[PROGRESS_MESSAGES]     ? standby
+                 : progress.has_duty[PROGRESS_BACKGROUND] ? background_look(is_woken)
+                                                          : INT64_MAX);
         standby = min64(2 * standby, LONGEST_STANDBY);
     }
+    thread_self()->is_progress_thread = false;
     return NULL;
+}
+
+void progress_thread_wake(void)
+{
+    atomic_store(&was_woken, true);
+    futex_wake(&was_woken, 1);
+    if (network_is_used())
+        network_interrupt_sleep();
 }
 
 static bool is_running(void)
 {
-    return progress.has_duty[PROGRESS_NETWORK] || progress.has_duty[PROGRESS_MESSAGES];
+    return memchr(progress.has_duty, true, sizeof progress.has_duty);
+}
+
+static void forget_thread(void)
+{
+    if (progress.listener >= 0)
+        close(progress.listener);
+    memset(&progress, 0, sizeof progress);
 }
 
 static void stop(void)
 {
     atomic_store(&progress.must_stop, true);
-    futex_wake(&progress.must_stop, 1);
+    progress_thread_wake();
     if (progress.has_duty[PROGRESS_MESSAGES])
         mailbox_wake(own_mailbox);
-    if (progress.has_duty[PROGRESS_NETWORK])
-        network_interrupt_sleep();
     pthread_join(progress.handle, NULL);
-    if (progress.listener >= 0)
-        close(progress.listener);
-    memset(&progress, 0, sizeof progress);
+    forget_thread();
 }
 
 // Returns 0, or the system's error number.
@@ -138,9 +161,7 @@ static int start(void)
         ((progress.listener >= 0) == needs_listener && helper_start(&progress.handle, run, NULL)))
         return 0;
     const int error = errno;
-    if (progress.listener >= 0)
-        close(progress.listener);
-    memset(&progress, 0, sizeof progress);
+    forget_thread();
     return error;
 }
 

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "core/count.h"
+#include "core/progress.h"
 #include "mpit/settings.h"
 #include "object/status.h"
 
@@ -65,6 +66,20 @@ static inline int64_t eager_limit_of(const struct link *link)
 {
     return setting(eager_limit) * link->connection.limits.eager_factor;
 }
+
+// Call it before starting a transfer that may take long, with no lock held.
+static inline void transfer_run_in_background(struct request *request)
+{
+    const struct comm *comm = request_comm(request);
+    if (request->blocking || request->transfer.context != comm->contexts[TRAFFIC_USER] ||
+        comm->is_private)
+        return;
+    store_relaxed(&request->flags, REQUEST_IN_BACKGROUND);
+    background_begin();
+}
+
+// A smaller message is written to shared memory whether or not its receiver is in MPI.
+enum { LARGEST_FOREGROUND_RECEIVE = 128 << 10 };
 
 // Copies part of a message to its place in a packet.
 static always_inline void write_part(struct link *link, char *to, const struct span *span,

@@ -40,6 +40,8 @@ static always_inline int start_receive(struct request *receive)
         store_relaxed(&receive->flags, REQUEST_COMPLETE);
         return MPI_SUCCESS;
     }
+    if (unlikely(transfer->span.bytes > LARGEST_FOREGROUND_RECEIVE))
+        transfer_run_in_background(receive);
     struct channel *channel = transfer->context->channel;
     if (likely(channel_enter(channel))) {
         start_locked(receive);

@@ -35,7 +35,7 @@ static bool abandon_transfer(struct request *request)
     channel_lock(channel);
     const bool complete = request_is_complete(request);
     if (!complete) {
-        store_relaxed(&request->flags, REQUEST_ABANDONED);
+        add_relaxed(&request->flags, REQUEST_ABANDONED);
         add_relaxed(&channel->abandoned_sends, request->type != &receive_type);
     }
     channel_unlock(channel);
@@ -46,6 +46,8 @@ int request_abandon(struct request *request)
 {
     if (request == request_already_done)
         return MPI_SUCCESS;
+    if (request->type->ends_by_itself)
+        request_await(request);
     const bool complete =
         request->type->is_transfer
             ? abandon_transfer(request)

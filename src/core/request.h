@@ -21,12 +21,14 @@ struct request_type {
     bool is_transfer;        // a send or a receive, which completes under its channel's lock
     bool must_be_waited_for; // freeing it while it is active is an error
     bool ends_with_sends;    // it waits for nothing but this process's own sends
+    bool ends_by_itself;     // on a thread that may not free it, so giving it up waits for it
 };
 
 enum {
     REQUEST_COMPLETE = 1,
     REQUEST_ABANDONED = 2,
     REQUEST_STARTS_TASK = 4, // a send or a receive that has a `transfer.successor`
+    REQUEST_IN_BACKGROUND = 8, // a send or a receive that has called background_begin
 };
 
 // Its references are not counted: it has one owner.

@@ -91,6 +91,8 @@ int send_start(struct request *send)
         return send_buffered((struct comm *)send->subject, transfer->span, transfer->peer,
                              transfer->tag);
     }
+    if (transfer->span.bytes > setting(eager_limit))
+        transfer_run_in_background(send);
     struct channel *channel = transfer->context->channel;
     if (channel_enter(channel)) {
         start_locked(&transfer->start);

@@ -87,6 +87,7 @@ static always_inline bool shortcut_receive(void *buffer, int64_t count, const st
     struct context *context = comm->contexts[traffic];
     struct thread *thread = thread_plain;
     if (unlikely(!type->dense) || unlikely(source == MPI_PROC_NULL) ||
+        unlikely(count * type->size > LARGEST_FOREGROUND_RECEIVE) ||
         unlikely(!list_is_empty(&context->unexpected.order)) || unlikely(context->posted.index) ||
         unlikely(!thread->requests.first) || (measuring() && !count_receive_posted(context, 1)))
         return false;
@@ -106,12 +107,12 @@ static always_inline bool skip_idle_poll(void)
 {
     struct thread *thread = thread_plain;
     const struct channel *channel = load_relaxed(&channel_table[0]);
-    if (unlikely((thread->polls + 1) % IDLE_TESTS_BETWEEN_SWEEPS == 0) || unlikely(!channel) ||
+    if (unlikely((load_relaxed(&thread->polls) + 1) % IDLE_TESTS_BETWEEN_SWEEPS == 0) || unlikely(!channel) ||
         unlikely(load_relaxed(&own_mailbox->channels) > 1) || network_is_used() ||
         port_may_have_packets(&channel->port) || load_relaxed(&channel->has_work) ||
         load_relaxed(&channel->has_tasks))
         return false;
-    thread->polls++;
+    add_relaxed(&thread->polls, 1);
     return true;
 }
 

@@ -28,7 +28,8 @@ static struct channel *channel_of(const struct comm *comm)
 
 static always_inline bool poll_once(struct thread *thread, struct channel *own)
 {
-    if (unlikely(++thread->polls % POLLS_BETWEEN_SWEEPS == 0))
+    add_relaxed(&thread->polls, 1);
+    if (unlikely(load_relaxed(&thread->polls) % POLLS_BETWEEN_SWEEPS == 0))
         return poll_other_channels(own);
     if (unlikely(!own))
         return poll_all_channels();
@@ -40,7 +41,7 @@ static always_inline bool poll_once(struct thread *thread, struct channel *own)
 // Programs call MPI_Test in inner loops, so poll_further is skipped if one poll covers everything.
 static bool one_poll_is_enough(const struct thread *thread, const struct channel *own)
 {
-    return thread->polls % IDLE_TESTS_BETWEEN_SWEEPS && !network_is_used() &&
+    return load_relaxed(&thread->polls) % IDLE_TESTS_BETWEEN_SWEEPS && !network_is_used() &&
            (!own || load_relaxed(&own_mailbox->channels) == UINT64_C(1) << own->index);
 }
 
@@ -48,7 +49,7 @@ static never_inline bool poll_further(struct thread *thread, struct channel *own
 {
     if (poll_other_channels(own))
         return true;
-    if (host_is_oversubscribed || thread->polls % IDLE_TESTS_BETWEEN_YIELDS == 0) {
+    if (host_is_oversubscribed || load_relaxed(&thread->polls) % IDLE_TESTS_BETWEEN_YIELDS == 0) {
         WITHOUT_CALL_LOCK();
         const int64_t now = clock_now();
         if (host_is_oversubscribed || !yield_is_costly(now))

@@ -25,7 +25,12 @@ static _Thread_local int64_t last_gap __attribute__((tls_model("initial-exec")))
 // therefore paused only in a process with a single thread.
 static bool is_only_thread(void)
 {
-    return !threads_are_concurrent || !load_acquire(&thread_records)->next;
+    if (!threads_are_concurrent)
+        return true;
+    int count = 0;
+    thread_for_each (thread)
+        count += !thread->is_progress_thread;
+    return count <= 1;
 }
 
 // A process that made yields slow would also preempt this thread now and then, which shows as a gap

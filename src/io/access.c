@@ -69,12 +69,13 @@ static bool is_collective(const struct access_call *call)
     return call->flags & COLLECTIVELY && call->file->comm->size > 1;
 }
 
-static int start_collective(const struct access_call *call, struct request **request)
+static int start_collective(const struct access_call *call, bool blocks, struct request **request)
 {
+    worker_await(call->file);
     struct access access;
     TRY(check_mode(call->file, call->flags));
     const int error = prepare(&access, call);
-    return collective_start(&access, error, request);
+    return collective_start(&access, error, blocks, request);
 }
 
 // Unlike request_wait, collectives_await is visible to deadlock detection. If it fails, the access
@@ -85,24 +86,30 @@ static int await_access(struct file *file, struct request **request, MPI_Status 
     return request_wait(request, status);
 }
 
+static int run_independent(struct access *access, MPI_Status *status)
+{
+    worker_await(access->file);
+    const int error = access_run_independent(access);
+    if (error)
+        access->stream.done = 0;
+    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, access->stream.done);
+    access_end(access);
+    return error;
+}
+
 int file_access(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count,
                 struct datatype *type, MPI_Status *status)
 {
     const struct access_call call = {file, flags, offset, buffer, count, type};
     if (is_collective(&call)) {
         struct request *request;
-        TRY(start_collective(&call, &request));
+        TRY(start_collective(&call, true, &request));
         return await_access(file, &request, status);
     }
     struct access access;
     TRY(check_mode(file, flags));
     TRY(prepare(&access, &call));
-    const int error = access_run_independent(&access);
-    if (error)
-        access.stream.done = 0;
-    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, access.stream.done);
-    access_end(&access);
-    return error;
+    return run_independent(&access, status);
 }
 
 int file_start(struct file *file, int flags, int64_t offset, const void *buffer, int64_t count,
@@ -111,11 +118,18 @@ int file_start(struct file *file, int flags, int64_t offset, const void *buffer,
     static const struct request_type finished_type = {.name = "a file access"};
     const struct access_call call = {file, flags, offset, buffer, count, type};
     if (is_collective(&call))
-        return start_collective(&call, request);
+        return start_collective(&call, false, request);
+    struct access access;
+    TRY(check_mode(file, flags));
+    TRY(prepare(&access, &call));
+    if (worker_take(&access, request))
+        return MPI_SUCCESS;
     struct request *made = request_create(&finished_type, file);
-    if (!made)
+    if (!made) {
+        access_end(&access);
         return error_no_memory();
-    const int error = file_access(file, flags, offset, buffer, count, type, &made->status);
+    }
+    const int error = run_independent(&access, &made->status);
     request_complete(made);
     if (error)
         request_abandon(made);

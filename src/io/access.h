@@ -51,8 +51,21 @@ int access_move(struct access *access);
 // Reports the access to MPI_T, and frees its buffers.
 void access_end(struct access *access);
 
+static inline bool access_runs_program_code(const struct access *access)
+{
+    return access->stream.datarep && access->stream.datarep->kind == DATAREP_REGISTERED;
+}
+
+// Hands an independent access to the file's worker thread, and makes its request. Returns false,
+// having done nothing, if the access does not suit that.
+bool worker_take(const struct access *access, struct request **request);
+// Waits for all such accesses. Every other use of the file's data or size does this first.
+void worker_await(struct file *file);
+void worker_stop(struct file *file);
+int file_get_size(struct file *file, int64_t *size);
+
 // Collective. Takes ownership of `access`. If `error` is set, the access must be empty.
-int collective_start(const struct access *access, int error, struct request **request);
-// Waits for all pending collective accesses. Other collective calls on the file do this first.
+int collective_start(const struct access *access, int error, bool blocks, struct request **request);
+// Waits for all pending accesses. Other collective calls on the file do this first.
 // If it fails, because a rank has been lost, accesses may still be pending.
 int collectives_await(struct file *file);

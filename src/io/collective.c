@@ -193,12 +193,16 @@ static void complete(struct collective_io *io)
     access_end(access);
     object_release(access->stream.type);
     leave_queue(io);
+    if (io->is_in_background)
+        background_end();
     request_complete(io->request);
 }
 
 static enum task_result advance(struct task *task)
 {
     struct collective_io *io = container_of(task, struct collective_io, task);
+    if (access_runs_program_code(&io->access) && !may_run_program_code())
+        return TASK_IDLE;
     enum task_result result = TASK_IDLE;
     for (; finish_awaited(io); result = TASK_MOVED) {
         if (!io->next) {
@@ -226,7 +230,7 @@ static int release(struct request *request)
     return MPI_SUCCESS;
 }
 
-int collective_start(const struct access *access, int error, struct request **request)
+int collective_start(const struct access *access, int error, bool blocks, struct request **request)
 {
     static const struct request_type type = {.name = "a collective file access",
                                              .outcome = outcome,
@@ -249,6 +253,9 @@ int collective_start(const struct access *access, int error, struct request **re
     made->state = io;
     *request = made;
     file->collectives_begun++;
+    io->is_in_background = !blocks && !access_runs_program_code(access);
+    if (io->is_in_background)
+        background_begin();
     if (join_queue(io) && advance(&io->task) != TASK_DONE)
         task_start(file->comm, &io->task);
     return MPI_SUCCESS;
@@ -262,6 +269,7 @@ static bool all_have_ended(void *argument)
 
 int collectives_await(struct file *file)
 {
+    worker_await(file);
     if (all_have_ended(file))
         return MPI_SUCCESS;
     return wait_until(&(struct wait){.is_over = all_have_ended,

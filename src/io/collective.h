@@ -32,6 +32,7 @@ struct pending_set {
 
 struct collective_io {
     struct task task;
+    bool is_in_background;
     struct request *request;
     struct list link; // in the file's queue
     struct access access;

@@ -205,6 +205,7 @@ int lu_file_close(struct file **fh)
     TRY(collectives_await(*fh));
     scoped_object struct file *file = *fh;
     *fh = NULL;
+    worker_stop(file);
     const bool may_be_stale = disk_may_be_stale(&file->disk);
     struct failure failure = {0};
     failure_note(&failure, agree_on_error(file->comm, close_locally(file)));
@@ -217,6 +218,12 @@ int lu_file_close(struct file **fh)
     if (failure.class)
         error_blame(file); // keeps the file alive until its error handler has run
     return failure_raise(&failure, -1);
+}
+
+int file_get_size(struct file *file, int64_t *size)
+{
+    worker_await(file);
+    return disk_size(&file->disk, size);
 }
 
 int lu_file_change_size(struct file *file, int64_t size, int preallocates)

@@ -86,7 +86,7 @@ int access_move(struct access *access)
     WITHOUT_CALL_LOCK();
     if (!file->atomic && !(access_writes(access) && disk_writes_need_lock(&file->disk)))
         return move_all(access, stream);
-    if (stream->datarep && stream->datarep->kind == DATAREP_REGISTERED)
+    if (access_runs_program_code(access))
         return convert_around_lock(access);
     return move_all_locked(access, stream);
 }

@@ -98,7 +98,7 @@ static int find_target(struct file *file, int64_t present, int64_t offset, int w
 {
     int64_t base = whence == MPI_SEEK_CUR ? present : 0;
     if (whence == MPI_SEEK_END) {
-        TRY(disk_size(&file->disk, &base));
+        TRY(file_get_size(file, &base));
         base = view_end(&file->view, base);
     }
     if (__builtin_add_overflow(base, offset, target) || *target < 0)

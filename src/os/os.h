@@ -27,3 +27,10 @@ void move_memory(void *to, const void *from, int64_t bytes);
 void copy_to_remote_lines(void *to, const void *from, int64_t bytes);
 // With streaming stores, where the processor has them. `to` must start a cache line.
 void copy_past_caches(void *to, const void *from, int64_t bytes);
+
+// ---- threads.c
+
+// Has every running thread of this process execute a full fence. Returns false if it cannot.
+bool fence_all_threads(void);
+// Whether no other thread wants this thread's processor. If one does, it gets the processor first.
+bool processor_is_otherwise_idle(void);

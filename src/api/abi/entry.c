@@ -9,9 +9,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static never_inline struct thread *enter_any(const char *name, const void *caller)
+static never_inline void enter_any(struct thread *thread, const char *name, const void *caller)
 {
-    struct thread *thread = thread_self();
     const bool is_observed = calls_are_observed();
     if (is_observed)
         observe_enter(thread, name, caller);
@@ -21,15 +20,18 @@ static never_inline struct thread *enter_any(const char *name, const void *calle
     } else if (!is_observed && !recording_is_wanted()) {
         thread_plain = thread;
     }
-    return thread;
 }
 
 struct thread *call_enter_slowly(const char *name, const void *caller)
 {
-    struct thread *thread = thread_current;
-    if (thread && thread->recorder && load_relaxed(&calls_are_plain))
-        return observe_enter(thread, name, caller);
-    return enter_any(name, caller);
+    struct thread *thread = thread_self();
+    gate_enter(thread);
+    if (thread->recorder && load_relaxed(&calls_are_plain))
+        observe_enter(thread, name, caller);
+    else
+        enter_any(thread, name, caller);
+    gate_leave(thread);
+    return thread;
 }
 
 void log_abi(const struct call *call)
@@ -41,6 +43,7 @@ void log_abi(const struct call *call)
 struct thread *library_enter(void)
 {
     struct thread *thread = thread_self();
+    gate_enter(thread);
     if (!threads_are_concurrent || thread->holds_call_lock)
         return NULL;
     call_lock_acquire(thread);
@@ -51,6 +54,7 @@ void library_leave(struct thread *const *locker)
 {
     if (*locker && (*locker)->holds_call_lock)
         call_lock_release(*locker);
+    gate_leave(thread_current);
 }
 
 static int call_fail(struct call *call, int code)
@@ -68,8 +72,8 @@ static never_inline int leave_any(struct thread *thread, struct call *call, int 
         call_lock_release(thread);
     if (unlikely(outcome != MPI_SUCCESS))
         outcome = call_fail(call, outcome);
-    thread->call = call->outer;
-    if (!thread->call)
+    store_release(&thread->call, call->outer);
+    if (!call->outer)
         events_deliver_waiting();
     return outcome;
 }
@@ -77,10 +81,15 @@ static never_inline int leave_any(struct thread *thread, struct call *call, int 
 int call_leave_slowly(struct call *call, int outcome)
 {
     struct thread *thread = thread_current;
-    if (outcome || call->outer || thread->work_after_call != WORK_OBSERVE)
-        return leave_any(thread, call, outcome);
-    thread->call = NULL;
-    return observe_leave(thread);
+    gate_enter(thread);
+    if (outcome || call->outer || thread->work_after_call != WORK_OBSERVE) {
+        outcome = leave_any(thread, call, outcome);
+    } else {
+        store_release(&thread->call, NULL);
+        outcome = observe_leave(thread);
+    }
+    gate_leave(thread);
+    return outcome;
 }
 
 static int reject(int class, const char *name, int64_t index, const char *value,

@@ -1,6 +1,7 @@
 // The helpers that the generated entry points are built from.
 #pragma once
 
+#include "base/gate.h"
 #include "binding.h"
 #include "handle.h"
 #include "object/error.h"
@@ -26,8 +27,9 @@ static always_inline struct thread *call_enter(struct call *call, const char *na
     if (lucid_binding.caller) // report the Fortran program's line, not the binding's
         caller = lucid_binding.caller;
     struct thread *thread = likely(thread_plain) ? thread_plain : call_enter_slowly(name, caller);
-    *call = (struct call){.name = name, .caller = caller, .outer = thread->call};
-    thread->call = call;
+    *call = (struct call){.name = name, .caller = caller, .outer = load_relaxed(&thread->call)};
+    store_relaxed(&thread->call, call);
+    gate_pass();
     return thread;
 }
 
@@ -35,31 +37,41 @@ static always_inline int call_leave(struct thread *thread, struct call *call, in
 {
     if (unlikely(outcome | thread->work_after_call) || unlikely(call->outer))
         return call_leave_slowly(call, outcome);
-    thread->call = NULL; // not call->outer, which would make the next call wait for a load
+    store_release(&thread->call, NULL); // not call->outer, which would make the next call wait for a load
     return MPI_SUCCESS;
 }
 
 // What a shortcut returns if the full call is needed. See core/shortcuts.h.
 enum { DECLINED = -1 };
 
-static always_inline bool shortcuts_are_allowed(void)
-{
-    return likely(thread_plain) && likely(!threads_are_concurrent);
-}
+// Evaluates a shortcut, unless calls are observed or need locks. It is true if that made the call.
+#define TAKES_SHORTCUT(shortcut)                                                              \
+    ({                                                                                        \
+        struct thread *const thread_ = thread_plain;                                          \
+        bool is_done_ = false;                                                                \
+        if (likely(thread_) && likely(!threads_are_concurrent)) {                             \
+            store_relaxed(&thread_->is_in_shortcut, true);                                    \
+            is_done_ = gate_lets_pass() && likely((shortcut) == MPI_SUCCESS);                 \
+            store_release(&thread_->is_in_shortcut, false);                                   \
+        }                                                                                     \
+        is_done_;                                                                             \
+    })
 
-// Evaluates a shortcut, while the thread's record has as much of the call as `lucid top` reads.
-#define SHOWING_CALL(name_, shortcut)                                                       \
-    ({                                                                                      \
-        struct thread *const thread_ = thread_plain;                                        \
-        struct call call_, *const outer_ = thread_->call;                                   \
-        call_.name = (name_);                                                               \
-        call_.caller = lucid_binding.caller ? lucid_binding.caller : __builtin_return_address(0); \
-        thread_->call = &call_;                                                             \
-        atomic_signal_fence(memory_order_seq_cst);                                          \
-        const int outcome_ = (shortcut);                                                    \
-        atomic_signal_fence(memory_order_seq_cst);                                          \
-        thread_->call = outer_;                                                             \
-        outcome_;                                                                           \
+// The same, while the thread's record has as much of the call as `lucid top` reads.
+#define TAKES_SHOWN_SHORTCUT(name_, shortcut)                                                 \
+    ({                                                                                        \
+        struct thread *const thread_ = thread_plain;                                          \
+        bool is_done_ = false;                                                                \
+        if (likely(thread_) && likely(!threads_are_concurrent) &&                             \
+            likely(!load_relaxed(&thread_->call))) {                                          \
+            struct call call_;                                                                \
+            call_.name = (name_);                                                             \
+            call_.caller = lucid_binding.caller ?: __builtin_return_address(0);               \
+            store_release(&thread_->call, &call_);                                            \
+            is_done_ = gate_lets_pass() && likely((shortcut) == MPI_SUCCESS);                 \
+            store_release(&thread_->call, NULL);                                              \
+        }                                                                                     \
+        is_done_;                                                                             \
     })
 
 // Logs through which ABI and language the program made the call that started MPI.
@@ -68,8 +80,8 @@ void log_abi(const struct call *call);
 struct thread *library_enter(void);
 void library_leave(struct thread *const *locker);
 
-// Takes the global call lock, if it is in use, until the end of the block. This is for work that is
-// not an MPI call and raises no error.
+// Passes the gate, and takes the global call lock if it is in use, until the end of the block. This
+// is for work that is not an MPI call and raises no error.
 #define WITHIN_LIBRARY() \
     struct thread *const locker_ __attribute__((cleanup(library_leave), unused)) = library_enter()
 
