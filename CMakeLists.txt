@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(lucid VERSION 0.1.0 LANGUAGES C)
+project(lucid VERSION 0.2.0 LANGUAGES C)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # A layer includes only itself and those before it.

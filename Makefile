@@ -76,6 +76,8 @@ test-guest: release
 	    ../../tests/hosts/test-guest --kernel $$kernel --cpu Haswell --seconds 900 env MPI_ROOT=../release \
 	        PYTHONPATH=../../tests python3 -B ../../tests/hosts/in_guest.py || exit; \
 	done
+	cd build/guest && ../../tests/hosts/test-guest --cpu Haswell --cpus 8 --nodes 2 --seconds 1800 env \
+	    MPI_ROOT=../release PYTHONPATH=../../tests python3 -B ../../tests/hosts/on_numa.py
 
 test-nfs: release
 	mkdir -p build/guest

@@ -34,6 +34,8 @@ struct mailbox {
     _Atomic uint64_t channels; // a bit for each channel that has rings or work
     // While a thread sleeps in poll rather than on the futex, the name of a socket that wakes it.
     _Atomic uint64_t wake_socket;
+    _Atomic int64_t ring_growth; // bytes by which senders have enlarged its rings
+    _Atomic int numa_node;       // plus 1; 0 if it is not known, or the machine has only one
     struct rank_status status line_aligned;
     struct mailbox_port ports[MOST_CHANNELS] line_aligned;
 };

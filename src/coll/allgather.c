@@ -1,6 +1,7 @@
 // MPI_Allgather and MPI_Allgatherv.
 #include "coll/coll.h"
 #include "coll/coll_api.h"
+#include "coll/hierarchy.h"
 #include "coll/hosts.h"
 #include "coll/shared.h"
 
@@ -106,6 +107,8 @@ static always_inline int allgather(struct block own, const struct blocks *all, s
 
     struct shared_area *area =
         algorithm <= ALLGATHER_SLOTS ? area_for_call(comm, form, largest, algorithm) : NULL;
+    if (!area && !algorithm && domains_of(comm) && is_too_small_for_ring(all, comm->size))
+        return allgather_by_hosts(domains_of(comm), own, all, comm, form, which);
     if (!area)
         return allgather_by_messages(own, all, comm, form, which, algorithm);
     if (!algorithm) {

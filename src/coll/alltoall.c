@@ -3,7 +3,7 @@
 #include "coll/plans.h"
 #include "coll/shared.h"
 
-enum { PEERS_AT_ONCE = 32 };
+enum { PEERS_AT_ONCE = 32, MOST_ROUNDS = 16 };
 
 _Static_assert((int)ALLTOALL_CELLS == ALLTOALLV_CELLS && (int)ALLTOALL_CELLS == ALLTOALLW_CELLS &&
                    (int)ALLTOALL_DIRECT == ALLTOALLV_DIRECT &&
@@ -72,6 +72,24 @@ static never_inline int alltoall_by_messages(const struct blocks *send,
                              blocks_bytes(send, comm->peer_count));
 }
 
+// The cells of many ranks are small, and a large block would take many rounds.
+static bool is_too_large_for_cells(const struct shared_area *area, const struct blocks *receive)
+{
+    return area->size > FEW_RANKS &&
+           block_bytes(blocks_first(receive)) > MOST_ROUNDS * area->cell_bytes;
+}
+
+static never_inline int alltoall_by_reads(struct shared_area *area, const struct blocks *send,
+                                          const struct blocks *receive, struct request_form form)
+{
+    bool all_can_read;
+    TRY(shared_offer_blocks(area, send, receive, &all_can_read));
+    if (!all_can_read)
+        return alltoall_by_messages(send, receive, area->comm, form, COLLECTIVE_alltoall);
+    RUNNING(area->comm, form, COLLECTIVE_alltoall, ALLTOALL_READS, blocks_bytes(send, area->size));
+    return shared_read_blocks(area, send, receive);
+}
+
 // With many ranks, most blocks of the v and w forms tend to be empty. Messages skip empty blocks
 // and cells do not, so those forms then use messages.
 static always_inline int alltoall(const struct blocks *send, const struct blocks *receive,
@@ -80,13 +98,15 @@ static always_inline int alltoall(const struct blocks *send, const struct blocks
 {
     const int algorithm = algorithm_wanted(comm, which, form);
     const bool is_even = which == COLLECTIVE_alltoall;
-    const bool cells = algorithm ? algorithm == ALLTOALL_CELLS : is_even || comm->size <= FEW_RANKS;
+    const bool cells = algorithm ? algorithm >= ALLTOALL_CELLS : is_even || comm->size <= FEW_RANKS;
     struct shared_area *area =
         cells
             ? area_for_call(comm, form, is_even ? blocks_bytes(receive, comm->size) : 0, algorithm)
             : NULL;
     if (!area)
         return alltoall_by_messages(send, receive, comm, form, which);
+    if (algorithm ? algorithm == ALLTOALL_READS : is_even && is_too_large_for_cells(area, receive))
+        return alltoall_by_reads(area, send, receive, form);
     RUNNING(comm, form, which, ALLTOALL_CELLS,
             measuring() || log_is_on ? blocks_bytes(send, comm->size) : 0);
     return shared_exchange(area, send, receive);

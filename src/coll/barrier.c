@@ -2,6 +2,7 @@
 #include "coll/cell.h"
 #include "coll/coll.h"
 #include "coll/coll_api.h"
+#include "coll/hierarchy.h"
 #include "coll/hosts.h"
 #include "coll/slot.h"
 
@@ -53,6 +54,8 @@ int lu_barrier(struct comm *comm, struct request_form form)
 
     struct shared_area *area =
         algorithm == BARRIER_DISSEMINATION ? NULL : area_for_call(comm, form, 0, algorithm);
+    if (!area && !algorithm && domains_of(comm))
+        return barrier_by_hosts(domains_of(comm), comm, form);
     if (!area)
         return barrier_by_messages(comm, form);
     if (!algorithm)

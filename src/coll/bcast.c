@@ -1,6 +1,7 @@
 // MPI_Bcast.
 #include "coll/coll.h"
 #include "coll/coll_api.h"
+#include "coll/hierarchy.h"
 #include "coll/hosts.h"
 #include "coll/shared.h"
 
@@ -93,6 +94,8 @@ int lu_bcast(void *buffer, int64_t count, struct datatype *datatype, int root, s
         RUNNING(comm, form, COLLECTIVE_bcast, BCAST_SLOTS, bytes);
         return shared_bcast(area, data, root);
     }
+    if (!algorithm && domains_of(comm))
+        return bcast_by_hosts(domains_of(comm), data, root, comm, form);
     if (!algorithm || shared)
         algorithm = choose_messages(comm, bytes);
     struct schedule schedule;

@@ -60,7 +60,7 @@ int bcast_by_hosts(const struct hosts *hosts, struct block data, int root, struc
             plan_bcast_binomial(&schedule, data, root_on_host);
         use_subgroup(&schedule, &hosts->leaders);
         if (is_leader(hosts))
-            plan_bcast_binomial(&schedule, data, hosts_find(hosts, comm, root));
+            plan_bcast_binomial(&schedule, data, hosts->host_of[root]);
         use_subgroup(&schedule, &hosts->on_host);
         if (root_on_host <= 0)
             plan_bcast_binomial(&schedule, data, 0);
@@ -99,7 +99,7 @@ static void plan_reduce_to_root(struct schedule *schedule, const struct hosts *h
     plan_reduce(schedule, &hosts->on_host, &reduction, 0);
     reduction.own = reduction.result;
     if (is_leader(hosts))
-        plan_reduce(schedule, &hosts->leaders, &reduction, hosts_find(hosts, schedule->comm, root));
+        plan_reduce(schedule, &hosts->leaders, &reduction, hosts->host_of[root]);
     use_subgroup(schedule, &hosts->on_host);
     if (root_on_host > 0 && is_leader(hosts))
         schedule_send(schedule, reduction_block(&reduction, reduction.result), root_on_host);

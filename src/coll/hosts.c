@@ -6,52 +6,48 @@
 
 #include <stdlib.h>
 
-static int node_of(const struct group *group, int rank)
-{
-    return boot_node_of(group_process(group, rank));
-}
-
 static int by_key(const void *first, const void *second, void *keys)
 {
     const int rank = *(const int *)first, other = *(const int *)second, *key = keys;
     return key[rank] != key[other] ? key[rank] - key[other] : rank - other;
 }
 
-static bool starts_host(const struct group *group, const int *members, int i)
+// Lists the ranks host by host, replaces each rank's key by its leader, and returns the number of
+// hosts. The hosts are in the order of their leaders, which is the order in which reductions combine
+// them.
+static int sort_by_host(int size, int *keys, int *members)
 {
-    return !i || node_of(group, members[i]) != node_of(group, members[i - 1]);
-}
-
-// Lists the ranks host by host, and returns the number of hosts. The hosts are in the order of
-// their leaders, which is the order in which reductions combine them.
-static int sort_by_host(const struct group *group, int *members)
-{
-    int *keys = allocate_or_die(group->size * sizeof *keys), count = 0;
-    for (int rank = 0; rank < group->size; rank++) {
+    int count = 0;
+    for (int rank = 0; rank < size; rank++)
         members[rank] = rank;
-        keys[rank] = node_of(group, rank);
+    qsort_r(members, size, sizeof *members, by_key, keys);
+    for (int i = 0, key = 0, leader = 0; i < size; i++) {
+        if (!i || keys[members[i]] != key) {
+            key = keys[members[i]];
+            leader = members[i];
+            count++;
+        }
+        keys[members[i]] = leader;
     }
-    qsort_r(members, group->size, sizeof *members, by_key, keys);
-    for (int i = 0; i < group->size; i++) { // each rank's key becomes its leader
-        count += starts_host(group, members, i);
-        keys[members[i]] = starts_host(group, members, i) ? members[i] : keys[members[i - 1]];
-    }
-    qsort_r(members, group->size, sizeof *members, by_key, keys);
-    free(keys);
+    qsort_r(members, size, sizeof *members, by_key, keys);
     return count;
 }
 
-static struct hosts *describe_hosts(const struct group *group, const int *sorted, int count)
+static struct hosts *describe_hosts(const struct group *group, const int *leader_of,
+                                    const int *sorted, int count)
 {
     struct hosts *hosts =
-        allocate_or_die(sizeof *hosts + (group->size + 2 * (size_t)count + 1) * sizeof(int));
-    int *members = (int *)(hosts + 1), *leaders = members + group->size, *starts = leaders + count;
-    *hosts = (struct hosts){.are_in_order = true, .members = members, .starts = starts};
+        allocate_or_die(sizeof *hosts + (2 * ((size_t)group->size + count) + 1) * sizeof(int));
+    int *members = (int *)(hosts + 1), *host_of = members + group->size;
+    int *leaders = host_of + group->size, *starts = leaders + count;
+    *hosts = (struct hosts){
+        .are_in_order = true, .members = members, .starts = starts, .host_of = host_of};
     for (int i = 0, host = -1; i < group->size; i++) {
         members[i] = sorted[i];
         hosts->are_in_order &= members[i] == i;
-        if (starts_host(group, members, i))
+        if (leader_of[members[i]] == members[i])
             leaders[++host] = members[i];
+        host_of[members[i]] = host;
         starts[host + 1] = i + 1;
         if (members[i] == group->rank) {
             hosts->on_host = (struct subgroup){{.rank = i - starts[host]}, &members[starts[host]]};
@@ -63,15 +59,26 @@ static struct hosts *describe_hosts(const struct group *group, const int *sorted
     return hosts;
 }
 
+struct hosts *hosts_from_keys(const struct group *group, int *keys)
+{
+    int *sorted = allocate_or_die(group->size * sizeof *sorted);
+    const int count = sort_by_host(group->size, keys, sorted);
+    struct hosts *hosts =
+        count > 1 && count < group->size ? describe_hosts(group, keys, sorted, count) : NULL;
+    free(sorted);
+    return hosts;
+}
+
 // The hosts of another job's ranks are unknown, so a group with such ranks counts as one host.
 static rarely_called struct hosts *find_hosts(struct group *group)
 {
-    int *sorted = allocate_or_die(group->size * sizeof *sorted);
-    const int count = group_is_of_own_job(group) ? sort_by_host(group, sorted) : 1;
-    struct hosts *found = count > 1 && count < group->size ? describe_hosts(group, sorted, count)
-                                                           : allocate_or_die(sizeof *found);
-    free(sorted);
-    struct hosts *earlier = NULL;
+    int *nodes = allocate_or_die(group->size * sizeof *nodes);
+    for (int rank = group_is_of_own_job(group) ? 0 : group->size; rank < group->size; rank++)
+        nodes[rank] = boot_node_of(group_process(group, rank));
+    struct hosts *found = hosts_from_keys(group, nodes), *earlier = NULL;
+    free(nodes);
+    if (!found)
+        found = allocate_or_die(sizeof *found);
     if (atomic_compare_exchange_strong(&group->hosts, &earlier, found))
         return found;
     free(found);
@@ -86,14 +93,6 @@ const struct hosts *hosts_of(struct comm *comm)
     if (!hosts)
         hosts = find_hosts(comm->group);
     return hosts->members ? hosts : NULL;
-}
-
-int hosts_find(const struct hosts *hosts, const struct comm *comm, int rank)
-{
-    int host = 0;
-    while (node_of(comm->group, hosts->leaders.ranks[host]) != node_of(comm->group, rank))
-        host++;
-    return host;
 }
 
 int coll_spans_hosts(struct comm *comm, bool *spans_hosts)

@@ -1,5 +1,6 @@
 // Collectives for ranks on several hosts. Only each host's lowest rank, its leader, uses the
-// network, in a number of steps that is logarithmic in the number of hosts. Private to this folder.
+// network, in a number of steps that is logarithmic in the number of hosts. On one host, those that do
+// not reduce treat the domains of hierarchy.h in the same way. Private to this folder.
 #pragma once
 
 #include "boot/boot.h"
@@ -18,10 +19,13 @@ struct hosts {
     bool are_in_order;                // the ranks of each host are consecutive
     const int *members;               // all ranks, host by host
     const int *starts;                // each host's first index in `members`, and then the total
+    const int *host_of;               // each rank's host, as an index among the leaders
 };
 
 // NULL unless the ranks are on several hosts, and some host has more than one.
 const struct hosts *hosts_of(struct comm *comm);
+// The same, if ranks with equal keys share a host. It overwrites the keys. Free the result.
+struct hosts *hosts_from_keys(const struct group *group, int *keys);
 
 // Returns NULL unless the call should run in two levels. `by_hosts` is that algorithm's number. A
 // request for it is cleared from `*algorithm`, so that the library chooses if it cannot be met.
@@ -45,6 +49,3 @@ int reduce_by_hosts(const struct hosts *hosts, const struct reduction *reduction
                     struct comm *comm, struct request_form form);
 int allgather_by_hosts(const struct hosts *hosts, struct block own, const struct blocks *all,
                        struct comm *comm, struct request_form form, enum collective which);
-
-// The index among the leaders of the host of that rank.
-int hosts_find(const struct hosts *hosts, const struct comm *comm, int rank);

@@ -11,6 +11,13 @@ int shared_allgather(struct shared_area *area, struct block own, const struct bl
 int shared_exchange(struct shared_area *area, const struct blocks *send,
                     const struct blocks *receive);
 
+// An alltoall in two rounds of the slots, in which each rank reads its blocks straight from the others'
+// buffers. The first function is collective, and says whether all can. If so, call the second.
+int shared_offer_blocks(struct shared_area *area, const struct blocks *send,
+                        const struct blocks *receive, bool *all_can_read);
+int shared_read_blocks(struct shared_area *area, const struct blocks *send,
+                       const struct blocks *receive);
+
 // Reductions take only predefined datatypes, whose layout is the same on all ranks.
 
 // Each rank reads and combines all operands. An operand must fit in a cell.

@@ -4,6 +4,7 @@
 #include "boot/boot.h"
 #include "coll/choice.h"
 #include "coll/coll.h"
+#include "coll/hierarchy.h"
 #include "core/progress.h"
 
 #include <stdlib.h>
@@ -99,6 +100,7 @@ static void unmap_area(struct shared_area *area)
 {
     shm_unmap(area->slots, area->block_bytes);
     atomic_fetch_sub(&areas_mapped, 1);
+    free(area->domains);
     free(area);
 }
 
@@ -111,7 +113,8 @@ static struct shared_area *create_area(struct comm *comm)
     const struct shm_block block = {boot.job_id, description.offset};
     struct shared_area *area = map_area(comm, &description, block);
     int all_have_it = area != NULL;
-    if (!coll_allreduce(comm, MPI_IN_PLACE, &all_have_it, 1, MPI_INT, MPI_MIN) && all_have_it)
+    if (!coll_allreduce(comm, MPI_IN_PLACE, &all_have_it, 1, MPI_INT, MPI_MIN) && all_have_it && area &&
+        !hierarchy_find(comm, area))
         return area;
     if (area)
         unmap_area(area);

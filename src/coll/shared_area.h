@@ -24,6 +24,13 @@ struct arrival_counter {
     _Atomic int ranks_released; // ranks that have released the area; used in the first node only
 };
 
+// A counter on a rank's way up that tree, and how many arrivals it expects.
+struct stop {
+    int counter, expected;
+};
+
+enum { LONGEST_PATH = 24 };
+
 // One rank's private description of the area. The pointers lead into the shared memory.
 struct shared_area {
     struct comm *comm;
@@ -36,6 +43,9 @@ struct shared_area {
     struct arrival_counter *counters; // one for each rank
     struct shm_block block;
     size_t block_bytes;
+    struct stop path[LONGEST_PATH]; // for a barrier that combines nothing; see hierarchy.c
+    int path_length;
+    struct hosts *domains; // the ranks by socket, NUMA node or cache, if that matters; or NULL
 };
 
 // Says why the communicator can never have an area, or returns NULL if it can.

@@ -2,6 +2,8 @@
 #include "coll/cell.h"
 #include "coll/shared.h"
 #include "coll/slot.h"
+#include "transport/shm/heap.h"
+#include "transport/shm/remote.h"
 
 enum { LEAST_PIECE = 16 << 10 };
 
@@ -124,4 +126,58 @@ int shared_exchange(struct shared_area *area, const struct blocks *send,
         }
     }
     return error;
+}
+
+// What a rank posts in its slot.
+struct offer {
+    uintptr_t address; // of its first block
+    int64_t block_bytes;
+    bool can_read;
+};
+
+static const struct offer *offer_of(const struct shared_area *area, int rank)
+{
+    return (const struct offer *)slot_data(area, rank, sizeof(struct offer));
+}
+
+int shared_offer_blocks(struct shared_area *area, const struct blocks *send,
+                        const struct blocks *receive, bool *all_can_read)
+{
+    const struct span first = block_span(block_of(send, 0));
+    const uint64_t offset = shm_heap_offset(first.base, first.bytes * area->size);
+    struct offer offer = {offset ? SHARED_ADDRESS | offset : (uintptr_t)first.base, first.bytes,
+                          send != receive && send->type->dense && receive->type->dense};
+    for_each_other (area, peer)
+        offer.can_read = offer.can_read && shm_can_reach(group_process(area->comm->group, peer));
+    memcpy(slot_open(area, sizeof offer), &offer, sizeof offer);
+    TRY(slots_barrier(area, NULL));
+    *all_can_read = true;
+    for (int rank = 0; rank < area->size; rank++)
+        *all_can_read &= offer_of(area, rank)->can_read;
+    return MPI_SUCCESS;
+}
+
+static int read_block(const struct shared_area *area, int peer, struct span to)
+{
+    const struct offer *offer = offer_of(area, peer);
+    if (offer->block_bytes > to.bytes)
+        return block_too_long(offer->block_bytes, to.bytes, peer);
+    if (copy_at_once(group_process(area->comm->group, peer), false, to.base,
+                     offer->address + area->rank * offer->block_bytes, offer->block_bytes))
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_BUFFER,
+                     "cannot copy from rank %d's send buffer to the receive buffer here; either one "
+                     "is too short, or the system now denies process_vm_readv and the job needs "
+                     "LUCID_SINGLE_COPY=0",
+                     peer);
+}
+
+int shared_read_blocks(struct shared_area *area, const struct blocks *send,
+                       const struct blocks *receive)
+{
+    int error = copy_own(block_of(receive, area->rank), block_of(send, area->rank), area->rank);
+    for_each_other (area, peer)
+        error = first_error(error, read_block(area, peer, block_span(block_of(receive, peer))));
+    slot_open(area, 0);
+    return first_error(error, slots_barrier(area, NULL));
 }

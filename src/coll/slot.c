@@ -1,10 +1,9 @@
 // The barrier that ends a round of the slots, which can also combine the ranks' data.
 #include "coll/slot.h"
 
+#include "coll/hierarchy.h"
 #include "coll/order.h"
 #include "core/progress.h"
-
-enum { BRANCHES = 8 };
 
 // Calls `join` for each branching above the ranks from `first` to `end - 1`, from the bottom up. It
 // skips subtrees of up to `joined` leaves, which a lower level has done.
@@ -29,9 +28,17 @@ static bool is_last_to_arrive(struct arrival_counter *counter, int expected)
     return true;
 }
 
-// Arrives at one node on each level, for as long as this rank is the last there. Returns whether it
-// was the last at the top.
-static bool arrive_up_tree(const struct shared_area *area, const struct joining *joining)
+// These two arrive at one node on each level, for as long as this rank is the last there. They return
+// whether it was the last at the top. A reduction must follow the order of the ranks.
+static bool arrive_by_locality(const struct shared_area *area)
+{
+    for (const struct stop *stop = area->path; stop < area->path + area->path_length; stop++)
+        if (!is_last_to_arrive(&area->counters[stop->counter], stop->expected))
+            return false;
+    return true;
+}
+
+static bool arrive_in_order(const struct shared_area *area, const struct joining *joining)
 {
     const struct order order = order_of(area->size);
     const int leaf = order_leaf(order, area->rank);
@@ -44,8 +51,7 @@ static bool arrive_up_tree(const struct shared_area *area, const struct joining 
         if (!is_last_to_arrive(&area->counters[first_leaf + level],
                                joined ? leaves / joined : end - first))
             return false;
-        if (joining)
-            join_subtree(joining, order, first, end, joined);
+        join_subtree(joining, order, first, end, joined);
         joined = leaves;
     }
     return true;
@@ -63,7 +69,7 @@ static bool all_have_arrived(void *argument)
 int slots_barrier(struct shared_area *area, const struct joining *joining)
 {
     remote_order_notify();
-    if (arrive_up_tree(area, joining)) {
+    if (joining ? arrive_in_order(area, joining) : arrive_by_locality(area)) {
         store_release(&slot_of(area, area->size - 1)->round, area->slot_round);
         area_wake_others(area);
     } else {

@@ -150,7 +150,6 @@ static int check_bridge(const struct comm *local, const struct bridge *bridge)
     return MPI_SUCCESS;
 }
 
-// A job that release 0.1.0 has saved uses this tag too, when it spawns after its restart.
 int intercomm_over_bridge(struct comm *local, int leader, struct comm *bridge, struct comm **made)
 {
     return create_intercomm(local, leader, &(struct bridge){bridge, 0, INT_MIN, MPI_SUCCESS}, made);

@@ -24,11 +24,8 @@ static bool attach(struct job_label label, int segment)
 {
     if (label.id == boot.job_id)
         return true;
-    errno = EPROTONOSUPPORT;
-    if (label.network_version && label.network_version != NETWORK_VERSION)
-        return false;
     if (label.universe && label.universe == boot.universe &&
-        (label.network_version || boot_is_networked())) {
+        (label.uses_network || boot_is_networked())) {
         WITHOUT_CALL_LOCK();
         const char *problem = network_start();
         if (problem)
@@ -59,9 +56,6 @@ bool job_receive(int socket)
 
 const char *job_explain(int error)
 {
-    if (error == EPROTONOSUPPORT)
-        return "that job runs a release of Lucid with another network protocol; restart it with "
-               "the `lucid` of that release";
     return error == EXDEV ? "a job on several hosts can meet only those of its own mpiexec"
                           : strerror(error);
 }

@@ -49,6 +49,9 @@ static void leave_backlog(struct transfer *transfer)
 bool send_envelope(struct request *send)
 {
     struct transfer *transfer = &send->transfer;
+    struct connection *connection = &transfer->link->connection;
+    if (transfer->span.bytes > connection->limits.largest_payload)
+        connection_note_large_message(connection, transfer->span.bytes);
     const bool eager =
         transfer->mode == SEND_STANDARD && is_eager(transfer->link, transfer->span.bytes);
     if (!(eager ? send_eager(transfer) : rendezvous_send_envelope(send)))

@@ -10,6 +10,7 @@
 #include "dynamic/watch.h"
 #include "mpit/events.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -22,7 +23,7 @@ static int connect_to_parents(void)
         boot.rank == 0 ? handshake_connect(boot.parent_port, -1, &handshake.socket) : 0;
     if (error)
         handshake.error = error_set(MPI_ERR_SPAWN, "cannot reach the job that spawned this one: %s",
-                                    strerror(error));
+                                    error == EPROTO ? "it runs another release of Lucid" : strerror(error));
     struct comm *parents = NULL;
     TRY(handshake_finish(predefined(MPI_COMM_WORLD), 0, handshake, &parents));
     snprintf(parents->name, sizeof parents->name, "MPI_COMM_PARENT");

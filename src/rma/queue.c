@@ -37,6 +37,7 @@ static struct outbox *create_outbox(struct win *win, int rank)
     const struct shm_block block = outbox ? shm_allocate(QUEUE_BYTES) : (struct shm_block){0};
     struct queue *queue = block.offset ? shm_map(block, QUEUE_BYTES) : NULL;
     if (queue) {
+        shm_place_near(block, QUEUE_BYTES, group_process(win->comm->group, rank));
         *outbox = (struct outbox){queue, block, rank, .next = load_relaxed(&win->outboxes)};
         store_release(&win->outboxes, outbox); // pairs with for_each_outbox
         return outbox;

@@ -53,6 +53,15 @@ void connection_release_if_ended(struct connection *connection)
     connection->limits = limits_of_ring(&connection->ring);
 }
 
+// A program must be able to rely on eager_limit, however large its job is.
+void connection_note_large_message(struct connection *connection, int64_t bytes)
+{
+    if (connection->stream)
+        return;
+    ring_note_large_message(&connection->ring, bytes, bytes <= setting(eager_limit));
+    connection->limits = limits_of_ring(&connection->ring);
+}
+
 void connection_allow_overflow(struct connection *connection)
 {
     if (connection->stream)

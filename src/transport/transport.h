@@ -54,6 +54,9 @@ static always_inline bool connection_has_room(struct connection *connection, int
                                : ring_find_room(&connection->ring, payload_bytes));
 }
 
+// Call it for a message above `largest_payload`. The limits may then have grown.
+void connection_note_large_message(struct connection *connection, int64_t bytes);
+
 // Says that a thread has waited long for room. The connection then takes more, up to the setting
 // overflow_limit, so that sends complete though their receiver stays outside MPI.
 void connection_allow_overflow(struct connection *connection);
@@ -171,7 +174,8 @@ uintptr_t connection_expose(const struct connection *connection, const void *sta
 // Reads from a process on this host, and returns whether that worked.
 static inline bool remote_read_now(int process, void *local, uintptr_t remote, int64_t bytes)
 {
-    return copy_at_once(process, false, local, remote, bytes);
+    return (address_is_shared(remote) || shm_can_reach(process)) &&
+           copy_at_once(process, false, local, remote, bytes);
 }
 
 // Returns false if the transport cannot do it. The process is woken when the read ends.

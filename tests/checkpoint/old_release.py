@@ -219,11 +219,12 @@ class OneHost(OldReleaseTest):
         first = self.outcome(self.begin([OLD_MPIEXEC], "-n", 2, program, self.saved))
         self.assertEqual((first.returncode, first.stdout), (0, ""), first.stderr)
 
-    def test_restarted_job_spawns_saves_and_aborts(self):
+    def test_restarted_job_saves_and_is_refused_a_child_of_this_release(self):
         self.save_requests()
         for _ in range(2):  # from the old checkpoint, and from the one that the restart took
             later = self.outcome(self.resume())
-            self.assertEqual((later.returncode, later.stdout), (7, "42\n"), later.stderr)
+            self.assertNotIn(later.returncode, (0, 7, 124))
+            self.assertRegex(later.stderr, "(another|the same) release of Lucid")
         self.assertEqual(self.numbers(), [1, 2])
 
 
@@ -246,14 +247,6 @@ class TwoHosts(OneHost):
         interrupted = self.products(last)
         whole = self.products(self.begin([OLD_MPIEXEC], *job, self.steps_done()))
         self.assertEqual(interrupted, whole)
-
-    def test_restarted_job_spawns_saves_and_aborts(self):
-        """Between hosts the spawn is refused, since the child has today's network protocol."""
-        self.save_requests()
-        later = self.outcome(self.resume())
-        self.assertNotIn(later.returncode, (0, 7, 124))
-        self.assertIn("another network protocol", later.stderr)
-        self.assertEqual(self.numbers(), [1, 2])
 
     def test_old_program_runs_on_the_new_library(self):
         result = self.outcome(self.begin([MPIEXEC], "-n", 2, old_program("tests/core/requests")))

@@ -2,6 +2,7 @@
 // collective is woken.
 // RUN: ranks=1,2,3,5,8,9,70
 // RUN: ranks=4,19 LUCID_SPIN_TIME=0
+// RUN: ranks=5,31 TEST_DOMAINS=1
 #include "coll/trial.h"
 
 #include <unistd.h>

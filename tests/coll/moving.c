@@ -2,6 +2,7 @@
 // out its items in its own way, and nothing outside them may change.
 // RUN: ranks=1,2,3,4,5,6,7,8,9
 // RUN: ranks=3,37 LUCID_STAGE_BYTES=4k LUCID_SINGLE_COPY=off
+// RUN: ranks=11 TEST_DOMAINS=1
 #include "coll/trial.h"
 
 enum kind {

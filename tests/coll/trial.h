@@ -1,7 +1,7 @@
 // What the property tests of collectives share: a random communicator, algorithm and form.
 #pragma once
 
-#include "check.h"
+#include "watch.h"
 
 enum { MOST_RANKS = 80 };
 enum form { BLOCKING, NONBLOCKING, PERSISTENT };
@@ -110,6 +110,10 @@ static inline void run_trials(int count, void (*run)(struct trial *trial))
     int provided;
     MPI_Init(NULL, NULL);
     MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
+    if (getenv("TEST_DOMAINS")) { // Domains of uneven sizes, whose ranks do not follow each other.
+        const int rank = rank_in(MPI_COMM_WORLD);
+        CHECK_OK(write_setting("cache_domain", MPI_COMM_WORLD, 1 + rank * rank % 7 % 3));
+    }
     struct trial trial = {.random = test_seed()};
     count /= 1 + size_of(MPI_COMM_WORLD) / 20;
     for (int inter = 0; inter <= (size_of(MPI_COMM_WORLD) > 1); inter++) {

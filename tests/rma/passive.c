@@ -3,6 +3,7 @@
 // RUN: ranks=3 threads DENY_SINGLE_COPY=1
 // RUN: ranks=3 LUCID_SPIN_TIME=0
 // RUN: ranks=3 threads LUCID_TRANSPORT=net
+// RUN: ranks=3 TEST_ALLOC_MEM=1
 #include "deny.h"
 #include "window.h"
 

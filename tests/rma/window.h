@@ -27,7 +27,10 @@ static inline struct window window_open(int flavor, MPI_Aint bytes)
         MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window.memory,
                                 &window.win);
     } else if (flavor == MPI_WIN_FLAVOR_CREATE) {
-        window.memory = allocate(bytes);
+        if (getenv("TEST_ALLOC_MEM"))
+            MPI_Alloc_mem(bytes, MPI_INFO_NULL, &window.memory);
+        else
+            window.memory = allocate(bytes);
         MPI_Win_create(window.memory, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
     } else {
         window.memory = allocate(bytes);
@@ -45,7 +48,9 @@ static inline void window_close(struct window *window)
 {
     MPI_Win_free(&window->win);
     CHECK(window->win == MPI_WIN_NULL);
-    if (window->flavor == MPI_WIN_FLAVOR_CREATE || window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
+    if (window->flavor == MPI_WIN_FLAVOR_CREATE && getenv("TEST_ALLOC_MEM"))
+        MPI_Free_mem(window->memory);
+    else if (window->flavor == MPI_WIN_FLAVOR_CREATE || window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         free(window->memory);
     free(window->starts);
 }

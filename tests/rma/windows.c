@@ -2,6 +2,7 @@
 // RUN: ranks=1,3
 // RUN: ranks=2 threads LUCID_SINGLE_COPY=0
 // RUN: ranks=2 threads LUCID_TRANSPORT=net
+// RUN: ranks=2 TEST_ALLOC_MEM=1
 #include "expect.h"
 #include "resident.h"
 #include "window.h"

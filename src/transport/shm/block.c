@@ -2,6 +2,8 @@
 // that nobody touches take none. Freed blocks are kept on a lock-free stack for each size.
 #include "job.h"
 
+#include "os/os.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -90,6 +92,13 @@ bool shm_reserve(struct shm_block block, size_t bytes)
             return false;
     }
     return true;
+}
+
+void shm_place_near(struct shm_block block, size_t bytes, int process)
+{
+    const int node = load_relaxed(&mailbox_of(process)->numa_node) - 1;
+    if (node >= 0 && block.offset && bytes >= (size_t)getpagesize())
+        file_pages_prefer_node(job_with_id(block.job)->fd, block.offset, bytes, node);
 }
 
 static bool clear_block(struct job *job, uint64_t offset, size_t bytes)

@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/compiler.h"
 #include "common/pin.h"
+#include "os/os.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -74,7 +75,7 @@ bool is_under_memcheck(void)
 void shm_start(void)
 {
     const struct job_label label = {boot.job_id, boot.universe, boot.size,
-                                    boot_is_networked() ? NETWORK_VERSION : 0, !boot.nodes};
+                                    boot_is_networked(), !boot.nodes};
     attach(&own_job, label, boot.segment_fd, false);
     atomic_store(&processes, boot.size);
     store_relaxed(&own_job.header->id, boot.job_id);
@@ -82,6 +83,7 @@ void shm_start(void)
     store_relaxed(&own_job.header->size, boot.size);
     own_process = boot.rank;
     own_mailbox = mailbox_of(own_process);
+    store_relaxed(&own_mailbox->numa_node, current_numa_node() + 1);
     identity = process_id_of(own_process);
     // Memcheck would regard what other processes write here as undefined, so turn single copy off.
     own_mailbox->identity = is_under_memcheck() ? 0 : (uintptr_t)&identity;

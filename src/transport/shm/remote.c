@@ -88,7 +88,7 @@ bool copy_at_once(int process, bool writes, char *local, uintptr_t remote, int64
         return true;
     }
     WITH_PIN();
-    const int pid = setting(single_copy) ? reachable_pid(process) : 0;
+    const int pid = reachable_pid(process);
     return pid &&
            copy_all(writes ? process_vm_writev : process_vm_readv, pid, local, remote, bytes);
 }

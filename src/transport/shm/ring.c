@@ -1,12 +1,14 @@
-// Creates and frees rings, and handles a ring that is full.
+// Creates, enlarges and frees rings, and handles a ring that is full.
 #include "ring.h"
 
 #include "base/fatal.h"
 #include "job.h"
 #include "mpit/events.h"
 
-// The total size of a process's incoming rings, if every rank of its job sends to it.
+// The total size of a process's incoming rings at first, if every rank of its job sends to it. Busy
+// rings may then grow by as much again.
 enum { CELLS_BUDGET = 1 << 14, PAYLOAD_BUDGET = 8 << 20 };
+enum { MOST_CELLS = 512, MOST_BYTES = 256 << 10, LAPS_BEFORE_GROWING = 8 };
 enum { FEWEST_CELLS = 2, FEWEST_BYTES = 1024, PAGE = 4096, BYTES_AHEAD = 1024 };
 
 static uint32_t choose_size(int64_t chosen, int64_t budget, int64_t least, int64_t most,
@@ -35,10 +37,21 @@ static int64_t buffer_bytes(const struct ring_end *end)
     return (int64_t)cell_bytes(end) + end->payload_size;
 }
 
-static struct ring_buffers allocate_buffers(struct job *job, const struct ring_end *end)
+// Both ends do this, since the reader's node is not known before it has started.
+static void place_buffers(const struct job *job, const struct ring_end *end,
+                          struct ring_buffers buffers, int reader)
 {
-    return (struct ring_buffers){job_allocate(job, cell_bytes(end)).offset,
-                                 job_allocate(job, end->payload_size).offset};
+    shm_place_near((struct shm_block){job->id, buffers.cells}, cell_bytes(end), reader);
+    shm_place_near((struct shm_block){job->id, buffers.payload}, end->payload_size, reader);
+}
+
+static struct ring_buffers allocate_buffers(const struct ring_writer *writer,
+                                            const struct ring_end *end)
+{
+    const struct ring_buffers buffers = {job_allocate(writer->home, cell_bytes(end)).offset,
+                                         job_allocate(writer->home, end->payload_size).offset};
+    place_buffers(writer->home, end, buffers, writer->process);
+    return buffers;
 }
 
 static void map_buffers(struct ring_end *end, struct job *job, struct ring_buffers buffers)
@@ -47,10 +60,10 @@ static void map_buffers(struct ring_end *end, struct job *job, struct ring_buffe
     end->payload = map_or_die(job, buffers.payload);
 }
 
-static void free_buffers(const struct ring_reader *reader)
+static void free_buffers(const struct ring_end *end, struct ring_buffers buffers)
 {
-    shm_free((struct shm_block){own_job.id, reader->buffers.cells}, cell_bytes(&reader->end));
-    shm_free((struct shm_block){own_job.id, reader->buffers.payload}, reader->end.payload_size);
+    shm_free((struct shm_block){own_job.id, buffers.cells}, cell_bytes(end));
+    shm_free((struct shm_block){own_job.id, buffers.payload}, end->payload_size);
 }
 
 static struct ring_end end_of(struct ring *ring, struct mailbox *peer)
@@ -90,16 +103,16 @@ void ring_open(struct ring_writer *writer, int process, int channel)
     const uint64_t offset = job_allocate(home, sizeof(struct ring)).offset;
     struct ring *ring = map_or_die(home, offset);
     ring->sender = process_id_of(own_process);
-    ring->cell_count = choose_size(setting(ring_cells), CELLS_BUDGET, 64, 512, FEWEST_CELLS);
+    ring->cell_count = choose_size(setting(ring_cells), CELLS_BUDGET, 64, MOST_CELLS, FEWEST_CELLS);
     ring->payload_size =
-        choose_size(setting(ring_bytes), PAYLOAD_BUDGET, 32 << 10, 256 << 10, FEWEST_BYTES);
+        choose_size(setting(ring_bytes), PAYLOAD_BUDGET, 32 << 10, MOST_BYTES, FEWEST_BYTES);
     *writer = (struct ring_writer){.end = end_of(ring, receiver),
                                    .doorbell = &receiver->ports[channel].doorbell,
                                    .bit = doorbell_bit_of(ring->sender.rank),
                                    .home = home,
                                    .process = process,
                                    .overflow_at = UINT64_MAX};
-    ring->first_buffers = allocate_buffers(home, &writer->end);
+    ring->first_buffers = allocate_buffers(writer, &writer->end);
     map_buffers(&writer->end, home, ring->first_buffers);
     if (process > own_process && home == &own_job)
         ring->pair_buffers = job_allocate(&own_job, ring->payload_size).offset;
@@ -122,6 +135,7 @@ void ring_accept(struct ring_reader *reader, uint64_t offset, int process)
     reader->offset = offset;
     reader->bit = doorbell_bit_of(ring->sender.rank);
     reader->buffers = ring->first_buffers;
+    place_buffers(&own_job, &reader->end, reader->buffers, own_process);
     map_buffers(&reader->end, &own_job, reader->buffers);
     ring_expect_next(reader);
     store_relaxed(&reader->baton, &no_baton);
@@ -188,7 +202,7 @@ void ring_return_room(struct ring_reader *reader, const struct packet *packet)
 void ring_close(struct ring_reader *reader)
 {
     gauge_add(ring_memory, -buffer_bytes(&reader->end));
-    free_buffers(reader);
+    free_buffers(&reader->end, reader->buffers);
     shm_free((struct shm_block){own_job.id, reader->offset}, sizeof(struct ring));
 }
 
@@ -225,20 +239,20 @@ static int64_t overflow_bytes(const struct ring_writer *writer)
 }
 
 // One cell is always kept free for the packet that announces the new buffers.
-static void switch_buffers(struct ring_writer *writer)
+static void switch_buffers(struct ring_writer *writer, struct ring_end next, int64_t overflow)
 {
-    struct ring_end *end = &writer->end;
-    const int64_t bytes = overflow_bytes(writer);
-    atomic_fetch_add(&end->peer->overflow, bytes);
-    const struct ring_buffers buffers = allocate_buffers(writer->home, end);
-    struct packet *packet = ring_cell(end);
+    const struct ring_buffers buffers = allocate_buffers(writer, &next);
+    struct packet *packet = ring_cell(&writer->end);
     packet->kind = PACKET_NEXT_BUFFERS;
     packet->words[0] = buffers.cells;
     packet->words[1] = buffers.payload;
-    packet->words[2] = bytes;
+    packet->words[2] = overflow;
+    packet->words[3] = (uint64_t)next.cell_count << 32 | next.payload_size;
     ring_mark_ready(writer, packet, 0); // not ring_publish: the reader may now free the cells
-    map_buffers(end, writer->home, buffers);
-    writer->first_cell = end->position;
+    map_buffers(&next, writer->home, buffers);
+    next.position = writer->end.position;
+    writer->end = next;
+    writer->first_cell = next.position;
     writer->first_byte = writer->payload_position;
 }
 
@@ -247,21 +261,44 @@ static bool overflow(struct ring_writer *writer)
     const int64_t bytes = overflow_bytes(writer);
     if (load_relaxed(&writer->end.peer->overflow) + bytes > setting(overflow_limit))
         return false;
-    switch_buffers(writer);
+    atomic_fetch_add(&writer->end.peer->overflow, bytes);
+    switch_buffers(writer, writer->end, bytes);
     counter_add(ring_overflows, 1);
     event_raise(ring_overflowed, NULL, writer->process, bytes);
     return true;
 }
 
+// Doubles whichever sizes the user has not chosen.
+static bool grow(struct ring_writer *writer)
+{
+    struct ring_end next = writer->end;
+    next.cell_count <<= !setting(ring_cells) && next.cell_count < MOST_CELLS;
+    next.payload_size <<= !setting(ring_bytes) && next.payload_size < MOST_BYTES;
+    const int64_t added = buffer_bytes(&next) - buffer_bytes(&writer->end);
+    if (!added || writer->home != &own_job ||
+        load_relaxed(&next.peer->ring_growth) + added > PAYLOAD_BUDGET)
+        return false;
+    atomic_fetch_add(&next.peer->ring_growth, added);
+    switch_buffers(writer, next, 0);
+    writer->large_bytes = 0;
+    return true;
+}
+
 void ring_follow_switch(struct ring_reader *reader, const struct packet *packet)
 {
+    struct ring_end *end = &reader->end;
     const struct ring_buffers buffers = {packet->words[0], packet->words[1]};
+    const uint64_t sizes = packet->words[3];
     atomic_fetch_sub(&own_mailbox->overflow, (int64_t)packet->words[2]);
     ring_consume(reader, packet);
-    map_buffers(&reader->end, &own_job, buffers);
+    const struct ring_end old = *end;
+    end->cell_count = (uint32_t)(sizes >> 32);
+    end->payload_size = (uint32_t)sizes;
+    map_buffers(end, &own_job, buffers);
     ring_expect_next(reader);
-    free_buffers(reader);
+    free_buffers(&old, reader->buffers);
     reader->buffers = buffers;
+    gauge_add(ring_memory, buffer_bytes(end) - buffer_bytes(&old));
 }
 
 static bool look_for_room(struct ring_writer *writer, int64_t payload_bytes)
@@ -279,8 +316,19 @@ bool ring_find_room(struct ring_writer *writer, int64_t payload_bytes)
 {
     if (look_for_room(writer, payload_bytes))
         return true;
-    return writer->overflow_at == load_relaxed(&writer->end.ring->cells_read) && overflow(writer) &&
+    const bool may_overflow = writer->overflow_at == load_relaxed(&writer->end.ring->cells_read);
+    return (grow(writer) || (may_overflow && overflow(writer))) &&
            look_for_room(writer, payload_bytes);
+}
+
+void ring_note_large_message(struct ring_writer *writer, int64_t bytes, bool is_urgent)
+{
+    if (writer->end.payload_size >= MOST_BYTES)
+        return;
+    writer->large_bytes += bytes;
+    if (is_urgent || writer->large_bytes >= LAPS_BEFORE_GROWING * (int64_t)writer->end.payload_size)
+        while (bytes > ring_largest_payload(writer) && grow(writer))
+            look_for_room(writer, 0);
 }
 
 bool ring_has_room_for_bulk(struct ring_writer *writer, int64_t payload_bytes)

@@ -20,8 +20,8 @@
 enum { BATON_PAYLOAD_BYTES = 1024 };
 enum { CELLS_AHEAD = 4, CELLS_AT_ONCE = 8, MOST_WATCHED_BYTES = 256, LONG_PAYLOAD = 4096 };
 
-// The last packet in buffers that have overflowed. Its words are the offsets of the next two
-// buffers, and the number of bytes that the old ones count towards overflow_limit.
+// The last packet in buffers that have overflowed or are being enlarged. Its words are the offsets of
+// the next two buffers, the bytes that the old ones count towards overflow_limit, and the new sizes.
 enum { PACKET_NEXT_BUFFERS = UINT8_MAX };
 
 // Flags in a packet's payload_position. With the first, the other bits are an offset from the start
@@ -92,6 +92,7 @@ struct ring_writer {
     struct job *home; // the job whose segment holds the ring
     int process;
     uint64_t first_cell, first_byte; // the positions at which the current buffers begin
+    int64_t large_bytes;             // of large messages, since the ring last grew
     uint64_t overflow_at;            // the reader's position when overflow was allowed
 };
 
@@ -128,6 +129,9 @@ void ring_release_if_ended(struct ring_writer *writer);
 // newly allocated buffers, up to the setting overflow_limit. Sends then complete, and the receiver
 // can get their data even if the sender makes no further MPI call.
 void ring_allow_overflow(struct ring_writer *writer);
+// Notes a message that is too large for one packet. The ring grows after many, or at once if it is
+// `urgent`. It also grows when it is full.
+void ring_note_large_message(struct ring_writer *writer, int64_t bytes, bool is_urgent);
 void ring_follow_switch(struct ring_reader *reader, const struct packet *packet);
 
 // After a payload of `bytes` has been sent, prefetches the place of the next one.

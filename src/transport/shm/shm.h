@@ -25,16 +25,12 @@ void shm_start(void);
 // Call it after a restart, which keeps the memory but changes the pid. It takes no lock.
 void shm_restarted(void);
 
-// It changes with the format of the network's messages. Release 0.1.0 has version 1.
-enum { NETWORK_VERSION = 2 };
-
 // What a process needs to know of another job in order to attach it.
 struct job_label {
     uint64_t id;
     uint64_t universe; // see boot.h
     int32_t size;
-    uint16_t network_version; // 0 if the job uses no network
-    uint16_t is_on_one_node;
+    bool uses_network, is_on_one_node;
 };
 
 // Attaches another job, unless that was done, and releases the jobs that have ended. `fd` is the
@@ -55,6 +51,8 @@ int process_from_id(struct process_id id); // -1 if its job is not attached
 // Its pages take memory only once they are touched or reserved.
 struct shm_block shm_allocate(size_t bytes);
 bool shm_reserve(struct shm_block block, size_t bytes);
+// Asks that the block's pages lie near that process, whoever touches them first.
+void shm_place_near(struct shm_block block, size_t bytes, int process);
 // Any one process may free a block, once nobody uses it.
 void shm_free(struct shm_block block, size_t bytes);
 

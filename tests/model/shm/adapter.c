@@ -68,6 +68,10 @@ void *job_address(struct job *job, uint64_t offset)
     return (void *)(uintptr_t)offset;
 }
 
+void shm_place_near(struct shm_block block, size_t bytes, int process)
+{
+}
+
 void shm_free(struct shm_block block, size_t bytes)
 {
     model_free(job_address(&own_job, block.offset), bytes);
