@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Times HPCC, LAMMPS and the demo beside the peers, in interleaved runs.
+"""Times real programs and the demo beside the peers, in interleaved runs.
 
-Debian builds the first two for Open MPI, so those very binaries run on Lucid, and not on MPICH.
+Debian builds the real ones for Open MPI, so those very binaries run on Lucid, and not on MPICH. The
+problems are small, as at the limit of strong scaling, where communication matters most.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from pathlib import Path
 from statistics import median
 
 import libraries
-from libraries import CONDA_PEERS, LUCID, OUTPUT, ROOT, Library
+from libraries import CONDA_PEERS, LUCID, MPICH_FAMILY, OUTPUT, ROOT, Library
 from rows import Job
 from table import figure, markdown
 
@@ -35,6 +36,46 @@ pair_coeff 1 1 1 1
 fix move all nvt temp 1.5 1.5 0.5
 run {3}
 """
+GROMACS_TOPOLOGY = """#include "oplsaa.ff/forcefield.itp"
+#include "oplsaa.ff/spc.itp"
+[ system ]
+water
+[ molecules ]
+SOL 216
+"""
+GROMACS_PARAMETERS = """
+nsteps = 1500
+coulombtype = PME
+rcoulomb = 0.6
+rvdw = 0.6
+fourierspacing = 0.16
+nstcalcenergy = 1
+"""
+# Conjugate gradients on a square grid. It prints the seconds for an iteration.
+PETSC = """
+from petsc4py import PETSc
+side = 24
+matrix = PETSc.Mat().createAIJ(side * side, nnz=(5, 2))
+for row in range(*matrix.getOwnershipRange()):
+    matrix[row, row] = 4
+    for column in row - 1, row + 1, row - side, row + side:
+        if 0 <= column < side * side and (column // side == row // side or (column - row) % side == 0):
+            matrix[row, column] = -1
+matrix.assemble()
+solution, load = matrix.createVecs()
+load.set(1)
+solver = PETSc.KSP().create()
+solver.setOperators(matrix)
+solver.setType("cg")
+solver.getPC().setType("jacobi")
+solver.setTolerances(rtol=1e-10)
+solver.solve(load, solution)
+start = PETSc.Log.getTime()
+for _ in range(300):
+    solver.solve(load, solution)
+assert solver.getConvergedReason() > 0
+PETSc.Sys.Print("seconds", (PETSc.Log.getTime() - start) / 300 / solver.getIterationNumber())
+"""
 # HPCC takes the first word of each line, in a fixed order. A line here is some of its lines:
 HPCC = """- - out 8
 1 {size} 1 64 0 1 {rows} {columns} 16.0
@@ -53,9 +94,12 @@ def launch(library: Library, ranks: int, folder: Path, *command: str | Path) -> 
     if library.name in CONDA_PEERS and isinstance(command[0], str):
         # Preload only libmpi, which finds the rest; conda's other libraries clash with Debian's.
         command = ("env", f"LD_PRELOAD={library.launcher.parents[1]}/lib/libmpi.so.40", *command)
-    return subprocess.run(["timeout", "120", *library.launch_command(Job(ranks)), *command],
-                          cwd=folder, env=environment, stdin=subprocess.DEVNULL, text=True,
-                          stdout=subprocess.PIPE, check=True).stdout
+    result = subprocess.run(["timeout", "120", *library.launch_command(Job(ranks)), *command],
+                            cwd=folder, env=environment, stdin=subprocess.DEVNULL, text=True,
+                            capture_output=True)
+    if result.returncode:
+        raise SystemExit(f"Status {result.returncode} with {library.name}:\n{result.stderr}")
+    return result.stdout
 
 
 def number_in(text: str, pattern: str) -> float:
@@ -79,6 +123,29 @@ def lammps(library: Library, ranks: int, folder: Path) -> Figures:
             1e6 * number_in(output, r"^Loop time of (\S+)") / steps}
 
 
+def gromacs(library: Library, ranks: int, folder: Path) -> Figures:
+    if ranks > 2:  # The box is too small to be divided further.
+        return {}
+    (folder / "topol.top").write_text(GROMACS_TOPOLOGY)
+    (folder / "grompp.mdp").write_text(GROMACS_PARAMETERS)
+    subprocess.run(["gmx", "grompp", "-c", "/usr/share/gromacs/top/spc216.gro", "-maxwarn", "1"],
+                   cwd=folder, check=True, capture_output=True)
+    launch(library, ranks, folder, "gmx_mpi", "-quiet", "mdrun", "-ntomp", "1", "-notunepme",
+           "-resethway", "-noconfout")
+    days = 1 / number_in((folder / "md.log").read_text(), r"^Performance: +(\S+)")
+    return {"GROMACS, 648 atoms of water, us for a step": days * 86400}
+
+
+def petsc(library: Library, ranks: int, folder: Path) -> Figures:
+    if library.name in CONDA_PEERS:  # PETSc needs the C++ bindings, which Open MPI 5 lacks.
+        return {}
+    modules = next(Path("/usr/lib/petscdir").glob("*/*-real/lib/python3/dist-packages"))
+    output = launch(library, ranks, folder, "env", f"PYTHONPATH={modules}", "/usr/bin/python3", "-c",
+                    PETSC)
+    return {"PETSc, conjugate gradients on 576 unknowns, us for an iteration":
+            1e6 * number_in(output, r"^seconds (\S+)")}
+
+
 def hpcc(library: Library, ranks: int, folder: Path) -> Figures:
     words = HPCC.format(size=600, rows=1 if ranks == 2 else 2, columns=2 if ranks == 2 else 4)
     (folder / "hpccinf.txt").write_text("".join(f"{word}\n" for word in words.split()))
@@ -90,7 +157,7 @@ def hpcc(library: Library, ranks: int, folder: Path) -> Figures:
 
 
 PROGRAMS: dict[str, Callable[[Library, int, Path], Figures]] = {
-    "demo": demo, "lammps": lammps, "hpcc": hpcc}
+    "demo": demo, "lammps": lammps, "gromacs": gromacs, "petsc": petsc, "hpcc": hpcc}
 
 
 def line_of(title: str, figures: dict[str, list[float]], names: list[str]) -> list[str]:
@@ -117,7 +184,7 @@ def main() -> None:
     runs = ((ranks, program, library)
             for ranks in map(int, arguments.ranks) for program in arguments.programs
             for library in chosen * arguments.rounds if library.can_keep_up(Job(ranks))
-            and (program == "demo" or not library.name.startswith("mpich")))
+            and (program == "demo" or library.name not in MPICH_FAMILY))
     for ranks, program, library in runs:
         with tempfile.TemporaryDirectory() as folder:
             for title, value in PROGRAMS[program](library, ranks, Path(folder)).items():

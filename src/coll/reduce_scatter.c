@@ -7,7 +7,8 @@
 enum { DIRECT_BYTES = 1024 };
 
 _Static_assert((int)REDUCE_SCATTER_DIRECT == REDUCE_SCATTER_BLOCK_DIRECT &&
-                   (int)REDUCE_SCATTER_TREE == REDUCE_SCATTER_BLOCK_TREE,
+                   (int)REDUCE_SCATTER_TREE == REDUCE_SCATTER_BLOCK_TREE &&
+ (int)REDUCE_SCATTER_CELLS == REDUCE_SCATTER_BLOCK_CELLS,
                "these share their algorithms");
 
 // Describes the ranks' shares as consecutive blocks of the buffer.
@@ -93,12 +94,14 @@ static int reduce_scatter(struct reduction reduction, struct blocks shares, stru
     const int64_t bytes = reduction_bytes(&reduction);
     int algorithm = algorithm_wanted(comm, which, form);
     const bool small = comm->size > FEW_RANKS && bytes < (int64_t)DIRECT_BYTES * comm->size;
-    const bool cells =
-        algorithm ? algorithm == REDUCE_SCATTER_BLOCK_CELLS : !small && !shares.counts;
-    struct shared_area *area = cells ? area_for_reduction(comm, form, &reduction, algorithm) : NULL;
+    const bool cells = algorithm ? algorithm == REDUCE_SCATTER_CELLS : !small;
+    // In place, a long share would overwrite the operands for a later rank before they are posted.
+    const bool suits_cells = cells && !(shares.counts && reduction.own == reduction.result);
+    struct shared_area *area =
+        suits_cells ? area_for_reduction(comm, form, &reduction, algorithm) : NULL;
     if (area) {
-        RUNNING(comm, form, which, REDUCE_SCATTER_BLOCK_CELLS, bytes);
-        return shared_reduce_scatter(area, &reduction, shares.count);
+        RUNNING(comm, form, which, REDUCE_SCATTER_CELLS, bytes);
+        return shared_reduce_scatter(area, &reduction, &shares);
     }
     if (!algorithm || cells)
         algorithm = small || comm_is_inter(comm) ? REDUCE_SCATTER_TREE : REDUCE_SCATTER_DIRECT;

@@ -25,10 +25,10 @@ int shared_reduce_whole(struct shared_area *area, const struct reduction *operan
 // Operands are combined within slots_barrier. An operand must fit in a staging buffer.
 int shared_reduce_in_tree(struct shared_area *area, const struct reduction *operands);
 // In these two, each rank combines one slice of the operands. The first sends the result to `root`,
-// which may be EVERY_RANK or EACH_ITS_PREFIX. In the second, each rank keeps its `share` items.
+// which may be EVERY_RANK or EACH_ITS_PREFIX. In the second, each rank keeps its share of the items.
 int shared_reduce_in_slices(struct shared_area *area, const struct reduction *operands, int root);
 int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands,
-                          int64_t share);
+                          const struct blocks *shares);
 
 // Like area_for_call, but also returns NULL if the functions above cannot do this reduction.
 static always_inline struct shared_area *area_for_reduction(struct comm *comm,

@@ -245,16 +245,25 @@ int shared_reduce_in_slices(struct shared_area *area, const struct reduction *op
     return MPI_SUCCESS;
 }
 
-int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands, int64_t share)
+int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands,
+                          const struct blocks *shares)
 {
-    const struct blocks shares = {.buffer = operands->own, .count = share, .type = operands->type};
-    const int64_t extent = operands->type->extent, most = area->cell_bytes / extent;
-    for (int64_t done = 0; done < share; done += most) {
-        const int64_t announced = (share - done) * extent;
-        for_each_other (area, peer)
-            post_items(area, peer, item_range(block_of(&shares, peer), done, most), announced);
+    const struct block all = reduction_block(operands, operands->own);
+    const int64_t extent = all.type->extent, most = area->cell_bytes / extent;
+    const int64_t largest = blocks_largest(shares, area->size) / all.type->size;
+    for (int64_t done = 0; done < largest; done += most) {
+        const int64_t announced = (largest - done) * extent;
+        struct block own = {0};
+        for (int64_t rank = 0, start = 0; rank < area->size; rank++) {
+            const int64_t count = shares->counts ? shares->counts[rank] : shares->count;
+            const struct block piece = item_range(item_range(all, start, count), done, most);
+            if (rank == area->rank)
+                own = piece;
+            else
+                post_items(area, (int)rank, piece, announced);
+            start += count;
+        }
         TRY(await_agreement(area, announced));
-        const struct block own = item_range(block_of(&shares, area->rank), done, most);
         fold_in_batches(column_of(area, operands, own, announced),
                         address_at(operands->result, done * extent), 0, 0);
     }

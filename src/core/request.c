@@ -69,10 +69,22 @@ static bool is_complete(void *request)
     return request_is_complete(request);
 }
 
+// A buffer that is in no cache is then fetched during the wait, and not after it.
+static void prefetch_buffer(const struct request *receive)
+{
+    enum { PREFETCHED_BYTES = 1 << 10 };
+    const struct span *span = &receive->transfer.span;
+    const int64_t bytes = span->layout ? 0 : min64(span->bytes, PREFETCHED_BYTES);
+    for (int64_t done = 0; done < bytes; done += CACHE_LINE)
+        prefetch_to_write(span->base + done);
+}
+
 void request_await(struct request *request)
 {
     if (request_is_complete(request))
         return;
+    if (request->type == &receive_type)
+        prefetch_buffer(request);
     const bool is_transfer = request->type->is_transfer;
     wait_until(&(struct wait){.is_over = is_complete,
                               .argument = request,

@@ -62,7 +62,6 @@ bool worker_take(const struct access *access, struct request **request);
 // Waits for all such accesses. Every other use of the file's data or size does this first.
 void worker_await(struct file *file);
 void worker_stop(struct file *file);
-int file_get_size(struct file *file, int64_t *size);
 
 // Collective. Takes ownership of `access`. If `error` is set, the access must be empty.
 int collective_start(const struct access *access, int error, bool blocks, struct request **request);

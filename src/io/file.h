@@ -44,6 +44,8 @@ extern struct object_class file_class;
 // The object whose error handler applies: the file, or for NULL one that stands for MPI_FILE_NULL.
 struct object *file_subject(struct file *file);
 
+int file_get_size(struct file *file, int64_t *size);
+
 // Each returns an error if the file's access mode forbids the operation.
 int file_check_writable(const struct file *file);
 int file_check_seekable(const struct file *file);

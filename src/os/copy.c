@@ -10,8 +10,9 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-// Below and above these sizes the C library uses vector loops too.
-enum { LEAST_OWN_COPY = 2 << 10, LARGEST_OWN_COPY = 4 << 20 };
+// The C library copies less than the first size with a vector loop too. A copy of the second size
+// would not stay in the caches.
+enum { LEAST_OWN_COPY = 2 << 10, LEAST_PAST_CACHES = 8 << 20 };
 enum { STEP = 2 * CACHE_LINE, PREFETCH_DISTANCE = 1024 };
 
 #define USES_AVX2 __attribute__((target("avx2")))
@@ -53,16 +54,18 @@ USES_AVX2 static void copy_with_prefetch(char *to, const char *from, int64_t byt
 
 static bool suits_own_loop(int64_t bytes)
 {
-    return bytes >= LEAST_OWN_COPY && bytes <= LARGEST_OWN_COPY && __builtin_cpu_is("amd") &&
+    return bytes >= LEAST_OWN_COPY && __builtin_cpu_is("amd") &&
            __builtin_cpu_supports("avx2");
 }
 
 void copy_memory(void *to, const void *from, int64_t bytes)
 {
-    if (suits_own_loop(bytes))
+    if (!suits_own_loop(bytes))
+        memcpy(to, from, bytes);
+    else if (bytes < LEAST_PAST_CACHES)
         copy_plainly(to, from, bytes);
     else
-        memcpy(to, from, bytes);
+        copy_past_caches(to, from, bytes);
 }
 
 void copy_to_remote_lines(void *to, const void *from, int64_t bytes)
@@ -75,9 +78,11 @@ void copy_to_remote_lines(void *to, const void *from, int64_t bytes)
 
 void copy_past_caches(void *to, const void *from, int64_t bytes)
 {
-    int64_t done = 0;
+    int64_t done = min64((int64_t)(-(uintptr_t)to % CACHE_LINE), bytes);
+    const int64_t end = done + ((bytes - done) & -CACHE_LINE);
+    memcpy(to, from, done);
 #pragma GCC unroll 4
-    for (; done < (bytes & -CACHE_LINE); done += sizeof(__m128i))
+    for (; done < end; done += sizeof(__m128i))
         _mm_stream_si128((void *)((char *)to + done),
                          _mm_loadu_si128((const void *)((const char *)from + done)));
     _mm_sfence(); // A release store does not order such stores.

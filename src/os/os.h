@@ -25,7 +25,7 @@ void copy_memory(void *to, const void *from, int64_t bytes);
 void move_memory(void *to, const void *from, int64_t bytes);
 // For a destination that another core has just read, and whose lines must be taken from its cache.
 void copy_to_remote_lines(void *to, const void *from, int64_t bytes);
-// With streaming stores, where the processor has them. `to` must start a cache line.
+// With streaming stores, where the processor has them.
 void copy_past_caches(void *to, const void *from, int64_t bytes);
 
 // ---- threads.c

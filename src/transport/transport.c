@@ -5,7 +5,6 @@
 #include "mpit/settings.h"
 #include "os/os.h"
 #include "transport/shm/heap.h"
-#include "transport/shm/job.h"
 
 // A round trip over the network costs far more than a copy.
 enum { NETWORK_EAGER_FACTOR = 4 };
@@ -80,7 +79,7 @@ void connection_fill(struct connection *connection, char *to, const char *from, 
 
 uintptr_t connection_expose(const struct connection *connection, const void *start, int64_t bytes)
 {
-    const uint64_t offset = connection->ring.home == &own_job ? shm_heap_offset(start, bytes) : 0;
+    const uint64_t offset = ring_is_in_own_job(&connection->ring) ? shm_heap_offset(start, bytes) : 0;
     return offset ? SHARED_ADDRESS | offset : (uintptr_t)start;
 }
 

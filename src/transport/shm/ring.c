@@ -199,6 +199,11 @@ void ring_return_room(struct ring_reader *reader, const struct packet *packet)
     mailbox_wake(reader->end.peer);
 }
 
+bool ring_is_in_own_job(const struct ring_writer *writer)
+{
+    return writer->home == &own_job;
+}
+
 void ring_close(struct ring_reader *reader)
 {
     gauge_add(ring_memory, -buffer_bytes(&reader->end));
@@ -275,7 +280,7 @@ static bool grow(struct ring_writer *writer)
     next.cell_count <<= !setting(ring_cells) && next.cell_count < MOST_CELLS;
     next.payload_size <<= !setting(ring_bytes) && next.payload_size < MOST_BYTES;
     const int64_t added = buffer_bytes(&next) - buffer_bytes(&writer->end);
-    if (!added || writer->home != &own_job ||
+    if (!added || !ring_is_in_own_job(writer) ||
         load_relaxed(&next.peer->ring_growth) + added > PAYLOAD_BUDGET)
         return false;
     atomic_fetch_add(&next.peer->ring_growth, added);

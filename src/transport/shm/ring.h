@@ -119,6 +119,9 @@ void ring_accept(struct ring_reader *reader, uint64_t offset, int process);
 // done the same, provided that it belongs to this job.
 void ring_pair(struct ring_reader *reader, struct ring_writer *writer);
 
+// It is false for the ring of a connection over the network.
+bool ring_is_in_own_job(const struct ring_writer *writer);
+
 // Frees a ring whose sender has ended.
 void ring_close(struct ring_reader *reader);
 
