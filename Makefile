@@ -9,6 +9,7 @@ RUN_SCRIPT := MPI_ROOT=build/release PYTHONPATH=tests python3 -B
 .PHONY: test $(VARIANTS:%=test-%) test-spread test-clang test-arm test-bare test-endings soak
 .PHONY: test-guest test-nfs test-simulations test-churn test-format-1
 .PHONY: bench bench-applications bench-observing bench-net bench-checkpoint bench-files bench-locks bench-tools
+.PHONY: bench-overlap
 .NOTPARALLEL:
 
 all: release
@@ -133,6 +134,9 @@ bench-files: product
 bench-locks: product
 	scripts/install-packages bench
 	bench/tools/locks.py $(BENCH_OPTIONS)
+
+bench-overlap: product
+	bench/tools/overlap.py $(BENCH_OPTIONS)
 
 bench-tools: product
 	scripts/install-packages bench

@@ -59,7 +59,8 @@ matrix = PETSc.Mat().createAIJ(side * side, nnz=(5, 2))
 for row in range(*matrix.getOwnershipRange()):
     matrix[row, row] = 4
     for column in row - 1, row + 1, row - side, row + side:
-        if 0 <= column < side * side and (column // side == row // side or (column - row) % side == 0):
+        is_in_line = column // side == row // side or column % side == row % side
+        if 0 <= column < side * side and is_in_line:
             matrix[row, column] = -1
 matrix.assemble()
 solution, load = matrix.createVecs()
@@ -140,8 +141,8 @@ def petsc(library: Library, ranks: int, folder: Path) -> Figures:
     if library.name in CONDA_PEERS:  # PETSc needs the C++ bindings, which Open MPI 5 lacks.
         return {}
     modules = next(Path("/usr/lib/petscdir").glob("*/*-real/lib/python3/dist-packages"))
-    output = launch(library, ranks, folder, "env", f"PYTHONPATH={modules}", "/usr/bin/python3", "-c",
-                    PETSC)
+    output = launch(library, ranks, folder, "env", f"PYTHONPATH={modules}", "/usr/bin/python3",
+                    "-c", PETSC)
     return {"PETSc, conjugate gradients on 576 unknowns, us for an iteration":
             1e6 * number_in(output, r"^seconds (\S+)")}
 

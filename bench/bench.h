@@ -66,7 +66,8 @@ uint64_t seed_of(const struct timer *timer, int owner);
 
 // What `size` counts is up to the row: bytes, elements, messages, threads or seconds.
 typedef void row_function(struct timer *timer, size_t size);
-row_function ping_pong, ping_pong_vector, message_rate, reverse_matching, overlap, idle_share;
+row_function ping_pong, ping_pong_vector, message_rate, reverse_matching, overlap;
+row_function idle_test, idle_share;
 row_function barrier, allreduce, broadcast, alltoall;
 
 row_function thread_exchange;

@@ -19,6 +19,8 @@ CONDA_PEERS = {"mpich5": "mpich=5", "openmpi5": "openmpi=5", "mvapich": "mvapich
 MPICH_FAMILY = ["mpich4", "mpich5", "mvapich", "impi"]
 LUCID, BASELINE = "lucid", "baseline"
 NAMES = [LUCID, *DEBIAN_PEERS, *CONDA_PEERS]
+# The other two are launched here with settings that suit only one host.
+BETWEEN_HOSTS = [name for name in NAMES if name not in ("mvapich", "impi")]
 
 # conda's wrappers would otherwise ask for conda's compiler.
 SAME_COMPILER = {"MPICH_CC": "cc", "OMPI_CC": "cc"}
@@ -138,9 +140,9 @@ def select(patterns: str, names: list[str]) -> list[str]:
     return [name for name in names if name in chosen]
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--libraries", default="*", type=lambda text: select(text, NAMES),
-                        help=f"names or patterns, with commas: {', '.join(NAMES)}")
+def add_arguments(parser: argparse.ArgumentParser, names: list[str] = NAMES) -> None:
+    parser.add_argument("--libraries", default="*", type=lambda text: select(text, names),
+                        help=f"names or patterns, with commas: {', '.join(names)}")
     parser.add_argument("--lucid", default=ROOT / "build/release", type=Path, metavar="DIR",
                         help="Lucid's build tree or installation (default: build/release)")
     parser.add_argument("--baseline", type=Path, metavar="DIR",

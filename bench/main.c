@@ -23,6 +23,7 @@ static const struct row {
     {"rate", message_rate},
     {"reverse", reverse_matching},
     {"overlap", overlap},
+    {"testany", idle_test},
     {"idle", idle_share},
     {"barrier", barrier},
     {"allreduce", allreduce},

@@ -189,7 +189,7 @@ def main() -> int:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--rounds", default=21, type=int, help="of `speed` (default: 21)")
     parser.add_argument("--most-ranks", default=512, type=int, help="for `scale` (default: 512)")
-    libraries.add_arguments(parser)
+    libraries.add_arguments(parser, libraries.BETWEEN_HOSTS)
     arguments = parser.parse_args()
     if LUCID not in arguments.libraries:
         parser.error(f"--libraries must include {LUCID}")

@@ -26,9 +26,9 @@ set terminal svg size 1000,760 font "sans,11" background "white" noenhanced
 set output "sweep.svg"
 set multiplot layout 3,4 title "Microseconds by size, at 2 ranks"
 set logscale xy
-set xrange [16:4194304]
-set xtics ("16" 16, "1K" 1024, "64K" 65536, "4M" 4194304)
-set yrange [0.03:5000]
+set xrange [8:16777216]
+set xtics ("8" 8, "4K" 4096, "2M" 2097152)
+set yrange [0.05:30000]
 set grid
 set key top left Left reverse samplen 2
 do for [i = 1:words(operations)] {

@@ -1,6 +1,5 @@
-"""The table and the plots of docs/reference/performance.md."""
+"""The tables and the plots of docs/reference/performance.md."""
 
-import re
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,10 +7,12 @@ from statistics import geometric_mean
 
 from libraries import LUCID, OUTPUT, ROOT
 from rows import UNIT_SCALES, Row
-from samples import Samples
-from table import FLOOR, figure, ratio, seconds
+from samples import ANY, Samples
+from table import FLOOR, figure, ratio, seconds, size_name
 
-TABLE = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- end -->)", re.DOTALL)
+PLOTTED = ["send", "stream", "exchange", "face", "bcast", "gather", "alltoall", "allreduce",
+           "allreduce-nonblocking", "put-create-fence", "accumulate-create-lock",
+           "get-allocate-flush"]
 NEAR_THE_FLOOR = 1.15
 
 
@@ -58,20 +59,41 @@ def mean_of(samples: Samples, rows: list[Row], libraries: list[str]) -> str:
 
 def render(samples: Samples, rows: list[Row], libraries: list[str]) -> str:
     rows = [row for row in rows if not row.job.fortran]
-    aimed = [row for row in rows if row.target]
+    counted = [row for row in rows if row.is_in_means]
     line = both(figure(1e6 * (samples.line(place) or 0)) for place in samples.placements())
     return "\n".join([
         "| Row (2 ranks unless stated) | Unit | Lucid | Best peer | Best peer / Lucid | Target"
         " | Floor |", "|---|---|---:|---:|---:|---:|---:|",
         *(line_of(samples, row, libraries) for row in rows), "",
-        f"The geometric mean of the {len(aimed)} rows with a target is"
-        f" {mean_of(samples, aimed, libraries)}, and of all ratios"
-        f" {mean_of(samples, rows, libraries)}.",
+        "Without the empty jobs and the receives in reverse, the geometric mean is"
+        f" {mean_of(samples, counted, libraries)}.",
         f"A cache line passed between the cores in {line} µs.",
         f"The peers were {', '.join(name for name in libraries if name != LUCID)}.",
         *(f"{name} failed in the row \"{row.title}\"." for row in rows for name in libraries
           if not samples.launches[row.name, name] and (row.name, name) not in samples.untried),
         ""])
+
+
+def render_patterns(samples: Samples, swept: list[Row], libraries: list[str]) -> str:
+    """The geometric means by family and size, and then how many ratios are low."""
+    sizes = sorted({row.size for row in swept})
+    families = {label: [row for row in swept if row.job.label == label]
+                for label in dict.fromkeys(row.job.label for row in swept)} | {"all": swept}
+    lines = [["Patterns", *map(size_name, sizes), "All sizes"],
+             ["---", *["---:"] * (len(sizes) + 1)]]
+    for label, rows in families.items():
+        lines.append([label.capitalize(),
+                      *(mean_of(samples, [row for row in rows if row.size == size], libraries)
+                        for size in sizes), mean_of(samples, rows, libraries)])
+    text = [f"| {' | '.join(line)} |" for line in lines] + [""]
+    for place in samples.placements():
+        gains = [gain for row in swept if (gain := ratio(samples, row, libraries, place))]
+        where = "" if place == ANY else f"With {place} cores, "
+        text.append(f"{where}{len(gains)} of the {len(swept)} points were seen for all libraries:"
+                    f" {sum(gain < 1 for gain in gains)} ratios are under 1,"
+                    f" {sum(gain < 0.9 for gain in gains)} are under 0.9, and the lowest is"
+                    f" {min(gains, default=0):.2f}.")
+    return "\n".join([*text, ""])
 
 
 def write_data(name: str, lines: Iterable[list[object]]) -> None:
@@ -91,8 +113,8 @@ def draw(samples: Samples, rows: list[Row], swept: list[Row], libraries: list[st
          *(value for place in (places[0], places[-1])
            for value in (seconds(samples, row, LUCID, place),
                          best_peer(samples, row, libraries, place)))]
-        for row in swept if row.size))
-    operations = " ".join(dict.fromkeys(row.argument.partition(":")[0] for row in swept))
+        for row in swept))
+    operations = " ".join(PLOTTED)
     subprocess.run(["gnuplot", "-e", f"operations = '{operations}'; placements = {len(places)}",
                     ROOT / "bench/page.gnuplot"], cwd=OUTPUT, check=True)
     for name in ("ratios.svg", "sweep.svg"):
@@ -102,9 +124,12 @@ def draw(samples: Samples, rows: list[Row], swept: list[Row], libraries: list[st
 
 def make(samples: Samples, rows: list[Row], swept: list[Row], libraries: list[str],
          folder: Path) -> None:
-    table = render(samples, rows, libraries)
-    print(table)
     page = folder / "performance.md"
-    if page.exists():
-        page.write_text(TABLE.sub(lambda _: table, page.read_text()))
+    for marker, table in (("patterns", render_patterns(samples, swept, libraries)),
+                          ("table", render(samples, rows, libraries))):
+        print(table)
+        if page.exists():
+            before, rest = page.read_text().split(f"<!-- {marker} -->\n")
+            after = rest[rest.index("<!-- end -->"):]
+            page.write_text(f"{before}<!-- {marker} -->\n{table}{after}")
     draw(samples, rows, swept, libraries, folder)

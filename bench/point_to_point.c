@@ -163,6 +163,25 @@ void overlap(struct timer *timer, size_t bytes)
 }
 
 // The only row that is not a time: the share of a core that rank 0 uses while it is blocked.
+// Tests receives that nothing matches, as a program does that polls between steps of its work.
+void idle_test(struct timer *timer, size_t count)
+{
+    MPI_Request requests[count];
+    for (size_t i = 0; i < count; i++)
+        MPI_Irecv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &requests[i]);
+    while (timer_next(timer)) {
+        int index, flag = false;
+        timer_start(timer);
+        for (long i = 0; i < timer->steps && !flag; i++)
+            MPI_Testany((int)count, requests, &index, &flag, MPI_STATUS_IGNORE);
+        timer_stop(timer, 1);
+        EXPECT(!flag);
+    }
+    for (size_t i = 0; i < count; i++)
+        MPI_Cancel(&requests[i]);
+    MPI_Waitall((int)count, requests, MPI_STATUSES_IGNORE);
+}
+
 void idle_share(struct timer *timer, size_t seconds)
 {
     EXPECT(ranks == 2);

@@ -36,6 +36,11 @@ class Row:
     size: int = 0  # in a sweep
 
     @property
+    def is_in_means(self) -> bool:
+        """Start-up and deep queues differ tenfold and more, and would swamp the other rows."""
+        return not self.job.empty and self.name != "reverse"
+
+    @property
     def target(self) -> float | None:
         return TARGETS.get(self.name)
 
@@ -61,6 +66,7 @@ ROWS = [
     Row("rate", "Windows of 64 messages, per message", "rate:64"),
     Row("reverse", "4,096 receives in reverse, per message", "reverse:4096"),
     Row("overlap", "4 MiB from a sender that computes", f"overlap:{4 * MIB}", copy(4 * MIB)),
+    Row("testany", "MPI_Testany of 4 idle receives", "testany:4"),
     Row("barrier", "Barrier", "barrier", LINE),
     Row("allreduce-8", "Allreduce, 8 B", "allreduce:8", LINE),
     Row("allreduce-1m", "Allreduce, 1 MiB", f"allreduce:{MIB}", copy(MIB)),

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures Lucid beside MPICH and Open MPI in interleaved runs, and prints the medians."""
+"""Measures Lucid beside other MPI libraries in interleaved runs, and prints the medians."""
 
 import argparse
 import re
@@ -19,9 +19,10 @@ from rows import LINE, MIB, ROWS, SWEPT, Row, sweep_rows
 from samples import Batch, Samples
 from table import FLOOR, render_rows, render_sweep
 
-JOB_SECONDS = 120
-PAGE_SWEEP = sweep_rows(SWEPT, [2], 4 * MIB, 4, ())
-SWEEP_RANKS = ["2", "3", "4", "8"]
+JOB_SECONDS = 60
+LARGEST = 32 * MIB
+PAGE_SWEEP = sweep_rows(SWEPT, [2], LARGEST, 8, ())
+SWEEP_RANKS = ["2", "3", "4", "8", "16", "32", "64", "128"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,15 +30,18 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", default="*", type=lambda text: select(text, row_names),
                         help=f"names or patterns, with commas: {', '.join(row_names)}")
-    parser.add_argument("--sweep", type=lambda text: select(text, SWEPT), metavar="OPERATIONS",
-                        help=f"in place of the rows, all sizes of these: {', '.join(SWEPT)}")
-    parser.add_argument("--ranks", default="*", type=lambda text: select(text, SWEEP_RANKS),
-                        help=f"of a sweep's collectives, among {', '.join(SWEEP_RANKS)}")
-    parser.add_argument("--largest", default=64 * MIB, type=int, metavar="BYTES",
-                        help="of a sweep's buffers (default: 64 MiB)")
-    parser.add_argument("--step", default=4, type=int, choices=[2, 4, 16],
-                        help="from one size of a sweep to the next (default: 4)")
+    parser.add_argument("--sweep", type=lambda text: select(text, SWEPT), metavar="PATTERNS",
+                        help="in place of the rows, all sizes of these patterns; a wrong name lists"
+                        " them")
+    parser.add_argument("--ranks", default="2", type=lambda text: select(text, SWEEP_RANKS),
+                        help=f"of a sweep, among {', '.join(SWEEP_RANKS)} (default: 2)")
+    parser.add_argument("--largest", default=LARGEST, type=int, metavar="BYTES",
+                        help="of a sweep's buffers (default: 32 MiB)")
+    parser.add_argument("--step", default=8, type=int, choices=[2, 4, 8],
+                        help="from one size of a sweep to the next (default: 8)")
     parser.add_argument("--cold", action="store_true", help="a sweep's buffers are in no cache")
+    parser.add_argument("--offset", default=0, type=int, metavar="BYTES",
+                        help="shifts a sweep's receive buffers by a multiple of 8")
     parser.add_argument("--denied", action="store_true",
                         help="a sweep's ranks may not copy to or from each other's memory")
     parser.add_argument("--rounds", default=4, type=int, help="runs of each job (default: 4)")
@@ -45,14 +49,16 @@ def parse_arguments() -> argparse.Namespace:
                         help="for further runs of rows that were seldom seen with the cores near,"
                         " or far (default: 45)")
     parser.add_argument("--page", nargs="?", const=OUTPUT, type=Path, metavar="DIR",
-                        help="also sweep 2 ranks, print the table of performance.md, and draw its"
+                        help="also sweep 2 ranks, print the tables of performance.md, and draw its"
                         " plots in DIR (default: build/bench); a performance.md there is updated")
     libraries.add_arguments(parser)
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error(f"--rounds is {arguments.rounds}; it must be 1 or more")
-    if (arguments.cold or arguments.denied) and not arguments.sweep:
-        parser.error("--cold and --denied are for sweeps; give --sweep too")
+    if arguments.offset < 0 or arguments.offset % 8:
+        parser.error(f"--offset is {arguments.offset}; it must be 0, 8, 16 or a further multiple")
+    if (arguments.cold or arguments.denied or arguments.offset) and not arguments.sweep:
+        parser.error("--cold, --denied and --offset are for sweeps; give --sweep too")
     if arguments.page and arguments.sweep:
         parser.error("--page has a sweep of its own; leave out --sweep")
     if (arguments.page or arguments.sweep) and LUCID not in arguments.libraries:
@@ -76,15 +82,19 @@ def execute(command: list[str]) -> dict[str, list[Batch]]:
     batches: dict[str, list[Batch]] = defaultdict(list)
     for argument, seconds, lines in re.findall(r"^result (\S+) (\S+)(.*)$", output, re.MULTILINE):
         batches[argument].append(Batch(float(seconds), tuple(map(float, lines.split())) or (0, 0)))
+    for argument in re.findall(r"^wrong (\S+)$", output, re.MULTILINE):
+        print(f"Wrong data in {argument} from {command[0]}", file=sys.stderr)
     if process.returncode == 0:
         return batches | {"": [Batch(elapsed)]}
-    print(f"Status {process.returncode} from {' '.join(command)}",
-          *dict.fromkeys(output.splitlines()), sep="\n", file=sys.stderr)
+    print(f"Status {process.returncode} from {' '.join(command)[:200]}",
+          *dict.fromkeys(re.findall(r"^(?!result ).+", output, re.MULTILINE)),
+          sep="\n", file=sys.stderr)
     return batches
 
 
 def measure(samples: Samples, library: Library, program: Path, rows: list[Row]) -> bool:
-    """Runs rows that share a job. Returns whether each gave a result."""
+    """Runs rows that share a job. Returns whether each gave a result. In a sweep only Lucid must:
+    some peers lack some calls, or give wrong data."""
     job = rows[0].job
     arguments = [*job.options, *["--multiple"] * job.multiple,
                  *(row.argument for row in rows if not job.empty)]
@@ -92,7 +102,8 @@ def measure(samples: Samples, library: Library, program: Path, rows: list[Row]) 
     for row in rows:
         if row.argument in batches:
             samples.add(row.name, library.name, batches[row.argument])
-    return all(row.argument in batches for row in rows)
+    return all(row.argument in batches for row in rows) or (
+        "--sweep" in job.options and library.name != LUCID)
 
 
 def measure_fortran(samples: Samples, library: Library, rows: list[Row]) -> bool:
@@ -156,7 +167,8 @@ def rows_of(arguments: argparse.Namespace) -> list[Row]:
         return [row for row in ROWS if row.name in arguments.rows]
     return sweep_rows(arguments.sweep, list(map(int, arguments.ranks)), arguments.largest,
                       arguments.step,
-                      ("--cold",) * arguments.cold + ("--denied",) * arguments.denied)
+                      ("--cold",) * arguments.cold + ("--denied",) * arguments.denied
+                      + (f"--offset={arguments.offset}",) * bool(arguments.offset))
 
 
 def main() -> int:
@@ -171,6 +183,8 @@ def main() -> int:
     render = render_sweep if arguments.sweep else render_rows
     for placement in samples.placements():
         print(render(samples, rows, names, placement))
+        if arguments.page:
+            print(render_sweep(samples, PAGE_SWEEP, names, placement))
     if arguments.page:
         page.make(samples, rows, PAGE_SWEEP, names, arguments.page)
     return 0 if all_worked else 1

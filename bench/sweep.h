@@ -12,8 +12,8 @@ enum { MOST_RANKS = 256, MOST_MESSAGES = 16 };
 // The state of one pattern at one size.
 struct point {
     const struct pattern *pattern;
-    const char *variant;      // the rest of the name, after the pattern's own
-    int count;                // words in a message
+    const char *variant;       // the rest of the name, after the pattern's own
+    int count;                 // words in a message
     int blocks_out, blocks_in; // so many times `count` words in each buffer
     uint64_t *out, *in;
     uint64_t seed; // word i of rank r's `out` is seed + r * SEED_STEP + i, when it is checked

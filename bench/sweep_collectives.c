@@ -28,7 +28,7 @@ static MPI_Comm ring;
             MPI_Start(&requests[root]);                      \
         else                                                 \
             MAKE_PERSISTENT(MPI_##Name##_init, __VA_ARGS__); \
-        if (form == NONBLOCKING || form == PERSISTENT)                         \
+        if (form == NONBLOCKING || form == PERSISTENT)       \
             MPI_Wait(&requests[root], MPI_STATUS_IGNORE);    \
     }
 
@@ -119,9 +119,9 @@ static uint64_t sum_of_own_blocks(const struct point *p, size_t i)
     return sum_of_all(p, (size_t)rank * (size_t)p->count + i);
 }
 
-#define PATTERN(name, flow, out, in, expected)           \
-    {                                                    \
-        #name, flow, out, in, run_##name, expected, begin, end \
+#define PATTERN(name, flow, out, in, expected)                 \
+    {                                                          \
+#name, flow, out, in, run_##name, expected, begin, end \
     }
 
 const struct pattern collective_patterns[] = {

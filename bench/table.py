@@ -67,7 +67,8 @@ def render_rows(samples: Samples, rows: list[Row], libraries: list[str], placeme
         lines.append([row.title, row.unit,
                       *(cell(samples, row, name, placement) for name in libraries),
                       f"{gain:.2f}" if gain else "", cell(samples, row, FLOOR, placement)])
-    return "\n".join(heading(samples, placement) + markdown(lines) + summary(ratios))
+    return "\n".join(heading(samples, placement) + markdown(lines)
+                     + summary([gain for row, gain in zip(rows, ratios) if row.is_in_means]))
 
 
 def size_name(size: int) -> str:

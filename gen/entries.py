@@ -277,8 +277,8 @@ def shortcut_function(function: Function, arguments: list[Argument]) -> list[str
 
 def with_shortcut(function: Function, declared: list[str], body: list[str], inner: str = "try"
                   ) -> tuple[list[str], list[str]]:
-    """Moves an entry point's body to a function of its own, whose stack frame the shortcut then does
-    not pay for. Returns that function, and the new body."""
+    """Moves an entry point's body to a function of its own, so that the shortcut does not pay
+    for its stack frame. Returns that function, and the new body."""
     given = [parameter.name + "_" for parameter in function.parameters]
     full = block(f"static never_inline int full_{function.name}"
                  f"({', '.join([*declared, 'const void *caller'])})",

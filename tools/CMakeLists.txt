@@ -48,3 +48,10 @@ endif()
 add_subdirectory(mpiexec)
 add_subdirectory(lucid)
 add_subdirectory(redirect)
+
+if(NOT LUCID_SANITIZE) # The sanitizers define malloc themselves.
+  add_library(lucid_heap MODULE heap/malloc.c)
+  # The compiler must not turn one of these functions into a call of another.
+  target_compile_options(lucid_heap PRIVATE -fno-builtin)
+  install(TARGETS lucid_heap LIBRARY DESTINATION lib)
+endif()

@@ -28,9 +28,9 @@ void gate_wait(void)
 bool program_is_inside(void)
 {
     thread_for_each (thread)
-        if (thread != thread_current && (load_acquire(&thread->call) ||
-                                         load_acquire(&thread->depth) ||
-                                         load_acquire(&thread->is_in_shortcut)))
+        if (thread != thread_current &&
+            (load_acquire(&thread->call) || load_acquire(&thread->depth) ||
+             load_acquire(&thread->is_in_shortcut)))
             return true;
     return false;
 }

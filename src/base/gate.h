@@ -1,9 +1,9 @@
-// Lets the progress thread use the library while the program computes, although the library takes no
-// locks. The thread closes a *gate*, and enters if no thread of the program is inside.
+// Lets the progress thread use the library while the program computes, although the library takes
+// no locks. The thread closes a *gate*, and enters if no thread of the program is inside.
 //
-// A thread of the program first notes in its record that it is inside, and then reads the gate. That
-// needs a fence between the two, which would slow every call. So the progress thread pays instead:
-// after closing the gate it has the kernel run a fence on all the other threads.
+// A thread of the program first notes in its record that it is inside, and then reads the gate.
+// That needs a fence between the two, which would slow every call. So the progress thread pays
+// instead: after closing the gate it has the kernel run a fence on all the other threads.
 #pragma once
 
 #include "base/thread.h"

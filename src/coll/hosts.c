@@ -13,8 +13,8 @@ static int by_key(const void *first, const void *second, void *keys)
 }
 
 // Lists the ranks host by host, replaces each rank's key by its leader, and returns the number of
-// hosts. The hosts are in the order of their leaders, which is the order in which reductions combine
-// them.
+// hosts. The hosts are in the order of their leaders, which is the order in which reductions
+// combine them.
 static int sort_by_host(int size, int *keys, int *members)
 {
     int count = 0;

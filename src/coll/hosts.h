@@ -1,6 +1,6 @@
 // Collectives for ranks on several hosts. Only each host's lowest rank, its leader, uses the
-// network, in a number of steps that is logarithmic in the number of hosts. On one host, those that do
-// not reduce treat the domains of hierarchy.h in the same way. Private to this folder.
+// network, in a number of steps that is logarithmic in the number of hosts. On one host, those that
+// do not reduce treat the domains of hierarchy.h in the same way. Private to this folder.
 #pragma once
 
 #include "boot/boot.h"

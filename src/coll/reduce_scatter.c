@@ -8,7 +8,7 @@ enum { DIRECT_BYTES = 1024 };
 
 _Static_assert((int)REDUCE_SCATTER_DIRECT == REDUCE_SCATTER_BLOCK_DIRECT &&
                    (int)REDUCE_SCATTER_TREE == REDUCE_SCATTER_BLOCK_TREE &&
- (int)REDUCE_SCATTER_CELLS == REDUCE_SCATTER_BLOCK_CELLS,
+                   (int)REDUCE_SCATTER_CELLS == REDUCE_SCATTER_BLOCK_CELLS,
                "these share their algorithms");
 
 // Describes the ranks' shares as consecutive blocks of the buffer.

@@ -11,8 +11,9 @@ int shared_allgather(struct shared_area *area, struct block own, const struct bl
 int shared_exchange(struct shared_area *area, const struct blocks *send,
                     const struct blocks *receive);
 
-// An alltoall in two rounds of the slots, in which each rank reads its blocks straight from the others'
-// buffers. The first function is collective, and says whether all can. If so, call the second.
+// An alltoall in two rounds of the slots, in which each rank reads its blocks straight from the
+// others' buffers. The first function is collective, and says whether all can. If so, call the
+// second.
 int shared_offer_blocks(struct shared_area *area, const struct blocks *send,
                         const struct blocks *receive, bool *all_can_read);
 int shared_read_blocks(struct shared_area *area, const struct blocks *send,
@@ -25,7 +26,8 @@ int shared_reduce_whole(struct shared_area *area, const struct reduction *operan
 // Operands are combined within slots_barrier. An operand must fit in a staging buffer.
 int shared_reduce_in_tree(struct shared_area *area, const struct reduction *operands);
 // In these two, each rank combines one slice of the operands. The first sends the result to `root`,
-// which may be EVERY_RANK or EACH_ITS_PREFIX. In the second, each rank keeps its share of the items.
+// which may be EVERY_RANK or EACH_ITS_PREFIX. In the second, each rank keeps its share of the
+// items.
 int shared_reduce_in_slices(struct shared_area *area, const struct reduction *operands, int root);
 int shared_reduce_scatter(struct shared_area *area, const struct reduction *operands,
                           const struct blocks *shares);

@@ -113,8 +113,8 @@ static struct shared_area *create_area(struct comm *comm)
     const struct shm_block block = {boot.job_id, description.offset};
     struct shared_area *area = map_area(comm, &description, block);
     int all_have_it = area != NULL;
-    if (!coll_allreduce(comm, MPI_IN_PLACE, &all_have_it, 1, MPI_INT, MPI_MIN) && all_have_it && area &&
-        !hierarchy_find(comm, area))
+    if (!coll_allreduce(comm, MPI_IN_PLACE, &all_have_it, 1, MPI_INT, MPI_MIN) && all_have_it &&
+        area && !hierarchy_find(comm, area))
         return area;
     if (area)
         unmap_area(area);

@@ -165,11 +165,12 @@ static int read_block(const struct shared_area *area, int peer, struct span to)
     if (copy_at_once(group_process(area->comm->group, peer), false, to.base,
                      offer->address + area->rank * offer->block_bytes, offer->block_bytes))
         return MPI_SUCCESS;
-    return error_set(MPI_ERR_BUFFER,
-                     "cannot copy from rank %d's send buffer to the receive buffer here; either one "
-                     "is too short, or the system now denies process_vm_readv and the job needs "
-                     "LUCID_SINGLE_COPY=0",
-                     peer);
+    return error_set(
+        MPI_ERR_BUFFER,
+        "cannot copy from rank %d's send buffer to the receive buffer here; either one "
+        "is too short, or the system now denies process_vm_readv and the job needs "
+        "LUCID_SINGLE_COPY=0",
+        peer);
 }
 
 int shared_read_blocks(struct shared_area *area, const struct blocks *send,

@@ -28,8 +28,8 @@ static bool is_last_to_arrive(struct arrival_counter *counter, int expected)
     return true;
 }
 
-// These two arrive at one node on each level, for as long as this rank is the last there. They return
-// whether it was the last at the top. A reduction must follow the order of the ranks.
+// These two arrive at one node on each level, for as long as this rank is the last there. They
+// return whether it was the last at the top. A reduction must follow the order of the ranks.
 static bool arrive_by_locality(const struct shared_area *area)
 {
     for (const struct stop *stop = area->path; stop < area->path + area->path_length; stop++)

@@ -115,7 +115,7 @@ int lu_alloc_mem(int64_t size, struct info *info, void *baseptr)
                          "mpi_minimum_memory_alignment is %lld; it must be a power of two",
                          (long long)alignment);
     alignment = max64(alignment, CACHE_LINE);
-    void *memory = setting(shared_alloc_mem) ? shm_heap_allocate(size, alignment) : NULL;
+    void *memory = setting(shared_alloc_mem) ? shm_heap_allocate(size, alignment, false) : NULL;
     if (!memory && posix_memalign(&memory, alignment, max64(size, 1)) != 0)
         return error_set(MPI_ERR_NO_MEM, "size is %lld, which is more than the system gives",
                          (long long)size);

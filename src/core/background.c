@@ -1,9 +1,9 @@
 // Advances nonblocking operations while the program computes.
 //
-// The progress thread looks now and then whether an operation has work that no thread of the program
-// is doing. If its own core is otherwise idle, it *takes over*: it polls, until nothing moves or the
-// program calls MPI again. On a busy core that would only delay the program, so it takes over only
-// work that has waited for long.
+// The progress thread looks now and then whether an operation has work that no thread of the
+// program is doing. If its own core is otherwise idle, it *takes over*: it polls, until nothing
+// moves or the program calls MPI again. On a busy core that would only delay the program, so it
+// takes over only work that has waited for long.
 #include "base/gate.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -12,12 +12,15 @@
 #include "core/progress_thread.h"
 #include "os/os.h"
 
+#include <sched.h>
+
 // The time between looks grows while they find nothing to do.
 #define SHORTEST_INTERVAL (20 * MICROSECOND)
 #define BUSY_CORE_INTERVAL (2 * MILLISECOND)
 #define LONGEST_INTERVAL (32 * MILLISECOND)
 #define LONGEST_NEGLECT (100 * MILLISECOND)
-// A new operation wakes the thread from a sleep that is longer than this, if it has a core to itself.
+// A new operation wakes the thread from a sleep that is longer than this, if it has a core to
+// itself.
 #define LONGEST_UNWOKEN_SLEEP (200 * MICROSECOND)
 // How long it goes on polling after the last movement.
 #define LINGER_ON_IDLE_CORE (200 * MICROSECOND)
@@ -76,20 +79,25 @@ static bool has_neglected_work(void)
     return false;
 }
 
-// Returns whether anything moved.
-static bool take_over(int64_t linger)
+// Returns whether anything moved. A core counts as idle while another rank only waits there, and
+// that rank may be the one whose turn it is.
+static bool take_over(bool core_is_idle)
 {
+    const int64_t linger = core_is_idle ? LINGER_ON_IDLE_CORE : LINGER_ON_BUSY_CORE;
     const bool needs_gate = !threads_are_concurrent;
     if (needs_gate && !gate_close())
         return false;
     bool has_moved = false;
     for (int64_t deadline = clock_now() + linger;
          !(needs_gate ? gate_has_waiters() : program_is_inside());) {
-        if (poll_network() | poll_all_channels()) {
+        const bool has_traffic = poll_network();
+        if (poll_all_channels() || has_traffic) {
             has_moved = true;
             deadline = clock_now() + linger;
         } else if (!load_relaxed(&background_state.operations) || clock_now() > deadline) {
             break;
+        } else if (core_is_idle) {
+            sched_yield();
         }
     }
     counter_add(background_takeovers, has_moved);
@@ -109,16 +117,16 @@ static bool look_for_work(int64_t now)
     seen.neglected_since = !has_neglected_work() ? 0 : was_neglected ? seen.neglected_since : now;
     if (!seen.neglected_since || !was_neglected)
         return false;
-    seen.core_is_idle = processor_is_otherwise_idle();
+    seen.core_is_idle = processor_use_by_others() != USE_COMPUTING;
     if (!seen.core_is_idle && now - seen.neglected_since < LONGEST_NEGLECT)
         return false;
-    return take_over(seen.core_is_idle ? LINGER_ON_IDLE_CORE : LINGER_ON_BUSY_CORE);
+    return take_over(seen.core_is_idle);
 }
 
 // Frequent looks would disturb a program whose threads or ranks use every core.
 static int64_t choose_interval(int64_t now, bool is_useful, bool *is_eager)
 {
-    *is_eager = living_process_count() < boot.cpus && processor_is_otherwise_idle();
+    *is_eager = living_process_count() < boot.cpus && processor_use_by_others() == USE_NONE;
     if (is_useful)
         return seen.core_is_idle ? SHORTEST_INTERVAL : BUSY_CORE_INTERVAL;
     if (seen.neglected_since == now)
@@ -148,8 +156,9 @@ int64_t background_look(bool was_woken)
     const bool is_unused = !has_new && !load_relaxed(&background_state.operations);
     if (is_unused && load_relaxed(&background_state.is_dormant) && interval == LONGEST_INTERVAL)
         return INT64_MAX;
-    store_relaxed(&background_state.is_dormant, is_eager ? interval > LONGEST_UNWOKEN_SLEEP
-                                                         : is_unused && interval == LONGEST_INTERVAL);
+    store_relaxed(&background_state.is_dormant, is_eager
+                                                    ? interval > LONGEST_UNWOKEN_SLEEP
+                                                    : is_unused && interval == LONGEST_INTERVAL);
     seen.next_look = clock_now() + interval;
     return interval;
 }

@@ -30,8 +30,8 @@ static always_inline bool count_sent_at_once(const struct context *context, int 
     return true;
 }
 
-// A posted receive affects only the queue's high-water mark. `joining` is 1 if it is not in the queue
-// yet, and otherwise 0.
+// A posted receive affects only the queue's high-water mark. `joining` is 1 if it is not in the
+// queue yet, and otherwise 0.
 static always_inline bool count_receive_posted(const struct context *context, int joining)
 {
     const struct gauge *posted = &context->posted.length;

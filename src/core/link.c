@@ -1,5 +1,5 @@
-// Sends control packets and signals, and serves the queues of links: packets that found no room, and
-// the data of large messages.
+// Sends control packets and signals, and serves the queues of links: packets that found no room,
+// and the data of large messages.
 #include "base/fatal.h"
 #include "core/p2p.h"
 #include "core/protocol.h"
@@ -32,9 +32,9 @@ void p2p_signal(struct comm *comm, int dest, const uint64_t words[2])
 {
     const struct context *context = comm->contexts[TRAFFIC_USER];
     channel_lock(context->channel);
-    control_send(link_to(context->channel, group_process(comm->peers, dest)),
-                 (struct control_packet){.kind = PACKET_SIGNAL,
-                                         .words = {context->id, words[0], words[1]}});
+    control_send(
+        link_to(context->channel, group_process(comm->peers, dest)),
+        (struct control_packet){.kind = PACKET_SIGNAL, .words = {context->id, words[0], words[1]}});
     channel_unlock(context->channel);
 }
 

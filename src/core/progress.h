@@ -71,7 +71,8 @@ struct request;
 // Only one task may wait for a request, and the request must not be freed meanwhile.
 void task_start_after(struct request *request, struct task *task);
 
-// The progress thread runs tasks too, but not the program's functions, which may not expect threads.
+// The progress thread runs tasks too, but not the program's functions, which may not expect
+// threads.
 static inline bool may_run_program_code(void)
 {
     return !thread_self()->is_progress_thread;

@@ -79,8 +79,9 @@ static int64_t bytes_to_carry(const struct transfer *transfer)
         return 0;
     const bool is_small = bytes <= min64(eager_limit_of(link), connection->limits.largest_payload);
     const int64_t piece = is_small ? bytes : min64(piece_bytes(transfer), bytes);
-    return list_is_empty(&link->streams) && connection_has_room(connection, piece, !is_small) ? piece
-                                                                                              : 0;
+    return list_is_empty(&link->streams) && connection_has_room(connection, piece, !is_small)
+               ? piece
+               : 0;
 }
 
 // Begins a packet whose payload is the transfer's next `bytes`.
@@ -156,7 +157,8 @@ bool rendezvous_send_envelope(struct request *send)
     transfer->serial = ++link->rendezvous_count;
     link->exposed_bytes += transfer->address ? transfer->span.bytes : 0;
     packet->kind = PACKET_READY_TO_SEND;
-    packet->flags = transfer->is_read * RENDEZVOUS_READ | transfer->is_pushed * RENDEZVOUS_PUSHED | !!transfer->costs * RENDEZVOUS_TIMED;
+    packet->flags = transfer->is_read * RENDEZVOUS_READ | transfer->is_pushed * RENDEZVOUS_PUSHED |
+                    !!transfer->costs * RENDEZVOUS_TIMED;
     packet->context = transfer->context->id;
     packet->source = transfer->entry.source;
     packet->tag = transfer->tag;

@@ -35,9 +35,9 @@ static void expect_data(struct transfer *transfer, bool can_read)
     link->quiet_since = 0;
     link_enqueue(link, &link->receiving, &transfer->entry.order);
     if (!transfer->is_pushed)
-    control_send(link, (struct control_packet){
-                           .kind = PACKET_CLEAR_TO_SEND,
-                           .words = {transfer->partner, transfer->moved, transfer->wanted}});
+        control_send(link, (struct control_packet){
+                               .kind = PACKET_CLEAR_TO_SEND,
+                               .words = {transfer->partner, transfer->moved, transfer->wanted}});
 }
 
 static void copy_piece(struct transfer *transfer, int64_t offset, const char *data, int64_t bytes)
@@ -87,10 +87,10 @@ static void begin_read(struct transfer *transfer)
         connection_expose(&link->connection, transfer->span.base, transfer->wanted);
     const bool has_time = !host_is_oversubscribed && link->exposed_bytes < transfer->wanted;
     if (remote_read_share(&transfer->read, address, has_time))
-        control_send(link, (struct control_packet){.kind = PACKET_SHARE_COPY,
-                                                   .words = {transfer->partner, address,
-                                                             transfer->wanted,
-                                                             transfer->read.copy.round}});
+        control_send(link,
+                     (struct control_packet){.kind = PACKET_SHARE_COPY,
+                                             .words = {transfer->partner, address, transfer->wanted,
+                                                       transfer->read.copy.round}});
 }
 
 bool rendezvous_advance_read(struct request *receive)

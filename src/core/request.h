@@ -27,7 +27,7 @@ struct request_type {
 enum {
     REQUEST_COMPLETE = 1,
     REQUEST_ABANDONED = 2,
-    REQUEST_STARTS_TASK = 4, // a send or a receive that has a `transfer.successor`
+    REQUEST_STARTS_TASK = 4,   // a send or a receive that has a `transfer.successor`
     REQUEST_IN_BACKGROUND = 8, // a send or a receive that has called background_begin
 };
 

@@ -1,6 +1,6 @@
-// The fast paths of the commonest calls. An entry point tries its shortcut before anything else, and
-// makes the full call if that returns false, having done nothing. A shortcut takes no lock, calls no
-// function and cannot fail. See "+shortcut" in spec/README.md.
+// The fast paths of the commonest calls. An entry point tries its shortcut before anything else,
+// and makes the full call if that returns false, having done nothing. A shortcut takes no lock,
+// calls no function and cannot fail. See "+shortcut" in spec/README.md.
 #pragma once
 
 #include "core/poll.h"
@@ -36,9 +36,8 @@ static always_inline bool fits_in_cell(int64_t count, const struct datatype *typ
 }
 
 // Returns the link to that rank if a message of a cell's size can be written to its ring at once.
-static always_inline struct link *link_with_room(const struct comm *comm,
-                                                 const struct context *context, int dest,
-                                                 int64_t bytes)
+static always_inline struct link *
+link_with_room(const struct comm *comm, const struct context *context, int dest, int64_t bytes)
 {
     const struct channel *channel = context->channel;
     const int process = group_process(comm->peers, dest);
@@ -79,7 +78,8 @@ static always_inline struct match_entry *mark_as_posted(struct transfer *transfe
     return &transfer->entry;
 }
 
-// It needs a contiguous buffer, an empty unexpected queue, and a free request in the thread's cache.
+// It needs a contiguous buffer, an empty unexpected queue, and a free request in the thread's
+// cache.
 static always_inline bool shortcut_receive(void *buffer, int64_t count, const struct datatype *type,
                                            int source, int tag, struct comm *comm,
                                            enum traffic traffic, struct request **request)
@@ -102,15 +102,16 @@ static always_inline bool shortcut_receive(void *buffer, int64_t count, const st
 
 // Testing
 
-// Counts a poll, if it would certainly find nothing, and would look at no more than the first channel.
+// Counts a poll, if it would certainly find nothing, and would look at no more than the first
+// channel.
 static always_inline bool skip_idle_poll(void)
 {
     struct thread *thread = thread_plain;
     const struct channel *channel = load_relaxed(&channel_table[0]);
-    if (unlikely((load_relaxed(&thread->polls) + 1) % IDLE_TESTS_BETWEEN_SWEEPS == 0) || unlikely(!channel) ||
-        unlikely(load_relaxed(&own_mailbox->channels) > 1) || network_is_used() ||
-        port_may_have_packets(&channel->port) || load_relaxed(&channel->has_work) ||
-        load_relaxed(&channel->has_tasks))
+    if (unlikely((load_relaxed(&thread->polls) + 1) % IDLE_TESTS_BETWEEN_SWEEPS == 0) ||
+        unlikely(!channel) || unlikely(load_relaxed(&own_mailbox->channels) > 1) ||
+        network_is_used() || port_may_have_packets(&channel->port) ||
+        load_relaxed(&channel->has_work) || load_relaxed(&channel->has_tasks))
         return false;
     add_relaxed(&thread->polls, 1);
     return true;

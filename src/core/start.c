@@ -3,6 +3,7 @@
 #include "boot/boot.h"
 #include "core/poll.h"
 #include "core/progress.h"
+#include "transport/shm/heap.h"
 
 void core_check_oversubscription(void)
 {
@@ -12,6 +13,7 @@ void core_check_oversubscription(void)
 static void start_once(void)
 {
     shm_start();
+    shm_heap_start();
     core_check_oversubscription();
     request_already_done = request_create(&send_type, NULL);
     if (!request_already_done)

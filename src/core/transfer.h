@@ -45,12 +45,12 @@ struct transfer {
 
     // The rest is used only in a rendezvous.
     struct link *link;
-    uint64_t partner;  // in a receive, the address of the sender's request
-    uint64_t serial;   // the rendezvous's number on the sender's link
-    uintptr_t address; // at which the sender has exposed the data, or 0
+    uint64_t partner;           // in a receive, the address of the sender's request
+    uint64_t serial;            // the rendezvous's number on the sender's link
+    uintptr_t address;          // at which the sender has exposed the data, or 0
     int64_t moved, wanted;      // the bytes between these two offsets have yet to move
     bool is_read;               // by the receiver, rather than sent in packets
-    bool is_pushed; // see protocol.h
+    bool is_pushed;             // see protocol.h
     bool is_timed;              // in a receive
     int64_t copy_time;          // this side's, in nanoseconds
     struct method_costs *costs; // in a send that is timed; otherwise NULL

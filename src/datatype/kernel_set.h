@@ -72,16 +72,15 @@ static always_inline int64_t unaligned_head(const void *out, int64_t bytes)
     return bytes < 32 * WIDTH ? 0 : (int64_t)(-(uintptr_t)out % WIDTH);
 }
 
-#define KERNEL(name, type, expression)                                                     \
-    TARGET static void name(const void *left, const void *right, void *out, int64_t bytes) \
-    {                                                                                      \
-        int64_t done = 0;                                                                  \
+#define KERNEL(name, type, expression)                                                           \
+    TARGET static void name(const void *left, const void *right, void *out, int64_t bytes)       \
+    {                                                                                            \
+        int64_t done = 0;                                                                        \
         for (const int64_t head = unaligned_head(out, bytes); done < head; done += sizeof(type)) \
-            REDUCE_AT(done, sizeof(type), type, expression)                                \
-        _Pragma("GCC unroll 2") for (; done <= bytes - WIDTH; done += WIDTH)               \
-            REDUCE_AT(done, WIDTH, type, expression)                                       \
-        for (; done < bytes; done += sizeof(type))                                         \
-            REDUCE_AT(done, sizeof(type), type, expression)                                \
+            REDUCE_AT(done, sizeof(type), type, expression)                                      \
+        _Pragma("GCC unroll 2") for (; done <= bytes - WIDTH; done += WIDTH)                     \
+            REDUCE_AT(done, WIDTH, type, expression) for (; done < bytes; done += sizeof(type))  \
+                REDUCE_AT(done, sizeof(type), type, expression)                                  \
     }
 
 #define ORDER_KERNELS(name, type)                 \

@@ -22,8 +22,9 @@ static int connect_to_parents(void)
     const int error =
         boot.rank == 0 ? handshake_connect(boot.parent_port, -1, &handshake.socket) : 0;
     if (error)
-        handshake.error = error_set(MPI_ERR_SPAWN, "cannot reach the job that spawned this one: %s",
-                                    error == EPROTO ? "it runs another release of Lucid" : strerror(error));
+        handshake.error =
+            error_set(MPI_ERR_SPAWN, "cannot reach the job that spawned this one: %s",
+                      error == EPROTO ? "it runs another release of Lucid" : strerror(error));
     struct comm *parents = NULL;
     TRY(handshake_finish(predefined(MPI_COMM_WORLD), 0, handshake, &parents));
     snprintf(parents->name, sizeof parents->name, "MPI_COMM_PARENT");

@@ -33,7 +33,8 @@ struct file {
     struct lock collectives_lock;
     uint64_t collectives_begun;
     _Atomic uint64_t collectives_ended;
-    struct file_worker *_Atomic worker; // for nonblocking independent accesses; NULL before the first
+    struct file_worker
+        *_Atomic worker;       // for nonblocking independent accesses; NULL before the first
     const char *logged_method; // of the last collective access, for the debug log
     struct request *split;     // the split collective access in progress, or NULL
     int split_flags;           // its flags, which the _end call must match

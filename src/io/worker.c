@@ -1,5 +1,5 @@
-// Runs large nonblocking independent accesses on a thread of their file, in the order of their calls.
-// They block in system calls, so the progress thread cannot run them.
+// Runs large nonblocking independent accesses on a thread of their file, in the order of their
+// calls. They block in system calls, so the progress thread cannot run them.
 #include "boot/threads.h"
 #include "comm/failure.h"
 #include "core/progress.h"

@@ -54,8 +54,7 @@ USES_AVX2 static void copy_with_prefetch(char *to, const char *from, int64_t byt
 
 static bool suits_own_loop(int64_t bytes)
 {
-    return bytes >= LEAST_OWN_COPY && __builtin_cpu_is("amd") &&
-           __builtin_cpu_supports("avx2");
+    return bytes >= LEAST_OWN_COPY && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2");
 }
 
 void copy_memory(void *to, const void *from, int64_t bytes)

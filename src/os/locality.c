@@ -18,7 +18,8 @@ static int common_id(int first, int last, const char *file)
     int ids[2];
     for (int i = 0; i < 2; i++) {
         char text[32];
-        text_file_read(text, sizeof text, "/sys/devices/system/cpu/cpu%d/%s", i ? last : first, file);
+        text_file_read(text, sizeof text, "/sys/devices/system/cpu/cpu%d/%s", i ? last : first,
+                       file);
         ids[i] = *text ? (int)strtol(text, NULL, 10) : -1;
     }
     return ids[0] == ids[1] ? ids[0] : -1;

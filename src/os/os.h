@@ -32,14 +32,17 @@ void copy_past_caches(void *to, const void *from, int64_t bytes);
 
 // Has every running thread of this process execute a full fence. Returns false if it cannot.
 bool fence_all_threads(void);
-// Whether no other thread wants this thread's processor. If one does, it gets the processor first.
-bool processor_is_otherwise_idle(void);
+// What other threads do on this thread's processor. It lets them run first to find out: one that
+// soon yields the processor again is only polling.
+enum processor_use { USE_NONE, USE_POLLING, USE_COMPUTING };
+enum processor_use processor_use_by_others(void);
 
 // ---- locality.c: the parts of a machine.
 
 enum { LOCALITY_LEVELS = 3 };
 
-// The socket, NUMA node and last-level cache that a thread is confined to. Each is -1 if there is none.
+// The socket, NUMA node and last-level cache that a thread is confined to. Each is -1 if there is
+// none.
 struct locality {
     int ids[LOCALITY_LEVELS];
 };
@@ -47,5 +50,6 @@ struct locality {
 struct locality thread_locality(void);
 // The node on which this thread runs just now, or -1 if the machine has only one.
 int current_numa_node(void);
-// Asks that pages of a shared-memory file that are touched from now on lie on that node, unless it is -1.
+// Asks that pages of a shared-memory file that are touched from now on lie on that node, unless it
+// is -1.
 void file_pages_prefer_node(int fd, uint64_t offset, size_t bytes, int node);

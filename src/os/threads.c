@@ -1,11 +1,15 @@
 // What one thread can ask the kernel about the other threads that run.
 #include "os/os.h"
 
+#include "common/clock.h"
+
 #include <linux/membarrier.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define LONGEST_POLLING_TURN (50 * MICROSECOND)
 
 // The process must register first, and again after a restart.
 bool fence_all_threads(void)
@@ -22,13 +26,14 @@ static long preemptions(void)
 }
 
 // The scheduler may ignore one yield of a thread that has only just woken.
-bool processor_is_otherwise_idle(void)
+enum processor_use processor_use_by_others(void)
 {
     const long before = preemptions();
+    const int64_t start = clock_now();
     for (int tries = 0; tries < 2; tries++) {
         sched_yield();
-        if (preemptions() != before)
-            return false;
+        if (clock_now() - start > LONGEST_POLLING_TURN)
+            return USE_COMPUTING;
     }
-    return true;
+    return preemptions() == before ? USE_NONE : USE_POLLING;
 }

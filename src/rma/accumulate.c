@@ -7,7 +7,7 @@
 // accesses are sequentially consistent, so at least one side sees the other.
 #include "rma/access_api.h"
 #include "rma/hardware_atomic.h"
-#include "rma/target_buffer.h"
+#include "rma/shortcuts.h"
 
 // What try_fast_update returns when it has done nothing. No MPI error code is negative.
 enum { NEEDS_SLOW_PATH = -1 };
@@ -65,7 +65,8 @@ static bool no_atomic_is_in_flight(void *argument)
 
 static void end_update(struct win *win, int rank)
 {
-    fair_lock_release(win, &win->controls[rank].update_lock, MODE_EXCLUSIVE);
+    note_put(win);
+    fair_lock_release_quickly(win, &win->controls[rank].update_lock);
 }
 
 static int begin_update(struct win *win, int rank)
@@ -149,7 +150,8 @@ static int update_buffer(struct win *win, struct target_buffer buffer, int64_t b
     return update_resolved(&access);
 }
 
-// The usual case: mapped memory, and arrays of the same predefined datatype on all sides.
+// The usual case: mapped memory or a queue, and arrays of the same predefined datatype on all
+// sides.
 static always_inline int try_fast_update(struct win *win, struct target_buffer buffer,
                                          struct update update, const void *operand, void *old)
 {
@@ -157,9 +159,13 @@ static always_inline int try_fast_update(struct win *win, struct target_buffer b
     char *target;
     int64_t bytes;
     if (type != update.element || !type->dense ||
-        __builtin_mul_overflow(buffer.count, type->size, &bytes) || !bytes ||
-        !target_buffer_try_fast(win, buffer.rank, buffer.disp, bytes, &target))
+        __builtin_mul_overflow(buffer.count, type->size, &bytes) || !bytes)
         return NEEDS_SLOW_PATH;
+    if (unlikely(!target_buffer_try_fast(win, buffer.rank, buffer.disp, bytes, &target)))
+        return !old && update.action != ACTION_READ &&
+                       target_buffer_try_queued(win, buffer.rank, buffer.disp, bytes, &target)
+                   ? queue_add_run(win, buffer.rank, &update, target, (void *)operand, bytes)
+                   : NEEDS_SLOW_PATH;
     if (buffer.count == 1 && hardware_atomic_fits(type, target))
         return update_one(win, buffer.rank, &update, target, operand, old);
     if (update.action == ACTION_COMPARE_AND_SWAP)
@@ -329,7 +335,8 @@ int lu_raccumulate(const void *origin, int64_t origin_count, struct datatype *or
                    struct win *win, struct request **request)
 {
     return finish_request_call(
-        win, rank, lu_accumulate(origin, origin_count, origin_type, rank, disp, count, type, op, win),
+        win, rank,
+        lu_accumulate(origin, origin_count, origin_type, rank, disp, count, type, op, win),
         request);
 }
 

@@ -17,7 +17,7 @@ enum { PAIRS_AT_ONCE = 64, LARGEST_PAIR = 32 };
 static void drop_last_bytes(struct batch *batch, size_t bytes)
 {
     batch->bytes -= (int64_t)bytes;
-    while (bytes) {
+    while (bytes && batch->run_count) {
         struct iovec *last = &batch->runs[batch->run_count - 1];
         const size_t cut = bytes < last->iov_len ? bytes : last->iov_len;
         last->iov_len -= cut;
@@ -104,6 +104,7 @@ bool batch_apply(const struct batch *batch, int process, const void *operand, vo
         combine_in_place(batch, operand);
         return true;
     }
+    assert(action < ACTION_COMBINE || scratch);
     void *values = action >= ACTION_COMBINE ? scratch : old;
     if (values && !shm_gather(process, values, batch->runs, batch->run_count, batch->bytes))
         return false;

@@ -77,8 +77,8 @@ bool batch_apply(const struct batch *batch, int process, const void *operand, vo
 // Copies between two spans of our own address space.
 void span_copy(const struct span *to, const struct span *from, int64_t bytes);
 
-// Performs a whole access, or queues it. Unless it is queued or sent, the caller holds any lock that
-// is needed to make it atomic.
+// Performs a whole access, or queues it. Unless it is queued or sent, the caller holds any lock
+// that is needed to make it atomic.
 int access_in_batches(const struct access *access, bool is_queued);
 
 int refuse_unreachable(int rank, const void *address) rarely_called;

@@ -19,7 +19,7 @@ static inline void memory_barrier(void)
 static inline void order_accesses(struct win *win)
 {
 #ifdef __x86_64__
-    // On x86 only plain stores can be overtaken, and an accumulate ends with an atomic operation.
+    // On x86 only plain stores can be overtaken.
     if (!load_relaxed(&win->has_unordered_puts))
         return;
     if (!threads_are_concurrent)

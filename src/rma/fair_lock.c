@@ -164,3 +164,13 @@ void fair_lock_release(struct win *win, struct fair_lock *lock, enum lock_mode m
     if (unlikely(fair_lock_has_waiters(lock)))
         fair_lock_wake_waiters(win);
 }
+
+// Nobody else changes `released` meanwhile. The check for waiters can overtake the store and miss a
+// waiter, but one that sleeps looks again when its timeout expires.
+void fair_lock_release_quickly(struct win *win, struct fair_lock *lock)
+{
+    remote_order_notify();
+    store_release(&lock->released, load_relaxed(&lock->released) + fair_lock_unit(MODE_EXCLUSIVE));
+    if (unlikely(fair_lock_has_waiters(lock)))
+        fair_lock_wake_waiters(win);
+}

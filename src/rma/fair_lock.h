@@ -35,6 +35,8 @@ bool fair_lock_try_exclusive(struct fair_lock *lock);
 // Takes every rank's `epoch_lock`, shared.
 int fair_lock_acquire_all(struct win *win);
 void fair_lock_release(struct win *win, struct fair_lock *lock, enum lock_mode mode);
+// Releases an exclusive lock with no fence.
+void fair_lock_release_quickly(struct win *win, struct fair_lock *lock);
 
 // Waits for a condition, as one of the lock's waiters. Whoever makes the condition true must call
 // fair_lock_wake_waiters if the lock has any.

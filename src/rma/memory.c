@@ -88,8 +88,7 @@ static void unmap_given_memory(struct win *win, const struct memory_spec *specs)
 // A created window can be mapped if all its memory comes from MPI_Alloc_mem.
 static bool map_given_memory(struct win *win, const struct memory_spec *specs)
 {
-    bool is_shared =
-        win->flavor == MPI_WIN_FLAVOR_CREATE && group_is_of_own_job(win->comm->group);
+    bool is_shared = win->flavor == MPI_WIN_FLAVOR_CREATE && group_is_of_own_job(win->comm->group);
     bool has_memory = false;
     for (int rank = 0; rank < win->comm->size; rank++) {
         is_shared &= specs[rank].shared_offset || !specs[rank].size;

@@ -9,8 +9,8 @@ struct memory_spec {
     uintptr_t base; // of the program's own memory
     int64_t size, disp_unit;
     uint64_t shared_offset; // of that memory in its job's segment, if it is there; otherwise 0
-    int64_t alignment;  // of allocated memory
-    int64_t contiguous; // whether allocated memory must follow the previous rank's
+    int64_t alignment;      // of allocated memory
+    int64_t contiguous;     // whether allocated memory must follow the previous rank's
 };
 
 // Sizes are capped at this, which no machine has, so that sums cannot overflow.

@@ -58,9 +58,13 @@ int lu_put(const void *origin, int64_t origin_count, struct datatype *origin_typ
     note_put(win);
     char *target;
     int64_t bytes;
-    if (are_same_and_dense(origin_count, origin_type, count, type, &bytes) &&
-        target_buffer_try_fast(win, rank, disp, bytes, &target))
-        return move_bytes(target, origin, bytes);
+    if (are_same_and_dense(origin_count, origin_type, count, type, &bytes)) {
+        static const struct update put = {ACTION_REPLACE};
+        if (target_buffer_try_fast(win, rank, disp, bytes, &target))
+            return move_bytes(target, origin, bytes);
+        if (target_buffer_try_queued(win, rank, disp, bytes, &target))
+            return queue_add_run(win, rank, &put, target, (void *)origin, bytes);
+    }
     return put_slow_path(origin, origin_count, origin_type, rank, disp, count, type, win);
 }
 
@@ -69,9 +73,13 @@ int lu_get(void *origin, int64_t origin_count, struct datatype *origin_type, int
 {
     char *target;
     int64_t bytes;
-    if (are_same_and_dense(origin_count, origin_type, count, type, &bytes) &&
-        target_buffer_try_fast(win, rank, disp, bytes, &target))
-        return move_bytes(origin, target, bytes);
+    if (are_same_and_dense(origin_count, origin_type, count, type, &bytes)) {
+        static const struct update get = {ACTION_READ};
+        if (target_buffer_try_fast(win, rank, disp, bytes, &target))
+            return move_bytes(origin, target, bytes);
+        if (target_buffer_try_queued(win, rank, disp, bytes, &target))
+            return queue_add_run(win, rank, &get, target, origin, bytes);
+    }
     return get_slow_path(origin, origin_count, origin_type, rank, disp, count, type, win);
 }
 

@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "core/p2p.h"
+#include "transport/shm/fill.h"
 
 #include <stdlib.h>
 
@@ -11,8 +12,6 @@
 #define LEAST_PATIENCE (3 * MICROSECOND)
 #define PATIENCE_IN_FENCE (100 * MICROSECOND)
 enum { BYTES_PER_NANOSECOND = 4 };
-// While the target is away, a put or a get of this size is not worth copying twice.
-enum { LEAST_DIRECT_BYTES = 4 << 10 };
 
 // The origin's private part of a queue. The window's lock guards it.
 struct outbox {
@@ -21,15 +20,17 @@ struct outbox {
     int rank;
     uint64_t written; // the end of the last record
     uint64_t last_published;
-    uint64_t retired; // records before this have been applied, and their results taken
+    uint64_t retired;       // records before this have been applied, and their results taken
     uint64_t results_end;   // the end of the last record that has a result
     int64_t accumulates;    // since the queue was last empty
     _Atomic bool timed_out; // the last signal was not served in time
-    struct outbox *next;    // in the window's list
+    struct filling filling;
+    struct outbox *next; // in the window's list
 };
 
-#define for_each_outbox(outbox, win) \
-    for (struct outbox *outbox = load_acquire(&(win)->outboxes); (outbox); (outbox) = (outbox)->next)
+#define for_each_outbox(outbox, win)                                       \
+    for (struct outbox *outbox = load_acquire(&(win)->outboxes); (outbox); \
+         (outbox) = (outbox)->next)
 
 static struct outbox *create_outbox(struct win *win, int rank)
 {
@@ -157,8 +158,8 @@ static int await_record(struct win *win, struct outbox *outbox, uint64_t positio
                               target_is_away(outbox) ? 0 : clock_now() + patience};
     int error = MPI_SUCCESS;
     while (!is_applied(&awaited) && !error) {
-        wait_until(&(struct wait){is_applied_or_overdue, &awaited, NULL, MPI_ANY_SOURCE,
-                                  MPI_ANY_TAG});
+        wait_until(
+            &(struct wait){is_applied_or_overdue, &awaited, NULL, MPI_ANY_SOURCE, MPI_ANY_TAG});
         if (is_applied(&awaited))
             break;
         store_relaxed(&outbox->timed_out, true);
@@ -173,7 +174,7 @@ static int await_record(struct win *win, struct outbox *outbox, uint64_t positio
 
 // The window is locked. Returns NULL if there is no room. A record never wraps around, and there is
 // always room after it for the header of a record that fills the end of the queue.
-static struct record *reserve(struct outbox *outbox, uint32_t size)
+static always_inline struct record *reserve(struct outbox *outbox, uint32_t size)
 {
     uint64_t left = QUEUE_CAPACITY - outbox->written % QUEUE_CAPACITY;
     if (outbox->retired == outbox->written) {
@@ -191,21 +192,22 @@ static struct record *reserve(struct outbox *outbox, uint32_t size)
     return record_at(outbox->queue, outbox->written - size);
 }
 
-static void fill_record(struct record *record, const struct batch *batch,
-                        const struct span *operand)
+static always_inline void fill_record(struct outbox *outbox, struct record *record,
+                                      const struct batch *batch, const struct span *operand)
 {
     for (int i = 0; i < batch->run_count; i++)
         record_runs(record)[i] = batch->runs[i];
     if (operand->bytes >= LONG_PAYLOAD && span_is_contiguous(operand))
-        copy_to_remote_lines(record_operand(record), operand->base, batch->bytes);
+        fill_buffer(&outbox->filling, outbox->written, QUEUE_CAPACITY, record_operand(record),
+                    operand->base, batch->bytes);
     else if (operand->bytes)
         span_read(operand, 0, record_operand(record), batch->bytes);
     if (batch->update.action == ACTION_COMPARE_AND_SWAP)
         memcpy(record_compare(record), batch->update.compare, batch->bytes);
 }
 
-int queue_add(struct win *win, int rank, const struct batch *batch, const struct span *operand,
-              void *result)
+static always_inline int add_record(struct win *win, int rank, const struct batch *batch,
+                                    const struct span *operand, void *result)
 {
     assert(batch->bytes <= QUEUED_BATCH_BYTES);
     struct outbox *outbox = outbox_of(win, rank);
@@ -219,9 +221,9 @@ int queue_add(struct win *win, int rank, const struct batch *batch, const struct
         lock_release(&win->lock);
         TRY(await_record(win, outbox, oldest));
     }
-    *record = (struct record){size, batch->bytes, batch->run_count, update_pack(&batch->update),
-                              operand->bytes, result};
-    fill_record(record, batch, operand);
+    *record = (struct record){
+        size, batch->bytes, batch->run_count, update_pack(&batch->update), operand->bytes, result};
+    fill_record(outbox, record, batch, operand);
     outbox->accumulates += !!batch->update.element;
     outbox->results_end = result ? outbox->written : outbox->results_end;
     // The target starts on a long run of records while the rest are being written.
@@ -232,6 +234,21 @@ int queue_add(struct win *win, int rank, const struct batch *batch, const struct
     if (is_due)
         signal_target(win, outbox);
     return MPI_SUCCESS;
+}
+
+int queue_add(struct win *win, int rank, const struct batch *batch, const struct span *operand,
+              void *result)
+{
+    return add_record(win, rank, batch, operand, result);
+}
+
+int queue_add_run(struct win *win, int rank, const struct update *update, char *target,
+                  void *origin, int64_t bytes)
+{
+    const bool reads = update->action == ACTION_READ;
+    const struct batch batch = {*update, 1, bytes, &(struct iovec){target, bytes}};
+    return add_record(win, rank, &batch, &(struct span){origin, .bytes = reads ? 0 : bytes},
+                      reads ? origin : NULL);
 }
 
 static int complete(struct win *win, struct outbox *outbox)

@@ -10,6 +10,9 @@
 
 enum { QUEUE_BYTES = 256 << 10, QUEUED_BATCH_BYTES = 32 << 10 };
 
+// While the target is away, a put or a get of this size is not worth copying twice.
+enum { LEAST_DIRECT_BYTES = 4 << 10 };
+
 // A batch in a queue. Its runs follow, and then whichever it has of an operand, a value to compare,
 // and room for the old contents.
 struct record {
@@ -70,6 +73,10 @@ bool queue_accepts(const struct access *access);
 // Unless it is NULL, `result` receives the memory's old contents by the next queue_complete.
 int queue_add(struct win *win, int rank, const struct batch *batch, const struct span *operand,
               void *result);
+// A quicker queue_add for a contiguous access of under LEAST_DIRECT_BYTES that either reads or
+// writes. The target's queue must exist.
+int queue_add_run(struct win *win, int rank, const struct update *update, char *target,
+                  void *origin, int64_t bytes);
 int queue_complete(struct win *win, int rank);
 int queues_complete(struct win *win);
 void queues_free(struct win *win);

@@ -22,24 +22,40 @@ static always_inline bool is_permitted(const struct win *win, const struct targe
     return likely(load_relaxed(&win->epoch) >= EPOCH_FENCE) || load_relaxed(&target->permission);
 }
 
-// Finds the address of a contiguous access in the usual case: the window is mapped, the access is
-// valid, and no tool is measuring. Otherwise it returns false; use target_buffer_resolve then.
-static always_inline bool target_buffer_try_fast(const struct win *win, int rank, int64_t disp,
-                                                 uint64_t bytes, char **address)
+// Finds the address of a contiguous access in the usual case: the access is valid, ends before
+// `limit`, and no tool is measuring. Otherwise it returns false; use target_buffer_resolve then.
+static always_inline bool target_buffer_try(const struct win *win, const struct target *target,
+                                            uint64_t limit, int64_t disp, uint64_t bytes,
+                                            char **address)
 {
-    if (unlikely(rank < 0) || measuring())
-        return false;
-    const struct target *target = &win->targets[rank];
     int64_t start;
     uint64_t end;
-    if (unlikely(!is_permitted(win, target)) ||
+    if (measuring() || unlikely(!is_permitted(win, target)) ||
         unlikely(__builtin_mul_overflow(disp, load_relaxed(&target->disp_unit), &start)) ||
-        unlikely(__builtin_add_overflow((uint64_t)start, bytes, &end)) ||
-        unlikely(end >= target->mapped_limit))
+        unlikely(__builtin_add_overflow((uint64_t)start, bytes, &end)) || unlikely(end >= limit))
         return false;
     *address = (char *)(target->base + start);
     polling_note_access((uintptr_t)*address);
     return true;
+}
+
+// For a mapped window.
+static always_inline bool target_buffer_try_fast(const struct win *win, int rank, int64_t disp,
+                                                 uint64_t bytes, char **address)
+{
+    return likely(rank >= 0) &&
+           target_buffer_try(win, &win->targets[rank], win->targets[rank].mapped_limit, disp, bytes,
+                             address);
+}
+
+// For queue_add_run.
+static always_inline bool target_buffer_try_queued(const struct win *win, int rank, int64_t disp,
+                                                   uint64_t bytes, char **address)
+{
+    return rank >= 0 && bytes && bytes < LEAST_DIRECT_BYTES &&
+           load_acquire(&win->targets[rank].outbox) &&
+           target_buffer_try(win, &win->targets[rank], win->targets[rank].size + 1, disp, bytes,
+                             address);
 }
 
 // Checks and counts an access to the first `bytes` bytes of the buffer, and sets `span` to them.
@@ -48,8 +64,8 @@ int target_buffer_resolve(struct win *win, struct target_buffer buffer, int64_t 
 
 int refuse_truncation(const char *from, int64_t from_bytes, const char *to, int64_t to_bytes);
 
-// Ends a request-based call, whose access is complete at the origin. The program may make no further
-// call, so the access does not stay in a queue.
+// Ends a request-based call, whose access is complete at the origin. The program may make no
+// further call, so the access does not stay in a queue.
 static inline int finish_request_call(struct win *win, int rank, int error,
                                       struct request **request)
 {

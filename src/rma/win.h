@@ -1,8 +1,8 @@
 // A window.
 //
-// Where an origin maps the target's memory, it performs the access itself, inside the MPI call. Where
-// it would need a system call, it queues the access (see queue.h). Otherwise it sends an active
-// message, and a handler at the target performs the access.
+// Where an origin maps the target's memory, it performs the access itself, inside the MPI call.
+// Where it would need a system call, it queues the access (see queue.h). Otherwise it sends an
+// active message, and a handler at the target performs the access.
 #pragma once
 
 #include "core/progress.h"
@@ -86,12 +86,14 @@ struct win {
     enum route route;
     bool spans_hosts; // the route is then ROUTE_MESSAGES
     _Atomic enum epoch epoch;
-    // A put has been made since the last memory barrier. It stays set while threads are concurrent.
+    // A plain store has been made since the last memory barrier. It stays set while threads are
+    // concurrent.
     _Atomic bool has_unordered_puts;
     bool has_own_counter;   // no other rank uses our in-flight counters
     unsigned polling_calls; // see polling.h
 
-    struct lock lock; // guards the opening of epochs, `locked_targets` and the state of origins and queues
+    struct lock
+        lock; // guards the opening of epochs, `locked_targets` and the state of origins and queues
     int locked_targets;
     enum permission lock_all_permission; // in EPOCH_LOCK_ALL
     struct partners *started;            // in EPOCH_START

@@ -38,7 +38,8 @@ void connection_open(struct connection *connection, int process, int channel)
         connection->limits = limits_of_ring(&connection->ring);
     } else {
         connection->stream = ofi_stream_open(process, channel, &connection->is_congested);
-        connection->limits = (struct transport_limits){OFI_LARGEST_PAYLOAD, 0, NETWORK_EAGER_FACTOR};
+        connection->limits =
+            (struct transport_limits){OFI_LARGEST_PAYLOAD, 0, NETWORK_EAGER_FACTOR};
     }
     if (log_is_on)
         log_first_use(connection, process);
@@ -71,15 +72,17 @@ void connection_allow_overflow(struct connection *connection)
 
 void connection_fill(struct connection *connection, char *to, const char *from, int64_t bytes)
 {
-    if (connection->stream)
+    struct ring_writer *ring = &connection->ring;
+    if (connection->stream || connection_used_pair_buffer(connection))
         copy_memory(to, from, bytes);
     else
-        ring_fill(&connection->ring, to, from, bytes);
+        fill_buffer(&ring->filling, ring->taken, ring->end.payload_size, to, from, bytes);
 }
 
 uintptr_t connection_expose(const struct connection *connection, const void *start, int64_t bytes)
 {
-    const uint64_t offset = ring_is_in_own_job(&connection->ring) ? shm_heap_offset(start, bytes) : 0;
+    const uint64_t offset =
+        ring_is_in_own_job(&connection->ring) ? shm_heap_offset(start, bytes) : 0;
     return offset ? SHARED_ADDRESS | offset : (uintptr_t)start;
 }
 

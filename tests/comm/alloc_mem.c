@@ -1,4 +1,5 @@
-// MPI_Alloc_mem gives aligned memory of any size that overlaps no other, and gives its pages back.
+// MPI_Alloc_mem gives aligned memory of any size that overlaps no other, and that a forked child
+// cannot change.
 // RUN: ranks=1,2
 // RUN: ranks=2 LUCID_SHARED_ALLOC_MEM=off
 #include "check.h"
@@ -42,19 +43,23 @@ static void send_from_large_block(void)
     unsigned char *out = take(BYTES, 8), *in = take(BYTES, 8);
     for (int i = 0; i < BYTES; i += STEP)
         out[i] = (unsigned char)(i + rank);
-    MPI_Sendrecv(out, BYTES, MPI_BYTE, (rank + 1) % size, 0, in, BYTES, MPI_BYTE,
-                 (rank + 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(out, BYTES, MPI_BYTE, (rank + 1) % size, 0, in, BYTES, MPI_BYTE, (rank + 1) % size,
+                 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     for (int i = 0; i < BYTES; i += STEP)
         CHECK_EQUAL(in[i], (unsigned char)(i + (rank + 1) % size));
     MPI_Free_mem(out);
     MPI_Free_mem(in);
 }
 
-static void child_frees_nothing_of_ours(void)
+static void child_changes_nothing_of_ours(void)
 {
     const pid_t child = fork();
-    for (int i = 0; !child && i < LIVE; i++)
+    for (int i = 0; !child && i < LIVE; i++) {
+        memset(pieces[i].start, 0xff, pieces[i].bytes / 2);
+        CHECK(!pieces[i].bytes ||
+              pieces[i].start[pieces[i].bytes - 1] == i + rank_in(MPI_COMM_WORLD));
         MPI_Free_mem(pieces[i].start);
+    }
     if (!child)
         _exit(0);
     int status;
@@ -73,7 +78,7 @@ int main(void)
         pieces[index] = (struct piece){take(bytes, 1 << random_below(&dice, 15)), bytes};
         memset(pieces[index].start, index + rank_in(MPI_COMM_WORLD), bytes);
     }
-    child_frees_nothing_of_ours();
+    child_changes_nothing_of_ours();
     send_from_large_block();
     for (int index = 0; index < LIVE; index++)
         give_back(index);

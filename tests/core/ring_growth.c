@@ -1,4 +1,5 @@
-// In a large job rings start small. The eager limit holds all the same, and a busy pair's ring grows.
+// In a large job rings start small. The eager limit holds all the same, and a busy pair's ring
+// grows.
 // RUN: ranks=260 one_host
 #include "watch.h"
 
@@ -28,7 +29,7 @@ int main(void)
         const struct variable memory = watch_variable("ring_memory", LEVEL, world);
         exchange(1 - rank, 8, 1);
         const double first = value_of(memory);
-        CHECK(first > 0 && first < FULL_RING / 4);
+        CHECK(first > 0 && 4 * first < FULL_RING);
         exchange(1 - rank, 8, 2);
         for (int round = 0; round < 20; round++)
             exchange(1 - rank, EAGER_BYTES, round);

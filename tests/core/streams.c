@@ -1,5 +1,6 @@
-// Random bursts of large messages in both directions, with ranks that leave MPI at random moments. The
-// messages differ in size, layout, alignment and kind of memory, and some are cut short or cancelled.
+// Random bursts of large messages in both directions, with ranks that leave MPI at random moments.
+// The messages differ in size, layout, alignment and kind of memory, and some are cut short or
+// cancelled.
 // RUN: ranks=2,3
 // RUN: ranks=2 LUCID_COPIES=one
 // RUN: ranks=2 LUCID_COPIES=two LUCID_TRAY_LIMIT=0
@@ -30,7 +31,8 @@ static void pause_sometimes(void)
 static MPI_Datatype lay_out(struct side *side, int count)
 {
     MPI_Datatype type;
-    side->items = side->memory[random_below(&own_dice, 2)] + 1 + random_below(&own_dice, MARGIN / 2);
+    side->items =
+        side->memory[random_below(&own_dice, 2)] + 1 + random_below(&own_dice, MARGIN / 2);
     side->stride = random_below(&own_dice, 4) ? 1 : 2;
     side->count = count;
     MPI_Type_vector(count, 1, side->stride, MPI_INT, &type);
@@ -96,7 +98,8 @@ static void run_round(struct side *out, struct side *in, int round)
         pause_sometimes();
     }
     for (int i = burst - 1; i >= 0; i--) {
-        const int room = random_below(&own_dice, 8) ? counts[i] : random_below(&own_dice, counts[i]);
+        const int room =
+            random_below(&own_dice, 8) ? counts[i] : random_below(&own_dice, counts[i]);
         start_receive(&in[i], room, source, i, &receives[i]);
         pause_sometimes();
     }

@@ -1,4 +1,5 @@
-// Rank 0 streams to the last rank, which prints its own NUMA node and the shared pages on each node.
+// Rank 0 streams to the last rank, which prints its own NUMA node and the shared pages on each
+// node.
 #include "check.h"
 
 #include <sched.h>

@@ -1,5 +1,5 @@
-// Random accesses to the program's own memory, against a model. The target is in MPI for some epochs
-// and away for others, so both ends apply the queue.
+// Random accesses to the program's own memory, against a model. The target is in MPI for some
+// epochs and away for others, so both ends apply the queue.
 // RUN: ranks=2,3 one_host
 // RUN: ranks=2 one_host LUCID_WINDOW_QUEUES=off
 // RUN: ranks=2 one_host TEST_ALLOC_MEM=1

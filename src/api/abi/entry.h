@@ -37,7 +37,8 @@ static always_inline int call_leave(struct thread *thread, struct call *call, in
 {
     if (unlikely(outcome | thread->work_after_call) || unlikely(call->outer))
         return call_leave_slowly(call, outcome);
-    store_release(&thread->call, NULL); // not call->outer, which would make the next call wait for a load
+    store_release(&thread->call,
+                  NULL); // not call->outer, which would make the next call wait for a load
     return MPI_SUCCESS;
 }
 
@@ -45,33 +46,33 @@ static always_inline int call_leave(struct thread *thread, struct call *call, in
 enum { DECLINED = -1 };
 
 // Evaluates a shortcut, unless calls are observed or need locks. It is true if that made the call.
-#define TAKES_SHORTCUT(shortcut)                                                              \
-    ({                                                                                        \
-        struct thread *const thread_ = thread_plain;                                          \
-        bool is_done_ = false;                                                                \
-        if (likely(thread_) && likely(!threads_are_concurrent)) {                             \
-            store_relaxed(&thread_->is_in_shortcut, true);                                    \
-            is_done_ = gate_lets_pass() && likely((shortcut) == MPI_SUCCESS);                 \
-            store_release(&thread_->is_in_shortcut, false);                                   \
-        }                                                                                     \
-        is_done_;                                                                             \
+#define TAKES_SHORTCUT(shortcut)                                              \
+    ({                                                                        \
+        struct thread *const thread_ = thread_plain;                          \
+        bool is_done_ = false;                                                \
+        if (likely(thread_) && likely(!threads_are_concurrent)) {             \
+            store_relaxed(&thread_->is_in_shortcut, true);                    \
+            is_done_ = gate_lets_pass() && likely((shortcut) == MPI_SUCCESS); \
+            store_release(&thread_->is_in_shortcut, false);                   \
+        }                                                                     \
+        is_done_;                                                             \
     })
 
 // The same, while the thread's record has as much of the call as `lucid top` reads.
-#define TAKES_SHOWN_SHORTCUT(name_, shortcut)                                                 \
-    ({                                                                                        \
-        struct thread *const thread_ = thread_plain;                                          \
-        bool is_done_ = false;                                                                \
-        if (likely(thread_) && likely(!threads_are_concurrent) &&                             \
-            likely(!load_relaxed(&thread_->call))) {                                          \
-            struct call call_;                                                                \
-            call_.name = (name_);                                                             \
-            call_.caller = lucid_binding.caller ?: __builtin_return_address(0);               \
-            store_release(&thread_->call, &call_);                                            \
-            is_done_ = gate_lets_pass() && likely((shortcut) == MPI_SUCCESS);                 \
-            store_release(&thread_->call, NULL);                                              \
-        }                                                                                     \
-        is_done_;                                                                             \
+#define TAKES_SHOWN_SHORTCUT(name_, shortcut)                                   \
+    ({                                                                          \
+        struct thread *const thread_ = thread_plain;                            \
+        bool is_done_ = false;                                                  \
+        if (likely(thread_) && likely(!threads_are_concurrent) &&               \
+            likely(!load_relaxed(&thread_->call))) {                            \
+            struct call call_;                                                  \
+            call_.name = (name_);                                               \
+            call_.caller = lucid_binding.caller ?: __builtin_return_address(0); \
+            store_release(&thread_->call, &call_);                              \
+            is_done_ = gate_lets_pass() && likely((shortcut) == MPI_SUCCESS);   \
+            store_release(&thread_->call, NULL);                                \
+        }                                                                       \
+        is_done_;                                                               \
     })
 
 // Logs through which ABI and language the program made the call that started MPI.

@@ -132,9 +132,8 @@ static int process_of_sender(const struct wire_header *header)
         return -1;
     const struct process_id id = {header->job, header->rank};
     if (process_from_id(id) < 0)
-        shm_attach_job(
-            (struct job_label){id.job, boot.universe, header->job_size, true, false},
-            -1);
+        shm_attach_job((struct job_label){id.job, boot.universe, header->job_size, true, false},
+                       -1);
     const int process = process_from_id(id);
     if (process < 0 || shm_job_label(id.job).size != header->job_size)
         return -1;

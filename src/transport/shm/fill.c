@@ -1,14 +1,14 @@
-// Writes long payloads into a ring with ordinary or streaming stores, whichever is faster.
+// Chooses between ordinary and streaming stores; see fill.h.
 //
 // An ordinary store first takes its line from the reader's cache. A streaming store goes to memory,
 // which is faster only if the two cores share no cache. Ranks can move between cores, and a virtual
 // machine hides the topology, so both kinds are timed now and then.
-#include "ring.h"
+#include "fill.h"
 
 #include "common/clock.h"
 #include "os/os.h"
 
-// Ordinary stores show their true cost only if the previous lap of the ring used them too.
+// Ordinary stores show their true cost only if the previous lap of the buffer used them too.
 enum { STREAMING_LAPS = 32, LAPS_BETWEEN_TRIALS = 8 };
 
 static void fill_one_way(char *to, const char *from, int64_t bytes, bool streaming)
@@ -24,13 +24,10 @@ static float time_per_byte(char *to, const char *from, int64_t bytes, bool strea
 }
 
 // A trial takes two calls: the first times ordinary stores, and the second streaming ones.
-void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t bytes)
+void fill_buffer(struct filling *filling, uint64_t position, uint64_t lap, char *to,
+                 const char *from, int64_t bytes)
 {
-    struct filling *filling = &writer->filling;
-    const uint64_t position = writer->taken, lap = writer->end.payload_size;
-    if (position & IN_PAIR_BUFFER) {
-        copy_memory(to, from, bytes);
-    } else if (position < filling->next_trial || position < 2 * lap) {
+    if (position < filling->next_trial || position < 2 * lap) {
         fill_one_way(to, from, bytes, position < filling->streams_until);
     } else if (!filling->plain_cost) {
         filling->plain_cost = time_per_byte(to, from, bytes, false);

@@ -5,10 +5,13 @@
 #include "base/lock.h"
 #include "boot/boot.h"
 #include "capacity.h"
+#include "common/shared_heap.h"
 #include "job.h"
 
+#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 // A freed block gives its pages back, and faulting them in again is slow. So a few are kept whole.
@@ -82,15 +85,52 @@ static void destroy(struct allocation *allocation)
     free(allocation);
 }
 
+static void lock_heap(void)
+{
+    lock_acquire_always(&heap_lock);
+}
+
+static void unlock_heap(void)
+{
+    lock_release_always(&heap_lock);
+}
+
+static void make_private(const void *node, VISIT visit, int depth)
+{
+    const struct allocation *allocation = *(struct allocation *const *)node;
+    const size_t before = allocation->block.offset % getpagesize();
+    if (visit == postorder || visit == leaf)
+        (void)mmap(allocation->start - before, before + allocation->bytes, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, own_job.fd,
+                   (off_t)(allocation->block.offset - before));
+}
+
+// What a forked child writes must not reach the rank. A grandchild has private mappings already.
+static void detach_child(void)
+{
+    static bool is_detached;
+    if (!is_detached)
+        twalk(tree, make_private);
+    is_detached = true;
+    unlock_heap();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(lock_heap, unlock_heap, detach_child);
+}
+
 static bool enter(struct allocation *allocation)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     WITH_LOCK_ALWAYS(&heap_lock);
     store_relaxed(&was_used, true);
     return tsearch(allocation, &tree, compare_ranges);
 }
 
 // The kernel never refuses shared memory, so an amount that may not fit is left to malloc.
-void *shm_heap_allocate(int64_t bytes, int64_t alignment)
+void *shm_heap_allocate(int64_t bytes, int64_t alignment, bool is_zeroed)
 {
     if (!own_mailbox || !boot_is_rank() || boot.neighbours == 1 || boot.isolates_ranks ||
         is_under_memcheck() || alignment > getpagesize() ||
@@ -98,7 +138,7 @@ void *shm_heap_allocate(int64_t bytes, int64_t alignment)
         return NULL;
     if (bytes <= MOST_KEPT_BYTES)
         bytes = INT64_C(1) << log2_ceiling(max64(bytes, alignment));
-    struct allocation *allocation = reuse(bytes);
+    struct allocation *allocation = is_zeroed ? NULL : reuse(bytes);
     if (!allocation)
         allocation = create(bytes);
     if (allocation && enter(allocation))
@@ -123,7 +163,8 @@ static bool keep(void *memory)
     if (!allocation || allocation->start != memory)
         return false;
     tdelete(allocation, &tree, compare_ranges);
-    list_append(&kept, &allocation->link);
+    // One that is too large to keep goes first, so that it does not push the others out.
+    list_append(allocation->bytes > MOST_KEPT_BYTES ? kept.next : &kept, &allocation->link);
     kept_count++;
     kept_bytes += allocation->bytes;
     return true;
@@ -148,4 +189,20 @@ uint64_t shm_heap_offset(const void *memory, int64_t bytes)
     const int64_t skipped = allocation ? (const char *)memory - allocation->start : 0;
     return allocation && bytes <= allocation->bytes - skipped ? allocation->block.offset + skipped
                                                               : 0;
+}
+
+static size_t size_of(const void *memory)
+{
+    WITH_LOCK_ALWAYS(&heap_lock);
+    const struct allocation *allocation = find(memory);
+    return allocation ? allocation->bytes : 0;
+}
+
+#pragma weak lucid_heap_attach
+
+void shm_heap_start(void)
+{
+    static const struct shared_heap heap = {shm_heap_allocate, shm_heap_free, size_of};
+    if (lucid_heap_attach)
+        lucid_heap_attach(&heap);
 }

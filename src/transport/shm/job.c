@@ -74,8 +74,8 @@ bool is_under_memcheck(void)
 
 void shm_start(void)
 {
-    const struct job_label label = {boot.job_id, boot.universe, boot.size,
-                                    boot_is_networked(), !boot.nodes};
+    const struct job_label label = {boot.job_id, boot.universe, boot.size, boot_is_networked(),
+                                    !boot.nodes};
     attach(&own_job, label, boot.segment_fd, false);
     atomic_store(&processes, boot.size);
     store_relaxed(&own_job.header->id, boot.job_id);

@@ -1,6 +1,7 @@
-// Chooses how large messages reach one process: by a single copy from the sender's memory, or by two
-// copies through shared memory. Which takes less processor time depends on the size, the kernel, the
-// caches that the cores share, and whether the data is new. So both are timed as the job runs.
+// Chooses how large messages reach one process: by a single copy from the sender's memory, or by
+// two copies through shared memory. Which takes less processor time depends on the size, the
+// kernel, the caches that the cores share, and whether the data is new. So both are timed as the
+// job runs.
 #pragma once
 
 #include "common/compiler.h"

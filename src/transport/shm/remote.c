@@ -210,9 +210,8 @@ static bool read_from(int process, void *packed, const struct iovec *runs, int c
     return read_runs(reachable_pid(process), packed, runs, count, bytes);
 }
 
-static bool copy_runs_with(int process, copy_call *call, const struct iovec *local,
-                           int local_count, const struct iovec *remote, int remote_count,
-                           size_t bytes)
+static bool copy_runs_with(int process, copy_call *call, const struct iovec *local, int local_count,
+                           const struct iovec *remote, int remote_count, size_t bytes)
 {
     WITH_PIN();
     errno = 0;

@@ -1,5 +1,5 @@
-// Single copy: moves data straight from one process's memory to another's, with process_vm_readv or,
-// if the memory is shared, with plain loads and stores.
+// Single copy: moves data straight from one process's memory to another's, with process_vm_readv
+// or, if the memory is shared, with plain loads and stores.
 #pragma once
 
 #include "shm.h"

@@ -11,6 +11,7 @@
 // last, so a reply is written to memory that is already in the writer's cache.
 #pragma once
 
+#include "fill.h"
 #include "mailbox.h"
 #include "packet.h"
 #include "remote.h"
@@ -18,10 +19,11 @@
 #include <assert.h>
 
 enum { BATON_PAYLOAD_BYTES = 1024 };
-enum { CELLS_AHEAD = 4, CELLS_AT_ONCE = 8, MOST_WATCHED_BYTES = 256, LONG_PAYLOAD = 4096 };
+enum { CELLS_AHEAD = 4, CELLS_AT_ONCE = 8, MOST_WATCHED_BYTES = 256 };
 
-// The last packet in buffers that have overflowed or are being enlarged. Its words are the offsets of
-// the next two buffers, the bytes that the old ones count towards overflow_limit, and the new sizes.
+// The last packet in buffers that have overflowed or are being enlarged. Its words are the offsets
+// of the next two buffers, the bytes that the old ones count towards overflow_limit, and the new
+// sizes.
 enum { PACKET_NEXT_BUFFERS = UINT8_MAX };
 
 // Flags in a packet's payload_position. With the first, the other bits are an offset from the start
@@ -69,12 +71,6 @@ struct ring_end {
 // The free part of a pair buffer. `room` is 0 while the peer owns the buffer.
 struct pair_buffer {
     uint32_t next, room;
-};
-
-// The measurements with which fill.c chooses between ordinary and streaming stores.
-struct filling {
-    uint64_t next_trial, streams_until; // payload positions
-    float plain_cost;                   // during a trial
 };
 
 struct ring_writer {
@@ -216,10 +212,8 @@ static inline char *ring_take_payload(struct ring_writer *writer, int64_t bytes)
     return ring_payload(&writer->end, writer->taken);
 }
 
-// Copies LONG_PAYLOAD bytes or more to the place that ring_take_payload has just returned.
-void ring_fill(struct ring_writer *writer, char *to, const char *from, int64_t bytes);
-
-// After ring_take_payload: keeps the pair buffer for the message's remaining `bytes`, if it has room.
+// After ring_take_payload: keeps the pair buffer for the message's remaining `bytes`, if it has
+// room.
 static inline void ring_keep_pair_buffer(struct ring_writer *writer, int64_t bytes)
 {
     if (bytes && writer->pair_buffer.room)
