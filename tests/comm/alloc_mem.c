@@ -1,5 +1,5 @@
-// MPI_Alloc_mem gives aligned memory of any size that overlaps no other, and that a forked child
-// cannot change.
+// MPI_Alloc_mem gives aligned memory of any size that overlaps no other, and of which a forked
+// child gets its own copy.
 // RUN: ranks=1,2
 // RUN: ranks=2 LUCID_SHARED_ALLOC_MEM=off
 #include "check.h"
@@ -51,19 +51,35 @@ static void send_from_large_block(void)
     MPI_Free_mem(in);
 }
 
-static void child_changes_nothing_of_ours(void)
+static void fill_pieces(int base)
 {
+    for (int i = 0; i < LIVE; i++)
+        memset(pieces[i].start, base + i, pieces[i].bytes);
+}
+
+static void child_has_its_own_copy(void)
+{
+    const int rank = rank_in(MPI_COMM_WORLD);
+    int to_child[2], status;
+    char go = 0;
+    CHECK(pipe(to_child) == 0);
     const pid_t child = fork();
-    for (int i = 0; !child && i < LIVE; i++) {
-        memset(pieces[i].start, 0xff, pieces[i].bytes / 2);
-        CHECK(!pieces[i].bytes ||
-              pieces[i].start[pieces[i].bytes - 1] == i + rank_in(MPI_COMM_WORLD));
-        MPI_Free_mem(pieces[i].start);
-    }
-    if (!child)
+    if (!child) {
+        CHECK(read(to_child[0], &go, 1) == 1);
+        for (int i = 0; i < LIVE; i++)
+            for (int at = 0; at < pieces[i].bytes; at += 61)
+                CHECK_EQUAL(pieces[i].start[at], i + rank);
+        fill_pieces(200);
+        for (int i = 0; i < LIVE; i++)
+            MPI_Free_mem(pieces[i].start);
         _exit(0);
-    int status;
+    }
+    fill_pieces(100);
+    CHECK(write(to_child[1], &go, 1) == 1);
     CHECK(waitpid(child, &status, 0) == child && status == 0);
+    for (int i = 0; i < LIVE; i++)
+        CHECK(!pieces[i].bytes || pieces[i].start[pieces[i].bytes / 2] == 100 + i);
+    fill_pieces(rank);
 }
 
 int main(void)
@@ -78,7 +94,7 @@ int main(void)
         pieces[index] = (struct piece){take(bytes, 1 << random_below(&dice, 15)), bytes};
         memset(pieces[index].start, index + rank_in(MPI_COMM_WORLD), bytes);
     }
-    child_changes_nothing_of_ours();
+    child_has_its_own_copy();
     send_from_large_block();
     for (int index = 0; index < LIVE; index++)
         give_back(index);

@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ struct allocation {
     int64_t bytes;
     struct shm_block block;
     struct list link; // while it is kept
+    char *snapshot;   // during a fork, a private copy of its pages; or NULL
 };
 
 static struct lock heap_lock = LOCK_INIT(segment);
@@ -85,40 +87,101 @@ static void destroy(struct allocation *allocation)
     free(allocation);
 }
 
-static void lock_heap(void)
+// ---- A forked child gets a copy of the memory, as it does of malloc's.
+
+static bool is_forked_child;
+static int64_t room_for_snapshots;
+
+struct pages {
+    char *start;
+    int64_t offset, bytes;
+};
+
+// Returns NULL for a node that twalk visits at another time too.
+static struct allocation *visited(const void *node, VISIT visit, struct pages *pages)
 {
-    lock_acquire_always(&heap_lock);
+    struct allocation *allocation = *(struct allocation *const *)node;
+    const int64_t before = (int64_t)(allocation->block.offset % getpagesize());
+    *pages = (struct pages){allocation->start - before, (int64_t)allocation->block.offset - before,
+                            before + allocation->bytes};
+    return !is_forked_child && (visit == postorder || visit == leaf) ? allocation : NULL;
 }
 
-static void unlock_heap(void)
+// Reading a page that was never written would allocate it, so holes are skipped.
+static void take_snapshot(const void *node, VISIT visit, int depth)
 {
+    struct pages pages;
+    struct allocation *allocation = visited(node, visit, &pages);
+    if (!allocation)
+        return;
+    char *copy = mmap(NULL, pages.bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    allocation->snapshot = copy == MAP_FAILED ? NULL : copy;
+    const int64_t end = pages.offset + pages.bytes;
+    for (int64_t data, hole = pages.offset; allocation->snapshot && hole < end;) {
+        data = lseek(own_job.fd, hole, SEEK_DATA);
+        if (data < 0 || data >= end)
+            return;
+        hole = min64(lseek(own_job.fd, data, SEEK_HOLE), end);
+        if (hole <= data || hole - data > room_for_snapshots) {
+            munmap(copy, pages.bytes);
+            allocation->snapshot = NULL;
+            return;
+        }
+        room_for_snapshots -= hole - data;
+        memcpy(copy + (data - pages.offset), pages.start + (data - pages.offset), hole - data);
+    }
+}
+
+static void drop_snapshot(const void *node, VISIT visit, int depth)
+{
+    struct pages pages;
+    const struct allocation *allocation = visited(node, visit, &pages);
+    if (allocation && allocation->snapshot)
+        munmap(allocation->snapshot, pages.bytes);
+}
+
+// With no snapshot the child may see the rank's later writes, but still cannot change its memory.
+static void adopt_snapshot(const void *node, VISIT visit, int depth)
+{
+    struct pages pages;
+    const struct allocation *allocation = visited(node, visit, &pages);
+    if (allocation &&
+        (!allocation->snapshot || mremap(allocation->snapshot, pages.bytes, pages.bytes,
+                                         MREMAP_MAYMOVE | MREMAP_FIXED, pages.start) == MAP_FAILED))
+        (void)mmap(pages.start, pages.bytes, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, own_job.fd, pages.offset);
+}
+
+// The host's other ranks may be forking too. memory_available frees memory, so it needs the lock
+// to be free.
+static void before_fork(void)
+{
+    const int64_t share = memory_available() / boot.neighbours;
+    lock_acquire_always(&heap_lock);
+    room_for_snapshots = share;
+    twalk(tree, take_snapshot);
+}
+
+static void after_fork_in_parent(void)
+{
+    twalk(tree, drop_snapshot);
     lock_release_always(&heap_lock);
 }
 
-static void make_private(const void *node, VISIT visit, int depth)
+static void after_fork_in_child(void)
 {
-    const struct allocation *allocation = *(struct allocation *const *)node;
-    const size_t before = allocation->block.offset % getpagesize();
-    if (visit == postorder || visit == leaf)
-        (void)mmap(allocation->start - before, before + allocation->bytes, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, own_job.fd,
-                   (off_t)(allocation->block.offset - before));
-}
-
-// What a forked child writes must not reach the rank. A grandchild has private mappings already.
-static void detach_child(void)
-{
-    static bool is_detached;
-    if (!is_detached)
-        twalk(tree, make_private);
-    is_detached = true;
-    unlock_heap();
+    twalk(tree, adopt_snapshot);
+    is_forked_child = true;
+    lock_release_always(&heap_lock);
 }
 
 static void watch_forks(void)
 {
-    pthread_atfork(lock_heap, unlock_heap, detach_child);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
+
+// ---- Allocating and freeing.
 
 static bool enter(struct allocation *allocation)
 {
