@@ -104,9 +104,11 @@ bool batch_apply(const struct batch *batch, int process, const void *operand, vo
         combine_in_place(batch, operand);
         return true;
     }
-    assert(action < ACTION_COMBINE || scratch);
-    void *values = action >= ACTION_COMBINE ? scratch : old;
-    if (values && !shm_gather(process, values, batch->runs, batch->run_count, batch->bytes))
+    const bool uses_scratch = action >= ACTION_COMBINE;
+    assert(!uses_scratch || scratch);
+    void *values = uses_scratch ? scratch : old;
+    if ((uses_scratch || old) &&
+        !shm_gather(process, values, batch->runs, batch->run_count, batch->bytes))
         return false;
     const void *written = action == ACTION_READ ? NULL : operand;
     if (action == ACTION_COMPARE_AND_SWAP && memcmp(scratch, batch->update.compare, batch->bytes))
