@@ -29,7 +29,7 @@ int main(void)
     MPI_Init(NULL, NULL);
     const int rank = rank_in(MPI_COMM_WORLD), last = size_of(MPI_COMM_WORLD) - 1;
     MPI_Barrier(MPI_COMM_WORLD);
-    for (int round = 0; round < 4; round++) {
+    for (int round = 0; round < 32; round++) {
         if (rank == 0)
             MPI_Send(data, BYTES, MPI_BYTE, last, 0, MPI_COMM_WORLD);
         if (rank == last)

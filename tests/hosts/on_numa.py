@@ -5,6 +5,8 @@ import unittest
 
 from launching import MPIEXEC, ROOT
 
+RING_PAGES = 64
+
 
 class Numa(unittest.TestCase):
     def run_test(self, name, ranks, *options):
@@ -15,7 +17,8 @@ class Numa(unittest.TestCase):
         output = self.run_test("hosts.numa", 2, "--map-by", "numa", "--set", "copies=two")
         node, *pages = map(int, output.split())
         self.assertEqual(node, 1)
-        self.assertGreater(pages[1], 2 * pages[0])
+        # The writer touches them first, and a pair buffer, which both ranks write, stays with it.
+        self.assertGreaterEqual(pages[1], RING_PAGES)
 
     def test_collectives_with_ranks_in_blocks_and_dealt_out(self):
         for options in ["--bind-to", "numa"], ["--map-by", "numa"]:
