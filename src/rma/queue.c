@@ -79,7 +79,8 @@ bool queue_accepts(const struct access *access)
     if (unlikely(!outbox) && !(outbox = open_outbox(win, access->rank)))
         return false;
     return access->update.element || access->target.layout ||
-           access->target.bytes < LEAST_DIRECT_BYTES || !target_is_away(outbox);
+           access->target.bytes <
+               (target_is_away(outbox) ? LEAST_DIRECT_BYTES : ALWAYS_DIRECT_BYTES);
 }
 
 // The window is locked. Returns whether there were new records; call signal_target then. The store

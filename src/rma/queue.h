@@ -10,8 +10,9 @@
 
 enum { QUEUE_BYTES = 256 << 10, QUEUED_BATCH_BYTES = 32 << 10 };
 
-// While the target is away, a put or a get of this size is not worth copying twice.
-enum { LEAST_DIRECT_BYTES = 4 << 10 };
+// A contiguous put or get is not worth copying twice from the first size while the target is away,
+// and from the second size at all.
+enum { LEAST_DIRECT_BYTES = 4 << 10, ALWAYS_DIRECT_BYTES = 1 << 20 };
 
 // A batch in a queue. Its runs follow, and then whichever it has of an operand, a value to compare,
 // and room for the old contents.
