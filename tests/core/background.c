@@ -126,6 +126,9 @@ int main(void)
     message_with_gaps(0);
     usleep(400000); // The progress thread must also wake from its sleep with no limit.
     message_with_gaps(1);
+    // A takeover is counted when it ends, which can be after the message has completed.
+    for (int tries = 0; !value_of(takeovers) && tries < 1000; tries++)
+        usleep(10000);
     CHECK(value_of(takeovers) > 0);
     reduction();
     user_operation_stays_on_its_thread();
