@@ -69,14 +69,21 @@ struct hosts *hosts_from_keys(const struct group *group, int *keys)
     return hosts;
 }
 
+static struct hosts *hosts_from_nodes(const struct group *group)
+{
+    int *nodes = allocate_or_die(group->size * sizeof *nodes);
+    for (int rank = 0; rank < group->size; rank++)
+        nodes[rank] = boot_node_of(group_process(group, rank));
+    struct hosts *hosts = hosts_from_keys(group, nodes);
+    free(nodes);
+    return hosts;
+}
+
 // The hosts of another job's ranks are unknown, so a group with such ranks counts as one host.
 static rarely_called struct hosts *find_hosts(struct group *group)
 {
-    int *nodes = allocate_or_die(group->size * sizeof *nodes);
-    for (int rank = group_is_of_own_job(group) ? 0 : group->size; rank < group->size; rank++)
-        nodes[rank] = boot_node_of(group_process(group, rank));
-    struct hosts *found = hosts_from_keys(group, nodes), *earlier = NULL;
-    free(nodes);
+    struct hosts *found = group_is_of_own_job(group) ? hosts_from_nodes(group) : NULL;
+    struct hosts *earlier = NULL;
     if (!found)
         found = allocate_or_die(sizeof *found);
     if (atomic_compare_exchange_strong(&group->hosts, &earlier, found))

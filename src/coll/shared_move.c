@@ -144,8 +144,7 @@ int shared_offer_blocks(struct shared_area *area, const struct blocks *send,
                         const struct blocks *receive, bool *all_can_read)
 {
     const struct span first = block_span(block_of(send, 0));
-    const uint64_t offset = shm_heap_offset(first.base, first.bytes * area->size);
-    struct offer offer = {offset ? SHARED_ADDRESS | offset : (uintptr_t)first.base, first.bytes,
+    struct offer offer = {shm_heap_expose(first.base, first.bytes * area->size), first.bytes,
                           send != receive && send->type->dense && receive->type->dense};
     for_each_other (area, peer)
         offer.can_read = offer.can_read && shm_can_reach(group_process(area->comm->group, peer));

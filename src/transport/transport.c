@@ -81,9 +81,7 @@ void connection_fill(struct connection *connection, char *to, const char *from, 
 
 uintptr_t connection_expose(const struct connection *connection, const void *start, int64_t bytes)
 {
-    const uint64_t offset =
-        ring_is_in_own_job(&connection->ring) ? shm_heap_offset(start, bytes) : 0;
-    return offset ? SHARED_ADDRESS | offset : (uintptr_t)start;
+    return ring_is_in_own_job(&connection->ring) ? shm_heap_expose(start, bytes) : (uintptr_t)start;
 }
 
 bool remote_read_start(struct remote_read *read, struct connection *connection, int process,

@@ -7,6 +7,7 @@
 #include "capacity.h"
 #include "common/shared_heap.h"
 #include "job.h"
+#include "remote.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -252,6 +253,12 @@ uint64_t shm_heap_offset(const void *memory, int64_t bytes)
     const int64_t skipped = allocation ? (const char *)memory - allocation->start : 0;
     return allocation && bytes <= allocation->bytes - skipped ? allocation->block.offset + skipped
                                                               : 0;
+}
+
+uintptr_t shm_heap_expose(const void *memory, int64_t bytes)
+{
+    const uint64_t offset = shm_heap_offset(memory, bytes);
+    return offset ? SHARED_ADDRESS | offset : (uintptr_t)memory;
 }
 
 static size_t size_of(const void *memory)

@@ -12,3 +12,5 @@ void *shm_heap_allocate(int64_t bytes, int64_t alignment, bool is_zeroed);
 bool shm_heap_free(void *memory);
 // The offset of those bytes in this job's segment, or 0 unless they lie within one allocation.
 uint64_t shm_heap_offset(const void *memory, int64_t bytes);
+// The address at which this job's other ranks can reach those bytes with copy_at_once.
+uintptr_t shm_heap_expose(const void *memory, int64_t bytes);
